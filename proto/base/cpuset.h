@@ -1,0 +1,23 @@
+/* Sets of CPUs or memory nodes by OS index: hwloc's bitmaps, read and written as kernel lists ("2-3,10"). */
+#pragma once
+
+#include <hwloc.h>
+
+#include "proto/base/error.h"
+
+#define CPU_INDEX_LIMIT 8192
+
+#define AUTO_CPUSET AUTO(cpuset_free)
+#define CPUS_EACH(cpu, set) for (int cpu = hwloc_bitmap_first(set); cpu >= 0; cpu = hwloc_bitmap_next(set, cpu))
+
+hwloc_bitmap_t cpuset_new(void);
+hwloc_bitmap_t cpuset_copy(hwloc_const_bitmap_t set);
+void cpuset_free(hwloc_bitmap_t *set);
+/* Replaces `set`. NULL and "" are the empty set. */
+int cpuset_parse(const char *list, hwloc_bitmap_t set, struct error *err);
+/* For lists that were checked on their way in. */
+hwloc_bitmap_t cpuset_of(const char *list);
+char *cpuset_text(hwloc_const_bitmap_t set);
+uint32_t cpuset_count(hwloc_const_bitmap_t set);
+/* Sets the affinity of one thread; 0 is the caller. */
+int cpuset_bind_thread(pid_t thread, hwloc_const_bitmap_t set);

@@ -1,0 +1,13 @@
+/* Ids are 64 random bits, never 0, shown as 16 hexadecimal digits. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "proto/base/clock.h"
+
+uint64_t id_random(void);
+/* The next of a repeatable sequence, so that pure code can make ids from a seed. */
+uint64_t id_next(uint64_t *seed);
+struct short_text id_text(uint64_t id);
+bool id_parse(const char *text, uint64_t *ret);
+bool id_has_prefix(uint64_t id, const char *prefix);

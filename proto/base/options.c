@@ -1,0 +1,137 @@
+#include "proto/base/options.h"
+
+#include <getopt.h>
+
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+
+enum { OPERAND = 1, FIRST_LONG = 256 };
+
+static const struct option_row help_row = { "help", NULL, "show this help", 'h' };
+
+typedef ARRAY(const struct option_row *) row_array;
+
+static int refuse_unknown(const row_array *rows, const char *word, struct error *err)
+{
+	if (!text_after(word, "--"))
+		return error_set(err, -EINVAL, "unknown option -%c; see --help", optopt);
+	AUTO_FREE char *name = xstrndup(word + 2, strcspn(word + 2, "="));
+	struct suggestion suggestion = { .word = name };
+	ARRAY_EACH(row, rows)
+		suggestion_offer(&suggestion, (*row)->name);
+	if (suggestion.distance == 0 && text_equal(name, suggestion.best))
+		return error_set(err, -EINVAL, "--%s takes no value", name);
+	if (suggestion_is_close(&suggestion))
+		return error_set(err, -EINVAL, "unknown option --%s; did you mean --%s?", name, suggestion.best);
+	return error_set(err, -EINVAL, "unknown option --%s; see --help", name);
+}
+
+static const struct option_row *row_for(const row_array *rows, int code, const char *word)
+{
+	if (code >= FIRST_LONG) {
+		/* getopt takes abbreviations, which a later release's new option would make ambiguous. */
+		const struct option_row *row = rows->items[code - FIRST_LONG];
+		const char *rest = text_after(word + 2, row->name);
+		return rest && (*rest == '\0' || *rest == '=') ? row : NULL;
+	}
+	ARRAY_EACH(row, rows)
+		if ((*row)->letter == code)
+			return *row;
+	return NULL;
+}
+
+int options_parse(int argc, char **argv, const struct option_row *const *tables, bool operand_ends_options,
+		  struct options *ret, struct error *err)
+{
+	AUTO_ARRAY row_array rows = { 0 };
+	ARRAY_PUSH(&rows, &help_row);
+	for (; *tables; tables++)
+		for (const struct option_row *row = *tables; row->name; row++)
+			ARRAY_PUSH(&rows, row);
+
+	AUTO_FREE struct option *longs = xcalloc(rows.count + 1, sizeof(*longs));
+	AUTO_BUFFER struct buffer letters = { 0 };
+	buffer_add_text(&letters, operand_ends_options ? "+:" : "-:");
+	for (size_t i = 0; i < rows.count; i++) {
+		const struct option_row *row = rows.items[i];
+		longs[i] = (struct option){ row->name, row->value ? required_argument : no_argument, NULL,
+					    FIRST_LONG + (int)i };
+		if (row->letter)
+			buffer_printf(&letters, "%c%s", row->letter, row->value ? ":" : "");
+	}
+
+	optind = 0;
+	for (;;) {
+		const char *word = argv[MAX(optind, 1)];
+		int code = getopt_long(argc, argv, buffer_text(&letters), longs, NULL);
+		if (code == -1)
+			break;
+		if (code == ':')
+			return error_set(err, -EINVAL, "%s needs a value", word);
+		if (code == OPERAND) {
+			ARRAY_PUSH(&ret->operands, optarg);
+			continue;
+		}
+		const struct option_row *row = row_for(&rows, code, word);
+		if (!row)
+			return refuse_unknown(&rows, word, err);
+		*ARRAY_ADD(&ret->used) = (struct option_use){ row, row->value ? optarg : "" };
+	}
+	for (; optind < argc; optind++)
+		ARRAY_PUSH(&ret->operands, argv[optind]);
+	return 0;
+}
+
+void options_clear(struct options *options)
+{
+	array_clear(&options->used);
+	array_clear(&options->operands);
+}
+
+void options_print_help(const struct option_row *table, FILE *out)
+{
+	for (const struct option_row *row = table; row->name; row++) {
+		char letter[] = { '-', row->letter, ',', '\0' };
+		AUTO_FREE char *usage = xasprintf("--%s %s", row->name, text_or(row->value, ""));
+		fprintf(out, "  %-3s %-32s %s\n", row->letter ? letter : "", usage, row->help);
+	}
+}
+
+const char *option_value(const struct options *options, const char *name)
+{
+	const char *value = NULL;
+	ARRAY_EACH(use, &options->used)
+		if (text_equal(use->row->name, name))
+			value = use->value;
+	return value;
+}
+
+bool option_given(const struct options *options, const char *name)
+{
+	return option_value(options, name) != NULL;
+}
+
+void option_values(const struct options *options, const char *name, string_array *values)
+{
+	ARRAY_EACH(use, &options->used)
+		if (text_equal(use->row->name, name))
+			ARRAY_PUSH(values, xstrdup(use->value));
+}
+
+int option_count(const struct options *options, const char *name, uint32_t least, uint32_t most, uint32_t *ret,
+		 struct error *err)
+{
+	const char *value = option_value(options, name);
+	if (value && count_parse(value, least, most, ret, err) < 0)
+		return error_prefix(err, -EINVAL, "--%s", name);
+	return 0;
+}
+
+int option_quantity(const struct options *options, const char *name,
+		    int (*parse)(const char *, uint64_t *, struct error *), uint64_t *ret, struct error *err)
+{
+	const char *value = option_value(options, name);
+	if (value && parse(value, ret, err) < 0)
+		return error_prefix(err, -EINVAL, "--%s", name);
+	return 0;
+}

@@ -1,0 +1,31 @@
+/* uthash and utlist, with our conventions. Tables iterate in insertion order. */
+#pragma once
+
+#include "proto/base/memory.h"
+
+#define uthash_fatal(message) must_have(NULL)
+#include <uthash.h>
+#include <utlist.h>
+
+/* For tables linked through `hh`. The current item may be deleted. */
+#define TABLE_EACH(item, table)                                                                                        \
+	for (typeof(&*(table)) item = (table), next_##item; item && (next_##item = item->hh.next, true);               \
+	     item = next_##item)
+
+#define TABLE_FIND_ID(table, id)                                                                                       \
+	({                                                                                                             \
+		uint64_t key_ = (id);                                                                                  \
+		typeof(&*(table)) found_;                                                                              \
+		HASH_FIND(hh, table, &key_, sizeof(key_), found_);                                                     \
+		found_;                                                                                                \
+	})
+#define TABLE_ADD_ID(table, member, item) HASH_ADD(hh, table, member, sizeof(uint64_t), item)
+
+/* Empties a table whose items own nothing else. */
+#define TABLE_FREE(table)                                                                                              \
+	({                                                                                                             \
+		typeof(&*(table)) first_ = (table);                                                                    \
+		HASH_CLEAR(hh, table);                                                                                 \
+		TABLE_EACH(item_, first_)                                                                              \
+			free(item_);                                                                                   \
+	})

@@ -1,0 +1,26 @@
+/* Numbers as people write them. Each parser's error says what was expected. */
+#pragma once
+
+#include <inttypes.h>
+
+#include "proto/base/clock.h"
+#include "proto/base/error.h"
+
+#define NANO_PER_CPU UINT64_C(1000000000)
+#define KIB UINT64_C(1024)
+#define MIB (KIB * KIB)
+
+int count_parse(const char *text, uint32_t least, uint32_t most, uint32_t *ret, struct error *err);
+/* 512mb, 1.5G, 2Gi or plain bytes. All units are powers of 1024, as in Docker. */
+int size_parse(const char *text, uint64_t *ret_bytes, struct error *err);
+/* Go's syntax: 1m30s, 250ms, 1.5h. */
+int duration_parse(const char *text, uint64_t *ret_ms, struct error *err);
+int cpus_parse(const char *text, uint64_t *ret_nano, struct error *err);
+int bool_parse(const char *text, bool *ret, struct error *err);
+/* SIGTERM, term or 15. */
+int signal_parse(const char *text, int *ret, struct error *err);
+
+struct short_text size_text(uint64_t bytes);
+struct short_text duration_text(uint64_t ms);
+struct short_text cpus_text(uint64_t nano);
+struct short_text signal_text(int number);

@@ -1,0 +1,40 @@
+#include "proto/model/cluster.h"
+
+const struct enum_name manager_role_names[] = {
+	{ MANAGER_SPARE, "spare" },
+	{ MANAGER_STANDBY, "standby" },
+	{ MANAGER_VOTER, "voter" },
+	{ 0 },
+};
+
+static const struct field cluster_settings_fields[] = {
+	FIELD_AS(cluster_settings, 1, node_timeout_ms, "node_timeout", KIND_DURATION),
+	FIELD(cluster_settings, 2, task_history, KIND_U32),
+};
+const struct schema cluster_settings_schema = SCHEMA(cluster_settings, cluster_settings_fields);
+
+static const struct field cluster_fields[] = {
+	FIELD(cluster, 1, id, KIND_ID),
+	FIELD(cluster, 2, version, KIND_U32),
+	FIELD(cluster, 3, epoch, KIND_U64),
+	FIELD(cluster, 4, settings, KIND_STRUCT, .schema = &cluster_settings_schema),
+	FIELD(cluster, 5, sealed_secrets, KIND_BYTES),
+};
+const struct schema cluster_schema = SCHEMA(cluster, cluster_fields);
+
+static const struct field manager_record_fields[] = {
+	FIELD(manager_record, 1, id, KIND_ID),
+	FIELD(manager_record, 2, name, KIND_STRING),
+	FIELD(manager_record, 3, address, KIND_STRING),
+};
+const struct schema manager_record_schema = SCHEMA(manager_record, manager_record_fields);
+
+uint64_t settings_heartbeat_ms(const struct cluster_settings *settings)
+{
+	return MIN(settings->node_timeout_ms, DEFAULT_NODE_TIMEOUT_MS) / 5;
+}
+
+uint64_t settings_patience_ms(const struct cluster_settings *settings)
+{
+	return MIN(settings->node_timeout_ms, DEFAULT_NODE_TIMEOUT_MS) * 3 / 10;
+}

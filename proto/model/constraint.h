@@ -1,0 +1,26 @@
+/* Swarm's placement constraints: KEY==VALUE and KEY!=VALUE. */
+#pragma once
+
+#include "proto/model/node.h"
+
+struct network {
+	uint8_t address[16]; /* IPv4 is mapped into IPv6 */
+	uint32_t prefix_bits;
+};
+
+struct constraint {
+	const char *text; /* borrowed from the spec */
+	int key;
+	char *label;
+	char *value;
+	bool negated;
+	struct network network;
+};
+typedef ARRAY(struct constraint) constraint_array;
+
+int constraints_parse(const string_array *texts, constraint_array *ret, struct error *err);
+/* For a spec that was checked on its way in. */
+constraint_array constraints_of(const struct service_spec *spec);
+void constraints_clear(constraint_array *constraints);
+/* The first constraint that the node does not meet, or NULL. */
+const struct constraint *constraints_unmet(const constraint_array *constraints, const struct node *node);

@@ -1,0 +1,70 @@
+/* What the daemons say to each other. */
+#pragma once
+
+#include "proto/model/cluster.h"
+#include "proto/model/node.h"
+#include "proto/model/task.h"
+
+struct join_request {
+	struct bytes secret;
+	char *name;
+	char *manager_address;                /* a manager gives this, */
+	struct node_description *description; /* an agent this */
+};
+
+struct join_reply {
+	char *certificate;
+	char *ca_certificate;
+	struct bytes cluster_key; /* for managers */
+	string_array managers;
+};
+
+/* Opens a session, with the description and every status; later ones carry what changed. */
+struct node_report {
+	uint64_t node; /* filled in by the manager, from the certificate */
+	struct node_description *description;
+	ARRAY(struct task_status) statuses;
+};
+
+struct task_launch {
+	char *service;
+	uint32_t slot;
+	char *cpus;
+	struct service_spec spec;
+};
+
+struct assignment {
+	uint64_t id;
+	int desired;
+	int state;
+	struct task_launch *launch; /* while the task is yet to be started */
+};
+
+/* One item of a session's stream. */
+struct assignments {
+	uint64_t epoch;
+	uint64_t index;
+	bool complete; /* `known` lists every task that the cluster has on this node; any other is to go */
+	id_array known;
+	ARRAY(struct assignment) changed;
+	id_array forgotten;
+	string_array managers;
+	struct cluster_settings settings;
+};
+
+/* Follower to leader: the nodes it has heard from. Leader to follower: the managers. */
+struct heard_from {
+	id_array ids;
+};
+
+/* A message between replicas; only the store looks inside. */
+struct opaque {
+	struct bytes bytes;
+};
+
+struct name_request {
+	char *name;
+};
+
+extern const struct schema join_request_schema, join_reply_schema, node_report_schema, task_launch_schema,
+	assignment_schema, assignments_schema, heard_from_schema, opaque_schema, name_request_schema;

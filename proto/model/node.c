@@ -1,0 +1,97 @@
+#include "proto/model/node.h"
+
+#include "proto/base/cpuset.h"
+#include "proto/base/text.h"
+
+const struct enum_name node_role_names[] = { { NODE_WORKER, "worker" }, { NODE_MANAGER, "manager" }, { 0 } };
+const struct enum_name node_state_names[] = { { NODE_READY, "ready" }, { NODE_DOWN, "down" }, { 0 } };
+const struct enum_name availability_names[] = {
+	{ AVAILABILITY_ACTIVE, "active" },
+	{ AVAILABILITY_PAUSE, "pause" },
+	{ AVAILABILITY_DRAIN, "drain" },
+	{ 0 },
+};
+const struct enum_name enforcement_names[] = {
+	{ ENFORCEMENT_AFFINITY, "affinity" },
+	{ ENFORCEMENT_CGROUP_V1, "cgroup-v1" },
+	{ ENFORCEMENT_CGROUP_V2, "cgroup-v2" },
+	{ 0 },
+};
+
+static const struct field cpu_fields[] = {
+	FIELD(cpu, 1, index, KIND_U32), FIELD(cpu, 2, core, KIND_U32),   FIELD(cpu, 3, cache, KIND_U32),
+	FIELD(cpu, 4, numa, KIND_U32),  FIELD(cpu, 5, socket, KIND_U32),
+};
+const struct schema cpu_schema = SCHEMA(cpu, cpu_fields);
+
+static const struct field node_description_fields[] = {
+	FIELD(node_description, 1, address, KIND_STRING),
+	FIELD(node_description, 2, os, KIND_STRING),
+	FIELD(node_description, 3, arch, KIND_STRING),
+	LABELS_FIELD(node_description, 4, labels),
+	FIELD(node_description, 5, enforcement, KIND_ENUM, .names = enforcement_names),
+	FIELD(node_description, 6, cpus, KIND_STRUCT, .array = true, .schema = &cpu_schema),
+	FIELD(node_description, 7, shared_cpus, KIND_STRING),
+	FIELD(node_description, 8, reserved_cpus, KIND_STRING),
+	FIELD(node_description, 9, memory_bytes, KIND_U64),
+};
+const struct schema node_description_schema = SCHEMA(node_description, node_description_fields);
+
+static const struct field failure_record_fields[] = {
+	FIELD(failure_record, 1, service, KIND_ID),
+	FIELD(failure_record, 2, version, KIND_U32),
+	FIELD_AS(failure_record, 3, times_ms, "times", KIND_TIME, .array = true),
+};
+const struct schema failure_record_schema = SCHEMA(failure_record, failure_record_fields);
+
+static const struct field node_fields[] = {
+	FIELD(node, 1, id, KIND_ID),
+	FIELD(node, 2, name, KIND_STRING),
+	FIELD(node, 3, role, KIND_ENUM, .names = node_role_names),
+	FIELD(node, 4, state, KIND_ENUM, .names = node_state_names),
+	FIELD(node, 5, availability, KIND_ENUM, .names = availability_names),
+	LABELS_FIELD(node, 6, labels),
+	FIELD(node, 7, description, KIND_STRUCT, .schema = &node_description_schema),
+	FIELD(node, 8, generation, KIND_U64),
+	FIELD(node, 9, failures, KIND_STRUCT, .array = true, .schema = &failure_record_schema),
+};
+const struct schema node_schema = SCHEMA(node, node_fields);
+
+int node_description_check(const struct node_description *description, struct error *err)
+{
+	if (labels_check(&description->labels, err) < 0)
+		return error_prefix(err, -EINVAL, "node labels");
+	ARRAY_EACH(cpu, &description->cpus) {
+		bool ascending = cpu == description->cpus.items || cpu[-1].index < cpu->index;
+		if (!ascending || MAX(MAX(cpu->index, cpu->core), MAX(cpu->cache, cpu->numa)) >= CPU_INDEX_LIMIT)
+			return error_set(err, -EINVAL, "expected CPUs in ascending order, below %d", CPU_INDEX_LIMIT);
+	}
+	AUTO_CPUSET hwloc_bitmap_t set = cpuset_new();
+	int r = cpuset_parse(description->shared_cpus, set, err);
+	return r < 0 ? r : cpuset_parse(description->reserved_cpus, set, err);
+}
+
+const char *node_label(const struct node *node, const char *key)
+{
+	if (text_equal(key, HOSTNAME_LABEL))
+		return node->name;
+	const char *value = labels_get(&node->labels, key);
+	return value ? value : labels_get(&node->description.labels, key);
+}
+
+void node_all_labels(const struct node *node, label_array *ret)
+{
+	labels_set_all(ret, &node->description.labels);
+	labels_set_all(ret, &node->labels);
+	labels_set(ret, HOSTNAME_LABEL, node->name);
+}
+
+const char *node_domain(const struct node *node, const char *by)
+{
+	return text_equal(by, "node") ? node->name : node_label(node, by);
+}
+
+bool node_takes_tasks(const struct node *node)
+{
+	return node->state == NODE_READY && node->availability == AVAILABILITY_ACTIVE;
+}

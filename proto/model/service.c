@@ -1,0 +1,166 @@
+#include "proto/model/service.h"
+
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+
+const struct enum_name runtime_names[] = { { RUNTIME_PROCESS, "process" }, { 0 } };
+const struct enum_name service_mode_names[] = { { MODE_REPLICATED, "replicated" }, { MODE_GLOBAL, "global" }, { 0 } };
+const struct enum_name protocol_names[] = {
+	{ PROTOCOL_TCP, "tcp" }, { PROTOCOL_UDP, "udp" }, { PROTOCOL_SCTP, "sctp" }, { 0 }
+};
+const struct enum_name restart_condition_names[] = {
+	{ RESTART_ANY, "any" },
+	{ RESTART_ON_FAILURE, "on-failure" },
+	{ RESTART_NONE, "none" },
+	{ 0 },
+};
+
+static const struct field port_fields[] = {
+	FIELD(port, 1, target, KIND_U32),
+	FIELD(port, 2, published, KIND_U32),
+	FIELD(port, 3, protocol, KIND_ENUM, .names = protocol_names),
+};
+const struct schema port_schema = SCHEMA(port, port_fields);
+
+static const struct field resources_fields[] = {
+	FIELD(resources, 1, nano_cpus, KIND_U64),
+	FIELD(resources, 2, memory_bytes, KIND_U64),
+};
+const struct schema resources_schema = SCHEMA(resources, resources_fields);
+
+static const struct field restart_policy_fields[] = {
+	FIELD(restart_policy, 1, condition, KIND_ENUM, .names = restart_condition_names),
+	FIELD_AS(restart_policy, 2, delay_ms, "delay", KIND_DURATION),
+	FIELD(restart_policy, 3, max_attempts, KIND_U32),
+	FIELD_AS(restart_policy, 4, window_ms, "window", KIND_DURATION),
+};
+const struct schema restart_policy_schema = SCHEMA(restart_policy, restart_policy_fields);
+
+static const struct field spread_rule_fields[] = {
+	FIELD(spread_rule, 1, by, KIND_STRING),
+	FIELD(spread_rule, 2, max_skew, KIND_U32),
+	FIELD(spread_rule, 3, soft, KIND_BOOL),
+};
+const struct schema spread_rule_schema = SCHEMA(spread_rule, spread_rule_fields);
+
+static const struct field peer_rule_fields[] = {
+	FIELD(peer_rule, 1, service, KIND_STRING),
+	FIELD(peer_rule, 2, by, KIND_STRING),
+	FIELD(peer_rule, 3, soft, KIND_BOOL),
+};
+const struct schema peer_rule_schema = SCHEMA(peer_rule, peer_rule_fields);
+
+static const struct field placement_fields[] = {
+	FIELD(placement, 1, constraints, KIND_STRING, .array = true),
+	FIELD(placement, 2, max_replicas_per_node, KIND_U32),
+	FIELD(placement, 3, spread, KIND_STRUCT, .array = true, .schema = &spread_rule_schema),
+	FIELD(placement, 4, near, KIND_STRUCT, .array = true, .schema = &peer_rule_schema),
+	FIELD(placement, 5, avoid, KIND_STRUCT, .array = true, .schema = &peer_rule_schema),
+};
+const struct schema placement_schema = SCHEMA(placement, placement_fields);
+
+static const struct field service_spec_fields[] = {
+	FIELD(service_spec, 1, runtime, KIND_ENUM, .names = runtime_names),
+	FIELD(service_spec, 2, command, KIND_STRING, .array = true),
+	LABELS_FIELD(service_spec, 3, environment),
+	FIELD(service_spec, 4, user, KIND_STRING, .optional = true),
+	FIELD(service_spec, 5, working_dir, KIND_STRING, .optional = true),
+	FIELD(service_spec, 6, stop_signal, KIND_STRING, .optional = true),
+	FIELD_AS(service_spec, 7, stop_grace_ms, "stop_grace_period", KIND_DURATION),
+	LABELS_FIELD(service_spec, 8, labels),
+	FIELD(service_spec, 9, ports, KIND_STRUCT, .array = true, .schema = &port_schema),
+	FIELD(service_spec, 10, reservations, KIND_STRUCT, .schema = &resources_schema),
+	FIELD(service_spec, 11, limits, KIND_STRUCT, .schema = &resources_schema),
+	FIELD_AS(service_spec, 12, restart, "restart_policy", KIND_STRUCT, .schema = &restart_policy_schema),
+	FIELD(service_spec, 13, placement, KIND_STRUCT, .schema = &placement_schema),
+	FIELD(service_spec, 14, exclusive_cpus, KIND_U32),
+};
+const struct schema service_spec_schema = SCHEMA(service_spec, service_spec_fields);
+
+static const struct field service_definition_fields[] = {
+	FIELD(service_definition, 1, name, KIND_STRING),
+	FIELD(service_definition, 2, mode, KIND_ENUM, .names = service_mode_names),
+	FIELD(service_definition, 3, replicas, KIND_U32),
+	FIELD(service_definition, 4, keep_replicas, KIND_BOOL),
+	FIELD(service_definition, 5, spec, KIND_STRUCT, .schema = &service_spec_schema),
+};
+const struct schema service_definition_schema = SCHEMA(service_definition, service_definition_fields);
+
+static const struct field service_version_fields[] = {
+	FIELD(service_version, 1, number, KIND_U32),
+	FIELD_AS(service_version, 2, created_ms, "created", KIND_TIME),
+	FIELD(service_version, 3, spec, KIND_STRUCT, .schema = &service_spec_schema),
+};
+const struct schema service_version_schema = SCHEMA(service_version, service_version_fields);
+
+static const struct field service_fields[] = {
+	FIELD(service, 1, id, KIND_ID),
+	FIELD(service, 2, name, KIND_STRING),
+	FIELD(service, 3, stack, KIND_STRING, .optional = true),
+	FIELD(service, 4, mode, KIND_ENUM, .names = service_mode_names),
+	FIELD(service, 5, replicas, KIND_U32),
+	FIELD(service, 6, versions, KIND_STRUCT, .array = true, .schema = &service_version_schema),
+	FIELD(service, 7, update_floor, KIND_U32),
+	FIELD(service, 8, removed, KIND_BOOL),
+};
+const struct schema service_schema = SCHEMA(service, service_fields);
+
+void service_definition_init(struct service_definition *definition)
+{
+	*definition = (struct service_definition){
+		.replicas = 1,
+		.spec = { .stop_grace_ms = DEFAULT_STOP_GRACE_MS, .restart.delay_ms = DEFAULT_RESTART_DELAY_MS },
+	};
+}
+
+const struct service_version *service_current(const struct service *service)
+{
+	return &service->versions.items[service->versions.count - 1];
+}
+
+const struct service_spec *service_spec_of(const struct service *service, uint32_t version)
+{
+	ARRAY_EACH(each, &service->versions)
+		if (each->number == version)
+			return &each->spec;
+	return NULL;
+}
+
+struct port_range {
+	uint32_t first, last;
+};
+
+static bool parse_range(char *text, struct port_range *ret)
+{
+	struct error ignored;
+	const char *first = strsep(&text, "-");
+	return count_parse(first, 1, UINT16_MAX, &ret->first, &ignored) == 0 &&
+	       count_parse(text ? text : first, ret->first, UINT16_MAX, &ret->last, &ignored) == 0;
+}
+
+int ports_parse(const char *text, port_array *ports, struct error *err)
+{
+	AUTO_FREE char *copy = xstrdup(text);
+	char *suffix = copy, *target_text = strsep(&suffix, "/"), *published_text = NULL;
+	if (strchr(target_text, ':'))
+		published_text = strsep(&target_text, ":");
+	int protocol = PROTOCOL_TCP;
+	if (suffix && enum_parse(protocol_names, suffix, &protocol, err) < 0)
+		return -EINVAL;
+	struct port_range target, published = { 0 };
+	if (!parse_range(target_text, &target) || (published_text && !parse_range(published_text, &published)))
+		return error_set(err, -EINVAL,
+				 "expected [PUBLISHED:]TARGET[/PROTOCOL] with ports from 1 to 65535, not \"%.80s\"",
+				 text);
+	if (published_text && published.last - published.first != target.last - target.first)
+		return error_set(err, -EINVAL, "expected two port ranges of one length, not \"%.80s\"", text);
+	for (uint32_t i = 0; i <= target.last - target.first; i++)
+		*ARRAY_ADD(ports) =
+			(struct port){ target.first + i, published_text ? published.first + i : 0, protocol };
+	return 0;
+}
+
+bool ports_clash(const struct port *a, const struct port *b)
+{
+	return a->published != 0 && a->published == b->published && a->protocol == b->protocol;
+}

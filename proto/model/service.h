@@ -1,0 +1,116 @@
+/* Services: what users ask for. */
+#pragma once
+
+#include "proto/model/labels.h"
+
+#define MOST_REPLICAS 1000000
+#define MOST_RESTART_ATTEMPTS 1000 /* each is remembered, for the window */
+#define DEFAULT_STOP_GRACE_MS 10000
+#define DEFAULT_RESTART_DELAY_MS 5000
+
+enum runtime { RUNTIME_PROCESS };
+enum service_mode { MODE_REPLICATED, MODE_GLOBAL };
+enum protocol { PROTOCOL_TCP, PROTOCOL_UDP, PROTOCOL_SCTP };
+enum restart_condition { RESTART_ANY, RESTART_ON_FAILURE, RESTART_NONE };
+extern const struct enum_name runtime_names[], service_mode_names[], protocol_names[], restart_condition_names[];
+
+/* A process binds its ports itself: Paddock only keeps two tasks that publish one off the same node. */
+struct port {
+	uint32_t target;
+	uint32_t published; /* the host port; 0 is not tracked */
+	int protocol;
+};
+typedef ARRAY(struct port) port_array;
+
+struct resources {
+	uint64_t nano_cpus;
+	uint64_t memory_bytes;
+};
+
+struct restart_policy {
+	int condition;
+	uint64_t delay_ms;
+	uint32_t max_attempts; /* 0 is unlimited */
+	uint64_t window_ms;    /* 0 counts attempts for ever */
+};
+
+struct spread_rule {
+	char *by; /* a node label, or "node" */
+	uint32_t max_skew;
+	bool soft;
+};
+
+/* `near` and `avoid`. */
+struct peer_rule {
+	char *service; /* its full name */
+	char *by;
+	bool soft;
+};
+typedef ARRAY(struct peer_rule) peer_rule_array;
+
+struct placement {
+	string_array constraints;
+	uint32_t max_replicas_per_node;
+	ARRAY(struct spread_rule) spread;
+	peer_rule_array near;
+	peer_rule_array avoid;
+};
+
+/* Never edited: a change makes the service's next version. */
+struct service_spec {
+	int runtime;
+	string_array command;
+	label_array environment;
+	char *user;
+	char *working_dir;
+	char *stop_signal;
+	uint64_t stop_grace_ms;
+	label_array labels;
+	port_array ports;
+	struct resources reservations;
+	struct resources limits;
+	struct restart_policy restart;
+	struct placement placement;
+	uint32_t exclusive_cpus;
+};
+
+/* A service as it is submitted. */
+struct service_definition {
+	char *name;
+	int mode;
+	uint32_t replicas;
+	bool keep_replicas; /* the file gave no count, so an existing service keeps its own */
+	struct service_spec spec;
+};
+
+struct service_version {
+	uint32_t number;
+	uint64_t created_ms;
+	struct service_spec spec;
+};
+
+/* A service as it is replicated. */
+struct service {
+	uint64_t id;
+	char *name;
+	char *stack;
+	int mode;
+	uint32_t replicas;
+	ARRAY(struct service_version) versions; /* ascending; the last is current */
+	uint32_t update_floor;                  /* an update stops a task only while this many are running */
+	bool removed;                           /* its name is free, and it goes with its last task */
+};
+
+extern const struct schema port_schema, resources_schema, restart_policy_schema, spread_rule_schema, peer_rule_schema,
+	placement_schema, service_spec_schema, service_definition_schema, service_version_schema, service_schema;
+
+void service_definition_init(struct service_definition *definition);
+/* On failure `*ret_key` is the offending key as a stack file spells it, such as "deploy.replicas". */
+int service_definition_check(const struct service_definition *definition, const char **ret_key, struct error *err);
+
+const struct service_version *service_current(const struct service *service);
+const struct service_spec *service_spec_of(const struct service *service, uint32_t version);
+
+/* Appends the ports of "80", "8080:80/udp" or "8000-8002:8000-8002". */
+int ports_parse(const char *text, port_array *ports, struct error *err);
+bool ports_clash(const struct port *a, const struct port *b);

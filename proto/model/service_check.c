@@ -1,0 +1,210 @@
+/* What makes a service definition acceptable. `ctl` checks for good messages, managers because they must. */
+#include "proto/base/cpuset.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "proto/model/constraint.h"
+#include "proto/model/service.h"
+
+enum { MOST_PORTS = 1024, MOST_RULES = 64 };
+#define LARGEST_SPEC (512 * KIB)
+#define LEAST_MEMORY_LIMIT (4 * MIB)
+#define LEAST_CPU_LIMIT (NANO_PER_CPU / 100) /* the kernel's smallest quota, 1 ms in 100 */
+
+static int check_name(const struct service_definition *service, struct error *err)
+{
+	return name_check("service", service->name, err);
+}
+
+static int check_replicas(const struct service_definition *service, struct error *err)
+{
+	if (service->replicas > MOST_REPLICAS)
+		return error_set(err, -EINVAL, "expected at most %d replicas", MOST_REPLICAS);
+	return 0;
+}
+
+static int check_attempts(const struct service_definition *service, struct error *err)
+{
+	if (service->spec.restart.max_attempts > MOST_RESTART_ATTEMPTS)
+		return error_set(err, -EINVAL, "expected at most %d attempts, or 0 for no limit",
+				 MOST_RESTART_ATTEMPTS);
+	return 0;
+}
+
+static int check_command(const struct service_definition *service, struct error *err)
+{
+	if (service->spec.command.count == 0 || text_is_empty(service->spec.command.items[0]))
+		return error_set(err, -EINVAL, "expected a command to run");
+	return 0;
+}
+
+static int check_environment(const struct service_definition *service, struct error *err)
+{
+	return labels_check(&service->spec.environment, err);
+}
+
+static int check_labels(const struct service_definition *service, struct error *err)
+{
+	return labels_check(&service->spec.labels, err);
+}
+
+static int check_working_dir(const struct service_definition *service, struct error *err)
+{
+	if (text_or(service->spec.working_dir, "/")[0] != '/')
+		return error_set(err, -EINVAL, "expected an absolute path, not \"%.80s\"", service->spec.working_dir);
+	return 0;
+}
+
+static int check_stop_signal(const struct service_definition *service, struct error *err)
+{
+	int number;
+	return signal_parse(text_or(service->spec.stop_signal, "TERM"), &number, err);
+}
+
+static int check_ports(const struct service_definition *service, struct error *err)
+{
+	const port_array *ports = &service->spec.ports;
+	if (ports->count > MOST_PORTS)
+		return error_set(err, -EINVAL, "expected at most %d ports, not %zu", MOST_PORTS, ports->count);
+	ARRAY_EACH(port, ports) {
+		if (port->target == 0 || port->target > UINT16_MAX || port->published > UINT16_MAX)
+			return error_set(err, -EINVAL, "expected a target port, and ports from 1 to 65535");
+		for (const struct port *earlier = ports->items; earlier < port; earlier++)
+			if (ports_clash(earlier, port))
+				return error_set(err, -EINVAL, "port %u/%s is published twice", port->published,
+						 enum_name(protocol_names, port->protocol));
+	}
+	return 0;
+}
+
+static int check_memory_limit(const struct service_definition *service, struct error *err)
+{
+	uint64_t limit = service->spec.limits.memory_bytes;
+	uint64_t least = MAX(LEAST_MEMORY_LIMIT, service->spec.reservations.memory_bytes);
+	if (limit > 0 && limit < least)
+		return error_set(err, -EINVAL, "expected a memory limit of at least %s%s, not %s",
+				 size_text(least).text, least > LEAST_MEMORY_LIMIT ? " (the reservation)" : "",
+				 size_text(limit).text);
+	return 0;
+}
+
+static int check_cpu_limit(const struct service_definition *service, struct error *err)
+{
+	uint64_t limit = service->spec.limits.nano_cpus;
+	uint64_t least = MAX(LEAST_CPU_LIMIT, service->spec.reservations.nano_cpus);
+	if (limit > 0 && limit < service->spec.exclusive_cpus * NANO_PER_CPU)
+		return error_set(err, -EINVAL,
+				 "exclusive CPUs run without a quota, so a limit below their number cannot hold");
+	if (limit > 0 && limit < least)
+		return error_set(err, -EINVAL, "expected a CPU limit of at least %s%s, not %s", cpus_text(least).text,
+				 least > LEAST_CPU_LIMIT ? " (the reservation)" : "", cpus_text(limit).text);
+	return 0;
+}
+
+static int check_exclusive_cpus(const struct service_definition *service, struct error *err)
+{
+	uint32_t exclusive = service->spec.exclusive_cpus;
+	if (exclusive > CPU_INDEX_LIMIT)
+		return error_set(err, -EINVAL, "expected at most %d exclusive CPUs", CPU_INDEX_LIMIT);
+	if (exclusive > 0 && service->spec.reservations.nano_cpus > exclusive * NANO_PER_CPU)
+		return error_set(err, -EINVAL, "the task runs on its %u exclusive CPU%s alone, so it cannot reserve %s",
+				 exclusive, plural(exclusive), cpus_text(service->spec.reservations.nano_cpus).text);
+	return 0;
+}
+
+static int check_rule_count(size_t count, struct error *err)
+{
+	return count > MOST_RULES ? error_set(err, -EINVAL, "expected at most %d rules, not %zu", MOST_RULES, count)
+				  : 0;
+}
+
+static int check_constraints(const struct service_definition *service, struct error *err)
+{
+	AUTO(constraints_clear) constraint_array parsed = { 0 };
+	int r = check_rule_count(service->spec.placement.constraints.count, err);
+	return r < 0 ? r : constraints_parse(&service->spec.placement.constraints, &parsed, err);
+}
+
+static int check_topology_key(const char *by, struct error *err)
+{
+	if (text_is_empty(by))
+		return error_set(err, -EINVAL, "expected \"by\" to name a node label, or node");
+	const char *label = text_after(by, "node.labels.");
+	if (label)
+		return error_set(err, -EINVAL, "expected the label's own name, \"%.80s\", not \"%.80s\"", label, by);
+	return 0;
+}
+
+static int check_spread(const struct service_definition *service, struct error *err)
+{
+	if (service->mode == MODE_GLOBAL && service->spec.placement.spread.count > 0)
+		return error_set(err, -EINVAL, "a global service runs on every node, so it cannot be spread");
+	ARRAY_EACH(rule, &service->spec.placement.spread) {
+		if (check_topology_key(rule->by, err) < 0)
+			return -EINVAL;
+		if (rule->max_skew == 0)
+			return error_set(err, -EINVAL, "expected a max_skew of at least 1");
+	}
+	return check_rule_count(service->spec.placement.spread.count, err);
+}
+
+static int check_peer_rules(const peer_rule_array *rules, struct error *err)
+{
+	ARRAY_EACH(rule, rules)
+		if (name_check("service", rule->service, err) < 0 || check_topology_key(rule->by, err) < 0)
+			return -EINVAL;
+	return check_rule_count(rules->count, err);
+}
+
+static int check_near(const struct service_definition *service, struct error *err)
+{
+	return check_peer_rules(&service->spec.placement.near, err);
+}
+
+static int check_avoid(const struct service_definition *service, struct error *err)
+{
+	return check_peer_rules(&service->spec.placement.avoid, err);
+}
+
+static int check_size(const struct service_definition *service, struct error *err)
+{
+	AUTO_BUFFER struct buffer packed = { 0 };
+	schema_pack(&service_spec_schema, &service->spec, &packed);
+	if (packed.size > LARGEST_SPEC)
+		return error_set(err, -EINVAL, "expected a service of at most %s, not %s", size_text(LARGEST_SPEC).text,
+				 size_text(packed.size).text);
+	return 0;
+}
+
+static const struct {
+	const char *key;
+	int (*check)(const struct service_definition *, struct error *);
+} checks[] = {
+	{ "", check_name },
+	{ "", check_size },
+	{ "command", check_command },
+	{ "environment", check_environment },
+	{ "labels", check_labels },
+	{ "working_dir", check_working_dir },
+	{ "stop_signal", check_stop_signal },
+	{ "ports", check_ports },
+	{ "deploy.replicas", check_replicas },
+	{ "deploy.restart_policy.max_attempts", check_attempts },
+	{ "deploy.resources.limits.memory", check_memory_limit },
+	{ "deploy.resources.limits.cpus", check_cpu_limit },
+	{ "deploy.placement.constraints", check_constraints },
+	{ "x-paddock.cpus.exclusive", check_exclusive_cpus },
+	{ "x-paddock.spread", check_spread },
+	{ "x-paddock.near", check_near },
+	{ "x-paddock.avoid", check_avoid },
+};
+
+int service_definition_check(const struct service_definition *definition, const char **ret_key, struct error *err)
+{
+	for (size_t i = 0; i < COUNT_OF(checks); i++) {
+		if (checks[i].check(definition, err) < 0) {
+			*ret_key = checks[i].key;
+			return -EINVAL;
+		}
+	}
+	return 0;
+}

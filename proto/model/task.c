@@ -1,0 +1,69 @@
+#include "proto/model/task.h"
+
+const struct enum_name task_state_names[] = {
+	{ TASK_PENDING, "pending" },   { TASK_ASSIGNED, "assigned" }, { TASK_RUNNING, "running" },
+	{ TASK_COMPLETE, "complete" }, { TASK_SHUTDOWN, "shutdown" }, { TASK_FAILED, "failed" },
+	{ TASK_REJECTED, "rejected" }, { TASK_ORPHANED, "orphaned" }, { 0 },
+};
+const struct enum_name desired_state_names[] = {
+	{ DESIRED_RUNNING, "running" },
+	{ DESIRED_SHUTDOWN, "shutdown" },
+	{ DESIRED_REMOVE, "remove" },
+	{ 0 },
+};
+
+static const struct field task_fields[] = {
+	FIELD(task, 1, id, KIND_ID),
+	FIELD(task, 2, service, KIND_ID),
+	FIELD(task, 3, version, KIND_U32),
+	FIELD(task, 4, slot, KIND_U32),
+	FIELD(task, 5, pinned_node, KIND_ID),
+	FIELD(task, 6, node, KIND_ID),
+	FIELD(task, 7, desired, KIND_ENUM, .names = desired_state_names),
+	FIELD(task, 8, state, KIND_ENUM, .names = task_state_names),
+	FIELD(task, 9, message, KIND_STRING, .optional = true),
+	FIELD(task, 10, cpus, KIND_STRING, .optional = true),
+	FIELD(task, 11, pid, KIND_U32),
+	FIELD(task, 12, exit_code, KIND_I32),
+	FIELD(task, 13, created_ms, KIND_TIME),
+	FIELD(task, 14, started_ms, KIND_TIME),
+	FIELD(task, 15, ended_ms, KIND_TIME),
+	FIELD(task, 16, not_before_ms, KIND_TIME),
+	FIELD(task, 17, streak, KIND_U32),
+	FIELD(task, 18, attempts_ms, KIND_TIME, .array = true),
+};
+const struct schema task_schema = SCHEMA(task, task_fields);
+
+static const struct field task_status_fields[] = {
+	FIELD(task_status, 1, id, KIND_ID),
+	FIELD(task_status, 2, state, KIND_ENUM, .names = task_state_names),
+	FIELD(task_status, 3, message, KIND_STRING, .optional = true),
+	FIELD(task_status, 4, pid, KIND_U32),
+	FIELD(task_status, 5, exit_code, KIND_I32),
+};
+const struct schema task_status_schema = SCHEMA(task_status, task_status_fields);
+
+bool task_state_is_final(int state)
+{
+	return state > TASK_RUNNING;
+}
+
+bool task_has_ended(const struct task *task)
+{
+	return task_state_is_final(task->state);
+}
+
+bool task_is_active(const struct task *task)
+{
+	return task->desired == DESIRED_RUNNING && !task_has_ended(task);
+}
+
+bool task_holds(const struct task *task)
+{
+	return task->state >= TASK_ASSIGNED && !task_has_ended(task);
+}
+
+bool task_has_failed(const struct task *task)
+{
+	return task->state == TASK_FAILED || task->state == TASK_REJECTED;
+}

@@ -1,0 +1,65 @@
+/* Tasks: one attempt to run one slot of a service. A task never moves and never runs twice. */
+#pragma once
+
+#include "proto/model/schema.h"
+
+/* Both only ever rise. The gaps leave room for later states. */
+enum task_state {
+	TASK_PENDING = 0,
+	TASK_ASSIGNED = 10,
+	TASK_RUNNING = 50,
+	TASK_COMPLETE = 60, /* exit 0 */
+	TASK_SHUTDOWN = 70, /* stopped on request */
+	TASK_FAILED = 80,
+	TASK_REJECTED = 90, /* could not be started */
+	TASK_ORPHANED = 100 /* lost with its node, through no fault of its own */
+};
+enum desired_state {
+	DESIRED_RUNNING = 0,
+	DESIRED_SHUTDOWN = 10, /* stop, and keep the record */
+	DESIRED_REMOVE = 20,   /* stop, then forget */
+};
+extern const struct enum_name task_state_names[], desired_state_names[];
+
+#define NO_EXIT_CODE (-1)
+
+struct task {
+	uint64_t id;
+	uint64_t service;
+	uint32_t version;
+	uint32_t slot;        /* 0 in a global service */
+	uint64_t pinned_node; /* a global service's slot */
+	uint64_t node;
+	int desired;
+	int state;
+	char *message;
+	char *cpus; /* exclusive */
+	uint32_t pid;
+	int32_t exit_code;
+	uint64_t created_ms;
+	uint64_t started_ms;
+	uint64_t ended_ms;
+	/* What a slot hands from one task to the next. */
+	uint64_t not_before_ms;
+	uint32_t streak;             /* tasks in a row that ended soon after their start */
+	ARRAY(uint64_t) attempts_ms; /* restarts that count towards max_attempts */
+};
+
+/* What an agent says of a task. */
+struct task_status {
+	uint64_t id;
+	int state;
+	char *message;
+	uint32_t pid;
+	int32_t exit_code;
+};
+
+extern const struct schema task_schema, task_status_schema;
+
+bool task_state_is_final(int state);
+bool task_has_ended(const struct task *task);
+/* Meant to run, and not ended. */
+bool task_is_active(const struct task *task);
+/* On a node and not seen to end: its reservations, CPUs and ports are taken. */
+bool task_holds(const struct task *task);
+bool task_has_failed(const struct task *task);

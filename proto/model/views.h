@@ -1,0 +1,139 @@
+/* What people read. The field names are the JSON of `ctl`, and are kept for good. */
+#pragma once
+
+#include "proto/model/cluster.h"
+#include "proto/model/node.h"
+#include "proto/model/task.h"
+
+/* Names and id prefixes work alike. What is left empty selects everything. */
+struct query {
+	string_array names;
+	char *stack;
+	string_array services;
+	char *node;
+	bool all; /* ended tasks too */
+};
+
+struct service_view {
+	uint64_t id;
+	char *name;
+	char *stack;
+	int mode;
+	uint32_t replicas;
+	uint32_t running;
+	uint32_t version;
+	port_array ports;
+	/* `service_row_schema` ends here. */
+	uint64_t updated_ms;
+	struct service_spec spec;
+};
+
+struct task_view {
+	uint64_t id;
+	char *service;
+	uint32_t slot;
+	char *node;
+	int state;
+	int desired;
+	char *message;
+	uint32_t pid;
+	char *cpus;
+	char *mems;
+	string_array devices;
+	uint32_t version;
+	int32_t exit_code;
+	uint64_t created_ms;
+	uint64_t started_ms;
+	uint64_t ended_ms;
+};
+
+struct failure_view {
+	char *service;
+	uint32_t version;
+	uint32_t count;
+};
+
+struct node_view {
+	uint64_t id;
+	char *name;
+	int state;
+	int availability;
+	label_array labels;
+	bool simulated;
+	int role;
+	char *address;
+	int enforcement;
+	char *cpus;
+	uint64_t memory_bytes;
+	uint32_t active_tasks;
+	/* `node_row_schema` ends here. */
+	char *os;
+	char *arch;
+	char *reserved_cpus;
+	char *shared_cpus;
+	char *exclusive_cpus;
+	struct resources reservations;
+	port_array host_ports;
+	ARRAY(struct failure_view) recent_failures;
+	ARRAY(struct cpu) topology;
+};
+
+struct manager_view {
+	uint64_t id;
+	char *name;
+	char *address;
+	int role;
+	bool reachable;
+	bool leader;
+};
+
+struct cluster_view {
+	uint64_t id;
+	char *leader;
+	ARRAY(struct manager_view) managers;
+	struct cluster_settings settings;
+	uint64_t term;
+	uint64_t index;
+	uint64_t snapshot_index;
+};
+
+struct token_request {
+	int role; /* enum node_role */
+};
+
+struct token_view {
+	char *token;
+};
+
+/* Follows services until they have converged, and nodes until they are drained. */
+struct watch_request {
+	id_array services;
+	id_array nodes;
+};
+
+enum progress_phase { PROGRESS_WAITING, PROGRESS_DONE, PROGRESS_FAILED };
+
+struct progress {
+	uint64_t id;
+	int phase;
+	char *message;
+};
+
+/* A task's log is lines of "WALL_NS o|e TEXT\n". */
+struct log_request {
+	uint64_t task;
+	uint64_t cursor; /* 0, or the last chunk's */
+	bool from_tail;  /* begin `tail` lines before the end */
+	uint32_t tail;
+};
+
+struct log_chunk {
+	struct bytes lines;
+	uint64_t cursor;
+	bool more;  /* is there to read now */
+	bool ended; /* nothing more will be written */
+};
+
+extern const struct schema query_schema, service_row_schema, service_view_schema, task_view_schema, failure_view_schema,
+	node_row_schema, node_view_schema, manager_view_schema, cluster_view_schema, token_request_schema,
+	token_view_schema, watch_request_schema, progress_schema, log_request_schema, log_chunk_schema;

@@ -1,0 +1,149 @@
+#include "proto/wire/certificate.h"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/x509v3.h>
+
+#include "proto/base/id.h"
+#include "proto/base/log.h"
+#include "proto/base/text.h"
+#include "proto/wire/methods.h"
+
+enum { AUTHORITY_DAYS = 20 * 365, MEMBER_DAYS = 10 * 365, BACKDATED_DAYS = 1 };
+
+static const struct enum_name role_names[] = {
+	{ ROLE_AUTHORITY, "authority" },
+	{ ROLE_JOINER, "joiner" },
+	{ ROLE_WORKER, "worker" },
+	{ ROLE_MANAGER, "manager" },
+	{ 0 },
+};
+
+void key_free(EVP_PKEY **key)
+{
+	EVP_PKEY_free(TAKE(*key));
+}
+
+void certificate_free(X509 **certificate)
+{
+	X509_free(TAKE(*certificate));
+}
+
+void openssl_must(long succeeded)
+{
+	if (succeeded <= 0)
+		log_fatal("OpenSSL failed: %s", text_or(ERR_reason_error_string(ERR_get_error()), "no reason given"));
+}
+
+EVP_PKEY *key_generate(void)
+{
+	EVP_PKEY *key = EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-256");
+	openssl_must(key != NULL);
+	return key;
+}
+
+uint64_t key_id(const EVP_PKEY *key)
+{
+	uint8_t *encoded = NULL, digest[DIGEST_SIZE];
+	int size = i2d_PUBKEY(key, &encoded);
+	openssl_must(size);
+	openssl_must(EVP_Digest(encoded, (size_t)size, digest, NULL, EVP_sha256(), NULL));
+	OPENSSL_free(encoded);
+	return MAX(load_u64(digest), 1);
+}
+
+static char *take_written(BIO *memory, int succeeded)
+{
+	openssl_must(succeeded);
+	char *data;
+	long size = BIO_get_mem_data(memory, &data);
+	char *text = xstrndup(data, (size_t)size);
+	BIO_free(memory);
+	return text;
+}
+
+char *key_to_pem(const EVP_PKEY *key)
+{
+	BIO *memory = must_have(BIO_new(BIO_s_mem()));
+	return take_written(memory, PEM_write_bio_PrivateKey(memory, key, NULL, NULL, 0, NULL, NULL));
+}
+
+char *certificate_to_pem(const X509 *certificate)
+{
+	BIO *memory = must_have(BIO_new(BIO_s_mem()));
+	return take_written(memory, PEM_write_bio_X509(memory, certificate));
+}
+
+EVP_PKEY *key_from_pem(const char *pem)
+{
+	BIO *memory = must_have(BIO_new_mem_buf(text_or(pem, ""), -1));
+	EVP_PKEY *key = PEM_read_bio_PrivateKey(memory, NULL, NULL, "");
+	BIO_free(memory);
+	return key;
+}
+
+X509 *certificate_from_pem(const char *pem)
+{
+	BIO *memory = must_have(BIO_new_mem_buf(text_or(pem, ""), -1));
+	X509 *certificate = PEM_read_bio_X509(memory, NULL, NULL, "");
+	BIO_free(memory);
+	return certificate;
+}
+
+static void add_name(X509_NAME *name, int nid, const char *value)
+{
+	openssl_must(X509_NAME_add_entry_by_NID(name, nid, MBSTRING_ASC, (const uint8_t *)value, -1, -1, 0));
+}
+
+static void add_extension(X509 *certificate, int nid, const char *value)
+{
+	X509_EXTENSION *extension = must_have(X509V3_EXT_conf_nid(NULL, NULL, nid, value));
+	openssl_must(X509_add_ext(certificate, extension, -1));
+	X509_EXTENSION_free(extension);
+}
+
+X509 *certificate_make(const struct principal *subject, EVP_PKEY *key, X509 *issuer, EVP_PKEY *issuer_key)
+{
+	bool is_authority = subject->role == ROLE_AUTHORITY;
+	X509 *certificate = must_have(X509_new());
+	X509_NAME *name = X509_get_subject_name(certificate);
+	add_name(name, NID_organizationName, id_text(subject->cluster).text);
+	add_name(name, NID_organizationalUnitName, enum_name(role_names, subject->role));
+	add_name(name, NID_commonName, id_text(subject->id).text);
+	openssl_must(X509_set_version(certificate, X509_VERSION_3));
+	openssl_must(ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), id_random()));
+	openssl_must(X509_set_issuer_name(certificate, issuer ? X509_get_subject_name(issuer) : name));
+	openssl_must(X509_set_pubkey(certificate, key));
+	must_have(X509_time_adj_ex(X509_getm_notBefore(certificate), -BACKDATED_DAYS, 0, NULL));
+	must_have(X509_time_adj_ex(X509_getm_notAfter(certificate), is_authority ? AUTHORITY_DAYS : MEMBER_DAYS, 0,
+				   NULL));
+	add_extension(certificate, NID_basic_constraints,
+		      is_authority ? "critical,CA:TRUE,pathlen:0" : "critical,CA:FALSE");
+	add_extension(certificate, NID_key_usage, is_authority ? "critical,keyCertSign" : "critical,digitalSignature");
+	if (!is_authority)
+		add_extension(certificate, NID_ext_key_usage,
+			      subject->role == ROLE_MANAGER ? "serverAuth,clientAuth" : "clientAuth");
+	openssl_must(X509_sign(certificate, issuer ? issuer_key : key, EVP_sha256()));
+	return certificate;
+}
+
+static struct short_text name_part(const X509 *certificate, int nid)
+{
+	struct short_text part = { "" };
+	X509_NAME_get_text_by_NID(X509_get_subject_name(certificate), nid, part.text, sizeof(part.text));
+	return part;
+}
+
+bool certificate_principal(const X509 *certificate, struct principal *ret)
+{
+	struct error ignored;
+	return certificate && id_parse(name_part(certificate, NID_organizationName).text, &ret->cluster) &&
+	       id_parse(name_part(certificate, NID_commonName).text, &ret->id) &&
+	       enum_parse(role_names, name_part(certificate, NID_organizationalUnitName).text, &ret->role, &ignored) ==
+		       0;
+}
+
+void certificate_digest(const X509 *certificate, uint8_t ret[DIGEST_SIZE])
+{
+	openssl_must(X509_digest(certificate, EVP_sha256(), ret, NULL));
+}

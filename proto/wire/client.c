@@ -1,0 +1,144 @@
+#include "proto/wire/client.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "proto/base/clock.h"
+#include "proto/base/files.h"
+#include "proto/base/id.h"
+#include "proto/base/text.h"
+#include "proto/model/cluster.h"
+#include "proto/wire/address.h"
+
+#define INSTALLED_SOCKET "/var/lib/paddock/manager/" CONTROL_SOCKET
+enum { RETRY_MS = 100, ANSWER_SLACK_MS = 1000 };
+
+struct attempt {
+	struct client *client;
+	const struct client_call *call;
+	void *reply;
+	struct error *err;
+	int code;
+	bool ended, broke;
+};
+
+static void on_close(void *owner, struct rpc *rpc, int code, const char *reason)
+{
+	struct client *client = owner;
+	client->rpc = NULL;
+}
+
+static int connect_to_any(struct client *client, struct error *err)
+{
+	static const struct rpc_events events = { .on_close = on_close };
+	error_format(err, "no manager runs here; start `paddock dev`, or name one with --socket or PADDOCK_SOCKET");
+	for (size_t i = 0; !client->rpc && i < client->sockets.count; i++) {
+		int fd = unix_socket_connect(client->sockets.items[i], err);
+		if (fd >= 0)
+			client->rpc = rpc_over_unix(client->loop, fd, &events, client);
+	}
+	return client->rpc ? 0 : -EAGAIN;
+}
+
+static void on_item(void *data, void *item)
+{
+	const struct attempt *attempt = data;
+	attempt->call->on_item(attempt->call->data, item);
+}
+
+static void on_reply(void *data, int code, const char *message, void *reply)
+{
+	struct attempt *attempt = data;
+	attempt->ended = true;
+	attempt->code = code;
+	attempt->broke = code < 0 && !rpc_is_ready(attempt->client->rpc);
+	error_format(attempt->err, "%s%s", attempt->broke ? "lost the manager: " : "", message);
+	if (reply && attempt->reply)
+		schema_copy(method_find(attempt->call->method)->reply, attempt->reply, reply);
+}
+
+static uint64_t time_until(uint64_t deadline_ms)
+{
+	uint64_t now = clock_monotonic_ms();
+	return deadline_ms > now ? deadline_ms - now : 1;
+}
+
+static void try_once(struct attempt *attempt, uint64_t once, uint64_t search_until_ms)
+{
+	struct client *client = attempt->client;
+	const struct client_call *call = attempt->call;
+	uint64_t search_ms = time_until(search_until_ms), patience_ms = search_ms + ANSWER_SLACK_MS;
+	if (call->is_long)
+		patience_ms = call->deadline_ms != 0 ? time_until(call->deadline_ms) + 1 : 0;
+	uv_update_time(client->loop);
+	stream_set_deadline(rpc_stream(client->rpc), patience_ms);
+	rpc_request(client->rpc, &(struct request){ call->method, call->body, once, search_ms, call->stale,
+						    call->on_item ? on_item : NULL, on_reply, attempt });
+	while (!attempt->ended)
+		uv_run(client->loop, UV_RUN_ONCE);
+	if (client->rpc)
+		stream_set_deadline(rpc_stream(client->rpc), 0);
+}
+
+int client_call(struct client *client, const struct client_call *call, void *reply, struct error *err)
+{
+	uint64_t once = id_random(), search_until_ms = 0;
+	for (bool first = true;; first = false) {
+		/* A long call that had a manager and lost it begins its search anew. */
+		if (search_until_ms == 0)
+			search_until_ms = MIN(clock_monotonic_ms() + call->search_ms,
+					      call->deadline_ms != 0 ? call->deadline_ms : UINT64_MAX);
+		struct error not_connected;
+		if (connect_to_any(client, first ? err : &not_connected) == 0) {
+			struct attempt attempt = { client, call, reply, err };
+			try_once(&attempt, once, search_until_ms);
+			if (call->is_long && attempt.code < 0 && call->deadline_ms != 0 &&
+			    clock_monotonic_ms() >= call->deadline_ms)
+				return error_set(err, -ETIMEDOUT, "timed out");
+			if (!attempt.broke || attempt.code != -EAGAIN)
+				return attempt.code;
+			if (call->on_retry)
+				call->on_retry(call->data);
+			if (call->is_long)
+				search_until_ms = 0;
+		} else if (first) {
+			return -EAGAIN;
+		}
+		if (search_until_ms != 0 && clock_monotonic_ms() + RETRY_MS >= search_until_ms)
+			return -EAGAIN;
+		uv_sleep(RETRY_MS);
+	}
+}
+
+void client_close(struct client *client)
+{
+	if (client->rpc)
+		stream_close(rpc_stream(client->rpc), 0, "done");
+	while (client->rpc)
+		uv_run(client->loop, UV_RUN_ONCE);
+	string_array_clear(&client->sockets);
+}
+
+char *dev_directory(bool create)
+{
+	AUTO_FREE char *path = xasprintf("%s/paddock-dev-%u", text_or(getenv("TMPDIR"), "/tmp"), geteuid());
+	if (create)
+		mkdir(path, 0700);
+	/* Anyone can make a name there. */
+	struct stat status;
+	bool is_ours = lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+		       (status.st_mode & 077) == 0;
+	return is_ours ? TAKE(path) : NULL;
+}
+
+void client_default_sockets(string_array *ret)
+{
+	if (file_exists(INSTALLED_SOCKET) || errno == EACCES)
+		ARRAY_PUSH(ret, xstrdup(INSTALLED_SOCKET));
+	AUTO_FREE char *directory = dev_directory(false);
+	for (int number = 1; directory && number <= MOST_MANAGERS; number++) {
+		AUTO_FREE char *path = xasprintf("%s/current/manager-%d/" CONTROL_SOCKET, directory, number);
+		if (file_exists(path))
+			ARRAY_PUSH(ret, TAKE(path));
+	}
+}

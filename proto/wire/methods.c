@@ -1,0 +1,39 @@
+#include "proto/wire/methods.h"
+
+#include "proto/model/changes.h"
+#include "proto/model/messages.h"
+#include "proto/model/views.h"
+
+static const struct method_row methods[METHOD_END] = {
+	[METHOD_JOIN] = { "join", ROLE_JOINER, &join_request_schema, NULL, &join_reply_schema },
+	[METHOD_SESSION] = { "session", ROLE_WORKER, &node_report_schema, &assignments_schema, NULL },
+	[METHOD_HEARTBEAT] = { "heartbeat", ROLE_WORKER, NULL, NULL, NULL },
+	[METHOD_REPORT] = { "report", ROLE_WORKER, &node_report_schema, NULL, NULL },
+	[METHOD_READ_LOG] = { "read-log", ROLE_MANAGER, &log_request_schema, NULL, &log_chunk_schema },
+	[METHOD_REPLICATE] = { "replicate", ROLE_MANAGER, &opaque_schema, NULL, NULL },
+	[METHOD_NODES_HEARD] = { "nodes-heard", ROLE_MANAGER, &heard_from_schema, NULL, NULL },
+	[METHOD_MANAGERS_HEARD] = { "managers-heard", ROLE_MANAGER, &heard_from_schema, NULL, NULL },
+	[METHOD_SERVICES_PUT] = { "services-put", ROLE_ADMIN, &services_put_schema, NULL, &outcome_schema },
+	[METHOD_SERVICES_SCALE] = { "services-scale", ROLE_ADMIN, &services_scale_schema, NULL, &outcome_schema },
+	[METHOD_SERVICES_REMOVE] = { "services-remove", ROLE_ADMIN, &removal_schema, NULL, &outcome_schema },
+	[METHOD_STACKS_REMOVE] = { "stacks-remove", ROLE_ADMIN, &removal_schema, NULL, &outcome_schema },
+	[METHOD_SERVICE_LIST] = { "service-list", ROLE_ADMIN, &query_schema, &service_row_schema, NULL },
+	[METHOD_SERVICE_INSPECT] = { "service-inspect", ROLE_ADMIN, &query_schema, &service_view_schema, NULL },
+	[METHOD_TASK_LIST] = { "task-list", ROLE_ADMIN, &query_schema, &task_view_schema, NULL },
+	[METHOD_TASK_LOG] = { "task-log", ROLE_ADMIN, &log_request_schema, NULL, &log_chunk_schema },
+	[METHOD_NODE_LIST] = { "node-list", ROLE_ADMIN, &query_schema, &node_row_schema, NULL },
+	[METHOD_NODE_INSPECT] = { "node-inspect", ROLE_ADMIN, &query_schema, &node_view_schema, NULL },
+	[METHOD_NODE_UPDATE] = { "node-update", ROLE_ADMIN, &node_update_schema, NULL, &outcome_schema },
+	[METHOD_NODES_REMOVE] = { "nodes-remove", ROLE_ADMIN, &removal_schema, NULL, &outcome_schema },
+	[METHOD_CLUSTER_STATUS] = { "cluster-status", ROLE_ADMIN, NULL, NULL, &cluster_view_schema },
+	[METHOD_CLUSTER_TOKEN] = { "cluster-token", ROLE_ADMIN, &token_request_schema, NULL, &token_view_schema },
+	[METHOD_CLUSTER_UPDATE] = { "cluster-update", ROLE_ADMIN, &cluster_settings_schema, NULL, &outcome_schema },
+	[METHOD_MANAGER_REMOVE] = { "manager-remove", ROLE_ADMIN, &name_request_schema, NULL, &outcome_schema },
+	[METHOD_MANAGER_TRANSFER] = { "manager-transfer", ROLE_ADMIN, &name_request_schema, NULL, &outcome_schema },
+	[METHOD_WATCH] = { "watch", ROLE_ADMIN, &watch_request_schema, &progress_schema, NULL },
+};
+
+const struct method_row *method_find(uint32_t method)
+{
+	return method < METHOD_END && methods[method].name ? &methods[method] : NULL;
+}

@@ -1,0 +1,52 @@
+/* Every RPC: who may call it, and what travels. The numbers are on the wire and are never reused. */
+#pragma once
+
+#include "proto/model/schema.h"
+
+enum role {
+	ROLE_JOINER = 1, /* has a key, and no certificate of ours yet */
+	ROLE_WORKER = 2, /* an agent */
+	ROLE_MANAGER = 4,
+	ROLE_ADMIN = 8, /* the owner, on the Unix socket */
+};
+
+enum method {
+	METHOD_JOIN = 1,
+	METHOD_SESSION = 2,
+	METHOD_HEARTBEAT = 3,
+	METHOD_REPORT = 4,
+	METHOD_READ_LOG = 5,
+	METHOD_REPLICATE = 6,
+	METHOD_NODES_HEARD = 7,
+	METHOD_MANAGERS_HEARD = 8,
+	METHOD_SERVICES_PUT = 9,
+	METHOD_SERVICES_SCALE = 10,
+	METHOD_SERVICES_REMOVE = 11,
+	METHOD_STACKS_REMOVE = 12,
+	METHOD_SERVICE_LIST = 13,
+	METHOD_SERVICE_INSPECT = 14,
+	METHOD_TASK_LIST = 15,
+	METHOD_TASK_LOG = 16,
+	METHOD_NODE_LIST = 17,
+	METHOD_NODE_INSPECT = 18,
+	METHOD_NODE_UPDATE = 19,
+	METHOD_NODES_REMOVE = 20,
+	METHOD_CLUSTER_STATUS = 21,
+	METHOD_CLUSTER_TOKEN = 22,
+	METHOD_CLUSTER_UPDATE = 23,
+	METHOD_MANAGER_REMOVE = 24,
+	METHOD_MANAGER_TRANSFER = 25,
+	METHOD_WATCH = 26,
+	METHOD_END
+};
+
+/* A NULL schema is an empty body. */
+struct method_row {
+	const char *name;
+	unsigned callers; /* of enum role */
+	const struct schema *request;
+	const struct schema *item; /* streamed before the reply */
+	const struct schema *reply;
+};
+
+const struct method_row *method_find(uint32_t method);

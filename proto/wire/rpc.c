@@ -1,0 +1,321 @@
+#include "proto/wire/rpc.h"
+
+#include <stdarg.h>
+
+#include "proto/base/table.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "proto/wire/frame.h"
+
+enum { DIAL_MS = 2000, HELLO_MS = 10000, JOIN_MS = 30000, FLUSH_ABOVE = 65536 };
+#define LARGEST_BACKLOG (512 * MIB)
+
+struct open_request {
+	uint64_t id;
+	struct request request;
+	UT_hash_handle hh;
+};
+
+struct rpc {
+	struct stream *stream;
+	const struct rpc_events *events;
+	void *owner;
+	bool dialled, ready;
+	struct principal peer;
+	char *peer_address;
+	struct buffer input;
+	uint64_t last_request;
+	struct open_request *requests;
+	struct call *calls;
+};
+
+static void send_frame(struct rpc *rpc, const struct frame_header *header, const struct schema *schema,
+		       const void *body)
+{
+	if (stream_is_closing(rpc->stream))
+		return;
+	struct buffer *output = stream_output(rpc->stream);
+	frame_write(output, header, schema, body);
+	if (header->kind != FRAME_ITEM || output->size > FLUSH_ABOVE)
+		stream_flush(rpc->stream);
+	if (stream_backlog(rpc->stream) > LARGEST_BACKLOG)
+		stream_close(rpc->stream, -EAGAIN, "it does not read what we send");
+}
+
+static void send_hello(struct rpc *rpc, const char *own_address)
+{
+	struct frame_header hello = { .kind = FRAME_HELLO,
+				      .version = PROTOCOL_VERSION,
+				      .oldest_version = OLDEST_PROTOCOL_VERSION,
+				      .address = (char *)own_address };
+	send_frame(rpc, &hello, NULL, NULL);
+}
+
+void rpc_refuse(struct rpc *rpc, int code, const char *reason)
+{
+	struct frame_header refusal = { .kind = FRAME_REFUSAL,
+					.status = status_from_code(code),
+					.message = (char *)reason };
+	send_frame(rpc, &refusal, NULL, NULL);
+	/* The peer's fault is not ours: above all, its removal must not read as our own. */
+	stream_finish(rpc->stream, -ECONNABORTED, reason);
+}
+
+static void end_call(struct call *call, int code, const char *message, const void *reply)
+{
+	const struct method_row *row = method_find(call->method);
+	if (call->rpc) {
+		struct frame_header header = { .kind = FRAME_REPLY,
+					       .call = call->id,
+					       .status = status_from_code(code),
+					       .message = (char *)message };
+		if (call->id != 0)
+			send_frame(call->rpc, &header, reply ? row->reply : NULL, reply);
+		DL_DELETE(call->rpc->calls, call);
+	}
+	if (call->request)
+		schema_free(row->request, call->request);
+	free(call);
+}
+
+void call_reply(struct call *call, const void *reply)
+{
+	end_call(call, 0, NULL, reply);
+}
+
+void call_fail(struct call *call, int code, const char *format, ...)
+{
+	struct error err;
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(err.message, sizeof(err.message), format, arguments);
+	va_end(arguments);
+	text_mend_utf8(err.message);
+	end_call(call, code, err.message, NULL);
+}
+
+void call_item(struct call *call, const void *item)
+{
+	if (call->rpc)
+		send_frame(call->rpc, &(struct frame_header){ .kind = FRAME_ITEM, .call = call->id },
+			   method_find(call->method)->item, item);
+}
+
+void call_flush(struct call *call)
+{
+	if (call->rpc)
+		stream_flush(call->rpc->stream);
+}
+
+static int decode(const struct schema *schema, struct bytes body, void **ret, struct error *err)
+{
+	if (!schema)
+		return 0;
+	*ret = xcalloc(1, schema->size);
+	return schema_unpack(schema, body, *ret, err);
+}
+
+static void receive_request(struct rpc *rpc, const struct frame_header *header, struct bytes body)
+{
+	struct call *call = NEW(struct call);
+	*call = (struct call){ .rpc = rpc,
+			       .id = header->call,
+			       .method = header->method,
+			       .caller = rpc->peer,
+			       .once = header->once,
+			       .timeout_ms = header->timeout_ms > 0 ? header->timeout_ms : LEADER_SEARCH_MS,
+			       .stale = header->stale };
+	DL_APPEND(rpc->calls, call);
+	const struct method_row *row = method_find(header->method);
+	struct error err;
+	if (!row || !rpc->events->on_call)
+		call_fail(call, -EPROTONOSUPPORT,
+			  "the other side does not know request %u; it may be of an older release", header->method);
+	else if (!(row->callers & (unsigned)rpc->peer.role))
+		call_fail(call, -EACCES, "this identity may not call %s", row->name);
+	else if (decode(row->request, body, &call->request, &err) < 0)
+		call_fail(call, -EINVAL, "%s", err.message);
+	else
+		rpc->events->on_call(rpc->owner, call);
+}
+
+static void end_request(struct rpc *rpc, struct open_request *open, int code, const char *message, void *reply)
+{
+	HASH_DEL(rpc->requests, open);
+	open->request.on_reply(open->request.data, code, text_or(message, ""), reply);
+	free(open);
+}
+
+static int receive_answer(struct rpc *rpc, const struct frame_header *header, struct bytes body, struct error *err)
+{
+	struct open_request *open = TABLE_FIND_ID(rpc->requests, header->call);
+	if (!open)
+		return error_set(err, -EINVAL, "an answer to no request");
+	const struct method_row *row = method_find(open->request.method);
+	const struct schema *schema = header->kind == FRAME_ITEM    ? row->item
+				      : header->status == STATUS_OK ? row->reply
+								    : NULL;
+	void *object = NULL;
+	int r = decode(schema, body, &object, err);
+	if (r == 0 && header->kind == FRAME_REPLY)
+		end_request(rpc, open, status_to_code(header->status), header->message, object);
+	else if (r == 0 && object && open->request.on_item)
+		open->request.on_item(open->request.data, object);
+	schema_free(schema, object);
+	return r;
+}
+
+static int receive_hello(struct rpc *rpc, const struct frame_header *hello, struct error *err)
+{
+	if (hello->kind != FRAME_HELLO)
+		return error_set(err, -EINVAL, "expected a hello");
+	if (hello->version < OLDEST_PROTOCOL_VERSION || hello->oldest_version > PROTOCOL_VERSION)
+		return error_set(err, -EPROTONOSUPPORT,
+				 "one side speaks protocol versions %u to %u and the other %d to %d; upgrade the older",
+				 hello->oldest_version, hello->version, OLDEST_PROTOCOL_VERSION, PROTOCOL_VERSION);
+	rpc->peer_address = hello->address ? xstrdup(hello->address) : NULL;
+	rpc->ready = true;
+	stream_set_deadline(rpc->stream, rpc->peer.role == ROLE_JOINER ? JOIN_MS : 0);
+	int r = rpc->events->on_ready ? rpc->events->on_ready(rpc->owner, rpc, err) : 0;
+	if (r == 0 && !rpc->dialled)
+		send_hello(rpc, NULL);
+	return r;
+}
+
+static int receive_frame(struct rpc *rpc, const struct frame_header *header, struct bytes body, struct error *err)
+{
+	if (header->kind == FRAME_REFUSAL) {
+		stream_close(rpc->stream, status_to_code(MAX(header->status, STATUS_FAILED)),
+			     text_or(header->message, "it refused us"));
+		return 0;
+	}
+	if (!rpc->ready)
+		return receive_hello(rpc, header, err);
+	if (header->kind == FRAME_ITEM || header->kind == FRAME_REPLY)
+		return receive_answer(rpc, header, body, err);
+	if (header->kind == FRAME_REQUEST)
+		receive_request(rpc, header, body);
+	return 0;
+}
+
+static void on_data(void *owner, struct bytes data)
+{
+	struct rpc *rpc = owner;
+	buffer_add(&rpc->input, data.data, data.size);
+	size_t used = 0;
+	while (!stream_is_closing(rpc->stream)) {
+		size_t limit = rpc->ready && rpc->peer.role != ROLE_JOINER ? LARGEST_FRAME : LARGEST_STRANGER_FRAME;
+		SCOPED(frame_header, header);
+		struct bytes body;
+		struct error err;
+		ssize_t size = frame_read((struct bytes){ rpc->input.data + used, rpc->input.size - used }, limit,
+					  &header, &body, &err);
+		if (size == 0)
+			break;
+		int r = size < 0 ? (int)size : receive_frame(rpc, &header, body, &err);
+		if (r < 0)
+			rpc_refuse(rpc, r, err.message);
+		else
+			used += (size_t)size;
+	}
+	if (used == rpc->input.size)
+		buffer_clear(&rpc->input);
+	else
+		buffer_drop_front(&rpc->input, used);
+}
+
+static void on_open(void *owner, const struct principal *peer)
+{
+	struct rpc *rpc = owner;
+	rpc->peer = *peer;
+}
+
+static void on_close(void *owner, int code, const char *reason)
+{
+	struct rpc *rpc = owner;
+	struct call *call;
+	DL_FOREACH(rpc->calls, call)
+		call->rpc = NULL;
+	while (rpc->requests)
+		end_request(rpc, rpc->requests, code, reason, NULL);
+	rpc->events->on_close(rpc->owner, rpc, code, reason);
+	buffer_clear(&rpc->input);
+	free(rpc->peer_address);
+	free(rpc);
+}
+
+static struct rpc *rpc_new(uv_loop_t *loop, bool dialled, const struct rpc_events *events, void *owner)
+{
+	static const struct stream_events stream_events = { on_open, on_data, on_close };
+	struct rpc *rpc = NEW(struct rpc);
+	*rpc = (struct rpc){
+		.stream = stream_new(loop, &stream_events, rpc), .events = events, .owner = owner, .dialled = dialled
+	};
+	return rpc;
+}
+
+struct rpc *rpc_dial(uv_loop_t *loop, const char *address, const struct tls *tls, const char *own_address,
+		     const struct rpc_events *events, void *owner)
+{
+	struct rpc *rpc = rpc_new(loop, true, events, owner);
+	stream_set_deadline(rpc->stream, DIAL_MS);
+	stream_dial(rpc->stream, address, tls);
+	send_hello(rpc, own_address);
+	return rpc;
+}
+
+struct rpc *rpc_over_unix(uv_loop_t *loop, int fd, const struct rpc_events *events, void *owner)
+{
+	struct rpc *rpc = rpc_new(loop, true, events, owner);
+	stream_adopt_unix(rpc->stream, fd);
+	send_hello(rpc, NULL);
+	return rpc;
+}
+
+struct rpc *rpc_accept(uv_stream_t *listener, const struct tls *tls, const struct rpc_events *events, void *owner)
+{
+	struct rpc *rpc = rpc_new(listener->loop, false, events, owner);
+	stream_set_deadline(rpc->stream, HELLO_MS);
+	stream_accept(rpc->stream, listener, tls);
+	return rpc;
+}
+
+void rpc_request(struct rpc *rpc, const struct request *request)
+{
+	struct open_request *open = NEW(struct open_request);
+	*open = (struct open_request){ .id = ++rpc->last_request, .request = *request };
+	TABLE_ADD_ID(rpc->requests, id, open);
+	struct frame_header header = { .kind = FRAME_REQUEST,
+				       .call = open->id,
+				       .method = request->method,
+				       .once = request->once,
+				       .timeout_ms = request->timeout_ms,
+				       .stale = request->stale };
+	send_frame(rpc, &header, method_find(request->method)->request, request->body);
+}
+
+void rpc_notify(struct rpc *rpc, enum method method, const void *body)
+{
+	send_frame(rpc, &(struct frame_header){ .kind = FRAME_REQUEST, .method = method }, method_find(method)->request,
+		   body);
+}
+
+bool rpc_is_ready(const struct rpc *rpc)
+{
+	return rpc && rpc->ready && !stream_is_closing(rpc->stream);
+}
+
+const struct principal *rpc_peer(const struct rpc *rpc)
+{
+	return &rpc->peer;
+}
+
+const char *rpc_peer_address(const struct rpc *rpc)
+{
+	return rpc->peer_address;
+}
+
+struct stream *rpc_stream(struct rpc *rpc)
+{
+	return rpc->stream;
+}

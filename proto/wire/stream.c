@@ -1,0 +1,408 @@
+#include "proto/wire/stream.h"
+
+#include <netinet/tcp.h>
+#include <openssl/err.h>
+#include <unistd.h>
+
+#include "proto/base/text.h"
+#include "proto/wire/address.h"
+#include "proto/wire/methods.h"
+
+enum { READ_SIZE = 65536, SEAL_SIZE = 262144, FINISH_MS = 2000, UNACKNOWLEDGED_MS = 8000, KEEPALIVE_S = 30 };
+
+struct stream {
+	union {
+		uv_handle_t handle;
+		uv_stream_t stream;
+		uv_tcp_t tcp;
+		uv_pipe_t pipe;
+	} socket;
+	bool has_socket;
+	uv_timer_t timer;
+	uv_getaddrinfo_t lookup;
+	uv_connect_t connect;
+	uv_shutdown_t shutdown;
+	struct addrinfo *addresses, *next_address;
+	unsigned awaited; /* callbacks that must come before we are freed */
+
+	const struct stream_events *events;
+	void *owner;
+	SSL *session;
+	struct tls_verdict verdict;
+	struct buffer output;
+	bool open, finishing, closing;
+	int close_code;
+	char *close_reason;
+};
+
+struct write {
+	uv_write_t request;
+	struct stream *stream;
+	uint8_t data[];
+};
+
+static void release(struct stream *stream)
+{
+	if (--stream->awaited > 0)
+		return;
+	stream->events->on_close(stream->owner, stream->close_code, stream->close_reason);
+	uv_freeaddrinfo(stream->addresses);
+	SSL_free(stream->session);
+	buffer_clear(&stream->output);
+	free(stream->close_reason);
+	free(stream);
+}
+
+static void on_handle_closed(uv_handle_t *handle)
+{
+	release(handle->data);
+}
+
+static void note_ending(struct stream *stream, int code, const char *reason)
+{
+	if (!stream->close_reason) {
+		stream->close_code = code;
+		stream->close_reason = xstrdup(reason);
+	}
+}
+
+void stream_close(struct stream *stream, int code, const char *reason)
+{
+	if (stream->closing)
+		return;
+	stream->closing = true;
+	note_ending(stream, code, reason);
+	uv_close((uv_handle_t *)&stream->timer, on_handle_closed);
+	if (stream->has_socket)
+		uv_close(&stream->socket.handle, on_handle_closed);
+}
+
+static void close_for(struct stream *stream, int uv_error)
+{
+	stream_close(stream, -EAGAIN, uv_error == UV_EOF ? "it closed the connection" : uv_strerror(uv_error));
+}
+
+bool stream_is_closing(const struct stream *stream)
+{
+	return stream->closing || stream->finishing;
+}
+
+static void on_deadline(uv_timer_t *timer)
+{
+	stream_close(timer->data, -EAGAIN, "it did not answer in time");
+}
+
+void stream_set_deadline(struct stream *stream, uint64_t ms)
+{
+	if (stream_is_closing(stream))
+		return;
+	if (ms > 0)
+		uv_timer_start(&stream->timer, on_deadline, ms, 0);
+	else
+		uv_timer_stop(&stream->timer);
+}
+
+struct stream *stream_new(uv_loop_t *loop, const struct stream_events *events, void *owner)
+{
+	struct stream *stream = NEW(struct stream);
+	stream->events = events;
+	stream->owner = owner;
+	stream->awaited = 1;
+	uv_timer_init(loop, &stream->timer);
+	stream->timer.data = stream->lookup.data = stream->connect.data = stream;
+	return stream;
+}
+
+static void add_socket(struct stream *stream, bool is_tcp)
+{
+	if (is_tcp)
+		uv_tcp_init(stream->timer.loop, &stream->socket.tcp);
+	else
+		uv_pipe_init(stream->timer.loop, &stream->socket.pipe, false);
+	stream->socket.handle.data = stream;
+	stream->has_socket = true;
+	stream->awaited++;
+}
+
+static void on_written(uv_write_t *request, int status)
+{
+	struct write *write = (struct write *)request;
+	if (status < 0)
+		close_for(write->stream, status);
+	free(write);
+}
+
+static void send_raw(struct stream *stream, const void *data, size_t size)
+{
+	if (size == 0 || stream->closing)
+		return;
+	uv_buf_t part = uv_buf_init((char *)data, (unsigned)size);
+	int tried = uv_try_write(&stream->socket.stream, &part, 1);
+	size_t sent = (size_t)MAX(tried, 0);
+	if (sent == size)
+		return;
+	struct write *write = xrealloc(NULL, sizeof(*write) + size - sent);
+	write->stream = stream;
+	part = uv_buf_init(memcpy(write->data, (const char *)data + sent, size - sent), (unsigned)(size - sent));
+	int r = uv_write(&write->request, &stream->socket.stream, &part, 1, on_written);
+	if (r < 0)
+		on_written(&write->request, r);
+}
+
+static void send_sealed(struct stream *stream)
+{
+	BIO *sealed = SSL_get_wbio(stream->session);
+	char *data;
+	long size = BIO_get_mem_data(sealed, &data);
+	if (size > 0) {
+		send_raw(stream, data, (size_t)size);
+		(void)BIO_reset(sealed);
+	}
+}
+
+struct buffer *stream_output(struct stream *stream)
+{
+	return &stream->output;
+}
+
+void stream_flush(struct stream *stream)
+{
+	if (!stream->open)
+		return;
+	for (size_t at = 0; at < stream->output.size && !stream_is_closing(stream); at += SEAL_SIZE) {
+		size_t size = MIN(stream->output.size - at, SEAL_SIZE);
+		if (!stream->session)
+			send_raw(stream, stream->output.data + at, size);
+		else if (SSL_write(stream->session, stream->output.data + at, (int)size) > 0)
+			send_sealed(stream);
+		else
+			stream_close(stream, -EAGAIN, "TLS cannot write");
+	}
+	buffer_clear(&stream->output);
+}
+
+size_t stream_backlog(const struct stream *stream)
+{
+	return stream->output.size + (stream->has_socket ? uv_stream_get_write_queue_size(&stream->socket.stream) : 0);
+}
+
+void stream_finish(struct stream *stream, int code, const char *reason)
+{
+	stream_flush(stream);
+	if (stream_is_closing(stream))
+		return;
+	note_ending(stream, code, reason);
+	stream_set_deadline(stream, FINISH_MS);
+	stream->finishing = true;
+	if (!stream->has_socket || uv_shutdown(&stream->shutdown, &stream->socket.stream, NULL) < 0)
+		stream_close(stream, code, reason);
+}
+
+static void become_open(struct stream *stream)
+{
+	stream->open = true;
+	stream->events->on_open(stream->owner, &stream->verdict.peer);
+	stream_flush(stream);
+}
+
+static void fail_tls(struct stream *stream)
+{
+	AUTO_FREE char *reason =
+		xasprintf("TLS failed: %s", text_or(ERR_reason_error_string(ERR_peek_error()), "it hung up"));
+	send_sealed(stream); /* the alert */
+	if (stream->verdict.code < 0)
+		stream_close(stream, stream->verdict.code, stream->verdict.reason);
+	else
+		stream_close(stream, -EAGAIN, reason);
+}
+
+static void run_tls(struct stream *stream)
+{
+	while (!stream_is_closing(stream)) {
+		uint8_t plain[SSL3_RT_MAX_PLAIN_LENGTH];
+		ERR_clear_error();
+		int r = stream->open ? SSL_read(stream->session, plain, sizeof(plain))
+				     : SSL_do_handshake(stream->session);
+		if (r <= 0 && SSL_get_error(stream->session, r) != SSL_ERROR_WANT_READ) {
+			fail_tls(stream);
+			return;
+		}
+		send_sealed(stream);
+		if (r <= 0)
+			return;
+		if (stream->open)
+			stream->events->on_data(stream->owner, (struct bytes){ plain, (size_t)r });
+		else
+			become_open(stream);
+	}
+}
+
+static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *ret)
+{
+	/* libuv reads and calls back before it asks again, so all streams can share one. */
+	static char shared[READ_SIZE];
+	*ret = uv_buf_init(shared, sizeof(shared));
+}
+
+static void on_read(uv_stream_t *socket, ssize_t size, const uv_buf_t *data)
+{
+	struct stream *stream = socket->data;
+	if (size < 0)
+		close_for(stream, (int)size);
+	if (size <= 0 || stream_is_closing(stream))
+		return;
+	if (stream->session) {
+		openssl_must(BIO_write(SSL_get_rbio(stream->session), data->base, (int)size));
+		run_tls(stream);
+		return;
+	}
+	if (!stream->open)
+		become_open(stream);
+	stream->events->on_data(stream->owner, (struct bytes){ (uint8_t *)data->base, (size_t)size });
+}
+
+static void begin_reading(struct stream *stream)
+{
+	int r = uv_read_start(&stream->socket.stream, lend_buffer, on_read);
+	if (r < 0)
+		close_for(stream, r);
+}
+
+static void begin_tcp(struct stream *stream)
+{
+	int fd = -1;
+	uv_fileno(&stream->socket.handle, &fd);
+	uv_tcp_nodelay(&stream->socket.tcp, true);
+	uv_tcp_keepalive(&stream->socket.tcp, true, KEEPALIVE_S);
+	/* Otherwise a healed partition waits out TCP's ever longer pauses between retransmissions. */
+	setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(unsigned){ UNACKNOWLEDGED_MS }, sizeof(unsigned));
+	begin_reading(stream);
+}
+
+static void dial_next(struct stream *stream);
+
+static void on_failed_socket_closed(uv_handle_t *handle)
+{
+	struct stream *stream = handle->data;
+	if (!stream->closing)
+		dial_next(stream);
+	release(stream);
+}
+
+static void on_connected(uv_connect_t *request, int status)
+{
+	struct stream *stream = request->data;
+	if (stream->closing)
+		return;
+	if (status == 0) {
+		begin_tcp(stream);
+		run_tls(stream);
+	} else if (stream->next_address) {
+		stream->has_socket = false;
+		uv_close(&stream->socket.handle, on_failed_socket_closed);
+	} else {
+		close_for(stream, status);
+	}
+}
+
+static void dial_socket(struct stream *stream, const struct sockaddr *address)
+{
+	add_socket(stream, true);
+	int r = uv_tcp_connect(&stream->connect, &stream->socket.tcp, address, on_connected);
+	if (r < 0)
+		on_connected(&stream->connect, r);
+}
+
+static void dial_next(struct stream *stream)
+{
+	const struct addrinfo *address = stream->next_address;
+	stream->next_address = address->ai_next;
+	dial_socket(stream, address->ai_addr);
+}
+
+static void on_looked_up(uv_getaddrinfo_t *request, int status, struct addrinfo *addresses)
+{
+	struct stream *stream = request->data;
+	stream->addresses = stream->next_address = addresses;
+	if (status < 0)
+		close_for(stream, status);
+	else if (!stream->closing)
+		dial_next(stream);
+	release(stream);
+}
+
+void stream_dial(struct stream *stream, const char *address, const struct tls *tls)
+{
+	struct address parsed;
+	struct error err;
+	if (address_parse(address, &parsed, &err) < 0) {
+		stream_close(stream, -EINVAL, err.message);
+		return;
+	}
+	stream->session = tls_session(tls, false, &stream->verdict);
+	struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST };
+	if (getaddrinfo(parsed.host, parsed.port, &hints, &stream->addresses) == 0) {
+		stream->next_address = stream->addresses;
+		dial_next(stream);
+		return;
+	}
+	hints.ai_flags = 0;
+	int r = uv_getaddrinfo(stream->timer.loop, &stream->lookup, on_looked_up, parsed.host, parsed.port, &hints);
+	if (r < 0)
+		close_for(stream, r);
+	else
+		stream->awaited++;
+}
+
+/* The socket's mode keeps others out too, but it is set only just after the socket appears. */
+static bool peer_is_our_user(struct stream *stream)
+{
+	int fd = -1;
+	struct ucred peer;
+	uv_fileno(&stream->socket.handle, &fd);
+	return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) == 0 &&
+	       (peer.uid == geteuid() || peer.uid == 0);
+}
+
+void stream_accept(struct stream *stream, uv_stream_t *listener, const struct tls *tls)
+{
+	bool is_tcp = listener->type == UV_TCP;
+	add_socket(stream, is_tcp);
+	int r = uv_accept(listener, &stream->socket.stream);
+	if (r < 0) {
+		close_for(stream, r);
+	} else if (is_tcp) {
+		stream->session = tls_session(tls, true, &stream->verdict);
+		begin_tcp(stream);
+	} else if (peer_is_our_user(stream)) {
+		stream->verdict.peer.role = ROLE_ADMIN;
+		begin_reading(stream);
+	} else {
+		stream_close(stream, -EACCES, "it is another user's process");
+	}
+}
+
+void stream_adopt_unix(struct stream *stream, int fd)
+{
+	add_socket(stream, false);
+	int r = uv_pipe_open(&stream->socket.pipe, fd);
+	if (r < 0) {
+		close(fd);
+		close_for(stream, r);
+		return;
+	}
+	stream->open = true;
+	begin_reading(stream);
+}
+
+char *stream_local_host(const struct stream *stream)
+{
+	struct sockaddr_storage address = { 0 };
+	uv_tcp_getsockname(&stream->socket.tcp, (struct sockaddr *)&address, &(int){ sizeof(address) });
+	return address_host_text((struct sockaddr *)&address);
+}
+
+EVP_PKEY *stream_peer_key(const struct stream *stream)
+{
+	return X509_get0_pubkey(SSL_get0_peer_certificate(stream->session));
+}

@@ -1,0 +1,37 @@
+/* A byte stream on libuv: TLS over TCP, or a Unix socket. */
+#pragma once
+
+#include <uv.h>
+
+#include "proto/wire/tls.h"
+
+struct stream;
+
+struct stream_events {
+	/* The peer is known. Never called from within one of our own functions. */
+	void (*on_open)(void *owner, const struct principal *peer);
+	void (*on_data)(void *owner, struct bytes data);
+	/* Called once, last, and never from within one of our own functions. The stream is then freed. */
+	void (*on_close)(void *owner, int code, const char *reason);
+};
+
+struct stream *stream_new(uv_loop_t *loop, const struct stream_events *events, void *owner);
+/* One of these three follows. Failures come through on_close. */
+void stream_dial(struct stream *stream, const char *address, const struct tls *tls);
+void stream_accept(struct stream *stream, uv_stream_t *listener, const struct tls *tls);
+void stream_adopt_unix(struct stream *stream, int fd);
+
+/* Output waits here for a flush, which does nothing until the stream is open. */
+struct buffer *stream_output(struct stream *stream);
+void stream_flush(struct stream *stream);
+size_t stream_backlog(const struct stream *stream);
+
+/* Closes the stream unless this is called again in time. 0 is never. */
+void stream_set_deadline(struct stream *stream, uint64_t ms);
+void stream_close(struct stream *stream, int code, const char *reason);
+/* Closes once the peer has read what we wrote; a plain close may reset the connection and lose it. */
+void stream_finish(struct stream *stream, int code, const char *reason);
+bool stream_is_closing(const struct stream *stream);
+
+char *stream_local_host(const struct stream *stream);
+EVP_PKEY *stream_peer_key(const struct stream *stream);

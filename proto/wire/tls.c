@@ -1,0 +1,124 @@
+#include "proto/wire/tls.h"
+
+#include "proto/base/text.h"
+#include "proto/wire/methods.h"
+
+static int refuse(X509_STORE_CTX *store, struct tls_verdict *verdict, const char *reason, const char *detail)
+{
+	verdict->code = -EACCES;
+	snprintf(verdict->reason, sizeof(verdict->reason), "%s%s", reason, detail);
+	X509_STORE_CTX_set_error(store, X509_V_ERR_CERT_REJECTED);
+	return 0;
+}
+
+/* Every member sends the CA along, so members and joiners alike trust it by its digest. */
+static X509 *find_authority(X509_STORE_CTX *store, const struct tls *tls)
+{
+	const STACK_OF(X509) *sent = X509_STORE_CTX_get0_untrusted(store);
+	for (int i = 0; i < sk_X509_num(sent); i++) {
+		uint8_t digest[DIGEST_SIZE];
+		certificate_digest(sk_X509_value(sent, i), digest);
+		if (memcmp(digest, tls->ca_digest, DIGEST_SIZE) == 0)
+			return sk_X509_value(sent, i);
+	}
+	return NULL;
+}
+
+static bool chain_is_valid(X509_STORE_CTX *store, X509 *authority)
+{
+	STACK_OF(X509) *trusted = must_have(sk_X509_new_null());
+	openssl_must(sk_X509_push(trusted, authority));
+	X509_STORE_CTX_set0_trusted_stack(store, trusted);
+	bool valid = X509_verify_cert(store) == 1;
+	X509_STORE_CTX_set0_trusted_stack(store, NULL);
+	sk_X509_free(trusted);
+	return valid;
+}
+
+static int verify_peer(X509_STORE_CTX *store, void *data)
+{
+	const struct tls *tls = data;
+	const SSL *session = X509_STORE_CTX_get_ex_data(store, SSL_get_ex_data_X509_STORE_CTX_idx());
+	struct tls_verdict *verdict = SSL_get_app_data(session);
+	const X509 *leaf = X509_STORE_CTX_get0_cert(store);
+	struct principal peer;
+	if (!certificate_principal(leaf, &peer) || !X509_get0_pubkey(leaf))
+		return refuse(store, verdict, "its certificate is not Paddock's", "");
+	if (peer.role == ROLE_JOINER && SSL_is_server(session)) {
+		verdict->peer = (struct principal){ .id = key_id(X509_get0_pubkey(leaf)), .role = ROLE_JOINER };
+		return 1;
+	}
+	X509 *authority = find_authority(store, tls);
+	if (!authority)
+		return refuse(store, verdict, "it belongs to another cluster",
+			      tls->self.role == ROLE_JOINER ? " than the token" : "");
+	if (!chain_is_valid(store, authority))
+		return refuse(store, verdict, "its certificate is refused: ",
+			      X509_verify_cert_error_string(X509_STORE_CTX_get_error(store)));
+	if (peer.role != ROLE_MANAGER && !(peer.role == ROLE_WORKER && SSL_is_server(session)))
+		return refuse(store, verdict, "it is not a manager", "");
+	verdict->peer = peer;
+	return 1;
+}
+
+static int tls_make(X509 *certificate, EVP_PKEY *key, X509 *authority, struct tls **ret, struct error *err)
+{
+	AUTO(tls_free) struct tls *tls = NEW(struct tls);
+	SSL_CTX *context = tls->context = must_have(SSL_CTX_new(TLS_method()));
+	if (!key || !certificate_principal(certificate, &tls->self) || !SSL_CTX_use_certificate(context, certificate) ||
+	    !SSL_CTX_use_PrivateKey(context, key))
+		return error_set(err, -EBADMSG, "our certificate and key are unusable, or do not belong together");
+	if (authority) {
+		openssl_must(SSL_CTX_add1_chain_cert(context, authority));
+		certificate_digest(authority, tls->ca_digest);
+	}
+	openssl_must(SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION));
+	SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
+	SSL_CTX_set_cert_verify_callback(context, verify_peer, tls);
+	/* A resumed session would skip verify_peer. */
+	SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+	SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
+	openssl_must(SSL_CTX_set_num_tickets(context, 0));
+	SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
+	*ret = TAKE(tls);
+	return 0;
+}
+
+int tls_for_member(const struct identity *identity, struct tls **ret, struct error *err)
+{
+	AUTO_KEY EVP_PKEY *key = key_from_pem(identity->key);
+	AUTO_CERTIFICATE X509 *certificate = certificate_from_pem(identity->certificate);
+	AUTO_CERTIFICATE X509 *authority = certificate_from_pem(identity->ca_certificate);
+	if (!authority)
+		return error_set(err, -EBADMSG, "the cluster's CA certificate is unusable");
+	return tls_make(certificate, key, authority, ret, err);
+}
+
+int tls_for_joiner(const char *key_pem, const struct token *token, struct tls **ret, struct error *err)
+{
+	AUTO_KEY EVP_PKEY *key = key_from_pem(key_pem);
+	if (!key)
+		return error_set(err, -EBADMSG, "our key is unusable");
+	struct principal self = { .id = key_id(key), .role = ROLE_JOINER };
+	AUTO_CERTIFICATE X509 *certificate = certificate_make(&self, key, NULL, NULL);
+	int r = tls_make(certificate, key, NULL, ret, err);
+	if (r == 0)
+		memcpy((*ret)->ca_digest, token->ca_digest, DIGEST_SIZE);
+	return r;
+}
+
+void tls_free(struct tls **tls)
+{
+	if (*tls)
+		SSL_CTX_free((*tls)->context);
+	free(TAKE(*tls));
+}
+
+SSL *tls_session(const struct tls *tls, bool is_server, struct tls_verdict *verdict)
+{
+	SSL *session = must_have(SSL_new(tls->context));
+	SSL_set_bio(session, must_have(BIO_new(BIO_s_mem())), must_have(BIO_new(BIO_s_mem())));
+	SSL_set_app_data(session, verdict);
+	(is_server ? SSL_set_accept_state : SSL_set_connect_state)(session);
+	return session;
+}

@@ -1,0 +1,28 @@
+/* Mutual TLS 1.3. Peers are known by the cluster's CA and their certificate's subject, never by host name. */
+#pragma once
+
+#include <openssl/ssl.h>
+
+#include "proto/wire/identity.h"
+#include "proto/wire/token.h"
+
+struct tls {
+	SSL_CTX *context;
+	uint8_t ca_digest[DIGEST_SIZE];
+	struct principal self;
+};
+
+int tls_for_member(const struct identity *identity, struct tls **ret, struct error *err);
+/* Shows a self-signed certificate, which proves the key and gives no right but to ask to join. */
+int tls_for_joiner(const char *key_pem, const struct token *token, struct tls **ret, struct error *err);
+void tls_free(struct tls **tls);
+
+/* What a handshake found out. */
+struct tls_verdict {
+	struct principal peer;
+	int code; /* -EACCES if the peer was refused */
+	char reason[160];
+};
+
+/* A session over memory BIOs. `verdict` must outlive it. */
+SSL *tls_session(const struct tls *tls, bool is_server, struct tls_verdict *verdict);
