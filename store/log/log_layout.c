@@ -1,0 +1,218 @@
+#include "store/log/log_layout.h"
+
+#include "proto/base/units.h"
+#include "proto/model/record_file.h"
+
+#define LOG_FORMAT 1
+#define CHUNK_SIZE MIB
+
+/* The first byte of a key. */
+enum {
+	SPACE_FORMAT = 'f', /* 0: the format, 32 bits */
+	SPACE_HEAD = 'h',   /* 0: struct log_head */
+	SPACE_ENTRY = 'l',  /* by index: term (64 bits), type (32 bits), data */
+	SPACE_CHUNKS = 'A', /* and 'B', by turns: the snapshot's chunks, from 0 */
+	SPACE_VOTE = 'v',   /* 0, in its own file: term and vote, 64 bits each */
+};
+enum { ENTRY_HEAD_SIZE = 12, VOTE_SIZE = 16, CHUNKS_PER_COMMIT = 16, TRIMMED_PER_COMMIT = 2048 };
+
+/* Written with every commit. It says which records count, so a missing one is noticed. */
+struct log_head {
+	uint64_t first_index;
+	uint64_t next_index;
+	uint64_t snapshot_index;
+	uint64_t snapshot_term;
+	uint64_t snapshot_size;
+	uint32_t snapshot_generation;
+	uint64_t configuration_index;
+	struct bytes configuration;
+};
+static const struct field log_head_fields[] = {
+	FIELD(log_head, 1, first_index, KIND_U64),         FIELD(log_head, 2, next_index, KIND_U64),
+	FIELD(log_head, 3, snapshot_index, KIND_U64),      FIELD(log_head, 4, snapshot_term, KIND_U64),
+	FIELD(log_head, 5, snapshot_size, KIND_U64),       FIELD(log_head, 6, snapshot_generation, KIND_U32),
+	FIELD(log_head, 7, configuration_index, KIND_U64), FIELD(log_head, 8, configuration, KIND_BYTES),
+};
+static const struct schema log_head_schema = SCHEMA(log_head, log_head_fields);
+
+static const struct bytes nothing;
+
+static char chunk_space(uint32_t generation)
+{
+	return (char)(SPACE_CHUNKS + generation % 2);
+}
+
+static void read_head(struct lmdb_txn *txn, struct log_head *ret)
+{
+	struct bytes packed;
+	struct error ignored;
+	if (!lmdb_get(txn, SPACE_HEAD, 0, 0, &packed) || schema_unpack(&log_head_schema, packed, ret, &ignored) < 0)
+		lmdb_damaged(txn, "the log's head is missing");
+}
+
+static void write_head(struct lmdb_txn *txn, const struct log_head *head)
+{
+	AUTO_BUFFER struct buffer packed = { 0 };
+	schema_pack(&log_head_schema, head, &packed);
+	lmdb_put(txn, SPACE_HEAD, 0, buffer_view(&packed), nothing);
+}
+
+int log_initialise(struct lmdb_file *log, struct error *err)
+{
+	struct lmdb_txn txn = lmdb_begin(log, true, err);
+	uint8_t format[4];
+	store_u32(format, LOG_FORMAT);
+	lmdb_put(&txn, SPACE_FORMAT, 0, (struct bytes){ format, sizeof(format) }, nothing);
+	write_head(&txn, &(struct log_head){ .first_index = 1, .next_index = 1 });
+	return lmdb_end(&txn);
+}
+
+int log_check_format(struct lmdb_file *log, struct error *err)
+{
+	struct lmdb_txn txn = lmdb_begin(log, false, err);
+	struct bytes format;
+	if (lmdb_get(&txn, SPACE_FORMAT, 0, 4, &format))
+		txn.code = format_check("the Raft log", load_u32(format.data), LOG_FORMAT, err);
+	else
+		lmdb_damaged(&txn, "its format version is missing");
+	return lmdb_end(&txn);
+}
+
+static void read_snapshot(struct lmdb_txn *txn, const struct log_head *head, struct stored_snapshot *ret)
+{
+	struct buffer data = { 0 };
+	for (uint64_t number = 0; txn->code == 0 && data.size < head->snapshot_size; number++) {
+		struct bytes chunk;
+		if (lmdb_get(txn, chunk_space(head->snapshot_generation), number, 1, &chunk))
+			buffer_add(&data, chunk.data, chunk.size);
+		else
+			lmdb_damaged(txn, "chunk %" PRIu64 " of the snapshot is missing", number);
+	}
+	*ret = (struct stored_snapshot){ head->snapshot_index, head->snapshot_term, head->configuration_index,
+					 bytes_copy(head->configuration), buffer_take(&data) };
+}
+
+int log_read_snapshot(struct lmdb_file *log, struct stored_snapshot *ret, struct error *err)
+{
+	struct lmdb_txn txn = lmdb_begin(log, false, err);
+	SCOPED(log_head, head);
+	read_head(&txn, &head);
+	read_snapshot(&txn, &head, ret);
+	return lmdb_end(&txn);
+}
+
+int log_load(struct lmdb_file *log, struct disk_image *image, struct error *err)
+{
+	struct lmdb_txn txn = lmdb_begin(log, false, err);
+	SCOPED(log_head, head);
+	read_head(&txn, &head);
+	read_snapshot(&txn, &head, &image->snapshot);
+	image->first_index = head.first_index;
+	for (uint64_t index = head.first_index; txn.code == 0 && index < head.next_index; index++) {
+		struct bytes record;
+		if (!lmdb_get(&txn, SPACE_ENTRY, index, ENTRY_HEAD_SIZE, &record)) {
+			lmdb_damaged(&txn, "entry %" PRIu64 " is missing", index);
+			break;
+		}
+		struct bytes data = { record.data + ENTRY_HEAD_SIZE, record.size - ENTRY_HEAD_SIZE };
+		*ARRAY_ADD(&image->entries) =
+			(struct log_entry){ load_u64(record.data), load_u32(record.data + 8), bytes_copy(data) };
+	}
+	return lmdb_end(&txn);
+}
+
+static void append(struct lmdb_txn *txn, struct log_head *head, const struct disk_job *job)
+{
+	assert(txn->code < 0 || job->index == head->next_index);
+	ARRAY_EACH(entry, &job->entries) {
+		uint8_t entry_head[ENTRY_HEAD_SIZE];
+		store_u64(entry_head, entry->term);
+		store_u32(entry_head + 8, entry->type);
+		lmdb_put(txn, SPACE_ENTRY, head->next_index++, (struct bytes){ entry_head, sizeof(entry_head) },
+			 entry->data);
+	}
+}
+
+static void cut_at(struct lmdb_txn *txn, struct log_head *head, uint64_t index)
+{
+	lmdb_delete(txn, SPACE_ENTRY, index, UINT64_MAX, SIZE_MAX);
+	head->next_index = index;
+}
+
+/* LMDB holds a transaction's pages in memory, so the chunks go in several; the head names them only in the last. */
+static void write_chunks(struct lmdb_txn *txn, const struct log_head *head, struct bytes data)
+{
+	char space = chunk_space(head->snapshot_generation + 1);
+	lmdb_delete(txn, space, 0, UINT64_MAX, SIZE_MAX);
+	for (size_t at = 0, number = 0; at < data.size; at += CHUNK_SIZE) {
+		lmdb_put(txn, space, number, (struct bytes){ data.data + at, MIN(data.size - at, CHUNK_SIZE) },
+			 nothing);
+		if (++number % CHUNKS_PER_COMMIT != 0)
+			continue;
+		write_head(txn, head);
+		if (lmdb_end(txn) < 0)
+			return;
+		*txn = lmdb_begin(txn->file, true, txn->err);
+	}
+}
+
+static void replace_snapshot(struct lmdb_txn *txn, struct log_head *head, const struct disk_job *job)
+{
+	const struct stored_snapshot *snapshot = &job->snapshot;
+	write_chunks(txn, head, snapshot->data);
+	lmdb_delete(txn, chunk_space(head->snapshot_generation++), 0, UINT64_MAX, SIZE_MAX);
+	head->snapshot_index = snapshot->index;
+	head->snapshot_term = snapshot->term;
+	head->snapshot_size = snapshot->data.size;
+	head->configuration_index = snapshot->configuration_index;
+	bytes_clear(&head->configuration);
+	head->configuration = bytes_copy(snapshot->configuration);
+	if (job->kind == JOB_INSTALL) {
+		cut_at(txn, head, snapshot->index + 1);
+		head->first_index = head->next_index;
+	} else {
+		head->first_index = MAX(head->first_index, job->index);
+	}
+}
+
+int log_write(struct lmdb_file *log, const struct disk_job *jobs, struct error *err)
+{
+	struct lmdb_txn txn = lmdb_begin(log, true, err);
+	SCOPED(log_head, head);
+	read_head(&txn, &head);
+	for (const struct disk_job *job = jobs; job && txn.code == 0; job = job->next) {
+		if (job->kind == JOB_APPEND)
+			append(&txn, &head, job);
+		else if (job->kind == JOB_TRUNCATE)
+			cut_at(&txn, &head, job->index);
+		else
+			replace_snapshot(&txn, &head, job);
+	}
+	/* Compacted entries go a few at a time, so that no commit is long. */
+	lmdb_delete(&txn, SPACE_ENTRY, 0, head.first_index - 1, TRIMMED_PER_COMMIT);
+	write_head(&txn, &head);
+	return lmdb_end(&txn);
+}
+
+int vote_load(struct lmdb_file *votes, struct disk_image *image, struct error *err)
+{
+	struct lmdb_txn txn = lmdb_begin(votes, false, err);
+	struct bytes vote;
+	if (lmdb_get(&txn, SPACE_VOTE, 0, VOTE_SIZE, &vote)) {
+		image->term = load_u64(vote.data);
+		image->voted_for = load_u64(vote.data + 8);
+	} else {
+		lmdb_damaged(&txn, "the vote is missing");
+	}
+	return lmdb_end(&txn);
+}
+
+int vote_write(struct lmdb_file *votes, uint64_t term, uint64_t voted_for, struct error *err)
+{
+	struct lmdb_txn txn = lmdb_begin(votes, true, err);
+	uint8_t vote[VOTE_SIZE];
+	store_u64(vote, term);
+	store_u64(vote + 8, voted_for);
+	lmdb_put(&txn, SPACE_VOTE, 0, (struct bytes){ vote, sizeof(vote) }, nothing);
+	return lmdb_end(&txn);
+}

@@ -1,0 +1,211 @@
+/* libraft's life cycle, and the order in which it is handed things. */
+#include "proto/base/table.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "store/raft/configuration.h"
+#include "store/raft/private.h"
+
+#define DEFAULT_COMPACT_AFTER MIB
+#define LARGEST_INBOX (64 * MIB)
+enum { DEFAULT_ENTRIES_KEPT = 128, INSTALL_TIMEOUT_MS = 10000 };
+
+static void *heap_malloc(void *data, size_t size)
+{
+	return xcalloc(1, size); /* libraft stores and sends some bytes that it never sets */
+}
+
+static void *heap_calloc(void *data, size_t count, size_t size)
+{
+	return xcalloc(count, size);
+}
+
+static void *heap_realloc(void *data, void *block, size_t size)
+{
+	return xrealloc(block, size);
+}
+
+static void heap_free(void *data, void *block)
+{
+	free(block);
+}
+
+/* With one heap for both, blocks change hands without a copy, and libraft never sees an allocation fail. */
+static void share_our_heap(void)
+{
+	static struct raft_heap heap = {
+		.malloc = heap_malloc, .free = heap_free, .calloc = heap_calloc, .realloc = heap_realloc
+	};
+	raft_heap_set(&heap);
+}
+
+int consensus_bootstrap(struct disk *disk, uint64_t id, const char *address, struct bytes first_entry,
+			struct error *err)
+{
+	share_our_heap();
+	struct raft_server self = { id, (char *)address, RAFT_VOTER };
+	AUTO(bytes_clear) struct bytes members = configuration_encode(&(struct raft_configuration){ &self, 1 });
+	struct log_entry entries[] = { { 1, RAFT_CHANGE, members }, { 1, RAFT_COMMAND, first_entry } };
+	int r = disk->write_vote(disk, 1, 0, err);
+	return r < 0 ? r
+		     : disk->write_now(disk, &(struct disk_job){ JOB_APPEND, 1, { entries, COUNT_OF(entries) } }, err);
+}
+
+static int open_libraft(struct consensus *consensus, struct error *err)
+{
+	struct raft *raft = memset(&consensus->raft, 0, sizeof(*raft));
+	io_attach(consensus);
+	fsm_attach(consensus);
+	consensus->verified = consensus->barrier_term = 0;
+	int r = raft_init(raft, &consensus->io, &consensus->fsm, consensus->options.id, consensus->options.address);
+	assert(r == 0);
+	raft_set_pre_vote(raft, true);
+	raft_set_election_timeout(raft, ELECTION_TIMEOUT_MS);
+	/* libraft sends a heartbeat at the first tick after this long, and ticks come a little early or late. */
+	raft_set_heartbeat_timeout(raft, CONSENSUS_TICK_MS * 3 / 4);
+	raft_set_install_snapshot_timeout(raft, INSTALL_TIMEOUT_MS);
+	raft_set_snapshot_threshold(raft, 1); /* fsm.c decides */
+	raft_set_snapshot_trailing(raft, consensus->options.entries_kept);
+	r = raft_start(raft);
+	if (r != 0)
+		return error_set(err, -EIO, "%s", text_or(consensus->load_error.message, raft_strerror(r)));
+	return 0;
+}
+
+static void finish_closing(struct consensus *consensus)
+{
+	assert(consensus->jobs_pending == 0);
+	while (io_run_deferred(consensus))
+		continue;
+	consensus->closed(&consensus->io);
+}
+
+void consensus_rebuild(struct consensus *consensus)
+{
+	struct error err;
+	raft_close(&consensus->raft, NULL);
+	finish_closing(consensus);
+	io_must(open_libraft(consensus, &err), &err);
+}
+
+int consensus_start(const struct consensus_options *options, const struct consensus_host *host, struct consensus **ret,
+		    struct error *err)
+{
+	share_our_heap();
+	struct consensus *consensus = NEW(struct consensus);
+	consensus->options = *options;
+	consensus->options.compact_after = options->compact_after > 0 ? options->compact_after : DEFAULT_COMPACT_AFTER;
+	consensus->options.entries_kept = options->entries_kept > 0 ? options->entries_kept : DEFAULT_ENTRIES_KEPT;
+	consensus->host = *host;
+	int r = open_libraft(consensus, err);
+	if (r < 0) {
+		consensus_free(consensus);
+		return r;
+	}
+	*ret = consensus;
+	consensus_settle(consensus);
+	return 0;
+}
+
+void consensus_halt(struct consensus *consensus)
+{
+	if (!consensus->halted)
+		raft_close(&consensus->raft, NULL);
+	consensus->halted = true;
+}
+
+static struct inbound *take_inbound(struct consensus *consensus)
+{
+	struct inbound *inbound = consensus->inbox;
+	DL_DELETE(consensus->inbox, inbound);
+	consensus->inbox_size -= inbound->size;
+	return inbound;
+}
+
+static void inbound_free(struct inbound *inbound)
+{
+	schema_clear(&peer_message_schema, &inbound->message);
+	free(inbound);
+}
+
+void consensus_free(struct consensus *consensus)
+{
+	if (!consensus)
+		return;
+	consensus_halt(consensus);
+	finish_closing(consensus);
+	while (consensus->inbox)
+		inbound_free(take_inbound(consensus));
+	ARRAY_EACH(peer, &consensus->peers)
+		buffer_clear(&peer->snapshot);
+	array_clear(&consensus->peers);
+	free(consensus);
+}
+
+struct peer *consensus_peer(struct consensus *consensus, uint64_t id)
+{
+	ARRAY_EACH(peer, &consensus->peers)
+		if (peer->id == id)
+			return peer;
+	struct peer *added = ARRAY_ADD(&consensus->peers);
+	added->id = id;
+	return added;
+}
+
+void consensus_settle(struct consensus *consensus)
+{
+	while (!consensus->halted) {
+		guards_check_role(consensus);
+		if (io_run_deferred(consensus))
+			continue;
+		/* A held message holds up all behind it, which keeps each link's order. */
+		if (!consensus->inbox || guards_must_hold(consensus, &consensus->inbox->message))
+			return;
+		struct inbound *inbound = take_inbound(consensus);
+		guards_deliver(consensus, inbound->from, &inbound->message);
+		inbound_free(inbound);
+	}
+}
+
+void consensus_tick(struct consensus *consensus)
+{
+	if (guards_allow_tick(consensus))
+		consensus->tick(&consensus->io);
+	consensus_settle(consensus);
+}
+
+/* True when the chunk completes a snapshot, which then takes its place. */
+static bool gather_snapshot(struct peer *peer, struct peer_message *message)
+{
+	if (message->offset == 0) {
+		buffer_clear(&peer->snapshot);
+		peer->snapshot_index = message->index;
+	}
+	if (message->index != peer->snapshot_index || message->offset != peer->snapshot.size) {
+		buffer_clear(&peer->snapshot); /* chunks were lost; the leader will start again */
+		return false;
+	}
+	buffer_add(&peer->snapshot, message->chunk.data, message->chunk.size);
+	if (peer->snapshot.size != message->total_size)
+		return false;
+	bytes_clear(&message->chunk);
+	message->chunk = buffer_take(&peer->snapshot);
+	return true;
+}
+
+int consensus_receive(struct consensus *consensus, uint64_t from, struct bytes message, struct error *err)
+{
+	struct inbound *inbound = NEW(struct inbound);
+	inbound->from = from;
+	int r = message_decode(message, &inbound->message, err);
+	if (r < 0 || consensus->inbox_size > LARGEST_INBOX ||
+	    (inbound->message.kind == MESSAGE_SNAPSHOT &&
+	     !gather_snapshot(consensus_peer(consensus, from), &inbound->message))) {
+		inbound_free(inbound);
+		return r;
+	}
+	inbound->size = sizeof(*inbound) + MAX(message.size, inbound->message.chunk.size);
+	consensus->inbox_size += inbound->size;
+	DL_APPEND(consensus->inbox, inbound);
+	consensus_settle(consensus);
+	return 0;
+}

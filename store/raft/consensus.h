@@ -1,0 +1,90 @@
+/*
+ * Raft, from libraft 0.15.0 behind the guards that make it safe (docs/raft.md). It does no I/O and reads no
+ * clock of its own: its host supplies those, so a simulator drives exactly what production runs.
+ */
+#pragma once
+
+#include "proto/model/cluster.h"
+#include "store/log/disk.h"
+
+#define CONSENSUS_TICK_MS 100
+#define ELECTION_TIMEOUT_MS 1000
+
+/* The guards that a simulation can switch off, to show that it would notice. */
+enum guard {
+	GUARD_VERIFIED_ACKS = 1 << 0,
+	GUARD_BARRIER_FIRST = 1 << 1,
+	GUARD_SOLE_VOTER = 1 << 2,
+};
+
+struct consensus;
+
+/* No callback may call into the consensus. */
+struct consensus_host {
+	void *data;
+	uint64_t (*now_ms)(void *data); /* monotonic */
+	/* Links keep order, and may lose any stretch of messages. */
+	bool (*can_send)(void *data, uint64_t peer);
+	void (*send)(void *data, uint64_t peer, struct bytes message);
+	/* Indexes only rise, and skip the entries that are Raft's own. */
+	void (*apply)(void *data, uint64_t index, struct bytes entry);
+	void (*save)(void *data, struct buffer *snapshot);
+	void (*restore)(void *data, uint64_t index, struct bytes snapshot);
+};
+
+struct consensus_options {
+	uint64_t id;
+	const char *address;
+	struct disk *disk;
+	uint64_t seed;
+	size_t compact_after;  /* bytes of log, or the last snapshot's size if that is more; 0 is the default */
+	unsigned entries_kept; /* behind a snapshot, for slow followers; 0 is the default */
+	unsigned guards_off;
+};
+
+struct member {
+	uint64_t id;
+	const char *address; /* valid until the next call into the consensus */
+	enum manager_role role;
+};
+
+struct consensus_status {
+	uint64_t term;
+	uint64_t leader; /* 0 if none is known */
+	bool leads;      /* and has applied all that earlier leaders committed */
+	uint64_t commit_index;
+	uint64_t applied_index;
+	uint64_t snapshot_index;
+	bool members_settled; /* no change of membership awaits its commit */
+	size_t member_count;
+	struct member members[2 * MOST_MANAGERS];
+};
+
+/* Writes a one-voter cluster, and its first entry, to an empty disk. */
+int consensus_bootstrap(struct disk *disk, uint64_t id, const char *address, struct bytes first_entry,
+			struct error *err);
+/* Storage errors after this are fatal: libraft cannot recover from them. */
+int consensus_start(const struct consensus_options *options, const struct consensus_host *host, struct consensus **ret,
+		    struct error *err);
+/* Every disk job must have been reported done; jobs reported after consensus_halt are taken as cancelled. */
+void consensus_halt(struct consensus *consensus);
+void consensus_free(struct consensus *consensus);
+
+void consensus_tick(struct consensus *consensus);
+/* `from` must be authenticated. An error means that the message was malformed, and ignored. */
+int consensus_receive(struct consensus *consensus, uint64_t from, struct bytes message, struct error *err);
+/* Tells followers of commits that no proposal has carried to them. Call it when there is nothing to propose. */
+void consensus_announce(struct consensus *consensus);
+struct consensus_status consensus_status(struct consensus *consensus);
+const struct member *consensus_member(const struct consensus_status *status, uint64_t id);
+
+/* We lead and all is applied, so the next entry will be applied to exactly the state that the host has now. */
+bool consensus_is_idle(struct consensus *consensus);
+/* These need consensus_is_idle. Those that return false did nothing, and may be tried again. */
+void consensus_propose(struct consensus *consensus, struct bytes owned_entry);
+bool consensus_add(struct consensus *consensus, uint64_t id, const char *address);
+/* One step from spare to standby to voter. */
+bool consensus_promote(struct consensus *consensus, uint64_t id);
+bool consensus_remove(struct consensus *consensus, uint64_t id);
+/* To a voter whose log is complete; to any such if `id` is 0. */
+bool consensus_transfer(struct consensus *consensus, uint64_t id);

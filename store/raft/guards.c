@@ -1,0 +1,198 @@
+/* What stands between the network and libraft. docs/raft.md says which fault each guard is for. */
+#include "proto/base/log.h"
+#include "store/raft/configuration.h"
+#include "store/raft/private.h"
+
+static uint64_t now_ms(const struct consensus *consensus)
+{
+	return consensus->host.now_ms(consensus->host.data);
+}
+
+/* Guard 3: a sole voter becomes leader without an election, so we give it the new term that one would have. */
+int guards_mend_loaded(struct consensus *consensus, struct disk_image *image, struct error *err)
+{
+	struct bytes latest = image->snapshot.configuration;
+	ARRAY_EACH(entry, &image->entries)
+		if (entry->type == RAFT_CHANGE)
+			latest = entry->data;
+	if (!guard_is_on(consensus, GUARD_SOLE_VOTER) || !configuration_has_sole_voter(latest, consensus->options.id))
+		return 0;
+	image->term++;
+	image->voted_for = consensus->options.id;
+	return consensus->options.disk->write_vote(consensus->options.disk, image->term, image->voted_for, err);
+}
+
+/* Guard 11: an election must not begin while the log on disk lags the one in memory. */
+bool guards_allow_tick(struct consensus *consensus)
+{
+	return consensus->jobs_pending == 0 || raft_state(&consensus->raft) == RAFT_LEADER;
+}
+
+static void on_barrier(struct raft_barrier *request, int status)
+{
+	/* Guard 14: we watch the applied index instead. */
+}
+
+/* Guards 2 and 13. */
+void guards_check_role(struct consensus *consensus)
+{
+	struct raft *raft = &consensus->raft;
+	if (raft_state(raft) == RAFT_UNAVAILABLE)
+		log_fatal(
+			"Raft has stopped, as the log contradicts the leader's; remove this manager and join it again");
+	uint64_t term = libraft_view(raft).term;
+	if (raft_state(raft) != RAFT_LEADER || consensus->barrier_term == term ||
+	    raft_barrier(raft, &consensus->barrier, on_barrier) != 0)
+		return;
+	consensus->barrier_term = term;
+	consensus->barrier_index = raft_last_index(raft);
+	ARRAY_EACH(peer, &consensus->peers) {
+		peer->commit_told = 0;
+		peer->is_committed_standby = false;
+	}
+}
+
+/* Where this message would make us cut our log, or 0. */
+static uint64_t first_conflict(struct raft *raft, const struct peer_message *message)
+{
+	uint64_t ours = libraft_term_at(raft, message->index);
+	if (message->kind == MESSAGE_SNAPSHOT)
+		return ours > message->index_term ? message->index : 0;
+	if (message->kind != MESSAGE_APPEND ||
+	    (ours != message->index_term && message->index >= libraft_view(raft).snapshot_index))
+		return 0;
+	for (size_t i = 0; i < message->entries.count; i++) {
+		ours = libraft_term_at(raft, message->index + 1 + i);
+		if (ours != 0 && ours != message->entries.items[i].term)
+			return message->index + 1 + i;
+	}
+	return 0;
+}
+
+/* Guards 7 and 15: the cuts that libraft gets wrong. */
+static uint64_t cut_that_needs_rebuild(struct raft *raft, const struct peer_message *message)
+{
+	uint64_t conflict = message->term >= libraft_view(raft).term ? first_conflict(raft, message) : 0;
+	if (conflict <= libraft_view(raft).commit_index)
+		return 0;
+	return message->kind == MESSAGE_SNAPSHOT || libraft_has_change_after(raft, conflict - 1) ? conflict : 0;
+}
+
+bool guards_must_hold(struct consensus *consensus, const struct peer_message *message)
+{
+	struct raft *raft = &consensus->raft;
+	struct libraft_view view = libraft_view(raft);
+	/* Guard 2: libraft commits its last stored entry by counting, so that has to be one of this term. */
+	if (message->kind == MESSAGE_APPEND_RESULT && raft_state(raft) == RAFT_LEADER &&
+	    guard_is_on(consensus, GUARD_BARRIER_FIRST) &&
+	    (consensus->barrier_term != view.term || view.last_stored < consensus->barrier_index))
+		return true;
+	if (consensus->jobs_pending == 0)
+		return false;
+	/* Guard 11. A request for a pre-vote changes no term. */
+	bool raises_term = message->term > view.term && !(message->kind == MESSAGE_VOTE && message->pre_vote);
+	return raises_term || consensus->installing || message->kind == MESSAGE_TIMEOUT_NOW ||
+	       message->kind == MESSAGE_SNAPSHOT || cut_that_needs_rebuild(raft, message) != 0;
+}
+
+static void cut_and_rebuild(struct consensus *consensus, uint64_t index, uint64_t term)
+{
+	struct disk *disk = consensus->options.disk;
+	struct error err;
+	if (term > libraft_view(&consensus->raft).term)
+		io_must(disk->write_vote(disk, term, 0, &err), &err);
+	io_must(disk->write_now(disk, &(struct disk_job){ .kind = JOB_TRUNCATE, .index = index }, &err), &err);
+	consensus_rebuild(consensus);
+}
+
+static void mend_append(struct consensus *consensus, struct peer_message *message)
+{
+	/* Guard 6: what our snapshot covers is committed, so it matches the leader's log. */
+	struct libraft_view view = libraft_view(&consensus->raft);
+	if (message->index < view.snapshot_index) {
+		log_entry_array *entries = &message->entries;
+		size_t covered = MIN(view.snapshot_index - message->index, entries->count);
+		for (size_t i = 0; i < covered; i++)
+			bytes_clear(&entries->items[i].data);
+		entries->count -= covered;
+		if (entries->count > 0)
+			memmove(entries->items, entries->items + covered, entries->count * sizeof(*entries->items));
+		message->index = view.snapshot_index;
+		message->index_term = view.snapshot_term;
+	}
+	/* Guard 4. */
+	message->commit = MIN(message->commit, message->index + message->entries.count);
+}
+
+static void pass_on(struct consensus *consensus, uint64_t from, struct peer_message *message)
+{
+	struct raft_message converted = message_to_raft(message, from);
+	consensus->receive(&consensus->io, &converted);
+}
+
+static void deliver_from_leader(struct consensus *consensus, uint64_t from, struct peer_message *message)
+{
+	uint64_t cut = cut_that_needs_rebuild(&consensus->raft, message);
+	if (cut != 0) {
+		cut_and_rebuild(consensus, cut, message->term);
+		return;
+	}
+	if (message->kind == MESSAGE_APPEND)
+		mend_append(consensus, message);
+	consensus->leader_heard_ms = now_ms(consensus);
+	consensus->proving = message->index + message->entries.count;
+	pass_on(consensus, from, message);
+	consensus->proving = 0;
+}
+
+static void deliver_vote_request(struct consensus *consensus, uint64_t from, struct peer_message *message)
+{
+	struct raft *raft = &consensus->raft;
+	struct libraft_view view = libraft_view(raft);
+	/* Guard 12. */
+	if (!message->pre_vote && message->term == view.term && view.voted_for != 0 && view.voted_for != from)
+		return;
+	/* Guard 9: whoever asks for our vote knows of a promotion that we may have missed. */
+	if (now_ms(consensus) - consensus->leader_heard_ms >= ELECTION_TIMEOUT_MS)
+		libraft_forget_leader(raft);
+	int role = libraft_role_of(raft, consensus->options.id);
+	libraft_set_own_role(raft, RAFT_VOTER);
+	pass_on(consensus, from, message);
+	libraft_set_own_role(raft, role);
+}
+
+void guards_deliver(struct consensus *consensus, uint64_t from, struct peer_message *message)
+{
+	bool is_current = message->term >= libraft_view(&consensus->raft).term;
+	if (message->kind == MESSAGE_APPEND_RESULT && is_current)
+		consensus_peer(consensus, from)->is_committed_standby = message->is_committed_standby;
+	if (message->kind == MESSAGE_VOTE)
+		deliver_vote_request(consensus, from, message);
+	else if (is_current && (message->kind == MESSAGE_APPEND || message->kind == MESSAGE_SNAPSHOT))
+		deliver_from_leader(consensus, from, message);
+	else if (message->kind != MESSAGE_SNAPSHOT) /* libraft would leak a stale one */
+		pass_on(consensus, from, message);
+}
+
+/* Guard 1: libraft appended, installed or answered success while it had the message. */
+void guards_note_accepted(struct consensus *consensus)
+{
+	consensus->verified = MAX(consensus->verified, consensus->proving);
+}
+
+void guards_mend_outbound(struct consensus *consensus, struct peer_message *message)
+{
+	struct raft *raft = &consensus->raft;
+	struct libraft_view view = libraft_view(raft);
+	/* Guard 10. */
+	if (message->kind == MESSAGE_VOTE_RESULT && !message->granted)
+		message->term = MAX(message->term, view.term);
+	if (message->kind != MESSAGE_APPEND_RESULT || message->rejected != 0)
+		return;
+	guards_note_accepted(consensus);
+	if (guard_is_on(consensus, GUARD_VERIFIED_ACKS))
+		message->index = MIN(consensus->verified, view.last_stored);
+	/* Guard 9. */
+	message->is_committed_standby = libraft_role_of(raft, consensus->options.id) == RAFT_STANDBY &&
+					!libraft_has_change_after(raft, raft_last_applied(raft));
+}

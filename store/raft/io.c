@@ -1,0 +1,280 @@
+/* libraft's `raft_io`, on a `struct disk` and the host's links. */
+#include "proto/base/id.h"
+#include "proto/base/log.h"
+#include "proto/base/table.h"
+#include "proto/base/units.h"
+#include "store/raft/configuration.h"
+#include "store/raft/private.h"
+
+#define MESSAGE_SIZE MIB
+/* libraft takes time 0 for "long ago", which must be true from the first moment. */
+#define TIME_ORIGIN_MS 3600000
+
+/* A callback that waits for libraft to return: it must never be called from within the request. */
+struct deferred {
+	struct raft_io_send *send;
+	int status;
+	struct raft_io_snapshot_get *get;
+	struct deferred *prev, *next;
+};
+
+struct io_job {
+	struct disk_job job;
+	struct consensus *consensus;
+	struct raft_io_append *append;
+	struct raft_io_snapshot_put *put;
+};
+
+/* Guard 13. */
+void io_must(int code, const struct error *err)
+{
+	if (code < 0)
+		log_fatal("%s", err->message);
+}
+
+static int io_init(struct raft_io *io, raft_id id, const char *address)
+{
+	return 0;
+}
+
+static void io_close(struct raft_io *io, raft_io_close_cb closed)
+{
+	struct consensus *consensus = io->impl;
+	consensus->closed = closed;
+}
+
+/* Takes the stored snapshot's data. */
+static struct raft_snapshot *snapshot_to_raft(struct stored_snapshot *stored)
+{
+	struct raft_snapshot *snapshot = NEW(struct raft_snapshot);
+	*snapshot =
+		(struct raft_snapshot){ stored->index, stored->term, .configuration_index = stored->configuration_index,
+					.bufs = NEW(struct raft_buffer), .n_bufs = 1 };
+	configuration_decode(stored->configuration, &snapshot->configuration);
+	snapshot->bufs[0] = (struct raft_buffer){ TAKE(stored->data.data), stored->data.size };
+	return snapshot;
+}
+
+static int io_load(struct raft_io *io, raft_term *ret_term, raft_id *ret_vote, struct raft_snapshot **ret_snapshot,
+		   raft_index *ret_start, struct raft_entry **ret_entries, size_t *ret_count)
+{
+	struct consensus *consensus = io->impl;
+	struct disk *disk = consensus->options.disk;
+	AUTO(disk_image_clear) struct disk_image image = { 0 };
+	if (disk->load(disk, &image, &consensus->load_error) < 0 ||
+	    guards_mend_loaded(consensus, &image, &consensus->load_error) < 0)
+		return RAFT_IOERR;
+	*ret_term = image.term;
+	*ret_vote = image.voted_for;
+	*ret_snapshot = image.snapshot.index > 0 ? snapshot_to_raft(&image.snapshot) : NULL;
+	*ret_start = image.first_index;
+	*ret_entries = entries_to_raft(image.entries.items, image.entries.count);
+	*ret_count = image.entries.count;
+	consensus->next_index = image.first_index + image.entries.count;
+	consensus->restoring_index = image.snapshot.index;
+	return 0;
+}
+
+static int io_start(struct raft_io *io, unsigned period_ms, raft_io_tick_cb tick, raft_io_recv_cb receive)
+{
+	struct consensus *consensus = io->impl;
+	consensus->tick = tick;
+	consensus->receive = receive;
+	return 0;
+}
+
+static int store_vote(struct consensus *consensus, uint64_t term, uint64_t voted_for)
+{
+	struct error err;
+	io_must(consensus->options.disk->write_vote(consensus->options.disk, term, voted_for, &err), &err);
+	return 0;
+}
+
+static int io_set_term(struct raft_io *io, raft_term term)
+{
+	struct consensus *consensus = io->impl;
+	consensus->term_on_disk = term;
+	consensus->verified = 0; /* guard 1 */
+	return store_vote(consensus, term, 0);
+}
+
+static int io_set_vote(struct raft_io *io, raft_id id)
+{
+	/* A candidate votes for itself before it raises the term in memory. */
+	struct consensus *consensus = io->impl;
+	return store_vote(consensus, MAX(consensus->term_on_disk, libraft_view(&consensus->raft).term), id);
+}
+
+static void transmit(struct consensus *consensus, uint64_t to, struct peer_message *message)
+{
+	struct bytes whole = message->chunk;
+	do {
+		if (whole.size > 0)
+			message->chunk = (struct bytes){ whole.data + message->offset,
+							 MIN(whole.size - message->offset, MESSAGE_SIZE) };
+		AUTO_BUFFER struct buffer packed = { 0 };
+		schema_pack(&peer_message_schema, message, &packed);
+		consensus->host.send(consensus->host.data, to, buffer_view(&packed));
+		message->offset += message->chunk.size;
+	} while (message->offset < whole.size);
+}
+
+/* Always returns 0: on an error here libraft stops, or frees twice. */
+static int io_send(struct raft_io *io, struct raft_io_send *request, const struct raft_message *message,
+		   raft_io_send_cb done)
+{
+	struct consensus *consensus = io->impl;
+	bool whole = consensus->host.can_send(consensus->host.data, message->server_id);
+	if (whole) {
+		struct peer_message ours = message_from_raft(message, MESSAGE_SIZE);
+		guards_mend_outbound(consensus, &ours);
+		transmit(consensus, message->server_id, &ours);
+		if (ours.kind == MESSAGE_APPEND) {
+			/* Calling a shortened message failed makes libraft go on from the follower's answer. */
+			whole = ours.entries.count == message->append_entries.n_entries;
+			consensus_peer(consensus, message->server_id)->commit_told =
+				MIN(ours.commit, libraft_match_index(&consensus->raft, message->server_id));
+		}
+		array_clear(&ours.entries);
+		bytes_clear(&ours.configuration);
+	}
+	if (done) {
+		struct deferred *deferred = NEW(struct deferred);
+		*deferred = (struct deferred){ .send = request, .status = whole ? 0 : RAFT_NOCONNECTION };
+		request->cb = done;
+		DL_APPEND(consensus->deferred, deferred);
+	}
+	return 0;
+}
+
+static void on_job_done(struct disk_job *done, int code, const struct error *err)
+{
+	AUTO_FREE struct io_job *job = (struct io_job *)done;
+	struct consensus *consensus = job->consensus;
+	io_must(code, err);
+	consensus->jobs_pending--;
+	if (job->append)
+		job->append->cb(job->append, 0);
+	if (job->put)
+		job->put->cb(job->put, 0);
+	if (done->kind == JOB_INSTALL) {
+		consensus->installing = false;
+		libraft_forget_uncommitted_change(&consensus->raft); /* guard 7 */
+	}
+	array_clear(&done->entries);
+	bytes_clear(&done->snapshot.configuration);
+	consensus_settle(consensus);
+}
+
+static int submit(struct consensus *consensus, struct io_job job)
+{
+	job.consensus = consensus;
+	job.job.done = on_job_done;
+	consensus->jobs_pending++;
+	consensus->options.disk->submit(consensus->options.disk, xmemdup(&job, sizeof(job)));
+	return 0;
+}
+
+static int io_append(struct raft_io *io, struct raft_io_append *request, const struct raft_entry entries[],
+		     unsigned count, raft_io_append_cb done)
+{
+	struct consensus *consensus = io->impl;
+	struct io_job job = { { JOB_APPEND, consensus->next_index }, .append = request };
+	for (unsigned i = 0; i < count; i++)
+		ARRAY_PUSH(&job.job.entries, entry_from_raft(&entries[i]));
+	consensus->next_index += count;
+	assert(consensus->next_index == raft_last_index(&consensus->raft) + 1);
+	guards_note_accepted(consensus);
+	request->cb = done;
+	return submit(consensus, job);
+}
+
+static int io_truncate(struct raft_io *io, raft_index index)
+{
+	struct consensus *consensus = io->impl;
+	assert(index > libraft_view(&consensus->raft).commit_index);
+	consensus->next_index = index;
+	return submit(consensus, (struct io_job){ { JOB_TRUNCATE, index } });
+}
+
+static int io_snapshot_put(struct raft_io *io, unsigned trailing, struct raft_io_snapshot_put *request,
+			   const struct raft_snapshot *snapshot, raft_io_snapshot_put_cb done)
+{
+	struct consensus *consensus = io->impl;
+	struct io_job job = { { JOB_SNAPSHOT, snapshot->index - MIN(trailing, snapshot->index) + 1 }, .put = request };
+	job.job.snapshot = (struct stored_snapshot){ snapshot->index,
+						     snapshot->term,
+						     snapshot->configuration_index,
+						     configuration_encode(&snapshot->configuration),
+						     { snapshot->bufs[0].base, snapshot->bufs[0].len } };
+	if (trailing == 0) {
+		job.job.kind = JOB_INSTALL;
+		consensus->installing = true;
+		consensus->next_index = snapshot->index + 1;
+		consensus->restoring_index = snapshot->index;
+		guards_note_accepted(consensus);
+	}
+	request->cb = done;
+	return submit(consensus, job);
+}
+
+static int io_snapshot_get(struct raft_io *io, struct raft_io_snapshot_get *request, raft_io_snapshot_get_cb done)
+{
+	struct consensus *consensus = io->impl;
+	struct deferred *deferred = NEW(struct deferred);
+	deferred->get = request;
+	request->cb = done;
+	DL_APPEND(consensus->deferred, deferred);
+	return 0;
+}
+
+bool io_run_deferred(struct consensus *consensus)
+{
+	AUTO_FREE struct deferred *deferred = consensus->deferred;
+	if (!deferred)
+		return false;
+	DL_DELETE(consensus->deferred, deferred);
+	if (deferred->send) {
+		deferred->send->cb(deferred->send, deferred->status);
+		return true;
+	}
+	AUTO(stored_snapshot_clear) struct stored_snapshot stored = { 0 };
+	struct error err;
+	io_must(consensus->options.disk->read_snapshot(consensus->options.disk, &stored, &err), &err);
+	deferred->get->cb(deferred->get, snapshot_to_raft(&stored), 0);
+	return true;
+}
+
+static raft_time io_time(struct raft_io *io)
+{
+	const struct consensus *consensus = io->impl;
+	return TIME_ORIGIN_MS + consensus->host.now_ms(consensus->host.data);
+}
+
+static int io_random(struct raft_io *io, int least, int most)
+{
+	struct consensus *consensus = io->impl;
+	return least + (int)(id_next(&consensus->options.seed) % (uint64_t)MAX(most - least, 1));
+}
+
+void io_attach(struct consensus *consensus)
+{
+	/* We never call raft_bootstrap or raft_recover, and version 1 has no async_work. */
+	consensus->io = (struct raft_io){
+		.version = 1,
+		.impl = consensus,
+		.init = io_init,
+		.close = io_close,
+		.load = io_load,
+		.start = io_start,
+		.set_term = io_set_term,
+		.set_vote = io_set_vote,
+		.send = io_send,
+		.append = io_append,
+		.truncate = io_truncate,
+		.snapshot_put = io_snapshot_put,
+		.snapshot_get = io_snapshot_get,
+		.time = io_time,
+		.random = io_random,
+	};
+}

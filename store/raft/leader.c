@@ -1,0 +1,135 @@
+/* What the host may ask of a leader, and what it may know. Guard 14: libraft's callbacks are not used. */
+#include "store/raft/private.h"
+
+static void on_applied(struct raft_apply *request, int status, void *result)
+{
+}
+
+static void on_changed(struct raft_change *request, int status)
+{
+}
+
+static bool leads(struct consensus *consensus)
+{
+	struct raft *raft = &consensus->raft;
+	return raft_state(raft) == RAFT_LEADER && consensus->barrier_term == libraft_view(raft).term &&
+	       raft_last_applied(raft) >= consensus->barrier_index;
+}
+
+static enum manager_role role_from_raft(int role)
+{
+	return role == RAFT_VOTER ? MANAGER_VOTER : role == RAFT_STANDBY ? MANAGER_STANDBY : MANAGER_SPARE;
+}
+
+struct consensus_status consensus_status(struct consensus *consensus)
+{
+	struct raft *raft = &consensus->raft;
+	struct libraft_view view = libraft_view(raft);
+	raft_id leader;
+	const char *address;
+	raft_leader(raft, &leader, &address);
+	struct consensus_status status = {
+		.term = view.term,
+		.leader = leader,
+		.leads = leads(consensus),
+		.commit_index = view.commit_index,
+		.applied_index = raft_last_applied(raft),
+		.snapshot_index = view.snapshot_index,
+		.members_settled = !libraft_has_change_after(raft, raft_last_applied(raft)),
+	};
+	const struct raft_configuration *members = libraft_members(raft);
+	for (const struct raft_server *server = members->servers;
+	     status.member_count < MIN(members->n, COUNT_OF(status.members)); server++)
+		status.members[status.member_count++] =
+			(struct member){ server->id, server->address, role_from_raft(server->role) };
+	return status;
+}
+
+const struct member *consensus_member(const struct consensus_status *status, uint64_t id)
+{
+	for (size_t i = 0; i < status->member_count; i++)
+		if (status->members[i].id == id)
+			return &status->members[i];
+	return NULL;
+}
+
+/* Guard 5. A held message waits for the disk to fall idle, which it would not if we went on proposing. */
+bool consensus_is_idle(struct consensus *consensus)
+{
+	struct raft *raft = &consensus->raft;
+	return leads(consensus) && raft_last_applied(raft) == raft_last_index(raft) &&
+	       !libraft_view(raft).transferring && !consensus->inbox;
+}
+
+static bool settle_after(struct consensus *consensus, int result)
+{
+	consensus_settle(consensus);
+	return result == 0;
+}
+
+void consensus_propose(struct consensus *consensus, struct bytes owned_entry)
+{
+	assert(consensus_is_idle(consensus));
+	struct raft_buffer entry = { owned_entry.data, owned_entry.size };
+	bool accepted = settle_after(consensus, raft_apply(&consensus->raft, &consensus->apply, &entry, 1, on_applied));
+	assert(accepted);
+}
+
+void consensus_announce(struct consensus *consensus)
+{
+	struct raft *raft = &consensus->raft;
+	uint64_t commit = libraft_view(raft).commit_index;
+	bool due = false;
+	ARRAY_EACH(peer, &consensus->peers)
+		if (MIN(commit, libraft_match_index(raft, peer->id)) > peer->commit_told)
+			due |= libraft_make_heartbeat_due(raft, peer->id);
+	if (due)
+		consensus_tick(consensus);
+}
+
+static bool may_change_members(struct consensus *consensus)
+{
+	return consensus_is_idle(consensus) && !libraft_view(&consensus->raft).changing_members;
+}
+
+bool consensus_add(struct consensus *consensus, uint64_t id, const char *address)
+{
+	return may_change_members(consensus) && libraft_members(&consensus->raft)->n < 2 * MOST_MANAGERS &&
+	       settle_after(consensus, raft_add(&consensus->raft, &consensus->change, id, address, on_changed));
+}
+
+bool consensus_promote(struct consensus *consensus, uint64_t id)
+{
+	struct raft *raft = &consensus->raft;
+	int role = libraft_role_of(raft, id);
+	/* Guard 9: it must know for good that it is a member before anyone counts on its vote. */
+	struct peer *peer = consensus_peer(consensus, id);
+	if (!may_change_members(consensus) ||
+	    !(role == RAFT_SPARE || (role == RAFT_STANDBY && peer->is_committed_standby)))
+		return false;
+	peer->is_committed_standby = false;
+	return settle_after(consensus, raft_assign(raft, &consensus->change, id,
+						   role == RAFT_SPARE ? RAFT_STANDBY : RAFT_VOTER, on_changed));
+}
+
+bool consensus_remove(struct consensus *consensus, uint64_t id)
+{
+	/* Guard 12: a leader hands over first. */
+	return may_change_members(consensus) && id != consensus->options.id &&
+	       settle_after(consensus, raft_remove(&consensus->raft, &consensus->change, id, on_changed));
+}
+
+/* Guard 12: libraft would send TimeoutNow before the follower has stored what it was sent. */
+bool consensus_transfer(struct consensus *consensus, uint64_t id)
+{
+	struct raft *raft = &consensus->raft;
+	const struct raft_configuration *members = libraft_members(raft);
+	for (unsigned i = 0; i < members->n && may_change_members(consensus); i++) {
+		const struct raft_server *server = &members->servers[i];
+		if ((id == 0 || server->id == id) && server->id != consensus->options.id &&
+		    server->role == RAFT_VOTER && libraft_match_index(raft, server->id) == raft_last_index(raft) &&
+		    consensus->host.can_send(consensus->host.data, server->id))
+			return settle_after(consensus, raft_transfer(raft, &consensus->transfer, server->id, NULL));
+	}
+	return false;
+}

@@ -1,0 +1,176 @@
+#include "store/raft/message.h"
+
+#include "store/raft/configuration.h"
+
+/* Far enough below the limit of 64 bits that sums of indexes and terms cannot wrap. */
+#define LARGEST_NUMBER (UINT64_C(1) << 62)
+
+static const struct field log_entry_fields[] = {
+	FIELD(log_entry, 1, term, KIND_U64),
+	FIELD(log_entry, 2, type, KIND_U32),
+	FIELD(log_entry, 3, data, KIND_BYTES),
+};
+static const struct schema log_entry_schema = SCHEMA(log_entry, log_entry_fields);
+
+static const struct field peer_message_fields[] = {
+	FIELD(peer_message, 1, kind, KIND_U32),
+	FIELD(peer_message, 2, term, KIND_U64),
+	FIELD(peer_message, 3, index, KIND_U64),
+	FIELD(peer_message, 4, index_term, KIND_U64),
+	FIELD(peer_message, 5, commit, KIND_U64),
+	FIELD(peer_message, 6, entries, KIND_STRUCT, .array = true, .schema = &log_entry_schema),
+	FIELD(peer_message, 7, rejected, KIND_U64),
+	FIELD(peer_message, 8, is_committed_standby, KIND_BOOL),
+	FIELD(peer_message, 9, pre_vote, KIND_BOOL),
+	FIELD(peer_message, 10, disrupts_leader, KIND_BOOL),
+	FIELD(peer_message, 11, granted, KIND_BOOL),
+	FIELD(peer_message, 12, configuration_index, KIND_U64),
+	FIELD(peer_message, 13, configuration, KIND_BYTES),
+	FIELD(peer_message, 14, total_size, KIND_U64),
+	FIELD(peer_message, 15, offset, KIND_U64),
+	FIELD(peer_message, 16, chunk, KIND_BYTES),
+};
+const struct schema peer_message_schema = SCHEMA(peer_message, peer_message_fields);
+
+static bool entry_is_valid(const struct log_entry *entry, uint64_t sender_term)
+{
+	if (entry->term == 0 || entry->term > sender_term || entry->data.size == 0)
+		return false;
+	return entry->type == RAFT_COMMAND || entry->type == RAFT_BARRIER ||
+	       (entry->type == RAFT_CHANGE && configuration_is_valid(entry->data));
+}
+
+int message_decode(struct bytes packed, struct peer_message *ret, struct error *err)
+{
+	if (schema_unpack(&peer_message_schema, packed, ret, err) < 0)
+		return -EINVAL;
+	bool valid = ret->kind >= MESSAGE_APPEND && ret->kind <= MESSAGE_TIMEOUT_NOW &&
+		     MAX(MAX(ret->term, ret->index), MAX(ret->commit, ret->rejected)) < LARGEST_NUMBER;
+	ARRAY_EACH(entry, &ret->entries)
+		valid = valid && entry_is_valid(entry, ret->term);
+	if (ret->kind == MESSAGE_SNAPSHOT)
+		valid = valid && ret->index > 0 && ret->index_term > 0 && configuration_is_valid(ret->configuration);
+	return valid ? 0 : error_set(err, -EINVAL, "malformed Raft message");
+}
+
+struct log_entry entry_from_raft(const struct raft_entry *entry)
+{
+	return (struct log_entry){ entry->term, entry->type, { entry->buf.base, entry->buf.len } };
+}
+
+struct raft_entry *entries_to_raft(const struct log_entry *entries, size_t count)
+{
+	if (count == 0)
+		return NULL;
+	size_t total = 0;
+	for (size_t i = 0; i < count; i++)
+		total += roundup(entries[i].data.size, 8);
+	struct raft_entry *converted = raft_calloc(count, sizeof(*converted));
+	uint8_t *block = raft_malloc(total), *at = block;
+	for (size_t i = 0; i < count; i++) {
+		struct bytes data = entries[i].data;
+		converted[i] = (struct raft_entry){ entries[i].term,
+						    (unsigned short)entries[i].type,
+						    { memcpy(at, data.data, data.size), data.size },
+						    block };
+		at += roundup(data.size, 8);
+	}
+	return converted;
+}
+
+static struct peer_message append_from_raft(const struct raft_append_entries *append, size_t size_limit)
+{
+	struct peer_message message = { MESSAGE_APPEND, append->term, append->prev_log_index, append->prev_log_term,
+					append->leader_commit };
+	for (size_t i = 0, size = 0; i < append->n_entries && size < size_limit; i++) {
+		ARRAY_PUSH(&message.entries, entry_from_raft(&append->entries[i]));
+		size += append->entries[i].buf.len + sizeof(struct log_entry);
+	}
+	return message;
+}
+
+struct peer_message message_from_raft(const struct raft_message *from, size_t size_limit)
+{
+	const struct raft_append_entries_result *result = &from->append_entries_result;
+	const struct raft_request_vote *vote = &from->request_vote;
+	const struct raft_request_vote_result *answer = &from->request_vote_result;
+	const struct raft_install_snapshot *snapshot = &from->install_snapshot;
+	const struct raft_timeout_now *timeout = &from->timeout_now;
+	switch (from->type) {
+	case RAFT_IO_APPEND_ENTRIES:
+		return append_from_raft(&from->append_entries, size_limit);
+	case RAFT_IO_APPEND_ENTRIES_RESULT:
+		return (struct peer_message){ MESSAGE_APPEND_RESULT, result->term, result->last_log_index,
+					      .rejected = result->rejected };
+	case RAFT_IO_REQUEST_VOTE:
+		return (struct peer_message){ MESSAGE_VOTE,
+					      vote->term,
+					      vote->last_log_index,
+					      vote->last_log_term,
+					      .pre_vote = vote->pre_vote,
+					      .disrupts_leader = vote->disrupt_leader };
+	case RAFT_IO_REQUEST_VOTE_RESULT:
+		return (struct peer_message){ MESSAGE_VOTE_RESULT, answer->term, .granted = answer->vote_granted,
+					      .pre_vote = answer->pre_vote == raft_tribool_true };
+	case RAFT_IO_INSTALL_SNAPSHOT:
+		return (struct peer_message){ MESSAGE_SNAPSHOT,
+					      snapshot->term,
+					      snapshot->last_index,
+					      snapshot->last_term,
+					      .configuration_index = snapshot->conf_index,
+					      .configuration = configuration_encode(&snapshot->conf),
+					      .total_size = snapshot->data.len,
+					      .chunk = { snapshot->data.base, snapshot->data.len } };
+	default:
+		return (struct peer_message){ MESSAGE_TIMEOUT_NOW, timeout->term, timeout->last_log_index,
+					      timeout->last_log_term };
+	}
+}
+
+struct raft_message message_to_raft(struct peer_message *message, uint64_t sender)
+{
+	/* We route by id, but libraft copies the address of a leader. */
+	struct raft_message to = { .server_id = sender, .server_address = "-" };
+	switch (message->kind) {
+	case MESSAGE_APPEND:
+		to.type = RAFT_IO_APPEND_ENTRIES;
+		to.append_entries =
+			(struct raft_append_entries){ message->term,
+						      message->index,
+						      message->index_term,
+						      message->commit,
+						      entries_to_raft(message->entries.items, message->entries.count),
+						      (unsigned)message->entries.count };
+		break;
+	case MESSAGE_APPEND_RESULT:
+		to.type = RAFT_IO_APPEND_ENTRIES_RESULT;
+		to.append_entries_result =
+			(struct raft_append_entries_result){ message->term, message->rejected, message->index };
+		break;
+	case MESSAGE_VOTE:
+		to.type = RAFT_IO_REQUEST_VOTE;
+		to.request_vote = (struct raft_request_vote){
+			message->term,    sender, message->index, message->index_term, message->disrupts_leader,
+			message->pre_vote
+		};
+		break;
+	case MESSAGE_VOTE_RESULT:
+		to.type = RAFT_IO_REQUEST_VOTE_RESULT;
+		to.request_vote_result = (struct raft_request_vote_result){ message->term, message->granted,
+									    TO_RAFT_TRIBOOL(message->pre_vote) };
+		break;
+	case MESSAGE_SNAPSHOT:
+		to.type = RAFT_IO_INSTALL_SNAPSHOT;
+		to.install_snapshot =
+			(struct raft_install_snapshot){ message->term, message->index, message->index_term,
+							.conf_index = message->configuration_index,
+							.data = { message->chunk.data, message->chunk.size } };
+		message->chunk = (struct bytes){ 0 };
+		configuration_decode(message->configuration, &to.install_snapshot.conf);
+		break;
+	default:
+		to.type = RAFT_IO_TIMEOUT_NOW;
+		to.timeout_now = (struct raft_timeout_now){ message->term, message->index, message->index_term };
+	}
+	return to;
+}

@@ -1,0 +1,49 @@
+/* Raft's messages in our own wire form, which the guards read and mend before libraft sees them. */
+#pragma once
+
+#include <raft.h>
+
+#include "proto/model/schema.h"
+#include "store/log/disk.h"
+
+/* Our own numbers: libraft's differ between its versions. */
+enum message_kind {
+	MESSAGE_APPEND = 1,
+	MESSAGE_APPEND_RESULT,
+	MESSAGE_VOTE,
+	MESSAGE_VOTE_RESULT,
+	MESSAGE_SNAPSHOT,
+	MESSAGE_TIMEOUT_NOW,
+};
+
+struct peer_message {
+	uint32_t kind;
+	uint64_t term;
+	uint64_t index; /* the entry before `entries`; the sender's last; or the snapshot's */
+	uint64_t index_term;
+	uint64_t commit;
+	log_entry_array entries;
+	uint64_t rejected;
+	bool is_committed_standby;
+	bool pre_vote;
+	bool disrupts_leader;
+	bool granted;
+	/* A snapshot travels as a run of messages, each with one chunk. */
+	uint64_t configuration_index;
+	struct bytes configuration;
+	uint64_t total_size;
+	uint64_t offset;
+	struct bytes chunk;
+};
+extern const struct schema peer_message_schema;
+
+/* Checks all that libraft takes on trust. */
+int message_decode(struct bytes packed, struct peer_message *ret, struct error *err);
+/* Borrows the bytes of `from`: free only `entries.items` and `configuration`. Entries stop once past `size_limit`. */
+struct peer_message message_from_raft(const struct raft_message *from, size_t size_limit);
+/* Gives libraft its own copies, as it frees what it is handed. Takes `chunk`. */
+struct raft_message message_to_raft(struct peer_message *message, uint64_t sender);
+
+/* One block for all the data, with every `batch` pointing at it. NULL if there are none. */
+struct raft_entry *entries_to_raft(const struct log_entry *entries, size_t count);
+struct log_entry entry_from_raft(const struct raft_entry *entry);

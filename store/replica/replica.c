@@ -1,0 +1,377 @@
+#include "store/replica/replica.h"
+
+#include "proto/base/id.h"
+#include "proto/base/log.h"
+#include "proto/base/units.h"
+#include "store/replica/membership.h"
+#include "store/state/snapshot.h"
+
+/* The first byte of a message between replicas. */
+enum { SAYS_RAFT = 1, SAYS_COMMAND, SAYS_TRANSFER };
+enum { RESEND_MS = 1000, TRANSFER_PAUSE_MS = 300, TRANSFER_RETRY_MS = 1000 };
+#define ENTRY_SIZE MIB
+#define LARGEST_QUEUE (64 * MIB)
+
+struct waiter {
+	replica_done *done;
+	void *data;
+	uint64_t deadline_ms;
+};
+
+/* A command of this manager's, until it is applied here. */
+struct submission {
+	struct command command;
+	ARRAY(struct waiter) waiters;
+	uint64_t sent_term; /* 0 until it is first sent */
+	uint64_t sent_ms;
+	struct outcome outcome;
+	UT_hash_handle hh;
+	struct submission *prev, *next; /* in `finished` */
+};
+
+/* A command that the leader has yet to propose. */
+struct queued {
+	struct command command;
+	UT_hash_handle hh;
+};
+
+struct replica {
+	uint64_t id;
+	uint64_t seed;
+	struct replica_host host;
+	struct consensus *consensus;
+	struct state state;
+	struct submission *submissions, *finished;
+	uint64_t unsent_barrier; /* reads that arrive before it is sent can share it */
+	bool has_unsent;
+	uint64_t known_leader;
+	struct queued *queue;
+	size_t queue_size;
+	uint64_t transfer_target;
+	uint64_t transfer_until_ms;
+};
+
+static uint64_t host_now_ms(void *data)
+{
+	const struct replica *replica = data;
+	return replica->host.now_ms(replica->host.data);
+}
+
+static bool host_can_send(void *data, uint64_t peer)
+{
+	const struct replica *replica = data;
+	return replica->host.can_send(replica->host.data, peer);
+}
+
+static void say(const struct replica *replica, uint64_t peer, uint8_t what, struct bytes body)
+{
+	AUTO_BUFFER struct buffer message = { 0 };
+	buffer_add(&message, &what, 1);
+	buffer_add(&message, body.data, body.size);
+	replica->host.send(replica->host.data, peer, buffer_view(&message));
+}
+
+static void host_send(void *data, uint64_t peer, struct bytes message)
+{
+	say(data, peer, SAYS_RAFT, message);
+}
+
+static void on_command_applied(void *data, uint64_t id, const struct outcome *outcome)
+{
+	struct replica *replica = data;
+	struct submission *submission = TABLE_FIND_ID(replica->submissions, id);
+	if (!submission)
+		return;
+	schema_copy(&outcome_schema, &submission->outcome, outcome);
+	HASH_DEL(replica->submissions, submission);
+	DL_APPEND(replica->finished, submission);
+}
+
+static void host_apply(void *data, uint64_t index, struct bytes entry)
+{
+	struct replica *replica = data;
+	struct error err;
+	if (state_apply(&replica->state, index, entry, on_command_applied, replica, &err) < 0)
+		log_fatal("cannot apply entry %" PRIu64 " of the log: %s", index, err.message);
+}
+
+static void host_save(void *data, struct buffer *snapshot)
+{
+	state_save(replica_state(data), snapshot);
+}
+
+static void host_restore(void *data, uint64_t index, struct bytes snapshot)
+{
+	struct replica *replica = data;
+	struct error err;
+	if (state_restore(&replica->state, index, snapshot, &err) < 0)
+		log_fatal("%s", err.message);
+}
+
+int replica_bootstrap(struct disk *disk, const struct cluster_init *init, uint64_t wall_ms, struct error *err)
+{
+	SCOPED(entry, entry);
+	entry.format = ENTRY_FORMAT;
+	entry.time_ms = wall_ms;
+	ARRAY_PUSH(&entry.commands, command_make(0, OP_CLUSTER_INIT, init));
+	AUTO_BUFFER struct buffer packed = { 0 };
+	schema_pack(&entry_schema, &entry, &packed);
+	return consensus_bootstrap(disk, init->founder.id, init->founder.address, buffer_view(&packed), err);
+}
+
+int replica_start(const struct consensus_options *options, const struct replica_host *host, struct replica **ret,
+		  struct error *err)
+{
+	struct replica *replica = NEW(struct replica);
+	*replica = (struct replica){ .id = options->id, .seed = ~options->seed, .host = *host };
+	struct consensus_host beneath = { replica,    host_now_ms, host_can_send, host_send,
+					  host_apply, host_save,   host_restore };
+	int r = consensus_start(options, &beneath, &replica->consensus, err);
+	if (r < 0) {
+		replica_free(replica);
+		return r;
+	}
+	replica->state.observer = host->observer;
+	*ret = replica;
+	return 0;
+}
+
+static void submission_free(struct submission *submission)
+{
+	schema_clear(&command_schema, &submission->command);
+	schema_clear(&outcome_schema, &submission->outcome);
+	array_clear(&submission->waiters);
+	free(submission);
+}
+
+static struct command dequeue(struct replica *replica)
+{
+	AUTO_FREE struct queued *first = replica->queue;
+	HASH_DEL(replica->queue, first);
+	replica->queue_size -= sizeof(*first) + first->command.payload.size;
+	return first->command;
+}
+
+static void drop_queue(struct replica *replica)
+{
+	while (replica->queue)
+		free(dequeue(replica).payload.data);
+}
+
+void replica_free(struct replica *replica)
+{
+	consensus_free(replica->consensus);
+	TABLE_EACH(submission, replica->submissions)
+		on_command_applied(replica, submission->command.id, &(struct outcome){ 0 });
+	struct submission *submission, *next;
+	DL_FOREACH_SAFE(replica->finished, submission, next)
+		submission_free(submission);
+	drop_queue(replica);
+	state_clear(&replica->state);
+	free(replica);
+}
+
+/* What is dropped here is sent again by whoever submitted it. */
+static void enqueue(struct replica *replica, const struct command *command)
+{
+	if (replica->queue_size > LARGEST_QUEUE || TABLE_FIND_ID(replica->queue, command->id))
+		return;
+	struct queued *queued = NEW(struct queued);
+	schema_copy(&command_schema, &queued->command, command);
+	TABLE_ADD_ID(replica->queue, command.id, queued);
+	replica->queue_size += sizeof(*queued) + command->payload.size;
+}
+
+static void begin_transfer(struct replica *replica, uint64_t target)
+{
+	uint64_t now = host_now_ms(replica);
+	/* Writes pause while the target catches up, so one that never does must not be waited for without a break. */
+	if (target == replica->id ||
+	    (replica->transfer_until_ms != 0 && now < replica->transfer_until_ms + TRANSFER_RETRY_MS))
+		return;
+	replica->transfer_target = target;
+	replica->transfer_until_ms = now + TRANSFER_PAUSE_MS;
+}
+
+void replica_request_transfer(struct replica *replica, uint64_t target)
+{
+	uint64_t leader = consensus_status(replica->consensus).leader;
+	uint8_t encoded[8];
+	store_u64(encoded, target);
+	if (leader == replica->id)
+		begin_transfer(replica, target);
+	else if (leader != 0 && host_can_send(replica, leader))
+		say(replica, leader, SAYS_TRANSFER, (struct bytes){ encoded, sizeof(encoded) });
+}
+
+int replica_receive(struct replica *replica, uint64_t from, struct bytes message, struct error *err)
+{
+	if (message.size == 0)
+		return error_set(err, -EINVAL, "empty message");
+	struct bytes body = { message.data + 1, message.size - 1 };
+	if (message.data[0] == SAYS_RAFT)
+		return consensus_receive(replica->consensus, from, body, err);
+	if (consensus_status(replica->consensus).leader != replica->id)
+		return 0;
+	if (message.data[0] == SAYS_TRANSFER && body.size == 8)
+		begin_transfer(replica, load_u64(body.data));
+	if (message.data[0] != SAYS_COMMAND)
+		return 0;
+	SCOPED(command, command);
+	if (schema_unpack(&command_schema, body, &command, err) < 0)
+		return -EINVAL;
+	if (command.op >= OP_END || command.op == OP_PLAN)
+		return error_set(err, -EINVAL, "command %u cannot be forwarded", command.op);
+	enqueue(replica, &command);
+	return 0;
+}
+
+void replica_submit(struct replica *replica, uint64_t id, enum op op, const void *payload, uint64_t timeout_ms,
+		    replica_done *done, void *data)
+{
+	id = id != 0 ? id : id_next(&replica->seed);
+	struct submission *submission = TABLE_FIND_ID(replica->submissions, id);
+	if (!submission) {
+		submission = NEW(struct submission);
+		submission->command = command_make(id, op, payload);
+		TABLE_ADD_ID(replica->submissions, command.id, submission);
+		replica->has_unsent = true;
+	}
+	*ARRAY_ADD(&submission->waiters) =
+		(struct waiter){ done, data, host_now_ms(replica) + MIN(timeout_ms, RECEIPT_LIFE_MS / 2) };
+}
+
+void replica_catch_up(struct replica *replica, uint64_t timeout_ms, replica_done *done, void *data)
+{
+	const struct submission *barrier = TABLE_FIND_ID(replica->submissions, replica->unsent_barrier);
+	if (!barrier || barrier->sent_term != 0)
+		replica->unsent_barrier = id_next(&replica->seed);
+	replica_submit(replica, replica->unsent_barrier, OP_BARRIER, NULL, timeout_ms, done, data);
+}
+
+/* Moves the waiters whose time is up to a finished submission of their own. */
+static void expire_waiters(struct replica *replica, struct submission *submission, uint64_t now)
+{
+	for (size_t i = submission->waiters.count; i-- > 0;) {
+		if (submission->waiters.items[i].deadline_ms > now)
+			continue;
+		bool in_doubt = submission->sent_term != 0 && submission->command.op != OP_BARRIER;
+		struct submission *expired = NEW(struct submission);
+		expired->outcome.status = STATUS_UNAVAILABLE;
+		expired->outcome.message = xasprintf(
+			"no quorum: no leader answered in time, and one needs more than half of the managers%s",
+			in_doubt ? "; the change may still take effect when they are back" : "");
+		ARRAY_PUSH(&expired->waiters, submission->waiters.items[i]);
+		ARRAY_REMOVE(&submission->waiters, &submission->waiters.items[i]);
+		DL_APPEND(replica->finished, expired);
+	}
+	if (submission->waiters.count == 0) {
+		HASH_DEL(replica->submissions, submission);
+		submission_free(submission);
+	}
+}
+
+void replica_tick(struct replica *replica)
+{
+	consensus_tick(replica->consensus);
+	uint64_t now = host_now_ms(replica);
+	TABLE_EACH(submission, replica->submissions)
+		expire_waiters(replica, submission, now);
+	replica->has_unsent = true;
+}
+
+static void send_submissions(struct replica *replica, const struct consensus_status *status)
+{
+	if (!replica->has_unsent || status->leader == 0 ||
+	    (status->leader != replica->id && !host_can_send(replica, status->leader)))
+		return;
+	replica->has_unsent = false;
+	uint64_t now = host_now_ms(replica);
+	TABLE_EACH(submission, replica->submissions) {
+		if (submission->sent_term == status->term && now < submission->sent_ms + RESEND_MS)
+			continue;
+		submission->sent_term = status->term;
+		submission->sent_ms = now;
+		if (status->leader == replica->id) {
+			enqueue(replica, &submission->command);
+			continue;
+		}
+		AUTO_BUFFER struct buffer packed = { 0 };
+		schema_pack(&command_schema, &submission->command, &packed);
+		say(replica, status->leader, SAYS_COMMAND, buffer_view(&packed));
+	}
+}
+
+/* Group commit: one entry takes the plan, which must come first, and whatever arrived during the last one. */
+static void propose(struct replica *replica)
+{
+	SCOPED(entry, entry);
+	SCOPED(plan, plan);
+	replica->host.plan(replica->host.data, &plan);
+	if (plan_size(&plan) > 0)
+		ARRAY_PUSH(&entry.commands, command_make(0, OP_PLAN, &plan));
+	for (size_t size = 0; replica->queue && size < ENTRY_SIZE;) {
+		size += sizeof(struct command) + replica->queue->command.payload.size;
+		ARRAY_PUSH(&entry.commands, dequeue(replica));
+	}
+	if (entry.commands.count == 0)
+		return;
+	entry.format = ENTRY_FORMAT;
+	entry.time_ms = replica->host.wall_ms(replica->host.data);
+	entry.seed = id_next(&replica->seed);
+	struct buffer packed = { 0 };
+	schema_pack(&entry_schema, &entry, &packed);
+	consensus_propose(replica->consensus, (struct bytes){ xrealloc(packed.data, packed.size), packed.size });
+}
+
+static void lead(struct replica *replica)
+{
+	if (membership_step(replica->consensus, &replica->state))
+		return;
+	if (!state_manager(&replica->state, replica->id))
+		begin_transfer(replica, 0);
+	if (host_now_ms(replica) >= replica->transfer_until_ms)
+		propose(replica);
+	else if (consensus_transfer(replica->consensus, replica->transfer_target))
+		replica->transfer_until_ms = host_now_ms(replica);
+}
+
+void replica_step(struct replica *replica)
+{
+	while (replica->finished) {
+		struct submission *submission = replica->finished;
+		DL_DELETE(replica->finished, submission);
+		ARRAY_EACH(waiter, &submission->waiters)
+			if (waiter->done)
+				waiter->done(waiter->data, &submission->outcome);
+		submission_free(submission);
+	}
+	struct consensus_status status = consensus_status(replica->consensus);
+	if (status.leader != replica->id)
+		drop_queue(replica);
+	if (status.leader != replica->known_leader)
+		replica->has_unsent = true;
+	replica->known_leader = status.leader;
+	send_submissions(replica, &status);
+	if (consensus_is_idle(replica->consensus))
+		lead(replica);
+	consensus_announce(replica->consensus);
+}
+
+const struct state *replica_state(const struct replica *replica)
+{
+	return &replica->state;
+}
+
+struct consensus *replica_consensus(const struct replica *replica)
+{
+	return replica->consensus;
+}
+
+bool replica_has_expelled(const struct replica *replica, uint64_t manager)
+{
+	if (!id_array_has(&replica->state.removed_managers, manager))
+		return false;
+	struct consensus_status status = consensus_status(replica->consensus);
+	return status.members_settled && !consensus_member(&status, manager);
+}

@@ -1,0 +1,52 @@
+/*
+ * One manager's copy of the replicated state, and the way to change it from any manager.
+ *
+ * A command is sent to the leader, again after every change of leader, until this replica applies it. Its id makes
+ * the repeats harmless, and since `apply` is deterministic, the local outcome is the leader's. Like the consensus
+ * beneath it, a replica does no I/O of its own.
+ */
+#pragma once
+
+#include "store/raft/consensus.h"
+#include "store/state/commands.h"
+
+struct replica;
+
+struct replica_host {
+	void *data;
+	uint64_t (*now_ms)(void *data); /* monotonic */
+	uint64_t (*wall_ms)(void *data);
+	bool (*can_send)(void *data, uint64_t peer);
+	void (*send)(void *data, uint64_t peer, struct bytes message);
+	/* Asked of a leader with nothing in flight. The plan will be applied to exactly the present state, or never. */
+	void (*plan)(void *data, struct plan *plan);
+	struct state_observer observer;
+};
+
+/* Called from replica_step. A command that timed out has STATUS_UNAVAILABLE. */
+typedef void replica_done(void *data, const struct outcome *outcome);
+
+int replica_bootstrap(struct disk *disk, const struct cluster_init *init, uint64_t wall_ms, struct error *err);
+int replica_start(const struct consensus_options *options, const struct replica_host *host, struct replica **ret,
+		  struct error *err);
+/* Unfinished commands are dropped without a call. */
+void replica_free(struct replica *replica);
+
+/* Every CONSENSUS_TICK_MS. */
+void replica_tick(struct replica *replica);
+int replica_receive(struct replica *replica, uint64_t from, struct bytes message, struct error *err);
+/* Does what waits: callbacks, forwarding, the next proposal. Call it after every round of events. */
+void replica_step(struct replica *replica);
+
+/* `id` is the sender's, or 0 for a fresh one. `done` may be NULL. */
+void replica_submit(struct replica *replica, uint64_t id, enum op op, const void *payload, uint64_t timeout_ms,
+		    replica_done *done, void *data);
+/* Calls `done` once the state holds all that was committed before this call. */
+void replica_catch_up(struct replica *replica, uint64_t timeout_ms, replica_done *done, void *data);
+/* Asks the leader, once, to hand over to a voter; to any if `target` is 0. */
+void replica_request_transfer(struct replica *replica, uint64_t target);
+
+const struct state *replica_state(const struct replica *replica);
+struct consensus *replica_consensus(const struct replica *replica);
+/* Its removal is committed in the state and in Raft's membership, so it has no part left to play. */
+bool replica_has_expelled(const struct replica *replica, uint64_t manager);

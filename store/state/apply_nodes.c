@@ -1,0 +1,117 @@
+#include "proto/base/text.h"
+#include "store/state/apply.h"
+#include "store/state/lookup.h"
+
+static void remove_node(struct applying *applying, struct node_info *node)
+{
+	while (node->tasks)
+		apply_task_orphaned(applying, node->tasks);
+	tables_delete_node(applying->state, node);
+}
+
+int apply_node_join(struct applying *applying, void *payload, struct error *err)
+{
+	struct node *joiner = payload;
+	struct state *state = applying->state;
+	const struct node_info *known = state_node(state, joiner->id);
+	if (known && text_equal(known->node.name, joiner->name))
+		return 0;
+	if (known)
+		return error_set(err, -EEXIST, "this data directory began to join as %s; use that name, or empty it",
+				 known->node.name);
+	struct node_info *namesake = state_node_named(state, joiner->name);
+	if (namesake && namesake->node.state == NODE_READY)
+		return error_set(err, -EEXIST, "a ready node is named %s already; choose another --name", joiner->name);
+	if (namesake) {
+		labels_set_all(&joiner->labels, &namesake->node.labels);
+		remove_node(applying, namesake);
+	}
+	tables_add_node(state, joiner);
+	return 0;
+}
+
+int apply_node_report(struct applying *applying, void *payload, struct error *err)
+{
+	const struct node_report *report = payload;
+	struct node_info *node = state_node(applying->state, report->node);
+	if (!node)
+		return error_set(err, -EIDRM, "this node was removed from the cluster");
+	ARRAY_EACH(status, &report->statuses)
+		apply_task_status(applying, node, status);
+	struct node_description *description = &node->node.description;
+	bool differs = report->description && !schema_equal(&node_description_schema, description, report->description);
+	if (differs) {
+		schema_clear(&node_description_schema, description);
+		schema_copy(&node_description_schema, description, report->description);
+	}
+	if (differs || node->node.state != NODE_READY) {
+		node->node.state = NODE_READY;
+		tables_node_changed(applying->state, node);
+	}
+	return 0;
+}
+
+static int edit_labels(const struct node *node, const struct node_update *update, label_array *labels,
+		       struct error *err)
+{
+	ARRAY_EACH(key, &update->remove_labels) {
+		if (labels_remove(labels, *key))
+			continue;
+		if (node_label(node, *key))
+			return error_set(err, -EEXIST,
+					 "the label %.80s of %s comes from its agent; --label-add can override it",
+					 *key, node->name);
+		return error_set(err, -ENOENT, "%s has no label %.80s", node->name, *key);
+	}
+	labels_set_all(labels, &update->add_labels);
+	return labels_check(labels, err);
+}
+
+int apply_node_update(struct applying *applying, void *payload, struct error *err)
+{
+	const struct node_update *update = payload;
+	struct node_info *node;
+	int r = lookup_node(applying->state, update->node, &node, err);
+	if (r < 0)
+		return r;
+	SCOPED(node, edited);
+	schema_copy(&node_schema, &edited, &node->node);
+	r = edit_labels(&node->node, update, &edited.labels, err);
+	if (r < 0)
+		return r;
+	if (update->sets_availability)
+		edited.availability = update->availability;
+	bool same = schema_equal(&node_schema, &edited, &node->node);
+	outcome_add(applying->outcome, node->node.id, node->node.name, same ? ACTION_UNCHANGED : ACTION_UPDATED);
+	if (same)
+		return 0;
+	labels_clear(&node->node.labels);
+	labels_set_all(&node->node.labels, &edited.labels);
+	node->node.availability = edited.availability;
+	tables_node_changed(applying->state, node);
+	return 0;
+}
+
+int apply_nodes_remove(struct applying *applying, void *payload, struct error *err)
+{
+	const struct removal *removal = payload;
+	AUTO_ARRAY id_array ids = { 0 };
+	ARRAY_EACH(name, &removal->names) {
+		struct node_info *node;
+		int r = lookup_node(applying->state, *name, &node, err);
+		if (r < 0)
+			return r;
+		if (node->node.state == NODE_READY && node->usage.tenants.count > 0 && !removal->force)
+			return error_set(err, -EEXIST, "%s is ready and has tasks; drain it first, or use --force",
+					 node->node.name);
+		ARRAY_PUSH(&ids, node->node.id);
+	}
+	ARRAY_EACH(id, &ids) {
+		struct node_info *node = state_node(applying->state, *id);
+		if (!node)
+			continue; /* named twice */
+		outcome_add(applying->outcome, *id, node->node.name, ACTION_REMOVED);
+		remove_node(applying, node);
+	}
+	return 0;
+}

@@ -1,0 +1,166 @@
+/* Plans from the leader and statuses from agents. */
+#include "proto/base/text.h"
+#include "store/state/apply.h"
+
+enum { FAILURES_KEPT = 64 };
+
+static void set_message(struct task *task, const char *message)
+{
+	free(task->message);
+	task->message = text_is_empty(message) ? NULL : xstrdup(message);
+}
+
+static void end_task(const struct applying *applying, struct task *task, int state)
+{
+	task->state = state;
+	task->ended_ms = applying->now_ms;
+}
+
+static void forget_old_failures(struct node *node, uint64_t now_ms)
+{
+	for (size_t i = node->failures.count; i-- > 0;) {
+		struct failure_record *record = &node->failures.items[i];
+		while (record->times_ms.count >= FAILURES_KEPT ||
+		       (record->times_ms.count > 0 && record->times_ms.items[0] + FAILURE_WINDOW_MS <= now_ms))
+			ARRAY_REMOVE(&record->times_ms, record->times_ms.items);
+		if (record->times_ms.count == 0) {
+			schema_clear(&failure_record_schema, record);
+			ARRAY_REMOVE(&node->failures, record);
+		}
+	}
+}
+
+static void note_failure(struct node *node, const struct task *task, uint64_t now_ms)
+{
+	forget_old_failures(node, now_ms);
+	struct failure_record *record = NULL;
+	ARRAY_EACH(each, &node->failures)
+		if (each->service == task->service && each->version == task->version)
+			record = each;
+	if (!record) {
+		record = ARRAY_ADD(&node->failures);
+		*record = (struct failure_record){ task->service, task->version };
+	}
+	ARRAY_PUSH(&record->times_ms, now_ms);
+}
+
+void apply_task_status(struct applying *applying, struct node_info *node, const struct task_status *status)
+{
+	struct task_info *info = state_task(applying->state, status->id);
+	/* An agent speaks only of its own tasks, and a task's state only advances. */
+	if (!info || info->node != node || task_has_ended(&info->task) || status->state <= info->task.state)
+		return;
+	struct task *task = &info->task;
+	tables_begin_task_change(info);
+	if (status->pid != 0 && task->pid == 0) {
+		task->pid = status->pid;
+		task->started_ms = applying->now_ms;
+	}
+	/* The reason for a stop says more than that it was carried out. */
+	if (task->desired == DESIRED_RUNNING || (status->message && status->state != TASK_SHUTDOWN))
+		set_message(task, status->message);
+	task->state = status->state;
+	if (task_has_ended(task)) {
+		end_task(applying, task, status->state);
+		task->exit_code = status->exit_code;
+	}
+	if (task_has_failed(task) && task->pinned_node == 0)
+		note_failure(&node->node, task, applying->now_ms);
+	tables_end_task_change(applying->state, info);
+}
+
+void apply_task_orphaned(struct applying *applying, struct task_info *task)
+{
+	tables_begin_task_change(task);
+	if (!task_has_ended(&task->task)) {
+		AUTO_FREE char *message = xasprintf("its node %s was removed", task->node->node.name);
+		end_task(applying, &task->task, TASK_ORPHANED);
+		set_message(&task->task, message);
+	}
+	tables_set_task_node(task, NULL);
+	tables_end_task_change(applying->state, task);
+}
+
+static void apply_desire(struct applying *applying, const struct desire *desire)
+{
+	struct task_info *info = state_task(applying->state, desire->task);
+	if (!info || desire->desired <= info->task.desired)
+		return;
+	struct task *task = &info->task;
+	tables_begin_task_change(info);
+	if (task_is_active(task))
+		set_message(task, desire->message);
+	task->desired = desire->desired;
+	if (task->state == TASK_PENDING)
+		end_task(applying, task, TASK_SHUTDOWN);
+	tables_end_task_change(applying->state, info);
+}
+
+static void apply_new_task(struct applying *applying, struct task *task)
+{
+	const struct service_info *service = state_service(applying->state, task->service);
+	if (!service || service->service.removed || task->version != service_current(&service->service)->number ||
+	    task->state != TASK_PENDING || task->node != 0)
+		return;
+	task->id = applying_new_id(applying);
+	task->created_ms = applying->now_ms;
+	task->exit_code = NO_EXIT_CODE;
+	tables_add_task(applying->state, task);
+}
+
+/* The binding check. It knows no placement rules: only that the node is as planned, and the holdings free. */
+static bool may_bind(const struct task_info *task, const struct node_info *node, const struct binding *binding)
+{
+	if (task->task.state != TASK_PENDING || node->node.generation != binding->node_generation)
+		return false;
+	const struct service_spec *spec = task_spec(task);
+	const struct usage *usage = &node->usage;
+	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(binding->cpus);
+	uint64_t memory = spec->reservations.memory_bytes;
+	return cpuset_count(cpus) == spec->exclusive_cpus && hwloc_bitmap_isincluded(cpus, node->offered_cpus) &&
+	       !hwloc_bitmap_intersects(cpus, usage->exclusive_cpus) && !usage_port_taken(usage, &spec->ports) &&
+	       (memory == 0 || usage->memory_bytes + memory <= node->node.description.memory_bytes) &&
+	       usage_leaves_shared_pool(usage, spec, node->offered_cpus);
+}
+
+static void apply_binding(struct applying *applying, struct binding *binding)
+{
+	struct task_info *task = state_task(applying->state, binding->task);
+	struct node_info *node = state_node(applying->state, binding->node);
+	if (!task || !node || !may_bind(task, node, binding))
+		return;
+	tables_begin_task_change(task);
+	tables_set_task_node(task, node);
+	task->task.state = TASK_ASSIGNED;
+	task->task.cpus = TAKE(binding->cpus);
+	set_message(&task->task, NULL);
+	tables_end_task_change(applying->state, task);
+}
+
+static void apply_note(struct applying *applying, const struct task_note *note)
+{
+	struct task_info *task = state_task(applying->state, note->task);
+	if (task && task->task.state == TASK_PENDING)
+		set_message(&task->task, note->message); /* nothing follows from it, so nobody is told */
+}
+
+int apply_plan(struct applying *applying, void *payload, struct error *err)
+{
+	struct plan *plan = payload;
+	ARRAY_EACH(id, &plan->down_nodes) {
+		struct node_info *node = state_node(applying->state, *id);
+		if (node && node->node.state != NODE_DOWN) {
+			node->node.state = NODE_DOWN;
+			tables_node_changed(applying->state, node);
+		}
+	}
+	ARRAY_EACH(desire, &plan->desires)
+		apply_desire(applying, desire);
+	ARRAY_EACH(task, &plan->new_tasks)
+		apply_new_task(applying, task);
+	ARRAY_EACH(binding, &plan->bindings)
+		apply_binding(applying, binding);
+	ARRAY_EACH(note, &plan->notes)
+		apply_note(applying, note);
+	return 0;
+}

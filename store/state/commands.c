@@ -1,0 +1,157 @@
+#include "store/state/commands.h"
+
+#include "proto/base/id.h"
+#include "proto/model/record_file.h"
+#include "store/state/apply.h"
+
+enum { MOST_RECEIPTS = 100000 };
+
+static const struct field command_fields[] = {
+	FIELD(command, 1, id, KIND_ID),
+	FIELD(command, 2, op, KIND_U32),
+	FIELD(command, 3, payload, KIND_BYTES),
+};
+const struct schema command_schema = SCHEMA(command, command_fields);
+
+static const struct field entry_fields[] = {
+	FIELD(entry, 1, format, KIND_U32),
+	FIELD(entry, 2, time_ms, KIND_TIME),
+	FIELD(entry, 3, seed, KIND_U64),
+	FIELD(entry, 4, commands, KIND_STRUCT, .array = true, .schema = &command_schema),
+};
+const struct schema entry_schema = SCHEMA(entry, entry_fields);
+
+static const struct field cluster_init_fields[] = {
+	FIELD(cluster_init, 1, cluster, KIND_STRUCT, .schema = &cluster_schema),
+	FIELD(cluster_init, 2, founder, KIND_STRUCT, .schema = &manager_record_schema),
+};
+const struct schema cluster_init_schema = SCHEMA(cluster_init, cluster_init_fields);
+
+static const struct field desire_fields[] = {
+	FIELD(desire, 1, task, KIND_ID),
+	FIELD(desire, 2, desired, KIND_ENUM, .names = desired_state_names),
+	FIELD(desire, 3, message, KIND_STRING, .optional = true),
+};
+const struct schema desire_schema = SCHEMA(desire, desire_fields);
+
+static const struct field binding_fields[] = {
+	FIELD(binding, 1, task, KIND_ID),
+	FIELD(binding, 2, node, KIND_ID),
+	FIELD(binding, 3, node_generation, KIND_U64),
+	FIELD(binding, 4, cpus, KIND_STRING, .optional = true),
+};
+const struct schema binding_schema = SCHEMA(binding, binding_fields);
+
+static const struct field task_note_fields[] = {
+	FIELD(task_note, 1, task, KIND_ID),
+	FIELD(task_note, 2, message, KIND_STRING),
+};
+const struct schema task_note_schema = SCHEMA(task_note, task_note_fields);
+
+static const struct field plan_fields[] = {
+	FIELD(plan, 1, down_nodes, KIND_ID, .array = true),
+	FIELD(plan, 2, desires, KIND_STRUCT, .array = true, .schema = &desire_schema),
+	FIELD(plan, 3, new_tasks, KIND_STRUCT, .array = true, .schema = &task_schema),
+	FIELD(plan, 4, bindings, KIND_STRUCT, .array = true, .schema = &binding_schema),
+	FIELD(plan, 5, notes, KIND_STRUCT, .array = true, .schema = &task_note_schema),
+};
+const struct schema plan_schema = SCHEMA(plan, plan_fields);
+
+static const struct op_row {
+	const struct schema *payload;
+	apply_function *apply;
+	bool repeatable; /* a second application does no harm, so it needs no receipt */
+} ops[OP_END] = {
+	[OP_BARRIER] = { NULL, NULL, true },
+	[OP_CLUSTER_INIT] = { &cluster_init_schema, apply_cluster_init, true },
+	[OP_CLUSTER_UPDATE] = { &cluster_settings_schema, apply_cluster_update },
+	[OP_MANAGER_ADD] = { &manager_record_schema, apply_manager_add },
+	[OP_MANAGER_REMOVE] = { &name_request_schema, apply_manager_remove },
+	[OP_NODE_JOIN] = { &node_schema, apply_node_join },
+	[OP_NODE_REPORT] = { &node_report_schema, apply_node_report, true },
+	[OP_NODE_UPDATE] = { &node_update_schema, apply_node_update },
+	[OP_NODES_REMOVE] = { &removal_schema, apply_nodes_remove },
+	[OP_SERVICES_PUT] = { &services_put_schema, apply_services_put },
+	[OP_SERVICES_SCALE] = { &services_scale_schema, apply_services_scale },
+	[OP_SERVICES_REMOVE] = { &removal_schema, apply_services_remove },
+	[OP_STACKS_REMOVE] = { &removal_schema, apply_stacks_remove },
+	[OP_PLAN] = { &plan_schema, apply_plan, true },
+};
+
+struct command command_make(uint64_t id, enum op op, const void *payload)
+{
+	struct buffer packed = { 0 };
+	if (ops[op].payload)
+		schema_pack(ops[op].payload, payload, &packed);
+	return (struct command){ id, op, buffer_take(&packed) };
+}
+
+size_t plan_size(const struct plan *plan)
+{
+	return plan->down_nodes.count + plan->desires.count + plan->new_tasks.count + plan->bindings.count +
+	       plan->notes.count;
+}
+
+uint64_t applying_new_id(struct applying *applying)
+{
+	uint64_t id;
+	do
+		id = id_next(&applying->seed);
+	while (state_task(applying->state, id) || state_service(applying->state, id));
+	return id;
+}
+
+static void run_command(struct applying *applying, const struct command *command)
+{
+	const struct op_row *op = &ops[command->op];
+	if (!op->apply)
+		return;
+	void *payload = xcalloc(1, op->payload->size);
+	struct error err;
+	int r = schema_unpack(op->payload, command->payload, payload, &err);
+	if (r == 0)
+		r = op->apply(applying, payload, &err);
+	schema_free(op->payload, payload);
+	if (r < 0) {
+		schema_clear(&outcome_schema, applying->outcome);
+		*applying->outcome = (struct outcome){ status_from_code(r), xstrdup(err.message) };
+	}
+	if (!op->repeatable)
+		tables_add_receipt(applying->state, command->id, applying->now_ms, applying->outcome);
+}
+
+static void forget_old_receipts(struct state *state, uint64_t now_ms)
+{
+	while (state->receipts &&
+	       (state->receipts->time_ms + RECEIPT_LIFE_MS < now_ms || HASH_COUNT(state->receipts) > MOST_RECEIPTS))
+		tables_delete_receipt(state, state->receipts);
+}
+
+int state_apply(struct state *state, uint64_t index, struct bytes packed, command_done *done, void *data,
+		struct error *err)
+{
+	SCOPED(entry, entry);
+	if (schema_unpack(&entry_schema, packed, &entry, err) < 0)
+		return -EINVAL;
+	int r = format_check("the entry", entry.format, ENTRY_FORMAT, err);
+	if (r < 0)
+		return r;
+	ARRAY_EACH(command, &entry.commands)
+		if (command->op >= OP_END)
+			return error_set(err, -EPROTONOSUPPORT,
+					 "this release does not know command %u; use a newer Paddock", command->op);
+
+	state->index = index;
+	struct applying applying = { state, entry.time_ms, entry.seed };
+	ARRAY_EACH(command, &entry.commands) {
+		SCOPED(outcome, outcome);
+		applying.outcome = &outcome;
+		const struct receipt *receipt = state_receipt(state, command->id);
+		if (!receipt)
+			run_command(&applying, command);
+		if (done)
+			done(data, command->id, receipt ? &receipt->outcome : &outcome);
+	}
+	forget_old_receipts(state, entry.time_ms);
+	return 0;
+}

@@ -1,0 +1,86 @@
+/* The log's entries. `state_apply` is a pure function of the state and the entry. */
+#pragma once
+
+#include "proto/model/messages.h"
+#include "store/state/state.h"
+
+#define ENTRY_FORMAT 1
+/* A sender must stop repeating a command well within this. */
+#define RECEIPT_LIFE_MS (UINT64_C(10) * 60 * 1000)
+
+/* The numbers are in the log and are never reused. */
+enum op {
+	OP_BARRIER = 0, /* does nothing; whoever sees it applied has all that was committed before it was sent */
+	OP_CLUSTER_INIT = 1,
+	OP_CLUSTER_UPDATE = 2,
+	OP_MANAGER_ADD = 3,
+	OP_MANAGER_REMOVE = 4,
+	OP_NODE_JOIN = 5,
+	OP_NODE_REPORT = 6,
+	OP_NODE_UPDATE = 7,
+	OP_NODES_REMOVE = 8,
+	OP_SERVICES_PUT = 9,
+	OP_SERVICES_SCALE = 10,
+	OP_SERVICES_REMOVE = 11,
+	OP_STACKS_REMOVE = 12,
+	OP_PLAN = 13,
+	OP_END
+};
+
+struct command {
+	uint64_t id;
+	uint32_t op;
+	struct bytes payload;
+};
+
+/* Time and randomness are the leader's, so that every manager sees the same. */
+struct entry {
+	uint32_t format;
+	uint64_t time_ms;
+	uint64_t seed;
+	ARRAY(struct command) commands;
+};
+
+struct cluster_init {
+	struct cluster cluster;
+	struct manager_record founder;
+};
+
+struct desire {
+	uint64_t task;
+	int desired;
+	char *message;
+};
+
+struct binding {
+	uint64_t task;
+	uint64_t node;
+	uint64_t node_generation;
+	char *cpus;
+};
+
+/* Why a task waits. */
+struct task_note {
+	uint64_t task;
+	char *message;
+};
+
+/* What the leader decided on its own. */
+struct plan {
+	id_array down_nodes;
+	ARRAY(struct desire) desires;
+	ARRAY(struct task) new_tasks;
+	ARRAY(struct binding) bindings;
+	ARRAY(struct task_note) notes;
+};
+
+extern const struct schema command_schema, entry_schema, cluster_init_schema, desire_schema, binding_schema,
+	task_note_schema, plan_schema;
+
+struct command command_make(uint64_t id, enum op op, const void *payload);
+size_t plan_size(const struct plan *plan);
+
+typedef void command_done(void *data, uint64_t id, const struct outcome *outcome);
+/* Fails, before changing anything, only on an entry that this release cannot read. A refusal is an outcome. */
+int state_apply(struct state *state, uint64_t index, struct bytes packed, command_done *done, void *data,
+		struct error *err);

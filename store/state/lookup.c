@@ -1,0 +1,124 @@
+#include "store/state/lookup.h"
+
+#include "proto/base/id.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+
+struct search {
+	const char *kind;
+	const char *wanted;
+	void *found;
+	size_t matches;
+	struct suggestion suggestion;
+};
+
+static struct search search_for(const char *kind, const char *wanted, void *named)
+{
+	return (struct search){ kind, wanted, named, named != NULL, { .word = wanted } };
+}
+
+static void consider(struct search *search, void *object, uint64_t id, const char *name)
+{
+	if (id_has_prefix(id, search->wanted)) {
+		search->found = object;
+		search->matches++;
+	}
+	if (name)
+		suggestion_offer(&search->suggestion, name);
+}
+
+static int conclude(const struct search *search, void *ret, struct error *err)
+{
+	if (search->matches > 1)
+		return error_set(err, -EINVAL, "\"%.80s\" begins the ids of %zu %ss; give more of it", search->wanted,
+				 search->matches, search->kind);
+	if (search->matches == 0 && suggestion_is_close(&search->suggestion))
+		return error_set(err, -ENOENT, "there is no %s \"%.130s\"; did you mean %s?", search->kind,
+				 search->wanted, search->suggestion.best);
+	if (search->matches == 0)
+		return error_set(err, -ENOENT, "there is no %s \"%.130s\"", search->kind, search->wanted);
+	*(void **)ret = search->found;
+	return 0;
+}
+
+int lookup_service(const struct state *state, const char *name, struct service_info **ret, struct error *err)
+{
+	struct search search = search_for("service", name, state_service_named(state, name));
+	if (!search.found)
+		TABLE_EACH(service, state->services)
+			if (!service->service.removed)
+				consider(&search, service, service->service.id, service->service.name);
+	return conclude(&search, ret, err);
+}
+
+int lookup_node(const struct state *state, const char *name, struct node_info **ret, struct error *err)
+{
+	struct search search = search_for("node", name, state_node_named(state, name));
+	if (!search.found)
+		TABLE_EACH(node, state->nodes)
+			consider(&search, node, node->node.id, node->node.name);
+	return conclude(&search, ret, err);
+}
+
+int lookup_manager(const struct state *state, const char *name, struct manager_record **ret, struct error *err)
+{
+	struct search search = search_for("manager", name, NULL);
+	ARRAY_EACH(manager, &state->managers) {
+		if (text_equal(manager->name, name)) {
+			*ret = manager;
+			return 0;
+		}
+		consider(&search, manager, manager->id, manager->name);
+	}
+	return conclude(&search, ret, err);
+}
+
+static struct task_info *newest_in_slot(const struct service_info *service, uint32_t slot, uint64_t pinned_node)
+{
+	struct task_info *newest = NULL;
+	SERVICE_TASKS_EACH(task, service)
+		if (task->task.slot == slot && task->task.pinned_node == pinned_node)
+			newest = task;
+	return newest;
+}
+
+static struct task_info *task_named(const struct state *state, const char *name)
+{
+	/* Names of services and nodes may have dots of their own. */
+	for (const char *dot = strchr(name, '.'); dot; dot = strchr(dot + 1, '.')) {
+		AUTO_FREE char *service_name = xstrndup(name, (size_t)(dot - name));
+		const struct service_info *service = state_service_named(state, service_name);
+		const struct node_info *node = state_node_named(state, dot + 1);
+		uint32_t slot;
+		struct error ignored;
+		if (service && service->service.mode == MODE_GLOBAL && node)
+			return newest_in_slot(service, 0, node->node.id);
+		if (service && count_parse(dot + 1, 1, UINT32_MAX, &slot, &ignored) == 0)
+			return newest_in_slot(service, slot, 0);
+	}
+	return NULL;
+}
+
+int lookup_task(const struct state *state, const char *name, struct task_info **ret, struct error *err)
+{
+	uint64_t id;
+	struct search search =
+		search_for("task", name, id_parse(name, &id) ? state_task(state, id) : task_named(state, name));
+	if (!search.found)
+		TABLE_EACH(task, state->tasks)
+			consider(&search, task, task->task.id, NULL);
+	return conclude(&search, ret, err);
+}
+
+int lookup_stack(const struct state *state, const char *name, struct error *err)
+{
+	struct search search = search_for("stack", name, NULL);
+	TABLE_EACH(service, state->services) {
+		if (service->service.removed || !service->service.stack)
+			continue;
+		if (text_equal(service->service.stack, name))
+			return 0;
+		suggestion_offer(&search.suggestion, service->service.stack);
+	}
+	return conclude(&search, &search.found, err);
+}

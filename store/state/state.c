@@ -1,0 +1,76 @@
+#include "store/state/state.h"
+
+struct node_info *state_node(const struct state *state, uint64_t id)
+{
+	return TABLE_FIND_ID(state->nodes, id);
+}
+
+struct node_info *state_node_named(const struct state *state, const char *name)
+{
+	struct node_info *node;
+	HASH_FIND(by_name, state->nodes_by_name, name, strlen(name), node);
+	return node;
+}
+
+struct service_info *state_service(const struct state *state, uint64_t id)
+{
+	return TABLE_FIND_ID(state->services, id);
+}
+
+struct service_info *state_service_named(const struct state *state, const char *name)
+{
+	struct service_info *service;
+	HASH_FIND(by_name, state->services_by_name, name, strlen(name), service);
+	return service;
+}
+
+struct task_info *state_task(const struct state *state, uint64_t id)
+{
+	return TABLE_FIND_ID(state->tasks, id);
+}
+
+struct manager_record *state_manager(const struct state *state, uint64_t id)
+{
+	ARRAY_EACH(manager, &state->managers)
+		if (manager->id == id)
+			return manager;
+	return NULL;
+}
+
+struct receipt *state_receipt(const struct state *state, uint64_t id)
+{
+	return TABLE_FIND_ID(state->receipts, id);
+}
+
+const struct service_spec *task_spec(const struct task_info *task)
+{
+	return service_spec_of(&task->service->service, task->task.version);
+}
+
+bool task_is_on_down_node(const struct task_info *task)
+{
+	return task->node && task->node->node.state == NODE_DOWN;
+}
+
+bool task_is_serving(const struct task_info *task)
+{
+	return task->task.state == TASK_RUNNING && task->task.desired == DESIRED_RUNNING && !task_is_on_down_node(task);
+}
+
+uint32_t service_running(const struct service_info *service)
+{
+	uint32_t running = 0;
+	SERVICE_TASKS_EACH(task, service)
+		running += task_is_serving(task);
+	return running;
+}
+
+uint32_t node_recent_failures(const struct node *node, uint64_t service, uint32_t version, uint64_t now_ms)
+{
+	uint32_t count = 0;
+	ARRAY_EACH(record, &node->failures)
+		if (record->service == service && record->version == version)
+			ARRAY_EACH(time_ms, &record->times_ms)
+				count += *time_ms + FAILURE_WINDOW_MS > now_ms;
+	return count;
+}

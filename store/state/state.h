@@ -1,0 +1,87 @@
+/* The replicated state, in memory, with its indexes. Only `apply` and snapshots change it. */
+#pragma once
+
+#include "proto/base/table.h"
+#include "proto/model/changes.h"
+#include "proto/model/node.h"
+#include "store/state/usage.h"
+
+#define FAILURE_WINDOW_MS (UINT64_C(5) * 60 * 1000)
+
+struct task_info {
+	struct task task;
+	struct service_info *service;
+	struct node_info *node; /* NULL until it is bound, and after its node is removed */
+	UT_hash_handle hh;
+	struct task_info *prev_in_service, *next_in_service;
+	struct task_info *prev_on_node, *next_on_node;
+};
+
+struct service_info {
+	struct service service;
+	struct task_info *tasks; /* oldest first */
+	uint32_t waiting;        /* tasks that the scheduler has yet to place */
+	UT_hash_handle hh, by_name;
+};
+
+/* NodeInfo. It follows from the records alone, so it is the same on every manager and is never chosen anew. */
+struct node_info {
+	struct node node;
+	struct usage usage;
+	hwloc_bitmap_t offered_cpus;
+	hwloc_bitmap_t always_shared_cpus;
+	struct task_info *tasks;
+	UT_hash_handle hh, by_name;
+};
+
+/* Remembers a command, so that a repeat of it gets the same answer and changes nothing. */
+struct receipt {
+	uint64_t id;
+	uint64_t time_ms;
+	struct outcome outcome;
+	UT_hash_handle hh;
+};
+
+/* Told of each change as it is made, and of a removal just before. It must only take notes. */
+struct state_observer {
+	void *data;
+	void (*task_changed)(void *data, const struct task_info *task);
+	void (*service_changed)(void *data, const struct service_info *service);
+	void (*node_changed)(void *data, const struct node_info *node);
+	void (*cluster_changed)(void *data);
+	void (*replaced)(void *data); /* by a snapshot */
+};
+
+struct state {
+	uint64_t index;
+	struct cluster cluster; /* its id is 0 until the first entry is applied */
+	ARRAY(struct manager_record) managers;
+	id_array removed_managers;
+	struct node_info *nodes, *nodes_by_name;
+	struct service_info *services, *services_by_name; /* removed services have no name */
+	struct task_info *tasks;
+	struct receipt *receipts;
+	struct state_observer observer;
+};
+
+#define SERVICE_TASKS_EACH(task, service)                                                                              \
+	for (struct task_info *task = (service)->tasks; task; task = task->next_in_service)
+#define NODE_TASKS_EACH(task, node) for (struct task_info *task = (node)->tasks; task; task = task->next_on_node)
+
+/* Empties it, and keeps the observer. */
+void state_clear(struct state *state);
+
+struct node_info *state_node(const struct state *state, uint64_t id);
+struct node_info *state_node_named(const struct state *state, const char *name);
+struct service_info *state_service(const struct state *state, uint64_t id);
+struct service_info *state_service_named(const struct state *state, const char *name);
+struct task_info *state_task(const struct state *state, uint64_t id);
+struct manager_record *state_manager(const struct state *state, uint64_t id);
+struct receipt *state_receipt(const struct state *state, uint64_t id);
+
+const struct service_spec *task_spec(const struct task_info *task);
+bool task_is_on_down_node(const struct task_info *task);
+/* Meant to run, running, and on a node that answers. */
+bool task_is_serving(const struct task_info *task);
+uint32_t service_running(const struct service_info *service);
+uint32_t node_recent_failures(const struct node *node, uint64_t service, uint32_t version, uint64_t now_ms);

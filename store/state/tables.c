@@ -1,0 +1,190 @@
+#include "store/state/tables.h"
+
+#define NOTIFY(state, event, ...)                                                                                      \
+	do {                                                                                                           \
+		if ((state)->observer.event)                                                                           \
+			(state)->observer.event((state)->observer.data, ##__VA_ARGS__);                                \
+	} while (0)
+
+static void index_cpus(struct node_info *node)
+{
+	hwloc_bitmap_zero(node->offered_cpus);
+	ARRAY_EACH(cpu, &node->node.description.cpus)
+		hwloc_bitmap_set(node->offered_cpus, cpu->index);
+	cpuset_free(&node->always_shared_cpus);
+	node->always_shared_cpus = cpuset_of(node->node.description.shared_cpus);
+}
+
+struct node_info *tables_add_node(struct state *state, struct node *node)
+{
+	struct node_info *info = NEW(struct node_info);
+	info->node = *node;
+	*node = (struct node){ 0 };
+	usage_init(&info->usage);
+	info->offered_cpus = cpuset_new();
+	index_cpus(info);
+	TABLE_ADD_ID(state->nodes, node.id, info);
+	HASH_ADD_KEYPTR(by_name, state->nodes_by_name, info->node.name, strlen(info->node.name), info);
+	NOTIFY(state, node_changed, info);
+	return info;
+}
+
+void tables_node_changed(struct state *state, struct node_info *node)
+{
+	node->node.generation++;
+	index_cpus(node);
+	NOTIFY(state, node_changed, node);
+}
+
+static void free_node(struct state *state, struct node_info *node)
+{
+	HASH_DELETE(hh, state->nodes, node);
+	HASH_DELETE(by_name, state->nodes_by_name, node);
+	schema_clear(&node_schema, &node->node);
+	usage_clear(&node->usage);
+	cpuset_free(&node->offered_cpus);
+	cpuset_free(&node->always_shared_cpus);
+	free(node);
+}
+
+void tables_delete_node(struct state *state, struct node_info *node)
+{
+	assert(!node->tasks);
+	NOTIFY(state, node_changed, node);
+	free_node(state, node);
+}
+
+struct service_info *tables_add_service(struct state *state, struct service *service)
+{
+	struct service_info *info = NEW(struct service_info);
+	info->service = *service;
+	*service = (struct service){ 0 };
+	TABLE_ADD_ID(state->services, service.id, info);
+	if (!info->service.removed)
+		HASH_ADD_KEYPTR(by_name, state->services_by_name, info->service.name, strlen(info->service.name), info);
+	NOTIFY(state, service_changed, info);
+	return info;
+}
+
+void tables_service_changed(struct state *state, struct service_info *service)
+{
+	NOTIFY(state, service_changed, service);
+}
+
+static void free_service(struct state *state, struct service_info *service)
+{
+	HASH_DELETE(hh, state->services, service);
+	schema_clear(&service_schema, &service->service);
+	free(service);
+}
+
+static void delete_if_finished(struct state *state, struct service_info *service)
+{
+	if (service->service.removed && !service->tasks)
+		free_service(state, service);
+}
+
+void tables_retire_service(struct state *state, struct service_info *service)
+{
+	HASH_DELETE(by_name, state->services_by_name, service);
+	service->service.removed = true;
+	NOTIFY(state, service_changed, service);
+	delete_if_finished(state, service);
+}
+
+static void count_task(struct task_info *task, int delta)
+{
+	if (task->task.state == TASK_PENDING)
+		task->service->waiting += (uint32_t)delta;
+	if (task->node)
+		usage_count(&task->node->usage, &task->task, task_spec(task), delta);
+}
+
+void tables_set_task_node(struct task_info *task, struct node_info *node)
+{
+	if (task->node)
+		DL_DELETE2(task->node->tasks, task, prev_on_node, next_on_node);
+	task->node = node;
+	task->task.node = node ? node->node.id : 0;
+	if (node)
+		DL_APPEND2(node->tasks, task, prev_on_node, next_on_node);
+}
+
+struct task_info *tables_add_task(struct state *state, struct task *task)
+{
+	struct task_info *info = NEW(struct task_info);
+	info->task = *task;
+	*task = (struct task){ 0 };
+	info->service = state_service(state, info->task.service);
+	TABLE_ADD_ID(state->tasks, task.id, info);
+	DL_APPEND2(info->service->tasks, info, prev_in_service, next_in_service);
+	tables_set_task_node(info, state_node(state, info->task.node));
+	count_task(info, +1);
+	NOTIFY(state, task_changed, info);
+	return info;
+}
+
+static void free_task(struct state *state, struct task_info *task)
+{
+	HASH_DELETE(hh, state->tasks, task);
+	schema_clear(&task_schema, &task->task);
+	free(task);
+}
+
+void tables_begin_task_change(struct task_info *task)
+{
+	count_task(task, -1);
+}
+
+void tables_end_task_change(struct state *state, struct task_info *task)
+{
+	count_task(task, +1);
+	NOTIFY(state, task_changed, task);
+	if (task->task.desired != DESIRED_REMOVE || !task_has_ended(&task->task))
+		return;
+	struct service_info *service = task->service;
+	tables_set_task_node(task, NULL);
+	DL_DELETE2(service->tasks, task, prev_in_service, next_in_service);
+	free_task(state, task);
+	delete_if_finished(state, service);
+}
+
+void tables_add_receipt(struct state *state, uint64_t id, uint64_t time_ms, const struct outcome *outcome)
+{
+	struct receipt *receipt = NEW(struct receipt);
+	receipt->id = id;
+	receipt->time_ms = time_ms;
+	schema_copy(&outcome_schema, &receipt->outcome, outcome);
+	TABLE_ADD_ID(state->receipts, id, receipt);
+}
+
+void tables_delete_receipt(struct state *state, struct receipt *receipt)
+{
+	HASH_DELETE(hh, state->receipts, receipt);
+	schema_clear(&outcome_schema, &receipt->outcome);
+	free(receipt);
+}
+
+void tables_cluster_changed(struct state *state)
+{
+	NOTIFY(state, cluster_changed);
+}
+
+void state_clear(struct state *state)
+{
+	TABLE_EACH(task, state->tasks)
+		free_task(state, task);
+	HASH_CLEAR(by_name, state->services_by_name);
+	TABLE_EACH(service, state->services)
+		free_service(state, service);
+	TABLE_EACH(node, state->nodes)
+		free_node(state, node);
+	TABLE_EACH(receipt, state->receipts)
+		tables_delete_receipt(state, receipt);
+	ARRAY_EACH(manager, &state->managers)
+		schema_clear(&manager_record_schema, manager);
+	array_clear(&state->managers);
+	array_clear(&state->removed_managers);
+	schema_clear(&cluster_schema, &state->cluster);
+	state->index = 0;
+}

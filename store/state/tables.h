@@ -1,0 +1,27 @@
+/* The changes that keep the state's indexes true. For this folder only. */
+#pragma once
+
+#include "store/state/state.h"
+
+/* The add functions take over what the record owns. */
+struct node_info *tables_add_node(struct state *state, struct node *node);
+/* After any change that placement rules can see. */
+void tables_node_changed(struct state *state, struct node_info *node);
+/* It must have no tasks left. */
+void tables_delete_node(struct state *state, struct node_info *node);
+
+struct service_info *tables_add_service(struct state *state, struct service *service);
+void tables_service_changed(struct state *state, struct service_info *service);
+/* Frees its name at once, and the service itself with its last task. */
+void tables_retire_service(struct state *state, struct service_info *service);
+
+/* Its service must exist. */
+struct task_info *tables_add_task(struct state *state, struct task *task);
+/* Every change to a task stands between these two. The second deletes a task that has ended and is to be removed. */
+void tables_begin_task_change(struct task_info *task);
+void tables_end_task_change(struct state *state, struct task_info *task);
+void tables_set_task_node(struct task_info *task, struct node_info *node);
+
+void tables_add_receipt(struct state *state, uint64_t id, uint64_t time_ms, const struct outcome *outcome);
+void tables_delete_receipt(struct state *state, struct receipt *receipt);
+void tables_cluster_changed(struct state *state);
