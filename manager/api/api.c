@@ -1,0 +1,100 @@
+#include "manager/api/api.h"
+
+#include "manager/contact.h"
+#include "manager/dispatcher/sessions.h"
+#include "manager/links.h"
+
+static const struct route {
+	call_handler *handle;
+	bool reads; /* the handler runs on fresh state, unless the caller accepts stale */
+	enum op op; /* without a handler, the request is this command's payload */
+	request_check *check;
+} routes[METHOD_END] = {
+	[METHOD_JOIN] = { handle_join },
+	[METHOD_SESSION] = { handle_session },
+	[METHOD_HEARTBEAT] = { handle_heartbeat },
+	[METHOD_REPORT] = { handle_report },
+	[METHOD_READ_LOG] = { handle_read_log },
+	[METHOD_REPLICATE] = { handle_replicate },
+	[METHOD_NODES_HEARD] = { handle_nodes_heard },
+	[METHOD_MANAGERS_HEARD] = { handle_managers_heard },
+	[METHOD_SERVICES_PUT] = { .op = OP_SERVICES_PUT, .check = check_services_put },
+	[METHOD_SERVICES_SCALE] = { .op = OP_SERVICES_SCALE, .check = check_services_scale },
+	[METHOD_SERVICES_REMOVE] = { .op = OP_SERVICES_REMOVE },
+	[METHOD_STACKS_REMOVE] = { .op = OP_STACKS_REMOVE },
+	[METHOD_SERVICE_LIST] = { handle_service_list, true },
+	[METHOD_SERVICE_INSPECT] = { handle_service_list, true },
+	[METHOD_TASK_LIST] = { handle_task_list, true },
+	[METHOD_TASK_LOG] = { handle_task_log },
+	[METHOD_NODE_LIST] = { handle_node_list, true },
+	[METHOD_NODE_INSPECT] = { handle_node_list, true },
+	[METHOD_NODE_UPDATE] = { .op = OP_NODE_UPDATE, .check = check_node_update },
+	[METHOD_NODES_REMOVE] = { .op = OP_NODES_REMOVE },
+	[METHOD_CLUSTER_STATUS] = { handle_cluster_status, true },
+	[METHOD_CLUSTER_TOKEN] = { handle_cluster_token, true },
+	[METHOD_CLUSTER_UPDATE] = { .op = OP_CLUSTER_UPDATE, .check = check_cluster_update },
+	[METHOD_MANAGER_REMOVE] = { handle_manager_remove, true },
+	[METHOD_MANAGER_TRANSFER] = { handle_manager_transfer, true },
+	[METHOD_WATCH] = { handle_watch, true },
+};
+
+struct continuation {
+	struct manager *manager;
+	struct call *call;
+	outcome_handler *with_outcome;
+	call_handler *without;
+};
+
+static void resume(void *data, const struct outcome *outcome)
+{
+	AUTO_FREE struct continuation *next = data;
+	if (outcome->status != STATUS_OK)
+		call_fail(next->call, status_to_code(outcome->status), "%s", outcome->message);
+	else if (next->with_outcome)
+		next->with_outcome(next->manager, next->call, outcome);
+	else
+		next->without(next->manager, next->call);
+}
+
+void api_submit(struct manager *manager, struct call *call, enum op op, const void *payload, outcome_handler *next)
+{
+	/* Only an admin may name a command: an id that is taken makes the command a repeat. */
+	uint64_t id = call->caller.role == ROLE_ADMIN ? call->once : 0;
+	struct continuation continuation = { manager, call, .with_outcome = next };
+	replica_submit(manager->replica, id, op, payload, call->timeout_ms, resume,
+		       xmemdup(&continuation, sizeof(continuation)));
+}
+
+void api_catch_up(struct manager *manager, struct call *call, call_handler *next)
+{
+	struct continuation continuation = { manager, call, .without = next };
+	replica_catch_up(manager->replica, call->timeout_ms, resume, xmemdup(&continuation, sizeof(continuation)));
+}
+
+bool api_failed(struct call *call, int code, const struct error *err)
+{
+	if (code < 0)
+		call_fail(call, code, "%s", err->message);
+	return code < 0;
+}
+
+static void reply_with_outcome(struct manager *manager, struct call *call, const struct outcome *outcome)
+{
+	call_reply(call, outcome);
+}
+
+void api_handle(struct manager *manager, struct call *call)
+{
+	const struct route *route = &routes[call->method];
+	struct error err;
+	if (route->check && api_failed(call, route->check(call->request, &err), &err))
+		return;
+	if (!route->handle)
+		api_submit(manager, call, route->op, call->request, reply_with_outcome);
+	else if (route->reads && !call->stale)
+		api_catch_up(manager, call, route->handle);
+	else if (route->reads && manager->state->cluster.id == 0)
+		call_fail(call, -EAGAIN, "this manager has no state to show until it has heard from a leader");
+	else
+		route->handle(manager, call);
+}

@@ -1,0 +1,24 @@
+/* The requests that a manager answers. A new one is a row in proto/wire/methods.c and a row in api.c. */
+#pragma once
+
+#include "manager/server.h"
+
+void api_handle(struct manager *manager, struct call *call);
+
+/* Runs `next` once the command is applied, or fails the call if it was refused. */
+typedef void outcome_handler(struct manager *manager, struct call *call, const struct outcome *outcome);
+void api_submit(struct manager *manager, struct call *call, enum op op, const void *payload, outcome_handler *next);
+/* Runs `next` once our state holds all that was committed before the call. */
+void api_catch_up(struct manager *manager, struct call *call, call_handler *next);
+/* Ends the call with the error if `code` is one, and says whether it was. */
+bool api_failed(struct call *call, int code, const struct error *err);
+
+/* A request that is a command as it stands is checked by one of these, before it enters the log. */
+typedef int request_check(const void *request, struct error *err);
+request_check check_services_put, check_services_scale, check_node_update, check_cluster_update;
+
+call_handler handle_join;
+call_handler handle_service_list, handle_task_list, handle_node_list;
+call_handler handle_cluster_status, handle_cluster_token, handle_manager_remove, handle_manager_transfer;
+call_handler handle_task_log, handle_read_log;
+call_handler handle_watch;

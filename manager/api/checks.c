@@ -1,0 +1,58 @@
+#include "manager/api/api.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+
+#define LARGEST_STACK (8 * MIB)
+
+int check_services_put(const void *request, struct error *err)
+{
+	const struct services_put *put = request;
+	if (*put->stack && name_check("stack", put->stack, err) < 0)
+		return -EINVAL;
+	AUTO(labels_clear) label_array names = { 0 };
+	ARRAY_EACH(definition, &put->services) {
+		const char *key;
+		if (service_definition_check(definition, &key, err) < 0)
+			return *key ? error_prefix(err, -EINVAL, "%s: %s", definition->name, key) : -EINVAL;
+		if (labels_get(&names, definition->name))
+			return error_set(err, -EINVAL, "the service %s is given twice", definition->name);
+		labels_set(&names, definition->name, "");
+	}
+	AUTO_BUFFER struct buffer packed = { 0 };
+	schema_pack(&services_put_schema, put, &packed);
+	if (packed.size > LARGEST_STACK)
+		return error_set(err, -EINVAL, "expected a stack of at most %s, not %s", size_text(LARGEST_STACK).text,
+				 size_text(packed.size).text);
+	return 0;
+}
+
+int check_services_scale(const void *request, struct error *err)
+{
+	const struct services_scale *scaling = request;
+	ARRAY_EACH(scale, &scaling->scales)
+		if (scale->replicas > MOST_REPLICAS)
+			return error_set(err, -EINVAL, "expected at most %d replicas", MOST_REPLICAS);
+	return 0;
+}
+
+int check_node_update(const void *request, struct error *err)
+{
+	const struct node_update *update = request;
+	if (labels_check(&update->add_labels, err) < 0)
+		return error_prefix(err, -EINVAL, "labels");
+	if (labels_get(&update->add_labels, HOSTNAME_LABEL))
+		return error_set(err, -EINVAL, "the label " HOSTNAME_LABEL " is always the node's name");
+	return 0;
+}
+
+int check_cluster_update(const void *request, struct error *err)
+{
+	const struct cluster_settings *settings = request;
+	uint64_t timeout_ms = settings->node_timeout_ms;
+	if (timeout_ms != 0 && (timeout_ms < LEAST_NODE_TIMEOUT_MS || timeout_ms > MOST_NODE_TIMEOUT_MS))
+		return error_set(err, -EINVAL, "expected a node timeout from %s to %s",
+				 duration_text(LEAST_NODE_TIMEOUT_MS).text, duration_text(MOST_NODE_TIMEOUT_MS).text);
+	if (settings->task_history > MOST_TASK_HISTORY)
+		return error_set(err, -EINVAL, "expected a task history of at most %d", MOST_TASK_HISTORY);
+	return 0;
+}

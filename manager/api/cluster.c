@@ -1,0 +1,139 @@
+/* The cluster's status, its tokens, and changes to its managers. */
+#include "manager/api/api.h"
+#include "manager/api/waiting.h"
+#include "manager/ca/authority.h"
+#include "manager/contact.h"
+#include "proto/model/views.h"
+#include "store/state/lookup.h"
+
+static enum manager_role role_of(const struct consensus_status *status, uint64_t id)
+{
+	const struct member *member = consensus_member(status, id);
+	return member ? member->role : MANAGER_SPARE;
+}
+
+void handle_cluster_status(struct manager *manager, struct call *call)
+{
+	const struct state *state = manager->state;
+	struct consensus_status status = manager_status(manager);
+	const struct manager_record *leader = state_manager(state, status.leader);
+	struct cluster_view view = {
+		state->cluster.id,   leader ? leader->name : NULL,  .settings = state->cluster.settings,
+		.term = status.term, .index = status.applied_index, .snapshot_index = status.snapshot_index
+	};
+	ARRAY_EACH(record, &state->managers)
+		*ARRAY_ADD(&view.managers) = (struct manager_view){ record->id,
+								    record->name,
+								    record->address,
+								    role_of(&status, record->id),
+								    contact_reaches(manager, record->id),
+								    record == leader };
+	call_reply(call, &view);
+	array_clear(&view.managers);
+}
+
+void handle_cluster_token(struct manager *manager, struct call *call)
+{
+	const struct token_request *request = call->request;
+	AUTO(authority_close) struct authority authority = { 0 };
+	struct error err;
+	if (api_failed(call, authority_open(&manager->state->cluster, &manager->identity, &authority, &err), &err))
+		return;
+	AUTO_FREE char *token = authority_token(&authority, request->role);
+	call_reply(call, &(struct token_view){ token });
+}
+
+static bool check_expelled(struct manager *manager, struct waiting *waiting)
+{
+	uint64_t id = waiting->outcome.changes.items[0].id;
+	/* Nobody tells a manager that its own removal is complete: it is simply turned away. */
+	if (id != manager->id && !replica_has_expelled(manager->replica, id))
+		return false;
+	call_reply(waiting->call, &waiting->outcome);
+	return true;
+}
+
+static void wait_until_expelled(struct manager *manager, struct call *call, const struct outcome *outcome)
+{
+	if (outcome->changes.count == 1)
+		waiting_add(manager, call, check_expelled, outcome);
+	else
+		call_fail(call, -EINVAL, "the request's id was used for another change");
+}
+
+static int check_quorum_without(const struct manager *manager, const struct manager_record *leaver, struct error *err)
+{
+	struct consensus_status status = manager_status(manager);
+	size_t voters = 0, reachable = 0;
+	ARRAY_EACH(record, &manager->state->managers) {
+		if (record != leaver && role_of(&status, record->id) == MANAGER_VOTER) {
+			voters++;
+			reachable += contact_reaches(manager, record->id);
+		}
+	}
+	if (manager->state->managers.count > 1 && reachable <= voters / 2)
+		return error_set(err, -EEXIST,
+				 "removing %s would cost the quorum: %zu of the other %zu voters can be reached",
+				 leaver->name, reachable, voters);
+	return 0;
+}
+
+void handle_manager_remove(struct manager *manager, struct call *call)
+{
+	const struct name_request *request = call->request;
+	struct manager_record *leaver;
+	struct error err;
+	/* An unknown name is left to `apply`, which knows whether this is a repeat. */
+	if (lookup_manager(manager->state, request->name, &leaver, &err) == 0 &&
+	    api_failed(call, check_quorum_without(manager, leaver, &err), &err))
+		return;
+	api_submit(manager, call, OP_MANAGER_REMOVE, request, wait_until_expelled);
+}
+
+static bool check_transferred(struct manager *manager, struct waiting *waiting)
+{
+	const struct change *target = &waiting->outcome.changes.items[0];
+	if (manager_status(manager).leader == target->id) {
+		call_reply(waiting->call, &waiting->outcome);
+		return true;
+	}
+	if (manager_now(manager) > waiting->since_ms + waiting->call->timeout_ms) {
+		call_fail(waiting->call, -EIO, "%s did not take over in time; it may be behind, or cut off",
+			  target->name);
+		return true;
+	}
+	replica_request_transfer(manager->replica, target->id);
+	return false;
+}
+
+static int choose_successor(const struct manager *manager, const char *name, struct manager_record **ret,
+			    struct error *err)
+{
+	struct consensus_status status = manager_status(manager);
+	if (!*name) {
+		ARRAY_EACH(record, &manager->state->managers) {
+			*ret = record;
+			if (record->id != status.leader && role_of(&status, record->id) == MANAGER_VOTER &&
+			    contact_reaches(manager, record->id))
+				return 0;
+		}
+		return error_set(err, -EEXIST, "there is no other voter to hand over to");
+	}
+	int r = lookup_manager(manager->state, name, ret, err);
+	if (r == 0 && role_of(&status, (*ret)->id) != MANAGER_VOTER)
+		return error_set(err, -EEXIST, "%s is not a voter yet, so it cannot lead", (*ret)->name);
+	return r;
+}
+
+void handle_manager_transfer(struct manager *manager, struct call *call)
+{
+	const struct name_request *request = call->request;
+	struct manager_record *target;
+	struct error err;
+	if (api_failed(call, choose_successor(manager, request->name, &target, &err), &err))
+		return;
+	SCOPED(outcome, outcome);
+	outcome_add(&outcome, target->id, target->name,
+		    manager_status(manager).leader == target->id ? ACTION_UNCHANGED : ACTION_UPDATED);
+	waiting_add(manager, call, check_transferred, &outcome);
+}

@@ -1,0 +1,41 @@
+#include "manager/api/waiting.h"
+
+#include "manager/contact.h"
+
+void waiting_add(struct manager *manager, struct call *call, bool (*check)(struct manager *, struct waiting *),
+		 const struct outcome *outcome)
+{
+	struct waiting *waiting = NEW(struct waiting);
+	*waiting = (struct waiting){ call, manager_now(manager), check };
+	if (outcome)
+		schema_copy(&outcome_schema, &waiting->outcome, outcome);
+	DL_APPEND(manager->waiting, waiting);
+}
+
+static bool is_over(struct manager *manager, struct waiting *waiting, bool is_tick)
+{
+	uint64_t leaderless_ms = MIN(contact_leaderless_ms(manager), manager_now(manager) - waiting->since_ms);
+	if (!waiting->call->rpc || leaderless_ms > LEADER_SEARCH_MS) {
+		call_fail(waiting->call, -EAGAIN,
+			  "no quorum: the change is committed, but the cluster lost its leader before it took effect");
+		return true;
+	}
+	if (!is_tick && waiting->checked_index == manager->state->index)
+		return false;
+	bool over = waiting->check(manager, waiting);
+	waiting->checked_index = manager->state->index;
+	return over;
+}
+
+void waiting_step(struct manager *manager, bool is_tick)
+{
+	struct waiting *waiting, *next;
+	DL_FOREACH_SAFE(manager->waiting, waiting, next) {
+		if (!is_over(manager, waiting, is_tick))
+			continue;
+		DL_DELETE(manager->waiting, waiting);
+		schema_clear(&outcome_schema, &waiting->outcome);
+		string_array_clear(&waiting->last_said);
+		free(waiting);
+	}
+}

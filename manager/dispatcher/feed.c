@@ -1,0 +1,51 @@
+#include "manager/dispatcher/feed.h"
+
+/* With specs of at most 512 KiB, this keeps a message well inside a frame. */
+enum { LAUNCHES_A_MESSAGE = 24, TASKS_A_MESSAGE = 4096 };
+
+void feed_task_changed(struct feed *feed, uint64_t task)
+{
+	if (!feed->needs_everything)
+		ARRAY_PUSH(&feed->changed, task);
+}
+
+static struct task_launch *launch_of(const struct task_info *task)
+{
+	struct task_launch *launch = NEW(struct task_launch);
+	struct task_launch borrowed = { task->service->service.name, task->task.slot, task->task.cpus,
+					*task_spec(task) };
+	schema_copy(&task_launch_schema, launch, &borrowed);
+	return launch;
+}
+
+bool feed_next(struct feed *feed, const struct state *state, struct assignments *ret)
+{
+	*ret = (struct assignments){ state->cluster.epoch, state->index, feed->needs_everything,
+				     .settings = state->cluster.settings };
+	ARRAY_EACH(manager, &state->managers)
+		ARRAY_PUSH(&ret->managers, xstrdup(manager->address));
+	const struct node_info *node = state_node(state, feed->node);
+	if (feed->needs_everything && node) {
+		NODE_TASKS_EACH(task, node) {
+			ARRAY_PUSH(&ret->known, task->task.id);
+			ARRAY_PUSH(&feed->changed, task->task.id);
+		}
+	}
+	feed->needs_everything = false;
+
+	id_array_make_set(&feed->changed);
+	for (size_t launches = 0;
+	     feed->changed.count > 0 && launches < LAUNCHES_A_MESSAGE && ret->changed.count < TASKS_A_MESSAGE;) {
+		uint64_t id = feed->changed.items[--feed->changed.count];
+		const struct task_info *task = state_task(state, id);
+		if (!task || task->task.node != feed->node) {
+			ARRAY_PUSH(&ret->forgotten, id);
+			continue;
+		}
+		bool to_start = task->task.state == TASK_ASSIGNED && task->task.desired == DESIRED_RUNNING;
+		*ARRAY_ADD(&ret->changed) = (struct assignment){ id, task->task.desired, task->task.state,
+								 to_start ? launch_of(task) : NULL };
+		launches += to_start;
+	}
+	return feed->changed.count > 0;
+}

@@ -1,0 +1,15 @@
+/* What one agent has yet to be told of its tasks. Pure. */
+#pragma once
+
+#include "proto/model/messages.h"
+#include "store/state/state.h"
+
+struct feed {
+	uint64_t node;
+	bool needs_everything;
+	id_array changed;
+};
+
+void feed_task_changed(struct feed *feed, uint64_t task);
+/* Fills in one message, of bounded size. Returns whether there is more to send. */
+bool feed_next(struct feed *feed, const struct state *state, struct assignments *ret);

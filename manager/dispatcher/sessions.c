@@ -1,0 +1,205 @@
+#include "manager/dispatcher/sessions.h"
+
+#include "manager/contact.h"
+#include "manager/dispatcher/feed.h"
+#include "proto/base/id.h"
+
+#define NO_LEADER "it has no leader"
+
+struct session {
+	struct feed feed;
+	uint64_t serial; /* tells it from the node's earlier sessions */
+	struct rpc *rpc;
+	struct call *call;
+	bool open; /* its first report is applied, so our state is as new as anything that the agent has seen */
+	bool queued;
+	UT_hash_handle hh;
+};
+
+/* A report on its way through the log. Its session may end meanwhile. */
+struct pending_report {
+	struct manager *manager;
+	uint64_t node;
+	uint64_t serial;
+	bool opens;
+};
+
+static void queue_feed(struct manager *manager, struct session *session)
+{
+	if (session && session->open && !session->queued) {
+		session->queued = true;
+		ARRAY_PUSH(&manager->sessions_to_feed, session->feed.node);
+	}
+}
+
+static void end_session(struct manager *manager, struct session *session, int code, const char *reason)
+{
+	if (reason)
+		rpc_refuse(session->rpc, code, reason);
+	call_reply(session->call, NULL);
+	HASH_DEL(manager->sessions, session);
+	array_clear(&session->feed.changed);
+	free(session);
+}
+
+static void on_report_applied(void *data, const struct outcome *outcome)
+{
+	AUTO_FREE struct pending_report *pending = data;
+	struct manager *manager = pending->manager;
+	struct session *session = TABLE_FIND_ID(manager->sessions, pending->node);
+	if (!session || session->serial != pending->serial)
+		return;
+	/* A new session begins with every status, so closing this one loses none. */
+	if (outcome->status != STATUS_OK) {
+		end_session(manager, session, status_to_code(outcome->status), outcome->message);
+	} else if (pending->opens) {
+		session->open = true;
+		queue_feed(manager, session);
+	}
+}
+
+static void submit_report(struct manager *manager, const struct session *session, struct node_report *report,
+			  bool opens)
+{
+	report->node = session->feed.node;
+	struct pending_report pending = { manager, session->feed.node, session->serial, opens };
+	replica_submit(manager->replica, 0, OP_NODE_REPORT, report, LEADER_SEARCH_MS, on_report_applied,
+		       xmemdup(&pending, sizeof(pending)));
+}
+
+static bool is_leaderless(const struct manager *manager)
+{
+	const struct cluster *cluster = &manager->state->cluster;
+	return cluster->id == 0 || contact_leaderless_ms(manager) > settings_patience_ms(&cluster->settings);
+}
+
+static void note_alive(struct manager *manager, const struct session *session)
+{
+	contact_heard_node(manager, session->feed.node);
+	stream_set_deadline(rpc_stream(session->rpc), manager->state->cluster.settings.node_timeout_ms);
+}
+
+static struct session *session_of(const struct manager *manager, const struct rpc *rpc)
+{
+	struct session *session = TABLE_FIND_ID(manager->sessions, rpc_peer(rpc)->id);
+	return session && session->rpc == rpc ? session : NULL;
+}
+
+void handle_session(struct manager *manager, struct call *call)
+{
+	struct node_report *report = call->request;
+	struct error err;
+	if (!report->description || session_of(manager, call->rpc)) {
+		call_fail(call, -EINVAL, "a connection has one session, which begins with the node's description");
+		return;
+	}
+	if (node_description_check(report->description, &err) < 0) {
+		call_fail(call, -EINVAL, "%s", err.message);
+		return;
+	}
+	if (is_leaderless(manager)) {
+		call_fail(call, -EAGAIN, NO_LEADER);
+		return;
+	}
+	struct session *session = TABLE_FIND_ID(manager->sessions, call->caller.id);
+	if (session)
+		end_session(manager, session, -EAGAIN, "another agent connected with this node's identity");
+	session = NEW(struct session);
+	*session = (struct session){ { call->caller.id, .needs_everything = true }, id_random(), call->rpc, call };
+	TABLE_ADD_ID(manager->sessions, feed.node, session);
+	note_alive(manager, session);
+	submit_report(manager, session, report, true);
+}
+
+void handle_heartbeat(struct manager *manager, struct call *call)
+{
+	const struct session *session = session_of(manager, call->rpc);
+	if (!session) {
+		call_fail(call, -EAGAIN, "there is no session");
+		return;
+	}
+	note_alive(manager, session);
+	const struct node_info *node = state_node(manager->state, session->feed.node);
+	if (session->open && node && node->node.state == NODE_DOWN)
+		submit_report(manager, session, &(struct node_report){ 0 }, false);
+	call_reply(call, NULL);
+}
+
+void handle_report(struct manager *manager, struct call *call)
+{
+	const struct session *session = session_of(manager, call->rpc);
+	struct node_report *report = call->request;
+	if (!session || report->description) {
+		call_fail(call, -EINVAL, "a report needs a session, and carries only statuses");
+		return;
+	}
+	submit_report(manager, session, report, false);
+	call_reply(call, NULL);
+}
+
+static void feed_session(struct manager *manager, struct session *session)
+{
+	session->queued = false;
+	if (!state_node(manager->state, session->feed.node)) {
+		end_session(manager, session, -EIDRM, "this node was removed from the cluster");
+		return;
+	}
+	for (bool more = true; more;) {
+		SCOPED(assignments, message);
+		more = feed_next(&session->feed, manager->state, &message);
+		call_item(session->call, &message);
+	}
+	call_flush(session->call);
+}
+
+void sessions_step(struct manager *manager)
+{
+	ARRAY_EACH(node, &manager->sessions_to_feed) {
+		struct session *session = TABLE_FIND_ID(manager->sessions, *node);
+		if (session && session->queued)
+			feed_session(manager, session);
+	}
+	array_clear(&manager->sessions_to_feed);
+}
+
+void sessions_tick(struct manager *manager)
+{
+	if (is_leaderless(manager))
+		TABLE_EACH(session, manager->sessions)
+			end_session(manager, session, -EAGAIN, NO_LEADER);
+}
+
+void sessions_lost(struct manager *manager, const struct rpc *rpc)
+{
+	struct session *session = session_of(manager, rpc);
+	if (session)
+		end_session(manager, session, 0, NULL);
+}
+
+struct rpc *sessions_rpc(const struct manager *manager, uint64_t node)
+{
+	const struct session *session = TABLE_FIND_ID(manager->sessions, node);
+	return session ? session->rpc : NULL;
+}
+
+void sessions_task_changed(struct manager *manager, const struct task_info *task)
+{
+	struct session *session = TABLE_FIND_ID(manager->sessions, task->task.node);
+	if (session) {
+		feed_task_changed(&session->feed, task->task.id);
+		queue_feed(manager, session);
+	}
+}
+
+void sessions_node_changed(struct manager *manager, const struct node_info *node)
+{
+	queue_feed(manager, TABLE_FIND_ID(manager->sessions, node->node.id));
+}
+
+void sessions_all_changed(struct manager *manager)
+{
+	TABLE_EACH(session, manager->sessions) {
+		session->feed.needs_everything = true;
+		queue_feed(manager, session);
+	}
+}

@@ -1,0 +1,18 @@
+/* Agents' sessions. Any manager serves them from its own state, and passes their reports into the log. */
+#pragma once
+
+#include "manager/server.h"
+
+/* Sends what has changed. */
+void sessions_step(struct manager *manager);
+/* Sends the agents elsewhere when this manager has been without a leader for too long. */
+void sessions_tick(struct manager *manager);
+void sessions_lost(struct manager *manager, const struct rpc *rpc);
+/* The connection to a node's agent, if it is ours. */
+struct rpc *sessions_rpc(const struct manager *manager, uint64_t node);
+
+void sessions_task_changed(struct manager *manager, const struct task_info *task);
+void sessions_node_changed(struct manager *manager, const struct node_info *node);
+void sessions_all_changed(struct manager *manager);
+
+call_handler handle_session, handle_heartbeat, handle_report;

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "manager/manager.h"
+#include "manager/server.h"
+
+/* Opens the identity and the log in the data directory, first founding or joining a cluster if it has none. */
+int manager_enrol(struct manager *manager, const struct manager_options *options, struct error *err);

@@ -1,0 +1,150 @@
+#include "manager/links.h"
+
+#include "proto/base/log.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+
+enum { REDIAL_MS = 250 };
+#define LARGEST_BACKLOG (8 * MIB)
+#define REMOVED "this manager was removed from the cluster; to join again, empty its data directory"
+
+struct link {
+	uint64_t id;
+	struct manager *manager;
+	char *address;
+	struct rpc *out, *in;
+	uint64_t dialled_ms;
+	uint64_t heard_ms;
+	bool complained;
+	UT_hash_handle hh;
+};
+
+static int on_ready(void *owner, struct rpc *rpc, struct error *err)
+{
+	struct link *link = owner;
+	if (rpc_peer(rpc)->id != link->id)
+		return error_set(err, -EAGAIN, "another manager has its address now");
+	if (link->complained)
+		log_info("the manager at %s answers again", link->address);
+	link->complained = false;
+	return 0;
+}
+
+static void on_close(void *owner, struct rpc *rpc, int code, const char *reason)
+{
+	struct link *link = owner;
+	link->out = NULL;
+	if (code == -EIDRM)
+		log_fatal(REMOVED);
+	if (!link->complained && state_manager(link->manager->state, link->id))
+		log_warning("cannot reach the manager at %s: %s", link->address, reason);
+	link->complained = true;
+}
+
+static void dial(struct link *link)
+{
+	static const struct rpc_events events = { .on_ready = on_ready, .on_close = on_close };
+	struct manager *manager = link->manager;
+	link->dialled_ms = manager_now(manager);
+	link->out = rpc_dial(manager->loop, link->address, manager->tls, manager->identity.address, &events, link);
+}
+
+static struct link *link_to(struct manager *manager, uint64_t id, const char *address)
+{
+	struct link *link = TABLE_FIND_ID(manager->links, id);
+	if (!link) {
+		link = NEW(struct link);
+		*link = (struct link){ id, manager, xstrdup(address) };
+		TABLE_ADD_ID(manager->links, id, link);
+	}
+	return link;
+}
+
+static void drop_expelled(struct manager *manager, struct link *link)
+{
+	if (link->in)
+		rpc_refuse(link->in, -EIDRM, REMOVED);
+	if (link->out)
+		stream_close(rpc_stream(link->out), -ECONNABORTED, "it was removed");
+	if (link->in || link->out)
+		return;
+	HASH_DEL(manager->links, link);
+	free(link->address);
+	free(link);
+}
+
+void links_tick(struct manager *manager)
+{
+	struct consensus_status status = manager_status(manager);
+	for (size_t i = 0; i < status.member_count; i++)
+		if (status.members[i].id != manager->id)
+			link_to(manager, status.members[i].id, status.members[i].address);
+	TABLE_EACH(link, manager->links) {
+		if (replica_has_expelled(manager->replica, link->id))
+			drop_expelled(manager, link);
+		else if (!link->out && manager_now(manager) >= link->dialled_ms + REDIAL_MS)
+			dial(link);
+	}
+}
+
+struct rpc *links_get(const struct manager *manager, uint64_t peer)
+{
+	const struct link *link = TABLE_FIND_ID(manager->links, peer);
+	return link && rpc_is_ready(link->out) ? link->out : NULL;
+}
+
+bool links_can_send(const struct manager *manager, uint64_t peer)
+{
+	struct rpc *rpc = links_get(manager, peer);
+	return rpc && stream_backlog(rpc_stream(rpc)) < LARGEST_BACKLOG;
+}
+
+int links_accept(struct manager *manager, struct rpc *rpc, struct error *err)
+{
+	uint64_t id = rpc_peer(rpc)->id;
+	/* One that we do not know is let in: it may be we who are behind. */
+	if (replica_has_expelled(manager->replica, id))
+		return error_set(err, -EIDRM, REMOVED);
+	if (id == manager->id || !rpc_peer_address(rpc))
+		return error_set(err, -EINVAL, "expected another manager, with an address");
+	struct link *link = link_to(manager, id, rpc_peer_address(rpc));
+	/* What is left on its old connection must not arrive after what it sends on the new one. */
+	if (link->in)
+		stream_close(rpc_stream(link->in), -ECONNABORTED, "it dialled again");
+	link->in = rpc;
+	if (!link->out)
+		dial(link);
+	return 0;
+}
+
+void links_lost(struct manager *manager, const struct rpc *rpc)
+{
+	struct link *link = TABLE_FIND_ID(manager->links, rpc_peer(rpc)->id);
+	if (link && link->in == rpc) {
+		link->in = NULL;
+		link->heard_ms = 0;
+	}
+}
+
+static void note_heard(struct manager *manager, uint64_t peer)
+{
+	struct link *link = TABLE_FIND_ID(manager->links, peer);
+	if (link)
+		link->heard_ms = manager_now(manager);
+}
+
+bool links_heard_within(const struct manager *manager, uint64_t peer, uint64_t ms)
+{
+	const struct link *link = TABLE_FIND_ID(manager->links, peer);
+	return link && link->heard_ms != 0 && manager_now(manager) < link->heard_ms + ms;
+}
+
+void handle_replicate(struct manager *manager, struct call *call)
+{
+	const struct opaque *message = call->request;
+	struct error err;
+	note_heard(manager, call->caller.id);
+	if (replica_receive(manager->replica, call->caller.id, message->bytes, &err) < 0)
+		rpc_refuse(call->rpc, -EINVAL, err.message);
+	call_reply(call, NULL);
+}

@@ -1,0 +1,17 @@
+/* Connections between managers. Each dials every other, and sends only on what it dialled. */
+#pragma once
+
+#include "manager/server.h"
+
+/* Dials whoever is missing. Links are kept open ahead of need, so that an election loses no first message. */
+void links_tick(struct manager *manager);
+/* The ready connection to a manager, or NULL. */
+struct rpc *links_get(const struct manager *manager, uint64_t peer);
+bool links_can_send(const struct manager *manager, uint64_t peer);
+
+/* For connections that other managers dial. */
+int links_accept(struct manager *manager, struct rpc *rpc, struct error *err);
+void links_lost(struct manager *manager, const struct rpc *rpc);
+bool links_heard_within(const struct manager *manager, uint64_t peer, uint64_t ms);
+
+call_handler handle_replicate;

@@ -1,0 +1,228 @@
+#include "manager/manager.h"
+
+#include <unistd.h>
+
+#include "manager/api/api.h"
+#include "manager/api/waiting.h"
+#include "manager/contact.h"
+#include "manager/dispatcher/sessions.h"
+#include "manager/enrol.h"
+#include "manager/links.h"
+#include "proto/base/files.h"
+#include "proto/base/id.h"
+#include "proto/base/log.h"
+#include "proto/base/units.h"
+#include "proto/wire/address.h"
+
+struct shell {
+	struct manager manager;
+	char *socket_path;
+	uv_tcp_t port;
+	uv_pipe_t socket;
+	uv_timer_t ticker;
+	uv_prepare_t stepper;
+	uv_signal_t signals[2];
+	uint64_t logged_leader;
+};
+
+static uint64_t host_now_ms(void *manager)
+{
+	return manager_now(manager);
+}
+
+static uint64_t host_wall_ms(void *manager)
+{
+	return clock_wall_ms();
+}
+
+static bool host_can_send(void *manager, uint64_t peer)
+{
+	return links_can_send(manager, peer);
+}
+
+static void host_send(void *manager, uint64_t peer, struct bytes message)
+{
+	struct rpc *rpc = links_get(manager, peer);
+	if (rpc)
+		rpc_notify(rpc, METHOD_REPLICATE, &(struct opaque){ message });
+}
+
+static void host_plan(void *data, struct plan *plan)
+{
+	struct manager *manager = data;
+	planner_set_term(&manager->planner, manager_status(manager).term);
+	planner_plan(&manager->planner, manager->state, manager_now(manager), clock_wall_ms(), plan);
+}
+
+static void on_task_changed(void *data, const struct task_info *task)
+{
+	struct manager *manager = data;
+	planner_task_changed(&manager->planner, task);
+	sessions_task_changed(manager, task);
+}
+
+static void on_service_changed(void *data, const struct service_info *service)
+{
+	struct manager *manager = data;
+	planner_service_changed(&manager->planner, service);
+}
+
+static void on_node_changed(void *data, const struct node_info *node)
+{
+	struct manager *manager = data;
+	planner_node_changed(&manager->planner, node);
+	sessions_node_changed(manager, node);
+}
+
+static void on_all_changed(void *data)
+{
+	struct manager *manager = data;
+	planner_all_changed(&manager->planner);
+	sessions_all_changed(manager);
+}
+
+static int on_ready(void *manager, struct rpc *rpc, struct error *err)
+{
+	return rpc_peer(rpc)->role == ROLE_MANAGER ? links_accept(manager, rpc, err) : 0;
+}
+
+static void on_call(void *manager, struct call *call)
+{
+	api_handle(manager, call);
+}
+
+static void on_close(void *manager, struct rpc *rpc, int code, const char *reason)
+{
+	links_lost(manager, rpc);
+	sessions_lost(manager, rpc);
+}
+
+static void on_connection(uv_stream_t *listener, int status)
+{
+	static const struct rpc_events events = { on_ready, on_call, on_close };
+	struct manager *manager = listener->data;
+	if (status == 0)
+		rpc_accept(listener, manager->tls, &events, manager);
+}
+
+static void log_leader(struct shell *shell, const struct consensus_status *status)
+{
+	const struct manager_record *leader = state_manager(shell->manager.state, status->leader);
+	if (leader && status->leader != shell->logged_leader)
+		log_info("%s leads in term %" PRIu64, leader->name, status->term);
+	else if (status->leader == 0 && shell->logged_leader != 0)
+		log_warning("there is no leader");
+	shell->logged_leader = leader ? status->leader : 0;
+}
+
+static void on_tick(uv_timer_t *timer)
+{
+	struct shell *shell = timer->data;
+	struct manager *manager = &shell->manager;
+	links_tick(manager);
+	replica_tick(manager->replica);
+	contact_tick(manager);
+	sessions_tick(manager);
+	waiting_step(manager, true);
+}
+
+/* Runs once a turn, just before the loop sleeps, so all that arrived in the turn shares one commit. */
+static void on_step(uv_prepare_t *handle)
+{
+	struct shell *shell = handle->data;
+	struct manager *manager = &shell->manager;
+	struct consensus_status status = manager_status(manager);
+	planner_set_term(&manager->planner, status.leads ? status.term : 0);
+	if (status.leads)
+		manager->leader_heard_ms = manager_now(manager);
+	log_leader(shell, &status);
+	replica_step(manager->replica);
+	sessions_step(manager);
+	waiting_step(manager, false);
+}
+
+/* All that was acknowledged is on disk, so stopping is no different from a crash. */
+static void on_signal(uv_signal_t *handle, int number)
+{
+	const struct shell *shell = handle->data;
+	log_info("stopping on %s", signal_text(number).text);
+	unlink(shell->socket_path);
+	exit(0);
+}
+
+static int start_replica(struct manager *manager, struct error *err)
+{
+	struct consensus_options options = { manager->id, manager->identity.address, manager->disk, id_random() };
+	struct replica_host host = { manager,
+				     host_now_ms,
+				     host_wall_ms,
+				     host_can_send,
+				     host_send,
+				     host_plan,
+				     { manager, on_task_changed, on_service_changed, on_node_changed, on_all_changed,
+				       on_all_changed } };
+	int r = replica_start(&options, &host, &manager->replica, err);
+	if (r == 0)
+		manager->state = replica_state(manager->replica);
+	return r;
+}
+
+static int start_handles(struct shell *shell, int port_fd, struct error *err)
+{
+	uv_loop_t *loop = shell->manager.loop;
+	int socket_fd = unix_socket_bind(shell->socket_path, err);
+	if (socket_fd < 0)
+		return socket_fd;
+	uv_tcp_init(loop, &shell->port);
+	uv_pipe_init(loop, &shell->socket, false);
+	uv_timer_init(loop, &shell->ticker);
+	uv_prepare_init(loop, &shell->stepper);
+	shell->port.data = shell->socket.data = &shell->manager;
+	shell->ticker.data = shell->stepper.data = shell;
+	if (uv_tcp_open(&shell->port, port_fd) < 0 ||
+	    uv_listen((uv_stream_t *)&shell->port, SOMAXCONN, on_connection) < 0 ||
+	    uv_pipe_open(&shell->socket, socket_fd) < 0 ||
+	    uv_listen((uv_stream_t *)&shell->socket, SOMAXCONN, on_connection) < 0)
+		return error_errno(err, "cannot listen");
+	uv_timer_start(&shell->ticker, on_tick, 0, CONSENSUS_TICK_MS);
+	uv_prepare_start(&shell->stepper, on_step);
+	for (size_t i = 0; i < COUNT_OF(shell->signals); i++) {
+		uv_signal_init(loop, &shell->signals[i]);
+		shell->signals[i].data = shell;
+		uv_signal_start(&shell->signals[i], on_signal, i == 0 ? SIGINT : SIGTERM);
+	}
+	return 0;
+}
+
+int manager_run(const struct manager_options *options, struct error *err)
+{
+	static struct shell shell;
+	struct manager *manager = &shell.manager;
+	manager->loop = uv_default_loop();
+	shell.socket_path = xasprintf("%s/" CONTROL_SOCKET, options->data_dir);
+	int r = directory_claim(options->data_dir, err);
+	if (r < 0)
+		return r;
+	/* Before joining, so that the cluster never gains a manager that cannot listen. */
+	int port_fd = tcp_socket_bind(options->listen, err);
+	if (port_fd < 0)
+		return port_fd;
+	r = manager_enrol(manager, options, err);
+	if (r == 0)
+		r = tls_for_member(&manager->identity, &manager->tls, err);
+	if (r < 0)
+		return r;
+	manager->id = manager->tls->self.id;
+	log_set_name(manager->identity.name);
+	uv_update_time(manager->loop);
+	manager->leader_heard_ms = manager_now(manager);
+	r = start_replica(manager, err);
+	if (r == 0)
+		r = start_handles(&shell, port_fd, err);
+	if (r < 0)
+		return r;
+	log_info("manager of cluster %s, listening on %s and %s", id_text(manager->tls->self.cluster).text,
+		 options->listen, shell.socket_path);
+	uv_run(manager->loop, UV_RUN_DEFAULT);
+	return 0;
+}

@@ -1,0 +1,18 @@
+/* The manager daemon: a libuv shell around the replica and the planner. */
+#pragma once
+
+#include "proto/wire/token.h"
+
+struct manager_options {
+	const char *data_dir;
+	const char *listen;
+	const char *advertise;
+	const char *name;
+	bool name_was_given;
+	bool init;
+	string_array join;
+	const struct token *token;
+};
+
+/* Returns only if it cannot start. */
+int manager_run(const struct manager_options *options, struct error *err);

@@ -1,0 +1,195 @@
+#include "manager/orchestrator/orchestrator.h"
+
+#include "manager/orchestrator/restart.h"
+#include "manager/orchestrator/scale_down.h"
+
+/* An update trusts a new task only after this long, so that one that dies at once does not cost every old one. */
+enum { PROVEN_AFTER_MS = 1000 };
+
+struct pass {
+	const struct state *state;
+	const struct service *service;
+	const struct service_version *current;
+	constraint_array constraints;
+	struct slots slots;
+	uint64_t wall_ms;
+	struct plan *plan;
+};
+
+static bool has_room(const struct pass *pass)
+{
+	return plan_size(pass->plan) < PLAN_SLICE;
+}
+
+/* Takes `message`. */
+static void desire(const struct pass *pass, const struct task_info *task, enum desired_state desired, char *message)
+{
+	if ((int)desired > task->task.desired)
+		*ARRAY_ADD(&pass->plan->desires) = (struct desire){ task->task.id, desired, message };
+	else
+		free(message);
+}
+
+static void remove_slot(const struct pass *pass, const struct slot *slot, const char *why)
+{
+	for (size_t i = 0; i < slot->count; i++)
+		desire(pass, slot->tasks[i], DESIRED_REMOVE, xstrdup(why));
+}
+
+static struct task *add_task(const struct pass *pass, uint32_t slot, uint64_t pinned_node)
+{
+	struct task *task = ARRAY_ADD(&pass->plan->new_tasks);
+	*task = (struct task){
+		.service = pass->service->id, .version = pass->current->number, .slot = slot, .pinned_node = pinned_node
+	};
+	return task;
+}
+
+/* Why an active task must leave its node, or NULL. */
+static char *reason_to_leave(const struct pass *pass, const struct task_info *task)
+{
+	const struct node *node = task->node ? &task->node->node : NULL;
+	if (node && node->state == NODE_DOWN)
+		return xasprintf("its node %s is down", node->name);
+	if (node && node->availability == AVAILABILITY_DRAIN)
+		return xasprintf("its node %s is drained", node->name);
+	if (!task_is_current(task))
+		return task_is_serving(task) ? NULL : xasprintf("replaced by version %u", pass->current->number);
+	const struct constraint *unmet = node ? constraints_unmet(&pass->constraints, node) : NULL;
+	return unmet ? xasprintf("its node %s no longer meets %s", node->name, unmet->text) : NULL;
+}
+
+static bool is_given_up(const struct pass *pass, const struct task_info *head)
+{
+	return task_is_current(head) && task_ended_by_itself(&head->task) &&
+	       !restart_is_due(&pass->current->spec.restart, &head->task);
+}
+
+static void trim_history(const struct pass *pass, const struct slot *slot, size_t added)
+{
+	size_t records = slot->count + added;
+	for (size_t i = 0; i < slot->count && records > pass->state->cluster.settings.task_history; i++) {
+		if (task_has_ended(&slot->tasks[i]->task) && (added > 0 || slot->tasks[i] != slot->head)) {
+			desire(pass, slot->tasks[i], DESIRED_REMOVE, NULL);
+			records--;
+		}
+	}
+}
+
+static void tend_slot(const struct pass *pass, const struct slot *slot)
+{
+	const struct task_info *head = slot->head;
+	bool replace = !task_is_active(&head->task) && !slot->stopping && !is_given_up(pass, head);
+	char *reason = task_is_active(&head->task) ? reason_to_leave(pass, head) : NULL;
+	if (reason)
+		desire(pass, head, DESIRED_SHUTDOWN, reason);
+	if (replace) {
+		desire(pass, head, DESIRED_SHUTDOWN, NULL);
+		restart_carry_over(&pass->current->spec.restart, &head->task,
+				   add_task(pass, head->task.slot, head->task.pinned_node));
+	}
+	trim_history(pass, slot, replace);
+}
+
+/* Stops one outdated task at a time, and only while as many run as did when the update began. */
+static uint64_t advance_update(const struct pass *pass, const slot_array *slots)
+{
+	const struct task_info *outdated = NULL;
+	size_t good = 0;
+	uint64_t wake_ms = NEVER;
+	ARRAY_EACH(slot, slots) {
+		const struct task_info *head = (*slot)->head;
+		if ((*slot)->stopping || head->task.state == TASK_ASSIGNED)
+			return NEVER;
+		uint64_t proven_ms = head->task.started_ms + PROVEN_AFTER_MS;
+		if (!task_is_serving(head))
+			good += head->task.state == TASK_COMPLETE && is_given_up(pass, head);
+		else if (task_is_current(head) && proven_ms > pass->wall_ms)
+			wake_ms = MIN(wake_ms, proven_ms);
+		else
+			good++;
+		if (!outdated && task_is_serving(head) && !task_is_current(head))
+			outdated = head;
+	}
+	if (!outdated)
+		return NEVER;
+	if (good < MIN(pass->service->update_floor, slots->count))
+		return wake_ms;
+	desire(pass, outdated, DESIRED_SHUTDOWN, xasprintf("replaced by version %u", pass->current->number));
+	return NEVER;
+}
+
+/* Opens a slot, once its last holder is gone. Returns whether it was free. */
+static bool claim_slot(const struct pass *pass, uint32_t number, uint64_t pinned_node)
+{
+	const struct slot *slot = slots_find(&pass->slots, number, pinned_node);
+	if (!slot || (!slot->live && !slot->stopping))
+		add_task(pass, number, pinned_node);
+	return !slot || !slot->live;
+}
+
+static void size_replicated(const struct pass *pass, slot_array *kept)
+{
+	ARRAY_EACH(slot, &pass->slots.all)
+		if (slot->live)
+			ARRAY_PUSH(kept, slot);
+	size_t wanted = pass->service->replicas, have = kept->count;
+	for (uint32_t number = 1; have < wanted && has_room(pass); number++)
+		have += claim_slot(pass, number, 0);
+	if (have <= wanted)
+		return;
+	AUTO_ARRAY slot_array victims = { 0 };
+	scale_down_choose(&pass->current->spec, kept, MIN(have - wanted, PLAN_SLICE), &victims);
+	ARRAY_EACH(victim, &victims)
+		remove_slot(pass, *victim, "scaled down");
+}
+
+/* A task on a node that is down or paused is left alone: it has nowhere else to go. */
+static void size_global(const struct pass *pass, slot_array *kept)
+{
+	ARRAY_EACH(slot, &pass->slots.all) {
+		if (!slot->live)
+			continue;
+		const struct node_info *node = state_node(pass->state, slot->head->task.pinned_node);
+		if (node_suits_global(node, &pass->constraints))
+			ARRAY_PUSH(kept, slot);
+		else if (node && node->node.availability == AVAILABILITY_DRAIN)
+			remove_slot(pass, slot, "its node is drained");
+		else if (!node || slot->head->task.state == TASK_PENDING ||
+			 constraints_unmet(&pass->constraints, &node->node))
+			remove_slot(pass, slot, "its node no longer suits the service");
+	}
+	TABLE_EACH(node, pass->state->nodes)
+		if (has_room(pass) && node_suits_global(node, &pass->constraints))
+			claim_slot(pass, 0, node->node.id);
+}
+
+static uint64_t reconcile(const struct pass *pass)
+{
+	if (pass->service->removed) {
+		ARRAY_EACH(slot, &pass->slots.all)
+			if (has_room(pass))
+				remove_slot(pass, slot, "its service was removed");
+		return NEVER;
+	}
+	size_t size_before = plan_size(pass->plan);
+	AUTO_ARRAY slot_array kept = { 0 };
+	(pass->service->mode == MODE_GLOBAL ? size_global : size_replicated)(pass, &kept);
+	ARRAY_EACH(slot, &kept)
+		if (has_room(pass))
+			tend_slot(pass, *slot);
+	/* An update reasons from the state, so it waits until the state shows all that was just decided. */
+	return plan_size(pass->plan) == size_before && has_room(pass) ? advance_update(pass, &kept) : NEVER;
+}
+
+uint64_t orchestrate(const struct state *state, const struct service_info *service, uint64_t wall_ms, struct plan *plan)
+{
+	const struct service_version *current = service_current(&service->service);
+	struct pass pass = {
+		state, &service->service, current, constraints_of(&current->spec), slots_of(service), wall_ms, plan
+	};
+	uint64_t wake_ms = reconcile(&pass);
+	constraints_clear(&pass.constraints);
+	slots_clear(&pass.slots);
+	return wake_ms;
+}

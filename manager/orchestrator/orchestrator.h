@@ -1,0 +1,12 @@
+/* Decides which tasks a service should have. Pure: state and time in, a plan out. */
+#pragma once
+
+#include "store/state/commands.h"
+
+/* A plan stops growing here, so that no entry holds up Raft for long. Applying it brings the service up again. */
+#define PLAN_SLICE 4096
+#define NEVER UINT64_MAX
+
+/* Returns the wall time at which to look at the service again even if nothing changes, or NEVER. */
+uint64_t orchestrate(const struct state *state, const struct service_info *service, uint64_t wall_ms,
+		     struct plan *plan);

@@ -1,0 +1,55 @@
+#include "manager/orchestrator/restart.h"
+
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+
+enum { STEADY_AFTER_MS = 10000, LEAST_BACKOFF_MS = 100, MOST_BACKOFF_MS = 60000, MOST_DOUBLINGS = 16 };
+
+bool task_ended_by_itself(const struct task *task)
+{
+	return task->desired == DESIRED_RUNNING && (task->state == TASK_COMPLETE || task_has_failed(task));
+}
+
+/* Measured from the task's end, not from now, so that a slot that was given up stays so. */
+static bool attempt_counts(const struct restart_policy *policy, const struct task *task, uint64_t attempt_ms)
+{
+	return policy->window_ms == 0 || attempt_ms + policy->window_ms > task->ended_ms;
+}
+
+bool restart_is_due(const struct restart_policy *policy, const struct task *ended)
+{
+	if (policy->condition == RESTART_NONE ||
+	    (policy->condition == RESTART_ON_FAILURE && ended->state == TASK_COMPLETE))
+		return false;
+	uint32_t attempts = 0;
+	ARRAY_EACH(attempt_ms, &ended->attempts_ms)
+		attempts += attempt_counts(policy, ended, *attempt_ms);
+	return policy->max_attempts == 0 || attempts < policy->max_attempts;
+}
+
+static uint64_t backoff_ms(const struct restart_policy *policy, uint32_t streak)
+{
+	if (streak <= 1)
+		return policy->delay_ms;
+	uint64_t doubled = MAX(policy->delay_ms, LEAST_BACKOFF_MS) << MIN(streak - 1, MOST_DOUBLINGS);
+	return MIN(doubled, MAX(policy->delay_ms, MOST_BACKOFF_MS));
+}
+
+void restart_carry_over(const struct restart_policy *policy, const struct task *previous, struct task *next)
+{
+	if (previous->version != next->version)
+		return;
+	ARRAY_EACH(attempt_ms, &previous->attempts_ms)
+		if (attempt_counts(policy, previous, *attempt_ms))
+			ARRAY_PUSH(&next->attempts_ms, *attempt_ms);
+	if (!task_ended_by_itself(previous))
+		return;
+	if (policy->max_attempts > 0)
+		ARRAY_PUSH(&next->attempts_ms, previous->ended_ms);
+	bool was_steady = previous->started_ms != 0 && previous->ended_ms >= previous->started_ms + STEADY_AFTER_MS;
+	next->streak = was_steady ? 1 : previous->streak + 1;
+	uint64_t wait_ms = backoff_ms(policy, next->streak);
+	next->not_before_ms = previous->ended_ms + wait_ms;
+	next->message = xasprintf("restarts %s after the last task's end: %s", duration_text(wait_ms).text,
+				  text_or(previous->message, enum_name(task_state_names, previous->state)));
+}

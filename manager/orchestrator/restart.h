@@ -1,0 +1,12 @@
+/* The restart policy. Only a task's own ending is an attempt: losing a node, a drain and an update are free. */
+#pragma once
+
+#include "proto/model/service.h"
+#include "proto/model/task.h"
+
+/* Ended without being told to, and not through its node's fault. */
+bool task_ended_by_itself(const struct task *task);
+/* For such a task. */
+bool restart_is_due(const struct restart_policy *policy, const struct task *ended);
+/* Hands the slot's history from `previous` to `next`, and sets its back-off if one is due. */
+void restart_carry_over(const struct restart_policy *policy, const struct task *previous, struct task *next);

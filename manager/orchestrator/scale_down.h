@@ -1,0 +1,8 @@
+#pragma once
+
+#include "manager/orchestrator/slots.h"
+
+typedef ARRAY(const struct slot *) slot_array;
+
+/* Moves `count` of `slots` to `victims`: those without a task on a node, then from where the service is thickest. */
+void scale_down_choose(const struct service_spec *spec, slot_array *slots, size_t count, slot_array *victims);

@@ -1,0 +1,73 @@
+#include "manager/orchestrator/slots.h"
+
+struct numbered {
+	const struct task_info *task;
+	size_t age;
+};
+
+static int compare_slots(const struct task *a, const struct task *b)
+{
+	return a->slot != b->slot ? COMPARE(a->slot, b->slot) : COMPARE(a->pinned_node, b->pinned_node);
+}
+
+static int compare_numbered(const void *left, const void *right)
+{
+	const struct numbered *a = left, *b = right;
+	int order = compare_slots(&a->task->task, &b->task->task);
+	return order != 0 ? order : COMPARE(a->age, b->age);
+}
+
+struct slots slots_of(const struct service_info *service)
+{
+	AUTO_ARRAY ARRAY(struct numbered) sorted = { 0 };
+	SERVICE_TASKS_EACH(task, service)
+		ARRAY_PUSH(&sorted, ((struct numbered){ task, sorted.count }));
+	ARRAY_SORT(&sorted, compare_numbered);
+
+	struct slots slots = { 0 };
+	ARRAY_EACH(each, &sorted)
+		ARRAY_PUSH(&slots.tasks, each->task);
+	struct slot *slot = NULL;
+	ARRAY_EACH(each, &slots.tasks) {
+		const struct task *task = &(*each)->task;
+		if (!slot || compare_slots(&slot->head->task, task) != 0) {
+			slot = ARRAY_ADD(&slots.all);
+			slot->tasks = each;
+		}
+		slot->count++;
+		slot->head = *each;
+		slot->live = task->desired != DESIRED_REMOVE;
+		slot->stopping |=
+			task->desired != DESIRED_RUNNING && !task_has_ended(task) && !task_is_on_down_node(*each);
+	}
+	return slots;
+}
+
+void slots_clear(struct slots *slots)
+{
+	array_clear(&slots->all);
+	array_clear(&slots->tasks);
+}
+
+static int compare_with_slot(const void *key, const void *slot)
+{
+	return compare_slots(key, &((const struct slot *)slot)->head->task);
+}
+
+const struct slot *slots_find(const struct slots *slots, uint32_t number, uint64_t pinned_node)
+{
+	struct task key = { .slot = number, .pinned_node = pinned_node };
+	return slots->all.count > 0
+		       ? bsearch(&key, slots->all.items, slots->all.count, sizeof(struct slot), compare_with_slot)
+		       : NULL;
+}
+
+bool task_is_current(const struct task_info *task)
+{
+	return task->task.version == service_current(&task->service->service)->number;
+}
+
+bool node_suits_global(const struct node_info *node, const constraint_array *constraints)
+{
+	return node && node_takes_tasks(&node->node) && !constraints_unmet(constraints, &node->node);
+}

@@ -1,0 +1,26 @@
+/* A service's tasks, grouped by slot. */
+#pragma once
+
+#include "proto/model/constraint.h"
+#include "store/state/state.h"
+
+struct slot {
+	const struct task_info **tasks; /* oldest first */
+	size_t count;
+	const struct task_info *head; /* the newest, which stands for the slot */
+	bool live;                    /* not being removed */
+	bool stopping;                /* a task is yet to end, on a node that can still tell us so */
+};
+
+struct slots {
+	ARRAY(struct slot) all; /* by number, or by node id in a global service */
+	ARRAY(const struct task_info *) tasks;
+};
+
+struct slots slots_of(const struct service_info *service);
+void slots_clear(struct slots *slots);
+const struct slot *slots_find(const struct slots *slots, uint32_t number, uint64_t pinned_node);
+
+bool task_is_current(const struct task_info *task);
+/* Whether a global service with these constraints should start a task there. */
+bool node_suits_global(const struct node_info *node, const constraint_array *constraints);

@@ -1,0 +1,27 @@
+/* All that a leader decides on its own: liveness, then the orchestrator and the scheduler, on what has changed. Pure.
+ */
+#pragma once
+
+#include "manager/dispatcher/liveness.h"
+
+struct planner {
+	uint64_t term; /* that we lead in, or 0 */
+	struct liveness liveness;
+	id_array changed_services;
+	bool all_changed, nodes_changed;
+	struct alarm *alarms;
+	uint64_t first_alarm_ms;
+	bool may_place;
+	uint64_t place_again_ms;
+	bool placing_is_next;
+};
+
+/* Call it with 0 on a manager that does not lead. */
+void planner_set_term(struct planner *planner, uint64_t term);
+void planner_plan(struct planner *planner, const struct state *state, uint64_t now_ms, uint64_t wall_ms,
+		  struct plan *plan);
+
+void planner_task_changed(struct planner *planner, const struct task_info *task);
+void planner_service_changed(struct planner *planner, const struct service_info *service);
+void planner_node_changed(struct planner *planner, const struct node_info *node);
+void planner_all_changed(struct planner *planner);

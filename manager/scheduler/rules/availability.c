@@ -1,0 +1,21 @@
+#include "manager/scheduler/rule.h"
+
+static void *prepare(struct batch *batch)
+{
+	return batch;
+}
+
+static bool filter(const void *self, const struct site *site)
+{
+	return site->node->availability == AVAILABILITY_ACTIVE;
+}
+
+static void explain(const void *self, const site_array *refused, struct buffer *out)
+{
+	size_t paused = 0;
+	ARRAY_EACH(site, refused)
+		paused += (*site)->node->availability == AVAILABILITY_PAUSE;
+	buffer_add_text(out, paused == 0 ? "drained" : paused == refused->count ? "paused" : "paused or drained");
+}
+
+const struct rule availability_rule = { prepare, filter, explain };

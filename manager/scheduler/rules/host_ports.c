@@ -1,0 +1,25 @@
+#include "manager/scheduler/rule.h"
+
+static void *prepare(struct batch *batch)
+{
+	return batch->spec->ports.count > 0 ? batch : NULL;
+}
+
+static bool filter(const void *self, const struct site *site)
+{
+	const struct batch *batch = self;
+	return !usage_port_taken(site->usage, &batch->spec->ports);
+}
+
+static void explain(const void *self, const site_array *refused, struct buffer *out)
+{
+	const struct batch *batch = self;
+	const struct port *first = usage_port_taken(refused->items[0]->usage, &batch->spec->ports);
+	bool others = false;
+	ARRAY_EACH(site, refused)
+		others |= usage_port_taken((*site)->usage, &batch->spec->ports) != first;
+	buffer_printf(out, "host port %u/%s%s is in use", first->published, enum_name(protocol_names, first->protocol),
+		      others ? " or another" : "");
+}
+
+const struct rule host_ports_rule = { prepare, filter, explain };

@@ -1,0 +1,20 @@
+#include "manager/scheduler/rule.h"
+
+static void *prepare(struct batch *batch)
+{
+	return batch->spec->placement.max_replicas_per_node > 0 ? batch : NULL;
+}
+
+static bool filter(const void *self, const struct site *site)
+{
+	const struct batch *batch = self;
+	return usage_active_of(site->usage, batch->service->id) < batch->spec->placement.max_replicas_per_node;
+}
+
+static void explain(const void *self, const site_array *refused, struct buffer *out)
+{
+	const struct batch *batch = self;
+	buffer_printf(out, "at max_replicas_per_node (%u)", batch->spec->placement.max_replicas_per_node);
+}
+
+const struct rule max_replicas_rule = { prepare, filter, explain };

@@ -1,0 +1,40 @@
+/* What the parts of the manager's shell share. */
+#pragma once
+
+#include "manager/planner.h"
+#include "proto/wire/rpc.h"
+#include "store/replica/replica.h"
+
+struct manager {
+	uv_loop_t *loop;
+	uint64_t id;
+	struct identity identity;
+	struct tls *tls;
+	struct disk *disk;
+	struct replica *replica;
+	const struct state *state;
+	struct planner planner;
+
+	struct link *links;       /* links.c */
+	uint64_t leader_heard_ms; /* contact.c: when a leader last answered us */
+	uint64_t next_relay_ms;
+	id_array nodes_heard;
+	id_array reachable;
+	uint64_t reachable_says;  /* the leader that sent that list */
+	struct session *sessions; /* dispatcher/sessions.c */
+	id_array sessions_to_feed;
+	struct waiting *waiting; /* api/waiting.c */
+};
+
+static inline uint64_t manager_now(const struct manager *manager)
+{
+	return uv_now(manager->loop);
+}
+
+static inline struct consensus_status manager_status(const struct manager *manager)
+{
+	return consensus_status(replica_consensus(manager->replica));
+}
+
+/* Answers a call, now or later. */
+typedef void call_handler(struct manager *manager, struct call *call);
