@@ -1,0 +1,58 @@
+/*
+ * What the agent and a shim agree on. A shim outlives its agent, and may meet one of a later release, so the
+ * status file and the log files only ever gain fields. This folder uses nothing but libc.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define SHIM_PROGRAM "paddock-shim"
+
+/* A shim is started with these open and SIGTERM blocked. SIGTERM asks it to stop its task. */
+enum {
+	SHIM_FD_ORDERS = 3,    /* items that each begin with an `enum order` and end with a NUL */
+	SHIM_FD_DIRECTORY = 4, /* the task's; locked with flock for as long as the shim lives */
+	SHIM_FD_STARTED = 5,   /* closed once the status file says whether the task started */
+};
+
+enum order {
+	ORDER_ARGUMENT = 'a',
+	ORDER_ENVIRONMENT = 'e',
+	ORDER_CGROUP = 'c', /* a file to write "0" to */
+	ORDER_CPU = 'p',    /* one CPU of the affinity; with none, all that the cpuset allows */
+	ORDER_DIRECTORY = 'd',
+	ORDER_UID = 'u',
+	ORDER_GID = 'g',
+	ORDER_EXTRA_GID = 'G',
+	ORDER_STOP_SIGNAL = 's',
+	ORDER_GRACE_MS = 'w',
+};
+
+/* The log is the files log.1, log.2, ..., of lines "WALL_NS o|e TEXT\n". */
+#define LOG_FILE_PREFIX "log."
+enum { LOG_FILE_SIZE = 2 * 1024 * 1024, LOG_FILES_KEPT = 5, LOG_LINE_SIZE = 16384 };
+
+/* A pid alone may have been given to another process. */
+struct process_id {
+	pid_t pid;
+	uint64_t start_time;
+};
+
+enum shim_phase { SHIM_STARTING = 1, SHIM_RUNNING, SHIM_EXITED, SHIM_NOT_STARTED };
+
+struct shim_status {
+	int phase;
+	struct process_id shim;
+	struct process_id task;
+	int wait_status;
+	bool was_stopped;
+	char reason[400]; /* for SHIM_NOT_STARTED */
+};
+
+/* The file gains a line a phase, so it is never seen half-changed, and its last line needs no new disk block. */
+#define SHIM_STATUS_FILE "status"
+int shim_status_append(int directory, const struct shim_status *status);
+/* -ENOENT if there is no whole line yet. */
+int shim_status_read(int directory, struct shim_status *ret);

@@ -1,0 +1,60 @@
+#include "agent/shim/process.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+enum { FIELD_STATE = 3, FIELD_PARENT = 4, FIELD_SESSION = 6, FIELD_START_TIME = 22 };
+
+bool process_read(pid_t pid, struct process *ret)
+{
+	char path[40], text[1024];
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return false;
+	ssize_t size = read(fd, text, sizeof(text) - 1);
+	close(fd);
+	text[size > 0 ? size : 0] = '\0';
+	/* The name before it may hold anything, brackets and blanks too. */
+	const char *at = strrchr(text, ')');
+	*ret = (struct process){ .id.pid = pid };
+	for (int field = FIELD_STATE; at && (at = strchr(at, ' ')); field++) {
+		at++;
+		if (field == FIELD_STATE)
+			ret->is_zombie = *at == 'Z' || *at == 'X';
+		if (field == FIELD_PARENT)
+			ret->parent = (pid_t)strtol(at, NULL, 10);
+		if (field == FIELD_SESSION)
+			ret->session = (pid_t)strtol(at, NULL, 10);
+		if (field == FIELD_START_TIME) {
+			ret->id.start_time = strtoull(at, NULL, 10);
+			return true;
+		}
+	}
+	return false;
+}
+
+bool process_is_alive(struct process_id id)
+{
+	struct process found;
+	return id.pid > 0 && process_read(id.pid, &found) && found.id.start_time == id.start_time && !found.is_zombie;
+}
+
+void processes_visit(void (*visit)(void *data, const struct process *process), void *data)
+{
+	DIR *proc = opendir("/proc");
+	if (!proc)
+		return;
+	for (const struct dirent *entry; (entry = readdir(proc));) {
+		struct process process;
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+		if (pid > 0 && process_read(pid, &process))
+			visit(data, &process);
+	}
+	closedir(proc);
+}

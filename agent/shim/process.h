@@ -1,0 +1,15 @@
+/* Processes as /proc shows them. */
+#pragma once
+
+#include "agent/shim/contract.h"
+
+struct process {
+	struct process_id id;
+	pid_t parent;
+	pid_t session;
+	bool is_zombie;
+};
+
+bool process_read(pid_t pid, struct process *ret);
+bool process_is_alive(struct process_id id);
+void processes_visit(void (*visit)(void *data, const struct process *process), void *data);

@@ -1,0 +1,160 @@
+#include "agent/shim/start.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "agent/shim/process.h"
+
+enum { MOST_CPUS = 8192 };
+
+bool orders_open(struct orders *ret)
+{
+	struct stat status;
+	if (fstat(SHIM_FD_ORDERS, &status) < 0)
+		return false;
+	*ret = (struct orders){ mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, SHIM_FD_ORDERS, 0),
+				(size_t)status.st_size };
+	close(SHIM_FD_ORDERS);
+	return ret->items != MAP_FAILED && ret->items[ret->size - 1] == '\0';
+}
+
+void orders_close(struct orders *orders)
+{
+	munmap((void *)orders->items, orders->size);
+}
+
+/* The value of the first item of a kind after `previous`, which may be NULL. */
+static const char *next_order(const struct orders *orders, enum order kind, const char *previous)
+{
+	const char *at = previous ? previous + strlen(previous) + 1 : orders->items;
+	for (; at < orders->items + orders->size; at += strlen(at) + 1)
+		if (*at == (char)kind)
+			return at + 1;
+	return NULL;
+}
+
+#define EACH_ORDER(value, kind) for (const char *value = NULL; (value = next_order(orders, kind, value));)
+
+long long orders_number(const struct orders *orders, enum order kind, long long fallback)
+{
+	const char *value = next_order(orders, kind, NULL);
+	return value ? strtoll(value, NULL, 10) : fallback;
+}
+
+static int reasons_fd;
+
+__attribute__((noreturn)) static void give_up(const char *action, const char *object)
+{
+	dprintf(reasons_fd, "cannot %s %.300s: %s", action, object, strerror(errno));
+	_exit(127);
+}
+
+/* With room for one item of every order, and a NULL. */
+static void *list_for(const struct orders *orders)
+{
+	void *list = calloc(orders->size / 2 + 1, sizeof(char *));
+	if (!list)
+		give_up("allocate", "memory");
+	return list;
+}
+
+static char **strings_of(const struct orders *orders, enum order kind)
+{
+	char **list = list_for(orders), **end = list;
+	EACH_ORDER(value, kind)
+		*end++ = (char *)value;
+	return list;
+}
+
+static void isolate(const struct orders *orders)
+{
+	EACH_ORDER(path, ORDER_CGROUP) {
+		int fd = open(path, O_WRONLY | O_CLOEXEC);
+		if (fd < 0 || write(fd, "0", 1) != 1)
+			give_up("enter the cgroup", path);
+	}
+	/* Since Linux 6.2 an inherited affinity goes on narrowing a cpuset, so it has to be replaced either way. */
+	cpu_set_t mask[MOST_CPUS / CPU_SETSIZE];
+	memset(mask, next_order(orders, ORDER_CPU, NULL) ? 0 : 0xff, sizeof(mask));
+	EACH_ORDER(cpu, ORDER_CPU)
+		CPU_SET_S(strtoul(cpu, NULL, 10), sizeof(mask), mask);
+	if (sched_setaffinity(0, sizeof(mask), mask) < 0)
+		give_up("move to", "its CPUs");
+}
+
+static void drop_privileges(const struct orders *orders)
+{
+	const char *user = next_order(orders, ORDER_UID, NULL);
+	if (!user)
+		return;
+	gid_t *groups = list_for(orders);
+	size_t count = 0;
+	EACH_ORDER(group, ORDER_EXTRA_GID)
+		groups[count++] = (gid_t)strtoul(group, NULL, 10);
+	if (setgroups(count, groups) < 0 || setgid((gid_t)orders_number(orders, ORDER_GID, -1)) < 0 ||
+	    setuid((uid_t)orders_number(orders, ORDER_UID, -1)) < 0)
+		give_up("become user", user);
+	free(groups);
+}
+
+static void reset_signals(void)
+{
+	for (int number = 1; number < NSIG; number++)
+		signal(number, SIG_DFL);
+	sigset_t none;
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+__attribute__((noreturn)) static void become_task(const struct orders *orders, const int outputs[2])
+{
+	if (setsid() < 0 || dup2(outputs[0], STDOUT_FILENO) < 0 || dup2(outputs[1], STDERR_FILENO) < 0)
+		give_up("set up", "its output");
+	isolate(orders);
+	drop_privileges(orders);
+	const char *directory = next_order(orders, ORDER_DIRECTORY, NULL);
+	if (directory && chdir(directory) < 0)
+		give_up("enter the working directory", directory);
+	reset_signals();
+	umask(022);
+	char **arguments = strings_of(orders, ORDER_ARGUMENT);
+	environ = strings_of(orders, ORDER_ENVIRONMENT); /* execvp searches the task's own PATH */
+	const char *program = arguments[0] ? arguments[0] : "";
+	execvp(program, arguments);
+	give_up("run", program);
+}
+
+bool task_start(const struct orders *orders, const int outputs[2], struct shim_status *status)
+{
+	int reasons[2];
+	pid_t child = pipe2(reasons, O_CLOEXEC) == 0 ? fork() : -1;
+	if (child < 0) {
+		snprintf(status->reason, sizeof(status->reason), "cannot fork: %s", strerror(errno));
+		return false;
+	}
+	if (child == 0) {
+		reasons_fd = reasons[1];
+		become_task(orders, outputs);
+	}
+	close(reasons[1]);
+	ssize_t size = read(reasons[0], status->reason, sizeof(status->reason) - 1);
+	close(reasons[0]);
+	if (size > 0) {
+		waitpid(child, NULL, 0);
+		return false;
+	}
+	struct process started = { .id.pid = child };
+	process_read(child, &started);
+	status->task = started.id;
+	return true;
+}

@@ -1,0 +1,66 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "agent/shim/contract.h"
+
+/* A line is numbers, the first of them the format, then a tab and the reason. */
+enum { STATUS_FORMAT = 1, NUMBERS = 8 };
+
+int shim_status_append(int directory, const struct shim_status *status)
+{
+	int fd = openat(directory, SHIM_STATUS_FILE, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+	if (fd < 0)
+		return -errno;
+	char line[640];
+	int length = snprintf(line, sizeof(line), "%d %d %d %" PRIu64 " %d %" PRIu64 " %d %d\t%s\n", STATUS_FORMAT,
+			      status->phase, status->shim.pid, status->shim.start_time, status->task.pid,
+			      status->task.start_time, status->wait_status, status->was_stopped, status->reason);
+	for (char *at = line; at < line + length - 1; at++)
+		if (*at == '\n')
+			*at = ' ';
+	int r = write(fd, line, (size_t)length) == length ? 0 : -EIO;
+	close(fd);
+	return r;
+}
+
+static int parse_line(char *line, struct shim_status *ret)
+{
+	uint64_t numbers[NUMBERS];
+	for (size_t i = 0; i < NUMBERS; i++) {
+		const char *start = line;
+		numbers[i] = strtoull(start, &line, 10);
+		if (line == start)
+			return -EBADMSG;
+	}
+	const char *tab = strchr(line, '\t');
+	if (!tab || numbers[0] != STATUS_FORMAT)
+		return -EBADMSG;
+	*ret = (struct shim_status){ (int)numbers[1],
+				     { (pid_t)numbers[2], numbers[3] },
+				     { (pid_t)numbers[4], numbers[5] },
+				     (int)numbers[6],
+				     numbers[7] != 0 };
+	snprintf(ret->reason, sizeof(ret->reason), "%s", tab + 1);
+	return 0;
+}
+
+int shim_status_read(int directory, struct shim_status *ret)
+{
+	int fd = openat(directory, SHIM_STATUS_FILE, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return -errno;
+	char text[4096];
+	ssize_t size = read(fd, text, sizeof(text));
+	close(fd);
+	char *end = size > 0 ? memrchr(text, '\n', (size_t)size) : NULL;
+	if (!end)
+		return -ENOENT;
+	*end = '\0';
+	char *before = strrchr(text, '\n');
+	return parse_line(before ? before + 1 : text, ret);
+}

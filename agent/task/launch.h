@@ -1,0 +1,21 @@
+/* Starting a process task under a shim. */
+#pragma once
+
+#include "agent/isolate/cgroups.h"
+#include "proto/model/messages.h"
+
+struct launch {
+	uint64_t id;
+	const struct task_launch *task;
+	const char *node_name;
+	const char *node_address;
+	const char *shim_program;
+	const char *directory;
+	const struct cgroups *cgroups;
+	const string_array *cgroup_paths;
+	const char *cpus; /* its own, or the shared pool */
+};
+
+/* Makes the task's directory and cgroup, and starts its shim. `*ret_started` reaches its end once the shim has tried.
+ */
+int launch_task(const struct launch *launch, pid_t *ret_shim, int *ret_started, struct error *err);

@@ -1,0 +1,232 @@
+#include "agent/task/lifecycle.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/pidfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "agent/isolate/cgroups.h"
+#include "agent/isolate/tree.h"
+#include "proto/base/files.h"
+#include "proto/base/id.h"
+#include "proto/base/log.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+
+/* A descriptor that becomes readable once. */
+struct watch {
+	uv_poll_t poll;
+	int fd;
+};
+
+static struct watch *watch_start(uv_loop_t *loop, int fd, uv_poll_cb ready, struct local_task *task)
+{
+	struct watch *watch = NEW(struct watch);
+	watch->fd = fd;
+	watch->poll.data = task;
+	if (uv_poll_init(loop, &watch->poll, fd) < 0 || uv_poll_start(&watch->poll, UV_READABLE, ready) < 0)
+		log_fatal("cannot watch a task's shim");
+	return watch;
+}
+
+static void on_watch_closed(uv_handle_t *handle)
+{
+	close(((struct watch *)handle)->fd);
+	free(handle);
+}
+
+static void watch_stop(struct watch **watch)
+{
+	if (*watch)
+		uv_close((uv_handle_t *)TAKE(*watch), on_watch_closed);
+}
+
+struct local_task *local_task_new(const char *data_dir, const struct task_record *record)
+{
+	struct local_task *task = NEW(struct local_task);
+	schema_copy(&task_record_schema, &task->record, record);
+	task->directory = task_directory(data_dir, record->id);
+	task->status = (struct task_status){ record->id, TASK_ASSIGNED, .exit_code = NO_EXIT_CODE };
+	task->is_reported = true;
+	return task;
+}
+
+void local_task_free(struct local_task *task)
+{
+	assert(!task->shim_watch && !task->start_watch);
+	directory_remove(task->directory);
+	schema_clear(&task_record_schema, &task->record);
+	schema_free(&task_launch_schema, task->launch);
+	schema_clear(&task_status_schema, &task->status);
+	schema_clear(&task_status_schema, &task->ending);
+	free(task->directory);
+	free(task);
+}
+
+static int open_directory(const struct local_task *task)
+{
+	return open(task->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+static void read_shim_status(struct local_task *task)
+{
+	AUTO_CLOSE int directory = open_directory(task);
+	if (directory >= 0)
+		shim_status_read(directory, &task->shim);
+}
+
+static bool shim_holds_lock(const struct local_task *task)
+{
+	AUTO_CLOSE int directory = open_directory(task);
+	return directory >= 0 && flock(directory, LOCK_SH | LOCK_NB) < 0;
+}
+
+void local_task_end(struct local_task *task, int state, const char *message)
+{
+	task->ending = (struct task_status){ task->record.id, state, message ? xstrdup(message) : NULL,
+					     (uint32_t)task->shim.task.pid, NO_EXIT_CODE };
+	if (message)
+		text_mend_utf8(task->ending.message);
+	schema_free(&task_launch_schema, TAKE(task->launch));
+	task->phase = PHASE_CLEARING;
+}
+
+static void end_as_exited(struct local_task *task)
+{
+	int status = task->shim.wait_status;
+	bool out_of_memory = status != 0 && cgroup_saw_oom_kill(&task->record.cgroups);
+	AUTO_FREE char *how = WIFEXITED(status) ? xasprintf("exit status %d", WEXITSTATUS(status))
+						: xasprintf("killed by %s", signal_text(WTERMSIG(status)).text);
+	AUTO_FREE char *message = xasprintf("%s%s", how, out_of_memory ? ", out of memory" : "");
+	local_task_end(task,
+		       task->shim.was_stopped ? TASK_SHUTDOWN
+		       : status == 0          ? TASK_COMPLETE
+					      : TASK_FAILED,
+		       message);
+	task->ending.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+/* `lost` is what to say if the shim left no last word. */
+static void conclude(struct local_task *task, int lost_state, const char *lost)
+{
+	read_shim_status(task);
+	if (task->shim.phase == SHIM_EXITED)
+		end_as_exited(task);
+	else if (task->shim.phase == SHIM_NOT_STARTED)
+		local_task_end(task, TASK_REJECTED, task->shim.reason);
+	else
+		local_task_end(task, lost_state, lost);
+}
+
+static void notice_start(struct local_task *task)
+{
+	read_shim_status(task);
+	if (task->shim.phase == SHIM_RUNNING && task->status.state < TASK_RUNNING) {
+		task->status.state = TASK_RUNNING;
+		task->status.pid = (uint32_t)task->shim.task.pid;
+		task->is_reported = false;
+	}
+}
+
+static void on_started(uv_poll_t *poll, int status, int events)
+{
+	struct local_task *task = poll->data;
+	watch_stop(&task->start_watch);
+	notice_start(task);
+}
+
+static void on_shim_gone(uv_poll_t *poll, int status, int events)
+{
+	struct local_task *task = poll->data;
+	waitpid(task->shim.shim.pid, NULL, WNOHANG); /* an adopted shim is not our child, and that is fine */
+	watch_stop(&task->shim_watch);
+	watch_stop(&task->start_watch);
+	conclude(task, TASK_FAILED, "its shim died, or could not write to the agent's data directory");
+}
+
+static void supervise(struct local_task *task, uv_loop_t *loop, int pidfd)
+{
+	task->shim_watch = watch_start(loop, pidfd, on_shim_gone, task);
+	task->phase = PHASE_SUPERVISED;
+	if (task->stop_wanted)
+		local_task_stop(task);
+}
+
+static int open_pidfd(pid_t pid)
+{
+	int pidfd = pidfd_open(pid, 0);
+	/* The tasks run on, and a restarted agent adopts them. */
+	if (pidfd < 0 && errno != ESRCH)
+		log_fatal("cannot watch a task's shim (this needs Linux 5.3, and a descriptor a task): %s",
+			  strerror(errno));
+	return pidfd;
+}
+
+void local_task_watch(struct local_task *task, uv_loop_t *loop, pid_t shim, int started_fd)
+{
+	schema_free(&task_launch_schema, TAKE(task->launch));
+	task->shim.shim.pid = shim;
+	task->start_watch = watch_start(loop, started_fd, on_started, task);
+	supervise(task, loop, open_pidfd(shim));
+}
+
+static void find_shim(struct local_task *task, uv_loop_t *loop)
+{
+	if (!shim_holds_lock(task)) {
+		conclude(task, TASK_FAILED, "its shim died while the agent was away");
+		return;
+	}
+	notice_start(task);
+	AUTO_CLOSE int pidfd = task->shim.phase == SHIM_RUNNING ? open_pidfd(task->shim.shim.pid) : -1;
+	/* Checked after the descriptor is open, so that it is known to stand for that very process. */
+	if (pidfd >= 0 && process_is_alive(task->shim.shim)) {
+		task->needs_binding = true;
+		supervise(task, loop, TAKE_FD(pidfd));
+	}
+}
+
+bool local_task_adopt(struct local_task *task, uv_loop_t *loop, const char *boot_id)
+{
+	task->is_recorded = true;
+	if (!text_equal(boot_id, task->record.boot_id)) {
+		conclude(task, TASK_ORPHANED, "lost when its node restarted");
+		task->shim.task.pid = 0; /* whatever has that pid and start time now is not the task */
+		return true;
+	}
+	bool has_shim = shim_holds_lock(task);
+	read_shim_status(task);
+	if (!has_shim && task->shim.phase == 0) {
+		cgroup_destroy(&task->record.cgroups);
+		return false;
+	}
+	task->phase = PHASE_FINDING;
+	find_shim(task, loop);
+	return true;
+}
+
+void local_task_stop(struct local_task *task)
+{
+	task->stop_wanted = true;
+	if (task->phase == PHASE_QUEUED)
+		local_task_end(task, TASK_SHUTDOWN, NULL);
+	if (task->phase == PHASE_SUPERVISED)
+		pidfd_send_signal(task->shim_watch->fd, SIGTERM, NULL, 0);
+}
+
+bool local_task_poll(struct local_task *task, uv_loop_t *loop)
+{
+	if (task->phase == PHASE_FINDING)
+		find_shim(task, loop);
+	/* The end is reported only now, because it frees the task's ports and CPUs for another. */
+	if (task->phase == PHASE_CLEARING && cgroup_destroy(&task->record.cgroups) && tree_kill(task->shim.task)) {
+		task->status = task->ending;
+		task->ending = (struct task_status){ 0 };
+		task->is_reported = false;
+		task->phase = PHASE_ENDED;
+		if (task->status.state == TASK_FAILED || task->status.state == TASK_REJECTED)
+			log_warning("task %s of %s ended: %s", id_text(task->record.id).text, task->record.service,
+				    task->status.message);
+	}
+	return task->phase == PHASE_FINDING || task->phase == PHASE_CLEARING;
+}

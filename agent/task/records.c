@@ -1,0 +1,41 @@
+#include "agent/task/records.h"
+
+#include "proto/base/id.h"
+#include "proto/model/record_file.h"
+
+#define RECORDS_FORMAT 1
+
+static const struct field task_record_fields[] = {
+	FIELD(task_record, 1, id, KIND_ID),
+	FIELD(task_record, 2, service, KIND_STRING),
+	FIELD(task_record, 3, cpus, KIND_STRING),
+	FIELD(task_record, 4, boot_id, KIND_STRING),
+	FIELD(task_record, 5, cgroups, KIND_STRING, .array = true),
+};
+const struct schema task_record_schema = SCHEMA(task_record, task_record_fields);
+
+static const struct field agent_records_fields[] = {
+	FIELD(agent_records, 1, epoch, KIND_U64),
+	FIELD(agent_records, 2, index, KIND_U64),
+	FIELD(agent_records, 3, managers, KIND_STRING, .array = true),
+	FIELD(agent_records, 4, tasks, KIND_STRUCT, .array = true, .schema = &task_record_schema),
+};
+const struct schema agent_records_schema = SCHEMA(agent_records, agent_records_fields);
+
+int records_load(const char *data_dir, struct agent_records *ret, struct error *err)
+{
+	AUTO_FREE char *path = xasprintf("%s/records", data_dir);
+	int r = record_file_load(path, RECORDS_FORMAT, &agent_records_schema, ret, err);
+	return r == -ENOENT ? 0 : r;
+}
+
+int records_save(const char *data_dir, const struct agent_records *records, struct error *err)
+{
+	AUTO_FREE char *path = xasprintf("%s/records", data_dir);
+	return record_file_save(path, RECORDS_FORMAT, &agent_records_schema, records, err);
+}
+
+char *task_directory(const char *data_dir, uint64_t task)
+{
+	return xasprintf("%s/tasks/%s", data_dir, id_text(task).text);
+}

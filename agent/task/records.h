@@ -1,0 +1,27 @@
+/* What an agent keeps on disk: the file `records`, rewritten whole, and a directory a task under `tasks`. */
+#pragma once
+
+#include "proto/model/schema.h"
+
+/* It is on disk before its task is started. */
+struct task_record {
+	uint64_t id;
+	char *service;
+	char *cpus; /* exclusive */
+	char *boot_id;
+	string_array cgroups;
+};
+
+struct agent_records {
+	uint64_t epoch; /* of the newest state seen */
+	uint64_t index;
+	string_array managers;
+	ARRAY(struct task_record) tasks;
+};
+
+extern const struct schema task_record_schema, agent_records_schema;
+
+/* With no file yet, they are empty. */
+int records_load(const char *data_dir, struct agent_records *ret, struct error *err);
+int records_save(const char *data_dir, const struct agent_records *records, struct error *err);
+char *task_directory(const char *data_dir, uint64_t task);

@@ -1,0 +1,181 @@
+#include "agent/task/runner.h"
+
+#include "agent/task/launch.h"
+#include "agent/task/pool.h"
+#include "proto/base/files.h"
+#include "proto/base/log.h"
+#include "proto/base/text.h"
+
+enum { LAUNCHES_A_STEP = 8, POLL_MS = 10 };
+
+int runner_open(struct runner *runner, struct error *err)
+{
+	runner->shim_program = program_beside_us(SHIM_PROGRAM);
+	runner->boot_id = file_read_trimmed("/proc/sys/kernel/random/boot_id");
+	if (!file_exists(runner->shim_program))
+		return error_set(err, -ENOENT, "%s is missing; it belongs beside paddock", runner->shim_program);
+	SCOPED(agent_records, loaded);
+	int r = records_load(runner->data_dir, &loaded, err);
+	if (r < 0)
+		return r;
+	ARRAY_EACH(record, &loaded.tasks) {
+		struct local_task *task = local_task_new(runner->data_dir, record);
+		if (local_task_adopt(task, runner->loop, runner->boot_id))
+			TABLE_ADD_ID(runner->tasks, record.id, task);
+		else
+			local_task_free(task);
+	}
+	schema_copy(&agent_records_schema, &runner->records,
+		    &(struct agent_records){ loaded.epoch, loaded.index, loaded.managers });
+	return 0;
+}
+
+static struct local_task *add_task(struct runner *runner, struct assignment *assignment)
+{
+	const struct task_launch *launch = assignment->launch;
+	struct task_record record = { assignment->id, launch ? launch->service : NULL, launch ? launch->cpus : NULL,
+				      runner->boot_id };
+	struct local_task *task = local_task_new(runner->data_dir, &record);
+	TABLE_ADD_ID(runner->tasks, record.id, task);
+	if (launch) {
+		cgroup_paths(runner->cgroups, assignment->id, &task->record.cgroups);
+		task->launch = TAKE(assignment->launch);
+		runner->must_save = true;
+	} else if (assignment->state == TASK_RUNNING) {
+		local_task_end(task, TASK_ORPHANED, "its node has no record of it");
+	}
+	return task;
+}
+
+static void forget(struct local_task *task)
+{
+	if (task && !task->is_forgotten) {
+		task->is_forgotten = true;
+		local_task_stop(task);
+	}
+}
+
+static void learn_managers(struct runner *runner, string_array *addresses)
+{
+	bool same = schema_equal(&agent_records_schema, &(struct agent_records){ .managers = *addresses },
+				 &(struct agent_records){ .managers = runner->records.managers });
+	if (same)
+		return;
+	string_array_clear(&runner->records.managers);
+	runner->records.managers = *addresses;
+	*addresses = (string_array){ 0 };
+	runner->must_save = true;
+}
+
+bool runner_assign(struct runner *runner, struct assignments *assignments)
+{
+	struct agent_records *seen = &runner->records;
+	if (assignments->epoch != seen->epoch ? assignments->epoch < seen->epoch : assignments->index < seen->index)
+		return false;
+	seen->epoch = assignments->epoch;
+	seen->index = assignments->index;
+	learn_managers(runner, &assignments->managers);
+
+	id_array_make_set(&assignments->known);
+	if (assignments->complete)
+		TABLE_EACH(task, runner->tasks)
+			if (!id_set_has(&assignments->known, task->record.id))
+				forget(task);
+	ARRAY_EACH(id, &assignments->forgotten)
+		forget(TABLE_FIND_ID(runner->tasks, *id));
+	ARRAY_EACH(assignment, &assignments->changed) {
+		struct local_task *task = TABLE_FIND_ID(runner->tasks, assignment->id);
+		bool has_ended = task_state_is_final(assignment->state);
+		if (!task && !has_ended)
+			task = add_task(runner, assignment);
+		if (task && (has_ended || assignment->desired != DESIRED_RUNNING))
+			local_task_stop(task);
+	}
+	return true;
+}
+
+/* One write, and one sync, for all the tasks that arrived together. */
+static void save(struct runner *runner)
+{
+	struct agent_records all = runner->records;
+	TABLE_EACH(task, runner->tasks)
+		if (task->is_recorded || task->phase == PHASE_QUEUED)
+			ARRAY_PUSH(&all.tasks, task->record);
+	struct error err;
+	int r = records_save(runner->data_dir, &all, &err);
+	array_clear(&all.tasks);
+	runner->must_save = false;
+	if (r < 0)
+		log_warning("%s", err.message);
+	TABLE_EACH(task, runner->tasks) {
+		if (task->phase == PHASE_QUEUED && !task->is_recorded && r < 0)
+			local_task_end(task, TASK_REJECTED, err.message);
+		task->is_recorded |= task->phase == PHASE_QUEUED;
+	}
+}
+
+static void start(const struct runner *runner, struct local_task *task)
+{
+	AUTO_FREE char *pool = cpuset_text(runner->pool);
+	struct launch launch = { task->record.id,
+				 task->launch,
+				 runner->node_name,
+				 runner->description->address,
+				 runner->shim_program,
+				 task->directory,
+				 runner->cgroups,
+				 &task->record.cgroups,
+				 text_or(task->record.cpus, pool) };
+	pid_t shim;
+	int started_fd;
+	struct error err;
+	if (launch_task(&launch, &shim, &started_fd, &err) < 0)
+		local_task_end(task, TASK_REJECTED, err.message);
+	else
+		local_task_watch(task, runner->loop, shim, started_fd);
+}
+
+uint64_t runner_step(struct runner *runner)
+{
+	if (runner->must_save)
+		save(runner);
+	uint64_t wake_ms = AWAKE_NEVER;
+	TABLE_EACH(task, runner->tasks) {
+		if (local_task_poll(task, runner->loop))
+			wake_ms = POLL_MS;
+		if (task->phase == PHASE_ENDED && task->is_forgotten) {
+			HASH_DEL(runner->tasks, task);
+			local_task_free(task);
+		}
+	}
+	/* The pool shrinks before an exclusive task starts, and grows after one has ended. */
+	pool_update(runner);
+	unsigned launches = 0;
+	TABLE_EACH(task, runner->tasks)
+		if (task->phase == PHASE_QUEUED && launches++ < LAUNCHES_A_STEP)
+			start(runner, task);
+	return launches > 0 ? 0 : wake_ms;
+}
+
+void runner_report(struct runner *runner, bool all, struct node_report *report)
+{
+	TABLE_EACH(task, runner->tasks) {
+		if ((all || !task->is_reported) && task->status.state > TASK_ASSIGNED)
+			schema_copy(&task_status_schema, ARRAY_ADD(&report->statuses), &task->status);
+		task->is_reported = true;
+	}
+}
+
+void runner_stop_all(struct runner *runner)
+{
+	TABLE_EACH(task, runner->tasks)
+		local_task_stop(task);
+}
+
+bool runner_is_idle(const struct runner *runner)
+{
+	TABLE_EACH(task, runner->tasks)
+		if (task->phase != PHASE_ENDED)
+			return false;
+	return true;
+}

@@ -1,0 +1,33 @@
+/* The tasks of this node: brings them in line with the assignments, whether or not a manager answers. */
+#pragma once
+
+#include "agent/isolate/cgroups.h"
+#include "agent/task/lifecycle.h"
+#include "proto/base/cpuset.h"
+
+#define AWAKE_NEVER UINT64_MAX
+
+struct runner {
+	uv_loop_t *loop;
+	const char *data_dir;
+	const char *node_name;
+	const struct node_description *description;
+	const struct cgroups *cgroups;
+	char *shim_program;
+	char *boot_id;
+	struct agent_records records; /* without its tasks, which are these: */
+	struct local_task *tasks;
+	bool must_save;
+	hwloc_bitmap_t pool;
+};
+
+/* The members up to `cgroups` must be set. Adopts the tasks of earlier runs. */
+int runner_open(struct runner *runner, struct error *err);
+/* Returns false, and does nothing, if the assignments are older than some that were seen. */
+bool runner_assign(struct runner *runner, struct assignments *assignments);
+/* Call it after every round of events. Returns within how many ms to call it again, or AWAKE_NEVER. */
+uint64_t runner_step(struct runner *runner);
+/* Adds the statuses that were not reported yet, or all of them. */
+void runner_report(struct runner *runner, bool all, struct node_report *report);
+void runner_stop_all(struct runner *runner);
+bool runner_is_idle(const struct runner *runner);

@@ -1,0 +1,167 @@
+#include "agent/uplink.h"
+
+#include "agent/task/logs.h"
+#include "proto/base/id.h"
+#include "proto/base/log.h"
+#include "proto/base/text.h"
+
+enum { NEXT_ADDRESS_MS = 50, NEXT_ROUND_MS = 500, MOST_COMPLAINTS = 32 };
+
+static void hang_up(struct uplink *uplink, int code, const char *reason)
+{
+	stream_close(rpc_stream(uplink->rpc), code < 0 ? code : -EAGAIN, text_or(reason, "it ended the session"));
+}
+
+static void set_deadline(struct uplink *uplink, bool awaits)
+{
+	stream_set_deadline(rpc_stream(uplink->rpc), awaits ? settings_patience_ms(&uplink->settings) : 0);
+}
+
+static void on_heartbeat_answered(void *data, int code, const char *message, void *reply)
+{
+	struct uplink *uplink = data;
+	uplink->awaits_heartbeat = false;
+	if (code < 0)
+		hang_up(uplink, code, message);
+	else
+		set_deadline(uplink, false);
+}
+
+static void send_heartbeat(uv_timer_t *timer)
+{
+	struct uplink *uplink = timer->data;
+	uv_timer_start(timer, send_heartbeat, settings_heartbeat_ms(&uplink->settings), 0);
+	if (uplink->awaits_heartbeat)
+		return;
+	uplink->awaits_heartbeat = true;
+	set_deadline(uplink, true);
+	rpc_request(uplink->rpc,
+		    &(struct request){ METHOD_HEARTBEAT, .on_reply = on_heartbeat_answered, .data = uplink });
+}
+
+static void on_assignments(void *data, void *item)
+{
+	struct uplink *uplink = data;
+	struct assignments *assignments = item;
+	if (!runner_assign(uplink->runner, assignments)) {
+		hang_up(uplink, -EAGAIN, "its state is older than what this node has seen");
+		return;
+	}
+	bool retime = !uplink->is_fed || uplink->settings.node_timeout_ms != assignments->settings.node_timeout_ms;
+	uplink->settings.node_timeout_ms = MAX(assignments->settings.node_timeout_ms, LEAST_NODE_TIMEOUT_MS);
+	if (!uplink->is_fed)
+		log_info("connected to the manager at %s", uplink->address);
+	uplink->is_fed = true;
+	string_array_clear(&uplink->complaints);
+	if (retime)
+		send_heartbeat(&uplink->timer);
+}
+
+static void on_session_ended(void *data, int code, const char *message, void *reply)
+{
+	hang_up(data, code, message);
+}
+
+static int on_ready(void *owner, struct rpc *rpc, struct error *err)
+{
+	struct uplink *uplink = owner;
+	if (!uplink->address_is_given) {
+		free(uplink->description->address);
+		uplink->description->address = stream_local_host(rpc_stream(rpc));
+	}
+	SCOPED(node_report, report);
+	runner_report(uplink->runner, true, &report);
+	report.description = uplink->description;
+	rpc_request(rpc, &(struct request){ METHOD_SESSION, &report, .on_item = on_assignments,
+					    .on_reply = on_session_ended, .data = uplink });
+	report.description = NULL;
+	uplink->in_session = true;
+	set_deadline(uplink, true);
+	return 0;
+}
+
+static void on_call(void *owner, struct call *call)
+{
+	const struct uplink *uplink = owner;
+	if (call->method != METHOD_READ_LOG) {
+		call_fail(call, -EINVAL, "an agent does not answer %s", method_find(call->method)->name);
+		return;
+	}
+	const struct log_request *request = call->request;
+	const struct local_task *task = TABLE_FIND_ID(uplink->runner->tasks, request->task);
+	SCOPED(log_chunk, chunk);
+	struct error err;
+	chunk.ended = task && task->phase == PHASE_ENDED;
+	if (task && log_read(task->directory, request, &chunk, &err) < 0)
+		call_fail(call, -EIO, "%s", err.message);
+	else
+		call_reply(call, &chunk);
+}
+
+static void candidates(const struct uplink *uplink, string_array *ret)
+{
+	ARRAY_EACH(address, uplink->first_addresses)
+		ARRAY_PUSH(ret, xstrdup(*address));
+	ARRAY_EACH(address, &uplink->runner->records.managers)
+		if (!text_listed(ret, *address))
+			ARRAY_PUSH(ret, xstrdup(*address));
+}
+
+static void dial(uv_timer_t *timer);
+
+static void complain_once(struct uplink *uplink, const char *reason)
+{
+	AUTO_FREE char *complaint =
+		xasprintf("%s the manager at %s: %s", uplink->is_fed ? "lost" : "cannot use", uplink->address, reason);
+	if (text_listed(&uplink->complaints, complaint) || uplink->complaints.count >= MOST_COMPLAINTS)
+		return;
+	log_warning("%s; tasks keep running", complaint);
+	ARRAY_PUSH(&uplink->complaints, TAKE(complaint));
+}
+
+static void on_close(void *owner, struct rpc *rpc, int code, const char *reason)
+{
+	struct uplink *uplink = owner;
+	uplink->rpc = NULL;
+	uv_timer_stop(&uplink->timer);
+	if (code == -EIDRM) {
+		uplink->was_removed = true;
+		return;
+	}
+	complain_once(uplink, reason);
+	uplink->in_session = uplink->is_fed = uplink->awaits_heartbeat = false;
+	AUTO(string_array_clear) string_array addresses = { 0 };
+	candidates(uplink, &addresses);
+	/* The jitter keeps a crowd of agents from coming back in step. */
+	uint64_t pause_ms = uplink->attempts % MAX(addresses.count, 1) == 0 ? NEXT_ROUND_MS : NEXT_ADDRESS_MS;
+	uv_timer_start(&uplink->timer, dial, pause_ms / 2 + id_random() % pause_ms, 0);
+}
+
+static void dial(uv_timer_t *timer)
+{
+	static const struct rpc_events events = { on_ready, on_call, on_close };
+	struct uplink *uplink = timer->data;
+	AUTO(string_array_clear) string_array addresses = { 0 };
+	candidates(uplink, &addresses);
+	assert(addresses.count > 0);
+	text_replace(&uplink->address, addresses.items[uplink->attempts++ % addresses.count]);
+	uplink->rpc = rpc_dial(timer->loop, uplink->address, uplink->tls, NULL, &events, uplink);
+}
+
+void uplink_start(struct uplink *uplink)
+{
+	uplink->settings.node_timeout_ms = DEFAULT_NODE_TIMEOUT_MS;
+	uv_timer_init(uplink->runner->loop, &uplink->timer);
+	uplink->timer.data = uplink;
+	uv_timer_start(&uplink->timer, dial, 0, 0);
+}
+
+void uplink_step(struct uplink *uplink)
+{
+	if (!uplink->in_session || !rpc_is_ready(uplink->rpc))
+		return;
+	SCOPED(node_report, report);
+	runner_report(uplink->runner, false, &report);
+	if (report.statuses.count > 0)
+		rpc_notify(uplink->rpc, METHOD_REPORT, &report);
+}
