@@ -1,0 +1,130 @@
+# make          builds paddock, ctl and paddock-shim into build/bin
+# make demo     runs a cluster on loopback and shows what it does
+# make test     unit, simulation and cluster tests, under ASan and UBSan
+# make lint     formatting, static analysis and the include direction
+# make bench    the figures of docs/performance.md
+# make format   rewrites the C sources as `make lint` wants them
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+BUILD ?= build
+PYTHON ?= /usr/bin/python3
+PKG_CONFIG ?= pkg-config
+JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+PROVIDE := tools/make/provide.sh
+
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+# Callbacks have parameters that they do not use, and tables leave trailing members zero.
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
+	-Wno-unused-parameter -Wno-missing-field-initializers $(if $(CI),-Werror)
+# ARRAY() types are all handled as one.
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -fno-strict-aliasing
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+LIBS = -Wl,--as-needed -l:libraft.a -llmdb -luv -lssl -lcrypto -lmsgpackc -ljansson -lyaml -lhwloc -lxxhash -lsmartcols -lm
+
+sources = $(sort $(shell find $(1) -name '*.c'))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+SHIM_SOURCES := $(call sources,agent/shim)
+LIBRARY_SOURCES := $(filter-out %/main.c agent/shim/start.c agent/shim/output.c,$(call sources,proto store manager agent tools/stack))
+TEST_SOURCES := $(call sources,tests)
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
+TEST_SUPPORT := $(filter-out $(wildcard tests/*/test_*.c),$(TEST_SOURCES))
+C_SOURCES := $(call sources,proto store manager agent tools tests)
+C_FILES := $(C_SOURCES) $(shell find proto store manager agent tools tests -name '*.h')
+PROGRAMS := $(addprefix $(BUILD)/bin/,paddock ctl paddock-shim)
+LIBRARY := $(BUILD)/libpaddock.a
+
+.PHONY: all programs test-programs demo test bench lint tidy format clean check-libraries
+
+all:
+	@$(MAKE) $(JOBS) programs
+
+programs: $(PROGRAMS)
+	@:
+
+test-programs: $(TEST_PROGRAMS)
+	@:
+
+check-libraries:
+	@PKG_CONFIG='$(PKG_CONFIG)' tools/make/check-libraries.sh
+
+$(BUILD)/obj/%.o: %.c Makefile | check-libraries
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MMD -MP -c $< -o $@
+
+$(LIBRARY): $(call objects,$(LIBRARY_SOURCES))
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+define link
+	@mkdir -p $(@D)
+	@echo "LD $@"
+	@$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) $^ $(LIBS) -o $@
+endef
+
+$(BUILD)/bin/paddock: $(call objects,$(call sources,tools/paddock)) $(LIBRARY)
+	$(link)
+
+$(BUILD)/bin/ctl: $(call objects,$(call sources,tools/ctl)) $(LIBRARY)
+	$(link)
+
+# There is one shim a task: static, it starts faster and has a third of the private memory.
+$(BUILD)/bin/paddock-shim: private LIBS = $(if $(SANITIZE),,-static)
+$(BUILD)/bin/paddock-shim: $(call objects,$(SHIM_SOURCES))
+	$(link)
+
+$(BUILD)/tests/%: private LIBS += -lcmocka
+$(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(call objects,$(TEST_SUPPORT)) $(LIBRARY)
+	$(link)
+
+# The list of every schema, so that the round-trip test cannot miss a new one.
+$(BUILD)/obj/tests/unit/test_schema.o: private CPPFLAGS += -I$(BUILD)
+$(BUILD)/obj/tests/unit/test_schema.o: $(BUILD)/all_schemas.inc
+$(BUILD)/all_schemas.inc: $(LIBRARY_SOURCES)
+	@mkdir -p $(@D)
+	@sed -n 's/^const struct schema \([a-z_]*\) =.*/EACH_SCHEMA(\1)/p' $^ >$@
+
+demo:
+	@$(PROVIDE) build demo
+	@$(MAKE) all
+	@tools/demo.sh $(BUILD)/bin
+
+test:
+	@$(PROVIDE) build demo test
+	@$(MAKE) $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' programs test-programs
+	@$(MAKE) all
+	@set -e; for program in $(TEST_PROGRAMS:$(BUILD)/%=$(BUILD)/sanitized/%); do \
+		ASAN_OPTIONS=allocator_may_return_null=1 $$program; done
+	PADDOCK_BIN=$(BUILD)/sanitized/bin $(PYTHON) -m pytest -q -n 3 tests/cluster
+
+bench:
+	@$(PROVIDE) build demo test
+	@$(MAKE) all
+	PADDOCK_BIN=$(BUILD)/bin $(PYTHON) -m tools.bench.figures
+
+lint:
+	@$(PROVIDE) build test lint
+	@clang-format --dry-run --Werror $(C_FILES)
+	tools/make/check-includes.sh
+	shellcheck .ci/run $(shell find tools -name '*.sh')
+	$(PYTHON) -m flake8 tools tests
+	$(PYTHON) -m mypy --strict --explicit-package-bases tools
+	@$(MAKE) $(JOBS) tidy
+
+tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(C_SOURCES))
+
+$(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy | $(BUILD)/all_schemas.inc
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(LANGUAGE) -I$(BUILD) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+format:
+	@clang-format -i $(C_FILES)
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(patsubst %.o,%.d,$(call objects,$(C_SOURCES)))

@@ -1,0 +1,57 @@
+/* What every ctl command has to work with. */
+#pragma once
+
+#include "proto/base/options.h"
+#include "proto/model/changes.h"
+#include "proto/model/views.h"
+#include "proto/wire/client.h"
+
+#define ANY_NUMBER SIZE_MAX
+
+struct ctl {
+	struct options options;
+	string_array operands; /* borrowed */
+	struct client client;
+	bool json, stale;
+	uint64_t timeout_ms; /* 0 if none was given */
+	uint64_t deadline_ms;
+	struct error err;
+};
+
+enum command_kind {
+	COMMAND_LOCAL,   /* needs no cluster */
+	COMMAND_READS,   /* takes --stale */
+	COMMAND_CHANGES, /* takes --detach */
+};
+
+struct ctl_command {
+	const char *verb; /* NULL ends a table */
+	const char *usage;
+	const char *summary;
+	/* Returns 0, or -errno with ctl->err set. */
+	int (*run)(struct ctl *ctl);
+	enum command_kind kind;
+	size_t least_operands, most_operands;
+	const struct option_row *options;
+	bool operands_are_a_command;
+};
+
+extern const struct ctl_command stack_commands[], service_commands[], task_commands[], node_commands[],
+	cluster_commands[], manager_commands[];
+
+/* calls.c */
+struct client_call ctl_call_for(const struct ctl *ctl, enum method method, const void *body);
+int ctl_call(struct ctl *ctl, enum method method, const void *body, void *reply);
+/* A listing's items as a JSON array. */
+int ctl_list(struct ctl *ctl, enum method method, const struct query *query, json_t **ret);
+
+/* changes.c */
+enum awaited { AWAIT_NOTHING, AWAIT_SERVICES, AWAIT_DRAIN };
+/* Makes a change, says what it did, and unless --detach waits for it to take effect. */
+int ctl_change(struct ctl *ctl, enum method method, const void *body, enum awaited awaited);
+
+/* Shared by several nouns. */
+extern const struct option_row task_list_options[], log_options[], create_options[];
+int ctl_print_tasks(struct ctl *ctl, const struct query *query);
+int ctl_print_logs(struct ctl *ctl, const struct query *query);
+int service_from_flags(const struct ctl *ctl, struct service_definition *ret, struct error *err);

@@ -1,0 +1,180 @@
+/* ctl NOUN VERB: finds the command, reads its options, and turns its result into an exit status. */
+#include <locale.h>
+#include <signal.h>
+
+#include "proto/base/log.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "tools/ctl/ctl.h"
+
+enum { EXIT_BAD_INPUT = 2, EXIT_NO_MANAGER = 3 };
+
+static const struct noun {
+	const char *name;
+	const char *summary;
+	const struct ctl_command *commands;
+} nouns[] = {
+	{ "stack", "deploy and remove sets of services from stack files", stack_commands },
+	{ "service", "create, scale and look at services", service_commands },
+	{ "task", "look at the tasks that services run", task_commands },
+	{ "node", "look at and change the machines that run tasks", node_commands },
+	{ "cluster", "status, join tokens and settings", cluster_commands },
+	{ "manager", "look at and change the set of managers", manager_commands },
+};
+
+static const struct option_row common_options[] = {
+	{ "socket", "PATH", "a manager's socket (default: PADDOCK_SOCKET, the installed manager, or paddock dev)" },
+	{ "format", "table|json", "tables for people (the default), or JSON for scripts" },
+	{ "timeout", "DURATION", "give up after this long (default: wait, but only 10s for a leader)" },
+	{ 0 },
+};
+static const struct option_row kind_options[][2] = {
+	[COMMAND_READS] = { { "stale", NULL, "ask this manager for what it has, with or without a quorum" } },
+	[COMMAND_CHANGES] = { { "detach", NULL, "return once the change is committed", 'd' } },
+};
+
+static void print_nouns(void)
+{
+	puts("Usage: ctl [OPTIONS] NOUN VERB [OPTIONS] [OPERANDS]\n\nDrives a Paddock cluster through any of its "
+	     "managers.\n\nNouns:");
+	for (size_t i = 0; i < COUNT_OF(nouns); i++)
+		printf("  %-10s %s\n", nouns[i].name, nouns[i].summary);
+	puts("\nOptions:");
+	options_print_help(common_options, stdout);
+	puts("\nExit status: 0 done; 1 failed or timed out; 2 bad usage or input; 3 no manager or no quorum.");
+}
+
+static void print_verbs(const struct noun *noun)
+{
+	printf("Usage: ctl %s VERB [OPTIONS] [OPERANDS]\n\nVerbs:\n", noun->name);
+	for (const struct ctl_command *command = noun->commands; command->verb; command++)
+		printf("  %-10s %s\n", command->verb, command->summary);
+}
+
+static void print_command(const struct noun *noun, const struct ctl_command *command)
+{
+	printf("Usage: ctl %s %s [OPTIONS] %s\n\n%c%s.\n\nOptions:\n", noun->name, command->verb, command->usage,
+	       command->summary[0] - 'a' + 'A', command->summary + 1);
+	if (command->options)
+		options_print_help(command->options, stdout);
+	options_print_help(kind_options[command->kind], stdout);
+	options_print_help(common_options, stdout);
+}
+
+static int refuse_word(const struct suggestion *suggestion, const char *where, struct error *err)
+{
+	if (suggestion_is_close(suggestion))
+		return error_set(err, -EINVAL, "unknown command \"%.80s\"; did you mean %s?", suggestion->word,
+				 suggestion->best);
+	return error_set(err, -EINVAL, "unknown command \"%.80s\"; see ctl %s%s--help", suggestion->word, where,
+			 *where ? " " : "");
+}
+
+static int find_noun(const char *name, const struct noun **ret, struct error *err)
+{
+	struct suggestion suggestion = { .word = name };
+	for (*ret = nouns; *ret < nouns + COUNT_OF(nouns); ++*ret) {
+		if (text_equal((*ret)->name, name))
+			return 0;
+		suggestion_offer(&suggestion, (*ret)->name);
+	}
+	return refuse_word(&suggestion, "", err);
+}
+
+static int find_verb(const struct noun *noun, const char *verb, const struct ctl_command **ret, struct error *err)
+{
+	struct suggestion suggestion = { .word = verb };
+	for (*ret = noun->commands; (*ret)->verb; ++*ret) {
+		if (text_equal((*ret)->verb, verb))
+			return 0;
+		suggestion_offer(&suggestion, (*ret)->verb);
+	}
+	return refuse_word(&suggestion, noun->name, err);
+}
+
+static int read_common_options(struct ctl *ctl)
+{
+	static const struct enum_name format_names[] = { { false, "table" }, { true, "json" }, { 0 } };
+	int json;
+	if (enum_parse(format_names, text_or(option_value(&ctl->options, "format"), "table"), &json, &ctl->err) < 0)
+		return error_prefix(&ctl->err, -EINVAL, "--format");
+	ctl->json = json;
+	ctl->stale = option_given(&ctl->options, "stale");
+	if (option_quantity(&ctl->options, "timeout", duration_parse, &ctl->timeout_ms, &ctl->err) < 0)
+		return -EINVAL;
+	ctl->deadline_ms = ctl->timeout_ms > 0 ? clock_monotonic_ms() + ctl->timeout_ms : 0;
+	const char *socket = text_or(option_value(&ctl->options, "socket"), getenv("PADDOCK_SOCKET"));
+	if (text_is_empty(socket))
+		client_default_sockets(&ctl->client.sockets);
+	else
+		ARRAY_PUSH(&ctl->client.sockets, xstrdup(socket));
+	return 0;
+}
+
+/* `argv` begins with the verb. */
+static int run_command(struct ctl *ctl, const struct noun *noun, int argc, char **argv)
+{
+	const struct ctl_command *command;
+	if (find_verb(noun, argv[0], &command, &ctl->err) < 0)
+		return -EINVAL;
+	const struct option_row *tables[] = { common_options, kind_options[command->kind], command->options, NULL };
+	array_clear(&ctl->options.operands);
+	if (options_parse(argc, argv, tables, command->operands_are_a_command, &ctl->options, &ctl->err) < 0)
+		return -EINVAL;
+	if (option_given(&ctl->options, "help")) {
+		print_command(noun, command);
+		return 0;
+	}
+	ctl->operands = ctl->options.operands;
+	if (ctl->operands.count < command->least_operands || ctl->operands.count > command->most_operands)
+		return error_set(&ctl->err, -EINVAL, "expected ctl %s %s [OPTIONS]%s%s", noun->name, command->verb,
+				 *command->usage ? " " : "", command->usage);
+	return read_common_options(ctl) < 0 ? -EINVAL : command->run(ctl);
+}
+
+static int run(struct ctl *ctl, int argc, char **argv)
+{
+	const struct option_row *tables[] = { common_options, kind_options[COMMAND_READS],
+					      kind_options[COMMAND_CHANGES], NULL };
+	if (options_parse(argc, argv, tables, true, &ctl->options, &ctl->err) < 0)
+		return -EINVAL;
+	int left = (int)ctl->options.operands.count;
+	char **words = argv + argc - left;
+	if (left == 0 || text_equal(words[0], "help")) {
+		print_nouns();
+		return left > 0 || option_given(&ctl->options, "help")
+			       ? 0
+			       : error_set(&ctl->err, -EINVAL, "expected a noun and a verb");
+	}
+	const struct noun *noun;
+	if (find_noun(words[0], &noun, &ctl->err) < 0)
+		return -EINVAL;
+	if (left == 1 || text_equal(words[1], "--help") || text_equal(words[1], "-h")) {
+		print_verbs(noun);
+		return left > 1 || option_given(&ctl->options, "help")
+			       ? 0
+			       : error_set(&ctl->err, -EINVAL, "expected a verb");
+	}
+	return run_command(ctl, noun, left - 1, words + 1);
+}
+
+int main(int argc, char **argv)
+{
+	/* Our text is UTF-8 whatever the user's locale, and tables need its widths. */
+	setlocale(LC_CTYPE, "C.UTF-8");
+	signal(SIGPIPE, SIG_IGN);
+	struct ctl ctl = { .client.loop = uv_default_loop() };
+	int r = 0;
+	for (int i = 1; r == 0 && i < argc; i++)
+		if (!text_is_utf8(argv[i], strlen(argv[i])))
+			r = error_set(&ctl.err, -EINVAL, "the argument \"%.80s\" is not valid UTF-8", argv[i]);
+	if (r == 0)
+		r = run(&ctl, argc, argv);
+	if (r == 0 && (fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
+		r = error_set(&ctl.err, -EIO, "cannot write the output: %s", strerror(errno));
+	if (r < 0)
+		log_complain("%s", ctl.err.message);
+	client_close(&ctl.client);
+	options_clear(&ctl.options);
+	return r == 0 ? EXIT_SUCCESS : r == -EINVAL ? EXIT_BAD_INPUT : r == -EAGAIN ? EXIT_NO_MANAGER : EXIT_FAILURE;
+}

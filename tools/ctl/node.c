@@ -1,0 +1,86 @@
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "tools/ctl/output.h"
+
+static void write_memory(json_t *row, struct buffer *cell)
+{
+	buffer_add_text(cell, size_text((uint64_t)row_number(row, "memory_bytes")).text);
+}
+
+static void write_labels(json_t *row, struct buffer *cell)
+{
+	const char *key;
+	json_t *value, *labels = json_object_get(row, "labels");
+	json_object_foreach(labels, key, value) {
+		if (!text_equal(key, HOSTNAME_LABEL)) {
+			buffer_separate(cell, ",");
+			buffer_printf(cell, "%s=%s", key, json_string_value(value));
+		}
+	}
+}
+
+static int list(struct ctl *ctl)
+{
+	static const struct column columns[] = {
+		{ "ID", "id" },
+		{ "NAME", "name" },
+		{ "STATE", "state" },
+		{ "AVAILABILITY", "availability" },
+		{ "ADDRESS", "address" },
+		{ "CPUS", "cpus" },
+		{ "MEMORY", .write = write_memory },
+		{ "ENFORCEMENT", "enforcement" },
+		{ "TASKS", "active_tasks" },
+		{ "LABELS", .write = write_labels },
+		{ 0 },
+	};
+	return print_listing(ctl, METHOD_NODE_LIST, &(struct query){ 0 }, columns);
+}
+
+static int inspect(struct ctl *ctl)
+{
+	return print_listing(ctl, METHOD_NODE_INSPECT, &(struct query){ ctl->operands }, NULL);
+}
+
+static int update(struct ctl *ctl)
+{
+	SCOPED(node_update, request);
+	request.node = xstrdup(ctl->operands.items[0]);
+	const char *availability = option_value(&ctl->options, "availability");
+	request.sets_availability = availability != NULL;
+	if (availability && enum_parse(availability_names, availability, &request.availability, &ctl->err) < 0)
+		return error_prefix(&ctl->err, -EINVAL, "--availability");
+	ARRAY_EACH(use, &ctl->options.used)
+		if (text_equal(use->row->name, "label-add"))
+			labels_set_text(&request.add_labels, use->value);
+	option_values(&ctl->options, "label-rm", &request.remove_labels);
+	if (!availability && request.add_labels.count == 0 && request.remove_labels.count == 0)
+		return error_set(&ctl->err, -EINVAL, "expected --availability, --label-add or --label-rm");
+	return ctl_change(ctl, METHOD_NODE_UPDATE, &request,
+			  request.availability == AVAILABILITY_DRAIN ? AWAIT_DRAIN : AWAIT_NOTHING);
+}
+
+static int remove_nodes(struct ctl *ctl)
+{
+	return ctl_change(ctl, METHOD_NODES_REMOVE,
+			  &(struct removal){ ctl->operands, option_given(&ctl->options, "force") }, AWAIT_NOTHING);
+}
+
+static const struct option_row update_options[] = {
+	{ "availability", "active|pause|drain", "pause takes no new tasks; drain moves the present ones away too" },
+	{ "label-add", "KEY=VALUE", "set a label; it wins over the agent's own" },
+	{ "label-rm", "KEY", "remove a label that was set this way" },
+	{ 0 },
+};
+static const struct option_row remove_options[] = { { "force", NULL, "even if it is ready and has tasks", 'f' },
+						    { 0 } };
+
+const struct ctl_command node_commands[] = {
+	{ "ls", "", "list nodes", list, COMMAND_READS },
+	{ "inspect", "NODE...", "show nodes with their topology and what their tasks hold", inspect, COMMAND_READS, 1,
+	  ANY_NUMBER },
+	{ "update", "NODE", "change a node's availability or labels", update, COMMAND_CHANGES, 1, 1, update_options },
+	{ "rm", "NODE...", "remove nodes; their agents stop their tasks and exit", remove_nodes, COMMAND_CHANGES, 1,
+	  ANY_NUMBER, remove_options },
+	{ 0 },
+};

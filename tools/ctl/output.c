@@ -1,0 +1,115 @@
+#include "tools/ctl/output.h"
+
+#include <libsmartcols/libsmartcols.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+#include "proto/base/text.h"
+#include "tools/stack/yaml_print.h"
+
+const char *row_text(json_t *row, const char *field)
+{
+	return text_or(json_string_value(json_object_get(row, field)), "");
+}
+
+json_int_t row_number(json_t *row, const char *field)
+{
+	return json_integer_value(json_object_get(row, field));
+}
+
+void write_task_name(json_t *task, struct buffer *cell)
+{
+	if (row_number(task, "slot") > 0)
+		buffer_printf(cell, "%s.%lld", row_text(task, "service"), row_number(task, "slot"));
+	else
+		buffer_printf(cell, "%s.%s", row_text(task, "service"), row_text(task, "node"));
+}
+
+static void print_json(json_t *json, size_t flags)
+{
+	json_dumpf(json, stdout, flags | JSON_REAL_PRECISION(15) | (isatty(STDOUT_FILENO) ? JSON_ENSURE_ASCII : 0));
+	putchar('\n');
+}
+
+void print_json_line(json_t *json)
+{
+	print_json(json, 0);
+}
+
+void print_document(const struct ctl *ctl, json_t *document)
+{
+	if (ctl->json)
+		print_json(document, JSON_INDENT(2));
+	else
+		yaml_print(document, stdout);
+}
+
+void print_line(const char *format, ...)
+{
+	char text[2048];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	AUTO_BUFFER struct buffer line = { 0 };
+	text_add_printable(&line, text, strlen(text));
+	puts(buffer_text(&line));
+}
+
+static void write_field(const json_t *value, struct buffer *cell)
+{
+	if (json_is_string(value))
+		buffer_add_text(cell, json_string_value(value));
+	else if (json_is_integer(value))
+		buffer_printf(cell, "%lld", json_integer_value(value));
+	else if (json_is_boolean(value))
+		buffer_add_text(cell, json_is_true(value) ? "yes" : "no");
+}
+
+static void add_line(struct libscols_table *table, json_t *row, const struct column *columns)
+{
+	struct libscols_line *line = must_have(scols_table_new_line(table, NULL));
+	for (size_t i = 0; columns[i].title; i++) {
+		AUTO_BUFFER struct buffer cell = { 0 };
+		AUTO_BUFFER struct buffer printable = { 0 };
+		if (columns[i].write)
+			columns[i].write(row, &cell);
+		else
+			write_field(json_object_get(row, columns[i].field), &cell);
+		text_add_printable(&printable, buffer_text(&cell), cell.size);
+		scols_line_set_data(line, i, text_or(buffer_text(&printable), columns[i + 1].title ? "-" : ""));
+	}
+}
+
+void print_rows(const struct ctl *ctl, json_t *rows, const struct column *columns)
+{
+	if (ctl->json) {
+		print_document(ctl, rows);
+		return;
+	}
+	struct libscols_table *table = must_have(scols_new_table());
+	scols_table_set_column_separator(table, "  ");
+	scols_table_enable_noencoding(table, true);
+	scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER); /* a reason is never cut short */
+	for (const struct column *column = columns; column->title; column++)
+		must_have(scols_table_new_column(table, column->title, 0, 0));
+	for (size_t i = 0; i < json_array_size(rows); i++)
+		add_line(table, json_array_get(rows, i), columns);
+	if (json_array_size(rows) > 0)
+		scols_print_table(table);
+	else /* the library prints no heading over nothing */
+		for (const struct column *column = columns; column->title; column++)
+			printf("%s%s", column->title, column[1].title ? "  " : "\n");
+	scols_unref_table(table);
+}
+
+int print_listing(struct ctl *ctl, enum method method, const struct query *query, const struct column *columns)
+{
+	json_auto_t *rows = NULL;
+	int r = ctl_list(ctl, method, query, &rows);
+	if (r == 0 && columns)
+		print_rows(ctl, rows, columns);
+	else if (r == 0)
+		print_document(ctl, rows);
+	return r;
+}

@@ -1,0 +1,24 @@
+/* Tables for people and JSON for scripts, from the same rows. Users' text never reaches a terminal as control codes. */
+#pragma once
+
+#include "proto/base/buffer.h"
+#include "tools/ctl/ctl.h"
+
+struct column {
+	const char *title; /* NULL ends a table */
+	const char *field;
+	void (*write)(json_t *row, struct buffer *cell); /* in place of `field` */
+};
+
+void print_rows(const struct ctl *ctl, json_t *rows, const struct column *columns);
+/* As YAML for people. */
+void print_document(const struct ctl *ctl, json_t *document);
+void print_json_line(json_t *json);
+void print_line(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Lists, and prints as a table, or with no columns as a document. */
+int print_listing(struct ctl *ctl, enum method method, const struct query *query, const struct column *columns);
+
+const char *row_text(json_t *row, const char *field);
+json_int_t row_number(json_t *row, const char *field);
+/* SERVICE.SLOT, or SERVICE.NODE in a global service. */
+void write_task_name(json_t *task, struct buffer *cell);

@@ -1,0 +1,204 @@
+/* A service definition from the flags of `service create`. They have Docker's names where Docker has the thing. */
+#include "proto/base/cpuset.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "tools/ctl/ctl.h"
+
+const struct option_row create_options[] = {
+	{ "name", "NAME", "the service's name" },
+	{ "process", NULL, "run the command on the node itself" },
+	{ "mode", "replicated|global", "a number of tasks (the default), or one on every node" },
+	{ "replicas", "COUNT", "how many tasks (default 1)" },
+	{ "env", "KEY[=VALUE]", "a variable; without a value, ctl's own", 'e' },
+	{ "label", "KEY=VALUE", "a label", 'l' },
+	{ "user", "USER[:GROUP]", "whom to run as (default: nobody under a root agent)", 'u' },
+	{ "workdir", "PATH", "the working directory (default /)", 'w' },
+	{ "publish", "PORT[:TARGET][/PROTOCOL]",
+	  "a host port that the task holds; or published=,target=,protocol=", 'p' },
+	{ "stop-signal", "SIGNAL", "what asks a task to stop (default SIGTERM)" },
+	{ "stop-grace-period", "DURATION", "how long until it is killed (default 10s)" },
+	{ "restart-condition", "any|on-failure|none", "when to replace a task that ended (default any)" },
+	{ "restart-delay", "DURATION", "the wait before that, doubled on repeated failure (default 5s)" },
+	{ "restart-max-attempts", "COUNT", "give up after this many (default 0: never)" },
+	{ "restart-window", "DURATION", "count only the attempts within this time" },
+	{ "reserve-cpu", "CPUS", "shared CPU time that the scheduler sets aside" },
+	{ "reserve-memory", "SIZE", "memory that the scheduler sets aside" },
+	{ "limit-cpu", "CPUS", "a CPU quota" },
+	{ "limit-memory", "SIZE", "a memory limit" },
+	{ "exclusive-cpus", "COUNT", "CPUs that each task has to itself" },
+	{ "constraint", "KEY==VALUE", "a placement constraint, with == or !=" },
+	{ "replicas-max-per-node", "COUNT", "at most this many tasks on one node" },
+	{ "spread", "LABEL[,max_skew=N][,soft]", "spread tasks evenly over a node label's values" },
+	{ "near", "SERVICE[,by=LABEL][,soft]", "place tasks where that service has one" },
+	{ "avoid", "SERVICE[,by=LABEL][,soft]", "place tasks where that service has none" },
+	{ 0 },
+};
+
+/* Reads "VALUE,KEY=VALUE,SWITCH". `keys` ends with NULL, and a leading bare value is the first key's. */
+static int read_settings(const char *text, const char *const *keys, label_array *ret, struct error *err)
+{
+	AUTO(string_array_clear) string_array parts = { 0 };
+	text_split(text, ",", &parts);
+	ARRAY_EACH(part, &parts) {
+		char *value = *part;
+		const char *key = strsep(&value, "=");
+		if (!value && part == parts.items) {
+			labels_set(ret, keys[0], key);
+			continue;
+		}
+		struct suggestion suggestion = { .word = key };
+		for (const char *const *known = keys; *known; known++)
+			suggestion_offer(&suggestion, *known);
+		if (!text_equal(suggestion.best, key))
+			return error_set(err, -EINVAL, "unknown setting \"%.80s\"; did you mean %s?", key,
+					 suggestion.best);
+		labels_set(ret, key, value ? value : "true");
+	}
+	return 0;
+}
+
+static const char *setting(const label_array *settings, const char *key, const char *fallback)
+{
+	const char *value = labels_get(settings, key);
+	return value ? value : fallback;
+}
+
+static int add_spread(const char *text, struct service_spec *spec, struct error *err)
+{
+	AUTO(labels_clear) label_array settings = { 0 };
+	if (read_settings(text, (const char *[]){ "by", "max_skew", "soft", NULL }, &settings, err) < 0)
+		return -EINVAL;
+	struct spread_rule *rule = ARRAY_ADD(&spec->placement.spread);
+	rule->by = xstrdup(setting(&settings, "by", ""));
+	if (count_parse(setting(&settings, "max_skew", "1"), 1, MOST_REPLICAS, &rule->max_skew, err) < 0)
+		return error_prefix(err, -EINVAL, "max_skew");
+	return bool_parse(setting(&settings, "soft", "false"), &rule->soft, err);
+}
+
+static int add_peer(const char *text, peer_rule_array *rules, struct error *err)
+{
+	AUTO(labels_clear) label_array settings = { 0 };
+	if (read_settings(text, (const char *[]){ "service", "by", "soft", NULL }, &settings, err) < 0)
+		return -EINVAL;
+	struct peer_rule *rule = ARRAY_ADD(rules);
+	*rule = (struct peer_rule){ xstrdup(setting(&settings, "service", "")),
+				    xstrdup(setting(&settings, "by", "node")) };
+	return bool_parse(setting(&settings, "soft", "false"), &rule->soft, err);
+}
+
+static int add_near(const char *text, struct service_spec *spec, struct error *err)
+{
+	return add_peer(text, &spec->placement.near, err);
+}
+
+static int add_avoid(const char *text, struct service_spec *spec, struct error *err)
+{
+	return add_peer(text, &spec->placement.avoid, err);
+}
+
+/* A process has no port but the host's, so one number is both. */
+static int add_ports(const char *text, struct service_spec *spec, struct error *err)
+{
+	AUTO_FREE char *short_form = NULL;
+	if (strchr(text, '=')) {
+		AUTO(labels_clear) label_array settings = { 0 };
+		if (read_settings(text, (const char *[]){ "published", "target", "protocol", "mode", NULL }, &settings,
+				  err) < 0)
+			return -EINVAL;
+		const char *published = setting(&settings, "published", setting(&settings, "target", ""));
+		text = short_form = xasprintf("%s:%s/%s", published, setting(&settings, "target", published),
+					      setting(&settings, "protocol", "tcp"));
+	}
+	int r = ports_parse(text, &spec->ports, err);
+	ARRAY_EACH(port, &spec->ports)
+		port->published = port->published != 0 ? port->published : port->target;
+	return r;
+}
+
+static int add_variable(const char *text, struct service_spec *spec, struct error *err)
+{
+	const char *inherited = strchr(text, '=') ? NULL : getenv(text);
+	if (inherited && !text_is_utf8(inherited, strlen(inherited)))
+		return error_set(err, -EINVAL, "the variable %s is not valid UTF-8", text);
+	if (inherited)
+		labels_set(&spec->environment, text, inherited);
+	else if (strchr(text, '='))
+		labels_set_text(&spec->environment, text);
+	return 0;
+}
+
+static int add_label(const char *text, struct service_spec *spec, struct error *err)
+{
+	labels_set_text(&spec->labels, text);
+	return 0;
+}
+
+static int read_repeated(const struct options *options, struct service_spec *spec, struct error *err)
+{
+	static const struct {
+		const char *name;
+		int (*add)(const char *text, struct service_spec *spec, struct error *err);
+	} flags[] = {
+		{ "env", add_variable },  { "label", add_label }, { "publish", add_ports },
+		{ "spread", add_spread }, { "near", add_near },   { "avoid", add_avoid },
+	};
+	ARRAY_EACH(use, &options->used)
+		for (size_t i = 0; i < COUNT_OF(flags); i++)
+			if (text_equal(use->row->name, flags[i].name) && flags[i].add(use->value, spec, err) < 0)
+				return error_prefix(err, -EINVAL, "--%s", flags[i].name);
+	option_values(options, "constraint", &spec->placement.constraints);
+	return 0;
+}
+
+static int read_choice(const struct options *options, const char *name, const struct enum_name *names, int *ret,
+		       struct error *err)
+{
+	const char *value = option_value(options, name);
+	return value && enum_parse(names, value, ret, err) < 0 ? error_prefix(err, -EINVAL, "--%s", name) : 0;
+}
+
+static int read_single(const struct options *options, struct service_definition *service, struct error *err)
+{
+	struct service_spec *spec = &service->spec;
+	text_replace(&service->name, option_value(options, "name"));
+	text_replace(&spec->user, option_value(options, "user"));
+	text_replace(&spec->working_dir, option_value(options, "workdir"));
+	text_replace(&spec->stop_signal, option_value(options, "stop-signal"));
+	bool failed =
+		read_choice(options, "mode", service_mode_names, &service->mode, err) ||
+		option_count(options, "replicas", 0, MOST_REPLICAS, &service->replicas, err) ||
+		option_quantity(options, "stop-grace-period", duration_parse, &spec->stop_grace_ms, err) ||
+		read_choice(options, "restart-condition", restart_condition_names, &spec->restart.condition, err) ||
+		option_quantity(options, "restart-delay", duration_parse, &spec->restart.delay_ms, err) ||
+		option_count(options, "restart-max-attempts", 0, MOST_RESTART_ATTEMPTS, &spec->restart.max_attempts,
+			     err) ||
+		option_quantity(options, "restart-window", duration_parse, &spec->restart.window_ms, err) ||
+		option_quantity(options, "reserve-cpu", cpus_parse, &spec->reservations.nano_cpus, err) ||
+		option_quantity(options, "reserve-memory", size_parse, &spec->reservations.memory_bytes, err) ||
+		option_quantity(options, "limit-cpu", cpus_parse, &spec->limits.nano_cpus, err) ||
+		option_quantity(options, "limit-memory", size_parse, &spec->limits.memory_bytes, err) ||
+		option_count(options, "exclusive-cpus", 0, CPU_INDEX_LIMIT, &spec->exclusive_cpus, err) ||
+		option_count(options, "replicas-max-per-node", 0, MOST_REPLICAS, &spec->placement.max_replicas_per_node,
+			     err);
+	return failed ? -EINVAL : 0;
+}
+
+int service_from_flags(const struct ctl *ctl, struct service_definition *ret, struct error *err)
+{
+	const struct options *options = &ctl->options;
+	service_definition_init(ret);
+	if (!option_given(options, "name"))
+		return error_set(err, -EINVAL, "expected --name NAME");
+	if (!option_given(options, "process"))
+		return error_set(err, -EINVAL, "container images are not supported; use --process -- COMMAND");
+	if (read_single(options, ret, err) < 0 || read_repeated(options, &ret->spec, err) < 0)
+		return -EINVAL;
+	if (ret->mode == MODE_GLOBAL && option_given(options, "replicas"))
+		return error_set(err, -EINVAL, "a global service runs once on every node, so it takes no --replicas");
+	ARRAY_EACH(word, &ctl->operands)
+		ARRAY_PUSH(&ret->spec.command, xstrdup(*word));
+	const char *key;
+	if (service_definition_check(ret, &key, err) < 0)
+		return *key ? error_prefix(err, -EINVAL, "%s", key) : -EINVAL;
+	return 0;
+}

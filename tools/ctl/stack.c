@@ -1,0 +1,116 @@
+#include "tools/stack/stack.h"
+#include "proto/base/log.h"
+#include "tools/ctl/output.h"
+
+#define FILE_OPTION                                                                                                    \
+	{                                                                                                              \
+		"compose-file", "FILE", "a stack file, or - for standard input; later ones are merged over earlier",   \
+			'c'                                                                                            \
+	}
+
+static int read_stack(struct ctl *ctl, struct stack *stack)
+{
+	AUTO(string_array_clear) string_array paths = { 0 };
+	option_values(&ctl->options, "compose-file", &paths);
+	if (paths.count == 0)
+		return error_set(&ctl->err, -EINVAL, "expected a stack file: -c FILE");
+	ARRAY_EACH(path, &paths)
+		if (stack_add_file(stack, *path, &ctl->err) < 0)
+			return -EINVAL;
+	return 0;
+}
+
+static void print_warnings(const struct stack *stack)
+{
+	ARRAY_EACH(warning, &stack->warnings)
+		log_complain("warning: %s", *warning);
+}
+
+static int deploy(struct ctl *ctl)
+{
+	AUTO(stack_clear) struct stack stack = { 0 };
+	SCOPED(services_put, put);
+	if (read_stack(ctl, &stack) < 0 || stack_to_services(&stack, ctl->operands.items[0], &put, &ctl->err) < 0)
+		return -EINVAL;
+	print_warnings(&stack);
+	put.prune = option_given(&ctl->options, "prune");
+	return ctl_change(ctl, METHOD_SERVICES_PUT, &put, AWAIT_SERVICES);
+}
+
+static int config(struct ctl *ctl)
+{
+	AUTO(stack_clear) struct stack stack = { 0 };
+	if (read_stack(ctl, &stack) < 0 || stack_check(&stack, &ctl->err) < 0)
+		return -EINVAL;
+	print_warnings(&stack);
+	json_auto_t *printable = stack_printable(&stack);
+	print_document(ctl, printable);
+	return 0;
+}
+
+static void add_to(json_t *row, const char *field, json_int_t amount)
+{
+	json_object_set_new(row, field, json_integer(row_number(row, field) + amount));
+}
+
+static int list(struct ctl *ctl)
+{
+	static const struct column columns[] = { { "NAME", "name" },
+						 { "SERVICES", "services" },
+						 { "REPLICAS", "replicas" },
+						 { "RUNNING", "running" },
+						 { 0 } };
+	json_auto_t *services = NULL;
+	int r = ctl_list(ctl, METHOD_SERVICE_LIST, &(struct query){ 0 }, &services);
+	if (r < 0)
+		return r;
+	json_auto_t *by_name = json_object();
+	json_auto_t *rows = json_array();
+	for (size_t i = 0; i < json_array_size(services); i++) {
+		json_t *service = json_array_get(services, i);
+		const char *name = row_text(service, "stack");
+		if (!*name)
+			continue;
+		json_t *row = json_object_get(by_name, name);
+		if (!row) {
+			row = json_pack("{s:s}", "name", name);
+			json_object_set_new(by_name, name, row);
+			json_array_append(rows, row);
+		}
+		add_to(row, "services", 1);
+		add_to(row, "replicas", row_number(service, "replicas"));
+		add_to(row, "running", row_number(service, "running"));
+	}
+	print_rows(ctl, rows, columns);
+	return 0;
+}
+
+static int list_tasks(struct ctl *ctl)
+{
+	if (name_check("stack", ctl->operands.items[0], &ctl->err) < 0)
+		return -EINVAL;
+	return ctl_print_tasks(ctl, &(struct query){ .stack = ctl->operands.items[0] });
+}
+
+static int remove_stacks(struct ctl *ctl)
+{
+	return ctl_change(ctl, METHOD_STACKS_REMOVE, &(struct removal){ ctl->operands }, AWAIT_SERVICES);
+}
+
+static const struct option_row deploy_options[] = {
+	FILE_OPTION,
+	{ "prune", NULL, "remove the stack's services that are no longer in the file" },
+	{ 0 },
+};
+static const struct option_row config_options[] = { FILE_OPTION, { 0 } };
+
+const struct ctl_command stack_commands[] = {
+	{ "deploy", "-c FILE NAME", "create or update a stack, whole or not at all", deploy, COMMAND_CHANGES, 1, 1,
+	  deploy_options },
+	{ "config", "-c FILE", "print the merged, interpolated file in its long forms", config, COMMAND_LOCAL, 0, 0,
+	  config_options },
+	{ "ls", "", "list stacks", list, COMMAND_READS },
+	{ "ps", "NAME", "list a stack's tasks", list_tasks, COMMAND_READS, 1, 1, task_list_options },
+	{ "rm", "NAME...", "remove stacks and stop their tasks", remove_stacks, COMMAND_CHANGES, 1, ANY_NUMBER },
+	{ 0 },
+};

@@ -1,0 +1,58 @@
+#include "tools/ctl/output.h"
+
+#define ALL_OPTION                                                                                                     \
+	{                                                                                                              \
+		"all", NULL, "ended tasks too", 'a'                                                                    \
+	}
+
+const struct option_row task_list_options[] = { ALL_OPTION, { 0 } };
+
+int ctl_print_tasks(struct ctl *ctl, const struct query *query)
+{
+	static const struct column columns[] = {
+		{ "ID", "id" },
+		{ "NAME", .write = write_task_name },
+		{ "NODE", "node" },
+		{ "DESIRED", "desired" },
+		{ "STATE", "state" },
+		{ "PID", "pid" },
+		{ "CPUS", "cpus" },
+		{ "MESSAGE", "message" },
+		{ 0 },
+	};
+	struct query with_history = *query;
+	with_history.all = option_given(&ctl->options, "all");
+	return print_listing(ctl, METHOD_TASK_LIST, &with_history, columns);
+}
+
+static int list(struct ctl *ctl)
+{
+	AUTO(string_array_clear) string_array services = { 0 };
+	option_values(&ctl->options, "service", &services);
+	return ctl_print_tasks(
+		ctl, &(struct query){ .services = services, .node = (char *)option_value(&ctl->options, "node") });
+}
+
+static int inspect(struct ctl *ctl)
+{
+	return print_listing(ctl, METHOD_TASK_LIST, &(struct query){ ctl->operands }, NULL);
+}
+
+static int logs(struct ctl *ctl)
+{
+	return ctl_print_logs(ctl, &(struct query){ ctl->operands });
+}
+
+static const struct option_row list_options[] = {
+	{ "service", "SERVICE", "only this service's" },
+	{ "node", "NODE", "only this node's" },
+	ALL_OPTION,
+	{ 0 },
+};
+
+const struct ctl_command task_commands[] = {
+	{ "ls", "", "list the tasks that have not ended", list, COMMAND_READS, 0, 0, list_options },
+	{ "inspect", "TASK...", "show tasks, named by id or as SERVICE.SLOT", inspect, COMMAND_READS, 1, ANY_NUMBER },
+	{ "logs", "TASK...", "print tasks' output", logs, COMMAND_READS, 1, ANY_NUMBER, log_options },
+	{ 0 },
+};

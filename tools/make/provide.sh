@@ -1,0 +1,47 @@
+#!/bin/sh
+# Installs the Debian packages that the named groups need and this machine lacks.
+set -eu
+
+packages_of() {
+	case $1 in
+	build)
+		echo gcc libc6-dev pkg-config libraft-dev libuv1-dev liblmdb-dev libmsgpack-dev libssl-dev libyaml-dev \
+			libjansson-dev libhwloc-dev libsmartcols-dev libxxhash-dev uthash-dev
+		;;
+	demo) echo busybox curl jq ;;
+	test) echo libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-msgpack ;;
+	lint) echo clang-format clang-tidy shellcheck flake8 mypy ;;
+	*) echo "unknown group $1" >&2 && exit 2 ;;
+	esac
+}
+
+is_installed() {
+	# busybox-static is as good, and the two cannot be installed together.
+	[ "$1" = busybox ] && command -v busybox >/dev/null && return 0
+	[ "$(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -c '^installed')" -gt 0 ]
+}
+
+# Elsewhere the user installs the libraries, and check-libraries.sh names any that is missing.
+command -v dpkg-query >/dev/null || exit 0
+
+missing=
+for group in "$@"; do
+	for package in $(packages_of "$group"); do
+		is_installed "$package" || missing="$missing $package"
+	done
+done
+[ -n "$missing" ] || exit 0
+
+if [ "$(id -u)" = 0 ]; then
+	echo "Installing:$missing"
+	set -- env
+elif command -v sudo >/dev/null; then
+	echo "Installing, through sudo:$missing"
+	set -- sudo env
+else
+	echo "There is no sudo here, so run this as root first: apt-get install$missing" >&2
+	exit 1
+fi
+"$@" apt-get update -qq || echo "The package lists could not all be updated; trying with those at hand." >&2
+# shellcheck disable=SC2086 # one word a package
+"$@" DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null

@@ -1,0 +1,27 @@
+/* The daemons that `paddock dev` runs, each a process of this same program. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "proto/base/cpuset.h"
+
+struct child {
+	char *name;
+	pid_t pid; /* 0 once it has exited */
+};
+
+struct children {
+	ARRAY(struct child) all;
+	bool interrupted; /* by SIGINT, SIGTERM or SIGHUP */
+};
+
+/* Blocks the signals that children_wait takes. */
+void children_begin(void);
+/* `arguments` follow the program's name, and end with NULL. `token` and `cpus` may be NULL. */
+void children_start(struct children *children, const char *name, const char *const *arguments, const char *token,
+		    hwloc_const_bitmap_t cpus);
+/* Waits for a signal, at most `ms`, and reaps. Returns a child that exited, or NULL. */
+const struct child *children_wait(struct children *children, unsigned ms);
+size_t children_running(const struct children *children);
+/* Waits for them all, after sending `signal` unless it is 0, and forgets them. */
+void children_finish(struct children *children, int signal);

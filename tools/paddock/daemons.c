@@ -1,0 +1,175 @@
+/* The command lines of `paddock manager` and `paddock agent`. */
+#include <unistd.h>
+
+#include "agent/agent.h"
+#include "manager/manager.h"
+#include "proto/base/files.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "proto/wire/address.h"
+#include "tools/paddock/paddock.h"
+
+#define DATA_DIR_OPTION                                                                                                \
+	{                                                                                                              \
+		"data-dir", "DIR", "where it keeps its identity and state"                                             \
+	}
+#define JOIN_OPTIONS                                                                                                   \
+	{ "join", "HOST:PORT[,...]", "managers to join through" },                                                     \
+		{ "token", "TOKEN", "from `ctl cluster token`; or set PADDOCK_TOKEN, which ps does not show" },        \
+		{ "token-file", "FILE", "read the token from a file" },                                                \
+	{                                                                                                              \
+		"name", "NAME", "its name in the cluster (default: the host name)"                                     \
+	}
+
+/* What both daemons take. */
+struct common {
+	const char *data_dir;
+	char *name;
+	string_array join;
+	struct token token;
+	bool has_token;
+};
+
+static void common_clear(struct common *common)
+{
+	free(common->name);
+	string_array_clear(&common->join);
+}
+
+static int read_token(const struct options *options, struct common *ret, struct error *err)
+{
+	AUTO_BUFFER struct buffer file = { 0 };
+	const char *path = option_value(options, "token-file"), *text = option_value(options, "token");
+	if (path && text)
+		return error_set(err, -EINVAL, "give --token or --token-file, not both");
+	/* Once it has joined, a daemon needs no token, so the file may well be gone. */
+	AUTO_FREE char *identity = xasprintf("%s/identity", ret->data_dir);
+	if (path && file_read(path, 4096, &file, err) < 0)
+		return file_exists(identity) ? 0 : -EINVAL;
+	if (!text)
+		text = path ? buffer_text(&file) : text_or(getenv("PADDOCK_TOKEN"), NULL);
+	ret->has_token = text != NULL;
+	return text ? token_parse(text, &ret->token, err) : 0;
+}
+
+static int read_common(const struct options *options, const char *what, struct common *ret, struct error *err)
+{
+	ret->data_dir = option_value(options, "data-dir");
+	if (text_is_empty(ret->data_dir))
+		return error_set(err, -EINVAL, "expected --data-dir DIR");
+	char host[HOST_NAME_MAX + 1] = "";
+	gethostname(host, HOST_NAME_MAX);
+	ret->name = xstrdup(option_given(options, "name") ? option_value(options, "name") : host);
+	if (name_check(what, ret->name, err) < 0)
+		return error_prefix(err, -EINVAL, "--name");
+	ARRAY_EACH(use, &options->used)
+		if (text_equal(use->row->name, "join") && address_list_parse(use->value, &ret->join, err) < 0)
+			return error_prefix(err, -EINVAL, "--join");
+	return read_token(options, ret, err);
+}
+
+static int run_manager(const struct options *options, struct error *err)
+{
+	AUTO(common_clear) struct common common = { 0 };
+	if (read_common(options, "manager", &common, err) < 0)
+		return -EINVAL;
+	const char *listen = option_value(options, "listen"),
+		   *advertise = text_or(option_value(options, "advertise"), listen);
+	struct address address;
+	if (!listen)
+		return error_set(err, -EINVAL, "expected --listen HOST:PORT");
+	if (address_parse(listen, &address, err) < 0)
+		return error_prefix(err, -EINVAL, "--listen");
+	if (address_parse(advertise, &address, err) < 0)
+		return error_prefix(err, -EINVAL, "--advertise");
+	if (address_is_wildcard(&address))
+		return error_set(err, -EINVAL,
+				 "others cannot dial %s; give --advertise HOST:PORT with an address that they can",
+				 advertise);
+	bool init = option_given(options, "init");
+	if (init && common.join.count > 0)
+		return error_set(err, -EINVAL, "give --init or --join, not both");
+	return manager_run(&(struct manager_options){ common.data_dir, listen, advertise, common.name,
+						      option_given(options, "name"), init, common.join,
+						      common.has_token && !init ? &common.token : NULL },
+			   err);
+}
+
+static const struct option_row manager_options[] = {
+	DATA_DIR_OPTION,
+	{ "listen", "HOST:PORT", "the one port for managers and agents" },
+	{ "advertise", "HOST:PORT", "where others reach it (default: --listen)" },
+	{ "init", NULL, "found a cluster, unless the directory belongs to one" },
+	JOIN_OPTIONS,
+	{ 0 },
+};
+
+const struct paddock_command manager_command = {
+	"manager",
+	"--data-dir DIR --listen HOST:PORT [--init | --join HOST:PORT --token TOKEN] [OPTIONS]",
+	"a manager, which keeps the cluster's state and places tasks",
+	manager_options,
+	run_manager,
+};
+
+static int read_labels(const struct options *options, label_array *labels, struct error *err)
+{
+	ARRAY_EACH(use, &options->used) {
+		if (!text_equal(use->row->name, "label"))
+			continue;
+		if (!text_is_utf8(use->value, strlen(use->value)))
+			return error_set(err, -EINVAL, "--label \"%.80s\" is not valid UTF-8", use->value);
+		labels_set_text(labels, use->value);
+	}
+	return labels_check(labels, err) < 0 ? error_prefix(err, -EINVAL, "--label") : 0;
+}
+
+static int check_host(const char *host, struct error *err)
+{
+	AUTO_FREE char *with_port = xasprintf(strchr(host, ':') ? "[%s]:1" : "%s:1", host);
+	struct address address;
+	bool has_port = strchr(host, ':') && strchr(host, ':') == strrchr(host, ':');
+	if (has_port || address_parse(with_port, &address, err) < 0)
+		return error_set(err, -EINVAL,
+				 "--advertise: expected a host name or an IP address, without a port, not \"%.80s\"",
+				 host);
+	return 0;
+}
+
+static int run_agent(const struct options *options, struct error *err)
+{
+	AUTO(common_clear) struct common common = { 0 };
+	AUTO(labels_clear) label_array labels = { 0 };
+	const char *advertise = option_value(options, "advertise");
+	struct offer offer = { option_value(options, "cpus"), option_value(options, "reserved-cpus"),
+			       option_value(options, "shared-cpus") };
+	if (read_common(options, "node", &common, err) < 0 || read_labels(options, &labels, err) < 0 ||
+	    (advertise && check_host(advertise, err) < 0) ||
+	    option_quantity(options, "reserved-memory", size_parse, &offer.reserved_memory, err) < 0)
+		return -EINVAL;
+	return agent_run(&(struct agent_options){ common.data_dir, common.name, option_given(options, "name"),
+						  advertise, common.join, common.has_token ? &common.token : NULL,
+						  labels, offer, option_given(options, "stop-tasks") },
+			 err);
+}
+
+static const struct option_row agent_options[] = {
+	DATA_DIR_OPTION,
+	JOIN_OPTIONS,
+	{ "label", "KEY=VALUE", "a node label" },
+	{ "advertise", "HOST", "the node's address (default: the one it reaches a manager from)" },
+	{ "cpus", "LIST", "offer only these CPUs (default: all that its cpuset allows)" },
+	{ "reserved-cpus", "LIST", "give these to no task; the agent and its shims run there" },
+	{ "shared-cpus", "LIST", "never hand these out as exclusive" },
+	{ "reserved-memory", "SIZE", "memory that tasks cannot reserve" },
+	{ "stop-tasks", NULL, "stop the tasks that an earlier run left, and exit" },
+	{ 0 },
+};
+
+const struct paddock_command agent_command = {
+	"agent",
+	"--data-dir DIR [--join HOST:PORT --token TOKEN] [OPTIONS]",
+	"an agent, which runs tasks on this machine; they outlive it",
+	agent_options,
+	run_agent,
+};

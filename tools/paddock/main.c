@@ -1,0 +1,82 @@
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "proto/base/log.h"
+#include "proto/base/text.h"
+#include "tools/paddock/paddock.h"
+
+enum { EXIT_BAD_INPUT = 2 };
+
+static const struct paddock_command *const commands[] = { &manager_command, &agent_command, &dev_command };
+
+static void print_commands(void)
+{
+	puts("Usage: paddock COMMAND [OPTIONS]\n\nThe daemons of a Paddock cluster. They run in the foreground; `ctl` "
+	     "drives them.\n\nCommands:");
+	for (size_t i = 0; i < COUNT_OF(commands); i++)
+		printf("  %-10s %s\n", commands[i]->name, commands[i]->summary);
+}
+
+static int run_command(const struct paddock_command *command, int argc, char **argv, struct error *err)
+{
+	AUTO(options_clear) struct options options = { 0 };
+	if (options_parse(argc, argv, (const struct option_row *[]){ command->options, NULL }, false, &options, err) <
+	    0)
+		return -EINVAL;
+	if (option_given(&options, "help")) {
+		printf("Usage: paddock %s %s\n\nRuns %s.\n\nOptions:\n", command->name, command->usage,
+		       command->summary);
+		options_print_help(command->options, stdout);
+		return 0;
+	}
+	if (options.operands.count > 0)
+		return error_set(err, -EINVAL, "unexpected \"%.80s\"; see paddock %s --help", options.operands.items[0],
+				 command->name);
+	log_set_name(command->name);
+	return command->run(&options, err);
+}
+
+static int run(int argc, char **argv, struct error *err)
+{
+	if (argc < 2 || text_equal(argv[1], "--help") || text_equal(argv[1], "-h") || text_equal(argv[1], "help")) {
+		print_commands();
+		return argc < 2 ? error_set(err, -EINVAL, "expected a command") : 0;
+	}
+	struct suggestion suggestion = { .word = argv[1] };
+	for (size_t i = 0; i < COUNT_OF(commands); i++) {
+		if (text_equal(commands[i]->name, argv[1]))
+			return run_command(commands[i], argc - 1, argv + 1, err);
+		suggestion_offer(&suggestion, commands[i]->name);
+	}
+	if (suggestion_is_close(&suggestion))
+		return error_set(err, -EINVAL, "unknown command \"%.80s\"; did you mean %s?", argv[1], suggestion.best);
+	return error_set(err, -EINVAL, "unknown command \"%.80s\"; see paddock --help", argv[1]);
+}
+
+static void prepare_process(void)
+{
+	/* A file that we open must never become our standard error. */
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+			exit(EXIT_FAILURE);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN); /* the write fails, and says why */
+	/* A manager needs a descriptor a node, and an agent one a task. */
+	struct rlimit files;
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	prepare_process();
+	struct error err;
+	int r = run(argc, argv, &err);
+	if (r < 0)
+		log_complain("%s", err.message);
+	return r == 0 ? EXIT_SUCCESS : r == -EINVAL ? EXIT_BAD_INPUT : EXIT_FAILURE;
+}

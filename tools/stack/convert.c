@@ -1,0 +1,204 @@
+#include "tools/stack/convert.h"
+
+#include <stdarg.h>
+
+#include "proto/base/text.h"
+#include "tools/stack/words.h"
+
+#define OUR_KEY "x-paddock"
+
+static char *sentence_at(const struct reader *reader, const struct yaml_node *node, const char *sentence)
+{
+	return xasprintf("%s:%u: %s%s%s", reader->file, node->line, buffer_text(&reader->path),
+			 reader->path.size > 0 ? ": " : "", sentence);
+}
+
+json_t *reader_pass_error(struct reader *reader, const struct yaml_node *node)
+{
+	AUTO_FREE char *sentence = sentence_at(reader, node, reader->err->message);
+	error_format(reader->err, "%s", sentence);
+	return NULL;
+}
+
+json_t *reader_refuse(struct reader *reader, const struct yaml_node *node, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(reader->err->message, sizeof(reader->err->message), format, arguments);
+	va_end(arguments);
+	return reader_pass_error(reader, node);
+}
+
+json_t *reader_refuse_kind(struct reader *reader, const struct yaml_node *node, const char *expected)
+{
+	if (node->kind == YAML_SCALAR)
+		return reader_refuse(reader, node, "expected %s, not \"%.80s\"", expected, node->text);
+	return reader_refuse(reader, node, "expected %s, not %s", expected,
+			     node->kind == YAML_NULL   ? "nothing"
+			     : node->kind == YAML_LIST ? "a list"
+						       : "a mapping");
+}
+
+char *reader_text(struct reader *reader, const struct yaml_node *node, const char *expected)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	size_t known = reader->unset.count;
+	if (node->kind != YAML_SCALAR) {
+		reader_refuse_kind(reader, node, expected);
+		return NULL;
+	}
+	if (interpolate(node->text, &text, &reader->unset, reader->err) < 0) {
+		reader_pass_error(reader, node);
+		return NULL;
+	}
+	for (; known < reader->unset.count; known++) {
+		AUTO_FREE char *warning = xasprintf("the variable %s is not set, and reads as empty; write $$ for a $",
+						    reader->unset.items[known]);
+		ARRAY_PUSH(&reader->stack->warnings, sentence_at(reader, node, warning));
+	}
+	return buffer_take_text(&text);
+}
+
+json_t *reader_list(struct reader *reader, const struct yaml_node *node, const struct key *key, converter *item)
+{
+	if (node->kind != YAML_LIST)
+		return reader_refuse_kind(reader, node, "a list");
+	json_auto_t *list = json_array();
+	size_t path_size = reader->path.size;
+	for (size_t i = 0; i < node->items.count; i++) {
+		buffer_printf(&reader->path, "[%zu]", i);
+		if (json_array_append_new(list, item(reader, node->items.items[i].value, key)) < 0)
+			return NULL;
+		buffer_truncate(&reader->path, path_size);
+	}
+	return TAKE(list);
+}
+
+static bool says_nothing(const json_t *value)
+{
+	return json_is_false(value) || (json_is_array(value) && json_array_size(value) == 0) ||
+	       (json_is_object(value) && json_object_size(value) == 0);
+}
+
+json_t *reader_descend(struct reader *reader, const struct yaml_item *item, const struct key *key, converter *convert)
+{
+	struct stack *stack = reader->stack;
+	size_t path_size = reader->path.size;
+	buffer_separate(&reader->path, ".");
+	buffer_add_text(&reader->path, item->key->text);
+	if (key)
+		json_object_set_new(stack->places, buffer_text(&reader->path),
+				    json_sprintf("%s:%u", reader->file, item->key->line));
+	json_t *value = convert(reader, item->value, key);
+	if (value && key && key->use == KEY_IGNORED && !says_nothing(value))
+		ARRAY_PUSH(&stack->ignored, sentence_at(reader, item->key, "this key is ignored"));
+	if (value && key && key->use == KEY_REFUSED && !says_nothing(value))
+		ARRAY_PUSH(&stack->refused,
+			   sentence_at(reader, item->key,
+				       "this key is not supported, and ignoring it would change what runs"));
+	buffer_truncate(&reader->path, path_size);
+	return value;
+}
+
+static json_t *scalar_as_anything(struct reader *reader, const struct yaml_node *node)
+{
+	AUTO_FREE char *text = reader_text(reader, node, "text");
+	json_t *typed =
+		text && node->is_plain && text_equal(text, node->text) ? json_loads(text, JSON_DECODE_ANY, NULL) : NULL;
+	return typed || !text ? typed : json_string(text);
+}
+
+json_t *as_anything(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	if (node->kind == YAML_NULL)
+		return json_null();
+	if (node->kind == YAML_SCALAR)
+		return scalar_as_anything(reader, node);
+	if (node->kind == YAML_LIST)
+		return reader_list(reader, node, NULL, as_anything);
+	json_auto_t *object = json_object();
+	ARRAY_EACH(item, &node->items)
+		if (json_object_set_new(object, item->key->text, reader_descend(reader, item, NULL, as_anything)) < 0)
+			return NULL;
+	return TAKE(object);
+}
+
+/* The dotted path to a key of this name somewhere below, for one that stands a level too high. */
+static char *path_below(const struct key *keys, const char *name)
+{
+	for (const struct key *key = keys; key && key->name; key++)
+		if (text_equal(key->name, name))
+			return xstrdup(name);
+	for (const struct key *key = keys; key && key->name; key++) {
+		AUTO_FREE char *below = key->convert == as_mapping ? path_below(key->keys, name) : NULL;
+		if (below)
+			return xasprintf("%s.%s", key->name, below);
+	}
+	return NULL;
+}
+
+/* Finds the row for a key. Other people's extensions get one that passes them through. */
+static const struct key *find_key(struct reader *reader, const struct key *keys, const struct yaml_node *name)
+{
+	static const struct key extension = { "", as_anything };
+	struct suggestion suggestion = { .word = name->text }, ours = { .word = name->text };
+	for (const struct key *key = keys; key->name; key++) {
+		if (text_equal(key->name, name->text))
+			return key;
+		suggestion_offer(&suggestion, key->name);
+	}
+	suggestion_offer(&ours, OUR_KEY);
+	if (text_after(name->text, "x-") && (ours.distance > 2 || keys == file_keys))
+		return &extension;
+	AUTO_FREE char *below = path_below(keys, name->text);
+	if (text_equal(name->text, OUR_KEY))
+		reader_refuse(reader, name, OUR_KEY " belongs directly under a service");
+	else if (below || suggestion_is_close(&suggestion))
+		reader_refuse(reader, name, "unknown key \"%.80s\"; did you mean \"%s\"?", name->text,
+			      below ? below : suggestion.best);
+	else
+		reader_refuse(reader, name, "unknown key \"%.80s\"; the nearest is \"%s\"", name->text,
+			      suggestion.best);
+	return NULL;
+}
+
+json_t *as_mapping(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	if (node->kind != YAML_MAP && node->kind != YAML_NULL)
+		return reader_refuse_kind(reader, node, "a mapping");
+	json_auto_t *object = json_object();
+	ARRAY_EACH(item, &node->items) {
+		const struct key *row = find_key(reader, key->keys, item->key);
+		if (!row)
+			return NULL;
+		if (item->value->kind != YAML_NULL &&
+		    json_object_set_new(object, item->key->text, reader_descend(reader, item, row, row->convert)) < 0)
+			return NULL;
+	}
+	return TAKE(object);
+}
+
+json_t *as_services(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	if (node->kind != YAML_MAP)
+		return reader_refuse_kind(reader, node, "a mapping from names to services");
+	json_auto_t *services = json_object();
+	ARRAY_EACH(item, &node->items) {
+		if (name_check("service", item->key->text, reader->err) < 0)
+			return reader_pass_error(reader, item->key);
+		if (json_object_set_new(services, item->key->text, reader_descend(reader, item, key, as_mapping)) < 0)
+			return NULL;
+	}
+	return TAKE(services);
+}
+
+json_t *convert_file(struct stack *stack, const char *file, const struct yaml_node *root, struct error *err)
+{
+	struct reader reader = { stack, file, .err = err };
+	json_object_set_new(stack->places, "", json_sprintf("%s:%u", file, root->line));
+	json_t *config = as_mapping(&reader, root, &(struct key){ .keys = file_keys });
+	json_object_del(config, "version"); /* Compose no longer gives it a meaning */
+	buffer_clear(&reader.path);
+	string_array_clear(&reader.unset);
+	return config;
+}

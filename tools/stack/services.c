@@ -1,0 +1,240 @@
+/* From a stack's long forms, whose values are known to be well-formed, to service definitions. */
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "tools/stack/stack.h"
+
+struct source {
+	struct stack *stack;
+	const char *stack_name; /* NULL when only checking */
+	const char *name;
+	json_t *service;
+};
+
+/* Follows a dotted path; NULL if a step is missing. */
+static json_t *at(json_t *json, const char *path)
+{
+	while (*path) {
+		size_t length = strcspn(path, ".");
+		json = json_object_getn(json, path, length);
+		path += length + (path[length] == '.');
+	}
+	return json;
+}
+
+static const char *text_at(json_t *json, const char *path)
+{
+	return json_string_value(at(json, path));
+}
+
+static char *copy_at(json_t *json, const char *path)
+{
+	return text_is_empty(text_at(json, path)) ? NULL : xstrdup(text_at(json, path));
+}
+
+static uint32_t count_at(json_t *json, const char *path)
+{
+	return (uint32_t)json_integer_value(at(json, path));
+}
+
+/* These leave `*ret` alone if the key is missing. */
+static void quantity_at(json_t *json, const char *path, int (*parse)(const char *, uint64_t *, struct error *),
+			uint64_t *ret)
+{
+	struct error ignored;
+	parse(text_or(text_at(json, path), ""), ret, &ignored);
+}
+
+static void choice_at(json_t *json, const char *path, const struct enum_name *names, int *ret)
+{
+	struct error ignored;
+	enum_parse(names, text_or(text_at(json, path), ""), ret, &ignored);
+}
+
+static void add_strings(json_t *list, string_array *strings)
+{
+	for (size_t i = 0; i < json_array_size(list); i++)
+		ARRAY_PUSH(strings, xstrdup(json_string_value(json_array_get(list, i))));
+}
+
+static void add_pairs(json_t *object, label_array *pairs)
+{
+	const char *key;
+	json_t *value;
+	json_object_foreach(object, key, value)
+		if (json_is_string(value))
+			labels_set(pairs, key, json_string_value(value));
+}
+
+/* "FILE:LINE: services.NAME.KEY: SENTENCE", with the line of the nearest key that is in a file. */
+static char *sentence_about(const struct source *source, const char *key, const char *sentence)
+{
+	AUTO_FREE char *path = xasprintf("services.%s%s%s", source->name, *key ? "." : "", key);
+	AUTO_FREE char *known = xstrdup(path);
+	while (!json_object_get(source->stack->places, known) && strrchr(known, '.'))
+		*strrchr(known, '.') = '\0';
+	return xasprintf("%s: %s: %s", json_string_value(json_object_get(source->stack->places, known)), path,
+			 sentence);
+}
+
+static int refuse(const struct source *source, const char *key, const char *sentence, struct error *err)
+{
+	AUTO_FREE char *whole = sentence_about(source, key, sentence);
+	return error_set(err, -EINVAL, "%s", whole);
+}
+
+static void warn(const struct source *source, const char *key, const char *sentence)
+{
+	if (source->stack_name)
+		ARRAY_PUSH(&source->stack->warnings, sentence_about(source, key, sentence));
+}
+
+static void read_ports(const struct source *source, port_array *ports)
+{
+	size_t index;
+	json_t *given, *list = at(source->service, "ports");
+	bool forwards = false, binds = false;
+	json_array_foreach(list, index, given) {
+		struct port *port = ARRAY_ADD(ports);
+		port->target = count_at(given, "target");
+		port->published = (uint32_t)strtoul(text_or(text_at(given, "published"), "0"), NULL, 10);
+		choice_at(given, "protocol", protocol_names, &port->protocol);
+		forwards |= port->published != 0 && port->published != port->target;
+		binds |= at(given, "host_ip") != NULL;
+	}
+	if (forwards)
+		warn(source, "ports",
+		     "nothing forwards to a process's target port; it must listen on the published one");
+	if (binds)
+		warn(source, "ports", "the host address is ignored; a process chooses its own");
+}
+
+static struct resources read_resources(json_t *given)
+{
+	struct resources resources = { (uint64_t)(json_number_value(at(given, "cpus")) * (double)NANO_PER_CPU + 0.5) };
+	quantity_at(given, "memory", size_parse, &resources.memory_bytes);
+	return resources;
+}
+
+static char *full_name(const struct source *source, const char *name)
+{
+	bool is_ours = source->stack_name && json_object_get(at(source->stack->config, "services"), name);
+	return is_ours ? xasprintf("%s_%s", source->stack_name, name) : xstrdup(name);
+}
+
+static void read_peers(const struct source *source, const char *path, peer_rule_array *rules)
+{
+	size_t index;
+	json_t *rule, *list = at(source->service, path);
+	json_array_foreach(list, index, rule)
+		*ARRAY_ADD(rules) = (struct peer_rule){ full_name(source, text_at(rule, "service")),
+							xstrdup(text_at(rule, "by")), json_is_true(at(rule, "soft")) };
+}
+
+static void read_placement(const struct source *source, struct placement *placement)
+{
+	add_strings(at(source->service, "deploy.placement.constraints"), &placement->constraints);
+	placement->max_replicas_per_node = count_at(source->service, "deploy.placement.max_replicas_per_node");
+	size_t index;
+	json_t *rule, *list = at(source->service, "x-paddock.spread");
+	json_array_foreach(list, index, rule)
+		*ARRAY_ADD(&placement->spread) =
+			(struct spread_rule){ xstrdup(text_at(rule, "by")), count_at(rule, "max_skew"),
+					      json_is_true(at(rule, "soft")) };
+	read_peers(source, "x-paddock.near", &placement->near);
+	read_peers(source, "x-paddock.avoid", &placement->avoid);
+}
+
+static void read_spec(const struct source *source, struct service_spec *spec)
+{
+	json_t *service = source->service, *restart = at(service, "deploy.restart_policy");
+	add_strings(at(service, "entrypoint"), &spec->command);
+	add_strings(at(service, "command"), &spec->command);
+	add_pairs(at(service, "environment"), &spec->environment);
+	add_pairs(at(service, "labels"), &spec->labels);
+	add_pairs(at(service, "deploy.labels"), &spec->labels);
+	spec->user = copy_at(service, "user");
+	spec->working_dir = copy_at(service, "working_dir");
+	spec->stop_signal = copy_at(service, "stop_signal");
+	quantity_at(service, "stop_grace_period", duration_parse, &spec->stop_grace_ms);
+	read_ports(source, &spec->ports);
+	spec->reservations = read_resources(at(service, "deploy.resources.reservations"));
+	spec->limits = read_resources(at(service, "deploy.resources.limits"));
+	choice_at(restart, "condition", restart_condition_names, &spec->restart.condition);
+	quantity_at(restart, "delay", duration_parse, &spec->restart.delay_ms);
+	quantity_at(restart, "window", duration_parse, &spec->restart.window_ms);
+	spec->restart.max_attempts = count_at(restart, "max_attempts");
+	read_placement(source, &spec->placement);
+	spec->exclusive_cpus = count_at(service, "x-paddock.cpus.exclusive");
+}
+
+static int read_definition(const struct source *source, struct service_definition *definition, struct error *err)
+{
+	json_t *service = source->service;
+	service_definition_init(definition);
+	definition->name = full_name(source, source->name);
+	choice_at(service, "deploy.mode", service_mode_names, &definition->mode);
+	definition->keep_replicas = !at(service, "deploy.replicas");
+	if (!definition->keep_replicas && definition->mode == MODE_GLOBAL)
+		return refuse(source, "deploy.replicas",
+			      "a global service runs once on every node, so it takes no replicas", err);
+	if (!definition->keep_replicas)
+		definition->replicas = count_at(service, "deploy.replicas");
+	if (at(service, "image"))
+		return refuse(source, "image",
+			      "`runtime: process` runs the command on the node itself, so it takes no image", err);
+	read_spec(source, &definition->spec);
+	const char *key;
+	return service_definition_check(definition, &key, err) < 0 ? refuse(source, key, err->message, err) : 0;
+}
+
+/* A service that is not a process is valid Compose, so only `deploy` turns it down. */
+static int judge_container(const struct source *source, struct error *err)
+{
+	const char *runtime = text_at(source->service, "runtime");
+	bool has_image = at(source->service, "image") || at(source->service, "build") || at(source->service, "extends");
+	if (!has_image && runtime) {
+		AUTO_FREE char *sentence = xasprintf("expected process, not \"%.80s\"", runtime);
+		return refuse(source, "runtime", sentence, err);
+	}
+	if (!has_image)
+		return refuse(source, "", "expected `runtime: process` and a command", err);
+	return source->stack_name
+		       ? refuse(source, "image",
+				"container images are not supported; use `runtime: process` and a command", err)
+		       : 0;
+}
+
+static int read_services(struct stack *stack, const char *stack_name, struct services_put *ret, struct error *err)
+{
+	json_t *services = at(stack->config, "services"), *service;
+	if (json_object_size(services) == 0)
+		return error_set(err, -EINVAL, "%s: services: expected at least one service",
+				 json_string_value(json_object_get(stack->places, "")));
+	const char *name;
+	json_object_foreach(services, name, service) {
+		struct source source = { stack, stack_name, name, service };
+		bool is_process = text_equal(text_at(service, "runtime"), "process");
+		if ((is_process ? read_definition(&source, ARRAY_ADD(&ret->services), err)
+				: judge_container(&source, err)) < 0)
+			return -EINVAL;
+	}
+	return 0;
+}
+
+int stack_check(struct stack *stack, struct error *err)
+{
+	SCOPED(services_put, unused);
+	return read_services(stack, NULL, &unused, err);
+}
+
+int stack_to_services(struct stack *stack, const char *stack_name, struct services_put *ret, struct error *err)
+{
+	if (name_check("stack", stack_name, err) < 0 || read_services(stack, stack_name, ret, err) < 0)
+		return -EINVAL;
+	if (stack->refused.count > 0)
+		return error_set(err, -EINVAL, "%s", stack->refused.items[0]);
+	ARRAY_EACH(warning, &stack->ignored)
+		ARRAY_PUSH(&stack->warnings, xstrdup(*warning));
+	ret->stack = xstrdup(stack_name);
+	return 0;
+}

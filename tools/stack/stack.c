@@ -1,0 +1,104 @@
+#include "tools/stack/stack.h"
+
+#include <unistd.h>
+
+#include "proto/base/files.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "tools/stack/convert.h"
+
+#define LARGEST_FILE (8 * MIB)
+
+static void append_new(json_t *list, json_t *more)
+{
+	size_t known = json_array_size(list), index;
+	json_t *item;
+	json_array_foreach(more, index, item) {
+		bool repeated = false;
+		for (size_t i = 0; i < known && !repeated; i++)
+			repeated = json_equal(json_array_get(list, i), item);
+		if (!repeated)
+			json_array_append(list, item);
+	}
+}
+
+/* Compose's rules: mappings merge and lists grow, but for commands and the lists inside extensions. */
+static void merge(json_t *base, json_t *over, bool lists_grow)
+{
+	const char *key;
+	json_t *value;
+	json_object_foreach(over, key, value) {
+		json_t *old = json_object_get(base, key);
+		bool is_command =
+			text_equal(key, "command") || text_equal(key, "entrypoint") || text_equal(key, "test");
+		if (json_is_object(old) && json_is_object(value))
+			merge(old, value, lists_grow && !text_after(key, "x-"));
+		else if (json_is_array(old) && json_is_array(value) && lists_grow && !is_command)
+			append_new(old, value);
+		else
+			json_object_set(base, key, value);
+	}
+}
+
+int stack_add(struct stack *stack, const char *name, struct bytes content, struct error *err)
+{
+	if (!stack->config) {
+		stack->config = json_object();
+		stack->places = json_object();
+	}
+	AUTO(yaml_tree_clear) struct yaml_tree tree = { 0 };
+	if (yaml_tree_parse(name, content, &tree, err) < 0)
+		return -EINVAL;
+	if (!tree.root)
+		return error_set(err, -EINVAL, "%s:1: the file is empty; expected a mapping with services", name);
+	json_auto_t *config = convert_file(stack, name, tree.root, err);
+	if (!config)
+		return -EINVAL;
+	merge(stack->config, config, true);
+	return 0;
+}
+
+int stack_add_file(struct stack *stack, const char *path, struct error *err)
+{
+	AUTO_BUFFER struct buffer content = { 0 };
+	bool is_input = text_equal(path, "-");
+	AUTO_FREE char *name = xstrdup(is_input ? "standard input" : path);
+	text_mend_utf8(name);
+	if ((is_input ? file_read_fd(STDIN_FILENO, name, LARGEST_FILE, &content, err)
+		      : file_read(path, LARGEST_FILE, &content, err)) < 0)
+		return -EINVAL;
+	return stack_add(stack, name, buffer_view(&content), err);
+}
+
+static json_t *with_dollars_doubled(json_t *json)
+{
+	const char *key;
+	size_t index;
+	json_t *value;
+	if (json_is_string(json)) {
+		AUTO_BUFFER struct buffer text = { 0 };
+		for (const char *at = json_string_value(json); *at; at++)
+			buffer_add(&text, *at == '$' ? "$$" : at, *at == '$' ? 2 : 1);
+		return json_string(buffer_text(&text));
+	}
+	json_t *copy = json_copy(json);
+	json_object_foreach(json, key, value)
+		json_object_set_new(copy, key, with_dollars_doubled(value));
+	json_array_foreach(json, index, value)
+		json_array_set_new(copy, index, with_dollars_doubled(value));
+	return copy;
+}
+
+json_t *stack_printable(const struct stack *stack)
+{
+	return with_dollars_doubled(stack->config);
+}
+
+void stack_clear(struct stack *stack)
+{
+	json_decref(stack->config);
+	json_decref(stack->places);
+	string_array_clear(&stack->warnings);
+	string_array_clear(&stack->ignored);
+	string_array_clear(&stack->refused);
+}

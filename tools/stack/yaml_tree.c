@@ -1,0 +1,240 @@
+#include "tools/stack/yaml_tree.h"
+
+#include <jansson.h>
+#include <yaml.h>
+
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+
+enum { DEEPEST = 48, NODE_WEIGHT = 32 };
+#define HEAVIEST (64 * MIB)
+
+struct builder {
+	const char *name;
+	struct bytes content;
+	yaml_parser_t parser;
+	yaml_event_t event;
+	struct yaml_tree *tree;
+	json_t *anchors; /* name to index in the tree's nodes */
+	size_t merged;   /* items that merge keys have copied */
+	struct error *err;
+};
+
+#define REFUSE(builder, line, format, ...)                                                                             \
+	error_set((builder)->err, -EINVAL, "%s:%u: " format, (builder)->name, line, ##__VA_ARGS__)
+
+static bool is_indented_with_tab(struct bytes content, unsigned line)
+{
+	const char *at = (const char *)content.data;
+	for (; at && line > 1; line--) {
+		at = strchr(at, '\n');
+		at = at ? at + 1 : NULL;
+	}
+	return at && at[strspn(at, " ")] == '\t';
+}
+
+static int refuse_syntax(const struct builder *builder)
+{
+	const yaml_parser_t *parser = &builder->parser;
+	unsigned line = (unsigned)parser->problem_mark.line + 1;
+	if (parser->error == YAML_READER_ERROR) {
+		for (size_t at = 0; at < MIN(parser->problem_offset, builder->content.size); at++)
+			line += builder->content.data[at] == '\n';
+		return REFUSE(builder, line, "%s; expected text in UTF-8, or UTF-16 with a byte order mark",
+			      parser->problem);
+	}
+	if (is_indented_with_tab(builder->content, line))
+		return REFUSE(builder, line, "a tab is used as indentation; YAML needs spaces");
+	if (parser->context)
+		return REFUSE(builder, line, "%s, %s from line %zu", parser->problem, parser->context,
+			      parser->context_mark.line + 1);
+	return REFUSE(builder, line, "%s", text_or(parser->problem, "not YAML"));
+}
+
+static int advance(struct builder *builder)
+{
+	yaml_event_delete(&builder->event);
+	return yaml_parser_parse(&builder->parser, &builder->event) ? 0 : refuse_syntax(builder);
+}
+
+static unsigned line_now(const struct builder *builder)
+{
+	return (unsigned)builder->event.start_mark.line + 1;
+}
+
+static int add_item(const struct builder *builder, struct yaml_node *node, struct yaml_item item)
+{
+	ARRAY_PUSH(&node->items, item);
+	node->weight += item.value->weight + (item.key ? item.key->weight : 0);
+	node->height = MAX(node->height, item.value->height + 1);
+	if (node->weight > HEAVIEST)
+		return REFUSE(builder, line_now(builder), "its aliases expand to more than %s",
+			      size_text(HEAVIEST).text);
+	return node->height > DEEPEST ? REFUSE(builder, line_now(builder), "nested more than %d deep", DEEPEST) : 0;
+}
+
+static int merge_map(struct builder *builder, struct yaml_node *map, json_t *seen, const struct yaml_node *from,
+		     unsigned line)
+{
+	if (from->kind != YAML_MAP)
+		return REFUSE(builder, line, "expected << to merge a mapping, or a list of them");
+	builder->merged += from->items.count;
+	if (builder->merged > HEAVIEST / NODE_WEIGHT)
+		return REFUSE(builder, line, "its merge keys expand to more than %s", size_text(HEAVIEST).text);
+	ARRAY_EACH(item, &from->items) {
+		if (json_object_get(seen, item->key->text))
+			continue;
+		json_object_set_new(seen, item->key->text, json_true());
+		if (add_item(builder, map, *item) < 0)
+			return -EINVAL;
+	}
+	return 0;
+}
+
+/* A mapping's own keys win, and then the earlier of those merged. */
+static int merge(struct builder *builder, struct yaml_node *map, json_t *seen, struct yaml_item merged)
+{
+	if (merged.value->kind != YAML_LIST)
+		return merge_map(builder, map, seen, merged.value, merged.key->line);
+	ARRAY_EACH(item, &merged.value->items)
+		if (merge_map(builder, map, seen, item->value, merged.key->line) < 0)
+			return -EINVAL;
+	return 0;
+}
+
+static int read_node(struct builder *builder, unsigned depth, const struct yaml_node **ret);
+
+static int read_map(struct builder *builder, unsigned depth, struct yaml_node *map)
+{
+	json_auto_t *seen = json_object();
+	struct yaml_item merged = { 0 };
+	while (advance(builder) == 0) {
+		if (builder->event.type == YAML_MAPPING_END_EVENT)
+			return merged.key ? merge(builder, map, seen, merged) : 0;
+		struct yaml_item item;
+		if (read_node(builder, depth + 1, &item.key) < 0 || advance(builder) < 0 ||
+		    read_node(builder, depth + 1, &item.value) < 0)
+			break;
+		if (!item.key->text)
+			return REFUSE(builder, item.key->line,
+				      "expected a key; text that begins with { or [ needs quotes");
+		const json_t *first = json_object_get(seen, item.key->text);
+		if (first)
+			return REFUSE(builder, item.key->line, "the key \"%.80s\" was given on line %d already",
+				      item.key->text, (int)json_integer_value(first));
+		json_object_set_new(seen, item.key->text, json_integer(item.key->line));
+		if (item.key->is_plain && text_equal(item.key->text, "<<"))
+			merged = item;
+		else if (add_item(builder, map, item) < 0)
+			break;
+	}
+	return -EINVAL;
+}
+
+static int read_list(struct builder *builder, unsigned depth, struct yaml_node *list)
+{
+	while (advance(builder) == 0) {
+		if (builder->event.type == YAML_SEQUENCE_END_EVENT)
+			return 0;
+		struct yaml_item item = { 0 };
+		if (read_node(builder, depth + 1, &item.value) < 0 || add_item(builder, list, item) < 0)
+			break;
+	}
+	return -EINVAL;
+}
+
+static int read_scalar(const struct builder *builder, struct yaml_node *node)
+{
+	const char *text = (const char *)builder->event.data.scalar.value;
+	size_t length = builder->event.data.scalar.length;
+	if (!text_is_utf8(text, length))
+		return REFUSE(builder, node->line, "expected text without NUL characters");
+	node->text = xstrndup(text, length);
+	node->is_plain = builder->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE && !builder->event.data.scalar.tag;
+	node->weight += length;
+	bool is_null = length == 0 || text_equal(text, "~") || text_equal(text, "null") || text_equal(text, "Null") ||
+		       text_equal(text, "NULL");
+	node->kind = node->is_plain && is_null ? YAML_NULL : YAML_SCALAR;
+	return 0;
+}
+
+static int read_alias(const struct builder *builder, const struct yaml_node **ret)
+{
+	const char *name = (const char *)builder->event.data.alias.anchor;
+	const json_t *index = json_object_get(builder->anchors, name);
+	if (!index)
+		return REFUSE(builder, line_now(builder), "there is no anchor &%.80s before this alias", name);
+	*ret = builder->tree->nodes.items[json_integer_value(index)];
+	return 0;
+}
+
+static int read_node(struct builder *builder, unsigned depth, const struct yaml_node **ret)
+{
+	yaml_event_type_t type = builder->event.type;
+	if (type == YAML_ALIAS_EVENT)
+		return read_alias(builder, ret);
+	if (depth > DEEPEST)
+		return REFUSE(builder, line_now(builder), "nested more than %d deep", DEEPEST);
+	/* Scalars, sequences and mappings all begin with an anchor and a tag. */
+	const char *tag = (const char *)builder->event.data.scalar.tag;
+	if (tag && !text_after(tag, "tag:yaml.org,2002:"))
+		return REFUSE(builder, line_now(builder),
+			      "the tag %.80s is not supported; text that begins with ! needs quotes", tag);
+	AUTO_FREE char *anchor = xstrdup(text_or((const char *)builder->event.data.scalar.anchor, ""));
+
+	size_t index = builder->tree->nodes.count;
+	struct yaml_node *node = NEW(struct yaml_node);
+	*node = (struct yaml_node){ type == YAML_MAPPING_START_EVENT ? YAML_MAP : YAML_LIST, line_now(builder),
+				    .weight = NODE_WEIGHT };
+	ARRAY_PUSH(&builder->tree->nodes, node);
+	*ret = node;
+	int r = type == YAML_SCALAR_EVENT ? read_scalar(builder, node)
+					  : (node->kind == YAML_MAP ? read_map : read_list)(builder, depth, node);
+	/* Only now, so that nothing can contain itself. */
+	if (*anchor)
+		json_object_set_new(builder->anchors, anchor, json_integer((json_int_t)index));
+	return r;
+}
+
+static int read_documents(struct builder *builder)
+{
+	while (advance(builder) == 0) {
+		if (builder->event.type == YAML_STREAM_END_EVENT)
+			return 0;
+		if (builder->event.type != YAML_DOCUMENT_START_EVENT)
+			continue;
+		const struct yaml_node *root;
+		if (advance(builder) < 0 || read_node(builder, 0, &root) < 0)
+			break;
+		if (root->kind != YAML_NULL && builder->tree->root)
+			return REFUSE(builder, root->line,
+				      "a second YAML document begins here; put each in a file of its own");
+		if (root->kind != YAML_NULL)
+			builder->tree->root = root;
+	}
+	return -EINVAL;
+}
+
+int yaml_tree_parse(const char *name, struct bytes content, struct yaml_tree *ret, struct error *err)
+{
+	AUTO_BUFFER struct buffer terminated = { 0 };
+	buffer_add(&terminated, content.data, content.size);
+	struct builder builder = { name, buffer_view(&terminated), .tree = ret, .anchors = json_object(), .err = err };
+	must_have(yaml_parser_initialize(&builder.parser) ? &builder : NULL);
+	yaml_parser_set_input_string(&builder.parser, terminated.data, terminated.size);
+	int r = read_documents(&builder);
+	yaml_event_delete(&builder.event);
+	yaml_parser_delete(&builder.parser);
+	json_decref(builder.anchors);
+	return r;
+}
+
+void yaml_tree_clear(struct yaml_tree *tree)
+{
+	ARRAY_EACH(node, &tree->nodes) {
+		free((*node)->text);
+		array_clear(&(*node)->items);
+		free(*node);
+	}
+	array_clear(&tree->nodes);
+}

@@ -1,0 +1,32 @@
+/* YAML or JSON as a tree with line numbers. Aliases and merge keys are resolved, and all of it is bounded. */
+#pragma once
+
+#include "proto/base/buffer.h"
+#include "proto/base/error.h"
+
+enum yaml_kind { YAML_NULL, YAML_SCALAR, YAML_LIST, YAML_MAP };
+
+struct yaml_item {
+	const struct yaml_node *key; /* a scalar; NULL in a list */
+	const struct yaml_node *value;
+};
+
+/* An alias shares its anchor's node. */
+struct yaml_node {
+	enum yaml_kind kind;
+	unsigned line;
+	char *text;
+	bool is_plain; /* not quoted */
+	ARRAY(struct yaml_item) items;
+	size_t weight; /* with aliases expanded: bytes of text, and a share for each node */
+	unsigned height;
+};
+
+struct yaml_tree {
+	const struct yaml_node *root; /* NULL for an empty file */
+	ARRAY(struct yaml_node *) nodes;
+};
+
+/* Errors begin with "NAME:LINE: ". */
+int yaml_tree_parse(const char *name, struct bytes content, struct yaml_tree *ret, struct error *err);
+void yaml_tree_clear(struct yaml_tree *tree);
