@@ -120,6 +120,27 @@ static void run_loop(struct agent *agent)
 	uv_run(agent->loop, UV_RUN_DEFAULT);
 }
 
+static int serve(struct agent *agent, struct error *err)
+{
+	const struct agent_options *options = agent->options;
+	int r = agent->identity.certificate ? 0 : enrol(agent, err);
+	if (r < 0)
+		return r;
+	log_set_name(agent->identity.name);
+	agent->runner = (struct runner){ agent->loop, options->data_dir, agent->identity.name, &agent->description,
+					 &agent->cgroups };
+	r = runner_open(&agent->runner, err);
+	if (r == 0 && !options->only_stop_tasks)
+		r = connect_to_cluster(agent, err);
+	if (r < 0)
+		return r;
+	run_loop(agent);
+	if (agent->uplink.was_removed)
+		return error_set(err, -EIDRM, "this node was removed from the cluster; to join again, empty %s",
+				 options->data_dir);
+	return 0;
+}
+
 int agent_run(const struct agent_options *options, struct error *err)
 {
 	static struct agent agent;
@@ -129,21 +150,8 @@ int agent_run(const struct agent_options *options, struct error *err)
 		r = load_identity(&agent, err);
 	if (r == 0 && !options->only_stop_tasks)
 		r = describe(&agent, err);
-	if (r == 0 && !agent.identity.certificate)
-		r = enrol(&agent, err);
-	if (r < 0)
-		return r;
-	log_set_name(agent.identity.name);
-	agent.runner = (struct runner){ agent.loop, options->data_dir, agent.identity.name, &agent.description,
-					&agent.cgroups };
-	r = runner_open(&agent.runner, err);
-	if (r == 0 && !options->only_stop_tasks)
-		r = connect_to_cluster(&agent, err);
-	if (r < 0)
-		return r;
-	run_loop(&agent);
-	if (agent.uplink.was_removed)
-		return error_set(err, -EIDRM, "this node was removed from the cluster; to join again, empty %s",
-				 options->data_dir);
-	return 0;
+	if (r == 0)
+		r = serve(&agent, err);
+	cgroups_close(&agent.cgroups);
+	return r;
 }

@@ -6,7 +6,6 @@
 
 enum { REDIAL_MS = 250 };
 #define LARGEST_BACKLOG (8 * MIB)
-#define REMOVED "this manager was removed from the cluster; to join again, empty its data directory"
 
 struct link {
 	uint64_t id;
@@ -34,9 +33,8 @@ static void on_close(void *owner, struct rpc *rpc, int code, const char *reason)
 {
 	struct link *link = owner;
 	link->out = NULL;
-	if (code == -EIDRM)
-		log_fatal(REMOVED);
-	if (!link->complained && state_manager(link->manager->state, link->id))
+	link->manager->was_removed |= code == -EIDRM;
+	if (!link->complained && code != -EIDRM && state_manager(link->manager->state, link->id))
 		log_warning("cannot reach the manager at %s: %s", link->address, reason);
 	link->complained = true;
 }
@@ -63,12 +61,12 @@ static struct link *link_to(struct manager *manager, uint64_t id, const char *ad
 static void drop_expelled(struct manager *manager, struct link *link)
 {
 	if (link->in)
-		rpc_refuse(link->in, -EIDRM, REMOVED);
+		rpc_refuse(link->in, -EIDRM, MANAGER_REMOVED);
 	if (link->out)
 		stream_close(rpc_stream(link->out), -ECONNABORTED, "it was removed");
 	if (link->in || link->out)
 		return;
-	HASH_DEL(manager->links, link);
+	TABLE_DELETE(manager->links, link);
 	free(link->address);
 	free(link);
 }
@@ -104,7 +102,7 @@ int links_accept(struct manager *manager, struct rpc *rpc, struct error *err)
 	uint64_t id = rpc_peer(rpc)->id;
 	/* One that we do not know is let in: it may be we who are behind. */
 	if (replica_has_expelled(manager->replica, id))
-		return error_set(err, -EIDRM, REMOVED);
+		return error_set(err, -EIDRM, MANAGER_REMOVED);
 	if (id == manager->id || !rpc_peer_address(rpc))
 		return error_set(err, -EINVAL, "expected another manager, with an address");
 	struct link *link = link_to(manager, id, rpc_peer_address(rpc));

@@ -138,7 +138,11 @@ static void on_step(uv_prepare_t *handle)
 	log_leader(shell, &status);
 	replica_step(manager->replica);
 	sessions_step(manager);
-	waiting_step(manager, false);
+	waiting_step(manager, manager->was_removed);
+	if (manager->was_removed) {
+		unlink(shell->socket_path);
+		log_fatal(MANAGER_REMOVED);
+	}
 }
 
 /* All that was acknowledged is on disk, so stopping is no different from a crash. */

@@ -67,7 +67,7 @@ static void ring_alarms(struct planner *planner, uint64_t wall_ms)
 			continue;
 		}
 		ARRAY_PUSH(&planner->changed_services, alarm->service);
-		HASH_DEL(planner->alarms, alarm);
+		TABLE_DELETE(planner->alarms, alarm);
 		free(alarm);
 	}
 }

@@ -14,6 +14,7 @@ struct manager {
 	struct replica *replica;
 	const struct state *state;
 	struct planner planner;
+	bool was_removed; /* another manager has turned us away for good */
 
 	struct link *links;       /* links.c */
 	uint64_t leader_heard_ms; /* contact.c: when a leader last answered us */

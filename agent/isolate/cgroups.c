@@ -15,6 +15,7 @@
 #include "proto/base/units.h"
 
 #define CONTROLLERS "+cpuset +cpu +memory"
+#define NO_CONTROLLERS "-cpuset -cpu -memory"
 #define QUOTA_PERIOD_US 100000
 enum { V1_CPUSET, V1_MEMORY, V1_CPU };
 
@@ -52,7 +53,7 @@ static int set_cpuset(const struct cgroups *cgroups, const char *directory, cons
 	return r < 0 ? r : set(directory, "cpuset.cpus", cpus, err);
 }
 
-/* They exist only while tasks do, so that an idle agent leaves nothing behind, however it ends. */
+/* Unless we live in one ourselves, they exist only while tasks do, so a killed idle agent leaves nothing behind. */
 static int make_roots(const struct cgroups *cgroups, struct error *err)
 {
 	const char *first = cgroups->roots.items[0];
@@ -139,6 +140,34 @@ void cgroups_open(struct cgroups *cgroups, uint64_t node, struct error *why_not)
 	if (r < 0) {
 		string_array_clear(&cgroups->roots);
 		cgroups->enforcement = ENFORCEMENT_AFFINITY;
+	}
+}
+
+static bool has_tasks(const char *root)
+{
+	AUTO(string_array_clear) string_array names = { 0 };
+	directory_list(root, &names);
+	ARRAY_EACH(name, &names)
+		if (id_parse(*name, &(uint64_t){ 0 }))
+			return true;
+	return false;
+}
+
+void cgroups_close(const struct cgroups *cgroups)
+{
+	if (cgroups->enforcement != ENFORCEMENT_CGROUP_V2)
+		return;
+	const char *root = cgroups->roots.items[0];
+	AUTO_FREE char *leaf = xasprintf("%s/agent", root);
+	AUTO_FREE char *copy = xstrdup(root);
+	const char *own = dirname(copy);
+	struct error ignored;
+	if (file_exists(leaf) && !has_tasks(root) &&
+	    set(root, "cgroup.subtree_control", NO_CONTROLLERS, &ignored) == 0 &&
+	    set(own, "cgroup.subtree_control", NO_CONTROLLERS, &ignored) == 0 &&
+	    set(own, "cgroup.procs", "0", &ignored) == 0) {
+		rmdir(leaf);
+		rmdir(root);
 	}
 }
 

@@ -12,6 +12,8 @@ struct cgroups {
 
 /* Never fails: without cgroups of our own the enforcement is affinity, and `why_not` says why. */
 void cgroups_open(struct cgroups *cgroups, uint64_t node, struct error *why_not);
+/* If no task is left, gives the cgroup that we were started in back as we found it. */
+void cgroups_close(const struct cgroups *cgroups);
 
 /* A task's cgroup is one directory a root. The first has its cpuset. */
 void cgroup_paths(const struct cgroups *cgroups, uint64_t task, string_array *ret);

@@ -1,8 +1,10 @@
 #include "agent/isolate/tree.h"
 
 #include <signal.h>
+#include <unistd.h>
 
 #include "proto/base/files.h"
+#include "proto/base/units.h"
 
 static void collect(void *processes, const struct process *process)
 {
@@ -46,15 +48,28 @@ void tree_bind(const process_array *processes, pid_t ancestor, hwloc_const_bitma
 		process_bind((pid_t)*pid, cpus);
 }
 
-bool tree_kill(struct process_id task)
+static bool has_in_environment(pid_t pid, const char *assignment)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/environ", pid);
+	AUTO_BUFFER struct buffer environment = { 0 };
+	struct error ignored;
+	buffer_add(&environment, "", 1);
+	file_read(path, 4 * MIB, &environment, &ignored);
+	const uint8_t *found = memmem(environment.data, environment.size, assignment, strlen(assignment) + 1);
+	return found && found[-1] == '\0';
+}
+
+bool tree_kill(struct process_id task, const char *mark)
 {
 	/* Only while it lives is its pid, and so its session's id, certain to be the task's. */
-	if (!process_is_alive(task))
-		return true;
+	bool is_alive = process_is_alive(task), gone = true;
 	AUTO_ARRAY process_array processes = processes_now();
-	AUTO_ARRAY id_array pids = descendants_of(&processes, task.pid);
-	ARRAY_EACH(process, &processes)
-		if (process->session == task.pid || id_array_has(&pids, (uint64_t)process->id.pid))
-			kill(process->id.pid, SIGKILL);
-	return false;
+	AUTO_ARRAY id_array descendants = descendants_of(&processes, task.pid);
+	ARRAY_EACH(process, &processes) {
+		pid_t pid = process->id.pid;
+		bool is_kin = is_alive && (process->session == task.pid || id_array_has(&descendants, (uint64_t)pid));
+		if (!process->is_zombie && pid != getpid() && (is_kin || has_in_environment(pid, mark)))
+			gone &= kill(pid, SIGKILL) < 0;
+	}
+	return gone;
 }

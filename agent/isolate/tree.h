@@ -11,5 +11,8 @@ process_array processes_now(void);
 void process_bind(pid_t pid, hwloc_const_bitmap_t cpus);
 /* The same for all that descend from `ancestor`. */
 void tree_bind(const process_array *processes, pid_t ancestor, hwloc_const_bitmap_t cpus);
-/* Kills a task that lost its shim: it, its session and what descends from it. Returns true once it is gone. */
-bool tree_kill(struct process_id task);
+/*
+ * Kills a task that lost its shim: its session, its descendants, and whatever has `mark` (NAME=VALUE) in its
+ * environment. Returns true once none is left.
+ */
+bool tree_kill(struct process_id task, const char *mark);

@@ -28,6 +28,7 @@ enum order {
 	ORDER_EXTRA_GID = 'G',
 	ORDER_STOP_SIGNAL = 's',
 	ORDER_GRACE_MS = 'w',
+	ORDER_OPEN_FILES = 'n', /* the soft limit */
 };
 
 /* The log is the files log.1, log.2, ..., of lines "WALL_NS o|e TEXT\n". */

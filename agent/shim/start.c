@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -101,10 +102,22 @@ static void drop_privileges(const struct orders *orders)
 	size_t count = 0;
 	EACH_ORDER(group, ORDER_EXTRA_GID)
 		groups[count++] = (gid_t)strtoul(group, NULL, 10);
-	if (setgroups(count, groups) < 0 || setgid((gid_t)orders_number(orders, ORDER_GID, -1)) < 0 ||
-	    setuid((uid_t)orders_number(orders, ORDER_UID, -1)) < 0)
+	uid_t uid = (uid_t)orders_number(orders, ORDER_UID, -1);
+	gid_t gid = (gid_t)orders_number(orders, ORDER_GID, -1);
+	/* Opening /dev/stdout opens the pipe anew, which only its owner may do. */
+	if (fchown(STDOUT_FILENO, uid, gid) < 0 || fchown(STDERR_FILENO, uid, gid) < 0 ||
+	    setgroups(count, groups) < 0 || setgid(gid) < 0 || setuid(uid) < 0)
 		give_up("become user", user);
 	free(groups);
+}
+
+static void reset_file_limit(const struct orders *orders)
+{
+	struct rlimit files;
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+		files.rlim_cur = (rlim_t)orders_number(orders, ORDER_OPEN_FILES, (long long)files.rlim_cur);
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
 }
 
 static void reset_signals(void)
@@ -126,6 +139,7 @@ __attribute__((noreturn)) static void become_task(const struct orders *orders, c
 	if (directory && chdir(directory) < 0)
 		give_up("enter the working directory", directory);
 	reset_signals();
+	reset_file_limit(orders);
 	umask(022);
 	char **arguments = strings_of(orders, ORDER_ARGUMENT);
 	environ = strings_of(orders, ORDER_ENVIRONMENT); /* execvp searches the task's own PATH */

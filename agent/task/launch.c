@@ -41,7 +41,7 @@ static void order_environment(struct buffer *orders, const struct launch *launch
 	labels_set(&variables, "PADDOCK_NODE_IP", launch->node_address);
 	labels_set(&variables, "PADDOCK_SERVICE", launch->task->service);
 	labels_set(&variables, "PADDOCK_SLOT", slot);
-	labels_set(&variables, "PADDOCK_TASK", id_text(launch->id).text);
+	labels_set(&variables, TASK_ID_VARIABLE, id_text(launch->id).text);
 	labels_set(&variables, "PADDOCK_CPUS", launch->task->cpus);
 	ARRAY_EACH(variable, &variables) {
 		AUTO_FREE char *text = xasprintf("%s=%s", variable->key, variable->value);
@@ -76,6 +76,7 @@ static int write_orders(struct buffer *orders, const struct launch *launch, stru
 	}
 	order_number(orders, ORDER_STOP_SIGNAL, (uint64_t)stop_signal);
 	order_number(orders, ORDER_GRACE_MS, spec->stop_grace_ms);
+	order_number(orders, ORDER_OPEN_FILES, file_limit_raise());
 	order_text(orders, ORDER_DIRECTORY, text_or(spec->working_dir, "/"));
 	order_isolation(orders, launch);
 	order_environment(orders, launch, &account);

@@ -4,6 +4,8 @@
 #include "agent/isolate/cgroups.h"
 #include "proto/model/messages.h"
 
+#define TASK_ID_VARIABLE "PADDOCK_TASK"
+
 struct launch {
 	uint64_t id;
 	const struct task_launch *task;

@@ -8,6 +8,7 @@
 
 #include "agent/isolate/cgroups.h"
 #include "agent/isolate/tree.h"
+#include "agent/task/launch.h"
 #include "proto/base/files.h"
 #include "proto/base/id.h"
 #include "proto/base/log.h"
@@ -214,12 +215,19 @@ void local_task_stop(struct local_task *task)
 		pidfd_send_signal(task->shim_watch->fd, SIGTERM, NULL, 0);
 }
 
+static bool clear_leftovers(const struct local_task *task)
+{
+	bool shim_was_lost = task->shim.phase == SHIM_STARTING || task->shim.phase == SHIM_RUNNING;
+	AUTO_FREE char *mark = xasprintf(TASK_ID_VARIABLE "=%s", id_text(task->record.id).text);
+	return cgroup_destroy(&task->record.cgroups) && (!shim_was_lost || tree_kill(task->shim.task, mark));
+}
+
 bool local_task_poll(struct local_task *task, uv_loop_t *loop)
 {
 	if (task->phase == PHASE_FINDING)
 		find_shim(task, loop);
 	/* The end is reported only now, because it frees the task's ports and CPUs for another. */
-	if (task->phase == PHASE_CLEARING && cgroup_destroy(&task->record.cgroups) && tree_kill(task->shim.task)) {
+	if (task->phase == PHASE_CLEARING && clear_leftovers(task)) {
 		task->status = task->ending;
 		task->ending = (struct task_status){ 0 };
 		task->is_reported = false;

@@ -6,18 +6,23 @@
 #include "proto/base/log.h"
 #include "proto/base/text.h"
 
-static hwloc_bitmap_t shared_pool(const struct runner *runner)
+static void take_away_exclusive(const struct runner *runner, hwloc_bitmap_t cpus)
 {
-	hwloc_bitmap_t pool = cpuset_new();
-	ARRAY_EACH(cpu, &runner->description->cpus)
-		hwloc_bitmap_set(pool, cpu->index);
 	TABLE_EACH(task, runner->tasks) {
 		if (task->phase == PHASE_ENDED || text_is_empty(task->record.cpus))
 			continue;
 		AUTO_CPUSET hwloc_bitmap_t held = cpuset_of(task->record.cpus);
-		hwloc_bitmap_andnot(pool, pool, held);
+		hwloc_bitmap_andnot(cpus, cpus, held);
 	}
-	return pool;
+}
+
+/* Takes `now`. Returns whether it differs from what `*kept` was. */
+static bool keep(hwloc_bitmap_t *kept, hwloc_bitmap_t now)
+{
+	bool differs = !*kept || !hwloc_bitmap_isequal(*kept, now);
+	cpuset_free(kept);
+	*kept = now;
+	return differs;
 }
 
 static void move_shared_task(const struct runner *runner, const struct local_task *task, process_array *processes)
@@ -36,12 +41,15 @@ static void move_shared_task(const struct runner *runner, const struct local_tas
 
 void pool_update(struct runner *runner)
 {
-	hwloc_bitmap_t pool = shared_pool(runner);
-	bool moved = !runner->pool || !hwloc_bitmap_isequal(pool, runner->pool);
-	cpuset_free(&runner->pool);
-	runner->pool = pool;
-	AUTO_CPUSET hwloc_bitmap_t reserved = cpuset_of(runner->description->reserved_cpus);
-	hwloc_const_bitmap_t ours = hwloc_bitmap_iszero(reserved) ? pool : reserved;
+	hwloc_bitmap_t pool = cpuset_new(), ours = cpuset_of(runner->description->reserved_cpus);
+	ARRAY_EACH(cpu, &runner->description->cpus)
+		hwloc_bitmap_set(pool, cpu->index);
+	take_away_exclusive(runner, pool);
+	take_away_exclusive(runner, ours); /* they may have been reserved only since a task got them */
+	if (hwloc_bitmap_iszero(ours))
+		hwloc_bitmap_copy(ours, pool);
+	bool moved = keep(&runner->pool, pool);
+	moved |= keep(&runner->own_cpus, ours);
 	if (moved)
 		process_bind(getpid(), ours);
 

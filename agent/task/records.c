@@ -26,6 +26,11 @@ int records_load(const char *data_dir, struct agent_records *ret, struct error *
 {
 	AUTO_FREE char *path = xasprintf("%s/records", data_dir);
 	int r = record_file_load(path, RECORDS_FORMAT, &agent_records_schema, ret, err);
+	if (r == -EBADMSG) {
+		struct error damage = *err;
+		return error_set(err, r, "%s; remove it, and this node's tasks are stopped and replaced",
+				 damage.message);
+	}
 	return r == -ENOENT ? 0 : r;
 }
 
@@ -37,5 +42,5 @@ int records_save(const char *data_dir, const struct agent_records *records, stru
 
 char *task_directory(const char *data_dir, uint64_t task)
 {
-	return xasprintf("%s/tasks/%s", data_dir, id_text(task).text);
+	return xasprintf("%s/" TASKS_DIRECTORY "/%s", data_dir, id_text(task).text);
 }

@@ -3,6 +3,8 @@
 
 #include "proto/model/schema.h"
 
+#define TASKS_DIRECTORY "tasks"
+
 /* It is on disk before its task is started. */
 struct task_record {
 	uint64_t id;

@@ -3,10 +3,39 @@
 #include "agent/task/launch.h"
 #include "agent/task/pool.h"
 #include "proto/base/files.h"
+#include "proto/base/id.h"
 #include "proto/base/log.h"
 #include "proto/base/text.h"
 
 enum { LAUNCHES_A_STEP = 8, POLL_MS = 10 };
+
+static struct local_task *adopt(struct runner *runner, const struct task_record *record)
+{
+	struct local_task *task = local_task_new(runner->data_dir, record);
+	if (local_task_adopt(task, runner->loop, runner->boot_id))
+		TABLE_ADD_ID(runner->tasks, record.id, task);
+	else
+		local_task_free(TAKE(task));
+	return task;
+}
+
+/* If the records were lost, we no longer know what these hold, and they must not run on beside their replacements. */
+static void stop_unrecorded(struct runner *runner)
+{
+	AUTO_FREE char *directory = xasprintf("%s/" TASKS_DIRECTORY, runner->data_dir);
+	AUTO(string_array_clear) string_array names = { 0 };
+	directory_list(directory, &names);
+	ARRAY_EACH(name, &names) {
+		SCOPED(task_record, record);
+		if (!id_parse(*name, &record.id) || TABLE_FIND_ID(runner->tasks, record.id))
+			continue;
+		record.boot_id = xstrdup(text_or(runner->boot_id, ""));
+		cgroup_paths(runner->cgroups, record.id, &record.cgroups);
+		struct local_task *task = adopt(runner, &record);
+		if (task)
+			local_task_stop(task);
+	}
+}
 
 int runner_open(struct runner *runner, struct error *err)
 {
@@ -18,13 +47,9 @@ int runner_open(struct runner *runner, struct error *err)
 	int r = records_load(runner->data_dir, &loaded, err);
 	if (r < 0)
 		return r;
-	ARRAY_EACH(record, &loaded.tasks) {
-		struct local_task *task = local_task_new(runner->data_dir, record);
-		if (local_task_adopt(task, runner->loop, runner->boot_id))
-			TABLE_ADD_ID(runner->tasks, record.id, task);
-		else
-			local_task_free(task);
-	}
+	ARRAY_EACH(record, &loaded.tasks)
+		adopt(runner, record);
+	stop_unrecorded(runner);
 	schema_copy(&agent_records_schema, &runner->records,
 		    &(struct agent_records){ loaded.epoch, loaded.index, loaded.managers });
 	return 0;
@@ -144,7 +169,7 @@ uint64_t runner_step(struct runner *runner)
 		if (local_task_poll(task, runner->loop))
 			wake_ms = POLL_MS;
 		if (task->phase == PHASE_ENDED && task->is_forgotten) {
-			HASH_DEL(runner->tasks, task);
+			TABLE_DELETE(runner->tasks, task);
 			local_task_free(task);
 		}
 	}

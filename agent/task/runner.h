@@ -18,7 +18,7 @@ struct runner {
 	struct agent_records records; /* without its tasks, which are these: */
 	struct local_task *tasks;
 	bool must_save;
-	hwloc_bitmap_t pool;
+	hwloc_bitmap_t pool, own_cpus;
 };
 
 /* The members up to `cgroups` must be set. Adopts the tasks of earlier runs. */

@@ -71,13 +71,6 @@ void api_catch_up(struct manager *manager, struct call *call, call_handler *next
 	replica_catch_up(manager->replica, call->timeout_ms, resume, xmemdup(&continuation, sizeof(continuation)));
 }
 
-bool api_failed(struct call *call, int code, const struct error *err)
-{
-	if (code < 0)
-		call_fail(call, code, "%s", err->message);
-	return code < 0;
-}
-
 static void reply_with_outcome(struct manager *manager, struct call *call, const struct outcome *outcome)
 {
 	call_reply(call, outcome);

@@ -11,7 +11,12 @@ void api_submit(struct manager *manager, struct call *call, enum op op, const vo
 /* Runs `next` once our state holds all that was committed before the call. */
 void api_catch_up(struct manager *manager, struct call *call, call_handler *next);
 /* Ends the call with the error if `code` is one, and says whether it was. */
-bool api_failed(struct call *call, int code, const struct error *err);
+static inline bool api_failed(struct call *call, int code, const struct error *err)
+{
+	if (code < 0)
+		call_fail(call, code, "%s", err->message);
+	return code < 0;
+}
 
 /* A request that is a command as it stands is checked by one of these, before it enters the log. */
 typedef int request_check(const void *request, struct error *err);

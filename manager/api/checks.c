@@ -2,8 +2,6 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
-#define LARGEST_STACK (8 * MIB)
-
 int check_services_put(const void *request, struct error *err)
 {
 	const struct services_put *put = request;
@@ -18,11 +16,6 @@ int check_services_put(const void *request, struct error *err)
 			return error_set(err, -EINVAL, "the service %s is given twice", definition->name);
 		labels_set(&names, definition->name, "");
 	}
-	AUTO_BUFFER struct buffer packed = { 0 };
-	schema_pack(&services_put_schema, put, &packed);
-	if (packed.size > LARGEST_STACK)
-		return error_set(err, -EINVAL, "expected a stack of at most %s, not %s", size_text(LARGEST_STACK).text,
-				 size_text(packed.size).text);
 	return 0;
 }
 

@@ -46,8 +46,7 @@ void handle_cluster_token(struct manager *manager, struct call *call)
 static bool check_expelled(struct manager *manager, struct waiting *waiting)
 {
 	uint64_t id = waiting->outcome.changes.items[0].id;
-	/* Nobody tells a manager that its own removal is complete: it is simply turned away. */
-	if (id != manager->id && !replica_has_expelled(manager->replica, id))
+	if (id == manager->id ? !manager->was_removed : !replica_has_expelled(manager->replica, id))
 		return false;
 	call_reply(waiting->call, &waiting->outcome);
 	return true;
@@ -81,13 +80,21 @@ static int check_quorum_without(const struct manager *manager, const struct mana
 void handle_manager_remove(struct manager *manager, struct call *call)
 {
 	const struct name_request *request = call->request;
-	struct manager_record *leaver;
+	struct manager_record *leaver = NULL;
 	struct error err;
 	/* An unknown name is left to `apply`, which knows whether this is a repeat. */
-	if (lookup_manager(manager->state, request->name, &leaver, &err) == 0 &&
-	    api_failed(call, check_quorum_without(manager, leaver, &err), &err))
+	lookup_manager(manager->state, request->name, &leaver, &err);
+	if (leaver && api_failed(call, check_quorum_without(manager, leaver, &err), &err))
 		return;
-	api_submit(manager, call, OP_MANAGER_REMOVE, request, wait_until_expelled);
+	if (!leaver || leaver->id != manager->id || manager->state->managers.count == 1) {
+		api_submit(manager, call, OP_MANAGER_REMOVE, request, wait_until_expelled);
+		return;
+	}
+	/* Nobody sends a manager the commit of its own removal: it is simply turned away. */
+	SCOPED(outcome, outcome);
+	outcome_add(&outcome, leaver->id, leaver->name, ACTION_REMOVED);
+	replica_submit(manager->replica, call->once, OP_MANAGER_REMOVE, request, call->timeout_ms, NULL, NULL);
+	waiting_add(manager, call, check_expelled, &outcome);
 }
 
 static bool check_transferred(struct manager *manager, struct waiting *waiting)
@@ -128,7 +135,7 @@ static int choose_successor(const struct manager *manager, const char *name, str
 void handle_manager_transfer(struct manager *manager, struct call *call)
 {
 	const struct name_request *request = call->request;
-	struct manager_record *target;
+	struct manager_record *target = NULL;
 	struct error err;
 	if (api_failed(call, choose_successor(manager, request->name, &target, &err), &err))
 		return;

@@ -8,9 +8,11 @@ struct waiting {
 	uint64_t since_ms;
 	/* Run at once, after each change of state, and at each tick. Returns true once it has ended the call. */
 	bool (*check)(struct manager *manager, struct waiting *waiting);
+	uint64_t checked_index;
+	/* For `check` to use. */
 	struct outcome outcome;
 	string_array last_said;
-	uint64_t checked_index;
+	uint64_t said_ms, done_ms;
 	struct waiting *prev, *next;
 };
 

@@ -4,10 +4,11 @@
 #include "manager/orchestrator/progress.h"
 #include "proto/base/text.h"
 
-static bool check_progress(struct manager *manager, struct waiting *waiting)
+enum { SIGN_OF_LIFE_MS = 500 };
+
+/* Sends what is new, and returns the phase of the whole. */
+static enum progress_phase report(const struct manager *manager, struct waiting *waiting)
 {
-	if (waiting->checked_index == manager->state->index)
-		return false;
 	const struct watch_request *request = waiting->call->request;
 	size_t services = request->services.count;
 	bool all_done = true, any_failed = false;
@@ -24,11 +25,28 @@ static bool check_progress(struct manager *manager, struct waiting *waiting)
 			call_item(waiting->call, &progress);
 		text_replace(last, news);
 	}
-	if (all_done || any_failed)
+	return any_failed ? PROGRESS_FAILED : all_done ? PROGRESS_DONE : PROGRESS_WAITING;
+}
+
+static bool check_progress(struct manager *manager, struct waiting *waiting)
+{
+	const struct watch_request *request = waiting->call->request;
+	uint64_t now = manager_now(manager);
+	enum progress_phase phase = waiting->done_ms != 0 ? PROGRESS_DONE : PROGRESS_WAITING;
+	if (waiting->checked_index != manager->state->index)
+		phase = report(manager, waiting);
+	if (phase != PROGRESS_DONE || waiting->done_ms == 0)
+		waiting->done_ms = phase == PROGRESS_DONE ? now : 0;
+	if (phase == PROGRESS_FAILED || (phase == PROGRESS_DONE && now - waiting->done_ms >= request->settle_ms)) {
 		call_reply(waiting->call, NULL);
-	else
-		call_flush(waiting->call);
-	return all_done || any_failed;
+		return true;
+	}
+	if (now >= waiting->said_ms + SIGN_OF_LIFE_MS) {
+		waiting->said_ms = now;
+		call_item(waiting->call, &(struct progress){ 0 });
+	}
+	call_flush(waiting->call);
+	return false;
 }
 
 void handle_watch(struct manager *manager, struct call *call)

@@ -41,7 +41,7 @@ static void tidy(struct liveness *liveness, const struct state *state, uint64_t 
 	TABLE_EACH(heard, liveness->heard) {
 		const struct node_info *node = state_node(state, heard->node);
 		if (!node || node->node.state == NODE_DOWN) {
-			HASH_DEL(liveness->heard, heard);
+			TABLE_DELETE(liveness->heard, heard);
 			free(heard);
 		} else if (gap_ms > STALL_MS) {
 			heard->at_ms = MIN(heard->at_ms + gap_ms, now_ms);

@@ -37,7 +37,7 @@ static void end_session(struct manager *manager, struct session *session, int co
 	if (reason)
 		rpc_refuse(session->rpc, code, reason);
 	call_reply(session->call, NULL);
-	HASH_DEL(manager->sessions, session);
+	TABLE_DELETE(manager->sessions, session);
 	array_clear(&session->feed.changed);
 	free(session);
 }

@@ -2,6 +2,7 @@
 
 #include "manager/orchestrator/restart.h"
 #include "manager/orchestrator/scale_down.h"
+#include "proto/base/text.h"
 
 /* An update trusts a new task only after this long, so that one that dies at once does not cost every old one. */
 enum { PROVEN_AFTER_MS = 1000 };
@@ -25,7 +26,8 @@ static bool has_room(const struct pass *pass)
 static void desire(const struct pass *pass, const struct task_info *task, enum desired_state desired, char *message)
 {
 	if ((int)desired > task->task.desired)
-		*ARRAY_ADD(&pass->plan->desires) = (struct desire){ task->task.id, desired, message };
+		*ARRAY_ADD(&pass->plan->desires) =
+			(struct desire){ task->task.id, desired, text_shorten(message, LONGEST_TASK_MESSAGE) };
 	else
 		free(message);
 }

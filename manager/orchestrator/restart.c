@@ -13,7 +13,7 @@ bool task_ended_by_itself(const struct task *task)
 /* Measured from the task's end, not from now, so that a slot that was given up stays so. */
 static bool attempt_counts(const struct restart_policy *policy, const struct task *task, uint64_t attempt_ms)
 {
-	return policy->window_ms == 0 || attempt_ms + policy->window_ms > task->ended_ms;
+	return attempt_ms + policy->window_ms > task->ended_ms;
 }
 
 bool restart_is_due(const struct restart_policy *policy, const struct task *ended)
@@ -21,7 +21,7 @@ bool restart_is_due(const struct restart_policy *policy, const struct task *ende
 	if (policy->condition == RESTART_NONE ||
 	    (policy->condition == RESTART_ON_FAILURE && ended->state == TASK_COMPLETE))
 		return false;
-	uint32_t attempts = 0;
+	uint32_t attempts = policy->window_ms == 0 ? ended->attempts : 0;
 	ARRAY_EACH(attempt_ms, &ended->attempts_ms)
 		attempts += attempt_counts(policy, ended, *attempt_ms);
 	return policy->max_attempts == 0 || attempts < policy->max_attempts;
@@ -39,12 +39,14 @@ void restart_carry_over(const struct restart_policy *policy, const struct task *
 {
 	if (previous->version != next->version)
 		return;
+	next->attempts = previous->attempts;
 	ARRAY_EACH(attempt_ms, &previous->attempts_ms)
 		if (attempt_counts(policy, previous, *attempt_ms))
 			ARRAY_PUSH(&next->attempts_ms, *attempt_ms);
 	if (!task_ended_by_itself(previous))
 		return;
-	if (policy->max_attempts > 0)
+	next->attempts++;
+	if (policy->max_attempts > 0 && policy->window_ms > 0)
 		ARRAY_PUSH(&next->attempts_ms, previous->ended_ms);
 	bool was_steady = previous->started_ms != 0 && previous->ended_ms >= previous->started_ms + STEADY_AFTER_MS;
 	next->streak = was_steady ? 1 : previous->streak + 1;

@@ -120,7 +120,8 @@ static char *explain(const struct placer *placer, const struct task *task)
 		buffer_printf(&reasons, "%zu node%s: ", refused.count, plural(refused.count));
 		prepared->rule->explain(prepared->self, &refused, &reasons);
 	}
-	return xasprintf("no node fits: %s", text_or(buffer_text(&reasons), "the cluster has no nodes"));
+	return text_shorten(xasprintf("no node fits: %s", text_or(buffer_text(&reasons), "the cluster has no nodes")),
+			    LONGEST_TASK_MESSAGE);
 }
 
 static void bind(struct placer *placer, const struct task *task, struct site *site, struct plan *plan)

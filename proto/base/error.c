@@ -11,7 +11,7 @@ PRINTF_LIKE(2, 0) static void compose(struct error *err, const char *format, va_
 	struct error composed;
 	vsnprintf(composed.message, sizeof(composed.message), format, arguments);
 	size_t length = strlen(composed.message);
-	if (cause)
+	if (*cause)
 		snprintf(composed.message + length, sizeof(composed.message) - length, ": %.700s", cause);
 	text_mend_utf8(composed.message);
 	*err = composed;
@@ -21,7 +21,7 @@ void error_format(struct error *err, const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
-	compose(err, format, arguments, NULL);
+	compose(err, format, arguments, "");
 	va_end(arguments);
 }
 

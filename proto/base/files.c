@@ -5,7 +5,7 @@
 #include <ftw.h>
 #include <libgen.h>
 #include <stdio.h>
-#include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -144,10 +144,30 @@ int directory_claim(const char *path, struct error *err)
 	return 0;
 }
 
+bool directory_is_claimed(const char *path)
+{
+	AUTO_FREE char *lock = xasprintf("%s/lock", path);
+	AUTO_CLOSE int fd = open(lock, O_RDONLY | O_CLOEXEC);
+	struct flock whole = { .l_type = F_WRLCK, .l_whence = SEEK_SET };
+	return fd >= 0 && fcntl(fd, F_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
+}
+
 char *program_beside_us(const char *name)
 {
 	char self[PATH_MAX] = "";
 	if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0)
 		return xstrdup(name);
 	return xasprintf("%s/%s", dirname(self), name);
+}
+
+uint64_t file_limit_raise(void)
+{
+	static uint64_t at_first;
+	struct rlimit files;
+	if (at_first == 0 && getrlimit(RLIMIT_NOFILE, &files) == 0) {
+		at_first = files.rlim_cur;
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+	return at_first;
 }

@@ -22,6 +22,11 @@ int directory_list(const char *path, string_array *names);
 void directory_remove(const char *path);
 /* Makes `path` and locks it for the life of this process. The file `lock` in it holds our pid. */
 int directory_claim(const char *path, struct error *err);
+/* By another process. Never ask of a directory that we have claimed. */
+bool directory_is_claimed(const char *path);
 
 /* The path of a program installed beside the running one. */
 char *program_beside_us(const char *name);
+
+/* Raises our limit on open files, and returns the one that we began with: programs that use select() need it. */
+uint64_t file_limit_raise(void);

@@ -29,3 +29,9 @@
 		TABLE_EACH(item_, first_)                                                                              \
 			free(item_);                                                                                   \
 	})
+
+#define TABLE_DELETE(table, item)                                                                                      \
+	({                                                                                                             \
+		assert(table);                                                                                         \
+		HASH_DELETE(hh, table, item);                                                                          \
+	})

@@ -63,6 +63,17 @@ const char *plural(uint64_t count)
 	return count == 1 ? "" : "s";
 }
 
+char *text_shorten(char *text, size_t most)
+{
+	if (!text || strnlen(text, most + 1) <= most)
+		return text;
+	size_t length = most - strlen("...");
+	while (length > 0 && ((uint8_t)text[length] & 0xc0) == 0x80)
+		length--;
+	memcpy(text + length, "...", sizeof("..."));
+	return text;
+}
+
 /* The length of the character at `text`, or 0 if it is not well-formed. */
 static size_t utf8_decode(const char *text, size_t size, uint32_t *ret)
 {

@@ -18,6 +18,8 @@ char *text_trimmed(const char *text, size_t length);
 void text_split(const char *text, const char *separators, string_array *parts);
 bool text_listed(const string_array *list, const char *text);
 const char *plural(uint64_t count);
+/* Cuts UTF-8 text down to `most` bytes, in place, and marks the cut. Returns it. */
+char *text_shorten(char *text, size_t most);
 
 /* Well-formed and without NUL. */
 bool text_is_utf8(const char *text, size_t size);

@@ -8,6 +8,7 @@ const struct enum_name service_mode_names[] = { { MODE_REPLICATED, "replicated" 
 const struct enum_name protocol_names[] = {
 	{ PROTOCOL_TCP, "tcp" }, { PROTOCOL_UDP, "udp" }, { PROTOCOL_SCTP, "sctp" }, { 0 }
 };
+const struct enum_name port_mode_names[] = { { 0, "host" }, { 1, "ingress" }, { 0 } };
 const struct enum_name restart_condition_names[] = {
 	{ RESTART_ANY, "any" },
 	{ RESTART_ON_FAILURE, "on-failure" },

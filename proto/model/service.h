@@ -4,7 +4,7 @@
 #include "proto/model/labels.h"
 
 #define MOST_REPLICAS 1000000
-#define MOST_RESTART_ATTEMPTS 1000 /* each is remembered, for the window */
+
 #define DEFAULT_STOP_GRACE_MS 10000
 #define DEFAULT_RESTART_DELAY_MS 5000
 
@@ -13,6 +13,8 @@ enum service_mode { MODE_REPLICATED, MODE_GLOBAL };
 enum protocol { PROTOCOL_TCP, PROTOCOL_UDP, PROTOCOL_SCTP };
 enum restart_condition { RESTART_ANY, RESTART_ON_FAILURE, RESTART_NONE };
 extern const struct enum_name runtime_names[], service_mode_names[], protocol_names[], restart_condition_names[];
+/* Accepted and not stored: a process's ports are the host's in either mode. */
+extern const struct enum_name port_mode_names[];
 
 /* A process binds its ports itself: Paddock only keeps two tasks that publish one off the same node. */
 struct port {

@@ -5,7 +5,7 @@
 #include "proto/model/constraint.h"
 #include "proto/model/service.h"
 
-enum { MOST_PORTS = 1024, MOST_RULES = 64 };
+enum { MOST_PORTS = 1024, MOST_RULES = 64, MOST_ATTEMPTS_A_WINDOW = 100 };
 #define LARGEST_SPEC (512 * KIB)
 #define LEAST_MEMORY_LIMIT (4 * MIB)
 #define LEAST_CPU_LIMIT (NANO_PER_CPU / 100) /* the kernel's smallest quota, 1 ms in 100 */
@@ -24,9 +24,10 @@ static int check_replicas(const struct service_definition *service, struct error
 
 static int check_attempts(const struct service_definition *service, struct error *err)
 {
-	if (service->spec.restart.max_attempts > MOST_RESTART_ATTEMPTS)
-		return error_set(err, -EINVAL, "expected at most %d attempts, or 0 for no limit",
-				 MOST_RESTART_ATTEMPTS);
+	/* The time of each is carried from task to task. */
+	if (service->spec.restart.window_ms > 0 && service->spec.restart.max_attempts > MOST_ATTEMPTS_A_WINDOW)
+		return error_set(err, -EINVAL, "expected at most %d attempts in a window, or 0 for no limit",
+				 MOST_ATTEMPTS_A_WINDOW);
 	return 0;
 }
 

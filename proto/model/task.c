@@ -31,6 +31,7 @@ static const struct field task_fields[] = {
 	FIELD(task, 16, not_before_ms, KIND_TIME),
 	FIELD(task, 17, streak, KIND_U32),
 	FIELD(task, 18, attempts_ms, KIND_TIME, .array = true),
+	FIELD(task, 19, attempts, KIND_U32),
 };
 const struct schema task_schema = SCHEMA(task, task_fields);
 

@@ -22,6 +22,8 @@ enum desired_state {
 extern const struct enum_name task_state_names[], desired_state_names[];
 
 #define NO_EXIT_CODE (-1)
+/* Messages quote users' text, and a plan may carry thousands of them. */
+#define LONGEST_TASK_MESSAGE 600
 
 struct task {
 	uint64_t id;
@@ -42,7 +44,8 @@ struct task {
 	/* What a slot hands from one task to the next. */
 	uint64_t not_before_ms;
 	uint32_t streak;             /* tasks in a row that ended soon after their start */
-	ARRAY(uint64_t) attempts_ms; /* restarts that count towards max_attempts */
+	uint32_t attempts;           /* restarts that count towards max_attempts */
+	ARRAY(uint64_t) attempts_ms; /* their times, if the policy has a window */
 };
 
 /* What an agent says of a task. */

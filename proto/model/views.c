@@ -114,6 +114,7 @@ const struct schema token_view_schema = SCHEMA(token_view, token_view_fields);
 static const struct field watch_request_fields[] = {
 	FIELD(watch_request, 1, services, KIND_ID, .array = true),
 	FIELD(watch_request, 2, nodes, KIND_ID, .array = true),
+	FIELD(watch_request, 3, settle_ms, KIND_DURATION),
 };
 const struct schema watch_request_schema = SCHEMA(watch_request, watch_request_fields);
 

@@ -109,12 +109,13 @@ struct token_view {
 struct watch_request {
 	id_array services;
 	id_array nodes;
+	uint64_t settle_ms; /* how long that must last */
 };
 
 enum progress_phase { PROGRESS_WAITING, PROGRESS_DONE, PROGRESS_FAILED };
 
 struct progress {
-	uint64_t id;
+	uint64_t id; /* 0 is only a sign of life */
 	int phase;
 	char *message;
 };

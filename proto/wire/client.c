@@ -19,7 +19,7 @@ struct attempt {
 	void *reply;
 	struct error *err;
 	int code;
-	bool ended, broke;
+	bool ended, broke, progressed;
 };
 
 static void on_close(void *owner, struct rpc *rpc, int code, const char *reason)
@@ -32,17 +32,33 @@ static int connect_to_any(struct client *client, struct error *err)
 {
 	static const struct rpc_events events = { .on_close = on_close };
 	error_format(err, "no manager runs here; start `paddock dev`, or name one with --socket or PADDOCK_SOCKET");
-	for (size_t i = 0; !client->rpc && i < client->sockets.count; i++) {
-		int fd = unix_socket_connect(client->sockets.items[i], err);
+	for (size_t tries = 0; !client->rpc && tries < client->sockets.count; tries++) {
+		int fd = unix_socket_connect(client->sockets.items[client->next_socket++ % client->sockets.count], err);
 		if (fd >= 0)
 			client->rpc = rpc_over_unix(client->loop, fd, &events, client);
 	}
 	return client->rpc ? 0 : -EAGAIN;
 }
 
+static uint64_t time_until(uint64_t deadline_ms)
+{
+	uint64_t now = clock_monotonic_ms();
+	return deadline_ms > now ? deadline_ms - now : 1;
+}
+
+/* A long call lasts while items keep coming. */
+static uint64_t patience_for_items(const struct client_call *call)
+{
+	return MIN(LEADER_SEARCH_MS + ANSWER_SLACK_MS,
+		   call->deadline_ms != 0 ? time_until(call->deadline_ms) + 1 : UINT64_MAX);
+}
+
 static void on_item(void *data, void *item)
 {
-	const struct attempt *attempt = data;
+	struct attempt *attempt = data;
+	attempt->progressed = attempt->call->is_long;
+	if (attempt->call->is_long)
+		stream_set_deadline(rpc_stream(attempt->client->rpc), patience_for_items(attempt->call));
 	attempt->call->on_item(attempt->call->data, item);
 }
 
@@ -57,21 +73,14 @@ static void on_reply(void *data, int code, const char *message, void *reply)
 		schema_copy(method_find(attempt->call->method)->reply, attempt->reply, reply);
 }
 
-static uint64_t time_until(uint64_t deadline_ms)
-{
-	uint64_t now = clock_monotonic_ms();
-	return deadline_ms > now ? deadline_ms - now : 1;
-}
-
 static void try_once(struct attempt *attempt, uint64_t once, uint64_t search_until_ms)
 {
 	struct client *client = attempt->client;
 	const struct client_call *call = attempt->call;
-	uint64_t search_ms = time_until(search_until_ms), patience_ms = search_ms + ANSWER_SLACK_MS;
-	if (call->is_long)
-		patience_ms = call->deadline_ms != 0 ? time_until(call->deadline_ms) + 1 : 0;
+	uint64_t search_ms = time_until(search_until_ms);
 	uv_update_time(client->loop);
-	stream_set_deadline(rpc_stream(client->rpc), patience_ms);
+	stream_set_deadline(rpc_stream(client->rpc),
+			    call->is_long ? patience_for_items(call) : search_ms + ANSWER_SLACK_MS);
 	rpc_request(client->rpc, &(struct request){ call->method, call->body, once, search_ms, call->stale,
 						    call->on_item ? on_item : NULL, on_reply, attempt });
 	while (!attempt->ended)
@@ -99,7 +108,7 @@ int client_call(struct client *client, const struct client_call *call, void *rep
 				return attempt.code;
 			if (call->on_retry)
 				call->on_retry(call->data);
-			if (call->is_long)
+			if (attempt.progressed)
 				search_until_ms = 0;
 		} else if (first) {
 			return -EAGAIN;

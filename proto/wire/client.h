@@ -6,6 +6,7 @@
 struct client {
 	uv_loop_t *loop;
 	string_array sockets; /* tried in turn */
+	size_t next_socket;
 	struct rpc *rpc;
 };
 
@@ -15,7 +16,7 @@ struct client_call {
 	bool stale;
 	uint64_t search_ms;   /* for a manager and a leader */
 	uint64_t deadline_ms; /* monotonic; for the whole call, or 0 */
-	bool is_long;         /* its reply may take any time */
+	bool is_long;         /* its reply may take any time, and items show that it is alive */
 	void (*on_item)(void *data, void *item);
 	void (*on_retry)(void *data); /* items will begin again */
 	void *data;

@@ -141,7 +141,7 @@ static void receive_request(struct rpc *rpc, const struct frame_header *header, 
 
 static void end_request(struct rpc *rpc, struct open_request *open, int code, const char *message, void *reply)
 {
-	HASH_DEL(rpc->requests, open);
+	TABLE_DELETE(rpc->requests, open);
 	open->request.on_reply(open->request.data, code, text_or(message, ""), reply);
 	free(open);
 }

@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <lmdb.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #include "proto/base/files.h"
@@ -75,6 +77,15 @@ int lmdb_end(struct lmdb_txn *txn)
 	return txn->code;
 }
 
+/* LMDB reads through a mapping, so a page beyond the file's end arrives as a signal. */
+static void on_bus_error(int number)
+{
+	static const char sentence[] =
+		"paddock: a file of the Raft log is damaged: it is cut short, or the disk cannot read it; " REMEDY "\n";
+	file_write_all(STDERR_FILENO, sentence, sizeof(sentence) - 1);
+	_exit(1);
+}
+
 static void prepare(struct lmdb_txn *txn)
 {
 	struct lmdb_file *file = txn->file;
@@ -94,6 +105,7 @@ int lmdb_file_open(const char *path, bool create, struct lmdb_file **ret, struct
 	file->path = xstrdup(path);
 	struct lmdb_txn txn = { .file = file, .err = err };
 	struct stat status;
+	sigaction(SIGBUS, &(struct sigaction){ .sa_handler = on_bus_error }, NULL);
 	/* LMDB would start afresh, and a voter that forgets its log or its vote can lose commits. */
 	if (!create && (stat(path, &status) < 0 || status.st_size == 0))
 		lmdb_damaged(&txn, "it is missing or empty");

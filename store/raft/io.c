@@ -23,6 +23,7 @@ struct io_job {
 	struct consensus *consensus;
 	struct raft_io_append *append;
 	struct raft_io_snapshot_put *put;
+	struct raft_buffer *installed;
 };
 
 /* Guard 13. */
@@ -124,7 +125,8 @@ static int io_send(struct raft_io *io, struct raft_io_send *request, const struc
 		   raft_io_send_cb done)
 {
 	struct consensus *consensus = io->impl;
-	bool whole = consensus->host.can_send(consensus->host.data, message->server_id);
+	/* An answer that comes after the leader was forgotten is addressed to 0. */
+	bool whole = message->server_id != 0 && consensus->host.can_send(consensus->host.data, message->server_id);
 	if (whole) {
 		struct peer_message ours = message_from_raft(message, MESSAGE_SIZE);
 		guards_mend_outbound(consensus, &ours);
@@ -161,6 +163,8 @@ static void on_job_done(struct disk_job *done, int code, const struct error *err
 		consensus->installing = false;
 		libraft_forget_uncommitted_change(&consensus->raft); /* guard 7 */
 	}
+	if (consensus->halted)
+		raft_free(job->installed); /* libraft forgets it when it discards an install */
 	array_clear(&done->entries);
 	bytes_clear(&done->snapshot.configuration);
 	consensus_settle(consensus);
@@ -209,6 +213,7 @@ static int io_snapshot_put(struct raft_io *io, unsigned trailing, struct raft_io
 						     { snapshot->bufs[0].base, snapshot->bufs[0].len } };
 	if (trailing == 0) {
 		job.job.kind = JOB_INSTALL;
+		job.installed = snapshot->bufs;
 		consensus->installing = true;
 		consensus->next_index = snapshot->index + 1;
 		consensus->restoring_index = snapshot->index;

@@ -9,7 +9,9 @@
 /* The first byte of a message between replicas. */
 enum { SAYS_RAFT = 1, SAYS_COMMAND, SAYS_TRANSFER };
 enum { RESEND_MS = 1000, TRANSFER_PAUSE_MS = 300, TRANSFER_RETRY_MS = 1000 };
+/* An entry is a plan, ENTRY_SIZE of commands and one more, and all of it must fit in one message. */
 #define ENTRY_SIZE MIB
+#define LARGEST_COMMAND (6 * MIB)
 #define LARGEST_QUEUE (64 * MIB)
 
 struct waiter {
@@ -76,14 +78,14 @@ static void host_send(void *data, uint64_t peer, struct bytes message)
 	say(data, peer, SAYS_RAFT, message);
 }
 
-static void on_command_applied(void *data, uint64_t id, const struct outcome *outcome)
+static void finish_submission(void *data, uint64_t id, const struct outcome *outcome)
 {
 	struct replica *replica = data;
 	struct submission *submission = TABLE_FIND_ID(replica->submissions, id);
 	if (!submission)
 		return;
 	schema_copy(&outcome_schema, &submission->outcome, outcome);
-	HASH_DEL(replica->submissions, submission);
+	TABLE_DELETE(replica->submissions, submission);
 	DL_APPEND(replica->finished, submission);
 }
 
@@ -91,7 +93,7 @@ static void host_apply(void *data, uint64_t index, struct bytes entry)
 {
 	struct replica *replica = data;
 	struct error err;
-	if (state_apply(&replica->state, index, entry, on_command_applied, replica, &err) < 0)
+	if (state_apply(&replica->state, index, entry, finish_submission, replica, &err) < 0)
 		log_fatal("cannot apply entry %" PRIu64 " of the log: %s", index, err.message);
 }
 
@@ -147,7 +149,7 @@ static void submission_free(struct submission *submission)
 static struct command dequeue(struct replica *replica)
 {
 	AUTO_FREE struct queued *first = replica->queue;
-	HASH_DEL(replica->queue, first);
+	TABLE_DELETE(replica->queue, first);
 	replica->queue_size -= sizeof(*first) + first->command.payload.size;
 	return first->command;
 }
@@ -162,7 +164,7 @@ void replica_free(struct replica *replica)
 {
 	consensus_free(replica->consensus);
 	TABLE_EACH(submission, replica->submissions)
-		on_command_applied(replica, submission->command.id, &(struct outcome){ 0 });
+		finish_submission(replica, submission->command.id, &(struct outcome){ 0 });
 	struct submission *submission, *next;
 	DL_FOREACH_SAFE(replica->finished, submission, next)
 		submission_free(submission);
@@ -239,6 +241,12 @@ void replica_submit(struct replica *replica, uint64_t id, enum op op, const void
 	}
 	*ARRAY_ADD(&submission->waiters) =
 		(struct waiter){ done, data, host_now_ms(replica) + MIN(timeout_ms, RECEIPT_LIFE_MS / 2) };
+	size_t size = submission->command.payload.size;
+	if (size > LARGEST_COMMAND) {
+		AUTO_FREE char *message = xasprintf("expected a change of at most %s, not %s",
+						    size_text(LARGEST_COMMAND).text, size_text(size).text);
+		finish_submission(replica, id, &(struct outcome){ STATUS_INVALID, message });
+	}
 }
 
 void replica_catch_up(struct replica *replica, uint64_t timeout_ms, replica_done *done, void *data)
@@ -266,7 +274,7 @@ static void expire_waiters(struct replica *replica, struct submission *submissio
 		DL_APPEND(replica->finished, expired);
 	}
 	if (submission->waiters.count == 0) {
-		HASH_DEL(replica->submissions, submission);
+		TABLE_DELETE(replica->submissions, submission);
 		submission_free(submission);
 	}
 }

@@ -20,6 +20,9 @@ apply_function apply_node_join, apply_node_report, apply_node_update, apply_node
 apply_function apply_services_put, apply_services_scale, apply_services_remove, apply_stacks_remove;
 apply_function apply_plan;
 
+/* apply_services.c: call it before a node that takes tasks ceases to. */
+void apply_capacity_lost(struct applying *applying, const struct node_info *node);
+
 /* apply_tasks.c */
 void apply_task_status(struct applying *applying, struct node_info *node, const struct task_status *status);
 /* Ends and unbinds a task whose node is going. */

@@ -33,8 +33,7 @@ int apply_manager_add(struct applying *applying, void *payload, struct error *er
 	const struct manager_record *joiner = payload;
 	struct state *state = applying->state;
 	if (id_array_has(&state->removed_managers, joiner->id))
-		return error_set(err, -EIDRM,
-				 "this manager was removed from the cluster; empty its data directory to join again");
+		return error_set(err, -EIDRM, MANAGER_REMOVED);
 	ARRAY_EACH(manager, &state->managers) {
 		if (schema_equal(&manager_record_schema, manager, joiner))
 			return 0;

@@ -4,6 +4,7 @@
 
 static void remove_node(struct applying *applying, struct node_info *node)
 {
+	apply_capacity_lost(applying, node);
 	while (node->tasks)
 		apply_task_orphaned(applying, node->tasks);
 	tables_delete_node(applying->state, node);
@@ -87,6 +88,8 @@ int apply_node_update(struct applying *applying, void *payload, struct error *er
 		return 0;
 	labels_clear(&node->node.labels);
 	labels_set_all(&node->node.labels, &edited.labels);
+	if (edited.availability != AVAILABILITY_ACTIVE)
+		apply_capacity_lost(applying, node);
 	node->node.availability = edited.availability;
 	tables_node_changed(applying->state, node);
 	return 0;

@@ -63,6 +63,20 @@ static void set_update_floor(struct service_info *info)
 	info->service.update_floor = MAX(service_running(info), unfinished ? info->service.update_floor : 0);
 }
 
+/* Otherwise an update would wait for ever for as many running tasks as no longer fit. */
+void apply_capacity_lost(struct applying *applying, const struct node_info *node)
+{
+	if (!node_takes_tasks(&node->node))
+		return;
+	TABLE_EACH(info, applying->state->services) {
+		uint32_t lost = MAX(usage_active_of(&node->usage, info->service.id), info->waiting > 0 ? 1u : 0u);
+		if (lost > 0 && info->service.update_floor > 0) {
+			info->service.update_floor -= MIN(lost, info->service.update_floor);
+			tables_service_changed(applying->state, info);
+		}
+	}
+}
+
 static int update_service(struct applying *applying, struct service_info *info,
 			  const struct service_definition *definition)
 {

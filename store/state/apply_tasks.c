@@ -7,7 +7,7 @@ enum { FAILURES_KEPT = 64 };
 static void set_message(struct task *task, const char *message)
 {
 	free(task->message);
-	task->message = text_is_empty(message) ? NULL : xstrdup(message);
+	task->message = text_is_empty(message) ? NULL : text_shorten(xstrdup(message), LONGEST_TASK_MESSAGE);
 }
 
 static void end_task(const struct applying *applying, struct task *task, int state)
@@ -150,6 +150,7 @@ int apply_plan(struct applying *applying, void *payload, struct error *err)
 	ARRAY_EACH(id, &plan->down_nodes) {
 		struct node_info *node = state_node(applying->state, *id);
 		if (node && node->node.state != NODE_DOWN) {
+			apply_capacity_lost(applying, node);
 			node->node.state = NODE_DOWN;
 			tables_node_changed(applying->state, node);
 		}

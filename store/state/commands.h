@@ -4,6 +4,8 @@
 #include "proto/model/messages.h"
 #include "store/state/state.h"
 
+#define MANAGER_REMOVED "this manager was removed from the cluster; to join again, empty its data directory"
+
 #define ENTRY_FORMAT 1
 /* A sender must stop repeating a command well within this. */
 #define RECEIPT_LIFE_MS (UINT64_C(10) * 60 * 1000)

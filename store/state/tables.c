@@ -38,7 +38,8 @@ void tables_node_changed(struct state *state, struct node_info *node)
 
 static void free_node(struct state *state, struct node_info *node)
 {
-	HASH_DELETE(hh, state->nodes, node);
+	TABLE_DELETE(state->nodes, node);
+	assert(state->nodes_by_name);
 	HASH_DELETE(by_name, state->nodes_by_name, node);
 	schema_clear(&node_schema, &node->node);
 	usage_clear(&node->usage);
@@ -73,7 +74,7 @@ void tables_service_changed(struct state *state, struct service_info *service)
 
 static void free_service(struct state *state, struct service_info *service)
 {
-	HASH_DELETE(hh, state->services, service);
+	TABLE_DELETE(state->services, service);
 	schema_clear(&service_schema, &service->service);
 	free(service);
 }
@@ -126,7 +127,7 @@ struct task_info *tables_add_task(struct state *state, struct task *task)
 
 static void free_task(struct state *state, struct task_info *task)
 {
-	HASH_DELETE(hh, state->tasks, task);
+	TABLE_DELETE(state->tasks, task);
 	schema_clear(&task_schema, &task->task);
 	free(task);
 }
@@ -160,7 +161,7 @@ void tables_add_receipt(struct state *state, uint64_t id, uint64_t time_ms, cons
 
 void tables_delete_receipt(struct state *state, struct receipt *receipt)
 {
-	HASH_DELETE(hh, state->receipts, receipt);
+	TABLE_DELETE(state->receipts, receipt);
 	schema_clear(&outcome_schema, &receipt->outcome);
 	free(receipt);
 }

@@ -4,7 +4,8 @@
 #include "proto/base/units.h"
 #include "tools/ctl/output.h"
 
-enum { SHOW_EVERY_MS = 250 };
+/* A command that dies at once is running for a moment, and that must not pass for success. */
+enum { SETTLE_MS = 200, SHOW_EVERY_MS = 250 };
 
 struct watched {
 	uint64_t id;
@@ -68,6 +69,8 @@ static int await(struct ctl *ctl, const struct outcome *outcome, enum awaited aw
 		*watched = (struct watched){ change->id, change->name };
 		TABLE_ADD_ID(watch.all, id, watched);
 		ARRAY_PUSH(awaited == AWAIT_DRAIN ? &request.nodes : &request.services, change->id);
+		if (awaited == AWAIT_SERVICES && change->action != ACTION_UNCHANGED && change->action != ACTION_REMOVED)
+			request.settle_ms = SETTLE_MS;
 	}
 	struct client_call call = ctl_call_for(ctl, METHOD_WATCH, &request);
 	call.is_long = true;

@@ -103,7 +103,8 @@ static int add_ports(const char *text, struct service_spec *spec, struct error *
 	if (strchr(text, '=')) {
 		AUTO(labels_clear) label_array settings = { 0 };
 		if (read_settings(text, (const char *[]){ "published", "target", "protocol", "mode", NULL }, &settings,
-				  err) < 0)
+				  err) < 0 ||
+		    enum_parse(port_mode_names, setting(&settings, "mode", "host"), &(int){ 0 }, err) < 0)
 			return -EINVAL;
 		const char *published = setting(&settings, "published", setting(&settings, "target", ""));
 		text = short_form = xasprintf("%s:%s/%s", published, setting(&settings, "target", published),
@@ -170,8 +171,7 @@ static int read_single(const struct options *options, struct service_definition 
 		option_quantity(options, "stop-grace-period", duration_parse, &spec->stop_grace_ms, err) ||
 		read_choice(options, "restart-condition", restart_condition_names, &spec->restart.condition, err) ||
 		option_quantity(options, "restart-delay", duration_parse, &spec->restart.delay_ms, err) ||
-		option_count(options, "restart-max-attempts", 0, MOST_RESTART_ATTEMPTS, &spec->restart.max_attempts,
-			     err) ||
+		option_count(options, "restart-max-attempts", 0, UINT32_MAX, &spec->restart.max_attempts, err) ||
 		option_quantity(options, "restart-window", duration_parse, &spec->restart.window_ms, err) ||
 		option_quantity(options, "reserve-cpu", cpus_parse, &spec->reservations.nano_cpus, err) ||
 		option_quantity(options, "reserve-memory", size_parse, &spec->reservations.memory_bytes, err) ||

@@ -87,8 +87,8 @@ void children_finish(struct children *children, int signal)
 {
 	ARRAY_EACH(child, &children->all) {
 		if (child->pid != 0 && signal != 0) {
-			kill(child->pid, signal);
 			kill(child->pid, SIGCONT);
+			kill(child->pid, signal);
 		}
 	}
 	ARRAY_EACH(child, &children->all) {

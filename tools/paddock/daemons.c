@@ -54,6 +54,7 @@ static int read_token(const struct options *options, struct common *ret, struct 
 
 static int read_common(const struct options *options, const char *what, struct common *ret, struct error *err)
 {
+	file_limit_raise(); /* a manager needs a descriptor a node, and an agent one a task */
 	ret->data_dir = option_value(options, "data-dir");
 	if (text_is_empty(ret->data_dir))
 		return error_set(err, -EINVAL, "expected --data-dir DIR");

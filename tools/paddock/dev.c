@@ -19,7 +19,9 @@ enum { MOST_AGENTS = 200, ZONES = 3, POLL_MS = 20, ASK_MS = 500, START_MS = 6000
 struct dev {
 	uint32_t managers, agents;
 	char *directory;
-	bool is_temporary;
+	bool is_temporary, is_restart;
+	bool is_second; /* ctl finds another `paddock dev` by default */
+	uint32_t managers_gone, agents_gone;
 	char *link; /* by which ctl finds us */
 	string_array addresses;
 	hwloc_bitmap_t common_cpus, spare_cpus;
@@ -52,9 +54,14 @@ static int open_directory(struct dev *dev, const char *given)
 		return r;
 	dev->directory = must_have(realpath(path, NULL));
 	dev->link = xasprintf("%s/current", home);
-	unlink(dev->link);
-	if (symlink(dev->directory, dev->link) < 0)
-		return error_errno(dev->err, "cannot make %s", dev->link);
+	/* Testing our own lock would give it up. */
+	AUTO_FREE char *linked = realpath(dev->link, NULL);
+	dev->is_second = linked && !text_equal(linked, dev->directory) && directory_is_claimed(linked);
+	if (!dev->is_second) {
+		unlink(dev->link);
+		if (symlink(dev->directory, dev->link) < 0)
+			return error_errno(dev->err, "cannot make %s", dev->link);
+	}
 	/* A cluster that is started again needs all its voters. */
 	while (has_joined(dev, "manager", dev->managers + 1))
 		dev->managers++;
@@ -182,7 +189,7 @@ static bool all_vote(struct dev *dev, void *unused)
 	ask(dev, (struct client_call){ METHOD_CLUSTER_STATUS }, &cluster);
 	ARRAY_EACH(manager, &cluster.managers)
 		voters += manager->role == MANAGER_VOTER;
-	return voters >= dev->managers;
+	return voters > 0 && voters + dev->managers_gone >= dev->managers;
 }
 
 static bool all_are_ready(struct dev *dev, void *unused)
@@ -192,14 +199,17 @@ static bool all_are_ready(struct dev *dev, void *unused)
 	    (struct client_call){ METHOD_NODE_LIST, &(struct query){ .all = true }, .on_item = count_ready,
 				  .data = &ready },
 	    NULL);
-	return ready >= dev->agents;
+	return ready + dev->agents_gone >= dev->agents;
 }
 
 static int wait_until(struct dev *dev, bool (*holds)(struct dev *, void *), void *data)
 {
 	for (uint64_t deadline_ms = clock_monotonic_ms() + START_MS; !holds(dev, data);) {
 		const struct child *exited = children_wait(&dev->children, POLL_MS);
-		if (exited)
+		/* On a second start, those that were removed during the first find out and exit. */
+		if (exited && dev->is_restart && children_running(&dev->children) > 0)
+			++*(text_after(exited->name, "agent") ? &dev->agents_gone : &dev->managers_gone);
+		else if (exited)
 			return error_set(dev->err, -EIO, "%s exited while the cluster was starting", exited->name);
 		if (dev->children.interrupted || clock_monotonic_ms() > deadline_ms)
 			return error_set(dev->err, -ETIMEDOUT, "the cluster did not come up in %s",
@@ -213,6 +223,7 @@ static int start_cluster(struct dev *dev)
 	SCOPED(token_view, for_managers);
 	SCOPED(token_view, for_workers);
 	uint32_t started = 0;
+	dev->is_restart = has_joined(dev, "manager", 1);
 	while (started < dev->managers && (started == 0 || has_joined(dev, "manager", started + 1)))
 		start_manager(dev, ++started, NULL);
 	if (wait_until(dev, has_manager_token, &for_managers) < 0 ||
@@ -229,8 +240,12 @@ static int start_cluster(struct dev *dev)
 
 static void serve(struct dev *dev)
 {
-	printf("ready: %u manager%s and %u agent%s in %s; `ctl node ls` finds them, and Ctrl-C stops them\n",
-	       dev->managers, plural(dev->managers), dev->agents, plural(dev->agents), dev->directory);
+	printf("ready: %u manager%s and %u agent%s in %s; Ctrl-C stops them\n", dev->managers, plural(dev->managers),
+	       dev->agents, plural(dev->agents), dev->directory);
+	if (dev->is_second)
+		printf("another paddock dev was here first; to reach this one, export "
+		       "PADDOCK_SOCKET=%s/manager-1/" CONTROL_SOCKET "\n",
+		       dev->directory);
 	fflush(stdout);
 	/* One that is killed stays dead: that is what a test cluster is for. */
 	while (!dev->children.interrupted && children_running(&dev->children) > 0) {

@@ -15,8 +15,6 @@
 		name, as_anything                                                                                      \
 	}
 
-static const struct enum_name port_mode_names[] = { { 0, "host" }, { 1, "ingress" }, { 0 } };
-
 static const struct key port_keys[] = {
 	{ "target", as_count, .least = 1, .most = UINT16_MAX },
 	{ "published", as_count, .most = UINT16_MAX },
@@ -48,7 +46,7 @@ static const struct key resource_keys[] = {
 static const struct key restart_keys[] = {
 	{ "condition", as_choice, .names = restart_condition_names },
 	{ "delay", as_duration },
-	{ "max_attempts", as_count, .most = MOST_RESTART_ATTEMPTS },
+	{ "max_attempts", as_count, .most = UINT32_MAX },
 	{ "window", as_duration },
 	{ 0 },
 };
@@ -212,6 +210,7 @@ const struct key file_keys[] = {
 	{ "name", as_text },
 	{ "version", as_text },
 	REFUSED("include"),
+	IGNORED("x-paddock"), /* it may hold an anchor, but it has no effect here */
 	PASSED("configs"),
 	PASSED("networks"),
 	PASSED("secrets"),

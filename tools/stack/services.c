@@ -92,18 +92,22 @@ static void read_ports(const struct source *source, port_array *ports)
 {
 	size_t index;
 	json_t *given, *list = at(source->service, "ports");
-	bool forwards = false, binds = false;
+	bool forwards = false, binds = false, unpublished = false;
 	json_array_foreach(list, index, given) {
 		struct port *port = ARRAY_ADD(ports);
 		port->target = count_at(given, "target");
 		port->published = (uint32_t)strtoul(text_or(text_at(given, "published"), "0"), NULL, 10);
 		choice_at(given, "protocol", protocol_names, &port->protocol);
 		forwards |= port->published != 0 && port->published != port->target;
+		unpublished |= port->published == 0;
 		binds |= at(given, "host_ip") != NULL;
 	}
 	if (forwards)
 		warn(source, "ports",
 		     "nothing forwards to a process's target port; it must listen on the published one");
+	if (unpublished)
+		warn(source, "ports",
+		     "a port that is not published is not held, so two tasks on one node may both want it");
 	if (binds)
 		warn(source, "ports", "the host address is ignored; a process chooses its own");
 }

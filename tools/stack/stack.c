@@ -9,15 +9,29 @@
 
 #define LARGEST_FILE (8 * MIB)
 
-static void append_new(json_t *list, json_t *more)
+/* A port is the same port in another mode. */
+static bool is_same_item(json_t *a, json_t *b, bool are_ports)
+{
+	static const char *const port_identity[] = { "host_ip", "target", "published", "protocol" };
+	for (size_t i = 0; are_ports && i < COUNT_OF(port_identity); i++) {
+		json_t *left = json_object_get(a, port_identity[i]), *right = json_object_get(b, port_identity[i]);
+		if ((left || right) && !json_equal(left, right))
+			return false;
+	}
+	return are_ports || json_equal(a, b);
+}
+
+static void merge_list(json_t *list, json_t *more, bool are_ports)
 {
 	size_t known = json_array_size(list), index;
 	json_t *item;
 	json_array_foreach(more, index, item) {
-		bool repeated = false;
-		for (size_t i = 0; i < known && !repeated; i++)
-			repeated = json_equal(json_array_get(list, i), item);
-		if (!repeated)
+		size_t at = 0;
+		while (at < known && !is_same_item(json_array_get(list, at), item, are_ports))
+			at++;
+		if (at < known)
+			json_array_set(list, at, item);
+		else
 			json_array_append(list, item);
 	}
 }
@@ -34,7 +48,7 @@ static void merge(json_t *base, json_t *over, bool lists_grow)
 		if (json_is_object(old) && json_is_object(value))
 			merge(old, value, lists_grow && !text_after(key, "x-"));
 		else if (json_is_array(old) && json_is_array(value) && lists_grow && !is_command)
-			append_new(old, value);
+			merge_list(old, value, text_equal(key, "ports"));
 		else
 			json_object_set(base, key, value);
 	}

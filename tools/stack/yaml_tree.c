@@ -23,14 +23,20 @@ struct builder {
 #define REFUSE(builder, line, format, ...)                                                                             \
 	error_set((builder)->err, -EINVAL, "%s:%u: " format, (builder)->name, line, ##__VA_ARGS__)
 
-static bool is_indented_with_tab(struct bytes content, unsigned line)
+/* What editors and chat windows do to a line, which YAML's own message would not name. */
+static const char *likely_cause(struct bytes content, unsigned line)
 {
 	const char *at = (const char *)content.data;
 	for (; at && line > 1; line--) {
 		at = strchr(at, '\n');
 		at = at ? at + 1 : NULL;
 	}
-	return at && at[strspn(at, " ")] == '\t';
+	AUTO_FREE char *text = xstrndup(at, at ? strcspn(at, "\n") : 0);
+	if (text[strspn(text, " ")] == '\t')
+		return "a tab is used as indentation; YAML needs spaces";
+	if (text_after(text, "```"))
+		return "this is a Markdown code fence, not YAML; remove it";
+	return strstr(text, "\xc2\xa0") ? "this line has a no-break space; YAML needs ordinary ones" : NULL;
 }
 
 static int refuse_syntax(const struct builder *builder)
@@ -43,8 +49,10 @@ static int refuse_syntax(const struct builder *builder)
 		return REFUSE(builder, line, "%s; expected text in UTF-8, or UTF-16 with a byte order mark",
 			      parser->problem);
 	}
-	if (is_indented_with_tab(builder->content, line))
-		return REFUSE(builder, line, "a tab is used as indentation; YAML needs spaces");
+	/* The parser often notices only on the next line. */
+	for (unsigned suspect = line; suspect > 0 && suspect + 2 > line; suspect--)
+		if (likely_cause(builder->content, suspect))
+			return REFUSE(builder, suspect, "%s", likely_cause(builder->content, suspect));
 	if (parser->context)
 		return REFUSE(builder, line, "%s, %s from line %zu", parser->problem, parser->context,
 			      parser->context_mark.line + 1);
