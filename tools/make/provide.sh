@@ -9,7 +9,7 @@ packages_of() {
 			libjansson-dev libhwloc-dev libsmartcols-dev libxxhash-dev uthash-dev
 		;;
 	demo) echo busybox curl jq ;;
-	test) echo libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-msgpack ;;
+	test) echo libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-msgpack openssl ;;
 	lint) echo clang-format clang-tidy shellcheck flake8 mypy ;;
 	*) echo "unknown group $1" >&2 && exit 2 ;;
 	esac

@@ -1,0 +1,180 @@
+import json
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from helpers import assert_sentence, create, create_arguments, needs_two_cpus, pids, running, tasks, write_stack
+
+from tools.rig.cluster import BIN, is_alive, wait_for
+
+REPOSITORY = Path(__file__).parents[2]
+SHOP = """
+services:
+  web:
+    runtime: process
+    command: sleep ${NAP:-600}
+    deploy: {replicas: 2}
+  db:
+    runtime: process
+    command: [sleep, 600]
+"""
+
+
+def actions(cluster, *arguments):
+    return {change["name"]: change["action"] for change in cluster.json("stack", "deploy", *arguments)}
+
+
+def test_a_stack_through_its_life(small):
+    path = write_stack(small, SHOP)
+    assert actions(small, "-c", path, "shop") == {"shop_web": "created", "shop_db": "created"}
+    first = pids(small)
+    assert actions(small, "-c", path, "shop") == {"shop_web": "unchanged", "shop_db": "unchanged"}
+    small.ctl("service", "scale", "shop_db=2")
+    assert first.items() < pids(small).items()
+
+    small.environment["NAP"] = "601"
+    assert actions(small, "-c", path, "shop") == {"shop_web": "updated", "shop_db": "unchanged"}
+    assert [Path(f"/proc/{task['pid']}/cmdline").read_text() for task in tasks(small, "shop_web")] == [
+        "sleep\x00601\x00"] * 2
+    assert [(row["name"], row["mode"], row["replicas"], row["running"], row["version"])
+            for row in small.json("service", "ls")] == [("shop_db", "replicated", 2, 2, 1),
+                                                        ("shop_web", "replicated", 2, 2, 2)]
+    assert small.json("stack", "ls") == [{"name": "shop", "services": 2, "replicas": 4, "running": 4}]
+
+    write_stack(small, SHOP[:SHOP.index("  db:")])
+    assert actions(small, "-c", path, "--prune", "shop") == {"shop_web": "unchanged", "shop_db": "removed"}
+    last = [task["pid"] for task in small.json("stack", "ps", "shop")]
+    small.ctl("stack", "rm", "shop")
+    assert len(last) == 2 and not any(map(is_alive, last + list(first.values())))
+    assert small.json("task", "ls", "--all") == small.json("service", "ls") == []
+
+
+def test_a_wrong_stack_changes_nothing(small):
+    path = write_stack(small, SHOP + "    deploy:\n      replcas: 2\n")
+    assert_sentence(small.try_ctl("stack", "deploy", "-c", path, "shop"), 2,
+                    f'{path}:11: services.db.deploy: unknown key "replcas"; did you mean "replicas"?')
+    assert_sentence(small.try_ctl("stack", "deploy", "-c", small.root / "none.yml", "shop"), 2, "No such file")
+    create(small, "shop_db", "--replicas", 0)
+    assert_sentence(small.try_ctl("stack", "deploy", "-c", write_stack(small, SHOP), "shop"), 1, "exists already")
+    assert [service["name"] for service in small.json("service", "ls")] == ["shop_db"]
+
+
+def test_json_has_every_promised_field(small):
+    [task] = create(small, "web")
+    small.ctl(*create_arguments("waits", "-d", "--reserve-memory", "999T"))
+    [waiting] = wait_for(lambda: [task for task in tasks(small, "waits") if task["message"]])
+    expected = {"service": "web", "slot": 1, "node": "a1", "state": "running", "desired": "running", "message": "",
+                "cpus": "", "mems": "", "devices": []}
+    assert expected.items() <= task.items() and is_alive(task["pid"])
+    assert {"state": "pending", "node": None, "pid": None}.items() <= waiting.items()
+    assert re.fullmatch(r"no node fits: 1 node: needs 999 TiB of memory, and the best has [\d.]+ .iB free",
+                        waiting["message"])
+    assert small.json("task", "inspect", task["id"][:8]) == small.json("task", "inspect", "web.1") == [task]
+    assert small.json("task", "ls", "--node", "a1") == [task]
+    assert small.json("service", "inspect", "web")[0]["spec"]["command"] == ["sleep", "600"]
+    assert {"name": "a1", "state": "ready", "availability": "active", "labels": {"kubernetes.io/hostname": "a1"},
+            "simulated": False}.items() <= small.json("node", "ls")[0].items()
+    status = small.json("cluster", "status")
+    assert status["leader"] == "m1"
+    assert {"name": "m1", "address": small.managers[0].address, "role": "voter",
+            "reachable": True}.items() <= status["managers"][0].items()
+
+
+def test_labels_steer_tasks_and_never_reach_the_terminal_as_codes(cluster):
+    cluster.add_manager()
+    cluster.add_agent("--label", "disk=hdd")
+    cluster.add_agent("--label", "note=\x1b[2J")
+    result = cluster.try_ctl("--timeout", "2s", *create_arguments("db", "--constraint", "node.labels.disk==ssd"))
+    assert_sentence(result, 1, "did not converge in 2s", "2 nodes: constraint node.labels.disk==ssd not met")
+    cluster.ctl("node", "update", "a1", "--label-add", "disk=ssd")
+    assert wait_for(lambda: running(cluster, "db"))[0]["node"] == "a1"
+    cluster.ctl("node", "update", "a1", "--label-rm", "disk")
+    wait_for(lambda: not running(cluster, "db"))
+    assert "note=\\x1b[2J" in cluster.ctl("node", "ls")
+    assert "\x1b" not in cluster.ctl("node", "inspect", "a2")
+
+
+def test_exit_statuses(cluster):
+    manager = cluster.add_manager()
+    for arguments, status, part in [
+        (["service", "sl"], 2, "did you mean ls?"), (["service", "ls", "--formt", "json"], 2, "did you mean --format?"),
+        (["service", "scale", "web=many"], 2, "expected a whole number"), (["node", "inspect"], 2, "NODE..."),
+        (["cluster", "update", "--node-timeout", "1s"], 2, "from 3s"), (["service", "rm", "web"], 1, "no service"),
+        (["stack", "ps", "shop"], 1, "no stack"), (create_arguments("a/b"), 2, "not a valid service name"),
+    ]:
+        assert_sentence(cluster.try_ctl(*arguments), status, part)
+    manager.stop()
+    assert_sentence(cluster.try_ctl("node", "ls", via=manager), 3, "no manager answers")
+
+
+def test_every_command_has_help_and_is_in_the_manual(cluster):
+    def entries(heading, *arguments):
+        text = cluster.run("ctl", *arguments, "--help").stdout
+        return re.findall(r"^  (\w+)", text.split(heading)[1].split("\n\n")[0], re.MULTILINE)
+
+    manual = (REPOSITORY / "docs/commands.md").read_text()
+    commands = [["ctl", noun, verb] for noun in entries("Nouns:") for verb in entries("Verbs:", noun)]
+    assert len(commands) >= 25
+    for command in commands + [["paddock", name] for name in ("manager", "agent", "dev")]:
+        result = cluster.run(*command, "--help")
+        assert result.returncode == 0 and result.stdout.startswith("Usage: " + " ".join(command))
+        assert "--format" in result.stdout or command[0] == "paddock"
+        assert " ".join(command) in manual
+
+
+@pytest.mark.parametrize("example", sorted((REPOSITORY / "docs/examples").glob("*.yml")), ids=lambda path: path.name)
+def test_an_examples_config_reads_back_as_itself(cluster, example):
+    def config(path, *flags):
+        result = cluster.run("ctl", "stack", "config", "-c", path, *flags)
+        assert (result.returncode, result.stderr) == (0, "")
+        return result.stdout
+
+    original = json.loads(config(example, "--format", "json"))
+    assert json.loads(config(write_stack(cluster, config(example)), "--format", "json")) == original
+
+
+def test_dev_is_found_stops_its_tasks_and_starts_again(cluster):
+    def ctl(*arguments):
+        result = cluster.run("ctl", "--timeout", "60s", "--format", "json", *arguments)
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout)
+
+    directory = cluster.root / ("long" * 30)  # more than a socket's address holds
+    for first in (True, False):
+        command = [BIN / "paddock", "dev", "--data-dir", directory, "--managers", "1"]
+        with subprocess.Popen(command, env=cluster.environment, stdout=subprocess.PIPE, text=True) as dev:
+            try:
+                assert dev.stdout.readline().startswith("ready")
+                if first:
+                    assert [(node["address"], node["labels"]["zone"]) for node in ctl("node", "ls")] == [
+                        ("127.0.0.1", "a"), ("127.0.0.2", "b"), ("127.0.0.3", "c")]
+                    ctl("node", "rm", "agent-3")
+                    ctl(*create_arguments("web", "--replicas", 2))
+                started = wait_for(lambda: [task["pid"] for task in ctl("task", "ls")
+                                            if task["pid"] and is_alive(task["pid"])][1:])
+            finally:
+                dev.send_signal(signal.SIGINT)
+        assert dev.returncode == 0 and not any(map(is_alive, started))
+
+
+@needs_two_cpus
+def test_the_demo(cluster):
+    environment = dict(cluster.environment, WEB_PORT=str(20000 + os.getpid() % 10000))
+    result = subprocess.run([REPOSITORY / "tools/demo.sh", BIN], env=environment, text=True, capture_output=True)
+    assert result.returncode == 0, result.stderr
+    assert len(set(re.findall(r"^hello from demo_web\.\d on (agent-\d)$", result.stdout, re.MULTILINE))) == 3
+    allowed = dict(re.findall(r"^(demo_\S+) .*Cpus_allowed_list:\t(\S+)$", result.stdout, re.MULTILINE))
+    assert allowed.pop("demo_pinned.1") not in allowed.values() and len(allowed) == 4
+    assert list(cluster.root.iterdir()) == []
+
+
+def test_make_names_the_libraft_that_it_needs(cluster):
+    (cluster.root / "raft.pc").write_text("Name: raft\nDescription: another\nVersion: 0.22.1\n")
+    environment = dict(cluster.environment, PKG_CONFIG_PATH=str(cluster.root), MAKEFLAGS="")
+    result = subprocess.run(["make", f"BUILD={cluster.root}/build"], cwd=REPOSITORY, env=environment, text=True,
+                            capture_output=True)
+    assert result.returncode != 0 and "needs Canonical's libraft 0.15.0" in result.stderr and "0.22.1" in result.stderr
+    assert not (cluster.root / "build").exists()

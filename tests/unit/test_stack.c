@@ -1,0 +1,183 @@
+#include "proto/base/units.h"
+#include "tests/check.h"
+#include "tools/stack/stack.h"
+
+#define HEAD "services:\n  web:\n    runtime: process\n    command: serve\n"
+
+static int add(struct stack *stack, const char *text, struct error *err)
+{
+	return stack_add(stack, "f.yml", (struct bytes){ (uint8_t *)text, strlen(text) }, err);
+}
+
+static int read_services(const char *text, struct services_put *ret, struct error *err)
+{
+	AUTO(stack_clear) struct stack stack = { 0 };
+	return add(&stack, text, err) < 0 ? -EINVAL : stack_to_services(&stack, "shop", ret, err);
+}
+
+static void assert_web_has(const struct stack *stack, const char *key, const char *expected)
+{
+	json_t *web = json_object_get(json_object_get(stack->config, "services"), "web");
+	AUTO_FREE char *text = json_dumps(json_object_get(web, key), JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY);
+	assert_non_null(text);
+	for (char *at = text; *at; at++)
+		*at = (char)(*at == '"' ? '\'' : *at);
+	assert_string_equal(text, expected);
+}
+
+static void assert_long_form(const char *key, const char *given, const char *expected)
+{
+	AUTO(stack_clear) struct stack stack = { 0 };
+	AUTO_FREE char *text = xasprintf("services:\n  web:\n    %s: %s\n", key, given);
+	assert_works(add(&stack, text, &err));
+	assert_web_has(&stack, key, expected);
+}
+
+static void short_forms_become_long(void **state)
+{
+	assert_long_form("command", "sh -c 'a  b' c\\ d \"\" ;rm", "['sh','-c','a  b','c d','',';rm']");
+	assert_long_form("environment", "[A=1=2, B=, NOT_SET_ANYWHERE]", "{'A':'1=2','B':'','NOT_SET_ANYWHERE':null}");
+	assert_long_form("environment", "{A: yes, B: 1.10}", "{'A':'yes','B':'1.10'}");
+	assert_long_form("ports", "[22:22/udp]", "[{'mode':'ingress','protocol':'udp','published':'22','target':22}]");
+	assert_long_form("ports", "['[::1]::80']", "[{'host_ip':'::1','mode':'ingress','protocol':'tcp','target':80}]");
+	assert_long_form("ports", "[{target: '80', published: 81, mode: host}]",
+			 "[{'mode':'host','protocol':'tcp','published':'81','target':80}]");
+	assert_long_form("stop_grace_period", "90s", "'1m30s'");
+	assert_long_form("deploy", "{replicas: '2', resources: {limits: {cpus: '0.5', memory: 1.5G}}}",
+			 "{'replicas':2,'resources':{'limits':{'cpus':0.5,'memory':'1610612736'}}}");
+	assert_long_form("x-paddock", "{spread: [zone], avoid: [db]}",
+			 "{'avoid':[{'by':'node','service':'db','soft':false}],'spread':[{'by':'zone','max_skew':1,'"
+			 "soft':false}]}");
+}
+
+static void variables_are_interpolated_as_text(void **state)
+{
+	setenv("FULL", "a: [b", 1);
+	setenv("EMPTY", "", 1);
+	unsetenv("UNSET");
+	assert_long_form("user", "$FULL/${FULL}/$$FULL/$/$2y", "'a: [b/a: [b/$FULL/$/$2y'");
+	assert_long_form("user", "${EMPTY:-1}${EMPTY-2}${UNSET-3}${EMPTY:+4}${EMPTY+5}${UNSET:-${UNSET:-6}}", "'1356'");
+	assert_long_form("deploy", "\n      replicas: ${UNSET:-4}", "{'replicas':4}");
+}
+
+static void anchors_merge_keys_and_several_files(void **state)
+{
+	AUTO(stack_clear) struct stack stack = { 0 };
+	assert_works(add(&stack,
+			 "x-a: &a {A: 1, B: 1}\nx-b: &b {B: 2, C: 2}\n" HEAD
+			 "    environment: {A: 0, <<: [*a, *b]}\n    ports: [1]\n",
+			 &err));
+	assert_works(add(&stack,
+			 "{\"services\": {\"web\": {\"command\": [\"new\"], \"environment\": [\"D=3\"], \"ports\": "
+			 "[{\"target\": 1, \"mode\": \"host\"}, 2]}}}",
+			 &err));
+	assert_web_has(&stack, "environment", "{'A':'0','B':'1','C':'2','D':'3'}");
+	assert_web_has(&stack, "command", "['new']");
+	assert_web_has(&stack, "ports",
+		       "[{'mode':'host','protocol':'tcp','target':1},{'mode':'ingress','protocol':'tcp','target':2}]");
+}
+
+static void a_file_becomes_definitions(void **state)
+{
+	SCOPED(services_put, put);
+	assert_works(read_services("\xef\xbb\xbf" HEAD
+				   "    entrypoint: env\r\n    deploy: {resources: {reservations: {cpus: 0.1}}}\r\n"
+				   "    x-paddock: {near: [web, other_db]}\r\n",
+				   &put, &err));
+	const struct service_definition *web = must_have(put.services.items);
+	assert_string_equal(web->name, "shop_web");
+	assert_true(web->keep_replicas && web->replicas == 1);
+	assert_string_equal(web->spec.command.items[1], "serve");
+	assert_int_equal(web->spec.reservations.nano_cpus, NANO_PER_CPU / 10);
+	assert_int_equal(web->spec.stop_grace_ms, 10000);
+	assert_string_equal(web->spec.placement.near.items[0].service, "shop_web");
+	assert_string_equal(web->spec.placement.near.items[1].service, "other_db");
+}
+
+static void errors_give_file_line_key_and_expectation(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "", "f.yml:1: the file is empty" },
+		{ "- a\n", "f.yml:1: expected a mapping, not a list" },
+		{ "version: '3'\n", "f.yml:1: services: expected at least one service" },
+		{ "servces: {}\n", "f.yml:1: unknown key \"servces\"; did you mean \"services\"?" },
+		{ "services: {'a b': {}}\n", "f.yml:1: services: \"a b\" is not a valid service name" },
+		{ "services:\n  web:\n    runtime: process\n", "f.yml:2: services.web.command: expected a command" },
+		{ "services:\n  web:\n    runtime: proces\n", "f.yml:3: services.web.runtime: expected process" },
+		{ "services:\n  web:\n    image: nginx\n",
+		  "f.yml:3: services.web.image: container images are not supported" },
+		{ HEAD "    deploy:\n      replcas: 2\n",
+		  "f.yml:6: services.web.deploy: unknown key \"replcas\"; did you mean \"replicas\"?" },
+		{ HEAD "    replicas: 2\n",
+		  "f.yml:5: services.web: unknown key \"replicas\"; did you mean \"deploy.replicas\"?" },
+		{ HEAD "    x-padock: {}\n", "did you mean \"x-paddock\"?" },
+		{ HEAD "    deploy: {x-paddock: {}}\n", "x-paddock belongs directly under a service" },
+		{ HEAD "    deploy: {replicas: -1}\n",
+		  "f.yml:5: services.web.deploy.replicas: expected a whole number from 0 to 1000000, not \"-1\"" },
+		{ HEAD "    deploy: {mode: global,\n      replicas: 2}\n",
+		  "f.yml:6: services.web.deploy.replicas: a global service" },
+		{ HEAD "    ports:\n      - 80\n      - 70000:80\n",
+		  "f.yml:7: services.web.ports[1]: expected [PUBLISHED:]TARGET" },
+		{ HEAD "    ports: ['80:80', '80:81']\n",
+		  "f.yml:5: services.web.ports: port 80/tcp is published twice" },
+		{ HEAD "    x-paddock: {spread: [{by: zone, max_skew: 0}]}\n",
+		  "x-paddock.spread[0].max_skew: expected a whole number from 1" },
+		{ HEAD "    x-paddock: {avoid: db}\n", "x-paddock.avoid: expected a list, not \"db\"" },
+		{ HEAD "    deploy: {placement: {constraints: [zone=a]}}\n",
+		  "constraints[0]: constraint \"zone=a\": expected KEY==VALUE" },
+		{ HEAD "    volumes: [a:/b]\n", "f.yml:5: services.web.volumes: this key is not supported" },
+		{ HEAD "    command: again\n", "f.yml:5: the key \"command\" was given on line 4 already" },
+		{ HEAD "\tuser: a\n", "f.yml:5: a tab is used as indentation" },
+		{ HEAD "    user: ${UNSET:?who?}\n",
+		  "f.yml:5: services.web.user: the variable UNSET must be set: who?" },
+		{ HEAD "    user: ${OPEN\n", "expected a } to close" },
+		{ HEAD "    entrypoint: a 'b\n", "services.web.entrypoint: expected a closing '" },
+		{ HEAD "    user: \"a\\0\"\n", "f.yml:5: expected text without NUL" },
+		{ HEAD "    user: \xe9t\xe9\n", "f.yml:5: invalid trailing UTF-8 octet" },
+		{ HEAD "    labels: &self [*self]\n", "there is no anchor &self" },
+		{ HEAD "---\nservices: {}\n", "f.yml:6: a second YAML document" },
+	};
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		SCOPED(services_put, put);
+		assert_refused(read_services(cases[i][0], &put, &err), cases[i][1]);
+	}
+}
+
+static void what_is_ignored_is_named(void **state)
+{
+	AUTO(stack_clear) struct stack stack = { 0 };
+	SCOPED(services_put, put);
+	assert_works(add(&stack, HEAD "    restart: always\n    privileged: false\n    user: $UNSET\n", &err));
+	assert_works(stack_to_services(&stack, "shop", &put, &err));
+	assert_int_equal(stack.warnings.count, 2);
+	assert_contains(stack.warnings.items[0], "f.yml:7: services.web.user: the variable UNSET is not set");
+	assert_contains(stack.warnings.items[1], "f.yml:5: services.web.restart: this key is ignored");
+}
+
+static void bombs_are_refused(void **state)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	SCOPED(services_put, put);
+	buffer_add_text(&text, "x-0: &a0 [lol]\n");
+	for (int i = 1; i < 40; i++)
+		buffer_printf(&text, "x-%d: &a%d [*a%d, *a%d]\n", i, i, i - 1, i - 1);
+	assert_refused(read_services(buffer_text(&text), &put, &err), "aliases expand to more than");
+	buffer_truncate(&text, 0);
+	for (int i = 0; i < 20000; i++)
+		buffer_add_text(&text, "[");
+	assert_refused(read_services(buffer_text(&text), &put, &err), "nested more than");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(short_forms_become_long),
+		cmocka_unit_test(variables_are_interpolated_as_text),
+		cmocka_unit_test(anchors_merge_keys_and_several_files),
+		cmocka_unit_test(a_file_becomes_definitions),
+		cmocka_unit_test(errors_give_file_line_key_and_expectation),
+		cmocka_unit_test(what_is_ignored_is_named),
+		cmocka_unit_test(bombs_are_refused),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

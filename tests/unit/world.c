@@ -1,0 +1,235 @@
+#include "tests/unit/world.h"
+
+#include "proto/base/id.h"
+#include "proto/base/log.h"
+#include "proto/base/units.h"
+#include "store/state/lookup.h"
+#include "store/state/snapshot.h"
+#include "tools/stack/stack.h"
+
+struct world world;
+
+static void on_task(void *data, const struct task_info *task)
+{
+	planner_task_changed(&world.planner, task);
+}
+
+static void on_service(void *data, const struct service_info *service)
+{
+	planner_service_changed(&world.planner, service);
+}
+
+static void on_node(void *data, const struct node_info *node)
+{
+	planner_node_changed(&world.planner, node);
+}
+
+static void on_all(void *data)
+{
+	planner_all_changed(&world.planner);
+}
+
+int world_setup(void **unused)
+{
+	log_silence();
+	world = (struct world){ .state.observer = { NULL, on_task, on_service, on_node, on_all, on_all },
+				.now_ms = 1000000000,
+				.agents_start = true,
+				.agents_stop = true };
+	planner_set_term(&world.planner, 1);
+	struct cluster cluster = { 1, CLUSTER_VERSION, 1, { DEFAULT_NODE_TIMEOUT_MS, DEFAULT_TASK_HISTORY } };
+	return run(OP_CLUSTER_INIT, &(struct cluster_init){ cluster, { 1, "m1", "m1:1" } });
+}
+
+int world_teardown(void **unused)
+{
+	state_clear(&world.state);
+	planner_set_term(&world.planner, 0);
+	schema_clear(&outcome_schema, &world.outcome);
+	return 0;
+}
+
+static void keep_outcome(void *data, uint64_t id, const struct outcome *outcome)
+{
+	schema_clear(&outcome_schema, &world.outcome);
+	schema_copy(&outcome_schema, &world.outcome, outcome);
+}
+
+int run_as(uint64_t id, enum op op, const void *payload)
+{
+	SCOPED(entry, entry);
+	entry = (struct entry){ ENTRY_FORMAT, world.now_ms, id_next(&world.seed) };
+	ARRAY_PUSH(&entry.commands, command_make(id != 0 ? id : id_next(&world.seed), op, payload));
+	AUTO_BUFFER struct buffer packed = { 0 };
+	schema_pack(&entry_schema, &entry, &packed);
+	assert_works(state_apply(&world.state, world.state.index + 1, buffer_view(&packed), keep_outcome, NULL, &err));
+	return status_to_code(world.outcome.status);
+}
+
+int run(enum op op, const void *payload)
+{
+	return run_as(0, op, payload);
+}
+
+static bool agents_act(void)
+{
+	bool acted = false;
+	TABLE_EACH(node, world.state.nodes) {
+		SCOPED(node_report, report);
+		report.node = node->node.id;
+		NODE_TASKS_EACH(info, node) {
+			const struct task *task = &info->task;
+			if (task_holds(task) && task->desired != DESIRED_RUNNING && world.agents_stop)
+				*ARRAY_ADD(&report.statuses) = (struct task_status){ task->id, TASK_SHUTDOWN };
+			else if (task->state == TASK_ASSIGNED && world.agents_start)
+				*ARRAY_ADD(&report.statuses) =
+					(struct task_status){ task->id, TASK_RUNNING, .pid = 100 };
+		}
+		if (report.statuses.count > 0 && node->node.state == NODE_READY)
+			acted = run(OP_NODE_REPORT, &report) == 0;
+	}
+	return acted;
+}
+
+void settle(void)
+{
+	for (int rounds = 0; rounds < 1000; rounds++) {
+		SCOPED(plan, plan);
+		planner_plan(&world.planner, &world.state, world.now_ms, world.now_ms, &plan);
+		if (plan_size(&plan) > 0)
+			run(OP_PLAN, &plan);
+		else if (!agents_act())
+			return;
+	}
+	fail_msg("the planner never comes to rest");
+}
+
+void pass_ms(uint64_t ms)
+{
+	world.now_ms += ms;
+	TABLE_EACH(node, world.state.nodes)
+		liveness_heard(&world.planner.liveness, node->node.id, world.now_ms);
+	settle();
+}
+
+void change_leader(void)
+{
+	AUTO_BUFFER struct buffer saved = { 0 };
+	state_save(&world.state, &saved);
+	assert_works(state_restore(&world.state, world.state.index, buffer_view(&saved), &err));
+	planner_set_term(&world.planner, world.planner.term + 1);
+}
+
+void describe_machine(struct node_description *ret)
+{
+	*ret = (struct node_description){ xstrdup("10.0.0.1"), xstrdup("linux"), xstrdup("x86_64"),
+					  .enforcement = ENFORCEMENT_CGROUP_V2, .memory_bytes = 8192 * MIB };
+	for (uint32_t cpu = 0; cpu < 16; cpu++)
+		*ARRAY_ADD(&ret->cpus) = (struct cpu){ cpu, cpu % 8, cpu % 8 / 4 * 4, cpu % 8 / 4, cpu % 8 / 4 };
+}
+
+void add_node(const char *name, const char *labels)
+{
+	SCOPED(node, node);
+	node = (struct node){ id_next(&world.seed), xstrdup(name) };
+	describe_machine(&node.description);
+	AUTO(string_array_clear) string_array pairs = { 0 };
+	text_split(labels, ",", &pairs);
+	ARRAY_EACH(pair, &pairs)
+		labels_set_text(&node.description.labels, *pair);
+	assert_int_equal(run(OP_NODE_JOIN, &node), 0);
+	settle();
+}
+
+struct node_info *node_named(const char *name)
+{
+	return must_have(state_node_named(&world.state, name));
+}
+
+void lose_node(const char *name)
+{
+	run(OP_PLAN, &(struct plan){ .down_nodes = { &node_named(name)->node.id, 1 } });
+	settle();
+}
+
+void regain_node(const char *name)
+{
+	run(OP_NODE_REPORT, &(struct node_report){ node_named(name)->node.id });
+	settle();
+}
+
+void set_availability(const char *name, enum availability availability)
+{
+	assert_int_equal(run(OP_NODE_UPDATE, &(struct node_update){ (char *)name, true, (int)availability }), 0);
+	settle();
+}
+
+int deploy(const char *services)
+{
+	AUTO_FREE char *text = xasprintf("services: {%s}", services);
+	AUTO(stack_clear) struct stack stack = { 0 };
+	assert_works(stack_add(&stack, "test", (struct bytes){ (uint8_t *)text, strlen(text) }, &err));
+	const char *name;
+	json_t *service;
+	json_object_foreach(json_object_get(stack.config, "services"), name, service)
+		json_object_update_missing_new(service,
+					       json_pack("{s:s,s:[s]}", "runtime", "process", "command", "true"));
+	SCOPED(services_put, put);
+	assert_works(stack_to_services(&stack, "s", &put, &err));
+	int r = run(OP_SERVICES_PUT, &put);
+	SCOPED(outcome, outcome);
+	schema_copy(&outcome_schema, &outcome, &world.outcome);
+	settle();
+	keep_outcome(NULL, 0, &outcome);
+	return r;
+}
+
+struct service_info *service_named(const char *name)
+{
+	AUTO_FREE char *full = xasprintf("s_%s", name);
+	return must_have(state_service_named(&world.state, full));
+}
+
+void scale(const char *service, uint32_t replicas)
+{
+	struct service_scale one = { service_named(service)->service.name, replicas };
+	assert_int_equal(run(OP_SERVICES_SCALE, &(struct services_scale){ { &one, 1 } }), 0);
+	settle();
+}
+
+void end_task(const struct task_info *task, enum task_state state)
+{
+	struct task_status status = { task->task.id, (int)state, "it ended" };
+	run(OP_NODE_REPORT, &(struct node_report){ task->task.node, .statuses = { &status, 1 } });
+	settle();
+}
+
+const struct task_info *task_in(const char *service, uint32_t slot)
+{
+	AUTO_FREE char *name = xasprintf("s_%s.%u", service, slot);
+	struct task_info *task = NULL;
+	assert_works(lookup_task(&world.state, name, &task, &err));
+	return must_have(task);
+}
+
+size_t records_of(const char *service)
+{
+	size_t count = 0;
+	SERVICE_TASKS_EACH(task, service_named(service))
+		count++;
+	return count;
+}
+
+const char *layout_of(const char *service)
+{
+	static struct buffer layout;
+	buffer_truncate(&layout, 0);
+	TABLE_EACH(node, world.state.nodes) {
+		unsigned count = 0;
+		NODE_TASKS_EACH(task, node)
+			count += task->service == service_named(service) && task_is_serving(task);
+		buffer_separate(&layout, " ");
+		buffer_printf(&layout, "%u", count);
+	}
+	return buffer_text(&layout);
+}
