@@ -1,5 +1,7 @@
 #include "agent/agent.h"
 
+#include "agent/task/logs.h"
+#include "agent/task/runner.h"
 #include "agent/uplink.h"
 #include "proto/base/files.h"
 #include "proto/base/log.h"
@@ -16,7 +18,7 @@ struct agent {
 	struct cgroups cgroups;
 	struct runner runner;
 	struct uplink uplink;
-	bool is_emptying;
+	bool was_removed, is_emptying;
 	uv_prepare_t stepper;
 	uv_timer_t waker;
 	uv_signal_t signals[2];
@@ -30,7 +32,7 @@ static void on_wake(uv_timer_t *timer)
 static void on_step(uv_prepare_t *handle)
 {
 	struct agent *agent = handle->data;
-	if (!agent->is_emptying && (agent->uplink.was_removed || agent->options->only_stop_tasks)) {
+	if (!agent->is_emptying && (agent->was_removed || agent->options->only_stop_tasks)) {
 		agent->is_emptying = true;
 		runner_stop_all(&agent->runner);
 	}
@@ -72,6 +74,8 @@ static int describe(struct agent *agent, struct error *err)
 	if (r < 0)
 		return r;
 	labels_set_all(&description->labels, &options->labels);
+	ARRAY_EACH(resource, &options->resources)
+		schema_copy(&offered_resource_schema, ARRAY_ADD(&description->resources), resource);
 	text_replace(&description->address, options->advertise);
 	AUTO_KEY EVP_PKEY *key = must_have(key_from_pem(agent->identity.key));
 	struct error why_not;
@@ -90,15 +94,44 @@ static int enrol(struct agent *agent, struct error *err)
 	return r < 0 ? r : identity_commit(options->data_dir, &agent->identity, err);
 }
 
+static bool assign(void *agent, struct assignments *assignments)
+{
+	return runner_assign(&((struct agent *)agent)->runner, assignments);
+}
+
+static void report(void *agent, bool all, struct node_report *ret)
+{
+	runner_report(&((struct agent *)agent)->runner, all, ret);
+}
+
+static int read_log(void *agent, const struct log_request *request, struct log_chunk *ret, struct error *err)
+{
+	const struct local_task *task = TABLE_FIND_ID(((struct agent *)agent)->runner.tasks, request->task);
+	ret->ended = task && task->phase == PHASE_ENDED;
+	return task ? log_read(task->directory, request, ret, err) : 0;
+}
+
+static void on_removed(void *agent)
+{
+	((struct agent *)agent)->was_removed = true;
+}
+
 static int connect_to_cluster(struct agent *agent, struct error *err)
 {
+	static const struct uplink_events events = { assign, report, read_log, on_removed };
 	int r = tls_for_member(&agent->identity, &agent->tls, err);
 	if (r < 0)
 		return r;
 	if (agent->runner.records.managers.count == 0)
 		ARRAY_EACH(address, &agent->identity.managers)
 			ARRAY_PUSH(&agent->runner.records.managers, xstrdup(*address));
-	agent->uplink = (struct uplink){ &agent->runner, agent->tls, &agent->options->join, &agent->description,
+	agent->uplink = (struct uplink){ agent->loop,
+					 &events,
+					 agent,
+					 agent->tls,
+					 &agent->options->join,
+					 &agent->runner.records.managers,
+					 &agent->description,
 					 agent->options->advertise != NULL };
 	uplink_start(&agent->uplink);
 	log_info("agent with %zu CPU%s and %s, enforcing by %s", agent->description.cpus.count,
@@ -135,7 +168,7 @@ static int serve(struct agent *agent, struct error *err)
 	if (r < 0)
 		return r;
 	run_loop(agent);
-	if (agent->uplink.was_removed)
+	if (agent->was_removed)
 		return error_set(err, -EIDRM, "this node was removed from the cluster; to join again, empty %s",
 				 options->data_dir);
 	return 0;

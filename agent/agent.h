@@ -14,6 +14,7 @@ struct agent_options {
 	label_array labels;
 	struct offer offer;
 	bool only_stop_tasks;
+	offered_resource_array resources;
 };
 
 /* Returns when told to stop, which leaves the tasks running, or once the node is removed and they are gone. */

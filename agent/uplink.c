@@ -1,6 +1,5 @@
 #include "agent/uplink.h"
 
-#include "agent/task/logs.h"
 #include "proto/base/id.h"
 #include "proto/base/log.h"
 #include "proto/base/text.h"
@@ -43,13 +42,13 @@ static void on_assignments(void *data, void *item)
 {
 	struct uplink *uplink = data;
 	struct assignments *assignments = item;
-	if (!runner_assign(uplink->runner, assignments)) {
+	if (!uplink->events->assign(uplink->owner, assignments)) {
 		hang_up(uplink, -EAGAIN, "its state is older than what this node has seen");
 		return;
 	}
 	bool retime = !uplink->is_fed || uplink->settings.node_timeout_ms != assignments->settings.node_timeout_ms;
 	uplink->settings.node_timeout_ms = MAX(assignments->settings.node_timeout_ms, LEAST_NODE_TIMEOUT_MS);
-	if (!uplink->is_fed)
+	if (!uplink->is_fed && !uplink->is_quiet)
 		log_info("connected to the manager at %s", uplink->address);
 	uplink->is_fed = true;
 	string_array_clear(&uplink->complaints);
@@ -70,7 +69,7 @@ static int on_ready(void *owner, struct rpc *rpc, struct error *err)
 		uplink->description->address = stream_local_host(rpc_stream(rpc));
 	}
 	SCOPED(node_report, report);
-	runner_report(uplink->runner, true, &report);
+	uplink->events->report(uplink->owner, true, &report);
 	report.description = uplink->description;
 	rpc_request(rpc, &(struct request){ METHOD_SESSION, &report, .on_item = on_assignments,
 					    .on_reply = on_session_ended, .data = uplink });
@@ -87,12 +86,9 @@ static void on_call(void *owner, struct call *call)
 		call_fail(call, -EINVAL, "an agent does not answer %s", method_find(call->method)->name);
 		return;
 	}
-	const struct log_request *request = call->request;
-	const struct local_task *task = TABLE_FIND_ID(uplink->runner->tasks, request->task);
 	SCOPED(log_chunk, chunk);
 	struct error err;
-	chunk.ended = task && task->phase == PHASE_ENDED;
-	if (task && log_read(task->directory, request, &chunk, &err) < 0)
+	if (uplink->events->read_log(uplink->owner, call->request, &chunk, &err) < 0)
 		call_fail(call, -EIO, "%s", err.message);
 	else
 		call_reply(call, &chunk);
@@ -102,7 +98,7 @@ static void candidates(const struct uplink *uplink, string_array *ret)
 {
 	ARRAY_EACH(address, uplink->first_addresses)
 		ARRAY_PUSH(ret, xstrdup(*address));
-	ARRAY_EACH(address, &uplink->runner->records.managers)
+	ARRAY_EACH(address, uplink->learnt_addresses)
 		if (!text_listed(ret, *address))
 			ARRAY_PUSH(ret, xstrdup(*address));
 }
@@ -125,10 +121,11 @@ static void on_close(void *owner, struct rpc *rpc, int code, const char *reason)
 	uplink->rpc = NULL;
 	uv_timer_stop(&uplink->timer);
 	if (code == -EIDRM) {
-		uplink->was_removed = true;
+		uplink->events->removed(uplink->owner);
 		return;
 	}
-	complain_once(uplink, reason);
+	if (!uplink->is_quiet || code != -EAGAIN)
+		complain_once(uplink, reason);
 	uplink->in_session = uplink->is_fed = uplink->awaits_heartbeat = false;
 	AUTO(string_array_clear) string_array addresses = { 0 };
 	candidates(uplink, &addresses);
@@ -151,7 +148,7 @@ static void dial(uv_timer_t *timer)
 void uplink_start(struct uplink *uplink)
 {
 	uplink->settings.node_timeout_ms = DEFAULT_NODE_TIMEOUT_MS;
-	uv_timer_init(uplink->runner->loop, &uplink->timer);
+	uv_timer_init(uplink->loop, &uplink->timer);
 	uplink->timer.data = uplink;
 	uv_timer_start(&uplink->timer, dial, 0, 0);
 }
@@ -161,7 +158,7 @@ void uplink_step(struct uplink *uplink)
 	if (!uplink->in_session || !rpc_is_ready(uplink->rpc))
 		return;
 	SCOPED(node_report, report);
-	runner_report(uplink->runner, false, &report);
+	uplink->events->report(uplink->owner, false, &report);
 	if (report.statuses.count > 0)
 		rpc_notify(uplink->rpc, METHOD_REPORT, &report);
 }

@@ -1,27 +1,40 @@
-/* The agent's session with one manager, and the search for the next when that one fails. */
+/* A node's session with one manager, and the search for the next when that one fails. */
 #pragma once
 
-#include "agent/task/runner.h"
+#include "proto/model/messages.h"
+#include "proto/model/views.h"
 #include "proto/wire/rpc.h"
 
+struct uplink_events {
+	/* Returns false if they are older than some that were seen. It may take over their members. */
+	bool (*assign)(void *owner, struct assignments *assignments);
+	/* Adds the statuses that were not reported yet, or all of them. */
+	void (*report)(void *owner, bool all, struct node_report *report);
+	int (*read_log)(void *owner, const struct log_request *request, struct log_chunk *ret, struct error *err);
+	/* The node is no longer part of the cluster, and the uplink has stopped. */
+	void (*removed)(void *owner);
+};
+
 struct uplink {
-	struct runner *runner;
+	uv_loop_t *loop;
+	const struct uplink_events *events;
+	void *owner;
 	const struct tls *tls;
-	const string_array *first_addresses; /* tried before those that were learnt */
+	const string_array *first_addresses, *learnt_addresses;
 	struct node_description *description;
 	bool address_is_given;
+	bool is_quiet; /* about connections that come and go */
 
 	uv_timer_t timer; /* the next heartbeat, or the next attempt */
 	struct rpc *rpc;
 	char *address;
 	size_t attempts;
 	bool in_session, is_fed, awaits_heartbeat;
-	bool was_removed;
 	struct cluster_settings settings;
 	string_array complaints;
 };
 
-/* The members up to `address_is_given` must be set. */
+/* The members up to `is_quiet` must be set. */
 void uplink_start(struct uplink *uplink);
 /* Sends the statuses that have changed. */
 void uplink_step(struct uplink *uplink);

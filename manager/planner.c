@@ -30,8 +30,7 @@ void planner_service_changed(struct planner *planner, const struct service_info 
 void planner_task_changed(struct planner *planner, const struct task_info *task)
 {
 	planner_service_changed(planner, task->service);
-	/* A task's start is the one change that can make no room. */
-	planner->may_place |= !(task->task.state == TASK_RUNNING && task->task.desired == DESIRED_RUNNING);
+	planner->may_place |= !task_has_only_started(&task->task);
 }
 
 void planner_node_changed(struct planner *planner, const struct node_info *node)
@@ -102,10 +101,16 @@ static void plan_placement(struct planner *planner, const struct state *state, u
 void planner_plan(struct planner *planner, const struct state *state, uint64_t now_ms, uint64_t wall_ms,
 		  struct plan *plan)
 {
-	/* Each stage reasons from the state, so only one speaks in a plan. The two busy ones take turns. */
+	/* Each stage reasons from the state, so only one speaks in a plan. */
 	liveness_check(&planner->liveness, state, now_ms, plan);
-	for (int stage = 0; stage < 2 && plan_size(plan) == 0; stage++) {
-		(planner->placing_is_next ? plan_placement : plan_tasks)(planner, state, wall_ms, plan);
-		planner->placing_is_next = !planner->placing_is_next;
-	}
+	/* An ended task's successor should exist before its room is given away, but placement must get its turn. */
+	if (plan_size(plan) == 0 && planner->placing_is_next)
+		plan_placement(planner, state, wall_ms, plan);
+	planner->placing_is_next = false;
+	if (plan_size(plan) > 0)
+		return;
+	plan_tasks(planner, state, wall_ms, plan);
+	planner->placing_is_next = plan_size(plan) > 0;
+	if (plan_size(plan) == 0)
+		plan_placement(planner, state, wall_ms, plan);
 }

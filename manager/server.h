@@ -25,6 +25,7 @@ struct manager {
 	struct session *sessions; /* dispatcher/sessions.c */
 	id_array sessions_to_feed;
 	struct waiting *waiting; /* api/waiting.c */
+	unsigned rehearsals;     /* api/explain.c */
 };
 
 static inline uint64_t manager_now(const struct manager *manager)

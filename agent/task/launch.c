@@ -1,5 +1,6 @@
 #include "agent/task/launch.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
@@ -29,6 +30,18 @@ static void order_number(struct buffer *orders, enum order kind, uint64_t number
 	order_text(orders, kind, text);
 }
 
+/* As in Swarm, but that the names keep their case. */
+static void add_resource_variables(label_array *variables, const struct task_launch *task)
+{
+	ARRAY_EACH(resource, &task->spec.generic_resources) {
+		AUTO_FREE char *name = xasprintf("DOCKER_RESOURCE_%s", resource->kind);
+		AUTO_FREE char *count = xasprintf("%u", resource->count);
+		for (char *at = name; *at; at++)
+			*at = (char)toupper((unsigned char)*at);
+		labels_set(variables, name, text_or(labels_get(&task->named_resources, resource->kind), count));
+	}
+}
+
 /* Nothing of the agent's own environment is passed on: it may hold a token. */
 static void order_environment(struct buffer *orders, const struct launch *launch, const struct account *account)
 {
@@ -37,6 +50,7 @@ static void order_environment(struct buffer *orders, const struct launch *launch
 	labels_set(&variables, "PATH", DEFAULT_PATH);
 	labels_set(&variables, "HOME", account->home);
 	labels_set_all(&variables, &launch->task->spec.environment);
+	add_resource_variables(&variables, launch->task);
 	labels_set(&variables, "PADDOCK_NODE", launch->node_name);
 	labels_set(&variables, "PADDOCK_NODE_IP", launch->node_address);
 	labels_set(&variables, "PADDOCK_SERVICE", launch->task->service);

@@ -36,6 +36,8 @@ static const struct route {
 	[METHOD_MANAGER_REMOVE] = { handle_manager_remove, true },
 	[METHOD_MANAGER_TRANSFER] = { handle_manager_transfer, true },
 	[METHOD_WATCH] = { handle_watch, true },
+	[METHOD_SERVICE_EXPLAIN] = { handle_service_explain, true },
+	[METHOD_SERVICES_PREVIEW] = { handle_services_preview, true, .check = check_services_put },
 };
 
 struct continuation {

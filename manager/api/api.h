@@ -26,4 +26,4 @@ call_handler handle_join;
 call_handler handle_service_list, handle_task_list, handle_node_list;
 call_handler handle_cluster_status, handle_cluster_token, handle_manager_remove, handle_manager_transfer;
 call_handler handle_task_log, handle_read_log;
-call_handler handle_watch;
+call_handler handle_watch, handle_service_explain, handle_services_preview;

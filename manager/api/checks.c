@@ -9,9 +9,11 @@ int check_services_put(const void *request, struct error *err)
 		return -EINVAL;
 	AUTO(labels_clear) label_array names = { 0 };
 	ARRAY_EACH(definition, &put->services) {
-		const char *key;
-		if (service_definition_check(definition, &key, err) < 0)
-			return *key ? error_prefix(err, -EINVAL, "%s: %s", definition->name, key) : -EINVAL;
+		AUTO(flaw_clear) struct flaw flaw = { 0 };
+		if (service_definition_check(definition, &flaw) < 0) {
+			flaw_tell(&flaw, err);
+			return error_prefix(err, -EINVAL, "%.130s", definition->name);
+		}
 		if (labels_get(&names, definition->name))
 			return error_set(err, -EINVAL, "the service %s is given twice", definition->name);
 		labels_set(&names, definition->name, "");
@@ -33,6 +35,9 @@ int check_node_update(const void *request, struct error *err)
 	const struct node_update *update = request;
 	if (labels_check(&update->add_labels, err) < 0)
 		return error_prefix(err, -EINVAL, "labels");
+	AUTO(flaw_clear) struct flaw flaw = { 0 };
+	if (schema_check(&node_update_schema, &(struct node_update){ .add_taints = update->add_taints }, &flaw) < 0)
+		return flaw_tell(&flaw, err);
 	if (labels_get(&update->add_labels, HOSTNAME_LABEL))
 		return error_set(err, -EINVAL, "the label " HOSTNAME_LABEL " is always the node's name");
 	return 0;

@@ -40,6 +40,9 @@ static int check_join(const struct manager *manager, const struct join_request *
 		return error_set(err, -EACCES, "the token is not valid for this cluster");
 	if (!request->description && role != NODE_MANAGER)
 		return error_set(err, -EACCES, "that is the worker token; a manager needs `ctl cluster token manager`");
+	AUTO(flaw_clear) struct flaw flaw = { 0 };
+	if (schema_check(&join_request_schema, request, &flaw) < 0)
+		return flaw_tell(&flaw, err);
 	struct address address;
 	r = request->description ? node_description_check(request->description, err)
 				 : address_parse(request->manager_address, &address, err);
@@ -56,7 +59,13 @@ void handle_join(struct manager *manager, struct call *call)
 	if (api_failed(call, role, &err))
 		return;
 	if (request->description) {
-		struct node node = { call->caller.id, request->name, role, .description = *request->description };
+		struct node node = { call->caller.id,
+				     request->name,
+				     role,
+				     NODE_READY,
+				     request->availability,
+				     .description = *request->description,
+				     .taints = request->taints };
 		api_submit(manager, call, OP_NODE_JOIN, &node, issue_certificate);
 	} else {
 		struct manager_record record = { call->caller.id, request->name, request->manager_address };

@@ -118,7 +118,8 @@ void handle_task_list(struct manager *manager, struct call *call)
 					.node = (char *)node_name_of(manager->state, task),
 					.state = task->state,
 					.desired = task->desired,
-					.message = unheard ? "its node is down" : task->message,
+					.message = unheard ? "its node is down" : (char *)task_message(*info),
+					.named_resources = task->named_resources,
 					.pid = task->pid,
 					.cpus = task->cpus,
 					.version = task->version,
@@ -158,6 +159,10 @@ static void view_node(const struct state *state, const struct node_info *info, s
 		.shared_cpus = machine->shared_cpus,
 		.reservations = { usage->shared_nano_cpus, usage->memory_bytes },
 		.host_ports = usage->ports,
+		.simulated = machine->simulated,
+		.taints = node->taints,
+		.resources = machine->resources,
+		.resources_held = usage->resources,
 		.topology = { machine->cpus.items, machine->cpus.count },
 	};
 	AUTO_FREE char *offered = borrowed.cpus = cpuset_text(info->offered_cpus);

@@ -13,7 +13,7 @@ static struct task_launch *launch_of(const struct task_info *task)
 {
 	struct task_launch *launch = NEW(struct task_launch);
 	struct task_launch borrowed = { task->service->service.name, task->task.slot, task->task.cpus,
-					*task_spec(task) };
+					task->profile->spec, task->task.named_resources };
 	schema_copy(&task_launch_schema, launch, &borrowed);
 	return launch;
 }

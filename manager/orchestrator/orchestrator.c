@@ -1,20 +1,20 @@
 #include "manager/orchestrator/orchestrator.h"
 
+#include "manager/orchestrator/eviction.h"
 #include "manager/orchestrator/restart.h"
 #include "manager/orchestrator/scale_down.h"
 #include "proto/base/text.h"
-
-/* An update trusts a new task only after this long, so that one that dies at once does not cost every old one. */
-enum { PROVEN_AFTER_MS = 1000 };
+#include "proto/model/suitability.h"
 
 struct pass {
 	const struct state *state;
 	const struct service *service;
 	const struct service_version *current;
-	constraint_array constraints;
+	const struct profile *profile;
 	struct slots slots;
 	uint64_t wall_ms;
 	struct plan *plan;
+	uint64_t *wake_ms;
 };
 
 static bool has_room(const struct pass *pass)
@@ -47,18 +47,13 @@ static struct task *add_task(const struct pass *pass, uint32_t slot, uint64_t pi
 	return task;
 }
 
-/* Why an active task must leave its node, or NULL. */
-static char *reason_to_leave(const struct pass *pass, const struct task_info *task)
+static char *reason_to_stop(const struct pass *pass, const struct task_info *task)
 {
-	const struct node *node = task->node ? &task->node->node : NULL;
-	if (node && node->state == NODE_DOWN)
-		return xasprintf("its node %s is down", node->name);
-	if (node && node->availability == AVAILABILITY_DRAIN)
-		return xasprintf("its node %s is drained", node->name);
-	if (!task_is_current(task))
-		return task_is_serving(task) ? NULL : xasprintf("replaced by version %u", pass->current->number);
-	const struct constraint *unmet = node ? constraints_unmet(&pass->constraints, node) : NULL;
-	return unmet ? xasprintf("its node %s no longer meets %s", node->name, unmet->text) : NULL;
+	char *reason = eviction_reason(task, pass->wall_ms, pass->wake_ms);
+	/* One that serves waits its turn in the update. */
+	return reason || task_is_current(task) || task_is_serving(task)
+		       ? reason
+		       : xasprintf("replaced by version %u", pass->current->number);
 }
 
 static bool is_given_up(const struct pass *pass, const struct task_info *head)
@@ -82,7 +77,7 @@ static void tend_slot(const struct pass *pass, const struct slot *slot)
 {
 	const struct task_info *head = slot->head;
 	bool replace = !task_is_active(&head->task) && !slot->stopping && !is_given_up(pass, head);
-	char *reason = task_is_active(&head->task) ? reason_to_leave(pass, head) : NULL;
+	char *reason = task_is_active(&head->task) ? reason_to_stop(pass, head) : NULL;
 	if (reason)
 		desire(pass, head, DESIRED_SHUTDOWN, reason);
 	if (replace) {
@@ -141,28 +136,37 @@ static void size_replicated(const struct pass *pass, slot_array *kept)
 	if (have <= wanted)
 		return;
 	AUTO_ARRAY slot_array victims = { 0 };
-	scale_down_choose(&pass->current->spec, kept, MIN(have - wanted, PLAN_SLICE), &victims);
+	scale_down_choose(pass->state, pass->profile, kept, MIN(have - wanted, PLAN_SLICE), &victims);
 	ARRAY_EACH(victim, &victims)
 		remove_slot(pass, *victim, "scaled down");
 }
 
-/* A task on a node that is down or paused is left alone: it has nowhere else to go. */
+/* On a node that takes no new task of the service, the one that is there stays until it must leave. */
+static void tend_stranded(const struct pass *pass, const struct slot *slot, const struct node_info *node)
+{
+	const struct task_info *head = slot->head;
+	bool is_down = node && node->node.state == NODE_DOWN && node->node.availability != AVAILABILITY_DRAIN;
+	if (is_down && head->task.state != TASK_PENDING)
+		return;
+	AUTO_FREE char *reason =
+		task_is_active(&head->task) ? eviction_reason(head, pass->wall_ms, pass->wake_ms) : NULL;
+	bool is_unwanted = !node || head->task.state == TASK_PENDING || head->task.desired != DESIRED_RUNNING ||
+			   (!task_is_current(head) && !node_is_selected(pass->profile, &node->node));
+	if (reason || is_unwanted)
+		remove_slot(pass, slot, text_or(reason, "its node no longer suits the service"));
+}
+
 static void size_global(const struct pass *pass, slot_array *kept)
 {
 	ARRAY_EACH(slot, &pass->slots.all) {
-		if (!slot->live)
-			continue;
 		const struct node_info *node = state_node(pass->state, slot->head->task.pinned_node);
-		if (node_suits_global(node, &pass->constraints))
+		if (slot->live && node && node_suits(pass->profile, &node->node))
 			ARRAY_PUSH(kept, slot);
-		else if (node && node->node.availability == AVAILABILITY_DRAIN)
-			remove_slot(pass, slot, "its node is drained");
-		else if (!node || slot->head->task.state == TASK_PENDING ||
-			 constraints_unmet(&pass->constraints, &node->node))
-			remove_slot(pass, slot, "its node no longer suits the service");
+		else if (slot->live)
+			tend_stranded(pass, slot, node);
 	}
 	TABLE_EACH(node, pass->state->nodes)
-		if (has_room(pass) && node_suits_global(node, &pass->constraints))
+		if (has_room(pass) && node_suits(pass->profile, &node->node))
 			claim_slot(pass, 0, node->node.id);
 }
 
@@ -186,12 +190,16 @@ static uint64_t reconcile(const struct pass *pass)
 
 uint64_t orchestrate(const struct state *state, const struct service_info *service, uint64_t wall_ms, struct plan *plan)
 {
-	const struct service_version *current = service_current(&service->service);
-	struct pass pass = {
-		state, &service->service, current, constraints_of(&current->spec), slots_of(service), wall_ms, plan
-	};
-	uint64_t wake_ms = reconcile(&pass);
-	constraints_clear(&pass.constraints);
+	uint64_t eviction_ms = NEVER;
+	struct pass pass = { state,
+			     &service->service,
+			     service_current(&service->service),
+			     service_profile(service),
+			     slots_of(service),
+			     wall_ms,
+			     plan,
+			     &eviction_ms };
+	uint64_t update_ms = reconcile(&pass);
 	slots_clear(&pass.slots);
-	return wake_ms;
+	return MIN(update_ms, eviction_ms);
 }

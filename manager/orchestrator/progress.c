@@ -4,28 +4,30 @@
 #include "manager/orchestrator/slots.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "proto/model/suitability.h"
 
 enum { HOPELESS_STREAK = 3 };
 
-static uint32_t slots_to_fill(const struct state *state, const struct service *service,
-			      const constraint_array *constraints)
+static bool suits(const struct service_info *service, const struct node_info *node)
 {
-	uint32_t count = service->replicas;
-	if (service->mode == MODE_GLOBAL)
+	return node && node_suits(service_profile(service), &node->node);
+}
+
+static uint32_t slots_to_fill(const struct state *state, const struct service_info *service)
+{
+	uint32_t count = service->service.replicas;
+	if (service->service.mode == MODE_GLOBAL)
 		TABLE_EACH(node, state->nodes)
-			count += node_suits_global(node, constraints);
+			count += suits(service, node);
 	return count;
 }
 
 uint32_t service_wanted(const struct state *state, const struct service_info *service)
 {
-	if (service->service.mode != MODE_GLOBAL)
-		return service->service.replicas;
-	AUTO(constraints_clear)
-	constraint_array constraints = constraints_of(&service_current(&service->service)->spec);
-	uint32_t wanted = slots_to_fill(state, &service->service, &constraints);
-	SERVICE_TASKS_EACH(task, service)
-		wanted += task_is_serving(task) && task->node->node.availability == AVAILABILITY_PAUSE;
+	uint32_t wanted = slots_to_fill(state, service);
+	if (service->service.mode == MODE_GLOBAL)
+		SERVICE_TASKS_EACH(task, service)
+			wanted += task_is_serving(task) && !suits(service, task->node);
 	return wanted;
 }
 
@@ -36,14 +38,14 @@ static const char *hopeless_because(const struct slot *slot)
 	if (!task_is_current(slot->head) || task_is_serving(slot->head))
 		return NULL;
 	if (task_ended_by_itself(head) && task_has_failed(head) &&
-	    !restart_is_due(&task_spec(slot->head)->restart, head))
+	    !restart_is_due(&service_profile(slot->head->service)->spec.restart, head))
 		return text_or(head->message, "it failed");
 	bool follows_rejection =
 		slot->count > 1 && head->streak > 0 && slot->tasks[slot->count - 2]->task.state == TASK_REJECTED;
 	if (head->state == TASK_PENDING && follows_rejection)
 		return text_or(slot->tasks[slot->count - 2]->task.message, "it cannot be started");
 	return head->state == TASK_PENDING && head->streak >= HOPELESS_STREAK
-		       ? text_or(head->message, "it keeps failing")
+		       ? text_or(task_message(slot->head), "it keeps failing")
 		       : NULL;
 }
 
@@ -61,9 +63,9 @@ static void count_slot(struct tally *tally, const struct slot *slot)
 	else if (task_is_serving(slot->head))
 		tally->running++;
 	else if (task_ended_by_itself(head) && head->state == TASK_COMPLETE)
-		tally->finished += !restart_is_due(&task_spec(slot->head)->restart, head);
+		tally->finished += !restart_is_due(&service_profile(slot->head->service)->spec.restart, head);
 	else if (head->state == TASK_PENDING && !tally->waiting)
-		tally->waiting = head->message;
+		tally->waiting = task_message(slot->head);
 	if (!tally->hopeless)
 		tally->hopeless = hopeless_because(slot);
 }
@@ -104,20 +106,20 @@ struct progress service_progress(const struct state *state, uint64_t id)
 	const struct service_info *service = state_service(state, id);
 	if (!service || service->service.removed)
 		return removal_progress(id, service);
-	AUTO(constraints_clear)
-	constraint_array constraints = constraints_of(&service_current(&service->service)->spec);
+
 	AUTO(slots_clear) struct slots slots = slots_of(service);
 	struct tally tally = { 0 };
 	ARRAY_EACH(slot, &slots.all) {
 		const struct task_info *head = slot->head;
 		tally.stopping += slot->stopping;
-		if (slot->live && (head->task.pinned_node == 0 ||
-				   node_suits_global(state_node(state, head->task.pinned_node), &constraints)))
+		if (slot->live &&
+		    (head->task.pinned_node == 0 || suits(service, state_node(state, head->task.pinned_node))))
 			count_slot(&tally, slot);
-		else if (task_is_serving(head) && constraints_unmet(&constraints, &head->node->node))
+		else if (task_is_serving(head) && !task_is_current(head) &&
+			 !node_is_selected(service_profile(service), &head->node->node))
 			tally.stopping++; /* the orchestrator is about to say so */
 	}
-	uint32_t wanted = slots_to_fill(state, &service->service, &constraints);
+	uint32_t wanted = slots_to_fill(state, service);
 	bool done = tally.slots == wanted && tally.running + tally.finished == wanted && tally.stopping == 0;
 	/* While there are slots to spare, the hopeless ones are the first to go. */
 	bool failed = tally.hopeless && tally.slots <= wanted;

@@ -5,4 +5,5 @@
 typedef ARRAY(const struct slot *) slot_array;
 
 /* Moves `count` of `slots` to `victims`: those without a task on a node, then from where the service is thickest. */
-void scale_down_choose(const struct service_spec *spec, slot_array *slots, size_t count, slot_array *victims);
+void scale_down_choose(const struct state *state, const struct profile *profile, slot_array *slots, size_t count,
+		       slot_array *victims);

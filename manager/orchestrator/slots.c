@@ -66,8 +66,3 @@ bool task_is_current(const struct task_info *task)
 {
 	return task->task.version == service_current(&task->service->service)->number;
 }
-
-bool node_suits_global(const struct node_info *node, const constraint_array *constraints)
-{
-	return node && node_takes_tasks(&node->node) && !constraints_unmet(constraints, &node->node);
-}

@@ -1,7 +1,6 @@
 /* A service's tasks, grouped by slot. */
 #pragma once
 
-#include "proto/model/constraint.h"
 #include "store/state/state.h"
 
 struct slot {
@@ -22,5 +21,3 @@ void slots_clear(struct slots *slots);
 const struct slot *slots_find(const struct slots *slots, uint32_t number, uint64_t pinned_node);
 
 bool task_is_current(const struct task_info *task);
-/* Whether a global service with these constraints should start a task there. */
-bool node_suits_global(const struct node_info *node, const constraint_array *constraints);

@@ -1,46 +1,73 @@
-/* The scheduler's working copy of the cluster: the state, plus what this round has placed so far. */
+/* The scheduler's working copy of the cluster: the state, plus what this round has decided so far. */
 #pragma once
 
-#include "proto/model/constraint.h"
-#include "store/state/state.h"
+#include "store/state/room.h"
 
 #define NO_DOMAIN (-1)
+#define SITES_EACH(each, round, set)                                                                                   \
+	for (struct site *each = round_next_site(round, set, NULL); each; each = round_next_site(round, set, each))
 
 /* A node, by its dense index. */
 struct site {
 	size_t index;
+	uint64_t id;
 	const struct node_info *info;
 	const struct node *node;
 	const struct usage *usage; /* the node's own, or `planned` once something is booked */
 	struct usage planned;
+	hwloc_bitmap_t promised_cpus; /* may overlap those of the victims that are yet to end */
 };
 typedef ARRAY(struct site *) site_array;
 
 /* The nodes grouped by the value of one label. */
 struct domains {
-	const char *by;
+	const char *key;
 	int *of_site; /* a dense domain index, or NO_DOMAIN */
 	ARRAY(const char *) names;
 	UT_hash_handle hh;
+};
+
+/* The tasks of one spec version. Selectors are matched against these, never against single tasks. */
+struct cohort {
+	const struct profile *profile;
+	hwloc_bitmap_t sites; /* where it has, or in this round had, tasks */
+	UT_hash_handle hh;
+};
+
+/* A change in how many tasks of a cohort a node has; see `struct tenant`. */
+struct presence {
+	int active, holding, promised;
 };
 
 struct round {
 	const struct state *state;
 	uint64_t wall_ms;
 	ARRAY(struct site) sites; /* in the order that the nodes joined */
+	bool has_peer_rules;      /* some version has */
+	int32_t least_priority;
+	id_array victims; /* told to stop in this round */
+	/* Built when first asked for. */
 	struct domains *domains;
-};
-
-/* Identical tasks, placed one after another. */
-struct batch {
-	struct round *round;
-	const struct service *service;
-	uint32_t version;
-	const struct service_spec *spec;
-	constraint_array constraints;
+	struct cohort *cohorts;
+	bool has_cohorts;
+	site_array by_id;
 };
 
 struct round round_begin(const struct state *state, uint64_t wall_ms);
 void round_end(struct round *round);
-const struct domains *round_domains(struct round *round, const char *by);
-void site_book(struct site *site, const struct task *task, const struct service_spec *spec);
+struct site *round_site(struct round *round, uint64_t node);
+struct site *round_next_site(const struct round *round, hwloc_const_bitmap_t set, const struct site *after);
+const struct domains *round_domains(struct round *round, const char *key);
+/* For values that are not one label's. The caller frees it with domains_clear. */
+void domains_group(struct domains *domains, const struct round *round,
+		   const char *(*value_of)(const char *key, const struct node *node));
+void domains_clear(struct domains *domains);
+const struct cohort *round_cohorts(struct round *round);
+/* Nothing, on a node that is down. */
+struct presence site_presence(const struct site *site, const struct profile *profile);
+
+/* Counts a task in (+1) or out (-1), and returns what changed. A promise holds room, and is not yet active. */
+struct presence round_book(struct round *round, struct site *site, const struct task *task,
+			   const struct profile *profile, int delta);
+struct presence round_promise(struct round *round, struct site *site, const struct task *task,
+			      const struct profile *profile);

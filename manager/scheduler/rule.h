@@ -1,25 +1,61 @@
-/* A placement rule is one file in rules/, and one row in the table of scheduler.c. */
+/* A placement rule is a file in rules/, and a row in the table of placer.c. */
 #pragma once
 
 #include "manager/scheduler/round.h"
 
 #define TOP_SCORE 100
 
+/* Identical tasks, placed one after another. */
+struct batch {
+	struct round *round;
+	const struct profile *profile;
+	const struct service_spec *spec;
+};
+
+/* All but the first two may be NULL. */
 struct rule {
+	const char *name;
 	/* Returns the rule's working state, or NULL if it has no bearing on the batch, which then pays nothing for it.
 	 */
 	void *(*prepare)(struct batch *batch);
+
 	bool (*filter)(const void *self, const struct site *site);
 	/* Says why, with figures, to follow "3 nodes: ". `refused` is not empty. */
 	void (*explain)(const void *self, const site_array *refused, struct buffer *out);
+	/* How much of what is needed a refused node lacks, from 0 to 1, so that near misses come first. */
+	double (*shortfall)(const void *self, const struct site *site);
 
-	/* The rest may be NULL. */
-	/* Adds a weighted score for each of `feasible`. */
+	/* Sets a score from 0 to TOP_SCORE for each of `feasible`. */
 	void (*score)(const void *self, const site_array *feasible, int64_t *scores);
-	/* A task of the batch was added (+1) or removed (-1). A rule that reads only `site->usage` needs no note. */
-	void (*note)(void *self, const struct site *site, int delta);
+	uint32_t weight;
+	/* Breaks ties in score: negative if `a` is the better. */
+	int (*compare)(const void *self, const struct site *a, const struct site *b);
+
+	/* Tasks came to a node or left it. A rule without this reads only the node in hand, so its answers are cached.
+	 */
+	void (*note)(void *self, const struct site *site, const struct profile *profile, struct presence change);
 	void (*release)(void *self);
 };
 
-extern const struct rule readiness_rule, availability_rule, constraints_rule, enforcement_rule, memory_rule,
-	shared_cpus_rule, exclusive_cpus_rule, host_ports_rule, max_replicas_rule, avoid_rule, near_rule, spread_rule;
+extern const struct rule readiness_rule, availability_rule, taints_rule, taint_score_rule, constraints_rule,
+	platform_rule, node_affinity_rule, node_affinity_score_rule, enforcement_rule, memory_rule, shared_cpus_rule,
+	exclusive_cpus_rule, generic_resources_rule, host_ports_rule, max_replicas_rule, anti_affinity_rule,
+	affinity_rule, affinity_score_rule, spread_rule, spread_score_rule, preferences_rule;
+
+/* Scales raw scores so that the highest is TOP_SCORE, as Kubernetes does. */
+static inline void scores_normalise(int64_t *scores, size_t count, bool lower_is_better)
+{
+	int64_t most = 0;
+	for (size_t i = 0; i < count; i++)
+		most = MAX(most, scores[i]);
+	for (size_t i = 0; i < count; i++) {
+		scores[i] = most == 0 ? 0 : TOP_SCORE * scores[i] / most;
+		scores[i] = lower_is_better ? TOP_SCORE - scores[i] : scores[i];
+	}
+}
+
+/* For "..., and the best has 3 free". */
+static inline const char *the_best(const site_array *refused)
+{
+	return refused->count == 1 ? refused->items[0]->node->name : "the best";
+}

@@ -1,196 +1,216 @@
 #include "manager/scheduler/scheduler.h"
 
-#include "manager/scheduler/rule.h"
-#include "manager/scheduler/topology/allocate.h"
+#include "manager/scheduler/explain.h"
+#include "manager/scheduler/preempt.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
-enum { SUSPECT_FAILURES = 5, DECISIONS_A_ROUND = 4096, VISITS_A_ROUND = 2000000, CONFIRM_AFTER_MS = 1000 };
+/* A round ends at these, so that it never holds up Raft; the next goes on from the state that it leaves. */
+enum { BINDINGS_A_ROUND = 4096, NOTES_A_ROUND = 2048, VISITS_A_ROUND = 4000000, CONFIRM_AFTER_MS = 1000 };
 
-/* The first to refuse a node takes the blame. */
-static const struct rule *const rules[] = {
-	&readiness_rule,    &availability_rule, &constraints_rule,    &enforcement_rule,
-	&memory_rule,       &shared_cpus_rule,  &exclusive_cpus_rule, &host_ports_rule,
-	&max_replicas_rule, &avoid_rule,        &near_rule,           &spread_rule,
-};
-
-struct prepared {
-	const struct rule *rule;
-	void *self;
-};
-
-struct placer {
-	struct batch batch;
-	ARRAY(struct prepared) rules;
-};
-
-struct progress_so_far {
+struct scheduling {
+	struct round round;
 	struct plan *plan;
-	size_t visits; /* to nodes, by searches that placed a task */
+	size_t visits; /* by the searches that led to something */
 	uint64_t wake_ms;
 };
 
-static void placer_open(struct placer *placer, struct round *round, const struct service *service)
-{
-	const struct service_version *current = service_current(service);
-	placer->batch =
-		(struct batch){ round, service, current->number, &current->spec, constraints_of(&current->spec) };
-	for (size_t i = 0; i < COUNT_OF(rules); i++) {
-		void *self = rules[i]->prepare(&placer->batch);
-		if (self)
-			*ARRAY_ADD(&placer->rules) = (struct prepared){ rules[i], self };
-	}
-}
-
-static void placer_close(struct placer *placer)
-{
-	ARRAY_EACH(prepared, &placer->rules)
-		if (prepared->rule->release)
-			prepared->rule->release(prepared->self);
-	array_clear(&placer->rules);
-	constraints_clear(&placer->batch.constraints);
-}
-
-static const struct prepared *refused_by(const struct placer *placer, const struct site *site)
-{
-	ARRAY_EACH(prepared, &placer->rules)
-		if (!prepared->rule->filter(prepared->self, site))
-			return prepared;
-	return NULL;
-}
-
-static bool is_candidate(const struct task *task, const struct site *site)
-{
-	return task->pinned_node == 0 || task->pinned_node == site->node->id;
-}
-
-/* Lower is better, field by field. */
-struct rank {
-	int64_t by[4];
+/* One service's turn. */
+struct turn {
+	struct scheduling *all;
+	const struct service_info *service;
+	struct placer placer;
+	bool nothing_fits; /* for one plain task, and so for its twins */
 };
 
-static struct rank rank_of(const struct batch *batch, const struct site *site, int64_t score)
+static bool is_full(const struct scheduling *all)
 {
-	uint32_t failures = node_recent_failures(site->node, batch->service->id, batch->version, batch->round->wall_ms);
-	return (struct rank){ { failures >= SUSPECT_FAILURES ? failures : 0, -score,
-				usage_active_of(site->usage, batch->service->id), site->usage->active } };
+	return all->plan->bindings.count + all->plan->desires.count >= BINDINGS_A_ROUND ||
+	       all->visits >= VISITS_A_ROUND;
 }
 
-static bool ranks_before(const struct rank *a, const struct rank *b)
+/* Takes the note. Messages have a budget of their own, so that tasks that wait never crowd out those that could run. */
+static void add_note(struct scheduling *all, struct task_note note, bool only_informs)
 {
-	for (size_t i = 0; i < COUNT_OF(a->by); i++)
-		if (a->by[i] != b->by[i])
-			return a->by[i] < b->by[i];
-	return false;
-}
-
-static struct site *choose(const struct placer *placer, const struct task *task)
-{
-	AUTO_ARRAY site_array feasible = { 0 };
-	ARRAY_EACH(site, &placer->batch.round->sites)
-		if (is_candidate(task, site) && !refused_by(placer, site))
-			ARRAY_PUSH(&feasible, site);
-	AUTO_FREE int64_t *scores = xcalloc(feasible.count, sizeof(*scores));
-	ARRAY_EACH(prepared, &placer->rules)
-		if (prepared->rule->score)
-			prepared->rule->score(prepared->self, &feasible, scores);
-	struct site *best = NULL;
-	struct rank best_rank = { 0 };
-	for (size_t i = 0; i < feasible.count; i++) {
-		struct rank rank = rank_of(&placer->batch, feasible.items[i], scores[i]);
-		if (!best || ranks_before(&rank, &best_rank)) {
-			best = feasible.items[i];
-			best_rank = rank;
-		}
+	if (only_informs && all->plan->notes.count >= NOTES_A_ROUND) {
+		all->wake_ms = all->round.wall_ms;
+		schema_clear(&task_note_schema, &note);
+		return;
 	}
-	return best;
+	ARRAY_PUSH(&all->plan->notes, note);
 }
 
-static char *explain(const struct placer *placer, const struct task *task)
+static bool victims_are_gone(const struct state *state, const struct task *task)
 {
-	AUTO_BUFFER struct buffer reasons = { 0 };
-	ARRAY_EACH(prepared, &placer->rules) {
-		AUTO_ARRAY site_array refused = { 0 };
-		ARRAY_EACH(site, &placer->batch.round->sites)
-			if (is_candidate(task, site) && refused_by(placer, site) == prepared)
-				ARRAY_PUSH(&refused, site);
-		if (refused.count == 0)
-			continue;
-		buffer_separate(&reasons, "; ");
-		buffer_printf(&reasons, "%zu node%s: ", refused.count, plural(refused.count));
-		prepared->rule->explain(prepared->self, &refused, &reasons);
+	ARRAY_EACH(id, &task->victims) {
+		const struct task_info *victim = state_task(state, *id);
+		if (victim && !task_has_ended(&victim->task))
+			return false;
 	}
-	return text_shorten(xasprintf("no node fits: %s", text_or(buffer_text(&reasons), "the cluster has no nodes")),
-			    LONGEST_TASK_MESSAGE);
+	return true;
 }
 
-static void bind(struct placer *placer, const struct task *task, struct site *site, struct plan *plan)
+static void bind(struct turn *turn, struct site *site, const struct task *task)
 {
-	const struct service_spec *spec = placer->batch.spec;
-	struct task booked = *task;
-	booked.state = TASK_ASSIGNED;
-	if (spec->exclusive_cpus > 0) {
-		AUTO_CPUSET hwloc_bitmap_t available = cpus_available(site->info, site->usage);
-		AUTO_CPUSET hwloc_bitmap_t chosen =
-			cpus_allocate(&site->node->description, available, spec->exclusive_cpus);
-		booked.cpus = cpuset_text(chosen);
+	ARRAY_PUSH(&turn->all->plan->bindings, placer_bind(&turn->placer, site, task));
+}
+
+/* The task keeps to the node that it made room on for as long as it will fit there, so it never evicts twice. */
+static bool keep_nomination(struct turn *turn, const struct task *task)
+{
+	struct site *site = round_site(&turn->all->round, task->nominated_node);
+	if (site && victims_are_gone(turn->all->round.state, task) && !placer_refusal(&turn->placer, site)) {
+		bind(turn, site, task);
+		return true;
 	}
-	site_book(site, &booked, spec);
-	ARRAY_EACH(prepared, &placer->rules)
-		if (prepared->rule->note)
-			prepared->rule->note(prepared->self, site, +1);
-	*ARRAY_ADD(&plan->bindings) = (struct binding){ task->id, site->node->id, site->node->generation, booked.cpus };
+	if (!site || !preempt_fits_after_stops(&turn->placer, site))
+		return false;
+	/* It need not wait if room has come up elsewhere. */
+	struct site *elsewhere = task->pinned_node == 0 ? placer_choose(&turn->placer) : NULL;
+	if (elsewhere && elsewhere != site)
+		bind(turn, elsewhere, task);
+	else
+		preempt_carry_out(&turn->placer, &(struct preemption){ site }, task);
+	return true;
 }
 
-static bool round_is_full(const struct progress_so_far *so_far)
+static bool may_evict(const struct round *round, const struct service_spec *spec)
 {
-	return plan_size(so_far->plan) >= DECISIONS_A_ROUND || so_far->visits >= VISITS_A_ROUND;
+	return !spec->never_preempts && spec->priority > round->least_priority;
 }
 
-static void place_service(struct round *round, const struct service_info *service, struct progress_so_far *so_far)
+static struct site *choose(struct turn *turn, const struct task *task)
 {
-	AUTO(placer_close) struct placer placer = { 0 };
-	AUTO_FREE char *reason = NULL;
+	if (task->pinned_node == 0)
+		return placer_choose(&turn->placer);
+	struct site *site = round_site(&turn->all->round, task->pinned_node);
+	return site && !placer_refusal(&turn->placer, site) ? site : NULL;
+}
+
+/* Otherwise a task of lower priority would be let in during each back-off, only to be evicted at its end. */
+static void hold_through_backoff(struct turn *turn, const struct task *task)
+{
+	struct site *site = choose(turn, task);
+	if (site)
+		placer_promise(&turn->placer, site, task);
+}
+
+static bool preempt(struct turn *turn, const struct task *task, struct site *only)
+{
+	const struct service_spec *spec = turn->placer.batch.spec;
+	if (!may_evict(&turn->all->round, spec))
+		return false;
+	struct preemption preemption = preempt_search(&turn->placer, only);
+	if (!preemption.site)
+		return false;
+	preempt_carry_out(&turn->placer, &preemption, task);
+	struct task_note note = { task->id, .nominated_node = preemption.site->id };
+	ARRAY_EACH(victim, &preemption.victims) {
+		ARRAY_PUSH(&note.victims, (*victim)->task.id);
+		*ARRAY_ADD(&turn->all->plan->desires) =
+			(struct desire){ (*victim)->task.id, DESIRED_SHUTDOWN,
+					 xasprintf("evicted for %s, of priority %d", turn->service->service.name,
+						   spec->priority) };
+	}
+	size_t count = preemption.victims.count;
+	note.message = count > 0 ? xasprintf("room is held on %s; waits for %zu evicted task%s to exit",
+					     preemption.site->node->name, count, plural(count))
+				 : xasprintf("room is held on %s; waits for the tasks that are stopping there",
+					     preemption.site->node->name);
+	add_note(turn->all, note, false);
+	array_clear(&preemption.victims);
+	return true;
+}
+
+static bool place_anew(struct turn *turn, const struct task *task)
+{
+	struct site *only = task->pinned_node != 0 ? round_site(&turn->all->round, task->pinned_node) : NULL;
+	if (task->pinned_node != 0 ? !only : turn->nothing_fits)
+		return false;
+	struct site *site = choose(turn, task);
+	if (site)
+		bind(turn, site, task);
+	return site || preempt(turn, task, only);
+}
+
+static void note_waiting(struct turn *turn, const struct task *task)
+{
+	const struct service *service = &turn->service->service;
+	bool is_pinned = task->pinned_node != 0;
+	AUTO_FREE char *reason =
+		is_pinned || !turn->nothing_fits ? explain_briefly(&turn->placer, task->pinned_node) : NULL;
+	if (!is_pinned && !turn->nothing_fits && !text_equal(reason, service->waiting_reason))
+		add_note(turn->all, (struct task_note){ service->id, TAKE(reason) }, true);
+	turn->nothing_fits |= !is_pinned;
+	/* A plain task has no message of its own, so that it shows the service's. */
+	if (task->nominated_node != 0 || !text_equal(is_pinned ? reason : NULL, task->message))
+		add_note(turn->all, (struct task_note){ task->id, is_pinned ? TAKE(reason) : NULL }, true);
+}
+
+static void take_turn(struct scheduling *all, const struct service_info *service, bool of_nominated)
+{
+	struct turn turn = { all, service };
+	const struct profile *profile = service_profile(service);
 	SERVICE_TASKS_EACH(info, service) {
 		const struct task *task = &info->task;
-		if (task->state != TASK_PENDING || task->version != service_current(&service->service)->number ||
-		    round_is_full(so_far))
+		if (task->state != TASK_PENDING || info->profile != profile ||
+		    (task->nominated_node != 0) != of_nominated || is_full(all))
 			continue;
-		if (task->not_before_ms > round->wall_ms) {
-			so_far->wake_ms = MIN(so_far->wake_ms, task->not_before_ms);
+		bool is_due = task->not_before_ms <= all->round.wall_ms,
+		     holds_room = !is_due && may_evict(&all->round, &profile->spec);
+		if (!turn.placer.batch.round && (is_due || holds_room))
+			placer_open(&turn.placer, &all->round, profile);
+		if (holds_room)
+			hold_through_backoff(&turn, task);
+		if (!is_due) {
+			all->wake_ms = MIN(all->wake_ms, task->not_before_ms);
 			continue;
 		}
-		if (!placer.batch.round)
-			placer_open(&placer, round, &service->service);
-		/* What did not fit for one task will not fit for its twin. */
-		if (!reason || task->pinned_node != 0) {
-			struct site *site = choose(&placer, task);
-			if (site) {
-				bind(&placer, task, site, so_far->plan);
-				so_far->visits += round->sites.count;
-				continue;
-			}
-			free(reason);
-			reason = explain(&placer, task);
-		}
-		if (!text_equal(reason, task->message))
-			*ARRAY_ADD(&so_far->plan->notes) = (struct task_note){ task->id, xstrdup(reason) };
+		size_t visits = turn.placer.visits, decisions = plan_size(all->plan);
+		if (!(of_nominated && keep_nomination(&turn, task)) && !place_anew(&turn, task))
+			note_waiting(&turn, task);
+		else if (plan_size(all->plan) > decisions)
+			all->visits += turn.placer.visits - visits;
 	}
+	placer_close(&turn.placer);
+}
+
+struct queued {
+	const struct service_info *service;
+	bool of_nominated;
+	size_t age;
+};
+
+/* By priority; then those that room is held for; then the oldest service. */
+static int compare_queued(const void *left, const void *right)
+{
+	const struct queued *a = left, *b = right;
+	int order = COMPARE(service_profile(b->service)->spec.priority, service_profile(a->service)->spec.priority);
+	if (order == 0)
+		order = COMPARE(b->of_nominated, a->of_nominated);
+	return order != 0 ? order : COMPARE(a->age, b->age);
 }
 
 uint64_t schedule(const struct state *state, uint64_t wall_ms, struct plan *plan)
 {
-	struct progress_so_far so_far = { plan, .wake_ms = UINT64_MAX };
-	AUTO(round_end) struct round round = { 0 };
+	AUTO_ARRAY ARRAY(struct queued) queue = { 0 };
 	TABLE_EACH(service, state->services) {
-		if (service->waiting == 0 || service->service.removed)
-			continue;
-		if (!round.state)
-			round = round_begin(state, wall_ms);
-		place_service(&round, service, &so_far);
+		if (service->nominated > 0 && !service->service.removed)
+			ARRAY_PUSH(&queue, ((struct queued){ service, true, queue.count }));
+		if (service->waiting > service->nominated && !service->service.removed)
+			ARRAY_PUSH(&queue, ((struct queued){ service, false, queue.count }));
 	}
-	if (round_is_full(&so_far))
-		return wall_ms;
-	/* A binding that is refused changes nothing, so nothing else would bring us back to it. */
-	return plan->bindings.count > 0 ? MIN(so_far.wake_ms, wall_ms + CONFIRM_AFTER_MS) : so_far.wake_ms;
+	if (queue.count == 0)
+		return UINT64_MAX;
+	ARRAY_SORT(&queue, compare_queued);
+	struct scheduling all = { round_begin(state, wall_ms), plan, .wake_ms = UINT64_MAX };
+	ARRAY_EACH(queued, &queue)
+		if (!is_full(&all))
+			take_turn(&all, queued->service, queued->of_nominated);
+	round_end(&all.round);
+	if (plan_size(plan) == 0)
+		return all.wake_ms;
+	plan->generation = state->generation;
+	/* A plan that is refused changes nothing, so nothing else would bring us back to it. */
+	return is_full(&all) ? wall_ms : MIN(all.wake_ms, wall_ms + CONFIRM_AFTER_MS);
 }

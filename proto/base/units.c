@@ -24,6 +24,16 @@ int count_parse(const char *text, uint32_t least, uint32_t most, uint32_t *ret, 
 	return 0;
 }
 
+int integer_parse(const char *text, int32_t *ret, struct error *err)
+{
+	uint32_t size;
+	if (count_parse(text + (*text == '-'), 0, INT32_MAX, &size, err) < 0)
+		return error_set(err, -EINVAL, "expected a whole number from -%d to %d, not \"%.80s\"", INT32_MAX,
+				 INT32_MAX, text);
+	*ret = *text == '-' ? -(int32_t)size : (int32_t)size;
+	return 0;
+}
+
 /* Reads digits with an optional fraction. Unlike strtod it takes no sign, exponent or locale. */
 static bool take_decimal(const char **text, double *ret)
 {

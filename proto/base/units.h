@@ -11,6 +11,7 @@
 #define MIB (KIB * KIB)
 
 int count_parse(const char *text, uint32_t least, uint32_t most, uint32_t *ret, struct error *err);
+int integer_parse(const char *text, int32_t *ret, struct error *err);
 /* 512mb, 1.5G, 2Gi or plain bytes. All units are powers of 1024, as in Docker. */
 int size_parse(const char *text, uint64_t *ret_bytes, struct error *err);
 /* Go's syntax: 1m30s, 250ms, 1.5h. */

@@ -37,6 +37,8 @@ static const struct field node_update_fields[] = {
 	FIELD(node_update, 3, availability, KIND_ENUM, .names = availability_names),
 	LABELS_FIELD(node_update, 4, add_labels),
 	FIELD(node_update, 5, remove_labels, KIND_STRING, .array = true),
+	FIELD(node_update, 6, add_taints, KIND_STRUCT, .array = true, .schema = &taint_schema),
+	FIELD(node_update, 7, remove_taints, KIND_STRUCT, .array = true, .schema = &taint_schema),
 };
 const struct schema node_update_schema = SCHEMA(node_update, node_update_fields);
 

@@ -32,6 +32,8 @@ struct node_update {
 	int availability;
 	label_array add_labels;
 	string_array remove_labels;
+	taint_array add_taints;    /* each replaces one of the same key and effect */
+	taint_array remove_taints; /* by key, and by effect if it has one */
 };
 
 enum change_action { ACTION_UNCHANGED, ACTION_CREATED, ACTION_UPDATED, ACTION_SCALED, ACTION_REMOVED };

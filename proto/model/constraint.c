@@ -117,13 +117,6 @@ void constraints_clear(constraint_array *constraints)
 	array_clear(constraints);
 }
 
-static const char *canonical_arch(const char *arch)
-{
-	if (strcasecmp(arch, "x86_64") == 0)
-		return "amd64";
-	return strcasecmp(arch, "aarch64") == 0 ? "arm64" : arch;
-}
-
 static bool same(const char *value, const char *of_node)
 {
 	return of_node && strcasecmp(value, of_node) == 0;
@@ -143,7 +136,7 @@ static bool value_matches(const struct constraint *constraint, const struct node
 	case KEY_OS:
 		return same(constraint->value, node->description.os);
 	case KEY_ARCH:
-		return same(canonical_arch(constraint->value), canonical_arch(node->description.arch));
+		return arch_is_same(constraint->value, node->description.arch);
 	case KEY_NODE_LABEL:
 		return same(constraint->value, node_label(node, constraint->label));
 	default:

@@ -5,6 +5,8 @@ static const struct field join_request_fields[] = {
 	FIELD(join_request, 2, name, KIND_STRING),
 	FIELD(join_request, 3, manager_address, KIND_STRING),
 	FIELD(join_request, 4, description, KIND_STRUCT, .optional = true, .schema = &node_description_schema),
+	FIELD(join_request, 5, taints, KIND_STRUCT, .array = true, .schema = &taint_schema),
+	FIELD(join_request, 6, availability, KIND_ENUM, .names = availability_names),
 };
 const struct schema join_request_schema = SCHEMA(join_request, join_request_fields);
 
@@ -28,6 +30,7 @@ static const struct field task_launch_fields[] = {
 	FIELD(task_launch, 2, slot, KIND_U32),
 	FIELD(task_launch, 3, cpus, KIND_STRING),
 	FIELD(task_launch, 4, spec, KIND_STRUCT, .schema = &service_spec_schema),
+	LABELS_FIELD(task_launch, 5, named_resources),
 };
 const struct schema task_launch_schema = SCHEMA(task_launch, task_launch_fields);
 

@@ -10,6 +10,9 @@ struct join_request {
 	char *name;
 	char *manager_address;                /* a manager gives this, */
 	struct node_description *description; /* an agent this */
+	/* How a simulated node begins. */
+	taint_array taints;
+	int availability;
 };
 
 struct join_reply {
@@ -31,6 +34,7 @@ struct task_launch {
 	uint32_t slot;
 	char *cpus;
 	struct service_spec spec;
+	label_array named_resources;
 };
 
 struct assignment {

@@ -3,6 +3,8 @@
 #include "proto/base/cpuset.h"
 #include "proto/base/text.h"
 
+enum { MOST_IDS = 1024 };
+
 const struct enum_name node_role_names[] = { { NODE_WORKER, "worker" }, { NODE_MANAGER, "manager" }, { 0 } };
 const struct enum_name node_state_names[] = { { NODE_READY, "ready" }, { NODE_DOWN, "down" }, { 0 } };
 const struct enum_name availability_names[] = {
@@ -24,6 +26,30 @@ static const struct field cpu_fields[] = {
 };
 const struct schema cpu_schema = SCHEMA(cpu, cpu_fields);
 
+static int check_offered_resource(const void *object, struct flaw *flaw)
+{
+	const struct offered_resource *resource = object;
+	if (resource_kind_check(resource->kind, &flaw->err) < 0)
+		return -EINVAL;
+	AUTO(labels_clear) label_array seen = { 0 };
+	ARRAY_EACH(id, &resource->ids) {
+		if (text_is_empty(*id) || strchr(*id, ',') || labels_get(&seen, *id) || seen.count == MOST_IDS)
+			return flaw_in(flaw, NULL,
+				       "expected up to %d different ids for %.80s, none empty or with a ','", MOST_IDS,
+				       resource->kind);
+		labels_set(&seen, *id, "");
+	}
+	return 0;
+}
+
+static const struct field offered_resource_fields[] = {
+	FIELD(offered_resource, 1, kind, KIND_STRING),
+	FIELD(offered_resource, 2, count, KIND_U32),
+	FIELD(offered_resource, 3, ids, KIND_STRING, .array = true),
+};
+const struct schema offered_resource_schema =
+	SCHEMA(offered_resource, offered_resource_fields, .check = check_offered_resource);
+
 static const struct field node_description_fields[] = {
 	FIELD(node_description, 1, address, KIND_STRING),
 	FIELD(node_description, 2, os, KIND_STRING),
@@ -34,6 +60,9 @@ static const struct field node_description_fields[] = {
 	FIELD(node_description, 7, shared_cpus, KIND_STRING),
 	FIELD(node_description, 8, reserved_cpus, KIND_STRING),
 	FIELD(node_description, 9, memory_bytes, KIND_U64),
+	FIELD(node_description, 10, withheld_nano_cpus, KIND_U64),
+	FIELD(node_description, 11, resources, KIND_STRUCT, .array = true, .schema = &offered_resource_schema),
+	FIELD(node_description, 12, simulated, KIND_BOOL),
 };
 const struct schema node_description_schema = SCHEMA(node_description, node_description_fields);
 
@@ -52,15 +81,27 @@ static const struct field node_fields[] = {
 	FIELD(node, 5, availability, KIND_ENUM, .names = availability_names),
 	LABELS_FIELD(node, 6, labels),
 	FIELD(node, 7, description, KIND_STRUCT, .schema = &node_description_schema),
-	FIELD(node, 8, generation, KIND_U64),
+	FIELD(node, 10, taints, KIND_STRUCT, .array = true, .schema = &taint_schema),
 	FIELD(node, 9, failures, KIND_STRUCT, .array = true, .schema = &failure_record_schema),
 };
 const struct schema node_schema = SCHEMA(node, node_fields);
 
+static const struct offered_resource *find_resource(const struct node_description *description, const char *kind)
+{
+	ARRAY_EACH(resource, &description->resources)
+		if (text_equal(resource->kind, kind))
+			return resource;
+	return NULL;
+}
+
 int node_description_check(const struct node_description *description, struct error *err)
 {
-	if (labels_check(&description->labels, err) < 0)
-		return error_prefix(err, -EINVAL, "node labels");
+	AUTO(flaw_clear) struct flaw flaw = { 0 };
+	if (schema_check(&node_description_schema, description, &flaw) < 0)
+		return flaw_tell(&flaw, err);
+	ARRAY_EACH(resource, &description->resources)
+		if (find_resource(description, resource->kind) != resource)
+			return error_set(err, -EINVAL, "the resource %.80s is offered twice", resource->kind);
 	ARRAY_EACH(cpu, &description->cpus) {
 		bool ascending = cpu == description->cpus.items || cpu[-1].index < cpu->index;
 		if (!ascending || MAX(MAX(cpu->index, cpu->core), MAX(cpu->cache, cpu->numa)) >= CPU_INDEX_LIMIT)
@@ -73,22 +114,39 @@ int node_description_check(const struct node_description *description, struct er
 
 const char *node_label(const struct node *node, const char *key)
 {
-	if (text_equal(key, HOSTNAME_LABEL))
-		return node->name;
 	const char *value = labels_get(&node->labels, key);
-	return value ? value : labels_get(&node->description.labels, key);
+	if (!value)
+		value = labels_get(&node->description.labels, key);
+	return !value && text_equal(key, HOSTNAME_LABEL) ? node->name : value;
 }
 
 void node_all_labels(const struct node *node, label_array *ret)
 {
+	labels_set(ret, HOSTNAME_LABEL, node->name);
 	labels_set_all(ret, &node->description.labels);
 	labels_set_all(ret, &node->labels);
-	labels_set(ret, HOSTNAME_LABEL, node->name);
 }
 
-const char *node_domain(const struct node *node, const char *by)
+const struct offered_resource *node_resource(const struct node *node, const char *kind)
 {
-	return text_equal(by, "node") ? node->name : node_label(node, by);
+	return find_resource(&node->description, kind);
+}
+
+uint32_t resource_total(const struct offered_resource *resource)
+{
+	return !resource ? 0 : resource->ids.count > 0 ? (uint32_t)resource->ids.count : resource->count;
+}
+
+static const char *canonical_arch(const char *arch)
+{
+	if (strcasecmp(arch, "x86_64") == 0)
+		return "amd64";
+	return strcasecmp(arch, "aarch64") == 0 ? "arm64" : arch;
+}
+
+bool arch_is_same(const char *a, const char *b)
+{
+	return strcasecmp(canonical_arch(a), canonical_arch(b)) == 0;
 }
 
 bool node_takes_tasks(const struct node *node)

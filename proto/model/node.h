@@ -20,6 +20,14 @@ struct cpu {
 	uint32_t socket;
 };
 
+/* A generic resource: a plain count, or with `ids` that many named ones. */
+struct offered_resource {
+	char *kind;
+	uint32_t count;
+	string_array ids;
+};
+typedef ARRAY(struct offered_resource) offered_resource_array;
+
 /* What an agent says of its machine. */
 struct node_description {
 	char *address;
@@ -27,10 +35,13 @@ struct node_description {
 	char *arch;
 	label_array labels;
 	int enforcement;
-	ARRAY(struct cpu) cpus; /* offered to tasks, ascending */
-	char *shared_cpus;      /* those of them that are never handed out as exclusive */
-	char *reserved_cpus;    /* not offered */
-	uint64_t memory_bytes;  /* offered to tasks */
+	ARRAY(struct cpu) cpus;      /* offered to tasks, ascending */
+	char *shared_cpus;           /* those of them that are never handed out as exclusive */
+	char *reserved_cpus;         /* not offered */
+	uint64_t memory_bytes;       /* offered to tasks */
+	uint64_t withheld_nano_cpus; /* of its last CPU, on a simulated node with a fraction */
+	offered_resource_array resources;
+	bool simulated;
 };
 
 /* Recent failures of one spec version on one node. */
@@ -48,15 +59,17 @@ struct node {
 	int availability;
 	label_array labels; /* set through ctl; they win over the description's */
 	struct node_description description;
-	uint64_t generation; /* rises with every change that placement rules can see */
+	taint_array taints;
 	ARRAY(struct failure_record) failures;
 };
 
-extern const struct schema cpu_schema, node_description_schema, failure_record_schema, node_schema;
+extern const struct schema cpu_schema, offered_resource_schema, node_description_schema, failure_record_schema,
+	node_schema;
 
 int node_description_check(const struct node_description *description, struct error *err);
 const char *node_label(const struct node *node, const char *key);
 void node_all_labels(const struct node *node, label_array *ret);
-/* The node's value for the `by` of a placement rule, or NULL. */
-const char *node_domain(const struct node *node, const char *by);
+const struct offered_resource *node_resource(const struct node *node, const char *kind);
+uint32_t resource_total(const struct offered_resource *resource);
+bool arch_is_same(const char *a, const char *b);
 bool node_takes_tasks(const struct node *node);

@@ -160,7 +160,8 @@ int enum_parse(const struct enum_name *names, const char *text, int *ret, struct
 			*ret = names->value;
 			return 0;
 		}
-		buffer_separate(&choices, names[1].name ? ", " : " or ");
+		if (*names->name)
+			buffer_separate(&choices, names[1].name ? ", " : " or ");
 		buffer_add_text(&choices, names->name);
 	}
 	return error_set(err, -EINVAL, "expected %s, not \"%.80s\"", buffer_text(&choices), text);

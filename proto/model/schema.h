@@ -42,12 +42,25 @@ struct field {
 	const struct enum_name *names;
 };
 
+/* What is wrong with an object, and where in it. */
+struct flaw {
+	struct buffer path; /* such as "tolerations[0].operator" */
+	struct error err;
+};
+/* Adds `member`, unless it is NULL, to the path. Returns -EINVAL. */
+int flaw_in(struct flaw *flaw, const char *member, const char *format, ...) PRINTF_LIKE(3, 4);
+/* As "PATH: SENTENCE". Returns -EINVAL. */
+int flaw_tell(const struct flaw *flaw, struct error *err);
+void flaw_clear(struct flaw *flaw);
+
 struct schema {
 	const char *name;
 	size_t size;
 	const struct field *fields;
 	size_t count;
 	bool is_pair; /* key and value: an array of these is an object in JSON */
+	int (*check)(const void *object, struct flaw *flaw);
+	const char *unsupported; /* blank-separated keys that others know, to be refused as such */
 };
 
 #define FIELD_AS(type, tag_, member, name_, ...)                                                                       \
@@ -67,6 +80,12 @@ void schema_pack(const struct schema *schema, const void *object, struct buffer 
 /* `ret` is overwritten, and left zero on failure. */
 int schema_unpack(const struct schema *schema, struct bytes packed, void *ret, struct error *err);
 json_t *schema_to_json(const struct schema *schema, const void *object);
+/* Without the fields that are empty. */
+json_t *schema_to_brief_json(const struct schema *schema, const void *object);
+/* Unknown keys are refused, and the result is checked. */
+int schema_from_json(const struct schema *schema, json_t *json, void *ret, struct flaw *flaw);
+/* Runs the checks of the object and of all within it. */
+int schema_check(const struct schema *schema, const void *object, struct flaw *flaw);
 /* `to` is overwritten. */
 void schema_copy(const struct schema *schema, void *to, const void *from);
 /* Frees what the object owns, and zeroes it. */

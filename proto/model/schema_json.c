@@ -3,7 +3,9 @@
 #include "proto/base/units.h"
 #include "proto/model/schema.h"
 
-static json_t *value_to_json(const struct field *field, const void *value)
+static json_t *struct_to_json(const struct schema *schema, const void *object, bool brief);
+
+static json_t *value_to_json(const struct field *field, const void *value, bool brief)
 {
 	switch (field->kind) {
 	case KIND_BOOL:
@@ -25,7 +27,7 @@ static json_t *value_to_json(const struct field *field, const void *value)
 	case KIND_STRING:
 		return json_string(text_or(*(char *const *)value, ""));
 	default:
-		return schema_to_json(field->schema, field_struct(field, value));
+		return struct_to_json(field->schema, field_struct(field, value), brief);
 	}
 }
 
@@ -36,32 +38,47 @@ static json_t *pairs_to_json(const struct field *field, struct field_values valu
 	for (size_t i = 0; i < values.count; i++) {
 		const char *pair = values.first + i * values.stride;
 		json_object_set_new(object, text_or(*(char *const *)(const void *)(pair + key->offset), ""),
-				    value_to_json(value, pair + value->offset));
+				    value_to_json(value, pair + value->offset, false));
 	}
 	return object;
 }
 
-static json_t *field_to_json(const struct field *field, const void *object)
+static bool is_empty(const struct field *field, const void *object)
+{
+	if (field->kind == KIND_I32 && field->optional)
+		return *(const int32_t *)(const void *)field_values(field, object).first < 0;
+	return field_is_zero(field, object);
+}
+
+static json_t *field_to_json(const struct field *field, const void *object, bool brief)
 {
 	struct field_values values = field_values(field, object);
-	if (!field->array) {
-		bool unknown =
-			field->kind == KIND_I32 ? *(int32_t *)(void *)values.first < 0 : field_is_zero(field, object);
-		return field->optional && unknown ? json_null() : value_to_json(field, values.first);
-	}
+	if (!field->array)
+		return field->optional && is_empty(field, object) ? json_null()
+								  : value_to_json(field, values.first, brief);
 	if (field->kind == KIND_STRUCT && field->schema->is_pair)
 		return pairs_to_json(field, values);
 	json_t *array = json_array();
 	for (size_t i = 0; i < values.count; i++)
-		json_array_append_new(array, value_to_json(field, values.first + i * values.stride));
+		json_array_append_new(array, value_to_json(field, values.first + i * values.stride, brief));
 	return array;
+}
+
+static json_t *struct_to_json(const struct schema *schema, const void *object, bool brief)
+{
+	json_t *json = must_have(json_object());
+	for (const struct field *field = schema->fields; field < schema->fields + schema->count; field++)
+		if (field->kind != KIND_BYTES && !(brief && is_empty(field, object)))
+			json_object_set_new(json, field->name, field_to_json(field, object, brief));
+	return json;
 }
 
 json_t *schema_to_json(const struct schema *schema, const void *object)
 {
-	json_t *json = must_have(json_object());
-	for (const struct field *field = schema->fields; field < schema->fields + schema->count; field++)
-		if (field->kind != KIND_BYTES)
-			json_object_set_new(json, field->name, field_to_json(field, object));
-	return json;
+	return struct_to_json(schema, object, false);
+}
+
+json_t *schema_to_brief_json(const struct schema *schema, const void *object)
+{
+	return struct_to_json(schema, object, true);
 }

@@ -29,6 +29,12 @@ static const struct field resources_fields[] = {
 };
 const struct schema resources_schema = SCHEMA(resources, resources_fields);
 
+static const struct field resource_count_fields[] = {
+	FIELD(resource_count, 1, kind, KIND_STRING),
+	FIELD(resource_count, 2, count, KIND_U32),
+};
+const struct schema resource_count_schema = SCHEMA(resource_count, resource_count_fields);
+
 static const struct field restart_policy_fields[] = {
 	FIELD(restart_policy, 1, condition, KIND_ENUM, .names = restart_condition_names),
 	FIELD_AS(restart_policy, 2, delay_ms, "delay", KIND_DURATION),
@@ -57,6 +63,9 @@ static const struct field placement_fields[] = {
 	FIELD(placement, 3, spread, KIND_STRUCT, .array = true, .schema = &spread_rule_schema),
 	FIELD(placement, 4, near, KIND_STRUCT, .array = true, .schema = &peer_rule_schema),
 	FIELD(placement, 5, avoid, KIND_STRUCT, .array = true, .schema = &peer_rule_schema),
+	FIELD(placement, 6, preferences, KIND_STRING, .array = true),
+	FIELD(placement, 7, platform, KIND_STRING, .optional = true),
+	POD_RULES_FIELDS(placement, 8, rules.),
 };
 const struct schema placement_schema = SCHEMA(placement, placement_fields);
 
@@ -75,6 +84,9 @@ static const struct field service_spec_fields[] = {
 	FIELD_AS(service_spec, 12, restart, "restart_policy", KIND_STRUCT, .schema = &restart_policy_schema),
 	FIELD(service_spec, 13, placement, KIND_STRUCT, .schema = &placement_schema),
 	FIELD(service_spec, 14, exclusive_cpus, KIND_U32),
+	FIELD(service_spec, 15, generic_resources, KIND_STRUCT, .array = true, .schema = &resource_count_schema),
+	FIELD(service_spec, 16, priority, KIND_I32),
+	FIELD(service_spec, 17, never_preempts, KIND_BOOL),
 };
 const struct schema service_spec_schema = SCHEMA(service_spec, service_spec_fields);
 
@@ -103,6 +115,7 @@ static const struct field service_fields[] = {
 	FIELD(service, 6, versions, KIND_STRUCT, .array = true, .schema = &service_version_schema),
 	FIELD(service, 7, update_floor, KIND_U32),
 	FIELD(service, 8, removed, KIND_BOOL),
+	FIELD(service, 9, waiting_reason, KIND_STRING, .optional = true),
 };
 const struct schema service_schema = SCHEMA(service, service_fields);
 

@@ -1,7 +1,7 @@
 /* Services: what users ask for. */
 #pragma once
 
-#include "proto/model/labels.h"
+#include "proto/model/kubernetes.h"
 
 #define MOST_REPLICAS 1000000
 
@@ -28,6 +28,13 @@ struct resources {
 	uint64_t nano_cpus;
 	uint64_t memory_bytes;
 };
+
+/* Of a generic resource. */
+struct resource_count {
+	char *kind;
+	uint32_t count;
+};
+typedef ARRAY(struct resource_count) resource_count_array;
 
 struct restart_policy {
 	int condition;
@@ -56,6 +63,9 @@ struct placement {
 	ARRAY(struct spread_rule) spread;
 	peer_rule_array near;
 	peer_rule_array avoid;
+	string_array preferences; /* node.labels.X or engine.labels.X, to spread over, level by level */
+	char *platform;           /* OS[/ARCH] */
+	struct pod_rules rules;
 };
 
 /* Never edited: a change makes the service's next version. */
@@ -74,6 +84,9 @@ struct service_spec {
 	struct restart_policy restart;
 	struct placement placement;
 	uint32_t exclusive_cpus;
+	resource_count_array generic_resources;
+	int32_t priority;
+	bool never_preempts;
 };
 
 /* A service as it is submitted. */
@@ -100,15 +113,18 @@ struct service {
 	uint32_t replicas;
 	ARRAY(struct service_version) versions; /* ascending; the last is current */
 	uint32_t update_floor;                  /* an update stops a task only while this many are running */
-	bool removed;                           /* its name is free, and it goes with its last task */
+	char *waiting_reason; /* why its identical pending tasks fit nowhere; one note serves them all */
+	bool removed;         /* its name is free, and it goes with its last task */
 };
 
-extern const struct schema port_schema, resources_schema, restart_policy_schema, spread_rule_schema, peer_rule_schema,
-	placement_schema, service_spec_schema, service_definition_schema, service_version_schema, service_schema;
+extern const struct schema port_schema, resources_schema, resource_count_schema, restart_policy_schema,
+	spread_rule_schema, peer_rule_schema, placement_schema, service_spec_schema, service_definition_schema,
+	service_version_schema, service_schema;
 
 void service_definition_init(struct service_definition *definition);
-/* On failure `*ret_key` is the offending key as a stack file spells it, such as "deploy.replicas". */
-int service_definition_check(const struct service_definition *definition, const char **ret_key, struct error *err);
+/* The flaw's path is as a stack file spells it, such as "deploy.replicas". */
+int service_definition_check(const struct service_definition *definition, struct flaw *flaw);
+int resource_kind_check(const char *kind, struct error *err);
 
 const struct service_version *service_current(const struct service *service);
 const struct service_spec *service_spec_of(const struct service *service, uint32_t version);

@@ -2,7 +2,7 @@
 #include "proto/base/cpuset.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
-#include "proto/model/constraint.h"
+#include "proto/model/profile.h"
 #include "proto/model/service.h"
 
 enum { MOST_PORTS = 1024, MOST_RULES = 64, MOST_ATTEMPTS_A_WINDOW = 100 };
@@ -166,6 +166,58 @@ static int check_avoid(const struct service_definition *service, struct error *e
 	return check_peer_rules(&service->spec.placement.avoid, err);
 }
 
+static int check_preferences(const struct service_definition *service, struct error *err)
+{
+	ARRAY_EACH(preference, &service->spec.placement.preferences)
+		if (!*preference_label(*preference))
+			return error_set(err, -EINVAL, "expected node.labels.NAME or engine.labels.NAME, not \"%.80s\"",
+					 *preference);
+	return check_rule_count(service->spec.placement.preferences.count, err);
+}
+
+static int check_platform(const struct service_definition *service, struct error *err)
+{
+	const char *platform = text_or(service->spec.placement.platform, "linux");
+	if (strncasecmp(platform, "linux", strcspn(platform, "/")) != 0 &&
+	    strncasecmp(platform, "windows", strcspn(platform, "/")) != 0)
+		return error_set(err, -EINVAL, "expected OS[/ARCH], such as linux/amd64, not \"%.80s\"", platform);
+	return 0;
+}
+
+int resource_kind_check(const char *kind, struct error *err)
+{
+	if (text_is_empty(kind) || kind[strcspn(kind, "=, \t\n")] != '\0')
+		return error_set(err, -EINVAL, "expected a resource's name without '=', ',' or blanks, not \"%.80s\"",
+				 text_or(kind, ""));
+	return 0;
+}
+
+static int check_generic_resources(const struct service_definition *service, struct error *err)
+{
+	const resource_count_array *wanted = &service->spec.generic_resources;
+	if (check_rule_count(wanted->count, err) < 0)
+		return -EINVAL;
+	ARRAY_EACH(resource, wanted) {
+		if (resource_kind_check(resource->kind, err) < 0)
+			return -EINVAL;
+		if (resource->count == 0)
+			return error_set(err, -EINVAL, "expected a count of at least 1 for %.80s", resource->kind);
+		for (const struct resource_count *earlier = wanted->items; earlier < resource; earlier++)
+			if (strcasecmp(earlier->kind, resource->kind) == 0)
+				return error_set(err, -EINVAL, "%.80s is asked for twice", resource->kind);
+	}
+	return 0;
+}
+
+static int check_pod_rule_counts(const struct service_definition *service, struct error *err)
+{
+	const struct pod_rules *rules = &service->spec.placement.rules;
+	const struct affinity *affinity = &rules->affinity;
+	size_t terms = affinity->pod.required.count + affinity->pod.preferred.count +
+		       affinity->pod_anti.required.count + affinity->pod_anti.preferred.count;
+	return check_rule_count(MAX(terms, rules->spread_constraints.count), err);
+}
+
 static int check_size(const struct service_definition *service, struct error *err)
 {
 	AUTO_BUFFER struct buffer packed = { 0 };
@@ -197,15 +249,20 @@ static const struct {
 	{ "x-paddock.spread", check_spread },
 	{ "x-paddock.near", check_near },
 	{ "x-paddock.avoid", check_avoid },
+	{ "x-paddock", check_pod_rule_counts },
+	{ "deploy.placement.preferences", check_preferences },
+	{ "deploy.resources.reservations.generic_resources", check_generic_resources },
+	{ "platform", check_platform },
 };
 
-int service_definition_check(const struct service_definition *definition, const char **ret_key, struct error *err)
+int service_definition_check(const struct service_definition *definition, struct flaw *flaw)
 {
 	for (size_t i = 0; i < COUNT_OF(checks); i++) {
-		if (checks[i].check(definition, err) < 0) {
-			*ret_key = checks[i].key;
+		if (checks[i].check(definition, &flaw->err) < 0) {
+			buffer_add_text(&flaw->path, checks[i].key);
 			return -EINVAL;
 		}
 	}
-	return 0;
+	buffer_add_text(&flaw->path, "x-paddock");
+	return schema_check(&pod_rules_schema, &definition->spec.placement.rules, flaw);
 }

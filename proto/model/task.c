@@ -32,6 +32,9 @@ static const struct field task_fields[] = {
 	FIELD(task, 17, streak, KIND_U32),
 	FIELD(task, 18, attempts_ms, KIND_TIME, .array = true),
 	FIELD(task, 19, attempts, KIND_U32),
+	LABELS_FIELD(task, 20, named_resources),
+	FIELD(task, 21, nominated_node, KIND_ID),
+	FIELD(task, 22, victims, KIND_ID, .array = true),
 };
 const struct schema task_schema = SCHEMA(task, task_fields);
 
@@ -67,4 +70,9 @@ bool task_holds(const struct task *task)
 bool task_has_failed(const struct task *task)
 {
 	return task->state == TASK_FAILED || task->state == TASK_REJECTED;
+}
+
+bool task_has_only_started(const struct task *task)
+{
+	return task->state == TASK_RUNNING && task->desired == DESIRED_RUNNING;
 }

@@ -1,7 +1,7 @@
 /* Tasks: one attempt to run one slot of a service. A task never moves and never runs twice. */
 #pragma once
 
-#include "proto/model/schema.h"
+#include "proto/model/labels.h"
 
 /* Both only ever rise. The gaps leave room for later states. */
 enum task_state {
@@ -35,7 +35,10 @@ struct task {
 	int desired;
 	int state;
 	char *message;
-	char *cpus; /* exclusive */
+	char *cpus;                  /* exclusive */
+	label_array named_resources; /* kind to "ID,ID" */
+	uint64_t nominated_node;     /* while pending: room there is held for it, */
+	id_array victims;            /* and these must end first */
 	uint32_t pid;
 	int32_t exit_code;
 	uint64_t created_ms;
@@ -66,3 +69,5 @@ bool task_is_active(const struct task *task);
 /* On a node and not seen to end: its reservations, CPUs and ports are taken. */
 bool task_holds(const struct task *task);
 bool task_has_failed(const struct task *task);
+/* After a change: it was the task's start, the one change that placement cannot see. */
+bool task_has_only_started(const struct task *task);

@@ -43,6 +43,7 @@ static const struct field task_view_fields[] = {
 	FIELD_AS(task_view, 14, created_ms, "created", KIND_TIME),
 	FIELD_AS(task_view, 15, started_ms, "started", KIND_TIME, .optional = true),
 	FIELD_AS(task_view, 16, ended_ms, "ended", KIND_TIME, .optional = true),
+	LABELS_FIELD(task_view, 17, named_resources),
 };
 const struct schema task_view_schema = SCHEMA(task_view, task_view_fields);
 
@@ -62,7 +63,8 @@ const struct schema failure_view_schema = SCHEMA(failure_view, failure_view_fiel
 		FIELD(node_view, 8, address, KIND_STRING),                                                             \
 		FIELD(node_view, 9, enforcement, KIND_ENUM, .names = enforcement_names),                               \
 		FIELD(node_view, 10, cpus, KIND_STRING), FIELD(node_view, 11, memory_bytes, KIND_U64),                 \
-		FIELD(node_view, 12, active_tasks, KIND_U32)
+		FIELD(node_view, 12, active_tasks, KIND_U32),                                                          \
+		FIELD(node_view, 22, taints, KIND_STRUCT, .array = true, .schema = &taint_schema)
 static const struct field node_row_fields[] = { NODE_ROW_FIELDS };
 const struct schema node_row_schema = SCHEMA(node_view, node_row_fields);
 
@@ -77,6 +79,8 @@ static const struct field node_view_fields[] = {
 	FIELD(node_view, 19, host_ports, KIND_STRUCT, .array = true, .schema = &port_schema),
 	FIELD(node_view, 20, recent_failures, KIND_STRUCT, .array = true, .schema = &failure_view_schema),
 	FIELD(node_view, 21, topology, KIND_STRUCT, .array = true, .schema = &cpu_schema),
+	FIELD(node_view, 23, resources, KIND_STRUCT, .array = true, .schema = &offered_resource_schema),
+	FIELD(node_view, 24, resources_held, KIND_STRUCT, .array = true, .schema = &resource_count_schema),
 };
 const struct schema node_view_schema = SCHEMA(node_view, node_view_fields);
 

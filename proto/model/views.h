@@ -45,6 +45,7 @@ struct task_view {
 	uint64_t created_ms;
 	uint64_t started_ms;
 	uint64_t ended_ms;
+	label_array named_resources;
 };
 
 struct failure_view {
@@ -66,6 +67,7 @@ struct node_view {
 	char *cpus;
 	uint64_t memory_bytes;
 	uint32_t active_tasks;
+	taint_array taints;
 	/* `node_row_schema` ends here. */
 	char *os;
 	char *arch;
@@ -76,6 +78,8 @@ struct node_view {
 	port_array host_ports;
 	ARRAY(struct failure_view) recent_failures;
 	ARRAY(struct cpu) topology;
+	offered_resource_array resources;
+	resource_count_array resources_held;
 };
 
 struct manager_view {

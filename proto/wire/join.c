@@ -5,79 +5,119 @@
 
 enum { RETRY_MS = 200, SLOWEST_RETRY_MS = 2000, ANSWER_MS = 5000 };
 
-struct attempt {
-	struct join_request *request;
-	struct identity *identity;
+struct joiner {
+	uv_timer_t timer;
+	struct joining joining;
+	struct tls *tls;
 	struct rpc *rpc;
+	size_t attempts;
+	const char *address;
 	int code;
 	struct error err;
+	string_array complaints;
 };
 
 static void on_reply(void *data, int code, const char *message, void *body)
 {
-	struct attempt *attempt = data;
+	struct joiner *joiner = data;
+	struct identity *identity = joiner->joining.identity;
 	struct join_reply *reply = body;
 	if (code == 0) {
-		attempt->identity->certificate = TAKE(reply->certificate);
-		attempt->identity->ca_certificate = TAKE(reply->ca_certificate);
-		attempt->identity->cluster_key = bytes_copy(reply->cluster_key);
+		text_replace(&identity->name, joiner->joining.request.name);
+		text_replace(&identity->certificate, reply->certificate);
+		text_replace(&identity->ca_certificate, reply->ca_certificate);
+		identity->cluster_key = bytes_copy(reply->cluster_key);
 		ARRAY_EACH(address, &reply->managers)
-			ARRAY_PUSH(&attempt->identity->managers, TAKE(*address));
+			ARRAY_PUSH(&identity->managers, TAKE(*address));
 	}
-	stream_close(rpc_stream(attempt->rpc), code, message);
+	stream_close(rpc_stream(joiner->rpc), code, message);
 }
 
 static int on_ready(void *owner, struct rpc *rpc, struct error *err)
 {
-	struct attempt *attempt = owner;
-	struct node_description *description = attempt->request->description;
+	struct joiner *joiner = owner;
+	struct node_description *description = joiner->joining.request.description;
 	if (description && text_is_empty(description->address)) {
 		free(description->address);
 		description->address = stream_local_host(rpc_stream(rpc));
 	}
-	stream_set_deadline(rpc_stream(rpc), ANSWER_MS + 2000);
-	rpc_request(rpc, &(struct request){ METHOD_JOIN, attempt->request, .timeout_ms = ANSWER_MS,
-					    .on_reply = on_reply, .data = attempt });
+	stream_set_deadline(rpc_stream(rpc), ANSWER_MS + SLOWEST_RETRY_MS);
+	rpc_request(rpc, &(struct request){ METHOD_JOIN, &joiner->joining.request, .timeout_ms = ANSWER_MS,
+					    .on_reply = on_reply, .data = joiner });
 	return 0;
 }
 
+static void finish(uv_handle_t *timer)
+{
+	AUTO_FREE struct joiner *joiner = (struct joiner *)timer;
+	tls_free(&joiner->tls);
+	string_array_clear(&joiner->complaints);
+	joiner->joining.done(joiner->joining.data, joiner->code, &joiner->err);
+}
+
+static void dial(uv_timer_t *timer);
+
 static void on_close(void *owner, struct rpc *rpc, int code, const char *reason)
 {
-	struct attempt *attempt = owner;
-	attempt->code = error_set(&attempt->err, code, "%s", reason);
-	attempt->rpc = NULL;
+	struct joiner *joiner = owner;
+	joiner->code = error_set(&joiner->err, code, "cannot join through %s: %s", joiner->address, reason);
+	if (code != -EAGAIN) {
+		uv_close((uv_handle_t *)&joiner->timer, finish);
+		return;
+	}
+	if (!text_listed(&joiner->complaints, joiner->err.message)) {
+		log_warning("%s; trying again until a manager answers", joiner->err.message);
+		ARRAY_PUSH(&joiner->complaints, xstrdup(joiner->err.message));
+	}
+	size_t addresses = joiner->joining.addresses->count;
+	uint64_t pause_ms = joiner->attempts % addresses == 0
+				    ? MIN(RETRY_MS * (joiner->attempts / addresses), SLOWEST_RETRY_MS)
+				    : 0;
+	uv_timer_start(&joiner->timer, dial, pause_ms, 0);
+}
+
+static void dial(uv_timer_t *timer)
+{
+	static const struct rpc_events events = { .on_ready = on_ready, .on_close = on_close };
+	struct joiner *joiner = (struct joiner *)timer;
+	const string_array *addresses = joiner->joining.addresses;
+	joiner->address = addresses->items[joiner->attempts++ % addresses->count];
+	uv_update_time(timer->loop);
+	joiner->rpc = rpc_dial(timer->loop, joiner->address, joiner->tls, NULL, &events, joiner);
+}
+
+int join_begin(const struct joining *joining, struct error *err)
+{
+	struct tls *tls;
+	int r = tls_for_joiner(joining->identity->key, joining->token, &tls, err);
+	if (r < 0)
+		return r;
+	struct joiner *joiner = NEW(struct joiner);
+	*joiner = (struct joiner){ .joining = *joining, .tls = tls };
+	joiner->joining.request.secret = (struct bytes){ (uint8_t *)joining->token->secret, SECRET_SIZE };
+	uv_timer_init(joining->loop, &joiner->timer);
+	dial(&joiner->timer);
+	return 0;
+}
+
+struct awaited {
+	int code; /* positive until it is done */
+	struct error *err;
+};
+
+static void note_done(void *data, int code, const struct error *err)
+{
+	struct awaited *awaited = data;
+	awaited->code = code;
+	*awaited->err = *err;
 }
 
 int join_cluster(uv_loop_t *loop, const string_array *addresses, const struct token *token,
-		 struct join_request *request, struct identity *identity, struct error *err)
+		 const struct join_request *request, struct identity *identity, struct error *err)
 {
-	static const struct rpc_events events = { .on_ready = on_ready, .on_close = on_close };
-	AUTO(tls_free) struct tls *tls = NULL;
-	int r = tls_for_joiner(identity->key, token, &tls, err);
-	if (r < 0)
-		return r;
-	struct join_request with_secret = *request;
-	with_secret.secret = (struct bytes){ (uint8_t *)token->secret, SECRET_SIZE };
-	text_replace(&identity->name, request->name);
-
-	AUTO(string_array_clear) string_array complaints = { 0 };
-	for (unsigned pause_ms = RETRY_MS;; pause_ms = MIN(pause_ms * 2, SLOWEST_RETRY_MS)) {
-		ARRAY_EACH(address, addresses) {
-			struct attempt attempt = { .request = &with_secret, .identity = identity };
-			uv_update_time(loop);
-			attempt.rpc = rpc_dial(loop, *address, tls, NULL, &events, &attempt);
-			while (attempt.rpc)
-				uv_run(loop, UV_RUN_ONCE);
-			if (attempt.code == 0)
-				return 0;
-			error_format(err, "cannot join through %s: %s", *address, attempt.err.message);
-			if (attempt.code != -EAGAIN)
-				return attempt.code;
-			if (!text_listed(&complaints, err->message)) {
-				log_warning("%s; trying again until a manager answers", err->message);
-				ARRAY_PUSH(&complaints, xstrdup(err->message));
-			}
-		}
-		uv_sleep(pause_ms);
-	}
+	struct awaited awaited = { 1, err };
+	int r = join_begin(&(struct joining){ loop, addresses, token, *request, identity, note_done, &awaited }, err);
+	while (r == 0 && awaited.code > 0)
+		uv_run(loop, UV_RUN_ONCE);
+	return r < 0 ? r : awaited.code;
 }

@@ -6,9 +6,19 @@
 
 #define NEEDS_TOKEN "--join needs a token: give --token, --token-file or PADDOCK_TOKEN"
 
-/*
- * Runs the loop until a manager accepts or refuses `request`, trying `addresses` in turn. Completes the draft
- * `identity`, which the caller commits. An agent's description without an address gets the one it is seen from.
- */
+/* All that it points to must last until `done`. */
+struct joining {
+	uv_loop_t *loop;
+	const string_array *addresses; /* tried in turn until a manager accepts or refuses */
+	const struct token *token;
+	struct join_request request; /* a description without an address gets the one that we are seen from */
+	struct identity *identity;   /* a draft, which the caller commits once it is complete */
+	void (*done)(void *data, int code, const struct error *err);
+	void *data;
+};
+
+/* `done` comes from the loop, unless this fails. */
+int join_begin(const struct joining *joining, struct error *err);
+/* The same, running the loop until it is done. */
 int join_cluster(uv_loop_t *loop, const string_array *addresses, const struct token *token,
-		 struct join_request *request, struct identity *identity, struct error *err);
+		 const struct join_request *request, struct identity *identity, struct error *err);

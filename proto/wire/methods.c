@@ -1,6 +1,6 @@
 #include "proto/wire/methods.h"
 
-#include "proto/model/changes.h"
+#include "proto/model/explanation.h"
 #include "proto/model/messages.h"
 #include "proto/model/views.h"
 
@@ -31,6 +31,9 @@ static const struct method_row methods[METHOD_END] = {
 	[METHOD_MANAGER_REMOVE] = { "manager-remove", ROLE_ADMIN, &name_request_schema, NULL, &outcome_schema },
 	[METHOD_MANAGER_TRANSFER] = { "manager-transfer", ROLE_ADMIN, &name_request_schema, NULL, &outcome_schema },
 	[METHOD_WATCH] = { "watch", ROLE_ADMIN, &watch_request_schema, &progress_schema, NULL },
+	[METHOD_SERVICE_EXPLAIN] = { "service-explain", ROLE_ADMIN, &explain_request_schema, &opaque_schema,
+				     &explanation_schema },
+	[METHOD_SERVICES_PREVIEW] = { "services-preview", ROLE_ADMIN, &services_put_schema, NULL, &preview_schema },
 };
 
 const struct method_row *method_find(uint32_t method)

@@ -10,6 +10,40 @@ static void remove_node(struct applying *applying, struct node_info *node)
 	tables_delete_node(applying->state, node);
 }
 
+static void set_taint(taint_array *taints, const struct taint *wanted, uint64_t now_ms)
+{
+	struct taint *taint = NULL;
+	ARRAY_EACH(each, taints)
+		if (text_equal(each->key, wanted->key) && each->effect == wanted->effect)
+			taint = each;
+	if (taint && text_equal(taint->value, wanted->value))
+		return;
+	taint = taint ? taint : ARRAY_ADD(taints);
+	schema_clear(&taint_schema, taint);
+	schema_copy(&taint_schema, taint, wanted);
+	taint->added_ms = now_ms;
+}
+
+static int edit_taints(struct node *node, const struct node_update *update, uint64_t now_ms, struct error *err)
+{
+	ARRAY_EACH(unwanted, &update->remove_taints) {
+		size_t before = node->taints.count;
+		for (size_t i = before; i-- > 0;) {
+			struct taint *taint = &node->taints.items[i];
+			if (text_equal(taint->key, unwanted->key) &&
+			    (unwanted->effect == 0 || unwanted->effect == taint->effect)) {
+				schema_clear(&taint_schema, taint);
+				ARRAY_REMOVE(&node->taints, taint);
+			}
+		}
+		if (node->taints.count == before)
+			return error_set(err, -ENOENT, "%s has no such taint %.80s", node->name, unwanted->key);
+	}
+	ARRAY_EACH(taint, &update->add_taints)
+		set_taint(&node->taints, taint, now_ms);
+	return 0;
+}
+
 int apply_node_join(struct applying *applying, void *payload, struct error *err)
 {
 	struct node *joiner = payload;
@@ -25,6 +59,8 @@ int apply_node_join(struct applying *applying, void *payload, struct error *err)
 		return error_set(err, -EEXIST, "a ready node is named %s already; choose another --name", joiner->name);
 	if (namesake) {
 		labels_set_all(&joiner->labels, &namesake->node.labels);
+		ARRAY_EACH(taint, &namesake->node.taints)
+			set_taint(&joiner->taints, taint, taint->added_ms);
 		remove_node(applying, namesake);
 	}
 	tables_add_node(state, joiner);
@@ -78,6 +114,8 @@ int apply_node_update(struct applying *applying, void *payload, struct error *er
 	SCOPED(node, edited);
 	schema_copy(&node_schema, &edited, &node->node);
 	r = edit_labels(&node->node, update, &edited.labels, err);
+	if (r == 0)
+		r = edit_taints(&edited, update, applying->now_ms, err);
 	if (r < 0)
 		return r;
 	if (update->sets_availability)
@@ -88,7 +126,10 @@ int apply_node_update(struct applying *applying, void *payload, struct error *er
 		return 0;
 	labels_clear(&node->node.labels);
 	labels_set_all(&node->node.labels, &edited.labels);
-	if (edited.availability != AVAILABILITY_ACTIVE)
+	taint_array old_taints = node->node.taints;
+	node->node.taints = edited.taints;
+	edited.taints = old_taints;
+	if (edited.availability != AVAILABILITY_ACTIVE || node->node.taints.count > old_taints.count)
 		apply_capacity_lost(applying, node);
 	node->node.availability = edited.availability;
 	tables_node_changed(applying->state, node);

@@ -89,6 +89,7 @@ static int update_service(struct applying *applying, struct service_info *info,
 	}
 	if (!schema_equal(&service_spec_schema, &service_current(service)->spec, &definition->spec)) {
 		set_update_floor(info);
+		free(TAKE(service->waiting_reason));
 		add_version(applying, service, &definition->spec);
 		drop_old_versions(info);
 		action = ACTION_UPDATED;

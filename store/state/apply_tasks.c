@@ -1,6 +1,7 @@
 /* Plans from the leader and statuses from agents. */
 #include "proto/base/text.h"
 #include "store/state/apply.h"
+#include "store/state/room.h"
 
 enum { FAILURES_KEPT = 64 };
 
@@ -52,7 +53,7 @@ void apply_task_status(struct applying *applying, struct node_info *node, const 
 		return;
 	struct task *task = &info->task;
 	tables_begin_task_change(info);
-	if (status->pid != 0 && task->pid == 0) {
+	if (task->started_ms == 0 && (status->pid != 0 || status->state == TASK_RUNNING)) {
 		task->pid = status->pid;
 		task->started_ms = applying->now_ms;
 	}
@@ -108,19 +109,21 @@ static void apply_new_task(struct applying *applying, struct task *task)
 	tables_add_task(applying->state, task);
 }
 
-/* The binding check. It knows no placement rules: only that the node is as planned, and the holdings free. */
+/* Even on the state that it was planned against, nothing is given out twice. */
 static bool may_bind(const struct task_info *task, const struct node_info *node, const struct binding *binding)
 {
-	if (task->task.state != TASK_PENDING || node->node.generation != binding->node_generation)
-		return false;
-	const struct service_spec *spec = task_spec(task);
-	const struct usage *usage = &node->usage;
 	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(binding->cpus);
-	uint64_t memory = spec->reservations.memory_bytes;
-	return cpuset_count(cpus) == spec->exclusive_cpus && hwloc_bitmap_isincluded(cpus, node->offered_cpus) &&
-	       !hwloc_bitmap_intersects(cpus, usage->exclusive_cpus) && !usage_port_taken(usage, &spec->ports) &&
-	       (memory == 0 || usage->memory_bytes + memory <= node->node.description.memory_bytes) &&
-	       usage_leaves_shared_pool(usage, spec, node->offered_cpus);
+	return task->task.state == TASK_PENDING && cpuset_count(cpus) == task->profile->spec.exclusive_cpus &&
+	       room_fits(node, &node->usage, &task->profile->spec) &&
+	       room_has_holdings(node, &node->usage, binding->cpus, &binding->named_resources);
+}
+
+static void nominate(struct task *task, uint64_t node, const id_array *victims)
+{
+	task->nominated_node = node;
+	array_clear(&task->victims);
+	ARRAY_EACH(victim, victims)
+		ARRAY_PUSH(&task->victims, *victim);
 }
 
 static void apply_binding(struct applying *applying, struct binding *binding)
@@ -133,20 +136,35 @@ static void apply_binding(struct applying *applying, struct binding *binding)
 	tables_set_task_node(task, node);
 	task->task.state = TASK_ASSIGNED;
 	task->task.cpus = TAKE(binding->cpus);
+	labels_set_all(&task->task.named_resources, &binding->named_resources);
+	nominate(&task->task, 0, &(id_array){ 0 });
 	set_message(&task->task, NULL);
 	tables_end_task_change(applying->state, task);
 }
 
 static void apply_note(struct applying *applying, const struct task_note *note)
 {
-	struct task_info *task = state_task(applying->state, note->task);
-	if (task && task->task.state == TASK_PENDING)
-		set_message(&task->task, note->message); /* nothing follows from it, so nobody is told */
+	struct service_info *service = state_service(applying->state, note->id);
+	if (service && service->waiting > 0)
+		text_replace(&service->service.waiting_reason, note->message);
+	struct task_info *task = state_task(applying->state, note->id);
+	if (!task || task->task.state != TASK_PENDING)
+		return;
+	set_message(&task->task, note->message);
+	if (note->nominated_node == 0 && task->task.nominated_node == 0)
+		return; /* nothing follows from a message, so nobody is told */
+	tables_begin_task_change(task);
+	nominate(&task->task, note->nominated_node, &note->victims);
+	tables_end_task_change(applying->state, task);
 }
 
 int apply_plan(struct applying *applying, void *payload, struct error *err)
 {
 	struct plan *plan = payload;
+	/* The binding check knows no rules: placements and evictions hold only for the state that they were made from.
+	 */
+	if ((plan->generation != 0 || plan->bindings.count > 0) && plan->generation != applying->state->generation)
+		return error_set(err, -EEXIST, "the state has moved since the plan was made");
 	ARRAY_EACH(id, &plan->down_nodes) {
 		struct node_info *node = state_node(applying->state, *id);
 		if (node && node->node.state != NODE_DOWN) {

@@ -37,14 +37,16 @@ const struct schema desire_schema = SCHEMA(desire, desire_fields);
 static const struct field binding_fields[] = {
 	FIELD(binding, 1, task, KIND_ID),
 	FIELD(binding, 2, node, KIND_ID),
-	FIELD(binding, 3, node_generation, KIND_U64),
+	LABELS_FIELD(binding, 5, named_resources),
 	FIELD(binding, 4, cpus, KIND_STRING, .optional = true),
 };
 const struct schema binding_schema = SCHEMA(binding, binding_fields);
 
 static const struct field task_note_fields[] = {
-	FIELD(task_note, 1, task, KIND_ID),
+	FIELD(task_note, 1, id, KIND_ID),
 	FIELD(task_note, 2, message, KIND_STRING),
+	FIELD(task_note, 3, nominated_node, KIND_ID),
+	FIELD(task_note, 4, victims, KIND_ID, .array = true),
 };
 const struct schema task_note_schema = SCHEMA(task_note, task_note_fields);
 
@@ -54,6 +56,7 @@ static const struct field plan_fields[] = {
 	FIELD(plan, 3, new_tasks, KIND_STRUCT, .array = true, .schema = &task_schema),
 	FIELD(plan, 4, bindings, KIND_STRUCT, .array = true, .schema = &binding_schema),
 	FIELD(plan, 5, notes, KIND_STRUCT, .array = true, .schema = &task_note_schema),
+	FIELD(plan, 6, generation, KIND_U64),
 };
 const struct schema plan_schema = SCHEMA(plan, plan_fields);
 
@@ -154,4 +157,22 @@ int state_apply(struct state *state, uint64_t index, struct bytes packed, comman
 	}
 	forget_old_receipts(state, entry.time_ms);
 	return 0;
+}
+
+static void copy_outcome(void *ret, uint64_t id, const struct outcome *outcome)
+{
+	schema_clear(&outcome_schema, ret);
+	schema_copy(&outcome_schema, ret, outcome);
+}
+
+void state_run(struct state *state, uint64_t id, enum op op, const void *payload, uint64_t wall_ms, struct outcome *ret)
+{
+	SCOPED(entry, entry);
+	entry = (struct entry){ ENTRY_FORMAT, wall_ms, id };
+	ARRAY_PUSH(&entry.commands, command_make(id, op, payload));
+	AUTO_BUFFER struct buffer packed = { 0 };
+	schema_pack(&entry_schema, &entry, &packed);
+	struct error err;
+	int r = state_apply(state, state->index + 1, buffer_view(&packed), ret ? copy_outcome : NULL, ret, &err);
+	assert(r == 0);
 }

@@ -57,14 +57,16 @@ struct desire {
 struct binding {
 	uint64_t task;
 	uint64_t node;
-	uint64_t node_generation;
 	char *cpus;
+	label_array named_resources;
 };
 
-/* Why a task waits. */
+/* Why a task waits, and where room is held for it; or, by a service's id, why all its plain pending tasks wait. */
 struct task_note {
-	uint64_t task;
+	uint64_t id;
 	char *message;
+	uint64_t nominated_node;
+	id_array victims;
 };
 
 /* What the leader decided on its own. */
@@ -74,6 +76,7 @@ struct plan {
 	ARRAY(struct task) new_tasks;
 	ARRAY(struct binding) bindings;
 	ARRAY(struct task_note) notes;
+	uint64_t generation; /* the scheduler's: of the state that it read */
 };
 
 extern const struct schema command_schema, entry_schema, cluster_init_schema, desire_schema, binding_schema,
@@ -86,3 +89,6 @@ typedef void command_done(void *data, uint64_t id, const struct outcome *outcome
 /* Fails, before changing anything, only on an entry that this release cannot read. A refusal is an outcome. */
 int state_apply(struct state *state, uint64_t index, struct bytes packed, command_done *done, void *data,
 		struct error *err);
+/* Applies one command to a state that is not replicated. `id` seeds the ids that it makes; `ret` may be NULL. */
+void state_run(struct state *state, uint64_t id, enum op op, const void *payload, uint64_t wall_ms,
+	       struct outcome *ret);

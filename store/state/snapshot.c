@@ -11,6 +11,7 @@ static const struct field state_fields[] = {
 	FIELD(state, 1, cluster, KIND_STRUCT, .schema = &cluster_schema),
 	FIELD(state, 2, managers, KIND_STRUCT, .array = true, .schema = &manager_record_schema),
 	FIELD(state, 3, removed_managers, KIND_ID, .array = true),
+	FIELD(state, 4, generation, KIND_U64),
 };
 static const struct schema state_schema = SCHEMA(state, state_fields);
 
@@ -36,6 +37,7 @@ static int restore_cluster(struct state *state, void *record, struct error *err)
 static int restore_node(struct state *state, void *record, struct error *err)
 {
 	tables_add_node(state, record);
+	state->generation--; /* this is no change */
 	return 0;
 }
 

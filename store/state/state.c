@@ -42,9 +42,15 @@ struct receipt *state_receipt(const struct state *state, uint64_t id)
 	return TABLE_FIND_ID(state->receipts, id);
 }
 
-const struct service_spec *task_spec(const struct task_info *task)
+const struct profile *service_profile(const struct service_info *service)
 {
-	return service_spec_of(&task->service->service, task->task.version);
+	return service->profiles.items[service->profiles.count - 1];
+}
+
+const char *task_message(const struct task_info *task)
+{
+	bool shares_reason = !task->task.message && task->task.state == TASK_PENDING;
+	return shares_reason ? task->service->service.waiting_reason : task->task.message;
 }
 
 bool task_is_on_down_node(const struct task_info *task)

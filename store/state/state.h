@@ -11,7 +11,8 @@
 struct task_info {
 	struct task task;
 	struct service_info *service;
-	struct node_info *node; /* NULL until it is bound, and after its node is removed */
+	const struct profile *profile; /* only until it has ended */
+	struct node_info *node;        /* NULL until it is bound, and after its node is removed */
 	UT_hash_handle hh;
 	struct task_info *prev_in_service, *next_in_service;
 	struct task_info *prev_on_node, *next_on_node;
@@ -19,8 +20,10 @@ struct task_info {
 
 struct service_info {
 	struct service service;
-	struct task_info *tasks; /* oldest first */
-	uint32_t waiting;        /* tasks that the scheduler has yet to place */
+	ARRAY(struct profile *) profiles; /* one for each version */
+	struct task_info *tasks;          /* oldest first */
+	uint32_t nominated;               /* of those below, the ones that have room held for them */
+	uint32_t waiting;                 /* tasks that the scheduler has yet to place */
 	UT_hash_handle hh, by_name;
 };
 
@@ -54,6 +57,7 @@ struct state_observer {
 
 struct state {
 	uint64_t index;
+	uint64_t generation;    /* rises with every change that placement can see, and with no other */
 	struct cluster cluster; /* its id is 0 until the first entry is applied */
 	ARRAY(struct manager_record) managers;
 	id_array removed_managers;
@@ -79,7 +83,9 @@ struct task_info *state_task(const struct state *state, uint64_t id);
 struct manager_record *state_manager(const struct state *state, uint64_t id);
 struct receipt *state_receipt(const struct state *state, uint64_t id);
 
-const struct service_spec *task_spec(const struct task_info *task);
+const struct profile *service_profile(const struct service_info *service);
+/* Its own, or else why its service's tasks wait. May be NULL. */
+const char *task_message(const struct task_info *task);
 bool task_is_on_down_node(const struct task_info *task);
 /* Meant to run, running, and on a node that answers. */
 bool task_is_serving(const struct task_info *task);

@@ -23,6 +23,7 @@ struct node_info *tables_add_node(struct state *state, struct node *node)
 	usage_init(&info->usage);
 	info->offered_cpus = cpuset_new();
 	index_cpus(info);
+	state->generation++;
 	TABLE_ADD_ID(state->nodes, node.id, info);
 	HASH_ADD_KEYPTR(by_name, state->nodes_by_name, info->node.name, strlen(info->node.name), info);
 	NOTIFY(state, node_changed, info);
@@ -31,7 +32,7 @@ struct node_info *tables_add_node(struct state *state, struct node *node)
 
 void tables_node_changed(struct state *state, struct node_info *node)
 {
-	node->node.generation++;
+	state->generation++;
 	index_cpus(node);
 	NOTIFY(state, node_changed, node);
 }
@@ -51,8 +52,22 @@ static void free_node(struct state *state, struct node_info *node)
 void tables_delete_node(struct state *state, struct node_info *node)
 {
 	assert(!node->tasks);
+	state->generation++;
 	NOTIFY(state, node_changed, node);
 	free_node(state, node);
+}
+
+static void match_profiles_to_versions(struct service_info *info)
+{
+	const struct service *service = &info->service;
+	for (size_t i = info->profiles.count; i-- > 0;) {
+		if (!service_spec_of(service, info->profiles.items[i]->version)) {
+			profile_free(info->profiles.items[i]);
+			ARRAY_REMOVE(&info->profiles, &info->profiles.items[i]);
+		}
+	}
+	for (size_t i = info->profiles.count; i < service->versions.count; i++)
+		ARRAY_PUSH(&info->profiles, profile_new(service, &service->versions.items[i]));
 }
 
 struct service_info *tables_add_service(struct state *state, struct service *service)
@@ -60,6 +75,7 @@ struct service_info *tables_add_service(struct state *state, struct service *ser
 	struct service_info *info = NEW(struct service_info);
 	info->service = *service;
 	*service = (struct service){ 0 };
+	match_profiles_to_versions(info);
 	TABLE_ADD_ID(state->services, service.id, info);
 	if (!info->service.removed)
 		HASH_ADD_KEYPTR(by_name, state->services_by_name, info->service.name, strlen(info->service.name), info);
@@ -69,12 +85,17 @@ struct service_info *tables_add_service(struct state *state, struct service *ser
 
 void tables_service_changed(struct state *state, struct service_info *service)
 {
+	state->generation++;
+	match_profiles_to_versions(service);
 	NOTIFY(state, service_changed, service);
 }
 
 static void free_service(struct state *state, struct service_info *service)
 {
 	TABLE_DELETE(state->services, service);
+	ARRAY_EACH(profile, &service->profiles)
+		profile_free(*profile);
+	array_clear(&service->profiles);
 	schema_clear(&service_schema, &service->service);
 	free(service);
 }
@@ -88,6 +109,7 @@ static void delete_if_finished(struct state *state, struct service_info *service
 void tables_retire_service(struct state *state, struct service_info *service)
 {
 	HASH_DELETE(by_name, state->services_by_name, service);
+	state->generation++;
 	service->service.removed = true;
 	NOTIFY(state, service_changed, service);
 	delete_if_finished(state, service);
@@ -95,10 +117,12 @@ void tables_retire_service(struct state *state, struct service_info *service)
 
 static void count_task(struct task_info *task, int delta)
 {
-	if (task->task.state == TASK_PENDING)
+	if (task->task.state == TASK_PENDING) {
 		task->service->waiting += (uint32_t)delta;
+		task->service->nominated += task->task.nominated_node != 0 ? (uint32_t)delta : 0;
+	}
 	if (task->node)
-		usage_count(&task->node->usage, &task->task, task_spec(task), delta);
+		usage_count(&task->node->usage, &task->task, task->profile, delta);
 }
 
 void tables_set_task_node(struct task_info *task, struct node_info *node)
@@ -117,6 +141,9 @@ struct task_info *tables_add_task(struct state *state, struct task *task)
 	info->task = *task;
 	*task = (struct task){ 0 };
 	info->service = state_service(state, info->task.service);
+	ARRAY_EACH(profile, &info->service->profiles)
+		if ((*profile)->version == info->task.version && !task_has_ended(&info->task))
+			info->profile = *profile;
 	TABLE_ADD_ID(state->tasks, task.id, info);
 	DL_APPEND2(info->service->tasks, info, prev_in_service, next_in_service);
 	tables_set_task_node(info, state_node(state, info->task.node));
@@ -140,6 +167,11 @@ void tables_begin_task_change(struct task_info *task)
 void tables_end_task_change(struct state *state, struct task_info *task)
 {
 	count_task(task, +1);
+	state->generation += !task_has_only_started(&task->task);
+	if (task_has_ended(&task->task))
+		task->profile = NULL;
+	if (task->service->waiting == 0)
+		free(TAKE(task->service->service.waiting_reason));
 	NOTIFY(state, task_changed, task);
 	if (task->task.desired != DESIRED_REMOVE || !task_has_ended(&task->task))
 		return;
@@ -187,5 +219,5 @@ void state_clear(struct state *state)
 	array_clear(&state->managers);
 	array_clear(&state->removed_managers);
 	schema_clear(&cluster_schema, &state->cluster);
-	state->index = 0;
+	state->index = state->generation = 0;
 }

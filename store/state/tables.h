@@ -1,4 +1,4 @@
-/* The changes that keep the state's indexes true. For this folder only. */
+/* The changes that keep the state's indexes true. For `apply`, and for building a state that is not replicated. */
 #pragma once
 
 #include "store/state/state.h"

@@ -1,7 +1,6 @@
 #include "store/state/usage.h"
 
 #include "proto/base/text.h"
-#include "proto/base/units.h"
 
 void usage_init(struct usage *usage)
 {
@@ -16,6 +15,10 @@ void usage_copy(struct usage *to, const struct usage *from)
 		ARRAY_PUSH(&to->ports, *port);
 	ARRAY_EACH(tenant, &from->tenants)
 		ARRAY_PUSH(&to->tenants, *tenant);
+	ARRAY_EACH(resource, &from->resources)
+		schema_copy(&resource_count_schema, ARRAY_ADD(&to->resources), resource);
+	ARRAY_EACH(name, &from->named)
+		ARRAY_PUSH(&to->named, xstrdup(*name));
 }
 
 void usage_clear(struct usage *usage)
@@ -23,6 +26,10 @@ void usage_clear(struct usage *usage)
 	cpuset_free(&usage->exclusive_cpus);
 	array_clear(&usage->ports);
 	array_clear(&usage->tenants);
+	ARRAY_EACH(resource, &usage->resources)
+		free(resource->kind);
+	array_clear(&usage->resources);
+	string_array_clear(&usage->named);
 }
 
 static struct port *find_port(const struct usage *usage, const struct port *wanted)
@@ -43,15 +50,68 @@ static void count_ports(struct usage *usage, const port_array *ports, int delta)
 	}
 }
 
-static void count_tenant(struct usage *usage, const struct task *task, int delta)
+static struct resource_count *find_resource(const struct usage *usage, const char *kind)
 {
-	struct tenant *tenant = NULL;
-	ARRAY_EACH(each, &usage->tenants)
-		if (each->service == task->service && each->version == task->version)
-			tenant = each;
+	ARRAY_EACH(resource, &usage->resources)
+		if (text_equal(resource->kind, kind))
+			return resource;
+	return NULL;
+}
+
+static char **find_id(const struct usage *usage, const char *kind, const char *id)
+{
+	size_t length = strlen(kind);
+	ARRAY_EACH(name, &usage->named)
+		if (strncmp(*name, kind, length) == 0 && (*name)[length] == '=' && text_equal(*name + length + 1, id))
+			return name;
+	return NULL;
+}
+
+static void count_resources(struct usage *usage, const resource_count_array *wanted, int delta)
+{
+	ARRAY_EACH(resource, wanted) {
+		struct resource_count *held = find_resource(usage, resource->kind);
+		if (!held) {
+			held = ARRAY_ADD(&usage->resources);
+			held->kind = xstrdup(resource->kind);
+		}
+		held->count += resource->count * (uint32_t)delta;
+		if (held->count == 0) {
+			free(held->kind);
+			ARRAY_REMOVE(&usage->resources, held);
+		}
+	}
+}
+
+static void count_ids(struct usage *usage, const struct label *of_kind, int delta)
+{
+	AUTO(string_array_clear) string_array ids = { 0 };
+	text_split(of_kind->value, ",", &ids);
+	ARRAY_EACH(id, &ids) {
+		char **held = delta > 0 ? NULL : find_id(usage, of_kind->key, *id);
+		if (!held) {
+			ARRAY_PUSH(&usage->named, xasprintf("%s=%s", of_kind->key, *id));
+			continue;
+		}
+		free(*held);
+		ARRAY_REMOVE(&usage->named, held);
+	}
+}
+
+struct tenant *usage_tenant(const struct usage *usage, const struct profile *profile)
+{
+	ARRAY_EACH(tenant, &usage->tenants)
+		if (tenant->profile == profile)
+			return tenant;
+	return NULL;
+}
+
+static void count_tenant(struct usage *usage, const struct task *task, const struct profile *profile, int delta)
+{
+	struct tenant *tenant = usage_tenant(usage, profile);
 	if (!tenant) {
 		tenant = ARRAY_ADD(&usage->tenants);
-		*tenant = (struct tenant){ task->service, task->version };
+		tenant->profile = profile;
 	}
 	uint32_t active = task_is_active(task) ? (uint32_t)delta : 0;
 	usage->active += active;
@@ -61,11 +121,15 @@ static void count_tenant(struct usage *usage, const struct task *task, int delta
 		ARRAY_REMOVE(&usage->tenants, tenant);
 }
 
-void usage_count(struct usage *usage, const struct task *task, const struct service_spec *spec, int delta)
+void usage_count(struct usage *usage, const struct task *task, const struct profile *profile, int delta)
 {
 	if (!task_holds(task))
 		return;
-	count_tenant(usage, task, delta);
+	const struct service_spec *spec = &profile->spec;
+	count_tenant(usage, task, profile, delta);
+	count_resources(usage, &spec->generic_resources, delta);
+	ARRAY_EACH(of_kind, &task->named_resources)
+		count_ids(usage, of_kind, delta);
 	count_ports(usage, &spec->ports, delta);
 	usage->memory_bytes += spec->reservations.memory_bytes * (uint64_t)delta;
 	if (text_is_empty(task->cpus)) {
@@ -81,7 +145,7 @@ uint32_t usage_active_of(const struct usage *usage, uint64_t service)
 {
 	uint32_t active = 0;
 	ARRAY_EACH(tenant, &usage->tenants)
-		active += tenant->service == service ? tenant->active : 0;
+		active += tenant->profile->service == service ? tenant->active + tenant->promised : 0;
 	return active;
 }
 
@@ -93,22 +157,13 @@ const struct port *usage_port_taken(const struct usage *usage, const port_array 
 	return NULL;
 }
 
-uint32_t usage_shared_pool(const struct usage *usage, hwloc_const_bitmap_t offered)
+uint32_t usage_resource_held(const struct usage *usage, const char *kind)
 {
-	uint32_t pool = cpuset_count(offered);
-	CPUS_EACH(cpu, usage->exclusive_cpus)
-		pool -= hwloc_bitmap_isset(offered, (unsigned)cpu) != 0;
-	return pool;
+	const struct resource_count *held = find_resource(usage, kind);
+	return held ? held->count : 0;
 }
 
-uint32_t usage_shared_need(const struct usage *usage, const struct service_spec *spec)
+bool usage_holds_id(const struct usage *usage, const char *kind, const char *id)
 {
-	bool is_shared = spec->exclusive_cpus == 0;
-	uint64_t nano = usage->shared_nano_cpus + (is_shared ? spec->reservations.nano_cpus : 0);
-	return (uint32_t)MAX(howmany(nano, NANO_PER_CPU), is_shared || usage->shared_tasks > 0 ? 1u : 0u);
-}
-
-bool usage_leaves_shared_pool(const struct usage *usage, const struct service_spec *spec, hwloc_const_bitmap_t offered)
-{
-	return usage_shared_pool(usage, offered) >= spec->exclusive_cpus + usage_shared_need(usage, spec);
+	return find_id(usage, kind, id) != NULL;
 }

@@ -7,6 +7,7 @@ import pytest
 from tools.rig.cluster import BIN, proc_field, wait_for
 
 NOBODY = 65534
+REPOSITORY = Path(__file__).parents[2]
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can run tasks as other users")
 needs_two_cpus = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one CPU leaves none to be exclusive")
 

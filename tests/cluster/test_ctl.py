@@ -6,11 +6,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import assert_sentence, create, create_arguments, needs_two_cpus, pids, running, tasks, write_stack
+from helpers import (REPOSITORY, assert_sentence, create, create_arguments, needs_two_cpus, pids, running, tasks,
+                     write_stack)
 
 from tools.rig.cluster import BIN, is_alive, wait_for
 
-REPOSITORY = Path(__file__).parents[2]
 SHOP = """
 services:
   web:
@@ -70,7 +70,7 @@ def test_json_has_every_promised_field(small):
                 "cpus": "", "mems": "", "devices": []}
     assert expected.items() <= task.items() and is_alive(task["pid"])
     assert {"state": "pending", "node": None, "pid": None}.items() <= waiting.items()
-    assert re.fullmatch(r"no node fits: 1 node: needs 999 TiB of memory, and the best has [\d.]+ .iB free",
+    assert re.fullmatch(r"no node fits: 1 node: needs 999 TiB of memory, and a1 has [\d.]+ .iB free",
                         waiting["message"])
     assert small.json("task", "inspect", task["id"][:8]) == small.json("task", "inspect", "web.1") == [task]
     assert small.json("task", "ls", "--node", "a1") == [task]
@@ -118,7 +118,7 @@ def test_every_command_has_help_and_is_in_the_manual(cluster):
     manual = (REPOSITORY / "docs/commands.md").read_text()
     commands = [["ctl", noun, verb] for noun in entries("Nouns:") for verb in entries("Verbs:", noun)]
     assert len(commands) >= 25
-    for command in commands + [["paddock", name] for name in ("manager", "agent", "dev")]:
+    for command in commands + [["paddock", name] for name in ("manager", "agent", "dev", "fleet", "simulate")]:
         result = cluster.run(*command, "--help")
         assert result.returncode == 0 and result.stdout.startswith("Usage: " + " ".join(command))
         assert "--format" in result.stdout or command[0] == "paddock"

@@ -13,7 +13,7 @@ from tools.rig.cluster import wait_for
 
 JOIN, SERVICES_PUT, SERVICES_REMOVE, CLUSTER_TOKEN = 1, 9, 11, 22
 WORKER_METHODS = {2, 3, 4}
-ALL_METHODS = set(range(1, 27))
+ALL_METHODS = set(range(1, 29))
 
 
 def join_as_agent(cluster, address, token, name="new", directory="new"):
@@ -63,7 +63,7 @@ def test_what_is_in_use_or_missing_gets_one_sentence(small):
     agent.stop()
     assert_sentence(run_manager(agent.directory, free, "--init"), 2, "belongs to an agent")
     assert_sentence(small.run("paddock", "agent", "--data-dir", agent.directory, "--reserved-cpus", "8000"), 2,
-                    "--reserved-cpus 8000: this agent has only the CPUs")
+                    "--reserved-cpus 8000: this node has only the CPUs")
 
 
 def test_a_joiner_waits_for_a_manager(cluster):

@@ -1,8 +1,6 @@
 #include "manager/orchestrator/progress.h"
 #include "tests/unit/world.h"
 
-#define assert_layout(service, layout) assert_string_equal(layout_of(service), layout)
-
 static void assert_progress(uint64_t service, enum progress_phase phase, const char *message)
 {
 	SCOPED(progress, progress);

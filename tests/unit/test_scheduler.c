@@ -3,9 +3,6 @@
 #include "proto/base/id.h"
 #include "tests/unit/world.h"
 
-#define assert_layout(service, layout) assert_string_equal(layout_of(service), layout)
-#define assert_waits(service, slot, reason) assert_contains(task_in(service, slot)->task.message, reason)
-
 static void three_nodes(void)
 {
 	add_node("n1", "zone=a,disk=ssd");
@@ -38,10 +35,9 @@ static void each_node_is_blamed_on_the_first_rule(void **state)
 	set_availability("n3", AVAILABILITY_PAUSE);
 	deploy("a: {deploy: {placement: {constraints: [node.labels.disk==SSD]}, resources: {reservations: {memory: "
 	       "9G}}}}");
-	assert_string_equal(
-		task_in("a", 1)->task.message,
-		"no node fits: 1 node: down; 1 node: paused; 1 node: constraint "
-		"node.labels.disk==SSD not met; 1 node: needs 9 GiB of memory, and the best has 8 GiB free");
+	assert_string_equal(task_message(task_in("a", 1)),
+			    "no node fits: 1 node: down; 1 node: paused; 1 node: constraint "
+			    "node.labels.disk==SSD not met; 1 node: needs 9 GiB of memory, and n1 has 8 GiB free");
 }
 
 static void reservations_fill_a_node_exactly(void **state)
@@ -51,7 +47,7 @@ static void reservations_fill_a_node_exactly(void **state)
 	       "resources: {reservations: {cpus: 4.5}}}}");
 	assert_layout("m", "2");
 	assert_layout("c", "3");
-	assert_waits("c", 4, "needs 4.5 CPUs, and the best has 2.5 free");
+	assert_waits("c", 4, "needs 4.5 CPUs, and n1 has 2.5 free");
 }
 
 static void limits_need_cgroups(void **state)
@@ -219,7 +215,7 @@ static void exclusive_cpus_fill_numa_nodes_and_whole_cores(void **state)
 	       "c: {}");
 	assert_string_equal(task_in("a", 1)->task.cpus, "0-3,8-11");
 	assert_string_equal(task_in("a", 2)->task.cpus, "4-7,12-15");
-	assert_waits("b", 1, "needs 3 exclusive CPUs, and the best has 0 free");
+	assert_waits("b", 1, "needs 3 exclusive CPUs, and n1 has 0 free");
 	assert_waits("c", 1, "needs a shared CPU");
 	scale("a", 1);
 	assert_string_equal(task_in("b", 1)->task.cpus, "4-5,12");
@@ -229,7 +225,7 @@ static void the_shared_pool_keeps_its_reservations(void **state)
 {
 	add_node("n1", "");
 	deploy("a: {deploy: {resources: {reservations: {cpus: 2.5}}}}, b: {x-paddock: {cpus: {exclusive: 14}}}");
-	assert_waits("b", 1, "needs 14 exclusive CPUs, and the best has 13 free");
+	assert_waits("b", 1, "needs 14 exclusive CPUs, and n1 has 13 free");
 }
 
 static void an_allocation_stays_in_one_numa_node_whenever_one_has_room(void **state)
@@ -259,9 +255,9 @@ static void bind_both(const char *keys, const char *cpus)
 	AUTO_FREE char *services = xasprintf("a: {%s}, b: {%s}", keys, keys);
 	deploy(services);
 	const struct node *node = &node_named("n1")->node;
-	struct binding both[] = { { task_in("a", 1)->task.id, node->id, node->generation, (char *)cpus },
-				  { task_in("b", 1)->task.id, node->id, node->generation, (char *)cpus } };
-	run(OP_PLAN, &(struct plan){ .bindings = { both, 2 } });
+	struct binding both[] = { { task_in("a", 1)->task.id, node->id, (char *)cpus },
+				  { task_in("b", 1)->task.id, node->id, (char *)cpus } };
+	run(OP_PLAN, &(struct plan){ .bindings = { both, 2 }, .generation = world.state.generation });
 	assert_int_equal(task_in("a", 1)->task.state, TASK_ASSIGNED);
 	assert_int_equal(task_in("b", 1)->task.state, TASK_PENDING);
 }

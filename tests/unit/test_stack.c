@@ -2,6 +2,7 @@
 #include "tests/check.h"
 #include "tools/stack/stack.h"
 
+#define PREFERRED "preferredDuringSchedulingIgnoredDuringExecution"
 #define HEAD "services:\n  web:\n    runtime: process\n    command: serve\n"
 
 static int add(struct stack *stack, const char *text, struct error *err)
@@ -42,6 +43,11 @@ static void short_forms_become_long(void **state)
 	assert_long_form("ports", "['[::1]::80']", "[{'host_ip':'::1','mode':'ingress','protocol':'tcp','target':80}]");
 	assert_long_form("ports", "[{target: '80', published: 81, mode: host}]",
 			 "[{'mode':'host','protocol':'tcp','published':'81','target':80}]");
+	assert_long_form("x-paddock",
+			 "{nodeSelector: {v: 1.10}, tolerations: [{operator: Exists, effect: NoExecute, "
+			 "tolerationSeconds: '0'}]}",
+			 "{'nodeSelector':{'v':'1.10'},'tolerations':[{'effect':'NoExecute','operator':'Exists','"
+			 "tolerationSeconds':0}]}");
 	assert_long_form("stop_grace_period", "90s", "'1m30s'");
 	assert_long_form("deploy", "{replicas: '2', resources: {limits: {cpus: '0.5', memory: 1.5G}}}",
 			 "{'replicas':2,'resources':{'limits':{'cpus':0.5,'memory':'1610612736'}}}");
@@ -125,6 +131,31 @@ static void errors_give_file_line_key_and_expectation(void **state)
 		{ HEAD "    x-paddock: {avoid: db}\n", "x-paddock.avoid: expected a list, not \"db\"" },
 		{ HEAD "    deploy: {placement: {constraints: [zone=a]}}\n",
 		  "constraints[0]: constraint \"zone=a\": expected KEY==VALUE" },
+		{ HEAD "    x-paddock:\n      tolerations:\n        - key: a\n        - key: b\n          operator: "
+		       "Equals\n",
+		  "f.yml:9: services.web.x-paddock.tolerations[1].operator: expected Equal or Exists, not \"Equals\"" },
+		{ HEAD "    x-paddock:\n      topologySpreadConstraints:\n        - topologyKey: zone\n          "
+		       "maxSkew: 0\n",
+		  "f.yml:8: services.web.x-paddock.topologySpreadConstraints[0].maxSkew: expected a whole number from "
+		  "1" },
+		{ HEAD "    x-paddock:\n      topologySpreadConstraints:\n        - {maxSkew: 1, whenUnsatisfiable: "
+		       "DoNotSchedule}\n",
+		  "f.yml:7: services.web.x-paddock.topologySpreadConstraints[0].topologyKey: expected the name of a "
+		  "node label" },
+		{ HEAD "    x-paddock: {affinity: {nodeAffinity: {" PREFERRED ": [{weight: 101}]}}}\n",
+		  "[0].weight: expected a weight from 1 to 100, not 101" },
+		{ HEAD "    x-paddock: {affinity: {nodeAffinity: {" PREFERRED
+		       ": [{weight: 1, preference: {matchExpressions: [{key: a, operator: Gt, values: [x]}]}}]}}}\n",
+		  "matchExpressions[0].values: expected one whole number with Gt" },
+		{ HEAD "    x-paddock: {affinity: {podAffinity: {" PREFERRED
+		       ": [{podAffinityTerm: {namespaces: [a]}}]}}}\n",
+		  "podAffinityTerm.namespaces: this field is not supported" },
+		{ HEAD "    x-paddock:\n      affinity:\n        podAntiAfinity: {}\n",
+		  "f.yml:7: services.web.x-paddock.affinity.podAntiAfinity: unknown key; did you mean "
+		  "\"podAntiAffinity\"?" },
+		{ HEAD "    deploy: {placement: {preferences: [{spread: zone}]}}\n",
+		  "f.yml:5: services.web.deploy.placement.preferences: expected node.labels.NAME" },
+		{ HEAD "    platform: amd64\n", "f.yml:5: services.web.platform: expected OS[/ARCH]" },
 		{ HEAD "    volumes: [a:/b]\n", "f.yml:5: services.web.volumes: this key is not supported" },
 		{ HEAD "    command: again\n", "f.yml:5: the key \"command\" was given on line 4 already" },
 		{ HEAD "\tuser: a\n", "f.yml:5: a tab is used as indentation" },

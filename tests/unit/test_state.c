@@ -94,7 +94,7 @@ static void check_against_recount(const struct node_info *node)
 	TABLE_EACH(task, world.state.tasks) {
 		if (task->task.node != node->node.id || task_has_ended(&task->task))
 			continue;
-		const struct service_spec *spec = task_spec(task);
+		const struct service_spec *spec = &task->profile->spec;
 		active += task->task.desired == DESIRED_RUNNING;
 		cpus += spec->exclusive_cpus;
 		memory += spec->reservations.memory_bytes;

@@ -49,20 +49,9 @@ int world_teardown(void **unused)
 	return 0;
 }
 
-static void keep_outcome(void *data, uint64_t id, const struct outcome *outcome)
-{
-	schema_clear(&outcome_schema, &world.outcome);
-	schema_copy(&outcome_schema, &world.outcome, outcome);
-}
-
 int run_as(uint64_t id, enum op op, const void *payload)
 {
-	SCOPED(entry, entry);
-	entry = (struct entry){ ENTRY_FORMAT, world.now_ms, id_next(&world.seed) };
-	ARRAY_PUSH(&entry.commands, command_make(id != 0 ? id : id_next(&world.seed), op, payload));
-	AUTO_BUFFER struct buffer packed = { 0 };
-	schema_pack(&entry_schema, &entry, &packed);
-	assert_works(state_apply(&world.state, world.state.index + 1, buffer_view(&packed), keep_outcome, NULL, &err));
+	state_run(&world.state, id != 0 ? id : id_next(&world.seed), op, payload, world.now_ms, &world.outcome);
 	return status_to_code(world.outcome.status);
 }
 
@@ -96,10 +85,12 @@ void settle(void)
 	for (int rounds = 0; rounds < 1000; rounds++) {
 		SCOPED(plan, plan);
 		planner_plan(&world.planner, &world.state, world.now_ms, world.now_ms, &plan);
-		if (plan_size(&plan) > 0)
-			run(OP_PLAN, &plan);
-		else if (!agents_act())
+		if (plan_size(&plan) == 0 && !agents_act())
 			return;
+		if (world.before_plan)
+			world.before_plan(&plan);
+		if (plan_size(&plan) > 0 && run(OP_PLAN, &plan) == 0 && world.after_plan)
+			world.after_plan(&plan);
 	}
 	fail_msg("the planner never comes to rest");
 }
@@ -158,6 +149,15 @@ void regain_node(const char *name)
 	settle();
 }
 
+void taint_node(const char *name, const char *taint)
+{
+	SCOPED(node_update, update);
+	update.node = xstrdup(name);
+	assert_works(taint_parse(taint, false, ARRAY_ADD(&update.add_taints), &err));
+	assert_int_equal(run(OP_NODE_UPDATE, &update), 0);
+	settle();
+}
+
 void set_availability(const char *name, enum availability availability)
 {
 	assert_int_equal(run(OP_NODE_UPDATE, &(struct node_update){ (char *)name, true, (int)availability }), 0);
@@ -180,7 +180,8 @@ int deploy(const char *services)
 	SCOPED(outcome, outcome);
 	schema_copy(&outcome_schema, &outcome, &world.outcome);
 	settle();
-	keep_outcome(NULL, 0, &outcome);
+	schema_clear(&outcome_schema, &world.outcome);
+	schema_copy(&outcome_schema, &world.outcome, &outcome);
 	return r;
 }
 

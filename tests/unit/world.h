@@ -11,8 +11,13 @@ struct world {
 	uint64_t seed;
 	struct outcome outcome; /* of the last command */
 	bool agents_start, agents_stop;
+	void (*before_plan)(const struct plan *plan); /* may change the state under it */
+	void (*after_plan)(const struct plan *plan);
 };
 extern struct world world;
+
+#define assert_layout(service, layout) assert_string_equal(layout_of(service), layout)
+#define assert_waits(service, slot, reason) assert_contains(task_message(task_in(service, slot)), reason)
 
 int world_setup(void **unused);
 int world_teardown(void **unused);
@@ -34,6 +39,7 @@ void describe_machine(struct node_description *ret);
 struct node_info *node_named(const char *name);
 void lose_node(const char *name);
 void regain_node(const char *name);
+void taint_node(const char *name, const char *taint);
 void set_availability(const char *name, enum availability availability);
 
 /* Deploys "NAME: {KEYS}, ..." as stack `s`, adding a runtime and command where there are none, and settles. */

@@ -50,6 +50,11 @@ enum awaited { AWAIT_NOTHING, AWAIT_SERVICES, AWAIT_DRAIN };
 /* Makes a change, says what it did, and unless --detach waits for it to take effect. */
 int ctl_change(struct ctl *ctl, enum method method, const void *body, enum awaited awaited);
 
+/* explain.c */
+extern const struct option_row explain_options[];
+int ctl_explain(struct ctl *ctl);
+int ctl_preview(struct ctl *ctl, const struct services_put *put);
+
 /* Shared by several nouns. */
 extern const struct option_row task_list_options[], log_options[], create_options[];
 int ctl_print_tasks(struct ctl *ctl, const struct query *query);

@@ -19,6 +19,16 @@ static void write_labels(json_t *row, struct buffer *cell)
 	}
 }
 
+static void write_taints(json_t *row, struct buffer *cell)
+{
+	size_t index;
+	json_t *taint, *taints = json_object_get(row, "taints");
+	json_array_foreach(taints, index, taint) {
+		buffer_separate(cell, ",");
+		buffer_printf(cell, "%s:%s", row_text(taint, "key"), row_text(taint, "effect"));
+	}
+}
+
 static int list(struct ctl *ctl)
 {
 	static const struct column columns[] = {
@@ -31,6 +41,7 @@ static int list(struct ctl *ctl)
 		{ "MEMORY", .write = write_memory },
 		{ "ENFORCEMENT", "enforcement" },
 		{ "TASKS", "active_tasks" },
+		{ "TAINTS", .write = write_taints },
 		{ "LABELS", .write = write_labels },
 		{ 0 },
 	};
@@ -40,6 +51,15 @@ static int list(struct ctl *ctl)
 static int inspect(struct ctl *ctl)
 {
 	return print_listing(ctl, METHOD_NODE_INSPECT, &(struct query){ ctl->operands }, NULL);
+}
+
+static int read_taints(struct ctl *ctl, const char *option, bool effect_is_optional, taint_array *taints)
+{
+	ARRAY_EACH(use, &ctl->options.used)
+		if (text_equal(use->row->name, option) &&
+		    taint_parse(use->value, effect_is_optional, ARRAY_ADD(taints), &ctl->err) < 0)
+			return error_prefix(&ctl->err, -EINVAL, "--%s", option);
+	return 0;
 }
 
 static int update(struct ctl *ctl)
@@ -54,8 +74,11 @@ static int update(struct ctl *ctl)
 		if (text_equal(use->row->name, "label-add"))
 			labels_set_text(&request.add_labels, use->value);
 	option_values(&ctl->options, "label-rm", &request.remove_labels);
-	if (!availability && request.add_labels.count == 0 && request.remove_labels.count == 0)
-		return error_set(&ctl->err, -EINVAL, "expected --availability, --label-add or --label-rm");
+	if (read_taints(ctl, "taint-add", false, &request.add_taints) < 0 ||
+	    read_taints(ctl, "taint-rm", true, &request.remove_taints) < 0)
+		return -EINVAL;
+	if (schema_equal(&node_update_schema, &request, &(struct node_update){ request.node }))
+		return error_set(&ctl->err, -EINVAL, "expected --availability, or a label or taint to add or remove");
 	return ctl_change(ctl, METHOD_NODE_UPDATE, &request,
 			  request.availability == AVAILABILITY_DRAIN ? AWAIT_DRAIN : AWAIT_NOTHING);
 }
@@ -70,6 +93,8 @@ static const struct option_row update_options[] = {
 	{ "availability", "active|pause|drain", "pause takes no new tasks; drain moves the present ones away too" },
 	{ "label-add", "KEY=VALUE", "set a label; it wins over the agent's own" },
 	{ "label-rm", "KEY", "remove a label that was set this way" },
+	{ "taint-add", "KEY[=VALUE]:EFFECT", "NoSchedule, PreferNoSchedule, or NoExecute, which also evicts" },
+	{ "taint-rm", "KEY[:EFFECT]", "remove taints" },
 	{ 0 },
 };
 static const struct option_row remove_options[] = { { "force", NULL, "even if it is ready and has tasks", 'f' },
@@ -79,7 +104,8 @@ const struct ctl_command node_commands[] = {
 	{ "ls", "", "list nodes", list, COMMAND_READS },
 	{ "inspect", "NODE...", "show nodes with their topology and what their tasks hold", inspect, COMMAND_READS, 1,
 	  ANY_NUMBER },
-	{ "update", "NODE", "change a node's availability or labels", update, COMMAND_CHANGES, 1, 1, update_options },
+	{ "update", "NODE", "change a node's availability, labels or taints", update, COMMAND_CHANGES, 1, 1,
+	  update_options },
 	{ "rm", "NODE...", "remove nodes; their agents stop their tasks and exit", remove_nodes, COMMAND_CHANGES, 1,
 	  ANY_NUMBER, remove_options },
 	{ 0 },

@@ -84,6 +84,8 @@ const struct ctl_command service_commands[] = {
 	{ "scale", "SERVICE=COUNT...", "set the number of replicas", scale, COMMAND_CHANGES, 1, ANY_NUMBER },
 	{ "logs", "SERVICE...", "print the output of services' tasks, merged by time", logs, COMMAND_READS, 1,
 	  ANY_NUMBER, log_options },
+	{ "explain", "SERVICE", "show why a task waits, or where the next would go and why", ctl_explain, COMMAND_READS,
+	  1, 1, explain_options },
 	{ "rm", "SERVICE...", "remove services and stop their tasks", remove_services, COMMAND_CHANGES, 1, ANY_NUMBER },
 	{ 0 },
 };

@@ -31,6 +31,12 @@ const struct option_row create_options[] = {
 	{ "spread", "LABEL[,max_skew=N][,soft]", "spread tasks evenly over a node label's values" },
 	{ "near", "SERVICE[,by=LABEL][,soft]", "place tasks where that service has one" },
 	{ "avoid", "SERVICE[,by=LABEL][,soft]", "place tasks where that service has none" },
+	{ "placement-pref", "spread=node.labels.NAME",
+	  "spread tasks where that can be done; each is a level beneath the last" },
+	{ "platform", "OS[/ARCH]", "only nodes of this platform" },
+	{ "generic-resource", "NAME=COUNT", "so many of what agents offer with --resource" },
+	{ "priority", "NUMBER", "higher goes first, and may evict lower (default 0)" },
+	{ "preempt", "true|false", "whether it may evict (default true)" },
 	{ 0 },
 };
 
@@ -134,14 +140,53 @@ static int add_label(const char *text, struct service_spec *spec, struct error *
 	return 0;
 }
 
+static int add_preference(const char *text, struct service_spec *spec, struct error *err)
+{
+	const char *label = text_after(text, "spread=");
+	if (!label)
+		return error_set(err, -EINVAL, "expected spread=node.labels.NAME, not \"%.80s\"", text);
+	ARRAY_PUSH(&spec->placement.preferences, xstrdup(label));
+	return 0;
+}
+
+static int add_generic_resource(const char *text, struct service_spec *spec, struct error *err)
+{
+	size_t length = strcspn(text, "=");
+	struct resource_count *resource = ARRAY_ADD(&spec->generic_resources);
+	resource->kind = xstrndup(text, length);
+	return text[length] ? count_parse(text + length + 1, 1, UINT32_MAX, &resource->count, err)
+			    : error_set(err, -EINVAL, "expected NAME=COUNT, not \"%.80s\"", text);
+}
+
+static int set_priority(const char *text, struct service_spec *spec, struct error *err)
+{
+	return integer_parse(text, &spec->priority, err);
+}
+
+static int set_preempt(const char *text, struct service_spec *spec, struct error *err)
+{
+	bool preempts = true;
+	int r = bool_parse(text, &preempts, err);
+	spec->never_preempts = !preempts;
+	return r;
+}
+
 static int read_repeated(const struct options *options, struct service_spec *spec, struct error *err)
 {
 	static const struct {
 		const char *name;
 		int (*add)(const char *text, struct service_spec *spec, struct error *err);
 	} flags[] = {
-		{ "env", add_variable },  { "label", add_label }, { "publish", add_ports },
-		{ "spread", add_spread }, { "near", add_near },   { "avoid", add_avoid },
+		{ "env", add_variable },
+		{ "label", add_label },
+		{ "publish", add_ports },
+		{ "spread", add_spread },
+		{ "near", add_near },
+		{ "avoid", add_avoid },
+		{ "placement-pref", add_preference },
+		{ "generic-resource", add_generic_resource },
+		{ "priority", set_priority },
+		{ "preempt", set_preempt },
 	};
 	ARRAY_EACH(use, &options->used)
 		for (size_t i = 0; i < COUNT_OF(flags); i++)
@@ -165,6 +210,7 @@ static int read_single(const struct options *options, struct service_definition 
 	text_replace(&spec->user, option_value(options, "user"));
 	text_replace(&spec->working_dir, option_value(options, "workdir"));
 	text_replace(&spec->stop_signal, option_value(options, "stop-signal"));
+	text_replace(&spec->placement.platform, option_value(options, "platform"));
 	bool failed =
 		read_choice(options, "mode", service_mode_names, &service->mode, err) ||
 		option_count(options, "replicas", 0, MOST_REPLICAS, &service->replicas, err) ||
@@ -197,8 +243,6 @@ int service_from_flags(const struct ctl *ctl, struct service_definition *ret, st
 		return error_set(err, -EINVAL, "a global service runs once on every node, so it takes no --replicas");
 	ARRAY_EACH(word, &ctl->operands)
 		ARRAY_PUSH(&ret->spec.command, xstrdup(*word));
-	const char *key;
-	if (service_definition_check(ret, &key, err) < 0)
-		return *key ? error_prefix(err, -EINVAL, "%s", key) : -EINVAL;
-	return 0;
+	AUTO(flaw_clear) struct flaw flaw = { 0 };
+	return service_definition_check(ret, &flaw) < 0 ? flaw_tell(&flaw, err) : 0;
 }

@@ -34,6 +34,8 @@ static int deploy(struct ctl *ctl)
 		return -EINVAL;
 	print_warnings(&stack);
 	put.prune = option_given(&ctl->options, "prune");
+	if (option_given(&ctl->options, "dry-run"))
+		return ctl_preview(ctl, &put);
 	return ctl_change(ctl, METHOD_SERVICES_PUT, &put, AWAIT_SERVICES);
 }
 
@@ -100,6 +102,7 @@ static int remove_stacks(struct ctl *ctl)
 static const struct option_row deploy_options[] = {
 	FILE_OPTION,
 	{ "prune", NULL, "remove the stack's services that are no longer in the file" },
+	{ "dry-run", NULL, "change nothing; show the changes, and where tasks would go or why not" },
 	{ 0 },
 };
 static const struct option_row config_options[] = { FILE_OPTION, { 0 } };

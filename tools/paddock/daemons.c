@@ -1,4 +1,4 @@
-/* The command lines of `paddock manager` and `paddock agent`. */
+/* The command lines of `paddock manager`, `agent` and `fleet`. */
 #include <unistd.h>
 
 #include "agent/agent.h"
@@ -7,6 +7,7 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/wire/address.h"
+#include "tools/fleet/fleet.h"
 #include "tools/paddock/paddock.h"
 
 #define DATA_DIR_OPTION                                                                                                \
@@ -16,12 +17,15 @@
 #define JOIN_OPTIONS                                                                                                   \
 	{ "join", "HOST:PORT[,...]", "managers to join through" },                                                     \
 		{ "token", "TOKEN", "from `ctl cluster token`; or set PADDOCK_TOKEN, which ps does not show" },        \
-		{ "token-file", "FILE", "read the token from a file" },                                                \
+	{                                                                                                              \
+		"token-file", "FILE", "read the token from a file"                                                     \
+	}
+#define NAME_OPTION                                                                                                    \
 	{                                                                                                              \
 		"name", "NAME", "its name in the cluster (default: the host name)"                                     \
 	}
 
-/* What both daemons take. */
+/* What they all take. */
 struct common {
 	const char *data_dir;
 	char *name;
@@ -61,7 +65,7 @@ static int read_common(const struct options *options, const char *what, struct c
 	char host[HOST_NAME_MAX + 1] = "";
 	gethostname(host, HOST_NAME_MAX);
 	ret->name = xstrdup(option_given(options, "name") ? option_value(options, "name") : host);
-	if (name_check(what, ret->name, err) < 0)
+	if (what && name_check(what, ret->name, err) < 0)
 		return error_prefix(err, -EINVAL, "--name");
 	ARRAY_EACH(use, &options->used)
 		if (text_equal(use->row->name, "join") && address_list_parse(use->value, &ret->join, err) < 0)
@@ -102,6 +106,7 @@ static const struct option_row manager_options[] = {
 	{ "advertise", "HOST:PORT", "where others reach it (default: --listen)" },
 	{ "init", NULL, "found a cluster, unless the directory belongs to one" },
 	JOIN_OPTIONS,
+	NAME_OPTION,
 	{ 0 },
 };
 
@@ -122,7 +127,37 @@ static int read_labels(const struct options *options, label_array *labels, struc
 			return error_set(err, -EINVAL, "--label \"%.80s\" is not valid UTF-8", use->value);
 		labels_set_text(labels, use->value);
 	}
+	if (labels_get(labels, HOSTNAME_LABEL))
+		return error_set(err, -EINVAL, "--label: " HOSTNAME_LABEL " is always the node's name; give --name");
 	return labels_check(labels, err) < 0 ? error_prefix(err, -EINVAL, "--label") : 0;
+}
+
+/* NAME=COUNT, or NAME=ID,ID. Ids of one name may come in several options. */
+static int read_resources(const struct options *options, struct node_description *into, struct error *err)
+{
+	ARRAY_EACH(use, &options->used) {
+		if (!text_equal(use->row->name, "resource"))
+			continue;
+		const char *equals = strchr(use->value, '=');
+		if (!equals || !equals[1] || !text_is_utf8(use->value, strlen(use->value)))
+			return error_set(err, -EINVAL, "--resource: expected NAME=COUNT or NAME=ID,ID, not \"%.80s\"",
+					 use->value);
+		AUTO_FREE char *kind = xstrndup(use->value, (size_t)(equals - use->value));
+		bool is_count = equals[1 + strspn(equals + 1, "-.0123456789")] == '\0';
+		struct offered_resource *resource = NULL;
+		ARRAY_EACH(earlier, &into->resources)
+			if (text_equal(earlier->kind, kind) && earlier->ids.count > 0 && !is_count)
+				resource = earlier;
+		if (!resource) {
+			resource = ARRAY_ADD(&into->resources);
+			resource->kind = TAKE(kind);
+		}
+		if (!is_count)
+			text_split(equals + 1, ",", &resource->ids);
+		else if (count_parse(equals + 1, 0, UINT32_MAX, &resource->count, err) < 0)
+			return error_prefix(err, -EINVAL, "--resource %.80s", resource->kind);
+	}
+	return node_description_check(into, err) < 0 ? error_prefix(err, -EINVAL, "--resource") : 0;
 }
 
 static int check_host(const char *host, struct error *err)
@@ -141,28 +176,32 @@ static int run_agent(const struct options *options, struct error *err)
 {
 	AUTO(common_clear) struct common common = { 0 };
 	AUTO(labels_clear) label_array labels = { 0 };
+	SCOPED(node_description, with_resources);
 	const char *advertise = option_value(options, "advertise");
 	struct offer offer = { option_value(options, "cpus"), option_value(options, "reserved-cpus"),
 			       option_value(options, "shared-cpus") };
 	if (read_common(options, "node", &common, err) < 0 || read_labels(options, &labels, err) < 0 ||
-	    (advertise && check_host(advertise, err) < 0) ||
+	    read_resources(options, &with_resources, err) < 0 || (advertise && check_host(advertise, err) < 0) ||
 	    option_quantity(options, "reserved-memory", size_parse, &offer.reserved_memory, err) < 0)
 		return -EINVAL;
 	return agent_run(&(struct agent_options){ common.data_dir, common.name, option_given(options, "name"),
 						  advertise, common.join, common.has_token ? &common.token : NULL,
-						  labels, offer, option_given(options, "stop-tasks") },
+						  labels, offer, option_given(options, "stop-tasks"),
+						  with_resources.resources },
 			 err);
 }
 
 static const struct option_row agent_options[] = {
 	DATA_DIR_OPTION,
 	JOIN_OPTIONS,
+	NAME_OPTION,
 	{ "label", "KEY=VALUE", "a node label" },
 	{ "advertise", "HOST", "the node's address (default: the one it reaches a manager from)" },
 	{ "cpus", "LIST", "offer only these CPUs (default: all that its cpuset allows)" },
 	{ "reserved-cpus", "LIST", "give these to no task; the agent and its shims run there" },
 	{ "shared-cpus", "LIST", "never hand these out as exclusive" },
 	{ "reserved-memory", "SIZE", "memory that tasks cannot reserve" },
+	{ "resource", "NAME=COUNT|ID,ID", "offer a generic resource: so many, or these by name" },
 	{ "stop-tasks", NULL, "stop the tasks that an earlier run left, and exit" },
 	{ 0 },
 };
@@ -173,4 +212,31 @@ const struct paddock_command agent_command = {
 	"an agent, which runs tasks on this machine; they outlive it",
 	agent_options,
 	run_agent,
+};
+
+static int run_fleet(const struct options *options, struct error *err)
+{
+	AUTO(common_clear) struct common common = { 0 };
+	if (read_common(options, NULL, &common, err) < 0)
+		return -EINVAL;
+	if (!option_given(options, "nodes"))
+		return error_set(err, -EINVAL, "expected --nodes FILE");
+	return fleet_run(&(struct fleet_options){ common.data_dir, option_value(options, "nodes"), common.join,
+						  common.has_token ? &common.token : NULL },
+			 err);
+}
+
+static const struct option_row fleet_options[] = {
+	DATA_DIR_OPTION,
+	JOIN_OPTIONS,
+	{ "nodes", "FILE", "one node a line, in JSON" },
+	{ 0 },
+};
+
+const struct paddock_command fleet_command = {
+	"fleet",
+	"--data-dir DIR --join HOST:PORT --token TOKEN --nodes FILE",
+	"simulated nodes, which speak the real protocol and run nothing",
+	fleet_options,
+	run_fleet,
 };

@@ -8,7 +8,8 @@
 
 enum { EXIT_BAD_INPUT = 2 };
 
-static const struct paddock_command *const commands[] = { &manager_command, &agent_command, &dev_command };
+static const struct paddock_command *const commands[] = { &manager_command, &agent_command, &dev_command,
+							  &fleet_command, &simulate_command };
 
 static void print_commands(void)
 {
@@ -30,9 +31,11 @@ static int run_command(const struct paddock_command *command, int argc, char **a
 		options_print_help(command->options, stdout);
 		return 0;
 	}
-	if (options.operands.count > 0)
-		return error_set(err, -EINVAL, "unexpected \"%.80s\"; see paddock %s --help", options.operands.items[0],
-				 command->name);
+	if (options.operands.count > command->operands)
+		return error_set(err, -EINVAL, "unexpected \"%.80s\"; see paddock %s --help",
+				 options.operands.items[command->operands], command->name);
+	if (options.operands.count < command->operands)
+		return error_set(err, -EINVAL, "expected paddock %s %s", command->name, command->usage);
 	log_set_name(command->name);
 	return command->run(&options, err);
 }

@@ -9,6 +9,7 @@ struct paddock_command {
 	const char *summary;
 	const struct option_row *options;
 	int (*run)(const struct options *options, struct error *err);
+	size_t operands;
 };
 
-extern const struct paddock_command manager_command, agent_command, dev_command;
+extern const struct paddock_command manager_command, agent_command, dev_command, fleet_command, simulate_command;

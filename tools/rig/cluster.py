@@ -98,8 +98,12 @@ class Cluster:
         self.agents: list[Daemon] = []
 
     def run(self, program: str, *arguments: Any) -> "subprocess.CompletedProcess[str]":
-        return subprocess.run([str(BIN / program), *map(str, arguments)], env=self.environment, text=True,
-                              capture_output=True, stdin=subprocess.DEVNULL, timeout=2 * PATIENCE_S)
+        result = subprocess.run([str(BIN / program), *map(str, arguments)], env=self.environment, text=True,
+                                capture_output=True, stdin=subprocess.DEVNULL, timeout=2 * PATIENCE_S)
+        # A caller that reads only the output, or expects a failure, would miss these.
+        if "Sanitizer" in result.stderr or "runtime error" in result.stderr:
+            raise RuntimeError(f"{program} {arguments}: {result.stderr}")
+        return result
 
     def socket(self, via: Optional[Daemon] = None) -> Path:
         return (via or next(manager for manager in self.managers if manager.is_running)).directory / "ctl.sock"

@@ -80,6 +80,12 @@ static bool says_nothing(const json_t *value)
 	       (json_is_object(value) && json_object_size(value) == 0);
 }
 
+void reader_note_place(struct reader *reader, const struct yaml_node *node)
+{
+	json_object_set_new(reader->stack->places, buffer_text(&reader->path),
+			    json_sprintf("%s:%u", reader->file, node->line));
+}
+
 json_t *reader_descend(struct reader *reader, const struct yaml_item *item, const struct key *key, converter *convert)
 {
 	struct stack *stack = reader->stack;
@@ -87,8 +93,7 @@ json_t *reader_descend(struct reader *reader, const struct yaml_item *item, cons
 	buffer_separate(&reader->path, ".");
 	buffer_add_text(&reader->path, item->key->text);
 	if (key)
-		json_object_set_new(stack->places, buffer_text(&reader->path),
-				    json_sprintf("%s:%u", reader->file, item->key->line));
+		reader_note_place(reader, item->key);
 	json_t *value = convert(reader, item->value, key);
 	if (value && key && key->use == KEY_IGNORED && !says_nothing(value))
 		ARRAY_PUSH(&stack->ignored, sentence_at(reader, item->key, "this key is ignored"));
@@ -195,7 +200,7 @@ json_t *as_services(struct reader *reader, const struct yaml_node *node, const s
 json_t *convert_file(struct stack *stack, const char *file, const struct yaml_node *root, struct error *err)
 {
 	struct reader reader = { stack, file, .err = err };
-	json_object_set_new(stack->places, "", json_sprintf("%s:%u", file, root->line));
+	reader_note_place(&reader, root);
 	json_t *config = as_mapping(&reader, root, &(struct key){ .keys = file_keys });
 	json_object_del(config, "version"); /* Compose no longer gives it a meaning */
 	buffer_clear(&reader.path);

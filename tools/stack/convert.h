@@ -48,9 +48,14 @@ json_t *reader_pass_error(struct reader *reader, const struct yaml_node *node);
 /* A scalar's interpolated text, or NULL with the error set. */
 char *reader_text(struct reader *reader, const struct yaml_node *node, const char *expected);
 json_t *reader_list(struct reader *reader, const struct yaml_node *node, const struct key *key, converter *item);
+void reader_note_place(struct reader *reader, const struct yaml_node *node);
 /* Converts the value under a mapping's key, with the path extended. */
 json_t *reader_descend(struct reader *reader, const struct yaml_item *item, const struct key *key, converter *convert);
 
 /* forms.c: the values */
 converter as_text, as_bool, as_count, as_size, as_duration, as_cpus, as_signal, as_choice;
 converter as_command, as_environment, as_labels, as_ports, as_constraints, as_spread, as_peers;
+converter as_integer, as_mappings;
+
+/* kubernetes.c */
+converter as_pod_rules;

@@ -32,6 +32,18 @@ json_t *as_count(struct reader *reader, const struct yaml_node *node, const stru
 										 : json_integer(value);
 }
 
+json_t *as_integer(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	READ_TEXT("a whole number");
+	int32_t value;
+	return integer_parse(text, &value, reader->err) < 0 ? reader_pass_error(reader, node) : json_integer(value);
+}
+
+json_t *as_mappings(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	return reader_list(reader, node, key, as_mapping);
+}
+
 json_t *as_size(struct reader *reader, const struct yaml_node *node, const struct key *key)
 {
 	READ_TEXT("a size such as 512M");

@@ -33,8 +33,23 @@ static const struct key limit_keys[] = {
 	{ 0 },
 };
 
+static const struct key discrete_keys[] = {
+	{ "kind", as_text },
+	{ "value", as_count, .least = 1, .most = UINT32_MAX },
+	{ 0 },
+};
+
+static const struct key generic_resource_keys[] = {
+	{ "discrete_resource_spec", as_mapping, discrete_keys },
+	{ 0 },
+};
+
 static const struct key reservation_keys[] = {
-	{ "cpus", as_cpus }, { "memory", as_size }, REFUSED("generic_resources"), REFUSED("devices"), { 0 },
+	{ "cpus", as_cpus },
+	{ "memory", as_size },
+	{ "generic_resources", as_mappings, generic_resource_keys },
+	REFUSED("devices"),
+	{ 0 },
 };
 
 static const struct key resource_keys[] = {
@@ -51,10 +66,15 @@ static const struct key restart_keys[] = {
 	{ 0 },
 };
 
+static const struct key preference_keys[] = {
+	{ "spread", as_text },
+	{ 0 },
+};
+
 static const struct key placement_keys[] = {
 	{ "constraints", as_constraints },
 	{ "max_replicas_per_node", as_count, .most = MOST_REPLICAS },
-	IGNORED("preferences"),
+	{ "preferences", as_mappings, preference_keys },
 	{ 0 },
 };
 
@@ -97,17 +117,17 @@ static const struct key paddock_keys[] = {
 	{ "near", as_peers, peer_keys },
 	{ "avoid", as_peers, peer_keys },
 	{ "cpus", as_mapping, cpu_keys },
-	REFUSED("affinity"),
+	{ "priority", as_integer },
+	{ "preempt", as_bool },
+	{ "nodeSelector", as_pod_rules },
+	{ "affinity", as_pod_rules },
+	{ "tolerations", as_pod_rules },
+	{ "topologySpreadConstraints", as_pod_rules },
 	REFUSED("core_sched"),
 	REFUSED("devices"),
 	REFUSED("hugepages"),
-	REFUSED("nodeSelector"),
 	REFUSED("numa"),
-	REFUSED("preempt"),
-	REFUSED("priority"),
 	REFUSED("qos"),
-	REFUSED("tolerations"),
-	REFUSED("topologySpreadConstraints"),
 	{ 0 },
 };
 
@@ -117,6 +137,7 @@ static const struct key service_keys[] = {
 	{ "command", as_command },
 	{ "entrypoint", as_command },
 	{ "environment", as_environment },
+	{ "platform", as_text },
 	{ "user", as_text },
 	{ "working_dir", as_text },
 	{ "stop_signal", as_signal },
@@ -183,7 +204,6 @@ static const struct key service_keys[] = {
 	REFUSED("oom_score_adj"),
 	REFUSED("pid"),
 	REFUSED("pids_limit"),
-	REFUSED("platform"),
 	REFUSED("post_start"),
 	REFUSED("pre_stop"),
 	REFUSED("privileged"),

@@ -65,15 +65,10 @@ static void add_pairs(json_t *object, label_array *pairs)
 			labels_set(pairs, key, json_string_value(value));
 }
 
-/* "FILE:LINE: services.NAME.KEY: SENTENCE", with the line of the nearest key that is in a file. */
 static char *sentence_about(const struct source *source, const char *key, const char *sentence)
 {
 	AUTO_FREE char *path = xasprintf("services.%s%s%s", source->name, *key ? "." : "", key);
-	AUTO_FREE char *known = xstrdup(path);
-	while (!json_object_get(source->stack->places, known) && strrchr(known, '.'))
-		*strrchr(known, '.') = '\0';
-	return xasprintf("%s: %s: %s", json_string_value(json_object_get(source->stack->places, known)), path,
-			 sentence);
+	return stack_sentence_about(source->stack, path, sentence);
 }
 
 static int refuse(const struct source *source, const char *key, const char *sentence, struct error *err)
@@ -134,6 +129,26 @@ static void read_peers(const struct source *source, const char *path, peer_rule_
 							xstrdup(text_at(rule, "by")), json_is_true(at(rule, "soft")) };
 }
 
+static void read_pod_rules(json_t *ours, struct pod_rules *ret)
+{
+	json_auto_t *given = json_object();
+	for (size_t i = 0; i < pod_rules_schema.count; i++)
+		json_object_set(given, pod_rules_schema.fields[i].name,
+				json_object_get(ours, pod_rules_schema.fields[i].name));
+	AUTO(flaw_clear) struct flaw flaw = { 0 };
+	int r = schema_from_json(&pod_rules_schema, given, ret, &flaw);
+	assert(r == 0); /* each file's were checked, and lists are replaced whole */
+}
+
+static void read_generic_resources(json_t *list, resource_count_array *ret)
+{
+	size_t index;
+	json_t *given;
+	json_array_foreach(list, index, given)
+		*ARRAY_ADD(ret) = (struct resource_count){ copy_at(given, "discrete_resource_spec.kind"),
+							   count_at(given, "discrete_resource_spec.value") };
+}
+
 static void read_placement(const struct source *source, struct placement *placement)
 {
 	add_strings(at(source->service, "deploy.placement.constraints"), &placement->constraints);
@@ -144,6 +159,11 @@ static void read_placement(const struct source *source, struct placement *placem
 		*ARRAY_ADD(&placement->spread) =
 			(struct spread_rule){ xstrdup(text_at(rule, "by")), count_at(rule, "max_skew"),
 					      json_is_true(at(rule, "soft")) };
+	list = at(source->service, "deploy.placement.preferences");
+	json_array_foreach(list, index, rule)
+		ARRAY_PUSH(&placement->preferences, xstrdup(text_or(text_at(rule, "spread"), "")));
+	placement->platform = copy_at(source->service, "platform");
+	read_pod_rules(at(source->service, "x-paddock"), &placement->rules);
 	read_peers(source, "x-paddock.near", &placement->near);
 	read_peers(source, "x-paddock.avoid", &placement->avoid);
 }
@@ -168,6 +188,10 @@ static void read_spec(const struct source *source, struct service_spec *spec)
 	quantity_at(restart, "window", duration_parse, &spec->restart.window_ms);
 	spec->restart.max_attempts = count_at(restart, "max_attempts");
 	read_placement(source, &spec->placement);
+	read_generic_resources(at(service, "deploy.resources.reservations.generic_resources"),
+			       &spec->generic_resources);
+	spec->priority = (int32_t)json_integer_value(at(service, "x-paddock.priority"));
+	spec->never_preempts = json_is_false(at(service, "x-paddock.preempt"));
 	spec->exclusive_cpus = count_at(service, "x-paddock.cpus.exclusive");
 }
 
@@ -187,8 +211,10 @@ static int read_definition(const struct source *source, struct service_definitio
 		return refuse(source, "image",
 			      "`runtime: process` runs the command on the node itself, so it takes no image", err);
 	read_spec(source, &definition->spec);
-	const char *key;
-	return service_definition_check(definition, &key, err) < 0 ? refuse(source, key, err->message, err) : 0;
+	AUTO(flaw_clear) struct flaw flaw = { 0 };
+	return service_definition_check(definition, &flaw) < 0
+		       ? refuse(source, buffer_text(&flaw.path), flaw.err.message, err)
+		       : 0;
 }
 
 /* A service that is not a process is valid Compose, so only `deploy` turns it down. */

@@ -116,3 +116,12 @@ void stack_clear(struct stack *stack)
 	string_array_clear(&stack->ignored);
 	string_array_clear(&stack->refused);
 }
+
+char *stack_sentence_about(const struct stack *stack, const char *path, const char *sentence)
+{
+	size_t length = strlen(path);
+	while (length > 0 && !(strchr(".[", path[length]) && json_object_getn(stack->places, path, length)))
+		length--;
+	return xasprintf("%s: %s: %s", json_string_value(json_object_getn(stack->places, path, length)), path,
+			 sentence);
+}

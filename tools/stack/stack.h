@@ -22,3 +22,5 @@ int stack_to_services(struct stack *stack, const char *stack_name, struct servic
 /* A copy of the config that reads back as itself: its dollars are doubled again. */
 json_t *stack_printable(const struct stack *stack);
 void stack_clear(struct stack *stack);
+/* "FILE:LINE: PATH: SENTENCE", with the line of the nearest key on the path that is in a file. */
+char *stack_sentence_about(const struct stack *stack, const char *path, const char *sentence);

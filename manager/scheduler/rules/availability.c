@@ -1,4 +1,5 @@
 #include "manager/scheduler/rule.h"
+#include "proto/model/suitability.h"
 
 static void *prepare(struct batch *batch)
 {
@@ -7,7 +8,8 @@ static void *prepare(struct batch *batch)
 
 static bool filter(const void *self, const struct site *site)
 {
-	return site->node->availability == AVAILABILITY_ACTIVE;
+	const struct batch *batch = self;
+	return availability_allows(batch->profile, site->node);
 }
 
 static void explain(const void *self, const site_array *refused, struct buffer *out)
@@ -18,4 +20,4 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 	buffer_add_text(out, paused == 0 ? "drained" : paused == refused->count ? "paused" : "paused or drained");
 }
 
-const struct rule availability_rule = { prepare, filter, explain };
+const struct rule availability_rule = { "availability", prepare, filter, explain };

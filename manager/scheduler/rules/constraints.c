@@ -2,7 +2,7 @@
 
 static void *prepare(struct batch *batch)
 {
-	return batch->constraints.count > 0 ? &batch->constraints : NULL;
+	return batch->profile->constraints.count > 0 ? (void *)&batch->profile->constraints : NULL;
 }
 
 static bool filter(const void *self, const struct site *site)
@@ -26,4 +26,4 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 	buffer_printf(out, "constraint %s not met", buffer_text(&unmet));
 }
 
-const struct rule constraints_rule = { prepare, filter, explain };
+const struct rule constraints_rule = { "constraints", prepare, filter, explain };

@@ -18,4 +18,4 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 	buffer_add_text(out, "CPU and memory limits need an agent with cgroups of its own");
 }
 
-const struct rule enforcement_rule = { prepare, filter, explain };
+const struct rule enforcement_rule = { "enforcement", prepare, filter, explain };

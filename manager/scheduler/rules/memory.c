@@ -6,16 +6,10 @@ static void *prepare(struct batch *batch)
 	return batch->spec->reservations.memory_bytes > 0 ? batch : NULL;
 }
 
-static uint64_t unreserved(const struct site *site)
-{
-	uint64_t offered = site->node->description.memory_bytes;
-	return offered - MIN(offered, site->usage->memory_bytes);
-}
-
 static bool filter(const void *self, const struct site *site)
 {
 	const struct batch *batch = self;
-	return unreserved(site) >= batch->spec->reservations.memory_bytes;
+	return room_memory(site->info, site->usage) >= batch->spec->reservations.memory_bytes;
 }
 
 static void explain(const void *self, const site_array *refused, struct buffer *out)
@@ -23,9 +17,15 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 	const struct batch *batch = self;
 	uint64_t best = 0;
 	ARRAY_EACH(site, refused)
-		best = MAX(best, unreserved(*site));
-	buffer_printf(out, "needs %s of memory, and the best has %s free",
-		      size_text(batch->spec->reservations.memory_bytes).text, size_text(best).text);
+		best = MAX(best, room_memory((*site)->info, (*site)->usage));
+	buffer_printf(out, "needs %s of memory, and %s has %s free",
+		      size_text(batch->spec->reservations.memory_bytes).text, the_best(refused), size_text(best).text);
 }
 
-const struct rule memory_rule = { prepare, filter, explain };
+static double shortfall(const void *self, const struct site *site)
+{
+	const struct batch *batch = self;
+	return 1 - (double)room_memory(site->info, site->usage) / (double)batch->spec->reservations.memory_bytes;
+}
+
+const struct rule memory_rule = { "memory", prepare, filter, explain, shortfall };

@@ -15,4 +15,4 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 	buffer_add_text(out, "down");
 }
 
-const struct rule readiness_rule = { prepare, filter, explain };
+const struct rule readiness_rule = { "state", prepare, filter, explain };

@@ -10,22 +10,27 @@ static void *prepare(struct batch *batch)
 static bool filter(const void *self, const struct site *site)
 {
 	const struct batch *batch = self;
-	return usage_leaves_shared_pool(site->usage, batch->spec, site->info->offered_cpus);
+	return room_has_shared_cpus(site->info, site->usage, batch->spec);
 }
 
 static void explain(const void *self, const site_array *refused, struct buffer *out)
 {
 	const struct batch *batch = self;
 	uint64_t needed = batch->spec->reservations.nano_cpus, best = 0;
-	ARRAY_EACH(site, refused) {
-		uint64_t pool = usage_shared_pool((*site)->usage, (*site)->info->offered_cpus) * NANO_PER_CPU;
-		best = MAX(best, pool - MIN(pool, (*site)->usage->shared_nano_cpus));
-	}
+	ARRAY_EACH(site, refused)
+		best = MAX(best, room_nano_cpus((*site)->info, (*site)->usage));
 	if (needed > 0)
-		buffer_printf(out, "needs %s CPU%s, and the best has %s free", cpus_text(needed).text,
-			      needed == NANO_PER_CPU ? "" : "s", cpus_text(best).text);
+		buffer_printf(out, "needs %s CPU%s, and %s has %s free", cpus_text(needed).text,
+			      needed == NANO_PER_CPU ? "" : "s", the_best(refused), cpus_text(best).text);
 	else
 		buffer_add_text(out, "needs a shared CPU, and 0 are free");
 }
 
-const struct rule shared_cpus_rule = { prepare, filter, explain };
+static double shortfall(const void *self, const struct site *site)
+{
+	const struct batch *batch = self;
+	return 1 -
+	       (double)room_nano_cpus(site->info, site->usage) / (double)MAX(batch->spec->reservations.nano_cpus, 1);
+}
+
+const struct rule shared_cpus_rule = { "cpus", prepare, filter, explain, shortfall };

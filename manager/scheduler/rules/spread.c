@@ -1,142 +1,226 @@
-/* Topology spread. Only domains that could take a task count, so losing a zone never blocks recovery. */
+/* Topology spread, hard and soft, as two rules over the same counts. A task that was told to stop does not count. */
 #include <math.h>
 
 #include "manager/scheduler/rule.h"
+#include "proto/base/text.h"
+#include "proto/model/suitability.h"
 
 struct spread {
-	const struct spread_rule *rule;
+	const struct spread_term *term;
 	const struct domains *domains;
-	uint32_t *tasks;
-	bool *eligible;
-	uint32_t least; /* among the eligible domains */
+	bool matches_us;
+	bool *site_counts; /* by the inclusion policies */
+	bool *is_eligible; /* by domain: one of its nodes counts */
+	int *active, *promised;
+	uint32_t eligible;
+	int least; /* active, in any eligible domain */
 };
-typedef ARRAY(struct spread) spread_array;
+
+struct spreads {
+	struct batch *batch;
+	ARRAY(struct spread) all;
+};
 
 static int domain_of(const struct spread *spread, const struct site *site)
 {
 	return spread->domains->of_site[site->index];
 }
 
-static bool has_every_label(const spread_array *spreads, bool soft, const struct site *site)
+static const struct spread *first_missing_label(const struct spreads *self, const struct site *site)
 {
-	ARRAY_EACH(spread, spreads)
-		if (spread->rule->soft == soft && domain_of(spread, site) == NO_DOMAIN)
-			return false;
-	return true;
+	ARRAY_EACH(spread, &self->all)
+		if (domain_of(spread, site) == NO_DOMAIN)
+			return spread;
+	return NULL;
+}
+
+/* To Kubernetes, a node that is down or drained is one with a taint that nothing tolerates. */
+static bool is_included(const struct spread_term *term, const struct profile *profile, const struct node *node)
+{
+	bool is_tainted =
+		node->state != NODE_READY || node->availability == AVAILABILITY_DRAIN || barring_taint(profile, node);
+	return !(term->honours_taints && is_tainted) && !(term->honours_affinity && !node_is_selected(profile, node)) &&
+	       !(term->skips_paused && !availability_allows(profile, node));
 }
 
 static void find_least(struct spread *spread)
 {
-	spread->least = UINT32_MAX;
-	for (size_t domain = 0; domain < spread->domains->names.count; domain++)
-		if (spread->eligible[domain])
-			spread->least = MIN(spread->least, spread->tasks[domain]);
+	spread->least = spread->eligible < spread->term->min_domains ? 0 : INT32_MAX;
+	for (size_t domain = 0; spread->least > 0 && domain < spread->domains->names.count; domain++)
+		if (spread->is_eligible[domain])
+			spread->least = MIN(spread->least, spread->active[domain]);
 }
 
-static void *prepare(struct batch *batch)
+/* An empty selector matches everything, and yet counts nothing. */
+static bool counts(const struct spread *spread, const struct profile *profile)
 {
-	if (batch->spec->placement.spread.count == 0)
-		return NULL;
-	spread_array *spreads = NEW(spread_array);
-	ARRAY_EACH(rule, &batch->spec->placement.spread) {
-		const struct domains *domains = round_domains(batch->round, rule->by);
+	return spread->term->matcher.requirements.count > 0 && matcher_matches(&spread->term->matcher, profile);
+}
+
+static void add_tasks(struct spread *spread, const struct site *site, struct presence change)
+{
+	if (spread->site_counts[site->index]) {
+		spread->active[domain_of(spread, site)] += change.active;
+		spread->promised[domain_of(spread, site)] += change.promised;
+	}
+}
+
+static void count_residents(const struct spreads *self, struct spread *spread)
+{
+	struct round *round = self->batch->round;
+	ARRAY_EACH(site, &round->sites) {
+		if (first_missing_label(self, site) || !is_included(spread->term, self->batch->profile, site->node))
+			continue;
+		spread->site_counts[site->index] = true;
+		spread->eligible += !spread->is_eligible[domain_of(spread, site)];
+		spread->is_eligible[domain_of(spread, site)] = true;
+	}
+	TABLE_EACH(cohort, round_cohorts(round))
+		if (counts(spread, cohort->profile))
+			SITES_EACH(site, round, cohort->sites)
+				add_tasks(spread, site, site_presence(site, cohort->profile));
+	find_least(spread);
+}
+
+static void *prepare(struct batch *batch, bool soft)
+{
+	struct spreads self = { batch };
+	ARRAY_EACH(term, &batch->profile->spreads) {
+		if (term->soft != soft)
+			continue;
+		const struct domains *domains = round_domains(batch->round, term->topology_key);
 		size_t count = domains->names.count;
-		*ARRAY_ADD(spreads) = (struct spread){ rule, domains, xcalloc(count, sizeof(uint32_t)),
-						       xcalloc(count, sizeof(bool)) };
+		*ARRAY_ADD(&self.all) = (struct spread){ term,
+							 domains,
+							 matcher_matches(&term->matcher, batch->profile),
+							 xcalloc(batch->round->sites.count, sizeof(bool)),
+							 xcalloc(count, sizeof(bool)),
+							 xcalloc(count, sizeof(int)),
+							 xcalloc(count, sizeof(int)) };
 	}
-	ARRAY_EACH(spread, spreads) {
-		ARRAY_EACH(site, &batch->round->sites) {
-			if (!node_takes_tasks(site->node) || constraints_unmet(&batch->constraints, site->node) ||
-			    !has_every_label(spreads, spread->rule->soft, site))
-				continue;
-			spread->eligible[domain_of(spread, site)] = true;
-			spread->tasks[domain_of(spread, site)] += usage_active_of(site->usage, batch->service->id);
-		}
-		find_least(spread);
-	}
-	return spreads;
+	ARRAY_EACH(spread, &self.all)
+		count_residents(&self, spread);
+	return self.all.count > 0 ? xmemdup(&self, sizeof(self)) : NULL;
 }
 
-static const struct spread *first_broken(const spread_array *spreads, const struct site *site)
+static void note(void *data, const struct site *site, const struct profile *profile, struct presence change)
 {
-	ARRAY_EACH(spread, spreads)
-		if (!spread->rule->soft && domain_of(spread, site) == NO_DOMAIN)
-			return spread;
-	ARRAY_EACH(spread, spreads)
-		if (!spread->rule->soft &&
-		    spread->tasks[domain_of(spread, site)] + 1 - spread->least > spread->rule->max_skew)
+	struct spreads *self = data;
+	ARRAY_EACH(spread, &self->all) {
+		if (counts(spread, profile)) {
+			add_tasks(spread, site, change);
+			find_least(spread);
+		}
+	}
+}
+
+static void release(void *data)
+{
+	struct spreads *self = data;
+	ARRAY_EACH(spread, &self->all) {
+		free(spread->site_counts);
+		free(spread->is_eligible);
+		free(spread->active);
+		free(spread->promised);
+	}
+	array_clear(&self->all);
+	free(self);
+}
+
+/* Room that is only promised fills a domain and does not raise the least, so the rule holds whether or not it is taken
+ * up. */
+static int tasks_at(const struct spread *spread, const struct site *site)
+{
+	return spread->active[domain_of(spread, site)] + spread->promised[domain_of(spread, site)];
+}
+
+static void *prepare_hard(struct batch *batch)
+{
+	return prepare(batch, false);
+}
+
+static const struct spread *first_skewed(const struct spreads *self, const struct site *site)
+{
+	ARRAY_EACH(spread, &self->all)
+		if ((int64_t)tasks_at(spread, site) + spread->matches_us - spread->least > spread->term->max_skew)
 			return spread;
 	return NULL;
 }
 
 static bool filter(const void *self, const struct site *site)
 {
-	return !first_broken(self, site);
+	return !first_missing_label(self, site) && !first_skewed(self, site);
 }
 
 static void explain(const void *self, const site_array *refused, struct buffer *out)
 {
-	/* A skew says more than a missing label. */
-	const struct site *site = refused->items[0];
-	ARRAY_EACH(each, refused)
-		if (has_every_label(self, false, *each) && !has_every_label(self, false, site))
-			site = *each;
-	const struct spread *spread = first_broken(self, site);
-	int domain = domain_of(spread, site);
-	if (domain == NO_DOMAIN)
-		buffer_printf(out, "no label %s to spread by", spread->rule->by);
-	else
-		buffer_printf(out, "spread by %s would put %u in %s against %u in the emptiest, above max_skew %u",
-			      spread->rule->by, spread->tasks[domain] + 1, spread->domains->names.items[domain],
-			      spread->least, spread->rule->max_skew);
+	const struct site *skewed = NULL, *bare = NULL;
+	ARRAY_EACH(site, refused) {
+		const struct site **first = first_missing_label(self, *site) ? &bare : &skewed;
+		*first = *first ? *first : *site;
+	}
+	if (skewed) {
+		const struct spread *spread = first_skewed(self, skewed);
+		buffer_printf(out, "spread by %s would put %d in %s against ", spread->domains->key,
+			      tasks_at(spread, skewed) + spread->matches_us,
+			      spread->domains->names.items[domain_of(spread, skewed)]);
+		if (spread->eligible < spread->term->min_domains)
+			buffer_printf(out, "0, as there are %u of minDomains %u", spread->eligible,
+				      spread->term->min_domains);
+		else
+			buffer_printf(out, "%d in the emptiest", spread->least);
+		buffer_printf(out, ", above max_skew %u%s", spread->term->max_skew, bare ? ", or " : "");
+	}
+	if (bare)
+		buffer_printf(out, "no label %s to spread by", first_missing_label(self, bare)->domains->key);
 }
 
-/* Kubernetes' formula. A node that lacks a label scores 0. */
-static void score(const void *self, const site_array *feasible, int64_t *scores)
+const struct rule spread_rule = { "spread", prepare_hard, filter, explain, .note = note, .release = release };
+
+static void *prepare_soft(struct batch *batch)
 {
-	const spread_array *spreads = self;
+	return prepare(batch, true);
+}
+
+/* Balances one constraint against another by the number of domains in play. */
+static double weight_of(const struct spreads *self, const struct spread *spread, const site_array *feasible)
+{
+	AUTO_FREE bool *seen = xcalloc(spread->domains->names.count, sizeof(bool));
+	size_t distinct = 0;
+	ARRAY_EACH(site, feasible) {
+		if (!first_missing_label(self, *site)) {
+			distinct += !seen[domain_of(spread, *site)];
+			seen[domain_of(spread, *site)] = true;
+		}
+	}
+	return log((double)(distinct + 2));
+}
+
+static void score(const void *data, const site_array *feasible, int64_t *scores)
+{
+	const struct spreads *self = data;
 	AUTO_FREE double *raw = xcalloc(feasible->count, sizeof(double));
-	ARRAY_EACH(spread, spreads) {
-		if (!spread->rule->soft)
-			continue;
-		double weight = log((double)spread->domains->names.count + 2);
+	ARRAY_EACH(spread, &self->all) {
+		double weight = weight_of(self, spread, feasible);
 		for (size_t i = 0; i < feasible->count; i++)
-			if (has_every_label(spreads, true, feasible->items[i]))
-				raw[i] += spread->tasks[domain_of(spread, feasible->items[i])] * weight +
-					  spread->rule->max_skew - 1;
+			if (!first_missing_label(self, feasible->items[i]))
+				raw[i] += tasks_at(spread, feasible->items[i]) * weight + (spread->term->max_skew - 1);
 	}
 	int64_t least = INT64_MAX, most = 0;
 	for (size_t i = 0; i < feasible->count; i++) {
-		if (has_every_label(spreads, true, feasible->items[i])) {
-			least = MIN(least, llround(raw[i]));
-			most = MAX(most, llround(raw[i]));
-		}
+		scores[i] = first_missing_label(self, feasible->items[i]) ? -1 : llround(raw[i]);
+		least = scores[i] < 0 ? least : MIN(least, scores[i]);
+		most = MAX(most, scores[i]);
 	}
 	for (size_t i = 0; i < feasible->count; i++)
-		if (has_every_label(spreads, true, feasible->items[i]))
-			scores[i] += most == 0 ? TOP_SCORE : TOP_SCORE * (most + least - llround(raw[i])) / most;
+		scores[i] = scores[i] < 0 ? 0 : most == 0 ? TOP_SCORE : TOP_SCORE * (most + least - scores[i]) / most;
 }
 
-static void note(void *self, const struct site *site, int delta)
+/* The fullest domain can score 0 too, and must still come before a node without the label. */
+static int compare(const void *self, const struct site *a, const struct site *b)
 {
-	spread_array *spreads = self;
-	ARRAY_EACH(spread, spreads) {
-		if (has_every_label(spreads, spread->rule->soft, site)) {
-			spread->tasks[domain_of(spread, site)] += (uint32_t)delta;
-			find_least(spread);
-		}
-	}
+	return COMPARE(first_missing_label(self, a) != NULL, first_missing_label(self, b) != NULL);
 }
 
-static void release(void *self)
-{
-	spread_array *spreads = self;
-	ARRAY_EACH(spread, spreads) {
-		free(spread->tasks);
-		free(spread->eligible);
-	}
-	array_clear(spreads);
-	free(spreads);
-}
-
-const struct rule spread_rule = { prepare, filter, explain, score, note, release };
+const struct rule spread_score_rule = { "PodTopologySpread", prepare_soft, .score = score,    .weight = 2,
+					.compare = compare,  .note = note, .release = release };

@@ -10,14 +10,6 @@ struct group {
 	uint32_t count;
 };
 
-hwloc_bitmap_t cpus_available(const struct node_info *node, const struct usage *usage)
-{
-	hwloc_bitmap_t available = cpuset_new();
-	hwloc_bitmap_andnot(available, node->offered_cpus, usage->exclusive_cpus);
-	hwloc_bitmap_andnot(available, available, node->always_shared_cpus);
-	return available;
-}
-
 static uint32_t unit_of(const struct cpu *cpu, enum level level)
 {
 	const uint32_t units[] = { cpu->numa, cpu->cache, cpu->core, cpu->index };

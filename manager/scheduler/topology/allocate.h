@@ -3,8 +3,6 @@
 
 #include "store/state/state.h"
 
-/* Offered, not held, and not kept for sharing. */
-hwloc_bitmap_t cpus_available(const struct node_info *node, const struct usage *usage);
 /*
  * Takes `count` of `available`, which must have as many. It packs them into as few NUMA nodes, caches and cores
  * as it can, and at each level picks the tightest fit, so that large holes survive.

@@ -1,0 +1,75 @@
+#include "manager/orchestrator/eviction.h"
+
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "proto/model/suitability.h"
+#include "store/state/room.h"
+
+static bool is_overcommitted(const struct node_info *node)
+{
+	const struct usage *usage = &node->usage;
+	ARRAY_EACH(held, &usage->resources)
+		if (held->count > resource_total(node_resource(&node->node, held->kind)))
+			return true;
+	return usage->memory_bytes > node->node.description.memory_bytes ||
+	       usage->shared_nano_cpus > room_shared_pool(node, usage) * NANO_PER_CPU;
+}
+
+static int compare_claims(const void *left, const void *right)
+{
+	const struct task_info *a = *(const struct task_info *const *)left,
+			       *b = *(const struct task_info *const *)right;
+	int order = COMPARE(b->profile->spec.priority, a->profile->spec.priority);
+	if (order == 0)
+		order = COMPARE(a->task.created_ms, b->task.created_ms);
+	return order != 0 ? order : COMPARE(a->task.id, b->task.id);
+}
+
+/* A node that now offers less keeps its tasks by priority and then by age, as far as they fit. */
+static bool keeps_its_room(const struct task_info *task)
+{
+	const struct node_info *node = task->node;
+	AUTO(usage_clear) struct usage kept;
+	usage_init(&kept);
+	if (!room_has_holdings(node, &kept, task->task.cpus, &task->task.named_resources))
+		return false;
+	if (!is_overcommitted(node))
+		return true;
+	AUTO_ARRAY ARRAY(const struct task_info *) claims = { 0 };
+	NODE_TASKS_EACH(each, node)
+		if (task_is_active(&each->task))
+			ARRAY_PUSH(&claims, each);
+	ARRAY_SORT(&claims, compare_claims);
+	ARRAY_EACH(claim, &claims) {
+		bool fits = room_fits(node, &kept, &(*claim)->profile->spec);
+		if (*claim == task)
+			return fits;
+		if (fits)
+			usage_count(&kept, &(*claim)->task, (*claim)->profile, +1);
+	}
+	return true;
+}
+
+char *eviction_reason(const struct task_info *task, uint64_t wall_ms, uint64_t *wake_ms)
+{
+	if (!task->node)
+		return NULL;
+	const struct node *node = &task->node->node;
+	if (node->state == NODE_DOWN)
+		return xasprintf("its node %s is down", node->name);
+	if (node->availability == AVAILABILITY_DRAIN)
+		return xasprintf("its node %s is drained", node->name);
+	const struct constraint *unmet = constraints_unmet(&task->profile->constraints, node);
+	if (unmet)
+		return xasprintf("its node %s no longer meets %s", node->name, unmet->text);
+	const struct taint *taint = NULL;
+	uint64_t evicted_ms = eviction_time(task->profile, node, task->task.created_ms, &taint);
+	if (evicted_ms <= wall_ms) {
+		struct buffer reason = { 0 };
+		buffer_printf(&reason, "its node %s has the taint ", node->name);
+		taint_write(taint, &reason);
+		return buffer_take_text(&reason);
+	}
+	*wake_ms = MIN(*wake_ms, evicted_ms);
+	return keeps_its_room(task) ? NULL : xasprintf("its node %s no longer offers what it reserved", node->name);
+}

@@ -1,0 +1,9 @@
+/* What a deploy would do: it is carried out on a copy of the state, by the real planner and agents that obey at once.
+ * Pure. */
+#pragma once
+
+#include "proto/model/explanation.h"
+
+/* `snapshot` is from state_save. Fails as the deploy itself would. */
+int preview_deploy(struct bytes snapshot, const struct services_put *put, uint64_t wall_ms, struct preview *ret,
+		   struct error *err);

@@ -1,0 +1,11 @@
+/* The scheduler's reasons, from the same rules that decide. */
+#pragma once
+
+#include "manager/scheduler/placer.h"
+#include "proto/model/explanation.h"
+
+/* A waiting task's message. `only` is the one node that it may go to, or 0. */
+char *explain_briefly(struct placer *placer, uint64_t only);
+/* Where one more task of the profile would go now, or why nowhere. Lists up to `most` misses and candidates. */
+void explain_placement(const struct state *state, const struct profile *profile, uint64_t only, uint64_t wall_ms,
+		       size_t most, struct explanation *ret);

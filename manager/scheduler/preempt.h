@@ -1,0 +1,18 @@
+/* Making room for a task by evicting tasks of lower priority from one node. */
+#pragma once
+
+#include "manager/scheduler/placer.h"
+
+typedef ARRAY(const struct task_info *) task_array;
+
+struct preemption {
+	struct site *site;  /* NULL if no eviction would make the task fit */
+	task_array victims; /* empty if it is enough to wait for those that are stopping */
+};
+
+/* The lowest-priority victims, and the fewest of those. `only` limits it to one node. Changes nothing. */
+struct preemption preempt_search(struct placer *placer, struct site *only);
+/* Whether the task would fit there once the tasks that are stopping have ended. */
+bool preempt_fits_after_stops(struct placer *placer, struct site *site);
+/* Books the victims as stopping, and the room that they leave as the task's. */
+void preempt_carry_out(struct placer *placer, const struct preemption *preemption, const struct task *task);

@@ -1,0 +1,74 @@
+/* `nodeSelector`, and node affinity, required and preferred. */
+#include "manager/scheduler/rule.h"
+#include "proto/base/text.h"
+#include "proto/model/suitability.h"
+
+static void *prepare(struct batch *batch)
+{
+	const struct pod_rules *rules = &batch->spec->placement.rules;
+	return rules->node_selector.count > 0 || rules->affinity.node.required ? batch : NULL;
+}
+
+static bool filter(const void *self, const struct site *site)
+{
+	const struct batch *batch = self;
+	return !node_selector_unmet(batch->profile, site->node) && node_affinity_holds(batch->profile, site->node);
+}
+
+static void write_requirements(const requirement_array *requirements, struct buffer *out)
+{
+	ARRAY_EACH(requirement, requirements) {
+		buffer_separate(out, ",");
+		requirement_write(requirement, out);
+	}
+}
+
+static void explain(const void *self, const site_array *refused, struct buffer *out)
+{
+	const struct batch *batch = self;
+	const struct label *unmet = NULL;
+	bool blames_affinity = false;
+	ARRAY_EACH(site, refused) {
+		const struct label *lacking = node_selector_unmet(batch->profile, (*site)->node);
+		unmet = unmet ? unmet : lacking;
+		blames_affinity |= !lacking;
+	}
+	if (unmet)
+		buffer_printf(out, "nodeSelector %s=%s%s", unmet->key, unmet->value, blames_affinity ? " or " : "");
+	const struct node_selector *required = batch->spec->placement.rules.affinity.node.required;
+	for (size_t i = 0; blames_affinity && i < required->terms.count; i++) {
+		AUTO_BUFFER struct buffer term = { 0 };
+		write_requirements(&required->terms.items[i].match_expressions, &term);
+		write_requirements(&required->terms.items[i].match_fields, &term);
+		buffer_printf(out, "%s(%s)", i == 0 ? "node affinity " : " or ",
+			      text_or(buffer_text(&term), "an empty term"));
+	}
+	buffer_add_text(out, " not met");
+}
+
+const struct rule node_affinity_rule = { "node-affinity", prepare, filter, explain };
+
+/* Returns each node's sum of weights, which no placement changes. */
+static void *prepare_score(struct batch *batch)
+{
+	const struct node_affinity *affinity = &batch->spec->placement.rules.affinity.node;
+	if (affinity->preferred.count == 0)
+		return NULL;
+	int64_t *weights = xcalloc(batch->round->sites.count, sizeof(*weights));
+	ARRAY_EACH(site, &batch->round->sites)
+		ARRAY_EACH(preference, &affinity->preferred)
+			weights[site->index] +=
+				node_term_matches(&preference->preference, site->node) ? preference->weight : 0;
+	return weights;
+}
+
+static void score(const void *self, const site_array *feasible, int64_t *scores)
+{
+	const int64_t *weights = self;
+	for (size_t i = 0; i < feasible->count; i++)
+		scores[i] = weights[feasible->items[i]->index];
+	scores_normalise(scores, feasible->count, false);
+}
+
+const struct rule node_affinity_score_rule = { "NodeAffinity", prepare_score, .score = score, .weight = 2,
+					       .release = free };

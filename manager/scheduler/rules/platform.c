@@ -1,0 +1,23 @@
+#include "manager/scheduler/rule.h"
+#include "proto/model/suitability.h"
+
+static void *prepare(struct batch *batch)
+{
+	return batch->spec->placement.platform ? batch : NULL;
+}
+
+static bool filter(const void *self, const struct site *site)
+{
+	const struct batch *batch = self;
+	return platform_fits(batch->profile, site->node);
+}
+
+static void explain(const void *self, const site_array *refused, struct buffer *out)
+{
+	const struct batch *batch = self;
+	const struct node_description *machine = &refused->items[0]->node->description;
+	buffer_printf(out, "needs the platform %s, not %s/%s", batch->spec->placement.platform, machine->os,
+		      machine->arch);
+}
+
+const struct rule platform_rule = { "platform", prepare, filter, explain };

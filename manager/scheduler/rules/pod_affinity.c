@@ -1,0 +1,277 @@
+/*
+ * Affinity and anti-affinity between tasks, required and preferred, as three rules over the same counts. A task that
+ * was told to stop no longer attracts, and repels until it has ended.
+ */
+#include "manager/scheduler/rule.h"
+#include "proto/base/text.h"
+
+enum kind {
+	ATTRACTING = 1, /* tasks that one of our required terms asks for */
+	REPELLING = 2,  /* tasks that one of our required terms rules out */
+	BARRING = 4,    /* tasks whose own required terms rule us out */
+	SCORING = 8,    /* the weights of the preferences, ours and theirs */
+};
+
+/* A sum for each domain of one topology key. */
+struct tally {
+	enum kind kind;
+	const struct peer_term *term; /* ours; the last two kinds are kept by key alone */
+	const struct domains *domains;
+	int64_t *in_domain;
+	int64_t total;
+};
+
+/* What one task of some cohort adds to a tally. */
+struct effect {
+	size_t tally;
+	int64_t amount;
+	bool while_stopping;
+};
+
+struct affinity_state {
+	struct batch *batch;
+	unsigned kinds;
+	ARRAY(struct tally) tallies;
+	const struct profile *related; /* whose effects these are: */
+	ARRAY(struct effect) effects;
+};
+
+static size_t tally_for(struct affinity_state *self, enum kind kind, const struct peer_term *term)
+{
+	const struct peer_term *own = kind <= REPELLING ? term : NULL;
+	const struct domains *domains = round_domains(self->batch->round, term->topology_key);
+	ARRAY_EACH(tally, &self->tallies)
+		if (tally->kind == kind && tally->term == own && tally->domains == domains)
+			return (size_t)(tally - self->tallies.items);
+	*ARRAY_ADD(&self->tallies) =
+		(struct tally){ kind, own, domains, xcalloc(domains->names.count, sizeof(int64_t)) };
+	return self->tallies.count - 1;
+}
+
+static enum kind kind_of_ours(const struct peer_term *term)
+{
+	return term->weight > 0 ? SCORING : term->repels ? REPELLING : ATTRACTING;
+}
+
+static bool group_matches(const struct profile *owner, uint32_t group, const struct profile *other)
+{
+	ARRAY_EACH(term, &owner->peers)
+		if (kind_of_ours(term) == ATTRACTING && term->group == group && !matcher_matches(&term->matcher, other))
+			return false;
+	return true;
+}
+
+static void add_effect(struct affinity_state *self, enum kind kind, const struct peer_term *term)
+{
+	/* A resident's required affinity for us weighs 1. */
+	int64_t amount = kind != SCORING ? 1 : term->repels ? -(int64_t)term->weight : MAX(term->weight, 1);
+	ARRAY_PUSH(&self->effects, ((struct effect){ tally_for(self, kind, term), amount, term->repels }));
+}
+
+static void relate(struct affinity_state *self, const struct profile *other)
+{
+	const struct profile *ours = self->batch->profile;
+	if (self->related == other)
+		return;
+	self->related = other;
+	self->effects.count = 0;
+	ARRAY_EACH(term, &ours->peers) {
+		enum kind kind = kind_of_ours(term);
+		if ((self->kinds & kind) && (kind == ATTRACTING ? group_matches(ours, term->group, other)
+								: matcher_matches(&term->matcher, other)))
+			add_effect(self, kind, term);
+	}
+	ARRAY_EACH(term, &other->peers) {
+		enum kind kind = kind_of_ours(term) == REPELLING ? BARRING : SCORING;
+		if ((self->kinds & kind) && matcher_matches(&term->matcher, ours))
+			add_effect(self, kind, term);
+	}
+}
+
+static void note(void *data, const struct site *site, const struct profile *profile, struct presence change)
+{
+	struct affinity_state *self = data;
+	relate(self, profile);
+	ARRAY_EACH(effect, &self->effects) {
+		struct tally *tally = &self->tallies.items[effect->tally];
+		int domain = tally->domains->of_site[site->index];
+		int64_t amount = effect->amount * (effect->while_stopping ? change.holding : change.active);
+		if (domain != NO_DOMAIN) {
+			tally->in_domain[domain] += amount;
+			tally->total += amount;
+		}
+	}
+}
+
+static void release(void *data)
+{
+	struct affinity_state *self = data;
+	ARRAY_EACH(tally, &self->tallies)
+		free(tally->in_domain);
+	array_clear(&self->tallies);
+	array_clear(&self->effects);
+	free(self);
+}
+
+static void *prepare(struct batch *batch, unsigned kinds)
+{
+	if (!batch->round->has_peer_rules)
+		return NULL;
+	struct affinity_state *self = NEW(struct affinity_state);
+	*self = (struct affinity_state){ batch, kinds };
+	ARRAY_EACH(term, &batch->profile->peers)
+		if (kinds & kind_of_ours(term))
+			tally_for(self, kind_of_ours(term), term);
+	relate(self, batch->profile);
+	if (kinds != ATTRACTING || self->tallies.count > 0) {
+		TABLE_EACH(cohort, round_cohorts(batch->round)) {
+			relate(self, cohort->profile);
+			if (self->effects.count > 0)
+				SITES_EACH(site, batch->round, cohort->sites)
+					note(self, site, cohort->profile, site_presence(site, cohort->profile));
+		}
+	}
+	if (self->tallies.count > 0)
+		return self;
+	release(self);
+	return NULL;
+}
+
+static int64_t tally_at(const struct tally *tally, const struct site *site)
+{
+	int domain = tally->domains->of_site[site->index];
+	return domain == NO_DOMAIN ? 0 : tally->in_domain[domain];
+}
+
+static const char *domain_word(const struct tally *tally)
+{
+	return text_equal(tally->domains->key, HOSTNAME_LABEL) ? "node" : tally->domains->key;
+}
+
+static void *prepare_attracting(struct batch *batch)
+{
+	return prepare(batch, ATTRACTING);
+}
+
+/* The first of a kind that keeps to its own kind has to begin somewhere. */
+static bool may_begin(const struct affinity_state *self, uint32_t group)
+{
+	ARRAY_EACH(tally, &self->tallies)
+		if (tally->term->group == group && tally->total > 0)
+			return false;
+	return group_matches(self->batch->profile, group, self->batch->profile);
+}
+
+static const struct tally *first_unmet(const struct affinity_state *self, const struct site *site)
+{
+	ARRAY_EACH(tally, &self->tallies)
+		if (tally->domains->of_site[site->index] == NO_DOMAIN ||
+		    (tally_at(tally, site) == 0 && !may_begin(self, tally->term->group)))
+			return tally;
+	return NULL;
+}
+
+static bool is_attracted(const void *self, const struct site *site)
+{
+	return !first_unmet(self, site);
+}
+
+static void explain_unmet(const void *self, const site_array *refused, struct buffer *out)
+{
+	const struct tally *unmet = first_unmet(self, refused->items[0]);
+	bool all_lack_label = true;
+	ARRAY_EACH(site, refused)
+		all_lack_label &= unmet->domains->of_site[(*site)->index] == NO_DOMAIN;
+	buffer_add_text(out, "must be near ");
+	matcher_write(&unmet->term->matcher, out);
+	if (all_lack_label)
+		buffer_printf(out, ", and there is no label %s", unmet->domains->key);
+	else
+		buffer_printf(out, ", which has 0 tasks in the same %s", domain_word(unmet));
+}
+
+const struct rule affinity_rule = { "affinity",    prepare_attracting, is_attracted,
+				    explain_unmet, .note = note,       .release = release };
+
+static void *prepare_repelling(struct batch *batch)
+{
+	return prepare(batch, REPELLING | BARRING);
+}
+
+static const struct tally *first_broken(const struct affinity_state *self, const struct site *site)
+{
+	ARRAY_EACH(tally, &self->tallies)
+		if (tally_at(tally, site) > 0)
+			return tally;
+	return NULL;
+}
+
+static bool is_not_repelled(const void *self, const struct site *site)
+{
+	return !first_broken(self, site);
+}
+
+static int barring_tasks(const struct affinity_state *self, const struct cohort *cohort, const struct domains *domains,
+			 const struct site *site)
+{
+	bool bars = false;
+	ARRAY_EACH(term, &cohort->profile->peers)
+		bars |= kind_of_ours(term) == REPELLING && text_equal(term->topology_key, domains->key) &&
+			matcher_matches(&term->matcher, self->batch->profile);
+	int tasks = 0;
+	if (bars)
+		SITES_EACH(each, self->batch->round, cohort->sites)
+			tasks += domains->of_site[each->index] == domains->of_site[site->index]
+					 ? site_presence(each, cohort->profile).holding
+					 : 0;
+	return tasks;
+}
+
+static void explain_broken(const void *data, const site_array *refused, struct buffer *out)
+{
+	const struct affinity_state *self = data;
+	const struct site *site = refused->items[0];
+	const struct tally *broken = first_broken(self, site);
+	int64_t tasks = tally_at(broken, site);
+	buffer_add_text(out, broken->term ? "avoids " : "is avoided by ");
+	if (broken->term)
+		matcher_write(&broken->term->matcher, out);
+	for (const struct cohort *cohort = self->batch->round->cohorts; !broken->term && cohort;
+	     cohort = cohort->hh.next) {
+		tasks = barring_tasks(self, cohort, broken->domains, site);
+		if (tasks > 0) {
+			buffer_add_text(out, labels_get(&cohort->profile->labels, SERVICE_LABEL));
+			break;
+		}
+	}
+	buffer_printf(out, ", which has %d task%s in the same %s", (int)tasks, plural((uint64_t)tasks),
+		      domain_word(broken));
+}
+
+const struct rule anti_affinity_rule = { "anti-affinity", prepare_repelling, is_not_repelled,
+					 explain_broken,  .note = note,      .release = release };
+
+static void *prepare_scoring(struct batch *batch)
+{
+	return prepare(batch, SCORING);
+}
+
+static void score(const void *data, const site_array *feasible, int64_t *scores)
+{
+	const struct affinity_state *self = data;
+	int64_t least = INT64_MAX, most = INT64_MIN;
+	for (size_t i = 0; i < feasible->count; i++) {
+		scores[i] = 0;
+		ARRAY_EACH(tally, &self->tallies)
+			scores[i] += tally_at(tally, feasible->items[i]);
+		least = MIN(least, scores[i]);
+		most = MAX(most, scores[i]);
+	}
+	/* In floating point and truncated, as Kubernetes has it: 29 of 100 scores 28. */
+	for (size_t i = 0; i < feasible->count; i++)
+		scores[i] = most > least ? (int64_t)(TOP_SCORE * ((double)(scores[i] - least) / (double)(most - least)))
+					 : 0;
+}
+
+const struct rule affinity_score_rule = { "InterPodAffinity", prepare_scoring, .score = score,
+					  .weight = 2,        .note = note,    .release = release };

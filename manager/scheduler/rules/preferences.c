@@ -1,0 +1,98 @@
+/* Swarm's placement preferences: a tree with a level for each label, filled where it is thinnest. */
+#include "manager/scheduler/rule.h"
+
+struct level {
+	struct domains domains;
+	size_t *branch_of_site; /* a branch is a value of this level beneath one branch of the last */
+	int *load;              /* the service's tasks, on eligible nodes or not */
+};
+
+struct tree {
+	uint64_t service;
+	ARRAY(struct level) levels;
+};
+
+struct branch {
+	uint64_t key;
+	size_t index;
+	UT_hash_handle hh;
+};
+
+static void number_branches(struct level *level, const struct level *above, size_t sites)
+{
+	struct branch *known = NULL;
+	AUTO_FREE struct branch *pool = xcalloc(sites, sizeof(*pool));
+	for (size_t site = 0; site < sites; site++) {
+		uint64_t key = (uint64_t)(above ? above->branch_of_site[site] : 0) << 32 |
+			       (uint32_t)level->domains.of_site[site];
+		struct branch *branch = TABLE_FIND_ID(known, key);
+		if (!branch) {
+			branch = &pool[site];
+			*branch = (struct branch){ key, site };
+			TABLE_ADD_ID(known, key, branch);
+		}
+		level->branch_of_site[site] = branch->index;
+	}
+	HASH_CLEAR(hh, known);
+}
+
+static void add_load(const struct tree *tree, const struct site *site, int tasks)
+{
+	ARRAY_EACH(level, &tree->levels)
+		level->load[level->branch_of_site[site->index]] += tasks;
+}
+
+static void *prepare(struct batch *batch)
+{
+	if (batch->spec->placement.preferences.count == 0)
+		return NULL;
+	size_t sites = batch->round->sites.count;
+	struct tree *tree = NEW(struct tree);
+	tree->service = batch->profile->service;
+	ARRAY_EACH(preference, &batch->spec->placement.preferences) {
+		struct level *level = ARRAY_ADD(&tree->levels);
+		*level = (struct level){ { *preference }, xcalloc(sites, sizeof(size_t)), xcalloc(sites, sizeof(int)) };
+		domains_group(&level->domains, batch->round, preference_value);
+		number_branches(level, level == tree->levels.items ? NULL : level - 1, sites);
+	}
+	ARRAY_EACH(site, &batch->round->sites)
+		add_load(tree, site, (int)usage_active_of(site->usage, tree->service));
+	return tree;
+}
+
+/* Unlike in Swarm, the nodes without the label get no share of their own: they come last. */
+static int compare(const void *self, const struct site *a, const struct site *b)
+{
+	const struct tree *tree = self;
+	ARRAY_EACH(level, &tree->levels) {
+		int order = COMPARE(level->domains.of_site[a->index] == NO_DOMAIN,
+				    level->domains.of_site[b->index] == NO_DOMAIN);
+		if (order == 0)
+			order = COMPARE(level->load[level->branch_of_site[a->index]],
+					level->load[level->branch_of_site[b->index]]);
+		if (order != 0)
+			return order;
+	}
+	return 0;
+}
+
+static void note(void *self, const struct site *site, const struct profile *profile, struct presence change)
+{
+	const struct tree *tree = self;
+	if (profile->service == tree->service)
+		add_load(tree, site, change.active + change.promised);
+}
+
+static void release(void *self)
+{
+	struct tree *tree = self;
+	ARRAY_EACH(level, &tree->levels) {
+		domains_clear(&level->domains);
+		free(level->branch_of_site);
+		free(level->load);
+	}
+	array_clear(&tree->levels);
+	free(tree);
+}
+
+const struct rule preferences_rule = { "preferences", prepare, .compare = compare, .note = note, .release = release };

@@ -1,0 +1,49 @@
+#include "manager/scheduler/rule.h"
+#include "proto/model/suitability.h"
+
+static void *prepare(struct batch *batch)
+{
+	return batch;
+}
+
+static bool filter(const void *self, const struct site *site)
+{
+	const struct batch *batch = self;
+	return site->node->taints.count == 0 || !barring_taint(batch->profile, site->node);
+}
+
+static void explain(const void *self, const site_array *refused, struct buffer *out)
+{
+	const struct batch *batch = self;
+	const struct taint *first = barring_taint(batch->profile, refused->items[0]->node);
+	bool others = false;
+	ARRAY_EACH(site, refused)
+		others |= strcmp(barring_taint(batch->profile, (*site)->node)->key, first->key) != 0;
+	buffer_add_text(out, "taint ");
+	taint_write(first, out);
+	buffer_printf(out, "%s is not tolerated", others ? " or another" : "");
+}
+
+const struct rule taints_rule = { "taints", prepare, filter, explain };
+
+static uint32_t discouragements(const struct batch *batch, const struct site *site)
+{
+	return untolerated_taints(batch->profile, site->node, EFFECT_PREFER_NO_SCHEDULE, NULL);
+}
+
+static void *prepare_score(struct batch *batch)
+{
+	ARRAY_EACH(site, &batch->round->sites)
+		if (site->node->taints.count > 0 && discouragements(batch, site) > 0)
+			return batch;
+	return NULL;
+}
+
+static void score(const void *self, const site_array *feasible, int64_t *scores)
+{
+	for (size_t i = 0; i < feasible->count; i++)
+		scores[i] = discouragements(self, feasible->items[i]);
+	scores_normalise(scores, feasible->count, true);
+}
+
+const struct rule taint_score_rule = { "TaintToleration", prepare_score, .score = score, .weight = 3 };

@@ -1,0 +1,159 @@
+#include "manager/scheduler/scenario.h"
+
+#include "proto/base/id.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "store/state/tables.h"
+
+enum { MOST_FAILURES = 1000 };
+
+static int stage_node(struct state *state, struct scenario_node *given, struct error *err)
+{
+	if (scenario_node_complete(given, err) < 0)
+		return -EINVAL;
+	given->node.id = given->node.id != 0 ? given->node.id : HASH_COUNT(state->nodes) + 1;
+	if (state_node_named(state, given->node.name) || state_node(state, given->node.id))
+		return error_set(err, -EINVAL, "there are two nodes named %s, or with its id", given->node.name);
+	tables_add_node(state, &given->node);
+	return 0;
+}
+
+/* Takes the given part of the spec, whose own field table would not free what is added here. */
+static int complete_spec(struct scenario_task *given, const char *name, struct service_spec *spec, struct error *err)
+{
+	*spec = given->spec;
+	given->spec = (struct service_spec){ 0 };
+	spec->reservations.nano_cpus += given->cpu_milli * (NANO_PER_CPU / 1000);
+	spec->reservations.memory_bytes += given->memory_mib * MIB;
+	ARRAY_EACH(port, &given->host_ports)
+		*ARRAY_ADD(&spec->ports) = (struct port){ port->port, port->port, port->protocol };
+	ARRAY_PUSH(&spec->command, xstrdup("true"));
+	AUTO(flaw_clear) struct flaw flaw = { 0 };
+	return service_definition_check(&(struct service_definition){ (char *)name, .spec = *spec }, &flaw) < 0
+		       ? error_set(err, -EINVAL, "%s", flaw.err.message)
+		       : 0;
+}
+
+/* A task that names no service is the only one of its own. The first to name a version gives its spec. */
+static int stage_version(struct state *state, struct scenario_task *given, uint64_t *seed, const struct profile **ret,
+			 struct error *err)
+{
+	uint64_t id = id_next(seed);
+	AUTO_FREE char *name = given->service ? xstrdup(given->service) : xasprintf("task-%s", id_text(id).text);
+	SCOPED(service_spec, spec);
+	if (complete_spec(given, name, &spec, err) < 0)
+		return -EINVAL;
+	uint32_t number = MAX(given->version, 1);
+	struct service_info *service = state_service_named(state, name);
+	if (!service)
+		service = tables_add_service(state, &(struct service){ id, TAKE(name), TAKE(given->stack) });
+	if (!service_spec_of(&service->service, number)) {
+		*ARRAY_ADD(&service->service.versions) = (struct service_version){ number, .spec = spec };
+		spec = (struct service_spec){ 0 };
+		tables_service_changed(state, service);
+	}
+	ARRAY_EACH(profile, &service->profiles)
+		if ((*profile)->version == number)
+			*ret = *profile;
+	return 0;
+}
+
+static int find_node(const struct state *state, const char *name, uint64_t *ret, struct error *err)
+{
+	const struct node_info *node = state_node_named(state, text_or(name, ""));
+	if (!node)
+		return error_set(err, -EINVAL, "expected the name of one of the nodes, not \"%.80s\"",
+				 text_or(name, ""));
+	*ret = node->node.id;
+	return 0;
+}
+
+static int stage_placed(struct state *state, struct scenario_task *given, uint64_t *seed, struct error *err)
+{
+	const struct profile *profile = NULL;
+	struct task task = { id_next(seed), .desired = given->stopping ? DESIRED_SHUTDOWN : DESIRED_RUNNING,
+			     .state = TASK_RUNNING };
+	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_new();
+	if (find_node(state, given->node, &task.node, err) < 0 || cpuset_parse(given->cpus, cpus, err) < 0 ||
+	    stage_version(state, given, seed, &profile, err) < 0)
+		return -EINVAL;
+	assert(profile);
+	if (cpuset_count(cpus) != profile->spec.exclusive_cpus)
+		return error_set(err, -EINVAL, "expected cpus to list its %u exclusive CPUs",
+				 profile->spec.exclusive_cpus);
+	task.service = profile->service;
+	task.version = profile->version;
+	task.cpus = TAKE(given->cpus);
+	labels_set_all(&task.named_resources, &given->named_resources);
+	tables_add_task(state, &task);
+	return 0;
+}
+
+static void stage_failures(const struct scenario *scenario, const struct staged *staged)
+{
+	const struct scenario_node *given = scenario->nodes.items;
+	TABLE_EACH(node, staged->state.nodes) {
+		struct failure_record *record = ARRAY_ADD(&node->node.failures);
+		*record = (struct failure_record){ staged->profile->service, staged->profile->version };
+		while (record->times_ms.count < MIN(given->recent_failures, MOST_FAILURES))
+			ARRAY_PUSH(&record->times_ms, SCENARIO_WALL_MS);
+		given++;
+	}
+}
+
+int scenario_stage(struct scenario *scenario, struct staged *ret, struct error *err)
+{
+	uint64_t seed = 0;
+	for (size_t i = 0; i < scenario->nodes.count; i++)
+		if (stage_node(&ret->state, &scenario->nodes.items[i], err) < 0)
+			return error_prefix(err, -EINVAL, "nodes[%zu]", i);
+	if ((scenario->task.node && find_node(&ret->state, scenario->task.node, &ret->only, err) < 0) ||
+	    stage_version(&ret->state, &scenario->task, &seed, &ret->profile, err) < 0)
+		return error_prefix(err, -EINVAL, "task");
+	for (size_t i = 0; i < scenario->placed.count; i++)
+		if (stage_placed(&ret->state, &scenario->placed.items[i], &seed, err) < 0)
+			return error_prefix(err, -EINVAL, "placed[%zu]", i);
+	stage_failures(scenario, ret);
+	return 0;
+}
+
+/* The field table leaves out all that placement does not read, such as commands and environments. */
+static void capture_task(const struct service *service, const struct profile *profile, const struct task *task,
+			 const struct node_info *node, struct scenario_task *ret)
+{
+	struct scenario_task borrowed = { node ? node->node.name : NULL,
+					  service->name,
+					  service->stack,
+					  profile->version,
+					  .spec = profile->spec,
+					  .stopping = task->desired != DESIRED_RUNNING,
+					  .cpus = task->cpus,
+					  .named_resources = task->named_resources };
+	schema_copy(&scenario_task_schema, ret, &borrowed);
+	ARRAY_EACH(port, &profile->spec.ports)
+		if (port->published != 0)
+			*ARRAY_ADD(&ret->host_ports) = (struct scenario_port){ port->published, port->protocol };
+}
+
+void scenario_capture(const struct state *state, const struct service_info *service, uint64_t only, uint64_t wall_ms,
+		      struct scenario *ret)
+{
+	const struct profile *profile = service_profile(service);
+	ret->name = xstrdup(service->service.name);
+	capture_task(&service->service, profile, &(struct task){ 0 }, state_node(state, only), &ret->task);
+	TABLE_EACH(node, state->nodes) {
+		struct scenario_node borrowed = { node->node,
+						  .recent_failures = node_recent_failures(&node->node, profile->service,
+											  profile->version, wall_ms) };
+		schema_copy(&scenario_node_schema, ARRAY_ADD(&ret->nodes), &borrowed);
+	}
+	TABLE_EACH(task, state->tasks) {
+		if (!task_holds(&task->task))
+			continue;
+		struct scenario_task *placed = ARRAY_ADD(&ret->placed);
+		capture_task(&task->service->service, task->profile, &task->task, task->node, placed);
+		/* Its name may be another service's by now. */
+		if (task->service->service.removed && state_service_named(state, placed->service))
+			free(TAKE(placed->service));
+	}
+}

@@ -1,0 +1,124 @@
+#include "proto/model/scenario.h"
+
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "proto/model/topology.h"
+
+static const struct enum_name kubernetes_protocol_names[] = {
+	{ PROTOCOL_TCP, "TCP" }, { PROTOCOL_UDP, "UDP" }, { PROTOCOL_SCTP, "SCTP" }, { 0 }
+};
+
+static const struct field scenario_port_fields[] = {
+	FIELD(scenario_port, 1, port, KIND_U32),
+	FIELD(scenario_port, 2, protocol, KIND_ENUM, .names = kubernetes_protocol_names),
+};
+const struct schema scenario_port_schema = SCHEMA(scenario_port, scenario_port_fields);
+
+#define OF_SPEC(tag, path, member, ...) FIELD_AS(scenario_task, tag, spec.path member, #member, __VA_ARGS__)
+static const struct field scenario_task_fields[] = {
+	FIELD(scenario_task, 1, node, KIND_STRING, .optional = true),
+	FIELD(scenario_task, 2, service, KIND_STRING, .optional = true),
+	FIELD(scenario_task, 3, stack, KIND_STRING, .optional = true),
+	FIELD(scenario_task, 4, version, KIND_U32),
+	OF_SPEC(5, , labels, KIND_STRUCT, .array = true, .schema = &label_schema),
+	FIELD(scenario_task, 6, cpu_milli, KIND_U32),
+	FIELD(scenario_task, 7, memory_mib, KIND_U32),
+	FIELD(scenario_task, 8, host_ports, KIND_STRUCT, .array = true, .schema = &scenario_port_schema),
+	POD_RULES_FIELDS(scenario_task, 9, spec.placement.rules.),
+	OF_SPEC(13, placement., constraints, KIND_STRING, .array = true),
+	OF_SPEC(14, placement., preferences, KIND_STRING, .array = true),
+	OF_SPEC(15, placement., max_replicas_per_node, KIND_U32),
+	OF_SPEC(16, placement., platform, KIND_STRING, .optional = true),
+	OF_SPEC(17, placement., spread, KIND_STRUCT, .array = true, .schema = &spread_rule_schema),
+	OF_SPEC(18, placement., near, KIND_STRUCT, .array = true, .schema = &peer_rule_schema),
+	OF_SPEC(19, placement., avoid, KIND_STRUCT, .array = true, .schema = &peer_rule_schema),
+	OF_SPEC(20, , exclusive_cpus, KIND_U32),
+	OF_SPEC(21, , generic_resources, KIND_STRUCT, .array = true, .schema = &resource_count_schema),
+	OF_SPEC(22, , reservations, KIND_STRUCT, .schema = &resources_schema),
+	OF_SPEC(23, , limits, KIND_STRUCT, .schema = &resources_schema),
+	FIELD(scenario_task, 24, stopping, KIND_BOOL),
+	FIELD(scenario_task, 25, cpus, KIND_STRING, .optional = true),
+	LABELS_FIELD(scenario_task, 26, named_resources),
+};
+const struct schema scenario_task_schema = SCHEMA(scenario_task, scenario_task_fields);
+
+static const struct field scenario_device_fields[] = {
+	FIELD(scenario_device, 1, resource, KIND_STRING),
+	FIELD(scenario_device, 2, address, KIND_STRING),
+	FIELD(scenario_device, 3, numa, KIND_I32),
+};
+const struct schema scenario_device_schema = SCHEMA(scenario_device, scenario_device_fields);
+
+static const struct field scenario_hugepages_fields[] = {
+	FIELD(scenario_hugepages, 1, size, KIND_STRING),
+	FIELD(scenario_hugepages, 2, numa, KIND_U32),
+	FIELD(scenario_hugepages, 3, count, KIND_U32),
+};
+const struct schema scenario_hugepages_schema = SCHEMA(scenario_hugepages, scenario_hugepages_fields);
+
+#define OF_NODE(tag, member, ...) FIELD_AS(scenario_node, tag, node.member, #member, __VA_ARGS__)
+static const struct field scenario_node_fields[] = {
+	OF_NODE(1, name, KIND_STRING),
+	OF_NODE(2, labels, KIND_STRUCT, .array = true, .schema = &label_schema),
+	OF_NODE(3, taints, KIND_STRUCT, .array = true, .schema = &taint_schema),
+	FIELD(scenario_node, 4, unschedulable, KIND_BOOL),
+	FIELD(scenario_node, 5, cpu_milli, KIND_U32),
+	FIELD(scenario_node, 6, memory_mib, KIND_U32),
+	FIELD(scenario_node, 7, topology, KIND_STRING, .optional = true),
+	FIELD(scenario_node, 8, reserved_cpus, KIND_STRING, .optional = true),
+	FIELD(scenario_node, 9, isolated_cpus, KIND_STRING, .optional = true),
+	FIELD(scenario_node, 10, resources, KIND_STRUCT, .array = true, .schema = &offered_resource_schema),
+	FIELD(scenario_node, 11, recent_failures, KIND_U32),
+	FIELD(scenario_node, 12, devices, KIND_STRUCT, .array = true, .schema = &scenario_device_schema),
+	FIELD(scenario_node, 13, hugepages, KIND_STRUCT, .array = true, .schema = &scenario_hugepages_schema),
+	FIELD(scenario_node, 14, core_sched, KIND_BOOL),
+	OF_NODE(15, id, KIND_ID),
+	OF_NODE(16, role, KIND_ENUM, .names = node_role_names),
+	OF_NODE(17, state, KIND_ENUM, .names = node_state_names),
+	OF_NODE(18, availability, KIND_ENUM, .names = availability_names),
+	OF_NODE(19, description, KIND_STRUCT, .schema = &node_description_schema),
+};
+const struct schema scenario_node_schema = SCHEMA(scenario_node, scenario_node_fields);
+
+static const struct field scenario_fields[] = {
+	FIELD(scenario, 1, name, KIND_STRING),
+	FIELD(scenario, 2, nodes, KIND_STRUCT, .array = true, .schema = &scenario_node_schema),
+	FIELD(scenario, 3, placed, KIND_STRUCT, .array = true, .schema = &scenario_task_schema),
+	FIELD(scenario, 4, task, KIND_STRUCT, .schema = &scenario_task_schema),
+};
+const struct schema scenario_schema = SCHEMA(scenario, scenario_fields);
+
+static int describe_machine(const struct scenario_node *node, struct node_description *ret, struct error *err)
+{
+	struct offer offer = { .reserved_cpus = node->reserved_cpus, .isolated_cpus = node->isolated_cpus };
+	if ((node->topology != NULL) == (node->cpu_milli > 0))
+		return error_set(err, -EINVAL, "expected either cpu_milli and memory_mib, or topology");
+	uint32_t cpus = howmany(node->cpu_milli, 1000);
+	int r = node->topology ? topology_of_file(node->topology, &offer, ret, err)
+			       : topology_of_count(cpus, &offer, ret, err);
+	ret->withheld_nano_cpus = (cpus * UINT64_C(1000) - node->cpu_milli) * (NANO_PER_CPU / 1000);
+	if (node->memory_mib > 0 || !node->topology)
+		ret->memory_bytes = node->memory_mib * MIB;
+	return r;
+}
+
+int scenario_node_complete(struct scenario_node *node, struct error *err)
+{
+	struct node_description *description = &node->node.description;
+	if (name_check("node", node->node.name, err) < 0)
+		return -EINVAL;
+	if (node->unschedulable)
+		node->node.availability = AVAILABILITY_PAUSE;
+	if (description->cpus.count == 0) {
+		if (describe_machine(node, description, err) < 0)
+			return -EINVAL;
+		text_replace(&description->os, text_or(description->os, "linux"));
+		text_replace(&description->arch, text_or(description->arch, "x86_64"));
+		description->enforcement = ENFORCEMENT_CGROUP_V2;
+		labels_set_all(&description->labels, &node->node.labels);
+		labels_clear(&node->node.labels);
+	}
+	ARRAY_EACH(resource, &node->resources)
+		schema_copy(&offered_resource_schema, ARRAY_ADD(&description->resources), resource);
+	return node_description_check(description, err);
+}

@@ -1,0 +1,58 @@
+#include "tools/fleet/simulate.h"
+
+#include "manager/scheduler/explain.h"
+#include "manager/scheduler/scenario.h"
+#include "proto/base/text.h"
+
+static const char *const score_names[] = { "PodTopologySpread", "InterPodAffinity", "NodeAffinity" };
+
+/* A rule that has no bearing on the task scores every node 0. */
+static uint32_t score_of(const struct candidate *candidate, const char *name)
+{
+	ARRAY_EACH(score, &candidate->scores)
+		if (text_equal(score->name, name))
+			return score->score;
+	return 0;
+}
+
+static json_t *answer(const char *name, const struct state *state, const struct explanation *explanation)
+{
+	json_t *feasible = json_array(), *scores = json_object(), *refused = json_object();
+	for (size_t i = 0; i < COUNT_OF(score_names); i++) {
+		json_t *by_node = json_object();
+		ARRAY_EACH(candidate, &explanation->candidates)
+			json_object_set_new(by_node, candidate->node,
+					    json_integer(score_of(candidate, score_names[i])));
+		json_object_set_new(scores, score_names[i], by_node);
+	}
+	TABLE_EACH(node, state->nodes)
+		if (json_object_get(json_object_get(scores, score_names[0]), node->node.name))
+			json_array_append_new(feasible, json_string(node->node.name));
+	ARRAY_EACH(miss, &explanation->misses)
+		json_object_set_new(refused, miss->node, json_string(miss->reasons.items[0]));
+	return json_pack("{s:s,s:o,s:o,s:s?,s:o}", "name", name, "feasible", feasible, "scores", scores, "chosen",
+			 explanation->chosen, "refused", refused);
+}
+
+int simulate_scenario(json_t *given, json_t **ret, struct error *err)
+{
+	/* A file may carry someone else's answers. */
+	json_auto_t *question = json_copy(given);
+	json_object_del(question, "feasible");
+	json_object_del(question, "scores");
+	SCOPED(scenario, scenario);
+	AUTO(flaw_clear) struct flaw flaw = { 0 };
+	if (!json_object_get(question, "task"))
+		return error_set(err, -EINVAL, "expected a scenario, with nodes and a task");
+	if (schema_from_json(&scenario_schema, question, &scenario, &flaw) < 0)
+		return flaw_tell(&flaw, err);
+	struct staged staged = { 0 };
+	int r = scenario_stage(&scenario, &staged, err);
+	if (r == 0) {
+		SCOPED(explanation, explanation);
+		explain_placement(&staged.state, staged.profile, staged.only, SCENARIO_WALL_MS, SIZE_MAX, &explanation);
+		*ret = answer(scenario.name, &staged.state, &explanation);
+	}
+	state_clear(&staged.state);
+	return r;
+}
