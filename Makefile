@@ -28,7 +28,7 @@ sources = $(sort $(shell find $(1) -name '*.c'))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 SHIM_SOURCES := $(call sources,agent/shim)
 LIBRARY_SOURCES := $(filter-out %/main.c agent/shim/start.c agent/shim/output.c,$(call sources,proto store manager agent tools/stack tools/fleet))
-TEST_SOURCES := $(call sources,tests)
+TEST_SOURCES := $(call sources,tests/unit tests/sim)
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
 TEST_SUPPORT := $(filter-out $(wildcard tests/*/test_*.c),$(TEST_SOURCES))
 C_SOURCES := $(call sources,proto store manager agent tools tests)
@@ -93,7 +93,7 @@ demo:
 	@tools/demo.sh $(BUILD)/bin
 
 test:
-	@$(PROVIDE) build demo test
+	@$(PROVIDE) build demo test faults
 	@$(MAKE) $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' programs test-programs
 	@$(MAKE) all
 	@set -e; for program in $(TEST_PROGRAMS:$(BUILD)/%=$(BUILD)/sanitized/%); do \
@@ -127,4 +127,5 @@ format:
 clean:
 	rm -rf $(BUILD)
 
+include $(wildcard tools/make/*.mk)
 -include $(patsubst %.o,%.d,$(call objects,$(C_SOURCES)))

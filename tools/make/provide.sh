@@ -10,6 +10,10 @@ packages_of() {
 		;;
 	demo) echo busybox curl jq ;;
 	test) echo libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-msgpack openssl ;;
+	faults) echo iproute2 nftables ;;
+	fuzz) echo clang libclang-rt-14-dev ;;
+	vm) echo qemu-system-x86 cpio busybox-static ;;
+	kernel) echo linux-source-6.1 flex bison bc libelf-dev xz-utils ;;
 	lint) echo clang-format clang-tidy shellcheck flake8 mypy ;;
 	*) echo "unknown group $1" >&2 && exit 2 ;;
 	esac
