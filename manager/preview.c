@@ -1,6 +1,7 @@
 #include "manager/preview.h"
 
 #include "manager/orchestrator/orchestrator.h"
+#include "manager/orchestrator/progress.h"
 #include "manager/planner.h"
 #include "proto/base/id.h"
 #include "proto/base/text.h"
@@ -49,9 +50,18 @@ static void play_agents(struct rehearsal *rehearsal)
 	}
 }
 
+/* What a toleration's timer would evict is no part of this change. */
+static void stop_taint_timers(struct state *state)
+{
+	TABLE_EACH(node, state->nodes)
+		ARRAY_EACH(taint, &node->node.taints)
+			taint->added_ms = UINT64_MAX / 2;
+}
+
 /* Returns whether it came to rest. */
 static bool play(struct rehearsal *rehearsal)
 {
+	stop_taint_timers(&rehearsal->after);
 	TABLE_EACH(task, rehearsal->after.tasks)
 		ARRAY_PUSH(&rehearsal->touched, task->task.id);
 	bool has_waited = false;
@@ -147,6 +157,9 @@ static struct service_preview describe(const struct rehearsal *rehearsal, const 
 	for (const struct task_info *task = after ? after->tasks : NULL; task; task = task->next_in_service)
 		if (task->task.state == TASK_PENDING && service.waiting++ == 0)
 			service.reason = xstrdup(text_or(task_message(task), ""));
+	if (after && !after->service.removed && after->service.mode == MODE_GLOBAL &&
+	    service_wanted(&rehearsal->after, after) == 0)
+		service.reason = xstrdup("no node suits it");
 	return service;
 }
 

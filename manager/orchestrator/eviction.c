@@ -63,7 +63,7 @@ char *eviction_reason(const struct task_info *task, uint64_t wall_ms, uint64_t *
 	if (unmet)
 		return xasprintf("its node %s no longer meets %s", node->name, unmet->text);
 	const struct taint *taint = NULL;
-	uint64_t evicted_ms = eviction_time(task->profile, node, task->task.created_ms, &taint);
+	uint64_t evicted_ms = eviction_time(task->profile, node, task->task.assigned_ms, &taint);
 	if (evicted_ms <= wall_ms) {
 		struct buffer reason = { 0 };
 		buffer_printf(&reason, "its node %s has the taint ", node->name);

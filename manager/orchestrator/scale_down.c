@@ -78,8 +78,7 @@ static void add_levels(struct thinning *thinning)
 	const struct profile *profile = thinning->profile;
 	for (int soft = 0; soft < 2; soft++)
 		ARRAY_EACH(term, &profile->spreads)
-			if (term->soft == soft && term->matcher.requirements.count > 0 &&
-			    matcher_matches(&term->matcher, profile))
+			if (term->soft == soft && spread_counts(term, profile))
 				ARRAY_ADD(&thinning->levels)->spread = term;
 	for (size_t depth = 0; depth < profile->spec.placement.preferences.count; depth++)
 		ARRAY_ADD(&thinning->levels)->depth = depth;

@@ -1,5 +1,6 @@
 #include "manager/scheduler/explain.h"
 
+#include "manager/scheduler/preempt.h"
 #include "proto/base/text.h"
 
 static bool is_candidate(const struct site *site, uint64_t only)
@@ -92,6 +93,17 @@ static int compare_ranked(const void *a, const void *b, void *placer)
 	return placer_compare(placer, a, b);
 }
 
+static void add_remarks(const struct placer *placer, const struct site *site, string_array *notes)
+{
+	ARRAY_EACH(prepared, &placer->rules) {
+		AUTO_BUFFER struct buffer remark = { 0 };
+		if (prepared->rule->remark)
+			prepared->rule->remark(prepared->self, site, &remark);
+		if (remark.size > 0)
+			ARRAY_PUSH(notes, buffer_take_text(&remark));
+	}
+}
+
 static void list_candidates(struct placer *placer, uint64_t only, size_t most, struct explanation *ret)
 {
 	AUTO_ARRAY ranked_array ranking = { 0 };
@@ -106,6 +118,7 @@ static void list_candidates(struct placer *placer, uint64_t only, size_t most, s
 				(struct candidate){ xstrdup(ranked->site->node->name), ranked->failures,
 						    (uint32_t)ranked->score, .service_tasks = ranked->service_tasks,
 						    .tasks = ranked->tasks };
+			add_remarks(placer, ranked->site, &ret->candidates.items[listed.count].notes);
 			ARRAY_PUSH(&listed, feasible.count);
 		}
 		ARRAY_PUSH(&feasible, ranked->site);
@@ -122,6 +135,16 @@ static void list_candidates(struct placer *placer, uint64_t only, size_t most, s
 	}
 }
 
+static void list_victims(struct placer *placer, uint64_t only, struct explanation *ret)
+{
+	struct site *site = only != 0 ? round_site(placer->batch.round, only) : NULL;
+	struct preemption preemption = only == 0 || site ? preempt_search(placer, site) : (struct preemption){ 0 };
+	ret->preempts_on = preemption.site ? xstrdup(preemption.site->node->name) : NULL;
+	ARRAY_EACH(victim, &preemption.victims)
+		ARRAY_PUSH(&ret->victims, task_name(*victim));
+	array_clear(&preemption.victims);
+}
+
 void explain_placement(const struct state *state, const struct profile *profile, uint64_t only, uint64_t wall_ms,
 		       size_t most, struct explanation *ret)
 {
@@ -136,4 +159,6 @@ void explain_placement(const struct state *state, const struct profile *profile,
 				    : only != 0        ? round_site(&round, only)
 						       : placer_choose(&placer);
 	ret->chosen = chosen ? xstrdup(chosen->node->name) : NULL;
+	if (!chosen)
+		list_victims(&placer, only, ret);
 }

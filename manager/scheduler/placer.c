@@ -22,6 +22,7 @@ static const struct rule *const rules[] = {
 	&anti_affinity_rule,
 	&affinity_rule,
 	&spread_rule,
+	&held_room_rule,
 	&taint_score_rule,
 	&node_affinity_score_rule,
 	&affinity_score_rule,
@@ -68,19 +69,25 @@ static bool passes(const struct placer *placer, const struct site *site, bool ac
 	return true;
 }
 
-static struct ranked rank(const struct batch *batch, struct site *site)
+static struct ranked rank(const struct placer *placer, struct site *site)
 {
-	const struct profile *profile = batch->profile;
-	return (struct ranked){
-		site, node_recent_failures(site->node, profile->service, profile->version, batch->round->wall_ms),
-		usage_active_of(site->usage, profile->service), site->usage->active
-	};
+	const struct profile *profile = placer->batch.profile;
+	struct ranked ranked = { site,
+				 node_recent_failures(site->node, profile->service, profile->version,
+						      placer->batch.round->wall_ms),
+				 usage_active_of(site->usage, profile->service), site->usage->active };
+	ARRAY_EACH(prepared, &placer->rules)
+		if (prepared->rule->drawback)
+			ranked.drawback += prepared->rule->drawback(prepared->self, site);
+	return ranked;
 }
 
 int placer_compare(const struct placer *placer, const struct ranked *a, const struct ranked *b)
 {
 	if (MAX(a->failures, b->failures) >= SUSPECT_FAILURES && a->failures != b->failures)
 		return COMPARE(a->failures, b->failures);
+	if (a->drawback != b->drawback)
+		return COMPARE(a->drawback, b->drawback);
 	if (a->score != b->score)
 		return COMPARE(b->score, a->score);
 	for (size_t i = 0; !placer->is_plain && i < placer->rules.count; i++) {
@@ -117,7 +124,7 @@ static void find_fitting(struct placer *placer)
 	placer->visits += placer->batch.round->sites.count;
 	ARRAY_EACH(site, &placer->batch.round->sites)
 		if (passes(placer, site, false))
-			ARRAY_PUSH(&placer->fitting, rank(&placer->batch, site));
+			ARRAY_PUSH(&placer->fitting, rank(placer, site));
 	for (size_t at = placer->is_plain ? placer->fitting.count / 2 : 0; at-- > 0;)
 		sift_down(placer, at);
 }
@@ -213,8 +220,7 @@ static void refresh_fitting(struct placer *placer, struct site *site)
 		entry++;
 	if (entry == end)
 		return;
-	*entry = passes(placer, site, false) ? rank(&placer->batch, site)
-					     : placer->fitting.items[--placer->fitting.count];
+	*entry = passes(placer, site, false) ? rank(placer, site) : placer->fitting.items[--placer->fitting.count];
 	placer->knows_fitting = !placer->is_plain || entry == placer->fitting.items;
 	if (placer->is_plain)
 		sift_down(placer, 0);

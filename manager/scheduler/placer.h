@@ -16,6 +16,7 @@ struct ranked {
 	uint32_t service_tasks;
 	uint32_t tasks;
 	int64_t score;
+	uint32_t drawback;
 };
 typedef ARRAY(struct ranked) ranked_array;
 

@@ -167,10 +167,17 @@ static void search_site(struct search *search, struct site *site, struct preempt
 	}
 }
 
+bool preempt_is_allowed(const struct round *round, const struct service_spec *spec)
+{
+	return !spec->never_preempts && spec->priority > round->least_priority;
+}
+
 struct preemption preempt_search(struct placer *placer, struct site *only)
 {
 	struct search search = { placer, .trials_left = TRIALS_A_SEARCH };
 	struct preemption best = { 0 };
+	if (!preempt_is_allowed(placer->batch.round, placer->batch.spec))
+		return best;
 	if (only)
 		search_site(&search, only, &best);
 	else

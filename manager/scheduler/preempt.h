@@ -10,6 +10,7 @@ struct preemption {
 	task_array victims; /* empty if it is enough to wait for those that are stopping */
 };
 
+bool preempt_is_allowed(const struct round *round, const struct service_spec *spec);
 /* The lowest-priority victims, and the fewest of those. `only` limits it to one node. Changes nothing. */
 struct preemption preempt_search(struct placer *placer, struct site *only);
 /* Whether the task would fit there once the tasks that are stopping have ended. */

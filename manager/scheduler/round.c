@@ -36,6 +36,7 @@ void round_end(struct round *round)
 	array_clear(&round->sites);
 	array_clear(&round->by_id);
 	array_clear(&round->victims);
+	array_clear(&round->promises);
 }
 
 static int compare_site_ids(const void *a, const void *b)
@@ -159,6 +160,7 @@ struct presence round_promise(struct round *round, struct site *site, const stru
 	inactive.desired = DESIRED_SHUTDOWN;
 	round_book(round, site, &inactive, profile, +1);
 	usage_tenant(&site->planned, profile)->promised++;
+	ARRAY_PUSH(&round->promises, ((struct promise){ site, profile }));
 	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(task->cpus);
 	if (!site->promised_cpus)
 		site->promised_cpus = cpuset_new();

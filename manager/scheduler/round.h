@@ -39,6 +39,11 @@ struct presence {
 	int active, holding, promised;
 };
 
+struct promise {
+	const struct site *site;
+	const struct profile *profile;
+};
+
 struct round {
 	const struct state *state;
 	uint64_t wall_ms;
@@ -46,6 +51,7 @@ struct round {
 	bool has_peer_rules;      /* some version has */
 	int32_t least_priority;
 	id_array victims; /* told to stop in this round */
+	ARRAY(struct promise) promises;
 	/* Built when first asked for. */
 	struct domains *domains;
 	struct cohort *cohorts;

@@ -4,6 +4,8 @@
 #include "manager/scheduler/round.h"
 
 #define TOP_SCORE 100
+/* Worse than any number of NUMA nodes. */
+#define DRAWBACK_EVICTED_SOON 1000
 
 /* Identical tasks, placed one after another. */
 struct batch {
@@ -25,11 +27,15 @@ struct rule {
 	/* How much of what is needed a refused node lacks, from 0 to 1, so that near misses come first. */
 	double (*shortfall)(const void *self, const struct site *site);
 
+	/* What is wrong with a node that passes, and outweighs every score: 0 if nothing. It reads that node alone. */
+	uint32_t (*drawback)(const void *self, const struct site *site);
 	/* Sets a score from 0 to TOP_SCORE for each of `feasible`. */
 	void (*score)(const void *self, const site_array *feasible, int64_t *scores);
 	uint32_t weight;
 	/* Breaks ties in score: negative if `a` is the better. */
 	int (*compare)(const void *self, const struct site *a, const struct site *b);
+	/* Puts the drawback, or what `compare` sees, in words; or says nothing. */
+	void (*remark)(const void *self, const struct site *site, struct buffer *out);
 
 	/* Tasks came to a node or left it. A rule without this reads only the node in hand, so its answers are cached.
 	 */
@@ -40,7 +46,7 @@ struct rule {
 extern const struct rule readiness_rule, availability_rule, taints_rule, taint_score_rule, constraints_rule,
 	platform_rule, node_affinity_rule, node_affinity_score_rule, enforcement_rule, memory_rule, shared_cpus_rule,
 	exclusive_cpus_rule, generic_resources_rule, host_ports_rule, max_replicas_rule, anti_affinity_rule,
-	affinity_rule, affinity_score_rule, spread_rule, spread_score_rule, preferences_rule;
+	affinity_rule, affinity_score_rule, spread_rule, held_room_rule, spread_score_rule, preferences_rule;
 
 /* Scales raw scores so that the highest is TOP_SCORE, as Kubernetes does. */
 static inline void scores_normalise(int64_t *scores, size_t count, bool lower_is_better)

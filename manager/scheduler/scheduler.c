@@ -40,13 +40,17 @@ static void add_note(struct scheduling *all, struct task_note note, bool only_in
 	ARRAY_PUSH(&all->plan->notes, note);
 }
 
+static bool is_gone(const struct state *state, uint64_t id)
+{
+	const struct task_info *task = state_task(state, id);
+	return !task || task_has_ended(&task->task);
+}
+
 static bool victims_are_gone(const struct state *state, const struct task *task)
 {
-	ARRAY_EACH(id, &task->victims) {
-		const struct task_info *victim = state_task(state, *id);
-		if (victim && !task_has_ended(&victim->task))
+	ARRAY_EACH(id, &task->victims)
+		if (!is_gone(state, *id))
 			return false;
-	}
 	return true;
 }
 
@@ -74,11 +78,6 @@ static bool keep_nomination(struct turn *turn, const struct task *task)
 	return true;
 }
 
-static bool may_evict(const struct round *round, const struct service_spec *spec)
-{
-	return !spec->never_preempts && spec->priority > round->least_priority;
-}
-
 static struct site *choose(struct turn *turn, const struct task *task)
 {
 	if (task->pinned_node == 0)
@@ -98,13 +97,15 @@ static void hold_through_backoff(struct turn *turn, const struct task *task)
 static bool preempt(struct turn *turn, const struct task *task, struct site *only)
 {
 	const struct service_spec *spec = turn->placer.batch.spec;
-	if (!may_evict(&turn->all->round, spec))
-		return false;
+
 	struct preemption preemption = preempt_search(&turn->placer, only);
 	if (!preemption.site)
 		return false;
 	preempt_carry_out(&turn->placer, &preemption, task);
 	struct task_note note = { task->id, .nominated_node = preemption.site->id };
+	ARRAY_EACH(earlier, &task->victims)
+		if (task->nominated_node == note.nominated_node && !is_gone(turn->all->round.state, *earlier))
+			ARRAY_PUSH(&note.victims, *earlier);
 	ARRAY_EACH(victim, &preemption.victims) {
 		ARRAY_PUSH(&note.victims, (*victim)->task.id);
 		*ARRAY_ADD(&turn->all->plan->desires) =
@@ -112,7 +113,7 @@ static bool preempt(struct turn *turn, const struct task *task, struct site *onl
 					 xasprintf("evicted for %s, of priority %d", turn->service->service.name,
 						   spec->priority) };
 	}
-	size_t count = preemption.victims.count;
+	size_t count = note.victims.count;
 	note.message = count > 0 ? xasprintf("room is held on %s; waits for %zu evicted task%s to exit",
 					     preemption.site->node->name, count, plural(count))
 				 : xasprintf("room is held on %s; waits for the tasks that are stopping there",
@@ -157,7 +158,7 @@ static void take_turn(struct scheduling *all, const struct service_info *service
 		    (task->nominated_node != 0) != of_nominated || is_full(all))
 			continue;
 		bool is_due = task->not_before_ms <= all->round.wall_ms,
-		     holds_room = !is_due && may_evict(&all->round, &profile->spec);
+		     holds_room = !is_due && preempt_is_allowed(&all->round, &profile->spec);
 		if (!turn.placer.batch.round && (is_due || holds_room))
 			placer_open(&turn.placer, &all->round, profile);
 		if (holds_room)

@@ -33,6 +33,7 @@ static const struct field candidate_fields[] = {
 	FIELD(candidate, 4, scores, KIND_STRUCT, .array = true, .schema = &named_score_schema),
 	FIELD(candidate, 5, service_tasks, KIND_U32),
 	FIELD(candidate, 6, tasks, KIND_U32),
+	FIELD(candidate, 7, notes, KIND_STRING, .array = true),
 };
 const struct schema candidate_schema = SCHEMA(candidate, candidate_fields);
 
@@ -46,6 +47,8 @@ static const struct field explanation_fields[] = {
 	FIELD(explanation, 7, refused, KIND_STRUCT, .array = true, .schema = &rule_tally_schema),
 	FIELD(explanation, 8, misses, KIND_STRUCT, .array = true, .schema = &refusal_schema),
 	FIELD(explanation, 9, candidates, KIND_STRUCT, .array = true, .schema = &candidate_schema),
+	FIELD(explanation, 10, preempts_on, KIND_STRING, .optional = true),
+	FIELD(explanation, 11, victims, KIND_STRING, .array = true),
 };
 const struct schema explanation_schema = SCHEMA(explanation, explanation_fields);
 

@@ -32,6 +32,7 @@ struct candidate {
 	ARRAY(struct named_score) scores;
 	uint32_t service_tasks;
 	uint32_t tasks;
+	string_array notes; /* on what else it is ranked by */
 };
 
 struct explanation {
@@ -44,6 +45,8 @@ struct explanation {
 	ARRAY(struct rule_tally) refused;   /* each node under the first rule that it fails */
 	ARRAY(struct refusal) misses;       /* the nearest first */
 	ARRAY(struct candidate) candidates; /* the best first */
+	char *preempts_on;                  /* where it could make room, if no node fits */
+	string_array victims;
 };
 
 struct field_change {

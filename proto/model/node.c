@@ -112,12 +112,31 @@ int node_description_check(const struct node_description *description, struct er
 	return r < 0 ? r : cpuset_parse(description->reserved_cpus, set, err);
 }
 
+static const char *canonical_arch(const char *arch)
+{
+	if (strcasecmp(arch, "x86_64") == 0)
+		return "amd64";
+	return strcasecmp(arch, "aarch64") == 0 ? "arm64" : arch;
+}
+
+/* Pods often select by these, which every node of Kubernetes has. */
+static const char *built_in_label(const struct node *node, const char *key)
+{
+	if (text_equal(key, HOSTNAME_LABEL))
+		return node->name;
+	if (text_equal(key, "kubernetes.io/os"))
+		return text_or(node->description.os, NULL);
+	return text_equal(key, "kubernetes.io/arch")
+		       ? text_or(canonical_arch(text_or(node->description.arch, "")), NULL)
+		       : NULL;
+}
+
 const char *node_label(const struct node *node, const char *key)
 {
 	const char *value = labels_get(&node->labels, key);
 	if (!value)
 		value = labels_get(&node->description.labels, key);
-	return !value && text_equal(key, HOSTNAME_LABEL) ? node->name : value;
+	return value ? value : built_in_label(node, key);
 }
 
 void node_all_labels(const struct node *node, label_array *ret)
@@ -135,13 +154,6 @@ const struct offered_resource *node_resource(const struct node *node, const char
 uint32_t resource_total(const struct offered_resource *resource)
 {
 	return !resource ? 0 : resource->ids.count > 0 ? (uint32_t)resource->ids.count : resource->count;
-}
-
-static const char *canonical_arch(const char *arch)
-{
-	if (strcasecmp(arch, "x86_64") == 0)
-		return "amd64";
-	return strcasecmp(arch, "aarch64") == 0 ? "arm64" : arch;
 }
 
 bool arch_is_same(const char *a, const char *b)

@@ -133,6 +133,11 @@ bool matcher_matches(const struct matcher *matcher, const struct profile *profil
 	return !matcher->matches_nothing;
 }
 
+bool spread_counts(const struct spread_term *term, const struct profile *profile)
+{
+	return term->matcher.requirements.count > 0 && matcher_matches(&term->matcher, profile);
+}
+
 void matcher_write(const struct matcher *matcher, struct buffer *out)
 {
 	const requirement_array *all = &matcher->requirements;

@@ -48,6 +48,8 @@ struct profile *profile_new(const struct service *service, const struct service_
 void profile_free(struct profile *profile);
 
 bool matcher_matches(const struct matcher *matcher, const struct profile *profile);
+/* An empty selector matches everything, and yet a spread counts nothing by it. */
+bool spread_counts(const struct spread_term *term, const struct profile *profile);
 /* For people: "shop_db", or "app=db,tier!=front". */
 void matcher_write(const struct matcher *matcher, struct buffer *out);
 /* The label that a preference such as "node.labels.zone" spreads by, and the node's value for it. */

@@ -39,6 +39,8 @@ static const struct field scenario_task_fields[] = {
 	FIELD(scenario_task, 24, stopping, KIND_BOOL),
 	FIELD(scenario_task, 25, cpus, KIND_STRING, .optional = true),
 	LABELS_FIELD(scenario_task, 26, named_resources),
+	OF_SPEC(27, , priority, KIND_I32),
+	OF_SPEC(28, , never_preempts, KIND_BOOL),
 };
 const struct schema scenario_task_schema = SCHEMA(scenario_task, scenario_task_fields);
 
@@ -93,7 +95,7 @@ static int describe_machine(const struct scenario_node *node, struct node_descri
 	struct offer offer = { .reserved_cpus = node->reserved_cpus, .isolated_cpus = node->isolated_cpus };
 	if ((node->topology != NULL) == (node->cpu_milli > 0))
 		return error_set(err, -EINVAL, "expected either cpu_milli and memory_mib, or topology");
-	uint32_t cpus = howmany(node->cpu_milli, 1000);
+	uint32_t cpus = (uint32_t)howmany((uint64_t)node->cpu_milli, 1000);
 	int r = node->topology ? topology_of_file(node->topology, &offer, ret, err)
 			       : topology_of_count(cpus, &offer, ret, err);
 	ret->withheld_nano_cpus = (cpus * UINT64_C(1000) - node->cpu_milli) * (NANO_PER_CPU / 1000);

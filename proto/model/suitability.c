@@ -85,7 +85,7 @@ const struct taint *barring_taint(const struct profile *profile, const struct no
 	return taint;
 }
 
-uint64_t eviction_time(const struct profile *profile, const struct node *node, uint64_t created_ms,
+uint64_t eviction_time(const struct profile *profile, const struct node *node, uint64_t assigned_ms,
 		       const struct taint **ret_taint)
 {
 	uint64_t earliest_ms = UINT64_MAX;
@@ -94,8 +94,8 @@ uint64_t eviction_time(const struct profile *profile, const struct node *node, u
 		if (taint->effect != EFFECT_NO_EXECUTE || (toleration && toleration->seconds < 0))
 			continue;
 		uint64_t at_ms = toleration
-					 ? MAX(MAX(taint->added_ms, created_ms) + (uint64_t)toleration->seconds * 1000,
-					       created_ms + LEAST_TOLERATED_MS)
+					 ? MAX(MAX(taint->added_ms, assigned_ms) + (uint64_t)toleration->seconds * 1000,
+					       assigned_ms + LEAST_TOLERATED_MS)
 					 : 0;
 		if (at_ms < earliest_ms) {
 			earliest_ms = at_ms;

@@ -16,8 +16,8 @@ uint32_t untolerated_taints(const struct profile *profile, const struct node *no
 			    const struct taint **ret_first);
 /* The first taint that keeps new tasks off, or NULL. */
 const struct taint *barring_taint(const struct profile *profile, const struct node *node);
-/* When a NoExecute taint evicts a task that was made at `created_ms`; UINT64_MAX for never. */
-uint64_t eviction_time(const struct profile *profile, const struct node *node, uint64_t created_ms,
+/* When a NoExecute taint evicts a task that came at `assigned_ms`; UINT64_MAX for never. */
+uint64_t eviction_time(const struct profile *profile, const struct node *node, uint64_t assigned_ms,
 		       const struct taint **ret_taint);
 /* Active, or paused and tolerated. Nothing tolerates a drain. */
 bool availability_allows(const struct profile *profile, const struct node *node);

@@ -35,6 +35,7 @@ static const struct field task_fields[] = {
 	LABELS_FIELD(task, 20, named_resources),
 	FIELD(task, 21, nominated_node, KIND_ID),
 	FIELD(task, 22, victims, KIND_ID, .array = true),
+	FIELD(task, 23, assigned_ms, KIND_TIME),
 };
 const struct schema task_schema = SCHEMA(task, task_fields);
 

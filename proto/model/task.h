@@ -42,6 +42,7 @@ struct task {
 	uint32_t pid;
 	int32_t exit_code;
 	uint64_t created_ms;
+	uint64_t assigned_ms;
 	uint64_t started_ms;
 	uint64_t ended_ms;
 	/* What a slot hands from one task to the next. */

@@ -135,6 +135,7 @@ static void apply_binding(struct applying *applying, struct binding *binding)
 	tables_begin_task_change(task);
 	tables_set_task_node(task, node);
 	task->task.state = TASK_ASSIGNED;
+	task->task.assigned_ms = applying->now_ms;
 	task->task.cpus = TAKE(binding->cpus);
 	labels_set_all(&task->task.named_resources, &binding->named_resources);
 	nominate(&task->task, 0, &(id_array){ 0 });

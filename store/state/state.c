@@ -47,6 +47,14 @@ const struct profile *service_profile(const struct service_info *service)
 	return service->profiles.items[service->profiles.count - 1];
 }
 
+char *task_name(const struct task_info *task)
+{
+	const char *service = task->service->service.name;
+	if (task->task.slot > 0)
+		return xasprintf("%s.%u", service, task->task.slot);
+	return task->node ? xasprintf("%s.%s", service, task->node->node.name) : xstrdup(service);
+}
+
 const char *task_message(const struct task_info *task)
 {
 	bool shares_reason = !task->task.message && task->task.state == TASK_PENDING;

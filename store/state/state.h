@@ -84,6 +84,8 @@ struct manager_record *state_manager(const struct state *state, uint64_t id);
 struct receipt *state_receipt(const struct state *state, uint64_t id);
 
 const struct profile *service_profile(const struct service_info *service);
+/* SERVICE.SLOT, or SERVICE.NODE in a global service. */
+char *task_name(const struct task_info *task);
 /* Its own, or else why its service's tasks wait. May be NULL. */
 const char *task_message(const struct task_info *task);
 bool task_is_on_down_node(const struct task_info *task);

@@ -136,6 +136,18 @@ def test_a_dry_run_changes_nothing_and_foretells_the_deploy(cluster):
     assert cluster.json("task", "ls", "--all") == before
 
 
+def test_a_dry_run_leaves_taint_timers_out_and_says_when_nothing_would_run(cluster):
+    cluster.add_manager()
+    start_fleet(cluster, [{**NODES[0], "taints": [{"key": "sick", "effect": "NoExecute"}]}])
+    stack = write_stack(cluster, """services:
+  brief: {runtime: process, command: x, x-paddock: {tolerations: [{operator: Exists, effect: NoExecute,
+                                                                   tolerationSeconds: 1}]}}
+  nowhere: {runtime: process, command: x, deploy: {mode: global}}""")
+    result = cluster.try_ctl("stack", "deploy", "-c", stack, "s", "--dry-run")
+    assert result.stderr == ""
+    assert "would start 1 task: 1 on n1" in result.stdout and "would run nowhere: no node suits it" in result.stdout
+
+
 def test_a_task_starts_only_after_its_victim_has_exited(small):
     [victim] = create(small, "low", "--publish", 9000, "--stop-grace-period", "50s",
                       script="trap 'echo told' TERM; trap exit USR1; echo up; while :; do sleep 0.05; done")
@@ -175,6 +187,7 @@ def test_wrong_scenarios_and_fleets_are_refused_with_their_line(cluster):
         ({**good, "task": {"tolerations": [{"operator": "Maybe"}]}}, "task.tolerations[0].operator: expected Equal or"),
         ({**good, "placed": [{"node": "n9"}]}, 'placed[0]: expected the name of one of the nodes, not "n9"'),
         ({**good, "nodes": [{"name": "n1", "cpu_mili": 1}]}, 'unknown key; did you mean "cpu_milli"?'),
+        ({**good, "nodes": [{"name": "n1", "cpu_milli": 2**32 - 1}]}, "expected at most 8192 CPUs"),
         ([], "expected one JSON object"),
     ]:
         result = cluster.run("paddock", "simulate", write_lines(cluster, "cases.jsonl", [good, wrong]))

@@ -1,3 +1,4 @@
+#include "manager/scheduler/explain.h"
 #include "tests/unit/world.h"
 
 #define TAKES(memory, priority)                                                                                        \
@@ -5,6 +6,10 @@
 #define MANY(replicas, memory, priority)                                                                               \
 	"deploy: {replicas: " replicas ", resources: {reservations: {memory: " memory                                  \
 	"}}}, x-paddock: {priority: " priority "}"
+
+#define SPREAD_OVER_WEB                                                                                                \
+	"topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, "               \
+	"labelSelector: {matchLabels: {app: web}}}]"
 
 static size_t evictions(void)
 {
@@ -99,13 +104,67 @@ static void a_victim_of_spread_is_waited_for_too(void **state)
 	add_node("n2", "zone=b");
 	taint_node("n2", "closed:NoSchedule");
 	world.agents_stop = false;
-	deploy("high: {labels: [app=web], x-paddock: {priority: 1, topologySpreadConstraints: "
-	       "[{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: "
-	       "web}}}]}}");
+	deploy("high: {labels: [app=web], x-paddock: {priority: 1, " SPREAD_OVER_WEB "}}");
 	assert_waits("high", 1, "waits for 1 evicted task");
 	world.agents_stop = true;
 	settle();
 	assert_layout("high", "1 0");
+}
+
+static void end_first_victim(const char *service)
+{
+	ARRAY_EACH(id, &task_in(service, 1)->task.victims) {
+		const struct task_info *victim = state_task(&world.state, *id);
+		if (victim && !task_has_ended(&victim->task)) {
+			end_task(victim, TASK_SHUTDOWN);
+			return;
+		}
+	}
+	fail_msg("no victim is left");
+}
+
+static void a_victims_successor_keeps_out_of_the_spread_that_it_left(void **state)
+{
+	add_node("n1", "zone=a");
+	deploy("low: {labels: [app=web], deploy: {replicas: 3}}");
+	add_node("n2", "zone=b");
+	taint_node("n2", "closed:NoSchedule");
+	world.agents_stop = false;
+	deploy("high: {labels: [app=web], x-paddock: {priority: 1, " SPREAD_OVER_WEB "}}");
+	end_first_victim("high");
+	assert_contains(service_named("low")->service.waiting_reason, "room in the spread by zone is held for s_high");
+	end_first_victim("high");
+	end_first_victim("high");
+	assert_layout("high", "1 0");
+	assert_layout("low", "3 0");
+	assert_int_equal(evictions(), 3);
+}
+
+static void a_second_eviction_keeps_the_first_victims_on_the_list(void **state)
+{
+	add_node("n1", "zone=a");
+	deploy("low: {labels: [app=web]}");
+	add_node("n2", "zone=b");
+	taint_node("n2", "closed:NoSchedule");
+	deploy("hog: {" TAKES("4G", "0") "}");
+	world.agents_stop = false;
+	deploy("high: {labels: [app=web], deploy: {resources: {reservations: {memory: 4G}}}, x-paddock: {priority: "
+	       "1, " SPREAD_OVER_WEB "}}");
+	deploy("higher: {" TAKES("4G", "2") "}");
+	assert_waits("high", 1, "waits for 2 evicted tasks");
+	end_task(task_in("hog", 1), TASK_SHUTDOWN);
+	assert_int_equal(task_in("high", 1)->task.state, TASK_PENDING);
+}
+
+static void explain_names_the_victims(void **state)
+{
+	add_node("n1", "");
+	deploy("low: {" TAKES("8G", "0") "}, high: {" MANY("0", "1G", "1") "}");
+	SCOPED(explanation, explanation);
+	explain_placement(&world.state, service_profile(service_named("high")), 0, world.now_ms, 1, &explanation);
+	assert_string_equal(explanation.preempts_on, "n1");
+	assert_int_equal(explanation.victims.count, 1);
+	assert_string_equal(explanation.victims.items[0], "s_low.1");
 }
 
 static void twins_each_get_their_own_cpus(void **state)
@@ -167,6 +226,9 @@ int main(void)
 		WORLD_TEST(nobody_is_evicted_in_vain),
 		WORLD_TEST(ports_and_anti_affinity_are_recounted),
 		WORLD_TEST(a_victim_of_spread_is_waited_for_too),
+		WORLD_TEST(a_victims_successor_keeps_out_of_the_spread_that_it_left),
+		WORLD_TEST(a_second_eviction_keeps_the_first_victims_on_the_list),
+		WORLD_TEST(explain_names_the_victims),
 		WORLD_TEST(twins_each_get_their_own_cpus),
 		WORLD_TEST(a_stopping_task_is_waited_for_rather_than_another_evicted),
 		WORLD_TEST(losing_the_node_frees_the_task_to_look_again),

@@ -27,6 +27,52 @@ static void a_taint_bars_and_no_execute_evicts_in_its_time(void **state)
 	assert_layout("always", "1 0");
 }
 
+#define AWHILE "x-paddock: {tolerations: [{key: sick, operator: Exists, effect: NoExecute, tolerationSeconds: 30}]}"
+
+static void a_task_that_a_taint_evicted_does_not_go_back(void **state)
+{
+	add_node("n1", "");
+	deploy("awhile: {" AWHILE "}");
+	add_node("n2", "");
+	taint_node("n1", "sick:NoExecute");
+	deploy("crowd: {deploy: {replicas: 3}}");
+	pass_ms(30000);
+	assert_layout("awhile", "0 1");
+}
+
+static void a_toleration_counts_from_the_tasks_arrival(void **state)
+{
+	add_node("n1", "");
+	taint_node("n1", "sick:NoExecute");
+	set_availability("n1", AVAILABILITY_PAUSE);
+	deploy("awhile: {" AWHILE "}");
+	pass_ms(60000);
+	set_availability("n1", AVAILABILITY_ACTIVE);
+	pass_ms(29999);
+	assert_int_equal(records_of("awhile"), 1);
+	pass_ms(1);
+	assert_int_equal(records_of("awhile"), 2);
+}
+
+static void two_spreads_that_bar_all_nodes_together_are_both_named(void **state)
+{
+	add_node("n1", "zone=a,rack=1");
+	add_node("n2", "zone=a,rack=2");
+	add_node("n3", "zone=b,rack=1");
+	deploy("a: {deploy: {replicas: 2}, x-paddock: {spread: [zone, rack]}}");
+	assert_waits("a", 2, "spread by zone would put 2 in a");
+	assert_waits("a", 2, "or spread by rack would put 2 in 1");
+}
+
+static void a_pods_usual_platform_selector_matches(void **state)
+{
+	add_node("n1", "");
+	deploy("a: {x-paddock: {nodeSelector: {kubernetes.io/os: linux, kubernetes.io/arch: amd64}}},"
+	       "b: {x-paddock: {nodeSelector: {kubernetes.io/arch: arm64}}}");
+	assert_layout("a", "1");
+	assert_layout("b", "0");
+}
+
 static void a_soft_taint_outweighs_a_soft_affinity(void **state)
 {
 	add_node("n1", "disk=ssd");
@@ -216,6 +262,10 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		WORLD_TEST(a_taint_bars_and_no_execute_evicts_in_its_time),
+		WORLD_TEST(a_task_that_a_taint_evicted_does_not_go_back),
+		WORLD_TEST(a_toleration_counts_from_the_tasks_arrival),
+		WORLD_TEST(two_spreads_that_bar_all_nodes_together_are_both_named),
+		WORLD_TEST(a_pods_usual_platform_selector_matches),
 		WORLD_TEST(a_soft_taint_outweighs_a_soft_affinity),
 		WORLD_TEST(a_pause_can_be_tolerated_and_a_drain_cannot),
 		WORLD_TEST(node_affinity_binds_only_at_placement),

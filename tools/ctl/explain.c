@@ -22,12 +22,12 @@ static void write_scores(json_t *candidate, struct buffer *cell)
 
 static void write_reasons(json_t *miss, struct buffer *cell)
 {
-	size_t index;
-	json_t *reason, *reasons = json_object_get(miss, "reasons");
-	json_array_foreach(reasons, index, reason) {
-		buffer_separate(cell, "; ");
-		buffer_add_text(cell, json_string_value(reason));
-	}
+	write_texts(json_object_get(miss, "reasons"), "; ", cell);
+}
+
+static void write_notes(json_t *candidate, struct buffer *cell)
+{
+	write_texts(json_object_get(candidate, "notes"), "; ", cell);
 }
 
 static void print_section(const struct ctl *ctl, const char *title, json_t *rows, const struct column *columns)
@@ -51,6 +51,7 @@ static void print_explanation(const struct ctl *ctl, const struct explanation *e
 		{ "SERVICE TASKS", "service_tasks" },
 		{ "TASKS", "tasks" },
 		{ "SCORES", .write = write_scores },
+		{ "NOTES", .write = write_notes },
 		{ 0 },
 	};
 	if (explanation->waiting > 0)
@@ -60,6 +61,12 @@ static void print_explanation(const struct ctl *ctl, const struct explanation *e
 		print_line("%s has no waiting task; this is for one more", explanation->service);
 	print_line("Nodes that fit: %u of %u%s%s", explanation->feasible, explanation->nodes,
 		   explanation->chosen ? "; it would go to " : "", text_or(explanation->chosen, ""));
+	AUTO_BUFFER struct buffer victims = { 0 };
+	write_texts(json_object_get(json, "victims"), ", ", &victims);
+	if (explanation->preempts_on)
+		print_line("It would fit on %s %s%s", explanation->preempts_on,
+			   victims.size > 0 ? "by evicting " : "once the tasks that are stopping have ended",
+			   buffer_text(&victims));
 	print_section(ctl, "Refused, each node by the first rule that it fails", json_object_get(json, "refused"),
 		      tallies);
 	print_section(ctl, "Nearest misses", json_object_get(json, "misses"), misses);
@@ -140,6 +147,8 @@ static void print_service_preview(const struct service_preview *service)
 	if (service->waiting > 0)
 		print_line("  %u task%s would wait: %s", service->waiting, plural(service->waiting),
 			   text_or(service->reason, ""));
+	else if (service->reason)
+		print_line("  would run nowhere: %s", service->reason);
 }
 
 int ctl_preview(struct ctl *ctl, const struct services_put *put)

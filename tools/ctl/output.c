@@ -25,6 +25,12 @@ void write_task_name(json_t *task, struct buffer *cell)
 		buffer_printf(cell, "%s.%s", row_text(task, "service"), row_text(task, "node"));
 }
 
+void write_texts(json_t *list, const char *separator, struct buffer *cell)
+{
+	for (size_t i = 0; i < json_array_size(list); i++)
+		buffer_printf(cell, "%s%s", i > 0 ? separator : "", json_string_value(json_array_get(list, i)));
+}
+
 static void print_json(json_t *json, size_t flags)
 {
 	json_dumpf(json, stdout, flags | JSON_REAL_PRECISION(15) | (isatty(STDOUT_FILENO) ? JSON_ENSURE_ASCII : 0));

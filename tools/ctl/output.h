@@ -22,3 +22,4 @@ const char *row_text(json_t *row, const char *field);
 json_int_t row_number(json_t *row, const char *field);
 /* SERVICE.SLOT, or SERVICE.NODE in a global service. */
 void write_task_name(json_t *task, struct buffer *cell);
+void write_texts(json_t *list, const char *separator, struct buffer *cell);

@@ -17,7 +17,9 @@ static uint32_t score_of(const struct candidate *candidate, const char *name)
 
 static json_t *answer(const char *name, const struct state *state, const struct explanation *explanation)
 {
-	json_t *feasible = json_array(), *scores = json_object(), *refused = json_object();
+	json_t *feasible = json_array(), *scores = json_object(), *refused = json_object(), *victims = json_array();
+	ARRAY_EACH(victim, &explanation->victims)
+		json_array_append_new(victims, json_string(*victim));
 	for (size_t i = 0; i < COUNT_OF(score_names); i++) {
 		json_t *by_node = json_object();
 		ARRAY_EACH(candidate, &explanation->candidates)
@@ -30,8 +32,9 @@ static json_t *answer(const char *name, const struct state *state, const struct 
 			json_array_append_new(feasible, json_string(node->node.name));
 	ARRAY_EACH(miss, &explanation->misses)
 		json_object_set_new(refused, miss->node, json_string(miss->reasons.items[0]));
-	return json_pack("{s:s,s:o,s:o,s:s?,s:o}", "name", name, "feasible", feasible, "scores", scores, "chosen",
-			 explanation->chosen, "refused", refused);
+	return json_pack("{s:s,s:o,s:o,s:s?,s:o,s:s?,s:o}", "name", name, "feasible", feasible, "scores", scores,
+			 "chosen", explanation->chosen, "refused", refused, "preempts_on", explanation->preempts_on,
+			 "victims", victims);
 }
 
 int simulate_scenario(json_t *given, json_t **ret, struct error *err)

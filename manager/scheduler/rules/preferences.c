@@ -76,6 +76,20 @@ static int compare(const void *self, const struct site *a, const struct site *b)
 	return 0;
 }
 
+static void remark(const void *self, const struct site *site, struct buffer *out)
+{
+	const struct tree *tree = self;
+	ARRAY_EACH(level, &tree->levels) {
+		int domain = level->domains.of_site[site->index];
+		buffer_separate(out, ", ");
+		if (domain == NO_DOMAIN)
+			buffer_printf(out, "no label %s", preference_label(level->domains.key));
+		else
+			buffer_printf(out, "%d in %s %s", level->load[level->branch_of_site[site->index]],
+				      preference_label(level->domains.key), level->domains.names.items[domain]);
+	}
+}
+
 static void note(void *self, const struct site *site, const struct profile *profile, struct presence change)
 {
 	const struct tree *tree = self;
@@ -95,4 +109,5 @@ static void release(void *self)
 	free(tree);
 }
 
-const struct rule preferences_rule = { "preferences", prepare, .compare = compare, .note = note, .release = release };
+const struct rule preferences_rule = { "preferences",    prepare,      .compare = compare,
+				       .remark = remark, .note = note, .release = release };

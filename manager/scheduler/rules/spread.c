@@ -51,12 +51,6 @@ static void find_least(struct spread *spread)
 			spread->least = MIN(spread->least, spread->active[domain]);
 }
 
-/* An empty selector matches everything, and yet counts nothing. */
-static bool counts(const struct spread *spread, const struct profile *profile)
-{
-	return spread->term->matcher.requirements.count > 0 && matcher_matches(&spread->term->matcher, profile);
-}
-
 static void add_tasks(struct spread *spread, const struct site *site, struct presence change)
 {
 	if (spread->site_counts[site->index]) {
@@ -76,7 +70,7 @@ static void count_residents(const struct spreads *self, struct spread *spread)
 		spread->is_eligible[domain_of(spread, site)] = true;
 	}
 	TABLE_EACH(cohort, round_cohorts(round))
-		if (counts(spread, cohort->profile))
+		if (spread_counts(spread->term, cohort->profile))
 			SITES_EACH(site, round, cohort->sites)
 				add_tasks(spread, site, site_presence(site, cohort->profile));
 	find_least(spread);
@@ -107,7 +101,7 @@ static void note(void *data, const struct site *site, const struct profile *prof
 {
 	struct spreads *self = data;
 	ARRAY_EACH(spread, &self->all) {
-		if (counts(spread, profile)) {
+		if (spread_counts(spread->term, profile)) {
 			add_tasks(spread, site, change);
 			find_least(spread);
 		}
@@ -152,27 +146,38 @@ static bool filter(const void *self, const struct site *site)
 	return !first_missing_label(self, site) && !first_skewed(self, site);
 }
 
-static void explain(const void *self, const site_array *refused, struct buffer *out)
+static void explain_skew(const struct spread *spread, const struct site *site, struct buffer *out)
 {
-	const struct site *skewed = NULL, *bare = NULL;
-	ARRAY_EACH(site, refused) {
-		const struct site **first = first_missing_label(self, *site) ? &bare : &skewed;
-		*first = *first ? *first : *site;
+	buffer_separate(out, ", or ");
+	buffer_printf(out, "spread by %s would put %d in %s against ", spread->domains->key,
+		      tasks_at(spread, site) + spread->matches_us,
+		      spread->domains->names.items[domain_of(spread, site)]);
+	if (spread->eligible < spread->term->min_domains)
+		buffer_printf(out, "0, as there are %u of minDomains %u", spread->eligible, spread->term->min_domains);
+	else
+		buffer_printf(out, "%d in the emptiest", spread->least);
+	buffer_printf(out, ", above max_skew %u", spread->term->max_skew);
+}
+
+/* A clause for each rule that is to blame on some node, as two of them may bar all nodes only together. */
+static void explain(const void *data, const site_array *refused, struct buffer *out)
+{
+	const struct spreads *self = data;
+	ARRAY_EACH(spread, &self->all) {
+		const struct site *skewed = NULL;
+		bool is_missing = false;
+		ARRAY_EACH(site, refused) {
+			is_missing |= first_missing_label(self, *site) == spread;
+			if (!skewed && !first_missing_label(self, *site) && first_skewed(self, *site) == spread)
+				skewed = *site;
+		}
+		if (skewed)
+			explain_skew(spread, skewed, out);
+		if (is_missing) {
+			buffer_separate(out, ", or ");
+			buffer_printf(out, "no label %s to spread by", spread->domains->key);
+		}
 	}
-	if (skewed) {
-		const struct spread *spread = first_skewed(self, skewed);
-		buffer_printf(out, "spread by %s would put %d in %s against ", spread->domains->key,
-			      tasks_at(spread, skewed) + spread->matches_us,
-			      spread->domains->names.items[domain_of(spread, skewed)]);
-		if (spread->eligible < spread->term->min_domains)
-			buffer_printf(out, "0, as there are %u of minDomains %u", spread->eligible,
-				      spread->term->min_domains);
-		else
-			buffer_printf(out, "%d in the emptiest", spread->least);
-		buffer_printf(out, ", above max_skew %u%s", spread->term->max_skew, bare ? ", or " : "");
-	}
-	if (bare)
-		buffer_printf(out, "no label %s to spread by", first_missing_label(self, bare)->domains->key);
 }
 
 const struct rule spread_rule = { "spread", prepare_hard, filter, explain, .note = note, .release = release };

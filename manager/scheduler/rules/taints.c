@@ -24,7 +24,22 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 	buffer_printf(out, "%s is not tolerated", others ? " or another" : "");
 }
 
-const struct rule taints_rule = { "taints", prepare, filter, explain };
+/* Otherwise a task that a taint evicted would go straight back, to the node that it has just left emptiest. */
+static uint32_t drawback(const void *self, const struct site *site)
+{
+	const struct batch *batch = self;
+	const struct taint *taint;
+	bool is_timed =
+		site->node->taints.count > 0 && eviction_time(batch->profile, site->node, 0, &taint) != UINT64_MAX;
+	return is_timed ? DRAWBACK_EVICTED_SOON : 0;
+}
+
+static void remark(const void *self, const struct site *site, struct buffer *out)
+{
+	buffer_add_text(out, drawback(self, site) > 0 ? "its taint is tolerated only for a time" : "");
+}
+
+const struct rule taints_rule = { "taints", prepare, filter, explain, .drawback = drawback, .remark = remark };
 
 static uint32_t discouragements(const struct batch *batch, const struct site *site)
 {

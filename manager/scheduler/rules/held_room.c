@@ -1,0 +1,64 @@
+/*
+ * Room that is held under a hard spread is a place in a domain's count. A task of lower priority that the spread
+ * counts would take that place, and be evicted for it again, without end.
+ */
+#include "manager/scheduler/rule.h"
+
+struct held_domain {
+	const struct domains *domains;
+	int domain;
+	const struct profile *holder;
+};
+typedef ARRAY(struct held_domain) held_domain_array;
+
+static void hold(held_domain_array *all, struct held_domain wanted)
+{
+	ARRAY_EACH(held, all)
+		if (held->domains == wanted.domains && held->domain == wanted.domain)
+			return;
+	ARRAY_PUSH(all, wanted);
+}
+
+static void *prepare(struct batch *batch)
+{
+	held_domain_array all = { 0 };
+	ARRAY_EACH(promise, &batch->round->promises) {
+		ARRAY_EACH(term, &promise->profile->spreads) {
+			if (term->soft || promise->profile->spec.priority <= batch->spec->priority ||
+			    !spread_counts(term, batch->profile))
+				continue;
+			const struct domains *domains = round_domains(batch->round, term->topology_key);
+			hold(&all,
+			     (struct held_domain){ domains, domains->of_site[promise->site->index], promise->profile });
+		}
+	}
+	return all.count > 0 ? xmemdup(&all, sizeof(all)) : NULL;
+}
+
+static const struct held_domain *held_at(const held_domain_array *all, const struct site *site)
+{
+	ARRAY_EACH(held, all)
+		if (held->domains->of_site[site->index] == held->domain)
+			return held;
+	return NULL;
+}
+
+static bool filter(const void *self, const struct site *site)
+{
+	return !held_at(self, site);
+}
+
+static void explain(const void *self, const site_array *refused, struct buffer *out)
+{
+	const struct held_domain *held = held_at(self, refused->items[0]);
+	buffer_printf(out, "room in the spread by %s is held for %s", held->domains->key,
+		      labels_get(&held->holder->labels, SERVICE_LABEL));
+}
+
+static void release(void *self)
+{
+	array_clear(self);
+	free(self);
+}
+
+const struct rule held_room_rule = { "held-room", prepare, filter, explain, .release = release };
