@@ -1,13 +1,18 @@
 #include "agent/agent.h"
 
+#include "agent/metrics.h"
 #include "agent/task/logs.h"
 #include "agent/task/runner.h"
+#include "agent/task/verify.h"
 #include "agent/uplink.h"
 #include "proto/base/files.h"
 #include "proto/base/log.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/wire/join.h"
+
+/* The wait between two rounds of repairs grows with what a round costs, so that an idle agent stays cheap. */
+enum { LEAST_PATROL_MS = 2000, MOST_PATROL_MS = 10000, REST_PER_WORK = 400 };
 
 struct agent {
 	const struct agent_options *options;
@@ -20,7 +25,8 @@ struct agent {
 	struct uplink uplink;
 	bool was_removed, is_emptying;
 	uv_prepare_t stepper;
-	uv_timer_t waker;
+	uv_timer_t waker, patrol;
+	char *fingerprint;
 	uv_signal_t signals[2];
 };
 
@@ -66,24 +72,101 @@ static int load_identity(struct agent *agent, struct error *err)
 	return identity_draft(options->data_dir, &agent->identity, err);
 }
 
-static int describe(struct agent *agent, struct error *err)
+static bool has_siblings(const struct node_description *machine)
+{
+	ARRAY_EACH(cpu, &machine->cpus)
+		if (cpu->core != cpu->index)
+			return true;
+	return false;
+}
+
+static int describe(const struct agent *agent, bool is_again, struct node_description *ret, struct error *err)
 {
 	const struct agent_options *options = agent->options;
-	struct node_description *description = &agent->description;
-	int r = node_discover(&options->offer, description, err);
+	struct offer offer = options->offer;
+	offer.is_lenient = is_again;
+	int r = node_discover(&offer, &options->devices, ret, err);
 	if (r < 0)
 		return r;
-	labels_set_all(&description->labels, &options->labels);
+	labels_set_all(&ret->labels, &options->labels);
 	ARRAY_EACH(resource, &options->resources)
-		schema_copy(&offered_resource_schema, ARRAY_ADD(&description->resources), resource);
-	text_replace(&description->address, options->advertise);
+		schema_copy(&offered_resource_schema, ARRAY_ADD(&ret->resources), resource);
+	text_replace(&ret->address, is_again ? agent->description.address : options->advertise);
+	ret->enforcement = agent->cgroups.enforcement;
+	ret->limits_hugepages = agent->cgroups.limits_hugepages;
+	ret->core_sched = (int)cookies_probe(&linux_cookies, has_siblings(ret));
+	return node_description_check(ret, err);
+}
+
+static void warn_of_isolated(const struct agent *agent)
+{
+	AUTO_CPUSET hwloc_bitmap_t isolated = description_cpus(&agent->description, CPU_ISOLATED);
+	AUTO_FREE char *list = cpuset_text(isolated);
+	if (*list)
+		log_warning("offering the isolated CPUs %s; the kernel does not balance threads over them, so tasks "
+			    "must pin their own",
+			    list);
+	else if (agent->options->offer.offered_isolated)
+		log_warning("--offer-isolated offers nothing: no CPU of this node is isolated by isolcpus= and not "
+			    "reserved");
+}
+
+static int look_around(struct agent *agent, struct error *err)
+{
 	AUTO_KEY EVP_PKEY *key = must_have(key_from_pem(agent->identity.key));
 	struct error why_not;
 	cgroups_open(&agent->cgroups, key_id(key), &why_not);
-	description->enforcement = agent->cgroups.enforcement;
-	if (description->enforcement == ENFORCEMENT_AFFINITY)
+	agent->fingerprint = node_fingerprint(agent->options->devices.count > 0);
+	int r = describe(agent, false, &agent->description, err);
+	if (r < 0)
+		return r;
+	if (agent->cgroups.enforcement == ENFORCEMENT_AFFINITY)
 		log_warning("using CPU affinity alone, and taking no tasks with limits: %s", why_not.message);
-	return node_description_check(description, err);
+	warn_of_isolated(agent);
+	return 0;
+}
+
+/* The managers replace the tasks whose CPUs or devices are gone. */
+static void look_again(struct agent *agent)
+{
+	AUTO_FREE char *fingerprint = node_fingerprint(agent->options->devices.count > 0);
+	if (text_equal(fingerprint, agent->fingerprint))
+		return;
+	SCOPED(node_description, now);
+	struct error err;
+	int r = describe(agent, true, &now, &err);
+	text_replace(&agent->fingerprint, fingerprint);
+	if (r < 0)
+		log_warning("this machine has changed, and cannot be read again: %s", err.message);
+	if (r < 0 || schema_equal(&node_description_schema, &now, &agent->description))
+		return;
+	struct node_description before = agent->description;
+	agent->description = now;
+	now = before;
+	log_info("this machine has changed; it now has %zu CPU%s and offers %zu device%s",
+		 agent->description.cpus.count, plural(agent->description.cpus.count), agent->description.devices.count,
+		 plural(agent->description.devices.count));
+	cgroups_refresh(&agent->cgroups);
+	agent->runner.machine_has_changed = true;
+	uplink_describe(&agent->uplink);
+}
+
+static uint64_t cpu_time_us(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+}
+
+static void on_patrol(uv_timer_t *timer)
+{
+	struct agent *agent = timer->data;
+	look_again(agent);
+	runner_step(&agent->runner);
+	uint64_t began_us = cpu_time_us();
+	runner_repair(&agent->runner);
+	uint64_t rest_ms = (cpu_time_us() - began_us) * REST_PER_WORK / 1000;
+	uv_timer_start(timer, on_patrol, MIN(MAX(rest_ms, LEAST_PATROL_MS), MOST_PATROL_MS), 0);
 }
 
 static int enrol(struct agent *agent, struct error *err)
@@ -111,6 +194,11 @@ static int read_log(void *agent, const struct log_request *request, struct log_c
 	return task ? log_read(task->directory, request, ret, err) : 0;
 }
 
+static int verify(void *agent, uint64_t task, struct verification *ret, struct error *err)
+{
+	return task_verify(&((struct agent *)agent)->runner, task, ret, err);
+}
+
 static void on_removed(void *agent)
 {
 	((struct agent *)agent)->was_removed = true;
@@ -118,7 +206,7 @@ static void on_removed(void *agent)
 
 static int connect_to_cluster(struct agent *agent, struct error *err)
 {
-	static const struct uplink_events events = { assign, report, read_log, on_removed };
+	static const struct uplink_events events = { assign, report, read_log, verify, on_removed };
 	int r = tls_for_member(&agent->identity, &agent->tls, err);
 	if (r < 0)
 		return r;
@@ -134,6 +222,9 @@ static int connect_to_cluster(struct agent *agent, struct error *err)
 					 &agent->description,
 					 agent->options->advertise != NULL };
 	uplink_start(&agent->uplink);
+	uv_timer_init(agent->loop, &agent->patrol);
+	agent->patrol.data = agent;
+	uv_timer_start(&agent->patrol, on_patrol, LEAST_PATROL_MS, 0);
 	log_info("agent with %zu CPU%s and %s, enforcing by %s", agent->description.cpus.count,
 		 plural(agent->description.cpus.count), size_text(agent->description.memory_bytes).text,
 		 enum_name(enforcement_names, agent->description.enforcement));
@@ -182,7 +273,9 @@ int agent_run(const struct agent_options *options, struct error *err)
 	if (r == 0)
 		r = load_identity(&agent, err);
 	if (r == 0 && !options->only_stop_tasks)
-		r = describe(&agent, err);
+		r = look_around(&agent, err);
+	if (r == 0 && options->metrics && !options->only_stop_tasks)
+		r = metrics_serve(agent.loop, options->metrics, agent_metrics_write, &agent.runner, err);
 	if (r == 0)
 		r = serve(&agent, err);
 	cgroups_close(&agent.cgroups);

@@ -15,6 +15,8 @@ struct agent_options {
 	struct offer offer;
 	bool only_stop_tasks;
 	offered_resource_array resources;
+	string_array devices; /* RESOURCE=MATCH */
+	const char *metrics;  /* may be NULL */
 };
 
 /* Returns when told to stop, which leaves the tasks running, or once the node is removed and they are gone. */

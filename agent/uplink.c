@@ -82,16 +82,19 @@ static int on_ready(void *owner, struct rpc *rpc, struct error *err)
 static void on_call(void *owner, struct call *call)
 {
 	const struct uplink *uplink = owner;
-	if (call->method != METHOD_READ_LOG) {
-		call_fail(call, -EINVAL, "an agent does not answer %s", method_find(call->method)->name);
-		return;
-	}
 	SCOPED(log_chunk, chunk);
+	SCOPED(verification, verification);
 	struct error err;
-	if (uplink->events->read_log(uplink->owner, call->request, &chunk, &err) < 0)
-		call_fail(call, -EIO, "%s", err.message);
+	int r = error_set(&err, -EINVAL, "an agent does not answer %s", method_find(call->method)->name);
+	if (call->method == METHOD_READ_LOG)
+		r = uplink->events->read_log(uplink->owner, call->request, &chunk, &err) < 0 ? -EIO : 0;
+	if (call->method == METHOD_READ_KERNEL)
+		r = uplink->events->verify(uplink->owner, ((struct task_request *)call->request)->task, &verification,
+					   &err);
+	if (r < 0)
+		call_fail(call, r, "%s", err.message);
 	else
-		call_reply(call, &chunk);
+		call_reply(call, call->method == METHOD_READ_LOG ? (void *)&chunk : &verification);
 }
 
 static void candidates(const struct uplink *uplink, string_array *ret)
@@ -161,4 +164,11 @@ void uplink_step(struct uplink *uplink)
 	uplink->events->report(uplink->owner, false, &report);
 	if (report.statuses.count > 0)
 		rpc_notify(uplink->rpc, METHOD_REPORT, &report);
+}
+
+void uplink_describe(struct uplink *uplink)
+{
+	/* Otherwise the next session begins with it. */
+	if (uplink->in_session && rpc_is_ready(uplink->rpc))
+		rpc_notify(uplink->rpc, METHOD_REPORT, &(struct node_report){ .description = uplink->description });
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/model/messages.h"
+#include "proto/model/verification.h"
 #include "proto/model/views.h"
 #include "proto/wire/rpc.h"
 
@@ -11,6 +12,7 @@ struct uplink_events {
 	/* Adds the statuses that were not reported yet, or all of them. */
 	void (*report)(void *owner, bool all, struct node_report *report);
 	int (*read_log)(void *owner, const struct log_request *request, struct log_chunk *ret, struct error *err);
+	int (*verify)(void *owner, uint64_t task, struct verification *ret, struct error *err);
 	/* The node is no longer part of the cluster, and the uplink has stopped. */
 	void (*removed)(void *owner);
 };
@@ -38,3 +40,5 @@ struct uplink {
 void uplink_start(struct uplink *uplink);
 /* Sends the statuses that have changed. */
 void uplink_step(struct uplink *uplink);
+/* Sends the description again. */
+void uplink_describe(struct uplink *uplink);

@@ -4,10 +4,13 @@
 
 #include "proto/model/node.h"
 
+/* The order of the roots on v1. The last may be missing. */
+enum v1_controller { V1_CPUSET, V1_MEMORY, V1_CPU, V1_HUGETLB };
+
 struct cgroups {
 	int enforcement;
-	string_array roots; /* cpuset, memory and cpu on v1; one for all on v2; none for affinity alone */
-	char *all_cpus, *all_mems;
+	string_array roots; /* one for all controllers on v2; none for affinity alone */
+	bool limits_hugepages;
 };
 
 /* Never fails: without cgroups of our own the enforcement is affinity, and `why_not` says why. */
@@ -17,13 +20,17 @@ void cgroups_close(const struct cgroups *cgroups);
 
 /* A task's cgroup is one directory a root. The first has its cpuset. */
 void cgroup_paths(const struct cgroups *cgroups, uint64_t task, string_array *ret);
-int cgroup_make(const struct cgroups *cgroups, const string_array *paths, const char *cpus,
-		const struct resources *limits, struct error *err);
+int cgroup_make(const struct cgroups *cgroups, const string_array *paths, struct error *err);
+/* On v1 a CPU that was offline does not come back to our cpuset by itself, and so cannot be given to tasks. */
+void cgroups_refresh(const struct cgroups *cgroups);
 /* The file through which a process with one thread enters. */
 char *cgroup_door(const struct cgroups *cgroups, const char *path);
 
 /* These need only the paths, so they work on the cgroups of an earlier run too. */
-int cgroup_set_cpus(const string_array *paths, const char *cpus, struct error *err);
+void cgroup_members(const string_array *paths, id_array *pids);
+/* Whether the process is in them, or beneath them. */
+bool cgroup_holds(const string_array *paths, pid_t pid);
+void cgroup_admit(const string_array *paths, pid_t pid);
 bool cgroup_saw_oom_kill(const string_array *paths);
 /* Kills what is in it. Returns true once it is gone; until then, call it again. */
 bool cgroup_destroy(const string_array *paths);

@@ -32,20 +32,43 @@ static id_array descendants_of(const process_array *processes, pid_t ancestor)
 	return found;
 }
 
-void process_bind(pid_t pid, hwloc_const_bitmap_t cpus)
-{
-	AUTO_FREE char *directory = xasprintf("/proc/%d/task", pid);
-	AUTO(string_array_clear) string_array threads = { 0 };
-	directory_list(directory, &threads);
-	ARRAY_EACH(thread, &threads)
-		cpuset_bind_thread((pid_t)strtol(*thread, NULL, 10), cpus);
-}
-
-void tree_bind(const process_array *processes, pid_t ancestor, hwloc_const_bitmap_t cpus)
+process_array tree_processes(const process_array *processes, pid_t ancestor, const id_array *others)
 {
 	AUTO_ARRAY id_array pids = descendants_of(processes, ancestor);
-	ARRAY_EACH(pid, &pids)
-		process_bind((pid_t)*pid, cpus);
+	ARRAY_EACH(pid, others)
+		ARRAY_PUSH(&pids, *pid);
+	id_array_make_set(&pids);
+	process_array found = { 0 };
+	ARRAY_EACH(process, processes)
+		if (id_set_has(&pids, (uint64_t)process->id.pid) && !(process->is_zombie && process->threads == 1))
+			ARRAY_PUSH(&found, *process);
+	return found;
+}
+
+void process_threads(struct process_id process, thread_array *ret)
+{
+	AUTO_FREE char *directory = xasprintf("/proc/%d/task", process.pid);
+	AUTO(string_array_clear) string_array names = { 0 };
+	directory_list(directory, &names);
+	ARRAY_EACH(name, &names)
+		*ARRAY_ADD(ret) = (struct thread){ process, (pid_t)strtol(*name, NULL, 10) };
+}
+
+/* In this order: the start time then shows that the directory was that very process's. */
+bool thread_is_alive(struct thread thread)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/task/%d", thread.process.pid, thread.tid);
+	struct process now;
+	return file_exists(path) && process_read(thread.process.pid, &now) &&
+	       now.id.start_time == thread.process.start_time;
+}
+
+void process_bind(pid_t pid, hwloc_const_bitmap_t cpus)
+{
+	AUTO_ARRAY thread_array threads = { 0 };
+	process_threads((struct process_id){ pid }, &threads);
+	ARRAY_EACH(thread, &threads)
+		cpuset_bind_thread(thread->tid, cpus);
 }
 
 static bool has_in_environment(pid_t pid, const char *assignment)

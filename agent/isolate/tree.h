@@ -1,4 +1,4 @@
-/* A task's processes, found through /proc, for when there is no cgroup to hold them. */
+/* A task's processes and threads, found through /proc. */
 #pragma once
 
 #include "agent/shim/process.h"
@@ -6,11 +6,20 @@
 
 typedef ARRAY(struct process) process_array;
 
+/* A thread is named with its process, as its own number may have been given to another. */
+struct thread {
+	struct process_id process;
+	pid_t tid;
+};
+typedef ARRAY(struct thread) thread_array;
+
 process_array processes_now(void);
+/* Those of `processes` that descend from `ancestor`, or are among `others`, and have not exited. */
+process_array tree_processes(const process_array *processes, pid_t ancestor, const id_array *others);
+void process_threads(struct process_id process, thread_array *ret);
+bool thread_is_alive(struct thread thread);
 /* Sets the affinity of every thread of one process. */
 void process_bind(pid_t pid, hwloc_const_bitmap_t cpus);
-/* The same for all that descend from `ancestor`. */
-void tree_bind(const process_array *processes, pid_t ancestor, hwloc_const_bitmap_t cpus);
 /*
  * Kills a task that lost its shim: its session, its descendants, and whatever has `mark` (NAME=VALUE) in its
  * environment. Returns true once none is left.

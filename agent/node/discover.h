@@ -3,5 +3,8 @@
 
 #include "proto/model/topology.h"
 
-/* Fills in the platform, CPUs and memory. Only what our own cpuset allows is offered, and no isolated CPU. */
-int node_discover(const struct offer *offer, struct node_description *ret, struct error *err);
+/* Fills in the platform, CPUs, memory, hugepages and devices. Only what our own cpuset allows is offered. */
+int node_discover(const struct offer *offer, const string_array *devices, struct node_description *ret,
+		  struct error *err);
+/* Cheap to read, and different once discovery would find something else: CPUs, cpuset, memory, hugepages or devices. */
+char *node_fingerprint(bool with_devices);

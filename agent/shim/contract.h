@@ -20,8 +20,9 @@ enum {
 enum order {
 	ORDER_ARGUMENT = 'a',
 	ORDER_ENVIRONMENT = 'e',
-	ORDER_CGROUP = 'c', /* a file to write "0" to */
-	ORDER_CPU = 'p',    /* one CPU of the affinity; with none, all that the cpuset allows */
+	ORDER_CGROUP = 'c',      /* a file to write "0" to */
+	ORDER_CPU = 'p',         /* one CPU of the affinity; with none, all that the cpuset allows */
+	ORDER_MEMORY_NODE = 'm', /* one of those to bind its memory to, where no cpuset does */
 	ORDER_DIRECTORY = 'd',
 	ORDER_UID = 'u',
 	ORDER_GID = 'g',

@@ -7,7 +7,8 @@ struct process {
 	struct process_id id;
 	pid_t parent;
 	pid_t session;
-	bool is_zombie;
+	bool is_zombie; /* its first thread is; others may live on */
+	int threads;
 };
 
 bool process_read(pid_t pid, struct process *ret);

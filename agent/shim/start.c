@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <limits.h>
+#include <linux/mempolicy.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,6 +13,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -93,6 +96,20 @@ static void isolate(const struct orders *orders)
 		give_up("move to", "its CPUs");
 }
 
+static void bind_memory(const struct orders *orders)
+{
+	enum { MOST_NODES = 1024 };
+	unsigned long mask[MOST_NODES / LONG_BIT] = { 0 };
+	EACH_ORDER(node, ORDER_MEMORY_NODE) {
+		unsigned long index = strtoul(node, NULL, 10) % MOST_NODES;
+		mask[index / LONG_BIT] |= 1UL << index % LONG_BIT;
+	}
+	/* The kernel reads one bit fewer than it is told. */
+	if (next_order(orders, ORDER_MEMORY_NODE, NULL) &&
+	    syscall(SYS_set_mempolicy, MPOL_BIND, mask, MOST_NODES + 1) < 0)
+		give_up("bind", "its memory");
+}
+
 static void drop_privileges(const struct orders *orders)
 {
 	const char *user = next_order(orders, ORDER_UID, NULL);
@@ -134,6 +151,7 @@ __attribute__((noreturn)) static void become_task(const struct orders *orders, c
 	if (setsid() < 0 || dup2(outputs[0], STDOUT_FILENO) < 0 || dup2(outputs[1], STDERR_FILENO) < 0)
 		give_up("set up", "its output");
 	isolate(orders);
+	bind_memory(orders);
 	drop_privileges(orders);
 	const char *directory = next_order(orders, ORDER_DIRECTORY, NULL);
 	if (directory && chdir(directory) < 0)

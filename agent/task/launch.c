@@ -38,7 +38,7 @@ static void add_resource_variables(label_array *variables, const struct task_lau
 		AUTO_FREE char *count = xasprintf("%u", resource->count);
 		for (char *at = name; *at; at++)
 			*at = (char)toupper((unsigned char)*at);
-		labels_set(variables, name, text_or(labels_get(&task->named_resources, resource->kind), count));
+		labels_set(variables, name, text_or(labels_get(&task->held.named_resources, resource->kind), count));
 	}
 }
 
@@ -56,7 +56,12 @@ static void order_environment(struct buffer *orders, const struct launch *launch
 	labels_set(&variables, "PADDOCK_SERVICE", launch->task->service);
 	labels_set(&variables, "PADDOCK_SLOT", slot);
 	labels_set(&variables, TASK_ID_VARIABLE, id_text(launch->id).text);
-	labels_set(&variables, "PADDOCK_CPUS", launch->task->cpus);
+	labels_set(&variables, "PADDOCK_CPUS", text_or(launch->task->held.cpus, ""));
+	labels_set(&variables, "PADDOCK_MEMS", text_or(launch->task->held.mems, ""));
+	ARRAY_EACH(of_resource, &launch->task->held.devices) {
+		AUTO_FREE char *name = device_variable(of_resource->key);
+		labels_set(&variables, name, of_resource->value);
+	}
 	ARRAY_EACH(variable, &variables) {
 		AUTO_FREE char *text = xasprintf("%s=%s", variable->key, variable->value);
 		order_text(orders, ORDER_ENVIRONMENT, text);
@@ -69,9 +74,14 @@ static void order_isolation(struct buffer *orders, const struct launch *launch)
 		AUTO_FREE char *door = cgroup_door(launch->cgroups, *path);
 		order_text(orders, ORDER_CGROUP, door);
 	}
-	AUTO_CPUSET hwloc_bitmap_t affinity = cpuset_of(launch->cgroup_paths->count == 0 ? launch->cpus : "");
+	if (launch->cgroup_paths->count > 0)
+		return;
+	AUTO_CPUSET hwloc_bitmap_t affinity = cpuset_of(launch->confinement->cpus);
+	AUTO_CPUSET hwloc_bitmap_t nodes = cpuset_of(launch->binds_memory ? launch->confinement->mems : "");
 	CPUS_EACH(cpu, affinity)
 		order_number(orders, ORDER_CPU, (uint64_t)cpu);
+	CPUS_EACH(node, nodes)
+		order_number(orders, ORDER_MEMORY_NODE, (uint64_t)node);
 }
 
 static int write_orders(struct buffer *orders, const struct launch *launch, struct error *err)
@@ -129,16 +139,19 @@ static int spawn_shim(const struct launch *launch, const int fds[3], pid_t *ret)
 int launch_task(const struct launch *launch, pid_t *ret_shim, int *ret_started, struct error *err)
 {
 	AUTO_BUFFER struct buffer orders = { 0 };
-	struct resources limits = launch->task->spec.limits;
-	if (!text_is_empty(launch->task->cpus))
-		limits.nano_cpus = 0; /* its CPUs are the limit; a quota would only add stalls */
-	if (text_is_empty(launch->cpus))
+	const struct confinement *confinement = launch->confinement;
+	if (text_is_empty(confinement->cpus))
 		return error_set(err, -EINVAL, "this node has no shared CPU left");
+	if (launch->cgroup_paths->count == 0 &&
+	    (confinement->limits.memory_bytes > 0 || (confinement->limits.nano_cpus > 0 && !confinement->is_exclusive)))
+		return error_set(err, -EPERM, "cannot keep its limits without cgroups");
 	int r = write_orders(&orders, launch, err);
 	if (r == 0)
 		r = directory_make(launch->directory, err);
 	if (r == 0)
-		r = cgroup_make(launch->cgroups, launch->cgroup_paths, launch->cpus, &limits, err);
+		r = cgroup_make(launch->cgroups, launch->cgroup_paths, err);
+	if (r == 0)
+		r = confine(launch->cgroup_paths, confinement, NULL, err);
 	if (r < 0)
 		return r;
 

@@ -1,7 +1,7 @@
 /* Starting a process task under a shim. */
 #pragma once
 
-#include "agent/isolate/cgroups.h"
+#include "agent/isolate/confine.h"
 #include "proto/model/messages.h"
 
 #define TASK_ID_VARIABLE "PADDOCK_TASK"
@@ -15,7 +15,8 @@ struct launch {
 	const char *directory;
 	const struct cgroups *cgroups;
 	const string_array *cgroup_paths;
-	const char *cpus; /* its own, or the shared pool */
+	const struct confinement *confinement;
+	bool binds_memory; /* to fewer NUMA nodes than there are */
 };
 
 /* Makes the task's directory and cgroup, and starts its shim. `*ret_started` reaches its end once the shim has tried.

@@ -167,7 +167,9 @@ static int open_pidfd(pid_t pid)
 void local_task_watch(struct local_task *task, uv_loop_t *loop, pid_t shim, int started_fd)
 {
 	schema_free(&task_launch_schema, TAKE(task->launch));
-	task->shim.shim.pid = shim;
+	struct process started = { { shim } };
+	process_read(shim, &started);
+	task->shim.shim = started.id;
 	task->start_watch = watch_start(loop, started_fd, on_started, task);
 	supervise(task, loop, open_pidfd(shim));
 }
@@ -228,6 +230,7 @@ bool local_task_poll(struct local_task *task, uv_loop_t *loop)
 		find_shim(task, loop);
 	/* The end is reported only now, because it frees the task's ports and CPUs for another. */
 	if (task->phase == PHASE_CLEARING && clear_leftovers(task)) {
+		schema_clear(&task_status_schema, &task->status);
 		task->status = task->ending;
 		task->ending = (struct task_status){ 0 };
 		task->is_reported = false;
@@ -237,4 +240,22 @@ bool local_task_poll(struct local_task *task, uv_loop_t *loop)
 				    task->status.message);
 	}
 	return task->phase == PHASE_FINDING || task->phase == PHASE_CLEARING;
+}
+
+process_array local_task_processes(const struct local_task *task, process_array *all)
+{
+	if (all->count == 0)
+		*all = processes_now();
+	AUTO_ARRAY id_array members = { 0 };
+	cgroup_members(&task->record.cgroups, &members);
+	return tree_processes(all, task->shim.shim.pid, &members);
+}
+
+thread_array local_task_threads(const struct local_task *task, process_array *all)
+{
+	AUTO_ARRAY process_array processes = local_task_processes(task, all);
+	thread_array threads = { 0 };
+	ARRAY_EACH(process, &processes)
+		process_threads(process->id, &threads);
+	return threads;
 }

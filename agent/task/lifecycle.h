@@ -3,6 +3,7 @@
 
 #include <uv.h>
 
+#include "agent/isolate/tree.h"
 #include "agent/shim/contract.h"
 #include "agent/task/records.h"
 #include "proto/base/table.h"
@@ -28,8 +29,10 @@ struct local_task {
 	bool is_recorded;
 	bool is_reported;
 	bool stop_wanted;
-	bool is_forgotten;  /* by the cluster */
-	bool needs_binding; /* the pool moved while it was starting */
+	bool is_forgotten;      /* by the cluster */
+	bool needs_binding;     /* the pool moved while it was starting */
+	bool is_moving;         /* between cookie groups */
+	bool has_failed_repair; /* and has said so */
 	UT_hash_handle hh;
 };
 
@@ -46,3 +49,6 @@ void local_task_end(struct local_task *task, int state, const char *message);
 void local_task_stop(struct local_task *task);
 /* Does what no event announces. Returns whether it should be called again soon. */
 bool local_task_poll(struct local_task *task, uv_loop_t *loop);
+/* Its shim's descendants, and whatever else is in its cgroup. `all` is read when it is first needed. */
+process_array local_task_processes(const struct local_task *task, process_array *all);
+thread_array local_task_threads(const struct local_task *task, process_array *all);

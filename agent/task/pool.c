@@ -2,16 +2,62 @@
 
 #include <unistd.h>
 
-#include "agent/isolate/tree.h"
+#include "proto/base/id.h"
 #include "proto/base/log.h"
 #include "proto/base/text.h"
+
+/* Takes `part`. If the machine has lost all of it, the task is about to be replaced, and meanwhile keeps `whole`. */
+static void narrow(hwloc_bitmap_t whole, hwloc_bitmap_t part)
+{
+	if (hwloc_bitmap_intersects(whole, part))
+		hwloc_bitmap_and(whole, whole, part);
+	cpuset_free(&part);
+}
+
+static hwloc_bitmap_t cpus_of(const struct runner *runner, const struct holdings *held)
+{
+	AUTO_CPUSET hwloc_bitmap_t own = cpuset_of(held->cpus);
+	hwloc_bitmap_t cpus = cpuset_new();
+	ARRAY_EACH(cpu, &runner->description->cpus)
+		if (cpu->use != CPU_FOREIGN && hwloc_bitmap_isset(own, cpu->index))
+			hwloc_bitmap_set(cpus, cpu->index);
+	if (!hwloc_bitmap_iszero(cpus))
+		return cpus;
+	AUTO_CPUSET hwloc_bitmap_t nodes = cpuset_of(held->mems);
+	hwloc_bitmap_copy(cpus, runner->pool);
+	narrow(cpus, description_cpus_on(runner->description, nodes));
+	return cpus;
+}
+
+void place_find(const struct runner *runner, const struct local_task *task, struct place *ret)
+{
+	const struct task_record *record = &task->record;
+	*ret = (struct place){ cpus_of(runner, &record->held), cpuset_new() };
+	ARRAY_EACH(node, &runner->description->numa)
+		hwloc_bitmap_set(ret->mems, node->index);
+	narrow(ret->mems, cpuset_of(record->held.mems));
+	ret->cpus_text = cpuset_text(ret->cpus);
+	ret->mems_text = cpuset_text(ret->mems);
+	ret->confinement = (struct confinement){
+		ret->cpus_text, ret->mems_text,     record->held.cpus != NULL,      record->qos.idle,
+		record->limits, &record->hugepages, &runner->description->hugepages
+	};
+}
+
+void place_clear(struct place *place)
+{
+	cpuset_free(&place->cpus);
+	cpuset_free(&place->mems);
+	free(place->cpus_text);
+	free(place->mems_text);
+}
 
 static void take_away_exclusive(const struct runner *runner, hwloc_bitmap_t cpus)
 {
 	TABLE_EACH(task, runner->tasks) {
-		if (task->phase == PHASE_ENDED || text_is_empty(task->record.cpus))
+		if (task->phase == PHASE_ENDED || !task->record.held.cpus)
 			continue;
-		AUTO_CPUSET hwloc_bitmap_t held = cpuset_of(task->record.cpus);
+		AUTO_CPUSET hwloc_bitmap_t held = cpuset_of(task->record.held.cpus);
 		hwloc_bitmap_andnot(cpus, cpus, held);
 	}
 }
@@ -25,33 +71,52 @@ static bool keep(hwloc_bitmap_t *kept, hwloc_bitmap_t now)
 	return differs;
 }
 
-static void move_shared_task(const struct runner *runner, const struct local_task *task, process_array *processes)
+static void write_place(struct local_task *task, const struct place *place, string_array *changes)
 {
-	AUTO_FREE char *pool = cpuset_text(runner->pool);
 	struct error err;
-	if (task->record.cgroups.count == 0) {
-		if (processes->count == 0)
-			*processes = processes_now();
-		tree_bind(processes, task->shim.shim.pid, runner->pool);
-	} else if (cgroup_set_cpus(&task->record.cgroups, pool, &err) < 0) {
-		log_warning("a task of %s may run on other tasks' exclusive CPUs: %s", task->record.service,
-			    err.message);
+	bool failed = confine(&task->record.cgroups, &place->confinement, changes, &err) < 0;
+	if (failed && !task->has_failed_repair)
+		log_warning("task %s of %s may run where it should not: %s", id_text(task->record.id).text,
+			    task->record.service, err.message);
+	task->has_failed_repair = failed;
+}
+
+static void move_task(const struct runner *runner, struct local_task *task, process_array *processes)
+{
+	AUTO(place_clear) struct place place;
+	place_find(runner, task, &place);
+	if (hwloc_bitmap_iszero(place.cpus))
+		return;
+	write_place(task, &place, NULL);
+	if (task->record.cgroups.count > 0 || task->record.held.cpus)
+		return;
+	AUTO_ARRAY thread_array threads = local_task_threads(task, processes);
+	ARRAY_EACH(thread, &threads)
+		cpuset_bind_thread(thread->tid, place.cpus);
+}
+
+/* With every general CPU held and none reserved, the isolated ones that nobody holds are better than someone's own. */
+static hwloc_bitmap_t own_cpus_of(const struct runner *runner)
+{
+	static const enum cpu_use homes[] = { CPU_RESERVED, CPU_GENERAL, CPU_ISOLATED };
+	hwloc_bitmap_t ours = NULL;
+	for (size_t i = 0; i < COUNT_OF(homes) && (!ours || hwloc_bitmap_iszero(ours)); i++) {
+		cpuset_free(&ours);
+		ours = description_cpus(runner->description, homes[i]);
+		take_away_exclusive(runner, ours); /* reserved ones may have been so only since a task got them */
 	}
+	return ours;
 }
 
 void pool_update(struct runner *runner)
 {
-	hwloc_bitmap_t pool = cpuset_new(), ours = cpuset_of(runner->description->reserved_cpus);
-	ARRAY_EACH(cpu, &runner->description->cpus)
-		hwloc_bitmap_set(pool, cpu->index);
+	hwloc_bitmap_t pool = description_cpus(runner->description, CPU_GENERAL);
 	take_away_exclusive(runner, pool);
-	take_away_exclusive(runner, ours); /* they may have been reserved only since a task got them */
-	if (hwloc_bitmap_iszero(ours))
-		hwloc_bitmap_copy(ours, pool);
 	bool moved = keep(&runner->pool, pool);
-	moved |= keep(&runner->own_cpus, ours);
+	moved |= keep(&runner->own_cpus, own_cpus_of(runner)) || runner->machine_has_changed;
+	runner->machine_has_changed = false;
 	if (moved)
-		process_bind(getpid(), ours);
+		process_bind(getpid(), runner->own_cpus);
 
 	AUTO_ARRAY process_array processes = { 0 };
 	TABLE_EACH(task, runner->tasks) {
@@ -59,8 +124,61 @@ void pool_update(struct runner *runner)
 			continue;
 		/* One that is still starting may yet set the affinity that it was given. */
 		task->needs_binding = task->start_watch != NULL;
-		process_bind(task->shim.shim.pid, ours);
-		if (text_is_empty(task->record.cpus) && !hwloc_bitmap_iszero(pool))
-			move_shared_task(runner, task, &processes);
+		cpuset_bind_thread(task->shim.shim.pid, runner->own_cpus);
+		move_task(runner, task, &processes);
+	}
+}
+
+static void bring_back_strays(const struct local_task *task, process_array *all, string_array *changes)
+{
+	AUTO_ARRAY process_array processes = local_task_processes(task, all);
+	ARRAY_EACH(process, &processes) {
+		if (!cgroup_holds(&task->record.cgroups, process->id.pid) && process_is_alive(process->id)) {
+			cgroup_admit(&task->record.cgroups, process->id.pid);
+			ARRAY_PUSH(changes, xasprintf("process %d had left its cgroup", process->id.pid));
+		}
+	}
+}
+
+/* A thread may keep to fewer CPUs than it has: on isolated ones it must. */
+static void bind_strays(const struct local_task *task, const struct place *place, process_array *all,
+			string_array *changes)
+{
+	AUTO_ARRAY thread_array threads = local_task_threads(task, all);
+	ARRAY_EACH(thread, &threads) {
+		AUTO_CPUSET hwloc_bitmap_t allowed = cpuset_of_thread(thread->tid);
+		if (allowed && !hwloc_bitmap_isincluded(allowed, place->cpus) && thread_is_alive(*thread) &&
+		    cpuset_bind_thread(thread->tid, place->cpus) == 0)
+			ARRAY_PUSH(changes, xasprintf("thread %d was allowed other CPUs", thread->tid));
+	}
+}
+
+static void repair_task(struct runner *runner, struct local_task *task, process_array *processes)
+{
+	AUTO(place_clear) struct place place;
+	AUTO(string_array_clear) string_array changes = { 0 };
+	place_find(runner, task, &place);
+	if (hwloc_bitmap_iszero(place.cpus))
+		return;
+	write_place(task, &place, &changes);
+	if (task->record.cgroups.count > 0)
+		bring_back_strays(task, processes, &changes);
+	else
+		bind_strays(task, &place, processes, &changes);
+	if (changes.count == 0 || task->has_failed_repair)
+		return;
+	runner->repairs++;
+	log_warning("repaired task %s of %s: %s%s", id_text(task->record.id).text, task->record.service,
+		    changes.items[0], changes.count > 1 ? ", and more" : "");
+}
+
+void pool_repair(struct runner *runner, process_array *processes)
+{
+	process_bind(getpid(), runner->own_cpus);
+	TABLE_EACH(task, runner->tasks) {
+		if (task->phase != PHASE_SUPERVISED || task->start_watch)
+			continue;
+		cpuset_bind_thread(task->shim.shim.pid, runner->own_cpus);
+		repair_task(runner, task, processes);
 	}
 }

@@ -1,7 +1,8 @@
 /* What an agent keeps on disk: the file `records`, rewritten whole, and a directory a task under `tasks`. */
 #pragma once
 
-#include "proto/model/schema.h"
+#include "proto/model/holdings.h"
+#include "proto/model/service.h"
 
 #define TASKS_DIRECTORY "tasks"
 
@@ -9,9 +10,12 @@
 struct task_record {
 	uint64_t id;
 	char *service;
-	char *cpus; /* exclusive */
+	struct holdings held;
 	char *boot_id;
 	string_array cgroups;
+	struct resources limits;
+	hugepage_count_array hugepages;
+	struct qos_orders qos;
 };
 
 struct agent_records {

@@ -2,6 +2,7 @@
 
 #include "agent/task/launch.h"
 #include "agent/task/pool.h"
+#include "agent/task/tenancy.h"
 #include "proto/base/files.h"
 #include "proto/base/id.h"
 #include "proto/base/log.h"
@@ -39,6 +40,8 @@ static void stop_unrecorded(struct runner *runner)
 
 int runner_open(struct runner *runner, struct error *err)
 {
+	runner->cookies.kernel = &linux_cookies;
+	runner->groups_have_changed = true;
 	runner->shim_program = program_beside_us(SHIM_PROGRAM);
 	runner->boot_id = file_read_trimmed("/proc/sys/kernel/random/boot_id");
 	if (!file_exists(runner->shim_program))
@@ -58,8 +61,14 @@ int runner_open(struct runner *runner, struct error *err)
 static struct local_task *add_task(struct runner *runner, struct assignment *assignment)
 {
 	const struct task_launch *launch = assignment->launch;
-	struct task_record record = { assignment->id, launch ? launch->service : NULL, launch ? launch->cpus : NULL,
-				      runner->boot_id };
+	struct task_record record = { assignment->id, .boot_id = runner->boot_id };
+	if (launch)
+		record = (struct task_record){ assignment->id,
+					       launch->service,
+					       launch->held,
+					       runner->boot_id,
+					       .limits = launch->spec.limits,
+					       .hugepages = launch->spec.hugepages };
 	struct local_task *task = local_task_new(runner->data_dir, &record);
 	TABLE_ADD_ID(runner->tasks, record.id, task);
 	if (launch) {
@@ -70,6 +79,18 @@ static struct local_task *add_task(struct runner *runner, struct assignment *ass
 		local_task_end(task, TASK_ORPHANED, "its node has no record of it");
 	}
 	return task;
+}
+
+static void take_orders(struct runner *runner, struct local_task *task, const struct qos_orders *orders)
+{
+	if (schema_equal(&qos_orders_schema, &task->record.qos, orders))
+		return;
+	task->is_moving |= !cookie_groups_equal(&task->record.qos.group, &orders->group);
+	task->needs_binding |= task->record.qos.idle != orders->idle;
+	schema_clear(&qos_orders_schema, &task->record.qos);
+	schema_copy(&qos_orders_schema, &task->record.qos, orders);
+	runner->groups_have_changed |= task->phase != PHASE_QUEUED;
+	runner->must_save = true;
 }
 
 static void forget(struct local_task *task)
@@ -113,6 +134,8 @@ bool runner_assign(struct runner *runner, struct assignments *assignments)
 		bool has_ended = task_state_is_final(assignment->state);
 		if (!task && !has_ended)
 			task = add_task(runner, assignment);
+		if (task && !has_ended)
+			take_orders(runner, task, &assignment->qos);
 		if (task && (has_ended || assignment->desired != DESIRED_RUNNING))
 			local_task_stop(task);
 	}
@@ -139,25 +162,58 @@ static void save(struct runner *runner)
 	}
 }
 
-static void start(const struct runner *runner, struct local_task *task)
-{
-	AUTO_FREE char *pool = cpuset_text(runner->pool);
-	struct launch launch = { task->record.id,
-				 task->launch,
-				 runner->node_name,
-				 runner->description->address,
-				 runner->shim_program,
-				 task->directory,
-				 runner->cgroups,
-				 &task->record.cgroups,
-				 text_or(task->record.cpus, pool) };
+struct starting {
+	struct launch launch;
 	pid_t shim;
 	int started_fd;
+	int code;
 	struct error err;
-	if (launch_task(&launch, &shim, &started_fd, &err) < 0)
-		local_task_end(task, TASK_REJECTED, err.message);
+};
+
+static void launch_now(void *data)
+{
+	struct starting *starting = data;
+	starting->code = launch_task(&starting->launch, &starting->shim, &starting->started_fd, &starting->err);
+}
+
+static void start(struct runner *runner, struct local_task *task)
+{
+	AUTO(place_clear) struct place place;
+	place_find(runner, task, &place);
+	struct starting starting = { { task->record.id, task->launch, runner->node_name, runner->description->address,
+				       runner->shim_program, task->directory, runner->cgroups, &task->record.cgroups,
+				       &place.confinement,
+				       cpuset_count(place.mems) < runner->description->numa.count } };
+	if (task->record.held.cpus && !text_equal(task->record.held.cpus, place.cpus_text))
+		local_task_end(task, TASK_ORPHANED, "its node lost some of its CPUs before it could start");
+	else if (tenancy_start(runner, task, launch_now, &starting, &starting.err) < 0 || starting.code < 0)
+		local_task_end(task, TASK_REJECTED, starting.err.message);
 	else
-		local_task_watch(task, runner->loop, shim, started_fd);
+		local_task_watch(task, runner->loop, starting.shim, starting.started_fd);
+}
+
+static bool holdings_overlap(const struct holdings *a, const struct holdings *b)
+{
+	AUTO_CPUSET hwloc_bitmap_t ours = cpuset_of(a->cpus);
+	AUTO_CPUSET hwloc_bitmap_t theirs = cpuset_of(b->cpus);
+	AUTO(string_array_clear) string_array addresses = { 0 };
+	AUTO(string_array_clear) string_array others = { 0 };
+	holdings_addresses(a, &addresses);
+	holdings_addresses(b, &others);
+	ARRAY_EACH(address, &addresses)
+		if (text_listed(&others, *address))
+			return true;
+	return hwloc_bitmap_intersects(ours, theirs);
+}
+
+/* A task that the cluster has forgotten may still be stopping on them. */
+static bool must_wait(const struct runner *runner, const struct local_task *task)
+{
+	TABLE_EACH(other, runner->tasks)
+		if (other->stop_wanted && other->phase != PHASE_ENDED &&
+		    holdings_overlap(&task->record.held, &other->record.held))
+			return true;
+	return false;
 }
 
 uint64_t runner_step(struct runner *runner)
@@ -173,13 +229,26 @@ uint64_t runner_step(struct runner *runner)
 			local_task_free(task);
 		}
 	}
+	/* Before the pool grows: CPUs that have just come online may be siblings, which call for cookies. */
+	AUTO_ARRAY process_array processes = { 0 };
+	if (runner->groups_have_changed || runner->machine_has_changed)
+		tenancy_reconcile(runner, &processes);
+	runner->groups_have_changed = false;
 	/* The pool shrinks before an exclusive task starts, and grows after one has ended. */
 	pool_update(runner);
 	unsigned launches = 0;
 	TABLE_EACH(task, runner->tasks)
-		if (task->phase == PHASE_QUEUED && launches++ < LAUNCHES_A_STEP)
+		if (task->phase == PHASE_QUEUED && !must_wait(runner, task) && launches++ < LAUNCHES_A_STEP)
 			start(runner, task);
 	return launches > 0 ? 0 : wake_ms;
+}
+
+void runner_repair(struct runner *runner)
+{
+	AUTO_ARRAY process_array processes = { 0 };
+	cgroups_refresh(runner->cgroups);
+	pool_repair(runner, &processes);
+	tenancy_reconcile(runner, &processes);
 }
 
 void runner_report(struct runner *runner, bool all, struct node_report *report)

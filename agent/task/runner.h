@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/isolate/cgroups.h"
+#include "agent/isolate/cookies.h"
 #include "agent/task/lifecycle.h"
 #include "proto/base/cpuset.h"
 
@@ -18,7 +19,10 @@ struct runner {
 	struct agent_records records; /* without its tasks, which are these: */
 	struct local_task *tasks;
 	bool must_save;
+	bool machine_has_changed, groups_have_changed;
 	hwloc_bitmap_t pool, own_cpus;
+	struct cookies cookies;
+	uint64_t repairs; /* of drift in cgroups and affinity */
 };
 
 /* The members up to `cgroups` must be set. Adopts the tasks of earlier runs. */
@@ -27,6 +31,8 @@ int runner_open(struct runner *runner, struct error *err);
 bool runner_assign(struct runner *runner, struct assignments *assignments);
 /* Call it after every round of events. Returns within how many ms to call it again, or AWAKE_NEVER. */
 uint64_t runner_step(struct runner *runner);
+/* Puts right whatever has drifted. */
+void runner_repair(struct runner *runner);
 /* Adds the statuses that were not reported yet, or all of them. */
 void runner_report(struct runner *runner, bool all, struct node_report *report);
 void runner_stop_all(struct runner *runner);

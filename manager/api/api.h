@@ -22,8 +22,8 @@ static inline bool api_failed(struct call *call, int code, const struct error *e
 typedef int request_check(const void *request, struct error *err);
 request_check check_services_put, check_services_scale, check_node_update, check_cluster_update;
 
-call_handler handle_join;
+call_handler handle_join, handle_services_put;
 call_handler handle_service_list, handle_task_list, handle_node_list;
 call_handler handle_cluster_status, handle_cluster_token, handle_manager_remove, handle_manager_transfer;
-call_handler handle_task_log, handle_read_log;
+call_handler handle_task_log, handle_task_verify;
 call_handler handle_watch, handle_service_explain, handle_services_preview;

@@ -21,6 +21,7 @@ void handle_cluster_status(struct manager *manager, struct call *call)
 		state->cluster.id,   leader ? leader->name : NULL,  .settings = state->cluster.settings,
 		.term = status.term, .index = status.applied_index, .snapshot_index = status.snapshot_index
 	};
+	qos_settings_update(&view.settings.qos, &(struct qos_settings){ 0 });
 	ARRAY_EACH(record, &state->managers)
 		*ARRAY_ADD(&view.managers) = (struct manager_view){ record->id,
 								    record->name,

@@ -1,7 +1,8 @@
-/* Services, tasks and nodes as people see them. A view borrows what it can from the state. */
+/* Listings of services, tasks and nodes: which, and in what order. */
 #include "manager/api/api.h"
+#include "manager/api/views.h"
 #include "manager/orchestrator/progress.h"
-#include "proto/base/clock.h"
+
 #include "proto/base/text.h"
 #include "store/state/lookup.h"
 
@@ -20,12 +21,6 @@ static int compare_nodes(const void *a, const void *b)
 	return strverscmp((*(struct node_info *const *)a)->node.name, (*(struct node_info *const *)b)->node.name);
 }
 
-static const char *node_name_of(const struct state *state, const struct task *task)
-{
-	const struct node_info *node = state_node(state, task->node != 0 ? task->node : task->pinned_node);
-	return node ? node->node.name : NULL;
-}
-
 /* By service and slot, the newest first. */
 static int compare_tasks(const void *left, const void *right, void *state)
 {
@@ -34,8 +29,8 @@ static int compare_tasks(const void *left, const void *right, void *state)
 	if (order == 0)
 		order = COMPARE(a->task.slot, b->task.slot);
 	if (order == 0 && a->task.pinned_node != b->task.pinned_node)
-		order = strverscmp(text_or(node_name_of(state, &a->task), ""),
-				   text_or(node_name_of(state, &b->task), ""));
+		order = strverscmp(text_or(view_node_name(state, &a->task), ""),
+				   text_or(view_node_name(state, &b->task), ""));
 	if (order == 0)
 		order = COMPARE(b->task.created_ms, a->task.created_ms);
 	return order != 0 ? order : COMPARE(a->task.id, b->task.id);
@@ -109,74 +104,11 @@ void handle_task_list(struct manager *manager, struct call *call)
 	if (api_failed(call, select_tasks(manager->state, call->request, &tasks, &err), &err))
 		return;
 	ARRAY_EACH(info, &tasks) {
-		const struct task *task = &(*info)->task;
-		bool unheard = !task_has_ended(task) && task_is_on_down_node(*info) && !task->message;
-		call_item(call, &(struct task_view){
-					.id = task->id,
-					.service = (*info)->service->service.name,
-					.slot = task->slot,
-					.node = (char *)node_name_of(manager->state, task),
-					.state = task->state,
-					.desired = task->desired,
-					.message = unheard ? "its node is down" : (char *)task_message(*info),
-					.named_resources = task->named_resources,
-					.pid = task->pid,
-					.cpus = task->cpus,
-					.version = task->version,
-					.exit_code = task->exit_code,
-					.created_ms = task->created_ms,
-					.started_ms = task->started_ms,
-					.ended_ms = task->ended_ms,
-				});
+		SCOPED(task_view, view);
+		view_task(manager->state, *info, &view);
+		call_item(call, &view);
 	}
 	call_reply(call, NULL);
-}
-
-static int compare_ports(const void *left, const void *right)
-{
-	const struct port *a = left, *b = right;
-	return a->published != b->published ? COMPARE(a->published, b->published) : COMPARE(a->protocol, b->protocol);
-}
-
-static void view_node(const struct state *state, const struct node_info *info, struct node_view *view)
-{
-	const struct node *node = &info->node;
-	const struct node_description *machine = &node->description;
-	const struct usage *usage = &info->usage;
-	struct node_view borrowed = {
-		.id = node->id,
-		.name = node->name,
-		.state = node->state,
-		.availability = node->availability,
-		.role = node->role,
-		.address = machine->address,
-		.enforcement = machine->enforcement,
-		.memory_bytes = machine->memory_bytes,
-		.active_tasks = usage->active,
-		.os = machine->os,
-		.arch = machine->arch,
-		.reserved_cpus = machine->reserved_cpus,
-		.shared_cpus = machine->shared_cpus,
-		.reservations = { usage->shared_nano_cpus, usage->memory_bytes },
-		.host_ports = usage->ports,
-		.simulated = machine->simulated,
-		.taints = node->taints,
-		.resources = machine->resources,
-		.resources_held = usage->resources,
-		.topology = { machine->cpus.items, machine->cpus.count },
-	};
-	AUTO_FREE char *offered = borrowed.cpus = cpuset_text(info->offered_cpus);
-	AUTO_FREE char *exclusive = borrowed.exclusive_cpus = cpuset_text(usage->exclusive_cpus);
-	schema_copy(&node_view_schema, view, &borrowed);
-	ARRAY_SORT(&view->host_ports, compare_ports);
-	node_all_labels(node, &view->labels);
-	ARRAY_EACH(record, &node->failures) {
-		const struct service_info *service = state_service(state, record->service);
-		uint32_t count = node_recent_failures(node, record->service, record->version, clock_wall_ms());
-		if (service && count > 0)
-			*ARRAY_ADD(&view->recent_failures) =
-				(struct failure_view){ xstrdup(service->service.name), record->version, count };
-	}
 }
 
 void handle_node_list(struct manager *manager, struct call *call)

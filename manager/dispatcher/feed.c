@@ -12,8 +12,8 @@ void feed_task_changed(struct feed *feed, uint64_t task)
 static struct task_launch *launch_of(const struct task_info *task)
 {
 	struct task_launch *launch = NEW(struct task_launch);
-	struct task_launch borrowed = { task->service->service.name, task->task.slot, task->task.cpus,
-					task->profile->spec, task->task.named_resources };
+	struct task_launch borrowed = { task->service->service.name, task->task.slot, task->task.held,
+					task->profile->spec };
 	schema_copy(&task_launch_schema, launch, &borrowed);
 	return launch;
 }
@@ -43,8 +43,11 @@ bool feed_next(struct feed *feed, const struct state *state, struct assignments 
 			continue;
 		}
 		bool to_start = task->task.state == TASK_ASSIGNED && task->task.desired == DESIRED_RUNNING;
-		*ARRAY_ADD(&ret->changed) = (struct assignment){ id, task->task.desired, task->task.state,
-								 to_start ? launch_of(task) : NULL };
+		struct assignment *assignment = ARRAY_ADD(&ret->changed);
+		*assignment = (struct assignment){ id, task->task.desired, task->task.state,
+						   to_start ? launch_of(task) : NULL };
+		if (!task_has_ended(&task->task))
+			task_qos_orders(state, task, &assignment->qos);
 		launches += to_start;
 	}
 	return feed->changed.count > 0;

@@ -129,8 +129,13 @@ void handle_report(struct manager *manager, struct call *call)
 {
 	const struct session *session = session_of(manager, call->rpc);
 	struct node_report *report = call->request;
-	if (!session || report->description) {
-		call_fail(call, -EINVAL, "a report needs a session, and carries only statuses");
+	struct error err;
+	if (!session) {
+		call_fail(call, -EINVAL, "a report needs a session");
+		return;
+	}
+	if (report->description && node_description_check(report->description, &err) < 0) {
+		call_fail(call, -EINVAL, "%s", err.message);
 		return;
 	}
 	submit_report(manager, session, report, false);

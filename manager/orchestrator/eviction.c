@@ -1,19 +1,9 @@
 #include "manager/orchestrator/eviction.h"
 
 #include "proto/base/text.h"
-#include "proto/base/units.h"
+
 #include "proto/model/suitability.h"
 #include "store/state/room.h"
-
-static bool is_overcommitted(const struct node_info *node)
-{
-	const struct usage *usage = &node->usage;
-	ARRAY_EACH(held, &usage->resources)
-		if (held->count > resource_total(node_resource(&node->node, held->kind)))
-			return true;
-	return usage->memory_bytes > node->node.description.memory_bytes ||
-	       usage->shared_nano_cpus > room_shared_pool(node, usage) * NANO_PER_CPU;
-}
 
 static int compare_claims(const void *left, const void *right)
 {
@@ -31,9 +21,9 @@ static bool keeps_its_room(const struct task_info *task)
 	const struct node_info *node = task->node;
 	AUTO(usage_clear) struct usage kept;
 	usage_init(&kept);
-	if (!room_has_holdings(node, &kept, task->task.cpus, &task->task.named_resources))
+	if (!room_has_holdings(node, &kept, &task->profile->spec, &task->task.held))
 		return false;
-	if (!is_overcommitted(node))
+	if (!room_is_overcommitted(node))
 		return true;
 	AUTO_ARRAY ARRAY(const struct task_info *) claims = { 0 };
 	NODE_TASKS_EACH(each, node)
@@ -41,7 +31,8 @@ static bool keeps_its_room(const struct task_info *task)
 			ARRAY_PUSH(&claims, each);
 	ARRAY_SORT(&claims, compare_claims);
 	ARRAY_EACH(claim, &claims) {
-		bool fits = room_fits(node, &kept, &(*claim)->profile->spec);
+		const struct service_spec *spec = &(*claim)->profile->spec;
+		bool fits = room_fits(node, &kept, spec) && room_has_holdings(node, &kept, spec, &(*claim)->task.held);
 		if (*claim == task)
 			return fits;
 		if (fits)
@@ -71,5 +62,5 @@ char *eviction_reason(const struct task_info *task, uint64_t wall_ms, uint64_t *
 		return buffer_take_text(&reason);
 	}
 	*wake_ms = MIN(*wake_ms, evicted_ms);
-	return keeps_its_room(task) ? NULL : xasprintf("its node %s no longer offers what it reserved", node->name);
+	return keeps_its_room(task) ? NULL : xasprintf("its node %s no longer offers what it holds", node->name);
 }

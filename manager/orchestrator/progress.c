@@ -2,6 +2,7 @@
 
 #include "manager/orchestrator/restart.h"
 #include "manager/orchestrator/slots.h"
+#include "manager/scheduler/explain.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/model/suitability.h"
@@ -31,6 +32,18 @@ uint32_t service_wanted(const struct state *state, const struct service_info *se
 	return wanted;
 }
 
+/* A change of group reaches a running task a moment after it is committed. */
+static bool has_its_cookie(const struct state *state, const struct task_info *task)
+{
+	const struct node_description *machine = &task->node->node.description;
+	if (machine->core_sched != COOKIES_SUPPORTED || machine->simulated)
+		return true;
+	SCOPED(qos_orders, orders);
+	task_qos_orders(state, task, &orders);
+	return cookie_groups_equal(&orders.group,
+				   task->task.cookie ? &task->task.cookie->group : &(struct cookie_group){ 0 });
+}
+
 /* What shows that waiting longer for this slot is of no use, or NULL. */
 static const char *hopeless_because(const struct slot *slot)
 {
@@ -40,6 +53,7 @@ static const char *hopeless_because(const struct slot *slot)
 	if (task_ended_by_itself(head) && task_has_failed(head) &&
 	    !restart_is_due(&service_profile(slot->head->service)->spec.restart, head))
 		return text_or(head->message, "it failed");
+
 	bool follows_rejection =
 		slot->count > 1 && head->streak > 0 && slot->tasks[slot->count - 2]->task.state == TASK_REJECTED;
 	if (head->state == TASK_PENDING && follows_rejection)
@@ -54,11 +68,11 @@ struct tally {
 	const char *waiting, *hopeless;
 };
 
-static void count_slot(struct tally *tally, const struct slot *slot)
+static void count_slot(const struct state *state, struct tally *tally, const struct slot *slot)
 {
 	const struct task *head = &slot->head->task;
 	tally->slots++;
-	if (!task_is_current(slot->head))
+	if (!task_is_current(slot->head) || (task_is_serving(slot->head) && !has_its_cookie(state, slot->head)))
 		tally->outdated += task_is_serving(slot->head);
 	else if (task_is_serving(slot->head))
 		tally->running++;
@@ -114,11 +128,15 @@ struct progress service_progress(const struct state *state, uint64_t id)
 		tally.stopping += slot->stopping;
 		if (slot->live &&
 		    (head->task.pinned_node == 0 || suits(service, state_node(state, head->task.pinned_node))))
-			count_slot(&tally, slot);
+			count_slot(state, &tally, slot);
 		else if (task_is_serving(head) && !task_is_current(head) &&
 			 !node_is_selected(service_profile(service), &head->node->node))
 			tally.stopping++; /* the orchestrator is about to say so */
 	}
+	/* The message may be older than a node that has just joined. */
+	if (!tally.hopeless && text_after(text_or(tally.waiting, ""), NEVER_FITS) &&
+	    explain_is_beyond_every_node(state, &service_profile(service)->spec))
+		tally.hopeless = tally.waiting;
 	uint32_t wanted = slots_to_fill(state, service);
 	bool done = tally.slots == wanted && tally.running + tally.finished == wanted && tally.stopping == 0;
 	/* While there are slots to spare, the hopeless ones are the first to go. */

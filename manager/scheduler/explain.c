@@ -1,6 +1,7 @@
 #include "manager/scheduler/explain.h"
 
 #include "manager/scheduler/preempt.h"
+#include "manager/scheduler/topology/allocate.h"
 #include "proto/base/text.h"
 
 static bool is_candidate(const struct site *site, uint64_t only)
@@ -35,6 +36,18 @@ static void tally_refusals(struct placer *placer, uint64_t only, struct explanat
 	}
 }
 
+bool explain_is_beyond_every_node(const struct state *state, const struct service_spec *spec)
+{
+	if (state->nodes == NULL || !(spec_wants_alignment(spec) || spec->exclusive_cpus > 0 ||
+				      spec->hugepages.count + spec->devices.count > 0))
+		return false;
+
+	TABLE_EACH(node, state->nodes)
+		if (could_ever_fit(node, spec))
+			return false;
+	return true;
+}
+
 char *explain_briefly(struct placer *placer, uint64_t only)
 {
 	SCOPED(explanation, explanation);
@@ -44,7 +57,11 @@ char *explain_briefly(struct placer *placer, uint64_t only)
 		buffer_separate(&reasons, "; ");
 		buffer_printf(&reasons, "%u node%s: %s", tally->nodes, plural(tally->nodes), tally->reason);
 	}
-	return text_shorten(xasprintf("no node fits: %s", text_or(buffer_text(&reasons), "the cluster has no nodes")),
+	return text_shorten(xasprintf("%s: %s",
+				      explain_is_beyond_every_node(placer->batch.round->state, placer->batch.spec)
+					      ? NEVER_FITS
+					      : "no node fits",
+				      text_or(buffer_text(&reasons), "the cluster has no nodes")),
 			    LONGEST_TASK_MESSAGE);
 }
 

@@ -13,9 +13,13 @@ static const struct rule *const rules[] = {
 	&platform_rule,
 	&node_affinity_rule,
 	&enforcement_rule,
+	&core_sched_rule,
 	&memory_rule,
 	&shared_cpus_rule,
 	&exclusive_cpus_rule,
+	&hugepages_rule,
+	&devices_rule,
+	&numa_rule,
 	&generic_resources_rule,
 	&host_ports_rule,
 	&max_replicas_rule,
@@ -201,15 +205,10 @@ static struct task pick_holdings(const struct placer *placer, const struct site 
 {
 	const struct service_spec *spec = placer->batch.spec;
 	*ret = (struct binding){ task->id, site->id };
-	if (spec->exclusive_cpus > 0) {
-		AUTO_CPUSET hwloc_bitmap_t unheld = room_unheld_cpus(site->info, site->usage);
-		AUTO_CPUSET hwloc_bitmap_t chosen =
-			cpus_allocate(&site->node->description, unheld, spec->exclusive_cpus);
-		ret->cpus = cpuset_text(chosen);
-	}
+	allocate(site->info, site->usage, spec, &ret->held);
 	ARRAY_EACH(wanted, &spec->generic_resources)
-		pick_named(site, wanted, &ret->named_resources);
-	return (struct task){ .state = TASK_ASSIGNED, .cpus = ret->cpus, .named_resources = ret->named_resources };
+		pick_named(site, wanted, &ret->held.named_resources);
+	return (struct task){ .state = TASK_ASSIGNED, .held = ret->held };
 }
 
 /* A binding changes one node, so the rest of what is known to fit stays true. */

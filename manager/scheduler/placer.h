@@ -43,7 +43,7 @@ int placer_compare(const struct placer *placer, const struct ranked *a, const st
 /* These change the round, and tell the rules. */
 void placer_book(struct placer *placer, struct site *site, const struct task *task, const struct profile *profile,
 		 int delta);
-/* Picks the task's CPUs and named resources on a node that passes, and books it. */
+/* Picks the task's holdings on a node that passes, and books it. */
 struct binding placer_bind(struct placer *placer, struct site *site, const struct task *task);
 /* The same, as room held for a task that cannot start yet. */
 void placer_promise(struct placer *placer, struct site *site, const struct task *task);

@@ -161,7 +161,7 @@ struct presence round_promise(struct round *round, struct site *site, const stru
 	round_book(round, site, &inactive, profile, +1);
 	usage_tenant(&site->planned, profile)->promised++;
 	ARRAY_PUSH(&round->promises, ((struct promise){ site, profile }));
-	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(task->cpus);
+	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(task->held.cpus);
 	if (!site->promised_cpus)
 		site->promised_cpus = cpuset_new();
 	hwloc_bitmap_or(site->promised_cpus, site->promised_cpus, cpus);

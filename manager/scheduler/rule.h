@@ -45,8 +45,9 @@ struct rule {
 
 extern const struct rule readiness_rule, availability_rule, taints_rule, taint_score_rule, constraints_rule,
 	platform_rule, node_affinity_rule, node_affinity_score_rule, enforcement_rule, memory_rule, shared_cpus_rule,
-	exclusive_cpus_rule, generic_resources_rule, host_ports_rule, max_replicas_rule, anti_affinity_rule,
-	affinity_rule, affinity_score_rule, spread_rule, held_room_rule, spread_score_rule, preferences_rule;
+	exclusive_cpus_rule, hugepages_rule, devices_rule, numa_rule, core_sched_rule, generic_resources_rule,
+	host_ports_rule, max_replicas_rule, anti_affinity_rule, affinity_rule, affinity_score_rule, spread_rule,
+	held_room_rule, spread_score_rule, preferences_rule;
 
 /* Scales raw scores so that the highest is TOP_SCORE, as Kubernetes does. */
 static inline void scores_normalise(int64_t *scores, size_t count, bool lower_is_better)

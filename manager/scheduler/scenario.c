@@ -74,17 +74,17 @@ static int stage_placed(struct state *state, struct scenario_task *given, uint64
 	struct task task = { id_next(seed), .desired = given->stopping ? DESIRED_SHUTDOWN : DESIRED_RUNNING,
 			     .state = TASK_RUNNING };
 	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_new();
-	if (find_node(state, given->node, &task.node, err) < 0 || cpuset_parse(given->cpus, cpus, err) < 0 ||
+	if (find_node(state, given->node, &task.node, err) < 0 || cpuset_parse(given->held.cpus, cpus, err) < 0 ||
 	    stage_version(state, given, seed, &profile, err) < 0)
 		return -EINVAL;
 	assert(profile);
-	if (cpuset_count(cpus) != profile->spec.exclusive_cpus)
-		return error_set(err, -EINVAL, "expected cpus to list its %u exclusive CPUs",
+	if (cpuset_count(cpus) < profile->spec.exclusive_cpus ||
+	    (given->held.cpus && profile->spec.exclusive_cpus == 0))
+		return error_set(err, -EINVAL, "expected held.cpus to list its %u exclusive CPUs",
 				 profile->spec.exclusive_cpus);
 	task.service = profile->service;
 	task.version = profile->version;
-	task.cpus = TAKE(given->cpus);
-	labels_set_all(&task.named_resources, &given->named_resources);
+	schema_copy(&holdings_schema, &task.held, &given->held);
 	tables_add_task(state, &task);
 	return 0;
 }
@@ -104,6 +104,7 @@ static void stage_failures(const struct scenario *scenario, const struct staged 
 int scenario_stage(struct scenario *scenario, struct staged *ret, struct error *err)
 {
 	uint64_t seed = 0;
+	ret->state.cluster.settings.qos = scenario->qos;
 	for (size_t i = 0; i < scenario->nodes.count; i++)
 		if (stage_node(&ret->state, &scenario->nodes.items[i], err) < 0)
 			return error_prefix(err, -EINVAL, "nodes[%zu]", i);
@@ -127,8 +128,7 @@ static void capture_task(const struct service *service, const struct profile *pr
 					  profile->version,
 					  .spec = profile->spec,
 					  .stopping = task->desired != DESIRED_RUNNING,
-					  .cpus = task->cpus,
-					  .named_resources = task->named_resources };
+					  .held = task->held };
 	schema_copy(&scenario_task_schema, ret, &borrowed);
 	ARRAY_EACH(port, &profile->spec.ports)
 		if (port->published != 0)
@@ -140,6 +140,7 @@ void scenario_capture(const struct state *state, const struct service_info *serv
 {
 	const struct profile *profile = service_profile(service);
 	ret->name = xstrdup(service->service.name);
+	ret->qos = state->cluster.settings.qos;
 	capture_task(&service->service, profile, &(struct task){ 0 }, state_node(state, only), &ret->task);
 	TABLE_EACH(node, state->nodes) {
 		struct scenario_node borrowed = { node->node,

@@ -80,3 +80,13 @@ int cpuset_bind_thread(pid_t thread, hwloc_const_bitmap_t set)
 		CPU_SET_S((size_t)cpu, sizeof(mask), mask);
 	return sched_setaffinity(thread, sizeof(mask), mask) < 0 ? -errno : 0;
 }
+
+hwloc_bitmap_t cpuset_of_thread(pid_t thread)
+{
+	unsigned long mask[CPU_INDEX_LIMIT / LONG_BIT];
+	if (sched_getaffinity(thread, sizeof(mask), (cpu_set_t *)mask) < 0)
+		return NULL;
+	hwloc_bitmap_t set = cpuset_new();
+	hwloc_bitmap_from_ulongs(set, COUNT_OF(mask), mask);
+	return set;
+}

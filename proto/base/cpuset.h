@@ -21,3 +21,5 @@ char *cpuset_text(hwloc_const_bitmap_t set);
 uint32_t cpuset_count(hwloc_const_bitmap_t set);
 /* Sets the affinity of one thread; 0 is the caller. */
 int cpuset_bind_thread(pid_t thread, hwloc_const_bitmap_t set);
+/* NULL if the thread is gone. */
+hwloc_bitmap_t cpuset_of_thread(pid_t thread);

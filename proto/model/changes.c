@@ -54,6 +54,7 @@ static const struct field outcome_fields[] = {
 	FIELD(outcome, 2, message, KIND_STRING, .optional = true),
 	FIELD(outcome, 3, changes, KIND_STRUCT, .array = true, .schema = &change_schema),
 	FIELD(outcome, 4, warnings, KIND_STRING, .array = true),
+	FIELD(outcome, 5, obstacles, KIND_STRING, .array = true),
 };
 const struct schema outcome_schema = SCHEMA(outcome, outcome_fields);
 

@@ -51,6 +51,7 @@ struct outcome {
 	char *message;
 	ARRAY(struct change) changes;
 	string_array warnings;
+	string_array obstacles; /* what a wait would fail on, for those who do not wait */
 };
 
 extern const struct schema services_put_schema, service_scale_schema, services_scale_schema, removal_schema,

@@ -10,6 +10,7 @@ const struct enum_name manager_role_names[] = {
 static const struct field cluster_settings_fields[] = {
 	FIELD_AS(cluster_settings, 1, node_timeout_ms, "node_timeout", KIND_DURATION),
 	FIELD(cluster_settings, 2, task_history, KIND_U32),
+	FIELD(cluster_settings, 3, qos, KIND_STRUCT, .schema = &qos_settings_schema),
 };
 const struct schema cluster_settings_schema = SCHEMA(cluster_settings, cluster_settings_fields);
 

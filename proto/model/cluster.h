@@ -1,7 +1,7 @@
 /* The cluster itself, and its managers. */
 #pragma once
 
-#include "proto/model/schema.h"
+#include "proto/model/qos.h"
 
 /* The newest set of commands and fields that this release can apply. */
 #define CLUSTER_VERSION 1
@@ -19,6 +19,7 @@ extern const struct enum_name manager_role_names[];
 struct cluster_settings {
 	uint64_t node_timeout_ms; /* of silence, before a node is down */
 	uint32_t task_history;    /* records a slot, the live one included */
+	struct qos_settings qos;
 };
 
 struct cluster {

@@ -28,9 +28,9 @@ const struct schema node_report_schema = SCHEMA(node_report, node_report_fields)
 static const struct field task_launch_fields[] = {
 	FIELD(task_launch, 1, service, KIND_STRING),
 	FIELD(task_launch, 2, slot, KIND_U32),
-	FIELD(task_launch, 3, cpus, KIND_STRING),
+	FIELD(task_launch, 3, held, KIND_STRUCT, .schema = &holdings_schema),
 	FIELD(task_launch, 4, spec, KIND_STRUCT, .schema = &service_spec_schema),
-	LABELS_FIELD(task_launch, 5, named_resources),
+
 };
 const struct schema task_launch_schema = SCHEMA(task_launch, task_launch_fields);
 
@@ -39,6 +39,7 @@ static const struct field assignment_fields[] = {
 	FIELD(assignment, 2, desired, KIND_ENUM, .names = desired_state_names),
 	FIELD(assignment, 3, state, KIND_ENUM, .names = task_state_names),
 	FIELD(assignment, 4, launch, KIND_STRUCT, .optional = true, .schema = &task_launch_schema),
+	FIELD(assignment, 5, qos, KIND_STRUCT, .schema = &qos_orders_schema),
 };
 const struct schema assignment_schema = SCHEMA(assignment, assignment_fields);
 

@@ -32,9 +32,8 @@ struct node_report {
 struct task_launch {
 	char *service;
 	uint32_t slot;
-	char *cpus;
+	struct holdings held;
 	struct service_spec spec;
-	label_array named_resources;
 };
 
 struct assignment {
@@ -42,6 +41,7 @@ struct assignment {
 	int desired;
 	int state;
 	struct task_launch *launch; /* while the task is yet to be started */
+	struct qos_orders qos;
 };
 
 /* One item of a session's stream. */

@@ -20,12 +20,6 @@ const struct enum_name enforcement_names[] = {
 	{ 0 },
 };
 
-static const struct field cpu_fields[] = {
-	FIELD(cpu, 1, index, KIND_U32), FIELD(cpu, 2, core, KIND_U32),   FIELD(cpu, 3, cache, KIND_U32),
-	FIELD(cpu, 4, numa, KIND_U32),  FIELD(cpu, 5, socket, KIND_U32),
-};
-const struct schema cpu_schema = SCHEMA(cpu, cpu_fields);
-
 static int check_offered_resource(const void *object, struct flaw *flaw)
 {
 	const struct offered_resource *resource = object;
@@ -58,11 +52,15 @@ static const struct field node_description_fields[] = {
 	FIELD(node_description, 5, enforcement, KIND_ENUM, .names = enforcement_names),
 	FIELD(node_description, 6, cpus, KIND_STRUCT, .array = true, .schema = &cpu_schema),
 	FIELD(node_description, 7, shared_cpus, KIND_STRING),
-	FIELD(node_description, 8, reserved_cpus, KIND_STRING),
+	FIELD(node_description, 8, numa, KIND_STRUCT, .array = true, .schema = &numa_node_schema),
 	FIELD(node_description, 9, memory_bytes, KIND_U64),
 	FIELD(node_description, 10, withheld_nano_cpus, KIND_U64),
 	FIELD(node_description, 11, resources, KIND_STRUCT, .array = true, .schema = &offered_resource_schema),
 	FIELD(node_description, 12, simulated, KIND_BOOL),
+	FIELD(node_description, 13, hugepages, KIND_STRUCT, .array = true, .schema = &hugepage_pool_schema),
+	FIELD(node_description, 14, devices, KIND_STRUCT, .array = true, .schema = &device_schema),
+	FIELD(node_description, 15, limits_hugepages, KIND_BOOL),
+	FIELD(node_description, 16, core_sched, KIND_ENUM, .names = cookie_support_names),
 };
 const struct schema node_description_schema = SCHEMA(node_description, node_description_fields);
 
@@ -94,6 +92,30 @@ static const struct offered_resource *find_resource(const struct node_descriptio
 	return NULL;
 }
 
+static int check_machine(const struct node_description *machine, struct error *err)
+{
+	if (machine->numa.count > MOST_NUMA_NODES || machine->devices.count > MOST_DEVICES ||
+	    machine->hugepages.count > MOST_NUMA_NODES * MOST_PAGE_SIZES)
+		return error_set(err, -EINVAL, "expected at most %d NUMA nodes, %d devices and %d sizes of hugepage",
+				 MOST_NUMA_NODES, MOST_DEVICES, MOST_PAGE_SIZES);
+	for (size_t i = 1; i < machine->cpus.count; i++)
+		if (machine->cpus.items[i - 1].index >= machine->cpus.items[i].index)
+			return error_set(err, -EINVAL, "expected CPUs in ascending order");
+	for (size_t i = 1; i < machine->numa.count; i++)
+		if (machine->numa.items[i - 1].index >= machine->numa.items[i].index)
+			return error_set(err, -EINVAL, "expected NUMA nodes in ascending order");
+	ARRAY_EACH(pool, &machine->hugepages)
+		if (!numa_find(&machine->numa, pool->numa))
+			return error_set(err, -EINVAL, "there are hugepages on NUMA node %u, and no such node",
+					 pool->numa);
+	ARRAY_EACH(device, &machine->devices)
+		if (device_find(&machine->devices, device->address) != device)
+			return error_set(err, -EINVAL, "the device %.80s is offered twice, as %.80s and as %.80s",
+					 device->address, device_find(&machine->devices, device->address)->resource,
+					 device->resource);
+	return 0;
+}
+
 int node_description_check(const struct node_description *description, struct error *err)
 {
 	AUTO(flaw_clear) struct flaw flaw = { 0 };
@@ -102,14 +124,36 @@ int node_description_check(const struct node_description *description, struct er
 	ARRAY_EACH(resource, &description->resources)
 		if (find_resource(description, resource->kind) != resource)
 			return error_set(err, -EINVAL, "the resource %.80s is offered twice", resource->kind);
-	ARRAY_EACH(cpu, &description->cpus) {
-		bool ascending = cpu == description->cpus.items || cpu[-1].index < cpu->index;
-		if (!ascending || MAX(MAX(cpu->index, cpu->core), MAX(cpu->cache, cpu->numa)) >= CPU_INDEX_LIMIT)
-			return error_set(err, -EINVAL, "expected CPUs in ascending order, below %d", CPU_INDEX_LIMIT);
-	}
 	AUTO_CPUSET hwloc_bitmap_t set = cpuset_new();
-	int r = cpuset_parse(description->shared_cpus, set, err);
-	return r < 0 ? r : cpuset_parse(description->reserved_cpus, set, err);
+	int r = check_machine(description, err);
+	return r < 0 ? r : cpuset_parse(description->shared_cpus, set, err);
+}
+
+hwloc_bitmap_t description_cpus(const struct node_description *description, enum cpu_use use)
+{
+	hwloc_bitmap_t cpus = cpuset_new();
+	ARRAY_EACH(cpu, &description->cpus)
+		if (cpu->use == (int)use)
+			hwloc_bitmap_set(cpus, cpu->index);
+	return cpus;
+}
+
+hwloc_bitmap_t description_nodes_of(const struct node_description *description, hwloc_const_bitmap_t cpus)
+{
+	hwloc_bitmap_t nodes = cpuset_new();
+	ARRAY_EACH(cpu, &description->cpus)
+		if (hwloc_bitmap_isset(cpus, cpu->index))
+			hwloc_bitmap_set(nodes, cpu->numa);
+	return nodes;
+}
+
+hwloc_bitmap_t description_cpus_on(const struct node_description *description, hwloc_const_bitmap_t nodes)
+{
+	hwloc_bitmap_t cpus = cpuset_new();
+	ARRAY_EACH(cpu, &description->cpus)
+		if (hwloc_bitmap_isset(nodes, cpu->numa))
+			hwloc_bitmap_set(cpus, cpu->index);
+	return cpus;
 }
 
 static const char *canonical_arch(const char *arch)

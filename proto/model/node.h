@@ -1,6 +1,7 @@
 /* Nodes: the machines that agents run on. */
 #pragma once
 
+#include "proto/base/cpuset.h"
 #include "proto/model/service.h"
 
 #define HOSTNAME_LABEL "kubernetes.io/hostname"
@@ -10,15 +11,6 @@ enum node_state { NODE_READY, NODE_DOWN };
 enum availability { AVAILABILITY_ACTIVE, AVAILABILITY_PAUSE, AVAILABILITY_DRAIN };
 enum enforcement { ENFORCEMENT_AFFINITY, ENFORCEMENT_CGROUP_V1, ENFORCEMENT_CGROUP_V2 };
 extern const struct enum_name node_role_names[], node_state_names[], availability_names[], enforcement_names[];
-
-/* A hardware thread. A core or cache is named by the lowest CPU in it; the rest are OS indexes. */
-struct cpu {
-	uint32_t index;
-	uint32_t core;
-	uint32_t cache;
-	uint32_t numa;
-	uint32_t socket;
-};
 
 /* A generic resource: a plain count, or with `ids` that many named ones. */
 struct offered_resource {
@@ -35,13 +27,18 @@ struct node_description {
 	char *arch;
 	label_array labels;
 	int enforcement;
-	ARRAY(struct cpu) cpus;      /* offered to tasks, ascending */
-	char *shared_cpus;           /* those of them that are never handed out as exclusive */
-	char *reserved_cpus;         /* not offered */
+	cpu_array cpus;    /* ascending */
+	char *shared_cpus; /* those of the general pool that are never handed out as exclusive */
+
 	uint64_t memory_bytes;       /* offered to tasks */
 	uint64_t withheld_nano_cpus; /* of its last CPU, on a simulated node with a fraction */
 	offered_resource_array resources;
 	bool simulated;
+	numa_node_array numa; /* ascending */
+	hugepage_pool_array hugepages;
+	device_array devices;
+	bool limits_hugepages;
+	int core_sched; /* enum cookie_support */
 };
 
 /* Recent failures of one spec version on one node. */
@@ -63,10 +60,13 @@ struct node {
 	ARRAY(struct failure_record) failures;
 };
 
-extern const struct schema cpu_schema, offered_resource_schema, node_description_schema, failure_record_schema,
-	node_schema;
+extern const struct schema offered_resource_schema, node_description_schema, failure_record_schema, node_schema;
 
 int node_description_check(const struct node_description *description, struct error *err);
+hwloc_bitmap_t description_cpus(const struct node_description *description, enum cpu_use use);
+/* The NUMA nodes that those CPUs are on, and the other way round. */
+hwloc_bitmap_t description_nodes_of(const struct node_description *description, hwloc_const_bitmap_t cpus);
+hwloc_bitmap_t description_cpus_on(const struct node_description *description, hwloc_const_bitmap_t nodes);
 const char *node_label(const struct node *node, const char *key);
 void node_all_labels(const struct node *node, label_array *ret);
 const struct offered_resource *node_resource(const struct node *node, const char *kind);

@@ -37,26 +37,25 @@ static const struct field scenario_task_fields[] = {
 	OF_SPEC(22, , reservations, KIND_STRUCT, .schema = &resources_schema),
 	OF_SPEC(23, , limits, KIND_STRUCT, .schema = &resources_schema),
 	FIELD(scenario_task, 24, stopping, KIND_BOOL),
-	FIELD(scenario_task, 25, cpus, KIND_STRING, .optional = true),
-	LABELS_FIELD(scenario_task, 26, named_resources),
+	FIELD(scenario_task, 25, held, KIND_STRUCT, .schema = &holdings_schema),
+	OF_SPEC(26, , cpu_pool, KIND_ENUM, .names = cpu_pool_names),
 	OF_SPEC(27, , priority, KIND_I32),
 	OF_SPEC(28, , never_preempts, KIND_BOOL),
+	OF_SPEC(29, , whole_cores, KIND_BOOL),
+	OF_SPEC(30, , numa, KIND_ENUM, .names = numa_policy_names),
+	OF_SPEC(31, , hugepages, KIND_STRUCT, .array = true, .schema = &hugepage_count_schema),
+	OF_SPEC(32, , devices, KIND_STRUCT, .array = true, .schema = &resource_count_schema),
+	OF_SPEC(33, , qos, KIND_ENUM, .names = qos_class_names),
+	OF_SPEC(34, , core_sched, KIND_STRUCT, .optional = true, .schema = &core_sched_schema),
 };
 const struct schema scenario_task_schema = SCHEMA(scenario_task, scenario_task_fields);
 
 static const struct field scenario_device_fields[] = {
 	FIELD(scenario_device, 1, resource, KIND_STRING),
 	FIELD(scenario_device, 2, address, KIND_STRING),
-	FIELD(scenario_device, 3, numa, KIND_I32),
+	FIELD(scenario_device, 3, numa, KIND_STRING, .optional = true),
 };
 const struct schema scenario_device_schema = SCHEMA(scenario_device, scenario_device_fields);
-
-static const struct field scenario_hugepages_fields[] = {
-	FIELD(scenario_hugepages, 1, size, KIND_STRING),
-	FIELD(scenario_hugepages, 2, numa, KIND_U32),
-	FIELD(scenario_hugepages, 3, count, KIND_U32),
-};
-const struct schema scenario_hugepages_schema = SCHEMA(scenario_hugepages, scenario_hugepages_fields);
 
 #define OF_NODE(tag, member, ...) FIELD_AS(scenario_node, tag, node.member, #member, __VA_ARGS__)
 static const struct field scenario_node_fields[] = {
@@ -72,8 +71,8 @@ static const struct field scenario_node_fields[] = {
 	FIELD(scenario_node, 10, resources, KIND_STRUCT, .array = true, .schema = &offered_resource_schema),
 	FIELD(scenario_node, 11, recent_failures, KIND_U32),
 	FIELD(scenario_node, 12, devices, KIND_STRUCT, .array = true, .schema = &scenario_device_schema),
-	FIELD(scenario_node, 13, hugepages, KIND_STRUCT, .array = true, .schema = &scenario_hugepages_schema),
-	FIELD(scenario_node, 14, core_sched, KIND_BOOL),
+	FIELD(scenario_node, 13, hugepages, KIND_STRUCT, .array = true, .schema = &hugepage_pool_schema),
+	FIELD(scenario_node, 14, core_sched, KIND_STRING, .optional = true),
 	OF_NODE(15, id, KIND_ID),
 	OF_NODE(16, role, KIND_ENUM, .names = node_role_names),
 	OF_NODE(17, state, KIND_ENUM, .names = node_state_names),
@@ -87,21 +86,63 @@ static const struct field scenario_fields[] = {
 	FIELD(scenario, 2, nodes, KIND_STRUCT, .array = true, .schema = &scenario_node_schema),
 	FIELD(scenario, 3, placed, KIND_STRUCT, .array = true, .schema = &scenario_task_schema),
 	FIELD(scenario, 4, task, KIND_STRUCT, .schema = &scenario_task_schema),
+	FIELD(scenario, 5, qos, KIND_STRUCT, .schema = &qos_settings_schema),
 };
 const struct schema scenario_schema = SCHEMA(scenario, scenario_fields);
 
-static int describe_machine(const struct scenario_node *node, struct node_description *ret, struct error *err)
+static int describe_cpus(const struct scenario_node *node, struct node_description *ret, struct error *err)
 {
-	struct offer offer = { .reserved_cpus = node->reserved_cpus, .isolated_cpus = node->isolated_cpus };
+	struct offer offer = { .reserved_cpus = node->reserved_cpus,
+			       .isolated_cpus = node->isolated_cpus,
+			       .offered_isolated = "all" };
+	AUTO_CPUSET hwloc_bitmap_t isolated = cpuset_new();
+	if (cpuset_parse(node->isolated_cpus, isolated, err) < 0)
+		return error_prefix(err, -EINVAL, "isolated_cpus");
 	if ((node->topology != NULL) == (node->cpu_milli > 0))
 		return error_set(err, -EINVAL, "expected either cpu_milli and memory_mib, or topology");
 	uint32_t cpus = (uint32_t)howmany((uint64_t)node->cpu_milli, 1000);
 	int r = node->topology ? topology_of_file(node->topology, &offer, ret, err)
 			       : topology_of_count(cpus, &offer, ret, err);
 	ret->withheld_nano_cpus = (cpus * UINT64_C(1000) - node->cpu_milli) * (NANO_PER_CPU / 1000);
-	if (node->memory_mib > 0 || !node->topology)
-		ret->memory_bytes = node->memory_mib * MIB;
+	if (node->memory_mib > 0)
+		topology_set_memory(ret, node->memory_mib * MIB);
+	ARRAY_EACH(cpu, &ret->cpus)
+		hwloc_bitmap_clr(isolated, cpu->index);
+	if (r == 0 && !hwloc_bitmap_iszero(isolated))
+		return error_set(err, -EINVAL, "isolated_cpus: this node has no CPU %d", hwloc_bitmap_first(isolated));
 	return r;
+}
+
+static int describe_devices(const struct scenario_node *node, struct node_description *ret, struct error *err)
+{
+	ARRAY_EACH(given, &node->devices) {
+		struct device device = { given->resource, given->address };
+		if (integer_parse(text_or(given->numa, "-1"), &device.numa, err) < 0)
+			return error_prefix(err, -EINVAL, "devices: numa");
+		if (device.numa != UNKNOWN_NUMA && !numa_find(&ret->numa, (uint32_t)device.numa))
+			return error_set(err, -EINVAL, "the device %.80s is on NUMA node %d, and there is no such node",
+					 given->address, device.numa);
+		schema_copy(&device_schema, ARRAY_ADD(&ret->devices), &device);
+	}
+	return 0;
+}
+
+static int describe_machine(const struct scenario_node *node, struct node_description *ret, struct error *err)
+{
+	if (describe_cpus(node, ret, err) < 0 || describe_devices(node, ret, err) < 0)
+		return -EINVAL;
+	if (node->hugepages.count > 0)
+		array_clear(&ret->hugepages);
+	ARRAY_EACH(pool, &node->hugepages)
+		ARRAY_PUSH(&ret->hugepages, *pool);
+	ret->limits_hugepages = true;
+	const char *support = text_or(node->core_sched, "yes");
+	bool is_supported;
+	if (bool_parse(support, &is_supported, err) == 0)
+		support = is_supported ? "yes" : "no";
+	return enum_parse(cookie_support_names, support, &ret->core_sched, err) < 0
+		       ? error_prefix(err, -EINVAL, "core_sched")
+		       : 0;
 }
 
 int scenario_node_complete(struct scenario_node *node, struct error *err)

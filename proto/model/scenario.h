@@ -1,6 +1,7 @@
 /* Scenario and fleet files: JSON, one object a line. docs/placement.md describes them. */
 #pragma once
 
+#include "proto/model/holdings.h"
 #include "proto/model/node.h"
 
 struct scenario_port {
@@ -19,21 +20,13 @@ struct scenario_task {
 	struct service_spec spec; /* the part of it that placement reads */
 	/* What a placed one holds. */
 	bool stopping;
-	char *cpus;
-	label_array named_resources;
+	struct holdings held;
 };
 
-/* These are read so that a fleet file is checked whole; no task can ask for them. */
 struct scenario_device {
 	char *resource;
 	char *address;
-	int32_t numa;
-};
-
-struct scenario_hugepages {
-	char *size;
-	uint32_t numa;
-	uint32_t count;
+	char *numa; /* so that -1 and nothing at all are both unknown */
 };
 
 struct scenario_node {
@@ -47,8 +40,8 @@ struct scenario_node {
 	offered_resource_array resources;
 	uint32_t recent_failures; /* of the task's version */
 	ARRAY(struct scenario_device) devices;
-	ARRAY(struct scenario_hugepages) hugepages;
-	bool core_sched;
+	hugepage_pool_array hugepages;
+	char *core_sched;
 };
 
 struct scenario {
@@ -56,10 +49,11 @@ struct scenario {
 	ARRAY(struct scenario_node) nodes;
 	ARRAY(struct scenario_task) placed;
 	struct scenario_task task;
+	struct qos_settings qos;
 };
 
-extern const struct schema scenario_port_schema, scenario_task_schema, scenario_device_schema,
-	scenario_hugepages_schema, scenario_node_schema, scenario_schema;
+extern const struct schema scenario_port_schema, scenario_task_schema, scenario_device_schema, scenario_node_schema,
+	scenario_schema;
 
 /* Fills in the node's description and availability from the file's plainer fields. */
 int scenario_node_complete(struct scenario_node *node, struct error *err);

@@ -1,5 +1,7 @@
 #include "proto/model/service.h"
 
+#include <ctype.h>
+
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
@@ -15,6 +17,12 @@ const struct enum_name restart_condition_names[] = {
 	{ RESTART_NONE, "none" },
 	{ 0 },
 };
+
+const struct enum_name numa_policy_names[] = { { NUMA_NONE, "none" },
+					       { NUMA_PREFER, "prefer" },
+					       { NUMA_RESTRICTED, "restricted" },
+					       { NUMA_SINGLE, "single" },
+					       { 0 } };
 
 static const struct field port_fields[] = {
 	FIELD(port, 1, target, KIND_U32),
@@ -34,6 +42,12 @@ static const struct field resource_count_fields[] = {
 	FIELD(resource_count, 2, count, KIND_U32),
 };
 const struct schema resource_count_schema = SCHEMA(resource_count, resource_count_fields);
+
+static const struct field hugepage_count_fields[] = {
+	FIELD_AS(hugepage_count, 1, page_bytes, "size", KIND_U64),
+	FIELD(hugepage_count, 2, count, KIND_U32),
+};
+const struct schema hugepage_count_schema = SCHEMA(hugepage_count, hugepage_count_fields);
 
 static const struct field restart_policy_fields[] = {
 	FIELD(restart_policy, 1, condition, KIND_ENUM, .names = restart_condition_names),
@@ -87,6 +101,13 @@ static const struct field service_spec_fields[] = {
 	FIELD(service_spec, 15, generic_resources, KIND_STRUCT, .array = true, .schema = &resource_count_schema),
 	FIELD(service_spec, 16, priority, KIND_I32),
 	FIELD(service_spec, 17, never_preempts, KIND_BOOL),
+	FIELD(service_spec, 18, cpu_pool, KIND_ENUM, .names = cpu_pool_names),
+	FIELD(service_spec, 19, whole_cores, KIND_BOOL),
+	FIELD(service_spec, 20, numa, KIND_ENUM, .names = numa_policy_names),
+	FIELD(service_spec, 21, hugepages, KIND_STRUCT, .array = true, .schema = &hugepage_count_schema),
+	FIELD(service_spec, 22, devices, KIND_STRUCT, .array = true, .schema = &resource_count_schema),
+	FIELD(service_spec, 23, qos, KIND_ENUM, .names = qos_class_names),
+	FIELD(service_spec, 24, core_sched, KIND_STRUCT, .optional = true, .schema = &core_sched_schema),
 };
 const struct schema service_spec_schema = SCHEMA(service_spec, service_spec_fields);
 
@@ -138,6 +159,44 @@ const struct service_spec *service_spec_of(const struct service *service, uint32
 		if (each->number == version)
 			return &each->spec;
 	return NULL;
+}
+
+static int compare_page_sizes(const void *a, const void *b)
+{
+	return COMPARE(((const struct hugepage_count *)a)->page_bytes, ((const struct hugepage_count *)b)->page_bytes);
+}
+
+static int compare_kinds(const void *a, const void *b)
+{
+	return strcmp(((const struct resource_count *)a)->kind, ((const struct resource_count *)b)->kind);
+}
+
+void spec_sort_holdings(struct service_spec *spec)
+{
+	ARRAY_SORT(&spec->hugepages, compare_page_sizes);
+	ARRAY_SORT(&spec->devices, compare_kinds);
+}
+
+bool spec_wants_alignment(const struct service_spec *spec)
+{
+	bool holds = spec->exclusive_cpus > 0 || spec->hugepages.count > 0 || spec->devices.count > 0;
+	return spec->numa == NUMA_SINGLE || (holds && spec->numa != NUMA_NONE);
+}
+
+bool specs_run_alike(const struct service_spec *a, const struct service_spec *b)
+{
+	struct service_spec changed = *a;
+	changed.qos = b->qos;
+	changed.core_sched = b->core_sched;
+	return schema_equal(&service_spec_schema, &changed, b);
+}
+
+char *device_variable(const char *resource)
+{
+	char *name = xasprintf("PCIDEVICE_%s", resource);
+	for (char *at = name; *at; at++)
+		*at = isascii(*at) && isalnum(*at) ? (char)toupper(*at) : '_';
+	return name;
 }
 
 struct port_range {

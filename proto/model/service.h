@@ -2,8 +2,12 @@
 #pragma once
 
 #include "proto/model/kubernetes.h"
+#include "proto/model/machine.h"
+#include "proto/model/qos.h"
 
 #define MOST_REPLICAS 1000000
+#define MOST_PAGE_SIZES 4
+#define MOST_DEVICE_RESOURCES 8
 
 #define DEFAULT_STOP_GRACE_MS 10000
 #define DEFAULT_RESTART_DELAY_MS 5000
@@ -12,7 +16,9 @@ enum runtime { RUNTIME_PROCESS };
 enum service_mode { MODE_REPLICATED, MODE_GLOBAL };
 enum protocol { PROTOCOL_TCP, PROTOCOL_UDP, PROTOCOL_SCTP };
 enum restart_condition { RESTART_ANY, RESTART_ON_FAILURE, RESTART_NONE };
-extern const struct enum_name runtime_names[], service_mode_names[], protocol_names[], restart_condition_names[];
+enum numa_policy { NUMA_PREFER, NUMA_NONE, NUMA_RESTRICTED, NUMA_SINGLE };
+extern const struct enum_name runtime_names[], service_mode_names[], protocol_names[], restart_condition_names[],
+	numa_policy_names[];
 /* Accepted and not stored: a process's ports are the host's in either mode. */
 extern const struct enum_name port_mode_names[];
 
@@ -29,12 +35,18 @@ struct resources {
 	uint64_t memory_bytes;
 };
 
-/* Of a generic resource. */
+/* Of a generic resource, or of devices. */
 struct resource_count {
 	char *kind;
 	uint32_t count;
 };
 typedef ARRAY(struct resource_count) resource_count_array;
+
+struct hugepage_count {
+	uint64_t page_bytes;
+	uint32_t count;
+};
+typedef ARRAY(struct hugepage_count) hugepage_count_array;
 
 struct restart_policy {
 	int condition;
@@ -87,6 +99,14 @@ struct service_spec {
 	resource_count_array generic_resources;
 	int32_t priority;
 	bool never_preempts;
+	int cpu_pool; /* enum cpu_use */
+	bool whole_cores;
+	int numa;
+	hugepage_count_array hugepages;
+	resource_count_array devices;
+	/* These two change without a restart. */
+	int qos;
+	struct core_sched *core_sched;
 };
 
 /* A service as it is submitted. */
@@ -117,9 +137,9 @@ struct service {
 	bool removed;         /* its name is free, and it goes with its last task */
 };
 
-extern const struct schema port_schema, resources_schema, resource_count_schema, restart_policy_schema,
-	spread_rule_schema, peer_rule_schema, placement_schema, service_spec_schema, service_definition_schema,
-	service_version_schema, service_schema;
+extern const struct schema port_schema, resources_schema, resource_count_schema, hugepage_count_schema,
+	restart_policy_schema, spread_rule_schema, peer_rule_schema, placement_schema, service_spec_schema,
+	service_definition_schema, service_version_schema, service_schema;
 
 void service_definition_init(struct service_definition *definition);
 /* The flaw's path is as a stack file spells it, such as "deploy.replicas". */
@@ -128,6 +148,15 @@ int resource_kind_check(const char *kind, struct error *err);
 
 const struct service_version *service_current(const struct service *service);
 const struct service_spec *service_spec_of(const struct service *service, uint32_t version);
+
+/* They are written as mappings, whose order must not make a new version. */
+void spec_sort_holdings(struct service_spec *spec);
+/* Whether its NUMA policy has anything to align. */
+bool spec_wants_alignment(const struct service_spec *spec);
+/* Whether a task of one can go on running as a task of the other. */
+bool specs_run_alike(const struct service_spec *a, const struct service_spec *b);
+/* PCIDEVICE_ACME_IO_NIC for acme.io/nic. */
+char *device_variable(const char *resource);
 
 /* Appends the ports of "80", "8080:80/udp" or "8000-8002:8000-8002". */
 int ports_parse(const char *text, port_array *ports, struct error *err);

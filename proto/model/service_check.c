@@ -112,6 +112,46 @@ static int check_exclusive_cpus(const struct service_definition *service, struct
 	return 0;
 }
 
+static int check_cpu_choices(const struct service_definition *service, struct error *err)
+{
+	const struct service_spec *spec = &service->spec;
+	if (spec->exclusive_cpus == 0 && (spec->whole_cores || spec->cpu_pool != CPU_GENERAL))
+		return error_set(err, -EINVAL, "%s exclusive CPUs; say how many",
+				 spec->whole_cores ? "whole cores are taken as" : "the isolated pool has only");
+	return 0;
+}
+
+static int check_hugepages(const struct service_definition *service, struct error *err)
+{
+	const hugepage_count_array *all = &service->spec.hugepages;
+	if (all->count > MOST_PAGE_SIZES)
+		return error_set(err, -EINVAL, "expected at most %d sizes of hugepage", MOST_PAGE_SIZES);
+	ARRAY_EACH(pages, all) {
+		if (page_size_check(pages->page_bytes, err) < 0)
+			return -EINVAL;
+		if (pages->count == 0 || pages->count > INT64_MAX / pages->page_bytes)
+			return error_set(err, -EINVAL,
+					 "expected at least 1 hugepage of %s, and no more than a machine can have",
+					 size_text(pages->page_bytes).text);
+		for (const struct hugepage_count *earlier = all->items; earlier < pages; earlier++)
+			if (earlier->page_bytes == pages->page_bytes)
+				return error_set(err, -EINVAL, "hugepages of %s are asked for twice",
+						 size_text(pages->page_bytes).text);
+	}
+	return 0;
+}
+
+static int check_core_sched(const struct service_definition *service, struct error *err)
+{
+	const struct core_sched *block = service->spec.core_sched;
+	if (!block || !block->group)
+		return 0;
+	if (block->policy == COOKIE_EXCLUSIVE)
+		return error_set(err, -EINVAL,
+				 "the policy exclusive gives each task a cookie of its own, so it takes no group");
+	return name_check("group", block->group, err);
+}
+
 static int check_rule_count(size_t count, struct error *err)
 {
 	return count > MOST_RULES ? error_set(err, -EINVAL, "expected at most %d rules, not %zu", MOST_RULES, count)
@@ -192,9 +232,8 @@ int resource_kind_check(const char *kind, struct error *err)
 	return 0;
 }
 
-static int check_generic_resources(const struct service_definition *service, struct error *err)
+static int check_resource_counts(const resource_count_array *wanted, struct error *err)
 {
-	const resource_count_array *wanted = &service->spec.generic_resources;
 	if (check_rule_count(wanted->count, err) < 0)
 		return -EINVAL;
 	ARRAY_EACH(resource, wanted) {
@@ -205,6 +244,28 @@ static int check_generic_resources(const struct service_definition *service, str
 		for (const struct resource_count *earlier = wanted->items; earlier < resource; earlier++)
 			if (strcasecmp(earlier->kind, resource->kind) == 0)
 				return error_set(err, -EINVAL, "%.80s is asked for twice", resource->kind);
+	}
+	return 0;
+}
+
+static int check_generic_resources(const struct service_definition *service, struct error *err)
+{
+	return check_resource_counts(&service->spec.generic_resources, err);
+}
+
+static int check_devices(const struct service_definition *service, struct error *err)
+{
+	if (service->spec.devices.count > MOST_DEVICE_RESOURCES)
+		return error_set(err, -EINVAL, "expected at most %d kinds of device", MOST_DEVICE_RESOURCES);
+	if (check_resource_counts(&service->spec.devices, err) < 0)
+		return -EINVAL;
+	AUTO(labels_clear) label_array seen = { 0 };
+	ARRAY_EACH(wanted, &service->spec.devices) {
+		AUTO_FREE char *variable = device_variable(wanted->kind);
+		if (labels_get(&seen, variable))
+			return error_set(err, -EINVAL, "%.80s and %.80s would share the variable %.90s",
+					 labels_get(&seen, variable), wanted->kind, variable);
+		labels_set(&seen, variable, wanted->kind);
 	}
 	return 0;
 }
@@ -246,6 +307,10 @@ static const struct {
 	{ "deploy.resources.limits.cpus", check_cpu_limit },
 	{ "deploy.placement.constraints", check_constraints },
 	{ "x-paddock.cpus.exclusive", check_exclusive_cpus },
+	{ "x-paddock.cpus", check_cpu_choices },
+	{ "x-paddock.hugepages", check_hugepages },
+	{ "x-paddock.devices", check_devices },
+	{ "x-paddock.core_sched.group", check_core_sched },
 	{ "x-paddock.spread", check_spread },
 	{ "x-paddock.near", check_near },
 	{ "x-paddock.avoid", check_avoid },

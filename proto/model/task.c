@@ -22,7 +22,7 @@ static const struct field task_fields[] = {
 	FIELD(task, 7, desired, KIND_ENUM, .names = desired_state_names),
 	FIELD(task, 8, state, KIND_ENUM, .names = task_state_names),
 	FIELD(task, 9, message, KIND_STRING, .optional = true),
-	FIELD(task, 10, cpus, KIND_STRING, .optional = true),
+	FIELD(task, 10, held, KIND_STRUCT, .schema = &holdings_schema),
 	FIELD(task, 11, pid, KIND_U32),
 	FIELD(task, 12, exit_code, KIND_I32),
 	FIELD(task, 13, created_ms, KIND_TIME),
@@ -32,7 +32,7 @@ static const struct field task_fields[] = {
 	FIELD(task, 17, streak, KIND_U32),
 	FIELD(task, 18, attempts_ms, KIND_TIME, .array = true),
 	FIELD(task, 19, attempts, KIND_U32),
-	LABELS_FIELD(task, 20, named_resources),
+	FIELD(task, 20, cookie, KIND_STRUCT, .optional = true, .schema = &cookie_status_schema),
 	FIELD(task, 21, nominated_node, KIND_ID),
 	FIELD(task, 22, victims, KIND_ID, .array = true),
 	FIELD(task, 23, assigned_ms, KIND_TIME),
@@ -45,6 +45,7 @@ static const struct field task_status_fields[] = {
 	FIELD(task_status, 3, message, KIND_STRING, .optional = true),
 	FIELD(task_status, 4, pid, KIND_U32),
 	FIELD(task_status, 5, exit_code, KIND_I32),
+	FIELD(task_status, 6, cookie, KIND_STRUCT, .optional = true, .schema = &cookie_status_schema),
 };
 const struct schema task_status_schema = SCHEMA(task_status, task_status_fields);
 

@@ -1,7 +1,8 @@
 /* Tasks: one attempt to run one slot of a service. A task never moves and never runs twice. */
 #pragma once
 
-#include "proto/model/labels.h"
+#include "proto/model/holdings.h"
+#include "proto/model/qos.h"
 
 /* Both only ever rise. The gaps leave room for later states. */
 enum task_state {
@@ -24,6 +25,8 @@ extern const struct enum_name task_state_names[], desired_state_names[];
 #define NO_EXIT_CODE (-1)
 /* Messages quote users' text, and a plan may carry thousands of them. */
 #define LONGEST_TASK_MESSAGE 600
+/* How a waiting task's message begins when it asks for more than any node has in all. */
+#define NEVER_FITS "no node could ever fit it"
 
 struct task {
 	uint64_t id;
@@ -35,10 +38,10 @@ struct task {
 	int desired;
 	int state;
 	char *message;
-	char *cpus;                  /* exclusive */
-	label_array named_resources; /* kind to "ID,ID" */
-	uint64_t nominated_node;     /* while pending: room there is held for it, */
-	id_array victims;            /* and these must end first */
+	struct holdings held;
+	struct cookie_status *cookie; /* as its agent last said */
+	uint64_t nominated_node;      /* while pending: room there is held for it, */
+	id_array victims;             /* and these must end first */
 	uint32_t pid;
 	int32_t exit_code;
 	uint64_t created_ms;
@@ -59,6 +62,7 @@ struct task_status {
 	char *message;
 	uint32_t pid;
 	int32_t exit_code;
+	struct cookie_status *cookie;
 };
 
 extern const struct schema task_schema, task_status_schema;

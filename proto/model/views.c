@@ -44,6 +44,7 @@ static const struct field task_view_fields[] = {
 	FIELD_AS(task_view, 15, started_ms, "started", KIND_TIME, .optional = true),
 	FIELD_AS(task_view, 16, ended_ms, "ended", KIND_TIME, .optional = true),
 	LABELS_FIELD(task_view, 17, named_resources),
+	FIELD(task_view, 18, core_sched, KIND_STRUCT, .optional = true, .schema = &cookie_status_schema),
 };
 const struct schema task_view_schema = SCHEMA(task_view, task_view_fields);
 
@@ -53,6 +54,39 @@ static const struct field failure_view_fields[] = {
 	FIELD(failure_view, 3, count, KIND_U32),
 };
 const struct schema failure_view_schema = SCHEMA(failure_view, failure_view_fields);
+
+static const struct field numa_view_fields[] = {
+	FIELD_AS(numa_view, 1, node.index, "index", KIND_U32),
+	FIELD_AS(numa_view, 2, node.memory_bytes, "memory_bytes", KIND_U64),
+	FIELD(numa_view, 3, memory_held_bytes, KIND_U64),
+	FIELD_AS(numa_view, 4, node.distances, "distances", KIND_U32, .array = true),
+};
+const struct schema numa_view_schema = SCHEMA(numa_view, numa_view_fields);
+
+static const struct field hugepage_view_fields[] = {
+	FIELD_AS(hugepage_view, 1, pool.page_bytes, "size", KIND_U64),
+	FIELD_AS(hugepage_view, 2, pool.numa, "numa", KIND_U32),
+	FIELD_AS(hugepage_view, 3, pool.count, "count", KIND_U32),
+	FIELD(hugepage_view, 4, held, KIND_U32),
+};
+const struct schema hugepage_view_schema = SCHEMA(hugepage_view, hugepage_view_fields);
+
+static const struct field holder_view_fields[] = {
+	FIELD(holder_view, 1, id, KIND_ID),
+	FIELD(holder_view, 2, name, KIND_STRING),
+	FIELD(holder_view, 3, cpus, KIND_STRING),
+	FIELD(holder_view, 4, mems, KIND_STRING),
+	FIELD(holder_view, 5, devices, KIND_STRING, .array = true),
+};
+const struct schema holder_view_schema = SCHEMA(holder_view, holder_view_fields);
+
+static const struct field cookie_group_view_fields[] = {
+	FIELD_AS(cookie_group_view, 1, group.name, "group", KIND_STRING),
+	FIELD_AS(cookie_group_view, 2, group.expeller, "expeller", KIND_BOOL),
+	FIELD(cookie_group_view, 3, cookie, KIND_U64, .optional = true),
+	FIELD(cookie_group_view, 4, tasks, KIND_ID, .array = true),
+};
+const struct schema cookie_group_view_schema = SCHEMA(cookie_group_view, cookie_group_view_fields);
 
 #define NODE_ROW_FIELDS                                                                                                \
 	FIELD(node_view, 1, id, KIND_ID), FIELD(node_view, 2, name, KIND_STRING),                                      \
@@ -81,6 +115,14 @@ static const struct field node_view_fields[] = {
 	FIELD(node_view, 21, topology, KIND_STRUCT, .array = true, .schema = &cpu_schema),
 	FIELD(node_view, 23, resources, KIND_STRUCT, .array = true, .schema = &offered_resource_schema),
 	FIELD(node_view, 24, resources_held, KIND_STRUCT, .array = true, .schema = &resource_count_schema),
+	FIELD(node_view, 25, isolated_cpus, KIND_STRING),
+	FIELD(node_view, 26, numa, KIND_STRUCT, .array = true, .schema = &numa_view_schema),
+	FIELD(node_view, 27, hugepages, KIND_STRUCT, .array = true, .schema = &hugepage_view_schema),
+	FIELD(node_view, 28, hugepages_held, KIND_STRUCT, .array = true, .schema = &hugepage_count_schema),
+	FIELD(node_view, 29, devices, KIND_STRUCT, .array = true, .schema = &device_schema),
+	FIELD(node_view, 30, holders, KIND_STRUCT, .array = true, .schema = &holder_view_schema),
+	FIELD(node_view, 31, core_sched, KIND_ENUM, .names = cookie_support_names),
+	FIELD(node_view, 32, core_sched_groups, KIND_STRUCT, .array = true, .schema = &cookie_group_view_schema),
 };
 const struct schema node_view_schema = SCHEMA(node_view, node_view_fields);
 

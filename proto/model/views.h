@@ -46,12 +46,38 @@ struct task_view {
 	uint64_t started_ms;
 	uint64_t ended_ms;
 	label_array named_resources;
+	struct cookie_status *core_sched;
 };
 
 struct failure_view {
 	char *service;
 	uint32_t version;
 	uint32_t count;
+};
+
+struct numa_view {
+	struct numa_node node;
+	uint64_t memory_held_bytes; /* by the tasks that are aligned with it */
+};
+
+struct hugepage_view {
+	struct hugepage_pool pool;
+	uint32_t held; /* likewise */
+};
+
+/* A task with CPUs, NUMA nodes or devices of its own. */
+struct holder_view {
+	uint64_t id;
+	char *name;
+	char *cpus;
+	char *mems;
+	string_array devices;
+};
+
+struct cookie_group_view {
+	struct cookie_group group;
+	uint64_t cookie;
+	id_array tasks;
 };
 
 struct node_view {
@@ -77,9 +103,17 @@ struct node_view {
 	struct resources reservations;
 	port_array host_ports;
 	ARRAY(struct failure_view) recent_failures;
-	ARRAY(struct cpu) topology;
+	cpu_array topology;
 	offered_resource_array resources;
 	resource_count_array resources_held;
+	char *isolated_cpus;
+	ARRAY(struct numa_view) numa;
+	ARRAY(struct hugepage_view) hugepages;
+	hugepage_count_array hugepages_held;
+	device_array devices;
+	ARRAY(struct holder_view) holders;
+	int core_sched;
+	ARRAY(struct cookie_group_view) core_sched_groups;
 };
 
 struct manager_view {
@@ -140,5 +174,6 @@ struct log_chunk {
 };
 
 extern const struct schema query_schema, service_row_schema, service_view_schema, task_view_schema, failure_view_schema,
-	node_row_schema, node_view_schema, manager_view_schema, cluster_view_schema, token_request_schema,
-	token_view_schema, watch_request_schema, progress_schema, log_request_schema, log_chunk_schema;
+	numa_view_schema, hugepage_view_schema, holder_view_schema, cookie_group_view_schema, node_row_schema,
+	node_view_schema, manager_view_schema, cluster_view_schema, token_request_schema, token_view_schema,
+	watch_request_schema, progress_schema, log_request_schema, log_chunk_schema;

@@ -2,6 +2,7 @@
 
 #include "proto/model/explanation.h"
 #include "proto/model/messages.h"
+#include "proto/model/verification.h"
 #include "proto/model/views.h"
 
 static const struct method_row methods[METHOD_END] = {
@@ -34,6 +35,8 @@ static const struct method_row methods[METHOD_END] = {
 	[METHOD_SERVICE_EXPLAIN] = { "service-explain", ROLE_ADMIN, &explain_request_schema, &opaque_schema,
 				     &explanation_schema },
 	[METHOD_SERVICES_PREVIEW] = { "services-preview", ROLE_ADMIN, &services_put_schema, NULL, &preview_schema },
+	[METHOD_TASK_VERIFY] = { "task-verify", ROLE_ADMIN, &task_request_schema, NULL, &verification_schema },
+	[METHOD_READ_KERNEL] = { "read-kernel", ROLE_MANAGER, &task_request_schema, NULL, &verification_schema },
 };
 
 const struct method_row *method_find(uint32_t method)

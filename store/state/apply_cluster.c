@@ -22,6 +22,9 @@ int apply_cluster_update(struct applying *applying, void *payload, struct error 
 		cluster->settings.node_timeout_ms = wanted->node_timeout_ms;
 	if (wanted->task_history > 0)
 		cluster->settings.task_history = wanted->task_history;
+	qos_settings_update(&before.qos, &(struct qos_settings){ 0 });
+	qos_settings_update(&cluster->settings.qos, &wanted->qos);
+	applying->state->generation++;
 	bool same = schema_equal(&cluster_settings_schema, &before, &cluster->settings);
 	outcome_add(applying->outcome, cluster->id, "cluster", same ? ACTION_UNCHANGED : ACTION_UPDATED);
 	tables_cluster_changed(applying->state);

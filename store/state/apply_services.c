@@ -77,6 +77,27 @@ void apply_capacity_lost(struct applying *applying, const struct node_info *node
 	}
 }
 
+/* Tasks that the change need not restart become the new version's as they are. */
+static void carry_tasks_over(struct applying *applying, struct service_info *info)
+{
+	const struct profile *current = service_profile(info), *compared = NULL;
+	bool is_alike = false;
+	SERVICE_TASKS_EACH(task, info) {
+		if (!task_is_active(&task->task))
+			continue;
+		if (task->profile != compared)
+			is_alike = specs_run_alike(&task->profile->spec, &current->spec);
+		compared = task->profile;
+		if (!is_alike ||
+		    (task->node && !node_keeps_cookie_promise(applying->state, &task->node->node, &current->spec)))
+			continue;
+		tables_begin_task_change(task);
+		task->task.version = current->version;
+		task->profile = current;
+		tables_end_task_change(applying->state, task);
+	}
+}
+
 static int update_service(struct applying *applying, struct service_info *info,
 			  const struct service_definition *definition)
 {
@@ -91,6 +112,8 @@ static int update_service(struct applying *applying, struct service_info *info,
 		set_update_floor(info);
 		free(TAKE(service->waiting_reason));
 		add_version(applying, service, &definition->spec);
+		tables_service_changed(applying->state, info);
+		carry_tasks_over(applying, info);
 		drop_old_versions(info);
 		action = ACTION_UPDATED;
 	}
@@ -137,6 +160,19 @@ static void warn_of_missing_peers(struct applying *applying, const char *name, c
 				   xasprintf("%s %s %s, and there is no such service", name, verb, rule->service));
 }
 
+static void warn_of_cpu_choices(struct applying *applying, const char *name, const struct service_spec *spec)
+{
+	string_array *warnings = &applying->outcome->warnings;
+	if (spec->cpu_pool == CPU_ISOLATED && spec->exclusive_cpus > 1)
+		ARRAY_PUSH(warnings, xasprintf("the kernel does not balance threads over isolated CPUs; %s must pin "
+					       "its own, by PADDOCK_CPUS",
+					       name));
+	if (spec->core_sched && spec->core_sched->policy != COOKIE_NONE &&
+	    qos_class_settings(&applying->state->cluster.settings.qos, spec->qos).cookies == REACH_OFF)
+		ARRAY_PUSH(warnings, xasprintf("%s gets no cookie: they are off for the class %s", name,
+					       enum_name(qos_class_names, spec->qos)));
+}
+
 int apply_services_put(struct applying *applying, void *payload, struct error *err)
 {
 	const struct services_put *put = payload;
@@ -156,6 +192,7 @@ int apply_services_put(struct applying *applying, void *payload, struct error *e
 	if (put->prune && *put->stack)
 		remove_stack(applying, put->stack, &present);
 	ARRAY_EACH(definition, &put->services) {
+		warn_of_cpu_choices(applying, definition->name, &definition->spec);
 		warn_of_missing_peers(applying, definition->name, "is to be near", &definition->spec.placement.near);
 		warn_of_missing_peers(applying, definition->name, "avoids", &definition->spec.placement.avoid);
 	}

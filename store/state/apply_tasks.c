@@ -45,13 +45,30 @@ static void note_failure(struct node *node, const struct task *task, uint64_t no
 	ARRAY_PUSH(&record->times_ms, now_ms);
 }
 
+/* Placement does not read it, so nobody is told. */
+static void set_cookie(struct task *task, const struct cookie_status *status)
+{
+	schema_free(&cookie_status_schema, TAKE(task->cookie));
+	if (!status)
+		return;
+	task->cookie = NEW(struct cookie_status);
+	schema_copy(&cookie_status_schema, task->cookie, status);
+	if (task->cookie->group.name)
+		text_shorten(task->cookie->group.name, LONGEST_TASK_MESSAGE);
+	if (task->cookie->unprotected)
+		text_shorten(task->cookie->unprotected, LONGEST_TASK_MESSAGE);
+}
+
 void apply_task_status(struct applying *applying, struct node_info *node, const struct task_status *status)
 {
 	struct task_info *info = state_task(applying->state, status->id);
 	/* An agent speaks only of its own tasks, and a task's state only advances. */
-	if (!info || info->node != node || task_has_ended(&info->task) || status->state <= info->task.state)
+	if (!info || info->node != node || task_has_ended(&info->task) || status->state < info->task.state)
 		return;
 	struct task *task = &info->task;
+	set_cookie(task, status->state == TASK_RUNNING ? status->cookie : NULL);
+	if (status->state == task->state)
+		return;
 	tables_begin_task_change(info);
 	if (task->started_ms == 0 && (status->pid != 0 || status->state == TASK_RUNNING)) {
 		task->pid = status->pid;
@@ -112,10 +129,13 @@ static void apply_new_task(struct applying *applying, struct task *task)
 /* Even on the state that it was planned against, nothing is given out twice. */
 static bool may_bind(const struct task_info *task, const struct node_info *node, const struct binding *binding)
 {
-	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(binding->cpus);
-	return task->task.state == TASK_PENDING && cpuset_count(cpus) == task->profile->spec.exclusive_cpus &&
-	       room_fits(node, &node->usage, &task->profile->spec) &&
-	       room_has_holdings(node, &node->usage, binding->cpus, &binding->named_resources);
+	if (task->task.state != TASK_PENDING)
+		return false;
+	const struct service_spec *spec = &task->profile->spec;
+	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(binding->held.cpus);
+	uint32_t count = cpuset_count(cpus);
+	return (spec->whole_cores ? count >= spec->exclusive_cpus : count == spec->exclusive_cpus) &&
+	       room_fits(node, &node->usage, spec) && room_has_holdings(node, &node->usage, spec, &binding->held);
 }
 
 static void nominate(struct task *task, uint64_t node, const id_array *victims)
@@ -136,8 +156,9 @@ static void apply_binding(struct applying *applying, struct binding *binding)
 	tables_set_task_node(task, node);
 	task->task.state = TASK_ASSIGNED;
 	task->task.assigned_ms = applying->now_ms;
-	task->task.cpus = TAKE(binding->cpus);
-	labels_set_all(&task->task.named_resources, &binding->named_resources);
+	schema_clear(&holdings_schema, &task->task.held);
+	task->task.held = binding->held;
+	binding->held = (struct holdings){ 0 };
 	nominate(&task->task, 0, &(id_array){ 0 });
 	set_message(&task->task, NULL);
 	tables_end_task_change(applying->state, task);

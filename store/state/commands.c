@@ -37,8 +37,7 @@ const struct schema desire_schema = SCHEMA(desire, desire_fields);
 static const struct field binding_fields[] = {
 	FIELD(binding, 1, task, KIND_ID),
 	FIELD(binding, 2, node, KIND_ID),
-	LABELS_FIELD(binding, 5, named_resources),
-	FIELD(binding, 4, cpus, KIND_STRING, .optional = true),
+	FIELD(binding, 3, held, KIND_STRUCT, .schema = &holdings_schema),
 };
 const struct schema binding_schema = SCHEMA(binding, binding_fields);
 

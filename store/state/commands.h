@@ -57,8 +57,7 @@ struct desire {
 struct binding {
 	uint64_t task;
 	uint64_t node;
-	char *cpus;
-	label_array named_resources;
+	struct holdings held;
 };
 
 /* Why a task waits, and where room is held for it; or, by a service's id, why all its plain pending tasks wait. */

@@ -15,9 +15,9 @@ uint64_t room_memory(const struct node_info *node, const struct usage *usage)
 
 uint32_t room_shared_pool(const struct node_info *node, const struct usage *usage)
 {
-	uint32_t pool = (uint32_t)node->node.description.cpus.count;
+	uint32_t pool = node->layout.general_count;
 	CPUS_EACH(cpu, usage->exclusive_cpus)
-		pool -= hwloc_bitmap_isset(node->offered_cpus, (unsigned)cpu) != 0;
+		pool -= hwloc_bitmap_isset(node->layout.pools[CPU_GENERAL], (unsigned)cpu) != 0;
 	return pool;
 }
 
@@ -27,20 +27,79 @@ uint64_t room_nano_cpus(const struct node_info *node, const struct usage *usage)
 		       usage->shared_nano_cpus + node->node.description.withheld_nano_cpus);
 }
 
-hwloc_bitmap_t room_unheld_cpus(const struct node_info *node, const struct usage *usage)
+uint32_t room_exclusive_cpus(const struct node_info *node, const struct usage *usage, enum cpu_use pool)
 {
-	hwloc_bitmap_t unheld = cpuset_new();
-	hwloc_bitmap_andnot(unheld, node->offered_cpus, usage->exclusive_cpus);
-	hwloc_bitmap_andnot(unheld, unheld, node->always_shared_cpus);
-	return unheld;
-}
-
-uint32_t room_exclusive_cpus(const struct node_info *node, const struct usage *usage)
-{
-	AUTO_CPUSET hwloc_bitmap_t unheld = room_unheld_cpus(node, usage);
+	uint32_t unheld = cpuset_count(node->layout.exclusive[pool]);
+	CPUS_EACH(cpu, usage->exclusive_cpus)
+		unheld -= hwloc_bitmap_isset(node->layout.exclusive[pool], (unsigned)cpu) != 0;
+	if (pool != CPU_GENERAL)
+		return unheld;
 	uint64_t spare = MIN(room_nano_cpus(node, usage) / NANO_PER_CPU,
 			     left_of(room_shared_pool(node, usage), usage->shared_tasks > 0));
-	return (uint32_t)MIN(cpuset_count(unheld), spare);
+	return (uint32_t)MIN(unheld, spare);
+}
+
+uint32_t room_spare_cpus_on(const struct usage *usage, uint32_t numa, uint32_t pool_count)
+{
+	struct held_share held = usage_share(usage, (struct numa_share){ numa, SHARE_NANO_CPUS });
+	return (uint32_t)left_of(pool_count, MAX(howmany(held.share.amount, NANO_PER_CPU), held.tasks > 0));
+}
+
+static uint32_t shared_cpus_on(const struct node_info *node, const struct usage *usage, uint32_t numa)
+{
+	uint32_t count = 0;
+	ARRAY_EACH(cpu, &node->layout.cpus)
+		count += cpu->numa == numa && cpu->pool == CPU_GENERAL &&
+			 !hwloc_bitmap_isset(usage->exclusive_cpus, cpu->index);
+	return count;
+}
+
+static uint64_t total_of(const struct node_info *node, const struct usage *usage, const struct numa_share *of)
+{
+	const struct node_description *machine = &node->node.description;
+	if (of->kind == SHARE_NANO_CPUS)
+		return shared_cpus_on(node, usage, of->numa) * NANO_PER_CPU;
+	if (of->kind == SHARE_MEMORY) {
+		const struct numa_node *numa = numa_find(&machine->numa, of->numa);
+		return numa ? numa->memory_bytes : 0;
+	}
+	uint64_t pages = 0;
+	ARRAY_EACH(pool, &machine->hugepages)
+		if (pool->page_bytes == of->page_bytes && (of->numa == WHOLE_MACHINE || of->numa == pool->numa))
+			pages += pool->count;
+	return pages;
+}
+
+uint64_t room_share(const struct node_info *node, const struct usage *usage, struct numa_share of)
+{
+	return left_of(total_of(node, usage, &of), usage_share(usage, of).share.amount);
+}
+
+uint32_t room_devices(const struct node_info *node, const struct usage *usage, const char *resource)
+{
+	uint32_t count = 0;
+	ARRAY_EACH(each, &node->layout.devices)
+		count += text_equal(each->device->resource, resource) && !id_array_has(&usage->devices, each->key);
+	return count;
+}
+
+const struct resource_count *room_lacks_devices(const struct node_info *node, const struct usage *usage,
+						const struct service_spec *spec)
+{
+	ARRAY_EACH(wanted, &spec->devices)
+		if (room_devices(node, usage, wanted->kind) < wanted->count)
+			return wanted;
+	return NULL;
+}
+
+const struct hugepage_count *room_lacks_hugepages(const struct node_info *node, const struct usage *usage,
+						  const struct service_spec *spec)
+{
+	ARRAY_EACH(wanted, &spec->hugepages)
+		if (room_share(node, usage, (struct numa_share){ WHOLE_MACHINE, SHARE_HUGEPAGES, wanted->page_bytes }) <
+		    wanted->count)
+			return wanted;
+	return NULL;
 }
 
 uint32_t room_resource(const struct node_info *node, const struct usage *usage, const char *kind)
@@ -66,13 +125,13 @@ bool room_has_shared_cpus(const struct node_info *node, const struct usage *usag
 bool room_fits(const struct node_info *node, const struct usage *usage, const struct service_spec *spec)
 {
 	return room_memory(node, usage) >= spec->reservations.memory_bytes && !usage_port_taken(usage, &spec->ports) &&
-	       !room_lacks_resource(node, usage, spec) &&
-	       (spec->exclusive_cpus > 0 ? room_exclusive_cpus(node, usage) >= spec->exclusive_cpus
+	       !room_lacks_resource(node, usage, spec) && !room_lacks_devices(node, usage, spec) &&
+	       !room_lacks_hugepages(node, usage, spec) &&
+	       (spec->exclusive_cpus > 0 ? room_exclusive_cpus(node, usage, spec->cpu_pool) >= spec->exclusive_cpus
 					 : room_has_shared_cpus(node, usage, spec));
 }
 
-bool room_has_holdings(const struct node_info *node, const struct usage *usage, const char *cpus,
-		       const label_array *named)
+static bool has_named(const struct node_info *node, const struct usage *usage, const label_array *named)
 {
 	ARRAY_EACH(of_kind, named) {
 		const struct offered_resource *offered = node_resource(&node->node, of_kind->key);
@@ -82,8 +141,61 @@ bool room_has_holdings(const struct node_info *node, const struct usage *usage, 
 			if (!offered || !text_listed(&offered->ids, *id) || usage_holds_id(usage, of_kind->key, *id))
 				return false;
 	}
-	if (!cpus)
-		return true;
+	return true;
+}
+
+static bool has_devices(const struct node_info *node, const struct usage *usage, const label_array *devices)
+{
+	ARRAY_EACH(of_resource, devices) {
+		AUTO(string_array_clear) string_array addresses = { 0 };
+		text_split(of_resource->value, ",", &addresses);
+		ARRAY_EACH(address, &addresses) {
+			const struct device *device = device_find(&node->node.description.devices, *address);
+			if (!device || !text_equal(device->resource, of_resource->key) ||
+			    id_array_has(&usage->devices, device_key(*address)))
+				return false;
+		}
+	}
+	return true;
+}
+
+static bool has_cpus(const struct node_info *node, const struct usage *usage, enum cpu_use pool, const char *cpus)
+{
 	AUTO_CPUSET hwloc_bitmap_t set = cpuset_of(cpus);
-	return hwloc_bitmap_isincluded(set, node->offered_cpus) && !hwloc_bitmap_intersects(set, usage->exclusive_cpus);
+	if (!hwloc_bitmap_isincluded(set, node->layout.pools[pool]) ||
+	    hwloc_bitmap_intersects(set, usage->exclusive_cpus))
+		return false;
+	ARRAY_EACH(held, &usage->shares) {
+		if (held->share.kind != SHARE_NANO_CPUS || pool != CPU_GENERAL)
+			continue;
+		uint32_t numa = held->share.numa, taken = 0;
+		ARRAY_EACH(cpu, &node->layout.cpus)
+			taken += cpu->numa == numa && hwloc_bitmap_isset(set, cpu->index);
+		if (taken > room_spare_cpus_on(usage, numa, shared_cpus_on(node, usage, numa)))
+			return false;
+	}
+	return true;
+}
+
+bool room_has_holdings(const struct node_info *node, const struct usage *usage, const struct service_spec *spec,
+		       const struct holdings *holdings)
+{
+	ARRAY_EACH(share, &holdings->shares)
+		if (total_of(node, usage, share) == 0 || room_share(node, usage, *share) < share->amount)
+			return false;
+	return has_named(node, usage, &holdings->named_resources) && has_devices(node, usage, &holdings->devices) &&
+	       (!holdings->cpus || has_cpus(node, usage, spec->cpu_pool, holdings->cpus));
+}
+
+bool room_is_overcommitted(const struct node_info *node)
+{
+	const struct usage *usage = &node->usage;
+	ARRAY_EACH(held, &usage->resources)
+		if (held->count > resource_total(node_resource(&node->node, held->kind)))
+			return true;
+	ARRAY_EACH(held, &usage->shares)
+		if (MAX(held->share.amount, 1) > total_of(node, usage, &held->share))
+			return true;
+	return usage->memory_bytes > node->node.description.memory_bytes ||
+	       MAX(usage->shared_nano_cpus, usage->shared_tasks > 0) > room_shared_pool(node, usage) * NANO_PER_CPU;
 }

@@ -61,6 +61,19 @@ const char *task_message(const struct task_info *task)
 	return shares_reason ? task->service->service.waiting_reason : task->task.message;
 }
 
+void task_qos_orders(const struct state *state, const struct task_info *task, struct qos_orders *ret)
+{
+	const struct service_spec *spec = &task->profile->spec;
+	qos_orders_make(&state->cluster.settings.qos, spec->qos, spec->core_sched, task->service->service.name,
+			task->task.id, ret);
+}
+
+bool node_keeps_cookie_promise(const struct state *state, const struct node *node, const struct service_spec *spec)
+{
+	return node->description.core_sched != COOKIES_UNSUPPORTED ||
+	       !qos_requires_cookie(&state->cluster.settings.qos, spec->qos, spec->core_sched);
+}
+
 bool task_is_on_down_node(const struct task_info *task)
 {
 	return task->node && task->node->node.state == NODE_DOWN;

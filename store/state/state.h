@@ -4,6 +4,7 @@
 #include "proto/base/table.h"
 #include "proto/model/changes.h"
 #include "proto/model/node.h"
+#include "store/state/layout.h"
 #include "store/state/usage.h"
 
 #define FAILURE_WINDOW_MS (UINT64_C(5) * 60 * 1000)
@@ -31,8 +32,7 @@ struct service_info {
 struct node_info {
 	struct node node;
 	struct usage usage;
-	hwloc_bitmap_t offered_cpus;
-	hwloc_bitmap_t always_shared_cpus;
+	struct layout layout;
 	struct task_info *tasks;
 	UT_hash_handle hh, by_name;
 };
@@ -88,6 +88,9 @@ const struct profile *service_profile(const struct service_info *service);
 char *task_name(const struct task_info *task);
 /* Its own, or else why its service's tasks wait. May be NULL. */
 const char *task_message(const struct task_info *task);
+/* It must not have ended. */
+void task_qos_orders(const struct state *state, const struct task_info *task, struct qos_orders *ret);
+bool node_keeps_cookie_promise(const struct state *state, const struct node *node, const struct service_spec *spec);
 bool task_is_on_down_node(const struct task_info *task);
 /* Meant to run, running, and on a node that answers. */
 bool task_is_serving(const struct task_info *task);

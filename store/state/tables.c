@@ -6,23 +6,13 @@
 			(state)->observer.event((state)->observer.data, ##__VA_ARGS__);                                \
 	} while (0)
 
-static void index_cpus(struct node_info *node)
-{
-	hwloc_bitmap_zero(node->offered_cpus);
-	ARRAY_EACH(cpu, &node->node.description.cpus)
-		hwloc_bitmap_set(node->offered_cpus, cpu->index);
-	cpuset_free(&node->always_shared_cpus);
-	node->always_shared_cpus = cpuset_of(node->node.description.shared_cpus);
-}
-
 struct node_info *tables_add_node(struct state *state, struct node *node)
 {
 	struct node_info *info = NEW(struct node_info);
 	info->node = *node;
 	*node = (struct node){ 0 };
 	usage_init(&info->usage);
-	info->offered_cpus = cpuset_new();
-	index_cpus(info);
+	layout_build(&info->layout, &info->node.description);
 	state->generation++;
 	TABLE_ADD_ID(state->nodes, node.id, info);
 	HASH_ADD_KEYPTR(by_name, state->nodes_by_name, info->node.name, strlen(info->node.name), info);
@@ -33,7 +23,7 @@ struct node_info *tables_add_node(struct state *state, struct node *node)
 void tables_node_changed(struct state *state, struct node_info *node)
 {
 	state->generation++;
-	index_cpus(node);
+	layout_build(&node->layout, &node->node.description);
 	NOTIFY(state, node_changed, node);
 }
 
@@ -44,8 +34,7 @@ static void free_node(struct state *state, struct node_info *node)
 	HASH_DELETE(by_name, state->nodes_by_name, node);
 	schema_clear(&node_schema, &node->node);
 	usage_clear(&node->usage);
-	cpuset_free(&node->offered_cpus);
-	cpuset_free(&node->always_shared_cpus);
+	layout_clear(&node->layout);
 	free(node);
 }
 

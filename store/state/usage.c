@@ -1,6 +1,7 @@
 #include "store/state/usage.h"
 
 #include "proto/base/text.h"
+#include "store/state/layout.h"
 
 void usage_init(struct usage *usage)
 {
@@ -19,6 +20,10 @@ void usage_copy(struct usage *to, const struct usage *from)
 		schema_copy(&resource_count_schema, ARRAY_ADD(&to->resources), resource);
 	ARRAY_EACH(name, &from->named)
 		ARRAY_PUSH(&to->named, xstrdup(*name));
+	ARRAY_EACH(held, &from->shares)
+		ARRAY_PUSH(&to->shares, *held);
+	ARRAY_EACH(key, &from->devices)
+		ARRAY_PUSH(&to->devices, *key);
 }
 
 void usage_clear(struct usage *usage)
@@ -30,6 +35,8 @@ void usage_clear(struct usage *usage)
 		free(resource->kind);
 	array_clear(&usage->resources);
 	string_array_clear(&usage->named);
+	array_clear(&usage->shares);
+	array_clear(&usage->devices);
 }
 
 static struct port *find_port(const struct usage *usage, const struct port *wanted)
@@ -98,6 +105,50 @@ static void count_ids(struct usage *usage, const struct label *of_kind, int delt
 	}
 }
 
+static struct held_share *find_share(const struct usage *usage, const struct numa_share *of)
+{
+	ARRAY_EACH(held, &usage->shares)
+		if (held->share.numa == of->numa && held->share.kind == of->kind &&
+		    held->share.page_bytes == of->page_bytes)
+			return held;
+	return NULL;
+}
+
+struct held_share usage_share(const struct usage *usage, struct numa_share of)
+{
+	const struct held_share *held = find_share(usage, &of);
+	return held ? *held : (struct held_share){ 0 };
+}
+
+static void count_share(struct usage *usage, const struct numa_share *share, int delta)
+{
+	struct held_share *held = find_share(usage, share);
+	if (!held) {
+		held = ARRAY_ADD(&usage->shares);
+		held->share = (struct numa_share){ share->numa, share->kind, share->page_bytes };
+	}
+	held->share.amount += share->amount * (uint64_t)delta;
+	held->tasks += (uint32_t)delta;
+	if (held->tasks == 0)
+		ARRAY_REMOVE(&usage->shares, held);
+}
+
+static void count_devices(struct usage *usage, const struct holdings *holdings, int delta)
+{
+	AUTO(string_array_clear) string_array addresses = { 0 };
+	holdings_addresses(holdings, &addresses);
+	ARRAY_EACH(address, &addresses) {
+		uint64_t key = device_key(*address), *held = usage->devices.items;
+		if (delta > 0) {
+			ARRAY_PUSH(&usage->devices, key);
+			continue;
+		}
+		while (*held != key)
+			held++;
+		ARRAY_REMOVE(&usage->devices, held);
+	}
+}
+
 struct tenant *usage_tenant(const struct usage *usage, const struct profile *profile)
 {
 	ARRAY_EACH(tenant, &usage->tenants)
@@ -128,16 +179,23 @@ void usage_count(struct usage *usage, const struct task *task, const struct prof
 	const struct service_spec *spec = &profile->spec;
 	count_tenant(usage, task, profile, delta);
 	count_resources(usage, &spec->generic_resources, delta);
-	ARRAY_EACH(of_kind, &task->named_resources)
+	ARRAY_EACH(of_kind, &task->held.named_resources)
 		count_ids(usage, of_kind, delta);
 	count_ports(usage, &spec->ports, delta);
+	count_devices(usage, &task->held, delta);
+	ARRAY_EACH(share, &task->held.shares)
+		count_share(usage, share, delta);
+	ARRAY_EACH(pages, &spec->hugepages)
+		count_share(usage,
+			    &(struct numa_share){ WHOLE_MACHINE, SHARE_HUGEPAGES, pages->page_bytes, pages->count },
+			    delta);
 	usage->memory_bytes += spec->reservations.memory_bytes * (uint64_t)delta;
-	if (text_is_empty(task->cpus)) {
+	if (text_is_empty(task->held.cpus)) {
 		usage->shared_tasks += (uint32_t)delta;
 		usage->shared_nano_cpus += spec->reservations.nano_cpus * (uint64_t)delta;
 		return;
 	}
-	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(task->cpus);
+	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(task->held.cpus);
 	(delta > 0 ? hwloc_bitmap_or : hwloc_bitmap_andnot)(usage->exclusive_cpus, usage->exclusive_cpus, cpus);
 }
 

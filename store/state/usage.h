@@ -13,6 +13,14 @@ struct tenant {
 	uint32_t promised; /* in the scheduler's copies: of those holding, the ones that wait for their victims */
 };
 
+/* Hugepages count against this too, whether or not their task is aligned. */
+#define WHOLE_MACHINE UINT32_MAX
+
+struct held_share {
+	struct numa_share share; /* with the sum of their amounts */
+	uint32_t tasks;
+};
+
 struct usage {
 	uint32_t active;
 	uint32_t shared_tasks; /* holding, without CPUs of their own */
@@ -23,6 +31,8 @@ struct usage {
 	ARRAY(struct tenant) tenants;
 	resource_count_array resources;
 	string_array named; /* "KIND=ID" */
+	ARRAY(struct held_share) shares;
+	id_array devices; /* by device_key */
 };
 
 void usage_init(struct usage *usage);
@@ -38,3 +48,5 @@ uint32_t usage_active_of(const struct usage *usage, uint64_t service);
 const struct port *usage_port_taken(const struct usage *usage, const port_array *ports);
 uint32_t usage_resource_held(const struct usage *usage, const char *kind);
 bool usage_holds_id(const struct usage *usage, const char *kind, const char *id);
+/* Zero if no task holds any. The amount of `of` is ignored. */
+struct held_share usage_share(const struct usage *usage, struct numa_share of);

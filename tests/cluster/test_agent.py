@@ -31,7 +31,7 @@ def test_a_task_gets_its_environment_directory_and_nothing_of_ours(cluster):
     environment = dict(line.split("=", 1) for line in Path(f"/proc/{task['pid']}/environ").read_text().split("\0")[:-1])
     del environment["HOME"], environment["PATH"]
     assert environment == {"A": "$(x) 'y'", "PADDOCK_NODE": "a1", "PADDOCK_NODE_IP": "127.0.0.9", "PADDOCK_CPUS": "",
-                           "PADDOCK_SERVICE": "env", "PADDOCK_SLOT": "1", "PADDOCK_TASK": task["id"]}
+                           "PADDOCK_MEMS": "", "PADDOCK_SERVICE": "env", "PADDOCK_SLOT": "1", "PADDOCK_TASK": task["id"]}
     assert os.readlink(f"/proc/{task['pid']}/cwd") == "/usr"
     assert sorted(os.listdir(f"/proc/{task['pid']}/fd")) == ["0", "1", "2"]
     assert int(proc_field(task["pid"], "SigBlk"), 16) == 0
@@ -209,7 +209,7 @@ def test_limits_are_the_kernels(small):
              for pattern in ("cpu.max", "cpu.cfs_quota_us", "memory.max", "memory.limit_in_bytes")
              for file in (root / task["id"]).glob(pattern)}
     assert sorted(files.values()) == ["25000", str(32 << 20)]
-    assert Path(f"/proc/{task['pid']}/cgroup").read_text().count(task["id"]) in (1, 3)
+    assert Path(f"/proc/{task['pid']}/cgroup").read_text().count(task["id"]) in (1, 3, 4)
     if len(Path("/proc/swaps").read_text().splitlines()) > 1:
         pytest.skip("with swap, a task above its memory limit is not killed")
     hog = ["dd", "if=/dev/zero", "of=/dev/null", "bs=128M"]

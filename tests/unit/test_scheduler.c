@@ -1,5 +1,4 @@
 #include "manager/scheduler/scheduler.h"
-#include "manager/scheduler/topology/allocate.h"
 #include "proto/base/id.h"
 #include "tests/unit/world.h"
 
@@ -213,12 +212,12 @@ static void exclusive_cpus_fill_numa_nodes_and_whole_cores(void **state)
 	add_node("n1", "");
 	deploy("a: {deploy: {replicas: 2}, x-paddock: {cpus: {exclusive: 8}}}, b: {x-paddock: {cpus: {exclusive: 3}}}, "
 	       "c: {}");
-	assert_string_equal(task_in("a", 1)->task.cpus, "0-3,8-11");
-	assert_string_equal(task_in("a", 2)->task.cpus, "4-7,12-15");
+	assert_string_equal(task_in("a", 1)->task.held.cpus, "0-3,8-11");
+	assert_string_equal(task_in("a", 2)->task.held.cpus, "4-7,12-15");
 	assert_waits("b", 1, "needs 3 exclusive CPUs, and n1 has 0 free");
 	assert_waits("c", 1, "needs a shared CPU");
 	scale("a", 1);
-	assert_string_equal(task_in("b", 1)->task.cpus, "4-5,12");
+	assert_string_equal(task_in("b", 1)->task.held.cpus, "4-5,12");
 }
 
 static void the_shared_pool_keeps_its_reservations(void **state)
@@ -226,25 +225,6 @@ static void the_shared_pool_keeps_its_reservations(void **state)
 	add_node("n1", "");
 	deploy("a: {deploy: {resources: {reservations: {cpus: 2.5}}}}, b: {x-paddock: {cpus: {exclusive: 14}}}");
 	assert_waits("b", 1, "needs 14 exclusive CPUs, and n1 has 13 free");
-}
-
-static void an_allocation_stays_in_one_numa_node_whenever_one_has_room(void **state)
-{
-	SCOPED(node_description, machine);
-	describe_machine(&machine);
-	AUTO_CPUSET hwloc_bitmap_t available = cpuset_new();
-	for (uint64_t seed = 1, runs = 0; runs < 2000; runs++) {
-		unsigned free_cpus = 1 | (id_next(&seed) & 0xffff);
-		hwloc_bitmap_from_ulong(available, free_cpus);
-		uint32_t count = 1 + (uint32_t)(id_next(&seed) % cpuset_count(available));
-		AUTO_CPUSET hwloc_bitmap_t chosen = cpus_allocate(&machine, available, count);
-		assert_int_equal(cpuset_count(chosen), count);
-		assert_true(hwloc_bitmap_isincluded(chosen, available));
-		unsigned long mask = hwloc_bitmap_to_ulong(chosen);
-		bool one_has_room = MAX(__builtin_popcount(free_cpus & 0x0f0f),
-					__builtin_popcount(free_cpus & 0xf0f0)) >= (int)count;
-		assert_int_equal((mask & 0x0f0f) == 0 || (mask & 0xf0f0) == 0, one_has_room);
-	}
 }
 
 /* Leaves two waiting tasks, and plans both onto n1 as if each plan knew nothing of the other. */
@@ -255,8 +235,8 @@ static void bind_both(const char *keys, const char *cpus)
 	AUTO_FREE char *services = xasprintf("a: {%s}, b: {%s}", keys, keys);
 	deploy(services);
 	const struct node *node = &node_named("n1")->node;
-	struct binding both[] = { { task_in("a", 1)->task.id, node->id, (char *)cpus },
-				  { task_in("b", 1)->task.id, node->id, (char *)cpus } };
+	struct binding both[] = { { task_in("a", 1)->task.id, node->id, { (char *)cpus } },
+				  { task_in("b", 1)->task.id, node->id, { (char *)cpus } } };
 	run(OP_PLAN, &(struct plan){ .bindings = { both, 2 }, .generation = world.state.generation });
 	assert_int_equal(task_in("a", 1)->task.state, TASK_ASSIGNED);
 	assert_int_equal(task_in("b", 1)->task.state, TASK_PENDING);
@@ -315,7 +295,6 @@ int main(void)
 		WORLD_TEST(a_new_version_clears_recent_failures),
 		WORLD_TEST(exclusive_cpus_fill_numa_nodes_and_whole_cores),
 		WORLD_TEST(the_shared_pool_keeps_its_reservations),
-		WORLD_TEST(an_allocation_stays_in_one_numa_node_whenever_one_has_room),
 		WORLD_TEST(the_binding_check_gives_a_port_once),
 		WORLD_TEST(the_binding_check_gives_a_cpu_once),
 		WORLD_TEST(the_binding_check_gives_memory_once),

@@ -117,6 +117,10 @@ void describe_machine(struct node_description *ret)
 					  .enforcement = ENFORCEMENT_CGROUP_V2, .memory_bytes = 8192 * MIB };
 	for (uint32_t cpu = 0; cpu < 16; cpu++)
 		*ARRAY_ADD(&ret->cpus) = (struct cpu){ cpu, cpu % 8, cpu % 8 / 4 * 4, cpu % 8 / 4, cpu % 8 / 4 };
+	for (uint32_t numa = 0; numa < 2; numa++)
+		*ARRAY_ADD(&ret->numa) = (struct numa_node){ numa, 4096 * MIB };
+	ret->limits_hugepages = true;
+	ret->core_sched = COOKIES_SUPPORTED;
 }
 
 void add_node(const char *name, const char *labels)

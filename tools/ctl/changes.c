@@ -96,6 +96,9 @@ int ctl_change(struct ctl *ctl, enum method method, const void *body, enum await
 		return r;
 	ARRAY_EACH(warning, &outcome.warnings)
 		log_complain("warning: %s", *warning);
+	if (option_given(&ctl->options, "detach"))
+		ARRAY_EACH(obstacle, &outcome.obstacles)
+			log_complain("warning: %s", *obstacle);
 	json_auto_t *json = schema_to_json(&outcome_schema, &outcome);
 	if (ctl->json)
 		print_document(ctl, json_object_get(json, "changes"));

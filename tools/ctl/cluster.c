@@ -4,6 +4,7 @@
 #include "proto/base/units.h"
 #include "proto/model/messages.h"
 #include "tools/ctl/output.h"
+#include "tools/ctl/settings.h"
 
 static const struct column manager_columns[] = {
 	{ "ID", "id" },
@@ -14,6 +15,13 @@ static const struct column manager_columns[] = {
 	{ "LEADER", "leader" },
 	{ 0 },
 };
+
+static void print_class(enum qos_class class, const struct class_settings *settings)
+{
+	printf("QoS class:     %s: cookies %s, expeller %s, idle %s\n", enum_name(qos_class_names, class),
+	       enum_name(cookie_reach_names, settings->cookies), enum_name(toggle_names, settings->expeller),
+	       enum_name(toggle_names, settings->idle));
+}
 
 static int print_cluster(struct ctl *ctl, bool managers_only)
 {
@@ -26,11 +34,15 @@ static int print_cluster(struct ctl *ctl, bool managers_only)
 		print_document(ctl, json);
 		return 0;
 	}
-	if (!managers_only)
+	if (!managers_only) {
 		printf("Cluster:       %s\nLeader:        %s, term %" PRIu64 "\nLog:           applied to %" PRIu64
-		       ", snapshot at %" PRIu64 "\nNode timeout:  %s\nTask history:  %u\n\n",
+		       ", snapshot at %" PRIu64 "\nNode timeout:  %s\nTask history:  %u\n",
 		       id_text(view.id).text, text_or(view.leader, "none"), view.term, view.index, view.snapshot_index,
 		       duration_text(view.settings.node_timeout_ms).text, view.settings.task_history);
+		print_class(QOS_LATENCY_SENSITIVE, &view.settings.qos.latency_sensitive);
+		print_class(QOS_BEST_EFFORT, &view.settings.qos.best_effort);
+		putchar('\n');
+	}
 	print_rows(ctl, json_object_get(json, "managers"), manager_columns);
 	return 0;
 }
@@ -57,6 +69,36 @@ static int token(struct ctl *ctl)
 	return 0;
 }
 
+static int read_toggle(const label_array *settings, const char *key, int *ret, struct error *err)
+{
+	bool is_on;
+	if (!labels_get(settings, key))
+		return 0;
+	if (bool_parse(labels_get(settings, key), &is_on, err) < 0)
+		return error_prefix(err, -EINVAL, "%s", key);
+	*ret = is_on ? TOGGLE_ON : TOGGLE_OFF;
+	return 0;
+}
+
+static int read_class(const char *text, struct qos_settings *qos, struct error *err)
+{
+	AUTO(labels_clear) label_array settings = { 0 };
+	int class;
+	if (read_settings(text, (const char *[]){ "class", "cookies", "expeller", "idle", NULL }, &settings, err) < 0 ||
+	    enum_parse(qos_class_names, setting(&settings, "class", ""), &class, err) < 0)
+		return -EINVAL;
+	if (class == QOS_SYSTEM)
+		return error_set(err, -EINVAL, "the class system is never touched, so it has no settings");
+	if (settings.count == 1)
+		return error_set(err, -EINVAL, "expected cookies, expeller or idle after the class");
+	struct class_settings *changes = class == QOS_BEST_EFFORT ? &qos->best_effort : &qos->latency_sensitive;
+	const char *reach = labels_get(&settings, "cookies");
+	if (reach && enum_parse(cookie_reach_names + 1, reach, &changes->cookies, err) < 0)
+		return error_prefix(err, -EINVAL, "cookies");
+	return read_toggle(&settings, "expeller", &changes->expeller, err)
+		       ?: read_toggle(&settings, "idle", &changes->idle, err);
+}
+
 static int update(struct ctl *ctl)
 {
 	struct cluster_settings settings = { 0 };
@@ -66,14 +108,19 @@ static int update(struct ctl *ctl)
 		return -EINVAL;
 	if (option_given(&ctl->options, "node-timeout"))
 		settings.node_timeout_ms = MAX(settings.node_timeout_ms, 1); /* 0 would leave it as it is, unrefused */
-	if (settings.node_timeout_ms == 0 && settings.task_history == 0)
-		return error_set(&ctl->err, -EINVAL, "expected --node-timeout or --task-history-limit");
+	ARRAY_EACH(use, &ctl->options.used)
+		if (text_equal(use->row->name, "qos") && read_class(use->value, &settings.qos, &ctl->err) < 0)
+			return error_prefix(&ctl->err, -EINVAL, "--qos");
+	if (schema_equal(&cluster_settings_schema, &settings, &(struct cluster_settings){ 0 }))
+		return error_set(&ctl->err, -EINVAL, "expected --node-timeout, --task-history-limit or --qos");
 	return ctl_change(ctl, METHOD_CLUSTER_UPDATE, &settings, AWAIT_NOTHING);
 }
 
 static const struct option_row update_options[] = {
 	{ "node-timeout", "DURATION", "how long a node may be silent before it is down (at first 10s)" },
 	{ "task-history-limit", "COUNT", "task records kept a slot, the live one included (at first 5)" },
+	{ "qos", "CLASS[,cookies=off|asked|all][,expeller=on|off][,idle=on|off]",
+	  "settings of latency-sensitive or best-effort; running tasks follow them" },
 	{ 0 },
 };
 

@@ -55,6 +55,10 @@ extern const struct option_row explain_options[];
 int ctl_explain(struct ctl *ctl);
 int ctl_preview(struct ctl *ctl, const struct services_put *put);
 
+/* verify.c, topology.c */
+int ctl_verify(struct ctl *ctl);
+int ctl_topology(struct ctl *ctl);
+
 /* Shared by several nouns. */
 extern const struct option_row task_list_options[], log_options[], create_options[];
 int ctl_print_tasks(struct ctl *ctl, const struct query *query);

@@ -104,6 +104,8 @@ const struct ctl_command node_commands[] = {
 	{ "ls", "", "list nodes", list, COMMAND_READS },
 	{ "inspect", "NODE...", "show nodes with their topology and what their tasks hold", inspect, COMMAND_READS, 1,
 	  ANY_NUMBER },
+	{ "topology", "[NODE...]", "draw nodes' sockets, NUMA nodes, caches, cores and devices, and who holds them",
+	  ctl_topology, COMMAND_READS, 0, ANY_NUMBER },
 	{ "update", "NODE", "change a node's availability, labels or taints", update, COMMAND_CHANGES, 1, 1,
 	  update_options },
 	{ "rm", "NODE...", "remove nodes; their agents stop their tasks and exit", remove_nodes, COMMAND_CHANGES, 1,

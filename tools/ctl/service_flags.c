@@ -3,6 +3,7 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "tools/ctl/ctl.h"
+#include "tools/ctl/settings.h"
 
 const struct option_row create_options[] = {
 	{ "name", "NAME", "the service's name" },
@@ -26,6 +27,16 @@ const struct option_row create_options[] = {
 	{ "limit-cpu", "CPUS", "a CPU quota" },
 	{ "limit-memory", "SIZE", "a memory limit" },
 	{ "exclusive-cpus", "COUNT", "CPUs that each task has to itself" },
+	{ "cpu-pool", "general|isolated", "where they come from (default general)" },
+	{ "whole-cores", NULL, "they share no core with another task; the count is rounded up to whole cores" },
+	{ "numa", "none|prefer|restricted|single",
+	  "how its CPUs, memory, hugepages and devices are aligned (default prefer)" },
+	{ "hugepages", "SIZE=COUNT", "so many hugepages, such as 2Mi=512" },
+	{ "device", "RESOURCE=COUNT", "so many of what agents offer with --device" },
+	{ "devices", "RESOURCE=COUNT", "the same" },
+	{ "qos", "latency-sensitive|best-effort|system", "its class (default latency-sensitive)" },
+	{ "core-sched", "[GROUP][,policy=group|exclusive|none][,required=false]",
+	  "give its tasks a core-scheduling cookie" },
 	{ "constraint", "KEY==VALUE", "a placement constraint, with == or !=" },
 	{ "replicas-max-per-node", "COUNT", "at most this many tasks on one node" },
 	{ "spread", "LABEL[,max_skew=N][,soft]", "spread tasks evenly over a node label's values" },
@@ -39,35 +50,6 @@ const struct option_row create_options[] = {
 	{ "preempt", "true|false", "whether it may evict (default true)" },
 	{ 0 },
 };
-
-/* Reads "VALUE,KEY=VALUE,SWITCH". `keys` ends with NULL, and a leading bare value is the first key's. */
-static int read_settings(const char *text, const char *const *keys, label_array *ret, struct error *err)
-{
-	AUTO(string_array_clear) string_array parts = { 0 };
-	text_split(text, ",", &parts);
-	ARRAY_EACH(part, &parts) {
-		char *value = *part;
-		const char *key = strsep(&value, "=");
-		if (!value && part == parts.items) {
-			labels_set(ret, keys[0], key);
-			continue;
-		}
-		struct suggestion suggestion = { .word = key };
-		for (const char *const *known = keys; *known; known++)
-			suggestion_offer(&suggestion, *known);
-		if (!text_equal(suggestion.best, key))
-			return error_set(err, -EINVAL, "unknown setting \"%.80s\"; did you mean %s?", key,
-					 suggestion.best);
-		labels_set(ret, key, value ? value : "true");
-	}
-	return 0;
-}
-
-static const char *setting(const label_array *settings, const char *key, const char *fallback)
-{
-	const char *value = labels_get(settings, key);
-	return value ? value : fallback;
-}
 
 static int add_spread(const char *text, struct service_spec *spec, struct error *err)
 {
@@ -149,13 +131,46 @@ static int add_preference(const char *text, struct service_spec *spec, struct er
 	return 0;
 }
 
-static int add_generic_resource(const char *text, struct service_spec *spec, struct error *err)
+static int add_count(const char *text, const char *form, resource_count_array *counts, struct error *err)
 {
 	size_t length = strcspn(text, "=");
-	struct resource_count *resource = ARRAY_ADD(&spec->generic_resources);
+	struct resource_count *resource = ARRAY_ADD(counts);
 	resource->kind = xstrndup(text, length);
 	return text[length] ? count_parse(text + length + 1, 1, UINT32_MAX, &resource->count, err)
-			    : error_set(err, -EINVAL, "expected NAME=COUNT, not \"%.80s\"", text);
+			    : error_set(err, -EINVAL, "expected %s=COUNT, not \"%.80s\"", form, text);
+}
+
+static int add_generic_resource(const char *text, struct service_spec *spec, struct error *err)
+{
+	return add_count(text, "NAME", &spec->generic_resources, err);
+}
+
+static int add_devices(const char *text, struct service_spec *spec, struct error *err)
+{
+	return add_count(text, "RESOURCE", &spec->devices, err);
+}
+
+static int add_hugepages(const char *text, struct service_spec *spec, struct error *err)
+{
+	SCOPED(service_spec, parsed);
+	if (add_count(text, "SIZE", &parsed.devices, err) < 0)
+		return -EINVAL;
+	struct hugepage_count *pages = ARRAY_ADD(&spec->hugepages);
+	pages->count = parsed.devices.items[0].count;
+	return page_size_parse(parsed.devices.items[0].kind, &pages->page_bytes, err);
+}
+
+static int set_core_sched(const char *text, struct service_spec *spec, struct error *err)
+{
+	AUTO(labels_clear) label_array settings = { 0 };
+	if (read_settings(text, (const char *[]){ "group", "policy", "required", NULL }, &settings, err) < 0)
+		return -EINVAL;
+	schema_free(&core_sched_schema, spec->core_sched);
+	struct core_sched *block = spec->core_sched = NEW(struct core_sched);
+	block->group = labels_get(&settings, "group") ? xstrdup(labels_get(&settings, "group")) : NULL;
+	if (enum_parse(cookie_policy_names, setting(&settings, "policy", "group"), &block->policy, err) < 0)
+		return error_prefix(err, -EINVAL, "policy");
+	return bool_parse(setting(&settings, "required", "true"), &block->required, err);
 }
 
 static int set_priority(const char *text, struct service_spec *spec, struct error *err)
@@ -185,6 +200,10 @@ static int read_repeated(const struct options *options, struct service_spec *spe
 		{ "avoid", add_avoid },
 		{ "placement-pref", add_preference },
 		{ "generic-resource", add_generic_resource },
+		{ "hugepages", add_hugepages },
+		{ "device", add_devices },
+		{ "devices", add_devices },
+		{ "core-sched", set_core_sched },
 		{ "priority", set_priority },
 		{ "preempt", set_preempt },
 	};
@@ -193,6 +212,7 @@ static int read_repeated(const struct options *options, struct service_spec *spe
 			if (text_equal(use->row->name, flags[i].name) && flags[i].add(use->value, spec, err) < 0)
 				return error_prefix(err, -EINVAL, "--%s", flags[i].name);
 	option_values(options, "constraint", &spec->placement.constraints);
+	spec_sort_holdings(spec);
 	return 0;
 }
 
@@ -211,6 +231,7 @@ static int read_single(const struct options *options, struct service_definition 
 	text_replace(&spec->working_dir, option_value(options, "workdir"));
 	text_replace(&spec->stop_signal, option_value(options, "stop-signal"));
 	text_replace(&spec->placement.platform, option_value(options, "platform"));
+	spec->whole_cores = option_given(options, "whole-cores");
 	bool failed =
 		read_choice(options, "mode", service_mode_names, &service->mode, err) ||
 		option_count(options, "replicas", 0, MOST_REPLICAS, &service->replicas, err) ||
@@ -223,6 +244,9 @@ static int read_single(const struct options *options, struct service_definition 
 		option_quantity(options, "reserve-memory", size_parse, &spec->reservations.memory_bytes, err) ||
 		option_quantity(options, "limit-cpu", cpus_parse, &spec->limits.nano_cpus, err) ||
 		option_quantity(options, "limit-memory", size_parse, &spec->limits.memory_bytes, err) ||
+		read_choice(options, "cpu-pool", cpu_pool_names, &spec->cpu_pool, err) ||
+		read_choice(options, "numa", numa_policy_names, &spec->numa, err) ||
+		read_choice(options, "qos", qos_class_names, &spec->qos, err) ||
 		option_count(options, "exclusive-cpus", 0, CPU_INDEX_LIMIT, &spec->exclusive_cpus, err) ||
 		option_count(options, "replicas-max-per-node", 0, MOST_REPLICAS, &spec->placement.max_replicas_per_node,
 			     err);

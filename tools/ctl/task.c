@@ -10,15 +10,11 @@ const struct option_row task_list_options[] = { ALL_OPTION, { 0 } };
 int ctl_print_tasks(struct ctl *ctl, const struct query *query)
 {
 	static const struct column columns[] = {
-		{ "ID", "id" },
-		{ "NAME", .write = write_task_name },
-		{ "NODE", "node" },
-		{ "DESIRED", "desired" },
-		{ "STATE", "state" },
-		{ "PID", "pid" },
-		{ "CPUS", "cpus" },
-		{ "MESSAGE", "message" },
-		{ 0 },
+		{ "ID", "id" },           { "NAME", .write = write_task_name },
+		{ "NODE", "node" },       { "DESIRED", "desired" },
+		{ "STATE", "state" },     { "PID", "pid" },
+		{ "CPUS", "cpus" },       { "MEMS", "mems" },
+		{ "MESSAGE", "message" }, { 0 },
 	};
 	struct query with_history = *query;
 	with_history.all = option_given(&ctl->options, "all");
@@ -53,6 +49,8 @@ static const struct option_row list_options[] = {
 const struct ctl_command task_commands[] = {
 	{ "ls", "", "list the tasks that have not ended", list, COMMAND_READS, 0, 0, list_options },
 	{ "inspect", "TASK...", "show tasks, named by id or as SERVICE.SLOT", inspect, COMMAND_READS, 1, ANY_NUMBER },
+	{ "verify", "TASK...", "check tasks' CPUs, memory nodes, devices and cookies against the kernel", ctl_verify,
+	  COMMAND_READS, 1, ANY_NUMBER },
 	{ "logs", "TASK...", "print tasks' output", logs, COMMAND_READS, 1, ANY_NUMBER, log_options },
 	{ 0 },
 };

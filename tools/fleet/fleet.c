@@ -169,6 +169,11 @@ static int read_log(void *data, const struct log_request *request, struct log_ch
 	return 0;
 }
 
+static int verify(void *data, uint64_t task, struct verification *ret, struct error *err)
+{
+	return error_set(err, -EIO, "its node is simulated, and runs nothing");
+}
+
 static void on_removed(void *data)
 {
 	struct fleet_node *node = data;
@@ -178,7 +183,7 @@ static void on_removed(void *data)
 
 static void connect_node(void *data, int code, const struct error *join_error)
 {
-	static const struct uplink_events events = { assign, report, read_log, on_removed };
+	static const struct uplink_events events = { assign, report, read_log, verify, on_removed };
 	struct fleet_node *node = data;
 	struct fleet *fleet = node->fleet;
 	struct error err;

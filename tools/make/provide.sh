@@ -6,13 +6,13 @@ packages_of() {
 	case $1 in
 	build)
 		echo gcc libc6-dev pkg-config libraft-dev libuv1-dev liblmdb-dev libmsgpack-dev libssl-dev libyaml-dev \
-			libjansson-dev libhwloc-dev libsmartcols-dev libxxhash-dev uthash-dev
+			libjansson-dev libhwloc-dev libsmartcols-dev libxxhash-dev uthash-dev libmicrohttpd-dev
 		;;
 	demo) echo busybox curl jq ;;
 	test) echo libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-msgpack openssl ;;
 	faults) echo iproute2 nftables ;;
 	fuzz) echo clang libclang-rt-14-dev ;;
-	vm) echo qemu-system-x86 cpio busybox-static ;;
+	vm) echo qemu-system-x86 busybox python3 ;;
 	kernel) echo linux-source-6.1 flex bison bc libelf-dev xz-utils ;;
 	lint) echo clang-format clang-tidy shellcheck flake8 mypy ;;
 	*) echo "unknown group $1" >&2 && exit 2 ;;

@@ -179,7 +179,9 @@ static int run_agent(const struct options *options, struct error *err)
 	SCOPED(node_description, with_resources);
 	const char *advertise = option_value(options, "advertise");
 	struct offer offer = { option_value(options, "cpus"), option_value(options, "reserved-cpus"),
-			       option_value(options, "shared-cpus") };
+			       option_value(options, "shared-cpus"), option_value(options, "offer-isolated") };
+	AUTO(string_array_clear) string_array devices = { 0 };
+	option_values(options, "device", &devices);
 	if (read_common(options, "node", &common, err) < 0 || read_labels(options, &labels, err) < 0 ||
 	    read_resources(options, &with_resources, err) < 0 || (advertise && check_host(advertise, err) < 0) ||
 	    option_quantity(options, "reserved-memory", size_parse, &offer.reserved_memory, err) < 0)
@@ -187,7 +189,7 @@ static int run_agent(const struct options *options, struct error *err)
 	return agent_run(&(struct agent_options){ common.data_dir, common.name, option_given(options, "name"),
 						  advertise, common.join, common.has_token ? &common.token : NULL,
 						  labels, offer, option_given(options, "stop-tasks"),
-						  with_resources.resources },
+						  with_resources.resources, devices, option_value(options, "metrics") },
 			 err);
 }
 
@@ -200,8 +202,11 @@ static const struct option_row agent_options[] = {
 	{ "cpus", "LIST", "offer only these CPUs (default: all that its cpuset allows)" },
 	{ "reserved-cpus", "LIST", "give these to no task; the agent and its shims run there" },
 	{ "shared-cpus", "LIST", "never hand these out as exclusive" },
+	{ "offer-isolated", "LIST|all", "offer CPUs isolated by isolcpus= to the tasks that ask for that pool" },
+	{ "device", "RESOURCE=MATCH", "offer PCI devices: an address, VENDOR:DEVICE, or vfs:ADDRESS" },
 	{ "reserved-memory", "SIZE", "memory that tasks cannot reserve" },
 	{ "resource", "NAME=COUNT|ID,ID", "offer a generic resource: so many, or these by name" },
+	{ "metrics", "HOST:PORT", "serve Prometheus metrics and /healthz there, without TLS" },
 	{ "stop-tasks", NULL, "stop the tasks that an earlier run left, and exit" },
 	{ 0 },
 };

@@ -72,10 +72,12 @@ static int open_directory(struct dev *dev, const char *given)
 static int divide_cpus(struct dev *dev)
 {
 	SCOPED(node_description, machine);
-	int r = node_discover(&(struct offer){ 0 }, &machine, dev->err);
-	for (size_t i = 0; i < machine.cpus.count; i++)
-		hwloc_bitmap_set(i < (machine.cpus.count + 1) / 2 ? dev->common_cpus : dev->spare_cpus,
-				 machine.cpus.items[i].index);
+	int r = node_discover(&(struct offer){ 0 }, &(string_array){ 0 }, &machine, dev->err);
+	AUTO_CPUSET hwloc_bitmap_t general = description_cpus(&machine, CPU_GENERAL);
+	CPUS_EACH(cpu, general)
+		hwloc_bitmap_set(cpuset_count(dev->common_cpus) < (cpuset_count(general) + 1) / 2 ? dev->common_cpus
+												  : dev->spare_cpus,
+				 (unsigned)cpu);
 	return r;
 }
 

@@ -55,7 +55,7 @@ json_t *reader_descend(struct reader *reader, const struct yaml_item *item, cons
 /* forms.c: the values */
 converter as_text, as_bool, as_count, as_size, as_duration, as_cpus, as_signal, as_choice;
 converter as_command, as_environment, as_labels, as_ports, as_constraints, as_spread, as_peers;
-converter as_integer, as_mappings;
+converter as_integer, as_mappings, as_counts, as_hugepages;
 
 /* kubernetes.c */
 converter as_pod_rules;

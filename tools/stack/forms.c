@@ -97,6 +97,27 @@ json_t *as_command(struct reader *reader, const struct yaml_node *node, const st
 	return list;
 }
 
+/* A count of 0 asks for none, so that one file can take back what another asked for. */
+json_t *as_counts(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	if (node->kind != YAML_MAP)
+		return reader_refuse_kind(reader, node, "a mapping to counts");
+	json_auto_t *counts = json_object();
+	ARRAY_EACH(item, &node->items)
+		if (json_object_set_new(counts, item->key->text, reader_descend(reader, item, key, as_count)) < 0)
+			return NULL;
+	return TAKE(counts);
+}
+
+json_t *as_hugepages(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	if (node->kind == YAML_MAP)
+		ARRAY_EACH(item, &node->items)
+			if (page_size_parse(item->key->text, &(uint64_t){ 0 }, reader->err) < 0)
+				return reader_pass_error(reader, item->key);
+	return as_counts(reader, node, key);
+}
+
 /* KEY=VALUE, or a bare KEY, as a mapping of one. */
 static json_t *as_pair(struct reader *reader, const struct yaml_node *node, const struct key *key)
 {

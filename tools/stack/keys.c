@@ -107,8 +107,15 @@ static const struct key peer_keys[] = {
 
 static const struct key cpu_keys[] = {
 	{ "exclusive", as_count, .most = CPU_INDEX_LIMIT },
-	REFUSED("pool"),
-	REFUSED("whole_cores"),
+	{ "pool", as_choice, .names = cpu_pool_names },
+	{ "whole_cores", as_bool },
+	{ 0 },
+};
+
+static const struct key core_sched_keys[] = {
+	{ "group", as_text },
+	{ "policy", as_choice, .names = cookie_policy_names },
+	{ "required", as_bool },
 	{ 0 },
 };
 
@@ -123,11 +130,11 @@ static const struct key paddock_keys[] = {
 	{ "affinity", as_pod_rules },
 	{ "tolerations", as_pod_rules },
 	{ "topologySpreadConstraints", as_pod_rules },
-	REFUSED("core_sched"),
-	REFUSED("devices"),
-	REFUSED("hugepages"),
-	REFUSED("numa"),
-	REFUSED("qos"),
+	{ "numa", as_choice, .names = numa_policy_names },
+	{ "hugepages", as_hugepages, .most = UINT32_MAX },
+	{ "devices", as_counts, .most = MOST_DEVICES },
+	{ "qos", as_choice, .names = qos_class_names },
+	{ "core_sched", as_mapping, core_sched_keys },
 	{ 0 },
 };
 

@@ -168,6 +168,38 @@ static void read_placement(const struct source *source, struct placement *placem
 	read_peers(source, "x-paddock.avoid", &placement->avoid);
 }
 
+static void read_holdings(json_t *ours, struct service_spec *spec)
+{
+	spec->exclusive_cpus = count_at(ours, "cpus.exclusive");
+	choice_at(ours, "cpus.pool", cpu_pool_names, &spec->cpu_pool);
+	spec->whole_cores = json_is_true(at(ours, "cpus.whole_cores"));
+	choice_at(ours, "numa", numa_policy_names, &spec->numa);
+	const char *name;
+	json_t *count, *hugepages = at(ours, "hugepages"), *devices = at(ours, "devices");
+	struct error ignored;
+	json_object_foreach(hugepages, name, count) {
+		struct hugepage_count pages = { .count = count_at(count, "") };
+		if (pages.count > 0 && page_size_parse(name, &pages.page_bytes, &ignored) == 0)
+			ARRAY_PUSH(&spec->hugepages, pages);
+	}
+	json_object_foreach(devices, name, count)
+		if (count_at(count, "") > 0)
+			*ARRAY_ADD(&spec->devices) = (struct resource_count){ xstrdup(name), count_at(count, "") };
+	spec_sort_holdings(spec);
+}
+
+static void read_qos(json_t *ours, struct service_spec *spec)
+{
+	choice_at(ours, "qos", qos_class_names, &spec->qos);
+	json_t *block = at(ours, "core_sched");
+	if (!block)
+		return;
+	spec->core_sched = NEW(struct core_sched);
+	spec->core_sched->group = text_at(block, "group") ? xstrdup(text_at(block, "group")) : NULL;
+	choice_at(block, "policy", cookie_policy_names, &spec->core_sched->policy);
+	spec->core_sched->required = !json_is_false(at(block, "required"));
+}
+
 static void read_spec(const struct source *source, struct service_spec *spec)
 {
 	json_t *service = source->service, *restart = at(service, "deploy.restart_policy");
@@ -192,7 +224,8 @@ static void read_spec(const struct source *source, struct service_spec *spec)
 			       &spec->generic_resources);
 	spec->priority = (int32_t)json_integer_value(at(service, "x-paddock.priority"));
 	spec->never_preempts = json_is_false(at(service, "x-paddock.preempt"));
-	spec->exclusive_cpus = count_at(service, "x-paddock.cpus.exclusive");
+	read_holdings(at(service, "x-paddock"), spec);
+	read_qos(at(service, "x-paddock"), spec);
 }
 
 static int read_definition(const struct source *source, struct service_definition *definition, struct error *err)

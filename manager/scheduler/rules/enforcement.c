@@ -1,21 +1,35 @@
 /* A limit is a promise to the task's neighbours, so it goes only where it can be kept. */
 #include "manager/scheduler/rule.h"
 
-static void *prepare(struct batch *batch)
+static bool has_limits(const struct service_spec *spec)
 {
-	const struct service_spec *spec = batch->spec;
-	return spec->limits.memory_bytes > 0 || (spec->limits.nano_cpus > 0 && spec->exclusive_cpus == 0) ? batch
-													  : NULL;
+	return spec->limits.memory_bytes > 0 || (spec->limits.nano_cpus > 0 && spec->exclusive_cpus == 0);
 }
 
+static void *prepare(struct batch *batch)
+{
+	return has_limits(batch->spec) || batch->spec->hugepages.count > 0 ? batch : NULL;
+}
+
+static bool lacks_cgroups(const struct batch *batch, const struct site *site)
+{
+	return has_limits(batch->spec) && site->node->description.enforcement == ENFORCEMENT_AFFINITY;
+}
+
+/* A node with no hugepages at all is left to the rule that counts them. */
 static bool filter(const void *self, const struct site *site)
 {
-	return site->node->description.enforcement != ENFORCEMENT_AFFINITY;
+	const struct batch *batch = self;
+	const struct node_description *machine = &site->node->description;
+	return !lacks_cgroups(batch, site) &&
+	       (batch->spec->hugepages.count == 0 || machine->hugepages.count == 0 || machine->limits_hugepages);
 }
 
 static void explain(const void *self, const site_array *refused, struct buffer *out)
 {
-	buffer_add_text(out, "CPU and memory limits need an agent with cgroups of its own");
+	buffer_add_text(out, lacks_cgroups(self, refused->items[0])
+				     ? "CPU and memory limits need an agent with cgroups of its own"
+				     : "hugepages need an agent with the hugetlb controller, to limit them");
 }
 
 const struct rule enforcement_rule = { "enforcement", prepare, filter, explain };

@@ -1,5 +1,5 @@
 #include "manager/scheduler/rule.h"
-
+#include "manager/scheduler/topology/allocate.h"
 #include "proto/base/text.h"
 
 static void *prepare(struct batch *batch)
@@ -7,26 +7,32 @@ static void *prepare(struct batch *batch)
 	return batch->spec->exclusive_cpus > 0 ? batch : NULL;
 }
 
+static uint32_t at_hand(const struct batch *batch, const struct site *site)
+{
+	return exclusive_cpus_at_hand(site->info, site->usage, batch->spec);
+}
+
 static bool filter(const void *self, const struct site *site)
 {
 	const struct batch *batch = self;
-	return room_exclusive_cpus(site->info, site->usage) >= batch->spec->exclusive_cpus;
+	return at_hand(batch, site) >= batch->spec->exclusive_cpus;
 }
 
 static void explain(const void *self, const site_array *refused, struct buffer *out)
 {
-	const struct batch *batch = self;
-	uint32_t needed = batch->spec->exclusive_cpus, best = 0;
+	const struct service_spec *spec = ((const struct batch *)self)->spec;
+	uint32_t needed = spec->exclusive_cpus, best = 0;
 	ARRAY_EACH(site, refused)
-		best = MAX(best, room_exclusive_cpus((*site)->info, (*site)->usage));
-	buffer_printf(out, "needs %u exclusive CPU%s, and %s has %u free", needed, plural(needed), the_best(refused),
-		      best);
+		best = MAX(best, at_hand(self, *site));
+	buffer_printf(out, "needs %u %s CPU%s%s, and %s has %u free", needed,
+		      spec->cpu_pool == CPU_ISOLATED ? "isolated" : "exclusive", plural(needed),
+		      spec->whole_cores ? " in whole cores" : "", the_best(refused), best);
 }
 
 static double shortfall(const void *self, const struct site *site)
 {
 	const struct batch *batch = self;
-	return 1 - (double)room_exclusive_cpus(site->info, site->usage) / batch->spec->exclusive_cpus;
+	return 1 - (double)at_hand(batch, site) / batch->spec->exclusive_cpus;
 }
 
 const struct rule exclusive_cpus_rule = { "exclusive-cpus", prepare, filter, explain, shortfall };

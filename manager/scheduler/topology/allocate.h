@@ -1,10 +1,19 @@
-/* Which CPUs of a node an exclusive task gets. */
+/* The CPUs, NUMA nodes and devices that a task gets on one node. */
 #pragma once
 
-#include "store/state/state.h"
+#include "manager/scheduler/topology/survey.h"
 
-/*
- * Takes `count` of `available`, which must have as many. It packs them into as few NUMA nodes, caches and cores
- * as it can, and at each level picks the tightest fit, so that large holes survive.
+/* How many exclusive CPUs of the kind that the task wants are there to be had; fewer than it needs if it does not fit.
  */
-hwloc_bitmap_t cpus_allocate(const struct node_description *machine, hwloc_const_bitmap_t available, uint32_t count);
+uint32_t exclusive_cpus_at_hand(const struct node_info *node, const struct usage *usage,
+				const struct service_spec *spec);
+/* The most NUMA nodes that count as aligned for the task: one, or what the empty machine would need. 0 if it never
+ * could. */
+unsigned alignment_bound(const struct node_info *node, const struct service_spec *spec);
+/* On how many NUMA nodes the task would lie, aligned; 0 if there is no such place. */
+unsigned alignment_found(const struct node_info *node, const struct usage *usage, const struct service_spec *spec);
+/* Whether the node would have room with no other task on it. */
+bool could_ever_fit(const struct node_info *node, const struct service_spec *spec);
+/* The task must fit. Fills in all but the named resources. */
+void allocate(const struct node_info *node, const struct usage *usage, const struct service_spec *spec,
+	      struct holdings *ret);

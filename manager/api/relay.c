@@ -1,12 +1,15 @@
-/* Logs stay on their nodes. A request goes to the task's agent, through whichever manager has its session. */
+/* Logs and the kernel's view of a task stay on its node. A request goes there through whichever manager has its
+ * session. */
 #include "manager/api/api.h"
 #include "manager/dispatcher/sessions.h"
 #include "manager/links.h"
+#include "proto/model/verification.h"
 #include "proto/model/views.h"
 
 /* One question put to several managers; the first good answer wins. */
 struct search {
 	struct call *call;
+	enum method method;
 	char *node_name;
 	unsigned open;
 	bool someone_has_it;
@@ -25,11 +28,11 @@ static void release(struct search *search)
 	free(search);
 }
 
-static void on_answer(void *data, int code, const char *message, void *chunk)
+static void on_answer(void *data, int code, const char *message, void *reply)
 {
 	struct search *search = data;
 	if (code == 0 && search->call)
-		call_reply(TAKE(search->call), chunk);
+		call_reply(TAKE(search->call), reply);
 	if (code == -EIO) {
 		search->someone_has_it = true;
 		error_format(&search->err, "%s", message);
@@ -43,13 +46,13 @@ static void ask(struct search *search, struct rpc *rpc)
 		return;
 	search->open++;
 	rpc_request(rpc,
-		    &(struct request){ METHOD_READ_LOG, search->call->request, .on_reply = on_answer, .data = search });
+		    &(struct request){ search->method, search->call->request, .on_reply = on_answer, .data = search });
 }
 
-static void find_log(struct manager *manager, struct call *call, bool ask_peers)
+/* A call that another manager has passed on is `method` already, and goes to no third. */
+static void relay(struct manager *manager, struct call *call, uint64_t id, enum method method)
 {
-	const struct log_request *request = call->request;
-	const struct task_info *task = state_task(manager->state, request->task);
+	const struct task_info *task = state_task(manager->state, id);
 	if (!task || !task->node) {
 		call_fail(call, -ENOENT, "the task is gone");
 		return;
@@ -59,10 +62,10 @@ static void find_log(struct manager *manager, struct call *call, bool ask_peers)
 		return;
 	}
 	struct search *search = NEW(struct search);
-	*search = (struct search){ call, xstrdup(task->node->node.name), .open = 1 };
+	*search = (struct search){ call, method, xstrdup(task->node->node.name), .open = 1 };
 	struct rpc *agent = sessions_rpc(manager, task->task.node);
 	ask(search, agent);
-	if (!agent && ask_peers)
+	if (!agent && call->method != method)
 		ARRAY_EACH(peer, &manager->state->managers)
 			ask(search, links_get(manager, peer->id));
 	release(search);
@@ -70,10 +73,10 @@ static void find_log(struct manager *manager, struct call *call, bool ask_peers)
 
 void handle_task_log(struct manager *manager, struct call *call)
 {
-	find_log(manager, call, true);
+	relay(manager, call, ((const struct log_request *)call->request)->task, METHOD_READ_LOG);
 }
 
-void handle_read_log(struct manager *manager, struct call *call)
+void handle_task_verify(struct manager *manager, struct call *call)
 {
-	find_log(manager, call, false);
+	relay(manager, call, ((const struct task_request *)call->request)->task, METHOD_READ_KERNEL);
 }

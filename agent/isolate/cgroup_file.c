@@ -1,0 +1,35 @@
+#include "agent/isolate/cgroup_file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "proto/base/files.h"
+#include "proto/base/text.h"
+
+int cgroup_write(const char *directory, const char *file, const char *value, struct error *err)
+{
+	AUTO_FREE char *path = xasprintf("%s/%s", directory, file);
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+	if (fd < 0 || write(fd, value, strlen(value)) < 0)
+		return error_errno(err, "cannot write %s to %s", value, path);
+	return 0;
+}
+
+char *cgroup_read(const char *directory, const char *file)
+{
+	AUTO_FREE char *path = xasprintf("%s/%s", directory, file);
+	return file_read_trimmed(path);
+}
+
+bool cgroup_read_field(const char *directory, const char *file, const char *key, uint64_t *ret)
+{
+	AUTO_FREE char *content = cgroup_read(directory, file);
+	for (char *rest = content, *line; (line = strsep(&rest, "\n"));) {
+		const char *value = text_after(line, key);
+		if (value && *value == ' ') {
+			*ret = strtoull(value, NULL, 10);
+			return true;
+		}
+	}
+	return false;
+}

@@ -1,0 +1,224 @@
+#include "agent/isolate/cookies.h"
+
+static int count(struct cookies *cookies, enum cookie_operation operation, int r)
+{
+	cookies->operations[operation][r == 0 ? OUTCOME_DONE : r == -ESRCH ? OUTCOME_GONE : OUTCOME_FAILED]++;
+	return r;
+}
+
+static int read_cookie(struct cookies *cookies, pid_t tid, uint64_t *ret)
+{
+	*ret = 0;
+	return count(cookies, OPERATION_READ, cookies->kernel->get(tid, ret));
+}
+
+enum cookie_support cookies_probe(const struct cookie_kernel *kernel, bool has_siblings)
+{
+	uint64_t own = 0;
+	int r = kernel->get(0, &own);
+	for (pid_t early = 1; r == 0 && own != 0 && early <= 2; early++)
+		if (kernel->take_from(early) == 0)
+			r = kernel->get(0, &own);
+	if (r == 0 && own == 0)
+		return COOKIES_SUPPORTED;
+	return has_siblings && r != -ENODEV ? COOKIES_UNSUPPORTED : COOKIES_NOT_NEEDED;
+}
+
+static void read_anchors(struct cookies *cookies, cookie_member_array *members)
+{
+	ARRAY_EACH(member, members)
+		read_cookie(cookies, member->anchor.tid, &member->cookie);
+}
+
+static bool is_in(const struct cookie_member *member, const struct cookie_group *group)
+{
+	return cookie_groups_equal(&member->orders->group, group);
+}
+
+/* By how many anchors the group outnumbers all others that hold this cookie. */
+static int claim_on(const cookie_member_array *members, const struct cookie_group *group, uint64_t cookie)
+{
+	int lead = 0;
+	ARRAY_EACH(member, members)
+		if (member->cookie == cookie && member->orders->group.name && !member->is_moving)
+			lead += is_in(member, group) ? 1 : -1;
+	return lead;
+}
+
+/* A member with the cookie that the group has the best claim on, or NULL. No two groups can both have one. */
+static struct cookie_member *find_source(cookie_member_array *members, const struct cookie_group *group)
+{
+	struct cookie_member *best = NULL;
+	int best_lead = 0;
+	ARRAY_EACH(member, members) {
+		if (member->cookie == 0 || member->is_moving || (best && member->cookie == best->cookie) ||
+		    !is_in(member, group))
+			continue;
+		int lead = claim_on(members, group, member->cookie);
+		if (lead > best_lead) {
+			best = member;
+			best_lead = lead;
+		}
+	}
+	return best;
+}
+
+struct errand {
+	struct cookies *cookies;
+	cookie_member_array *members;
+	const struct cookie_group *group;
+	void (*work)(void *data);
+	void *data;
+	uint64_t cookie;
+	int error;
+};
+
+/* Checked after the copy: while we hold a cookie its number cannot be reused, and a source that lives still was the
+ * source. */
+static bool copy_from(struct errand *errand, const struct cookie_member *source)
+{
+	struct cookies *cookies = errand->cookies;
+	return count(cookies, OPERATION_COPY, cookies->kernel->take_from(source->anchor.tid)) == 0 &&
+	       read_cookie(cookies, 0, &errand->cookie) == 0 && errand->cookie == source->cookie &&
+	       cookies->kernel->is_alive(source->anchor);
+}
+
+static void run_errand(void *data)
+{
+	struct errand *errand = data;
+	struct cookie_member *source;
+	while ((source = find_source(errand->members, errand->group)) && !copy_from(errand, source))
+		source->cookie = 0;
+	if (!source)
+		errand->error = count(errand->cookies, OPERATION_CREATE, errand->cookies->kernel->create())
+					?: read_cookie(errand->cookies, 0, &errand->cookie);
+	if (errand->error == 0)
+		errand->work(errand->data);
+}
+
+static int send_on(struct errand *errand)
+{
+	int r = errand->cookies->kernel->run_apart(run_errand, errand);
+	return r < 0 ? r : errand->error;
+}
+
+int cookies_lend(struct cookies *cookies, cookie_member_array *members, const struct cookie_group *group,
+		 void (*work)(void *data), void *data, uint64_t *ret_cookie)
+{
+	read_anchors(cookies, members);
+	struct errand errand = { cookies, members, group, work, data };
+	int r = send_on(&errand);
+	*ret_cookie = r == 0 ? errand.cookie : 0;
+	return r;
+}
+
+struct pass {
+	struct errand errand;
+	bool has_changed;
+	id_array strangers; /* they took over a tid just as it was given a cookie */
+};
+
+static bool holds_other_than(struct cookies *cookies, struct thread thread, uint64_t cookie)
+{
+	uint64_t held;
+	return read_cookie(cookies, thread.tid, &held) != -ESRCH && held != cookie;
+}
+
+/* Gives the calling thread's cookie. */
+static void give(struct pass *pass, struct cookie_member *member, struct thread thread, uint64_t cookie)
+{
+	struct cookies *cookies = pass->errand.cookies;
+	if (!holds_other_than(cookies, thread, cookie) || !cookies->kernel->is_alive(thread))
+		return;
+	int r = count(cookies, cookie != 0 ? OPERATION_COPY : OPERATION_CLEAR, cookies->kernel->give_to(thread.tid));
+	if (r < 0) {
+		member->error = r == -ESRCH ? member->error : r;
+		return;
+	}
+	pass->has_changed = true;
+	cookies->repairs += !member->is_moving;
+	if (cookie != 0 && !cookies->kernel->is_alive(thread))
+		ARRAY_PUSH(&pass->strangers, (uint64_t)thread.tid);
+}
+
+/* The anchor comes last, so that work cut short by a crash shows in it. */
+static void give_to_member(struct pass *pass, struct cookie_member *member, uint64_t cookie)
+{
+	ARRAY_EACH(thread, &member->threads)
+		give(pass, member, *thread, cookie);
+	give(pass, member, member->anchor, cookie);
+	member->cookie = member->error == 0 ? cookie : 0;
+}
+
+static void give_to_group(void *data)
+{
+	struct pass *pass = data;
+	ARRAY_EACH(member, pass->errand.members) {
+		if (is_in(member, pass->errand.group)) {
+			give_to_member(pass, member, pass->errand.cookie);
+			member->is_moving &= member->error != 0;
+		}
+	}
+}
+
+static bool group_is_whole(struct cookies *cookies, cookie_member_array *members, const struct cookie_group *group)
+{
+	const struct cookie_member *source = find_source(members, group);
+	ARRAY_EACH(member, members) {
+		if (!is_in(member, group))
+			continue;
+		if (!source || member->is_moving || member->cookie != source->cookie)
+			return false;
+		ARRAY_EACH(thread, &member->threads)
+			if (holds_other_than(cookies, *thread, source->cookie))
+				return false;
+	}
+	return true;
+}
+
+static void reconcile_group(struct pass *pass, const struct cookie_group *group)
+{
+	struct errand *errand = &pass->errand;
+	if (group_is_whole(errand->cookies, errand->members, group))
+		return;
+	*errand = (struct errand){ errand->cookies, errand->members, group, give_to_group, pass };
+	int r = send_on(errand);
+	ARRAY_EACH(member, errand->members)
+		if (r < 0 && is_in(member, group))
+			member->error = r;
+	ARRAY_EACH(tid, &pass->strangers)
+		if (!holds_other_than(errand->cookies, (struct thread){ .tid = (pid_t)*tid }, errand->cookie))
+			count(errand->cookies, OPERATION_CLEAR, errand->cookies->kernel->give_to((pid_t)*tid));
+	array_clear(&pass->strangers);
+}
+
+/* A task with no group is cleared of what we gave it. Any cookie that it makes later is its own, unless it is to stay
+ * at 0. */
+static void reconcile_loner(struct pass *pass, struct cookie_member *member)
+{
+	bool had_changed = pass->has_changed;
+	member->is_moving |= member->cookie != 0;
+	pass->has_changed = false;
+	if (member->is_moving || member->orders->stays_at_zero)
+		give_to_member(pass, member, 0);
+	member->is_moving &= pass->has_changed;
+	pass->has_changed |= had_changed;
+}
+
+bool cookies_reconcile(struct cookies *cookies, cookie_member_array *members)
+{
+	struct pass pass = { { cookies, members } };
+	read_anchors(cookies, members);
+	ARRAY_EACH(member, members)
+		member->error = 0;
+	ARRAY_EACH(member, members) {
+		const struct cookie_member *first = members->items;
+		while (member->orders->group.name && !is_in(first, &member->orders->group))
+			first++;
+		if (!member->orders->group.name)
+			reconcile_loner(&pass, member);
+		else if (first == member)
+			reconcile_group(&pass, &member->orders->group);
+	}
+	return pass.has_changed;
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "proto/wire/metrics.h"
+
+/* Of a `struct runner`. */
+metrics_writer agent_metrics_write;

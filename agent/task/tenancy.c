@@ -1,0 +1,82 @@
+#include "agent/task/tenancy.h"
+
+/* A task that forks all the time is left to the next round. */
+enum { MOST_PASSES = 4 };
+
+static void set_status(const struct runner *runner, struct local_task *task, uint64_t cookie, int error)
+{
+	AUTO_FREE char *failure =
+		error < 0 && error != -ENODEV ? xasprintf("its cookie cannot be set: %s", strerror(-error)) : NULL;
+	struct cookie_status status = { task->record.qos.group, cookie,
+					runner->description->core_sched == COOKIES_UNSUPPORTED ? NO_COOKIE_SUPPORT
+											       : failure };
+	struct task_status now = task->status;
+	now.cookie = status.group.name ? &status : NULL;
+	if (schema_equal(&task_status_schema, &now, &task->status))
+		return;
+	struct task_status before = task->status;
+	schema_copy(&task_status_schema, &task->status, &now);
+	schema_clear(&task_status_schema, &before);
+	task->is_reported = false;
+}
+
+static cookie_member_array members_of(const struct runner *runner)
+{
+	cookie_member_array members = { 0 };
+	TABLE_EACH(task, runner->tasks)
+		if (task->phase == PHASE_SUPERVISED)
+			*ARRAY_ADD(&members) = (struct cookie_member){ &task->record.qos,
+								       { task->shim.shim, task->shim.shim.pid },
+								       .is_moving = task->is_moving };
+	return members;
+}
+
+int tenancy_start(struct runner *runner, struct local_task *task, void (*start)(void *data), void *data,
+		  struct error *err)
+{
+	const struct qos_orders *orders = &task->record.qos;
+	bool is_lent = orders->group.name && runner->description->core_sched == COOKIES_SUPPORTED;
+	uint64_t cookie = 0;
+	AUTO_ARRAY cookie_member_array members = is_lent ? members_of(runner) : (cookie_member_array){ 0 };
+	int r = is_lent ? cookies_lend(&runner->cookies, &members, &orders->group, start, data, &cookie) : 0;
+	task->is_moving = false;
+	set_status(runner, task, cookie, r);
+	if (orders->required && task->status.cookie && task->status.cookie->unprotected)
+		return error_set(err, -EPERM, "it requires a cookie, and %s", task->status.cookie->unprotected);
+	if (!is_lent || r < 0)
+		start(data);
+	return 0;
+}
+
+static bool reconcile_once(struct runner *runner, process_array *processes)
+{
+	AUTO_ARRAY cookie_member_array members = members_of(runner);
+	struct cookie_member *member = members.items;
+	bool is_supported = runner->description->core_sched == COOKIES_SUPPORTED;
+	TABLE_EACH(task, runner->tasks) {
+		const struct qos_orders *orders = &task->record.qos;
+		uint64_t anchored = 0;
+		if (task->phase != PHASE_SUPERVISED || !is_supported)
+			continue;
+		if (orders->group.name || orders->stays_at_zero || task->is_moving ||
+		    (runner->cookies.kernel->get(member->anchor.tid, &anchored) == 0 && anchored != 0))
+			member->threads = local_task_threads(task, processes);
+		member++;
+	}
+	bool has_changed = is_supported && cookies_reconcile(&runner->cookies, &members);
+	member = members.items;
+	TABLE_EACH(task, runner->tasks) {
+		if (task->phase != PHASE_SUPERVISED)
+			continue;
+		task->is_moving = member->is_moving;
+		set_status(runner, task, member->cookie, member->error);
+		array_clear(&member++->threads);
+	}
+	return has_changed;
+}
+
+void tenancy_reconcile(struct runner *runner, process_array *processes)
+{
+	for (int passes = 0; passes < MOST_PASSES && reconcile_once(runner, processes); passes++)
+		array_clear(processes);
+}

@@ -1,0 +1,56 @@
+/* Generic resources and devices: so many of each kind, anywhere on the machine. */
+#include "manager/scheduler/rule.h"
+
+struct counted {
+	const struct service_spec *spec;
+	const struct resource_count *(*lacks)(const struct node_info *, const struct usage *,
+					      const struct service_spec *);
+	uint32_t (*room)(const struct node_info *, const struct usage *, const char *kind);
+};
+
+static void *prepare_resources(struct batch *batch)
+{
+	struct counted self = { batch->spec, room_lacks_resource, room_resource };
+	return batch->spec->generic_resources.count > 0 ? xmemdup(&self, sizeof(self)) : NULL;
+}
+
+static void *prepare_devices(struct batch *batch)
+{
+	struct counted self = { batch->spec, room_lacks_devices, room_devices };
+	return batch->spec->devices.count > 0 ? xmemdup(&self, sizeof(self)) : NULL;
+}
+
+static const struct resource_count *lacking(const struct counted *self, const struct site *site)
+{
+	return self->lacks(site->info, site->usage, self->spec);
+}
+
+static uint32_t free_of(const struct counted *self, const struct site *site, const struct resource_count *wanted)
+{
+	return self->room(site->info, site->usage, wanted->kind);
+}
+
+static bool filter(const void *self, const struct site *site)
+{
+	return !lacking(self, site);
+}
+
+static void explain(const void *self, const site_array *refused, struct buffer *out)
+{
+	const struct resource_count *wanted = lacking(self, refused->items[0]);
+	uint32_t best = 0;
+	ARRAY_EACH(site, refused)
+		if (lacking(self, *site) == wanted)
+			best = MAX(best, free_of(self, *site, wanted));
+	buffer_printf(out, "needs %u of %s, and %s has %u free", wanted->count, wanted->kind, the_best(refused), best);
+}
+
+static double shortfall(const void *self, const struct site *site)
+{
+	const struct resource_count *wanted = lacking(self, site);
+	return 1 - (double)free_of(self, site, wanted) / wanted->count;
+}
+
+const struct rule generic_resources_rule = { "generic-resources", prepare_resources, filter, explain,
+					     shortfall,           .release = free };
+const struct rule devices_rule = { "devices", prepare_devices, filter, explain, shortfall, .release = free };

@@ -1,0 +1,196 @@
+#include "manager/scheduler/topology/cover.h"
+
+/* The bound is in cells of the table read, which is about as many nanoseconds. */
+enum { SEARCH_WORK = 150000, WHOLE = 1 << 20 };
+
+/* The last row weighs all needs together, which prunes where a node that is rich in one is poor in another. */
+struct search {
+	const struct cover *cover;
+	uint32_t part[MOST_NEEDS + 1][MOST_NUMA_NODES]; /* of the need, out of WHOLE, rounded up */
+	uint8_t order[MOST_NEEDS + 1][MOST_NUMA_NODES]; /* the richest first */
+	long work_left;
+};
+
+struct wants {
+	uint64_t of[MOST_NEEDS];
+};
+
+unsigned slot_set_count(slot_set set)
+{
+	return (unsigned)__builtin_popcountll(set);
+}
+
+bool cover_holds(const struct cover *cover, slot_set set)
+{
+	for (unsigned need = 0; need < cover->needs; need++) {
+		uint64_t sum = 0;
+		for (slot_set left = set; left; left &= left - 1)
+			sum += cover->supply[need][__builtin_ctzll(left)];
+		if (sum < cover->need[need])
+			return false;
+	}
+	return true;
+}
+
+uint64_t cover_best_supply(const struct cover *cover, unsigned need, unsigned count)
+{
+	const uint64_t *supply = cover->supply[need];
+	uint64_t sum = 0;
+	for (slot_set taken = 0; slot_set_count(taken) < MIN(count, cover->slots);) {
+		unsigned best = (unsigned)__builtin_ctzll(~taken);
+		for (unsigned slot = best; slot < cover->slots; slot++)
+			if (!(taken & SLOT(slot)) && supply[slot] > supply[best])
+				best = slot;
+		taken |= SLOT(best);
+		sum += supply[best];
+	}
+	return sum;
+}
+
+static uint32_t part_of(uint64_t amount, uint64_t need)
+{
+	return need == 0 ? 0 : (uint32_t)((double)MIN(amount, need) / (double)need * WHOLE);
+}
+
+static void sort_row(struct search *search, unsigned row)
+{
+	const uint32_t *part = search->part[row];
+	const uint64_t *exact = row < search->cover->needs ? search->cover->supply[row] : NULL;
+	uint8_t *order = search->order[row];
+	for (unsigned slot = 0; slot < search->cover->slots; slot++) {
+		unsigned at = slot;
+		for (; at > 0 && (exact ? exact[order[at - 1]] < exact[slot] : part[order[at - 1]] < part[slot]); at--)
+			order[at] = order[at - 1];
+		order[at] = (uint8_t)slot;
+	}
+}
+
+static void prepare(struct search *search)
+{
+	const struct cover *cover = search->cover;
+	for (unsigned slot = 0; slot < cover->slots; slot++) {
+		uint32_t sum = 0;
+		for (unsigned need = 0; need < cover->needs; need++)
+			sum += search->part[need][slot] = part_of(cover->supply[need][slot], cover->need[need]) + 2;
+		search->part[cover->needs][slot] = sum;
+	}
+	for (unsigned row = 0; row <= cover->needs; row++)
+		sort_row(search, row);
+}
+
+static bool take(const struct cover *cover, struct wants *wants, unsigned slot)
+{
+	bool is_met = true;
+	for (unsigned need = 0; need < cover->needs; need++) {
+		wants->of[need] -= MIN(wants->of[need], cover->supply[need][slot]);
+		is_met &= wants->of[need] == 0;
+	}
+	return is_met;
+}
+
+/* Whether the `picks` richest of the open nodes would do, for each row by itself. */
+static bool is_within_reach(struct search *search, const struct wants *wants, slot_set open, unsigned picks)
+{
+	const struct cover *cover = search->cover;
+	uint64_t all_wants = 0;
+	for (unsigned row = 0; row <= cover->needs; row++) {
+		bool is_sum = row == cover->needs;
+		uint64_t wanted = is_sum ? all_wants : wants->of[row], sum = 0;
+		for (unsigned at = 0, left = picks; at < cover->slots && left > 0 && sum < wanted; at++) {
+			unsigned slot = search->order[row][at];
+			if (open & SLOT(slot)) {
+				sum += is_sum ? search->part[row][slot] : cover->supply[row][slot];
+				left--;
+			}
+		}
+		search->work_left -= cover->slots;
+		if (sum < wanted)
+			return false;
+		all_wants += is_sum ? 0 : part_of(wanted, cover->need[row]);
+	}
+	return true;
+}
+
+/* Those that have no more than `slot` of anything that is still wanted. A set with one of them does as well with it. */
+static slot_set no_better_than(struct search *search, const struct wants *wants, slot_set open, unsigned slot)
+{
+	const struct cover *cover = search->cover;
+	for (unsigned need = 0; need < cover->needs; need++) {
+		const uint64_t *supply = cover->supply[need];
+		for (slot_set left = supply[slot] < wants->of[need] ? open : 0; left; left &= left - 1)
+			if (supply[__builtin_ctzll(left)] > supply[slot])
+				open &= ~(left & -left);
+	}
+	search->work_left -= cover->slots;
+	return open;
+}
+
+static slot_set search_sets(struct search *search, const struct wants *wants, slot_set open, unsigned picks)
+{
+	const struct cover *cover = search->cover;
+	for (unsigned at = 0; at < cover->slots && search->work_left > 0; at++) {
+		unsigned slot = search->order[cover->needs][at];
+		if (!(open & SLOT(slot)))
+			continue;
+		if (!is_within_reach(search, wants, open, picks))
+			break;
+		struct wants after = *wants;
+		if (take(cover, &after, slot))
+			return SLOT(slot);
+		slot_set rest = picks > 1 ? search_sets(search, &after, open & ~SLOT(slot), picks - 1) : 0;
+		if (rest)
+			return rest | SLOT(slot);
+		open &= ~no_better_than(search, wants, open, slot);
+	}
+	return 0;
+}
+
+/* Each time the node that meets most of what is still wanted. */
+static slot_set search_greedily(const struct cover *cover, struct wants wants)
+{
+	for (slot_set set = 0; slot_set_count(set) < cover->slots;) {
+		unsigned best = 0;
+		double best_gain = -1;
+		for (unsigned slot = 0; slot < cover->slots; slot++) {
+			double gain = 0;
+			for (unsigned need = 0; need < cover->needs; need++)
+				if (wants.of[need] > 0)
+					gain += (double)MIN(cover->supply[need][slot], wants.of[need]) /
+						(double)cover->need[need];
+			if (!(set & SLOT(slot)) && gain > best_gain) {
+				best = slot;
+				best_gain = gain;
+			}
+		}
+		set |= SLOT(best);
+		if (take(cover, &wants, best))
+			return set;
+	}
+	return 0;
+}
+
+slot_set cover_find(const struct cover *cover, unsigned most)
+{
+	for (unsigned slot = 0; most > 0 && slot < cover->slots; slot++)
+		if (cover_holds(cover, SLOT(slot)))
+			return SLOT(slot);
+	if (most <= 1)
+		return 0;
+	struct wants wants;
+	memcpy(wants.of, cover->need, sizeof(wants.of));
+	slot_set best = search_greedily(cover, wants);
+	if (!best)
+		return 0;
+	struct search search;
+	search.cover = cover;
+	search.work_left = SEARCH_WORK;
+	prepare(&search);
+	for (slot_set smaller = best; smaller;) {
+		best = smaller;
+		unsigned picks = MIN(most, slot_set_count(best) - 1);
+		smaller = picks > 1 ? search_sets(&search, &wants, ~UINT64_C(0) >> (MOST_NUMA_NODES - cover->slots),
+						  picks)
+				    : 0;
+	}
+	return slot_set_count(best) <= most ? best : 0;
+}

@@ -1,0 +1,38 @@
+/* What one task needs, beside what each NUMA node of one machine has free of it. */
+#pragma once
+
+#include "manager/scheduler/topology/cover.h"
+#include "manager/scheduler/topology/pack.h"
+#include "store/state/room.h"
+
+enum need_kind { NEED_EXCLUSIVE_CPUS, NEED_A_SHARED_CPU, NEED_NANO_CPUS, NEED_MEMORY, NEED_HUGEPAGES, NEED_DEVICES };
+
+struct need {
+	enum need_kind kind;
+	uint64_t page_bytes;
+	const char *resource;
+	uint64_t anywhere; /* of what was asked: devices on no known node, which fit any */
+};
+
+struct survey {
+	const struct node_info *node;
+	const struct usage *usage;
+	const struct service_spec *spec;
+	free_core_array cores;
+	uint32_t free_cpus; /* in those */
+	uint32_t most_cpus; /* that the shared pool can spare */
+	uint32_t shared_cpus[MOST_NUMA_NODES + 1];
+	struct need needs[MOST_NEEDS];
+	struct cover cover;
+};
+
+/* Fills in all before `needs`. */
+void survey_cpus(struct survey *survey, const struct node_info *node, const struct usage *usage,
+		 const struct service_spec *spec);
+/* And the rest. */
+void survey_all(struct survey *survey, const struct node_info *node, const struct usage *usage,
+		const struct service_spec *spec);
+void survey_clear(struct survey *survey);
+bool survey_cpu_is_free(const struct survey *survey, const struct layout_cpu *cpu);
+/* The share that a need is counted as on a NUMA node. Returns false for those that are held by name. */
+bool survey_share(const struct survey *survey, unsigned need, unsigned slot, struct numa_share *ret);

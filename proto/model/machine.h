@@ -1,0 +1,65 @@
+/* The parts of a machine: CPUs, NUMA nodes, hugepages and devices. All are numbered by OS index. */
+#pragma once
+
+#include "proto/model/schema.h"
+
+/* So that a set of them is one word. */
+#define MOST_NUMA_NODES 64
+#define MOST_DEVICES 4096
+#define UNKNOWN_NUMA (-1)
+
+/* The first two are the pools that a task can ask for. */
+enum cpu_use {
+	CPU_GENERAL,
+	CPU_ISOLATED, /* by isolcpus=, and offered */
+	CPU_RESERVED,
+	CPU_LEFT_ALONE, /* isolated, and not offered */
+	CPU_FOREIGN,    /* not the agent's; listed because it shares a core with one that is */
+};
+enum sriov_role { SRIOV_NONE, SRIOV_PHYSICAL, SRIOV_VIRTUAL };
+extern const struct enum_name cpu_use_names[], cpu_pool_names[], sriov_role_names[];
+
+/* A hardware thread. A core or last-level cache is named by the lowest CPU in it. */
+struct cpu {
+	uint32_t index;
+	uint32_t core;
+	uint32_t cache;
+	uint32_t numa;
+	uint32_t socket;
+	int use;
+};
+typedef ARRAY(struct cpu) cpu_array;
+
+/* One whose memory the agent may use. A task cannot be aligned with CPUs or devices on any other. */
+struct numa_node {
+	uint32_t index;
+	uint64_t memory_bytes;     /* offered to tasks, without hugepages */
+	ARRAY(uint32_t) distances; /* to each listed node in turn; empty if not known */
+};
+typedef ARRAY(struct numa_node) numa_node_array;
+
+struct hugepage_pool {
+	uint64_t page_bytes;
+	uint32_t numa;
+	uint32_t count;
+};
+typedef ARRAY(struct hugepage_pool) hugepage_pool_array;
+
+struct device {
+	char *resource;
+	char *address;
+	int32_t numa;
+	char *id; /* VENDOR:DEVICE */
+	int sriov;
+	char *physical_function;
+};
+typedef ARRAY(struct device) device_array;
+
+extern const struct schema cpu_schema, numa_node_schema, hugepage_pool_schema, device_schema;
+
+bool cpu_is_offered(const struct cpu *cpu);
+const struct numa_node *numa_find(const numa_node_array *nodes, uint32_t index);
+const struct device *device_find(const device_array *devices, const char *address);
+/* 2Mi, 1Gi or the like: a power of two. */
+int page_size_parse(const char *text, uint64_t *ret_bytes, struct error *err);
+int page_size_check(uint64_t bytes, struct error *err);

@@ -1,0 +1,105 @@
+#include "proto/wire/metrics.h"
+
+#include <dlfcn.h>
+#include <microhttpd.h>
+
+#include "proto/base/text.h"
+#include "proto/wire/address.h"
+
+enum { MOST_CONNECTIONS = 16, IDLE_SECONDS = 10 };
+
+void metrics_begin(struct metrics *metrics, const char *name, const char *type, const char *help)
+{
+	metrics->name = name;
+	buffer_printf(&metrics->text, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+void metrics_sample(struct metrics *metrics, double value, const char *const *labels)
+{
+	struct buffer *text = &metrics->text;
+	buffer_add_text(text, metrics->name);
+	for (const char *const *label = labels; label && *label; label += 2) {
+		buffer_printf(text, "%c%s=\"", label == labels ? '{' : ',', label[0]);
+		for (const char *at = text_or(label[1], ""); *at; at++)
+			buffer_printf(text, "%s%c", strchr("\\\"\n", *at) ? "\\" : "", *at == '\n' ? 'n' : *at);
+		buffer_add_text(text, label[2] ? "\"" : "\"}");
+	}
+	buffer_printf(text, " %.15g\n", value);
+}
+
+/* Loaded only when asked for: it brings GnuTLS, whose start-up alone would add to every idle daemon's memory. */
+#define LIBRARY "libmicrohttpd.so.12"
+#define EACH_FUNCTION(DO)                                                                                              \
+	DO(start_daemon)                                                                                               \
+	DO(get_daemon_info)                                                                                            \
+	DO(run) DO(get_timeout) DO(create_response_from_buffer) DO(add_response_header) DO(queue_response)             \
+		DO(destroy_response)
+#define DECLARE(name) typeof(MHD_##name) *name;
+#define LOAD(name) &&(mhd.name = dlsym(library, "MHD_" #name))
+
+static struct {
+	EACH_FUNCTION(DECLARE)
+} mhd;
+
+static struct {
+	struct MHD_Daemon *daemon;
+	metrics_writer *write;
+	void *data;
+	uv_poll_t poll;
+	uv_timer_t timer;
+} server;
+
+static enum MHD_Result answer(void *unused, struct MHD_Connection *connection, const char *path, const char *method,
+			      const char *version, const char *body, size_t *body_size, void **state)
+{
+	struct metrics metrics = { 0 };
+	unsigned status = MHD_HTTP_OK;
+	if (!text_equal(method, "GET") && !text_equal(method, "HEAD"))
+		status = MHD_HTTP_METHOD_NOT_ALLOWED;
+	else if (text_equal(path, "/metrics"))
+		server.write(server.data, &metrics);
+	else if (text_equal(path, "/healthz"))
+		buffer_add_text(&metrics.text, "ok\n");
+	else
+		status = MHD_HTTP_NOT_FOUND;
+	struct MHD_Response *response =
+		must_have(mhd.create_response_from_buffer(metrics.text.size, metrics.text.data, MHD_RESPMEM_MUST_FREE));
+	mhd.add_response_header(response, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
+	enum MHD_Result result = mhd.queue_response(connection, status, response);
+	mhd.destroy_response(response);
+	return result;
+}
+
+static void run(uv_timer_t *timer)
+{
+	MHD_UNSIGNED_LONG_LONG wait_ms;
+	mhd.run(server.daemon);
+	if (mhd.get_timeout(server.daemon, &wait_ms) == MHD_YES)
+		uv_timer_start(timer, run, wait_ms, 0);
+}
+
+static void on_readable(uv_poll_t *poll, int status, int events)
+{
+	run(&server.timer);
+}
+
+int metrics_serve(uv_loop_t *loop, const char *address, metrics_writer *write, void *data, struct error *err)
+{
+	void *library = dlopen(LIBRARY, RTLD_NOW);
+	if (!(library EACH_FUNCTION(LOAD)))
+		return error_set(err, -ENOENT, "--metrics needs " LIBRARY ": %s", dlerror());
+	int fd = tcp_socket_bind(address, err);
+	if (fd < 0)
+		return error_prefix(err, fd, "--metrics");
+	server.write = write;
+	server.data = data;
+	server.daemon = mhd.start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, answer, NULL, MHD_OPTION_LISTEN_SOCKET, fd,
+					 MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
+					 MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
+	if (!server.daemon)
+		return error_errno(err, "--metrics: cannot serve on %s", address);
+	uv_timer_init(loop, &server.timer);
+	uv_poll_init(loop, &server.poll, mhd.get_daemon_info(server.daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
+	uv_poll_start(&server.poll, UV_READABLE, on_readable);
+	return 0;
+}

@@ -1,0 +1,35 @@
+/* A node's description, indexed for the questions that placement asks of it. */
+#pragma once
+
+#include "proto/model/node.h"
+
+/* A NUMA node's slot is its place in the description. */
+#define NO_SLOT MOST_NUMA_NODES
+
+struct layout_cpu {
+	uint16_t index, core, cache, numa;
+	uint16_t threads; /* of its core, offered or not */
+	uint8_t slot;
+	uint8_t pool;
+	bool is_always_shared;
+};
+
+struct layout_device {
+	uint64_t key;
+	const struct device *device;
+	uint8_t slot;
+};
+
+struct layout {
+	ARRAY(struct layout_cpu) cpus; /* the offered ones, by NUMA node, cache and core */
+	ARRAY(struct layout_device) devices;
+	hwloc_bitmap_t pools[2];     /* by enum cpu_use */
+	hwloc_bitmap_t exclusive[2]; /* those of each that may be handed out */
+	uint32_t general_count;
+};
+
+/* It borrows from the description. */
+void layout_build(struct layout *layout, const struct node_description *machine);
+void layout_clear(struct layout *layout);
+/* Stands for an address. If two ever had one key, they would only wait for each other. */
+uint64_t device_key(const char *address);
