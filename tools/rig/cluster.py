@@ -42,6 +42,10 @@ def is_alive(pid: int) -> bool:
     return proc_field(pid, "State")[:1] not in ("", "Z", "X")
 
 
+def manager_port(number: int) -> int:
+    return 7000 + number
+
+
 class Daemon:
     def __init__(self, cluster: "Cluster", kind: str, name: str, arguments: list[str]) -> None:
         self.cluster, self.kind, self.name, self.arguments = cluster, kind, name, arguments
@@ -128,12 +132,15 @@ class Cluster:
 
     def add_manager(self, advertise: str = "") -> Daemon:
         number = len(self.managers) + 1
-        listen = f"{self.host}:{7000 + number}"
+        listen = f"{self.host}:{manager_port(number)}"
         running = [manager.address for manager in self.managers if manager.is_running]
         joining = ["--join", ",".join(running), "--token", self.token("manager")] if running else ["--init"]
         manager = Daemon(self, "manager", f"m{number}",
                          ["--listen", listen, "--advertise", advertise or listen, *joining])
         manager.address = advertise or listen
+        return self.start_manager(manager)
+
+    def start_manager(self, manager: Daemon) -> Daemon:
         self.managers.append(manager)
         manager.start()
         self.wait_until_answering(manager)
