@@ -1,0 +1,80 @@
+"""Runs a shell, or one command, as root in a guest of a running lab."""
+
+import argparse
+import json
+import os
+import select
+import shlex
+import socket
+import sys
+import termios
+import tty
+from pathlib import Path
+
+from tools.vm.command_server import COMMAND_SOCKET, short_path
+from tools.vm.guest import SHELL_SOCKET
+
+LEAVE = b"\x1d"
+
+
+def connect(path: Path) -> socket.socket:
+    connection = socket.socket(socket.AF_UNIX)
+    with short_path(path) as address:
+        connection.connect(address)
+    return connection
+
+
+def run_command(guest: Path, command: str) -> int:
+    with connect(guest / COMMAND_SOCKET) as connection, connection.makefile("rb") as replies:
+        connection.sendall(json.dumps(command).encode() + b"\n")
+        reply = replies.readline()
+    if not reply:
+        sys.exit(f"lab: {guest.name} is off")
+    status, output, errors = json.loads(reply)
+    sys.stdout.write(output)
+    sys.stderr.write(errors)
+    return int(status)
+
+
+def relay_terminal(connection: socket.socket) -> None:
+    connection.sendall(b"\n")  # for a prompt
+    while True:
+        readable = select.select([0, connection.fileno()], [], [])[0]
+        source, target = (0, connection.fileno()) if 0 in readable else (connection.fileno(), 1)
+        data = os.read(source, 4096)
+        if not data or (source == 0 and LEAVE in data):
+            return
+        while data:
+            data = data[os.write(target, data):]
+
+
+def run_shell(guest: Path) -> int:
+    if not os.isatty(0):
+        sys.exit("lab: a shell needs a terminal; give a command instead")
+    with connect(guest / SHELL_SOCKET) as connection:
+        print(f"The console of {guest.name}. Ctrl-] leaves it.")
+        settings = termios.tcgetattr(0)
+        try:
+            tty.setraw(0)
+            relay_terminal(connection)
+        finally:
+            termios.tcsetattr(0, termios.TCSADRAIN, settings)
+    print()
+    return 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python3 -m tools.vm.enter", description=__doc__)
+    parser.add_argument("guest", type=Path, help="the guest's directory, which the lab printed")
+    parser.add_argument("command", nargs=argparse.REMAINDER, help="a program and its arguments (default: a shell)")
+    options = parser.parse_args()
+    try:
+        return run_command(options.guest, shlex.join(options.command)) if options.command else run_shell(options.guest)
+    except (FileNotFoundError, NotADirectoryError, PermissionError, ConnectionError) as error:
+        sys.exit(f"lab: no guest answers at {options.guest}: {error.strerror}")
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())

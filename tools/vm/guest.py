@@ -1,0 +1,92 @@
+"""One running virtual machine."""
+
+import shutil
+import socket
+import subprocess
+import time
+from concurrent import futures
+from contextlib import suppress
+from pathlib import Path
+
+from tools.rig.cluster import PATIENCE_S
+from tools.vm.channel import Channel, Job
+from tools.vm.errors import LabError
+from tools.vm.machine import QEMU, Machine
+from tools.vm.network import Network
+
+BOOT_PATIENCE_S = 300
+SHELL_SOCKET = "shell.sock"
+
+
+class Guest:
+    def __init__(self, directory: Path, machine: Machine, network: Network, kernel: Path, image: Path) -> None:
+        """Powers it on, and does not wait."""
+        self.name, self.directory, self.machine, self.network = directory.name, directory, machine, network
+        if not shutil.which(QEMU):
+            raise LabError(f"there is no {QEMU}: run `tools/make/provide.sh vm`")
+        directory.mkdir(mode=0o700)
+        command_line = [f"lab_name={self.name}", f"lab_address={network.address}", *machine.command_line()]
+        ours, theirs = socket.socketpair()
+        # Paths within options are relative, so that a comma or a long name in the directory's does no harm.
+        command = [QEMU, "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
+                   "-kernel", str(kernel), "-initrd", str(image), "-append", " ".join(command_line),
+                   "-serial", "file:console.log", "-device", "virtio-serial-pci,max_ports=2",
+                   "-chardev", f"socket,id=shell,path={SHELL_SOCKET},server=on,wait=off",
+                   "-device", "virtconsole,chardev=shell,nr=0",
+                   "-chardev", f"socket,id=jobs,fd={theirs.fileno()}", "-device", "virtserialport,chardev=jobs,nr=1",
+                   *machine.qemu_arguments(), *network.qemu_arguments()]
+        with theirs, (directory / "qemu.log").open("wb") as log:
+            # Ctrl-C is for the lab, which cleans up in order. If the lab is killed, QEMU goes with it.
+            self.process = subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *command], cwd=directory,
+                                            stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                                            pass_fds=[theirs.fileno()], start_new_session=True)
+        self.channel = Channel(self.name, ours)
+
+    @property
+    def is_on(self) -> bool:
+        return self.process.poll() is None
+
+    def wait_until_booted(self) -> None:
+        deadline = time.monotonic() + BOOT_PATIENCE_S
+        while not self.channel.is_ready:
+            if not self.is_on or time.monotonic() > deadline:
+                raise LabError(f"{self.name} did not boot:\n{self.console()}")
+            time.sleep(0.02)
+
+    def start(self, command: str) -> Job:
+        """Starts a shell command as root, in a session of its own, and does not wait."""
+        return self.channel.start(command)
+
+    def run(self, command: str, timeout_s: float = PATIENCE_S) -> "subprocess.CompletedProcess[str]":
+        """Runs a shell command as root. What it leaves in the background goes on."""
+        job = self.start(command)
+        try:
+            return job.outcome.result(timeout_s)
+        except futures.TimeoutError:
+            self.kill(job)
+            raise subprocess.TimeoutExpired(command, timeout_s) from None
+
+    def kill(self, job: Job) -> None:
+        """Kills its process group. Does not wait, since the guest may be hanging."""
+        def kill_group(leader: "futures.Future[int]") -> None:
+            with suppress(LabError):
+                self.start(f"kill -KILL {leader.result()} -{leader.result()}")
+
+        job.pid.add_done_callback(kill_group)
+
+    def output(self, command: str) -> str:
+        """What a command that must succeed prints, without the blanks around it."""
+        result = self.run(command)
+        if result.returncode != 0:
+            raise LabError(f"`{command}` gave {result.returncode} in {self.name}: {result.stderr}")
+        return result.stdout.strip()
+
+    def power_off(self) -> None:
+        """Pulls the plug."""
+        self.process.kill()
+        self.process.wait()
+        self.channel.reader.join(PATIENCE_S)
+
+    def console(self) -> str:
+        logs = (self.directory / "qemu.log", self.directory / "console.log")
+        return "".join(log.read_text(errors="replace") for log in logs if log.exists())

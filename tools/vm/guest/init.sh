@@ -1,0 +1,76 @@
+#!/bin/sh
+# A guest's first process. If it fails, the kernel panics and QEMU exits.
+# shellcheck disable=SC2154 # lab_* come from the kernel's command line
+set -eu
+export PATH=/usr/local/bin:/bin HOME=/root
+
+mount_file_systems() {
+	mount -t proc proc /proc
+	mount -t sysfs sysfs /sys
+	mount -t devtmpfs devtmpfs /dev
+	mkdir /dev/pts /dev/shm
+	mount -t devpts -o ptmxmode=0666 devpts /dev/pts
+	mount -t tmpfs tmpfs /dev/shm
+	ln -s /proc/self/fd /dev/fd
+	ln -s fd/0 /dev/stdin
+	ln -s fd/1 /dev/stdout
+	ln -s fd/2 /dev/stderr
+}
+
+mount_cgroups() {
+	cd /sys/fs
+	if [ "$lab_cgroup" = v2 ]; then
+		mount -t cgroup2 cgroup2 cgroup
+		echo +cpuset +cpu +memory +pids +hugetlb >cgroup/cgroup.subtree_control
+	else
+		mount -t tmpfs -o mode=755 tmpfs cgroup
+		for controllers in cpuset cpu,cpuacct memory pids hugetlb freezer devices; do
+			mkdir "cgroup/${controllers%,*}"
+			mount -t cgroup -o "$controllers" cgroup "cgroup/${controllers%,*}"
+		done
+	fi
+	cd /
+}
+
+reserve_hugepages() {
+	for pages in /sys/devices/system/node/node*/hugepages/hugepages-2048kB/nr_hugepages; do
+		echo "$lab_hugepages" >"$pages"
+		read -r reserved <"$pages"
+		[ "$reserved" = "$lab_hugepages" ] || { echo "only $reserved of $lab_hugepages hugepages fit" && exit 1; }
+	done
+}
+
+create_virtual_functions() {
+	for count in /sys/bus/pci/devices/*/sriov_numvfs; do
+		[ -e "$count" ] || continue
+		function=${count%/*}
+		# Only a function with a driver makes others, and the stub is quicker than NVMe's.
+		echo pci-pf-stub >"$function/driver_override"
+		echo "${function##*/}" >/sys/bus/pci/drivers_probe
+		echo 0 >"$function/sriov_drivers_autoprobe"
+		echo "$lab_vfs" >"$count"
+	done
+}
+
+# Managers advertise addresses on the host's loopback, so that subnet of 127/8 leaves through eth0.
+join_network() {
+	echo "$lab_name" >/proc/sys/kernel/hostname
+	echo "127.0.0.1 localhost $lab_name" >/etc/hosts
+	echo 1 >/proc/sys/net/ipv4/conf/eth0/route_localnet
+	ip link set lo up
+	ip address add "$lab_address/24" scope global dev eth0
+	ip link set eth0 up
+	ip route add "${lab_address%.*}.0/24" dev eth0 src "$lab_address" table 255
+}
+
+mount_file_systems
+mount_cgroups
+reserve_hugepages
+create_virtual_functions
+join_network
+# Forced idle time is counted only with this.
+echo 1 >/proc/sys/kernel/sched_schedstats
+unset lab_name lab_address lab_cgroup lab_hugepages lab_vfs
+# Not exec: while it waits, this shell reaps every orphan.
+/sbin/serve
+exit 1

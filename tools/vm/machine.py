@@ -1,0 +1,71 @@
+"""The hardware of a guest, and the QEMU arguments that make it."""
+
+from dataclasses import dataclass
+from typing import Sequence
+
+from tools.vm.errors import LabError
+
+QEMU = "qemu-system-x86_64"
+NUMA_NODES = (0, 1)
+PHYSICAL_FUNCTIONS = ("0000:41:00.0", "0000:81:00.0")
+MOST_VFS = 4
+KERNEL_ARGUMENTS = (
+    "console=ttyS0", "quiet", "panic=-1",
+    "tsc=reliable", "no_timer_check",  # on a busy host the checks of the clocks fail
+    "mitigations=off",  # they flush the emulated TLB at each system call
+    "norandmaps",  # QEMU translates a program again for each address that it is loaded at
+    "initcall_blacklist=nvme_init,pcie_portdrv_init",  # slow to start, and SR-IOV needs neither
+)
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Two sockets of two cores of two threads. Each socket is a NUMA node, of which the counts here speak."""
+
+    cgroup: str = "v2"
+    isolcpus: str = "6-7"
+    pci: bool = True
+    vfs: int = MOST_VFS
+    hugepages: int = 32
+    memory_mib: int = 512
+    kernel_arguments: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.cgroup not in ("v1", "v2"):
+            raise LabError(f"expected cgroup v1 or v2, not {self.cgroup!r}")
+        if not 0 <= self.vfs <= MOST_VFS:
+            raise LabError(f"expected 0 to {MOST_VFS} virtual functions, not {self.vfs}")
+        if not 0 <= 2 * self.hugepages < self.memory_mib:
+            raise LabError(f"{self.hugepages} hugepages do not fit in {self.memory_mib} MiB")
+        if self.isolcpus.strip("01234567,-"):
+            raise LabError(f"expected a list of CPUs from 0 to 7 to isolate, not {self.isolcpus!r}")
+        if isinstance(self.kernel_arguments, str):
+            raise LabError("expected a list of kernel arguments, not one string")
+
+    def command_line(self) -> list[str]:
+        isolation = [f"isolcpus=domain,managed_irq,{self.isolcpus}"] if self.isolcpus else []
+        return [*KERNEL_ARGUMENTS, *isolation, f"lab_cgroup={self.cgroup}", f"lab_hugepages={self.hugepages}",
+                f"lab_vfs={self.vfs}", *self.kernel_arguments]
+
+    def qemu_arguments(self) -> list[str]:
+        # With the default vendor, AMD, Linux sees no sibling threads.
+        arguments = ["-accel", "tcg,thread=multi", "-machine", "q35,sata=off,smbus=off,i8042=off,smm=off",
+                     "-cpu", "max,vendor=GenuineIntel", "-smp", "8,sockets=2,cores=2,threads=2",
+                     "-m", str(len(NUMA_NODES) * self.memory_mib)]
+        for node in NUMA_NODES:
+            arguments += ["-object", f"memory-backend-ram,id=memory{node},size={self.memory_mib}M",
+                          "-numa", f"node,nodeid={node},memdev=memory{node}",
+                          "-numa", f"cpu,node-id={node},socket-id={node}"]
+            if self.pci:
+                arguments += physical_function(node)
+        return [*arguments, "-numa", "dist,src=0,dst=1,val=21"]
+
+
+def physical_function(node: int) -> list[str]:
+    """NVMe is the only device with SR-IOV in QEMU 7.2. An expander bus gives it a NUMA node."""
+    root_bus = int(PHYSICAL_FUNCTIONS[node].split(":")[1], 16) - 1
+    return ["-device", f"pxb-pcie,id=expander{node},bus=pcie.0,bus_nr={root_bus},numa_node={node}",
+            "-device", f"pcie-root-port,id=port{node},bus=expander{node},chassis={node + 1}",
+            "-device", f"nvme-subsys,id=subsystem{node}",
+            "-device", f"nvme,bus=port{node},serial=pf{node},subsys=subsystem{node},sriov_max_vfs={MOST_VFS},"
+                       "sriov_vq_flexible=8,sriov_vi_flexible=4,max_ioqpairs=10,msix_qsize=6"]
