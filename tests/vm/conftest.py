@@ -1,0 +1,76 @@
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from tools.rig.cluster import wait_for
+from tools.vm.lab import AGENT_FLAGS, Lab
+from tools.vm.machine import Machine
+
+GUEST_BIN = Path(os.environ.get("PADDOCK_GUEST_BIN", "build/guest"))
+GUEST_PROGRAMS = {f"/usr/local/bin/{source.stem}": GUEST_BIN / source.stem
+                  for source in Path(__file__).parent.glob("*.c")}
+open_labs = []
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.failed:
+        report.sections += [("Consoles and logs of the lab", lab.report()) for lab in open_labs]
+
+
+def open_lab(closers, files=None, **options):
+    lab = Lab(files={**GUEST_PROGRAMS, **(files or {})}, **options)
+    open_labs.append(lab)
+    closers.callback(close_lab, lab)
+    return lab
+
+
+def close_lab(lab):
+    open_labs.remove(lab)
+    logs = lab.close()
+    assert "Sanitizer" not in logs and "runtime error" not in logs and "Assertion" not in logs, logs
+
+
+@pytest.fixture
+def labs():
+    """Boots labs for this test alone, from the arguments of Lab. Their agents are not started."""
+    with ExitStack() as closers:
+        yield lambda **options: open_lab(closers, **options)
+
+
+@pytest.fixture(scope="session", params=["v2", "v1"])
+def shared_lab(request):
+    with ExitStack() as closers:
+        yield open_lab(closers, machine=Machine(cgroup=request.param))
+
+
+def ensure_usual_agent(lab):
+    agent = lab.agent(lab.guests[0])
+    if not agent.is_running or agent.flags != list(AGENT_FLAGS) or agent.cgroups:
+        agent.cgroups = []
+        lab.start_agents(*AGENT_FLAGS)
+
+
+@pytest.fixture
+def lab(shared_lab):
+    """One guest, whose agent runs with AGENT_FLAGS, and no services. What else a test changes, it must undo."""
+    ensure_usual_agent(shared_lab)
+    yield shared_lab
+    services = [service["name"] for service in shared_lab.json("service", "ls")]
+    if services:
+        ensure_usual_agent(shared_lab)
+        shared_lab.ctl("service", "rm", *services)
+    wait_for(lambda: not shared_lab.json("task", "ls"), "the test's tasks to end")
+
+
+@pytest.fixture
+def guest(lab):
+    return lab.guests[0]
+
+
+@pytest.fixture
+def agent(lab, guest):
+    return lab.agent(guest)
