@@ -14,7 +14,7 @@ $(BUILD)/guest/%: $(BUILD)/obj/tests/vm/%.o
 	$(link)
 
 lab:
-	@$(PROVIDE) build test $(VM_PACKAGES)
+	@$(PROVIDE) build $(VM_PACKAGES)
 	@$(MAKE) all
 	@PADDOCK_BIN="$${PADDOCK_BIN:-$(BUILD)/bin}" exec $(PYTHON) -m tools.vm $(LAB_FLAGS)
 
