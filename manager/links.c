@@ -10,7 +10,8 @@ enum { REDIAL_MS = 250 };
 struct link {
 	uint64_t id;
 	struct manager *manager;
-	char *address;
+	char *address;    /* the last that we learnt, from the manager itself or from Raft */
+	char *configured; /* as Raft last had it */
 	struct rpc *out, *in;
 	uint64_t dialled_ms;
 	uint64_t heard_ms;
@@ -58,6 +59,26 @@ static struct link *link_to(struct manager *manager, uint64_t id, const char *ad
 	return link;
 }
 
+static void redirect(struct link *link, const char *address)
+{
+	if (text_equal(link->address, address))
+		return;
+	text_replace(&link->address, address);
+	if (link->out)
+		stream_close(rpc_stream(link->out), -ECONNABORTED, "it has moved");
+}
+
+static void follow_member(struct manager *manager, const struct member *member)
+{
+	struct link *link = link_to(manager, member->id, member->address);
+	if (text_equal(link->configured, member->address))
+		return;
+	text_replace(&link->configured, member->address);
+	/* What a connected manager says of itself is newer than any record. */
+	if (!link->in)
+		redirect(link, member->address);
+}
+
 static void drop_expelled(struct manager *manager, struct link *link)
 {
 	if (link->in)
@@ -68,6 +89,7 @@ static void drop_expelled(struct manager *manager, struct link *link)
 		return;
 	TABLE_DELETE(manager->links, link);
 	free(link->address);
+	free(link->configured);
 	free(link);
 }
 
@@ -76,7 +98,7 @@ void links_tick(struct manager *manager)
 	struct consensus_status status = manager_status(manager);
 	for (size_t i = 0; i < status.member_count; i++)
 		if (status.members[i].id != manager->id)
-			link_to(manager, status.members[i].id, status.members[i].address);
+			follow_member(manager, &status.members[i]);
 	TABLE_EACH(link, manager->links) {
 		if (replica_has_expelled(manager->replica, link->id))
 			drop_expelled(manager, link);
@@ -110,6 +132,7 @@ int links_accept(struct manager *manager, struct rpc *rpc, struct error *err)
 	if (link->in)
 		stream_close(rpc_stream(link->in), -ECONNABORTED, "it dialled again");
 	link->in = rpc;
+	redirect(link, rpc_peer_address(rpc));
 	if (!link->out)
 		dial(link);
 	return 0;

@@ -5,7 +5,7 @@
 
 #include "store/log/disk.h"
 
-/* With `create`, the directory must not hold a log yet. */
+/* With `create`, the directory must not hold a log yet. Without a loop, only the synchronous calls work. */
 int lmdb_disk_open(uv_loop_t *loop, const char *directory, bool create, struct disk **ret, struct error *err);
 /* No job may be outstanding. Takes NULL. */
 void lmdb_disk_close(struct disk **disk);

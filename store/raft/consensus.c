@@ -38,16 +38,41 @@ static void share_our_heap(void)
 	raft_heap_set(&heap);
 }
 
-int consensus_bootstrap(struct disk *disk, uint64_t id, const char *address, struct bytes first_entry,
-			struct error *err)
+static struct bytes sole_voter(uint64_t id, const char *address)
 {
 	share_our_heap();
 	struct raft_server self = { id, (char *)address, RAFT_VOTER };
-	AUTO(bytes_clear) struct bytes members = configuration_encode(&(struct raft_configuration){ &self, 1 });
+	return configuration_encode(&(struct raft_configuration){ &self, 1 });
+}
+
+int consensus_bootstrap(struct disk *disk, uint64_t id, const char *address, struct bytes first_entry,
+			struct error *err)
+{
+	AUTO(bytes_clear) struct bytes members = sole_voter(id, address);
 	struct log_entry entries[] = { { 1, RAFT_CHANGE, members }, { 1, RAFT_COMMAND, first_entry } };
 	int r = disk->write_vote(disk, 1, 0, err);
 	return r < 0 ? r
 		     : disk->write_now(disk, &(struct disk_job){ JOB_APPEND, 1, { entries, COUNT_OF(entries) } }, err);
+}
+
+int consensus_reset(struct disk *disk, uint64_t id, const char *address, uint64_t index, struct bytes snapshot,
+		    struct error *err)
+{
+	AUTO(disk_image_clear) struct disk_image old = { 0 };
+	int r = disk->load(disk, &old, err);
+	if (r < 0)
+		return r;
+	index = MAX(index, old.first_index + old.entries.count);
+	AUTO(bytes_clear) struct bytes members = sole_voter(id, address);
+	struct disk_job job = { JOB_INSTALL, .snapshot = { index, old.term + 1, index, members, snapshot } };
+	/* The term goes first: by itself, a higher one does the old log no harm. */
+	r = disk->write_vote(disk, job.snapshot.term, 0, err);
+	return r < 0 ? r : disk->write_now(disk, &job, err);
+}
+
+bool consensus_entry_is_hosts(const struct log_entry *entry)
+{
+	return entry->type == RAFT_COMMAND;
 }
 
 static int open_libraft(struct consensus *consensus, struct error *err)

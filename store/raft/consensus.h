@@ -63,6 +63,11 @@ struct consensus_status {
 /* Writes a one-voter cluster, and its first entry, to an empty disk. */
 int consensus_bootstrap(struct disk *disk, uint64_t id, const char *address, struct bytes first_entry,
 			struct error *err);
+/* Replaces all that a disk holds by a one-voter cluster with this snapshot, at `index` or beyond the old log's end. */
+int consensus_reset(struct disk *disk, uint64_t id, const char *address, uint64_t index, struct bytes snapshot,
+		    struct error *err);
+/* As opposed to Raft's own. */
+bool consensus_entry_is_hosts(const struct log_entry *entry);
 /* Storage errors after this are fatal: libraft cannot recover from them. */
 int consensus_start(const struct consensus_options *options, const struct consensus_host *host, struct consensus **ret,
 		    struct error *err);
@@ -85,6 +90,8 @@ void consensus_propose(struct consensus *consensus, struct bytes owned_entry);
 bool consensus_add(struct consensus *consensus, uint64_t id, const char *address);
 /* One step from spare to standby to voter. */
 bool consensus_promote(struct consensus *consensus, uint64_t id);
+/* Records where members listen now. Only ids and addresses are read. */
+bool consensus_readdress(struct consensus *consensus, const struct member *moved, size_t count);
 bool consensus_remove(struct consensus *consensus, uint64_t id);
 /* To a voter whose log is complete; to any such if `id` is 0. */
 bool consensus_transfer(struct consensus *consensus, uint64_t id);

@@ -1,4 +1,5 @@
 /* What the host may ask of a leader, and what it may know. Guard 14: libraft's callbacks are not used. */
+#include "proto/base/text.h"
 #include "store/raft/private.h"
 
 static void on_applied(struct raft_apply *request, int status, void *result)
@@ -110,6 +111,39 @@ bool consensus_promote(struct consensus *consensus, uint64_t id)
 	peer->is_committed_standby = false;
 	return settle_after(consensus, raft_assign(raft, &consensus->change, id,
 						   role == RAFT_SPARE ? RAFT_STANDBY : RAFT_VOTER, on_changed));
+}
+
+static const char *address_after(const struct raft_server *server, const struct member *moved, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (moved[i].id == server->id)
+			return moved[i].address;
+	return server->address;
+}
+
+bool consensus_readdress(struct consensus *consensus, const struct member *moved, size_t count)
+{
+	struct raft *raft = &consensus->raft;
+	uint64_t self = consensus->options.id;
+	if (!may_change_members(consensus) || libraft_role_of(raft, self) != RAFT_VOTER ||
+	    libraft_match_index(raft, self) != raft_last_index(raft))
+		return false;
+	const struct raft_configuration *members = libraft_members(raft);
+	const struct raft_server *servers = members->servers;
+	/* A configuration with an address in it twice could not be decoded. */
+	for (unsigned i = 0; i < members->n; i++)
+		for (unsigned j = 0; j < i; j++)
+			if (text_equal(address_after(&servers[i], moved, count),
+				       address_after(&servers[j], moved, count)))
+				return false;
+	for (size_t i = 0; i < count; i++)
+		libraft_set_address(raft, moved[i].id, moved[i].address);
+	/* libraft has no call for this, but promoting a server that has every entry appends the configuration at once.
+	 */
+	libraft_set_own_role(raft, RAFT_STANDBY);
+	bool appended = settle_after(consensus, raft_assign(raft, &consensus->change, self, RAFT_VOTER, on_changed));
+	assert(appended);
+	return true;
 }
 
 bool consensus_remove(struct consensus *consensus, uint64_t id)

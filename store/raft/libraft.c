@@ -1,5 +1,7 @@
 #include "store/raft/libraft.h"
 
+#include "proto/base/text.h"
+
 enum { PROGRESS_PIPELINE = 1 }; /* private to libraft's progress.h */
 
 struct libraft_view libraft_view(const struct raft *raft)
@@ -69,6 +71,13 @@ void libraft_set_own_role(struct raft *raft, int role)
 	int at = position_of(raft, raft->id);
 	if (at >= 0)
 		raft->configuration.servers[at].role = role;
+}
+
+void libraft_set_address(struct raft *raft, uint64_t id, const char *address)
+{
+	int at = position_of(raft, id);
+	if (at >= 0)
+		text_replace(&raft->configuration.servers[at].address, address);
 }
 
 void libraft_forget_leader(struct raft *raft)

@@ -27,6 +27,7 @@ const struct raft_configuration *libraft_members(const struct raft *raft);
 int libraft_role_of(const struct raft *raft, uint64_t id);
 
 void libraft_set_own_role(struct raft *raft, int role);
+void libraft_set_address(struct raft *raft, uint64_t id, const char *address);
 void libraft_forget_leader(struct raft *raft);
 void libraft_forget_uncommitted_change(struct raft *raft);
 
