@@ -163,6 +163,49 @@ static int unpack_struct(const struct schema *schema, const msgpack_object *pack
 	return r;
 }
 
+/* The bytes that follow each type byte from 0xc0 to 0xdf: a length, then that many units, then a fixed part. */
+struct layout {
+	uint8_t length_size, bytes_a_unit, values_a_unit, fixed_size;
+};
+/* clang-format off */
+static const struct layout layouts[32] = {
+	[0x04] = { 1, 1 },       { 2, 1 },       { 4, 1 },                                       /* bin */
+	[0x07] = { 1, 1, 0, 1 }, { 2, 1, 0, 1 }, { 4, 1, 0, 1 },                                 /* ext */
+	[0x0a] = { 0, 0, 0, 4 }, { 0, 0, 0, 8 },                                                 /* float */
+	[0x0c] = { 0, 0, 0, 1 }, { 0, 0, 0, 2 }, { 0, 0, 0, 4 }, { 0, 0, 0, 8 },                 /* uint */
+	[0x10] = { 0, 0, 0, 1 }, { 0, 0, 0, 2 }, { 0, 0, 0, 4 }, { 0, 0, 0, 8 },                 /* int */
+	[0x14] = { 0, 0, 0, 2 }, { 0, 0, 0, 3 }, { 0, 0, 0, 5 }, { 0, 0, 0, 9 }, { 0, 0, 0, 17 },/* fixext */
+	[0x19] = { 1, 1 },       { 2, 1 },       { 4, 1 },                                       /* str */
+	[0x1c] = { 2, 0, 1 },    { 4, 0, 1 },                                                    /* array */
+	[0x1e] = { 2, 0, 2 },    { 4, 0, 2 },                                                    /* map */
+};
+/* clang-format on */
+
+/* msgpack-c allocates for as many items as a header claims, so five bytes could ask for 200 GB. It has no limit to set.
+ */
+static bool claims_fit(struct bytes packed)
+{
+	uint64_t at = 0;
+	for (uint64_t values_owed = 1; values_owed > 0; values_owed--) {
+		if (at + values_owed > packed.size)
+			return false;
+		uint8_t type = packed.data[at++];
+		if (type >= 0x80 && type < 0xa0) {
+			values_owed += (type & 0x0fu) * (type < 0x90 ? 2 : 1);
+		} else if (type >= 0xa0 && type < 0xc0) {
+			at += type & 0x1fu;
+		} else if (type >= 0xc0 && type < 0xe0) {
+			const struct layout *layout = &layouts[type - 0xc0];
+			uint64_t length = 0;
+			for (unsigned i = 0; i < layout->length_size; i++, at++)
+				length = length << 8 | (at < packed.size ? packed.data[at] : 0);
+			at += length * layout->bytes_a_unit + layout->fixed_size;
+			values_owed += length * layout->values_a_unit;
+		}
+	}
+	return at <= packed.size;
+}
+
 int schema_unpack(const struct schema *schema, struct bytes packed, void *ret, struct error *err)
 {
 	memset(ret, 0, schema->size);
@@ -170,7 +213,8 @@ int schema_unpack(const struct schema *schema, struct bytes packed, void *ret, s
 	msgpack_unpacked_init(&unpacked);
 	size_t used = 0;
 	int r;
-	if (msgpack_unpack_next(&unpacked, (const char *)packed.data, packed.size, &used) != MSGPACK_UNPACK_SUCCESS ||
+	if (!claims_fit(packed) ||
+	    msgpack_unpack_next(&unpacked, (const char *)packed.data, packed.size, &used) != MSGPACK_UNPACK_SUCCESS ||
 	    used != packed.size)
 		r = error_set(err, -EINVAL, "not msgpack");
 	else
