@@ -54,6 +54,30 @@ static void host_plan(void *data, struct plan *plan)
 	planner_plan(&manager->planner, manager->state, manager_now(manager), clock_wall_ms(), plan);
 }
 
+struct chore {
+	uv_work_t request;
+	void (*work)(void *argument);
+	void *argument;
+};
+
+static void do_chore(uv_work_t *request)
+{
+	const struct chore *chore = (struct chore *)request;
+	chore->work(chore->argument);
+}
+
+static void on_chore_done(uv_work_t *request, int status)
+{
+	free(request);
+}
+
+static void host_run_aside(void *data, void (*work)(void *argument), void *argument)
+{
+	const struct manager *manager = data;
+	struct chore chore = { .work = work, .argument = argument };
+	uv_queue_work(manager->loop, xmemdup(&chore, sizeof(chore)), do_chore, on_chore_done);
+}
+
 static void on_task_changed(void *data, const struct task_info *task)
 {
 	struct manager *manager = data;
@@ -164,7 +188,8 @@ static int start_replica(struct manager *manager, struct error *err)
 				     host_send,
 				     host_plan,
 				     { manager, on_task_changed, on_service_changed, on_node_changed, on_all_changed,
-				       on_all_changed } };
+				       on_all_changed },
+				     host_run_aside };
 	int r = replica_start(&options, &host, &manager->replica, err);
 	if (r == 0)
 		manager->state = replica_state(manager->replica);

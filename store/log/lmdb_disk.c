@@ -2,13 +2,16 @@
 
 #include "proto/base/files.h"
 #include "proto/base/table.h"
+#include "store/log/draft_writer.h"
 #include "store/log/log_layout.h"
+#include "store/log/snapshot_files.h"
 
 struct lmdb_disk {
 	struct disk disk;
 	uv_loop_t *loop;
+	char *directory;
 	struct lmdb_file *log;
-	struct lmdb_file *votes; /* apart, so that a vote never waits for the log's writer */
+	struct lmdb_file *votes; /* apart, so that a vote never waits for the log's writer; NULL in a salvage */
 	struct disk_job *waiting;
 	/* The writer thread's, while `busy`. */
 	bool busy;
@@ -25,30 +28,100 @@ static struct lmdb_disk *self_of(struct disk *disk)
 
 static int load(struct disk *disk, struct disk_image *ret, struct error *err)
 {
-	int r = vote_load(self_of(disk)->votes, ret, err);
-	return r < 0 ? r : log_load(self_of(disk)->log, ret, err);
+	struct lmdb_disk *self = self_of(disk);
+	int r = self->votes ? vote_load(self->votes, ret, err) : 0;
+	if (r == 0)
+		r = log_load(self->log, ret, err);
+	if (r == 0 && self->loop)
+		snapshot_files_sweep(self->directory, ret->snapshot.index);
+	return r;
 }
 
-static int read_snapshot(struct disk *disk, struct stored_snapshot *ret, struct error *err)
+static int read_chunk(struct disk *disk, const struct stored_snapshot *snapshot, uint64_t number, struct bytes *ret,
+		      struct error *err)
 {
-	return log_read_snapshot(self_of(disk)->log, ret, err);
+	return snapshot_file_read(self_of(disk)->directory, snapshot->index, number, ret, err);
+}
+
+static int open_votes(struct lmdb_disk *self, bool create, struct error *err)
+{
+	AUTO_FREE char *path = xasprintf("%s/vote.mdb", self->directory);
+	if (create)
+		lmdb_file_remove(path);
+	int r = lmdb_file_open(path, create ? LMDB_CREATE : 0, &self->votes, err);
+	return r == 0 && create ? directory_sync(self->directory, err) : r;
 }
 
 static int write_vote(struct disk *disk, uint64_t term, uint64_t voted_for, struct error *err)
 {
-	return vote_write(self_of(disk)->votes, term, voted_for, err);
+	struct lmdb_disk *self = self_of(disk);
+	int r = self->votes ? 0 : open_votes(self, true, err);
+	return r < 0 ? r : vote_write(self->votes, term, voted_for, err);
+}
+
+/* The index of the snapshot that these jobs make of the draft, or 0. */
+static uint64_t adopted_index(const struct disk_job *jobs)
+{
+	for (; jobs; jobs = jobs->next)
+		if (jobs->kind == JOB_SNAPSHOT || jobs->kind == JOB_INSTALL)
+			return jobs->snapshot.index;
+	return 0;
+}
+
+/* The file gets its name first, and counts from the commit in which the log's head names it. */
+static int write_jobs(struct lmdb_disk *self, const struct disk_job *jobs, struct error *err)
+{
+	uint64_t index = adopted_index(jobs);
+	int r = index > 0 ? draft_adopt(self->directory, index, err) : 0;
+	return r < 0 ? r : log_write(self->log, jobs, err);
 }
 
 static int write_now(struct disk *disk, struct disk_job *job, struct error *err)
 {
 	job->next = NULL;
-	return log_write(self_of(disk)->log, job, err);
+	int r = write_jobs(self_of(disk), job, err);
+	if (r == 0)
+		snapshot_files_sweep(self_of(disk)->directory, adopted_index(job));
+	return r;
+}
+
+static int draft_now(struct disk *disk, struct draft_job *job, struct error *err)
+{
+	return draft_write(self_of(disk)->directory, job, err);
+}
+
+static uint64_t free_space(struct disk *disk)
+{
+	return directory_free_space(self_of(disk)->directory);
+}
+
+static void submit_draft(struct disk *disk, struct draft_job *job)
+{
+	draft_writer_start(self_of(disk)->loop, self_of(disk)->directory, job);
 }
 
 static void write_batch(uv_work_t *work)
 {
 	struct lmdb_disk *self = work->data;
-	self->code = log_write(self->log, self->writing, &self->err);
+	self->code = write_jobs(self, self->writing, &self->err);
+}
+
+/* Deleting a large file takes long, so neither the loop nor the log's writer does it. */
+struct sweep {
+	uv_work_t work;
+	const char *directory;
+	uint64_t index;
+};
+
+static void sweep_aside(uv_work_t *work)
+{
+	const struct sweep *sweep = (struct sweep *)work;
+	snapshot_files_sweep(sweep->directory, sweep->index);
+}
+
+static void on_swept(uv_work_t *work, int status)
+{
+	free(work);
 }
 
 static void start_batch(struct lmdb_disk *self);
@@ -56,9 +129,12 @@ static void start_batch(struct lmdb_disk *self);
 static void on_batch_written(uv_work_t *work, int status)
 {
 	struct lmdb_disk *self = work->data;
+	struct sweep sweep = { .directory = self->directory, .index = adopted_index(self->writing) };
 	struct disk_job *job, *next;
 	DL_FOREACH_SAFE(self->writing, job, next)
 		job->done(job, self->code, &self->err);
+	if (self->code == 0 && sweep.index > 0)
+		uv_queue_work(self->loop, xmemdup(&sweep, sizeof(sweep)), sweep_aside, on_swept);
 	self->busy = false;
 	start_batch(self);
 }
@@ -78,30 +154,45 @@ static void submit(struct disk *disk, struct disk_job *job)
 	start_batch(self_of(disk));
 }
 
-static int open_files(struct lmdb_disk *self, const char *directory, bool create, struct error *err)
+static int open_log(struct lmdb_disk *self, bool create, struct error *err)
 {
-	AUTO_FREE char *log_path = xasprintf("%s/log.mdb", directory);
-	AUTO_FREE char *vote_path = xasprintf("%s/vote.mdb", directory);
-	int r = create ? directory_make(directory, err) : 0;
+	AUTO_FREE char *path = xasprintf("%s/log.mdb", self->directory);
+	int r = create ? directory_make(self->directory, err) : 0;
 	if (r == 0)
-		r = lmdb_file_open(log_path, create, &self->log, err);
-	if (r == 0)
-		r = create ? log_initialise(self->log, err) : log_check_format(self->log, err);
-	if (r == 0)
-		r = lmdb_file_open(vote_path, create, &self->votes, err);
-	if (r == 0 && create)
-		r = vote_write(self->votes, 0, 0, err);
-	return r == 0 && create ? directory_sync(directory, err) : r;
+		r = lmdb_file_open(path, create ? LMDB_CREATE : 0, &self->log, err);
+	if (r < 0)
+		return r;
+	return create ? log_initialise(self->log, err) : log_check_format(self->log, err);
+}
+
+static struct disk *disk_new(uv_loop_t *loop, const char *directory)
+{
+	struct lmdb_disk *self = NEW(struct lmdb_disk);
+	self->disk =
+		(struct disk){ load, read_chunk, write_vote, write_now, draft_now, free_space, submit, submit_draft };
+	self->loop = loop;
+	self->directory = xstrdup(directory);
+	self->work.data = self;
+	return &self->disk;
 }
 
 int lmdb_disk_open(uv_loop_t *loop, const char *directory, bool create, struct disk **ret, struct error *err)
 {
-	struct lmdb_disk *self = NEW(struct lmdb_disk);
-	self->disk = (struct disk){ load, read_snapshot, write_vote, write_now, submit };
-	self->loop = loop;
-	self->work.data = self;
-	AUTO(lmdb_disk_close) struct disk *disk = &self->disk;
-	int r = open_files(self, directory, create, err);
+	AUTO(lmdb_disk_close) struct disk *disk = disk_new(loop, directory);
+	int r = open_log(self_of(disk), create, err);
+	if (r == 0)
+		r = create ? write_vote(disk, 0, 0, err) : open_votes(self_of(disk), false, err);
+	if (r == 0)
+		r = draft_now(disk, &(struct draft_job){ 0 }, err);
+	if (r == 0)
+		*ret = TAKE(disk);
+	return r;
+}
+
+int lmdb_disk_salvage(const char *directory, struct disk **ret, struct error *err)
+{
+	AUTO(lmdb_disk_close) struct disk *disk = disk_new(NULL, directory);
+	int r = open_log(self_of(disk), false, err);
 	if (r == 0)
 		*ret = TAKE(disk);
 	return r;
@@ -115,5 +206,6 @@ void lmdb_disk_close(struct disk **disk)
 	assert(!self->busy);
 	lmdb_file_close(self->log);
 	lmdb_file_close(self->votes);
+	free(self->directory);
 	free(self);
 }

@@ -3,24 +3,28 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <lmdb.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "proto/base/files.h"
+#include "store/log/crash_report.h"
+#include "store/log/disk.h"
+#include "store/log/witness.h"
 
 enum { KEY_SIZE = 9, CHECKSUM_SIZE = 8 };
+/* 0: the number of the commit that wrote it, then the checksum, number and space of that commit's last record. */
+enum { SPACE_STAMP = 'g', STAMP_CHECKSUM_AT = 8, STAMP_NUMBER_AT = 16, STAMP_SPACE_AT = 24, STAMP_SIZE = 25 };
 /* Only address space. It is set once, because a full map refuses even deletes. */
 #define MAP_SIZE ((size_t)1 << (sizeof(size_t) == 8 ? 35 : 29))
-#define REMEDY "remove this manager with `ctl manager rm`, empty its data directory and join it again"
 
 struct lmdb_file {
 	char *path;
 	MDB_env *env;
 	MDB_dbi dbi;
+	int witness; /* or -1 */
 };
 
 struct key {
@@ -49,12 +53,13 @@ void lmdb_damaged(struct lmdb_txn *txn, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(what, sizeof(what), format, arguments);
 	va_end(arguments);
-	txn->code = error_set(txn->err, -EBADMSG, "%s is damaged: %s; " REMEDY, txn->file->path, what);
+	txn->code = error_set(txn->err, -EBADMSG, "%s is damaged: %s; " DAMAGE_REMEDY, txn->file->path, what);
 }
 
 static bool succeeded(struct lmdb_txn *txn, int result)
 {
-	if (result == MDB_INVALID || result == MDB_CORRUPTED || result == MDB_PAGE_NOTFOUND)
+	/* Of LMDB's own codes, only these two can come from a sound file, used as we use it. */
+	if (result < 0 && result != MDB_MAP_FULL && result != MDB_READERS_FULL)
 		lmdb_damaged(txn, "%s", mdb_strerror(result));
 	else if (result != 0 && txn->code == 0)
 		txn->code = error_set(txn->err, -EIO, "cannot use %s: %s", txn->file->path, mdb_strerror(result));
@@ -63,54 +68,111 @@ static bool succeeded(struct lmdb_txn *txn, int result)
 
 struct lmdb_txn lmdb_begin(struct lmdb_file *file, bool writes, struct error *err)
 {
-	struct lmdb_txn txn = { .file = file, .err = err };
+	struct lmdb_txn txn = { .file = file, .writes = writes, .err = err };
+	crash_report_blame(file->path);
 	succeeded(&txn, mdb_txn_begin(file->env, NULL, writes ? 0 : MDB_RDONLY, &txn.handle));
 	return txn;
 }
 
+static void commit_stamped(struct lmdb_txn *txn)
+{
+	uint64_t commit = mdb_txn_id(txn->handle);
+	uint8_t stamp[STAMP_SIZE];
+	store_u64(stamp, commit);
+	store_u64(stamp + STAMP_CHECKSUM_AT, txn->last_put.checksum);
+	store_u64(stamp + STAMP_NUMBER_AT, txn->last_put.number);
+	stamp[STAMP_SPACE_AT] = (uint8_t)txn->last_put.space;
+	lmdb_put(txn, SPACE_STAMP, 0, (struct bytes){ stamp, sizeof(stamp) }, (struct bytes){ 0 });
+	if (txn->code == 0 && succeeded(txn, mdb_txn_commit(TAKE(txn->handle))) && txn->file->witness >= 0)
+		witness_write(txn->file->witness, commit);
+}
+
+/* LMDB reports a write that the disk cut short as EIO. */
+static void explain_full_disk(struct lmdb_txn *txn)
+{
+	struct statvfs space;
+	if (statvfs(txn->file->path, &space) == 0 && space.f_bavail == 0)
+		txn->code = error_set(txn->err, -ENOSPC,
+				      "cannot write %s, as its disk is full; free some space and start again",
+				      txn->file->path);
+}
+
 int lmdb_end(struct lmdb_txn *txn)
 {
-	if (txn->code == 0)
+	if (txn->code == 0 && txn->writes)
+		commit_stamped(txn);
+	else if (txn->code == 0)
 		succeeded(txn, mdb_txn_commit(TAKE(txn->handle)));
-	else if (txn->handle)
+	if (txn->handle)
 		mdb_txn_abort(TAKE(txn->handle));
+	crash_report_blame(NULL);
+	if (txn->code == -EIO)
+		explain_full_disk(txn);
 	return txn->code;
 }
 
-/* LMDB reads through a mapping, so a page beyond the file's end arrives as a signal. */
-static void on_bus_error(int number)
+static void on_failed_assertion(MDB_env *env, const char *message)
 {
-	static const char sentence[] =
-		"paddock: a file of the Raft log is damaged: it is cut short, or the disk cannot read it; " REMEDY "\n";
-	file_write_all(STDERR_FILENO, sentence, sizeof(sentence) - 1);
-	_exit(1);
+	crash_report_now();
 }
 
-static void prepare(struct lmdb_txn *txn)
+static void open_environment(struct lmdb_txn *txn, unsigned flags)
 {
 	struct lmdb_file *file = txn->file;
-	int fd;
 	if (!succeeded(txn, mdb_env_create(&file->env)) || !succeeded(txn, mdb_env_set_mapsize(file->env, MAP_SIZE)) ||
-	    !succeeded(txn, mdb_env_open(file->env, file->path, MDB_NOSUBDIR | MDB_NOTLS, 0600)) ||
-	    !succeeded(txn, mdb_env_get_fd(file->env, &fd)))
+	    !succeeded(txn, mdb_env_set_assert(file->env, on_failed_assertion)))
+		return;
+	int result = mdb_env_open(file->env, file->path,
+				  MDB_NOSUBDIR | MDB_NOTLS | (flags & LMDB_ALONE ? MDB_NOLOCK : 0), 0600);
+	if ((result == ENOMEM || result == EINVAL) && !(flags & LMDB_CREATE))
+		lmdb_damaged(txn, "its header asks for a mapping that this process cannot have");
+	int fd;
+	if (!succeeded(txn, result) || !succeeded(txn, mdb_env_get_fd(file->env, &fd)))
 		return;
 	fcntl(fd, F_SETFD, FD_CLOEXEC); /* LMDB leaves it open across exec */
 	if (succeeded(txn, mdb_txn_begin(file->env, NULL, MDB_RDONLY, &txn->handle)))
 		succeeded(txn, mdb_dbi_open(txn->handle, NULL, 0, &file->dbi));
 }
 
-int lmdb_file_open(const char *path, bool create, struct lmdb_file **ret, struct error *err)
+static bool last_record_matches(struct lmdb_txn *txn, const uint8_t *stamp)
+{
+	struct bytes last;
+	return lmdb_get(txn, (char)stamp[STAMP_SPACE_AT], load_u64(stamp + STAMP_NUMBER_AT), 0, &last) &&
+	       load_u64(last.data - CHECKSUM_SIZE) == load_u64(stamp + STAMP_CHECKSUM_AT);
+}
+
+/*
+ * A checksum does not tell a record from its former self, which may linger in the file. One changed byte can bring
+ * that back, or make LMDB choose the older of its two headers.
+ */
+static void check_latest_commit(struct lmdb_txn *txn)
+{
+	struct bytes stamp;
+	if (!lmdb_get(txn, SPACE_STAMP, 0, STAMP_SIZE, &stamp) || load_u64(stamp.data) != mdb_txn_id(txn->handle) ||
+	    !last_record_matches(txn, stamp.data))
+		lmdb_damaged(txn, "its header does not match its content");
+	else if (load_u64(stamp.data) < witness_read(txn->file->witness))
+		lmdb_damaged(txn, "it has lost its latest commit");
+}
+
+int lmdb_file_open(const char *path, unsigned flags, struct lmdb_file **ret, struct error *err)
 {
 	struct lmdb_file *file = NEW(struct lmdb_file);
-	file->path = xstrdup(path);
+	*file = (struct lmdb_file){ xstrdup(path), .witness = -1 };
 	struct lmdb_txn txn = { .file = file, .err = err };
 	struct stat status;
-	sigaction(SIGBUS, &(struct sigaction){ .sa_handler = on_bus_error }, NULL);
+	crash_report_arm();
+	crash_report_blame(file->path);
 	/* LMDB would start afresh, and a voter that forgets its log or its vote can lose commits. */
-	if (!create && (stat(path, &status) < 0 || status.st_size == 0))
+	if (!(flags & LMDB_CREATE) && (stat(path, &status) < 0 || status.st_size == 0))
 		lmdb_damaged(&txn, "it is missing or empty");
 	else
-		prepare(&txn);
+		open_environment(&txn, flags);
+	if (txn.code == 0 && !(flags & LMDB_ALONE)) {
+		file->witness = witness_open(path);
+		if (succeeded(&txn, file->witness < 0 ? errno : 0) && !(flags & LMDB_CREATE))
+			check_latest_commit(&txn);
+	}
 	if (lmdb_end(&txn) < 0) {
 		lmdb_file_close(file);
 		return txn.code;
@@ -125,8 +187,17 @@ void lmdb_file_close(struct lmdb_file *file)
 		return;
 	if (file->env)
 		mdb_env_close(file->env);
+	close_pointed_to(&file->witness);
 	free(file->path);
 	free(file);
+}
+
+void lmdb_file_remove(const char *path)
+{
+	AUTO_FREE char *lock = xasprintf("%s-lock", path);
+	witness_remove(path);
+	unlink(lock);
+	unlink(path);
 }
 
 void lmdb_put(struct lmdb_txn *txn, char space, uint64_t number, struct bytes head, struct bytes body)
@@ -140,7 +211,8 @@ void lmdb_put(struct lmdb_txn *txn, char space, uint64_t number, struct bytes he
 		memcpy(content, head.data, head.size);
 	if (body.size > 0)
 		memcpy(content + head.size, body.data, body.size);
-	store_u64(value.mv_data, checksum(&key, content, head.size + body.size));
+	txn->last_put = (struct lmdb_record){ space, number, checksum(&key, content, head.size + body.size) };
+	store_u64(value.mv_data, txn->last_put.checksum);
 }
 
 bool lmdb_get(struct lmdb_txn *txn, char space, uint64_t number, size_t least_size, struct bytes *ret)

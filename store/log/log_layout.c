@@ -4,43 +4,40 @@
 #include "proto/model/record_file.h"
 
 #define LOG_FORMAT 1
-#define CHUNK_SIZE MIB
 
 /* The first byte of a key. */
 enum {
 	SPACE_FORMAT = 'f', /* 0: the format, 32 bits */
 	SPACE_HEAD = 'h',   /* 0: struct log_head */
-	SPACE_ENTRY = 'l',  /* by index: term (64 bits), type (32 bits), data */
-	SPACE_CHUNKS = 'A', /* and 'B', by turns: the snapshot's chunks, from 0 */
+	SPACE_ENTRY = 'l',  /* by index: term (64 bits), type (32 bits), the previous entry's term (64 bits), data */
 	SPACE_VOTE = 'v',   /* 0, in its own file: term and vote, 64 bits each */
 };
-enum { ENTRY_HEAD_SIZE = 12, VOTE_SIZE = 16, CHUNKS_PER_COMMIT = 16, TRIMMED_PER_COMMIT = 2048 };
+enum { TYPE_AT = 8, PREVIOUS_TERM_AT = 12, ENTRY_HEAD_SIZE = 20, VOTE_SIZE = 16, TRIMMED_PER_COMMIT = 2048 };
 
-/* Written with every commit. It says which records count, so a missing one is noticed. */
+/*
+ * Written last in every commit. It says which records count, so a missing one is noticed; and the terms form a chain
+ * from it, so an entry that was overwritten cannot pass for its successor.
+ */
 struct log_head {
 	uint64_t first_index;
 	uint64_t next_index;
+	uint64_t last_term;
 	uint64_t snapshot_index;
 	uint64_t snapshot_term;
-	uint64_t snapshot_size;
-	uint32_t snapshot_generation;
+	struct snapshot_digest digest;
 	uint64_t configuration_index;
 	struct bytes configuration;
 };
 static const struct field log_head_fields[] = {
 	FIELD(log_head, 1, first_index, KIND_U64),         FIELD(log_head, 2, next_index, KIND_U64),
 	FIELD(log_head, 3, snapshot_index, KIND_U64),      FIELD(log_head, 4, snapshot_term, KIND_U64),
-	FIELD(log_head, 5, snapshot_size, KIND_U64),       FIELD(log_head, 6, snapshot_generation, KIND_U32),
+	FIELD(log_head, 5, digest.size, KIND_U64),         FIELD(log_head, 6, digest.chunks, KIND_U64),
 	FIELD(log_head, 7, configuration_index, KIND_U64), FIELD(log_head, 8, configuration, KIND_BYTES),
+	FIELD(log_head, 9, digest.checksum, KIND_U64),     FIELD(log_head, 10, last_term, KIND_U64),
 };
 static const struct schema log_head_schema = SCHEMA(log_head, log_head_fields);
 
 static const struct bytes nothing;
-
-static char chunk_space(uint32_t generation)
-{
-	return (char)(SPACE_CHUNKS + generation % 2);
-}
 
 static void read_head(struct lmdb_txn *txn, struct log_head *ret)
 {
@@ -78,27 +75,12 @@ int log_check_format(struct lmdb_file *log, struct error *err)
 	return lmdb_end(&txn);
 }
 
-static void read_snapshot(struct lmdb_txn *txn, const struct log_head *head, struct stored_snapshot *ret)
+static bool read_entry(struct lmdb_txn *txn, uint64_t index, struct bytes *ret)
 {
-	struct buffer data = { 0 };
-	for (uint64_t number = 0; txn->code == 0 && data.size < head->snapshot_size; number++) {
-		struct bytes chunk;
-		if (lmdb_get(txn, chunk_space(head->snapshot_generation), number, 1, &chunk))
-			buffer_add(&data, chunk.data, chunk.size);
-		else
-			lmdb_damaged(txn, "chunk %" PRIu64 " of the snapshot is missing", number);
-	}
-	*ret = (struct stored_snapshot){ head->snapshot_index, head->snapshot_term, head->configuration_index,
-					 bytes_copy(head->configuration), buffer_take(&data) };
-}
-
-int log_read_snapshot(struct lmdb_file *log, struct stored_snapshot *ret, struct error *err)
-{
-	struct lmdb_txn txn = lmdb_begin(log, false, err);
-	SCOPED(log_head, head);
-	read_head(&txn, &head);
-	read_snapshot(&txn, &head, ret);
-	return lmdb_end(&txn);
+	if (lmdb_get(txn, SPACE_ENTRY, index, ENTRY_HEAD_SIZE, ret))
+		return true;
+	lmdb_damaged(txn, "entry %" PRIu64 " is missing", index);
+	return false;
 }
 
 int log_load(struct lmdb_file *log, struct disk_image *image, struct error *err)
@@ -106,18 +88,23 @@ int log_load(struct lmdb_file *log, struct disk_image *image, struct error *err)
 	struct lmdb_txn txn = lmdb_begin(log, false, err);
 	SCOPED(log_head, head);
 	read_head(&txn, &head);
-	read_snapshot(&txn, &head, &image->snapshot);
+	image->snapshot = (struct stored_snapshot){ head.snapshot_index, head.snapshot_term, head.configuration_index,
+						    bytes_copy(head.configuration), head.digest };
 	image->first_index = head.first_index;
+	uint64_t term = head.last_term;
 	for (uint64_t index = head.first_index; txn.code == 0 && index < head.next_index; index++) {
 		struct bytes record;
-		if (!lmdb_get(&txn, SPACE_ENTRY, index, ENTRY_HEAD_SIZE, &record)) {
-			lmdb_damaged(&txn, "entry %" PRIu64 " is missing", index);
+		if (!read_entry(&txn, index, &record))
 			break;
-		}
+		if (index > head.first_index && load_u64(record.data + PREVIOUS_TERM_AT) != term)
+			lmdb_damaged(&txn, "entry %" PRIu64 " does not follow the one before it", index);
+		term = load_u64(record.data);
 		struct bytes data = { record.data + ENTRY_HEAD_SIZE, record.size - ENTRY_HEAD_SIZE };
 		*ARRAY_ADD(&image->entries) =
-			(struct log_entry){ load_u64(record.data), load_u32(record.data + 8), bytes_copy(data) };
+			(struct log_entry){ term, load_u32(record.data + TYPE_AT), bytes_copy(data) };
 	}
+	if (term != head.last_term)
+		lmdb_damaged(&txn, "its last entry is not the one that its head names");
 	return lmdb_end(&txn);
 }
 
@@ -127,7 +114,9 @@ static void append(struct lmdb_txn *txn, struct log_head *head, const struct dis
 	ARRAY_EACH(entry, &job->entries) {
 		uint8_t entry_head[ENTRY_HEAD_SIZE];
 		store_u64(entry_head, entry->term);
-		store_u32(entry_head + 8, entry->type);
+		store_u32(entry_head + TYPE_AT, entry->type);
+		store_u64(entry_head + PREVIOUS_TERM_AT, head->last_term);
+		head->last_term = entry->term;
 		lmdb_put(txn, SPACE_ENTRY, head->next_index++, (struct bytes){ entry_head, sizeof(entry_head) },
 			 entry->data);
 	}
@@ -135,35 +124,19 @@ static void append(struct lmdb_txn *txn, struct log_head *head, const struct dis
 
 static void cut_at(struct lmdb_txn *txn, struct log_head *head, uint64_t index)
 {
+	struct bytes first_cut;
+	if (index >= head->first_index && index < head->next_index && read_entry(txn, index, &first_cut))
+		head->last_term = load_u64(first_cut.data + PREVIOUS_TERM_AT);
 	lmdb_delete(txn, SPACE_ENTRY, index, UINT64_MAX, SIZE_MAX);
 	head->next_index = index;
-}
-
-/* LMDB holds a transaction's pages in memory, so the chunks go in several; the head names them only in the last. */
-static void write_chunks(struct lmdb_txn *txn, const struct log_head *head, struct bytes data)
-{
-	char space = chunk_space(head->snapshot_generation + 1);
-	lmdb_delete(txn, space, 0, UINT64_MAX, SIZE_MAX);
-	for (size_t at = 0, number = 0; at < data.size; at += CHUNK_SIZE) {
-		lmdb_put(txn, space, number, (struct bytes){ data.data + at, MIN(data.size - at, CHUNK_SIZE) },
-			 nothing);
-		if (++number % CHUNKS_PER_COMMIT != 0)
-			continue;
-		write_head(txn, head);
-		if (lmdb_end(txn) < 0)
-			return;
-		*txn = lmdb_begin(txn->file, true, txn->err);
-	}
 }
 
 static void replace_snapshot(struct lmdb_txn *txn, struct log_head *head, const struct disk_job *job)
 {
 	const struct stored_snapshot *snapshot = &job->snapshot;
-	write_chunks(txn, head, snapshot->data);
-	lmdb_delete(txn, chunk_space(head->snapshot_generation++), 0, UINT64_MAX, SIZE_MAX);
 	head->snapshot_index = snapshot->index;
 	head->snapshot_term = snapshot->term;
-	head->snapshot_size = snapshot->data.size;
+	head->digest = snapshot->digest;
 	head->configuration_index = snapshot->configuration_index;
 	bytes_clear(&head->configuration);
 	head->configuration = bytes_copy(snapshot->configuration);

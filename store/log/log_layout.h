@@ -1,4 +1,4 @@
-/* How the log, the snapshot and the vote lie in their LMDB files. */
+/* How the log and the vote lie in their LMDB files. */
 #pragma once
 
 #include "store/log/disk.h"
@@ -6,9 +6,8 @@
 
 int log_initialise(struct lmdb_file *log, struct error *err);
 int log_check_format(struct lmdb_file *log, struct error *err);
-/* Fills in the snapshot and the entries. */
+/* Fills in the entries, and all of the snapshot but its data. */
 int log_load(struct lmdb_file *log, struct disk_image *image, struct error *err);
-int log_read_snapshot(struct lmdb_file *log, struct stored_snapshot *ret, struct error *err);
 /* Carries out a list of jobs, linked by `next`, with one commit for all of them. */
 int log_write(struct lmdb_file *log, const struct disk_job *jobs, struct error *err);
 

@@ -7,7 +7,7 @@
 
 #define DEFAULT_COMPACT_AFTER MIB
 #define LARGEST_INBOX (64 * MIB)
-enum { DEFAULT_ENTRIES_KEPT = 128, INSTALL_TIMEOUT_MS = 10000 };
+enum { DEFAULT_ENTRIES_KEPT = 128 };
 
 static void *heap_malloc(void *data, size_t size)
 {
@@ -55,18 +55,24 @@ int consensus_bootstrap(struct disk *disk, uint64_t id, const char *address, str
 		     : disk->write_now(disk, &(struct disk_job){ JOB_APPEND, 1, { entries, COUNT_OF(entries) } }, err);
 }
 
-int consensus_reset(struct disk *disk, uint64_t id, const char *address, uint64_t index, struct bytes snapshot,
-		    struct error *err)
+int consensus_reset(struct disk *disk, uint64_t id, const char *address, uint64_t index, chunk_source *snapshot,
+		    void *data, struct error *err)
 {
 	AUTO(disk_image_clear) struct disk_image old = { 0 };
+	struct draft_job draft = { snapshot, data };
 	int r = disk->load(disk, &old, err);
+	if (r == 0)
+		r = disk->draft_now(disk, &draft, err);
 	if (r < 0)
 		return r;
 	index = MAX(index, old.first_index + old.entries.count);
+	uint64_t term = MAX(old.term, old.snapshot.term);
+	ARRAY_EACH(entry, &old.entries)
+		term = MAX(term, entry->term);
 	AUTO(bytes_clear) struct bytes members = sole_voter(id, address);
-	struct disk_job job = { JOB_INSTALL, .snapshot = { index, old.term + 1, index, members, snapshot } };
-	/* The term goes first: by itself, a higher one does the old log no harm. */
-	r = disk->write_vote(disk, job.snapshot.term, 0, err);
+	struct disk_job job = { JOB_INSTALL, .snapshot = { index, term + 1, index, members, draft.digest } };
+	/* The vote goes first, as the log must never be of a later term. */
+	r = disk->write_vote(disk, job.snapshot.term, id, err);
 	return r < 0 ? r : disk->write_now(disk, &job, err);
 }
 
@@ -87,8 +93,8 @@ static int open_libraft(struct consensus *consensus, struct error *err)
 	raft_set_election_timeout(raft, ELECTION_TIMEOUT_MS);
 	/* libraft sends a heartbeat at the first tick after this long, and ticks come a little early or late. */
 	raft_set_heartbeat_timeout(raft, CONSENSUS_TICK_MS * 3 / 4);
-	raft_set_install_snapshot_timeout(raft, INSTALL_TIMEOUT_MS);
-	raft_set_snapshot_threshold(raft, 1); /* fsm.c decides */
+	raft_set_install_snapshot_timeout(raft, OFFER_AGAIN_MS);
+	raft_set_snapshot_threshold(raft, 1); /* compaction.c decides */
 	raft_set_snapshot_trailing(raft, consensus->options.entries_kept);
 	r = raft_start(raft);
 	if (r != 0)
@@ -99,6 +105,7 @@ static int open_libraft(struct consensus *consensus, struct error *err)
 static void finish_closing(struct consensus *consensus)
 {
 	assert(consensus->jobs_pending == 0);
+	compaction_cancel(consensus);
 	while (io_run_deferred(consensus))
 		continue;
 	consensus->closed(&consensus->io);
@@ -109,7 +116,7 @@ void consensus_rebuild(struct consensus *consensus)
 	struct error err;
 	raft_close(&consensus->raft, NULL);
 	finish_closing(consensus);
-	io_must(open_libraft(consensus, &err), &err);
+	io_must(consensus, open_libraft(consensus, &err), &err);
 }
 
 int consensus_start(const struct consensus_options *options, const struct consensus_host *host, struct consensus **ret,
@@ -120,6 +127,7 @@ int consensus_start(const struct consensus_options *options, const struct consen
 	consensus->options = *options;
 	consensus->options.compact_after = options->compact_after > 0 ? options->compact_after : DEFAULT_COMPACT_AFTER;
 	consensus->options.entries_kept = options->entries_kept > 0 ? options->entries_kept : DEFAULT_ENTRIES_KEPT;
+	consensus->options.chunk_size = options->chunk_size > 0 ? options->chunk_size : DEFAULT_CHUNK_SIZE;
 	consensus->host = *host;
 	int r = open_libraft(consensus, err);
 	if (r < 0) {
@@ -127,6 +135,7 @@ int consensus_start(const struct consensus_options *options, const struct consen
 		return r;
 	}
 	*ret = consensus;
+	space_check(consensus);
 	consensus_settle(consensus);
 	return 0;
 }
@@ -160,8 +169,9 @@ void consensus_free(struct consensus *consensus)
 	finish_closing(consensus);
 	while (consensus->inbox)
 		inbound_free(take_inbound(consensus));
-	ARRAY_EACH(peer, &consensus->peers)
-		buffer_clear(&peer->snapshot);
+	assert(!consensus->is_drafting);
+	fetch_end(consensus);
+	stored_snapshot_clear(&consensus->snapshot);
 	array_clear(&consensus->peers);
 	free(consensus);
 }
@@ -193,44 +203,44 @@ void consensus_settle(struct consensus *consensus)
 
 void consensus_tick(struct consensus *consensus)
 {
+	space_check(consensus);
+	fetch_tick(consensus);
 	if (guards_allow_tick(consensus))
 		consensus->tick(&consensus->io);
 	consensus_settle(consensus);
 }
 
-/* True when the chunk completes a snapshot, which then takes its place. */
-static bool gather_snapshot(struct peer *peer, struct peer_message *message)
+void consensus_draft(struct consensus *consensus, struct draft_job job)
 {
-	if (message->offset == 0) {
-		buffer_clear(&peer->snapshot);
-		peer->snapshot_index = message->index;
-	}
-	if (message->index != peer->snapshot_index || message->offset != peer->snapshot.size) {
-		buffer_clear(&peer->snapshot); /* chunks were lost; the leader will start again */
-		return false;
-	}
-	buffer_add(&peer->snapshot, message->chunk.data, message->chunk.size);
-	if (peer->snapshot.size != message->total_size)
-		return false;
-	bytes_clear(&message->chunk);
-	message->chunk = buffer_take(&peer->snapshot);
-	return true;
+	assert(!consensus->is_drafting);
+	consensus->is_drafting = true;
+	consensus->draft = job;
+	consensus->draft.data = consensus;
+	consensus->options.disk->submit_draft(consensus->options.disk, &consensus->draft);
+}
+
+void consensus_enqueue(struct consensus *consensus, uint64_t from, struct peer_message *message, size_t size)
+{
+	struct inbound *inbound = NEW(struct inbound);
+	*inbound = (struct inbound){ from, sizeof(*inbound) + size, *message };
+	*message = (struct peer_message){ 0 };
+	consensus->inbox_size += inbound->size;
+	DL_APPEND(consensus->inbox, inbound);
+	consensus_settle(consensus);
 }
 
 int consensus_receive(struct consensus *consensus, uint64_t from, struct bytes message, struct error *err)
 {
-	struct inbound *inbound = NEW(struct inbound);
-	inbound->from = from;
-	int r = message_decode(message, &inbound->message, err);
-	if (r < 0 || consensus->inbox_size > LARGEST_INBOX ||
-	    (inbound->message.kind == MESSAGE_SNAPSHOT &&
-	     !gather_snapshot(consensus_peer(consensus, from), &inbound->message))) {
-		inbound_free(inbound);
+	SCOPED(peer_message, decoded);
+	int r = message_decode(message, &decoded, err);
+	if (r < 0)
 		return r;
-	}
-	inbound->size = sizeof(*inbound) + MAX(message.size, inbound->message.chunk.size);
-	consensus->inbox_size += inbound->size;
-	DL_APPEND(consensus->inbox, inbound);
-	consensus_settle(consensus);
+	/* libraft has no part in chunks, so they need not wait their turn. */
+	if (decoded.kind == MESSAGE_CHUNK_WANTED)
+		fetch_serve(consensus, from, &decoded);
+	else if (decoded.kind == MESSAGE_CHUNK)
+		fetch_take_chunk(consensus, &decoded);
+	else if (consensus->inbox_size <= LARGEST_INBOX)
+		consensus_enqueue(consensus, from, &decoded, message.size);
 	return 0;
 }

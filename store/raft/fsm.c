@@ -10,7 +10,7 @@ static int fsm_apply(struct raft_fsm *fsm, const struct raft_buffer *entry, void
 	*ret_result = NULL;
 	if (index > consensus->host_index) {
 		consensus->host_index = index;
-		consensus->log_size += entry->len + ENTRY_OVERHEAD;
+		consensus->compaction.log_size += entry->len + ENTRY_OVERHEAD;
 		consensus->host.apply(consensus->host.data, index, (struct bytes){ entry->base, entry->len });
 	}
 	return 0; /* guard 13 */
@@ -18,32 +18,24 @@ static int fsm_apply(struct raft_fsm *fsm, const struct raft_buffer *entry, void
 
 static int fsm_snapshot(struct raft_fsm *fsm, struct raft_buffer **ret_buffers, unsigned *ret_count)
 {
-	struct consensus *consensus = fsm->data;
-	uint64_t applied = raft_last_applied(&consensus->raft);
-	/* Pacing by size keeps the work of snapshots in proportion to the writes. The last test is guard 8. */
-	if (consensus->log_size < MAX(consensus->options.compact_after, consensus->snapshot_size) ||
-	    applied < consensus->host_index || libraft_has_change_after(&consensus->raft, applied))
+	if (!compaction_is_due(fsm->data))
 		return RAFT_BUSY;
-	struct buffer snapshot = { 0 };
-	consensus->host.save(consensus->host.data, &snapshot);
-	consensus->log_size = 0;
-	consensus->snapshot_size = snapshot.size;
-	*ret_buffers = xmemdup(&(struct raft_buffer){ snapshot.data, snapshot.size }, sizeof(struct raft_buffer));
+	struct raft_buffer token = snapshot_token();
+	*ret_buffers = xmemdup(&token, sizeof(token));
 	*ret_count = 1;
 	return 0;
 }
 
-static int fsm_restore(struct raft_fsm *fsm, struct raft_buffer *snapshot)
+static int fsm_restore(struct raft_fsm *fsm, struct raft_buffer *token)
 {
 	struct consensus *consensus = fsm->data;
-	if (consensus->restoring_index > consensus->host_index) {
-		consensus->host_index = consensus->restoring_index;
-		consensus->log_size = 0;
-		consensus->snapshot_size = snapshot->len;
-		consensus->host.restore(consensus->host.data, consensus->host_index,
-					(struct bytes){ snapshot->base, snapshot->len });
+	if (consensus->snapshot.index > consensus->host_index) {
+		consensus->host_index = consensus->snapshot.index;
+		consensus->compaction.log_size = 0;
+		consensus->host.adopt(consensus->host.data, consensus->host_index);
+		fetch_end(consensus);
 	}
-	raft_free(snapshot->base);
+	raft_free(token->base);
 	return 0;
 }
 

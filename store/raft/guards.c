@@ -1,12 +1,6 @@
 /* What stands between the network and libraft. docs/raft.md says which fault each guard is for. */
-#include "proto/base/log.h"
 #include "store/raft/configuration.h"
 #include "store/raft/private.h"
-
-static uint64_t now_ms(const struct consensus *consensus)
-{
-	return consensus->host.now_ms(consensus->host.data);
-}
 
 /* Guard 3: a sole voter becomes leader without an election, so we give it the new term that one would have. */
 int guards_mend_loaded(struct consensus *consensus, struct disk_image *image, struct error *err)
@@ -38,7 +32,8 @@ void guards_check_role(struct consensus *consensus)
 {
 	struct raft *raft = &consensus->raft;
 	if (raft_state(raft) == RAFT_UNAVAILABLE)
-		log_fatal(
+		consensus->host.fail(
+			consensus->host.data,
 			"Raft has stopped, as the log contradicts the leader's; remove this manager and join it again");
 	uint64_t term = libraft_view(raft).term;
 	if (raft_state(raft) != RAFT_LEADER || consensus->barrier_term == term ||
@@ -70,12 +65,14 @@ static uint64_t first_conflict(struct raft *raft, const struct peer_message *mes
 }
 
 /* Guards 7 and 15: the cuts that libraft gets wrong. */
-static uint64_t cut_that_needs_rebuild(struct raft *raft, const struct peer_message *message)
+static uint64_t cut_that_needs_rebuild(struct consensus *consensus, const struct peer_message *message)
 {
+	struct raft *raft = &consensus->raft;
 	uint64_t conflict = message->term >= libraft_view(raft).term ? first_conflict(raft, message) : 0;
 	if (conflict <= libraft_view(raft).commit_index)
 		return 0;
-	return message->kind == MESSAGE_SNAPSHOT || libraft_has_change_after(raft, conflict - 1) ? conflict : 0;
+	bool rolls_back = guard_is_on(consensus, GUARD_OWN_ROLLBACK) && libraft_has_change_after(raft, conflict - 1);
+	return message->kind == MESSAGE_SNAPSHOT || rolls_back ? conflict : 0;
 }
 
 bool guards_must_hold(struct consensus *consensus, const struct peer_message *message)
@@ -92,7 +89,7 @@ bool guards_must_hold(struct consensus *consensus, const struct peer_message *me
 	/* Guard 11. A request for a pre-vote changes no term. */
 	bool raises_term = message->term > view.term && !(message->kind == MESSAGE_VOTE && message->pre_vote);
 	return raises_term || consensus->installing || message->kind == MESSAGE_TIMEOUT_NOW ||
-	       message->kind == MESSAGE_SNAPSHOT || cut_that_needs_rebuild(raft, message) != 0;
+	       message->kind == MESSAGE_SNAPSHOT || cut_that_needs_rebuild(consensus, message) != 0;
 }
 
 static void cut_and_rebuild(struct consensus *consensus, uint64_t index, uint64_t term)
@@ -100,8 +97,9 @@ static void cut_and_rebuild(struct consensus *consensus, uint64_t index, uint64_
 	struct disk *disk = consensus->options.disk;
 	struct error err;
 	if (term > libraft_view(&consensus->raft).term)
-		io_must(disk->write_vote(disk, term, 0, &err), &err);
-	io_must(disk->write_now(disk, &(struct disk_job){ .kind = JOB_TRUNCATE, .index = index }, &err), &err);
+		io_must(consensus, disk->write_vote(disk, term, 0, &err), &err);
+	io_must(consensus, disk->write_now(disk, &(struct disk_job){ .kind = JOB_TRUNCATE, .index = index }, &err),
+		&err);
 	consensus_rebuild(consensus);
 }
 
@@ -109,7 +107,7 @@ static void mend_append(struct consensus *consensus, struct peer_message *messag
 {
 	/* Guard 6: what our snapshot covers is committed, so it matches the leader's log. */
 	struct libraft_view view = libraft_view(&consensus->raft);
-	if (message->index < view.snapshot_index) {
+	if (message->index < view.snapshot_index && guard_is_on(consensus, GUARD_SKIP_COMPACTED)) {
 		log_entry_array *entries = &message->entries;
 		size_t covered = MIN(view.snapshot_index - message->index, entries->count);
 		for (size_t i = 0; i < covered; i++)
@@ -121,7 +119,8 @@ static void mend_append(struct consensus *consensus, struct peer_message *messag
 		message->index_term = view.snapshot_term;
 	}
 	/* Guard 4. */
-	message->commit = MIN(message->commit, message->index + message->entries.count);
+	if (guard_is_on(consensus, GUARD_PROVEN_COMMIT))
+		message->commit = MIN(message->commit, message->index + message->entries.count);
 }
 
 static void pass_on(struct consensus *consensus, uint64_t from, struct peer_message *message)
@@ -130,16 +129,28 @@ static void pass_on(struct consensus *consensus, uint64_t from, struct peer_mess
 	consensus->receive(&consensus->io, &converted);
 }
 
+/* Whether libraft may have this offer: it would find that it needs nothing, or all that it needs is here. */
+static bool offer_is_ripe(struct consensus *consensus, uint64_t from, const struct peer_message *offer)
+{
+	struct raft *raft = &consensus->raft;
+	if (consensus->compaction.put)
+		return false;
+	return offer->index <= libraft_view(raft).snapshot_index ||
+	       libraft_term_at(raft, offer->index) == offer->index_term || fetch_take_offer(consensus, from, offer);
+}
+
 static void deliver_from_leader(struct consensus *consensus, uint64_t from, struct peer_message *message)
 {
-	uint64_t cut = cut_that_needs_rebuild(&consensus->raft, message);
+	uint64_t cut = cut_that_needs_rebuild(consensus, message);
 	if (cut != 0) {
 		cut_and_rebuild(consensus, cut, message->term);
 		return;
 	}
 	if (message->kind == MESSAGE_APPEND)
 		mend_append(consensus, message);
-	consensus->leader_heard_ms = now_ms(consensus);
+	else if (!offer_is_ripe(consensus, from, message))
+		return;
+	consensus->leader_heard_ms = consensus_now_ms(consensus);
 	consensus->proving = message->index + message->entries.count;
 	pass_on(consensus, from, message);
 	consensus->proving = 0;
@@ -152,8 +163,12 @@ static void deliver_vote_request(struct consensus *consensus, uint64_t from, str
 	/* Guard 12. */
 	if (!message->pre_vote && message->term == view.term && view.voted_for != 0 && view.voted_for != from)
 		return;
+	if (!guard_is_on(consensus, GUARD_MISSED_PROMOTION)) {
+		pass_on(consensus, from, message);
+		return;
+	}
 	/* Guard 9: whoever asks for our vote knows of a promotion that we may have missed. */
-	if (now_ms(consensus) - consensus->leader_heard_ms >= ELECTION_TIMEOUT_MS)
+	if (consensus_now_ms(consensus) - consensus->leader_heard_ms >= ELECTION_TIMEOUT_MS)
 		libraft_forget_leader(raft);
 	int role = libraft_role_of(raft, consensus->options.id);
 	libraft_set_own_role(raft, RAFT_VOTER);
@@ -164,6 +179,8 @@ static void deliver_vote_request(struct consensus *consensus, uint64_t from, str
 void guards_deliver(struct consensus *consensus, uint64_t from, struct peer_message *message)
 {
 	bool is_current = message->term >= libraft_view(&consensus->raft).term;
+	if (is_current)
+		space_hear(consensus, from, message);
 	if (message->kind == MESSAGE_APPEND_RESULT && is_current)
 		consensus_peer(consensus, from)->is_committed_standby = message->is_committed_standby;
 	if (message->kind == MESSAGE_VOTE)
@@ -185,7 +202,7 @@ void guards_mend_outbound(struct consensus *consensus, struct peer_message *mess
 	struct raft *raft = &consensus->raft;
 	struct libraft_view view = libraft_view(raft);
 	/* Guard 10. */
-	if (message->kind == MESSAGE_VOTE_RESULT && !message->granted)
+	if (message->kind == MESSAGE_VOTE_RESULT && !message->granted && guard_is_on(consensus, GUARD_REFUSAL_TERM))
 		message->term = MAX(message->term, view.term);
 	if (message->kind != MESSAGE_APPEND_RESULT || message->rejected != 0)
 		return;

@@ -1,12 +1,9 @@
 /* libraft's `raft_io`, on a `struct disk` and the host's links. */
 #include "proto/base/id.h"
-#include "proto/base/log.h"
 #include "proto/base/table.h"
-#include "proto/base/units.h"
 #include "store/raft/configuration.h"
 #include "store/raft/private.h"
 
-#define MESSAGE_SIZE MIB
 /* libraft takes time 0 for "long ago", which must be true from the first moment. */
 #define TIME_ORIGIN_MS 3600000
 
@@ -23,14 +20,13 @@ struct io_job {
 	struct consensus *consensus;
 	struct raft_io_append *append;
 	struct raft_io_snapshot_put *put;
-	struct raft_buffer *installed;
 };
 
 /* Guard 13. */
-void io_must(int code, const struct error *err)
+void io_must(struct consensus *consensus, int code, const struct error *err)
 {
 	if (code < 0)
-		log_fatal("%s", err->message);
+		consensus->host.fail(consensus->host.data, err->message);
 }
 
 static int io_init(struct raft_io *io, raft_id id, const char *address)
@@ -44,16 +40,21 @@ static void io_close(struct raft_io *io, raft_io_close_cb closed)
 	consensus->closed = closed;
 }
 
-/* Takes the stored snapshot's data. */
-static struct raft_snapshot *snapshot_to_raft(struct stored_snapshot *stored)
+static struct raft_snapshot *snapshot_to_raft(const struct stored_snapshot *stored)
 {
 	struct raft_snapshot *snapshot = NEW(struct raft_snapshot);
 	*snapshot =
 		(struct raft_snapshot){ stored->index, stored->term, .configuration_index = stored->configuration_index,
 					.bufs = NEW(struct raft_buffer), .n_bufs = 1 };
 	configuration_decode(stored->configuration, &snapshot->configuration);
-	snapshot->bufs[0] = (struct raft_buffer){ TAKE(stored->data.data), stored->data.size };
+	snapshot->bufs[0] = snapshot_token();
 	return snapshot;
+}
+
+static void note_snapshot(struct consensus *consensus, const struct stored_snapshot *stored)
+{
+	stored_snapshot_clear(&consensus->snapshot);
+	consensus->snapshot = stored_snapshot_copy(stored);
 }
 
 static int io_load(struct raft_io *io, raft_term *ret_term, raft_id *ret_vote, struct raft_snapshot **ret_snapshot,
@@ -62,8 +63,11 @@ static int io_load(struct raft_io *io, raft_term *ret_term, raft_id *ret_vote, s
 	struct consensus *consensus = io->impl;
 	struct disk *disk = consensus->options.disk;
 	AUTO(disk_image_clear) struct disk_image image = { 0 };
-	if (disk->load(disk, &image, &consensus->load_error) < 0 ||
-	    guards_mend_loaded(consensus, &image, &consensus->load_error) < 0)
+	struct error *err = &consensus->load_error;
+	if (disk->load(disk, &image, err) < 0 ||
+	    (image.snapshot.index > consensus->host_index &&
+	     disk_read_snapshot(disk, &image.snapshot, consensus->host.load, consensus->host.data, err) < 0) ||
+	    guards_mend_loaded(consensus, &image, err) < 0)
 		return RAFT_IOERR;
 	*ret_term = image.term;
 	*ret_vote = image.voted_for;
@@ -72,7 +76,7 @@ static int io_load(struct raft_io *io, raft_term *ret_term, raft_id *ret_vote, s
 	*ret_entries = entries_to_raft(image.entries.items, image.entries.count);
 	*ret_count = image.entries.count;
 	consensus->next_index = image.first_index + image.entries.count;
-	consensus->restoring_index = image.snapshot.index;
+	note_snapshot(consensus, &image.snapshot);
 	return 0;
 }
 
@@ -87,7 +91,7 @@ static int io_start(struct raft_io *io, unsigned period_ms, raft_io_tick_cb tick
 static int store_vote(struct consensus *consensus, uint64_t term, uint64_t voted_for)
 {
 	struct error err;
-	io_must(consensus->options.disk->write_vote(consensus->options.disk, term, voted_for, &err), &err);
+	io_must(consensus, consensus->options.disk->write_vote(consensus->options.disk, term, voted_for, &err), &err);
 	return 0;
 }
 
@@ -106,18 +110,11 @@ static int io_set_vote(struct raft_io *io, raft_id id)
 	return store_vote(consensus, MAX(consensus->term_on_disk, libraft_view(&consensus->raft).term), id);
 }
 
-static void transmit(struct consensus *consensus, uint64_t to, struct peer_message *message)
+void io_transmit(struct consensus *consensus, uint64_t to, const struct peer_message *message)
 {
-	struct bytes whole = message->chunk;
-	do {
-		if (whole.size > 0)
-			message->chunk = (struct bytes){ whole.data + message->offset,
-							 MIN(whole.size - message->offset, MESSAGE_SIZE) };
-		AUTO_BUFFER struct buffer packed = { 0 };
-		schema_pack(&peer_message_schema, message, &packed);
-		consensus->host.send(consensus->host.data, to, buffer_view(&packed));
-		message->offset += message->chunk.size;
-	} while (message->offset < whole.size);
+	AUTO_BUFFER struct buffer packed = { 0 };
+	schema_pack(&peer_message_schema, message, &packed);
+	consensus->host.send(consensus->host.data, to, buffer_view(&packed));
 }
 
 /* Always returns 0: on an error here libraft stops, or frees twice. */
@@ -128,9 +125,12 @@ static int io_send(struct raft_io *io, struct raft_io_send *request, const struc
 	/* An answer that comes after the leader was forgotten is addressed to 0. */
 	bool whole = message->server_id != 0 && consensus->host.can_send(consensus->host.data, message->server_id);
 	if (whole) {
-		struct peer_message ours = message_from_raft(message, MESSAGE_SIZE);
+		struct peer_message ours = message_from_raft(message, consensus->options.chunk_size);
+		if (ours.kind == MESSAGE_SNAPSHOT)
+			ours.digest = consensus->snapshot.digest;
+		space_tell(consensus, &ours);
 		guards_mend_outbound(consensus, &ours);
-		transmit(consensus, message->server_id, &ours);
+		io_transmit(consensus, message->server_id, &ours);
 		if (ours.kind == MESSAGE_APPEND) {
 			/* Calling a shortened message failed makes libraft go on from the follower's answer. */
 			whole = ours.entries.count == message->append_entries.n_entries;
@@ -153,18 +153,21 @@ static void on_job_done(struct disk_job *done, int code, const struct error *err
 {
 	AUTO_FREE struct io_job *job = (struct io_job *)done;
 	struct consensus *consensus = job->consensus;
-	io_must(code, err);
+	io_must(consensus, code, err);
 	consensus->jobs_pending--;
 	if (job->append)
 		job->append->cb(job->append, 0);
-	if (job->put)
+	if (job->put) {
+		note_snapshot(consensus, &done->snapshot);
 		job->put->cb(job->put, 0);
+	}
 	if (done->kind == JOB_INSTALL) {
 		consensus->installing = false;
 		libraft_forget_uncommitted_change(&consensus->raft); /* guard 7 */
+		void *buffers = TAKE(consensus->installed_buffers);
+		if (consensus->halted)
+			raft_free(buffers); /* libraft forgets them when it discards an install */
 	}
-	if (consensus->halted)
-		raft_free(job->installed); /* libraft forgets it when it discards an install */
 	array_clear(&done->entries);
 	bytes_clear(&done->snapshot.configuration);
 	consensus_settle(consensus);
@@ -201,26 +204,33 @@ static int io_truncate(struct raft_io *io, raft_index index)
 	return submit(consensus, (struct io_job){ { JOB_TRUNCATE, index } });
 }
 
+void io_adopt_draft(struct consensus *consensus, enum disk_job_kind kind, struct stored_snapshot *snapshot,
+		    struct raft_io_snapshot_put *put)
+{
+	uint64_t first_kept = snapshot->index - MIN(consensus->options.entries_kept, snapshot->index) + 1;
+	submit(consensus, (struct io_job){ { kind, first_kept, .snapshot = *snapshot }, .put = put });
+	*snapshot = (struct stored_snapshot){ 0 };
+}
+
 static int io_snapshot_put(struct raft_io *io, unsigned trailing, struct raft_io_snapshot_put *request,
 			   const struct raft_snapshot *snapshot, raft_io_snapshot_put_cb done)
 {
 	struct consensus *consensus = io->impl;
-	struct io_job job = { { JOB_SNAPSHOT, snapshot->index - MIN(trailing, snapshot->index) + 1 }, .put = request };
-	job.job.snapshot = (struct stored_snapshot){ snapshot->index,
-						     snapshot->term,
-						     snapshot->configuration_index,
-						     configuration_encode(&snapshot->configuration),
-						     { snapshot->bufs[0].base, snapshot->bufs[0].len } };
-	if (trailing == 0) {
-		job.job.kind = JOB_INSTALL;
-		job.installed = snapshot->bufs;
-		consensus->installing = true;
-		consensus->next_index = snapshot->index + 1;
-		consensus->restoring_index = snapshot->index;
-		guards_note_accepted(consensus);
-	}
+	struct stored_snapshot stored = { snapshot->index, snapshot->term, snapshot->configuration_index,
+					  configuration_encode(&snapshot->configuration) };
 	request->cb = done;
-	return submit(consensus, job);
+	if (trailing > 0) {
+		compaction_begin(consensus, &stored, request);
+		return 0;
+	}
+	assert(consensus->fetch.offer.index == snapshot->index);
+	stored.digest = consensus->fetch.got;
+	consensus->installing = true;
+	consensus->installed_buffers = snapshot->bufs;
+	consensus->next_index = snapshot->index + 1;
+	guards_note_accepted(consensus);
+	io_adopt_draft(consensus, JOB_INSTALL, &stored, request);
+	return 0;
 }
 
 static int io_snapshot_get(struct raft_io *io, struct raft_io_snapshot_get *request, raft_io_snapshot_get_cb done)
@@ -239,21 +249,16 @@ bool io_run_deferred(struct consensus *consensus)
 	if (!deferred)
 		return false;
 	DL_DELETE(consensus->deferred, deferred);
-	if (deferred->send) {
+	if (deferred->send)
 		deferred->send->cb(deferred->send, deferred->status);
-		return true;
-	}
-	AUTO(stored_snapshot_clear) struct stored_snapshot stored = { 0 };
-	struct error err;
-	io_must(consensus->options.disk->read_snapshot(consensus->options.disk, &stored, &err), &err);
-	deferred->get->cb(deferred->get, snapshot_to_raft(&stored), 0);
+	else
+		deferred->get->cb(deferred->get, snapshot_to_raft(&consensus->snapshot), 0);
 	return true;
 }
 
 static raft_time io_time(struct raft_io *io)
 {
-	const struct consensus *consensus = io->impl;
-	return TIME_ORIGIN_MS + consensus->host.now_ms(consensus->host.data);
+	return TIME_ORIGIN_MS + consensus_now_ms(io->impl);
 }
 
 static int io_random(struct raft_io *io, int least, int most)

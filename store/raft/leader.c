@@ -1,9 +1,10 @@
-/* What the host may ask of a leader, and what it may know. Guard 14: libraft's callbacks are not used. */
+/* What the host may ask of a leader, and what it may know. Guard 14: libraft's callbacks decide nothing. */
 #include "proto/base/text.h"
 #include "store/raft/private.h"
 
 static void on_applied(struct raft_apply *request, int status, void *result)
 {
+	free(request);
 }
 
 static void on_changed(struct raft_change *request, int status)
@@ -58,8 +59,8 @@ const struct member *consensus_member(const struct consensus_status *status, uin
 bool consensus_is_idle(struct consensus *consensus)
 {
 	struct raft *raft = &consensus->raft;
-	return leads(consensus) && raft_last_applied(raft) == raft_last_index(raft) &&
-	       !libraft_view(raft).transferring && !consensus->inbox;
+	bool in_flight = raft_last_applied(raft) < raft_last_index(raft) && guard_is_on(consensus, GUARD_ONE_IN_FLIGHT);
+	return leads(consensus) && !in_flight && !libraft_view(raft).transferring && !consensus->inbox;
 }
 
 static bool settle_after(struct consensus *consensus, int result)
@@ -72,7 +73,8 @@ void consensus_propose(struct consensus *consensus, struct bytes owned_entry)
 {
 	assert(consensus_is_idle(consensus));
 	struct raft_buffer entry = { owned_entry.data, owned_entry.size };
-	bool accepted = settle_after(consensus, raft_apply(&consensus->raft, &consensus->apply, &entry, 1, on_applied));
+	bool accepted =
+		settle_after(consensus, raft_apply(&consensus->raft, NEW(struct raft_apply), &entry, 1, on_applied));
 	assert(accepted);
 }
 

@@ -26,9 +26,12 @@ static const struct field peer_message_fields[] = {
 	FIELD(peer_message, 11, granted, KIND_BOOL),
 	FIELD(peer_message, 12, configuration_index, KIND_U64),
 	FIELD(peer_message, 13, configuration, KIND_BYTES),
-	FIELD(peer_message, 14, total_size, KIND_U64),
-	FIELD(peer_message, 15, offset, KIND_U64),
+	FIELD(peer_message, 14, digest.size, KIND_U64),
+	FIELD(peer_message, 15, number, KIND_U64),
 	FIELD(peer_message, 16, chunk, KIND_BYTES),
+	FIELD(peer_message, 17, digest.chunks, KIND_U64),
+	FIELD(peer_message, 18, digest.checksum, KIND_U64),
+	FIELD(peer_message, 19, short_of_space, KIND_ID),
 };
 const struct schema peer_message_schema = SCHEMA(peer_message, peer_message_fields);
 
@@ -44,12 +47,16 @@ int message_decode(struct bytes packed, struct peer_message *ret, struct error *
 {
 	if (schema_unpack(&peer_message_schema, packed, ret, err) < 0)
 		return -EINVAL;
-	bool valid = ret->kind >= MESSAGE_APPEND && ret->kind <= MESSAGE_TIMEOUT_NOW &&
+	bool valid = ret->kind >= MESSAGE_APPEND && ret->kind <= MESSAGE_CHUNK &&
 		     MAX(MAX(ret->term, ret->index), MAX(ret->commit, ret->rejected)) < LARGEST_NUMBER;
 	ARRAY_EACH(entry, &ret->entries)
 		valid = valid && entry_is_valid(entry, ret->term);
 	if (ret->kind == MESSAGE_SNAPSHOT)
-		valid = valid && ret->index > 0 && ret->index_term > 0 && configuration_is_valid(ret->configuration);
+		valid = valid && ret->index > 0 && ret->index_term > 0 && ret->digest.chunks > 0 &&
+			configuration_is_valid(ret->configuration);
+	if (ret->kind == MESSAGE_CHUNK_WANTED || ret->kind == MESSAGE_CHUNK)
+		valid = valid && ret->number < ret->digest.chunks &&
+			(ret->chunk.size > 0) == (ret->kind == MESSAGE_CHUNK);
 	return valid ? 0 : error_set(err, -EINVAL, "malformed Raft message");
 }
 
@@ -118,16 +125,19 @@ struct peer_message message_from_raft(const struct raft_message *from, size_t si
 					      snapshot->last_index,
 					      snapshot->last_term,
 					      .configuration_index = snapshot->conf_index,
-					      .configuration = configuration_encode(&snapshot->conf),
-					      .total_size = snapshot->data.len,
-					      .chunk = { snapshot->data.base, snapshot->data.len } };
+					      .configuration = configuration_encode(&snapshot->conf) };
 	default:
 		return (struct peer_message){ MESSAGE_TIMEOUT_NOW, timeout->term, timeout->last_log_index,
 					      timeout->last_log_term };
 	}
 }
 
-struct raft_message message_to_raft(struct peer_message *message, uint64_t sender)
+struct raft_buffer snapshot_token(void)
+{
+	return (struct raft_buffer){ raft_malloc(1), 1 };
+}
+
+struct raft_message message_to_raft(const struct peer_message *message, uint64_t sender)
 {
 	/* We route by id, but libraft copies the address of a leader. */
 	struct raft_message to = { .server_id = sender, .server_address = "-" };
@@ -164,8 +174,7 @@ struct raft_message message_to_raft(struct peer_message *message, uint64_t sende
 		to.install_snapshot =
 			(struct raft_install_snapshot){ message->term, message->index, message->index_term,
 							.conf_index = message->configuration_index,
-							.data = { message->chunk.data, message->chunk.size } };
-		message->chunk = (struct bytes){ 0 };
+							.data = snapshot_token() };
 		configuration_decode(message->configuration, &to.install_snapshot.conf);
 		break;
 	default:

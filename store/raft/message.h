@@ -12,8 +12,10 @@ enum message_kind {
 	MESSAGE_APPEND_RESULT,
 	MESSAGE_VOTE,
 	MESSAGE_VOTE_RESULT,
-	MESSAGE_SNAPSHOT,
+	MESSAGE_SNAPSHOT, /* only offers it */
 	MESSAGE_TIMEOUT_NOW,
+	MESSAGE_CHUNK_WANTED,
+	MESSAGE_CHUNK,
 };
 
 struct peer_message {
@@ -28,11 +30,11 @@ struct peer_message {
 	bool pre_vote;
 	bool disrupts_leader;
 	bool granted;
-	/* A snapshot travels as a run of messages, each with one chunk. */
+	uint64_t short_of_space; /* a manager's id, or 0 */
 	uint64_t configuration_index;
 	struct bytes configuration;
-	uint64_t total_size;
-	uint64_t offset;
+	struct snapshot_digest digest;
+	uint64_t number; /* of the chunk */
 	struct bytes chunk;
 };
 extern const struct schema peer_message_schema;
@@ -41,8 +43,10 @@ extern const struct schema peer_message_schema;
 int message_decode(struct bytes packed, struct peer_message *ret, struct error *err);
 /* Borrows the bytes of `from`: free only `entries.items` and `configuration`. Entries stop once past `size_limit`. */
 struct peer_message message_from_raft(const struct raft_message *from, size_t size_limit);
-/* Gives libraft its own copies, as it frees what it is handed. Takes `chunk`. */
-struct raft_message message_to_raft(struct peer_message *message, uint64_t sender);
+/* Gives libraft its own copies, as it frees what it is handed. */
+struct raft_message message_to_raft(const struct peer_message *message, uint64_t sender);
+/* What libraft holds, and frees, in place of a snapshot's data. */
+struct raft_buffer snapshot_token(void);
 
 /* One block for all the data, with every `batch` pointing at it. NULL if there are none. */
 struct raft_entry *entries_to_raft(const struct log_entry *entries, size_t count);

@@ -5,6 +5,9 @@
 #include "store/raft/libraft.h"
 #include "store/raft/message.h"
 
+/* How long a leader waits for a snapshot to be installed before it offers its latest again. */
+#define OFFER_AGAIN_MS 2000
+
 struct inbound {
 	uint64_t from;
 	size_t size;
@@ -16,9 +19,25 @@ struct peer {
 	uint64_t id;
 	uint64_t commit_told;
 	bool is_committed_standby;
-	/* The snapshot that it is sending us. */
-	uint64_t snapshot_index;
-	struct buffer snapshot;
+	bool is_short_of_space;
+};
+
+struct compaction {
+	size_t log_size; /* applied since the last snapshot */
+	bool is_wanted;  /* whatever that size */
+	uint64_t begun_ms, pause_until_ms;
+	uint64_t served_ms; /* when a follower last fetched a chunk */
+	/* While its draft is written. */
+	struct raft_io_snapshot_put *put;
+	struct stored_snapshot snapshot;
+};
+
+struct fetch {
+	uint64_t from; /* 0 if there is none under way */
+	struct peer_message offer;
+	struct snapshot_digest got;
+	struct bytes chunk; /* being stored */
+	uint64_t offered_ms, asked_ms, not_before_ms;
 };
 
 struct consensus {
@@ -38,13 +57,20 @@ struct consensus {
 	uint64_t next_index;
 	unsigned jobs_pending;
 	bool installing;
-	uint64_t restoring_index; /* of the snapshot that libraft is about to restore; it does not say */
+	struct raft_buffer *installed_buffers;
+	struct stored_snapshot snapshot; /* the one on the disk */
 	struct error load_error;
 
-	/* fsm.c; these outlive a rebuilt libraft */
+	/* These outlive a rebuilt libraft. */
 	uint64_t host_index;
-	size_t log_size;
-	size_t snapshot_size;
+	struct compaction compaction;
+	struct fetch fetch;
+	struct draft_job draft; /* those two take turns with it */
+	bool is_drafting;
+
+	/* space.c */
+	bool is_short_of_space;
+	uint64_t leader_says_short;
 
 	/* guards.c */
 	struct inbound *inbox;
@@ -57,7 +83,6 @@ struct consensus {
 
 	ARRAY(struct peer) peers;
 	/* Guard 5 allows one of each at a time. */
-	struct raft_apply apply;
 	struct raft_barrier barrier;
 	struct raft_change change;
 	struct raft_transfer transfer;
@@ -68,7 +93,15 @@ static inline bool guard_is_on(const struct consensus *consensus, enum guard gua
 	return !(consensus->options.guards_off & guard);
 }
 
+static inline uint64_t consensus_now_ms(const struct consensus *consensus)
+{
+	return consensus->host.now_ms(consensus->host.data);
+}
+
 /* consensus.c */
+/* Takes the message, and delivers it in its turn. */
+void consensus_enqueue(struct consensus *consensus, uint64_t from, struct peer_message *message, size_t size);
+void consensus_draft(struct consensus *consensus, struct draft_job job);
 struct peer *consensus_peer(struct consensus *consensus, uint64_t id);
 /* Runs all that waits for libraft to return. Every entry point ends with it. */
 void consensus_settle(struct consensus *consensus);
@@ -78,7 +111,31 @@ void consensus_rebuild(struct consensus *consensus);
 /* io.c */
 void io_attach(struct consensus *consensus);
 bool io_run_deferred(struct consensus *consensus);
-void io_must(int code, const struct error *err);
+void io_must(struct consensus *consensus, int code, const struct error *err);
+void io_transmit(struct consensus *consensus, uint64_t to, const struct peer_message *message);
+/* Takes the snapshot. */
+void io_adopt_draft(struct consensus *consensus, enum disk_job_kind kind, struct stored_snapshot *snapshot,
+		    struct raft_io_snapshot_put *put);
+
+/* compaction.c */
+bool compaction_is_due(struct consensus *consensus);
+/* Takes the snapshot. */
+void compaction_begin(struct consensus *consensus, struct stored_snapshot *snapshot, struct raft_io_snapshot_put *put);
+void compaction_cancel(struct consensus *consensus);
+
+/* fetch.c */
+bool fetch_is_under_way(const struct consensus *consensus);
+/* True once all of that snapshot is in the draft, and loaded. */
+bool fetch_take_offer(struct consensus *consensus, uint64_t from, const struct peer_message *offer);
+void fetch_take_chunk(struct consensus *consensus, struct peer_message *message);
+void fetch_serve(struct consensus *consensus, uint64_t to, struct peer_message *wanted);
+void fetch_tick(struct consensus *consensus);
+void fetch_end(struct consensus *consensus);
+
+/* space.c */
+void space_check(struct consensus *consensus);
+void space_tell(struct consensus *consensus, struct peer_message *message);
+void space_hear(struct consensus *consensus, uint64_t from, const struct peer_message *message);
 
 /* fsm.c */
 void fsm_attach(struct consensus *consensus);

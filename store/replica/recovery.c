@@ -7,11 +7,14 @@
 #include "store/state/commands.h"
 #include "store/state/snapshot.h"
 
+static void save_state(void *state, chunk_sink *sink, void *sink_data)
+{
+	state_save_chunks(state, DEFAULT_CHUNK_SIZE, sink, sink_data);
+}
+
 static int install(struct disk *disk, const struct state *state, uint64_t id, const char *address, struct error *err)
 {
-	AUTO_BUFFER struct buffer saved = { 0 };
-	state_save(state, &saved);
-	return consensus_reset(disk, id, address, state->index, buffer_view(&saved), err);
+	return consensus_reset(disk, id, address, state->index, save_state, (void *)state, err);
 }
 
 int recovery_seed(const char *directory, const struct state *state, uint64_t id, const char *address, struct error *err)
@@ -33,10 +36,18 @@ int recovery_seed(const char *directory, const struct state *state, uint64_t id,
 	return r;
 }
 
-static int replay(const struct disk_image *image, struct state *state, struct error *err)
+static int load_chunk(void *loader, struct bytes chunk, bool is_last, struct error *err)
+{
+	return state_loader_add(loader, chunk, is_last, err);
+}
+
+static int replay(struct disk *disk, const struct disk_image *image, struct state *state, struct error *err)
 {
 	uint64_t covered = image->snapshot.index;
-	int r = covered > 0 ? state_restore(state, covered, image->snapshot.data, err) : 0;
+	AUTO(state_loader_clear) struct state_loader loader = { 0 };
+	int r = disk_read_snapshot(disk, &image->snapshot, load_chunk, &loader, err);
+	if (r == 0)
+		state_loader_swap(&loader, state, covered);
 	for (size_t i = 0; r == 0 && i < image->entries.count; i++) {
 		uint64_t index = image->first_index + i;
 		if (index > covered && consensus_entry_is_hosts(&image->entries.items[i]))
@@ -51,11 +62,11 @@ int recovery_read(const char *directory, struct state *ret, struct error *err)
 {
 	AUTO(lmdb_disk_close) struct disk *disk = NULL;
 	AUTO(disk_image_clear) struct disk_image image = { 0 };
-	int r = lmdb_disk_open(NULL, directory, false, &disk, err);
+	int r = lmdb_disk_salvage(directory, &disk, err);
 	if (r == 0)
 		r = disk->load(disk, &image, err);
 	if (r == 0)
-		r = replay(&image, ret, err);
+		r = replay(disk, &image, ret, err);
 	if (r == 0 && ret->cluster.id == 0)
 		r = error_set(err, -ENODATA, "%s holds no state, as this manager never heard from a leader", directory);
 	if (r < 0)
@@ -67,6 +78,6 @@ int recovery_replace(const char *directory, const struct state *state, uint64_t 
 		     struct error *err)
 {
 	AUTO(lmdb_disk_close) struct disk *disk = NULL;
-	int r = lmdb_disk_open(NULL, directory, false, &disk, err);
+	int r = lmdb_disk_salvage(directory, &disk, err);
 	return r < 0 ? r : install(disk, state, id, address, err);
 }

@@ -3,6 +3,7 @@
 #include "proto/base/id.h"
 #include "proto/base/log.h"
 #include "proto/base/units.h"
+#include "store/replica/growth.h"
 #include "store/replica/membership.h"
 #include "store/state/snapshot.h"
 
@@ -43,6 +44,7 @@ struct replica {
 	struct replica_host host;
 	struct consensus *consensus;
 	struct state state;
+	struct state_loader *loader; /* or NULL */
 	struct submission *submissions, *finished;
 	uint64_t unsent_barrier; /* reads that arrive before it is sent can share it */
 	bool has_unsent;
@@ -89,25 +91,57 @@ static void finish_submission(void *data, uint64_t id, const struct outcome *out
 	DL_APPEND(replica->finished, submission);
 }
 
+static void host_fail(void *data, const char *reason)
+{
+	const struct replica *replica = data;
+	if (!replica->host.fail)
+		log_fatal("%s", reason);
+	replica->host.fail(replica->host.data, reason);
+}
+
 static void host_apply(void *data, uint64_t index, struct bytes entry)
 {
 	struct replica *replica = data;
 	struct error err;
-	if (state_apply(&replica->state, index, entry, finish_submission, replica, &err) < 0)
-		log_fatal("cannot apply entry %" PRIu64 " of the log: %s", index, err.message);
+	if (state_apply(&replica->state, index, entry, finish_submission, replica, &err) < 0) {
+		error_format_prefix(&err, "cannot apply entry %" PRIu64 " of the log", index);
+		host_fail(replica, err.message);
+	}
 }
 
-static void host_save(void *data, struct buffer *snapshot)
+static void host_save(void *data, size_t chunk_size, chunk_sink *sink, void *sink_data)
 {
-	state_save(replica_state(data), snapshot);
+	state_save_chunks(replica_state(data), chunk_size, sink, sink_data);
 }
 
-static void host_restore(void *data, uint64_t index, struct bytes snapshot)
+static int host_load(void *data, struct bytes chunk, bool is_last, struct error *err)
 {
 	struct replica *replica = data;
-	struct error err;
-	if (state_restore(&replica->state, index, snapshot, &err) < 0)
-		log_fatal("%s", err.message);
+	if (!replica->loader)
+		replica->loader = NEW(struct state_loader);
+	return state_loader_add(replica->loader, chunk, is_last, err);
+}
+
+static void host_adopt(void *data, uint64_t index)
+{
+	struct replica *replica = data;
+	state_loader_swap(replica->loader, &replica->state, index);
+}
+
+static void loader_free(void *loader)
+{
+	state_loader_clear(loader);
+	free(loader);
+}
+
+/* Freeing a large state takes about as long as loading it. */
+static void host_unload(void *data)
+{
+	struct replica *replica = data;
+	if (replica->loader && replica->host.run_aside)
+		replica->host.run_aside(replica->host.data, loader_free, TAKE(replica->loader));
+	else if (replica->loader)
+		loader_free(TAKE(replica->loader));
 }
 
 int replica_bootstrap(struct disk *disk, const struct cluster_init *init, uint64_t wall_ms, struct error *err)
@@ -126,8 +160,8 @@ int replica_start(const struct consensus_options *options, const struct replica_
 {
 	struct replica *replica = NEW(struct replica);
 	*replica = (struct replica){ .id = options->id, .seed = ~options->seed, .host = *host };
-	struct consensus_host beneath = { replica,    host_now_ms, host_can_send, host_send,
-					  host_apply, host_save,   host_restore };
+	struct consensus_host beneath = { replica,   host_now_ms, host_can_send, host_send,   host_apply,
+					  host_save, host_load,   host_adopt,    host_unload, host_fail };
 	int r = consensus_start(options, &beneath, &replica->consensus, err);
 	if (r < 0) {
 		replica_free(replica);
@@ -228,25 +262,41 @@ int replica_receive(struct replica *replica, uint64_t from, struct bytes message
 	return 0;
 }
 
+static int check_new_submission(struct replica *replica, const struct command *command, const void *payload,
+				struct error *err)
+{
+	if (command->payload.size > LARGEST_COMMAND)
+		return error_set(err, -EINVAL, "expected a change of at most %s, not %s",
+				 size_text(LARGEST_COMMAND).text, size_text(command->payload.size).text);
+	const struct state *state = &replica->state;
+	const struct manager_record *cramped = state_manager(state, consensus_short_of_space(replica->consensus));
+	if (cramped && command_adds_work(state, command->op, payload) && !state_receipt(state, command->id))
+		return error_set(
+			err, -ENOSPC,
+			"the disk of manager %s is nearly full, so new work is refused; free some space there, "
+			"or remove or scale down services",
+			cramped->name);
+	return 0;
+}
+
 void replica_submit(struct replica *replica, uint64_t id, enum op op, const void *payload, uint64_t timeout_ms,
 		    replica_done *done, void *data)
 {
 	id = id != 0 ? id : id_next(&replica->seed);
 	struct submission *submission = TABLE_FIND_ID(replica->submissions, id);
+	struct error err;
+	int r = 0;
 	if (!submission) {
 		submission = NEW(struct submission);
 		submission->command = command_make(id, op, payload);
 		TABLE_ADD_ID(replica->submissions, command.id, submission);
 		replica->has_unsent = true;
+		r = check_new_submission(replica, &submission->command, payload, &err);
 	}
 	*ARRAY_ADD(&submission->waiters) =
 		(struct waiter){ done, data, host_now_ms(replica) + MIN(timeout_ms, RECEIPT_LIFE_MS / 2) };
-	size_t size = submission->command.payload.size;
-	if (size > LARGEST_COMMAND) {
-		AUTO_FREE char *message = xasprintf("expected a change of at most %s, not %s",
-						    size_text(LARGEST_COMMAND).text, size_text(size).text);
-		finish_submission(replica, id, &(struct outcome){ STATUS_INVALID, message });
-	}
+	if (r < 0)
+		finish_submission(replica, id, &(struct outcome){ status_from_code(r), err.message });
 }
 
 void replica_catch_up(struct replica *replica, uint64_t timeout_ms, replica_done *done, void *data)

@@ -21,6 +21,10 @@ struct replica_host {
 	/* Asked of a leader with nothing in flight. The plan will be applied to exactly the present state, or never. */
 	void (*plan)(void *data, struct plan *plan);
 	struct state_observer observer;
+	/* Runs long work on another thread. If it is NULL, the work is done on the spot. */
+	void (*run_aside)(void *data, void (*work)(void *argument), void *argument);
+	/* As the consensus host's. If it is NULL, the process logs the reason and exits. */
+	void (*fail)(void *data, const char *reason);
 };
 
 /* Called from replica_step. A command that timed out has STATUS_UNAVAILABLE. */
@@ -38,7 +42,7 @@ int replica_receive(struct replica *replica, uint64_t from, struct bytes message
 /* Does what waits: callbacks, forwarding, the next proposal. Call it after every round of events. */
 void replica_step(struct replica *replica);
 
-/* `id` is the sender's, or 0 for a fresh one. `done` may be NULL. */
+/* `id` is the sender's, or 0 for a fresh one. `done` may be NULL. New work is refused while disks are short. */
 void replica_submit(struct replica *replica, uint64_t id, enum op op, const void *payload, uint64_t timeout_ms,
 		    replica_done *done, void *data);
 /* Calls `done` once the state holds all that was committed before this call. */

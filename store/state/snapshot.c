@@ -5,7 +5,7 @@
 
 /* In the order written, so that what a record refers to comes before it. */
 enum record_kind { RECORD_CLUSTER = 1, RECORD_NODE, RECORD_SERVICE, RECORD_TASK, RECORD_RECEIPT };
-enum { RECORD_HEAD_SIZE = 5 };
+enum { FORMAT_SIZE = 4, RECORD_HEAD_SIZE = 5 };
 
 static const struct field state_fields[] = {
 	FIELD(state, 1, cluster, KIND_STRUCT, .schema = &cluster_schema),
@@ -28,7 +28,7 @@ static int restore_cluster(struct state *state, void *record, struct error *err)
 	int r = format_check("the cluster", saved->cluster.version, CLUSTER_VERSION, err);
 	if (r < 0 || state->cluster.id != 0)
 		return r < 0 ? r : error_set(err, -EBADMSG, "it holds two clusters");
-	saved->observer = state->observer;
+	state_clear(state);
 	*state = *saved;
 	*saved = (struct state){ 0 };
 	return 0;
@@ -36,6 +36,11 @@ static int restore_cluster(struct state *state, void *record, struct error *err)
 
 static int restore_node(struct state *state, void *record, struct error *err)
 {
+	const struct node *node = record;
+	if (state_node(state, node->id) || state_node_named(state, node->name))
+		return error_set(err, -EBADMSG, "it holds a node twice");
+	if (node_description_check(&node->description, err) < 0)
+		return -EBADMSG;
 	tables_add_node(state, record);
 	state->generation--; /* this is no change */
 	return 0;
@@ -46,6 +51,13 @@ static int restore_service(struct state *state, void *record, struct error *err)
 	struct service *service = record;
 	if (service->versions.count == 0)
 		return error_set(err, -EBADMSG, "a service has no spec");
+	if (state_service(state, service->id) || (!service->removed && state_service_named(state, service->name)))
+		return error_set(err, -EBADMSG, "it holds a service twice");
+	ARRAY_EACH(version, &service->versions) {
+		AUTO(constraints_clear) constraint_array constraints = { 0 };
+		if (constraints_parse(&version->spec.placement.constraints, &constraints, err) < 0)
+			return -EBADMSG;
+	}
 	tables_add_service(state, service);
 	return 0;
 }
@@ -56,6 +68,8 @@ static int restore_task(struct state *state, void *record, struct error *err)
 	const struct service_info *service = state_service(state, task->service);
 	if (!service || (!task_has_ended(task) && !service_spec_of(&service->service, task->version)))
 		return error_set(err, -EBADMSG, "a task has no spec");
+	if (state_task(state, task->id))
+		return error_set(err, -EBADMSG, "it holds a task twice");
 	tables_add_task(state, task);
 	return 0;
 }
@@ -76,26 +90,51 @@ static const struct {
 	[RECORD_RECEIPT] = { &receipt_schema, restore_receipt },
 };
 
-static void save_record(struct buffer *out, enum record_kind kind, const void *record)
+struct saver {
+	struct buffer *out;
+	size_t chunk_size; /* `out` is drained into the sink whenever it holds this much */
+	void (*sink)(void *data, struct bytes chunk);
+	void *data;
+};
+
+static void save_record(const struct saver *saver, enum record_kind kind, const void *record)
 {
+	struct buffer *out = saver->out;
 	buffer_add(out, (uint8_t[RECORD_HEAD_SIZE]){ kind }, RECORD_HEAD_SIZE);
-	size_t start = out->size;
+	size_t start = out->size, drained = 0;
 	schema_pack(kinds[kind].schema, record, out);
 	store_u32(out->data + start - 4, (uint32_t)(out->size - start));
+	for (; saver->sink && out->size - drained >= saver->chunk_size; drained += saver->chunk_size)
+		saver->sink(saver->data, (struct bytes){ out->data + drained, saver->chunk_size });
+	buffer_drop_front(out, drained);
+}
+
+static void save_records(const struct saver *saver, const struct state *state)
+{
+	buffer_add_u32(saver->out, SNAPSHOT_FORMAT);
+	save_record(saver, RECORD_CLUSTER, state);
+	TABLE_EACH(node, state->nodes)
+		save_record(saver, RECORD_NODE, &node->node);
+	TABLE_EACH(service, state->services)
+		save_record(saver, RECORD_SERVICE, &service->service);
+	TABLE_EACH(task, state->tasks)
+		save_record(saver, RECORD_TASK, &task->task);
+	TABLE_EACH(receipt, state->receipts)
+		save_record(saver, RECORD_RECEIPT, receipt);
 }
 
 void state_save(const struct state *state, struct buffer *out)
 {
-	buffer_add_u32(out, SNAPSHOT_FORMAT);
-	save_record(out, RECORD_CLUSTER, state);
-	TABLE_EACH(node, state->nodes)
-		save_record(out, RECORD_NODE, &node->node);
-	TABLE_EACH(service, state->services)
-		save_record(out, RECORD_SERVICE, &service->service);
-	TABLE_EACH(task, state->tasks)
-		save_record(out, RECORD_TASK, &task->task);
-	TABLE_EACH(receipt, state->receipts)
-		save_record(out, RECORD_RECEIPT, receipt);
+	save_records(&(struct saver){ out }, state);
+}
+
+void state_save_chunks(const struct state *state, size_t chunk_size, void (*sink)(void *data, struct bytes chunk),
+		       void *data)
+{
+	AUTO_BUFFER struct buffer rest = { 0 };
+	save_records(&(struct saver){ &rest, chunk_size, sink, data }, state);
+	if (rest.size > 0)
+		sink(data, buffer_view(&rest));
 }
 
 static int restore_record(struct state *state, uint8_t kind, struct bytes packed, struct error *err)
@@ -110,31 +149,73 @@ static int restore_record(struct state *state, uint8_t kind, struct bytes packed
 	return r;
 }
 
-int state_restore(struct state *state, uint64_t index, struct bytes snapshot, struct error *err)
+/* Returns how much of `input` was whole records, or -errno. */
+static ssize_t restore_records(struct state_loader *loader, struct bytes input, struct error *err)
 {
-	if (snapshot.size < 4)
-		return error_set(err, -EBADMSG, "the snapshot is cut short");
-	int r = format_check("the snapshot", load_u32(snapshot.data), SNAPSHOT_FORMAT, err);
-	if (r < 0)
-		return r;
-	state_clear(state);
-	struct state_observer observer = state->observer;
-	state->observer = (struct state_observer){ 0 };
-	for (size_t at = 4; r == 0 && at < snapshot.size;) {
-		size_t left = snapshot.size - at;
-		if (left < RECORD_HEAD_SIZE || load_u32(snapshot.data + at + 1) > left - RECORD_HEAD_SIZE) {
-			r = error_set(err, -EBADMSG, "it is cut short");
+	size_t at = 0;
+	if (!loader->has_format) {
+		if (input.size < FORMAT_SIZE)
+			return 0;
+		int r = format_check("the snapshot", load_u32(input.data), SNAPSHOT_FORMAT, err);
+		if (r < 0)
+			return r;
+		loader->has_format = true;
+		at = FORMAT_SIZE;
+	}
+	while (input.size - at >= RECORD_HEAD_SIZE) {
+		struct bytes packed = { input.data + at + RECORD_HEAD_SIZE, load_u32(input.data + at + 1) };
+		if (packed.size > input.size - at - RECORD_HEAD_SIZE)
 			break;
-		}
-		struct bytes packed = { snapshot.data + at + RECORD_HEAD_SIZE, load_u32(snapshot.data + at + 1) };
-		r = restore_record(state, snapshot.data[at], packed, err);
+		int r = restore_record(&loader->state, input.data[at], packed, err);
+		if (r < 0)
+			return error_prefix(err, r, "the snapshot cannot be read");
 		at += RECORD_HEAD_SIZE + packed.size;
 	}
-	state->observer = observer;
-	state->index = index;
-	if (r < 0)
-		return error_prefix(err, r, "the snapshot cannot be read");
-	if (observer.replaced)
-		observer.replaced(observer.data);
+	return (ssize_t)at;
+}
+
+int state_loader_add(struct state_loader *loader, struct bytes piece, bool is_last, struct error *err)
+{
+	struct buffer *unread = &loader->unread;
+	bool continues = unread->size > 0;
+	if (continues)
+		buffer_add(unread, piece.data, piece.size);
+	ssize_t used = restore_records(loader, continues ? buffer_view(unread) : piece, err);
+	if (used < 0)
+		return (int)used;
+	if (continues)
+		buffer_drop_front(unread, (size_t)used);
+	else if ((size_t)used < piece.size)
+		buffer_add(unread, piece.data + used, piece.size - (size_t)used);
+	if (is_last && (unread->size > 0 || !loader->has_format))
+		return error_set(err, -EBADMSG, "the snapshot is cut short");
 	return 0;
+}
+
+void state_loader_swap(struct state_loader *loader, struct state *state, uint64_t index)
+{
+	struct state old = *state;
+	*state = loader->state;
+	state->index = index;
+	state->observer = old.observer;
+	loader->state = old;
+	loader->state.observer = (struct state_observer){ 0 };
+	if (state->observer.replaced)
+		state->observer.replaced(state->observer.data);
+}
+
+void state_loader_clear(struct state_loader *loader)
+{
+	state_clear(&loader->state);
+	buffer_clear(&loader->unread);
+	loader->has_format = false;
+}
+
+int state_restore(struct state *state, uint64_t index, struct bytes snapshot, struct error *err)
+{
+	AUTO(state_loader_clear) struct state_loader loader = { 0 };
+	int r = state_loader_add(&loader, snapshot, true, err);
+	if (r == 0)
+		state_loader_swap(&loader, state, index);
+	return r;
 }

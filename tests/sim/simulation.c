@@ -1,388 +1,263 @@
-#include "tests/sim/simulation.h"
-
+/* The course of a run: a storm of faults, the loss of a minority, a steady load, and then calm. */
+#include <stdarg.h>
 #include <stdio.h>
-#include <xxhash.h>
 
 #include "proto/base/id.h"
-#include "proto/base/text.h"
 #include "proto/base/units.h"
-#include "store/replica/replica.h"
-#include "store/state/snapshot.h"
-#include "tests/sim/model_disk.h"
+#include "tests/sim/sim.h"
 
-enum { SERVERS = 7, STEP_MS = 5, FAULTS_MS = 40000, HEAL_MS = 40000, WRITE_TIMEOUT_MS = 8000 };
-
-struct packet {
-	uint64_t due_ms;
-	struct bytes bytes;
-	struct packet *prev, *next;
+enum {
+	STORM_MS = 20000,
+	MOST_ELECTION_MS = 30000,
+	LOAD_MS = 500,
+	MOST_CALM_MS = 180000, /* a task's restart can be a minute away */
+	LOOK_EVERY_MS = 250,
 };
 
-struct server {
-	struct world *world;
-	uint64_t id; /* its index, plus 1 */
-	struct model_disk disk;
-	struct replica *replica; /* NULL while it is down */
-	uint64_t disk_due_ms, tick_due_ms, restart_ms;
-	uint64_t checked_commit, checked_index, checked_snapshot;
-};
-
-struct write {
-	struct world *world;
-	char name[16];
-	bool acknowledged;
-};
-
-struct world {
-	uint64_t random, now_ms;
-	unsigned guards_off;
-	struct server servers[SERVERS];
-	struct packet *links[SERVERS][SERVERS];
-	bool cut[SERVERS][SERVERS];
-	id_array leader_of_term, digest_at_index;
-	ARRAY(struct write *) writes;
-	unsigned joined;
-	struct simulation_report report;
-};
-
-#define EACH_SERVER(server) for (struct server *server = world->servers; server < world->servers + SERVERS; server++)
-#define BREAK(world, ...)                                                                                              \
-	(*(world)->report.broken.message ? (void)0 : error_format(&(world)->report.broken, __VA_ARGS__))
-
-static uint64_t below(struct world *world, uint64_t limit)
+bool sim_is_sound(const struct sim *sim)
 {
-	return id_next(&world->random) % limit;
+	return !*sim->report.broken.message;
 }
 
-/* True about once in `ms`. */
-static bool every(struct world *world, uint64_t ms)
+uint64_t sim_below(struct sim *sim, uint64_t limit)
 {
-	return below(world, ms / STEP_MS) == 0;
+	return id_next(&sim->random) % limit;
 }
 
-static uint64_t now_ms(void *server)
+bool sim_every(struct sim *sim, uint64_t ms)
 {
-	return ((struct server *)server)->world->now_ms;
+	return sim_below(sim, ms / STEP_MS) == 0;
 }
 
-static bool can_send(void *server, uint64_t peer)
+void sim_trace(const struct sim *sim, const char *format, ...)
 {
-	return ((struct server *)server)->world->servers[peer - 1].replica != NULL;
-}
-
-static void send_packet(void *data, uint64_t peer, struct bytes message)
-{
-	const struct server *server = data;
-	struct world *world = server->world;
-	struct packet *packet = NEW(struct packet);
-	*packet =
-		(struct packet){ world->now_ms + below(world, below(world, 50) == 0 ? 400 : 20), bytes_copy(message) };
-	DL_APPEND(world->links[server->id - 1][peer - 1], packet);
-}
-
-static void plan_nothing(void *server, struct plan *plan)
-{
-}
-
-static struct manager_record record_of(uint64_t id)
-{
-	return (struct manager_record){ id, xasprintf("m%" PRIu64, id), xasprintf("m%" PRIu64 ":1", id) };
-}
-
-static void start(struct server *server)
-{
-	struct world *world = server->world;
-	struct consensus_options options = { server->id,
-					     "here",
-					     &server->disk.disk,
-					     id_next(&world->random),
-					     .compact_after = 1,
-					     .entries_kept = 1 + (unsigned)below(world, 8),
-					     .guards_off = world->guards_off };
-	struct replica_host host = { server, now_ms, now_ms, can_send, send_packet, plan_nothing };
-	struct error err;
-	if (replica_start(&options, &host, &server->replica, &err) < 0)
-		BREAK(world, "%s", err.message);
-	server->checked_commit = server->checked_index = 0;
-}
-
-static void drop_first(struct packet **link)
-{
-	struct packet *packet = *link;
-	DL_DELETE(*link, packet);
-	bytes_clear(&packet->bytes);
-	free(packet);
-}
-
-static void drop_all(struct packet **link)
-{
-	while (*link)
-		drop_first(link);
-}
-
-static void crash(struct server *server)
-{
-	struct world *world = server->world;
-	if (!server->replica)
+	if (!sim->options.traces)
 		return;
-	consensus_halt(replica_consensus(server->replica));
-	for (bool durable = true; server->disk.pending;)
-		model_disk_finish(&server->disk, durable = durable && below(world, 2) == 0);
-	replica_free(TAKE(server->replica));
-	server->restart_ms = world->now_ms + below(world, below(world, 2) == 0 ? 100 : 4000);
+	va_list arguments;
+	va_start(arguments, format);
+	fprintf(stderr, "%7" PRIu64 " ", sim->now_ms);
+	vfprintf(stderr, format, arguments);
+	fputc('\n', stderr);
+	va_end(arguments);
 }
 
-/* Whether `*slot` was empty, or held `value` already. */
-static bool agree(id_array *slots, uint64_t slot, uint64_t value)
+struct server *sim_leader(struct sim *sim)
 {
-	while (slots->count <= slot)
-		ARRAY_ADD(slots);
-	if (slots->items[slot] == 0)
-		slots->items[slot] = value;
-	return slots->items[slot] == value;
+	struct server *latest = NULL;
+	EACH_SERVER(server, sim)
+		if (server->replica && server->checked.leads &&
+		    (!latest || server->checked.term > latest->checked.term))
+			latest = server;
+	return latest;
 }
 
-static void check_commit(struct server *leader, const struct consensus_status *status)
+struct server *sim_any_server(struct sim *sim)
 {
-	struct world *world = leader->world;
-	uint64_t index = status->commit_index, term = model_disk_term_at(&leader->disk, index);
-	unsigned voters = 0, holders = 0;
-	for (size_t i = 0; i < status->member_count; i++) {
-		const struct model_disk *disk = &world->servers[status->members[i].id - 1].disk;
-		bool votes = status->members[i].role == MANAGER_VOTER;
-		voters += votes;
-		holders += votes && (model_disk_term_at(disk, index) == term || disk->durable.snapshot.index >= index);
+	for (int tries = 0; tries < SERVERS; tries++) {
+		struct server *server = &sim->servers[sim_below(sim, sim->servers_used)];
+		if (server->replica && sim->now_ms >= server->frozen_until_ms)
+			return server;
 	}
-	world->report.most_voters = MAX(world->report.most_voters, voters);
-	if (term != status->term)
-		BREAK(world, "entry %" PRIu64 " of an earlier term was committed by counting", index);
-	/* A promotion may have been appended in the same breath, and was not part of the count. */
-	if (holders <= (voters - !status->members_settled) / 2)
-		BREAK(world, "entry %" PRIu64 " was committed on %u of %u voters' disks", index, holders, voters);
-}
-
-static uint64_t digest_of(const struct state *state)
-{
-	AUTO_BUFFER struct buffer saved = { 0 };
-	state_save(state, &saved);
-	return XXH3_64bits(saved.data, saved.size) | 1;
-}
-
-/* After every event, as some faults show only at the moment of a commit. */
-static void check(struct server *server)
-{
-	struct world *world = server->world;
-	struct consensus_status status = consensus_status(replica_consensus(server->replica));
-	if (status.leader == server->id && !agree(&world->leader_of_term, status.term, server->id))
-		BREAK(world, "term %" PRIu64 " has two leaders", status.term);
-	if (status.leader == server->id && status.commit_index > server->checked_commit && server->checked_commit > 0)
-		check_commit(server, &status);
-	server->checked_commit = status.commit_index;
-	world->report.snapshots += status.snapshot_index > server->checked_snapshot;
-	server->checked_snapshot = status.snapshot_index;
-	const struct state *state = replica_state(server->replica);
-	if (state->index < server->checked_index)
-		BREAK(world, "a state went back from %" PRIu64 " to %" PRIu64, server->checked_index, state->index);
-	if (state->index > server->checked_index && !agree(&world->digest_at_index, state->index, digest_of(state)))
-		BREAK(world, "states differ at index %" PRIu64, state->index);
-	server->checked_index = state->index;
-}
-
-static bool is_sound(const struct world *world)
-{
-	return !*world->report.broken.message;
-}
-
-static void deliver(struct world *world, size_t from, struct server *to)
-{
-	struct packet **link = &world->links[from][to->id - 1];
-	while (*link && (*link)->due_ms <= world->now_ms && is_sound(world)) {
-		struct error err;
-		if (to->replica && !world->cut[from][to->id - 1]) {
-			if (replica_receive(to->replica, from + 1, (*link)->bytes, &err) < 0)
-				BREAK(world, "%s", err.message);
-			check(to);
-		}
-		drop_first(link);
-	}
-}
-
-static void run_server(struct server *server)
-{
-	struct world *world = server->world;
-	if (!server->replica && world->now_ms >= server->restart_ms) {
-		start(server);
-		check(server);
-	}
-	for (size_t from = 0; from < SERVERS; from++)
-		deliver(world, from, server);
-	if (!server->replica || !is_sound(world))
-		return;
-	if (server->disk.pending && world->now_ms >= server->disk_due_ms) {
-		model_disk_finish(&server->disk, true);
-		server->disk_due_ms = world->now_ms + below(world, 30);
-		check(server);
-	}
-	if (world->now_ms >= server->tick_due_ms) {
-		server->tick_due_ms = world->now_ms + CONSENSUS_TICK_MS;
-		replica_tick(server->replica);
-		check(server);
-	}
-	replica_step(server->replica);
-	check(server);
-}
-
-static void on_written(void *data, const struct outcome *outcome)
-{
-	struct write *write = data;
-	write->acknowledged = outcome->status == STATUS_OK;
-	write->world->report.acknowledged += write->acknowledged;
-	/* Each write makes a service of a new name, so only a second application of it can clash. */
-	if (outcome->status != STATUS_OK && outcome->status != STATUS_UNAVAILABLE)
-		BREAK(write->world, "a write took effect twice: %s", outcome->message);
-}
-
-static void submit_write(struct world *world, struct server *through)
-{
-	struct write *write = NEW(struct write);
-	write->world = world;
-	snprintf(write->name, sizeof(write->name), "s%u", (unsigned)world->writes.count);
-	ARRAY_PUSH(&world->writes, write);
-	struct services_put put = { .services = { &(struct service_definition){ write->name }, 1 } };
-	replica_submit(through->replica, 0, OP_SERVICES_PUT, &put, WRITE_TIMEOUT_MS, on_written, write);
-}
-
-static void change_membership(struct world *world, struct server *through)
-{
-	bool adds =
-		world->joined < SERVERS && replica_state(through->replica)->managers.count < 5 && below(world, 4) != 0;
-	SCOPED(manager_record, record);
-	record = record_of(adds ? ++world->joined : 1 + below(world, world->joined));
-	if (adds)
-		replica_submit(through->replica, 0, OP_MANAGER_ADD, &record, WRITE_TIMEOUT_MS, NULL, NULL);
-	else if (below(world, 3) == 0)
-		replica_submit(through->replica, 0, OP_MANAGER_REMOVE, &(struct name_request){ record.name },
-			       WRITE_TIMEOUT_MS, NULL, NULL);
-}
-
-static struct server *find_leader(struct world *world)
-{
-	EACH_SERVER(server)
-	if (server->replica && consensus_status(replica_consensus(server->replica)).leads)
-		return server;
 	return NULL;
 }
 
-static void partition(struct world *world, const struct server *victim)
+static void step(struct sim *sim)
 {
-	uint64_t side = below(world, 2) == 0 ? 1u << (victim->id - 1) : below(world, 1u << SERVERS);
-	bool one_way = below(world, 3) == 0;
-	for (size_t from = 0; from < SERVERS; from++)
-		for (size_t to = 0; to < SERVERS; to++)
-			world->cut[from][to] =
-				(side >> from & 1) != (side >> to & 1) && (!one_way || (side >> from & 1));
+	clients_step(sim);
+	EACH_SERVER(server, sim)
+		if (sim_is_sound(sim))
+			server_run(server);
+	EACH_AGENT(agent, sim)
+		model_agent_run(agent);
+	sim->now_ms += STEP_MS;
 }
 
-static void stir(struct world *world)
+static void pass_time(struct sim *sim, uint64_t ms)
 {
-	struct server *any = &world->servers[below(world, world->joined)], *leader = find_leader(world);
-	struct server *victim = leader && below(world, 2) == 0 ? leader : any;
-	if (every(world, 150) && any->replica)
-		submit_write(world, any);
-	if (every(world, 1500) && leader)
-		change_membership(world, leader);
-	if (every(world, 5000) && any->replica)
-		replica_request_transfer(any->replica, below(world, world->joined + 1));
-	if (every(world, 3500))
-		partition(world, victim);
-	if (every(world, 2500))
-		memset(world->cut, 0, sizeof(world->cut));
-	if (every(world, 500))
-		drop_all(&world->links[victim->id - 1][below(world, SERVERS)]);
-	if (every(world, 2000))
-		victim->disk_due_ms = world->now_ms + below(world, 2000);
-	if (every(world, 3000) || (victim->disk.pending && every(world, 2000)))
-		crash(victim);
+	for (uint64_t until_ms = sim->now_ms + ms; sim->now_ms < until_ms && sim_is_sound(sim);)
+		step(sim);
 }
 
-static bool has_converged(struct world *world)
+static void storm(struct sim *sim)
 {
-	struct server *leader = find_leader(world);
-	if (!leader || !consensus_is_idle(replica_consensus(leader->replica)))
+	faults_choose(sim);
+	/* It ends at any moment, so that what follows may find a change of membership half made. */
+	for (uint64_t until_ms = STORM_MS / 2 + sim_below(sim, STORM_MS);
+	     sim->now_ms < until_ms && sim_is_sound(sim);) {
+		faults_stir(sim);
+		workload_stir(sim);
+		clients_stir(sim);
+		step(sim);
+	}
+	faults_stop(sim);
+}
+
+static bool has_log_as_new(const struct server *a, const struct server *b)
+{
+	uint64_t a_last = model_disk_last_index(&a->disk), b_last = model_disk_last_index(&b->disk);
+	uint64_t a_term = model_disk_term_at(&a->disk, a_last), b_term = model_disk_term_at(&b->disk, b_last);
+	return a_term != b_term ? a_term > b_term : a_last >= b_last;
+}
+
+/* By Raft's rules, enough of the voters that it knows of are running, and would vote for it. */
+static bool could_be_elected(struct sim *sim, const struct server *server)
+{
+	const struct member *self = server->replica ? consensus_member(&server->checked, server->id) : NULL;
+	unsigned voters = 0, votes = 0;
+	for (size_t i = 0; self && self->role == MANAGER_VOTER && i < server->checked.member_count; i++) {
+		const struct member *member = &server->checked.members[i];
+		const struct server *voter = &sim->servers[member->id - 1];
+		voters += member->role == MANAGER_VOTER;
+		votes += member->role == MANAGER_VOTER && voter->replica && has_log_as_new(server, voter);
+	}
+	return votes > voters / 2;
+}
+
+static bool awaits_election(struct sim *sim)
+{
+	if (sim_leader(sim))
 		return false;
-	struct consensus_status status = consensus_status(replica_consensus(leader->replica));
+	EACH_SERVER(server, sim)
+		if (could_be_elected(sim, server))
+			return true;
+	return false;
+}
+
+/* The leader stays away, which a cluster that heals whole would never have to bear. */
+static void lose_minority(struct sim *sim)
+{
+	sim_trace(sim, "the faults stop, and a minority is lost");
+	struct server *leader = sim_leader(sim), *other = &sim->servers[sim_below(sim, sim->servers_used)];
+	EACH_SERVER(server, sim) {
+		bool is_lost = server == leader || (server == other && (!leader || leader->checked.member_count >= 5));
+		if (is_lost)
+			server_crash(server);
+		server->restart_ms = is_lost ? NEVER : 0;
+	}
+	step(sim);
+	for (uint64_t until_ms = sim->now_ms + MOST_ELECTION_MS; sim_is_sound(sim) && awaits_election(sim);) {
+		if (sim->now_ms >= until_ms)
+			SIM_BREAK(sim, "a majority that could talk elected no leader");
+		pass_time(sim, LOOK_EVERY_MS);
+	}
+	EACH_SERVER(server, sim)
+		server->restart_ms = 0;
+}
+
+static bool managers_have_converged(struct sim *sim, const struct server *leader, struct error *why)
+{
+	if (!leader || !consensus_is_idle(replica_consensus(leader->replica)))
+		return error_set(why, false, "there is no idle leader");
+	struct consensus_status status = server_status(leader);
 	const struct state *state = replica_state(leader->replica);
 	ARRAY_EACH(manager, &state->managers) {
-		const struct replica *replica = world->servers[manager->id - 1].replica;
+		const struct server *server = &sim->servers[manager->id - 1];
 		const struct member *member = consensus_member(&status, manager->id);
-		if (!replica || !member || member->role != MANAGER_VOTER ||
-		    consensus_status(replica_consensus(replica)).applied_index != status.applied_index ||
-		    consensus_status(replica_consensus(replica)).term != status.term)
-			return false;
+		if (!member || member->role != MANAGER_VOTER || strcmp(member->address, manager->address) != 0)
+			return error_set(why, false, "%s is not a voter at its address", manager->name);
+		if (!server->replica || server->checked.applied_index != status.applied_index ||
+		    server->checked.term != status.term)
+			return error_set(why, false, "%s has not caught up", manager->name);
 	}
-	return status.member_count == state->managers.count;
+	return status.member_count == state->managers.count || error_set(why, false, "a removed manager is a member");
 }
 
-static void judge(struct world *world)
+/* Returns the leader. */
+static struct server *converge(struct sim *sim)
 {
-	if (!has_converged(world)) {
-		BREAK(world, "the cluster did not converge once the faults stopped");
-		return;
+	sim_trace(sim, "all are back");
+	struct error why = { "" };
+	for (uint64_t until_ms = sim->now_ms + MOST_CALM_MS; sim_is_sound(sim);) {
+		struct server *leader = sim_leader(sim);
+		if (managers_have_converged(sim, leader, &why) &&
+		    workload_has_converged(sim, replica_state(leader->replica), &why) &&
+		    (sim->calls_open == 0 || error_set(&why, false, "a client has no answer")))
+			return leader;
+		if (sim->now_ms >= until_ms)
+			SIM_BREAK(sim, "the cluster did not converge once the faults stopped: %s", why.message);
+		if (leader)
+			workload_calm(sim, leader);
+		pass_time(sim, LOOK_EVERY_MS);
 	}
-	const struct state *state = replica_state(find_leader(world)->replica);
-	ARRAY_EACH(write, &world->writes)
-		if ((*write)->acknowledged && !state_service_named(state, (*write)->name))
-			BREAK(world, "the acknowledged write %s was lost", (*write)->name);
-	world->report.digest = digest_of(state);
-	world->report.removals = (unsigned)state->removed_managers.count;
-	world->report.terms = (unsigned)world->leader_of_term.count;
+	return NULL;
 }
 
-static void world_free(struct world *world)
+/* Commits must go on while requests never stop coming, and every follower trails the leader's disk. */
+static void bear_load(struct sim *sim, struct server *leader)
 {
-	EACH_SERVER(server)
-	{
-		crash(server);
-		disk_image_clear(&server->disk.durable);
+	sim_trace(sim, "a steady load begins");
+	leader->disk_latency_ms = 0;
+	uint64_t before = 0;
+	for (uint64_t ms = 0; ms < LOAD_MS && sim_is_sound(sim); ms += STEP_MS) {
+		if (ms == LOAD_MS / 2)
+			before = leader->checked.commit_index;
+		if (!leader->checked.leads || !leader->checked.members_settled)
+			return; /* a command from the storm has only now got through */
+		server_submit(leader, OP_BARRIER, NULL);
+		step(sim);
 	}
-	for (size_t from = 0; from < SERVERS; from++)
-		for (size_t to = 0; to < SERVERS; to++)
-			drop_all(&world->links[from][to]);
-	ARRAY_EACH(write, &world->writes)
-		free(*write);
-	array_clear(&world->writes);
-	array_clear(&world->leader_of_term);
-	array_clear(&world->digest_at_index);
-	free(world);
+	if (leader->checked.commit_index == before)
+		SIM_BREAK(sim, "commits starved under a steady load");
 }
 
-struct simulation_report simulate(uint64_t seed, unsigned guards_off)
+static void judge(struct sim *sim, const struct server *leader)
 {
-	struct world *world = NEW(struct world);
-	*world = (struct world){ .random = seed, .guards_off = guards_off, .joined = 1 };
-	EACH_SERVER(server)
-	{
-		*server = (struct server){ world, (uint64_t)(server - world->servers) + 1,
-					   .tick_due_ms = below(world, CONSENSUS_TICK_MS) };
-		model_disk_init(&server->disk);
+	const struct state *final = replica_state(leader->replica);
+	ARRAY_EACH(manager, &final->managers)
+		sim->report.digest = invariants_check_digest(sim, replica_state(sim->servers[manager->id - 1].replica));
+	clients_judge(sim, final);
+}
+
+static struct sim *sim_new(uint64_t seed, struct simulation_options options)
+{
+	struct sim *sim = NEW(struct sim);
+	*sim = (struct sim){ seed, .options = options, .servers_used = 1 };
+	sim->settings = (struct cluster_settings){ LEAST_NODE_TIMEOUT_MS + sim_below(sim, 2000), 2 };
+	for (size_t i = 0; i < SERVERS; i++) {
+		sim->servers[i] = (struct server){ sim, i + 1, .tick_due_ms = sim_below(sim, CONSENSUS_TICK_MS) };
+		model_disk_init(&sim->servers[i].disk);
 	}
+	for (size_t i = 0; i < AGENTS; i++)
+		model_agent_init(&sim->agents[i], sim, i);
 	SCOPED(cluster_init, init);
-	init = (struct cluster_init){ { .id = 1, .version = CLUSTER_VERSION }, record_of(1) };
-	replica_bootstrap(&world->servers[0].disk.disk, &init, 0, &world->report.broken);
+	init = (struct cluster_init){ { 1, CLUSTER_VERSION, 1, sim->settings }, server_record(1) };
+	replica_bootstrap(&sim->servers[0].disk.disk, &init, 0, &sim->report.broken);
+	return sim;
+}
 
-	for (; is_sound(world) && world->now_ms < FAULTS_MS + HEAL_MS; world->now_ms += STEP_MS) {
-		if (world->now_ms < FAULTS_MS)
-			stir(world);
-		else
-			memset(world->cut, 0, sizeof(world->cut));
-		for (unsigned i = 0; i < world->joined && is_sound(world); i++)
-			run_server(&world->servers[i]);
-		if (world->now_ms > FAULTS_MS + WRITE_TIMEOUT_MS && has_converged(world))
-			break;
+static void sim_free(struct sim *sim)
+{
+	sim->options.traces = false;
+	EACH_SERVER(server, sim) {
+		server_crash(server);
+		model_disk_clear(&server->disk);
 	}
-	if (is_sound(world))
-		judge(world);
-	struct simulation_report report = world->report;
-	world_free(world);
+	EACH_AGENT(agent, sim)
+		model_agent_clear(agent);
+	for (size_t from = 0; from < HOSTS; from++)
+		for (size_t to = 0; to < HOSTS; to++)
+			network_lose(sim, from, to);
+	ARRAY_EACH(block, &sim->garbage)
+		free(*block);
+	array_clear(&sim->garbage);
+	clients_clear(sim);
+	invariants_clear(sim);
+	free(sim);
+}
+
+struct simulation_report simulate(uint64_t seed, struct simulation_options options)
+{
+	struct sim *sim = sim_new(seed, options);
+	storm(sim);
+	lose_minority(sim);
+	struct server *leader = converge(sim);
+	if (leader) {
+		bear_load(sim, leader);
+		leader = converge(sim);
+	}
+	if (leader)
+		judge(sim, leader);
+	struct simulation_report report = sim->report;
+	sim_free(sim);
 	return report;
 }

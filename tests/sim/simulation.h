@@ -1,16 +1,37 @@
 /*
- * Real replicas (libraft, the guards, membership, apply, snapshots) in one thread, on a simulated clock, network
- * and disks. One seed gives one run. Writes go on through partitions, broken links, crashes, disk stalls,
- * transfers and changes of membership; then the faults stop and the cluster must converge.
+ * A whole cluster in one thread, on a simulated clock, network and disks. The managers are the real libraft, guards,
+ * state machine, planner, feeds and liveness; the agents and the libuv shell are models. One seed gives one run.
  */
 #pragma once
 
 #include "proto/base/error.h"
 
+/* What a run got to do: one in which nothing happens would pass too. */
+#define SIM_TALLIES(EACH)                                                                                              \
+	EACH(writes)                                                                                                   \
+	EACH(reads)                                                                                                    \
+	EACH(refusals)                                                                                                 \
+	EACH(terms)                                                                                                    \
+	EACH(snapshots)                                                                                                \
+	EACH(installs)                                                                                                 \
+	EACH(crashes)                                                                                                  \
+	EACH(disk_errors)                                                                                              \
+	EACH(five_voters)                                                                                              \
+	EACH(back_to_one)                                                                                              \
+	EACH(tasks_started)                                                                                            \
+	EACH(nodes_down)
+
 struct simulation_report {
 	struct error broken; /* the first invariant that failed, or empty */
-	unsigned acknowledged, terms, most_voters, removals, snapshots;
+#define DECLARE(name) uint64_t name;
+	SIM_TALLIES(DECLARE)
+#undef DECLARE
 	uint64_t digest; /* of the final state */
 };
 
-struct simulation_report simulate(uint64_t seed, unsigned guards_off);
+struct simulation_options {
+	unsigned guards_off;
+	bool traces; /* prints each fault, and each change of a manager's Raft status */
+};
+
+struct simulation_report simulate(uint64_t seed, struct simulation_options options);

@@ -138,6 +138,18 @@ static void a_survivor_is_read_whole_and_made_the_only_voter(void **unused)
 	assert_true(states_equal(replica_state(replica), &found));
 }
 
+static void a_damaged_vote_does_not_stand_in_the_way(void **unused)
+{
+	assert_works(recovery_seed(directory, &world.state, 1, "m1:1", &err));
+	AUTO_FREE char *vote = xasprintf("%s/vote.mdb", directory);
+	assert_works(file_replace(vote, (struct bytes){ (uint8_t *)"noise", 5 }, &err));
+	assert_refused(lmdb_disk_open(NULL, directory, false, &disk, &err), "vote.mdb is damaged");
+	assert_works(recovery_read(directory, &found, &err));
+	assert_works(recovery_replace(directory, &found, 1, "m1:1", &err));
+	start_as(1);
+	create("later");
+}
+
 static void a_log_with_no_state_is_refused(void **unused)
 {
 	assert_works(lmdb_disk_open(NULL, directory, true, &disk, &err));
@@ -163,6 +175,7 @@ int main(void)
 		RECOVERY_TEST(a_seeded_log_leads_alone_with_the_same_state),
 		RECOVERY_TEST(seeding_spares_a_log_and_gets_over_an_interrupted_try),
 		RECOVERY_TEST(a_survivor_is_read_whole_and_made_the_only_voter),
+		RECOVERY_TEST(a_damaged_vote_does_not_stand_in_the_way),
 		RECOVERY_TEST(a_log_with_no_state_is_refused),
 		RECOVERY_TEST(raft_follows_the_address_in_the_state),
 	};

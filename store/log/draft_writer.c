@@ -1,0 +1,94 @@
+/*
+ * The kernel's copy-on-write gives the child the state as it was at the fork, while the parent goes on applying
+ * entries. So no code that changes the state has to know of snapshots.
+ */
+#include "store/log/draft_writer.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "proto/base/log.h"
+#include "store/log/snapshot_files.h"
+
+/* In memory that the child shares. */
+struct result {
+	int code;
+	struct snapshot_digest digest;
+	struct error err;
+};
+
+struct writer {
+	uv_work_t work;
+	const char *directory;
+	struct draft_job *job;
+	pid_t child;
+	struct result *result;
+};
+
+static void write_draft(const struct writer *writer)
+{
+	int code = draft_write(writer->directory, writer->job, &writer->result->err);
+	writer->result->digest = writer->job->digest;
+	writer->result->code = code;
+}
+
+__attribute__((noreturn)) static void be_child(const struct writer *writer, pid_t parent)
+{
+	signal(SIGINT, SIG_DFL);
+	signal(SIGTERM, SIG_DFL);
+	/* It must neither keep our connections open, nor write beside a restarted manager. */
+	closefrom(STDERR_FILENO + 1);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	prctl(PR_SET_NAME, "paddock-snap");
+	if (getppid() == parent)
+		write_draft(writer);
+	_exit(0);
+}
+
+static void fork_child(struct writer *writer)
+{
+	pid_t parent = getpid();
+	writer->result->code = error_set(&writer->result->err, -EIO, "the process that wrote it was killed");
+	writer->child = fork();
+	if (writer->child == 0)
+		be_child(writer, parent);
+	if (writer->child < 0) {
+		log_warning("cannot fork, so this manager stands still while it writes a snapshot: %s",
+			    strerror(errno));
+		write_draft(writer);
+	}
+}
+
+static void work_aside(uv_work_t *work)
+{
+	const struct writer *writer = work->data;
+	if (!writer->job->source)
+		write_draft(writer);
+	else if (writer->child > 0)
+		TEMP_FAILURE_RETRY(waitpid(writer->child, NULL, 0));
+	if (writer->result->code < 0)
+		draft_write(writer->directory, &(struct draft_job){ 0 }, NULL);
+}
+
+static void on_written(uv_work_t *work, int status)
+{
+	AUTO_FREE struct writer *writer = work->data;
+	struct result result = *writer->result;
+	munmap(writer->result, sizeof(result));
+	writer->job->digest = result.digest;
+	writer->job->done(writer->job, result.code, &result.err);
+}
+
+void draft_writer_start(uv_loop_t *loop, const char *directory, struct draft_job *job)
+{
+	void *shared = mmap(NULL, sizeof(struct result), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct writer *writer = NEW(struct writer);
+	*writer = (struct writer){ .work.data = writer, .directory = directory, .job = job };
+	writer->result = must_have(shared == MAP_FAILED ? NULL : shared);
+	if (job->source)
+		fork_child(writer);
+	uv_queue_work(loop, &writer->work, work_aside, on_written);
+}

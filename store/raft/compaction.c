@@ -1,0 +1,67 @@
+/* Taking snapshots: when, and keeping libraft waiting while the data is written beside the log. */
+#include "proto/base/log.h"
+#include "store/raft/private.h"
+
+enum { LEAST_PAUSE_MS = 2000, PAUSE_FACTOR = 10, SERVING_MS = 2000 };
+
+bool compaction_is_due(struct consensus *consensus)
+{
+	const struct compaction *compaction = &consensus->compaction;
+	uint64_t now = consensus_now_ms(consensus), applied = raft_last_applied(&consensus->raft);
+	/* Pacing by size keeps the work of snapshots in proportion to the writes. */
+	uint64_t enough = MAX(consensus->options.compact_after, consensus->snapshot.digest.size);
+	/* A follower that is fetching the last one would have to begin again. */
+	if (now < compaction->served_ms + SERVING_MS)
+		enough *= 2;
+	bool has_paused = now >= compaction->pause_until_ms;
+	/* After removals, a snapshot is what gives the space back. */
+	bool is_urgent = compaction->is_wanted || (consensus->is_short_of_space && compaction->log_size > 0);
+	bool is_wanted = is_urgent ? has_paused : compaction->log_size >= enough;
+	/* The last test is guard 8. */
+	return is_wanted && !consensus->is_drafting && !fetch_is_under_way(consensus) &&
+	       applied >= consensus->host_index && !libraft_has_change_after(&consensus->raft, applied);
+}
+
+static void save_state(void *data, chunk_sink *sink, void *sink_data)
+{
+	const struct consensus *consensus = data;
+	consensus->host.save(consensus->host.data, consensus->options.chunk_size, sink, sink_data);
+}
+
+void compaction_cancel(struct consensus *consensus)
+{
+	struct raft_io_snapshot_put *put = TAKE(consensus->compaction.put);
+	stored_snapshot_clear(&consensus->compaction.snapshot);
+	if (put)
+		put->cb(put, RAFT_CANCELED);
+}
+
+static void on_drafted(struct draft_job *job, int code, const struct error *err)
+{
+	struct consensus *consensus = job->data;
+	struct compaction *compaction = &consensus->compaction;
+	uint64_t now = consensus_now_ms(consensus);
+	consensus->is_drafting = false;
+	compaction->pause_until_ms = now + MAX(LEAST_PAUSE_MS, PAUSE_FACTOR * (now - compaction->begun_ms));
+	/* The log still has everything, so this failure is one that we can outlive. */
+	if (code < 0)
+		log_warning("cannot write a snapshot, and will try again: %s", err->message);
+	compaction->is_wanted = code < 0 || !compaction->put;
+	if (compaction->is_wanted || consensus->halted) {
+		compaction_cancel(consensus);
+		return;
+	}
+	compaction->snapshot.digest = job->digest;
+	io_adopt_draft(consensus, JOB_SNAPSHOT, &compaction->snapshot, TAKE(compaction->put));
+}
+
+void compaction_begin(struct consensus *consensus, struct stored_snapshot *snapshot, struct raft_io_snapshot_put *put)
+{
+	struct compaction *compaction = &consensus->compaction;
+	compaction->snapshot = *snapshot;
+	*snapshot = (struct stored_snapshot){ 0 };
+	compaction->put = put;
+	compaction->log_size = 0;
+	compaction->begun_ms = consensus_now_ms(consensus);
+	consensus_draft(consensus, (struct draft_job){ .source = save_state, .done = on_drafted });
+}

@@ -1,0 +1,195 @@
+/* The real feeds and liveness, in a model of manager/dispatcher/sessions.c and manager/contact.c. */
+#include "proto/wire/rpc.h"
+#include "tests/sim/sim.h"
+
+enum { RELAY_EVERY_MS = 200 };
+
+#define EACH_SESSION(session, server)                                                                                  \
+	for (struct model_session *session = (server)->sessions; session < (server)->sessions + AGENTS; session++)
+
+static size_t agent_host(const struct model_session *session)
+{
+	return SERVERS + (size_t)(session - session->server->sessions);
+}
+
+static void tell(const struct model_session *session, enum packet_kind kind)
+{
+	const struct server *server = session->server;
+	network_send(server->sim, server->id - 1, agent_host(session), kind, session->connection, (struct bytes){ 0 });
+}
+
+static void end_session(struct model_session *session, enum packet_kind last_word)
+{
+	if (session->connection != 0)
+		tell(session, last_word);
+	array_clear(&session->feed.changed);
+	*session = (struct model_session){ 0 };
+}
+
+void dispatch_close_all(struct server *server)
+{
+	EACH_SESSION(session, server)
+		end_session(session, PACKET_CLOSE);
+}
+
+/* A command on its way through the log. Its session may end meanwhile. */
+struct submitted {
+	struct model_session *session;
+	uint64_t connection;
+	enum packet_kind cause;
+};
+
+static void on_applied(void *data, const struct outcome *outcome)
+{
+	const struct submitted *submitted = data;
+	struct model_session *session = submitted->session;
+	if (session->connection != submitted->connection)
+		return;
+	if (outcome->status != STATUS_OK)
+		end_session(session, outcome->status == STATUS_REMOVED ? PACKET_NODE_REMOVED : PACKET_CLOSE);
+	else if (submitted->cause == PACKET_JOIN)
+		end_session(session, PACKET_JOINED);
+	else if (submitted->cause == PACKET_SESSION)
+		session->is_open = session->is_queued = true;
+}
+
+static void submit(struct model_session *session, enum packet_kind cause, enum op op, const void *payload)
+{
+	struct server *server = session->server;
+	struct submitted *submitted =
+		xmemdup(&(struct submitted){ session, session->connection, cause }, sizeof(*submitted));
+	ARRAY_PUSH(&server->sim->garbage, submitted);
+	replica_submit(server->replica, 0, op, payload, LEADER_SEARCH_MS, on_applied, submitted);
+}
+
+static bool is_leaderless(const struct server *server)
+{
+	const struct sim *sim = server->sim;
+	return replica_state(server->replica)->cluster.id == 0 ||
+	       sim->now_ms > server->leader_heard_ms + settings_patience_ms(&sim->settings);
+}
+
+static void handle_report(struct model_session *session, const struct packet *packet)
+{
+	SCOPED(node_report, report);
+	packet_unpack(packet, &node_report_schema, &report);
+	if (packet->kind == PACKET_SESSION) {
+		session->feed = (struct feed){ report.node, .needs_everything = true };
+		ARRAY_PUSH(&session->server->nodes_heard, report.node);
+	}
+	submit(session, packet->kind, OP_NODE_REPORT, &report);
+}
+
+static void handle_heartbeat(struct model_session *session)
+{
+	ARRAY_PUSH(&session->server->nodes_heard, session->feed.node);
+	const struct node_info *node = state_node(replica_state(session->server->replica), session->feed.node);
+	if (session->is_open && node && node->node.state == NODE_DOWN)
+		submit(session, PACKET_HEARTBEAT, OP_NODE_REPORT, &(struct node_report){ node->node.id });
+	tell(session, PACKET_HEARTBEAT);
+}
+
+static void receive_from_agent(struct server *server, const struct packet *packet)
+{
+	struct model_session *session = &server->sessions[packet->from - SERVERS];
+	if (packet->kind == PACKET_JOIN || packet->kind == PACKET_SESSION) {
+		end_session(session, PACKET_CLOSE);
+		*session = (struct model_session){ server, packet->connection };
+	}
+	if (session->connection != packet->connection)
+		return;
+	if (packet->kind == PACKET_CLOSE || is_leaderless(server)) {
+		end_session(session, PACKET_CLOSE);
+	} else if (packet->kind == PACKET_HEARTBEAT) {
+		handle_heartbeat(session);
+	} else if (packet->kind == PACKET_JOIN) {
+		SCOPED(node, node);
+		packet_unpack(packet, &node_schema, &node);
+		submit(session, PACKET_JOIN, OP_NODE_JOIN, &node);
+	} else {
+		handle_report(session, packet);
+	}
+}
+
+static struct bytes bytes_of(const id_array *ids)
+{
+	return (struct bytes){ (uint8_t *)ids->items, ids->count * sizeof(*ids->items) };
+}
+
+static void count_as_alive(struct server *server, struct bytes ids)
+{
+	for (size_t i = 0; i < ids.size / sizeof(uint64_t); i++)
+		liveness_heard(&server->planner.liveness, ((const uint64_t *)ids.data)[i], server->sim->now_ms);
+}
+
+void dispatch_receive(struct server *server, const struct packet *packet)
+{
+	if (packet->from >= SERVERS) {
+		receive_from_agent(server, packet);
+	} else if (packet->kind == PACKET_LEADER_ANSWERS) {
+		server->leader_heard_ms = server->sim->now_ms;
+	} else if (server_status(server).leads) {
+		count_as_alive(server, packet->bytes);
+		network_send(server->sim, server->id - 1, packet->from, PACKET_LEADER_ANSWERS, 0, (struct bytes){ 0 });
+	}
+}
+
+void dispatch_tick(struct server *server)
+{
+	struct sim *sim = server->sim;
+	struct consensus_status status = server_status(server);
+	if (status.leads) {
+		server->leader_heard_ms = sim->now_ms;
+		count_as_alive(server, bytes_of(&server->nodes_heard));
+		array_clear(&server->nodes_heard);
+	} else if (status.leader != 0 && status.leader != server->id && sim->now_ms >= server->next_relay_ms) {
+		server->next_relay_ms = sim->now_ms + RELAY_EVERY_MS;
+		network_send(sim, server->id - 1, status.leader - 1, PACKET_NODES_HEARD, 0,
+			     bytes_of(&server->nodes_heard));
+		array_clear(&server->nodes_heard);
+	}
+	if (is_leaderless(server))
+		dispatch_close_all(server);
+}
+
+static void feed_session(struct model_session *session)
+{
+	struct server *server = session->server;
+	const struct state *state = replica_state(server->replica);
+	session->is_queued = false;
+	if (!state_node(state, session->feed.node)) {
+		end_session(session, PACKET_NODE_REMOVED);
+		return;
+	}
+	for (bool more = true; more;) {
+		SCOPED(assignments, message);
+		more = feed_next(&session->feed, state, &message);
+		network_send_object(server->sim, server->id - 1, agent_host(session), PACKET_ASSIGNMENTS,
+				    session->connection, &assignments_schema, &message);
+	}
+}
+
+void dispatch_step(struct server *server)
+{
+	EACH_SESSION(session, server)
+		if (session->is_open && session->is_queued)
+			feed_session(session);
+}
+
+void dispatch_task_changed(struct server *server, const struct task_info *task)
+{
+	EACH_SESSION(session, server) {
+		if (session->feed.node != 0 && session->feed.node == task->task.node) {
+			feed_task_changed(&session->feed, task->task.id);
+			session->is_queued = true;
+		}
+	}
+}
+
+void dispatch_node_changed(struct server *server, const struct node_info *node)
+{
+	EACH_SESSION(session, server) {
+		session->feed.needs_everything |= !node;
+		session->is_queued |= !node || node->node.id == session->feed.node;
+	}
+}

@@ -1,0 +1,198 @@
+/* Shared by the parts of the simulation. */
+#pragma once
+
+#include "manager/dispatcher/feed.h"
+#include "manager/orchestrator/orchestrator.h"
+#include "manager/planner.h"
+#include "store/replica/replica.h"
+#include "tests/sim/history.h"
+#include "tests/sim/model_disk.h"
+#include "tests/sim/simulation.h"
+
+enum { SERVERS = 7, AGENTS = 3, HOSTS = SERVERS + AGENTS, REGISTERS = 2, FAULT_KINDS = 32, STEP_MS = 5 };
+
+enum packet_kind {
+	PACKET_REPLICATE,
+	PACKET_NODES_HEARD,
+	PACKET_LEADER_ANSWERS,
+	/* Within an agent's connection. */
+	PACKET_JOIN,
+	PACKET_JOINED,
+	PACKET_SESSION,
+	PACKET_REPORT,
+	PACKET_HEARTBEAT,
+	PACKET_ASSIGNMENTS,
+	PACKET_CLOSE,
+	PACKET_NODE_REMOVED,
+};
+
+struct packet {
+	enum packet_kind kind;
+	uint64_t connection;
+	struct bytes bytes;
+	size_t from;
+	uint64_t due_ms;
+	struct packet *prev, *next;
+};
+
+struct wires {
+	struct packet *links[HOSTS][HOSTS]; /* by receiver, then sender */
+	uint64_t first_due_ms[HOSTS];
+	bool cut[HOSTS][HOSTS];
+	bool cuts_lose; /* what managers send each other; or else it arrives once the cut heals */
+	uint64_t latency_ms[HOSTS];
+};
+
+/* An agent's session, as its manager has it. */
+struct model_session {
+	struct server *server;
+	uint64_t connection; /* 0 if there is none */
+	struct feed feed;
+	bool is_open, is_queued;
+};
+
+struct server {
+	struct sim *sim;
+	uint64_t id; /* its host number, plus 1 */
+	struct model_disk disk;
+	struct replica *replica; /* NULL while it is down */
+	bool has_failed;         /* it has exited, though its code is yet to return to us */
+	struct planner planner;
+	struct model_session sessions[AGENTS];
+	id_array nodes_heard;
+	uint64_t leader_heard_ms, next_relay_ms;
+	uint64_t tick_due_ms, restart_ms, frozen_until_ms;
+	uint64_t disk_latency_ms, disk_due_ms, draft_due_ms;
+	uint64_t wall_offset_ms;
+	bool has_work;
+	/* invariants.c */
+	struct consensus_status checked;
+	uint64_t checked_index;
+};
+
+struct agent_task {
+	uint64_t id;
+	int state;
+	bool is_stopping, is_forgotten, is_reported;
+	uint64_t act_ms;
+	string_array holdings;
+};
+
+struct model_agent {
+	struct sim *sim;
+	size_t host;
+	char name[8];
+	uint64_t node;
+	bool has_joined;
+	ARRAY(struct agent_task) tasks;
+	id_array managers;
+	uint64_t seen_index;
+	uint64_t connection; /* 0 if there is none */
+	size_t manager_host;
+	uint64_t heard_ms, next_call_ms, down_until_ms;
+};
+
+struct sim {
+	uint64_t random, now_ms;
+	struct simulation_options options;
+	struct simulation_report report;
+	struct cluster_settings settings;
+	struct wires network;
+	struct server servers[SERVERS];
+	unsigned servers_used;
+	struct model_agent agents[AGENTS];
+	uint64_t connections;
+	ARRAY(void *) garbage; /* freed at the end, as a crashed replica makes no last call */
+	/* faults.c */
+	uint64_t fault_every_ms[FAULT_KINDS];
+	size_t managers_wanted;
+	/* clients.c */
+	ARRAY(struct client_call *) calls;
+	unsigned calls_open;
+	history histories[REGISTERS];
+	uint64_t moments; /* orders the events of one step */
+	/* invariants.c */
+	id_array leader_of_term, entry_at_index, digest_at_index, tasks_started;
+	struct task_mark *task_marks;
+	uint64_t newest_index;
+};
+
+#define EACH_SERVER(server, sim)                                                                                       \
+	for (struct server *server = (sim)->servers; server < (sim)->servers + (sim)->servers_used; server++)
+#define EACH_AGENT(agent, sim) for (struct model_agent *agent = (sim)->agents; agent < (sim)->agents + AGENTS; agent++)
+#define SIM_BREAK(sim, ...) (sim_is_sound(sim) ? error_format(&(sim)->report.broken, __VA_ARGS__) : (void)0)
+
+/* simulation.c */
+bool sim_is_sound(const struct sim *sim);
+uint64_t sim_below(struct sim *sim, uint64_t limit);
+/* True about once in `ms`, if it is asked at every step. */
+bool sim_every(struct sim *sim, uint64_t ms);
+void sim_trace(const struct sim *sim, const char *format, ...) PRINTF_LIKE(2, 3);
+struct server *sim_leader(struct sim *sim);
+/* One that runs, or NULL. */
+struct server *sim_any_server(struct sim *sim);
+
+/* network.c */
+void network_send(struct sim *sim, size_t from, size_t to, enum packet_kind kind, uint64_t connection,
+		  struct bytes bytes);
+void network_send_object(struct sim *sim, size_t from, size_t to, enum packet_kind kind, uint64_t connection,
+			 const struct schema *schema, const void *object);
+/* The next that has arrived, or NULL. */
+struct packet *network_receive(struct sim *sim, size_t host);
+void network_lose(struct sim *sim, size_t from, size_t to);
+void network_heal(struct sim *sim);
+void packet_free(struct packet **packet);
+void packet_unpack(const struct packet *packet, const struct schema *schema, void *ret);
+
+/* server.c */
+struct consensus_status server_status(const struct server *server);
+struct manager_record server_record(uint64_t id);
+void server_run(struct server *server);
+void server_crash(struct server *server);
+void server_submit(struct server *server, enum op op, const void *payload);
+
+/* dispatch.c: the managers' side of agents' connections */
+void dispatch_receive(struct server *server, const struct packet *packet);
+void dispatch_tick(struct server *server);
+void dispatch_step(struct server *server);
+void dispatch_close_all(struct server *server);
+void dispatch_task_changed(struct server *server, const struct task_info *task);
+/* With NULL, all of the state has. */
+void dispatch_node_changed(struct server *server, const struct node_info *node);
+
+/* model_agent.c */
+void model_agent_init(struct model_agent *agent, struct sim *sim, size_t number);
+void model_agent_run(struct model_agent *agent);
+void model_agent_hang_up(struct model_agent *agent);
+void model_agent_end_task(struct agent_task *task, enum task_state state);
+void model_agent_clear(struct model_agent *agent);
+
+/* workload.c */
+void workload_describe_machine(struct node_description *ret);
+/* One name for each thing that no two tasks of a node may share. */
+void workload_holdings(const struct service_spec *spec, const char *cpus, const label_array *named, string_array *ret);
+void workload_stir(struct sim *sim);
+/* Takes a step towards nodes that all take tasks. */
+void workload_calm(struct sim *sim, struct server *leader);
+/* Says in `why` what is not as it was asked for. */
+bool workload_has_converged(struct sim *sim, const struct state *state, struct error *why);
+
+/* clients.c */
+void clients_stir(struct sim *sim);
+/* Those that were waiting for this server try another. */
+void clients_server_lost(struct sim *sim, const struct server *server);
+void clients_step(struct sim *sim);
+void clients_judge(struct sim *sim, const struct state *final);
+void clients_clear(struct sim *sim);
+
+/* faults.c */
+void faults_choose(struct sim *sim);
+void faults_stir(struct sim *sim);
+void faults_stop(struct sim *sim);
+
+/* invariants.c */
+/* After every event, as some faults show only at the moment of a commit. */
+void invariants_check(struct server *server);
+uint64_t invariants_check_digest(struct sim *sim, const struct state *state);
+void invariants_task_starts(struct sim *sim, const struct model_agent *agent, const struct agent_task *task);
+void invariants_clear(struct sim *sim);

@@ -1,0 +1,85 @@
+/*
+ * SIM_SEEDS=FIRST-LAST or SIM_SEEDS=SEED runs only those seeds. With it, SIM_GUARD_OFF=N switches off that guard of
+ * docs/raft.md, and SIM_TRACE=1 prints what happens.
+ */
+#include "proto/base/log.h"
+#include "proto/base/units.h"
+#include "store/raft/consensus.h"
+#include "tests/check.h"
+#include "tests/sim/runner.h"
+
+enum { USUAL_SEEDS = 300, MOST_SEEDS_TO_CATCH = 20000 };
+
+static const char *program;
+
+static struct simulation_report assert_sound(uint64_t first, uint64_t last, struct simulation_options options)
+{
+	struct run_result result = run_seeds(first, last, options);
+	if (*result.sum.broken.message)
+		fail_msg("%s\nReplay it with: SIM_TRACE=1 SIM_GUARD_OFF=%d SIM_SEEDS=%" PRIu64 " %s",
+			 result.sum.broken.message, options.guards_off ? __builtin_ctz(options.guards_off) : 0,
+			 result.last_seed, program);
+	print_message("%" PRIu64 " seeds", last - first + 1);
+#define PRINT(name) print_message(", " #name " %" PRIu64, result.sum.name);
+	SIM_TALLIES(PRINT)
+#undef PRINT
+	print_message("\n");
+	return result.sum;
+}
+
+static void the_chosen_seeds_are_sound(void **state)
+{
+	char *end;
+	uint64_t first = strtoull(text_or(getenv("SIM_SEEDS"), ""), &end, 10);
+	uint64_t last = *end == '-' ? strtoull(end + 1, &end, 10) : first;
+	unsigned long guard = strtoul(text_or(getenv("SIM_GUARD_OFF"), "0"), NULL, 10);
+	if (*end || first == 0 || last < first || guard >= 32)
+		fail_msg("expected SIM_SEEDS=FIRST-LAST, counting from 1, and a guard's number in SIM_GUARD_OFF");
+	assert_sound(first, last,
+		     (struct simulation_options){ guard > 0 ? 1u << guard : 0, getenv("SIM_TRACE") != NULL });
+}
+
+static void invariants_hold_through_faults(void **state)
+{
+	struct simulation_report sum = assert_sound(1, USUAL_SEEDS, (struct simulation_options){ 0 });
+#define HAPPENED(name) assert_true(sum.name >= 5);
+	SIM_TALLIES(HAPPENED)
+#undef HAPPENED
+}
+
+static void a_seed_repeats(void **state)
+{
+	struct simulation_options usual = { 0 };
+	assert_int_equal(simulate(7, usual).digest, simulate(7, usual).digest);
+	assert_int_not_equal(simulate(7, usual).digest, simulate(8, usual).digest);
+}
+
+static void a_missing_guard_is_caught(void **state)
+{
+	static const enum guard guards[] = { GUARD_VERIFIED_ACKS, GUARD_BARRIER_FIRST,    GUARD_SOLE_VOTER,
+					     GUARD_PROVEN_COMMIT, GUARD_ONE_IN_FLIGHT,    GUARD_SKIP_COMPACTED,
+					     GUARD_OWN_ROLLBACK,  GUARD_MISSED_PROMOTION, GUARD_REFUSAL_TERM };
+	for (size_t i = 0; i < COUNT_OF(guards); i++) {
+		int number = __builtin_ctz(guards[i]);
+		struct run_result result = run_seeds(1, MOST_SEEDS_TO_CATCH, (struct simulation_options){ guards[i] });
+		if (!*result.sum.broken.message)
+			fail_msg("no seed noticed that guard %d was off", number);
+		print_message("without guard %d, seed %" PRIu64 ": %s\n", number, result.last_seed,
+			      result.sum.broken.message);
+		assert_string_equal(simulate(result.last_seed, (struct simulation_options){ 0 }).broken.message, "");
+	}
+}
+
+int main(int argc, char **argv)
+{
+	log_silence();
+	program = argv[0];
+	const struct CMUnitTest chosen[] = { cmocka_unit_test(the_chosen_seeds_are_sound) };
+	const struct CMUnitTest usual[] = {
+		cmocka_unit_test(invariants_hold_through_faults),
+		cmocka_unit_test(a_seed_repeats),
+		cmocka_unit_test(a_missing_guard_is_caught),
+	};
+	return getenv("SIM_SEEDS") ? cmocka_run_group_tests(chosen, NULL, NULL)
+				   : cmocka_run_group_tests(usual, NULL, NULL);
+}

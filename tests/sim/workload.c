@@ -1,0 +1,205 @@
+/* What operators ask of the cluster, and what it must come to. A new kind of service or of change is one row. */
+#include "proto/base/log.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "tests/sim/sim.h"
+#include "tools/stack/stack.h"
+
+enum { CPUS = 5, RIVALS = 2, MOST_ASKED = 4, UNLIMITED = 100 };
+
+/* Each kind is a stack of RIVALS services that compete for one thing, of which a node has enough for `room` tasks. */
+static const struct kind {
+	const char *name;
+	unsigned room;
+	const char *keys, *deploy_keys;
+	bool is_global;
+} kinds[] = {
+	{ "plain", UNLIMITED, "x-paddock: {spread: [{by: node, soft: true}]},", "" },
+	{ "port", 1, "ports: ['80:80'],", "" },
+	{ "cpus", 2, "x-paddock: {cpus: {exclusive: 2}},", "" },
+	{ "gpu", 2, "",
+	  "resources: {reservations: {generic_resources: [{discrete_resource_spec: {kind: gpu, value: 1}}]}}," },
+	{ "each", UNLIMITED, "", "mode: global,", true },
+};
+
+void workload_describe_machine(struct node_description *ret)
+{
+	*ret = (struct node_description){ xstrdup("10.0.0.1"),         xstrdup("linux"),
+					  xstrdup("x86_64"),           .enforcement = ENFORCEMENT_CGROUP_V2,
+					  .shared_cpus = xstrdup("0"), .memory_bytes = 1024 * MIB };
+	for (uint32_t cpu = 0; cpu < CPUS; cpu++)
+		*ARRAY_ADD(&ret->cpus) = (struct cpu){ cpu, cpu };
+	struct offered_resource *gpus = ARRAY_ADD(&ret->resources);
+	gpus->kind = xstrdup("gpu");
+	text_split("a,b", ",", &gpus->ids);
+}
+
+void workload_holdings(const struct service_spec *spec, const char *cpus, const label_array *named, string_array *ret)
+{
+	if (cpus) {
+		AUTO_CPUSET hwloc_bitmap_t set = cpuset_of(cpus);
+		CPUS_EACH(cpu, set)
+			ARRAY_PUSH(ret, xasprintf("CPU %d", cpu));
+	}
+	ARRAY_EACH(port, &spec->ports)
+		ARRAY_PUSH(ret, xasprintf("port %u/%d", port->published, port->protocol));
+	ARRAY_EACH(of_kind, named) {
+		AUTO(string_array_clear) string_array ids = { 0 };
+		text_split(of_kind->value, ",", &ids);
+		ARRAY_EACH(id, &ids)
+			ARRAY_PUSH(ret, xasprintf("%s %s", of_kind->key, *id));
+	}
+}
+
+static void parse_stack(const char *stack_name, const char *services, struct services_put *ret)
+{
+	AUTO_FREE char *text = xasprintf("services: {%s}", services);
+	AUTO(stack_clear) struct stack stack = { 0 };
+	struct error err;
+	if (stack_add(&stack, "workload", (struct bytes){ (uint8_t *)text, strlen(text) }, &err) < 0 ||
+	    stack_to_services(&stack, stack_name, ret, &err) < 0)
+		log_fatal("%s", err.message);
+}
+
+static const struct kind *any_kind(struct sim *sim)
+{
+	return &kinds[sim_below(sim, COUNT_OF(kinds))];
+}
+
+static char *service_name(const struct kind *kind, uint64_t rival)
+{
+	return xasprintf("%s_s%" PRIu64, kind->name, rival);
+}
+
+static char *any_service(struct sim *sim)
+{
+	const struct kind *kind = any_kind(sim);
+	return service_name(kind, sim_below(sim, RIVALS));
+}
+
+/* Makes a service, or scales it, or now and then updates it. */
+static void deploy_stack(struct sim *sim, struct server *through)
+{
+	const struct kind *kind = any_kind(sim);
+	uint64_t rival = sim_below(sim, RIVALS), replicas = sim_below(sim, MOST_ASKED + 1);
+	AUTO_FREE char *count = kind->is_global ? xstrdup("") : xasprintf("replicas: %" PRIu64 ",", replicas);
+	AUTO_FREE char *text = xasprintf(
+		"s%" PRIu64 ": {runtime: process, command: [v%d], %s deploy: {%s %s restart_policy: {delay: 100ms}}}",
+		rival, sim_below(sim, 4) == 0, kind->keys, kind->deploy_keys, count);
+	SCOPED(services_put, put);
+	parse_stack(kind->name, text, &put);
+	server_submit(through, OP_SERVICES_PUT, &put);
+}
+
+static void scale_service(struct sim *sim, struct server *through)
+{
+	AUTO_FREE char *name = any_service(sim);
+	struct service_scale one = { name, (uint32_t)sim_below(sim, MOST_ASKED + 1) };
+	server_submit(through, OP_SERVICES_SCALE, &(struct services_scale){ { &one, 1 } });
+}
+
+static void remove_service(struct sim *sim, struct server *through)
+{
+	AUTO_FREE char *name = any_service(sim);
+	server_submit(through, OP_SERVICES_REMOVE, &(struct removal){ { &name, 1 } });
+}
+
+static void set_availability(struct sim *sim, struct server *through)
+{
+	struct node_update update = { sim->agents[sim_below(sim, AGENTS)].name, true };
+	update.availability =
+		sim_below(sim, 2) == 0 ? AVAILABILITY_ACTIVE : (int)sim_below(sim, AVAILABILITY_DRAIN + 1);
+	server_submit(through, OP_NODE_UPDATE, &update);
+}
+
+static void remove_node(struct sim *sim, struct server *through)
+{
+	char *name = sim->agents[sim_below(sim, AGENTS)].name;
+	server_submit(through, OP_NODES_REMOVE, &(struct removal){ { &name, 1 }, true });
+}
+
+void workload_stir(struct sim *sim)
+{
+	static const struct {
+		uint64_t every_ms;
+		void (*make)(struct sim *sim, struct server *through);
+	} changes[] = {
+		{ 1200, deploy_stack },     { 3000, scale_service }, { 6000, remove_service },
+		{ 8000, set_availability }, { 40000, remove_node },
+	};
+	for (size_t i = 0; i < COUNT_OF(changes); i++) {
+		struct server *through = sim_every(sim, changes[i].every_ms) ? sim_any_server(sim) : NULL;
+		if (through)
+			changes[i].make(sim, through);
+	}
+}
+
+void workload_calm(struct sim *sim, struct server *leader)
+{
+	TABLE_EACH(node, replica_state(leader->replica)->nodes)
+		if (node->node.availability != AVAILABILITY_ACTIVE)
+			server_submit(leader, OP_NODE_UPDATE,
+				      &(struct node_update){ node->node.name, true, AVAILABILITY_ACTIVE });
+}
+
+static bool kind_has_converged(const struct kind *kind, const struct state *state, struct error *why)
+{
+	unsigned asked = 0, running = 0, outdated = 0;
+	for (uint64_t rival = 0; rival < RIVALS; rival++) {
+		AUTO_FREE char *name = service_name(kind, rival);
+		const struct service_info *service = state_service_named(state, name);
+		if (!service)
+			continue;
+		unsigned replicas = kind->is_global ? AGENTS : service->service.replicas;
+		if (service_running(service) > replicas)
+			return error_set(why, false, "%s runs more tasks than its %u", name, replicas);
+		asked += replicas;
+		running += service_running(service);
+		SERVICE_TASKS_EACH(task, service)
+			outdated += task_is_serving(task) &&
+				    task->task.version != service_current(&service->service)->number;
+	}
+	unsigned room = kind->room * AGENTS;
+	if (running != MIN(asked, room))
+		return error_set(why, false, "the stack %s runs %u of %u tasks, with room for %u", kind->name, running,
+				 asked, room);
+	/* Where there is too little room, a rival may take what an update frees, and the update rightly waits. */
+	if (outdated > 0 && asked <= room)
+		return error_set(why, false, "the stack %s runs %u outdated tasks", kind->name, outdated);
+	return true;
+}
+
+static bool agent_agrees(const struct model_agent *agent, const struct state *state, struct error *why)
+{
+	const struct node_info *node = state_node(state, agent->node);
+	if (!node || !node_takes_tasks(&node->node))
+		return error_set(why, false, "%s is not a ready, active node", agent->name);
+	size_t on_record = 0, running = 0;
+	NODE_TASKS_EACH(task, node) {
+		if (task_holds(&task->task) && !task_is_serving(task))
+			return error_set(why, false, "a task on %s neither starts nor stops", agent->name);
+		on_record += task_is_serving(task);
+	}
+	ARRAY_EACH(task, &agent->tasks) {
+		const struct task_info *known = state_task(state, task->id);
+		if (task->state == TASK_RUNNING && !(known && task_is_serving(known)))
+			return error_set(why, false, "%s runs a task that it should not", agent->name);
+		running += task->state == TASK_RUNNING;
+	}
+	return running == on_record ||
+	       error_set(why, false, "%s runs %zu tasks, not %zu", agent->name, running, on_record);
+}
+
+bool workload_has_converged(struct sim *sim, const struct state *state, struct error *why)
+{
+	EACH_AGENT(agent, sim)
+		if (!agent_agrees(agent, state, why))
+			return false;
+	TABLE_EACH(service, state->services)
+		if (service->service.removed)
+			return error_set(why, false, "the removed service %s lingers", service->service.name);
+	for (size_t i = 0; i < COUNT_OF(kinds); i++)
+		if (!kind_has_converged(&kinds[i], state, why))
+			return false;
+	return true;
+}
