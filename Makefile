@@ -1,6 +1,7 @@
 # make          builds paddock, ctl and paddock-shim into build/bin
 # make demo     runs a cluster on loopback and shows what it does
 # make test     unit, simulation and cluster tests, under ASan and UBSan
+# make test-vm  the tests that need real NUMA, SMT and core scheduling, in the guests of `make lab`
 # make lint     formatting, static analysis and the include direction
 # make bench    the figures of docs/performance.md
 # make format   rewrites the C sources as `make lint` wants them
@@ -28,9 +29,8 @@ sources = $(sort $(shell find $(1) -name '*.c'))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 SHIM_SOURCES := $(call sources,agent/shim)
 LIBRARY_SOURCES := $(filter-out %/main.c agent/shim/start.c agent/shim/output.c,$(call sources,proto store manager agent tools/stack tools/fleet))
-TEST_SOURCES := $(call sources,tests/unit tests/sim)
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
-TEST_SUPPORT := $(filter-out $(wildcard tests/*/test_*.c),$(TEST_SOURCES))
+support = $(call objects,$(filter-out $(wildcard tests/*/test_*.c),$(call sources,$(1))))
 C_SOURCES := $(call sources,proto store manager agent tools tests)
 C_FILES := $(C_SOURCES) $(shell find proto store manager agent tools tests -name '*.h')
 PROGRAMS := $(addprefix $(BUILD)/bin/,paddock ctl paddock-shim)
@@ -76,8 +76,14 @@ $(BUILD)/bin/paddock-shim: private LIBS = $(if $(SANITIZE),,-static)
 $(BUILD)/bin/paddock-shim: $(call objects,$(SHIM_SOURCES))
 	$(link)
 
+$(BUILD)/bench/%: $(BUILD)/obj/tools/bench/%.o $(LIBRARY)
+	$(link)
+
 $(BUILD)/tests/%: private LIBS += -lcmocka
-$(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(call objects,$(TEST_SUPPORT)) $(LIBRARY)
+$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(call support,tests/unit) $(LIBRARY)
+	$(link)
+
+$(BUILD)/tests/sim/%: $(BUILD)/obj/tests/sim/%.o $(call support,tests/unit tests/sim) $(LIBRARY)
 	$(link)
 
 # The list of every schema, so that the round-trip test cannot miss a new one.
@@ -102,7 +108,8 @@ test:
 
 bench:
 	@$(PROVIDE) build demo test
-	@$(MAKE) all
+	@$(MAKE) $(JOBS) programs $(BUILD)/bench/allocator
+	$(BUILD)/bench/allocator
 	PADDOCK_BIN=$(BUILD)/bin $(PYTHON) -m tools.bench.figures
 
 lint:

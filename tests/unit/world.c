@@ -136,6 +136,16 @@ void add_node(const char *name, const char *labels)
 	settle();
 }
 
+void redescribe_node(const char *name, void (*change)(struct node_description *machine))
+{
+	SCOPED(node_description, machine);
+	schema_copy(&node_description_schema, &machine, &node_named(name)->node.description);
+	change(&machine);
+	assert_works(node_description_check(&machine, &err));
+	run(OP_NODE_REPORT, &(struct node_report){ node_named(name)->node.id, &machine });
+	settle();
+}
+
 struct node_info *node_named(const char *name)
 {
 	return must_have(state_node_named(&world.state, name));

@@ -36,6 +36,8 @@ void change_leader(void);
 /* `labels` is "KEY=VALUE,...". The machine has 8 GiB, and 2 NUMA nodes of 4 cores: n and n+8 are siblings. */
 void add_node(const char *name, const char *labels);
 void describe_machine(struct node_description *ret);
+/* As if its agent had said so. */
+void redescribe_node(const char *name, void (*change)(struct node_description *machine));
 struct node_info *node_named(const char *name);
 void lose_node(const char *name);
 void regain_node(const char *name);

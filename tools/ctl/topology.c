@@ -165,6 +165,19 @@ static void print_the_rest(const struct picture *picture, hwloc_const_bitmap_t s
 	}
 }
 
+/* Takes the text, and breaks its CPU list where that is too long for a line. */
+static void print_key(const struct picture *picture, const char *mark, char *text)
+{
+	AUTO_FREE char *whole = text;
+	size_t room = picture->width - (size_t)picture->mark_width - 2;
+	while (*text) {
+		const char *comma = strlen(text) > room ? memrchr(text, ',', room) : NULL;
+		int length = (int)(comma ? (size_t)(comma + 1 - text) : strlen(text));
+		print_line("%-*s  %.*s", picture->mark_width, text == whole ? mark : "", length, text);
+		text += length;
+	}
+}
+
 static void print_legend(const struct picture *picture)
 {
 	putchar('\n');
@@ -175,12 +188,13 @@ static void print_legend(const struct picture *picture)
 				hwloc_bitmap_set(cpus, cpu->index);
 		AUTO_FREE char *list = cpuset_text(cpus);
 		if (*list)
-			print_line("%-*s  %s: %s", picture->mark_width, uses[use].mark, uses[use].meaning, list);
+			print_key(picture, uses[use].mark, xasprintf("%s: %s", uses[use].meaning, list));
 	}
 	size_t number = 0;
 	ARRAY_EACH(holder, &picture->node->holders)
-		print_line("%-*s  %s: %s%s%s", picture->mark_width, holder_mark(++number).text, holder->name,
-			   text_or(holder->cpus, "shared CPUs"), *holder->mems ? ", on NUMA " : "", holder->mems);
+		print_key(picture, holder_mark(++number).text,
+			  xasprintf("%s: %s%s%s", holder->name, text_or(holder->cpus, "shared CPUs"),
+				    *holder->mems ? ", on NUMA " : "", holder->mems));
 }
 
 static size_t screen_width(void)

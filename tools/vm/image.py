@@ -11,6 +11,7 @@ from tools.rig.cluster import BIN
 from tools.vm.errors import LabError
 
 PROGRAMS = ("paddock", "ctl", "paddock-shim")
+LOADED_LATER = "libmicrohttpd.so.12"  # for --metrics; ldd does not see it
 SCRIPTS = Path(__file__).resolve().with_name("guest")
 ACCOUNTS = {
     "/etc/passwd": "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n",
@@ -83,6 +84,8 @@ def write_image(target: Path, extra_files: Mapping[str, Path]) -> None:
         if not (BIN / program).is_file():
             raise LabError(f"there is no {BIN / program}: run `make`, or set PADDOCK_BIN")
         archive.copy(f"/usr/local/bin/{program}", BIN / program)
+    found = subprocess.run(["cc", f"-print-file-name={LOADED_LATER}"], capture_output=True, text=True, check=True)
+    archive.copy(f"/lib/{LOADED_LATER}", Path(found.stdout.strip()))
     for path, source in extra_files.items():
         archive.copy(path, source)
     archive.write(target)

@@ -28,13 +28,17 @@ static bool pack_within(const struct survey *survey, slot_set set, free_core_arr
 	uint32_t needed = survey->spec->exclusive_cpus;
 	*ret = (free_core_array){ xcalloc(survey->cores.count, sizeof(struct free_core)) };
 	ARRAY_EACH(core, &survey->cores)
-		if (is_in(set, core->cpus->slot))
-			ret->items[ret->count++] = *core;
+		if (is_in(set, core->cpus->slot) && core->free > core->taken)
+			ret->items[ret->count++] = (struct free_core){ core->cpus, core->free - core->taken };
 	*ret_cost = pack_cpus(ret, needed, survey->spec->whole_cores);
 	if (needed + ret_cost->surplus <= survey->most_cpus)
 		return true;
 	ret_cost->caches = UINT32_MAX;
-	return survey->spec->whole_cores && pack_fewest_threads(ret, needed) <= survey->most_cpus;
+	ret->count = 0;
+	ARRAY_EACH(core, &survey->cores)
+		if (is_in(set, core->cpus->slot))
+			ret->items[ret->count++] = *core;
+	return survey->spec->whole_cores && pack_fewest_threads(ret, needed, survey->most_by_slot) <= survey->most_cpus;
 }
 
 /* Tasks that share CPUs go where they are least crowded. */

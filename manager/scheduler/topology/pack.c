@@ -114,22 +114,42 @@ struct packing pack_cpus(free_core_array *cores, uint32_t needed, bool whole_cor
 	return cost;
 }
 
-/* A subset sum: `last[SUM]` is the core that first made SUM possible. */
-uint32_t pack_fewest_threads(free_core_array *cores, uint32_t needed)
+/* A way to reach a sum: one core more than another way. */
+struct way {
+	struct free_core *core;
+	size_t before;
+	uint32_t on_its_node;
+};
+
+/* A subset sum. Of the ways to a sum, the best leaves most room on the NUMA node in hand. */
+uint32_t pack_fewest_threads(free_core_array *cores, uint32_t needed, const uint32_t *most_by_slot)
 {
-	uint32_t largest = 0, sum = needed;
+	uint32_t end = needed, sum = needed;
 	ARRAY_EACH(core, cores) {
-		largest = MAX(largest, core->free);
+		end = MAX(end, needed + core->free);
 		core->taken = 0;
 	}
-	AUTO_FREE struct free_core **last = xcalloc(needed + largest, sizeof(*last));
-	ARRAY_EACH(core, cores)
-		for (uint32_t before = needed; core->free > 0 && before-- > 0;)
-			if ((before == 0 || last[before]) && !last[before + core->free])
-				last[before + core->free] = core;
-	while (!last[sum])
+	AUTO_FREE size_t *best = xcalloc(end, sizeof(*best));
+	AUTO_ARRAY ARRAY(struct way) ways = { 0 };
+	ARRAY_ADD(&ways);
+	ARRAY_EACH(core, cores) {
+		for (uint32_t before = needed; before-- > 0;) {
+			const struct way *from = &ways.items[best[before]],
+					 *rival = &ways.items[best[before + core->free]];
+			bool is_same_node = from->core && from->core->cpus->numa == core->cpus->numa;
+			struct way way = { core, best[before], core->free + (is_same_node ? from->on_its_node : 0) };
+			bool is_better = !rival->core || (rival->core->cpus->numa == core->cpus->numa &&
+							  way.on_its_node < rival->on_its_node);
+			if ((before == 0 || from->core) && is_better &&
+			    (!most_by_slot || way.on_its_node <= most_by_slot[core->cpus->slot])) {
+				best[before + core->free] = ways.count;
+				ARRAY_PUSH(&ways, way);
+			}
+		}
+	}
+	while (sum < end && best[sum] == 0)
 		sum++;
-	for (uint32_t left = sum; left > 0; left -= last[left]->free)
-		last[left]->taken = last[left]->free;
-	return sum;
+	for (size_t at = sum < end ? best[sum] : 0; at != 0; at = ways.items[at].before)
+		ways.items[at].core->taken = ways.items[at].core->free;
+	return sum < end ? sum : UINT32_MAX;
 }

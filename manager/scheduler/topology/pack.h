@@ -25,5 +25,8 @@ struct packing {
 int packing_compare(const struct packing *a, const struct packing *b);
 /* Sets every core's `taken`, so that they come to `needed`, of which there must be as many free. */
 struct packing pack_cpus(free_core_array *cores, uint32_t needed, bool whole_cores);
-/* Whole cores that come to as few threads as can be, wherever they lie. Returns how many threads that is. */
-uint32_t pack_fewest_threads(free_core_array *cores, uint32_t needed);
+/*
+ * Whole cores that come to as few threads as can be, wherever they lie, and to at most `most_by_slot`, if given, on
+ * each NUMA node. Returns how many threads that is, or UINT32_MAX if there are none such.
+ */
+uint32_t pack_fewest_threads(free_core_array *cores, uint32_t needed, const uint32_t *most_by_slot);

@@ -39,20 +39,15 @@ static void leave_to_confined_tasks(struct survey *survey, uint32_t numa)
 			free_cpus += core->free;
 		}
 	}
-	uint32_t spare =
-		on_node.items ? room_spare_cpus_on(survey->usage, numa, survey->shared_cpus[on_node.items->cpus->slot])
-			      : 0;
-	if (free_cpus <= spare)
+	if (!on_node.items)
 		return;
-	if (survey->spec->whole_cores)
-		pack_fewest_threads(&on_node, free_cpus - spare);
-	else
+	unsigned slot = on_node.items->cpus->slot;
+	uint32_t spare = survey->most_by_slot[slot] =
+		room_spare_cpus_on(survey->usage, numa, survey->shared_cpus[slot]);
+	if (free_cpus > spare && survey->spec->whole_cores)
+		pack_fewest_threads(&on_node, free_cpus - spare, NULL);
+	else if (free_cpus > spare)
 		pack_cpus(&on_node, free_cpus - spare, false);
-	size_t kept = 0;
-	ARRAY_EACH(core, &survey->cores)
-		if (core->free > core->taken)
-			survey->cores.items[kept++] = (struct free_core){ core->cpus, core->free - core->taken };
-	survey->cores.count = kept;
 }
 
 void survey_cpus(struct survey *survey, const struct node_info *node, const struct usage *usage,
@@ -62,12 +57,13 @@ void survey_cpus(struct survey *survey, const struct node_info *node, const stru
 	survey->node = node;
 	survey->usage = usage;
 	survey->spec = spec;
+	memset(survey->most_by_slot, 0xff, sizeof(survey->most_by_slot));
 	find_cores(survey);
 	ARRAY_EACH(held, &usage->shares)
 		if (held->share.kind == SHARE_NANO_CPUS && spec->cpu_pool == CPU_GENERAL)
 			leave_to_confined_tasks(survey, held->share.numa);
 	ARRAY_EACH(core, &survey->cores)
-		survey->free_cpus += core->free;
+		survey->free_cpus += core->free - core->taken;
 	survey->most_cpus = room_exclusive_cpus(node, usage, spec->cpu_pool);
 }
 
@@ -111,7 +107,7 @@ static void add_cpu_needs(struct survey *survey)
 		uint64_t *supply = add_need(survey, (struct need){ NEED_EXCLUSIVE_CPUS }, spec->exclusive_cpus);
 		ARRAY_EACH(core, &survey->cores)
 			if (core->cpus->slot != NO_SLOT)
-				supply[core->cpus->slot] += core->free;
+				supply[core->cpus->slot] += core->free - core->taken;
 		return;
 	}
 	uint64_t *supply = add_need(survey, (struct need){ NEED_A_SHARED_CPU }, 1);

@@ -18,9 +18,9 @@ struct survey {
 	const struct node_info *node;
 	const struct usage *usage;
 	const struct service_spec *spec;
-	free_core_array cores;
-	uint32_t free_cpus; /* in those */
-	uint32_t most_cpus; /* that the shared pool can spare */
+	free_core_array cores;                                 /* what is `taken` of them is to stay shared */
+	uint32_t free_cpus;                                    /* the rest */
+	uint32_t most_cpus, most_by_slot[MOST_NUMA_NODES + 1]; /* that the shared pool can spare */
 	uint32_t shared_cpus[MOST_NUMA_NODES + 1];
 	struct need needs[MOST_NEEDS];
 	struct cover cover;

@@ -1,0 +1,428 @@
+/*
+ * Random tasks come and go on one machine. Each answer of the allocator is judged by brute force over the sets of NUMA
+ * nodes, from the description and the tasks' own records.
+ */
+#include <glob.h>
+
+#include "manager/scheduler/topology/allocate.h"
+#include "proto/base/id.h"
+#include "proto/base/units.h"
+#include "proto/model/topology.h"
+#include "store/state/tables.h"
+#include "tests/check.h"
+
+#define PAGE (2 * MIB)
+#define ANY_NODE (-2)
+enum { MOST_TASKS = 64, MOST_CPUS = 512, BRUTE_FORCE_NODES = 8, LARGEST_SET_BEYOND = 3 };
+
+static uint64_t seed;
+static struct state state;
+static struct node_info *node;
+static const struct node_description *machine;
+static struct resident {
+	struct profile profile;
+	struct task task;
+} residents[MOST_TASKS];
+static struct {
+	unsigned placed, refused, spanning, unaligned, rounded_up;
+} seen;
+
+static uint32_t below(uint64_t limit)
+{
+	return (uint32_t)(id_next(&seed) % limit);
+}
+
+#define RESIDENTS_EACH(each)                                                                                           \
+	for (struct resident *each = residents; each < residents + MOST_TASKS; each++)                                 \
+		if (task_holds(&each->task))
+
+/* What is free on one NUMA node, or with ANY_NODE on the machine. */
+struct stock {
+	int64_t memory, pages, devices, nano_cpus, shared_cpus, keeps_one;
+	bool can_take[MOST_CPUS + 1]; /* so many exclusive CPUs */
+};
+
+static void count_residents(int numa, struct stock *stock, hwloc_bitmap_t held)
+{
+	RESIDENTS_EACH(each) {
+		const struct service_spec *spec = &each->profile.spec;
+		AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(each->task.held.cpus);
+		hwloc_bitmap_or(held, held, cpus);
+		if (numa == ANY_NODE) {
+			stock->memory -= (int64_t)spec->reservations.memory_bytes;
+			stock->pages -= spec->hugepages.count > 0 ? spec->hugepages.items[0].count : 0;
+			stock->nano_cpus -= (int64_t)spec->reservations.nano_cpus;
+			stock->keeps_one |= spec->exclusive_cpus == 0;
+		}
+		ARRAY_EACH(share, &each->task.held.shares) {
+			if ((int)share->numa != numa)
+				continue;
+			*(share->kind == SHARE_MEMORY      ? &stock->memory
+			  : share->kind == SHARE_HUGEPAGES ? &stock->pages
+							   : &stock->nano_cpus) -= (int64_t)share->amount;
+			stock->keeps_one |= share->kind == SHARE_NANO_CPUS;
+		}
+	}
+}
+
+static bool device_is_free(const struct device *device)
+{
+	RESIDENTS_EACH(each)
+		if (strstr(text_or(labels_get(&each->task.held.devices, "nic"), ""), device->address))
+			return false;
+	return true;
+}
+
+static void add_choice(bool *sums, unsigned size)
+{
+	for (unsigned sum = MOST_CPUS; sum >= size; sum--)
+		sums[sum] |= sums[sum - size];
+}
+
+static struct stock stock_of(int numa, const struct service_spec *spec, bool is_empty)
+{
+	struct stock stock = { .can_take = { true } };
+	AUTO_CPUSET hwloc_bitmap_t held = cpuset_new();
+	if (!is_empty)
+		count_residents(numa, &stock, held);
+	const struct numa_node *listed = numa_find(&machine->numa, (uint32_t)numa);
+	stock.memory += (int64_t)(numa == ANY_NODE ? machine->memory_bytes : listed ? listed->memory_bytes : 0);
+	ARRAY_EACH(pool, &machine->hugepages)
+		stock.pages +=
+			pool->page_bytes == PAGE && (numa == ANY_NODE || (int)pool->numa == numa) ? pool->count : 0;
+	ARRAY_EACH(device, &machine->devices)
+		stock.devices += (numa == ANY_NODE || device->numa == numa) && (is_empty || device_is_free(device));
+	unsigned threads[MOST_CPUS] = { 0 }, usable[MOST_CPUS] = { 0 };
+	ARRAY_EACH(cpu, &machine->cpus) {
+		bool is_free = (numa == ANY_NODE || (int)cpu->numa == numa) && !hwloc_bitmap_isset(held, cpu->index);
+		threads[cpu->core]++;
+		usable[cpu->core] += is_free && cpu->use == spec->cpu_pool;
+		stock.shared_cpus += is_free && cpu->use == CPU_GENERAL;
+	}
+	stock.nano_cpus += stock.shared_cpus * (int64_t)NANO_PER_CPU;
+	int64_t spare = spec->cpu_pool == CPU_GENERAL
+				? MIN(stock.nano_cpus / (int64_t)NANO_PER_CPU, stock.shared_cpus - stock.keeps_one)
+				: MOST_CPUS;
+	unsigned loose = 0;
+	for (unsigned core = 0; core < MOST_CPUS; core++) {
+		loose += usable[core];
+		if (spec->whole_cores && usable[core] > 0 && usable[core] == threads[core])
+			add_choice(stock.can_take, usable[core]);
+	}
+	for (unsigned count = 1; count <= MOST_CPUS; count++)
+		stock.can_take[count] = count <= spare && (spec->whole_cores ? stock.can_take[count] : count <= loose);
+	return stock;
+}
+
+static bool has_room(const struct stock *whole, const struct stock *const *parts, unsigned count, int64_t loose_devices,
+		     const struct service_spec *spec, int64_t most_cpus)
+{
+	struct stock sum = { .devices = loose_devices, .can_take = { true } };
+	for (unsigned i = 0; i < count; i++) {
+		sum.memory += parts[i]->memory;
+		sum.pages += parts[i]->pages;
+		sum.devices += parts[i]->devices;
+		sum.nano_cpus += parts[i]->nano_cpus;
+		sum.shared_cpus += parts[i]->shared_cpus;
+		for (int before = (int)spec->exclusive_cpus - 1; before >= 0; before--)
+			for (int more = 1; sum.can_take[before] && before + more <= (int)spec->exclusive_cpus + 3;
+			     more++)
+				sum.can_take[before + more] |= parts[i]->can_take[more];
+	}
+	int64_t cpus = spec->exclusive_cpus;
+	while (cpus <= most_cpus && !sum.can_take[cpus])
+		cpus++;
+	return (spec->exclusive_cpus > 0 ? cpus <= most_cpus
+					 : sum.shared_cpus > 0 && MIN(sum.nano_cpus, whole->nano_cpus) >=
+									  (int64_t)spec->reservations.nano_cpus) &&
+	       MIN(sum.memory, whole->memory) >= (int64_t)spec->reservations.memory_bytes &&
+	       (spec->hugepages.count == 0 || MIN(sum.pages, whole->pages) >= spec->hugepages.items[0].count) &&
+	       (spec->devices.count == 0 || sum.devices >= spec->devices.items[0].count);
+}
+
+struct brute {
+	const struct service_spec *spec;
+	struct stock whole, parts[MOST_NUMA_NODES];
+	int64_t loose_devices, most_cpus;
+	const struct stock *chosen[MOST_NUMA_NODES];
+};
+
+static bool some_set_fits(struct brute *brute, unsigned first, unsigned count, unsigned size)
+{
+	if (count == size)
+		return has_room(&brute->whole, brute->chosen, size, brute->loose_devices, brute->spec,
+				brute->most_cpus);
+	for (unsigned slot = first; slot < machine->numa.count; slot++) {
+		brute->chosen[count] = &brute->parts[slot];
+		if (some_set_fits(brute, slot + 1, count + 1, size))
+			return true;
+	}
+	return false;
+}
+
+/* The fewest NUMA nodes that have room, or 0; and whether the machine has, aligned or not. */
+static unsigned fewest_nodes(const struct service_spec *spec, bool is_empty, bool *ret_fits)
+{
+	AUTO_FREE struct brute *brute = NEW(struct brute);
+	brute->spec = spec;
+	brute->whole = stock_of(ANY_NODE, spec, is_empty);
+	brute->loose_devices = stock_of(UNKNOWN_NUMA, spec, is_empty).devices;
+	for (brute->most_cpus = MOST_CPUS; !brute->whole.can_take[brute->most_cpus];)
+		brute->most_cpus--;
+	for (unsigned slot = 0; slot < machine->numa.count; slot++) {
+		brute->parts[slot] = stock_of((int)machine->numa.items[slot].index, spec, is_empty);
+		brute->chosen[slot] = &brute->parts[slot];
+	}
+	/* CPUs on a node without memory are there for those that are not aligned. */
+
+	AUTO_CPUSET hwloc_bitmap_t all = must_have(hwloc_bitmap_alloc_full());
+	AUTO_CPUSET hwloc_bitmap_t with_cpus = description_nodes_of(machine, all);
+	unsigned count = (unsigned)machine->numa.count;
+	CPUS_EACH(numa, with_cpus) {
+		if (!numa_find(&machine->numa, (uint32_t)numa)) {
+			brute->parts[count] = stock_of(numa, spec, is_empty);
+			brute->chosen[count] = &brute->parts[count];
+			count++;
+		}
+	}
+
+	*ret_fits = has_room(&brute->whole, brute->chosen, count, brute->loose_devices, spec, brute->most_cpus);
+	unsigned most = machine->numa.count <= BRUTE_FORCE_NODES ? (unsigned)machine->numa.count : LARGEST_SET_BEYOND;
+	for (unsigned size = 1; size <= most; size++)
+		if (some_set_fits(brute, 0, 0, size))
+			return size;
+	return 0;
+}
+
+static void make_spec(struct service_spec *spec)
+{
+	uint64_t nodes = machine->numa.count,
+		 span = 1 + (below(3) == 0 ? below(MIN(nodes, LARGEST_SET_BEYOND - 1)) : 0);
+	spec->numa = (int)below(4);
+	if (below(5) != 0) {
+		spec->cpu_pool = below(8) == 0 ? CPU_ISOLATED : CPU_GENERAL;
+		spec->exclusive_cpus =
+			1 + below(spec->cpu_pool == CPU_ISOLATED ? 3 : MAX(machine->cpus.count * span / nodes, 1));
+		spec->whole_cores = below(3) == 0;
+	} else {
+		spec->reservations.nano_cpus = below(5) * NANO_PER_CPU / 2;
+	}
+	if (below(2))
+		spec->reservations.memory_bytes = machine->memory_bytes / nodes * span / 100 * below(90);
+	if (below(4) == 0)
+		*ARRAY_ADD(&spec->hugepages) = (struct hugepage_count){ PAGE, 1 + below(8 * span) };
+	if (below(3) == 0)
+		*ARRAY_ADD(&spec->devices) = (struct resource_count){ xstrdup("nic"), 1 + below(2 * span) };
+}
+
+static void judge_holdings(const struct service_spec *spec, const struct holdings *held, unsigned aligned_on)
+{
+	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(held->cpus);
+	AUTO_CPUSET hwloc_bitmap_t mems = cpuset_of(held->mems);
+	AUTO_CPUSET hwloc_bitmap_t cores = cpuset_new();
+	assert_true(spec->whole_cores ? cpuset_count(cpus) >= spec->exclusive_cpus &&
+						cpuset_count(cpus) < spec->exclusive_cpus + 4
+				      : cpuset_count(cpus) == spec->exclusive_cpus);
+	assert_int_equal(cpuset_count(mems), aligned_on);
+	RESIDENTS_EACH(each) {
+		AUTO_CPUSET hwloc_bitmap_t theirs = cpuset_of(each->task.held.cpus);
+		assert_false(hwloc_bitmap_intersects(cpus, theirs));
+	}
+	ARRAY_EACH(cpu, &machine->cpus) {
+		if (hwloc_bitmap_isset(cpus, cpu->index)) {
+			assert_true(cpu->use == spec->cpu_pool &&
+				    (aligned_on == 0 || hwloc_bitmap_isset(mems, cpu->numa)));
+			hwloc_bitmap_set(cores, cpu->core);
+		}
+	}
+	ARRAY_EACH(cpu, &machine->cpus)
+		assert_false(spec->whole_cores && hwloc_bitmap_isset(cores, cpu->core) &&
+			     !hwloc_bitmap_isset(cpus, cpu->index));
+	AUTO(string_array_clear) string_array addresses = { 0 };
+	holdings_addresses(held, &addresses);
+	assert_int_equal(addresses.count, spec->devices.count > 0 ? spec->devices.items[0].count : 0);
+	ARRAY_EACH(address, &addresses) {
+		const struct device *device = must_have((void *)device_find(&machine->devices, *address));
+		assert_true(device_is_free(device) &&
+			    (aligned_on == 0 || device->numa < 0 || hwloc_bitmap_isset(mems, (unsigned)device->numa)));
+	}
+	uint64_t sums[3] = { 0 };
+	ARRAY_EACH(share, &held->shares) {
+		assert_true(hwloc_bitmap_isset(mems, share->numa));
+		sums[share->kind] += share->amount;
+	}
+	assert_int_equal(sums[SHARE_MEMORY], aligned_on > 0 ? spec->reservations.memory_bytes : 0);
+	assert_int_equal(sums[SHARE_NANO_CPUS], aligned_on > 0 ? spec->reservations.nano_cpus : 0);
+	assert_int_equal(sums[SHARE_HUGEPAGES],
+			 aligned_on > 0 && spec->hugepages.count > 0 ? spec->hugepages.items[0].count : 0);
+	seen.spanning += aligned_on > 1;
+	seen.rounded_up += cpuset_count(cpus) > spec->exclusive_cpus;
+}
+
+static void judge_nothing_is_promised_twice(void)
+{
+	for (size_t slot = 0; slot <= machine->numa.count; slot++) {
+		struct stock stock =
+			stock_of(slot < machine->numa.count ? (int)machine->numa.items[slot].index : ANY_NODE,
+				 &(struct service_spec){ 0 }, false);
+		assert_true(stock.memory >= 0 && stock.pages >= 0 && stock.nano_cpus >= 0 &&
+			    stock.shared_cpus >= stock.keeps_one);
+	}
+}
+
+static void try_to_place(struct resident *newcomer)
+{
+	const struct service_spec *spec = &newcomer->profile.spec;
+	bool fits, would_fit;
+	unsigned fewest = fewest_nodes(spec, false, &fits),
+		 bound = spec->numa == NUMA_SINGLE ? 1 : fewest_nodes(spec, true, &would_fit);
+	if (bound == 0 && machine->numa.count > BRUTE_FORCE_NODES)
+		return;
+	bool has_local_devices = false;
+	ARRAY_EACH(device, &machine->devices)
+		has_local_devices |= device->numa >= 0 && spec->devices.count > 0;
+	bool aligns = spec->numa == NUMA_SINGLE ||
+		      (spec->numa != NUMA_NONE &&
+		       (spec->exclusive_cpus > 0 || spec->hugepages.count > 0 || has_local_devices));
+	unsigned aligned_on = aligns && fewest <= bound ? fewest : 0;
+	bool expected = fits && (aligned_on > 0 || !aligns || spec->numa == NUMA_PREFER);
+	bool answer = room_fits(node, &node->usage, spec) &&
+		      exclusive_cpus_at_hand(node, &node->usage, spec) >= spec->exclusive_cpus &&
+		      (spec->numa == NUMA_PREFER || alignment_found(node, &node->usage, spec) > 0);
+	if (answer != expected)
+		fail_msg("%u CPUs, whole %d, policy %d: brute force says %d (fits %d on %u of %u nodes)",
+			 spec->exclusive_cpus, spec->whole_cores, spec->numa, expected, fits, fewest, bound);
+	seen.refused += !answer;
+	if (!answer)
+		return;
+	allocate(node, &node->usage, spec, &newcomer->task.held);
+	judge_holdings(spec, &newcomer->task.held, aligned_on);
+	assert_true(room_has_holdings(node, &node->usage, spec, &newcomer->task.held));
+	newcomer->task.state = TASK_RUNNING;
+	usage_count(&node->usage, &newcomer->task, &newcomer->profile, +1);
+	judge_nothing_is_promised_twice();
+	seen.placed++;
+	seen.unaligned += aligns && aligned_on == 0;
+}
+
+static void vacate(struct resident *resident)
+{
+	usage_count(&node->usage, &resident->task, &resident->profile, -1);
+	schema_clear(&task_schema, &resident->task);
+	schema_clear(&service_spec_schema, &resident->profile.spec);
+}
+
+/* Takes the machine, and gives it reserved and isolated CPUs, hugepages and devices. */
+static void exercise(struct node_description *given, int steps)
+{
+	ARRAY_EACH(cpu, &given->cpus)
+		if (cpu->use == CPU_GENERAL)
+			cpu->use = below(25) == 0 ? CPU_RESERVED : cpu->core % 7 == 5 ? CPU_ISOLATED : CPU_GENERAL;
+	array_clear(&given->hugepages);
+	ARRAY_EACH(numa, &given->numa) {
+		*ARRAY_ADD(&given->hugepages) = (struct hugepage_pool){ PAGE, numa->index, below(16) };
+		for (uint32_t count = below(4); count > 0; count--)
+			*ARRAY_ADD(&given->devices) =
+				(struct device){ xstrdup("nic"), xasprintf("<%zu>", id_next(&seed)),
+						 below(8) == 0 ? UNKNOWN_NUMA : (int32_t)numa->index };
+	}
+	assert_works(node_description_check(given, &err));
+	node = tables_add_node(&state, &(struct node){ 1, xstrdup("m"), .description = *given });
+	machine = &node->node.description;
+	for (int step = 0, crowd = 2 + (int)MIN(machine->numa.count * 3, MOST_TASKS - 2); step < steps; step++) {
+		struct resident *resident = &residents[below((uint64_t)crowd)];
+		vacate(resident);
+		make_spec(&resident->profile.spec);
+		try_to_place(resident);
+	}
+	for (size_t i = 0; i < MOST_TASKS; i++)
+		vacate(&residents[i]);
+	assert_true(hwloc_bitmap_iszero(node->usage.exclusive_cpus) &&
+		    node->usage.shares.count + node->usage.devices.count == 0);
+	state_clear(&state);
+}
+
+/* Sparse node ids, nodes without CPUs, and cores of up to four threads with some missing. */
+static struct node_description synthetic_machine(void)
+{
+	struct node_description made = { 0 };
+	uint32_t threads = 1u << below(3), is_ragged = below(2), cores = 1 + below(4);
+	for (uint32_t nodes = 1 + below(5), numa = below(2); nodes-- > 0; numa += 1 + below(3)) {
+		*ARRAY_ADD(&made.numa) = (struct numa_node){ numa, (1 + below(2)) * KIB * MIB };
+		made.memory_bytes += made.numa.items[made.numa.count - 1].memory_bytes;
+		for (uint32_t core = 0, cache = 0, count = made.cpus.count > 0 && below(8) == 0 ? 0 : cores;
+		     core < count; core++) {
+			uint32_t first = (uint32_t)made.cpus.count;
+			cache = core % 2 == 0 ? first : cache;
+			for (uint32_t left = is_ragged ? 1 + below(threads) : threads, index = first; left-- > 0;
+			     index++)
+				*ARRAY_ADD(&made.cpus) = (struct cpu){ index, first, cache, numa };
+		}
+	}
+	return made;
+}
+
+static void on_synthetic_machines_it_agrees_with_brute_force(void **unused)
+{
+	const char *more = getenv("PADDOCK_MACHINES");
+	for (uint64_t number = 1; number <= (more ? strtoull(more, NULL, 10) : 150); number++) {
+		seed = number;
+		struct node_description made = synthetic_machine();
+		exercise(&made, 40);
+	}
+	assert_true(seen.placed > 1000 && seen.refused > 1000 && seen.spanning > 50 && seen.unaligned > 20 &&
+		    seen.rounded_up > 20);
+}
+
+static void on_real_machines_it_agrees_with_brute_force(void **unused)
+{
+	AUTO_FREE char *pattern = xasprintf("%s/data/topologies/*.xml", text_or(getenv("PADDOCK_SHARED"), "../shared"));
+	glob_t files = { 0 };
+	if (glob(pattern, 0, NULL, &files) != 0) {
+		print_message("skipped: there are no hwloc files at %s\n", pattern);
+		skip();
+	}
+	for (size_t i = 0; i < files.gl_pathc; i++) {
+		struct node_description read = { 0 };
+		seed = i;
+		assert_works(topology_of_file(files.gl_pathv[i], &(struct offer){ 0 }, &read, &err));
+		if (read.memory_bytes == 0)
+			topology_set_memory(&read, 64 * KIB * MIB);
+		unsigned before = seen.placed;
+		exercise(&read, 120);
+		assert_true(seen.placed > before + 10);
+	}
+	globfree(&files);
+}
+
+/* Needs that pull against each other, where taking the richest node first goes wrong. */
+static void the_set_is_the_smallest_there_is(void **unused)
+{
+	seed = 1;
+	for (int runs = 0; runs < 400; runs++) {
+		struct cover cover = { 4 + below(9), 2 + below(3) };
+		for (unsigned need = 0; need < cover.needs; need++) {
+			cover.need[need] = 1 + below(cover.slots * 4);
+			for (unsigned slot = 0; slot < cover.slots; slot++)
+				cover.supply[need][slot] = below(2) ? below(16) : below(3);
+		}
+		unsigned fewest = 0;
+		for (slot_set set = 1; set < SLOT(cover.slots); set++)
+			if ((fewest == 0 || slot_set_count(set) < fewest) && cover_holds(&cover, set))
+				fewest = slot_set_count(set);
+		slot_set found = cover_find(&cover, MOST_NUMA_NODES);
+		assert_int_equal(slot_set_count(found), fewest);
+		assert_true(fewest == 0 || (cover_holds(&cover, found) && cover_find(&cover, fewest) &&
+					    !cover_find(&cover, fewest - 1)));
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(on_synthetic_machines_it_agrees_with_brute_force),
+		cmocka_unit_test(on_real_machines_it_agrees_with_brute_force),
+		cmocka_unit_test(the_set_is_the_smallest_there_is),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

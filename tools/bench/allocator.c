@@ -1,0 +1,119 @@
+/* What the allocator costs for one node of 384 CPUs in 24 NUMA nodes, left ragged by random tasks. */
+#include <stdio.h>
+#include <time.h>
+
+#include "manager/scheduler/topology/allocate.h"
+#include "proto/base/id.h"
+#include "proto/base/units.h"
+#include "store/state/tables.h"
+
+enum { NODES = 24, CPUS = 384, RESIDENTS = 40, SAMPLES = 4000, REPEATS = 3 };
+#define GIB (KIB * MIB)
+
+static uint64_t seed = 1;
+
+static uint32_t below(uint64_t limit)
+{
+	return (uint32_t)(id_next(&seed) % limit);
+}
+
+static struct node_description machine(void)
+{
+	struct node_description made = { 0 };
+	for (uint32_t cpu = 0; cpu < CPUS; cpu++) {
+		uint32_t core = cpu % (CPUS / 2);
+		*ARRAY_ADD(&made.cpus) = (struct cpu){ cpu, core, core / 4 * 4, core / 8, core / 8 };
+	}
+	for (uint32_t numa = 0; numa < NODES; numa++) {
+		*ARRAY_ADD(&made.numa) = (struct numa_node){ numa, (24 + below(16)) * GIB };
+		*ARRAY_ADD(&made.hugepages) = (struct hugepage_pool){ 2 * MIB, numa, below(1024) };
+		made.memory_bytes += made.numa.items[numa].memory_bytes;
+		for (uint32_t count = below(5); count > 0; count--)
+			*ARRAY_ADD(&made.devices) =
+				(struct device){ xstrdup("nic"), xasprintf("%u.%u", numa, count), (int32_t)numa };
+	}
+	return made;
+}
+
+/* As much of everything as `span` NUMA nodes have, at most. */
+static void make_spec(struct service_spec *spec, int policy, uint32_t span)
+{
+	*spec = (struct service_spec){ .numa = policy,
+				       .exclusive_cpus = 1 + below(12 * span),
+				       .whole_cores = below(2),
+				       .reservations.memory_bytes = below(24 * span) * GIB };
+	*ARRAY_ADD(&spec->hugepages) = (struct hugepage_count){ 2 * MIB, 1 + below(400 * span) };
+	if (below(2))
+		*ARRAY_ADD(&spec->devices) = (struct resource_count){ xstrdup("nic"), 1 + below(2 * span) };
+}
+
+/* The filter, and for a task that fits the allocation too. */
+static bool place(const struct node_info *node, const struct service_spec *spec, struct holdings *ret)
+{
+	bool fits = room_fits(node, &node->usage, spec) &&
+		    exclusive_cpus_at_hand(node, &node->usage, spec) >= spec->exclusive_cpus &&
+		    (alignment_found(node, &node->usage, spec) > 0 || spec->numa == NUMA_PREFER);
+	if (fits)
+		allocate(node, &node->usage, spec, ret);
+	return fits;
+}
+
+static double now_us(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+}
+
+static void churn(struct node_info *node)
+{
+	static struct profile profiles[RESIDENTS];
+	static struct task tasks[RESIDENTS];
+	uint32_t at = below(RESIDENTS);
+	usage_count(&node->usage, &tasks[at], &profiles[at], -1);
+	schema_clear(&task_schema, &tasks[at]);
+	schema_clear(&service_spec_schema, &profiles[at].spec);
+	make_spec(&profiles[at].spec, NUMA_SINGLE, 1);
+	if (below(2) && place(node, &profiles[at].spec, &tasks[at].held))
+		tasks[at].state = TASK_RUNNING;
+	usage_count(&node->usage, &tasks[at], &profiles[at], +1);
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+	return COMPARE(*(const double *)a, *(const double *)b);
+}
+
+static void measure(struct node_info *node, int policy, uint32_t span)
+{
+	static double costs_us[SAMPLES];
+	unsigned fitted = 0;
+	for (size_t i = 0; i < SAMPLES; i++) {
+		churn(node);
+		SCOPED(service_spec, spec);
+		make_spec(&spec, policy, 1 + below(span));
+		for (int repeat = 0; repeat < REPEATS; repeat++) {
+			SCOPED(holdings, held);
+			double began_us = now_us();
+			fitted += place(node, &spec, &held);
+			double cost_us = now_us() - began_us;
+			costs_us[i] = repeat == 0 ? cost_us : MIN(cost_us, costs_us[i]);
+		}
+	}
+	qsort(costs_us, SAMPLES, sizeof(double), compare_doubles);
+	printf("| `%s`, up to %u NUMA nodes' worth | %u%% | %.0f µs | %.0f µs | %.0f µs |\n",
+	       enum_name(numa_policy_names, policy), span, 100 * fitted / REPEATS / SAMPLES, costs_us[SAMPLES / 2],
+	       costs_us[SAMPLES * 99 / 100], costs_us[SAMPLES - 1]);
+}
+
+int main(void)
+{
+	static struct state state;
+	struct node_info *node =
+		tables_add_node(&state, &(struct node){ 1, xstrdup("large"), .description = machine() });
+	puts("| Request | Fitted | Median | 99th percentile | Worst |\n|---|---|---|---|---|");
+	measure(node, NUMA_SINGLE, 1);
+	measure(node, NUMA_RESTRICTED, 16);
+	measure(node, NUMA_PREFER, 16);
+	return 0;
+}
