@@ -158,7 +158,8 @@ static int read_scalar(const struct builder *builder, struct yaml_node *node)
 	if (!text_is_utf8(text, length))
 		return REFUSE(builder, node->line, "expected text without NUL characters");
 	node->text = xstrndup(text, length);
-	node->is_plain = builder->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE && !builder->event.data.scalar.tag;
+	node->is_plain = builder->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+			 (!builder->event.data.scalar.tag || node->tag);
 	node->weight += length;
 	bool is_null = length == 0 || text_equal(text, "~") || text_equal(text, "null") || text_equal(text, "Null") ||
 		       text_equal(text, "NULL");
@@ -185,7 +186,10 @@ static int read_node(struct builder *builder, unsigned depth, const struct yaml_
 		return REFUSE(builder, line_now(builder), "nested more than %d deep", DEEPEST);
 	/* Scalars, sequences and mappings all begin with an anchor and a tag. */
 	const char *tag = (const char *)builder->event.data.scalar.tag;
-	if (tag && !text_after(tag, "tag:yaml.org,2002:"))
+	enum yaml_tag ours = text_equal(tag, "!reset")      ? YAML_RESET
+			     : text_equal(tag, "!override") ? YAML_OVERRIDE
+							    : YAML_UNTAGGED;
+	if (tag && !ours && !text_after(tag, "tag:yaml.org,2002:"))
 		return REFUSE(builder, line_now(builder),
 			      "the tag %.80s is not supported; text that begins with ! needs quotes", tag);
 	AUTO_FREE char *anchor = xstrdup(text_or((const char *)builder->event.data.scalar.anchor, ""));
@@ -193,11 +197,15 @@ static int read_node(struct builder *builder, unsigned depth, const struct yaml_
 	size_t index = builder->tree->nodes.count;
 	struct yaml_node *node = NEW(struct yaml_node);
 	*node = (struct yaml_node){ type == YAML_MAPPING_START_EVENT ? YAML_MAP : YAML_LIST, line_now(builder),
-				    .weight = NODE_WEIGHT };
+				    .tag = ours, .weight = NODE_WEIGHT };
 	ARRAY_PUSH(&builder->tree->nodes, node);
 	*ret = node;
 	int r = type == YAML_SCALAR_EVENT ? read_scalar(builder, node)
 					  : (node->kind == YAML_MAP ? read_map : read_list)(builder, depth, node);
+	if (ours == YAML_RESET) {
+		node->kind = YAML_NULL;
+		array_clear(&node->items);
+	}
 	/* Only now, so that nothing can contain itself. */
 	if (*anchor)
 		json_object_set_new(builder->anchors, anchor, json_integer((json_int_t)index));

@@ -5,6 +5,8 @@
 #include "proto/base/error.h"
 
 enum yaml_kind { YAML_NULL, YAML_SCALAR, YAML_LIST, YAML_MAP };
+/* Compose's own two. A node tagged !reset is null, whatever it holds. */
+enum yaml_tag { YAML_UNTAGGED, YAML_RESET, YAML_OVERRIDE };
 
 struct yaml_item {
 	const struct yaml_node *key; /* a scalar; NULL in a list */
@@ -17,6 +19,7 @@ struct yaml_node {
 	unsigned line;
 	char *text;
 	bool is_plain; /* not quoted */
+	enum yaml_tag tag;
 	ARRAY(struct yaml_item) items;
 	size_t weight; /* with aliases expanded: bytes of text, and a share for each node */
 	unsigned height;
