@@ -1,6 +1,7 @@
+#include "proto/base/files.h"
 #include "proto/base/units.h"
 #include "tests/check.h"
-#include "tools/stack/stack.h"
+#include "tools/stack/convert.h"
 
 #define PREFERRED "preferredDuringSchedulingIgnoredDuringExecution"
 #define HEAD "services:\n  web:\n    runtime: process\n    command: serve\n"
@@ -37,8 +38,10 @@ static void assert_long_form(const char *key, const char *given, const char *exp
 static void short_forms_become_long(void **state)
 {
 	assert_long_form("command", "sh -c 'a  b' c\\ d \"\" ;rm", "['sh','-c','a  b','c d','',';rm']");
+	assert_long_form("command", "a \"b\\n\\.\" '\\.'", "['a','b\\n.','\\\\.']");
+	assert_long_form("volumes", "['x:/a/']", "[{'target':'x:/a','type':'volume','volume':{}}]");
 	assert_long_form("environment", "[A=1=2, B=, NOT_SET_ANYWHERE]", "{'A':'1=2','B':'','NOT_SET_ANYWHERE':null}");
-	assert_long_form("environment", "{A: yes, B: 1.10}", "{'A':'yes','B':'1.10'}");
+	assert_long_form("environment", "{A: yes, B: 1.10, C: '1.10'}", "{'A':'yes','B':'1.1','C':'1.10'}");
 	assert_long_form("ports", "[22:22/udp]", "[{'mode':'ingress','protocol':'udp','published':'22','target':22}]");
 	assert_long_form("ports", "['[::1]::80']", "[{'host_ip':'::1','mode':'ingress','protocol':'tcp','target':80}]");
 	assert_long_form("ports", "[{target: '80', published: 81, mode: host}]",
@@ -48,6 +51,7 @@ static void short_forms_become_long(void **state)
 			 "tolerationSeconds: '0'}]}",
 			 "{'nodeSelector':{'v':'1.10'},'tolerations':[{'effect':'NoExecute','operator':'Exists','"
 			 "tolerationSeconds':0}]}");
+	assert_long_form("stop_grace_period", "1d2h", "'26h0m0s'");
 	assert_long_form("stop_grace_period", "90s", "'1m30s'");
 	assert_long_form("deploy", "{replicas: '2', resources: {limits: {cpus: '0.5', memory: 1.5G}}}",
 			 "{'replicas':2,'resources':{'limits':{'cpus':0.5,'memory':'1610612736'}}}");
@@ -77,6 +81,7 @@ static void anchors_merge_keys_and_several_files(void **state)
 			 "{\"services\": {\"web\": {\"command\": [\"new\"], \"environment\": [\"D=3\"], \"ports\": "
 			 "[{\"target\": 1, \"mode\": \"host\"}, 2]}}}",
 			 &err));
+	assert_works(stack_complete(&stack, &err));
 	assert_web_has(&stack, "environment", "{'A':'0','B':'1','C':'2','D':'3'}");
 	assert_web_has(&stack, "command", "['new']");
 	assert_web_has(&stack, "ports",
@@ -156,7 +161,32 @@ static void errors_give_file_line_key_and_expectation(void **state)
 		{ HEAD "    deploy: {placement: {preferences: [{spread: zone}]}}\n",
 		  "f.yml:5: services.web.deploy.placement.preferences: expected node.labels.NAME" },
 		{ HEAD "    platform: amd64\n", "f.yml:5: services.web.platform: expected OS[/ARCH]" },
-		{ HEAD "    volumes: [a:/b]\n", "f.yml:5: services.web.volumes: this key is not supported" },
+		{ HEAD "    volumes: [/a:/b]\n", "f.yml:5: services.web.volumes: this key is not supported" },
+		{ HEAD "    volumes:\n      - /a:/a\n      - data:/b\n",
+		  "f.yml:7: services.web.volumes[1]: \"data\" is not declared" },
+		{ HEAD "    volumes: [':/b']\n", "volumes[0]: expected [SOURCE:]TARGET[:OPTIONS]" },
+		{ HEAD "    volumes: [{target: /b}]\n", "volumes[0]: expected the key \"type\"" },
+		{ HEAD "    networks: [back]\n", "f.yml:5: services.web.networks.back: \"back\" is not declared" },
+		{ HEAD "    secrets: [s]\nsecrets:\n  s:\n", "f.yml:7: secrets.s: expected exactly one of file" },
+		{ HEAD "    secrets: [{source: s, mode: 0999}]\n", "mode: expected a file mode" },
+		{ HEAD "    depends_on: [db]\n", "f.yml:5: services.web.depends_on.db: there is no service" },
+		{ HEAD "    depends_on: [web]\n", "depend on one another in a circle" },
+		{ HEAD "    extends: web\n", "f.yml:5: services.web: services extend one another in a circle" },
+		{ HEAD "    extends: db\n", "there is no service \"db\" to extend" },
+		{ HEAD "    env_file: a.env\n", "only a stack that was read from a file" },
+		{ HEAD "    profiles: [a]\n", "every service is in a profile that is not active" },
+		{ HEAD "    healthcheck: {test: [curl]}\n", "healthcheck.test: expected CMD, CMD-SHELL or NONE first" },
+		{ HEAD "    healthcheck: {interval: 5}\n", "healthcheck.interval: expected a duration" },
+		{ HEAD "    ulimits: {nofile: {soft: 1}}\n", "ulimits.nofile: expected the key \"hard\"" },
+		{ HEAD "    ports: ['here:80:80']\n", "ports[0]: expected an IP address" },
+		{ HEAD "    ports: ['80-81:80']\n", "cannot be given one of a range" },
+		{ HEAD "    deploy: {update_config: {order: first}}\n", "order: expected stop-first or start-first" },
+		{ HEAD "    deploy: {mode: replicated-job}\n",
+		  "f.yml:5: services.web.deploy.mode: jobs are not supported" },
+		{ HEAD "  app: {build: .}\n",
+		  "f.yml:5: services.app.build: nothing is built here; push an image first" },
+		{ HEAD "    deploy: {restart_policy: {condition: always}}\n",
+		  "condition: expected any, on-failure or none" },
 		{ HEAD "    command: again\n", "f.yml:5: the key \"command\" was given on line 4 already" },
 		{ HEAD "\tuser: a\n", "f.yml:5: a tab is used as indentation" },
 		{ HEAD "    user: ${UNSET:?who?}\n",
@@ -185,6 +215,64 @@ static void what_is_ignored_is_named(void **state)
 	assert_contains(stack.warnings.items[1], "f.yml:5: services.web.restart: this key is ignored");
 }
 
+static void only_what_is_left_after_merging_is_judged(void **state)
+{
+	AUTO(stack_clear) struct stack stack = { 0 };
+	SCOPED(services_put, put);
+	assert_works(
+		add(&stack, HEAD "    cap_add: [ALL]\n  debug: {image: a, profiles: [a], privileged: true}\n", &err));
+	assert_works(add(&stack, "services: {web: {cap_add: !reset []}}", &err));
+	assert_works(stack_to_services(&stack, "shop", &put, &err));
+	assert_int_equal(put.services.count, 1);
+	assert_int_equal(stack.warnings.count, 0);
+}
+
+static void a_docker_socket_is_warned_of(void **state)
+{
+	AUTO(stack_clear) struct stack stack = { 0 };
+	SCOPED(services_put, put);
+	assert_works(add(&stack, HEAD "    volumes: ['/var/run/docker.sock:/s']\n", &err));
+	stack_to_services(&stack, "shop", &put, &(struct error){ "" });
+	assert_int_equal(stack.warnings.count, 1);
+	assert_contains(stack.warnings.items[0], "f.yml:5: services.web.volumes: docker.sock is mounted");
+}
+
+/* A row for this mapping, and one for each mapping under a key that we honour. */
+static void add_manual_rows(struct buffer *rows, const char *path, const struct key *keys)
+{
+	buffer_printf(rows, *path ? "| `%s` |" : "| the top level%s |", path);
+	for (enum key_use use = KEY_HONOURED; use <= KEY_REFUSED; use++) {
+		const char *separator = "";
+		for (const struct key *key = keys; key->name; key++) {
+			if (key->use == use) {
+				buffer_printf(rows, "%s `%s`", separator, key->name);
+				separator = ",";
+			}
+		}
+		buffer_add_text(rows, " |");
+	}
+	buffer_add_text(rows, "\n");
+	for (const struct key *key = keys; key->name; key++) {
+		bool is_in_service = !*path || text_equal(path, "services");
+		AUTO_FREE char *below = is_in_service ? xstrdup(key->name) : xasprintf("%s.%s", path, key->name);
+		if (key->keys && key->use == KEY_HONOURED && !text_after(key->name, "x-"))
+			add_manual_rows(rows, below, key->keys);
+	}
+}
+
+static void the_manual_lists_every_key_as_the_table_has_it(void **state)
+{
+	AUTO_BUFFER struct buffer manual = { 0 }, rows = { 0 };
+	assert_works(file_read("docs/stack-files.md", MIB, &manual, &err));
+	buffer_add_text(&rows, "| Under | Honoured | Ignored | Refused |\n|---|---|---|---|\n");
+	add_manual_rows(&rows, "", file_keys);
+	buffer_add_text(&rows, "\n");
+	if (!strstr(buffer_text(&manual), buffer_text(&rows))) {
+		fputs(buffer_text(&rows), stderr);
+		fail_msg("docs/stack-files.md should have the table above");
+	}
+}
+
 static void bombs_are_refused(void **state)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
@@ -208,6 +296,9 @@ int main(void)
 		cmocka_unit_test(a_file_becomes_definitions),
 		cmocka_unit_test(errors_give_file_line_key_and_expectation),
 		cmocka_unit_test(what_is_ignored_is_named),
+		cmocka_unit_test(only_what_is_left_after_merging_is_judged),
+		cmocka_unit_test(a_docker_socket_is_warned_of),
+		cmocka_unit_test(the_manual_lists_every_key_as_the_table_has_it),
 		cmocka_unit_test(bombs_are_refused),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,11 +2,12 @@
 #include "proto/base/log.h"
 #include "tools/ctl/output.h"
 
-#define FILE_OPTION                                                                                                    \
-	{                                                                                                              \
-		"compose-file", "FILE", "a stack file, or - for standard input; later ones are merged over earlier",   \
-			'c'                                                                                            \
-	}
+/* clang-format off */
+#define FILE_OPTIONS \
+	{ "compose-file", "FILE", "a stack file, or - for standard input; later ones are merged over earlier", 'c' }, \
+	{ "profile", "NAME", "also take the services of this profile, or * for all (default: COMPOSE_PROFILES)" }, \
+	{ "env-file", "FILE", "read variables from this file instead of the .env beside the first stack file" }
+/* clang-format on */
 
 static int read_stack(struct ctl *ctl, struct stack *stack)
 {
@@ -14,6 +15,8 @@ static int read_stack(struct ctl *ctl, struct stack *stack)
 	option_values(&ctl->options, "compose-file", &paths);
 	if (paths.count == 0)
 		return error_set(&ctl->err, -EINVAL, "expected a stack file: -c FILE");
+	option_values(&ctl->options, "profile", &stack->profiles);
+	option_values(&ctl->options, "env-file", &stack->env_files);
 	ARRAY_EACH(path, &paths)
 		if (stack_add_file(stack, *path, &ctl->err) < 0)
 			return -EINVAL;
@@ -28,11 +31,16 @@ static void print_warnings(const struct stack *stack)
 
 static int deploy(struct ctl *ctl)
 {
-	AUTO(stack_clear) struct stack stack = { 0 };
+	const char *name = ctl->operands.items[0];
+	AUTO(stack_clear) struct stack stack = { .name = xstrdup(name) };
 	SCOPED(services_put, put);
-	if (read_stack(ctl, &stack) < 0 || stack_to_services(&stack, ctl->operands.items[0], &put, &ctl->err) < 0)
+	if (read_stack(ctl, &stack) < 0)
 		return -EINVAL;
+	/* Even before a refusal, since an unset variable is often its cause. */
+	int r = stack_to_services(&stack, name, &put, &ctl->err);
 	print_warnings(&stack);
+	if (r < 0)
+		return r;
 	put.prune = option_given(&ctl->options, "prune");
 	if (option_given(&ctl->options, "dry-run"))
 		return ctl_preview(ctl, &put);
@@ -46,6 +54,8 @@ static int config(struct ctl *ctl)
 		return -EINVAL;
 	print_warnings(&stack);
 	json_auto_t *printable = stack_printable(&stack);
+	if (ctl->json)
+		stack_pad_for_json(printable);
 	print_document(ctl, printable);
 	return 0;
 }
@@ -100,12 +110,12 @@ static int remove_stacks(struct ctl *ctl)
 }
 
 static const struct option_row deploy_options[] = {
-	FILE_OPTION,
+	FILE_OPTIONS,
 	{ "prune", NULL, "remove the stack's services that are no longer in the file" },
 	{ "dry-run", NULL, "change nothing; show the changes, and where tasks would go or why not" },
 	{ 0 },
 };
-static const struct option_row config_options[] = { FILE_OPTION, { 0 } };
+static const struct option_row config_options[] = { FILE_OPTIONS, { 0 } };
 
 const struct ctl_command stack_commands[] = {
 	{ "deploy", "-c FILE NAME", "create or update a stack, whole or not at all", deploy, COMMAND_CHANGES, 1, 1,

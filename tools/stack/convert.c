@@ -7,10 +7,49 @@
 
 #define OUR_KEY "x-paddock"
 
+const struct key *key_named(const struct key *keys, const char *name)
+{
+	for (const struct key *key = keys; key->name; key++)
+		if (text_equal(key->name, name))
+			return key;
+	return NULL;
+}
+
+const struct yaml_node *node_under(const struct yaml_node *node, const char *name)
+{
+	if (node && node->kind == YAML_MAP)
+		ARRAY_EACH(item, &node->items)
+			if (text_equal(item->key->text, name) && item->value->kind != YAML_NULL)
+				return item->value;
+	return NULL;
+}
+
+const char *member_text(const json_t *object, const char *name)
+{
+	return json_string_value(json_object_get(object, name));
+}
+
+json_t *member_object(json_t *object, const char *name)
+{
+	if (!json_object_get(object, name))
+		json_object_set_new(object, name, json_object());
+	return json_object_get(object, name);
+}
+
 static char *sentence_at(const struct reader *reader, const struct yaml_node *node, const char *sentence)
 {
 	return xasprintf("%s:%u: %s%s%s", reader->file, node->line, buffer_text(&reader->path),
 			 reader->path.size > 0 ? ": " : "", sentence);
+}
+
+void reader_warn(struct reader *reader, const struct yaml_node *node, const char *format, ...)
+{
+	struct error warning;
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(warning.message, sizeof(warning.message), format, arguments);
+	va_end(arguments);
+	ARRAY_PUSH(&reader->stack->warnings, sentence_at(reader, node, warning.message));
 }
 
 json_t *reader_pass_error(struct reader *reader, const struct yaml_node *node)
@@ -42,20 +81,17 @@ json_t *reader_refuse_kind(struct reader *reader, const struct yaml_node *node, 
 char *reader_text(struct reader *reader, const struct yaml_node *node, const char *expected)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
-	size_t known = reader->unset.count;
+	AUTO(string_array_clear) string_array warnings = { 0 };
 	if (node->kind != YAML_SCALAR) {
 		reader_refuse_kind(reader, node, expected);
 		return NULL;
 	}
-	if (interpolate(node->text, &text, &reader->unset, reader->err) < 0) {
+	if (interpolate(&(struct scope){ reader->stack, .warnings = &warnings }, node->text, &text, reader->err) < 0) {
 		reader_pass_error(reader, node);
 		return NULL;
 	}
-	for (; known < reader->unset.count; known++) {
-		AUTO_FREE char *warning = xasprintf("the variable %s is not set, and reads as empty; write $$ for a $",
-						    reader->unset.items[known]);
-		ARRAY_PUSH(&reader->stack->warnings, sentence_at(reader, node, warning));
-	}
+	ARRAY_EACH(warning, &warnings)
+		reader_warn(reader, node, "%s", *warning);
 	return buffer_take_text(&text);
 }
 
@@ -67,6 +103,8 @@ json_t *reader_list(struct reader *reader, const struct yaml_node *node, const s
 	size_t path_size = reader->path.size;
 	for (size_t i = 0; i < node->items.count; i++) {
 		buffer_printf(&reader->path, "[%zu]", i);
+		if (key && key->keys)
+			reader_note_place(reader, node->items.items[i].value);
 		if (json_array_append_new(list, item(reader, node->items.items[i].value, key)) < 0)
 			return NULL;
 		buffer_truncate(&reader->path, path_size);
@@ -74,10 +112,24 @@ json_t *reader_list(struct reader *reader, const struct yaml_node *node, const s
 	return TAKE(list);
 }
 
-static bool says_nothing(const json_t *value)
+json_t *reader_one_or_list(struct reader *reader, const struct yaml_node *node, const struct key *key, converter *item)
 {
-	return json_is_false(value) || (json_is_array(value) && json_array_size(value) == 0) ||
-	       (json_is_object(value) && json_object_size(value) == 0);
+	if (node->kind == YAML_LIST)
+		return reader_list(reader, node, key, item);
+	json_t *one = item(reader, node, key);
+	return one ? json_pack("[o]", one) : NULL;
+}
+
+json_t *reader_map(struct reader *reader, const struct yaml_node *node, const struct key *key, converter *value)
+{
+	if (node->kind != YAML_MAP)
+		return reader_refuse_kind(reader, node, "a mapping");
+	json_auto_t *object = json_object();
+	ARRAY_EACH(item, &node->items)
+		if (item->value->tag != YAML_RESET &&
+		    json_object_set_new(object, item->key->text, reader_descend(reader, item, key, value)) < 0)
+			return NULL;
+	return TAKE(object);
 }
 
 void reader_note_place(struct reader *reader, const struct yaml_node *node)
@@ -88,19 +140,12 @@ void reader_note_place(struct reader *reader, const struct yaml_node *node)
 
 json_t *reader_descend(struct reader *reader, const struct yaml_item *item, const struct key *key, converter *convert)
 {
-	struct stack *stack = reader->stack;
 	size_t path_size = reader->path.size;
 	buffer_separate(&reader->path, ".");
 	buffer_add_text(&reader->path, item->key->text);
 	if (key)
 		reader_note_place(reader, item->key);
 	json_t *value = convert(reader, item->value, key);
-	if (value && key && key->use == KEY_IGNORED && !says_nothing(value))
-		ARRAY_PUSH(&stack->ignored, sentence_at(reader, item->key, "this key is ignored"));
-	if (value && key && key->use == KEY_REFUSED && !says_nothing(value))
-		ARRAY_PUSH(&stack->refused,
-			   sentence_at(reader, item->key,
-				       "this key is not supported, and ignoring it would change what runs"));
 	buffer_truncate(&reader->path, path_size);
 	return value;
 }
@@ -119,13 +164,7 @@ json_t *as_anything(struct reader *reader, const struct yaml_node *node, const s
 		return json_null();
 	if (node->kind == YAML_SCALAR)
 		return scalar_as_anything(reader, node);
-	if (node->kind == YAML_LIST)
-		return reader_list(reader, node, NULL, as_anything);
-	json_auto_t *object = json_object();
-	ARRAY_EACH(item, &node->items)
-		if (json_object_set_new(object, item->key->text, reader_descend(reader, item, NULL, as_anything)) < 0)
-			return NULL;
-	return TAKE(object);
+	return (node->kind == YAML_LIST ? reader_list : reader_map)(reader, node, NULL, as_anything);
 }
 
 /* The dotted path to a key of this name somewhere below, for one that stands a level too high. */
@@ -146,12 +185,12 @@ static char *path_below(const struct key *keys, const char *name)
 static const struct key *find_key(struct reader *reader, const struct key *keys, const struct yaml_node *name)
 {
 	static const struct key extension = { "", as_anything };
+	const struct key *known = key_named(keys, name->text);
+	if (known)
+		return known;
 	struct suggestion suggestion = { .word = name->text }, ours = { .word = name->text };
-	for (const struct key *key = keys; key->name; key++) {
-		if (text_equal(key->name, name->text))
-			return key;
+	for (const struct key *key = keys; key->name; key++)
 		suggestion_offer(&suggestion, key->name);
-	}
 	suggestion_offer(&ours, OUR_KEY);
 	if (text_after(name->text, "x-") && (ours.distance > 2 || keys == file_keys))
 		return &extension;
@@ -180,30 +219,18 @@ json_t *as_mapping(struct reader *reader, const struct yaml_node *node, const st
 		    json_object_set_new(object, item->key->text, reader_descend(reader, item, row, row->convert)) < 0)
 			return NULL;
 	}
+	for (const struct key *row = key->keys; row->name; row++)
+		if (row->is_required && !json_object_get(object, row->name))
+			return reader_refuse(reader, node, "expected the key \"%s\"", row->name);
 	return TAKE(object);
-}
-
-json_t *as_services(struct reader *reader, const struct yaml_node *node, const struct key *key)
-{
-	if (node->kind != YAML_MAP)
-		return reader_refuse_kind(reader, node, "a mapping from names to services");
-	json_auto_t *services = json_object();
-	ARRAY_EACH(item, &node->items) {
-		if (name_check("service", item->key->text, reader->err) < 0)
-			return reader_pass_error(reader, item->key);
-		if (json_object_set_new(services, item->key->text, reader_descend(reader, item, key, as_mapping)) < 0)
-			return NULL;
-	}
-	return TAKE(services);
 }
 
 json_t *convert_file(struct stack *stack, const char *file, const struct yaml_node *root, struct error *err)
 {
-	struct reader reader = { stack, file, .err = err };
+	struct reader reader = { stack, file, stack->folder, .err = err };
 	reader_note_place(&reader, root);
 	json_t *config = as_mapping(&reader, root, &(struct key){ .keys = file_keys });
 	json_object_del(config, "version"); /* Compose no longer gives it a meaning */
 	buffer_clear(&reader.path);
-	string_array_clear(&reader.unset);
 	return config;
 }

@@ -1,20 +1,61 @@
-/* Compose's values, short forms and long. Text is interpolated first and typed after, so quotes never matter. */
+/* Compose's plain values. Text is interpolated first and typed after, so a number may be in quotes. */
+#include "proto/base/cpuset.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/model/constraint.h"
 #include "tools/stack/convert.h"
+#include "tools/stack/sources.h"
 #include "tools/stack/words.h"
-
-/* Declares `text`, or returns from the converter. */
-#define READ_TEXT(expected)                                                                                            \
-	AUTO_FREE char *text = reader_text(reader, node, expected);                                                    \
-	if (!text)                                                                                                     \
-	return NULL
 
 json_t *as_text(struct reader *reader, const struct yaml_node *node, const struct key *key)
 {
 	READ_TEXT("text");
 	return json_string(text);
+}
+
+json_t *as_texts(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	return reader_list(reader, node, key, as_text);
+}
+
+json_t *as_text_or_texts(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	return reader_one_or_list(reader, node, key, as_text);
+}
+
+json_t *reader_path(struct reader *reader, const struct yaml_node *node, const char *path)
+{
+	if (!*path)
+		return reader_refuse(reader, node, "expected a path, not empty text");
+	AUTO_FREE char *absolute = *path == '/' ? xstrdup(path) : path_resolve(reader->folder, path);
+	json_t *text = json_string(absolute);
+	return text ? text
+		    : reader_refuse(reader, node, "the name of the folder that this path starts from is not UTF-8");
+}
+
+json_t *as_path(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	READ_TEXT("a path");
+	return reader_path(reader, node, text);
+}
+
+json_t *as_paths(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	return reader_one_or_list(reader, node, key, as_path);
+}
+
+json_t *as_build_context(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	READ_TEXT("a path or a URL");
+	bool is_remote = strstr(text, "://") || text_after(text, "git@") || text_after(text, "github.com/");
+	return is_remote ? json_string(text) : reader_path(reader, node, *text ? text : ".");
+}
+
+char *without_brackets(const char *address)
+{
+	size_t length = strlen(address);
+	return length > 2 && address[0] == '[' && address[length - 1] == ']' ? xstrndup(address + 1, length - 2)
+									     : xstrdup(address);
 }
 
 json_t *as_bool(struct reader *reader, const struct yaml_node *node, const struct key *key)
@@ -39,6 +80,34 @@ json_t *as_integer(struct reader *reader, const struct yaml_node *node, const st
 	return integer_parse(text, &value, reader->err) < 0 ? reader_pass_error(reader, node) : json_integer(value);
 }
 
+json_t *as_limit(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	READ_TEXT("a whole number");
+	char *end;
+	errno = 0;
+	long long value = strtoll(text, &end, 10);
+	if (end == text || *end || errno != 0 || value < -1)
+		return reader_refuse(reader, node, "expected a whole number, or -1 for no limit, not \"%.80s\"", text);
+	return json_integer(value);
+}
+
+json_t *as_ratio(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	READ_TEXT("a number from 0 to 1");
+	char *end;
+	double value = strtod(text, &end);
+	if (end == text || *end || !(value >= 0 && value <= 1))
+		return reader_refuse(reader, node, "expected a number from 0 to 1, not \"%.80s\"", text);
+	return json_real(value);
+}
+
+json_t *as_cpu_list(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	READ_TEXT("a list of CPUs such as 0-3,8");
+	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_new();
+	return cpuset_parse(text, cpus, reader->err) < 0 ? reader_pass_error(reader, node) : json_string(text);
+}
+
 json_t *as_mappings(struct reader *reader, const struct yaml_node *node, const struct key *key)
 {
 	return reader_list(reader, node, key, as_mapping);
@@ -52,12 +121,35 @@ json_t *as_size(struct reader *reader, const struct yaml_node *node, const struc
 							 : json_sprintf("%" PRIu64, bytes);
 }
 
+json_t *as_size_limit(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	READ_TEXT("a size such as 512M, or -1");
+	return text_equal(text, "-1") ? json_string(text) : as_size(reader, node, key);
+}
+
+/* Compose allows weeks and days before Go's units. */
+static uint64_t take_days(const char **text, char unit, uint64_t days_each)
+{
+	size_t digits = strspn(*text, "0123456789");
+	if (digits == 0 || digits > 3 || (*text)[digits] != unit)
+		return 0;
+	uint64_t count = strtoull(*text, NULL, 10);
+	*text = (*text)[digits + 1] ? *text + digits + 1 : "0";
+	return count * days_each;
+}
+
 json_t *as_duration(struct reader *reader, const struct yaml_node *node, const struct key *key)
 {
 	READ_TEXT("a duration such as 10s");
-	uint64_t ms;
-	return duration_parse(text, &ms, reader->err) < 0 ? reader_pass_error(reader, node)
-							  : json_string(duration_text(ms).text);
+	const char *rest = text;
+	uint64_t days = take_days(&rest, 'w', 7), ms;
+	days += take_days(&rest, 'd', 1);
+	if (duration_parse(rest, &ms, reader->err) < 0)
+		return reader_pass_error(reader, node);
+	/* Read once more, for the limit on the sum. */
+	struct short_text whole = duration_text(ms + days * 24 * 3600 * 1000);
+	return duration_parse(whole.text, &ms, reader->err) < 0 ? reader_pass_error(reader, node)
+								: json_string(whole.text);
 }
 
 json_t *as_cpus(struct reader *reader, const struct yaml_node *node, const struct key *key)
@@ -72,6 +164,8 @@ json_t *as_signal(struct reader *reader, const struct yaml_node *node, const str
 {
 	READ_TEXT("a signal");
 	int number;
+	if (text_after(text, "SIGRTM") || text_after(text, "RTM")) /* real-time ones are numbered by the image's libc */
+		return json_string(text);
 	return signal_parse(text, &number, reader->err) < 0 ? reader_pass_error(reader, node) : json_string(text);
 }
 
@@ -81,6 +175,15 @@ json_t *as_choice(struct reader *reader, const struct yaml_node *node, const str
 	int value;
 	return enum_parse(key->names, text, &value, reader->err) < 0 ? reader_pass_error(reader, node)
 								     : json_string(text);
+}
+
+/* Files that never met Swarm have the words of `restart` here. Compose lets them pass, so only `deploy` refuses. */
+json_t *as_restart_condition(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	READ_TEXT("a word");
+	bool is_from_restart =
+		text_equal(text, "always") || text_equal(text, "unless-stopped") || text_equal(text, "no");
+	return is_from_restart ? json_string(text) : as_choice(reader, node, key);
 }
 
 json_t *as_command(struct reader *reader, const struct yaml_node *node, const struct key *key)
@@ -100,13 +203,8 @@ json_t *as_command(struct reader *reader, const struct yaml_node *node, const st
 /* A count of 0 asks for none, so that one file can take back what another asked for. */
 json_t *as_counts(struct reader *reader, const struct yaml_node *node, const struct key *key)
 {
-	if (node->kind != YAML_MAP)
-		return reader_refuse_kind(reader, node, "a mapping to counts");
-	json_auto_t *counts = json_object();
-	ARRAY_EACH(item, &node->items)
-		if (json_object_set_new(counts, item->key->text, reader_descend(reader, item, key, as_count)) < 0)
-			return NULL;
-	return TAKE(counts);
+	return node->kind == YAML_MAP ? reader_map(reader, node, key, as_count)
+				      : reader_refuse_kind(reader, node, "a mapping to counts");
 }
 
 json_t *as_hugepages(struct reader *reader, const struct yaml_node *node, const struct key *key)
@@ -116,116 +214,6 @@ json_t *as_hugepages(struct reader *reader, const struct yaml_node *node, const 
 			if (page_size_parse(item->key->text, &(uint64_t){ 0 }, reader->err) < 0)
 				return reader_pass_error(reader, item->key);
 	return as_counts(reader, node, key);
-}
-
-/* KEY=VALUE, or a bare KEY, as a mapping of one. */
-static json_t *as_pair(struct reader *reader, const struct yaml_node *node, const struct key *key)
-{
-	READ_TEXT("KEY=VALUE");
-	char *value = text;
-	const char *name = strsep(&value, "=");
-	return *name ? json_pack("{s:s?}", name, value) : reader_refuse_kind(reader, node, "KEY=VALUE");
-}
-
-static json_t *as_text_or_null(struct reader *reader, const struct yaml_node *node, const struct key *key)
-{
-	return node->kind == YAML_NULL ? json_null() : as_text(reader, node, key);
-}
-
-static json_t *as_pairs(struct reader *reader, const struct yaml_node *node)
-{
-	json_auto_t *pairs = json_object();
-	if (node->kind == YAML_MAP) {
-		ARRAY_EACH(item, &node->items)
-			if (json_object_set_new(pairs, item->key->text,
-						reader_descend(reader, item, NULL, as_text_or_null)) < 0)
-				return NULL;
-		return TAKE(pairs);
-	}
-	json_auto_t *list = node->kind == YAML_LIST
-				    ? reader_list(reader, node, NULL, as_pair)
-				    : reader_refuse_kind(reader, node, "a mapping, or a list of KEY=VALUE");
-	for (size_t i = 0; i < json_array_size(list); i++)
-		json_object_update(pairs, json_array_get(list, i));
-	return list ? TAKE(pairs) : NULL;
-}
-
-/* A variable without a value takes the one that we have, if any. */
-json_t *as_environment(struct reader *reader, const struct yaml_node *node, const struct key *key)
-{
-	json_auto_t *pairs = as_pairs(reader, node);
-	const char *name;
-	json_t *value;
-	json_object_foreach(pairs, name, value)
-		if (json_is_null(value) && getenv(name) &&
-		    json_object_set_new(pairs, name, json_string(getenv(name))) < 0)
-			return reader_refuse(reader, node, "the variable %.80s is not valid UTF-8", name);
-	return TAKE(pairs);
-}
-
-json_t *as_labels(struct reader *reader, const struct yaml_node *node, const struct key *key)
-{
-	json_t *pairs = as_pairs(reader, node), *value;
-	const char *name;
-	json_object_foreach(pairs, name, value)
-		if (json_is_null(value))
-			json_object_set_new(pairs, name, json_string(""));
-	return pairs;
-}
-
-static json_t *long_port(struct reader *reader, const struct yaml_node *node, const struct key *key)
-{
-	json_auto_t *given = as_mapping(reader, node, key);
-	if (!given)
-		return NULL;
-	if (!json_object_get(given, "target"))
-		return reader_refuse(reader, node, "expected a target port");
-	json_int_t published = json_integer_value(json_object_get(given, "published"));
-	json_object_del(given, "published");
-	if (published > 0)
-		json_object_set_new(given, "published", json_sprintf("%d", (int)published));
-	json_t *port = json_pack("{s:s,s:s}", "mode", "ingress", "protocol", "tcp");
-	json_object_update(port, given);
-	return json_pack("[o]", port);
-}
-
-/* [HOST_IP:][PUBLISHED:]TARGET[/PROTOCOL]. A range makes several. */
-static json_t *short_ports(struct reader *reader, const struct yaml_node *node)
-{
-	READ_TEXT("a port such as 8080:80");
-	const char *last = strrchr(text, ':'), *before = last ? memrchr(text, ':', (size_t)(last - text)) : NULL;
-	size_t brackets = before && text[0] == '[' && before[-1] == ']';
-	AUTO_FREE char *host_ip = before ? xstrndup(text + brackets, (size_t)(before - text) - 2 * brackets) : NULL;
-	AUTO_ARRAY port_array ports = { 0 };
-	if (ports_parse(!before ? text : before + 1 == last ? last + 1 : before + 1, &ports, reader->err) < 0)
-		return reader_pass_error(reader, node);
-	json_t *list = json_array();
-	ARRAY_EACH(port, &ports)
-		json_array_append_new(list,
-				      json_pack("{s:s,s:s,s:s*,s:i,s:o*}", "mode", "ingress", "protocol",
-						enum_name(protocol_names, port->protocol), "host_ip", host_ip, "target",
-						(int)port->target, "published",
-						port->published > 0 ? json_sprintf("%u", port->published) : NULL));
-	return list;
-}
-
-static json_t *as_port_group(struct reader *reader, const struct yaml_node *node, const struct key *key)
-{
-	json_t *group = node->kind == YAML_MAP ? long_port(reader, node, key) : short_ports(reader, node);
-	reader->ports += json_array_size(group);
-	if (reader->ports <= MOST_PORTS_A_FILE)
-		return group;
-	json_decref(group);
-	return reader_refuse(reader, node, "expected at most %d ports in a file", MOST_PORTS_A_FILE);
-}
-
-json_t *as_ports(struct reader *reader, const struct yaml_node *node, const struct key *key)
-{
-	json_auto_t *groups = reader_list(reader, node, key, as_port_group);
-	json_t *ports = groups ? json_array() : NULL;
-	for (size_t i = 0; i < json_array_size(groups); i++)
-		json_array_extend(ports, json_array_get(groups, i));
-	return ports;
 }
 
 static json_t *as_constraint(struct reader *reader, const struct yaml_node *node, const struct key *key)
@@ -240,41 +228,4 @@ static json_t *as_constraint(struct reader *reader, const struct yaml_node *node
 json_t *as_constraints(struct reader *reader, const struct yaml_node *node, const struct key *key)
 {
 	return reader_list(reader, node, key, as_constraint);
-}
-
-/* A mapping, or the value of its first key alone. Takes `defaults`. */
-static json_t *as_shorthand(struct reader *reader, const struct yaml_node *node, const struct key *key,
-			    json_t *defaults)
-{
-	json_auto_t *rest = defaults;
-	const struct key *first = key->keys;
-	json_auto_t *value =
-		node->kind == YAML_MAP ? as_mapping(reader, node, key) : first->convert(reader, node, first);
-	if (!value)
-		return NULL;
-	if (node->kind == YAML_MAP && !json_object_get(value, first->name))
-		return reader_refuse(reader, node, "expected the key \"%s\"", first->name);
-	json_t *whole = node->kind == YAML_MAP ? TAKE(value) : json_pack("{s:O}", first->name, value);
-	json_object_update_missing(whole, rest);
-	return whole;
-}
-
-static json_t *as_spread_rule(struct reader *reader, const struct yaml_node *node, const struct key *key)
-{
-	return as_shorthand(reader, node, key, json_pack("{s:i,s:b}", "max_skew", 1, "soft", false));
-}
-
-json_t *as_spread(struct reader *reader, const struct yaml_node *node, const struct key *key)
-{
-	return reader_list(reader, node, key, as_spread_rule);
-}
-
-static json_t *as_peer_rule(struct reader *reader, const struct yaml_node *node, const struct key *key)
-{
-	return as_shorthand(reader, node, key, json_pack("{s:s,s:b}", "by", "node", "soft", false));
-}
-
-json_t *as_peers(struct reader *reader, const struct yaml_node *node, const struct key *key)
-{
-	return reader_list(reader, node, key, as_peer_rule);
 }

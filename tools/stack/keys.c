@@ -2,34 +2,20 @@
 #include "proto/base/cpuset.h"
 #include "tools/stack/convert.h"
 
-#define IGNORED(name)                                                                                                  \
-	{                                                                                                              \
-		name, as_anything, .use = KEY_IGNORED                                                                  \
-	}
-#define REFUSED(name)                                                                                                  \
-	{                                                                                                              \
-		name, as_anything, .use = KEY_REFUSED                                                                  \
-	}
-#define PASSED(name)                                                                                                   \
-	{                                                                                                              \
-		name, as_anything                                                                                      \
-	}
+#define HONOURED .use = KEY_HONOURED /* as is a row that says nothing */
+#define IGNORED .use = KEY_IGNORED
+#define REFUSED .use = KEY_REFUSED
 
-static const struct key port_keys[] = {
-	{ "target", as_count, .least = 1, .most = UINT16_MAX },
-	{ "published", as_count, .most = UINT16_MAX },
-	{ "protocol", as_choice, .names = protocol_names },
-	{ "mode", as_choice, .names = port_mode_names },
-	{ "host_ip", as_text },
-	PASSED("name"),
-	PASSED("app_protocol"),
-	{ 0 },
+static const struct enum_name deploy_mode_names[] = {
+	{ 0, "replicated" }, { 1, "global" }, { 2, "replicated-job" }, { 3, "global-job" }, { 0 }
 };
+static const struct enum_name endpoint_mode_names[] = { { 0, "vip" }, { 1, "dnsrr" }, { 0 } };
+static const struct enum_name cgroup_names[] = { { 0, "host" }, { 1, "private" }, { 0 } };
 
 static const struct key limit_keys[] = {
 	{ "cpus", as_cpus },
 	{ "memory", as_size },
-	REFUSED("pids"),
+	{ "pids", as_limit, REFUSED },
 	{ 0 },
 };
 
@@ -48,7 +34,7 @@ static const struct key reservation_keys[] = {
 	{ "cpus", as_cpus },
 	{ "memory", as_size },
 	{ "generic_resources", as_mappings, generic_resource_keys },
-	REFUSED("devices"),
+	{ "devices", as_device_requests, device_request_keys, REFUSED },
 	{ 0 },
 };
 
@@ -59,9 +45,9 @@ static const struct key resource_keys[] = {
 };
 
 static const struct key restart_keys[] = {
-	{ "condition", as_choice, .names = restart_condition_names },
+	{ "condition", as_restart_condition, .names = restart_condition_names },
 	{ "delay", as_duration },
-	{ "max_attempts", as_count, .most = UINT32_MAX },
+	{ "max_attempts", as_count, .most = UINT32_MAX, .keeps_zero = true },
 	{ "window", as_duration },
 	{ 0 },
 };
@@ -79,27 +65,27 @@ static const struct key placement_keys[] = {
 };
 
 static const struct key deploy_keys[] = {
-	{ "mode", as_choice, .names = service_mode_names },
-	{ "replicas", as_count, .most = MOST_REPLICAS },
+	{ "mode", as_choice, .names = deploy_mode_names },
+	{ "replicas", as_count, .most = MOST_REPLICAS, .keeps_zero = true },
 	{ "labels", as_labels },
 	{ "resources", as_mapping, resource_keys },
 	{ "restart_policy", as_mapping, restart_keys },
 	{ "placement", as_mapping, placement_keys },
-	IGNORED("endpoint_mode"),
-	IGNORED("rollback_config"),
-	IGNORED("update_config"),
+	{ "endpoint_mode", as_choice, IGNORED, .names = endpoint_mode_names },
+	{ "rollback_config", as_mapping, update_keys, IGNORED },
+	{ "update_config", as_mapping, update_keys, IGNORED },
 	{ 0 },
 };
 
 static const struct key spread_keys[] = {
-	{ "by", as_text },
+	{ "by", as_text, .is_required = true },
 	{ "max_skew", as_count, .least = 1, .most = MOST_REPLICAS },
 	{ "soft", as_bool },
 	{ 0 },
 };
 
 static const struct key peer_keys[] = {
-	{ "service", as_text },
+	{ "service", as_text, .is_required = true },
 	{ "by", as_text },
 	{ "soft", as_bool },
 	{ 0 },
@@ -141,8 +127,8 @@ static const struct key paddock_keys[] = {
 static const struct key service_keys[] = {
 	{ "runtime", as_text },
 	{ "image", as_text },
-	{ "command", as_command },
-	{ "entrypoint", as_command },
+	{ "command", as_command, .keeps_zero = true },
+	{ "entrypoint", as_command, .keeps_zero = true },
 	{ "environment", as_environment },
 	{ "platform", as_text },
 	{ "user", as_text },
@@ -153,94 +139,98 @@ static const struct key service_keys[] = {
 	{ "ports", as_ports, port_keys },
 	{ "deploy", as_mapping, deploy_keys },
 	{ "x-paddock", as_mapping, paddock_keys },
-	IGNORED("annotations"),
-	IGNORED("attach"),
-	IGNORED("build"),
-	IGNORED("container_name"),
-	IGNORED("depends_on"),
-	IGNORED("develop"),
-	IGNORED("expose"),
-	IGNORED("external_links"),
-	IGNORED("healthcheck"),
-	IGNORED("init"),
-	IGNORED("links"),
-	IGNORED("logging"),
-	IGNORED("networks"),
-	IGNORED("pull_policy"),
-	IGNORED("restart"),
-	IGNORED("stdin_open"),
-	IGNORED("tty"),
-	REFUSED("blkio_config"),
-	REFUSED("cap_add"),
-	REFUSED("cap_drop"),
-	REFUSED("cgroup"),
-	REFUSED("cgroup_parent"),
-	REFUSED("configs"),
-	REFUSED("cpu_count"),
-	REFUSED("cpu_percent"),
-	REFUSED("cpu_period"),
-	REFUSED("cpu_quota"),
-	REFUSED("cpu_rt_period"),
-	REFUSED("cpu_rt_runtime"),
-	REFUSED("cpu_shares"),
-	REFUSED("cpus"),
-	REFUSED("cpuset"),
-	REFUSED("credential_spec"),
-	REFUSED("device_cgroup_rules"),
-	REFUSED("devices"),
-	REFUSED("dns"),
-	REFUSED("dns_opt"),
-	REFUSED("dns_search"),
-	REFUSED("domainname"),
-	REFUSED("env_file"),
-	REFUSED("extends"),
-	REFUSED("extra_hosts"),
-	REFUSED("gpus"),
-	REFUSED("group_add"),
-	REFUSED("hostname"),
-	REFUSED("ipc"),
-	REFUSED("isolation"),
-	REFUSED("label_file"),
-	REFUSED("mac_address"),
-	REFUSED("mem_limit"),
-	REFUSED("mem_reservation"),
-	REFUSED("mem_swappiness"),
-	REFUSED("memswap_limit"),
-	REFUSED("network_mode"),
-	REFUSED("oom_kill_disable"),
-	REFUSED("oom_score_adj"),
-	REFUSED("pid"),
-	REFUSED("pids_limit"),
-	REFUSED("post_start"),
-	REFUSED("pre_stop"),
-	REFUSED("privileged"),
-	REFUSED("profiles"),
-	REFUSED("read_only"),
-	REFUSED("scale"),
-	REFUSED("secrets"),
-	REFUSED("security_opt"),
-	REFUSED("shm_size"),
-	REFUSED("storage_opt"),
-	REFUSED("sysctls"),
-	REFUSED("tmpfs"),
-	REFUSED("ulimits"),
-	REFUSED("userns_mode"),
-	REFUSED("uts"),
-	REFUSED("volumes"),
-	REFUSED("volumes_from"),
+	{ "env_file", as_env_files, env_file_keys },
+	{ "label_file", as_env_files, env_file_keys },
+	{ "extends", as_first_or_mapping, extends_keys },
+	{ "profiles", as_texts },
+	{ "annotations", as_labels, IGNORED },
+	{ "attach", as_bool, IGNORED, .keeps_zero = true },
+	{ "build", as_first_or_mapping, build_keys, IGNORED },
+	{ "container_name", as_text, IGNORED },
+	{ "depends_on", as_dependencies, dependency_keys, IGNORED, .is_by_name = true },
+	{ "develop", as_anything, IGNORED },
+	{ "expose", as_texts, IGNORED },
+	{ "external_links", as_texts, IGNORED },
+	{ "healthcheck", as_mapping, health_keys, IGNORED },
+	{ "init", as_bool, IGNORED, .keeps_zero = true },
+	{ "links", as_texts, IGNORED },
+	{ "logging", as_mapping, logging_keys, IGNORED },
+	{ "networks", as_attachments, attachment_keys, IGNORED, .is_by_name = true },
+	{ "pull_policy", as_text, IGNORED },
+	{ "pull_refresh_after", as_text, IGNORED },
+	{ "restart", as_text, IGNORED },
+	{ "stdin_open", as_bool, IGNORED },
+	{ "tty", as_bool, IGNORED },
+	{ "blkio_config", as_anything, REFUSED },
+	{ "cap_add", as_texts, REFUSED },
+	{ "cap_drop", as_texts, REFUSED },
+	{ "cgroup", as_choice, REFUSED, .names = cgroup_names },
+	{ "cgroup_parent", as_text, REFUSED },
+	{ "configs", as_firsts_or_mappings, grant_keys, REFUSED },
+	{ "cpu_count", as_limit, REFUSED },
+	{ "cpu_percent", as_count, REFUSED, .most = 100 },
+	{ "cpu_period", as_limit, REFUSED },
+	{ "cpu_quota", as_limit, REFUSED },
+	{ "cpu_rt_period", as_anything, REFUSED },
+	{ "cpu_rt_runtime", as_anything, REFUSED },
+	{ "cpu_shares", as_limit, REFUSED },
+	{ "cpus", as_cpus, REFUSED },
+	{ "cpuset", as_cpu_list, REFUSED },
+	{ "credential_spec", as_labels, REFUSED },
+	{ "device_cgroup_rules", as_texts, REFUSED },
+	{ "devices", as_devices, device_keys, REFUSED },
+	{ "dns", as_text_or_texts, REFUSED },
+	{ "dns_opt", as_texts, REFUSED },
+	{ "dns_search", as_text_or_texts, REFUSED },
+	{ "domainname", as_text, REFUSED },
+	{ "extra_hosts", as_hosts, REFUSED },
+	{ "gpus", as_device_requests, device_request_keys, REFUSED },
+	{ "group_add", as_texts, REFUSED },
+	{ "hostname", as_text, REFUSED },
+	{ "ipc", as_text, REFUSED },
+	{ "isolation", as_text, REFUSED },
+	{ "mac_address", as_text, REFUSED },
+	{ "mem_limit", as_size, REFUSED },
+	{ "mem_reservation", as_size, REFUSED },
+	{ "mem_swappiness", as_count, REFUSED, .most = 100 },
+	{ "memswap_limit", as_size_limit, REFUSED },
+	{ "models", as_anything, REFUSED },
+	{ "network_mode", as_text, REFUSED },
+	{ "oom_kill_disable", as_bool, REFUSED },
+	{ "oom_score_adj", as_integer, REFUSED },
+	{ "pid", as_text, REFUSED },
+	{ "pids_limit", as_limit, REFUSED },
+	{ "post_start", as_mappings, hook_keys, REFUSED },
+	{ "pre_stop", as_mappings, hook_keys, REFUSED },
+	{ "privileged", as_bool, REFUSED },
+	{ "provider", as_anything, REFUSED },
+	{ "read_only", as_bool, REFUSED },
+	{ "scale", as_count, REFUSED, .most = MOST_REPLICAS, .keeps_zero = true },
+	{ "secrets", as_secrets, grant_keys, REFUSED },
+	{ "security_opt", as_texts, REFUSED },
+	{ "shm_size", as_size, REFUSED },
+	{ "storage_opt", as_labels, REFUSED },
+	{ "sysctls", as_labels, REFUSED },
+	{ "tmpfs", as_text_or_texts, REFUSED },
+	{ "ulimits", as_ulimits, ulimit_keys, REFUSED, .is_by_name = true },
+	{ "use_api_socket", as_bool, REFUSED },
+	{ "userns_mode", as_text, REFUSED },
+	{ "uts", as_text, REFUSED },
+	{ "volumes", as_volumes, mount_keys, REFUSED },
+	{ "volumes_from", as_texts, REFUSED },
 	{ 0 },
 };
 
-/* What the last four declare matters only where a service uses it. */
 const struct key file_keys[] = {
-	{ "services", as_services, service_keys },
+	{ "services", as_services, service_keys, .is_by_name = true },
 	{ "name", as_text },
 	{ "version", as_text },
-	REFUSED("include"),
-	IGNORED("x-paddock"), /* it may hold an anchor, but it has no effect here */
-	PASSED("configs"),
-	PASSED("networks"),
-	PASSED("secrets"),
-	PASSED("volumes"),
+	{ "include", as_firsts_or_mappings, include_keys },
+	{ "configs", as_declarations, config_keys, IGNORED, .is_by_name = true },
+	{ "networks", as_declarations, network_keys, IGNORED, .is_by_name = true },
+	{ "secrets", as_declarations, secret_keys, IGNORED, .is_by_name = true },
+	{ "volumes", as_declarations, volume_keys, IGNORED, .is_by_name = true },
+	{ "models", as_anything, IGNORED },
+	{ "x-paddock", as_anything, IGNORED }, /* it may hold an anchor, but it has no effect here */
 	{ 0 },
 };

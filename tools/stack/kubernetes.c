@@ -3,25 +3,20 @@
 #include "tools/stack/convert.h"
 
 /* Every scalar is kept as text, so that a label's value such as 1.10 stays as it was written. */
-static json_t *as_texts(struct reader *reader, const struct yaml_node *node, const struct key *key)
+static json_t *as_untyped(struct reader *reader, const struct yaml_node *node, const struct key *key)
 {
 	static const struct key placed = { "" };
 	if (node->kind == YAML_NULL || node->kind == YAML_SCALAR)
 		return node->kind == YAML_NULL ? json_null() : as_text(reader, node, key);
 	if (buffer_text(&reader->path)[reader->path.size - 1] == ']')
 		reader_note_place(reader, node);
-	if (node->kind == YAML_LIST)
-		return reader_list(reader, node, key, as_texts);
-	json_auto_t *object = json_object();
-	ARRAY_EACH(item, &node->items)
-		if (json_object_set_new(object, item->key->text, reader_descend(reader, item, &placed, as_texts)) < 0)
-			return NULL;
-	return TAKE(object);
+	return node->kind == YAML_LIST ? reader_list(reader, node, key, as_untyped)
+				       : reader_map(reader, node, &placed, as_untyped);
 }
 
 json_t *as_pod_rules(struct reader *reader, const struct yaml_node *node, const struct key *key)
 {
-	json_t *value = as_texts(reader, node, key);
+	json_t *value = as_untyped(reader, node, key);
 	if (!value)
 		return NULL;
 	json_auto_t *given = json_pack("{s:o}", key->name, value);

@@ -243,6 +243,11 @@ static int read_definition(const struct source *source, struct service_definitio
 	if (at(service, "image"))
 		return refuse(source, "image",
 			      "`runtime: process` runs the command on the node itself, so it takes no image", err);
+	json_t *ports = at(service, "ports");
+	for (size_t i = 0; i < json_array_size(ports); i++)
+		if (strchr(text_or(text_at(json_array_get(ports, i), "published"), ""), '-'))
+			return refuse(source, "ports",
+				      "a process binds its own port, so it cannot be given one of a range", err);
 	read_spec(source, &definition->spec);
 	AUTO(flaw_clear) struct flaw flaw = { 0 };
 	return service_definition_check(definition, &flaw) < 0
@@ -254,28 +259,60 @@ static int read_definition(const struct source *source, struct service_definitio
 static int judge_container(const struct source *source, struct error *err)
 {
 	const char *runtime = text_at(source->service, "runtime");
-	bool has_image = at(source->service, "image") || at(source->service, "build") || at(source->service, "extends");
+	bool has_image =
+		at(source->service, "image") || at(source->service, "build") || at(source->service, "provider");
 	if (!has_image && runtime) {
 		AUTO_FREE char *sentence = xasprintf("expected process, not \"%.80s\"", runtime);
 		return refuse(source, "runtime", sentence, err);
 	}
 	if (!has_image)
 		return refuse(source, "", "expected `runtime: process` and a command", err);
+	if (source->stack_name && at(source->service, "build") && !at(source->service, "image"))
+		return refuse(source, "build", "nothing is built here; push an image first, and name it in `image`",
+			      err);
 	return source->stack_name
 		       ? refuse(source, "image",
 				"container images are not supported; use `runtime: process` and a command", err)
 		       : 0;
 }
 
+/* Words that are valid Compose, and that we cannot act on. */
+static int judge_deploy_words(const struct source *source, struct error *err)
+{
+	if (strstr(text_or(text_at(source->service, "deploy.mode"), ""), "-job"))
+		return refuse(source, "deploy.mode", "jobs are not supported; expected replicated or global", err);
+	const char *condition = text_at(source->service, "deploy.restart_policy.condition");
+	if (condition && enum_parse(restart_condition_names, condition, &(int){ 0 }, err) < 0)
+		return refuse(source, "deploy.restart_policy.condition", err->message, err);
+	return 0;
+}
+
+static void warn_of_docker_socket(const struct source *source)
+{
+	size_t index;
+	json_t *mount, *mounts = at(source->service, "volumes");
+	json_array_foreach(mounts, index, mount)
+		if (text_equal(strrchr(text_or(text_at(mount, "source"), ""), '/'), "/docker.sock"))
+			warn(source, "volumes",
+			     "docker.sock is mounted, but no Docker engine runs these tasks, so what asks it will not "
+			     "find them");
+}
+
 static int read_services(struct stack *stack, const char *stack_name, struct services_put *ret, struct error *err)
 {
+	if (stack_complete(stack, err) < 0)
+		return -EINVAL;
 	json_t *services = at(stack->config, "services"), *service;
 	if (json_object_size(services) == 0)
 		return error_set(err, -EINVAL, "%s: services: expected at least one service",
 				 json_string_value(json_object_get(stack->places, "")));
 	const char *name;
+	json_object_foreach(services, name, service)
+		warn_of_docker_socket(&(struct source){ stack, stack_name, name, service });
 	json_object_foreach(services, name, service) {
 		struct source source = { stack, stack_name, name, service };
+		if (stack_name && judge_deploy_words(&source, err) < 0)
+			return -EINVAL;
 		bool is_process = text_equal(text_at(service, "runtime"), "process");
 		if ((is_process ? read_definition(&source, ARRAY_ADD(&ret->services), err)
 				: judge_container(&source, err)) < 0)
@@ -292,7 +329,10 @@ int stack_check(struct stack *stack, struct error *err)
 
 int stack_to_services(struct stack *stack, const char *stack_name, struct services_put *ret, struct error *err)
 {
-	if (name_check("stack", stack_name, err) < 0 || read_services(stack, stack_name, ret, err) < 0)
+	if (name_check("stack", stack_name, err) < 0)
+		return -EINVAL;
+	text_replace(&stack->name, stack_name);
+	if (read_services(stack, stack_name, ret, err) < 0)
 		return -EINVAL;
 	if (stack->refused.count > 0)
 		return error_set(err, -EINVAL, "%s", stack->refused.items[0]);

@@ -1,115 +1,169 @@
 #include "tools/stack/stack.h"
 
-#include <unistd.h>
+#include <ctype.h>
+#include <stdarg.h>
+#include <sys/stat.h>
 
-#include "proto/base/files.h"
 #include "proto/base/text.h"
-#include "proto/base/units.h"
 #include "tools/stack/convert.h"
+#include "tools/stack/env_file.h"
+#include "tools/stack/merge.h"
+#include "tools/stack/sources.h"
+#include "tools/stack/words.h"
 
-#define LARGEST_FILE (8 * MIB)
+#define PROJECT_VARIABLE "COMPOSE_PROJECT_NAME"
+enum { DEEPEST_INCLUDE = 16 };
 
-/* A port is the same port in another mode. */
-static bool is_same_item(json_t *a, json_t *b, bool are_ports)
+char *project_name(struct stack *stack, const char *given)
 {
-	static const char *const port_identity[] = { "host_ip", "target", "published", "protocol" };
-	for (size_t i = 0; are_ports && i < COUNT_OF(port_identity); i++) {
-		json_t *left = json_object_get(a, port_identity[i]), *right = json_object_get(b, port_identity[i]);
-		if ((left || right) && !json_equal(left, right))
-			return false;
-	}
-	return are_ports || json_equal(a, b);
+	if (stack->name)
+		return xstrdup(stack->name);
+	const char *chosen = stack->names_itself ? NULL : scope_look_up(&(struct scope){ stack }, PROJECT_VARIABLE);
+	if (text_is_empty(chosen))
+		chosen = !text_is_empty(given) ? given : stack->folder ? strrchr(stack->folder, '/') : "";
+	AUTO_BUFFER struct buffer name = { 0 };
+	for (const unsigned char *at = (const unsigned char *)chosen; *at; at++)
+		if (*at < 0x80 && (isalnum(*at) || (name.size > 0 && strchr("_-", *at))))
+			buffer_printf(&name, "%c", tolower(*at));
+	return xstrdup(name.size > 0 ? buffer_text(&name) : "default");
 }
 
-static void merge_list(json_t *list, json_t *more, bool are_ports)
+/* A file may use its own name as a variable, so that is read before the rest. */
+static int define_project_variable(struct stack *stack, const char *file, const struct yaml_node *root,
+				   struct error *err)
 {
-	size_t known = json_array_size(list), index;
-	json_t *item;
-	json_array_foreach(more, index, item) {
-		size_t at = 0;
-		while (at < known && !is_same_item(json_array_get(list, at), item, are_ports))
-			at++;
-		if (at < known)
-			json_array_set(list, at, item);
-		else
-			json_array_append(list, item);
-	}
+	const struct yaml_node *node = node_under(root, "name");
+	struct reader reader = { stack, file, .err = err };
+	AUTO_FREE char *given = node ? reader_text(&reader, node, "a name") : NULL;
+	if (node && !given)
+		return -EINVAL;
+	stack->names_itself |= !scope_look_up(&(struct scope){ stack }, PROJECT_VARIABLE);
+	AUTO_FREE char *name = project_name(stack, given ? given : member_text(stack->config, "name"));
+	json_object_set_new(stack->variables, PROJECT_VARIABLE, json_string(name));
+	return 0;
 }
 
-/* Compose's rules: mappings merge and lists grow, but for commands and the lists inside extensions. */
-static void merge(json_t *base, json_t *over, bool lists_grow)
+static void begin(struct stack *stack)
 {
-	const char *key;
-	json_t *value;
-	json_object_foreach(over, key, value) {
-		json_t *old = json_object_get(base, key);
-		bool is_command =
-			text_equal(key, "command") || text_equal(key, "entrypoint") || text_equal(key, "test");
-		if (json_is_object(old) && json_is_object(value))
-			merge(old, value, lists_grow && !text_after(key, "x-"));
-		else if (json_is_array(old) && json_is_array(value) && lists_grow && !is_command)
-			merge_list(old, value, text_equal(key, "ports"));
-		else
-			json_object_set(base, key, value);
+	if (stack->config)
+		return;
+	stack->config = json_object();
+	stack->places = json_object();
+	stack->variables = json_object();
+	stack->unset = json_object();
+}
+
+/* Takes the folder. Variables that the stack has already win over those of its files. */
+static int enter_folder(struct stack *stack, char *folder, struct error *err)
+{
+	stack->folder = folder;
+	AUTO_FREE char *usual = path_resolve(folder, ".env");
+	struct stat status;
+	/* Python's virtual environments are often folders of this name. */
+	if (stack->env_files.count == 0 && stat(usual, &status) == 0 && !S_ISDIR(status.st_mode))
+		ARRAY_PUSH(&stack->env_files, TAKE(usual));
+	json_auto_t *values = json_object();
+	ARRAY_EACH(path, &stack->env_files)
+		if (env_file_read(stack, *path, false, NULL, values, err) < 0)
+			return -EINVAL;
+	json_object_update_missing(stack->variables, values);
+	return 0;
+}
+
+static int read_included(struct stack *part, json_t *include, struct error *err)
+{
+	json_t *paths = json_object_get(include, "path"), *env_files = json_object_get(include, "env_file"), *path;
+	const char *folder = member_text(include, "project_directory");
+	size_t index;
+	json_array_foreach(env_files, index, path)
+		ARRAY_PUSH(&part->env_files, xstrdup(json_string_value(path)));
+	if (folder && enter_folder(part, xstrdup(folder), err) < 0)
+		return -EINVAL;
+	json_array_foreach(paths, index, path)
+		if (stack_add_file(part, json_string_value(path), err) < 0)
+			return -EINVAL;
+	return 0;
+}
+
+/* An included file is a stack of its own, with its own folder and .env. The including file is merged over it. */
+static int add_included(struct stack *stack, json_t *include, struct error *err)
+{
+	if (!stack->folder)
+		return stack_refuse(stack, "include", err, "only a stack that was read from a file can include others");
+	if (stack->depth == DEEPEST_INCLUDE)
+		return stack_refuse(stack, "include", err,
+				    "files include one another in a circle, or more than %d deep", DEEPEST_INCLUDE);
+	AUTO(stack_clear) struct stack part = { .expanded = stack->expanded, .depth = stack->depth + 1 };
+	begin(&part);
+	json_object_update(part.variables, stack->variables);
+	if (read_included(&part, include, err) < 0) /* an error inside the file has its place already */
+		return json_object_size(part.places) > 0 ? -EINVAL
+							 : stack_refuse(stack, "include", err, "%s", err->message);
+	stack->expanded = part.expanded;
+	json_object_update_missing(stack->places, part.places);
+	ARRAY_EACH(warning, &part.warnings)
+		ARRAY_PUSH(&stack->warnings, xstrdup(*warning));
+	for (const struct key *section = file_keys; section->name; section++) {
+		json_t *entries = section->is_by_name ? json_object_get(part.config, section->name) : NULL, *entry;
+		const char *name;
+		json_object_foreach(entries, name, entry) {
+			json_t *ours = member_object(stack->config, section->name),
+			       *known = json_object_get(ours, name);
+			if (known && !json_equal(known, entry))
+				return stack_refuse(stack, "include", err,
+						    "%s.%.80s is defined in two files, differently", section->name,
+						    name);
+			json_object_set(ours, name, entry);
+		}
 	}
+	return 0;
 }
 
 int stack_add(struct stack *stack, const char *name, struct bytes content, struct error *err)
 {
-	if (!stack->config) {
-		stack->config = json_object();
-		stack->places = json_object();
-	}
+	begin(stack);
 	AUTO(yaml_tree_clear) struct yaml_tree tree = { 0 };
 	if (yaml_tree_parse(name, content, &tree, err) < 0)
 		return -EINVAL;
 	if (!tree.root)
 		return error_set(err, -EINVAL, "%s:1: the file is empty; expected a mapping with services", name);
+	if (stack->depth > 0 && stack_count_growth(stack, tree.root->weight, err) < 0)
+		return -EINVAL;
+	if (define_project_variable(stack, name, tree.root, err) < 0)
+		return -EINVAL;
 	json_auto_t *config = convert_file(stack, name, tree.root, err);
 	if (!config)
 		return -EINVAL;
-	merge(stack->config, config, true);
+	json_t *includes = json_object_get(config, "include");
+	for (size_t i = 0; i < json_array_size(includes); i++)
+		if (add_included(stack, json_array_get(includes, i), err) < 0)
+			return -EINVAL;
+	json_object_del(config, "include");
+	merge_over(stack->config, config, tree.root);
 	return 0;
 }
 
 int stack_add_file(struct stack *stack, const char *path, struct error *err)
 {
+	begin(stack);
+	AUTO_FREE char *absolute = path_resolve(NULL, path);
 	AUTO_BUFFER struct buffer content = { 0 };
-	bool is_input = text_equal(path, "-");
-	AUTO_FREE char *name = xstrdup(is_input ? "standard input" : path);
-	text_mend_utf8(name);
-	if ((is_input ? file_read_fd(STDIN_FILENO, name, LARGEST_FILE, &content, err)
-		      : file_read(path, LARGEST_FILE, &content, err)) < 0)
+	if ((!stack->folder && enter_folder(stack, path_folder(absolute), err) < 0) ||
+	    source_read(stack, path, &content, err) < 0)
 		return -EINVAL;
+	AUTO_FREE char *name = xstrdup(text_equal(path, "-") ? "standard input" : path);
+	text_mend_utf8(name);
 	return stack_add(stack, name, buffer_view(&content), err);
-}
-
-static json_t *with_dollars_doubled(json_t *json)
-{
-	const char *key;
-	size_t index;
-	json_t *value;
-	if (json_is_string(json)) {
-		AUTO_BUFFER struct buffer text = { 0 };
-		for (const char *at = json_string_value(json); *at; at++)
-			buffer_add(&text, *at == '$' ? "$$" : at, *at == '$' ? 2 : 1);
-		return json_string(buffer_text(&text));
-	}
-	json_t *copy = json_copy(json);
-	json_object_foreach(json, key, value)
-		json_object_set_new(copy, key, with_dollars_doubled(value));
-	json_array_foreach(json, index, value)
-		json_array_set_new(copy, index, with_dollars_doubled(value));
-	return copy;
-}
-
-json_t *stack_printable(const struct stack *stack)
-{
-	return with_dollars_doubled(stack->config);
 }
 
 void stack_clear(struct stack *stack)
 {
+	free(stack->name);
+	free(stack->folder);
+	string_array_clear(&stack->profiles);
+	string_array_clear(&stack->env_files);
+	json_decref(stack->variables);
+	json_decref(stack->unset);
 	json_decref(stack->config);
 	json_decref(stack->places);
 	string_array_clear(&stack->warnings);
@@ -124,4 +178,15 @@ char *stack_sentence_about(const struct stack *stack, const char *path, const ch
 		length--;
 	return xasprintf("%s: %s: %s", json_string_value(json_object_getn(stack->places, path, length)), path,
 			 sentence);
+}
+
+int stack_refuse(const struct stack *stack, const char *path, struct error *err, const char *format, ...)
+{
+	struct error cause;
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(cause.message, sizeof(cause.message), format, arguments);
+	va_end(arguments);
+	AUTO_FREE char *sentence = stack_sentence_about(stack, path, cause.message);
+	return error_set(err, -EINVAL, "%s", sentence);
 }

@@ -3,13 +3,24 @@
 #include <ctype.h>
 
 #include "proto/base/text.h"
+#include "tools/stack/sources.h"
 
 enum { DEEPEST = 16 };
 
 struct expansion {
-	string_array *unset;
+	const struct scope *scope;
 	struct error *err;
 };
+
+const char *scope_look_up(const struct scope *scope, const char *name)
+{
+	const char *value = getenv(name);
+	if (!value)
+		value = json_string_value(json_object_get(scope->stack->variables, name));
+	for (size_t i = 0; !value && i < COUNT_OF(scope->more); i++)
+		value = json_string_value(json_object_get(scope->more[i], name));
+	return value;
+}
 
 static size_t name_length(const char *text)
 {
@@ -22,24 +33,33 @@ static size_t name_length(const char *text)
 
 static int add_value(const struct expansion *expansion, const char *name, struct buffer *out)
 {
-	const char *value = getenv(name);
+	struct stack *stack = expansion->scope->stack;
+	const char *value = scope_look_up(expansion->scope, name);
 	if (value && !text_is_utf8(value, strlen(value)))
 		return error_set(expansion->err, -EINVAL, "the variable %s is not valid UTF-8", name);
-	if (!value && !text_listed(expansion->unset, name))
-		ARRAY_PUSH(expansion->unset, xstrdup(name));
+	if (value && stack_count_growth(stack, strlen(value), expansion->err) < 0)
+		return -EINVAL;
+	if (!value && !json_object_get(stack->unset, name)) {
+		json_object_set_new(stack->unset, name, json_true());
+		ARRAY_PUSH(expansion->scope->warnings,
+			   xasprintf("the variable %s is not set, and reads as empty; write $$ for a $", name));
+	}
 	buffer_add_text(out, text_or(value, ""));
 	return 0;
 }
 
-/* The brace that closes the one before `text`, or NULL. */
+/* The brace that closes the one before `text`; failing that the last, as in ${A:-{}; or NULL. */
 static const char *closing_brace(const char *text)
 {
-	for (size_t open = 1; *text; text++) {
+	const char *last = NULL;
+	for (size_t open = 1; *text && open > 0; text++) {
 		open += *text == '{';
-		if (*text == '}' && --open == 0)
-			return text;
+		if (*text == '}') {
+			last = text;
+			open--;
+		}
 	}
-	return NULL;
+	return last;
 }
 
 static int expand(const struct expansion *expansion, const char *text, unsigned depth, struct buffer *out);
@@ -57,7 +77,7 @@ static int expand_braces(const struct expansion *expansion, const char *inside, 
 			expansion->err, -EINVAL,
 			"expected ${NAME}, ${NAME:-default} or ${NAME:?message}, not ${%.80s}; write $$ for a $",
 			inside);
-	const char *value = getenv(name);
+	const char *value = scope_look_up(expansion->scope, name);
 	bool is_set = value && (*value || !empty_is_unset);
 	if (*operation == '+')
 		return is_set ? expand(expansion, operation + 1, depth + 1, out) : 0;
@@ -95,9 +115,9 @@ static int expand(const struct expansion *expansion, const char *text, unsigned 
 	return 0;
 }
 
-int interpolate(const char *text, struct buffer *out, string_array *unset, struct error *err)
+int interpolate(const struct scope *scope, const char *text, struct buffer *out, struct error *err)
 {
-	return expand(&(struct expansion){ unset, err }, text, 0, out);
+	return expand(&(struct expansion){ scope, err }, text, 0, out);
 }
 
 int command_split(const char *text, string_array *words, struct error *err)
@@ -106,10 +126,10 @@ int command_split(const char *text, string_array *words, struct error *err)
 	bool in_word = false;
 	char quote = '\0';
 	for (const char *at = text; *at; at++) {
-		if (*at == '\\' && at[1] && (!quote || (quote == '"' && strchr("\"\\$`\n", at[1])))) {
+		if (*at == '\\' && at[1] && quote != '\'') {
 			if (*++at == '\n')
 				continue;
-			buffer_add(&word, at, 1);
+			buffer_add(&word, *at == 'n' ? "\n" : *at == 't' ? "\t" : at, 1);
 		} else if (quote ? *at == quote : *at == '"' || *at == '\'') {
 			quote = (char)(quote ? '\0' : *at);
 		} else if (quote || !isspace((unsigned char)*at)) {

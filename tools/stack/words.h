@@ -1,13 +1,18 @@
 /* The two little languages inside a Compose value. Neither involves a shell. */
 #pragma once
 
-#include "proto/base/buffer.h"
-#include "proto/base/error.h"
+#include "tools/stack/stack.h"
 
-/*
- * Expands $$, $V, ${V}, and ${V-d}, ${V+a} and ${V?message} with or without a colon, nested too, from our
- * environment. Names that were used plainly and are not set are added to `unset`.
- */
-int interpolate(const char *text, struct buffer *out, string_array *unset, struct error *err);
-/* Splits at blanks, with a shell's quotes and backslashes. */
+/* Variables come from our environment, then from the stack's .env file, then from `more`, in order. */
+struct scope {
+	struct stack *stack;
+	json_t *more[2];
+	string_array *warnings; /* takes one for each variable that is used plainly and is not set */
+};
+
+const char *scope_look_up(const struct scope *scope, const char *name);
+
+/* Expands $$, $V, ${V}, and ${V-d}, ${V+a} and ${V?message} with or without a colon, nested too. */
+int interpolate(const struct scope *scope, const char *text, struct buffer *out, struct error *err);
+/* Splits at blanks, with quotes and backslashes as in Compose: \n and \t work outside single quotes. */
 int command_split(const char *text, string_array *words, struct error *err);
