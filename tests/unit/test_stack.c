@@ -285,6 +285,8 @@ static void bombs_are_refused(void **state)
 	for (int i = 0; i < 20000; i++)
 		buffer_add_text(&text, "[");
 	assert_refused(read_services(buffer_text(&text), &put, &err), "nested more than");
+	AUTO_FREE char *long_key = xasprintf("networks: {? %02000d : {}}", 0);
+	assert_refused(read_services(long_key, &put, &err), "expected a key of at most");
 }
 
 int main(void)

@@ -6,6 +6,7 @@
 #include "tools/stack/words.h"
 
 #define OUR_KEY "x-paddock"
+#define LONGEST_KEY 1024 /* the path of everything below a key repeats it */
 
 const struct key *key_named(const struct key *keys, const char *name)
 {
@@ -140,6 +141,8 @@ void reader_note_place(struct reader *reader, const struct yaml_node *node)
 
 json_t *reader_descend(struct reader *reader, const struct yaml_item *item, const struct key *key, converter *convert)
 {
+	if (strlen(item->key->text) > LONGEST_KEY)
+		return reader_refuse(reader, item->key, "expected a key of at most %d bytes", LONGEST_KEY);
 	size_t path_size = reader->path.size;
 	buffer_separate(&reader->path, ".");
 	buffer_add_text(&reader->path, item->key->text);
