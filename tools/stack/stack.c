@@ -22,7 +22,7 @@ char *project_name(struct stack *stack, const char *given)
 	if (text_is_empty(chosen))
 		chosen = !text_is_empty(given) ? given : stack->folder ? strrchr(stack->folder, '/') : "";
 	AUTO_BUFFER struct buffer name = { 0 };
-	for (const unsigned char *at = (const unsigned char *)chosen; *at; at++)
+	for (const unsigned char *at = (const unsigned char *)text_or(chosen, ""); *at; at++)
 		if (*at < 0x80 && (isalnum(*at) || (name.size > 0 && strchr("_-", *at))))
 			buffer_printf(&name, "%c", tolower(*at));
 	return xstrdup(name.size > 0 ? buffer_text(&name) : "default");
