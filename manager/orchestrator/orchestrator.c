@@ -110,7 +110,7 @@ static uint64_t advance_update(const struct pass *pass, const slot_array *slots)
 	}
 	if (!outdated)
 		return NEVER;
-	if (good < MIN(pass->service->update_floor, slots->count))
+	if (good < MIN(pass->service->rollout.floor, slots->count))
 		return wake_ms;
 	desire(pass, outdated, DESIRED_SHUTDOWN, xasprintf("replaced by version %u", pass->current->number));
 	return NEVER;

@@ -1,9 +1,13 @@
 /* Services: what users ask for. */
 #pragma once
 
+#include "proto/model/container.h"
+#include "proto/model/document.h"
+#include "proto/model/health.h"
 #include "proto/model/kubernetes.h"
 #include "proto/model/machine.h"
 #include "proto/model/qos.h"
+#include "proto/model/rollout.h"
 
 #define MOST_REPLICAS 1000000
 #define MOST_PAGE_SIZES 4
@@ -12,8 +16,8 @@
 #define DEFAULT_STOP_GRACE_MS 10000
 #define DEFAULT_RESTART_DELAY_MS 5000
 
-enum runtime { RUNTIME_PROCESS };
-enum service_mode { MODE_REPLICATED, MODE_GLOBAL };
+enum runtime { RUNTIME_PROCESS, RUNTIME_CONTAINER };
+enum service_mode { MODE_REPLICATED, MODE_GLOBAL, MODE_REPLICATED_JOB, MODE_GLOBAL_JOB };
 enum protocol { PROTOCOL_TCP, PROTOCOL_UDP, PROTOCOL_SCTP };
 enum restart_condition { RESTART_ANY, RESTART_ON_FAILURE, RESTART_NONE };
 enum numa_policy { NUMA_PREFER, NUMA_NONE, NUMA_RESTRICTED, NUMA_SINGLE };
@@ -104,9 +108,17 @@ struct service_spec {
 	int numa;
 	hugepage_count_array hugepages;
 	resource_count_array devices;
-	/* These two change without a restart. */
+	
 	int qos;
 	struct core_sched *core_sched;
+struct health_check *health;
+struct update_policy update, rollback;
+uint64_t progress_deadline_ms;
+uint32_t max_concurrent; /* of a replicated job; 0 is all at once */
+ARRAY(struct dependency) depends_on;
+document_use_array documents;
+char *hostname;
+struct container *container;
 };
 
 /* A service as it is submitted. */
@@ -116,12 +128,18 @@ struct service_definition {
 	uint32_t replicas;
 	bool keep_replicas; /* the file gave no count, so an existing service keeps its own */
 	struct service_spec spec;
+uint32_t if_version; /* refused unless the service is at this version; 0 is any */
+bool forced; /* its tasks are replaced even if nothing has changed for them */
 };
 
 struct service_version {
 	uint32_t number;
 	uint64_t created_ms;
-	struct service_spec spec;
+struct service_spec spec;
+int cause;
+uint32_t copy_of; /* in a rollback */
+bool forced;
+int verdict;
 };
 
 /* A service as it is replicated. */
@@ -132,9 +150,12 @@ struct service {
 	int mode;
 	uint32_t replicas;
 	ARRAY(struct service_version) versions; /* ascending; the last is current */
-	uint32_t update_floor;                  /* an update stops a task only while this many are running */
+	struct rollout rollout;
 	char *waiting_reason; /* why its identical pending tasks fit nowhere; one note serves them all */
 	bool removed;         /* its name is free, and it goes with its last task */
+bool has_started; /* so that it waits for no other service again */
+uint64_t changed_index; /* of the entry that last changed it */
+char *move_failure; /* of the last rebalance */
 };
 
 extern const struct schema port_schema, resources_schema, resource_count_schema, hugepage_count_schema,
@@ -146,6 +167,8 @@ void service_definition_init(struct service_definition *definition);
 int service_definition_check(const struct service_definition *definition, struct flaw *flaw);
 int resource_kind_check(const char *kind, struct error *err);
 
+bool mode_is_global(int mode);
+bool mode_is_job(int mode);
 const struct service_version *service_current(const struct service *service);
 const struct service_spec *service_spec_of(const struct service *service, uint32_t version);
 
@@ -153,7 +176,7 @@ const struct service_spec *service_spec_of(const struct service *service, uint32
 void spec_sort_holdings(struct service_spec *spec);
 /* Whether its NUMA policy has anything to align. */
 bool spec_wants_alignment(const struct service_spec *spec);
-/* Whether a task of one can go on running as a task of the other. */
+/* Whether a task of one can go on running as a task of the other, on a node that suits both. */
 bool specs_run_alike(const struct service_spec *a, const struct service_spec *b);
 /* PCIDEVICE_ACME_IO_NIC for acme.io/nic. */
 char *device_variable(const char *resource);

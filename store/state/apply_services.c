@@ -60,7 +60,7 @@ static void set_update_floor(struct service_info *info)
 	SERVICE_TASKS_EACH(task, info)
 		unfinished |=
 			task_is_active(&task->task) && task->task.version != service_current(&info->service)->number;
-	info->service.update_floor = MAX(service_running(info), unfinished ? info->service.update_floor : 0);
+	info->service.rollout.floor = MAX(service_running(info), unfinished ? info->service.rollout.floor : 0);
 }
 
 /* Otherwise an update would wait for ever for as many running tasks as no longer fit. */
@@ -70,8 +70,8 @@ void apply_capacity_lost(struct applying *applying, const struct node_info *node
 		return;
 	TABLE_EACH(info, applying->state->services) {
 		uint32_t lost = MAX(usage_active_of(&node->usage, info->service.id), info->waiting > 0 ? 1u : 0u);
-		if (lost > 0 && info->service.update_floor > 0) {
-			info->service.update_floor -= MIN(lost, info->service.update_floor);
+		if (lost > 0 && info->service.rollout.floor > 0) {
+			info->service.rollout.floor -= MIN(lost, info->service.rollout.floor);
 			tables_service_changed(applying->state, info);
 		}
 	}

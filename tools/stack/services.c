@@ -1,92 +1,12 @@
 /* From a stack's long forms, whose values are known to be well-formed, to service definitions. */
 #include "proto/base/text.h"
 #include "proto/base/units.h"
-#include "tools/stack/stack.h"
-
-struct source {
-	struct stack *stack;
-	const char *stack_name; /* NULL when only checking */
-	const char *name;
-	json_t *service;
-};
-
-/* Follows a dotted path; NULL if a step is missing. */
-static json_t *at(json_t *json, const char *path)
-{
-	while (*path) {
-		size_t length = strcspn(path, ".");
-		json = json_object_getn(json, path, length);
-		path += length + (path[length] == '.');
-	}
-	return json;
-}
-
-static const char *text_at(json_t *json, const char *path)
-{
-	return json_string_value(at(json, path));
-}
-
-static char *copy_at(json_t *json, const char *path)
-{
-	return text_is_empty(text_at(json, path)) ? NULL : xstrdup(text_at(json, path));
-}
-
-static uint32_t count_at(json_t *json, const char *path)
-{
-	return (uint32_t)json_integer_value(at(json, path));
-}
-
-/* These leave `*ret` alone if the key is missing. */
-static void quantity_at(json_t *json, const char *path, int (*parse)(const char *, uint64_t *, struct error *),
-			uint64_t *ret)
-{
-	struct error ignored;
-	parse(text_or(text_at(json, path), ""), ret, &ignored);
-}
-
-static void choice_at(json_t *json, const char *path, const struct enum_name *names, int *ret)
-{
-	struct error ignored;
-	enum_parse(names, text_or(text_at(json, path), ""), ret, &ignored);
-}
-
-static void add_strings(json_t *list, string_array *strings)
-{
-	for (size_t i = 0; i < json_array_size(list); i++)
-		ARRAY_PUSH(strings, xstrdup(json_string_value(json_array_get(list, i))));
-}
-
-static void add_pairs(json_t *object, label_array *pairs)
-{
-	const char *key;
-	json_t *value;
-	json_object_foreach(object, key, value)
-		if (json_is_string(value))
-			labels_set(pairs, key, json_string_value(value));
-}
-
-static char *sentence_about(const struct source *source, const char *key, const char *sentence)
-{
-	AUTO_FREE char *path = xasprintf("services.%s%s%s", source->name, *key ? "." : "", key);
-	return stack_sentence_about(source->stack, path, sentence);
-}
-
-static int refuse(const struct source *source, const char *key, const char *sentence, struct error *err)
-{
-	AUTO_FREE char *whole = sentence_about(source, key, sentence);
-	return error_set(err, -EINVAL, "%s", whole);
-}
-
-static void warn(const struct source *source, const char *key, const char *sentence)
-{
-	if (source->stack_name)
-		ARRAY_PUSH(&source->stack->warnings, sentence_about(source, key, sentence));
-}
+#include "tools/stack/source.h"
 
 static void read_ports(const struct source *source, port_array *ports)
 {
 	size_t index;
-	json_t *given, *list = at(source->service, "ports");
+	json_t *given, *list = value_at(source->service, "ports");
 	bool forwards = false, binds = false, unpublished = false;
 	json_array_foreach(list, index, given) {
 		struct port *port = ARRAY_ADD(ports);
@@ -95,38 +15,32 @@ static void read_ports(const struct source *source, port_array *ports)
 		choice_at(given, "protocol", protocol_names, &port->protocol);
 		forwards |= port->published != 0 && port->published != port->target;
 		unpublished |= port->published == 0;
-		binds |= at(given, "host_ip") != NULL;
+		binds |= value_at(given, "host_ip") != NULL;
 	}
 	if (forwards)
-		warn(source, "ports",
+		source_warn(source, "ports",
 		     "nothing forwards to a process's target port; it must listen on the published one");
 	if (unpublished)
-		warn(source, "ports",
+		source_warn(source, "ports",
 		     "a port that is not published is not held, so two tasks on one node may both want it");
 	if (binds)
-		warn(source, "ports", "the host address is ignored; a process chooses its own");
+		source_warn(source, "ports", "the host address is ignored; a process chooses its own");
 }
 
 static struct resources read_resources(json_t *given)
 {
-	struct resources resources = { (uint64_t)(json_number_value(at(given, "cpus")) * (double)NANO_PER_CPU + 0.5) };
+	struct resources resources = { (uint64_t)(json_number_value(value_at(given, "cpus")) * (double)NANO_PER_CPU + 0.5) };
 	quantity_at(given, "memory", size_parse, &resources.memory_bytes);
 	return resources;
-}
-
-static char *full_name(const struct source *source, const char *name)
-{
-	bool is_ours = source->stack_name && json_object_get(at(source->stack->config, "services"), name);
-	return is_ours ? xasprintf("%s_%s", source->stack_name, name) : xstrdup(name);
 }
 
 static void read_peers(const struct source *source, const char *path, peer_rule_array *rules)
 {
 	size_t index;
-	json_t *rule, *list = at(source->service, path);
+	json_t *rule, *list = value_at(source->service, path);
 	json_array_foreach(list, index, rule)
-		*ARRAY_ADD(rules) = (struct peer_rule){ full_name(source, text_at(rule, "service")),
-							xstrdup(text_at(rule, "by")), json_is_true(at(rule, "soft")) };
+		*ARRAY_ADD(rules) = (struct peer_rule){ source_full_name(source, text_at(rule, "service")),
+							xstrdup(text_at(rule, "by")), json_is_true(value_at(rule, "soft")) };
 }
 
 static void read_pod_rules(json_t *ours, struct pod_rules *ret)
@@ -151,19 +65,19 @@ static void read_generic_resources(json_t *list, resource_count_array *ret)
 
 static void read_placement(const struct source *source, struct placement *placement)
 {
-	add_strings(at(source->service, "deploy.placement.constraints"), &placement->constraints);
+	add_strings(value_at(source->service, "deploy.placement.constraints"), &placement->constraints);
 	placement->max_replicas_per_node = count_at(source->service, "deploy.placement.max_replicas_per_node");
 	size_t index;
-	json_t *rule, *list = at(source->service, "x-paddock.spread");
+	json_t *rule, *list = value_at(source->service, "x-paddock.spread");
 	json_array_foreach(list, index, rule)
 		*ARRAY_ADD(&placement->spread) =
 			(struct spread_rule){ xstrdup(text_at(rule, "by")), count_at(rule, "max_skew"),
-					      json_is_true(at(rule, "soft")) };
-	list = at(source->service, "deploy.placement.preferences");
+					      json_is_true(value_at(rule, "soft")) };
+	list = value_at(source->service, "deploy.placement.preferences");
 	json_array_foreach(list, index, rule)
 		ARRAY_PUSH(&placement->preferences, xstrdup(text_or(text_at(rule, "spread"), "")));
 	placement->platform = copy_at(source->service, "platform");
-	read_pod_rules(at(source->service, "x-paddock"), &placement->rules);
+	read_pod_rules(value_at(source->service, "x-paddock"), &placement->rules);
 	read_peers(source, "x-paddock.near", &placement->near);
 	read_peers(source, "x-paddock.avoid", &placement->avoid);
 }
@@ -172,10 +86,10 @@ static void read_holdings(json_t *ours, struct service_spec *spec)
 {
 	spec->exclusive_cpus = count_at(ours, "cpus.exclusive");
 	choice_at(ours, "cpus.pool", cpu_pool_names, &spec->cpu_pool);
-	spec->whole_cores = json_is_true(at(ours, "cpus.whole_cores"));
+	spec->whole_cores = json_is_true(value_at(ours, "cpus.whole_cores"));
 	choice_at(ours, "numa", numa_policy_names, &spec->numa);
 	const char *name;
-	json_t *count, *hugepages = at(ours, "hugepages"), *devices = at(ours, "devices");
+	json_t *count, *hugepages = value_at(ours, "hugepages"), *devices = value_at(ours, "devices");
 	struct error ignored;
 	json_object_foreach(hugepages, name, count) {
 		struct hugepage_count pages = { .count = count_at(count, "") };
@@ -191,67 +105,67 @@ static void read_holdings(json_t *ours, struct service_spec *spec)
 static void read_qos(json_t *ours, struct service_spec *spec)
 {
 	choice_at(ours, "qos", qos_class_names, &spec->qos);
-	json_t *block = at(ours, "core_sched");
+	json_t *block = value_at(ours, "core_sched");
 	if (!block)
 		return;
 	spec->core_sched = NEW(struct core_sched);
 	spec->core_sched->group = text_at(block, "group") ? xstrdup(text_at(block, "group")) : NULL;
 	choice_at(block, "policy", cookie_policy_names, &spec->core_sched->policy);
-	spec->core_sched->required = !json_is_false(at(block, "required"));
+	spec->core_sched->required = !json_is_false(value_at(block, "required"));
 }
 
 static void read_spec(const struct source *source, struct service_spec *spec)
 {
-	json_t *service = source->service, *restart = at(service, "deploy.restart_policy");
-	add_strings(at(service, "entrypoint"), &spec->command);
-	add_strings(at(service, "command"), &spec->command);
-	add_pairs(at(service, "environment"), &spec->environment);
-	add_pairs(at(service, "labels"), &spec->labels);
-	add_pairs(at(service, "deploy.labels"), &spec->labels);
+	json_t *service = source->service, *restart = value_at(service, "deploy.restart_policy");
+	add_strings(value_at(service, "entrypoint"), &spec->command);
+	add_strings(value_at(service, "command"), &spec->command);
+	add_pairs(value_at(service, "environment"), &spec->environment);
+	add_pairs(value_at(service, "labels"), &spec->labels);
+	add_pairs(value_at(service, "deploy.labels"), &spec->labels);
 	spec->user = copy_at(service, "user");
 	spec->working_dir = copy_at(service, "working_dir");
 	spec->stop_signal = copy_at(service, "stop_signal");
 	quantity_at(service, "stop_grace_period", duration_parse, &spec->stop_grace_ms);
 	read_ports(source, &spec->ports);
-	spec->reservations = read_resources(at(service, "deploy.resources.reservations"));
-	spec->limits = read_resources(at(service, "deploy.resources.limits"));
+	spec->reservations = read_resources(value_at(service, "deploy.resources.reservations"));
+	spec->limits = read_resources(value_at(service, "deploy.resources.limits"));
 	choice_at(restart, "condition", restart_condition_names, &spec->restart.condition);
 	quantity_at(restart, "delay", duration_parse, &spec->restart.delay_ms);
 	quantity_at(restart, "window", duration_parse, &spec->restart.window_ms);
 	spec->restart.max_attempts = count_at(restart, "max_attempts");
 	read_placement(source, &spec->placement);
-	read_generic_resources(at(service, "deploy.resources.reservations.generic_resources"),
+	read_generic_resources(value_at(service, "deploy.resources.reservations.generic_resources"),
 			       &spec->generic_resources);
-	spec->priority = (int32_t)json_integer_value(at(service, "x-paddock.priority"));
-	spec->never_preempts = json_is_false(at(service, "x-paddock.preempt"));
-	read_holdings(at(service, "x-paddock"), spec);
-	read_qos(at(service, "x-paddock"), spec);
+	spec->priority = (int32_t)json_integer_value(value_at(service, "x-paddock.priority"));
+	spec->never_preempts = json_is_false(value_at(service, "x-paddock.preempt"));
+	read_holdings(value_at(service, "x-paddock"), spec);
+	read_qos(value_at(service, "x-paddock"), spec);
 }
 
 static int read_definition(const struct source *source, struct service_definition *definition, struct error *err)
 {
 	json_t *service = source->service;
 	service_definition_init(definition);
-	definition->name = full_name(source, source->name);
+	definition->name = source_full_name(source, source->name);
 	choice_at(service, "deploy.mode", service_mode_names, &definition->mode);
-	definition->keep_replicas = !at(service, "deploy.replicas");
+	definition->keep_replicas = !value_at(service, "deploy.replicas");
 	if (!definition->keep_replicas && definition->mode == MODE_GLOBAL)
-		return refuse(source, "deploy.replicas",
+		return source_refuse(source, "deploy.replicas",
 			      "a global service runs once on every node, so it takes no replicas", err);
 	if (!definition->keep_replicas)
 		definition->replicas = count_at(service, "deploy.replicas");
-	if (at(service, "image"))
-		return refuse(source, "image",
+	if (value_at(service, "image"))
+		return source_refuse(source, "image",
 			      "`runtime: process` runs the command on the node itself, so it takes no image", err);
-	json_t *ports = at(service, "ports");
+	json_t *ports = value_at(service, "ports");
 	for (size_t i = 0; i < json_array_size(ports); i++)
 		if (strchr(text_or(text_at(json_array_get(ports, i), "published"), ""), '-'))
-			return refuse(source, "ports",
+			return source_refuse(source, "ports",
 				      "a process binds its own port, so it cannot be given one of a range", err);
 	read_spec(source, &definition->spec);
 	AUTO(flaw_clear) struct flaw flaw = { 0 };
 	return service_definition_check(definition, &flaw) < 0
-		       ? refuse(source, buffer_text(&flaw.path), flaw.err.message, err)
+		       ? source_refuse(source, buffer_text(&flaw.path), flaw.err.message, err)
 		       : 0;
 }
 
@@ -260,18 +174,18 @@ static int judge_container(const struct source *source, struct error *err)
 {
 	const char *runtime = text_at(source->service, "runtime");
 	bool has_image =
-		at(source->service, "image") || at(source->service, "build") || at(source->service, "provider");
+		value_at(source->service, "image") || value_at(source->service, "build") || value_at(source->service, "provider");
 	if (!has_image && runtime) {
 		AUTO_FREE char *sentence = xasprintf("expected process, not \"%.80s\"", runtime);
-		return refuse(source, "runtime", sentence, err);
+		return source_refuse(source, "runtime", sentence, err);
 	}
 	if (!has_image)
-		return refuse(source, "", "expected `runtime: process` and a command", err);
-	if (source->stack_name && at(source->service, "build") && !at(source->service, "image"))
-		return refuse(source, "build", "nothing is built here; push an image first, and name it in `image`",
+		return source_refuse(source, "", "expected `runtime: process` and a command", err);
+	if (source->stack_name && value_at(source->service, "build") && !value_at(source->service, "image"))
+		return source_refuse(source, "build", "nothing is built here; push an image first, and name it in `image`",
 			      err);
 	return source->stack_name
-		       ? refuse(source, "image",
+		       ? source_refuse(source, "image",
 				"container images are not supported; use `runtime: process` and a command", err)
 		       : 0;
 }
@@ -280,20 +194,20 @@ static int judge_container(const struct source *source, struct error *err)
 static int judge_deploy_words(const struct source *source, struct error *err)
 {
 	if (strstr(text_or(text_at(source->service, "deploy.mode"), ""), "-job"))
-		return refuse(source, "deploy.mode", "jobs are not supported; expected replicated or global", err);
+		return source_refuse(source, "deploy.mode", "jobs are not supported; expected replicated or global", err);
 	const char *condition = text_at(source->service, "deploy.restart_policy.condition");
 	if (condition && enum_parse(restart_condition_names, condition, &(int){ 0 }, err) < 0)
-		return refuse(source, "deploy.restart_policy.condition", err->message, err);
+		return source_refuse(source, "deploy.restart_policy.condition", err->message, err);
 	return 0;
 }
 
 static void warn_of_docker_socket(const struct source *source)
 {
 	size_t index;
-	json_t *mount, *mounts = at(source->service, "volumes");
+	json_t *mount, *mounts = value_at(source->service, "volumes");
 	json_array_foreach(mounts, index, mount)
 		if (text_equal(strrchr(text_or(text_at(mount, "source"), ""), '/'), "/docker.sock"))
-			warn(source, "volumes",
+			source_warn(source, "volumes",
 			     "docker.sock is mounted, but no Docker engine runs these tasks, so what asks it will not "
 			     "find them");
 }
@@ -302,7 +216,7 @@ static int read_services(struct stack *stack, const char *stack_name, struct ser
 {
 	if (stack_complete(stack, err) < 0)
 		return -EINVAL;
-	json_t *services = at(stack->config, "services"), *service;
+	json_t *services = value_at(stack->config, "services"), *service;
 	if (json_object_size(services) == 0)
 		return error_set(err, -EINVAL, "%s: services: expected at least one service",
 				 json_string_value(json_object_get(stack->places, "")));

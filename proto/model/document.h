@@ -1,0 +1,58 @@
+/* Secrets and configs. They differ in whether their content is sealed and hidden, so both are documents here. */
+#pragma once
+
+#include "proto/model/labels.h"
+
+#define LARGEST_DOCUMENT (500 * 1024)
+
+enum document_kind { DOCUMENT_SECRET, DOCUMENT_CONFIG };
+extern const struct enum_name document_kind_names[];
+
+/* One version. It is never edited, and is kept while it is the newest or some version of a service uses it. */
+struct document {
+	uint64_t id;
+	int kind;
+	char *name;
+	uint32_t version;
+	char *stack;
+	uint64_t created_ms;
+	uint32_t size;
+	struct bytes content; /* a secret's is sealed, but on its way in from ctl */
+	struct bytes digest;  /* keyed, so that it tells nothing of a secret; equal for equal contents */
+	bool removed;         /* its name is free */
+};
+typedef ARRAY(struct document) document_array;
+
+/* A service's use of one. */
+struct document_use {
+	int kind;
+	char *name;
+	uint64_t id; /* filled in when the service is applied */
+	char *target; /* absolute, or for a secret relative to /run/secrets */
+	char *uid;    /* NULL is the task's user */
+	char *gid;
+	uint32_t mode;
+	struct bytes content; /* only on the way to an agent */
+};
+typedef ARRAY(struct document_use) document_use_array;
+
+/* What people read. */
+struct document_view {
+	uint64_t id;
+	char *name;
+	char *stack;
+	uint32_t version;
+	uint64_t created_ms;
+	uint32_t size;
+	string_array services;
+	char *content; /* of a config that is text, when it is inspected */
+};
+
+struct document_request {
+	int kind;
+	string_array names;
+};
+
+extern const struct schema document_schema, document_use_schema, document_view_schema, document_request_schema;
+
+#define DEFAULT_DOCUMENT_MODE(kind) ((kind) == DOCUMENT_SECRET ? 0400 : 0444)

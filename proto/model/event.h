@@ -1,0 +1,25 @@
+/* What happened, for people: a task's timeline, and the cluster's. */
+#pragma once
+
+#include "proto/model/schema.h"
+
+struct task_event {
+	uint64_t time_ms;
+	char *message;
+};
+typedef ARRAY(struct task_event) task_event_array;
+
+struct event {
+	uint64_t number;
+	uint64_t time_ms;
+	char *kind; /* service, task, node, ... */
+	char *name;
+	char *message;
+};
+
+struct event_request {
+	uint64_t after; /* a number */
+	uint64_t since_ms;
+};
+
+extern const struct schema task_event_schema, event_schema, event_request_schema;

@@ -1,0 +1,19 @@
+#include "proto/model/health.h"
+
+static const struct field health_check_fields[] = {
+	FIELD(health_check, 1, command, KIND_STRING, .array = true),
+	FIELD(health_check, 2, disabled, KIND_BOOL),
+	FIELD_AS(health_check, 3, interval_ms, "interval", KIND_DURATION, .optional = true),
+	FIELD_AS(health_check, 4, timeout_ms, "timeout", KIND_DURATION, .optional = true),
+	FIELD_AS(health_check, 5, start_period_ms, "start_period", KIND_DURATION, .optional = true),
+	FIELD_AS(health_check, 6, start_interval_ms, "start_interval", KIND_DURATION, .optional = true),
+	FIELD(health_check, 7, retries, KIND_U32, .optional = true),
+};
+const struct schema health_check_schema = SCHEMA(health_check, health_check_fields);
+
+static const struct field health_status_fields[] = {
+	FIELD(health_status, 1, passed, KIND_BOOL),
+	FIELD(health_status, 2, failures, KIND_U32),
+	FIELD(health_status, 3, output, KIND_STRING),
+};
+const struct schema health_status_schema = SCHEMA(health_status, health_status_fields);
