@@ -81,6 +81,7 @@ static const struct field node_fields[] = {
 	FIELD(node, 7, description, KIND_STRUCT, .schema = &node_description_schema),
 	FIELD(node, 10, taints, KIND_STRUCT, .array = true, .schema = &taint_schema),
 	FIELD(node, 9, failures, KIND_STRUCT, .array = true, .schema = &failure_record_schema),
+	FIELD(node, 11, owes_report, KIND_BOOL),
 };
 const struct schema node_schema = SCHEMA(node, node_fields);
 

@@ -58,6 +58,7 @@ struct node {
 	struct node_description description;
 	taint_array taints;
 	ARRAY(struct failure_record) failures;
+	bool owes_report; /* after a recovery: it may run tasks that we know nothing of, so it gets no new ones */
 };
 
 extern const struct schema offered_resource_schema, node_description_schema, failure_record_schema, node_schema;

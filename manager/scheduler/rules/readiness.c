@@ -7,12 +7,18 @@ static void *prepare(struct batch *batch)
 
 static bool filter(const void *self, const struct site *site)
 {
-	return site->node->state == NODE_READY;
+	return site->node->state == NODE_READY && !site->node->owes_report;
 }
 
 static void explain(const void *self, const site_array *refused, struct buffer *out)
 {
-	buffer_add_text(out, "down");
+	size_t down = 0;
+	ARRAY_EACH(site, refused)
+		down += (*site)->node->state == NODE_DOWN;
+	if (down > 0)
+		buffer_add_text(out, "down");
+	if (down < refused->count)
+		buffer_printf(out, "%syet to report since the recovery", down > 0 ? " or " : "");
 }
 
 const struct rule readiness_rule = { "state", prepare, filter, explain };
