@@ -213,9 +213,11 @@ int schema_unpack(const struct schema *schema, struct bytes packed, void *ret, s
 	msgpack_unpacked_init(&unpacked);
 	size_t used = 0;
 	int r;
-	if (!claims_fit(packed) ||
-	    msgpack_unpack_next(&unpacked, (const char *)packed.data, packed.size, &used) != MSGPACK_UNPACK_SUCCESS ||
-	    used != packed.size)
+	int parsed = claims_fit(packed) ? msgpack_unpack_next(&unpacked, (const char *)packed.data, packed.size, &used)
+					: MSGPACK_UNPACK_PARSE_ERROR;
+	if (parsed == MSGPACK_UNPACK_NOMEM_ERROR) /* which is how msgpack-c says that its fixed stack is full */
+		r = error_set(err, -EINVAL, "nested more than 32 levels deep");
+	else if (parsed != MSGPACK_UNPACK_SUCCESS || used != packed.size)
 		r = error_set(err, -EINVAL, "not msgpack");
 	else
 		r = unpack_struct(schema, &unpacked.data, ret, err);
