@@ -204,9 +204,27 @@ static void on_removed(void *agent)
 	((struct agent *)agent)->was_removed = true;
 }
 
+static bool has_strays(void *agent)
+{
+	TABLE_EACH(task, ((struct agent *)agent)->runner.tasks)
+		if (task->is_forgotten)
+			return true;
+	return false;
+}
+
+static void save_identity(void *data)
+{
+	const struct agent *agent = data;
+	struct error err;
+	if (identity_save(agent->options->data_dir, &agent->identity, &err) < 0)
+		log_warning("this node's new certificate lasts only until the agent stops: %s", err.message);
+	else
+		log_info("renewed this node's certificate until %s", time_text(agent->tls->validity.expires_ms).text);
+}
+
 static int connect_to_cluster(struct agent *agent, struct error *err)
 {
-	static const struct uplink_events events = { assign, report, read_log, verify, on_removed };
+	static const struct uplink_events events = { assign, report, read_log, verify, on_removed, has_strays };
 	int r = tls_for_member(&agent->identity, &agent->tls, err);
 	if (r < 0)
 		return r;
@@ -216,11 +234,12 @@ static int connect_to_cluster(struct agent *agent, struct error *err)
 	agent->uplink = (struct uplink){ agent->loop,
 					 &events,
 					 agent,
-					 agent->tls,
+					 { agent->tls, &agent->identity, agent->options->token, save_identity, agent },
 					 &agent->options->join,
 					 &agent->runner.records.managers,
 					 &agent->description,
-					 agent->options->advertise != NULL };
+					 agent->options->advertise != NULL,
+					 agent->runner.records.epoch };
 	uplink_start(&agent->uplink);
 	uv_timer_init(agent->loop, &agent->patrol);
 	agent->patrol.data = agent;
@@ -260,7 +279,9 @@ static int serve(struct agent *agent, struct error *err)
 		return r;
 	run_loop(agent);
 	if (agent->was_removed)
-		return error_set(err, -EIDRM, "this node was removed from the cluster; to join again, empty %s",
+		return error_set(err, -EIDRM,
+				 "this node was removed from the cluster, or joined after the backup that it was "
+				 "restored from; to join again, empty %s",
 				 options->data_dir);
 	return 0;
 }

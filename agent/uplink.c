@@ -4,7 +4,7 @@
 #include "proto/base/log.h"
 #include "proto/base/text.h"
 
-enum { NEXT_ADDRESS_MS = 50, NEXT_ROUND_MS = 500, MOST_COMPLAINTS = 32 };
+enum { NEXT_ADDRESS_MS = 50, NEXT_ROUND_MS = 500, NEXT_REJOIN_MS = 10000, MOST_COMPLAINTS = 32 };
 
 static void hang_up(struct uplink *uplink, int code, const char *reason)
 {
@@ -32,6 +32,7 @@ static void send_heartbeat(uv_timer_t *timer)
 	uv_timer_start(timer, send_heartbeat, settings_heartbeat_ms(&uplink->settings), 0);
 	if (uplink->awaits_heartbeat)
 		return;
+	renewal_step(&uplink->renewal, uplink->rpc, uplink->settings.certificate_life_ms);
 	uplink->awaits_heartbeat = true;
 	set_deadline(uplink, true);
 	rpc_request(uplink->rpc,
@@ -42,12 +43,15 @@ static void on_assignments(void *data, void *item)
 {
 	struct uplink *uplink = data;
 	struct assignments *assignments = item;
+	uplink->epoch = MAX(uplink->epoch, assignments->epoch);
+	uplink->owes_all_clear = assignments->wants_all_clear;
 	if (!uplink->events->assign(uplink->owner, assignments)) {
 		hang_up(uplink, -EAGAIN, "its state is older than what this node has seen");
 		return;
 	}
 	bool retime = !uplink->is_fed || uplink->settings.node_timeout_ms != assignments->settings.node_timeout_ms;
 	uplink->settings.node_timeout_ms = MAX(assignments->settings.node_timeout_ms, LEAST_NODE_TIMEOUT_MS);
+	uplink->settings.certificate_life_ms = assignments->settings.certificate_life_ms;
 	if (!uplink->is_fed && !uplink->is_quiet)
 		log_info("connected to the manager at %s", uplink->address);
 	uplink->is_fed = true;
@@ -64,6 +68,8 @@ static void on_session_ended(void *data, int code, const char *message, void *re
 static int on_ready(void *owner, struct rpc *rpc, struct error *err)
 {
 	struct uplink *uplink = owner;
+	if (rpc_peer(rpc)->epoch < uplink->epoch)
+		return error_set(err, -EAGAIN, "it is of an older epoch than this node has seen");
 	if (!uplink->address_is_given) {
 		free(uplink->description->address);
 		uplink->description->address = stream_local_host(rpc_stream(rpc));
@@ -108,14 +114,12 @@ static void candidates(const struct uplink *uplink, string_array *ret)
 
 static void dial(uv_timer_t *timer);
 
-static void complain_once(struct uplink *uplink, const char *reason)
+static void complain_once(struct uplink *uplink, const char *complaint)
 {
-	AUTO_FREE char *complaint =
-		xasprintf("%s the manager at %s: %s", uplink->is_fed ? "lost" : "cannot use", uplink->address, reason);
 	if (text_listed(&uplink->complaints, complaint) || uplink->complaints.count >= MOST_COMPLAINTS)
 		return;
 	log_warning("%s; tasks keep running", complaint);
-	ARRAY_PUSH(&uplink->complaints, TAKE(complaint));
+	ARRAY_PUSH(&uplink->complaints, xstrdup(complaint));
 }
 
 static void on_close(void *owner, struct rpc *rpc, int code, const char *reason)
@@ -127,14 +131,28 @@ static void on_close(void *owner, struct rpc *rpc, int code, const char *reason)
 		uplink->events->removed(uplink->owner);
 		return;
 	}
+	AUTO_FREE char *complaint =
+		xasprintf("%s the manager at %s: %s", uplink->is_fed ? "lost" : "cannot use", uplink->address, reason);
 	if (!uplink->is_quiet || code != -EAGAIN)
-		complain_once(uplink, reason);
-	uplink->in_session = uplink->is_fed = uplink->awaits_heartbeat = false;
+		complain_once(uplink, complaint);
+	uplink->in_session = uplink->is_fed = uplink->awaits_heartbeat = uplink->owes_all_clear = false;
 	AUTO(string_array_clear) string_array addresses = { 0 };
 	candidates(uplink, &addresses);
 	/* The jitter keeps a crowd of agents from coming back in step. */
 	uint64_t pause_ms = uplink->attempts % MAX(addresses.count, 1) == 0 ? NEXT_ROUND_MS : NEXT_ADDRESS_MS;
 	uv_timer_start(&uplink->timer, dial, pause_ms / 2 + id_random() % pause_ms, 0);
+}
+
+static void on_rejoined(void *data, int code, const struct error *err)
+{
+	struct uplink *uplink = data;
+	if (code == -EIDRM) {
+		uplink->events->removed(uplink->owner);
+		return;
+	}
+	if (code < 0)
+		complain_once(uplink, err->message);
+	uv_timer_start(&uplink->timer, dial, code < 0 ? NEXT_REJOIN_MS : 0, 0);
 }
 
 static void dial(uv_timer_t *timer)
@@ -144,8 +162,16 @@ static void dial(uv_timer_t *timer)
 	AUTO(string_array_clear) string_array addresses = { 0 };
 	candidates(uplink, &addresses);
 	assert(addresses.count > 0);
+	if (renewal_has_lapsed(&uplink->renewal)) {
+		struct error err;
+		int r = renewal_rejoin(&uplink->renewal, timer->loop, &addresses, uplink->description, on_rejoined,
+				       uplink, &err);
+		if (r < 0)
+			on_rejoined(uplink, r, &err);
+		return;
+	}
 	text_replace(&uplink->address, addresses.items[uplink->attempts++ % addresses.count]);
-	uplink->rpc = rpc_dial(timer->loop, uplink->address, uplink->tls, NULL, &events, uplink);
+	uplink->rpc = rpc_dial(timer->loop, uplink->address, uplink->renewal.tls, NULL, &events, uplink);
 }
 
 void uplink_start(struct uplink *uplink)
@@ -162,7 +188,11 @@ void uplink_step(struct uplink *uplink)
 		return;
 	SCOPED(node_report, report);
 	uplink->events->report(uplink->owner, false, &report);
-	if (report.statuses.count > 0)
+	if (uplink->owes_all_clear && !(uplink->events->has_strays && uplink->events->has_strays(uplink->owner))) {
+		uplink->owes_all_clear = false;
+		report.cleared_epoch = uplink->epoch;
+	}
+	if (report.statuses.count > 0 || report.cleared_epoch != 0)
 		rpc_notify(uplink->rpc, METHOD_REPORT, &report);
 }
 

@@ -1,6 +1,7 @@
 /* A node's session with one manager, and the search for the next when that one fails. */
 #pragma once
 
+#include "agent/renewal.h"
 #include "proto/model/messages.h"
 #include "proto/model/verification.h"
 #include "proto/model/views.h"
@@ -15,23 +16,26 @@ struct uplink_events {
 	int (*verify)(void *owner, uint64_t task, struct verification *ret, struct error *err);
 	/* The node is no longer part of the cluster, and the uplink has stopped. */
 	void (*removed)(void *owner);
+	/* Whether a task that the cluster does not know has yet to end. May be NULL. */
+	bool (*has_strays)(void *owner);
 };
 
 struct uplink {
 	uv_loop_t *loop;
 	const struct uplink_events *events;
 	void *owner;
-	const struct tls *tls;
+	struct renewal renewal;
 	const string_array *first_addresses, *learnt_addresses;
 	struct node_description *description;
 	bool address_is_given;
-	bool is_quiet; /* about connections that come and go */
+	uint64_t epoch; /* the newest seen; older managers are not spoken to */
+	bool is_quiet;  /* about connections that come and go */
 
 	uv_timer_t timer; /* the next heartbeat, or the next attempt */
 	struct rpc *rpc;
 	char *address;
 	size_t attempts;
-	bool in_session, is_fed, awaits_heartbeat;
+	bool in_session, is_fed, awaits_heartbeat, owes_all_clear;
 	struct cluster_settings settings;
 	string_array complaints;
 };

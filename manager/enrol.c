@@ -1,6 +1,7 @@
 #include "manager/enrol.h"
 
 #include "manager/ca/authority.h"
+#include "manager/restore.h"
 #include "proto/base/clock.h"
 #include "proto/base/files.h"
 #include "proto/base/log.h"
@@ -14,7 +15,8 @@ static int found_cluster(struct manager *manager, struct error *err)
 	SCOPED(cluster_init, init);
 	init.cluster = (struct cluster){ .version = CLUSTER_VERSION,
 					 .epoch = 1,
-					 .settings = { DEFAULT_NODE_TIMEOUT_MS, DEFAULT_TASK_HISTORY } };
+					 .settings = { DEFAULT_NODE_TIMEOUT_MS, DEFAULT_TASK_HISTORY,
+						       .certificate_life_ms = DEFAULT_CERTIFICATE_LIFE_MS } };
 	authority_found(identity, &init.cluster);
 	AUTO_KEY EVP_PKEY *key = key_from_pem(identity->key);
 	init.founder = (struct manager_record){ key_id(key), xstrdup(identity->name), xstrdup(identity->address) };
@@ -30,11 +32,13 @@ static int enrol_afresh(struct manager *manager, const struct manager_options *o
 			err, -EBADMSG,
 			"%s has a log but no identity; restore the file, or empty the directory and join again",
 			options->data_dir);
-	if (!options->init && options->join.count == 0)
-		return error_set(err, -EINVAL,
-				 "%s belongs to no cluster yet; give --init to found one, or --join and --token",
-				 options->data_dir);
-	if (!options->init && !options->token)
+	bool joins = !options->init && !options->restore;
+	if (joins && options->join.count == 0)
+		return error_set(
+			err, -EINVAL,
+			"%s belongs to no cluster yet; give --init to found one, --join and --token, or --restore",
+			options->data_dir);
+	if (joins && !options->token)
 		return error_set(err, -EINVAL, NEEDS_TOKEN);
 	int r = identity_draft(options->data_dir, identity, err);
 	if (r < 0)
@@ -43,12 +47,17 @@ static int enrol_afresh(struct manager *manager, const struct manager_options *o
 	identity->address = xstrdup(options->advertise);
 	/* Raft never runs beside a draft, so a log found here is an interrupted start's and holds nothing. */
 	directory_remove(log_directory);
-	r = lmdb_disk_open(manager->loop, log_directory, true, &manager->disk, err);
+	if (options->restore)
+		r = restore_backup(options, log_directory, identity, err);
+	if (r == 0)
+		r = lmdb_disk_open(manager->loop, log_directory, !options->restore, &manager->disk, err);
 	if (r < 0)
 		return r;
 	struct join_request request = { .name = (char *)options->name, .manager_address = identity->address };
-	r = options->init ? found_cluster(manager, err)
-			  : join_cluster(manager->loop, &options->join, options->token, &request, identity, err);
+	if (options->init)
+		r = found_cluster(manager, err);
+	else if (joins)
+		r = join_cluster(manager->loop, &options->join, options->token, &request, identity, err);
 	return r < 0 ? r : identity_commit(options->data_dir, identity, err);
 }
 
@@ -61,11 +70,15 @@ int manager_enrol(struct manager *manager, const struct manager_options *options
 		return enrol_afresh(manager, options, log_directory, err);
 	if (r < 0)
 		return r;
-	if (!text_equal(identity->address, options->advertise))
-		return error_set(
-			err, -EINVAL,
-			"the cluster knows this manager at %s, not %s; keep its address, or remove it and join again",
-			identity->address, options->advertise);
+	if (options->restore)
+		log_info("%s belongs to a cluster already, so --restore does nothing", options->data_dir);
+	if (!text_equal(identity->address, options->advertise)) {
+		log_info("this manager moves from %s to %s", identity->address, options->advertise);
+		text_replace(&identity->address, options->advertise);
+		r = identity_save(options->data_dir, identity, err);
+		if (r < 0)
+			return r;
+	}
 	if (options->name_was_given && !text_equal(identity->name, options->name))
 		log_warning("this manager joined as %s, and keeps that name", identity->name);
 	return lmdb_disk_open(manager->loop, log_directory, false, &manager->disk, err);

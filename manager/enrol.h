@@ -3,5 +3,6 @@
 #include "manager/manager.h"
 #include "manager/server.h"
 
-/* Opens the identity and the log in the data directory, first founding or joining a cluster if it has none. */
+/* Opens the identity and the log in the data directory, first founding, joining or restoring a cluster if it has none.
+ */
 int manager_enrol(struct manager *manager, const struct manager_options *options, struct error *err);

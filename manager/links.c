@@ -1,10 +1,11 @@
 #include "manager/links.h"
 
+#include "manager/contact.h"
 #include "proto/base/log.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
-enum { REDIAL_MS = 250 };
+enum { REDIAL_MS = 250, FOLLOW_LEADS_MS = 2000 };
 #define LARGEST_BACKLOG (8 * MIB)
 
 struct link {
@@ -15,9 +16,62 @@ struct link {
 	struct rpc *out, *in;
 	uint64_t dialled_ms;
 	uint64_t heard_ms;
-	bool complained;
+	bool complained, has_new_claim;
 	UT_hash_handle hh;
 };
+
+/* Saying hello is enough: a manager that is there learns our address, and dials back with its own. */
+struct lead {
+	struct manager *manager;
+	char *address;
+	uint64_t dialled_ms;
+	bool is_dialling, has_answered;
+	struct lead *next;
+};
+
+static void note_dismissal(struct manager *manager, const struct rpc *rpc, int code)
+{
+	if (code != -EIDRM || rpc_peer(rpc)->epoch < manager->tls->self.epoch)
+		return;
+	manager->was_removed = true;
+	manager->is_outdated = rpc_peer(rpc)->epoch > manager->tls->self.epoch;
+}
+
+static int on_lead_ready(void *owner, struct rpc *rpc, struct error *err)
+{
+	((struct lead *)owner)->has_answered = true;
+	stream_close(rpc_stream(rpc), 0, "done");
+	return 0;
+}
+
+static void on_lead_closed(void *owner, struct rpc *rpc, int code, const char *reason)
+{
+	struct lead *lead = owner;
+	lead->is_dialling = false;
+	note_dismissal(lead->manager, rpc, code);
+}
+
+void links_add_leads(struct manager *manager, const string_array *addresses)
+{
+	ARRAY_EACH(address, addresses) {
+		struct lead *lead = NEW(struct lead);
+		*lead = (struct lead){ manager, xstrdup(*address) };
+		LL_PREPEND(manager->leads, lead);
+	}
+}
+
+static void follow_lead(struct manager *manager, struct lead *lead)
+{
+	static const struct rpc_events events = { .on_ready = on_lead_ready, .on_close = on_lead_closed };
+	if (lead->has_answered || lead->is_dialling || manager_now(manager) < lead->dialled_ms + FOLLOW_LEADS_MS)
+		return;
+	TABLE_EACH(link, manager->links)
+		if (text_equal(link->address, lead->address))
+			return;
+	lead->is_dialling = true;
+	lead->dialled_ms = manager_now(manager);
+	rpc_dial(manager->loop, lead->address, manager->tls, manager->identity.address, &events, lead);
+}
 
 static int on_ready(void *owner, struct rpc *rpc, struct error *err)
 {
@@ -34,7 +88,7 @@ static void on_close(void *owner, struct rpc *rpc, int code, const char *reason)
 {
 	struct link *link = owner;
 	link->out = NULL;
-	link->manager->was_removed |= code == -EIDRM;
+	note_dismissal(link->manager, rpc, code);
 	if (!link->complained && code != -EIDRM && state_manager(link->manager->state, link->id))
 		log_warning("cannot reach the manager at %s: %s", link->address, reason);
 	link->complained = true;
@@ -105,6 +159,9 @@ void links_tick(struct manager *manager)
 		else if (!link->out && manager_now(manager) >= link->dialled_ms + REDIAL_MS)
 			dial(link);
 	}
+	if (contact_leaderless_ms(manager) > FOLLOW_LEADS_MS)
+		for (struct lead *lead = manager->leads; lead; lead = lead->next)
+			follow_lead(manager, lead);
 }
 
 struct rpc *links_get(const struct manager *manager, uint64_t peer)
@@ -122,6 +179,10 @@ bool links_can_send(const struct manager *manager, uint64_t peer)
 int links_accept(struct manager *manager, struct rpc *rpc, struct error *err)
 {
 	uint64_t id = rpc_peer(rpc)->id;
+	if (rpc_peer(rpc)->epoch < manager->tls->self.epoch)
+		return error_set(err, -EIDRM, MANAGER_OUTDATED);
+	if (rpc_peer(rpc)->epoch > manager->tls->self.epoch)
+		return error_set(err, -EAGAIN, "it is of an older epoch");
 	/* One that we do not know is let in: it may be we who are behind. */
 	if (replica_has_expelled(manager->replica, id))
 		return error_set(err, -EIDRM, MANAGER_REMOVED);
@@ -132,6 +193,7 @@ int links_accept(struct manager *manager, struct rpc *rpc, struct error *err)
 	if (link->in)
 		stream_close(rpc_stream(link->in), -ECONNABORTED, "it dialled again");
 	link->in = rpc;
+	link->has_new_claim = true;
 	redirect(link, rpc_peer_address(rpc));
 	if (!link->out)
 		dial(link);
@@ -145,6 +207,15 @@ void links_lost(struct manager *manager, const struct rpc *rpc)
 		link->in = NULL;
 		link->heard_ms = 0;
 	}
+}
+
+const char *links_take_claim(struct manager *manager, uint64_t peer)
+{
+	struct link *link = TABLE_FIND_ID(manager->links, peer);
+	if (!link || !link->in || !link->has_new_claim)
+		return NULL;
+	link->has_new_claim = false;
+	return rpc_peer_address(link->in);
 }
 
 static void note_heard(struct manager *manager, uint64_t peer)

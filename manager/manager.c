@@ -3,11 +3,14 @@
 #include <unistd.h>
 
 #include "manager/api/api.h"
+#include "manager/api/backup.h"
 #include "manager/api/waiting.h"
+#include "manager/connections.h"
 #include "manager/contact.h"
 #include "manager/dispatcher/sessions.h"
 #include "manager/enrol.h"
 #include "manager/links.h"
+#include "manager/upkeep.h"
 #include "proto/base/files.h"
 #include "proto/base/id.h"
 #include "proto/base/log.h"
@@ -103,11 +106,13 @@ static void on_all_changed(void *data)
 	struct manager *manager = data;
 	planner_all_changed(&manager->planner);
 	sessions_all_changed(manager);
+	manager->sweep_is_due = true;
 }
 
 static int on_ready(void *manager, struct rpc *rpc, struct error *err)
 {
-	return rpc_peer(rpc)->role == ROLE_MANAGER ? links_accept(manager, rpc, err) : 0;
+	int r = connections_admit(manager, rpc, err);
+	return r == 0 && rpc_peer(rpc)->role == ROLE_MANAGER ? links_accept(manager, rpc, err) : r;
 }
 
 static void on_call(void *manager, struct call *call)
@@ -119,6 +124,7 @@ static void on_close(void *manager, struct rpc *rpc, int code, const char *reaso
 {
 	links_lost(manager, rpc);
 	sessions_lost(manager, rpc);
+	connections_lost(manager, rpc);
 }
 
 static void on_connection(uv_stream_t *listener, int status)
@@ -126,7 +132,7 @@ static void on_connection(uv_stream_t *listener, int status)
 	static const struct rpc_events events = { on_ready, on_call, on_close };
 	struct manager *manager = listener->data;
 	if (status == 0)
-		rpc_accept(listener, manager->tls, &events, manager);
+		connections_add(manager, rpc_accept(listener, manager->tls, &events, manager));
 }
 
 static void log_leader(struct shell *shell, const struct consensus_status *status)
@@ -143,11 +149,15 @@ static void on_tick(uv_timer_t *timer)
 {
 	struct shell *shell = timer->data;
 	struct manager *manager = &shell->manager;
+	upkeep_tick(manager);
 	links_tick(manager);
 	replica_tick(manager->replica);
 	contact_tick(manager);
 	sessions_tick(manager);
 	waiting_step(manager, true);
+	backups_tick(manager);
+	manager->renewals_this_tick = 0;
+	manager->sweep_is_due = true;
 }
 
 /* Runs once a turn, just before the loop sleeps, so all that arrived in the turn shares one commit. */
@@ -161,11 +171,15 @@ static void on_step(uv_prepare_t *handle)
 		manager->leader_heard_ms = manager_now(manager);
 	log_leader(shell, &status);
 	replica_step(manager->replica);
+	/* After the replies, so that a context that revokes itself hears of it. */
+	if (manager->sweep_is_due)
+		connections_sweep(manager);
+	manager->sweep_is_due = false;
 	sessions_step(manager);
 	waiting_step(manager, manager->was_removed);
 	if (manager->was_removed) {
 		unlink(shell->socket_path);
-		log_fatal(MANAGER_REMOVED);
+		log_fatal("%s", manager->is_outdated ? MANAGER_OUTDATED : MANAGER_REMOVED);
 	}
 }
 
@@ -228,6 +242,7 @@ int manager_run(const struct manager_options *options, struct error *err)
 	static struct shell shell;
 	struct manager *manager = &shell.manager;
 	manager->loop = uv_default_loop();
+	manager->data_dir = options->data_dir;
 	shell.socket_path = xasprintf("%s/" CONTROL_SOCKET, options->data_dir);
 	int r = directory_claim(options->data_dir, err);
 	if (r < 0)
@@ -245,6 +260,7 @@ int manager_run(const struct manager_options *options, struct error *err)
 	log_set_name(manager->identity.name);
 	uv_update_time(manager->loop);
 	manager->leader_heard_ms = manager_now(manager);
+	links_add_leads(manager, &options->join);
 	r = start_replica(manager, err);
 	if (r == 0)
 		r = start_handles(&shell, port_fd, err);

@@ -12,6 +12,8 @@ struct manager_options {
 	bool init;
 	string_array join;
 	const struct token *token;
+	const char *restore;  /* a backup, or NULL */
+	const char *key_file; /* its key, or NULL for the one beside it */
 };
 
 /* Returns only if it cannot start. */

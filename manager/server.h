@@ -8,6 +8,7 @@
 struct manager {
 	uv_loop_t *loop;
 	uint64_t id;
+	const char *data_dir;
 	struct identity identity;
 	struct tls *tls;
 	struct disk *disk;
@@ -15,8 +16,10 @@ struct manager {
 	const struct state *state;
 	struct planner planner;
 	bool was_removed; /* another manager has turned us away for good */
+	bool is_outdated; /* and that was for our epoch */
 
-	struct link *links;       /* links.c */
+	struct link *links; /* links.c */
+	struct lead *leads;
 	uint64_t leader_heard_ms; /* contact.c: when a leader last answered us */
 	uint64_t next_relay_ms;
 	id_array nodes_heard;
@@ -24,8 +27,16 @@ struct manager {
 	uint64_t reachable_says;  /* the leader that sent that list */
 	struct session *sessions; /* dispatcher/sessions.c */
 	id_array sessions_to_feed;
-	struct waiting *waiting; /* api/waiting.c */
-	unsigned rehearsals;     /* api/explain.c */
+	struct waiting *waiting;                    /* api/waiting.c */
+	unsigned rehearsals;                        /* api/explain.c */
+	struct backup *backups;                     /* api/backup.c */
+	unsigned renewals_this_tick;                /* api/join.c */
+	struct connection *connections, *strangers; /* connections.c */
+	size_t stranger_count;
+	struct holder *holders;
+	bool sweep_is_due;
+	uint64_t next_upkeep_ms; /* upkeep.c */
+	bool is_moving;
 };
 
 static inline uint64_t manager_now(const struct manager *manager)

@@ -1,5 +1,7 @@
 #include "manager/api/api.h"
 
+#include "manager/api/backup.h"
+#include "manager/connections.h"
 #include "manager/contact.h"
 #include "manager/dispatcher/sessions.h"
 #include "manager/links.h"
@@ -10,7 +12,7 @@ static const struct route {
 	enum op op; /* without a handler, the request is this command's payload */
 	request_check *check;
 } routes[METHOD_END] = {
-	[METHOD_JOIN] = { handle_join },
+	[METHOD_JOIN] = { handle_join, true },
 	[METHOD_SESSION] = { handle_session },
 	[METHOD_HEARTBEAT] = { handle_heartbeat },
 	[METHOD_REPORT] = { handle_report },
@@ -40,6 +42,12 @@ static const struct route {
 	[METHOD_WATCH] = { handle_watch, true },
 	[METHOD_SERVICE_EXPLAIN] = { handle_service_explain, true },
 	[METHOD_SERVICES_PREVIEW] = { handle_services_preview, true, .check = check_services_put },
+	[METHOD_RENEW] = { handle_renew },
+	[METHOD_TOKEN_ROTATE] = { handle_token_rotate },
+	[METHOD_BACKUP] = { handle_backup, true },
+	[METHOD_CONTEXT_CREATE] = { handle_context_create, .check = check_context_create },
+	[METHOD_CONTEXT_LIST] = { handle_context_list, true },
+	[METHOD_CONTEXTS_REMOVE] = { .op = OP_CONTEXTS_REMOVE },
 };
 
 struct continuation {
@@ -80,7 +88,7 @@ static void reply_with_outcome(struct manager *manager, struct call *call, const
 	call_reply(call, outcome);
 }
 
-void api_handle(struct manager *manager, struct call *call)
+static void route_call(struct manager *manager, struct call *call)
 {
 	const struct route *route = &routes[call->method];
 	struct error err;
@@ -94,4 +102,27 @@ void api_handle(struct manager *manager, struct call *call)
 		call_fail(call, -EAGAIN, "this manager has no state to show until it has heard from a leader");
 	else
 		route->handle(manager, call);
+}
+
+static void admit_context(struct manager *manager, struct call *call)
+{
+	struct error err;
+	if (api_failed(call, connections_check_context(manager, &call->caller, &err), &err))
+		return;
+	call->stale = true; /* our state is as fresh by now as the caller may ask */
+	route_call(manager, call);
+}
+
+/* A token or a context may have been revoked a moment ago, so both are judged on fresh state. */
+void api_handle(struct manager *manager, struct call *call)
+{
+	bool is_context = principal_is_context(&call->caller);
+	if (call->caller.role == ROLE_JOINER || (is_context && !(method_find(call->method)->callers & ROLE_READER)))
+		call->stale = false;
+	if (!is_context)
+		route_call(manager, call);
+	else if (call->stale)
+		admit_context(manager, call);
+	else
+		api_catch_up(manager, call, admit_context);
 }

@@ -1,4 +1,5 @@
-/* The requests that a manager answers. A new one is a row in proto/wire/methods.c and a row in api.c. */
+/* The requests that a manager answers. A new one is a row in proto/wire/methods.c one in api.c, and one in
+ * tests/cluster/test_roles.py. */
 #pragma once
 
 #include "manager/server.h"
@@ -18,11 +19,15 @@ static inline bool api_failed(struct call *call, int code, const struct error *e
 	return code < 0;
 }
 
+/* Ends the call with a certificate for `key` in an enum role, and with all else that its holder needs. */
+void api_reply_with_certificate(struct manager *manager, struct call *call, EVP_PKEY *key, int role, uint64_t life_ms);
+
 /* A request that is a command as it stands is checked by one of these, before it enters the log. */
 typedef int request_check(const void *request, struct error *err);
-request_check check_services_put, check_services_scale, check_node_update, check_cluster_update;
+request_check check_services_put, check_services_scale, check_node_update, check_cluster_update, check_context_create;
 
-call_handler handle_join, handle_services_put;
+call_handler handle_join, handle_renew, handle_token_rotate, handle_context_create, handle_context_list;
+call_handler handle_services_put;
 call_handler handle_service_list, handle_task_list, handle_node_list;
 call_handler handle_cluster_status, handle_cluster_token, handle_manager_remove, handle_manager_transfer;
 call_handler handle_task_log, handle_task_verify;

@@ -43,6 +43,20 @@ int check_node_update(const void *request, struct error *err)
 	return 0;
 }
 
+static int check_certificate_life(uint64_t life_ms, struct error *err)
+{
+	if (life_ms < LEAST_CERTIFICATE_LIFE_MS || life_ms > MOST_CERTIFICATE_LIFE_MS)
+		return error_set(err, -EINVAL, "expected a certificate expiry from %s to %" PRIu64 " days",
+				 duration_text(LEAST_CERTIFICATE_LIFE_MS).text, MOST_CERTIFICATE_LIFE_MS / DAY_MS);
+	return 0;
+}
+
+int check_context_create(const void *request, struct error *err)
+{
+	const struct context_request *context = request;
+	return name_check("context", context->name, err) ?: check_certificate_life(context->life_ms, err);
+}
+
 int check_cluster_update(const void *request, struct error *err)
 {
 	const struct cluster_settings *settings = request;
@@ -50,6 +64,8 @@ int check_cluster_update(const void *request, struct error *err)
 	if (timeout_ms != 0 && (timeout_ms < LEAST_NODE_TIMEOUT_MS || timeout_ms > MOST_NODE_TIMEOUT_MS))
 		return error_set(err, -EINVAL, "expected a node timeout from %s to %s",
 				 duration_text(LEAST_NODE_TIMEOUT_MS).text, duration_text(MOST_NODE_TIMEOUT_MS).text);
+	if (settings->certificate_life_ms != 0 && check_certificate_life(settings->certificate_life_ms, err) < 0)
+		return -EINVAL;
 	if (settings->task_history > MOST_TASK_HISTORY)
 		return error_set(err, -EINVAL, "expected a task history of at most %d", MOST_TASK_HISTORY);
 	return 0;

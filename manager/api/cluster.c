@@ -1,7 +1,6 @@
-/* The cluster's status, its tokens, and changes to its managers. */
+/* The cluster's status, and changes to its managers. */
 #include "manager/api/api.h"
 #include "manager/api/waiting.h"
-#include "manager/ca/authority.h"
 #include "manager/contact.h"
 #include "proto/model/views.h"
 #include "store/state/lookup.h"
@@ -31,17 +30,6 @@ void handle_cluster_status(struct manager *manager, struct call *call)
 								    record == leader };
 	call_reply(call, &view);
 	array_clear(&view.managers);
-}
-
-void handle_cluster_token(struct manager *manager, struct call *call)
-{
-	const struct token_request *request = call->request;
-	AUTO(authority_close) struct authority authority = { 0 };
-	struct error err;
-	if (api_failed(call, authority_open(&manager->state->cluster, &manager->identity, &authority, &err), &err))
-		return;
-	AUTO_FREE char *token = authority_token(&authority, request->role);
-	call_reply(call, &(struct token_view){ token });
 }
 
 static bool check_expelled(struct manager *manager, struct waiting *waiting)

@@ -1,51 +1,70 @@
-/* Admitting managers and agents. The token is checked before anything enters the log. */
+/* Admitting managers and agents, and keeping them certified. The token is checked before a joiner enters the log. */
 #include "manager/api/api.h"
 #include "manager/ca/authority.h"
 #include "proto/base/log.h"
 #include "proto/wire/address.h"
 
+/* A change of the certificates' life makes every node ask at once, and signing must not starve Raft. */
+enum { RENEWALS_A_TICK = 16 };
+
+void api_reply_with_certificate(struct manager *manager, struct call *call, EVP_PKEY *key, int role, uint64_t life_ms)
+{
+	AUTO(authority_close) struct authority authority = { 0 };
+	struct error err;
+	if (api_failed(call, authority_open(&manager->identity, &authority, &err), &err))
+		return;
+	SCOPED(join_reply, reply);
+	reply.certificate = authority_issue(&authority, key, role, manager->tls->self.epoch, life_ms);
+	reply.ca_certificate = xstrdup(manager->identity.ca_certificate);
+	if (role == ROLE_MANAGER) {
+		reply.cluster_key = bytes_copy(manager->identity.cluster_key);
+		reply.sealed_ca_key = bytes_copy(manager->identity.sealed_ca_key);
+	}
+	ARRAY_EACH(record, &manager->state->managers)
+		ARRAY_PUSH(&reply.managers, xstrdup(record->address));
+	call_reply(call, &reply);
+}
+
+static void certify_caller(struct manager *manager, struct call *call, int role)
+{
+	if (!call->rpc)
+		call_fail(call, -EAGAIN, "the caller has gone");
+	else if (role == ROLE_WORKER && !state_node(manager->state, call->caller.id))
+		call_fail(call, -EIDRM, NODE_REMOVED);
+	else
+		api_reply_with_certificate(manager, call, stream_peer_key(rpc_stream(call->rpc)), role,
+					   manager->state->cluster.settings.certificate_life_ms);
+}
+
+void handle_renew(struct manager *manager, struct call *call)
+{
+	if (manager->renewals_this_tick++ >= RENEWALS_A_TICK)
+		call_fail(call, -EAGAIN, "too many nodes are renewing just now");
+	else
+		certify_caller(manager, call, ROLE_WORKER);
+}
+
 static void issue_certificate(struct manager *manager, struct call *call, const struct outcome *outcome)
 {
 	const struct join_request *request = call->request;
-	AUTO(authority_close) struct authority authority = { 0 };
-	struct error err;
-	int r = call->rpc ? authority_open(&manager->state->cluster, &manager->identity, &authority, &err)
-			  : error_set(&err, -EAGAIN, "the joiner has gone");
-	if (api_failed(call, r, &err))
-		return;
-	bool is_agent = request->description != NULL;
-	SCOPED(join_reply, reply);
-	reply.certificate = authority_issue(&authority, stream_peer_key(rpc_stream(call->rpc)),
-					    is_agent ? ROLE_WORKER : ROLE_MANAGER);
-	reply.ca_certificate = xstrdup(manager->identity.ca_certificate);
-	if (!is_agent)
-		reply.cluster_key = bytes_copy(manager->identity.cluster_key);
-	ARRAY_EACH(record, &manager->state->managers)
-		ARRAY_PUSH(&reply.managers, xstrdup(record->address));
-	log_info("%s %s joined", is_agent ? "node" : "manager", request->name);
-	call_reply(call, &reply);
+	log_info("%s %s joined", request->description ? "node" : "manager", request->name);
+	certify_caller(manager, call, request->description ? ROLE_WORKER : ROLE_MANAGER);
 }
 
 /* Returns the enum node_role that the token grants. */
 static int check_join(const struct manager *manager, const struct join_request *request, struct error *err)
 {
-	if (manager->state->cluster.id == 0)
-		return error_set(err, -EAGAIN, "it has not heard from a leader yet");
-	AUTO(authority_close) struct authority authority = { 0 };
-	int r = authority_open(&manager->state->cluster, &manager->identity, &authority, err);
-	if (r < 0)
-		return r;
-	int role = authority_role_of(&authority, request->secret);
+	int role = authority_role_of(&manager->state->cluster, &manager->identity, request->secret, err);
 	if (role < 0)
-		return error_set(err, -EACCES, "the token is not valid for this cluster");
+		return role;
 	if (!request->description && role != NODE_MANAGER)
 		return error_set(err, -EACCES, "that is the worker token; a manager needs `ctl cluster token manager`");
 	AUTO(flaw_clear) struct flaw flaw = { 0 };
 	if (schema_check(&join_request_schema, request, &flaw) < 0)
 		return flaw_tell(&flaw, err);
 	struct address address;
-	r = request->description ? node_description_check(request->description, err)
-				 : address_parse(request->manager_address, &address, err);
+	int r = request->description ? node_description_check(request->description, err)
+				     : address_parse(request->manager_address, &address, err);
 	if (r == 0)
 		r = name_check(request->description ? "node" : "manager", request->name, err);
 	return r < 0 ? r : role;
@@ -58,7 +77,9 @@ void handle_join(struct manager *manager, struct call *call)
 	int role = check_join(manager, request, &err);
 	if (api_failed(call, role, &err))
 		return;
-	if (request->description) {
+	if (request->rejoins) {
+		certify_caller(manager, call, ROLE_WORKER);
+	} else if (request->description) {
 		struct node node = { call->caller.id,
 				     request->name,
 				     role,

@@ -1,90 +1,46 @@
 #include "manager/ca/authority.h"
 
-#include <openssl/rand.h>
-
+#include "manager/ca/seal.h"
 #include "proto/base/id.h"
 #include "proto/model/node.h"
 #include "proto/wire/methods.h"
 
-/* AES-256-GCM. Sealed bytes are the nonce, the tag, then the ciphertext. */
-enum { CLUSTER_KEY_SIZE = 32, NONCE_SIZE = 12, TAG_SIZE = 16, SEAL_HEAD_SIZE = NONCE_SIZE + TAG_SIZE };
+#define AUTHORITY_LIFE_MS (DAY_MS * 365 * 20)
+#define CA_KEY "CA's key"
 
-struct secrets {
-	char *ca_key;
-	struct bytes worker_secret;
-	struct bytes manager_secret;
-};
-static const struct field secrets_fields[] = {
-	FIELD(secrets, 1, ca_key, KIND_STRING),
-	FIELD(secrets, 2, worker_secret, KIND_BYTES),
-	FIELD(secrets, 3, manager_secret, KIND_BYTES),
-};
-static const struct schema secrets_schema = SCHEMA(secrets, secrets_fields);
-
-static struct bytes random_bytes(size_t size)
-{
-	struct bytes bytes = { xcalloc(1, size), size };
-	openssl_must(RAND_priv_bytes(bytes.data, (int)size));
-	return bytes;
-}
-
-/* Works in place, in either direction. */
-static bool run_cipher(struct bytes key, struct bytes sealed, bool seal)
-{
-	if (key.size != CLUSTER_KEY_SIZE || sealed.size <= SEAL_HEAD_SIZE)
-		return false;
-	uint8_t *tag = sealed.data + NONCE_SIZE, *text = sealed.data + SEAL_HEAD_SIZE;
-	int size;
-	EVP_CIPHER_CTX *cipher = must_have(EVP_CIPHER_CTX_new());
-	bool done = EVP_CipherInit_ex(cipher, EVP_aes_256_gcm(), NULL, key.data, sealed.data, seal) &&
-		    EVP_CipherUpdate(cipher, text, &size, text, (int)(sealed.size - SEAL_HEAD_SIZE)) &&
-		    (seal || EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_SET_TAG, TAG_SIZE, tag) > 0) &&
-		    EVP_CipherFinal_ex(cipher, text + size, &size) &&
-		    (!seal || EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_GET_TAG, TAG_SIZE, tag) > 0);
-	EVP_CIPHER_CTX_free(cipher);
-	return done;
-}
-
-static struct bytes seal(struct bytes key, const struct secrets *secrets)
-{
-	AUTO(bytes_clear) struct bytes head = random_bytes(SEAL_HEAD_SIZE);
-	struct buffer sealed = { 0 };
-	buffer_add(&sealed, head.data, head.size);
-	schema_pack(&secrets_schema, secrets, &sealed);
-	openssl_must(run_cipher(key, buffer_view(&sealed), true));
-	return buffer_take(&sealed);
-}
+static const char *const secret_purposes[] = { [NODE_WORKER] = "worker token", [NODE_MANAGER] = "manager token" };
 
 void authority_found(struct identity *founder, struct cluster *cluster)
 {
 	cluster->id = id_random();
 	AUTO(authority_close) struct authority authority = { .cluster = cluster->id, .key = key_generate() };
 	authority.certificate = certificate_make(&(struct principal){ cluster->id, cluster->id, ROLE_AUTHORITY },
-						 authority.key, NULL, NULL);
+						 authority.key, AUTHORITY_LIFE_MS, NULL, NULL);
 	AUTO_KEY EVP_PKEY *founder_key = must_have(key_from_pem(founder->key));
-	founder->certificate = authority_issue(&authority, founder_key, ROLE_MANAGER);
+	founder->certificate = authority_issue(&authority, founder_key, ROLE_MANAGER, cluster->epoch,
+					       cluster->settings.certificate_life_ms);
 	founder->ca_certificate = certificate_to_pem(authority.certificate);
-	founder->cluster_key = random_bytes(CLUSTER_KEY_SIZE);
+	founder->cluster_key = random_secret(CLUSTER_KEY_SIZE);
 
-	SCOPED(secrets, secrets);
-	secrets = (struct secrets){ key_to_pem(authority.key), random_bytes(SECRET_SIZE), random_bytes(SECRET_SIZE) };
-	cluster->sealed_secrets = seal(founder->cluster_key, &secrets);
+	AUTO_FREE char *pem = key_to_pem(authority.key);
+	cluster->sealed_ca_key = seal(founder->cluster_key, CA_KEY, (struct bytes){ (uint8_t *)pem, strlen(pem) });
+	founder->sealed_ca_key = bytes_copy(cluster->sealed_ca_key);
+	cluster->sealed_worker_secret = authority_new_secret(founder, NODE_WORKER);
+	cluster->sealed_manager_secret = authority_new_secret(founder, NODE_MANAGER);
 }
 
-int authority_open(const struct cluster *cluster, const struct identity *identity, struct authority *ret,
-		   struct error *err)
+int authority_open(const struct identity *identity, struct authority *ret, struct error *err)
 {
-	AUTO(bytes_clear) struct bytes opened = bytes_copy(cluster->sealed_secrets);
-	SCOPED(secrets, secrets);
-	if (!run_cipher(identity->cluster_key, opened, false) ||
-	    schema_unpack(&secrets_schema, (struct bytes){ opened.data + SEAL_HEAD_SIZE, opened.size - SEAL_HEAD_SIZE },
-			  &secrets, err) < 0 ||
-	    secrets.worker_secret.size != SECRET_SIZE || secrets.manager_secret.size != SECRET_SIZE)
-		return error_set(err, -EIO, "this manager's cluster key does not open the cluster's secrets");
-	*ret = (struct authority){ cluster->id, must_have(certificate_from_pem(identity->ca_certificate)),
-				   must_have(key_from_pem(secrets.ca_key)) };
-	memcpy(ret->secrets[NODE_WORKER], secrets.worker_secret.data, SECRET_SIZE);
-	memcpy(ret->secrets[NODE_MANAGER], secrets.manager_secret.data, SECRET_SIZE);
+	AUTO_BUFFER struct buffer pem = { 0 };
+	int r = unseal(identity->cluster_key, CA_KEY, identity->sealed_ca_key, &pem, err);
+	if (r < 0)
+		return r;
+	AUTO_CERTIFICATE X509 *certificate = certificate_from_pem(identity->ca_certificate);
+	AUTO_KEY EVP_PKEY *key = key_from_pem(buffer_text(&pem));
+	struct principal principal;
+	if (!key || !certificate_principal(certificate, &principal) || !X509_check_private_key(certificate, key))
+		return error_set(err, -EBADMSG, "the CA's certificate and key do not belong together");
+	*ret = (struct authority){ principal.cluster, TAKE(certificate), TAKE(key) };
 	return 0;
 }
 
@@ -94,26 +50,69 @@ void authority_close(struct authority *authority)
 	key_free(&authority->key);
 }
 
-char *authority_token(const struct authority *authority, int node_role)
+char *authority_issue(const struct authority *authority, EVP_PKEY *key, int role, uint64_t epoch, uint64_t life_ms)
+{
+	struct principal subject = { authority->cluster, key_id(key), role, role == ROLE_MANAGER ? epoch : 0 };
+	AUTO_CERTIFICATE X509 *certificate =
+		certificate_make(&subject, key, life_ms, authority->certificate, authority->key);
+	return certificate_to_pem(certificate);
+}
+
+int authority_certify_self(struct identity *identity, uint64_t epoch, uint64_t life_ms, struct error *err)
+{
+	AUTO(authority_close) struct authority authority = { 0 };
+	int r = authority_open(identity, &authority, err);
+	if (r < 0)
+		return r;
+	AUTO_KEY EVP_PKEY *key = must_have(key_from_pem(identity->key));
+	free(identity->certificate);
+	identity->certificate = authority_issue(&authority, key, ROLE_MANAGER, epoch, life_ms);
+	return 0;
+}
+
+struct bytes authority_new_secret(const struct identity *identity, int node_role)
+{
+	AUTO(bytes_clear) struct bytes secret = random_secret(SECRET_SIZE);
+	return seal(identity->cluster_key, secret_purposes[node_role], secret);
+}
+
+static int open_secret(const struct cluster *cluster, const struct identity *identity, int node_role,
+		       uint8_t ret[SECRET_SIZE], struct error *err)
+{
+	AUTO_BUFFER struct buffer secret = { 0 };
+	int r = unseal(identity->cluster_key, secret_purposes[node_role],
+		       node_role == NODE_MANAGER ? cluster->sealed_manager_secret : cluster->sealed_worker_secret,
+		       &secret, err);
+	if (r < 0)
+		return r;
+	if (secret.size != SECRET_SIZE)
+		return error_set(err, -EBADMSG, "the %s is damaged; rotate it", secret_purposes[node_role]);
+	memcpy(ret, secret.data, SECRET_SIZE);
+	return 0;
+}
+
+int authority_token(const struct cluster *cluster, const struct identity *identity, int node_role, char **ret,
+		    struct error *err)
 {
 	struct token token;
-	certificate_digest(authority->certificate, token.ca_digest);
-	memcpy(token.secret, authority->secrets[node_role], SECRET_SIZE);
-	return token_text(&token);
+	AUTO_CERTIFICATE X509 *certificate = must_have(certificate_from_pem(identity->ca_certificate));
+	certificate_digest(certificate, token.ca_digest);
+	int r = open_secret(cluster, identity, node_role, token.secret, err);
+	if (r == 0)
+		*ret = token_text(&token);
+	return r;
 }
 
-int authority_role_of(const struct authority *authority, struct bytes secret)
+int authority_role_of(const struct cluster *cluster, const struct identity *identity, struct bytes secret,
+		      struct error *err)
 {
-	for (int role = NODE_WORKER; role <= NODE_MANAGER; role++)
-		if (secret.size == SECRET_SIZE &&
-		    CRYPTO_memcmp(secret.data, authority->secrets[role], SECRET_SIZE) == 0)
+	for (int role = NODE_WORKER; role <= NODE_MANAGER; role++) {
+		uint8_t valid[SECRET_SIZE];
+		int r = open_secret(cluster, identity, role, valid, err);
+		if (r < 0)
+			return r;
+		if (secret.size == SECRET_SIZE && CRYPTO_memcmp(secret.data, valid, SECRET_SIZE) == 0)
 			return role;
-	return -EACCES;
-}
-
-char *authority_issue(const struct authority *authority, EVP_PKEY *key, int role)
-{
-	struct principal subject = { authority->cluster, key_id(key), role };
-	AUTO_CERTIFICATE X509 *certificate = certificate_make(&subject, key, authority->certificate, authority->key);
-	return certificate_to_pem(certificate);
+	}
+	return error_set(err, -EACCES, "the token is not valid for this cluster; it may have been rotated");
 }

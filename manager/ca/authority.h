@@ -9,17 +9,22 @@ struct authority {
 	uint64_t cluster;
 	X509 *certificate;
 	EVP_PKEY *key;
-	uint8_t secrets[2][SECRET_SIZE]; /* by enum node_role */
 };
 
 /* Makes a new cluster's CA: completes the founder's draft identity, and fills in `cluster`'s id and secrets. */
 void authority_found(struct identity *founder, struct cluster *cluster);
-int authority_open(const struct cluster *cluster, const struct identity *identity, struct authority *ret,
-		   struct error *err);
+/* From a manager's identity alone. */
+int authority_open(const struct identity *identity, struct authority *ret, struct error *err);
 void authority_close(struct authority *authority);
+/* A certificate in PEM, for an enum role. Only a manager's holds the epoch. */
+char *authority_issue(const struct authority *authority, EVP_PKEY *key, int role, uint64_t epoch, uint64_t life_ms);
+/* Replaces the certificate in a manager's identity. */
+int authority_certify_self(struct identity *identity, uint64_t epoch, uint64_t life_ms, struct error *err);
 
-char *authority_token(const struct authority *authority, int node_role);
-/* The enum node_role that a secret grants, or -EACCES. */
-int authority_role_of(const struct authority *authority, struct bytes secret);
-/* A certificate in PEM, for an enum role. */
-char *authority_issue(const struct authority *authority, EVP_PKEY *key, int role);
+/* A fresh join secret for an enum node_role, sealed. */
+struct bytes authority_new_secret(const struct identity *identity, int node_role);
+int authority_token(const struct cluster *cluster, const struct identity *identity, int node_role, char **ret,
+		    struct error *err);
+/* The enum node_role that a secret grants, or -errno. */
+int authority_role_of(const struct cluster *cluster, const struct identity *identity, struct bytes secret,
+		      struct error *err);

@@ -25,6 +25,7 @@ bool feed_next(struct feed *feed, const struct state *state, struct assignments 
 	ARRAY_EACH(manager, &state->managers)
 		ARRAY_PUSH(&ret->managers, xstrdup(manager->address));
 	const struct node_info *node = state_node(state, feed->node);
+	ret->wants_all_clear = node && node->node.owes_report;
 	if (feed->needs_everything && node) {
 		NODE_TASKS_EACH(task, node) {
 			ARRAY_PUSH(&ret->known, task->task.id);

@@ -5,6 +5,10 @@
 
 enum { CHECK_EVERY_MS = 200, STALL_MS = 1500, MASS_SILENCE_FROM = 3, THROTTLE_MS = 1000, THROTTLE_PERCENT = 1 };
 
+/* After a recovery someone may have to give each agent the new address, and its tasks should not be replaced meanwhile.
+ */
+enum { RECOVERY_GRACE_MS = 120000 };
+
 struct heard {
 	uint64_t node;
 	uint64_t at_ms;
@@ -63,6 +67,8 @@ void liveness_check(struct liveness *liveness, const struct state *state, uint64
 		if (node->node.state != NODE_READY)
 			continue;
 		uint64_t silence_ms = now_ms - heard_of(liveness, node->node.id, now_ms)->at_ms;
+		if (node->node.owes_report && silence_ms < RECOVERY_GRACE_MS)
+			continue;
 		ready++;
 		quiet += silence_ms > timeout_ms / 2;
 		if (silence_ms >= timeout_ms)

@@ -1,5 +1,6 @@
 #include "manager/dispatcher/sessions.h"
 
+#include "manager/api/api.h"
 #include "manager/contact.h"
 #include "manager/dispatcher/feed.h"
 #include "proto/base/id.h"
@@ -85,6 +86,15 @@ static struct session *session_of(const struct manager *manager, const struct rp
 	return session && session->rpc == rpc ? session : NULL;
 }
 
+/* Only fresh state can tell a removed node from one that has just joined. */
+static void turn_away_unknown(struct manager *manager, struct call *call)
+{
+	if (state_node(manager->state, call->caller.id))
+		call_fail(call, -EAGAIN, "it had not heard of this node yet");
+	else
+		call_fail(call, -EIDRM, NODE_REMOVED);
+}
+
 void handle_session(struct manager *manager, struct call *call)
 {
 	struct node_report *report = call->request;
@@ -99,6 +109,10 @@ void handle_session(struct manager *manager, struct call *call)
 	}
 	if (is_leaderless(manager)) {
 		call_fail(call, -EAGAIN, NO_LEADER);
+		return;
+	}
+	if (!state_node(manager->state, call->caller.id)) {
+		api_catch_up(manager, call, turn_away_unknown);
 		return;
 	}
 	struct session *session = TABLE_FIND_ID(manager->sessions, call->caller.id);
@@ -146,7 +160,7 @@ static void feed_session(struct manager *manager, struct session *session)
 {
 	session->queued = false;
 	if (!state_node(manager->state, session->feed.node)) {
-		end_session(manager, session, -EIDRM, "this node was removed from the cluster");
+		end_session(manager, session, -EIDRM, NODE_REMOVED);
 		return;
 	}
 	for (bool more = true; more;) {

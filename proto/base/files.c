@@ -67,7 +67,8 @@ int file_rename_durably(const char *from, const char *to, struct error *err)
 int file_replace(const char *path, struct bytes content, struct error *err)
 {
 	AUTO_FREE char *temporary = xasprintf("%s.tmp", path);
-	AUTO_CLOSE int fd = open(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
+	unlink(temporary); /* one that is there already may be another user's, or open to others */
+	AUTO_CLOSE int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd < 0 || file_write_all(fd, content.data, content.size) < 0 || fdatasync(fd) < 0)
 		return error_errno(err, "cannot write %s", path);
 	return file_rename_durably(temporary, path, err);

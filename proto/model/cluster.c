@@ -11,15 +11,30 @@ static const struct field cluster_settings_fields[] = {
 	FIELD_AS(cluster_settings, 1, node_timeout_ms, "node_timeout", KIND_DURATION),
 	FIELD(cluster_settings, 2, task_history, KIND_U32),
 	FIELD(cluster_settings, 3, qos, KIND_STRUCT, .schema = &qos_settings_schema),
+	FIELD_AS(cluster_settings, 4, certificate_life_ms, "cert_expiry", KIND_DURATION),
 };
 const struct schema cluster_settings_schema = SCHEMA(cluster_settings, cluster_settings_fields);
+
+const struct enum_name context_role_names[] = { { CONTEXT_READ_ONLY, "read-only" }, { CONTEXT_ADMIN, "admin" }, { 0 } };
+
+static const struct field context_fields[] = {
+	FIELD(context, 1, id, KIND_ID),
+	FIELD(context, 2, name, KIND_STRING),
+	FIELD(context, 3, role, KIND_ENUM, .names = context_role_names),
+	FIELD_AS(context, 4, created_ms, "created", KIND_TIME),
+	FIELD_AS(context, 5, expires_ms, "expires", KIND_TIME),
+};
+const struct schema context_schema = SCHEMA(context, context_fields);
 
 static const struct field cluster_fields[] = {
 	FIELD(cluster, 1, id, KIND_ID),
 	FIELD(cluster, 2, version, KIND_U32),
 	FIELD(cluster, 3, epoch, KIND_U64),
 	FIELD(cluster, 4, settings, KIND_STRUCT, .schema = &cluster_settings_schema),
-	FIELD(cluster, 5, sealed_secrets, KIND_BYTES),
+	FIELD(cluster, 5, sealed_ca_key, KIND_BYTES),
+	FIELD(cluster, 6, sealed_worker_secret, KIND_BYTES),
+	FIELD(cluster, 7, sealed_manager_secret, KIND_BYTES),
+	FIELD(cluster, 8, contexts, KIND_STRUCT, .array = true, .schema = &context_schema),
 };
 const struct schema cluster_schema = SCHEMA(cluster, cluster_fields);
 
@@ -29,6 +44,14 @@ static const struct field manager_record_fields[] = {
 	FIELD(manager_record, 3, address, KIND_STRING),
 };
 const struct schema manager_record_schema = SCHEMA(manager_record, manager_record_fields);
+
+struct context *cluster_context(const struct cluster *cluster, uint64_t id)
+{
+	ARRAY_EACH(context, &cluster->contexts)
+		if (context->id == id)
+			return context;
+	return NULL;
+}
 
 uint64_t settings_heartbeat_ms(const struct cluster_settings *settings)
 {

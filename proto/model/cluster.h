@@ -12,6 +12,11 @@
 #define MOST_NODE_TIMEOUT_MS 86400000
 #define DEFAULT_TASK_HISTORY 5
 #define MOST_TASK_HISTORY 1000
+#define DAY_MS (UINT64_C(24) * 60 * 60 * 1000)
+#define DEFAULT_CERTIFICATE_LIFE_MS (90 * DAY_MS)
+#define LEAST_CERTIFICATE_LIFE_MS 10000
+#define MOST_CERTIFICATE_LIFE_MS (3650 * DAY_MS)
+#define MOST_CONTEXTS 1024
 
 enum manager_role { MANAGER_SPARE, MANAGER_STANDBY, MANAGER_VOTER };
 extern const struct enum_name manager_role_names[];
@@ -20,6 +25,19 @@ struct cluster_settings {
 	uint64_t node_timeout_ms; /* of silence, before a node is down */
 	uint32_t task_history;    /* records a slot, the live one included */
 	struct qos_settings qos;
+	uint64_t certificate_life_ms; /* of managers and nodes */
+};
+
+enum context_role { CONTEXT_READ_ONLY, CONTEXT_ADMIN };
+extern const struct enum_name context_role_names[];
+
+/* A remote user. Its certificate counts only while this record exists. */
+struct context {
+	uint64_t id;
+	char *name;
+	int role;
+	uint64_t created_ms;
+	uint64_t expires_ms;
 };
 
 struct cluster {
@@ -27,7 +45,11 @@ struct cluster {
 	uint32_t version;
 	uint64_t epoch; /* state is ordered by (epoch, index) */
 	struct cluster_settings settings;
-	struct bytes sealed_secrets; /* the CA's key and the join secrets, under the cluster key */
+	/* These three are under the cluster key. */
+	struct bytes sealed_ca_key;
+	struct bytes sealed_worker_secret;
+	struct bytes sealed_manager_secret;
+	ARRAY(struct context) contexts;
 };
 
 struct manager_record {
@@ -36,7 +58,9 @@ struct manager_record {
 	char *address;
 };
 
-extern const struct schema cluster_settings_schema, cluster_schema, manager_record_schema;
+extern const struct schema cluster_settings_schema, context_schema, cluster_schema, manager_record_schema;
+
+struct context *cluster_context(const struct cluster *cluster, uint64_t id);
 
 /* Both are fractions of the node timeout, so that an agent can lose its manager and find another well within it. */
 uint64_t settings_heartbeat_ms(const struct cluster_settings *settings);

@@ -7,21 +7,30 @@ static const struct field join_request_fields[] = {
 	FIELD(join_request, 4, description, KIND_STRUCT, .optional = true, .schema = &node_description_schema),
 	FIELD(join_request, 5, taints, KIND_STRUCT, .array = true, .schema = &taint_schema),
 	FIELD(join_request, 6, availability, KIND_ENUM, .names = availability_names),
+	FIELD(join_request, 7, rejoins, KIND_BOOL),
 };
 const struct schema join_request_schema = SCHEMA(join_request, join_request_fields);
 
 static const struct field join_reply_fields[] = {
-	FIELD(join_reply, 1, certificate, KIND_STRING),
-	FIELD(join_reply, 2, ca_certificate, KIND_STRING),
-	FIELD(join_reply, 3, cluster_key, KIND_BYTES),
-	FIELD(join_reply, 4, managers, KIND_STRING, .array = true),
+	FIELD(join_reply, 1, certificate, KIND_STRING),  FIELD(join_reply, 2, ca_certificate, KIND_STRING),
+	FIELD(join_reply, 3, cluster_key, KIND_BYTES),   FIELD(join_reply, 4, managers, KIND_STRING, .array = true),
+	FIELD(join_reply, 5, sealed_ca_key, KIND_BYTES),
 };
 const struct schema join_reply_schema = SCHEMA(join_reply, join_reply_fields);
+
+static const struct field context_request_fields[] = {
+	FIELD(context_request, 1, name, KIND_STRING),
+	FIELD(context_request, 2, role, KIND_ENUM, .names = context_role_names),
+	FIELD(context_request, 3, life_ms, KIND_DURATION),
+	FIELD(context_request, 4, public_key, KIND_STRING),
+};
+const struct schema context_request_schema = SCHEMA(context_request, context_request_fields);
 
 static const struct field node_report_fields[] = {
 	FIELD(node_report, 1, node, KIND_ID),
 	FIELD(node_report, 2, description, KIND_STRUCT, .optional = true, .schema = &node_description_schema),
 	FIELD(node_report, 3, statuses, KIND_STRUCT, .array = true, .schema = &task_status_schema),
+	FIELD(node_report, 4, cleared_epoch, KIND_U64),
 };
 const struct schema node_report_schema = SCHEMA(node_report, node_report_fields);
 
@@ -52,6 +61,7 @@ static const struct field assignments_fields[] = {
 	FIELD(assignments, 6, forgotten, KIND_ID, .array = true),
 	FIELD(assignments, 7, managers, KIND_STRING, .array = true),
 	FIELD(assignments, 8, settings, KIND_STRUCT, .schema = &cluster_settings_schema),
+	FIELD(assignments, 9, wants_all_clear, KIND_BOOL),
 };
 const struct schema assignments_schema = SCHEMA(assignments, assignments_fields);
 

@@ -13,13 +13,23 @@ struct join_request {
 	/* How a simulated node begins. */
 	taint_array taints;
 	int availability;
+	bool rejoins; /* a node whose certificate has expired, and which must still be known */
 };
 
+/* Also the answer to a renewal, and to a new context. */
 struct join_reply {
 	char *certificate;
 	char *ca_certificate;
 	struct bytes cluster_key; /* for managers */
 	string_array managers;
+	struct bytes sealed_ca_key; /* for managers */
+};
+
+struct context_request {
+	char *name;
+	int role; /* enum context_role */
+	uint64_t life_ms;
+	char *public_key;
 };
 
 /* Opens a session, with the description and every status; later ones carry what changed. */
@@ -27,6 +37,7 @@ struct node_report {
 	uint64_t node; /* filled in by the manager, from the certificate */
 	struct node_description *description;
 	ARRAY(struct task_status) statuses;
+	uint64_t cleared_epoch; /* nothing runs here that the state of this epoch does not know */
 };
 
 struct task_launch {
@@ -54,6 +65,7 @@ struct assignments {
 	id_array forgotten;
 	string_array managers;
 	struct cluster_settings settings;
+	bool wants_all_clear; /* the node owes a report with `cleared_epoch` */
 };
 
 /* Follower to leader: the nodes it has heard from. Leader to follower: the managers. */
@@ -70,5 +82,6 @@ struct name_request {
 	char *name;
 };
 
-extern const struct schema join_request_schema, join_reply_schema, node_report_schema, task_launch_schema,
-	assignment_schema, assignments_schema, heard_from_schema, opaque_schema, name_request_schema;
+extern const struct schema join_request_schema, join_reply_schema, context_request_schema, node_report_schema,
+	task_launch_schema, assignment_schema, assignments_schema, heard_from_schema, opaque_schema,
+	name_request_schema;

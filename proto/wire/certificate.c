@@ -9,13 +9,16 @@
 #include "proto/base/text.h"
 #include "proto/wire/methods.h"
 
-enum { AUTHORITY_DAYS = 20 * 365, MEMBER_DAYS = 10 * 365, BACKDATED_DAYS = 1 };
+/* A certificate is valid from a day before its issue, for clocks that are behind. */
+enum { BACKDATED_S = 24 * 60 * 60, RENEW_FROM_PERCENT = 50, RENEW_SPREAD_PERCENT = 20 };
 
 static const struct enum_name role_names[] = {
 	{ ROLE_AUTHORITY, "authority" },
 	{ ROLE_JOINER, "joiner" },
 	{ ROLE_WORKER, "worker" },
 	{ ROLE_MANAGER, "manager" },
+	{ ROLE_ADMIN, "admin" },
+	{ ROLE_READER, "read-only" },
 	{ 0 },
 };
 
@@ -68,6 +71,12 @@ char *key_to_pem(const EVP_PKEY *key)
 	return take_written(memory, PEM_write_bio_PrivateKey(memory, key, NULL, NULL, 0, NULL, NULL));
 }
 
+char *public_key_to_pem(const EVP_PKEY *key)
+{
+	BIO *memory = must_have(BIO_new(BIO_s_mem()));
+	return take_written(memory, PEM_write_bio_PUBKEY(memory, key));
+}
+
 char *certificate_to_pem(const X509 *certificate)
 {
 	BIO *memory = must_have(BIO_new(BIO_s_mem()));
@@ -78,6 +87,14 @@ EVP_PKEY *key_from_pem(const char *pem)
 {
 	BIO *memory = must_have(BIO_new_mem_buf(text_or(pem, ""), -1));
 	EVP_PKEY *key = PEM_read_bio_PrivateKey(memory, NULL, NULL, "");
+	BIO_free(memory);
+	return key;
+}
+
+EVP_PKEY *public_key_from_pem(const char *pem)
+{
+	BIO *memory = must_have(BIO_new_mem_buf(text_or(pem, ""), -1));
+	EVP_PKEY *key = PEM_read_bio_PUBKEY(memory, NULL, NULL, "");
 	BIO_free(memory);
 	return key;
 }
@@ -102,7 +119,8 @@ static void add_extension(X509 *certificate, int nid, const char *value)
 	X509_EXTENSION_free(extension);
 }
 
-X509 *certificate_make(const struct principal *subject, EVP_PKEY *key, X509 *issuer, EVP_PKEY *issuer_key)
+X509 *certificate_make(const struct principal *subject, EVP_PKEY *key, uint64_t life_ms, X509 *issuer,
+		       EVP_PKEY *issuer_key)
 {
 	bool is_authority = subject->role == ROLE_AUTHORITY;
 	X509 *certificate = must_have(X509_new());
@@ -110,13 +128,16 @@ X509 *certificate_make(const struct principal *subject, EVP_PKEY *key, X509 *iss
 	add_name(name, NID_organizationName, id_text(subject->cluster).text);
 	add_name(name, NID_organizationalUnitName, enum_name(role_names, subject->role));
 	add_name(name, NID_commonName, id_text(subject->id).text);
+	if (subject->epoch != 0)
+		add_name(name, NID_generationQualifier, id_text(subject->epoch).text);
 	openssl_must(X509_set_version(certificate, X509_VERSION_3));
 	openssl_must(ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), id_random()));
 	openssl_must(X509_set_issuer_name(certificate, issuer ? X509_get_subject_name(issuer) : name));
 	openssl_must(X509_set_pubkey(certificate, key));
-	must_have(X509_time_adj_ex(X509_getm_notBefore(certificate), -BACKDATED_DAYS, 0, NULL));
-	must_have(X509_time_adj_ex(X509_getm_notAfter(certificate), is_authority ? AUTHORITY_DAYS : MEMBER_DAYS, 0,
-				   NULL));
+	time_t now = (time_t)(clock_wall_ms() / 1000);
+	/* The CA cannot be issued again, so a clock that was ahead at its making must not matter. */
+	must_have(ASN1_TIME_set(X509_getm_notBefore(certificate), is_authority ? 0 : now - BACKDATED_S));
+	must_have(ASN1_TIME_set(X509_getm_notAfter(certificate), now + (time_t)(life_ms / 1000)));
 	add_extension(certificate, NID_basic_constraints,
 		      is_authority ? "critical,CA:TRUE,pathlen:0" : "critical,CA:FALSE");
 	add_extension(certificate, NID_key_usage, is_authority ? "critical,keyCertSign" : "critical,digitalSignature");
@@ -137,6 +158,8 @@ static struct short_text name_part(const X509 *certificate, int nid)
 bool certificate_principal(const X509 *certificate, struct principal *ret)
 {
 	struct error ignored;
+	if (!certificate || !id_parse(name_part(certificate, NID_generationQualifier).text, &ret->epoch))
+		ret->epoch = 0;
 	return certificate && id_parse(name_part(certificate, NID_organizationName).text, &ret->cluster) &&
 	       id_parse(name_part(certificate, NID_commonName).text, &ret->id) &&
 	       enum_parse(role_names, name_part(certificate, NID_organizationalUnitName).text, &ret->role, &ignored) ==
@@ -146,4 +169,28 @@ bool certificate_principal(const X509 *certificate, struct principal *ret)
 void certificate_digest(const X509 *certificate, uint8_t ret[DIGEST_SIZE])
 {
 	openssl_must(X509_digest(certificate, EVP_sha256(), ret, NULL));
+}
+
+static uint64_t wall_ms_of(const ASN1_TIME *time)
+{
+	struct tm parts;
+	return ASN1_TIME_to_tm(time, &parts) ? (uint64_t)timegm(&parts) * 1000 : 0;
+}
+
+struct validity certificate_validity(const X509 *certificate)
+{
+	return (struct validity){ wall_ms_of(X509_get0_notBefore(certificate)) + UINT64_C(1000) * BACKDATED_S,
+				  wall_ms_of(X509_get0_notAfter(certificate)) };
+}
+
+bool validity_holds(struct validity validity, uint64_t now_ms)
+{
+	return now_ms + UINT64_C(1000) * BACKDATED_S >= validity.issued_ms && now_ms < validity.expires_ms;
+}
+
+bool validity_wants_renewal(struct validity validity, uint64_t id, uint64_t wanted_life_ms, uint64_t now_ms)
+{
+	uint64_t life_ms = validity.expires_ms - validity.issued_ms;
+	return !validity_holds(validity, now_ms) || life_ms / 1000 != wanted_life_ms / 1000 ||
+	       now_ms >= validity.issued_ms + life_ms * (RENEW_FROM_PERCENT + id % RENEW_SPREAD_PERCENT) / 100;
 }

@@ -26,11 +26,32 @@ static void on_close(void *owner, struct rpc *rpc, int code, const char *reason)
 {
 	struct client *client = owner;
 	client->rpc = NULL;
+	client->close_code = error_set(&client->close_reason, code, "%s", reason);
+}
+
+static const struct rpc_events events = { .on_close = on_close };
+
+static int dial_any(struct client *client, struct error *err)
+{
+	int code = -EAGAIN;
+	for (size_t tries = 0; !client->rpc && tries < client->sockets.count; tries++) {
+		const char *address = client->sockets.items[client->next_socket++ % client->sockets.count];
+		uv_update_time(client->loop);
+		client->rpc = rpc_dial(client->loop, address, client->tls, NULL, &events, client);
+		while (client->rpc && !rpc_is_ready(client->rpc))
+			uv_run(client->loop, UV_RUN_ONCE);
+		/* A refusal says more than a manager that is down. */
+		if (!client->rpc && code == -EAGAIN)
+			code = error_set(err, client->close_code, "cannot use the manager at %s: %s", address,
+					 client->close_reason.message);
+	}
+	return client->rpc ? 0 : code;
 }
 
 static int connect_to_any(struct client *client, struct error *err)
 {
-	static const struct rpc_events events = { .on_close = on_close };
+	if (client->tls)
+		return dial_any(client, err);
 	error_format(err, "no manager runs here; start `paddock dev`, or name one with --socket or PADDOCK_SOCKET");
 	for (size_t tries = 0; !client->rpc && tries < client->sockets.count; tries++) {
 		int fd = unix_socket_connect(client->sockets.items[client->next_socket++ % client->sockets.count], err);
@@ -98,7 +119,8 @@ int client_call(struct client *client, const struct client_call *call, void *rep
 			search_until_ms = MIN(clock_monotonic_ms() + call->search_ms,
 					      call->deadline_ms != 0 ? call->deadline_ms : UINT64_MAX);
 		struct error not_connected;
-		if (connect_to_any(client, first ? err : &not_connected) == 0) {
+		int r = connect_to_any(client, first ? err : &not_connected);
+		if (r == 0) {
 			struct attempt attempt = { client, call, reply, err };
 			try_once(&attempt, once, search_until_ms);
 			if (call->is_long && attempt.code < 0 && call->deadline_ms != 0 &&
@@ -111,12 +133,30 @@ int client_call(struct client *client, const struct client_call *call, void *rep
 			if (attempt.progressed)
 				search_until_ms = 0;
 		} else if (first) {
-			return -EAGAIN;
+			return r;
 		}
 		if (search_until_ms != 0 && clock_monotonic_ms() + RETRY_MS >= search_until_ms)
 			return -EAGAIN;
 		uv_sleep(RETRY_MS);
 	}
+}
+
+int client_use_context(struct client *client, const char *path, struct error *err)
+{
+	SCOPED(identity, identity);
+	int r = identity_file_load(path, &identity, err);
+	if (r < 0)
+		return r;
+	if (tls_for_member(&identity, &client->tls, err) < 0 || !(client->tls->self.role & ANY_USER) ||
+	    identity.managers.count == 0)
+		return error_set(err, -EINVAL, "%s is not a context; `ctl context create` makes one", path);
+	if (clock_wall_ms() >= client->tls->validity.expires_ms)
+		return error_set(err, -EACCES, "the context %s expired at %s; ask an admin for a new one",
+				 identity.name, time_text(client->tls->validity.expires_ms).text);
+	if (client->sockets.count == 0)
+		ARRAY_EACH(address, &identity.managers)
+			ARRAY_PUSH(&client->sockets, xstrdup(*address));
+	return 0;
 }
 
 void client_close(struct client *client)
@@ -126,6 +166,7 @@ void client_close(struct client *client)
 	while (client->rpc)
 		uv_run(client->loop, UV_RUN_ONCE);
 	string_array_clear(&client->sockets);
+	tls_free(&client->tls);
 }
 
 char *dev_directory(bool create)

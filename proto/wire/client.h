@@ -1,13 +1,16 @@
-/* A program's blocking calls to the manager on its own machine. */
+/* A program's blocking calls to the manager on its own machine, or with a context to any. */
 #pragma once
 
 #include "proto/wire/rpc.h"
 
 struct client {
 	uv_loop_t *loop;
-	string_array sockets; /* tried in turn */
+	string_array sockets; /* tried in turn; with `tls`, they are HOST:PORT */
 	size_t next_socket;
 	struct rpc *rpc;
+	struct tls *tls;
+	int close_code;
+	struct error close_reason;
 };
 
 struct client_call {
@@ -27,6 +30,8 @@ struct client_call {
  * -EAGAIN is no manager or no quorum, and -ETIMEDOUT a long call's deadline. `reply` may be NULL.
  */
 int client_call(struct client *client, const struct client_call *call, void *reply, struct error *err);
+/* Makes the client speak as the context in that file, to its managers unless `sockets` names others. */
+int client_use_context(struct client *client, const char *path, struct error *err);
 void client_close(struct client *client);
 
 /* Where `paddock dev` keeps its cluster, or a link to it, for this user. NULL if that is not safe to use. */

@@ -17,8 +17,25 @@ static const struct field identity_fields[] = {
 	FIELD(identity, 5, managers, KIND_STRING, .array = true),
 	FIELD(identity, 6, cluster_key, KIND_BYTES),
 	FIELD(identity, 7, address, KIND_STRING),
+	FIELD(identity, 8, sealed_ca_key, KIND_BYTES),
 };
 const struct schema identity_schema = SCHEMA(identity, identity_fields);
+
+int identity_file_load(const char *path, struct identity *ret, struct error *err)
+{
+	return record_file_load(path, IDENTITY_FORMAT, &identity_schema, ret, err);
+}
+
+int identity_file_save(const char *path, const struct identity *identity, struct error *err)
+{
+	return record_file_save(path, IDENTITY_FORMAT, &identity_schema, identity, err);
+}
+
+int identity_save(const char *directory, const struct identity *identity, struct error *err)
+{
+	AUTO_FREE char *path = xasprintf("%s/identity", directory);
+	return identity_file_save(path, identity, err);
+}
 
 static char *draft_path(const char *directory)
 {
@@ -28,7 +45,7 @@ static char *draft_path(const char *directory)
 int identity_load(const char *directory, int role, const struct token *token, struct identity *ret, struct error *err)
 {
 	AUTO_FREE char *path = xasprintf("%s/identity", directory);
-	int r = record_file_load(path, IDENTITY_FORMAT, &identity_schema, ret, err);
+	int r = identity_file_load(path, ret, err);
 	if (r < 0)
 		return r;
 	AUTO_CERTIFICATE X509 *certificate = certificate_from_pem(ret->certificate);
@@ -54,11 +71,11 @@ int identity_draft(const char *directory, struct identity *ret, struct error *er
 {
 	AUTO_FREE char *path = draft_path(directory);
 	SCOPED(identity, draft);
-	int r = record_file_load(path, IDENTITY_FORMAT, &identity_schema, &draft, err);
+	int r = identity_file_load(path, &draft, err);
 	if (r == -ENOENT) {
 		AUTO_KEY EVP_PKEY *key = key_generate();
 		draft.key = key_to_pem(key);
-		r = record_file_save(path, IDENTITY_FORMAT, &identity_schema, &draft, err);
+		r = identity_file_save(path, &draft, err);
 	}
 	if (r == 0)
 		*ret = (struct identity){ .key = TAKE(draft.key) };
@@ -76,6 +93,6 @@ int identity_commit(const char *directory, const struct identity *identity, stru
 	/* One rename ends the draft and begins the identity, so a crash leaves exactly one of them. */
 	AUTO_FREE char *draft = draft_path(directory);
 	AUTO_FREE char *path = xasprintf("%s/identity", directory);
-	int r = record_file_save(draft, IDENTITY_FORMAT, &identity_schema, identity, err);
+	int r = identity_file_save(draft, identity, err);
 	return r < 0 ? r : file_rename_durably(draft, path, err);
 }

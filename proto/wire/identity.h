@@ -9,9 +9,10 @@ struct identity {
 	char *key;
 	char *certificate;
 	char *ca_certificate;
-	string_array managers;    /* addresses, as of the join */
-	struct bytes cluster_key; /* managers only */
-	char *address;            /* managers only: what it advertises */
+	string_array managers;      /* addresses, as of the join */
+	struct bytes cluster_key;   /* managers only */
+	char *address;              /* managers only: what it advertises */
+	struct bytes sealed_ca_key; /* managers only: lets one renew its certificate before it has a quorum */
 };
 extern const struct schema identity_schema;
 
@@ -24,3 +25,9 @@ int identity_load(const char *directory, int role, const struct token *token, st
 int identity_draft(const char *directory, struct identity *ret, struct error *err);
 bool identity_has_draft(const char *directory);
 int identity_commit(const char *directory, const struct identity *identity, struct error *err);
+/* Rewrites a committed identity. */
+int identity_save(const char *directory, const struct identity *identity, struct error *err);
+
+/* A context's identity is a file of the same format, anywhere. */
+int identity_file_load(const char *path, struct identity *ret, struct error *err);
+int identity_file_save(const char *path, const struct identity *identity, struct error *err);

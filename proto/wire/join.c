@@ -27,6 +27,7 @@ static void on_reply(void *data, int code, const char *message, void *body)
 		text_replace(&identity->certificate, reply->certificate);
 		text_replace(&identity->ca_certificate, reply->ca_certificate);
 		identity->cluster_key = bytes_copy(reply->cluster_key);
+		identity->sealed_ca_key = bytes_copy(reply->sealed_ca_key);
 		ARRAY_EACH(address, &reply->managers)
 			ARRAY_PUSH(&identity->managers, TAKE(*address));
 	}

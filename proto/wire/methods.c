@@ -1,5 +1,6 @@
 #include "proto/wire/methods.h"
 
+#include "proto/model/backup.h"
 #include "proto/model/explanation.h"
 #include "proto/model/messages.h"
 #include "proto/model/verification.h"
@@ -18,25 +19,31 @@ static const struct method_row methods[METHOD_END] = {
 	[METHOD_SERVICES_SCALE] = { "services-scale", ROLE_ADMIN, &services_scale_schema, NULL, &outcome_schema },
 	[METHOD_SERVICES_REMOVE] = { "services-remove", ROLE_ADMIN, &removal_schema, NULL, &outcome_schema },
 	[METHOD_STACKS_REMOVE] = { "stacks-remove", ROLE_ADMIN, &removal_schema, NULL, &outcome_schema },
-	[METHOD_SERVICE_LIST] = { "service-list", ROLE_ADMIN, &query_schema, &service_row_schema, NULL },
-	[METHOD_SERVICE_INSPECT] = { "service-inspect", ROLE_ADMIN, &query_schema, &service_view_schema, NULL },
-	[METHOD_TASK_LIST] = { "task-list", ROLE_ADMIN, &query_schema, &task_view_schema, NULL },
-	[METHOD_TASK_LOG] = { "task-log", ROLE_ADMIN, &log_request_schema, NULL, &log_chunk_schema },
-	[METHOD_NODE_LIST] = { "node-list", ROLE_ADMIN, &query_schema, &node_row_schema, NULL },
-	[METHOD_NODE_INSPECT] = { "node-inspect", ROLE_ADMIN, &query_schema, &node_view_schema, NULL },
+	[METHOD_SERVICE_LIST] = { "service-list", ANY_USER, &query_schema, &service_row_schema, NULL },
+	[METHOD_SERVICE_INSPECT] = { "service-inspect", ANY_USER, &query_schema, &service_view_schema, NULL },
+	[METHOD_TASK_LIST] = { "task-list", ANY_USER, &query_schema, &task_view_schema, NULL },
+	[METHOD_TASK_LOG] = { "task-log", ANY_USER, &log_request_schema, NULL, &log_chunk_schema },
+	[METHOD_NODE_LIST] = { "node-list", ANY_USER, &query_schema, &node_row_schema, NULL },
+	[METHOD_NODE_INSPECT] = { "node-inspect", ANY_USER, &query_schema, &node_view_schema, NULL },
 	[METHOD_NODE_UPDATE] = { "node-update", ROLE_ADMIN, &node_update_schema, NULL, &outcome_schema },
 	[METHOD_NODES_REMOVE] = { "nodes-remove", ROLE_ADMIN, &removal_schema, NULL, &outcome_schema },
-	[METHOD_CLUSTER_STATUS] = { "cluster-status", ROLE_ADMIN, NULL, NULL, &cluster_view_schema },
+	[METHOD_CLUSTER_STATUS] = { "cluster-status", ANY_USER, NULL, NULL, &cluster_view_schema },
 	[METHOD_CLUSTER_TOKEN] = { "cluster-token", ROLE_ADMIN, &token_request_schema, NULL, &token_view_schema },
 	[METHOD_CLUSTER_UPDATE] = { "cluster-update", ROLE_ADMIN, &cluster_settings_schema, NULL, &outcome_schema },
 	[METHOD_MANAGER_REMOVE] = { "manager-remove", ROLE_ADMIN, &name_request_schema, NULL, &outcome_schema },
 	[METHOD_MANAGER_TRANSFER] = { "manager-transfer", ROLE_ADMIN, &name_request_schema, NULL, &outcome_schema },
-	[METHOD_WATCH] = { "watch", ROLE_ADMIN, &watch_request_schema, &progress_schema, NULL },
-	[METHOD_SERVICE_EXPLAIN] = { "service-explain", ROLE_ADMIN, &explain_request_schema, &opaque_schema,
+	[METHOD_WATCH] = { "watch", ANY_USER, &watch_request_schema, &progress_schema, NULL },
+	[METHOD_SERVICE_EXPLAIN] = { "service-explain", ANY_USER, &explain_request_schema, &opaque_schema,
 				     &explanation_schema },
 	[METHOD_SERVICES_PREVIEW] = { "services-preview", ROLE_ADMIN, &services_put_schema, NULL, &preview_schema },
-	[METHOD_TASK_VERIFY] = { "task-verify", ROLE_ADMIN, &task_request_schema, NULL, &verification_schema },
+	[METHOD_TASK_VERIFY] = { "task-verify", ANY_USER, &task_request_schema, NULL, &verification_schema },
 	[METHOD_READ_KERNEL] = { "read-kernel", ROLE_MANAGER, &task_request_schema, NULL, &verification_schema },
+	[METHOD_RENEW] = { "renew", ROLE_WORKER, NULL, NULL, &join_reply_schema },
+	[METHOD_TOKEN_ROTATE] = { "token-rotate", ROLE_ADMIN, &token_request_schema, NULL, &token_view_schema },
+	[METHOD_BACKUP] = { "backup", ROLE_ADMIN, NULL, &opaque_schema, &backup_key_schema },
+	[METHOD_CONTEXT_CREATE] = { "context-create", ROLE_ADMIN, &context_request_schema, NULL, &join_reply_schema },
+	[METHOD_CONTEXT_LIST] = { "context-list", ROLE_ADMIN, &query_schema, &context_schema, NULL },
+	[METHOD_CONTEXTS_REMOVE] = { "contexts-remove", ROLE_ADMIN, &removal_schema, NULL, &outcome_schema },
 };
 
 const struct method_row *method_find(uint32_t method)

@@ -7,8 +7,10 @@ enum role {
 	ROLE_JOINER = 1, /* has a key, and no certificate of ours yet */
 	ROLE_WORKER = 2, /* an agent */
 	ROLE_MANAGER = 4,
-	ROLE_ADMIN = 8, /* the owner, on the Unix socket */
+	ROLE_ADMIN = 8,   /* the owner, on the Unix socket and with id 0; or an admin context */
+	ROLE_READER = 16, /* a read-only context */
 };
+#define ANY_USER (ROLE_ADMIN | ROLE_READER)
 
 enum method {
 	METHOD_JOIN = 1,
@@ -41,6 +43,12 @@ enum method {
 	METHOD_SERVICES_PREVIEW = 28,
 	METHOD_TASK_VERIFY = 29,
 	METHOD_READ_KERNEL = 30,
+	METHOD_RENEW = 31,
+	METHOD_TOKEN_ROTATE = 32,
+	METHOD_BACKUP = 33,
+	METHOD_CONTEXT_CREATE = 34,
+	METHOD_CONTEXT_LIST = 35,
+	METHOD_CONTEXTS_REMOVE = 36,
 	METHOD_END
 };
 

@@ -8,7 +8,9 @@
 #include "proto/wire/frame.h"
 
 enum { DIAL_MS = 2000, HELLO_MS = 10000, JOIN_MS = 30000, FLUSH_ABOVE = 65536 };
+enum { MOST_OPEN_CALLS = 64, MOST_OPEN_JOINS = 1 };
 #define LARGEST_BACKLOG (512 * MIB)
+#define LARGEST_BACKLOG_OF_ASKER (16 * MIB)
 
 struct open_request {
 	uint64_t id;
@@ -139,6 +141,23 @@ static void receive_request(struct rpc *rpc, const struct frame_header *header, 
 		rpc->events->on_call(rpc->owner, call);
 }
 
+/* Each open call and each unread answer is memory of ours. Managers pass on calls that were counted already. */
+static int check_room_for_call(const struct rpc *rpc, struct error *err)
+{
+	if (rpc->peer.role == ROLE_MANAGER)
+		return 0;
+	const struct call *call;
+	int open, most = rpc->peer.role == ROLE_JOINER ? MOST_OPEN_JOINS : MOST_OPEN_CALLS;
+	DL_COUNT(rpc->calls, call, open);
+	if (open >= most)
+		return error_set(err, -EINVAL, "a connection may have at most %d request%s open", most, plural(most));
+	/* A node's heartbeats must get through while it reads a long list of assignments. */
+	if (rpc->peer.role != ROLE_WORKER && stream_backlog(rpc->stream) > LARGEST_BACKLOG_OF_ASKER)
+		return error_set(err, -EINVAL, "a request came while more than %s of answers were unread",
+				 size_text(LARGEST_BACKLOG_OF_ASKER).text);
+	return 0;
+}
+
 static void end_request(struct rpc *rpc, struct open_request *open, int code, const char *message, void *reply)
 {
 	TABLE_DELETE(rpc->requests, open);
@@ -175,7 +194,8 @@ static int receive_hello(struct rpc *rpc, const struct frame_header *hello, stru
 				 hello->oldest_version, hello->version, OLDEST_PROTOCOL_VERSION, PROTOCOL_VERSION);
 	rpc->peer_address = hello->address ? xstrdup(hello->address) : NULL;
 	rpc->ready = true;
-	stream_set_deadline(rpc->stream, rpc->peer.role == ROLE_JOINER ? JOIN_MS : 0);
+	/* A node's session replaces this deadline with its own. */
+	stream_set_deadline(rpc->stream, rpc->peer.role & (ROLE_JOINER | ROLE_WORKER) ? JOIN_MS : 0);
 	int r = rpc->events->on_ready ? rpc->events->on_ready(rpc->owner, rpc, err) : 0;
 	if (r == 0 && !rpc->dialled)
 		send_hello(rpc, NULL);
@@ -193,9 +213,12 @@ static int receive_frame(struct rpc *rpc, const struct frame_header *header, str
 		return receive_hello(rpc, header, err);
 	if (header->kind == FRAME_ITEM || header->kind == FRAME_REPLY)
 		return receive_answer(rpc, header, body, err);
-	if (header->kind == FRAME_REQUEST)
+	if (header->kind != FRAME_REQUEST)
+		return 0;
+	int r = check_room_for_call(rpc, err);
+	if (r == 0)
 		receive_request(rpc, header, body);
-	return 0;
+	return r;
 }
 
 static void on_data(void *owner, struct bytes data)

@@ -395,6 +395,11 @@ void stream_adopt_unix(struct stream *stream, int fd)
 	begin_reading(stream);
 }
 
+bool stream_is_tcp(const struct stream *stream)
+{
+	return stream->socket.handle.type == UV_TCP;
+}
+
 char *stream_local_host(const struct stream *stream)
 {
 	struct sockaddr_storage address = { 0 };

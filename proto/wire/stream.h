@@ -33,5 +33,6 @@ void stream_close(struct stream *stream, int code, const char *reason);
 void stream_finish(struct stream *stream, int code, const char *reason);
 bool stream_is_closing(const struct stream *stream);
 
+bool stream_is_tcp(const struct stream *stream);
 char *stream_local_host(const struct stream *stream);
 EVP_PKEY *stream_peer_key(const struct stream *stream);

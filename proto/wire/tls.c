@@ -1,6 +1,7 @@
 #include "proto/wire/tls.h"
 
 #include "proto/base/text.h"
+#include "proto/model/cluster.h"
 #include "proto/wire/methods.h"
 
 static int refuse(X509_STORE_CTX *store, struct tls_verdict *verdict, const char *reason, const char *detail)
@@ -55,7 +56,7 @@ static int verify_peer(X509_STORE_CTX *store, void *data)
 	if (!chain_is_valid(store, authority))
 		return refuse(store, verdict, "its certificate is refused: ",
 			      X509_verify_cert_error_string(X509_STORE_CTX_get_error(store)));
-	if (peer.role != ROLE_MANAGER && !(peer.role == ROLE_WORKER && SSL_is_server(session)))
+	if (peer.role != ROLE_MANAGER && !((peer.role & (ROLE_WORKER | ANY_USER)) && SSL_is_server(session)))
 		return refuse(store, verdict, "it is not a manager", "");
 	verdict->peer = peer;
 	return 1;
@@ -68,6 +69,7 @@ static int tls_make(X509 *certificate, EVP_PKEY *key, X509 *authority, struct tl
 	if (!key || !certificate_principal(certificate, &tls->self) || !SSL_CTX_use_certificate(context, certificate) ||
 	    !SSL_CTX_use_PrivateKey(context, key))
 		return error_set(err, -EBADMSG, "our certificate and key are unusable, or do not belong together");
+	tls->validity = certificate_validity(certificate);
 	if (authority) {
 		openssl_must(SSL_CTX_add1_chain_cert(context, authority));
 		certificate_digest(authority, tls->ca_digest);
@@ -100,11 +102,21 @@ int tls_for_joiner(const char *key_pem, const struct token *token, struct tls **
 	if (!key)
 		return error_set(err, -EBADMSG, "our key is unusable");
 	struct principal self = { .id = key_id(key), .role = ROLE_JOINER };
-	AUTO_CERTIFICATE X509 *certificate = certificate_make(&self, key, NULL, NULL);
+	AUTO_CERTIFICATE X509 *certificate = certificate_make(&self, key, DAY_MS, NULL, NULL);
 	int r = tls_make(certificate, key, NULL, ret, err);
 	if (r == 0)
 		memcpy((*ret)->ca_digest, token->ca_digest, DIGEST_SIZE);
 	return r;
+}
+
+int tls_renew(struct tls *tls, const char *certificate_pem, struct error *err)
+{
+	AUTO_CERTIFICATE X509 *certificate = certificate_from_pem(certificate_pem);
+	if (!certificate || !X509_check_private_key(certificate, SSL_CTX_get0_privatekey(tls->context)) ||
+	    !SSL_CTX_use_certificate(tls->context, certificate))
+		return error_set(err, -EBADMSG, "the new certificate is not of our key");
+	tls->validity = certificate_validity(certificate);
+	return 0;
 }
 
 void tls_free(struct tls **tls)

@@ -10,11 +10,14 @@ struct tls {
 	SSL_CTX *context;
 	uint8_t ca_digest[DIGEST_SIZE];
 	struct principal self;
+	struct validity validity;
 };
 
 int tls_for_member(const struct identity *identity, struct tls **ret, struct error *err);
 /* Shows a self-signed certificate, which proves the key and gives no right but to ask to join. */
 int tls_for_joiner(const char *key_pem, const struct token *token, struct tls **ret, struct error *err);
+/* New connections show this certificate, which must be of the same key. Open ones go on as they are. */
+int tls_renew(struct tls *tls, const char *certificate_pem, struct error *err);
 void tls_free(struct tls **tls);
 
 /* What a handshake found out. */

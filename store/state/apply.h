@@ -15,7 +15,8 @@ uint64_t applying_new_id(struct applying *applying);
 /* It may take over what the payload owns. */
 typedef int apply_function(struct applying *applying, void *payload, struct error *err);
 
-apply_function apply_cluster_init, apply_cluster_update, apply_manager_add, apply_manager_remove;
+apply_function apply_cluster_init, apply_cluster_update, apply_manager_add, apply_manager_move, apply_manager_remove;
+apply_function apply_token_rotate, apply_context_add, apply_contexts_remove;
 apply_function apply_node_join, apply_node_report, apply_node_update, apply_nodes_remove;
 apply_function apply_services_put, apply_services_scale, apply_services_remove, apply_stacks_remove;
 apply_function apply_plan;

@@ -22,6 +22,8 @@ int apply_cluster_update(struct applying *applying, void *payload, struct error 
 		cluster->settings.node_timeout_ms = wanted->node_timeout_ms;
 	if (wanted->task_history > 0)
 		cluster->settings.task_history = wanted->task_history;
+	if (wanted->certificate_life_ms > 0)
+		cluster->settings.certificate_life_ms = wanted->certificate_life_ms;
 	qos_settings_update(&before.qos, &(struct qos_settings){ 0 });
 	qos_settings_update(&cluster->settings.qos, &wanted->qos);
 	applying->state->generation++;
@@ -51,6 +53,21 @@ int apply_manager_add(struct applying *applying, void *payload, struct error *er
 		return error_set(err, -EEXIST, "the cluster has %d managers, which is the most", MOST_MANAGERS);
 	schema_copy(&manager_record_schema, ARRAY_ADD(&state->managers), joiner);
 	tables_cluster_changed(state);
+	return 0;
+}
+
+int apply_manager_move(struct applying *applying, void *payload, struct error *err)
+{
+	const struct manager_record *moved = payload;
+	struct manager_record *record = state_manager(applying->state, moved->id);
+	if (!record)
+		return error_set(err, -EIDRM, MANAGER_REMOVED);
+	ARRAY_EACH(other, &applying->state->managers)
+		if (other != record && text_equal(other->address, moved->address))
+			return error_set(err, -EEXIST, "the cluster has the manager %s at %s", other->name,
+					 other->address);
+	text_replace(&record->address, moved->address);
+	tables_cluster_changed(applying->state);
 	return 0;
 }
 

@@ -72,7 +72,7 @@ int apply_node_report(struct applying *applying, void *payload, struct error *er
 	const struct node_report *report = payload;
 	struct node_info *node = state_node(applying->state, report->node);
 	if (!node)
-		return error_set(err, -EIDRM, "this node was removed from the cluster");
+		return error_set(err, -EIDRM, NODE_REMOVED);
 	ARRAY_EACH(status, &report->statuses)
 		apply_task_status(applying, node, status);
 	struct node_description *description = &node->node.description;
@@ -81,7 +81,10 @@ int apply_node_report(struct applying *applying, void *payload, struct error *er
 		schema_clear(&node_description_schema, description);
 		schema_copy(&node_description_schema, description, report->description);
 	}
-	if (differs || node->node.state != NODE_READY) {
+	bool clears = node->node.owes_report && report->cleared_epoch == applying->state->cluster.epoch;
+	if (clears)
+		node->node.owes_report = false;
+	if (differs || clears || node->node.state != NODE_READY) {
 		node->node.state = NODE_READY;
 		tables_node_changed(applying->state, node);
 	}

@@ -27,6 +27,12 @@ static const struct field cluster_init_fields[] = {
 };
 const struct schema cluster_init_schema = SCHEMA(cluster_init, cluster_init_fields);
 
+static const struct field token_rotation_fields[] = {
+	FIELD(token_rotation, 1, role, KIND_ENUM, .names = node_role_names),
+	FIELD(token_rotation, 2, sealed_secret, KIND_BYTES),
+};
+const struct schema token_rotation_schema = SCHEMA(token_rotation, token_rotation_fields);
+
 static const struct field desire_fields[] = {
 	FIELD(desire, 1, task, KIND_ID),
 	FIELD(desire, 2, desired, KIND_ENUM, .names = desired_state_names),
@@ -78,6 +84,10 @@ static const struct op_row {
 	[OP_SERVICES_REMOVE] = { &removal_schema, apply_services_remove },
 	[OP_STACKS_REMOVE] = { &removal_schema, apply_stacks_remove },
 	[OP_PLAN] = { &plan_schema, apply_plan, true },
+	[OP_MANAGER_MOVE] = { &manager_record_schema, apply_manager_move },
+	[OP_TOKEN_ROTATE] = { &token_rotation_schema, apply_token_rotate },
+	[OP_CONTEXT_ADD] = { &context_schema, apply_context_add },
+	[OP_CONTEXTS_REMOVE] = { &removal_schema, apply_contexts_remove },
 };
 
 struct command command_make(uint64_t id, enum op op, const void *payload)

@@ -6,6 +6,8 @@
 
 #define MANAGER_REMOVED "this manager was removed from the cluster; to join again, empty its data directory"
 
+#define NODE_REMOVED "this node was removed from the cluster"
+
 #define ENTRY_FORMAT 1
 /* A sender must stop repeating a command well within this. */
 #define RECEIPT_LIFE_MS (UINT64_C(10) * 60 * 1000)
@@ -26,6 +28,10 @@ enum op {
 	OP_SERVICES_REMOVE = 11,
 	OP_STACKS_REMOVE = 12,
 	OP_PLAN = 13,
+	OP_MANAGER_MOVE = 14,
+	OP_TOKEN_ROTATE = 15,
+	OP_CONTEXT_ADD = 16,
+	OP_CONTEXTS_REMOVE = 17,
 	OP_END
 };
 
@@ -46,6 +52,11 @@ struct entry {
 struct cluster_init {
 	struct cluster cluster;
 	struct manager_record founder;
+};
+
+struct token_rotation {
+	int role; /* enum node_role */
+	struct bytes sealed_secret;
 };
 
 struct desire {
@@ -78,8 +89,8 @@ struct plan {
 	uint64_t generation; /* the scheduler's: of the state that it read */
 };
 
-extern const struct schema command_schema, entry_schema, cluster_init_schema, desire_schema, binding_schema,
-	task_note_schema, plan_schema;
+extern const struct schema command_schema, entry_schema, cluster_init_schema, token_rotation_schema, desire_schema,
+	binding_schema, task_note_schema, plan_schema;
 
 struct command command_make(uint64_t id, enum op op, const void *payload);
 size_t plan_size(const struct plan *plan);

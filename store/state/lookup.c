@@ -73,6 +73,19 @@ int lookup_manager(const struct state *state, const char *name, struct manager_r
 	return conclude(&search, ret, err);
 }
 
+int lookup_context(const struct state *state, const char *name, struct context **ret, struct error *err)
+{
+	struct search search = search_for("context", name, NULL);
+	ARRAY_EACH(context, &state->cluster.contexts) {
+		consider(&search, context, context->id, context->name);
+		if (text_equal(context->name, name)) {
+			search = search_for("context", name, context);
+			break;
+		}
+	}
+	return conclude(&search, ret, err);
+}
+
 static struct task_info *newest_in_slot(const struct service_info *service, uint32_t slot, uint64_t pinned_node)
 {
 	struct task_info *newest = NULL;

@@ -192,6 +192,23 @@ void tables_cluster_changed(struct state *state)
 	NOTIFY(state, cluster_changed);
 }
 
+void tables_begin_epoch(struct state *state, uint64_t epoch, const struct manager_record *sole)
+{
+	state->cluster.epoch = epoch;
+	ARRAY_EACH(manager, &state->managers) {
+		ARRAY_PUSH(&state->removed_managers, manager->id);
+		schema_clear(&manager_record_schema, manager);
+	}
+	array_clear(&state->managers);
+	schema_copy(&manager_record_schema, ARRAY_ADD(&state->managers), sole);
+	for (size_t i = state->removed_managers.count; i-- > 0;)
+		if (state->removed_managers.items[i] == sole->id)
+			ARRAY_REMOVE(&state->removed_managers, &state->removed_managers.items[i]);
+	TABLE_EACH(node, state->nodes)
+		node->node.owes_report = true;
+	state->generation++;
+}
+
 void state_clear(struct state *state)
 {
 	TABLE_EACH(task, state->tasks)

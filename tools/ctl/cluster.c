@@ -39,6 +39,7 @@ static int print_cluster(struct ctl *ctl, bool managers_only)
 		       ", snapshot at %" PRIu64 "\nNode timeout:  %s\nTask history:  %u\n",
 		       id_text(view.id).text, text_or(view.leader, "none"), view.term, view.index, view.snapshot_index,
 		       duration_text(view.settings.node_timeout_ms).text, view.settings.task_history);
+		printf("Certificates:  last %s\n", duration_text(view.settings.certificate_life_ms).text);
 		print_class(QOS_LATENCY_SENSITIVE, &view.settings.qos.latency_sensitive);
 		print_class(QOS_BEST_EFFORT, &view.settings.qos.best_effort);
 		putchar('\n');
@@ -58,7 +59,8 @@ static int token(struct ctl *ctl)
 	SCOPED(token_view, view);
 	int r = enum_parse(node_role_names, ctl->operands.items[0], &request.role, &ctl->err);
 	if (r == 0)
-		r = ctl_call(ctl, METHOD_CLUSTER_TOKEN, &request, &view);
+		r = ctl_call(ctl, option_given(&ctl->options, "rotate") ? METHOD_TOKEN_ROTATE : METHOD_CLUSTER_TOKEN,
+			     &request, &view);
 	if (r < 0)
 		return r;
 	json_auto_t *json = schema_to_json(&token_view_schema, &view);
@@ -102,31 +104,44 @@ static int read_class(const char *text, struct qos_settings *qos, struct error *
 static int update(struct ctl *ctl)
 {
 	struct cluster_settings settings = { 0 };
-	if (option_quantity(&ctl->options, "node-timeout", duration_parse, &settings.node_timeout_ms, &ctl->err) < 0 ||
+	if (option_quantity(&ctl->options, "cert-expiry", duration_parse, &settings.certificate_life_ms, &ctl->err) <
+		    0 ||
+	    option_quantity(&ctl->options, "node-timeout", duration_parse, &settings.node_timeout_ms, &ctl->err) < 0 ||
 	    option_count(&ctl->options, "task-history-limit", 1, MOST_TASK_HISTORY, &settings.task_history, &ctl->err) <
 		    0)
 		return -EINVAL;
 	if (option_given(&ctl->options, "node-timeout"))
 		settings.node_timeout_ms = MAX(settings.node_timeout_ms, 1); /* 0 would leave it as it is, unrefused */
+	if (option_given(&ctl->options, "cert-expiry"))
+		settings.certificate_life_ms = MAX(settings.certificate_life_ms, 1);
 	ARRAY_EACH(use, &ctl->options.used)
 		if (text_equal(use->row->name, "qos") && read_class(use->value, &settings.qos, &ctl->err) < 0)
 			return error_prefix(&ctl->err, -EINVAL, "--qos");
 	if (schema_equal(&cluster_settings_schema, &settings, &(struct cluster_settings){ 0 }))
-		return error_set(&ctl->err, -EINVAL, "expected --node-timeout, --task-history-limit or --qos");
+		return error_set(&ctl->err, -EINVAL,
+				 "expected --node-timeout, --task-history-limit, --cert-expiry or --qos");
 	return ctl_change(ctl, METHOD_CLUSTER_UPDATE, &settings, AWAIT_NOTHING);
 }
 
 static const struct option_row update_options[] = {
 	{ "node-timeout", "DURATION", "how long a node may be silent before it is down (at first 10s)" },
 	{ "task-history-limit", "COUNT", "task records kept a slot, the live one included (at first 5)" },
+	{ "cert-expiry", "DURATION", "how long the certificates of managers and nodes last (at first 2160h, 90 days)" },
 	{ "qos", "CLASS[,cookies=off|asked|all][,expeller=on|off][,idle=on|off]",
 	  "settings of latency-sensitive or best-effort; running tasks follow them" },
 	{ 0 },
 };
 
+static const struct option_row token_options[] = {
+	{ "rotate", NULL, "replace it first; the old one admits nobody, and members stay" },
+	{ 0 },
+};
+
 const struct ctl_command cluster_commands[] = {
 	{ "status", "", "show the leader, the managers and the settings", status, COMMAND_READS },
-	{ "token", "worker|manager", "print a join token", token, COMMAND_READS, 1, 1 },
+	{ "token", "worker|manager", "print a join token", token, COMMAND_READS, 1, 1, token_options },
+	{ "backup", "FILE", "save the cluster's state, and its key beside it", ctl_backup, COMMAND_READS, 1, 1,
+	  backup_options },
 	{ "update", "", "change the cluster's settings", update, COMMAND_CHANGES, 0, 0, update_options },
 	{ 0 },
 };

@@ -37,7 +37,7 @@ struct ctl_command {
 };
 
 extern const struct ctl_command stack_commands[], service_commands[], task_commands[], node_commands[],
-	cluster_commands[], manager_commands[];
+	cluster_commands[], manager_commands[], context_commands[];
 
 /* calls.c */
 struct client_call ctl_call_for(const struct ctl *ctl, enum method method, const void *body);
@@ -49,6 +49,13 @@ int ctl_list(struct ctl *ctl, enum method method, const struct query *query, jso
 enum awaited { AWAIT_NOTHING, AWAIT_SERVICES, AWAIT_DRAIN };
 /* Makes a change, says what it did, and unless --detach waits for it to take effect. */
 int ctl_change(struct ctl *ctl, enum method method, const void *body, enum awaited awaited);
+
+/* backup.c */
+extern const struct option_row backup_options[];
+int ctl_backup(struct ctl *ctl);
+
+/* context.c: points the client at a socket or a context, as the options and the environment say. */
+int ctl_choose_manager(struct ctl *ctl);
 
 /* explain.c */
 extern const struct option_row explain_options[];

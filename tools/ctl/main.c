@@ -18,12 +18,15 @@ static const struct noun {
 	{ "service", "create, scale and look at services", service_commands },
 	{ "task", "look at the tasks that services run", task_commands },
 	{ "node", "look at and change the machines that run tasks", node_commands },
-	{ "cluster", "status, join tokens and settings", cluster_commands },
+	{ "cluster", "status, join tokens, settings and backups", cluster_commands },
 	{ "manager", "look at and change the set of managers", manager_commands },
+	{ "context", "give remote users an identity, and revoke it", context_commands },
 };
 
 static const struct option_row common_options[] = {
 	{ "socket", "PATH", "a manager's socket (default: PADDOCK_SOCKET, the installed manager, or paddock dev)" },
+	{ "context", "NAME|PATH", "speak over TLS as this context (default: PADDOCK_CONTEXT)" },
+	{ "managers", "HOST:PORT[,...]", "with a context, dial these and not the addresses in it" },
 	{ "format", "table|json", "tables for people (the default), or JSON for scripts" },
 	{ "timeout", "DURATION", "give up after this long (default: wait, but only 10s for a leader)" },
 	{ 0 },
@@ -92,7 +95,7 @@ static int find_verb(const struct noun *noun, const char *verb, const struct ctl
 	return refuse_word(&suggestion, noun->name, err);
 }
 
-static int read_common_options(struct ctl *ctl)
+static int read_common_options(struct ctl *ctl, const struct ctl_command *command)
 {
 	static const struct enum_name format_names[] = { { false, "table" }, { true, "json" }, { 0 } };
 	int json;
@@ -103,12 +106,7 @@ static int read_common_options(struct ctl *ctl)
 	if (option_quantity(&ctl->options, "timeout", duration_parse, &ctl->timeout_ms, &ctl->err) < 0)
 		return -EINVAL;
 	ctl->deadline_ms = ctl->timeout_ms > 0 ? clock_monotonic_ms() + ctl->timeout_ms : 0;
-	const char *socket = text_or(option_value(&ctl->options, "socket"), getenv("PADDOCK_SOCKET"));
-	if (text_is_empty(socket))
-		client_default_sockets(&ctl->client.sockets);
-	else
-		ARRAY_PUSH(&ctl->client.sockets, xstrdup(socket));
-	return 0;
+	return command->kind == COMMAND_LOCAL ? 0 : ctl_choose_manager(ctl);
 }
 
 /* `argv` begins with the verb. */
@@ -129,7 +127,7 @@ static int run_command(struct ctl *ctl, const struct noun *noun, int argc, char 
 	if (ctl->operands.count < command->least_operands || ctl->operands.count > command->most_operands)
 		return error_set(&ctl->err, -EINVAL, "expected ctl %s %s [OPTIONS]%s%s", noun->name, command->verb,
 				 *command->usage ? " " : "", command->usage);
-	return read_common_options(ctl) < 0 ? -EINVAL : command->run(ctl);
+	return read_common_options(ctl, command) ?: command->run(ctl);
 }
 
 static int run(struct ctl *ctl, int argc, char **argv)

@@ -14,7 +14,7 @@
 
 #define ROSTER_FORMAT 1
 /* Handshakes are the managers' dearest work, so only this many nodes are on their way in at a time. */
-enum { ARRIVING_AT_ONCE = 32, SPARE_DESCRIPTORS = 64 };
+enum { ARRIVING_AT_ONCE = 32, SPARE_DESCRIPTORS = 64, SAVE_AFTER_MS = 1000 };
 
 /* Every identity in one file: a file each would cost thousands of syncs. */
 struct roster {
@@ -44,6 +44,7 @@ struct fleet {
 	string_array managers;
 	size_t arrived;
 	bool has_new_certificates;
+	uv_timer_t saver;
 	uv_signal_t signals[2];
 	int code;
 	struct error *err;
@@ -181,6 +182,21 @@ static void on_removed(void *data)
 	note_arrival(node);
 }
 
+static void save_renewals(uv_timer_t *saver)
+{
+	struct error err;
+	if (save_roster(saver->data, &err) < 0)
+		log_warning("%s", err.message);
+}
+
+/* One write serves all the nodes that renew at about the same time. */
+static void on_renewed(void *data)
+{
+	struct fleet *fleet = data;
+	if (!uv_is_active((uv_handle_t *)&fleet->saver))
+		uv_timer_start(&fleet->saver, save_renewals, SAVE_AFTER_MS, 0);
+}
+
 static void connect_node(void *data, int code, const struct error *join_error)
 {
 	static const struct uplink_events events = { assign, report, read_log, verify, on_removed };
@@ -194,7 +210,7 @@ static void connect_node(void *data, int code, const struct error *join_error)
 	node->uplink = (struct uplink){ fleet->loop,
 					&events,
 					node,
-					node->tls,
+					{ node->tls, node->identity, fleet->options->token, on_renewed, fleet },
 					&node->addresses,
 					&fleet->managers,
 					&node->given.node.description,
@@ -256,9 +272,13 @@ int fleet_run(const struct fleet_options *options, struct error *err)
 		uv_signal_init(fleet.loop, &fleet.signals[i]);
 		uv_signal_start(&fleet.signals[i], on_signal, i == 0 ? SIGINT : SIGTERM);
 	}
+	uv_timer_init(fleet.loop, &fleet.saver);
+	fleet.saver.data = &fleet;
 	fleet.next_to_start = fleet.nodes;
 	for (size_t i = 0; i < ARRIVING_AT_ONCE; i++)
 		start_next(&fleet);
 	uv_run(fleet.loop, UV_RUN_DEFAULT);
+	if (uv_is_active((uv_handle_t *)&fleet.saver))
+		save_renewals(&fleet.saver);
 	return fleet.code;
 }

@@ -3,6 +3,7 @@
 
 #include "agent/agent.h"
 #include "manager/manager.h"
+#include "manager/restore.h"
 #include "proto/base/files.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
@@ -73,17 +74,10 @@ static int read_common(const struct options *options, const char *what, struct c
 	return read_token(options, ret, err);
 }
 
-static int run_manager(const struct options *options, struct error *err)
+static int check_addresses(const char *listen, const char *advertise, struct error *err)
 {
-	AUTO(common_clear) struct common common = { 0 };
-	if (read_common(options, "manager", &common, err) < 0)
-		return -EINVAL;
-	const char *listen = option_value(options, "listen"),
-		   *advertise = text_or(option_value(options, "advertise"), listen);
 	struct address address;
-	if (!listen)
-		return error_set(err, -EINVAL, "expected --listen HOST:PORT");
-	if (address_parse(listen, &address, err) < 0)
+	if (listen && address_parse(listen, &address, err) < 0)
 		return error_prefix(err, -EINVAL, "--listen");
 	if (address_parse(advertise, &address, err) < 0)
 		return error_prefix(err, -EINVAL, "--advertise");
@@ -91,13 +85,36 @@ static int run_manager(const struct options *options, struct error *err)
 		return error_set(err, -EINVAL,
 				 "others cannot dial %s; give --advertise HOST:PORT with an address that they can",
 				 advertise);
-	bool init = option_given(options, "init");
-	if (init && common.join.count > 0)
-		return error_set(err, -EINVAL, "give --init or --join, not both");
-	return manager_run(&(struct manager_options){ common.data_dir, listen, advertise, common.name,
-						      option_given(options, "name"), init, common.join,
-						      common.has_token && !init ? &common.token : NULL },
-			   err);
+	return 0;
+}
+
+static int run_manager(const struct options *options, struct error *err)
+{
+	AUTO(common_clear) struct common common = { 0 };
+	if (read_common(options, "manager", &common, err) < 0)
+		return -EINVAL;
+	const char *listen = option_value(options, "listen"), *restore = option_value(options, "restore"),
+		   *advertise = text_or(option_value(options, "advertise"), listen);
+	bool init = option_given(options, "init"), forces = option_given(options, "force-new-cluster");
+	if (!listen && !forces)
+		return error_set(err, -EINVAL, "expected --listen HOST:PORT");
+	if (advertise && check_addresses(listen, advertise, err) < 0)
+		return -EINVAL;
+	if (init + (common.join.count > 0) + (restore != NULL) > 1)
+		return error_set(err, -EINVAL, "give only one of --init, --join and --restore");
+	if (option_given(options, "key-file") && !restore)
+		return error_set(err, -EINVAL, "--key-file goes with --restore");
+	struct manager_options given = { common.data_dir,
+					 listen,
+					 advertise,
+					 common.name,
+					 option_given(options, "name"),
+					 init,
+					 common.join,
+					 common.has_token && !init && !restore ? &common.token : NULL,
+					 restore,
+					 option_value(options, "key-file") };
+	return forces ? force_new_cluster(&given, err) : manager_run(&given, err);
 }
 
 static const struct option_row manager_options[] = {
@@ -105,6 +122,10 @@ static const struct option_row manager_options[] = {
 	{ "listen", "HOST:PORT", "the one port for managers and agents" },
 	{ "advertise", "HOST:PORT", "where others reach it (default: --listen)" },
 	{ "init", NULL, "found a cluster, unless the directory belongs to one" },
+	{ "restore", "BACKUP", "become the only manager of a backed-up cluster, unless the directory belongs to one" },
+	{ "key-file", "FILE", "the backup's key (default: BACKUP.key)" },
+	{ "force-new-cluster", NULL,
+	  "make this stopped manager the only one, and exit; for when the quorum is lost for good" },
 	JOIN_OPTIONS,
 	NAME_OPTION,
 	{ 0 },
@@ -112,7 +133,7 @@ static const struct option_row manager_options[] = {
 
 const struct paddock_command manager_command = {
 	"manager",
-	"--data-dir DIR --listen HOST:PORT [--init | --join HOST:PORT --token TOKEN] [OPTIONS]",
+	"--data-dir DIR --listen HOST:PORT [--init | --join HOST:PORT --token TOKEN | --restore BACKUP] [OPTIONS]",
 	"a manager, which keeps the cluster's state and places tasks",
 	manager_options,
 	run_manager,

@@ -1,0 +1,66 @@
+/* Giving and taking access: join tokens and contexts. */
+#include "manager/api/api.h"
+#include "manager/ca/authority.h"
+#include "proto/base/clock.h"
+#include "proto/model/views.h"
+#include "store/state/lookup.h"
+
+void handle_cluster_token(struct manager *manager, struct call *call)
+{
+	const struct token_request *request = call->request;
+	SCOPED(token_view, view);
+	struct error err;
+	int r = authority_token(&manager->state->cluster, &manager->identity, request->role, &view.token, &err);
+	if (!api_failed(call, r, &err))
+		call_reply(call, &view);
+}
+
+static void reply_with_token(struct manager *manager, struct call *call, const struct outcome *outcome)
+{
+	handle_cluster_token(manager, call);
+}
+
+void handle_token_rotate(struct manager *manager, struct call *call)
+{
+	const struct token_request *request = call->request;
+	SCOPED(token_rotation, rotation);
+	rotation = (struct token_rotation){ request->role, authority_new_secret(&manager->identity, request->role) };
+	api_submit(manager, call, OP_TOKEN_ROTATE, &rotation, reply_with_token);
+}
+
+static void certify_context(struct manager *manager, struct call *call, const struct outcome *outcome)
+{
+	const struct context_request *request = call->request;
+	AUTO_KEY EVP_PKEY *key = must_have(public_key_from_pem(request->public_key));
+	api_reply_with_certificate(manager, call, key, request->role == CONTEXT_ADMIN ? ROLE_ADMIN : ROLE_READER,
+				   request->life_ms);
+}
+
+void handle_context_create(struct manager *manager, struct call *call)
+{
+	const struct context_request *request = call->request;
+	AUTO_KEY EVP_PKEY *key = public_key_from_pem(request->public_key);
+	if (!key || !EVP_PKEY_is_a(key, "EC")) {
+		call_fail(call, -EINVAL, "expected an ECDSA public key in PEM");
+		return;
+	}
+	uint64_t now_ms = clock_wall_ms();
+	struct context context = { key_id(key), request->name, request->role, now_ms, now_ms + request->life_ms };
+	api_submit(manager, call, OP_CONTEXT_ADD, &context, certify_context);
+}
+
+void handle_context_list(struct manager *manager, struct call *call)
+{
+	const struct query *query = call->request;
+	ARRAY_EACH(name, &query->names) {
+		struct context *context = NULL;
+		struct error err;
+		if (api_failed(call, lookup_context(manager->state, *name, &context, &err), &err))
+			return;
+		call_item(call, context);
+	}
+	if (query->names.count == 0)
+		ARRAY_EACH(context, &manager->state->cluster.contexts)
+			call_item(call, context);
+	call_reply(call, NULL);
+}

@@ -1,0 +1,15 @@
+/* The connections that a manager accepts: how many there may be, what they may cost, and whose must end. */
+#pragma once
+
+#include "manager/server.h"
+
+/* Each of these three is told of every accepted connection, in this order. */
+void connections_add(struct manager *manager, struct rpc *rpc);
+int connections_admit(struct manager *manager, struct rpc *rpc, struct error *err);
+void connections_lost(struct manager *manager, const struct rpc *rpc);
+
+/* Ends those of revoked contexts, and the greediest if all together leave too much unread. */
+void connections_sweep(struct manager *manager);
+
+bool principal_is_context(const struct principal *principal);
+int connections_check_context(const struct manager *manager, const struct principal *caller, struct error *err);
