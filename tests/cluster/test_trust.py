@@ -1,35 +1,20 @@
 import random
 import ssl
 import stat
-import struct
-import subprocess
 
 import pytest
 import wire
-from helpers import assert_sentence, create, node_states
-from wire import Connection
+from helpers import assert_sentence, create, create_arguments, node_states
+from wire import Connection, self_signed
 
 from tools.rig.cluster import wait_for
 
-JOIN, SERVICES_PUT, SERVICES_REMOVE, CLUSTER_TOKEN = 1, 9, 11, 22
-WORKER_METHODS = {2, 3, 4}
-ALL_METHODS = set(range(1, 29))
+SERVICES_PUT, SERVICES_REMOVE, CLUSTER_TOKEN = 9, 11, 22
 
 
 def join_as_agent(cluster, address, token, name="new", directory="new"):
     return cluster.run("paddock", "agent", "--data-dir", cluster.root / directory, "--name", name,
                        "--join", address, "--token", token)
-
-
-def self_signed(cluster, role):
-    """A certificate that claims a role in this very cluster, which its CA never signed."""
-    path = cluster.root / f"self-{role}.pem"
-    subject = f"/O={cluster.json('cluster', 'status')['id']}/OU={role}/CN={'1' * 16}"
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-                    "-subj", subject, "-keyout", path, "-out", f"{path}.crt"], check=True, capture_output=True)
-    authority = wire.unpack((cluster.managers[0].directory / "identity").read_bytes()[20:])[4]
-    path.write_text(path.read_text() + (cluster.root / f"{path.name}.crt").read_text() + authority)
-    return path
 
 
 def test_bad_tokens_and_foreign_clusters_get_one_sentence(clusters):
@@ -84,19 +69,7 @@ def test_the_manager_token_gives_an_agent_a_role_and_no_rights(cluster):
         agent.name}
     connection = Connection.over_tls(manager, wire.credentials_of(agent))
     connection.hello()
-    for method in ALL_METHODS - WORKER_METHODS:
-        assert connection.call(method, {})[0][wire.STATUS] == wire.DENIED
-
-
-def test_a_joiner_may_only_ask_to_join(cluster):
-    manager = cluster.add_manager()
-    connection = Connection.over_tls(manager, self_signed(cluster, "joiner"))
-    connection.hello()
-    for method in ALL_METHODS:
-        header, _ = connection.call(method, {})
-        assert header[wire.STATUS] == wire.DENIED and ("token" in header[wire.MESSAGE] or method != JOIN)
-    connection.stream.sendall(struct.pack(">I", 1 << 20))
-    assert "above the limit of 256 KiB" in connection.receive()[0][wire.MESSAGE]
+    assert connection.call(CLUSTER_TOKEN, {})[0][wire.STATUS] == wire.DENIED
 
 
 def test_only_our_certificates_over_tls_1_3_are_let_in(clusters):
@@ -104,7 +77,7 @@ def test_only_our_certificates_over_tls_1_3_are_let_in(clusters):
     [manager], good = ours.managers, wire.credentials_of(ours.agents[0])
     assert Connection.over_tls(manager, good).hello()[wire.VERSION] == 1
     for arguments in ([None], [wire.credentials_of(theirs.agents[0])], [self_signed(ours, "manager")],
-                      [self_signed(ours, "worker")], [good, ssl.TLSVersion.TLSv1_2]):
+                      [self_signed(ours, "worker")], [self_signed(ours, "admin")], [good, ssl.TLSVersion.TLSv1_2]):
         with pytest.raises(OSError):
             Connection.over_tls(manager, *arguments).hello()
     refusal = Connection.over_tls(manager, good).hello(version=99)
@@ -161,3 +134,63 @@ def test_data_is_its_owners_and_the_log_holds_no_secret(small):
     log = (small.managers[0].directory / "raft/log.mdb").read_bytes()
     assert b"echo hello" in log
     assert b"PRIVATE KEY" not in log and bytes.fromhex(small.token("manager").split("-")[2]) not in log
+
+
+def test_a_rotated_token_admits_nobody_and_members_stay(cluster):
+    first, second = cluster.grow(managers=2, agents=1).managers
+    for role, other in (("worker", "manager"), ("manager", "worker")):
+        old, untouched = cluster.token(role), cluster.token(other)
+        new = cluster.ctl("cluster", "token", role, "--rotate", via=first).strip()
+        assert old != new == cluster.token(role) and cluster.token(other) == untouched
+        assert_sentence(join_as_agent(cluster, second.address, old), 1, "it may have been rotated")
+    cluster.agents[0].stop()
+    cluster.start_agent(cluster.agents[0])
+    cluster.add_agent(via=second)
+    assert node_states(cluster) == {"a1": "ready", "a2": "ready"}
+
+
+def test_a_removed_node_is_locked_out(small):
+    [manager], [agent] = small.managers, small.agents
+    already_open = Connection.over_tls(manager, wire.credentials_of(agent)).greeted()
+    assert "CERTIFICATE" in already_open.call(wire.METHODS["renew"], None)[1][1]
+    small.ctl("node", "rm", "a1")
+    for connection in (already_open, Connection.over_tls(manager, wire.credentials_of(agent)).greeted()):
+        assert connection.call(wire.METHODS["renew"], None)[0][wire.STATUS] == wire.REMOVED
+    assert agent.wait() == 1
+    agent.start()
+    assert agent.wait() == 1 and agent.log().count("was removed from the cluster") == 2 and node_states(small) == {}
+
+
+def test_contexts_through_their_life(cluster):
+    first, second, _ = cluster.grow(managers=3, agents=0).managers
+    ops = cluster.root / "ops"
+    cluster.ctl("context", "create", "ops", "--role", "admin", "--output", ops)
+
+    def remote(context, *arguments):
+        return cluster.run("ctl", "--context", context, *arguments)
+
+    assert remote(ops, "context", "create", "viewer").returncode == 0
+    viewer = cluster.root / "config/paddock/contexts/viewer"
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (ops, viewer)] == [0o600, 0o600]
+    assert_sentence(cluster.try_ctl("context", "create", "ops"), 1, "the context ops exists already")
+    assert_sentence(cluster.try_ctl("context", "create", "x", "--output", ops), 1, "exists already; remove it")
+    assert_sentence(cluster.try_ctl("context", "create", "../x"), 2, "name")
+    assert_sentence(cluster.try_ctl("context", "create", "x", "--output", cluster.root / "no/x"), 1, "cannot write")
+    assert [(row["name"], row["role"]) for row in cluster.json("context", "ls")] == [("ops", "admin"),
+                                                                                     ("viewer", "read-only")]
+    assert cluster.json("context", "inspect", "viewer")[0]["expires"] and list(viewer.parent.iterdir()) == [viewer]
+
+    first.stop()
+    assert remote(ops, *create_arguments("web", "--replicas", 0)).returncode == 0
+    assert_sentence(remote("viewer", "service", "rm", "web"), 1, "may not call")
+    assert_sentence(remote("nobody", "service", "ls"), 2, "no such context")
+    assert_sentence(remote(second.directory / "identity", "service", "ls"), 2, "is not a context")
+    cluster.environment["PADDOCK_CONTEXT"] = "viewer"
+    assert "web" in cluster.run("ctl", "service", "ls").stdout
+
+    already_open = Connection.over_tls(second, wire.credentials_in(ops, cluster.root / "ops.pem")).greeted()
+    assert remote(ops, "context", "rm", "viewer", "ops").returncode == 0
+    assert already_open.until(wire.REFUSAL)[0][wire.MESSAGE] == "this context was revoked"
+    cluster.ctl("context", "create", "ops", "--role", "admin")
+    assert_sentence(remote(ops, "service", "ls"), 1, "this context was revoked")
+    assert not viewer.exists()

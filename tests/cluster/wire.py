@@ -1,25 +1,54 @@
 """Just enough of the protocol to ask for what no Paddock program would."""
 
+import re
 import socket
 import ssl
 import struct
+import subprocess
 
 import msgpack
+from helpers import REPOSITORY
 
 HELLO, REQUEST, ITEM, REPLY, REFUSAL = range(5)
-KIND, CALL, METHOD, STATUS, MESSAGE, ONCE, VERSION, OLDEST = 1, 2, 3, 4, 5, 6, 9, 10
-INVALID, DENIED, UNSUPPORTED = 2, 6, 8
+KIND, CALL, METHOD, STATUS, MESSAGE, ONCE, TIMEOUT, STALE, VERSION, OLDEST, ADDRESS = range(1, 12)
+INVALID, DENIED, REMOVED, UNSUPPORTED = 2, 6, 7, 8
+METHODS = {name.lower().replace("_", "-"): int(number) for name, number in
+           re.findall(r"METHOD_(\w+) = (\d+)", (REPOSITORY / "proto/wire/methods.h").read_text())}
 
 
 def unpack(data):
     return msgpack.unpackb(data, strict_map_key=False) if data else None
 
 
-def credentials_of(daemon):
-    """A PEM file with a daemon's key and chain."""
-    identity = unpack((daemon.directory / "identity").read_bytes()[20:])
-    path = daemon.cluster.root / f"{daemon.name}.pem"
+def read_record(path):
+    return unpack(path.read_bytes()[20:])
+
+
+def credentials_in(identity_file, path):
+    """A PEM file with an identity's key and chain."""
+    identity = read_record(identity_file)
     path.write_text(identity[2] + identity[3] + identity[4])
+    return path
+
+
+def credentials_of(daemon):
+    return credentials_in(daemon.directory / "identity", daemon.cluster.root / f"{daemon.name}.pem")
+
+
+def new_context(cluster, name, role):
+    path = cluster.root / name
+    cluster.ctl("context", "create", name, "--role", role, "--output", path)
+    return credentials_in(path, cluster.root / f"{name}.pem")
+
+
+def self_signed(cluster, role):
+    """A certificate that claims a role in this very cluster, which its CA never signed."""
+    path = cluster.root / f"self-{role}.pem"
+    subject = f"/O={cluster.json('cluster', 'status')['id']}/OU={role}/CN={'1' * 16}"
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+                    "-subj", subject, "-keyout", path, "-out", f"{path}.crt"], check=True, capture_output=True)
+    authority = read_record(cluster.managers[0].directory / "identity")[4]
+    path.write_text(path.read_text() + (cluster.root / f"{path.name}.crt").read_text() + authority)
     return path
 
 
@@ -59,9 +88,21 @@ class Connection:
         size, header_size = struct.unpack(">II", prefix)
         return unpack(self.file.read(header_size)), unpack(self.file.read(size - 4 - header_size))
 
-    def hello(self, version=1):
-        self.send({VERSION: version, OLDEST: version})
+    def hello(self, version=1, address=""):
+        self.send({VERSION: version, OLDEST: version, ADDRESS: address})
         return self.receive()[0]
+
+    def greeted(self, address=""):
+        header = self.hello(address=address)
+        assert STATUS not in header, header
+        return self
+
+    def until(self, kind):
+        """Skips to the next frame of that kind."""
+        while True:
+            header, body = self.receive()
+            if header.get(KIND, HELLO) == kind:
+                return header, body
 
     def call(self, method, body, once=0):
         self.send({KIND: REQUEST, CALL: 1, METHOD: method, ONCE: once}, body)

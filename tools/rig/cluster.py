@@ -97,7 +97,8 @@ class Cluster:
         choose = random.SystemRandom().randint
         self.host = f"127.{choose(1, 250)}.{choose(0, 255)}.{choose(1, 250)}"
         self.environment = {key: value for key, value in os.environ.items() if not key.startswith("PADDOCK_")}
-        self.environment.update(TMPDIR=str(self.root), ASAN_OPTIONS="allocator_may_return_null=1")
+        self.environment.update(TMPDIR=str(self.root), XDG_CONFIG_HOME=str(self.root / "config"),
+                                ASAN_OPTIONS="allocator_may_return_null=1")
         self.managers: list[Daemon] = []
         self.agents: list[Daemon] = []
 
@@ -145,6 +146,14 @@ class Cluster:
         manager.start()
         self.wait_until_answering(manager)
         wait_for(lambda: self.roles().get(manager.name) == "voter", f"{manager.name} to vote")
+        return manager
+
+    def new_lone_manager(self, *arguments: Any) -> Daemon:
+        """One with the next name and port, that neither founds nor joins."""
+        number = len(self.managers) + 1
+        address = f"{self.host}:{manager_port(number)}"
+        manager = Daemon(self, "manager", f"m{number}", ["--listen", address, *map(str, arguments)])
+        manager.address = address
         return manager
 
     def new_agent(self, *arguments: str, via: Optional[Daemon] = None, role: str = "worker") -> Daemon:

@@ -1,0 +1,46 @@
+"""What format 1 left on disk must open, on any machine and at any date."""
+
+import os
+import tarfile
+
+import pytest
+from helpers import running
+
+from tools.rig.cluster import wait_for
+from tools.rig.formats import ARCHIVE
+
+
+@pytest.fixture
+def unpacked(cluster):
+    with tarfile.open(ARCHIVE) as archive:
+        for entry in archive:
+            entry.uid, entry.gid = os.geteuid(), os.getegid()
+            archive.extract(entry, cluster.root)
+    return cluster
+
+
+def assert_state_is_whole(cluster):
+    assert [(row["name"], row["replicas"]) for row in cluster.json("service", "ls")] == [("greeter", 1), ("idle", 0)]
+    assert [(node["name"], node["labels"]["zone"]) for node in cluster.json("node", "ls")] == [("a1", "a")]
+    assert [(row["name"], row["role"]) for row in cluster.json("context", "ls")] == [("viewer", "read-only")]
+    assert cluster.json("cluster", "status")["settings"]["task_history"] == 7
+
+
+def test_a_managers_and_an_agents_directory(unpacked):
+    unpacked.start_manager(unpacked.new_lone_manager())
+    assert_state_is_whole(unpacked)
+    [node], [old] = unpacked.json("node", "ls"), unpacked.json("task", "ls", "--all")
+    unpacked.add_agent()
+    assert [now["id"] for now in unpacked.json("node", "ls")] == [node["id"]]
+    wait_for(lambda: [task for task in running(unpacked, "greeter") if task["id"] != old["id"]], "a replacement")
+    assert unpacked.ctl("task", "logs", "--raw", old["id"]) == "hello\n"
+
+
+def test_a_backup(unpacked):
+    manager = unpacked.new_lone_manager("--restore", unpacked.root / "backup")
+    manager.directory = unpacked.root / "empty"
+    unpacked.start_manager(manager)
+    assert_state_is_whole(unpacked)
+    used = unpacked.run("ctl", "--context", unpacked.root / "context", "--managers", manager.address, "service", "ls")
+    # A context lasts ten years at most, and says so only once its file has been read.
+    assert "greeter" in used.stdout or "the context viewer expired" in used.stderr
