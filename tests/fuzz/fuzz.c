@@ -59,7 +59,7 @@ void fuzz_populate_world(void)
 	add_node("n1", "zone=a");
 	add_node("n2", "zone=b");
 	deploy("web: {ports: ['80:80'], deploy: {replicas: 3, placement: {constraints: [node.labels.zone!=c]}}},"
-	       "fast: {x-paddock: {cpus: {exclusive: 2}, spread: [zone], avoid: [web], priority: 1}},"
+	       "fast: {x-paddock: {cpus: {exclusive: 2}, numa: single, spread: [zone], avoid: [web], priority: 1}},"
 	       "each: {deploy: {mode: global, resources: {reservations: {memory: 1M}}}}");
 	end_task(task_in("web", 1), TASK_FAILED);
 }

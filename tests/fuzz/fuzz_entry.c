@@ -67,7 +67,7 @@ void fuzz_begin(void)
 	struct node *node = &node_named("n1")->node;
 	const struct task *task = &node_named("n1")->tasks->task;
 	struct service_definition service = { "s_web", .spec = service_current(&service_named("fast")->service)->spec };
-	struct binding binding = { task_in("web", 3)->task.id, node->id, "1-2" };
+	struct binding binding = { task_in("web", 3)->task.id, node->id, { "1-2" } };
 	seed(OP_SERVICES_PUT, &(struct services_put){ "s", true, { &service, 1 } });
 	seed(OP_SERVICES_SCALE, &(struct services_scale){ { &(struct service_scale){ "s_web", 1 }, 1 } });
 	seed(OP_SERVICES_REMOVE, &(struct removal){ { (char *[]){ "s_web" }, 1 } });

@@ -128,7 +128,7 @@ void dispatch_receive(struct server *server, const struct packet *packet)
 		receive_from_agent(server, packet);
 	} else if (packet->kind == PACKET_LEADER_ANSWERS) {
 		server->leader_heard_ms = server->sim->now_ms;
-	} else if (server_status(server).leads) {
+	} else if (server_status(server).leads && !replica_has_expelled(server->replica, packet->from + 1)) {
 		count_as_alive(server, packet->bytes);
 		network_send(server->sim, server->id - 1, packet->from, PACKET_LEADER_ANSWERS, 0, (struct bytes){ 0 });
 	}

@@ -49,7 +49,10 @@ static void cut_one_link(struct sim *sim)
 static void drop_connection(struct sim *sim)
 {
 	size_t from = victim_of(sim)->id - 1;
-	network_lose(sim, from, sim_below(sim, sim->servers_used));
+	size_t to = sim_below(sim, sim->servers_used);
+	if (sim->network.links[to][from])
+		sim_trace(sim, "what m%zu sent to m%zu is lost", from + 1, to + 1);
+	network_lose(sim, from, to);
 }
 
 static void slow_host(struct sim *sim)
@@ -72,6 +75,36 @@ static void crash_in_a_write(struct sim *sim)
 		sim->report.crashes++;
 		server_crash(victim);
 	}
+}
+
+/* These three wait for moments that chance would seldom hit. */
+static void crash_leader_behind_follower(struct sim *sim)
+{
+	struct server *leader = sim_leader(sim);
+	const struct server *other = &sim->servers[sim_below(sim, sim->servers_used)];
+	if (!leader || model_disk_last_index(&other->disk) <= model_disk_last_index(&leader->disk))
+		return;
+	leader->disk.is_cut_off = true;
+	server_crash(leader);
+}
+
+static void isolate_leader_in_a_change(struct sim *sim)
+{
+	const struct server *leader = sim_leader(sim);
+	if (leader && !leader->checked.members_settled)
+		cut_off(sim, UINT64_C(1) << (leader->id - 1));
+}
+
+static void isolate_new_voter(struct sim *sim)
+{
+	const struct server *leader = sim_leader(sim), *newest = &sim->servers[sim->servers_used - 1];
+	const struct member *counted = leader ? consensus_member(&leader->checked, newest->id) : NULL;
+	const struct member *believed = consensus_member(&newest->checked, newest->id);
+	if (!counted || !believed || counted->role != MANAGER_VOTER || believed->role == MANAGER_VOTER)
+		return;
+	cut_off(sim, UINT64_C(1) << (newest->id - 1));
+	if (sim_below(sim, 8) == 0)
+		sim->storm_ends_ms = MIN(sim->storm_ends_ms, sim->now_ms + 500);
 }
 
 static void lose_power(struct sim *sim)
@@ -119,6 +152,21 @@ static void transfer(struct sim *sim)
 		replica_request_transfer(through->replica, sim_below(sim, sim->servers_used + 1));
 }
 
+/* The target raises its term unheard, and then falls behind. */
+static void transfer_to_the_mute(struct sim *sim)
+{
+	struct server *leader = sim_leader(sim);
+	size_t target = sim_below(sim, sim->servers_used);
+	if (!leader || sim->now_ms < leader->frozen_until_ms || target + 1 == leader->id ||
+	    !consensus_transfer(replica_consensus(leader->replica), target + 1))
+		return;
+	sim->network.cuts_lose = true;
+	for (size_t to = 0; to < HOSTS; to++)
+		sim->network.cut[to][target] = true;
+	if (sim_below(sim, 4) == 0)
+		sim->storm_ends_ms = MIN(sim->storm_ends_ms, sim->now_ms + 2000);
+}
+
 /* Raft's record of an address then differs from the state's, as after a move, and the leader must mend it. */
 static void move_manager(struct sim *sim)
 {
@@ -157,12 +205,28 @@ static const struct fault {
 	{                                                                                                              \
 #function, every_ms, function                                                                          \
 	}
-	FAULT(isolate, 6000),           FAULT(split, 6000),       FAULT(cut_one_link, 6000),
-	FAULT(drop_connection, 500),    FAULT(slow_host, 4000),   FAULT(crash, 4000),
-	FAULT(crash_in_a_write, 1500),  FAULT(lose_power, 40000), FAULT(freeze, 10000),
-	FAULT(jump_clock, 5000),        FAULT(stall_disk, 3000),  FAULT(fail_disk, 10000),
-	FAULT(fill_or_free_disk, 6000), FAULT(transfer, 4000),    FAULT(move_manager, 6000),
-	FAULT(drop_session, 4000),      FAULT(stop_agent, 12000), FAULT(fail_task, 1500),
+	FAULT(isolate, 6000),
+	FAULT(split, 6000),
+	FAULT(cut_one_link, 6000),
+	FAULT(drop_connection, 500),
+	FAULT(slow_host, 4000),
+	FAULT(crash, 4000),
+	FAULT(crash_in_a_write, 1500),
+	FAULT(crash_leader_behind_follower, 100),
+	FAULT(isolate_leader_in_a_change, 400),
+	FAULT(isolate_new_voter, 40),
+	FAULT(lose_power, 40000),
+	FAULT(freeze, 10000),
+	FAULT(jump_clock, 5000),
+	FAULT(stall_disk, 3000),
+	FAULT(fail_disk, 10000),
+	FAULT(fill_or_free_disk, 6000),
+	FAULT(transfer, 4000),
+	FAULT(transfer_to_the_mute, 6000),
+	FAULT(move_manager, 6000),
+	FAULT(drop_session, 4000),
+	FAULT(stop_agent, 12000),
+	FAULT(fail_task, 1500),
 #undef FAULT
 };
 static_assert(COUNT_OF(faults) <= FAULT_KINDS, "struct sim has a rate for each fault");
@@ -200,7 +264,9 @@ void faults_stir(struct sim *sim)
 {
 	for (size_t i = 0; i < COUNT_OF(faults); i++) {
 		if (sim->fault_every_ms[i] > 0 && sim_every(sim, sim->fault_every_ms[i])) {
-			sim_trace(sim, "fault: %s", faults[i].name);
+			/* The frequent ones mostly find nothing to do, and speak for themselves. */
+			if (faults[i].every_ms > 2000)
+				sim_trace(sim, "fault: %s", faults[i].name);
 			faults[i].strike(sim);
 		}
 	}

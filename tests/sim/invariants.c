@@ -82,8 +82,7 @@ static void check_holdings(struct sim *sim, const struct state *state, uint64_t 
 	TABLE_EACH(info, state->tasks) {
 		const struct task *task = &info->task;
 		if (task->node == node && task_holds(task))
-			workload_holdings(service_spec_of(&info->service->service, task->version), task->cpus,
-					  &task->named_resources, &held);
+			workload_holdings(service_spec_of(&info->service->service, task->version), &task->held, &held);
 	}
 	for (size_t i = 0; i < held.count; i++)
 		if (text_listed(&(string_array){ held.items, i }, held.items[i]))

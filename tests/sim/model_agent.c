@@ -122,7 +122,7 @@ static struct agent_task *add_task(struct model_agent *agent, const struct assig
 	task->act_ms = assignment->launch ? agent->sim->now_ms + sim_below(agent->sim, MOST_START_MS) : NEVER;
 	const struct task_launch *launch = assignment->launch;
 	if (launch)
-		workload_holdings(&launch->spec, launch->cpus, &launch->named_resources, &task->holdings);
+		workload_holdings(&launch->spec, &launch->held, &task->holdings);
 	else if (assignment->state == TASK_RUNNING)
 		SIM_BREAK(agent->sim, "%s was told that it runs a task that it never had", agent->name);
 	return task;

@@ -11,9 +11,10 @@
 /* Of CPU time, which a busy machine does not use up. A seed takes well under a second. */
 enum { LONGEST_SEED_S = 60 };
 
-static void run_here(uint64_t first, uint64_t last, struct simulation_options options, struct run_result *result)
+static void run_here(uint64_t first, uint64_t last, uint64_t stride, struct simulation_options options,
+		     struct run_result *result)
 {
-	for (uint64_t seed = first; seed <= last && !*result->sum.broken.message; seed++) {
+	for (uint64_t seed = first; seed <= last && !*result->sum.broken.message; seed += stride) {
 		result->last_seed = seed;
 		setitimer(ITIMER_VIRTUAL, &(struct itimerval){ .it_value.tv_sec = LONGEST_SEED_S }, NULL);
 		struct simulation_report report = simulate(seed, options);
@@ -24,7 +25,7 @@ static void run_here(uint64_t first, uint64_t last, struct simulation_options op
 	}
 }
 
-struct run_result run_seeds(uint64_t first, uint64_t last, struct simulation_options options)
+struct run_result run_seeds(uint64_t first, uint64_t last, uint64_t stride, struct simulation_options options)
 {
 	struct run_result *shared =
 		mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -40,7 +41,7 @@ struct run_result run_seeds(uint64_t first, uint64_t last, struct simulation_opt
 		static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL };
 		for (size_t i = 0; i < COUNT_OF(faults); i++)
 			signal(faults[i], SIG_DFL);
-		run_here(first, last, options, shared);
+		run_here(first, last, stride, options, shared);
 		exit(0);
 	}
 	int status;

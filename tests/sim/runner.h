@@ -9,4 +9,4 @@ struct run_result {
 };
 
 /* With a guard off, what the child prints as it crashes is expected, and hidden. */
-struct run_result run_seeds(uint64_t first, uint64_t last, struct simulation_options options);
+struct run_result run_seeds(uint64_t first, uint64_t last, uint64_t stride, struct simulation_options options);

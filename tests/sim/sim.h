@@ -101,11 +101,13 @@ struct sim {
 	struct server servers[SERVERS];
 	unsigned servers_used;
 	struct model_agent agents[AGENTS];
+	bool has_workload;
 	uint64_t connections;
 	ARRAY(void *) garbage; /* freed at the end, as a crashed replica makes no last call */
 	/* faults.c */
 	uint64_t fault_every_ms[FAULT_KINDS];
 	size_t managers_wanted;
+	uint64_t storm_ends_ms;
 	/* clients.c */
 	ARRAY(struct client_call *) calls;
 	unsigned calls_open;
@@ -170,7 +172,7 @@ void model_agent_clear(struct model_agent *agent);
 /* workload.c */
 void workload_describe_machine(struct node_description *ret);
 /* One name for each thing that no two tasks of a node may share. */
-void workload_holdings(const struct service_spec *spec, const char *cpus, const label_array *named, string_array *ret);
+void workload_holdings(const struct service_spec *spec, const struct holdings *held, string_array *ret);
 void workload_stir(struct sim *sim);
 /* Takes a step towards nodes that all take tasks. */
 void workload_calm(struct sim *sim, struct server *leader);

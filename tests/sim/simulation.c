@@ -68,7 +68,8 @@ static void step(struct sim *sim)
 		if (sim_is_sound(sim))
 			server_run(server);
 	EACH_AGENT(agent, sim)
-		model_agent_run(agent);
+		if (sim->has_workload)
+			model_agent_run(agent);
 	sim->now_ms += STEP_MS;
 }
 
@@ -82,10 +83,11 @@ static void storm(struct sim *sim)
 {
 	faults_choose(sim);
 	/* It ends at any moment, so that what follows may find a change of membership half made. */
-	for (uint64_t until_ms = STORM_MS / 2 + sim_below(sim, STORM_MS);
-	     sim->now_ms < until_ms && sim_is_sound(sim);) {
+	sim->storm_ends_ms = STORM_MS / 2 + sim_below(sim, STORM_MS);
+	while (sim->now_ms < sim->storm_ends_ms && sim_is_sound(sim)) {
 		faults_stir(sim);
-		workload_stir(sim);
+		if (sim->has_workload)
+			workload_stir(sim);
 		clients_stir(sim);
 		step(sim);
 	}
@@ -170,7 +172,7 @@ static struct server *converge(struct sim *sim)
 	for (uint64_t until_ms = sim->now_ms + MOST_CALM_MS; sim_is_sound(sim);) {
 		struct server *leader = sim_leader(sim);
 		if (managers_have_converged(sim, leader, &why) &&
-		    workload_has_converged(sim, replica_state(leader->replica), &why) &&
+		    (!sim->has_workload || workload_has_converged(sim, replica_state(leader->replica), &why)) &&
 		    (sim->calls_open == 0 || error_set(&why, false, "a client has no answer")))
 			return leader;
 		if (sim->now_ms >= until_ms)
@@ -211,7 +213,7 @@ static void judge(struct sim *sim, const struct server *leader)
 static struct sim *sim_new(uint64_t seed, struct simulation_options options)
 {
 	struct sim *sim = NEW(struct sim);
-	*sim = (struct sim){ seed, .options = options, .servers_used = 1 };
+	*sim = (struct sim){ seed, .options = options, .servers_used = 1, .has_workload = seed % BARE_SEED_EVERY != 0 };
 	sim->settings = (struct cluster_settings){ LEAST_NODE_TIMEOUT_MS + sim_below(sim, 2000), 2 };
 	for (size_t i = 0; i < SERVERS; i++) {
 		sim->servers[i] = (struct server){ sim, i + 1, .tick_due_ms = sim_below(sim, CONSENSUS_TICK_MS) };

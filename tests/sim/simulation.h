@@ -6,6 +6,9 @@
 
 #include "proto/base/error.h"
 
+/* These seeds have clients, but no agents or tasks, so a change to the planner leaves their runs as they were. */
+#define BARE_SEED_EVERY 4
+
 /* What a run got to do: one in which nothing happens would pass too. */
 #define SIM_TALLIES(EACH)                                                                                              \
 	EACH(writes)                                                                                                   \

@@ -19,6 +19,7 @@ static const struct kind {
 	{ "cpus", 2, "x-paddock: {cpus: {exclusive: 2}},", "" },
 	{ "gpu", 2, "",
 	  "resources: {reservations: {generic_resources: [{discrete_resource_spec: {kind: gpu, value: 1}}]}}," },
+	{ "nic", 2, "x-paddock: {devices: {acme.io/nic: 1}},", "" },
 	{ "each", UNLIMITED, "", "mode: global,", true },
 };
 
@@ -29,26 +30,34 @@ void workload_describe_machine(struct node_description *ret)
 					  .shared_cpus = xstrdup("0"), .memory_bytes = 1024 * MIB };
 	for (uint32_t cpu = 0; cpu < CPUS; cpu++)
 		*ARRAY_ADD(&ret->cpus) = (struct cpu){ cpu, cpu };
+	*ARRAY_ADD(&ret->numa) = (struct numa_node){ 0, ret->memory_bytes };
+	for (int function = 0; function < 2; function++)
+		*ARRAY_ADD(&ret->devices) = (struct device){ .resource = xstrdup("acme.io/nic"),
+							     .address = xasprintf("0000:01:00.%d", function) };
 	struct offered_resource *gpus = ARRAY_ADD(&ret->resources);
 	gpus->kind = xstrdup("gpu");
 	text_split("a,b", ",", &gpus->ids);
 }
 
-void workload_holdings(const struct service_spec *spec, const char *cpus, const label_array *named, string_array *ret)
+static void add_named(const label_array *named, string_array *ret)
 {
-	if (cpus) {
-		AUTO_CPUSET hwloc_bitmap_t set = cpuset_of(cpus);
-		CPUS_EACH(cpu, set)
-			ARRAY_PUSH(ret, xasprintf("CPU %d", cpu));
-	}
-	ARRAY_EACH(port, &spec->ports)
-		ARRAY_PUSH(ret, xasprintf("port %u/%d", port->published, port->protocol));
 	ARRAY_EACH(of_kind, named) {
 		AUTO(string_array_clear) string_array ids = { 0 };
 		text_split(of_kind->value, ",", &ids);
 		ARRAY_EACH(id, &ids)
 			ARRAY_PUSH(ret, xasprintf("%s %s", of_kind->key, *id));
 	}
+}
+
+void workload_holdings(const struct service_spec *spec, const struct holdings *held, string_array *ret)
+{
+	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(held->cpus);
+	CPUS_EACH(cpu, cpus)
+		ARRAY_PUSH(ret, xasprintf("CPU %d", cpu));
+	ARRAY_EACH(port, &spec->ports)
+		ARRAY_PUSH(ret, xasprintf("port %u/%d", port->published, port->protocol));
+	add_named(&held->named_resources, ret);
+	add_named(&held->devices, ret);
 }
 
 static void parse_stack(const char *stack_name, const char *services, struct services_put *ret)

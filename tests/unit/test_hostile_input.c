@@ -61,7 +61,7 @@ static void a_snapshot_that_apply_could_not_have_made_is_refused(void **state)
 	assert_refused(restore_with("node2", "node1", &err), "it holds a node twice");
 	assert_refused(restore_with("s_two", "s_one", &err), "it holds a service twice");
 	node_named("node1")->node.description.cpus.items[15].index = UINT32_MAX;
-	assert_refused(restore_with("node1", "node1", &err), "expected CPUs in ascending order");
+	assert_refused(restore_with("node1", "node1", &err), "the snapshot cannot be read");
 	assert_true(world.state.index == index && state_service_named(&world.state, "s_two"));
 }
 
