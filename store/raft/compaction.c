@@ -1,7 +1,9 @@
 /* Taking snapshots: when, and keeping libraft waiting while the data is written beside the log. */
 #include "proto/base/log.h"
+#include "proto/base/units.h"
 #include "store/raft/private.h"
 
+#define MOST_BYTES_KEPT (4 * MIB)
 enum { LEAST_PAUSE_MS = 2000, PAUSE_FACTOR = 10, SERVING_MS = 2000 };
 
 bool compaction_is_due(struct consensus *consensus)
@@ -20,6 +22,18 @@ bool compaction_is_due(struct consensus *consensus)
 	/* The last test is guard 8. */
 	return is_wanted && !consensus->is_drafting && !fetch_is_under_way(consensus) &&
 	       applied >= consensus->host_index && !libraft_has_change_after(&consensus->raft, applied);
+}
+
+unsigned compaction_entries_kept(struct consensus *consensus)
+{
+	uint64_t applied = raft_last_applied(&consensus->raft);
+	unsigned kept = 1; /* none would mean an install */
+	for (size_t size = 0; kept < MIN(consensus->options.entries_kept, applied); kept++) {
+		size += libraft_size_at(&consensus->raft, applied - kept);
+		if (size > MOST_BYTES_KEPT)
+			break;
+	}
+	return kept;
 }
 
 static void save_state(void *data, chunk_sink *sink, void *sink_data)
@@ -52,12 +66,14 @@ static void on_drafted(struct draft_job *job, int code, const struct error *err)
 		return;
 	}
 	compaction->snapshot.digest = job->digest;
-	io_adopt_draft(consensus, JOB_SNAPSHOT, &compaction->snapshot, TAKE(compaction->put));
+	io_adopt_draft(consensus, JOB_SNAPSHOT, compaction->first_kept, &compaction->snapshot, TAKE(compaction->put));
 }
 
-void compaction_begin(struct consensus *consensus, struct stored_snapshot *snapshot, struct raft_io_snapshot_put *put)
+void compaction_begin(struct consensus *consensus, unsigned kept, struct stored_snapshot *snapshot,
+		      struct raft_io_snapshot_put *put)
 {
 	struct compaction *compaction = &consensus->compaction;
+	compaction->first_kept = snapshot->index - kept + 1;
 	compaction->snapshot = *snapshot;
 	*snapshot = (struct stored_snapshot){ 0 };
 	compaction->put = put;

@@ -95,7 +95,6 @@ static int open_libraft(struct consensus *consensus, struct error *err)
 	raft_set_heartbeat_timeout(raft, CONSENSUS_TICK_MS * 3 / 4);
 	raft_set_install_snapshot_timeout(raft, OFFER_AGAIN_MS);
 	raft_set_snapshot_threshold(raft, 1); /* compaction.c decides */
-	raft_set_snapshot_trailing(raft, consensus->options.entries_kept);
 	r = raft_start(raft);
 	if (r != 0)
 		return error_set(err, -EIO, "%s", text_or(consensus->load_error.message, raft_strerror(r)));

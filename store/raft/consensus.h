@@ -51,7 +51,7 @@ struct consensus_options {
 	struct disk *disk;
 	uint64_t seed;
 	size_t compact_after;  /* bytes of log, or the last snapshot's size if that is more; 0 is the default */
-	unsigned entries_kept; /* behind a snapshot, for slow followers; 0 is the default */
+	unsigned entries_kept; /* at most, behind a snapshot, for slow followers; 0 is the default */
 	size_t chunk_size;     /* of a snapshot, and of the entries in a message; 0 is the default */
 	unsigned guards_off;
 };

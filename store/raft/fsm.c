@@ -18,8 +18,10 @@ static int fsm_apply(struct raft_fsm *fsm, const struct raft_buffer *entry, void
 
 static int fsm_snapshot(struct raft_fsm *fsm, struct raft_buffer **ret_buffers, unsigned *ret_count)
 {
-	if (!compaction_is_due(fsm->data))
+	struct consensus *consensus = fsm->data;
+	if (!compaction_is_due(consensus))
 		return RAFT_BUSY;
+	raft_set_snapshot_trailing(&consensus->raft, compaction_entries_kept(consensus));
 	struct raft_buffer token = snapshot_token();
 	*ret_buffers = xmemdup(&token, sizeof(token));
 	*ret_count = 1;

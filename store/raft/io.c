@@ -204,10 +204,9 @@ static int io_truncate(struct raft_io *io, raft_index index)
 	return submit(consensus, (struct io_job){ { JOB_TRUNCATE, index } });
 }
 
-void io_adopt_draft(struct consensus *consensus, enum disk_job_kind kind, struct stored_snapshot *snapshot,
-		    struct raft_io_snapshot_put *put)
+void io_adopt_draft(struct consensus *consensus, enum disk_job_kind kind, uint64_t first_kept,
+		    struct stored_snapshot *snapshot, struct raft_io_snapshot_put *put)
 {
-	uint64_t first_kept = snapshot->index - MIN(consensus->options.entries_kept, snapshot->index) + 1;
 	submit(consensus, (struct io_job){ { kind, first_kept, .snapshot = *snapshot }, .put = put });
 	*snapshot = (struct stored_snapshot){ 0 };
 }
@@ -220,7 +219,7 @@ static int io_snapshot_put(struct raft_io *io, unsigned trailing, struct raft_io
 					  configuration_encode(&snapshot->configuration) };
 	request->cb = done;
 	if (trailing > 0) {
-		compaction_begin(consensus, &stored, request);
+		compaction_begin(consensus, trailing, &stored, request);
 		return 0;
 	}
 	assert(consensus->fetch.offer.index == snapshot->index);
@@ -229,7 +228,7 @@ static int io_snapshot_put(struct raft_io *io, unsigned trailing, struct raft_io
 	consensus->installed_buffers = snapshot->bufs;
 	consensus->next_index = snapshot->index + 1;
 	guards_note_accepted(consensus);
-	io_adopt_draft(consensus, JOB_INSTALL, &stored, request);
+	io_adopt_draft(consensus, JOB_INSTALL, 0, &stored, request);
 	return 0;
 }
 

@@ -37,6 +37,12 @@ uint64_t libraft_term_at(struct raft *raft, uint64_t index)
 	return index == raft->log.snapshot.last_index ? raft->log.snapshot.last_term : 0;
 }
 
+size_t libraft_size_at(struct raft *raft, uint64_t index)
+{
+	const struct raft_entry *entry = entry_at(raft, index);
+	return entry ? entry->buf.len : 0;
+}
+
 bool libraft_has_change_after(struct raft *raft, uint64_t index)
 {
 	for (uint64_t at = raft_last_index(raft); at > index; at--) {

@@ -20,8 +20,9 @@ struct libraft_view {
 };
 struct libraft_view libraft_view(const struct raft *raft);
 
-/* 0 if the log does not reach there. */
+/* Both are 0 if the log does not reach there. */
 uint64_t libraft_term_at(struct raft *raft, uint64_t index);
+size_t libraft_size_at(struct raft *raft, uint64_t index);
 bool libraft_has_change_after(struct raft *raft, uint64_t index);
 const struct raft_configuration *libraft_members(const struct raft *raft);
 int libraft_role_of(const struct raft *raft, uint64_t id);

@@ -30,6 +30,7 @@ struct compaction {
 	/* While its draft is written. */
 	struct raft_io_snapshot_put *put;
 	struct stored_snapshot snapshot;
+	uint64_t first_kept;
 };
 
 struct fetch {
@@ -114,13 +115,16 @@ bool io_run_deferred(struct consensus *consensus);
 void io_must(struct consensus *consensus, int code, const struct error *err);
 void io_transmit(struct consensus *consensus, uint64_t to, const struct peer_message *message);
 /* Takes the snapshot. */
-void io_adopt_draft(struct consensus *consensus, enum disk_job_kind kind, struct stored_snapshot *snapshot,
-		    struct raft_io_snapshot_put *put);
+void io_adopt_draft(struct consensus *consensus, enum disk_job_kind kind, uint64_t first_kept,
+		    struct stored_snapshot *snapshot, struct raft_io_snapshot_put *put);
 
 /* compaction.c */
 bool compaction_is_due(struct consensus *consensus);
+/* Behind a snapshot that is taken now. */
+unsigned compaction_entries_kept(struct consensus *consensus);
 /* Takes the snapshot. */
-void compaction_begin(struct consensus *consensus, struct stored_snapshot *snapshot, struct raft_io_snapshot_put *put);
+void compaction_begin(struct consensus *consensus, unsigned kept, struct stored_snapshot *snapshot,
+		      struct raft_io_snapshot_put *put);
 void compaction_cancel(struct consensus *consensus);
 
 /* fetch.c */
