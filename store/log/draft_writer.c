@@ -6,6 +6,7 @@
 
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -25,6 +26,8 @@ struct writer {
 	const char *directory;
 	struct draft_job *job;
 	pid_t child;
+	int child_fd;
+	uv_poll_t child_watch;
 	struct result *result;
 };
 
@@ -82,6 +85,30 @@ static void on_written(uv_work_t *work, int status)
 	writer->job->done(writer->job, result.code, &result.err);
 }
 
+static void on_watch_closed(uv_handle_t *watch)
+{
+	struct writer *writer = watch->data;
+	close(writer->child_fd);
+	uv_queue_work(watch->loop, &writer->work, work_aside, on_written);
+}
+
+static void on_child_ended(uv_poll_t *watch, int status, int events)
+{
+	uv_close((uv_handle_t *)watch, on_watch_closed);
+}
+
+/* Waiting on a thread would do, but the log's writer shares the few that there are. */
+static bool watch_child(uv_loop_t *loop, struct writer *writer)
+{
+	AUTO_CLOSE int fd = writer->child > 0 ? pidfd_open(writer->child, 0) : -1;
+	if (fd < 0 || uv_poll_init(loop, &writer->child_watch, fd) < 0)
+		return false;
+	writer->child_fd = TAKE_FD(fd);
+	writer->child_watch.data = writer;
+	uv_poll_start(&writer->child_watch, UV_READABLE, on_child_ended);
+	return true;
+}
+
 void draft_writer_start(uv_loop_t *loop, const char *directory, struct draft_job *job)
 {
 	void *shared = mmap(NULL, sizeof(struct result), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -90,5 +117,6 @@ void draft_writer_start(uv_loop_t *loop, const char *directory, struct draft_job
 	writer->result = must_have(shared == MAP_FAILED ? NULL : shared);
 	if (job->source)
 		fork_child(writer);
-	uv_queue_work(loop, &writer->work, work_aside, on_written);
+	if (!watch_child(loop, writer))
+		uv_queue_work(loop, &writer->work, work_aside, on_written);
 }

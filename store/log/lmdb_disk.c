@@ -11,7 +11,7 @@ struct lmdb_disk {
 	uv_loop_t *loop;
 	char *directory;
 	struct lmdb_file *log;
-	struct lmdb_file *votes; /* apart, so that a vote never waits for the log's writer; NULL in a salvage */
+	struct lmdb_file *votes; /* apart, so that a vote never waits for the log's writer; NULL if salvaged without */
 	struct disk_job *waiting;
 	/* The writer thread's, while `busy`. */
 	bool busy;
@@ -193,6 +193,11 @@ int lmdb_disk_salvage(const char *directory, struct disk **ret, struct error *er
 {
 	AUTO(lmdb_disk_close) struct disk *disk = disk_new(NULL, directory);
 	int r = open_log(self_of(disk), false, err);
+	if (r < 0)
+		return r;
+	r = open_votes(self_of(disk), false, err);
+	if (r == -EBADMSG)
+		r = 0;
 	if (r == 0)
 		*ret = TAKE(disk);
 	return r;

@@ -7,7 +7,7 @@
 
 /* With `create`, the directory must not hold a log yet. Without a loop, only the synchronous calls work. */
 int lmdb_disk_open(uv_loop_t *loop, const char *directory, bool create, struct disk **ret, struct error *err);
-/* For recovery, with no loop. The vote may be damaged: it is not read, and writing one replaces its file. */
+/* For recovery, with no loop. A missing or damaged vote is taken as none, and writing one replaces its file. */
 int lmdb_disk_salvage(const char *directory, struct disk **ret, struct error *err);
 /* No job may be outstanding. Takes NULL. */
 void lmdb_disk_close(struct disk **disk);

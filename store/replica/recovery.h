@@ -12,7 +12,7 @@
  */
 int recovery_seed(const char *directory, const struct state *state, uint64_t id, const char *address,
 		  struct error *err);
-/* Fills an empty state from the snapshot and every entry, committed or not. It changes nothing on the disk. */
+/* Fills an empty state from the snapshot and every entry, committed or not. It changes no record on the disk. */
 int recovery_read(const char *directory, struct state *ret, struct error *err);
 /* As recovery_seed, over a log and at an index beyond its end. After a crash the log is the old one or the new. */
 int recovery_replace(const char *directory, const struct state *state, uint64_t id, const char *address,
