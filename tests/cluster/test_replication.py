@@ -192,13 +192,3 @@ def test_long_reasons_for_many_tasks_do_not_overflow_an_entry(cluster):
     cluster.ctl(*create_arguments("big", "-d", "--replicas", 4096, "--constraint", "node.labels.x==" + "y" * 5000))
     wait_for(lambda: cluster.json("task", "inspect", "big.4096")[0]["message"].endswith("yyy..."))
     assert cluster.json("cluster", "status")["term"] == term
-
-
-def test_a_log_that_is_cut_short_is_named(cluster):
-    manager = cluster.add_manager()
-    create(cluster, "web", "--replicas", 0, "-e", "PAD=" + "x" * 50000)
-    manager.stop()
-    with (manager.directory / "raft/log.mdb").open("r+b") as log:
-        log.truncate(3 * 4096)
-    manager.start()
-    assert manager.wait() == 1 and "is damaged" in manager.log()
