@@ -259,7 +259,7 @@ static void damage_everywhere(const char *name, const struct snapshot_digest *ex
 	AUTO_FREE char *path = path_of(name);
 	AUTO_BUFFER struct buffer file = { 0 };
 	assert_works(file_read(path, MIB, &file, &err));
-	size_t page = (size_t)getpagesize(), noticed = 0;
+	size_t page = (size_t)getpagesize(), pages = MAX(file.size / page, 1), noticed = 0;
 	for (size_t size = 0; size < file.size; size += page)
 		noticed += open_damaged(name, (struct bytes){ file.data, size }, expected);
 	assert_true(noticed >= 3);
@@ -277,7 +277,7 @@ static void damage_everywhere(const char *name, const struct snapshot_digest *ex
 	for (uint64_t seed = 1; flips > 0; flips--) {
 		/* A page's structure is at its start, and its records are at its end. */
 		size_t within = id_next(&seed) % 3 == 0 ? page - 1 - id_next(&seed) % 256 : id_next(&seed) % 32;
-		size_t at = id_next(&seed) % (file.size / page) * page + within;
+		size_t at = id_next(&seed) % pages * page + within;
 		if (id_next(&seed) % 3 == 0)
 			at = at / page % 2 * page + id_next(&seed) % HEADER_SIZE;
 		uint8_t bits = (uint8_t)(id_next(&seed) % 2 == 0 ? 1u << id_next(&seed) % 8 : 0xff);
