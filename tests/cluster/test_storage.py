@@ -81,25 +81,34 @@ def test_below_the_reserve_new_work_is_refused_and_removals_work(cluster, small_
     [kept, dropped], [gone] = create(cluster, "web", "--replicas", 2), create(cluster, "old")
     leader, followers = cluster.leader(), cluster.followers()
 
-    def refusal(via):
-        result = cluster.try_ctl("service", "scale", "--detach", "nowhere=1", via=via)
-        return "nearly full" in result.stderr
+    def wait_until_refusing(expected):
+        def refuses(via):
+            return "nearly full" in cluster.try_ctl("service", "scale", "--detach", "nowhere=1", via=via).stderr
+
+        wait_for(lambda: all(refuses(via) == expected for via in cluster.managers), f"refusals to be {expected}")
 
     fill_disk(followers[0], leaving=30 * MIB)
     wait_for(lambda: "below the reserve" in followers[0].log())
     create(cluster, "spared", "--replicas", 0, via=followers[0])
-    for manager in (followers[1], leader):
-        fill_disk(manager, leaving=30 * MIB)
-        wait_for(lambda: all(map(refusal, cluster.managers)), "every manager to refuse")
+    fill_disk(followers[1], leaving=30 * MIB)
+    wait_until_refusing(True)
+    for manager in followers:
+        free_disk(manager)
+    wait_until_refusing(False)
+
+    fill_disk(leader, leaving=30 * MIB)
+    wait_until_refusing(True)
+    joiner = cluster.new_agent()
+    joiner.start()
+    assert joiner.wait() == 1 and "nearly full" in joiner.log()
     for command in (create_arguments("new"), ["service", "scale", "web=3"]):
-        assert_sentence(cluster.try_ctl(*command), 1, "is nearly full, so new work is refused")
+        assert_sentence(cluster.try_ctl(*command), 1, f"{leader.name} is nearly full, so new work is refused")
     cluster.ctl("service", "scale", "web=1")
     cluster.ctl("service", "rm", "old")
     assert [is_alive(task["pid"]) for task in (kept, dropped, gone)].count(True) == 1
 
-    for manager in cluster.managers:
-        free_disk(manager)
-    wait_for(lambda: not any(map(refusal, cluster.managers)), "every manager to have room")
+    free_disk(leader)
+    wait_until_refusing(False)
     create(cluster, "new")
 
 
@@ -169,6 +178,22 @@ def test_a_damaged_manager_says_which_file_and_its_remedy_works(cluster):
     victim.start()
     wait_for(lambda: cluster.roles().get(victim.name) == "voter", "it to vote again")
     assert cluster.json("service", "ls", via=victim) == cluster.json("service", "ls", via=cluster.leader())
+
+
+def test_a_leader_replaces_a_snapshot_that_it_finds_damaged(cluster):
+    leader = cluster.add_manager()
+    # Each is larger than the snapshot before it, and than what is kept behind one, so a joiner needs the last.
+    for name, services in (("first", 11), ("second", 12)):
+        before = cluster.json("cluster", "status")["snapshot_index"]
+        deploy_ballast(cluster, write_ballast(cluster, services, variables=4, value_size=100_000), name)
+        wait_for(lambda: cluster.json("cluster", "status")["snapshot_index"] > before, "a snapshot")
+    snapshot = leader.directory / f"raft/snapshot-{cluster.json('cluster', 'status')['snapshot_index']}.mdb"
+    with snapshot.open("r+b") as file:
+        file.seek(file.read().index(b"second_s5"))
+        file.write(b"S")
+    joiner = cluster.add_manager()
+    assert "writing a new snapshot" in leader.log() and leader.is_running
+    assert cluster.json("service", "ls", via=joiner) == cluster.json("service", "ls", via=leader)
 
 
 def test_an_agents_damaged_records_are_named_and_its_tasks_left_running(small):
