@@ -48,6 +48,8 @@ static const struct route {
 	[METHOD_CONTEXT_CREATE] = { handle_context_create, .check = check_context_create },
 	[METHOD_CONTEXT_LIST] = { handle_context_list, true },
 	[METHOD_CONTEXTS_REMOVE] = { .op = OP_CONTEXTS_REMOVE },
+	[METHOD_TASK_EXEC] = { handle_task_exec },
+	[METHOD_RUN_EXEC] = { handle_task_exec },
 };
 
 struct continuation {

@@ -30,5 +30,5 @@ call_handler handle_join, handle_renew, handle_token_rotate, handle_context_crea
 call_handler handle_services_put;
 call_handler handle_service_list, handle_task_list, handle_node_list;
 call_handler handle_cluster_status, handle_cluster_token, handle_manager_remove, handle_manager_transfer;
-call_handler handle_task_log, handle_task_verify;
+call_handler handle_task_log, handle_task_verify, handle_task_exec;
 call_handler handle_watch, handle_service_explain, handle_services_preview;

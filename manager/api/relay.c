@@ -3,6 +3,7 @@
 #include "manager/api/api.h"
 #include "manager/dispatcher/sessions.h"
 #include "manager/links.h"
+#include "proto/model/exec.h"
 #include "proto/model/verification.h"
 #include "proto/model/views.h"
 
@@ -79,4 +80,9 @@ void handle_task_log(struct manager *manager, struct call *call)
 void handle_task_verify(struct manager *manager, struct call *call)
 {
 	relay(manager, call, ((const struct task_request *)call->request)->task, METHOD_READ_KERNEL);
+}
+
+void handle_task_exec(struct manager *manager, struct call *call)
+{
+	relay(manager, call, ((const struct exec_request *)call->request)->task, METHOD_RUN_EXEC);
 }

@@ -51,6 +51,7 @@ void view_task(const struct state *state, const struct task_info *info, struct t
 			    .created_ms = task->created_ms,
 			    .started_ms = task->started_ms,
 			    .ended_ms = task->ended_ms,
+			    .health = task->health,
 		    });
 	holdings_addresses(&task->held, &ret->devices);
 	ret->core_sched = view_cookie(state, info);

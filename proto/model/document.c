@@ -23,7 +23,8 @@ static bool is_plain_path(const char *path)
 {
 	AUTO(string_array_clear) string_array parts = { 0 };
 	text_split(text_or(path, ""), "/", &parts);
-	return parts.count > 0 && path[strlen(path) - 1] != '/' && !text_listed(&parts, "..") && !text_listed(&parts, ".");
+	return parts.count > 0 && path[0] == '/' && path[strlen(path) - 1] != '/' && !text_listed(&parts, "..") &&
+	       !text_listed(&parts, ".");
 }
 
 static int check_document_use(const void *object, struct flaw *flaw)
@@ -33,12 +34,14 @@ static int check_document_use(const void *object, struct flaw *flaw)
 	if (name_check(enum_name(document_kind_names, use->kind), use->name, &flaw->err) < 0)
 		return -EINVAL;
 	if (!is_plain_path(use->target))
-		return flaw_in(flaw, NULL, "expected the target to be a file's path without . or .., not \"%.80s\"", text_or(use->target, ""));
+		return flaw_in(flaw, NULL, "expected the target to be a file's path without . or .., not \"%.80s\"",
+			       text_or(use->target, ""));
 	if (count_parse(text_or(use->uid, "0"), 0, UINT32_MAX - 1, &number, &flaw->err) < 0 ||
 	    count_parse(text_or(use->gid, "0"), 0, UINT32_MAX - 1, &number, &flaw->err) < 0)
 		return error_prefix(&flaw->err, -EINVAL, "uid and gid");
 	if (use->content.size > 0)
-		return flaw_in(flaw, NULL, "a service names its %s, and does not carry it", enum_name(document_kind_names, use->kind));
+		return flaw_in(flaw, NULL, "a service names its %s, and does not carry it",
+			       enum_name(document_kind_names, use->kind));
 	return use->mode > 0777 ? flaw_in(flaw, NULL, "expected a mode from 0 to 0777") : 0;
 }
 
@@ -71,3 +74,9 @@ static const struct field document_request_fields[] = {
 	FIELD(document_request, 2, names, KIND_STRING, .array = true),
 };
 const struct schema document_request_schema = SCHEMA(document_request, document_request_fields);
+
+char *document_target(enum document_kind kind, const char *given)
+{
+	return given[0] == '/' ? xstrdup(given)
+			       : xasprintf("%s/%s", kind == DOCUMENT_SECRET ? SECRETS_DIRECTORY : "", given);
+}

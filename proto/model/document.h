@@ -27,8 +27,8 @@ typedef ARRAY(struct document) document_array;
 struct document_use {
 	int kind;
 	char *name;
-	uint64_t id; /* filled in when the service is applied */
-	char *target; /* absolute, or for a secret relative to /run/secrets */
+	uint64_t id;  /* filled in when the service is applied */
+	char *target; /* an absolute path */
 	char *uid;    /* NULL is the task's user */
 	char *gid;
 	uint32_t mode;
@@ -56,3 +56,6 @@ struct document_request {
 extern const struct schema document_schema, document_use_schema, document_view_schema, document_request_schema;
 
 #define DEFAULT_DOCUMENT_MODE(kind) ((kind) == DOCUMENT_SECRET ? 0400 : 0444)
+#define SECRETS_DIRECTORY "/run/secrets"
+/* As an absolute path: a secret's is relative to that directory, and a config's to the root. */
+char *document_target(enum document_kind kind, const char *given);

@@ -17,3 +17,11 @@ static const struct field health_status_fields[] = {
 	FIELD(health_status, 3, output, KIND_STRING),
 };
 const struct schema health_status_schema = SCHEMA(health_status, health_status_fields);
+
+void health_check_set_script(struct health_check *check, const char *script)
+{
+	string_array_clear(&check->command);
+	ARRAY_PUSH(&check->command, xstrdup("/bin/sh"));
+	ARRAY_PUSH(&check->command, xstrdup("-c"));
+	ARRAY_PUSH(&check->command, xstrdup(script));
+}

@@ -17,9 +17,11 @@ struct health_check {
 };
 
 struct health_status {
-	bool passed;      /* the last check */
+	bool passed;       /* the last check */
 	uint32_t failures; /* in a row, that count */
 	char *output;
 };
 
 extern const struct schema health_check_schema, health_status_schema;
+
+void health_check_set_script(struct health_check *check, const char *script);

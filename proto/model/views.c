@@ -45,6 +45,7 @@ static const struct field task_view_fields[] = {
 	FIELD_AS(task_view, 16, ended_ms, "ended", KIND_TIME, .optional = true),
 	LABELS_FIELD(task_view, 17, named_resources),
 	FIELD(task_view, 18, core_sched, KIND_STRUCT, .optional = true, .schema = &cookie_status_schema),
+	FIELD(task_view, 19, health, KIND_STRUCT, .optional = true, .schema = &health_status_schema),
 };
 const struct schema task_view_schema = SCHEMA(task_view, task_view_fields);
 
@@ -178,10 +179,9 @@ static const struct field progress_fields[] = {
 const struct schema progress_schema = SCHEMA(progress, progress_fields);
 
 static const struct field log_request_fields[] = {
-	FIELD(log_request, 1, task, KIND_ID),
-	FIELD(log_request, 2, cursor, KIND_U64),
-	FIELD(log_request, 3, from_tail, KIND_BOOL),
-	FIELD(log_request, 4, tail, KIND_U32),
+	FIELD(log_request, 1, task, KIND_ID),        FIELD(log_request, 2, cursor, KIND_U64),
+	FIELD(log_request, 3, from_tail, KIND_BOOL), FIELD(log_request, 4, tail, KIND_U32),
+	FIELD(log_request, 5, since_ms, KIND_TIME),
 };
 const struct schema log_request_schema = SCHEMA(log_request, log_request_fields);
 

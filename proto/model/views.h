@@ -47,6 +47,7 @@ struct task_view {
 	uint64_t ended_ms;
 	label_array named_resources;
 	struct cookie_status *core_sched;
+	struct health_status *health;
 };
 
 struct failure_view {
@@ -164,6 +165,7 @@ struct log_request {
 	uint64_t cursor; /* 0, or the last chunk's */
 	bool from_tail;  /* begin `tail` lines before the end */
 	uint32_t tail;
+	uint64_t since_ms; /* with no cursor, begin at the first line from then on */
 };
 
 struct log_chunk {

@@ -1,6 +1,7 @@
 #include "proto/wire/methods.h"
 
 #include "proto/model/backup.h"
+#include "proto/model/exec.h"
 #include "proto/model/explanation.h"
 #include "proto/model/messages.h"
 #include "proto/model/verification.h"
@@ -44,6 +45,8 @@ static const struct method_row methods[METHOD_END] = {
 	[METHOD_CONTEXT_CREATE] = { "context-create", ROLE_ADMIN, &context_request_schema, NULL, &join_reply_schema },
 	[METHOD_CONTEXT_LIST] = { "context-list", ROLE_ADMIN, &query_schema, &context_schema, NULL },
 	[METHOD_CONTEXTS_REMOVE] = { "contexts-remove", ROLE_ADMIN, &removal_schema, NULL, &outcome_schema },
+	[METHOD_TASK_EXEC] = { "task-exec", ROLE_ADMIN, &exec_request_schema, NULL, &exec_reply_schema },
+	[METHOD_RUN_EXEC] = { "run-exec", ROLE_MANAGER, &exec_request_schema, NULL, &exec_reply_schema },
 };
 
 const struct method_row *method_find(uint32_t method)

@@ -59,6 +59,16 @@ static void set_cookie(struct task *task, const struct cookie_status *status)
 		text_shorten(task->cookie->unprotected, LONGEST_TASK_MESSAGE);
 }
 
+static void set_health(struct task *task, const struct health_status *status)
+{
+	if (!status)
+		return;
+	schema_free(&health_status_schema, task->health);
+	task->health = NEW(struct health_status);
+	schema_copy(&health_status_schema, task->health, status);
+	text_shorten(task->health->output, LONGEST_CHECK_OUTPUT);
+}
+
 void apply_task_status(struct applying *applying, struct node_info *node, const struct task_status *status)
 {
 	struct task_info *info = state_task(applying->state, status->id);
@@ -66,7 +76,8 @@ void apply_task_status(struct applying *applying, struct node_info *node, const 
 	if (!info || info->node != node || task_has_ended(&info->task) || status->state < info->task.state)
 		return;
 	struct task *task = &info->task;
-	set_cookie(task, status->state == TASK_RUNNING ? status->cookie : NULL);
+	set_cookie(task, task_state_is_final(status->state) ? NULL : status->cookie);
+	set_health(task, status->health);
 	if (status->state == task->state)
 		return;
 	tables_begin_task_change(info);

@@ -1,7 +1,7 @@
 /* From a stack's long forms, whose values are known to be well-formed, to service definitions. */
 #include "proto/base/text.h"
 #include "proto/base/units.h"
-#include "tools/stack/source.h"
+#include "tools/stack/operations.h"
 
 static void read_ports(const struct source *source, port_array *ports)
 {
@@ -19,17 +19,18 @@ static void read_ports(const struct source *source, port_array *ports)
 	}
 	if (forwards)
 		source_warn(source, "ports",
-		     "nothing forwards to a process's target port; it must listen on the published one");
+			    "nothing forwards to a process's target port; it must listen on the published one");
 	if (unpublished)
 		source_warn(source, "ports",
-		     "a port that is not published is not held, so two tasks on one node may both want it");
+			    "a port that is not published is not held, so two tasks on one node may both want it");
 	if (binds)
 		source_warn(source, "ports", "the host address is ignored; a process chooses its own");
 }
 
 static struct resources read_resources(json_t *given)
 {
-	struct resources resources = { (uint64_t)(json_number_value(value_at(given, "cpus")) * (double)NANO_PER_CPU + 0.5) };
+	struct resources resources = { (uint64_t)(json_number_value(value_at(given, "cpus")) * (double)NANO_PER_CPU +
+						  0.5) };
 	quantity_at(given, "memory", size_parse, &resources.memory_bytes);
 	return resources;
 }
@@ -39,8 +40,9 @@ static void read_peers(const struct source *source, const char *path, peer_rule_
 	size_t index;
 	json_t *rule, *list = value_at(source->service, path);
 	json_array_foreach(list, index, rule)
-		*ARRAY_ADD(rules) = (struct peer_rule){ source_full_name(source, text_at(rule, "service")),
-							xstrdup(text_at(rule, "by")), json_is_true(value_at(rule, "soft")) };
+		*ARRAY_ADD(rules) =
+			(struct peer_rule){ source_full_name(source, text_at(rule, "service")),
+					    xstrdup(text_at(rule, "by")), json_is_true(value_at(rule, "soft")) };
 }
 
 static void read_pod_rules(json_t *ours, struct pod_rules *ret)
@@ -140,6 +142,7 @@ static void read_spec(const struct source *source, struct service_spec *spec)
 	spec->never_preempts = json_is_false(value_at(service, "x-paddock.preempt"));
 	read_holdings(value_at(service, "x-paddock"), spec);
 	read_qos(value_at(service, "x-paddock"), spec);
+	read_operations(source, spec);
 }
 
 static int read_definition(const struct source *source, struct service_definition *definition, struct error *err)
@@ -151,17 +154,18 @@ static int read_definition(const struct source *source, struct service_definitio
 	definition->keep_replicas = !value_at(service, "deploy.replicas");
 	if (!definition->keep_replicas && definition->mode == MODE_GLOBAL)
 		return source_refuse(source, "deploy.replicas",
-			      "a global service runs once on every node, so it takes no replicas", err);
+				     "a global service runs once on every node, so it takes no replicas", err);
 	if (!definition->keep_replicas)
 		definition->replicas = count_at(service, "deploy.replicas");
 	if (value_at(service, "image"))
 		return source_refuse(source, "image",
-			      "`runtime: process` runs the command on the node itself, so it takes no image", err);
+				     "`runtime: process` runs the command on the node itself, so it takes no image",
+				     err);
 	json_t *ports = value_at(service, "ports");
 	for (size_t i = 0; i < json_array_size(ports); i++)
 		if (strchr(text_or(text_at(json_array_get(ports, i), "published"), ""), '-'))
 			return source_refuse(source, "ports",
-				      "a process binds its own port, so it cannot be given one of a range", err);
+					     "a process binds its own port, so it cannot be given one of a range", err);
 	read_spec(source, &definition->spec);
 	AUTO(flaw_clear) struct flaw flaw = { 0 };
 	return service_definition_check(definition, &flaw) < 0
@@ -173,8 +177,8 @@ static int read_definition(const struct source *source, struct service_definitio
 static int judge_container(const struct source *source, struct error *err)
 {
 	const char *runtime = text_at(source->service, "runtime");
-	bool has_image =
-		value_at(source->service, "image") || value_at(source->service, "build") || value_at(source->service, "provider");
+	bool has_image = value_at(source->service, "image") || value_at(source->service, "build") ||
+			 value_at(source->service, "provider");
 	if (!has_image && runtime) {
 		AUTO_FREE char *sentence = xasprintf("expected process, not \"%.80s\"", runtime);
 		return source_refuse(source, "runtime", sentence, err);
@@ -182,11 +186,11 @@ static int judge_container(const struct source *source, struct error *err)
 	if (!has_image)
 		return source_refuse(source, "", "expected `runtime: process` and a command", err);
 	if (source->stack_name && value_at(source->service, "build") && !value_at(source->service, "image"))
-		return source_refuse(source, "build", "nothing is built here; push an image first, and name it in `image`",
-			      err);
+		return source_refuse(source, "build",
+				     "nothing is built here; push an image first, and name it in `image`", err);
 	return source->stack_name
 		       ? source_refuse(source, "image",
-				"container images are not supported; use `runtime: process` and a command", err)
+				       "container images are not supported; use `runtime: process` and a command", err)
 		       : 0;
 }
 
@@ -194,7 +198,8 @@ static int judge_container(const struct source *source, struct error *err)
 static int judge_deploy_words(const struct source *source, struct error *err)
 {
 	if (strstr(text_or(text_at(source->service, "deploy.mode"), ""), "-job"))
-		return source_refuse(source, "deploy.mode", "jobs are not supported; expected replicated or global", err);
+		return source_refuse(source, "deploy.mode", "jobs are not supported; expected replicated or global",
+				     err);
 	const char *condition = text_at(source->service, "deploy.restart_policy.condition");
 	if (condition && enum_parse(restart_condition_names, condition, &(int){ 0 }, err) < 0)
 		return source_refuse(source, "deploy.restart_policy.condition", err->message, err);
@@ -208,8 +213,9 @@ static void warn_of_docker_socket(const struct source *source)
 	json_array_foreach(mounts, index, mount)
 		if (text_equal(strrchr(text_or(text_at(mount, "source"), ""), '/'), "/docker.sock"))
 			source_warn(source, "volumes",
-			     "docker.sock is mounted, but no Docker engine runs these tasks, so what asks it will not "
-			     "find them");
+				    "docker.sock is mounted, but no Docker engine runs these tasks, so what asks it "
+				    "will not "
+				    "find them");
 }
 
 static int read_services(struct stack *stack, const char *stack_name, struct services_put *ret, struct error *err)

@@ -26,8 +26,3 @@ int source_refuse(const struct source *source, const char *key, const char *sent
 void source_warn(const struct source *source, const char *key, const char *sentence);
 /* STACK_NAME for a service of this stack, and else the name as it is. */
 char *source_full_name(const struct source *source, const char *name);
-
-/* operations.c: health checks, updates, jobs, dependencies, secrets and configs. */
-int read_operations(const struct source *source, struct service_definition *definition, struct error *err);
-/* The contents of the stack's own secrets and configs. */
-int read_documents(struct stack *stack, struct services_put *put, struct error *err);

@@ -95,7 +95,7 @@ const struct key attachment_keys[] = {
 const struct key dependency_keys[] = {
 	{ "condition", as_choice,
 	  CHOICES({ 0, "service_started" }, { 1, "service_healthy" }, { 2, "service_completed_successfully" }) },
-	{ "restart", as_bool },
+	{ "restart", as_bool, .use = KEY_IGNORED },
 	{ "required", as_bool, .keeps_zero = true },
 	{ 0 },
 };
@@ -236,9 +236,9 @@ const struct key secret_keys[] = {
 	DECLARATION_KEYS,
 	{ "file", as_path },
 	{ "environment", as_text },
-	{ "driver", as_text },
-	{ "driver_opts", as_labels },
-	{ "template_driver", as_text },
+	{ "driver", as_text, .use = KEY_REFUSED },
+	{ "driver_opts", as_labels, .use = KEY_REFUSED },
+	{ "template_driver", as_text, .use = KEY_REFUSED },
 	{ 0 },
 };
 
@@ -247,6 +247,6 @@ const struct key config_keys[] = {
 	{ "file", as_path },
 	{ "environment", as_text },
 	{ "content", as_text, .keeps_zero = true },
-	{ "template_driver", as_text },
+	{ "template_driver", as_text, .use = KEY_REFUSED },
 	{ 0 },
 };
