@@ -51,6 +51,7 @@ struct replica {
 	uint64_t known_leader;
 	struct queued *queue;
 	size_t queue_size;
+	uint64_t proposed_term, proposed_ms;
 	uint64_t transfer_target;
 	uint64_t transfer_until_ms;
 };
@@ -377,6 +378,10 @@ static void propose(struct replica *replica)
 	entry.format = ENTRY_FORMAT;
 	entry.time_ms = replica->host.wall_ms(replica->host.data);
 	entry.seed = id_next(&replica->seed);
+	uint64_t term = consensus_status(replica->consensus).term, now = host_now_ms(replica);
+	entry.elapsed_ms = term == replica->proposed_term ? now - replica->proposed_ms : 0;
+	replica->proposed_term = term;
+	replica->proposed_ms = now;
 	struct buffer packed = { 0 };
 	schema_pack(&entry_schema, &entry, &packed);
 	consensus_propose(replica->consensus, (struct bytes){ xrealloc(packed.data, packed.size), packed.size });

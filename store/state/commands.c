@@ -18,6 +18,7 @@ static const struct field entry_fields[] = {
 	FIELD(entry, 2, time_ms, KIND_TIME),
 	FIELD(entry, 3, seed, KIND_U64),
 	FIELD(entry, 4, commands, KIND_STRUCT, .array = true, .schema = &command_schema),
+	FIELD(entry, 5, elapsed_ms, KIND_DURATION),
 };
 const struct schema entry_schema = SCHEMA(entry, entry_fields);
 
@@ -129,13 +130,13 @@ static void run_command(struct applying *applying, const struct command *command
 		*applying->outcome = (struct outcome){ status_from_code(r), xstrdup(err.message) };
 	}
 	if (!op->repeatable)
-		tables_add_receipt(applying->state, command->id, applying->now_ms, applying->outcome);
+		tables_add_receipt(applying->state, command->id, applying->state->age_ms, applying->outcome);
 }
 
-static void forget_old_receipts(struct state *state, uint64_t now_ms)
+static void forget_old_receipts(struct state *state)
 {
-	while (state->receipts &&
-	       (state->receipts->time_ms + RECEIPT_LIFE_MS < now_ms || HASH_COUNT(state->receipts) > MOST_RECEIPTS))
+	while (state->receipts && (state->receipts->time_ms + RECEIPT_LIFE_MS < state->age_ms ||
+				   HASH_COUNT(state->receipts) > MOST_RECEIPTS))
 		tables_delete_receipt(state, state->receipts);
 }
 
@@ -154,6 +155,7 @@ int state_apply(struct state *state, uint64_t index, struct bytes packed, comman
 					 "this release does not know command %u; use a newer Paddock", command->op);
 
 	state->index = index;
+	state->age_ms += entry.elapsed_ms;
 	struct applying applying = { state, entry.time_ms, entry.seed };
 	ARRAY_EACH(command, &entry.commands) {
 		SCOPED(outcome, outcome);
@@ -164,7 +166,7 @@ int state_apply(struct state *state, uint64_t index, struct bytes packed, comman
 		if (done)
 			done(data, command->id, receipt ? &receipt->outcome : &outcome);
 	}
-	forget_old_receipts(state, entry.time_ms);
+	forget_old_receipts(state);
 	return 0;
 }
 

@@ -47,6 +47,7 @@ struct entry {
 	uint64_t time_ms;
 	uint64_t seed;
 	ARRAY(struct command) commands;
+	uint64_t elapsed_ms; /* since this leader's last entry, by its monotonic clock; 0 in the first of a term */
 };
 
 struct cluster_init {

@@ -65,6 +65,7 @@ struct state {
 	struct service_info *services, *services_by_name; /* removed services have no name */
 	struct task_info *tasks;
 	struct receipt *receipts;
+	uint64_t age_ms; /* the receipts' clock: unlike the wall clock, it never runs ahead of real time */
 	struct state_observer observer;
 };
 

@@ -225,5 +225,5 @@ void state_clear(struct state *state)
 	array_clear(&state->managers);
 	array_clear(&state->removed_managers);
 	schema_clear(&cluster_schema, &state->cluster);
-	state->index = state->generation = 0;
+	state->index = state->generation = state->age_ms = 0;
 }

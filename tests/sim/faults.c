@@ -2,7 +2,7 @@
 #include "proto/base/units.h"
 #include "tests/sim/sim.h"
 
-#define MOST_CLOCK_JUMP_MS (RECEIPT_LIFE_MS / 2)
+#define MOST_CLOCK_JUMP_MS (6 * RECEIPT_LIFE_MS)
 
 static struct server *victim_of(struct sim *sim)
 {

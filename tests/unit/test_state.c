@@ -20,6 +20,10 @@ static void a_repeated_command_gets_its_first_answer(void **state)
 	assert_int_equal(put(78, "", "a", NULL), -EEXIST);
 	world.now_ms += RECEIPT_LIFE_MS + 1;
 	run(OP_BARRIER, NULL);
+	assert_non_null(state_receipt(&world.state, 77)); /* the wall clock may have jumped */
+	AUTO_BUFFER struct buffer packed = { 0 };
+	schema_pack(&entry_schema, &(struct entry){ ENTRY_FORMAT, .elapsed_ms = RECEIPT_LIFE_MS + 1 }, &packed);
+	assert_works(state_apply(&world.state, world.state.index + 1, buffer_view(&packed), NULL, NULL, &err));
 	assert_null(world.state.receipts);
 }
 
