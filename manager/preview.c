@@ -35,6 +35,15 @@ static void run(struct rehearsal *rehearsal, enum op op, const void *payload, st
 	state_run(&rehearsal->after, id_next(&rehearsal->seed), op, payload, rehearsal->wall_ms, ret);
 }
 
+static bool is_waited_for(const struct state *state, const struct service_info *job)
+{
+	TABLE_EACH(service, state->services)
+		ARRAY_EACH(dependency, &service_profile(service)->spec.depends_on)
+			if (dependency->condition == ON_COMPLETED && text_equal(dependency->service, job->service.name))
+				return true;
+	return false;
+}
+
 static void play_agents(struct rehearsal *rehearsal)
 {
 	AUTO_ARRAY id_array touched = rehearsal->touched;
@@ -43,7 +52,8 @@ static void play_agents(struct rehearsal *rehearsal)
 		const struct task_info *info = state_task(&rehearsal->after, *id);
 		if (!info || !task_holds(&info->task) || task_is_on_down_node(info) || task_is_serving(info))
 			continue;
-		struct task_status status = { *id, info->task.desired == DESIRED_RUNNING ? TASK_RUNNING : TASK_SHUTDOWN,
+		bool completes = mode_is_job(info->service->service.mode) && is_waited_for(&rehearsal->after, info->service);
+struct task_status status = { *id, info->task.desired != DESIRED_RUNNING ? TASK_SHUTDOWN : completes ? TASK_COMPLETE : TASK_RUNNING,
 					      .pid = 1 };
 		run(rehearsal, OP_NODE_REPORT, &(struct node_report){ info->task.node, .statuses = { &status, 1 } },
 		    NULL);
@@ -64,59 +74,39 @@ static bool play(struct rehearsal *rehearsal)
 	stop_taint_timers(&rehearsal->after);
 	TABLE_EACH(task, rehearsal->after.tasks)
 		ARRAY_PUSH(&rehearsal->touched, task->task.id);
-	bool has_waited = false;
 	for (unsigned rounds = 0; rounds < MOST_ROUNDS; rounds++) {
 		play_agents(rehearsal);
 		SCOPED(plan, plan);
 		/* The monotonic clock stands still, so no node falls silent. */
 		planner_plan(&rehearsal->planner, &rehearsal->after, 0, rehearsal->wall_ms, &plan);
+		/* What an update does once it has failed would hide why it does. */
+		bool is_given_up = false;
+		ARRAY_EACH(verdict, &plan.verdicts)
+			is_given_up |= verdict->failure != NULL;
+		if (is_given_up || (plan_size(&plan) == 0 && rehearsal->planner.first_alarm_ms > UINT64_MAX / 4))
+			return true;
 		if (plan_size(&plan) > 0)
 			run(rehearsal, OP_PLAN, &plan, NULL);
-		else if (has_waited)
-			return true;
 		else
-			rehearsal->wall_ms += PROVEN_AFTER_MS;
-		has_waited = plan_size(&plan) == 0;
+			rehearsal->wall_ms = MAX(rehearsal->planner.first_alarm_ms, rehearsal->wall_ms + 1);
 	}
 	return false;
 }
 
-static char *json_text(const json_t *json)
-{
-	return json && !json_is_null(json) ? must_have(json_dumps(json, JSON_ENCODE_ANY | JSON_COMPACT)) : NULL;
-}
-
-static void add_differences(json_t *from, json_t *to, struct buffer *path, struct service_preview *service)
-{
-	if (json_equal(from, to))
-		return;
-	if (!json_is_object(from ? from : to) || !json_is_object(to ? to : from)) {
-		*ARRAY_ADD(&service->fields) =
-			(struct field_change){ xstrdup(buffer_text(path)), json_text(from), json_text(to) };
-		return;
-	}
-	json_auto_t *both = json_object();
-	json_object_update(both, from);
-	json_object_update(both, to);
-	const char *key;
-	json_t *unused;
-	size_t path_size = path->size;
-	json_object_foreach(both, key, unused) {
-		buffer_separate(path, ".");
-		buffer_add_text(path, key);
-		add_differences(json_object_get(from, key), json_object_get(to, key), path, service);
-		buffer_truncate(path, path_size);
-	}
-}
-
-static json_t *fields_of(const struct service_info *info)
+static json_t *fields_of(const struct service_info *info, bool is_compared)
 {
 	if (!info || info->service.removed)
 		return json_object();
 	json_t *json = schema_to_brief_json(&service_spec_schema, &service_current(&info->service)->spec);
-	if (info->service.mode == MODE_REPLICATED)
-		json_object_set_new(json, "replicas", json_integer(info->service.replicas));
-	else
+	/* What nobody asked for is no news. */
+	const struct service_spec *spec = &service_current(&info->service)->spec;
+	if (!is_compared && schema_equal(&update_policy_schema, &spec->update, &DEFAULT_UPDATE_POLICY))
+		json_object_del(json, "update_config");
+	if (!is_compared && schema_equal(&update_policy_schema, &spec->rollback, &DEFAULT_UPDATE_POLICY))
+		json_object_del(json, "rollback_config");
+if (!mode_is_global(info->service.mode))
+json_object_set_new(json, "replicas", json_integer(info->service.replicas));
+if (info->service.mode != MODE_REPLICATED)
 		json_object_set_new(json, "mode", json_string(enum_name(service_mode_names, info->service.mode)));
 	return json;
 }
@@ -127,12 +117,13 @@ static bool is_at_work(const struct task_info *task)
 }
 
 /* The tasks that are at work in `service` and not in the other state, by node. */
-static void add_shares(const struct service_info *service, const struct state *other, node_share_array *shares)
+static void add_shares(const struct service_info *service, const struct state *other, bool is_after, node_share_array *shares)
 {
 	json_auto_t *counts = json_object();
 	const char *node;
 	for (const struct task_info *task = service ? service->tasks : NULL; task; task = task->next_in_service) {
-		if (!is_at_work(task) || is_at_work(state_task(other, task->task.id)))
+		bool has_just_run = task->node && task->task.state == TASK_COMPLETE && !state_task(other, task->task.id) && is_after;
+if (!has_just_run && (!is_at_work(task) || is_at_work(state_task(other, task->task.id))))
 			continue;
 		node = task->node->node.name;
 		json_object_set_new(counts, node, json_integer(json_integer_value(json_object_get(counts, node)) + 1));
@@ -147,17 +138,17 @@ static struct service_preview describe(const struct rehearsal *rehearsal, const 
 	const struct service_info *before = state_service(&rehearsal->before, change->id),
 				  *after = state_service(&rehearsal->after, change->id);
 	struct service_preview service = { xstrdup(change->name), change->action };
-	json_auto_t *from = fields_of(before);
-	json_auto_t *to = fields_of(after);
-	AUTO_BUFFER struct buffer path = { 0 };
+	json_auto_t *from = fields_of(before, true);
+	json_auto_t *to = fields_of(after, before != NULL);
+	
 	if (change->action != ACTION_REMOVED)
-		add_differences(from, to, &path, &service);
-	add_shares(after, &rehearsal->before, &service.starts);
-	add_shares(before, &rehearsal->after, &service.stops);
+		field_changes_add(from, to, &service.fields);
+	add_shares(after, &rehearsal->before, true, &service.starts);
+	add_shares(before, &rehearsal->after, false, &service.stops);
 	for (const struct task_info *task = after ? after->tasks : NULL; task; task = task->next_in_service)
 		if (task->task.state == TASK_PENDING && service.waiting++ == 0)
 			service.reason = xstrdup(text_or(task_message(task), ""));
-	if (after && !after->service.removed && after->service.mode == MODE_GLOBAL &&
+	if (after && !after->service.removed && mode_is_global(after->service.mode) &&
 	    service_wanted(&rehearsal->after, after) == 0)
 		service.reason = xstrdup("no node suits it");
 	return service;
@@ -167,7 +158,7 @@ static void describe_all(const struct rehearsal *rehearsal, struct preview *ret)
 {
 	AUTO_ARRAY id_array in_stack = { 0 };
 	ARRAY_EACH(change, &rehearsal->outcome.changes) {
-		ARRAY_PUSH(&ret->services, describe(rehearsal, change));
+		ARRAY_PUSH(&ret->services, change->kind ? ((struct service_preview){ xasprintf("%s %s", change->kind, change->name), change->action }) : describe(rehearsal, change));
 		ARRAY_PUSH(&in_stack, change->id);
 	}
 	id_array_make_set(&in_stack);

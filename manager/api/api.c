@@ -50,6 +50,12 @@ static const struct route {
 	[METHOD_CONTEXTS_REMOVE] = { .op = OP_CONTEXTS_REMOVE },
 	[METHOD_TASK_EXEC] = { handle_task_exec },
 	[METHOD_RUN_EXEC] = { handle_task_exec },
+[METHOD_SERVICE_HISTORY] = { handle_service_history, true },
+[METHOD_SERVICE_ROLLBACK] = { .op = OP_SERVICE_ROLLBACK },
+[METHOD_SERVICE_REBALANCE] = { handle_service_rebalance, true },
+[METHOD_DOCUMENT_LIST] = { handle_document_list, true },
+[METHOD_DOCUMENTS_REMOVE] = { .op = OP_DOCUMENTS_REMOVE },
+[METHOD_EVENT_LIST] = { handle_event_list, true },
 };
 
 struct continuation {
@@ -85,7 +91,7 @@ void api_catch_up(struct manager *manager, struct call *call, call_handler *next
 	replica_catch_up(manager->replica, call->timeout_ms, resume, xmemdup(&continuation, sizeof(continuation)));
 }
 
-static void reply_with_outcome(struct manager *manager, struct call *call, const struct outcome *outcome)
+void api_reply_with_outcome(struct manager *manager, struct call *call, const struct outcome *outcome)
 {
 	call_reply(call, outcome);
 }
@@ -97,7 +103,7 @@ static void route_call(struct manager *manager, struct call *call)
 	if (route->check && api_failed(call, route->check(call->request, &err), &err))
 		return;
 	if (!route->handle)
-		api_submit(manager, call, route->op, call->request, reply_with_outcome);
+		api_submit(manager, call, route->op, call->request, api_reply_with_outcome);
 	else if (route->reads && !call->stale)
 		api_catch_up(manager, call, route->handle);
 	else if (route->reads && manager->state->cluster.id == 0)

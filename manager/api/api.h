@@ -1,4 +1,4 @@
-/* The requests that a manager answers. A new one is a row in proto/wire/methods.c one in api.c, and one in
+/* The requests that a manager answers. A new one is a row in proto/wire/methods.c, one in api.c, and one in
  * tests/cluster/test_roles.py. */
 #pragma once
 
@@ -9,6 +9,7 @@ void api_handle(struct manager *manager, struct call *call);
 /* Runs `next` once the command is applied, or fails the call if it was refused. */
 typedef void outcome_handler(struct manager *manager, struct call *call, const struct outcome *outcome);
 void api_submit(struct manager *manager, struct call *call, enum op op, const void *payload, outcome_handler *next);
+outcome_handler api_reply_with_outcome;
 /* Runs `next` once our state holds all that was committed before the call. */
 void api_catch_up(struct manager *manager, struct call *call, call_handler *next);
 /* Ends the call with the error if `code` is one, and says whether it was. */
@@ -27,7 +28,7 @@ typedef int request_check(const void *request, struct error *err);
 request_check check_services_put, check_services_scale, check_node_update, check_cluster_update, check_context_create;
 
 call_handler handle_join, handle_renew, handle_token_rotate, handle_context_create, handle_context_list;
-call_handler handle_services_put;
+call_handler handle_services_put, handle_service_history, handle_service_rebalance, handle_document_list, handle_event_list;
 call_handler handle_service_list, handle_task_list, handle_node_list;
 call_handler handle_cluster_status, handle_cluster_token, handle_manager_remove, handle_manager_transfer;
 call_handler handle_task_log, handle_task_verify, handle_task_exec;

@@ -2,6 +2,23 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
+static int check_documents(const document_array *documents, struct error *err)
+{
+	AUTO(labels_clear) label_array names = { 0 };
+	ARRAY_EACH(document, documents) {
+		const char *kind = enum_name(document_kind_names, document->kind);
+		AUTO_FREE char *key = xasprintf("%s %s", kind, document->name);
+		if (name_check(kind, document->name, err) < 0)
+			return -EINVAL;
+		if (document->content.size > LARGEST_DOCUMENT)
+			return error_set(err, -EINVAL, "%s: expected at most %s", key, size_text(LARGEST_DOCUMENT).text);
+		if (labels_get(&names, key))
+			return error_set(err, -EINVAL, "the %s is given twice", key);
+		labels_set(&names, key, "");
+	}
+	return 0;
+}
+
 int check_services_put(const void *request, struct error *err)
 {
 	const struct services_put *put = request;
@@ -17,8 +34,8 @@ int check_services_put(const void *request, struct error *err)
 		if (labels_get(&names, definition->name))
 			return error_set(err, -EINVAL, "the service %s is given twice", definition->name);
 		labels_set(&names, definition->name, "");
-	}
-	return 0;
+}
+return check_documents(&put->documents, err);
 }
 
 int check_services_scale(const void *request, struct error *err)

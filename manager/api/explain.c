@@ -1,6 +1,7 @@
-/* `service explain`, `stack deploy --dry-run`, and what a deploy is told at once. */
+/* `service explain` and `stack deploy --dry-run`. */
 #include "manager/scheduler/explain.h"
 #include "manager/api/api.h"
+#include "manager/api/documents.h"
 #include "manager/preview.h"
 #include "manager/scheduler/scenario.h"
 #include "proto/base/units.h"
@@ -38,23 +39,6 @@ void handle_service_explain(struct manager *manager, struct call *call)
 	if (request->with_scenario)
 		send_scenario(call, manager->state, service, only);
 	call_reply(call, &explanation);
-}
-
-static void reply_with_obstacles(struct manager *manager, struct call *call, const struct outcome *outcome)
-{
-	const struct services_put *put = call->request;
-	SCOPED(outcome, reply);
-	schema_copy(&outcome_schema, &reply, outcome);
-	ARRAY_EACH(definition, &put->services)
-		if (explain_is_beyond_every_node(manager->state, &definition->spec))
-			ARRAY_PUSH(&reply.obstacles,
-				   xasprintf("%s: " NEVER_FITS "; `ctl service explain` says why", definition->name));
-	call_reply(call, &reply);
-}
-
-void handle_services_put(struct manager *manager, struct call *call)
-{
-	api_submit(manager, call, OP_SERVICES_PUT, call->request, reply_with_obstacles);
 }
 
 /* A rehearsal can be long, so it runs off the loop, on a copy of its own. */
@@ -96,5 +80,7 @@ void handle_services_preview(struct manager *manager, struct call *call)
 	struct rehearsing *job = NEW(struct rehearsing);
 	*job = (struct rehearsing){ .work.data = manager, .call = call };
 	state_save(manager->state, &job->snapshot);
+job->preview.index = manager->state->index;
+documents_seal(manager, &((struct services_put *)call->request)->documents);
 	uv_queue_work(manager->loop, &job->work, rehearse, on_rehearsed);
 }

@@ -67,7 +67,7 @@ void handle_service_list(struct manager *manager, struct call *call)
 			call_item(call,
 				  &(struct service_view){ service->id, service->name, service->stack, service->mode,
 							  service_wanted(manager->state, *info), service_running(*info),
-							  current->number, current->spec.ports, current->created_ms,
+							  current->number, current->spec.ports, service_completed(*info), service->rollout, current->created_ms,
 							  current->spec });
 	}
 	call_reply(call, NULL);
@@ -106,6 +106,8 @@ void handle_task_list(struct manager *manager, struct call *call)
 	ARRAY_EACH(info, &tasks) {
 		SCOPED(task_view, view);
 		view_task(manager->state, *info, &view);
+if (((const struct query *)call->request)->names.count > 0)
+view_timeline(*info, &view.events);
 		call_item(call, &view);
 	}
 	call_reply(call, NULL);
@@ -129,5 +131,14 @@ void handle_node_list(struct manager *manager, struct call *call)
 		view_node(manager->state, *node, &view);
 		call_item(call, &view);
 	}
+	call_reply(call, NULL);
+}
+
+void handle_event_list(struct manager *manager, struct call *call)
+{
+	const struct event_request *request = call->request;
+	ARRAY_EACH(event, &manager->state->events)
+		if (event->number > request->after && event->time_ms >= request->since_ms)
+			call_item(call, event);
 	call_reply(call, NULL);
 }

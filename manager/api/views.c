@@ -62,6 +62,38 @@ void view_task(const struct state *state, const struct task_info *info, struct t
 	}
 }
 
+/* Takes the message, and keeps the events in order; those of one moment stay as they came. */
+static void add_event(task_event_array *events, uint64_t time_ms, char *message)
+{
+	struct task_event *at = ARRAY_ADD(events);
+	for (; at > events->items && at[-1].time_ms > time_ms; at--)
+		at[0] = at[-1];
+	*at = (struct task_event){ time_ms, message };
+}
+
+void view_timeline(const struct task_info *info, task_event_array *ret)
+{
+	const struct task *task = &info->task;
+	add_event(ret, task->created_ms, xstrdup("created"));
+	ARRAY_EACH(event, &task->events)
+		if (event->time_ms == task->created_ms)
+			add_event(ret, event->time_ms, xstrdup(event->message));
+	if (task->state == TASK_PENDING && task_message(info))
+		add_event(ret, task->created_ms, xasprintf("waits: %s", task_message(info)));
+	if (task->assigned_ms != 0)
+		add_event(ret, task->assigned_ms, xasprintf("assigned to %s%s%s", info->node ? info->node->node.name : "a node that is gone",
+							    task->held.cpus ? ", on the CPUs " : "", text_or(task->held.cpus, "")));
+	if (task->started_ms != 0)
+		add_event(ret, task->started_ms, xasprintf("started as process %u", task->pid));
+	ARRAY_EACH(event, &task->events)
+		if (event->time_ms != task->created_ms)
+			add_event(ret, event->time_ms, xstrdup(event->message));
+	if (task->ready_ms != 0 && task->health)
+		add_event(ret, task->ready_ms, xstrdup("healthy"));
+	if (task_has_ended(task))
+		add_event(ret, task->ended_ms, xasprintf("%s%s%s", enum_name(task_state_names, task->state), task->message ? ": " : "", text_or(task->message, "")));
+}
+
 static int compare_ports(const void *left, const void *right)
 {
 	const struct port *a = left, *b = right;

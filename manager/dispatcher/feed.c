@@ -1,7 +1,9 @@
 #include "manager/dispatcher/feed.h"
 
-/* With specs of at most 512 KiB, this keeps a message well inside a frame. */
-enum { LAUNCHES_A_MESSAGE = 24, TASKS_A_MESSAGE = 4096 };
+#include "proto/model/template.h"
+
+/* A spec has at most 512 KiB, and its documents 4 MiB, so this keeps a message well inside a frame. */
+enum { LAUNCHES_A_MESSAGE = 12, TASKS_A_MESSAGE = 4096, DOCUMENT_BYTES_A_MESSAGE = 1 << 20 };
 
 void feed_task_changed(struct feed *feed, uint64_t task)
 {
@@ -9,12 +11,22 @@ void feed_task_changed(struct feed *feed, uint64_t task)
 		ARRAY_PUSH(&feed->changed, task);
 }
 
-static struct task_launch *launch_of(const struct task_info *task)
+/* Its secrets are still sealed. */
+static struct task_launch *launch_of(const struct state *state, const struct task_info *task, size_t *document_bytes)
 {
 	struct task_launch *launch = NEW(struct task_launch);
 	struct task_launch borrowed = { task->service->service.name, task->task.slot, task->task.held,
 					task->profile->spec };
 	schema_copy(&task_launch_schema, launch, &borrowed);
+struct template_context context = { task->task.service, borrowed.service, &borrowed.spec.labels, &task->node->node, task->task.id, task->task.slot };
+AUTO_ARRAY template_array texts = spec_templates(&launch->spec);
+ARRAY_EACH(text, &texts)
+template_expand(*text, &context);
+ARRAY_EACH(use, &launch->spec.documents) {
+const struct document *document = state_document(state, use->id);
+use->content = bytes_copy(document ? document->content : (struct bytes){ 0 });
+*document_bytes += use->content.size;
+}
 	return launch;
 }
 
@@ -35,18 +47,18 @@ bool feed_next(struct feed *feed, const struct state *state, struct assignments 
 	feed->needs_everything = false;
 
 	id_array_make_set(&feed->changed);
-	for (size_t launches = 0;
-	     feed->changed.count > 0 && launches < LAUNCHES_A_MESSAGE && ret->changed.count < TASKS_A_MESSAGE;) {
+	for (size_t launches = 0, document_bytes = 0;
+	     feed->changed.count > 0 && launches < LAUNCHES_A_MESSAGE && ret->changed.count < TASKS_A_MESSAGE && document_bytes < DOCUMENT_BYTES_A_MESSAGE;) {
 		uint64_t id = feed->changed.items[--feed->changed.count];
 		const struct task_info *task = state_task(state, id);
 		if (!task || task->task.node != feed->node) {
 			ARRAY_PUSH(&ret->forgotten, id);
 			continue;
 		}
-		bool to_start = task->task.state == TASK_ASSIGNED && task->task.desired == DESIRED_RUNNING;
+		bool to_start = task->task.state <= TASK_PREPARING && task->task.desired == DESIRED_RUNNING;
 		struct assignment *assignment = ARRAY_ADD(&ret->changed);
 		*assignment = (struct assignment){ id, task->task.desired, task->task.state,
-						   to_start ? launch_of(task) : NULL };
+						   to_start ? launch_of(state, task, &document_bytes) : NULL };
 		if (!task_has_ended(&task->task))
 			task_qos_orders(state, task, &assignment->qos);
 		launches += to_start;

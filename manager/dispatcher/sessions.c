@@ -1,6 +1,7 @@
 #include "manager/dispatcher/sessions.h"
 
 #include "manager/api/api.h"
+#include "manager/api/documents.h"
 #include "manager/contact.h"
 #include "manager/dispatcher/feed.h"
 #include "proto/base/id.h"
@@ -166,7 +167,10 @@ static void feed_session(struct manager *manager, struct session *session)
 	for (bool more = true; more;) {
 		SCOPED(assignments, message);
 		more = feed_next(&session->feed, manager->state, &message);
-		call_item(session->call, &message);
+		ARRAY_EACH(assignment, &message.changed)
+if (assignment->launch)
+documents_unseal(manager, &assignment->launch->spec.documents);
+call_item(session->call, &message);
 	}
 	call_flush(session->call);
 }

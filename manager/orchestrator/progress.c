@@ -1,5 +1,6 @@
 #include "manager/orchestrator/progress.h"
 
+#include "manager/orchestrator/dependencies.h"
 #include "manager/orchestrator/restart.h"
 #include "manager/orchestrator/slots.h"
 #include "manager/scheduler/explain.h"
@@ -14,22 +15,21 @@ static bool suits(const struct service_info *service, const struct node_info *no
 	return node && node_suits(service_profile(service), &node->node);
 }
 
-static uint32_t slots_to_fill(const struct state *state, const struct service_info *service)
-{
-	uint32_t count = service->service.replicas;
-	if (service->service.mode == MODE_GLOBAL)
-		TABLE_EACH(node, state->nodes)
-			count += suits(service, node);
-	return count;
-}
-
 uint32_t service_wanted(const struct state *state, const struct service_info *service)
 {
-	uint32_t wanted = slots_to_fill(state, service);
-	if (service->service.mode == MODE_GLOBAL)
+	uint32_t wanted = service_slots(state, service);
+	if (mode_is_global(service->service.mode))
 		SERVICE_TASKS_EACH(task, service)
 			wanted += task_is_serving(task) && !suits(service, task->node);
 	return wanted;
+}
+
+uint32_t service_completed(const struct service_info *service)
+{
+	uint32_t completed = 0;
+	SERVICE_TASKS_EACH(task, service)
+		completed += task->task.state == TASK_COMPLETE && task->task.desired == DESIRED_RUNNING && task_is_current(task);
+	return completed;
 }
 
 /* A change of group reaches a running task a moment after it is committed. */
@@ -44,58 +44,96 @@ static bool has_its_cookie(const struct state *state, const struct task_info *ta
 				   task->task.cookie ? &task->task.cookie->group : &(struct cookie_group){ 0 });
 }
 
-/* What shows that waiting longer for this slot is of no use, or NULL. */
-static const char *hopeless_because(const struct slot *slot)
-{
-	const struct task *head = &slot->head->task;
-	if (!task_is_current(slot->head) || task_is_serving(slot->head))
-		return NULL;
-	if (task_ended_by_itself(head) && task_has_failed(head) &&
-	    !restart_is_due(&service_profile(slot->head->service)->spec.restart, head))
-		return text_or(head->message, "it failed");
-
-	bool follows_rejection =
-		slot->count > 1 && head->streak > 0 && slot->tasks[slot->count - 2]->task.state == TASK_REJECTED;
-	if (head->state == TASK_PENDING && follows_rejection)
-		return text_or(slot->tasks[slot->count - 2]->task.message, "it cannot be started");
-	return head->state == TASK_PENDING && head->streak >= HOPELESS_STREAK
-		       ? text_or(task_message(slot->head), "it keeps failing")
-		       : NULL;
-}
-
 struct tally {
-	uint32_t slots, running, finished, outdated, stopping;
-	const char *waiting, *hopeless;
+	const struct state *state;
+	struct restart_policy restart;
+	bool is_job;
+	bool takes_any_version; /* an update is paused, and is not what is waited for */
+	uint32_t slots, running, finished, outdated, moving, stopping, stopped_first;
+	const char *waiting, *hopeless, *why_stopped_first;
+	const struct task_info *starting;
 };
 
-static void count_slot(const struct state *state, struct tally *tally, const struct slot *slot)
+/* What shows that waiting longer for this slot is of no use, or NULL. */
+static const char *hopeless_because(const struct tally *tally, const struct slot *slot)
 {
-	const struct task *head = &slot->head->task;
+	const struct task *newest = &slot->newest->task;
+	if (!task_is_current(slot->newest) || task_is_serving(slot->newest) || (slot->newest != slot->head && task_is_current(slot->head)))
+		return NULL;
+	if (task_ended_by_itself(newest) && task_has_failed(newest) && !restart_is_due(&tally->restart, newest))
+		return text_or(newest->message, "it failed");
+	if (newest->state != TASK_PENDING || (tally->is_job && tally->restart.max_attempts > 0))
+		return NULL;
+	if (slot->count > 1 && newest->streak > 0 && slot->tasks[slot->count - 2]->task.state == TASK_REJECTED)
+		return text_or(slot->tasks[slot->count - 2]->task.message, "it cannot be started");
+	return newest->streak >= HOPELESS_STREAK ? text_or(task_message(slot->newest), "it keeps failing") : NULL;
+}
+
+static void count_stop_first(struct tally *tally, const struct task_info *head)
+{
+	const struct task_info *before = task_is_current(head) ? state_task(tally->state, head->task.replaces) : NULL;
+	const char *why = before ? text_after(text_or(before->task.message, ""), STOPPED_FIRST) : NULL;
+	if (why && head->task.created_ms >= service_current(&head->service->service)->created_ms) {
+		tally->stopped_first++;
+		tally->why_stopped_first = why;
+	}
+}
+
+static void count_slot(struct tally *tally, const struct slot *slot)
+{
+	const struct task_info *head = slot->head;
+	const struct task *task = &head->task;
 	tally->slots++;
-	if (!task_is_current(slot->head) || (task_is_serving(slot->head) && !has_its_cookie(state, slot->head)))
-		tally->outdated += task_is_serving(slot->head);
-	else if (task_is_serving(slot->head))
+	tally->moving += task_is_current(head) && (slot->outgoing ? task_is_current(slot->outgoing) : task->moves_to != 0 && task_is_serving(head));
+	if (task_is_serving(head) && (tally->takes_any_version || (task_is_current(head) && has_its_cookie(tally->state, head))))
 		tally->running++;
-	else if (task_ended_by_itself(head) && head->state == TASK_COMPLETE)
-		tally->finished += !restart_is_due(&service_profile(slot->head->service)->spec.restart, head);
-	else if (head->state == TASK_PENDING && !tally->waiting)
-		tally->waiting = task_message(slot->head);
+	else if (task_is_serving(head))
+		tally->outdated++;
+	else if (task_is_current(head) && task_ended_by_itself(task) && task->state == TASK_COMPLETE)
+		tally->finished += !restart_is_due(&tally->restart, task);
+	else if (task->state == TASK_PENDING && !tally->waiting)
+		tally->waiting = task_message(head);
+	else if (task_is_active(task) && task->state > TASK_ASSIGNED)
+		tally->starting = head;
+	tally->outdated += slot->outgoing && !task_is_current(slot->outgoing);
+	count_stop_first(tally, head);
 	if (!tally->hopeless)
-		tally->hopeless = hopeless_because(slot);
+		tally->hopeless = hopeless_because(tally, slot);
+}
+
+static void write_starting(const struct task_info *info, struct buffer *text)
+{
+	const struct task *task = &info->task;
+	AUTO_FREE char *name = task_name(info);
+	if (task->health && !task->health->passed)
+		buffer_printf(text, "; %s is not healthy yet: %.200s", name, task->health->output);
+	else if (task->state == TASK_STARTING)
+		buffer_printf(text, "; %s has yet to pass its health check", name);
+	else
+		buffer_printf(text, "; %s: %s", name, text_or(task->message, "preparing"));
 }
 
 static char *describe(const struct tally *tally, uint32_t wanted)
 {
 	struct buffer text = { 0 };
-	buffer_printf(&text, "%u of %u running", tally->running, wanted);
-	if (tally->finished > 0)
-		buffer_printf(&text, ", %u complete", tally->finished);
+	if (tally->is_job)
+		buffer_printf(&text, "%u of %u complete", tally->finished, wanted);
+	else
+		buffer_printf(&text, "%u of %u running", tally->running, wanted);
+	if (tally->is_job ? tally->running > 0 : tally->finished > 0)
+		buffer_printf(&text, ", %u %s", tally->is_job ? tally->running : tally->finished, tally->is_job ? "running" : "complete");
 	if (tally->outdated > 0)
 		buffer_printf(&text, ", %u yet to be updated", tally->outdated);
+	if (tally->moving > 0)
+		buffer_printf(&text, ", %u yet to move", tally->moving);
 	if (tally->stopping > 0)
 		buffer_printf(&text, ", %u stopping", tally->stopping);
+	if (tally->stopped_first > 0)
+		buffer_printf(&text, "; %u went stop-first, blocked by the old task: %s", tally->stopped_first, tally->why_stopped_first);
 	if (tally->hopeless || tally->waiting)
 		buffer_printf(&text, "; %s", text_or(tally->hopeless, tally->waiting));
+	else if (tally->starting)
+		write_starting(tally->starting, &text);
 	return buffer_take_text(&text);
 }
 
@@ -115,37 +153,112 @@ static struct progress removal_progress(uint64_t id, const struct service_info *
 	return stopping_progress(id, left, "no tasks left");
 }
 
-struct progress service_progress(const struct state *state, uint64_t id)
+static void count_slots(const struct service_info *service, struct tally *tally)
 {
-	const struct service_info *service = state_service(state, id);
-	if (!service || service->service.removed)
-		return removal_progress(id, service);
-
 	AUTO(slots_clear) struct slots slots = slots_of(service);
-	struct tally tally = { 0 };
 	ARRAY_EACH(slot, &slots.all) {
 		const struct task_info *head = slot->head;
-		tally.stopping += slot->stopping;
-		if (slot->live &&
-		    (head->task.pinned_node == 0 || suits(service, state_node(state, head->task.pinned_node))))
-			count_slot(state, &tally, slot);
-		else if (task_is_serving(head) && !task_is_current(head) &&
-			 !node_is_selected(service_profile(service), &head->node->node))
-			tally.stopping++; /* the orchestrator is about to say so */
+		tally->stopping += slot->stopping;
+		if (slot->live && (head->task.pinned_node == 0 || suits(service, state_node(tally->state, head->task.pinned_node))))
+			count_slot(tally, slot);
+		else if (task_is_serving(head) && !task_is_current(head) && !node_is_selected(service_profile(service), &head->node->node))
+			tally->stopping++; /* the orchestrator is about to say so */
 	}
 	/* The message may be older than a node that has just joined. */
-	if (!tally.hopeless && text_after(text_or(tally.waiting, ""), NEVER_FITS) &&
-	    explain_is_beyond_every_node(state, &service_profile(service)->spec))
-		tally.hopeless = tally.waiting;
-	uint32_t wanted = slots_to_fill(state, service);
-	bool done = tally.slots == wanted && tally.running + tally.finished == wanted && tally.stopping == 0;
+	if (!tally->hopeless && text_after(text_or(tally->waiting, ""), NEVER_FITS) && explain_is_beyond_every_node(tally->state, &service_profile(service)->spec))
+		tally->hopeless = tally->waiting;
+}
+
+/* By the tasks alone. While an update runs, it is for its policy to say what is a failure. */
+static struct progress convergence(const struct state *state, const struct service_info *info)
+{
+	const struct service *service = &info->service;
+	struct tally tally = { state, restart_policy_of(service), mode_is_job(service->mode), service->rollout.state == ROLLOUT_PAUSED };
+	count_slots(info, &tally);
+	uint32_t wanted = service_slots(state, info), good = tally.finished + (tally.is_job ? 0 : tally.running);
+	bool is_done = tally.slots == wanted && good == wanted && tally.stopping + tally.moving + tally.outdated == 0;
 	/* While there are slots to spare, the hopeless ones are the first to go. */
-	bool failed = tally.hopeless && tally.slots <= wanted;
-	return (struct progress){ id,
-				  done     ? PROGRESS_DONE
-				  : failed ? PROGRESS_FAILED
-					   : PROGRESS_WAITING,
-				  describe(&tally, wanted) };
+	bool has_failed = tally.hopeless && tally.slots <= wanted && service->rollout.state != ROLLOUT_UPDATING;
+	return (struct progress){ service->id, is_done ? PROGRESS_DONE : has_failed ? PROGRESS_FAILED : PROGRESS_WAITING, describe(&tally, wanted), good, wanted };
+}
+
+/* Takes `message`, which may quote the one that it replaces. */
+static struct progress restate(struct progress progress, enum progress_phase phase, char *message)
+{
+	free(progress.message);
+	progress.phase = (int)phase;
+	progress.message = message;
+	return progress;
+}
+
+static struct progress after_another_version(const struct service *service, uint32_t version, struct progress progress)
+{
+	const struct service_version *current = service_current(service);
+	const struct rollout *rollout = &service->rollout;
+	if (current->number != version + 1 || !rollout->is_rollback || !rollout->message)
+		return restate(progress, PROGRESS_FAILED, xasprintf("someone else made version %u before version %u was rolled out", current->number, version));
+	if (rollout->state == ROLLOUT_PAUSED)
+		return restate(progress, PROGRESS_FAILED, xasprintf("the rollback to version %u failed too, and is paused: %s", current->copy_of, rollout->message));
+	if (progress.phase == PROGRESS_WAITING && (rollout->state == ROLLOUT_UPDATING || !service->waiting_reason))
+		return restate(progress, PROGRESS_WAITING, xasprintf("rolling back, %s; %s", progress.message, rollout->message));
+	return restate(progress, PROGRESS_FAILED, xasprintf("rolled back to version %u: %s", current->copy_of, rollout->message));
+}
+
+static struct progress towards_version(const struct service *service, struct progress progress)
+{
+	const struct rollout *rollout = &service->rollout;
+	const char *what = rollout->is_rollback ? "rollback" : "update";
+	if (rollout->state == ROLLOUT_PAUSED)
+		return restate(progress, PROGRESS_FAILED, xasprintf("the %s is paused: %s", what, rollout->message));
+	if (service_current(service)->verdict == VERDICT_FAILED && progress.phase != PROGRESS_DONE)
+		return restate(progress, PROGRESS_FAILED, xasprintf("the %s went on through %u failure%s: %s", what, rollout->failures, plural(rollout->failures), rollout->message));
+	if (rollout->state == ROLLOUT_UPDATING && progress.phase == PROGRESS_DONE)
+		return restate(progress, PROGRESS_WAITING, xasprintf("%s; watching them for %s", progress.message, duration_text(rollout->policy.monitor_ms).text));
+	return progress;
+}
+
+struct progress service_progress(const struct state *state, uint64_t id, uint32_t version)
+{
+	static const char *const conditions[] = { [ON_STARTED] = "start", [ON_HEALTHY] = "be healthy", [ON_COMPLETED] = "complete" };
+	const struct service_info *info = state_service(state, id);
+	if (!info || info->service.removed) {
+		struct progress progress = removal_progress(id, info);
+		return version != 0 ? restate(progress, PROGRESS_FAILED, xstrdup("someone removed it")) : progress;
+	}
+	const struct service *service = &info->service;
+	struct progress progress = convergence(state, info);
+	const struct dependency *unmet = dependency_unmet(state, info);
+	if (version != 0 && version != service_current(service)->number)
+		return after_another_version(service, version, progress);
+	if (unmet && progress.total > 0)
+		return restate(progress, PROGRESS_WAITING, xasprintf("waits for %s to %s", unmet->service, conditions[unmet->condition]));
+	if (service->move_failure && progress.phase == PROGRESS_DONE)
+		return restate(progress, PROGRESS_FAILED, xstrdup(service->move_failure));
+	return version != 0 ? towards_version(service, progress) : progress;
+}
+
+struct drain_tally {
+	uint32_t left, starting, unplaced;
+	const struct task_info *example;
+};
+
+static void count_successors(const struct state *state, uint64_t node, struct drain_tally *tally)
+{
+	TABLE_EACH(info, state->tasks) {
+		const struct task *task = &info->task;
+		const struct task_info *newer = info->next_in_service;
+		/* Its successor is about to be made. */
+		if (task->node == node && task->is_outgoing && task_has_ended(task) && !info->service->service.removed) {
+			while (newer && newer->task.slot != task->slot)
+				newer = newer->next_in_service;
+			tally->starting += !newer;
+		}
+		if (task->left_node != node || !task_is_active(task) || task_is_serving(info))
+			continue;
+		bool is_unplaced = task->state == TASK_PENDING && task->nominated_node == 0 && task_message(info);
+		*(is_unplaced ? &tally->unplaced : &tally->starting) += 1;
+		tally->example = is_unplaced || !tally->example ? info : tally->example;
+	}
 }
 
 struct progress drain_progress(const struct state *state, uint64_t id)
@@ -153,9 +266,21 @@ struct progress drain_progress(const struct state *state, uint64_t id)
 	const struct node_info *node = state_node(state, id);
 	if (node && node->node.availability != AVAILABILITY_DRAIN)
 		return (struct progress){ id, PROGRESS_FAILED, xstrdup("the drain was called off") };
-	uint32_t left = 0;
+	struct drain_tally tally = { 0 };
 	if (node && node->node.state == NODE_READY)
 		ARRAY_EACH(tenant, &node->usage.tenants)
-			left += tenant->holding;
-	return stopping_progress(id, left, "drained");
+			tally.left += tenant->holding;
+	count_successors(state, id, &tally);
+	struct buffer text = { 0 };
+	bool is_done = tally.left + tally.starting == 0;
+	if (is_done)
+		buffer_add_text(&text, "drained");
+	else
+		buffer_printf(&text, "%u task%s to stop, %u starting elsewhere", tally.left, plural(tally.left), tally.starting);
+	AUTO_FREE char *name = tally.example ? task_name(tally.example) : NULL;
+	if (tally.unplaced > 0)
+		buffer_printf(&text, "; %u waiting, such as %s: %s", tally.unplaced, name, task_message(tally.example));
+	else if (tally.example && tally.example->task.state > TASK_ASSIGNED)
+		write_starting(tally.example, &text);
+	return (struct progress){ id, is_done ? PROGRESS_DONE : PROGRESS_WAITING, buffer_take_text(&text) };
 }

@@ -5,6 +5,14 @@
 
 enum { STEADY_AFTER_MS = 10000, LEAST_BACKOFF_MS = 100, MOST_BACKOFF_MS = 60000, MOST_DOUBLINGS = 16 };
 
+struct restart_policy restart_policy_of(const struct service *service)
+{
+	struct restart_policy policy = service_current(service)->spec.restart;
+	if (mode_is_job(service->mode) && policy.condition == RESTART_ANY)
+		policy.condition = RESTART_ON_FAILURE;
+	return policy;
+}
+
 bool task_ended_by_itself(const struct task *task)
 {
 	return task->desired == DESIRED_RUNNING && (task->state == TASK_COMPLETE || task_has_failed(task));
@@ -48,7 +56,7 @@ void restart_carry_over(const struct restart_policy *policy, const struct task *
 	next->attempts++;
 	if (policy->max_attempts > 0 && policy->window_ms > 0)
 		ARRAY_PUSH(&next->attempts_ms, previous->ended_ms);
-	bool was_steady = previous->started_ms != 0 && previous->ended_ms >= previous->started_ms + STEADY_AFTER_MS;
+	bool was_steady = previous->ready_ms != 0 && previous->ended_ms >= previous->ready_ms + STEADY_AFTER_MS;
 	next->streak = was_steady ? 1 : previous->streak + 1;
 	uint64_t wait_ms = backoff_ms(policy, next->streak);
 	next->not_before_ms = previous->ended_ms + wait_ms;

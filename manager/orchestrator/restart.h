@@ -4,6 +4,8 @@
 #include "proto/model/service.h"
 #include "proto/model/task.h"
 
+/* For a job, `any` means `on-failure`. */
+struct restart_policy restart_policy_of(const struct service *service);
 /* Ended without being told to, and not through its node's fault. */
 bool task_ended_by_itself(const struct task *task);
 /* For such a task. */

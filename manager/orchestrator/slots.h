@@ -6,7 +6,9 @@
 struct slot {
 	const struct task_info **tasks; /* oldest first */
 	size_t count;
-	const struct task_info *head; /* the newest, which stands for the slot */
+	const struct task_info *newest;
+const struct task_info *head; /* stands for the slot: the newest that is active, or else the newest */
+const struct task_info *outgoing; /* an older one that runs until the head has taken over; or NULL */
 	bool live;                    /* not being removed */
 	bool stopping;                /* a task is yet to end, on a node that can still tell us so */
 };
@@ -21,3 +23,4 @@ void slots_clear(struct slots *slots);
 const struct slot *slots_find(const struct slots *slots, uint32_t number, uint64_t pinned_node);
 
 bool task_is_current(const struct task_info *task);
+typedef ARRAY(const struct slot *) slot_array;

@@ -16,6 +16,12 @@ static char *reason_of(const struct prepared *prepared, const site_array *refuse
 	return text_shorten(buffer_take_text(&reason), LONGEST_TASK_MESSAGE);
 }
 
+char *explain_refusal(struct placer *placer, struct site *site)
+{
+	const struct prepared *blamed = placer_refusal(placer, site);
+	return blamed ? reason_of(blamed, &(site_array){ &site, 1 }) : xstrdup("nothing is against it");
+}
+
 static void tally_refusals(struct placer *placer, uint64_t only, struct explanation *ret)
 {
 	struct round *round = placer->batch.round;

@@ -86,7 +86,7 @@ static struct ranked rank(const struct placer *placer, struct site *site)
 	return ranked;
 }
 
-int placer_compare(const struct placer *placer, const struct ranked *a, const struct ranked *b)
+int placer_compare_evenness(const struct placer *placer, const struct ranked *a, const struct ranked *b)
 {
 	if (MAX(a->failures, b->failures) >= SUSPECT_FAILURES && a->failures != b->failures)
 		return COMPARE(a->failures, b->failures);
@@ -100,9 +100,12 @@ int placer_compare(const struct placer *placer, const struct ranked *a, const st
 		if (order != 0)
 			return order;
 	}
-	if (a->service_tasks != b->service_tasks)
-		return COMPARE(a->service_tasks, b->service_tasks);
-	return a->tasks != b->tasks ? COMPARE(a->tasks, b->tasks) : COMPARE(a->site->index, b->site->index);
+	return COMPARE(a->service_tasks, b->service_tasks);
+}
+
+int placer_compare(const struct placer *placer, const struct ranked *a, const struct ranked *b)
+{
+return placer_compare_evenness(placer, a, b) ?: COMPARE(a->tasks, b->tasks) ?: COMPARE(a->site->index, b->site->index);
 }
 
 static void sift_down(struct placer *placer, size_t at)

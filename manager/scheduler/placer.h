@@ -39,6 +39,8 @@ struct site *placer_choose(struct placer *placer);
 /* Every node that passes, with its score. */
 void placer_score_all(struct placer *placer, ranked_array *ret);
 int placer_compare(const struct placer *placer, const struct ranked *a, const struct ranked *b);
+/* Without the last two steps, which only break ties. */
+int placer_compare_evenness(const struct placer *placer, const struct ranked *a, const struct ranked *b);
 
 /* These change the round, and tell the rules. */
 void placer_book(struct placer *placer, struct site *site, const struct task *task, const struct profile *profile,

@@ -208,3 +208,11 @@ void preempt_carry_out(struct placer *placer, const struct preemption *preemptio
 	placer_promise(placer, preemption->site, task);
 	book_stopping(placer, preemption->site, +1);
 }
+
+void preempt_replace(struct placer *placer, struct site *site, const struct task_info *old, struct site *next_site, const struct task *successor)
+{
+	placer_book(placer, site, &old->task, old->profile, -1);
+	ARRAY_PUSH(&placer->batch.round->victims, old->task.id);
+	placer_promise(placer, next_site, successor);
+	book_as_stopping(placer, site, old, +1);
+}

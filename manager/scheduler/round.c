@@ -150,7 +150,7 @@ struct presence round_book(struct round *round, struct site *site, const struct 
 		hwloc_bitmap_or(site->planned.exclusive_cpus, site->planned.exclusive_cpus, site->promised_cpus);
 	if (round->has_cohorts && delta > 0)
 		add_to_cohort(round, profile, site);
-	return (struct presence){ task_is_active(task) ? delta : 0, delta };
+	return (struct presence){ task_is_staying(task) ? delta : 0, delta };
 }
 
 struct presence round_promise(struct round *round, struct site *site, const struct task *task,

@@ -67,8 +67,10 @@ static bool keep_nomination(struct turn *turn, const struct task *task)
 		bind(turn, site, task);
 		return true;
 	}
+	/* Its predecessor may bar it from another node of the same zone. */
+	bool awaits_predecessor = id_array_has(&task->victims, task->replaces) && !is_gone(turn->all->round.state, task->replaces);
 	if (!site || !preempt_fits_after_stops(&turn->placer, site))
-		return false;
+		return awaits_predecessor && !task_is_on_down_node(state_task(turn->all->round.state, task->replaces));
 	/* It need not wait if room has come up elsewhere. */
 	struct site *elsewhere = task->pinned_node == 0 ? placer_choose(&turn->placer) : NULL;
 	if (elsewhere && elsewhere != site)
@@ -78,11 +80,17 @@ static bool keep_nomination(struct turn *turn, const struct task *task)
 	return true;
 }
 
+/* The one node that it may go to, or 0. */
+static uint64_t only_node(const struct task *task)
+{
+	return task->pinned_node ?: task->moves_to;
+}
+
 static struct site *choose(struct turn *turn, const struct task *task)
 {
-	if (task->pinned_node == 0)
+	if (only_node(task) == 0)
 		return placer_choose(&turn->placer);
-	struct site *site = round_site(&turn->all->round, task->pinned_node);
+	struct site *site = round_site(&turn->all->round, only_node(task));
 	return site && !placer_refusal(&turn->placer, site) ? site : NULL;
 }
 
@@ -123,23 +131,46 @@ static bool preempt(struct turn *turn, const struct task *task, struct site *onl
 	return true;
 }
 
+/* Start-first cannot be had where the old task itself is in the way, so that slot goes stop-first. */
+static bool stop_predecessor(struct turn *turn, const struct task *task)
+{
+	struct round *round = &turn->all->round;
+	const struct task_info *old = task->moves_to == 0 ? state_task(round->state, task->replaces) : NULL;
+	struct site *site = old && task_is_active(&old->task) && !id_array_has(&round->victims, old->task.id) ? round_site(round, old->task.node) : NULL;
+	if (!site)
+		return false;
+	placer_book(&turn->placer, site, &old->task, old->profile, -1);
+	struct site *freed = choose(turn, task);
+	placer_book(&turn->placer, site, &old->task, old->profile, +1);
+	if (!freed)
+		return false;
+	AUTO_FREE char *reason = explain_refusal(&turn->placer, freed);
+	*ARRAY_ADD(&turn->all->plan->desires) = (struct desire){ old->task.id, DESIRED_SHUTDOWN, xasprintf(STOPPED_FIRST "%s", reason), true };
+	struct task_note note = { task->id, xstrdup("waits for the task that it replaces to exit"), freed->id };
+	ARRAY_PUSH(&note.victims, old->task.id);
+	add_note(turn->all, note, false);
+	preempt_replace(&turn->placer, site, old, freed, task);
+	return true;
+}
+
 static bool place_anew(struct turn *turn, const struct task *task)
 {
-	struct site *only = task->pinned_node != 0 ? round_site(&turn->all->round, task->pinned_node) : NULL;
-	if (task->pinned_node != 0 ? !only : turn->nothing_fits)
+	struct site *only = only_node(task) != 0 ? round_site(&turn->all->round, only_node(task)) : NULL;
+	if (only_node(task) != 0 && !only)
 		return false;
-	struct site *site = choose(turn, task);
+	bool is_known_not_to_fit = !only && turn->nothing_fits;
+	struct site *site = is_known_not_to_fit ? NULL : choose(turn, task);
 	if (site)
 		bind(turn, site, task);
-	return site || preempt(turn, task, only);
+	return site || stop_predecessor(turn, task) || (!is_known_not_to_fit && task->moves_to == 0 && preempt(turn, task, only));
 }
 
 static void note_waiting(struct turn *turn, const struct task *task)
 {
 	const struct service *service = &turn->service->service;
-	bool is_pinned = task->pinned_node != 0;
+	bool is_pinned = only_node(task) != 0;
 	AUTO_FREE char *reason =
-		is_pinned || !turn->nothing_fits ? explain_briefly(&turn->placer, task->pinned_node) : NULL;
+		is_pinned || !turn->nothing_fits ? explain_briefly(&turn->placer, only_node(task)) : NULL;
 	if (!is_pinned && !turn->nothing_fits && !text_equal(reason, service->waiting_reason))
 		add_note(turn->all, (struct task_note){ service->id, TAKE(reason) }, true);
 	turn->nothing_fits |= !is_pinned;

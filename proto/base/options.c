@@ -77,7 +77,8 @@ int options_parse(int argc, char **argv, const struct option_row *const *tables,
 			return refuse_unknown(&rows, word, err);
 		*ARRAY_ADD(&ret->used) = (struct option_use){ row, row->value ? optarg : "" };
 	}
-	for (; optind < argc; optind++)
+	ret->after_dashes = (size_t)(argc - optind);
+for (; optind < argc; optind++)
 		ARRAY_PUSH(&ret->operands, argv[optind]);
 	return 0;
 }

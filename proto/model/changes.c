@@ -4,13 +4,17 @@
 
 const struct enum_name change_action_names[] = {
 	{ ACTION_UNCHANGED, "unchanged" }, { ACTION_CREATED, "created" }, { ACTION_UPDATED, "updated" },
-	{ ACTION_SCALED, "scaled" },       { ACTION_REMOVED, "removed" }, { 0 },
+	{ ACTION_SCALED, "scaled" },       { ACTION_REMOVED, "removed" }, { ACTION_ROLLED_BACK, "rolled-back" }, { ACTION_REBALANCED, "rebalanced" }, { 0 },
 };
 
 static const struct field services_put_fields[] = {
 	FIELD(services_put, 1, stack, KIND_STRING),
 	FIELD(services_put, 2, prune, KIND_BOOL),
 	FIELD(services_put, 3, services, KIND_STRUCT, .array = true, .schema = &service_definition_schema),
+FIELD(services_put, 4, is_update, KIND_BOOL),
+FIELD(services_put, 5, if_index, KIND_U64),
+FIELD(services_put, 6, documents, KIND_STRUCT, .array = true, .schema = &document_schema),
+FIELD(services_put, 7, replaces_documents, KIND_BOOL),
 };
 const struct schema services_put_schema = SCHEMA(services_put, services_put_fields);
 
@@ -24,6 +28,12 @@ static const struct field services_scale_fields[] = {
 	FIELD(services_scale, 1, scales, KIND_STRUCT, .array = true, .schema = &service_scale_schema),
 };
 const struct schema services_scale_schema = SCHEMA(services_scale, services_scale_fields);
+
+static const struct field service_rollback_fields[] = {
+	FIELD(service_rollback, 1, service, KIND_STRING),
+	FIELD(service_rollback, 2, version, KIND_U32),
+};
+const struct schema service_rollback_schema = SCHEMA(service_rollback, service_rollback_fields);
 
 static const struct field removal_fields[] = {
 	FIELD(removal, 1, names, KIND_STRING, .array = true),
@@ -46,6 +56,9 @@ static const struct field change_fields[] = {
 	FIELD(change, 1, id, KIND_ID),
 	FIELD(change, 2, name, KIND_STRING),
 	FIELD(change, 3, action, KIND_ENUM, .names = change_action_names),
+FIELD(change, 4, kind, KIND_STRING, .optional = true),
+FIELD(change, 5, version, KIND_U32, .optional = true),
+FIELD(change, 6, detail, KIND_STRING, .optional = true),
 };
 const struct schema change_schema = SCHEMA(change, change_fields);
 
@@ -58,7 +71,9 @@ static const struct field outcome_fields[] = {
 };
 const struct schema outcome_schema = SCHEMA(outcome, outcome_fields);
 
-void outcome_add(struct outcome *outcome, uint64_t id, const char *name, int action)
+struct change *outcome_add(struct outcome *outcome, uint64_t id, const char *name, int action)
 {
-	*ARRAY_ADD(&outcome->changes) = (struct change){ id, xstrdup(name), action };
+	struct change *change = ARRAY_ADD(&outcome->changes);
+	*change = (struct change){ id, xstrdup(name), action };
+	return change;
 }

@@ -59,6 +59,19 @@ static const struct field field_change_fields[] = {
 };
 const struct schema field_change_schema = SCHEMA(field_change, field_change_fields);
 
+static const struct field version_view_fields[] = {
+	FIELD(version_view, 1, version, KIND_U32),
+	FIELD_AS(version_view, 2, created_ms, "created", KIND_TIME),
+	FIELD(version_view, 3, cause, KIND_ENUM, .names = version_cause_names),
+	FIELD(version_view, 4, copy_of, KIND_U32, .optional = true),
+	FIELD(version_view, 5, forced, KIND_BOOL),
+	FIELD(version_view, 6, verdict, KIND_ENUM, .names = version_verdict_names),
+	FIELD(version_view, 7, current, KIND_BOOL),
+	FIELD(version_view, 8, running, KIND_U32),
+	FIELD(version_view, 9, fields, KIND_STRUCT, .array = true, .schema = &field_change_schema),
+};
+const struct schema version_view_schema = SCHEMA(version_view, version_view_fields);
+
 static const struct field node_share_fields[] = {
 	FIELD(node_share, 1, node, KIND_STRING),
 	FIELD(node_share, 2, tasks, KIND_U32),
@@ -79,5 +92,40 @@ const struct schema service_preview_schema = SCHEMA(service_preview, service_pre
 static const struct field preview_fields[] = {
 	FIELD(preview, 1, services, KIND_STRUCT, .array = true, .schema = &service_preview_schema),
 	FIELD(preview, 2, warnings, KIND_STRING, .array = true),
+FIELD(preview, 3, index, KIND_U64),
 };
 const struct schema preview_schema = SCHEMA(preview, preview_fields);
+
+static char *json_text(const json_t *json)
+{
+	return json && !json_is_null(json) ? must_have(json_dumps(json, JSON_ENCODE_ANY | JSON_COMPACT)) : NULL;
+}
+
+static void add_differences(json_t *from, json_t *to, struct buffer *path, field_change_array *ret)
+{
+	if (json_equal(from, to))
+		return;
+	if (!json_is_object(from ? from : to) || !json_is_object(to ? to : from)) {
+		*ARRAY_ADD(ret) =
+			(struct field_change){ xstrdup(buffer_text(path)), json_text(from), json_text(to) };
+		return;
+	}
+	json_auto_t *both = json_object();
+	json_object_update(both, from);
+	json_object_update(both, to);
+	const char *key;
+	json_t *unused;
+	size_t path_size = path->size;
+	json_object_foreach(both, key, unused) {
+		buffer_separate(path, ".");
+		buffer_add_text(path, key);
+		add_differences(json_object_get(from, key), json_object_get(to, key), path, ret);
+		buffer_truncate(path, path_size);
+	}
+}
+
+void field_changes_add(json_t *from, json_t *to, field_change_array *ret)
+{
+	AUTO_BUFFER struct buffer path = { 0 };
+	add_differences(from, to, &path, ret);
+}

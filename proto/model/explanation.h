@@ -55,6 +55,21 @@ struct field_change {
 	char *to;
 };
 
+typedef ARRAY(struct field_change) field_change_array;
+
+/* A row of `service history`. */
+struct version_view {
+	uint32_t version;
+	uint64_t created_ms;
+	int cause;
+	uint32_t copy_of;
+	bool forced;
+	int verdict;
+	bool current;
+	uint32_t running;
+	field_change_array fields; /* against the version before */
+};
+
 struct node_share {
 	char *node;
 	uint32_t tasks;
@@ -65,7 +80,7 @@ typedef ARRAY(struct node_share) node_share_array;
 struct service_preview {
 	char *name;
 	int action;
-	ARRAY(struct field_change) fields;
+	field_change_array fields;
 	node_share_array starts;
 	node_share_array stops;
 	uint32_t waiting;
@@ -75,8 +90,12 @@ struct service_preview {
 struct preview {
 	ARRAY(struct service_preview) services; /* the stack's, then those that it would evict from */
 	string_array warnings;
+uint64_t index; /* of the state that it was rehearsed on */
 };
 
 extern const struct schema explain_request_schema, rule_tally_schema, refusal_schema, named_score_schema,
-	candidate_schema, explanation_schema, field_change_schema, node_share_schema, service_preview_schema,
+	candidate_schema, explanation_schema, field_change_schema, version_view_schema, node_share_schema, service_preview_schema,
 	preview_schema;
+
+/* Appends the leaves in which two JSON objects differ, by their dotted paths. */
+void field_changes_add(json_t *from, json_t *to, field_change_array *ret);

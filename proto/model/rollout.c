@@ -43,6 +43,7 @@ static const struct field rollout_fields[] = {
 	FIELD(rollout, 5, failures, KIND_U32),
 	FIELD(rollout, 6, floor, KIND_U32),
 	FIELD(rollout, 7, message, KIND_STRING, .optional = true),
+FIELD_AS(rollout, 8, started_ms, "started", KIND_TIME, .optional = true),
 };
 const struct schema rollout_schema = SCHEMA(rollout, rollout_fields);
 

@@ -32,6 +32,7 @@ struct rollout {
 	int state;
 	bool is_rollback;
 	struct update_policy policy;
+uint64_t started_ms;
 	uint32_t slots; /* that it set out to replace */
 	uint32_t failures;
 	uint32_t floor; /* it stops a task only while this many are running */

@@ -4,6 +4,7 @@
 
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "proto/model/template.h"
 
 const struct enum_name runtime_names[] = { { RUNTIME_PROCESS, "process" }, { RUNTIME_CONTAINER, "container" }, { 0 } };
 const struct enum_name service_mode_names[] = { { MODE_REPLICATED, "replicated" }, { MODE_GLOBAL, "global" }, { MODE_REPLICATED_JOB, "replicated-job" }, { MODE_GLOBAL_JOB, "global-job" }, { 0 } };
@@ -211,11 +212,36 @@ bool spec_wants_alignment(const struct service_spec *spec)
 	return spec->numa == NUMA_SINGLE || (holds && spec->numa != NUMA_NONE);
 }
 
+static bool reads_its_labels(const struct service_spec *spec)
+{
+	AUTO_ARRAY template_array texts = spec_templates(spec);
+	ARRAY_EACH(text, &texts)
+		if (strstr(text_or(**text, ""), ".Service.Labels"))
+			return true;
+	return false;
+}
+
+/* Rules between tasks are not among these: a new one is heeded only by placing the tasks again. */
 bool specs_run_alike(const struct service_spec *a, const struct service_spec *b)
 {
 	struct service_spec changed = *a;
 	changed.qos = b->qos;
 	changed.core_sched = b->core_sched;
+	changed.labels = reads_its_labels(b) ? a->labels : b->labels;
+	changed.restart = b->restart;
+	changed.priority = b->priority;
+	changed.never_preempts = b->never_preempts;
+	changed.update = b->update;
+	changed.rollback = b->rollback;
+	changed.progress_deadline_ms = b->progress_deadline_ms;
+	changed.max_concurrent = b->max_concurrent;
+	changed.depends_on = b->depends_on;
+	changed.placement.constraints = b->placement.constraints;
+	changed.placement.preferences = b->placement.preferences;
+	changed.placement.platform = b->placement.platform;
+	changed.placement.rules.node_selector = b->placement.rules.node_selector;
+	changed.placement.rules.affinity.node = b->placement.rules.affinity.node;
+	changed.placement.rules.tolerations = b->placement.rules.tolerations;
 	return schema_equal(&service_spec_schema, &changed, b);
 }
 

@@ -4,8 +4,9 @@
 #include "proto/base/units.h"
 #include "proto/model/profile.h"
 #include "proto/model/service.h"
+#include "proto/model/template.h"
 
-enum { MOST_PORTS = 1024, MOST_RULES = 64, MOST_ATTEMPTS_A_WINDOW = 100 };
+enum { MOST_PORTS = 1024, MOST_RULES = 64, MOST_DOCUMENTS = 256, MOST_ATTEMPTS_A_WINDOW = 100 };
 #define LARGEST_SPEC (512 * KIB)
 #define LEAST_MEMORY_LIMIT (4 * MIB)
 #define LEAST_CPU_LIMIT (NANO_PER_CPU / 100) /* the kernel's smallest quota, 1 ms in 100 */
@@ -40,7 +41,10 @@ static int check_command(const struct service_definition *service, struct error 
 
 static int check_environment(const struct service_definition *service, struct error *err)
 {
-	return labels_check(&service->spec.environment, err);
+	ARRAY_EACH(variable, &service->spec.environment)
+if (template_check(variable->value, err) < 0)
+return error_prefix(err, -EINVAL, "%.80s", variable->key);
+return labels_check(&service->spec.environment, err);
 }
 
 static int check_labels(const struct service_definition *service, struct error *err)
@@ -177,7 +181,7 @@ static int check_topology_key(const char *by, struct error *err)
 
 static int check_spread(const struct service_definition *service, struct error *err)
 {
-	if (service->mode == MODE_GLOBAL && service->spec.placement.spread.count > 0)
+	if (mode_is_global(service->mode) && service->spec.placement.spread.count > 0)
 		return error_set(err, -EINVAL, "a global service runs on every node, so it cannot be spread");
 	ARRAY_EACH(rule, &service->spec.placement.spread) {
 		if (check_topology_key(rule->by, err) < 0)
@@ -279,6 +283,85 @@ static int check_pod_rule_counts(const struct service_definition *service, struc
 	return check_rule_count(MAX(terms, rules->spread_constraints.count), err);
 }
 
+static int check_hostname(const struct service_definition *service, struct error *err)
+{
+	return template_check(service->spec.hostname, err);
+}
+
+static int check_health(const struct service_definition *service, struct error *err)
+{
+	const struct health_check *check = service->spec.health;
+	if (check && !check->disabled && check->command.count == 0 && service->spec.runtime == RUNTIME_PROCESS)
+		return error_set(err, -EINVAL, "expected a command to test with");
+	return 0;
+}
+
+static int check_policy(const struct service_definition *service, const struct update_policy *policy, struct error *err)
+{
+	AUTO(flaw_clear) struct flaw flaw = { 0 };
+	if (mode_is_job(service->mode) && !schema_equal(&update_policy_schema, policy, &DEFAULT_UPDATE_POLICY))
+		return error_set(err, -EINVAL, "a job is not updated a task at a time: a change runs it anew");
+	return schema_check(&update_policy_schema, policy, &flaw) < 0 ? flaw_tell(&flaw, err) : 0;
+}
+
+static int check_update(const struct service_definition *service, struct error *err)
+{
+	return check_policy(service, &service->spec.update, err);
+}
+
+static int check_rollback(const struct service_definition *service, struct error *err)
+{
+	if (service->spec.rollback.failure_action == FAILURE_ROLLBACK)
+		return error_set(err, -EINVAL, "expected a rollback that fails to pause or continue");
+	return check_policy(service, &service->spec.rollback, err);
+}
+
+static int check_deadline(const struct service_definition *service, struct error *err)
+{
+	return service->spec.progress_deadline_ms < 1000 ? error_set(err, -EINVAL, "expected at least 1s") : 0;
+}
+
+static int check_concurrency(const struct service_definition *service, struct error *err)
+{
+	if (service->spec.max_concurrent > 0 && service->mode != MODE_REPLICATED_JOB)
+		return error_set(err, -EINVAL, "only a replicated-job has a limit on concurrent tasks");
+	return 0;
+}
+
+static int check_dependencies(const struct service_definition *service, struct error *err)
+{
+	ARRAY_EACH(dependency, &service->spec.depends_on)
+		if (name_check("service", dependency->service, err) < 0)
+			return -EINVAL;
+	return 0;
+}
+
+static int check_documents(const struct service_definition *service, enum document_kind kind, struct error *err)
+{
+	const document_use_array *uses = &service->spec.documents;
+	if (uses->count > MOST_DOCUMENTS)
+		return error_set(err, -EINVAL, "expected at most %d secrets and configs", MOST_DOCUMENTS);
+	ARRAY_EACH(use, uses) {
+		AUTO(flaw_clear) struct flaw flaw = { 0 };
+		if (use->kind == (int)kind && schema_check(&document_use_schema, use, &flaw) < 0)
+			return flaw_tell(&flaw, err);
+		for (const struct document_use *earlier = uses->items; earlier < use && use->kind == (int)kind; earlier++)
+			if (text_equal(earlier->target, use->target))
+				return error_set(err, -EINVAL, "two files have the target %.200s", use->target);
+	}
+	return 0;
+}
+
+static int check_secrets(const struct service_definition *service, struct error *err)
+{
+	return check_documents(service, DOCUMENT_SECRET, err);
+}
+
+static int check_configs(const struct service_definition *service, struct error *err)
+{
+	return check_documents(service, DOCUMENT_CONFIG, err);
+}
+
 static int check_size(const struct service_definition *service, struct error *err)
 {
 	AUTO_BUFFER struct buffer packed = { 0 };
@@ -318,6 +401,15 @@ static const struct {
 	{ "deploy.placement.preferences", check_preferences },
 	{ "deploy.resources.reservations.generic_resources", check_generic_resources },
 	{ "platform", check_platform },
+{ "hostname", check_hostname },
+{ "healthcheck", check_health },
+{ "deploy.update_config", check_update },
+{ "deploy.rollback_config", check_rollback },
+{ "x-paddock.progress_deadline", check_deadline },
+{ "x-paddock.max_concurrent", check_concurrency },
+{ "depends_on", check_dependencies },
+{ "secrets", check_secrets },
+{ "configs", check_configs },
 };
 
 int service_definition_check(const struct service_definition *definition, struct flaw *flaw)

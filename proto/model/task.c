@@ -1,5 +1,12 @@
 #include "proto/model/task.h"
 
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "proto/base/text.h"
+
+enum { EVENTS_KEPT = 16, LONGEST_EVENT = 300 };
+
 const struct enum_name task_state_names[] = {
 	{ TASK_PENDING, "pending" },   { TASK_ASSIGNED, "assigned" }, { TASK_PREPARING, "preparing" }, { TASK_STARTING, "starting" },
 { TASK_RUNNING, "running" },
@@ -78,6 +85,11 @@ bool task_holds(const struct task *task)
 	return task->state >= TASK_ASSIGNED && !task_has_ended(task);
 }
 
+bool task_is_staying(const struct task *task)
+{
+	return task_is_active(task) && !task->is_outgoing;
+}
+
 bool task_has_failed(const struct task *task)
 {
 	return task->state == TASK_FAILED || task->state == TASK_REJECTED;
@@ -85,5 +97,19 @@ bool task_has_failed(const struct task *task)
 
 bool task_has_only_started(const struct task *task)
 {
-	return task->state > TASK_ASSIGNED && task_is_active(task) && !task->is_outgoing;
+	return task->state > TASK_ASSIGNED && task_is_staying(task);
+}
+
+void task_add_event(struct task *task, uint64_t time_ms, const char *format, ...)
+{
+	char text[2 * LONGEST_EVENT];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	if (task->events.count >= EVENTS_KEPT) {
+		free(task->events.items->message);
+		ARRAY_REMOVE(&task->events, task->events.items);
+	}
+	*ARRAY_ADD(&task->events) = (struct task_event){ time_ms, xstrdup(text_shorten(text, LONGEST_EVENT)) };
 }

@@ -31,6 +31,8 @@ extern const struct enum_name task_state_names[], desired_state_names[];
 #define LONGEST_TASK_MESSAGE 600
 /* How a waiting task's message begins when it asks for more than any node has in all. */
 #define NEVER_FITS "no node could ever fit it"
+/* How a task's message begins when it had to stop before its successor could start. */
+#define STOPPED_FIRST "stopped first, as its successor was blocked: "
 
 struct task {
 	uint64_t id;
@@ -86,6 +88,9 @@ bool task_has_ended(const struct task *task);
 bool task_is_active(const struct task *task);
 /* On a node and not seen to end: its reservations, CPUs and ports are taken. */
 bool task_holds(const struct task *task);
+/* Active, and not about to give way to a successor: spread and affinity count these. */
+bool task_is_staying(const struct task *task);
 bool task_has_failed(const struct task *task);
 /* After a change: it was the task's start, the one change that placement cannot see. */
 bool task_has_only_started(const struct task *task);
+void task_add_event(struct task *task, uint64_t time_ms, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -19,10 +19,29 @@ apply_function apply_cluster_init, apply_cluster_update, apply_manager_add, appl
 apply_function apply_token_rotate, apply_context_add, apply_contexts_remove;
 apply_function apply_node_join, apply_node_report, apply_node_update, apply_nodes_remove;
 apply_function apply_services_put, apply_services_scale, apply_services_remove, apply_stacks_remove;
-apply_function apply_plan;
+apply_function apply_plan, apply_service_rollback, apply_service_rebalance, apply_documents_remove;
 
-/* apply_services.c: call it before a node that takes tasks ceases to. */
+/* apply_events.c */
+void apply_event(struct applying *applying, const char *kind, const char *name, const char *format, ...) PRINTF_LIKE(4, 5);
+void apply_events_of_outcome(struct applying *applying, const char *kind);
+
+/* apply_versions.c. The first makes `version`, whose spec is copied, the service's next, and begins the update to it. */
+void apply_new_version(struct applying *applying, struct service_info *service, struct service_version version);
+void apply_resume_update(struct applying *applying, struct service_info *service);
+void apply_verdict(struct applying *applying, const struct verdict *verdict);
+/* For a task of the service that has ended by itself. */
+void apply_task_failure(struct applying *applying, struct service_info *service, const struct task *ended, const char *name);
+/* Call it before a node that takes tasks ceases to. */
 void apply_capacity_lost(struct applying *applying, const struct node_info *node);
+
+/* apply_documents.c */
+int apply_check_documents(const struct state *state, const struct services_put *put, struct error *err);
+void apply_put_documents(struct applying *applying, struct services_put *put);
+/* Points the spec at the newest versions, and says whether that changed it. */
+bool apply_resolve_documents(const struct state *state, struct service_spec *spec);
+/* Those that no service uses, but for those in `kept`, which may be NULL. */
+void apply_remove_stack_documents(struct applying *applying, const char *stack, const document_array *kept);
+void apply_collect_documents(struct state *state);
 
 /* apply_tasks.c */
 void apply_task_status(struct applying *applying, struct node_info *node, const struct task_status *status);

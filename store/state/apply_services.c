@@ -1,125 +1,68 @@
 #include "proto/base/text.h"
+#include "proto/base/units.h"
 #include "store/state/apply.h"
 #include "store/state/lookup.h"
 
-enum { VERSIONS_KEPT = 10 };
-
-static int check_put(const struct state *state, const char *stack, const struct service_definition *definition,
-		     struct error *err)
+static int check_owner(const struct service *existing, const struct services_put *put, struct error *err)
 {
-	const struct service_info *info = state_service_named(state, definition->name);
-	if (!info)
+	if (put->is_update)
 		return 0;
-	const struct service *existing = &info->service;
-	if (existing->stack && !text_equal(existing->stack, stack))
-		return error_set(err, -EEXIST, "the service name %s belongs to the stack %s", existing->name,
-				 existing->stack);
+	if (existing->stack && !text_equal(existing->stack, put->stack))
+		return error_set(err, -EEXIST, "the service name %s belongs to the stack %s", existing->name, existing->stack);
 	if (!existing->stack)
-		return error_set(err, -EEXIST, "a service named %s exists already%s", existing->name,
-				 *stack ? ", outside any stack" : "");
-	if (existing->mode != definition->mode)
-		return error_set(err, -EEXIST, "%s is %s, and a service's mode cannot change; remove it first",
-				 existing->name, enum_name(service_mode_names, existing->mode));
+		return error_set(err, -EEXIST, "a service named %s exists already%s", existing->name, *put->stack ? ", outside any stack" : "");
 	return 0;
 }
 
-static void add_version(struct applying *applying, struct service *service, const struct service_spec *spec)
+static int check_put(const struct state *state, const struct services_put *put, const struct service_definition *definition, struct error *err)
 {
-	uint32_t number = service->versions.count > 0 ? service_current(service)->number + 1 : 1;
-	struct service_version *version = ARRAY_ADD(&service->versions);
-	*version = (struct service_version){ number, applying->now_ms };
-	schema_copy(&service_spec_schema, &version->spec, spec);
+	const struct service_info *info = state_service_named(state, definition->name);
+	if (!info)
+		return put->is_update ? error_set(err, -ENOENT, "there is no service \"%s\"", definition->name) : 0;
+	const struct service *existing = &info->service;
+	uint32_t version = service_current(existing)->number;
+	if (check_owner(existing, put, err) < 0)
+		return -EEXIST;
+	if (existing->mode != definition->mode)
+		return error_set(err, -EEXIST, "%s is %s, and a service's mode cannot change; remove it first", existing->name, enum_name(service_mode_names, existing->mode));
+	if (definition->if_version != 0 && definition->if_version != version)
+		return error_set(err, -EEXIST, "%s is at version %u, not %u; `ctl service history` shows what changed", existing->name, version, definition->if_version);
+	if (put->if_index != 0 && existing->changed_index > put->if_index)
+		return error_set(err, -EEXIST, "%s has changed since index %" PRIu64 "; `ctl service history` shows how", existing->name, put->if_index);
+	return 0;
 }
 
-static bool has_live_task_of(const struct service_info *service, uint32_t version)
-{
-	SERVICE_TASKS_EACH(task, service)
-		if (task->task.version == version && !task_has_ended(&task->task))
-			return true;
-	return false;
-}
-
-static void drop_old_versions(struct service_info *info)
+static void set_replicas(struct applying *applying, struct service_info *info, uint32_t replicas, struct change *change)
 {
 	struct service *service = &info->service;
-	for (size_t i = 0; i + VERSIONS_KEPT < service->versions.count;) {
-		struct service_version *version = &service->versions.items[i];
-		if (has_live_task_of(info, version->number)) {
-			i++;
-			continue;
-		}
-		schema_clear(&service_version_schema, version);
-		ARRAY_REMOVE(&service->versions, version);
-	}
-}
-
-/* A second update on top of an unfinished one must not settle for fewer running tasks than the first did. */
-static void set_update_floor(struct service_info *info)
-{
-	bool unfinished = false;
-	SERVICE_TASKS_EACH(task, info)
-		unfinished |=
-			task_is_active(&task->task) && task->task.version != service_current(&info->service)->number;
-	info->service.rollout.floor = MAX(service_running(info), unfinished ? info->service.rollout.floor : 0);
-}
-
-/* Otherwise an update would wait for ever for as many running tasks as no longer fit. */
-void apply_capacity_lost(struct applying *applying, const struct node_info *node)
-{
-	if (!node_takes_tasks(&node->node))
+	free(TAKE(service->move_failure));
+	if (replicas == service->replicas)
 		return;
-	TABLE_EACH(info, applying->state->services) {
-		uint32_t lost = MAX(usage_active_of(&node->usage, info->service.id), info->waiting > 0 ? 1u : 0u);
-		if (lost > 0 && info->service.rollout.floor > 0) {
-			info->service.rollout.floor -= MIN(lost, info->service.rollout.floor);
-			tables_service_changed(applying->state, info);
-		}
-	}
+	change->action = ACTION_SCALED;
+	change->detail = xasprintf("from %u to %u", service->replicas, replicas);
+	service->replicas = replicas;
+	service->changed_index = applying->state->index;
+	tables_service_changed(applying->state, info);
 }
 
-/* Tasks that the change need not restart become the new version's as they are. */
-static void carry_tasks_over(struct applying *applying, struct service_info *info)
+static void update_service(struct applying *applying, struct service_info *info, const struct service_definition *definition, enum version_cause cause, struct change *change)
 {
-	const struct profile *current = service_profile(info), *compared = NULL;
-	bool is_alike = false;
-	SERVICE_TASKS_EACH(task, info) {
-		if (!task_is_active(&task->task))
-			continue;
-		if (task->profile != compared)
-			is_alike = specs_run_alike(&task->profile->spec, &current->spec);
-		compared = task->profile;
-		if (!is_alike ||
-		    (task->node && !node_keeps_cookie_promise(applying->state, &task->node->node, &current->spec)))
-			continue;
-		tables_begin_task_change(task);
-		task->task.version = current->version;
-		task->profile = current;
-		tables_end_task_change(applying->state, task);
-	}
-}
-
-static int update_service(struct applying *applying, struct service_info *info,
-			  const struct service_definition *definition)
-{
-	struct service *service = &info->service;
-	int action = ACTION_UNCHANGED;
-	if (service->mode == MODE_REPLICATED && !definition->keep_replicas &&
-	    definition->replicas != service->replicas) {
-		service->replicas = definition->replicas;
-		action = ACTION_SCALED;
-	}
-	if (!schema_equal(&service_spec_schema, &service_current(service)->spec, &definition->spec)) {
-		set_update_floor(info);
-		free(TAKE(service->waiting_reason));
-		add_version(applying, service, &definition->spec);
-		tables_service_changed(applying->state, info);
-		carry_tasks_over(applying, info);
-		drop_old_versions(info);
-		action = ACTION_UPDATED;
-	}
-	if (action != ACTION_UNCHANGED)
-		tables_service_changed(applying->state, info);
-	return action;
+	const struct service *service = &info->service;
+	const struct service_version *current = service_current(service);
+	set_replicas(applying, info, mode_is_global(service->mode) || definition->keep_replicas ? service->replicas : definition->replicas, change);
+	bool differs = !schema_equal(&service_spec_schema, &current->spec, &definition->spec);
+	bool resumes = !differs && !definition->forced && service->rollout.state == ROLLOUT_PAUSED;
+	if (differs && cause == CAUSE_DEPLOY && current->cause == CAUSE_UPDATE && !current->forced)
+		ARRAY_PUSH(&applying->outcome->warnings, xasprintf("the file replaces version %u of %s, which was made by `ctl service update`", current->number, service->name));
+	if (resumes)
+		apply_resume_update(applying, info);
+	else if (differs || definition->forced)
+		apply_new_version(applying, info, (struct service_version){ .spec = definition->spec, .cause = cause, .forced = definition->forced });
+	else
+		return;
+	change->action = ACTION_UPDATED;
+	free(change->detail);
+	change->detail = xasprintf("version %u%s", service_current(service)->number, resumes ? " is resumed" : "");
 }
 
 static struct service_info *create_service(struct applying *applying, const char *stack,
@@ -130,9 +73,10 @@ static struct service_info *create_service(struct applying *applying, const char
 		.name = xstrdup(definition->name),
 		.stack = *stack ? xstrdup(stack) : NULL,
 		.mode = definition->mode,
-		.replicas = definition->mode == MODE_REPLICATED ? definition->replicas : 0,
-	};
-	add_version(applying, &service, &definition->spec);
+		.replicas = mode_is_global(definition->mode) ? 0 : definition->replicas,
+.changed_index = applying->state->index,
+};
+schema_copy(&service_version_schema, ARRAY_ADD(&service.versions), &(struct service_version){ 1, applying->now_ms, definition->spec });
 	return tables_add_service(applying->state, &service);
 }
 
@@ -173,25 +117,62 @@ static void warn_of_cpu_choices(struct applying *applying, const char *name, con
 					       enum_name(qos_class_names, spec->qos)));
 }
 
+static uint64_t put_service(struct applying *applying, const struct services_put *put, struct service_definition *definition)
+{
+	apply_resolve_documents(applying->state, &definition->spec);
+	struct service_info *service = state_service_named(applying->state, definition->name);
+	struct change *change = outcome_add(applying->outcome, 0, definition->name, service ? ACTION_UNCHANGED : ACTION_CREATED);
+	if (service)
+		update_service(applying, service, definition, put->is_update ? CAUSE_UPDATE : CAUSE_DEPLOY, change);
+	else
+		service = create_service(applying, put->stack, definition);
+	change->version = service_current(&service->service)->number;
+	return change->id = service->service.id;
+}
+
+static bool uses_one_of(const struct service_spec *spec, const document_array *documents)
+{
+	ARRAY_EACH(use, &spec->documents)
+		ARRAY_EACH(document, documents)
+			if (use->kind == document->kind && text_equal(use->name, document->name))
+				return true;
+	return false;
+}
+
+/* Services that are not in the request follow a changed secret or config too. Jobs do when they next run. */
+static void roll_other_users(struct applying *applying, const document_array *documents)
+{
+	TABLE_EACH(info, applying->state->services) {
+		const struct service *service = &info->service;
+		if (service->removed || mode_is_job(service->mode) || !uses_one_of(&service_current(service)->spec, documents))
+			continue;
+		SCOPED(service_definition, definition);
+		schema_copy(&service_definition_schema, &definition, &(struct service_definition){ service->name, service->mode, .keep_replicas = true, service_current(service)->spec });
+		if (apply_resolve_documents(applying->state, &definition.spec))
+			put_service(applying, &(struct services_put){ .is_update = true }, &definition);
+	}
+}
+
 int apply_services_put(struct applying *applying, void *payload, struct error *err)
 {
-	const struct services_put *put = payload;
+	struct services_put *put = payload;
+	int r = apply_check_documents(applying->state, put, err);
 	ARRAY_EACH(definition, &put->services)
-		if (check_put(applying->state, put->stack, definition, err) < 0)
-			return -EEXIST;
+		r = r < 0 ? r : check_put(applying->state, put, definition, err);
+	if (r < 0)
+		return r;
+	apply_put_documents(applying, put);
 	AUTO_ARRAY id_array present = { 0 };
-	ARRAY_EACH(definition, &put->services) {
-		struct service_info *service = state_service_named(applying->state, definition->name);
-		int action = service ? update_service(applying, service, definition) : ACTION_CREATED;
-		if (!service)
-			service = create_service(applying, put->stack, definition);
-		outcome_add(applying->outcome, service->service.id, definition->name, action);
-		ARRAY_PUSH(&present, service->service.id);
-	}
+	ARRAY_EACH(definition, &put->services)
+		ARRAY_PUSH(&present, put_service(applying, put, definition));
 	id_array_make_set(&present);
-	if (put->prune && *put->stack)
+	if (put->prune && *put->stack) {
 		remove_stack(applying, put->stack, &present);
-	ARRAY_EACH(definition, &put->services) {
+		apply_remove_stack_documents(applying, put->stack, &put->documents);
+	}
+	if (put->documents.count > 0)
+		roll_other_users(applying, &put->documents);
+ARRAY_EACH(definition, &put->services) {
 		warn_of_cpu_choices(applying, definition->name, &definition->spec);
 		warn_of_missing_peers(applying, definition->name, "is to be near", &definition->spec.placement.near);
 		warn_of_missing_peers(applying, definition->name, "avoids", &definition->spec.placement.avoid);
@@ -208,19 +189,15 @@ int apply_services_scale(struct applying *applying, void *payload, struct error 
 		int r = lookup_service(applying->state, scale->service, &service, err);
 		if (r < 0)
 			return r;
-		if (service->service.mode != MODE_REPLICATED)
+		if (mode_is_global(service->service.mode))
 			return error_set(err, -EEXIST, "%s is global, so it cannot be scaled", service->service.name);
 		ARRAY_PUSH(&services, service);
 	}
 	for (size_t i = 0; i < services.count; i++) {
-		struct service *service = &services.items[i]->service;
-		uint32_t replicas = request->scales.items[i].replicas;
-		outcome_add(applying->outcome, service->id, service->name,
-			    replicas == service->replicas ? ACTION_UNCHANGED : ACTION_SCALED);
-		service->replicas = replicas;
-		tables_service_changed(applying->state, services.items[i]);
+		const struct service *service = &services.items[i]->service;
+		set_replicas(applying, services.items[i], request->scales.items[i].replicas, outcome_add(applying->outcome, service->id, service->name, ACTION_UNCHANGED));
 	}
-	return 0;
+return 0;
 }
 
 int apply_services_remove(struct applying *applying, void *payload, struct error *err)
@@ -250,5 +227,29 @@ int apply_stacks_remove(struct applying *applying, void *payload, struct error *
 			return -ENOENT;
 	ARRAY_EACH(name, &removal->names)
 		remove_stack(applying, *name, &(id_array){ 0 });
+ARRAY_EACH(name, &removal->names)
+apply_remove_stack_documents(applying, *name, NULL);
+	return 0;
+}
+
+int apply_service_rebalance(struct applying *applying, void *payload, struct error *err)
+{
+	const struct rebalance *rebalance = payload;
+	struct service_info *service = state_service(applying->state, rebalance->service);
+	if (!service || service->service.removed)
+		return error_set(err, -ENOENT, "the service was removed");
+	uint32_t count = 0;
+	free(TAKE(service->service.move_failure));
+	ARRAY_EACH(move, &rebalance->moves) {
+		struct task_info *task = state_task(applying->state, move->task);
+		if (!task || task->service != service || !task_is_staying(&task->task))
+			continue;
+		tables_begin_task_change(task);
+		task->task.moves_to = move->node;
+		tables_end_task_change(applying->state, task);
+		count++;
+	}
+	struct change *change = outcome_add(applying->outcome, rebalance->service, service->service.name, count > 0 ? ACTION_REBALANCED : ACTION_UNCHANGED);
+	change->detail = count > 0 ? xasprintf("%u task%s to move", count, plural(count)) : xstrdup("no move would even it out");
 	return 0;
 }

@@ -59,14 +59,60 @@ static void set_cookie(struct task *task, const struct cookie_status *status)
 		text_shorten(task->cookie->unprotected, LONGEST_TASK_MESSAGE);
 }
 
-static void set_health(struct task *task, const struct health_status *status)
+static void set_health(struct applying *applying, struct task *task, const struct health_status *status)
 {
 	if (!status)
 		return;
+	/* A pass that makes it running is told by that. */
+	if (task->health ? task->health->passed != status->passed : !status->passed)
+		task_add_event(task, applying->now_ms, "health check %s: %s", status->passed ? "passed" : "failed", status->output);
 	schema_free(&health_status_schema, task->health);
 	task->health = NEW(struct health_status);
 	schema_copy(&health_status_schema, task->health, status);
 	text_shorten(task->health->output, LONGEST_CHECK_OUTPUT);
+}
+
+static void set_outgoing(struct state *state, uint64_t id, bool is_outgoing)
+{
+	struct task_info *info = state_task(state, id);
+	if (!info || !task_is_active(&info->task))
+		return;
+	tables_begin_task_change(info);
+	info->task.is_outgoing = is_outgoing;
+	info->task.moves_to = is_outgoing ? info->task.moves_to : 0;
+	tables_end_task_change(state, info);
+}
+
+/* Call it when an active task is about to end or be stopped: the task that it was to replace then stays. */
+static void release_predecessor(struct applying *applying, const struct task_info *info, const char *why)
+{
+	const struct task_info *before = state_task(applying->state, info->task.replaces);
+	if (!task_is_active(&info->task) || !before || !task_is_active(&before->task))
+		return;
+	if (before->task.moves_to != 0) {
+		AUTO_FREE char *name = task_name(before);
+		free(info->service->service.move_failure);
+		info->service->service.move_failure = text_shorten(xasprintf("%s stays where it is: %s", name, text_or(why, "its successor ended")), LONGEST_TASK_MESSAGE);
+	}
+	set_outgoing(applying->state, before->task.id, false);
+}
+
+static void note_start(const struct applying *applying, struct task *task, const struct task_status *status)
+{
+	if (task->started_ms == 0 && (status->pid != 0 || status->state == TASK_RUNNING)) {
+		task->pid = status->pid;
+		task->started_ms = applying->now_ms;
+	}
+	if (status->state == TASK_RUNNING)
+		task->ready_ms = applying->now_ms;
+}
+
+static void note_own_end(struct applying *applying, struct task_info *info)
+{
+	AUTO_FREE char *name = task_name(info);
+	if (task_has_failed(&info->task))
+		apply_event(applying, "task", name, "%s on %s: %s", enum_name(task_state_names, info->task.state), info->node->node.name, text_or(info->task.message, ""));
+	apply_task_failure(applying, info->service, &info->task, name);
 }
 
 void apply_task_status(struct applying *applying, struct node_info *node, const struct task_status *status)
@@ -76,30 +122,34 @@ void apply_task_status(struct applying *applying, struct node_info *node, const 
 	if (!info || info->node != node || task_has_ended(&info->task) || status->state < info->task.state)
 		return;
 	struct task *task = &info->task;
-	set_cookie(task, task_state_is_final(status->state) ? NULL : status->cookie);
-	set_health(task, status->health);
+	bool ends = task_state_is_final(status->state), was_wanted = task->desired == DESIRED_RUNNING;
+	set_cookie(task, ends ? NULL : status->cookie);
+	set_health(applying, task, status->health);
+	/* The reason for a stop says more than that it was carried out. */
+	if (was_wanted || (status->message && ends && status->state != TASK_SHUTDOWN))
+		set_message(task, status->message);
 	if (status->state == task->state)
 		return;
+	if (ends)
+		release_predecessor(applying, info, status->message);
 	tables_begin_task_change(info);
-	if (task->started_ms == 0 && (status->pid != 0 || status->state == TASK_RUNNING)) {
-		task->pid = status->pid;
-		task->started_ms = applying->now_ms;
-	}
-	/* The reason for a stop says more than that it was carried out. */
-	if (task->desired == DESIRED_RUNNING || (status->message && status->state != TASK_SHUTDOWN))
-		set_message(task, status->message);
+	note_start(applying, task, status);
 	task->state = status->state;
-	if (task_has_ended(task)) {
+	if (ends) {
 		end_task(applying, task, status->state);
 		task->exit_code = status->exit_code;
+		task->is_outgoing &= !was_wanted;
 	}
 	if (task_has_failed(task) && task->pinned_node == 0)
 		note_failure(&node->node, task, applying->now_ms);
 	tables_end_task_change(applying->state, info);
+	if (was_wanted && (status->state == TASK_COMPLETE || task_has_failed(task)))
+		note_own_end(applying, info);
 }
 
 void apply_task_orphaned(struct applying *applying, struct task_info *task)
 {
+release_predecessor(applying, task, "its successor's node was removed");
 	tables_begin_task_change(task);
 	if (!task_has_ended(&task->task)) {
 		AUTO_FREE char *message = xasprintf("its node %s was removed", task->node->node.name);
@@ -116,9 +166,18 @@ static void apply_desire(struct applying *applying, const struct desire *desire)
 	if (!info || desire->desired <= info->task.desired)
 		return;
 	struct task *task = &info->task;
-	tables_begin_task_change(info);
-	if (task_is_active(task))
-		set_message(task, desire->message);
+	release_predecessor(applying, info, desire->message);
+tables_begin_task_change(info);
+if (task_is_active(task)) {
+set_message(task, desire->message);
+task->is_outgoing = desire->is_for_successor;
+}
+if (task_is_active(task) && task->state != TASK_PENDING && desire->desired == DESIRED_SHUTDOWN) {
+AUTO_FREE char *name = task_name(info);
+task_add_event(task, applying->now_ms, "told to stop: %s", text_or(desire->message, "no reason was given"));
+if (!desire->is_for_successor)
+apply_event(applying, "task", name, "is stopped: %s", text_or(desire->message, ""));
+}
 	task->desired = desire->desired;
 	if (task->state == TASK_PENDING)
 		end_task(applying, task, TASK_SHUTDOWN);
@@ -127,14 +186,16 @@ static void apply_desire(struct applying *applying, const struct desire *desire)
 
 static void apply_new_task(struct applying *applying, struct task *task)
 {
-	const struct service_info *service = state_service(applying->state, task->service);
+	struct service_info *service = state_service(applying->state, task->service);
 	if (!service || service->service.removed || task->version != service_current(&service->service)->number ||
 	    task->state != TASK_PENDING || task->node != 0)
 		return;
 	task->id = applying_new_id(applying);
 	task->created_ms = applying->now_ms;
 	task->exit_code = NO_EXIT_CODE;
-	tables_add_task(applying->state, task);
+	service->service.has_started = true;
+set_outgoing(applying->state, task->replaces, true);
+tables_add_task(applying->state, task);
 }
 
 /* Even on the state that it was planned against, nothing is given out twice. */
@@ -167,6 +228,9 @@ static void apply_binding(struct applying *applying, struct binding *binding)
 	tables_set_task_node(task, node);
 	task->task.state = TASK_ASSIGNED;
 	task->task.assigned_ms = applying->now_ms;
+task->task.moves_to = 0;
+if (task_message(task))
+task_add_event(&task->task, task->task.created_ms, "waited: %s", task_message(task));
 	schema_clear(&holdings_schema, &task->task.held);
 	task->task.held = binding->held;
 	binding->held = (struct holdings){ 0 };
@@ -179,7 +243,9 @@ static void apply_note(struct applying *applying, const struct task_note *note)
 {
 	struct service_info *service = state_service(applying->state, note->id);
 	if (service && service->waiting > 0)
-		text_replace(&service->service.waiting_reason, note->message);
+text_replace(&service->service.waiting_reason, note->message);
+if (service && text_after(note->message, NEVER_FITS))
+tables_service_changed(applying->state, service);
 	struct task_info *task = state_task(applying->state, note->id);
 	if (!task || task->task.state != TASK_PENDING)
 		return;
@@ -198,11 +264,14 @@ int apply_plan(struct applying *applying, void *payload, struct error *err)
 	 */
 	if ((plan->generation != 0 || plan->bindings.count > 0) && plan->generation != applying->state->generation)
 		return error_set(err, -EEXIST, "the state has moved since the plan was made");
-	ARRAY_EACH(id, &plan->down_nodes) {
+	if (plan->news)
+apply_event(applying, "cluster", "cluster", "%s", plan->news);
+ARRAY_EACH(id, &plan->down_nodes) {
 		struct node_info *node = state_node(applying->state, *id);
 		if (node && node->node.state != NODE_DOWN) {
 			apply_capacity_lost(applying, node);
-			node->node.state = NODE_DOWN;
+			apply_event(applying, "node", node->node.name, "is down");
+node->node.state = NODE_DOWN;
 			tables_node_changed(applying->state, node);
 		}
 	}
@@ -214,5 +283,7 @@ int apply_plan(struct applying *applying, void *payload, struct error *err)
 		apply_binding(applying, binding);
 	ARRAY_EACH(note, &plan->notes)
 		apply_note(applying, note);
+ARRAY_EACH(verdict, &plan->verdicts)
+apply_verdict(applying, verdict);
 	return 0;
 }

@@ -38,8 +38,28 @@ static const struct field desire_fields[] = {
 	FIELD(desire, 1, task, KIND_ID),
 	FIELD(desire, 2, desired, KIND_ENUM, .names = desired_state_names),
 	FIELD(desire, 3, message, KIND_STRING, .optional = true),
+FIELD(desire, 4, is_for_successor, KIND_BOOL),
 };
 const struct schema desire_schema = SCHEMA(desire, desire_fields);
+
+static const struct field verdict_fields[] = {
+	FIELD(verdict, 1, service, KIND_ID),
+	FIELD(verdict, 2, version, KIND_U32),
+	FIELD(verdict, 3, failure, KIND_STRING, .optional = true),
+};
+const struct schema verdict_schema = SCHEMA(verdict, verdict_fields);
+
+static const struct field move_fields[] = {
+	FIELD(move, 1, task, KIND_ID),
+	FIELD(move, 2, node, KIND_ID),
+};
+const struct schema move_schema = SCHEMA(move, move_fields);
+
+static const struct field rebalance_fields[] = {
+	FIELD(rebalance, 1, service, KIND_ID),
+	FIELD(rebalance, 2, moves, KIND_STRUCT, .array = true, .schema = &move_schema),
+};
+const struct schema rebalance_schema = SCHEMA(rebalance, rebalance_fields);
 
 static const struct field binding_fields[] = {
 	FIELD(binding, 1, task, KIND_ID),
@@ -63,32 +83,38 @@ static const struct field plan_fields[] = {
 	FIELD(plan, 4, bindings, KIND_STRUCT, .array = true, .schema = &binding_schema),
 	FIELD(plan, 5, notes, KIND_STRUCT, .array = true, .schema = &task_note_schema),
 	FIELD(plan, 6, generation, KIND_U64),
+FIELD(plan, 7, verdicts, KIND_STRUCT, .array = true, .schema = &verdict_schema),
+FIELD(plan, 8, news, KIND_STRING, .optional = true),
 };
 const struct schema plan_schema = SCHEMA(plan, plan_fields);
 
 static const struct op_row {
 	const struct schema *payload;
 	apply_function *apply;
-	bool repeatable; /* a second application does no harm, so it needs no receipt */
+	const char *about; /* what its changes are of, in the cluster's events */
+	bool repeatable;   /* a second application does no harm, so it needs no receipt */
 } ops[OP_END] = {
-	[OP_BARRIER] = { NULL, NULL, true },
-	[OP_CLUSTER_INIT] = { &cluster_init_schema, apply_cluster_init, true },
-	[OP_CLUSTER_UPDATE] = { &cluster_settings_schema, apply_cluster_update },
-	[OP_MANAGER_ADD] = { &manager_record_schema, apply_manager_add },
-	[OP_MANAGER_REMOVE] = { &name_request_schema, apply_manager_remove },
-	[OP_NODE_JOIN] = { &node_schema, apply_node_join },
-	[OP_NODE_REPORT] = { &node_report_schema, apply_node_report, true },
-	[OP_NODE_UPDATE] = { &node_update_schema, apply_node_update },
-	[OP_NODES_REMOVE] = { &removal_schema, apply_nodes_remove },
-	[OP_SERVICES_PUT] = { &services_put_schema, apply_services_put },
-	[OP_SERVICES_SCALE] = { &services_scale_schema, apply_services_scale },
-	[OP_SERVICES_REMOVE] = { &removal_schema, apply_services_remove },
-	[OP_STACKS_REMOVE] = { &removal_schema, apply_stacks_remove },
-	[OP_PLAN] = { &plan_schema, apply_plan, true },
-	[OP_MANAGER_MOVE] = { &manager_record_schema, apply_manager_move },
-	[OP_TOKEN_ROTATE] = { &token_rotation_schema, apply_token_rotate },
-	[OP_CONTEXT_ADD] = { &context_schema, apply_context_add },
-	[OP_CONTEXTS_REMOVE] = { &removal_schema, apply_contexts_remove },
+	[OP_BARRIER] = { .repeatable = true },
+	[OP_CLUSTER_INIT] = { &cluster_init_schema, apply_cluster_init, .repeatable = true },
+	[OP_CLUSTER_UPDATE] = { &cluster_settings_schema, apply_cluster_update, "cluster" },
+	[OP_MANAGER_ADD] = { &manager_record_schema, apply_manager_add, "manager" },
+	[OP_MANAGER_REMOVE] = { &name_request_schema, apply_manager_remove, "manager" },
+	[OP_NODE_JOIN] = { &node_schema, apply_node_join, "node" },
+	[OP_NODE_REPORT] = { &node_report_schema, apply_node_report, .repeatable = true },
+	[OP_NODE_UPDATE] = { &node_update_schema, apply_node_update, "node" },
+	[OP_NODES_REMOVE] = { &removal_schema, apply_nodes_remove, "node" },
+	[OP_SERVICES_PUT] = { &services_put_schema, apply_services_put, "service" },
+	[OP_SERVICES_SCALE] = { &services_scale_schema, apply_services_scale, "service" },
+	[OP_SERVICES_REMOVE] = { &removal_schema, apply_services_remove, "service" },
+	[OP_STACKS_REMOVE] = { &removal_schema, apply_stacks_remove, "service" },
+	[OP_PLAN] = { &plan_schema, apply_plan, .repeatable = true },
+	[OP_MANAGER_MOVE] = { &manager_record_schema, apply_manager_move, "manager" },
+	[OP_TOKEN_ROTATE] = { &token_rotation_schema, apply_token_rotate, "cluster" },
+	[OP_CONTEXT_ADD] = { &context_schema, apply_context_add, "context" },
+	[OP_CONTEXTS_REMOVE] = { &removal_schema, apply_contexts_remove, "context" },
+	[OP_SERVICE_ROLLBACK] = { &service_rollback_schema, apply_service_rollback, "service" },
+	[OP_SERVICE_REBALANCE] = { &rebalance_schema, apply_service_rebalance, "service" },
+	[OP_DOCUMENTS_REMOVE] = { &document_request_schema, apply_documents_remove, "secret" },
 };
 
 struct command command_make(uint64_t id, enum op op, const void *payload)
@@ -102,7 +128,7 @@ struct command command_make(uint64_t id, enum op op, const void *payload)
 size_t plan_size(const struct plan *plan)
 {
 	return plan->down_nodes.count + plan->desires.count + plan->new_tasks.count + plan->bindings.count +
-	       plan->notes.count;
+	       plan->notes.count + plan->verdicts.count;
 }
 
 uint64_t applying_new_id(struct applying *applying)
@@ -129,7 +155,8 @@ static void run_command(struct applying *applying, const struct command *command
 		schema_clear(&outcome_schema, applying->outcome);
 		*applying->outcome = (struct outcome){ status_from_code(r), xstrdup(err.message) };
 	}
-	if (!op->repeatable)
+	apply_events_of_outcome(applying, op->about);
+if (!op->repeatable)
 		tables_add_receipt(applying->state, command->id, applying->state->age_ms, applying->outcome);
 }
 
@@ -167,6 +194,7 @@ int state_apply(struct state *state, uint64_t index, struct bytes packed, comman
 			done(data, command->id, receipt ? &receipt->outcome : &outcome);
 	}
 	forget_old_receipts(state);
+apply_collect_documents(state);
 	return 0;
 }
 

@@ -86,11 +86,22 @@ int lookup_context(const struct state *state, const char *name, struct context *
 	return conclude(&search, ret, err);
 }
 
+int lookup_document(const struct state *state, int kind, const char *name, struct document **ret, struct error *err)
+{
+	struct search search = search_for(enum_name(document_kind_names, kind), name, state_document_named(state, kind, name));
+	if (!search.found)
+		ARRAY_EACH(document, &state->documents)
+			if (state_document_named(state, kind, document->name) == document)
+				consider(&search, document, document->id, document->name);
+	return conclude(&search, ret, err);
+}
+
+/* A successor that failed leaves the slot to the task before it. */
 static struct task_info *newest_in_slot(const struct service_info *service, uint32_t slot, uint64_t pinned_node)
 {
 	struct task_info *newest = NULL;
 	SERVICE_TASKS_EACH(task, service)
-		if (task->task.slot == slot && task->task.pinned_node == pinned_node)
+		if (task->task.slot == slot && task->task.pinned_node == pinned_node && (!newest || task_is_active(&task->task) || !task_is_active(&newest->task)))
 			newest = task;
 	return newest;
 }
@@ -104,7 +115,7 @@ static struct task_info *task_named(const struct state *state, const char *name)
 		const struct node_info *node = state_node_named(state, dot + 1);
 		uint32_t slot;
 		struct error ignored;
-		if (service && service->service.mode == MODE_GLOBAL && node)
+		if (service && mode_is_global(service->service.mode) && node)
 			return newest_in_slot(service, 0, node->node.id);
 		if (service && count_parse(dot + 1, 1, UINT32_MAX, &slot, &ignored) == 0)
 			return newest_in_slot(service, slot, 0);

@@ -10,3 +10,4 @@ int lookup_context(const struct state *state, const char *name, struct context *
 /* A task's name is SERVICE.SLOT, or SERVICE.NODE in a global service, and means the slot's newest task. */
 int lookup_task(const struct state *state, const char *name, struct task_info **ret, struct error *err);
 int lookup_stack(const struct state *state, const char *name, struct error *err);
+int lookup_document(const struct state *state, int kind, const char *name, struct document **ret, struct error *err);

@@ -42,6 +42,24 @@ struct receipt *state_receipt(const struct state *state, uint64_t id)
 	return TABLE_FIND_ID(state->receipts, id);
 }
 
+struct document *state_document(const struct state *state, uint64_t id)
+{
+	ARRAY_EACH(document, &state->documents)
+		if (document->id == id)
+			return document;
+	return NULL;
+}
+
+struct document *state_document_named(const struct state *state, int kind, const char *name)
+{
+	for (size_t i = state->documents.count; i-- > 0;) {
+		struct document *document = &state->documents.items[i];
+		if (document->kind == kind && !document->removed && strcmp(document->name, name) == 0)
+			return document;
+	}
+	return NULL;
+}
+
 const struct profile *service_profile(const struct service_info *service)
 {
 	return service->profiles.items[service->profiles.count - 1];

@@ -65,6 +65,9 @@ struct state {
 	struct service_info *services, *services_by_name; /* removed services have no name */
 	struct task_info *tasks;
 	struct receipt *receipts;
+document_array documents; /* oldest first */
+bool has_loose_documents; /* only while an entry is applied */
+ARRAY(struct event) events; /* the newest */
 	uint64_t age_ms; /* the receipts' clock: unlike the wall clock, it never runs ahead of real time */
 	struct state_observer observer;
 };
@@ -83,6 +86,10 @@ struct service_info *state_service_named(const struct state *state, const char *
 struct task_info *state_task(const struct state *state, uint64_t id);
 struct manager_record *state_manager(const struct state *state, uint64_t id);
 struct receipt *state_receipt(const struct state *state, uint64_t id);
+
+struct document *state_document(const struct state *state, uint64_t id);
+/* The newest version. */
+struct document *state_document_named(const struct state *state, int kind, const char *name);
 
 const struct profile *service_profile(const struct service_info *service);
 /* SERVICE.SLOT, or SERVICE.NODE in a global service. */

@@ -164,7 +164,8 @@ static void count_tenant(struct usage *usage, const struct task *task, const str
 		tenant = ARRAY_ADD(&usage->tenants);
 		tenant->profile = profile;
 	}
-	uint32_t active = task_is_active(task) ? (uint32_t)delta : 0;
+	uint32_t active = task_is_staying(task) ? (uint32_t)delta : 0;
+tenant->outgoing += task_is_active(task) && task->is_outgoing ? (uint32_t)delta : 0;
 	usage->active += active;
 	tenant->active += active;
 	tenant->holding += (uint32_t)delta;
@@ -205,6 +206,14 @@ uint32_t usage_active_of(const struct usage *usage, uint64_t service)
 	ARRAY_EACH(tenant, &usage->tenants)
 		active += tenant->profile->service == service ? tenant->active + tenant->promised : 0;
 	return active;
+}
+
+uint32_t usage_outgoing_of(const struct usage *usage, uint64_t service)
+{
+	uint32_t outgoing = 0;
+	ARRAY_EACH(tenant, &usage->tenants)
+		outgoing += tenant->profile->service == service ? tenant->outgoing : 0;
+	return outgoing;
 }
 
 const struct port *usage_port_taken(const struct usage *usage, const port_array *ports)

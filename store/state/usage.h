@@ -8,7 +8,8 @@
 /* The tasks of one spec version on one node. */
 struct tenant {
 	const struct profile *profile;
-	uint32_t active;   /* drops as soon as a task is told to stop */
+	uint32_t active;   /* drops as soon as a task is told to stop, or has a successor */
+uint32_t outgoing; /* those with a successor that have not been told yet */
 	uint32_t holding;  /* drops only when a task is seen to have ended */
 	uint32_t promised; /* in the scheduler's copies: of those holding, the ones that wait for their victims */
 };
@@ -44,6 +45,7 @@ void usage_count(struct usage *usage, const struct task *task, const struct prof
 struct tenant *usage_tenant(const struct usage *usage, const struct profile *profile);
 /* Active or promised, of any version. */
 uint32_t usage_active_of(const struct usage *usage, uint64_t service);
+uint32_t usage_outgoing_of(const struct usage *usage, uint64_t service);
 /* The first of `ports` that is held, or NULL. */
 const struct port *usage_port_taken(const struct usage *usage, const port_array *ports);
 uint32_t usage_resource_held(const struct usage *usage, const char *kind);

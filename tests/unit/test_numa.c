@@ -262,8 +262,8 @@ static void a_request_beyond_every_node_fails_the_wait_at_once(void **state)
 	deploy("a: {" PINNED("9", "numa: single") "}, b: {deploy: {replicas: 3}, " PINNED("8", "numa: single") "}");
 	SCOPED(progress, never);
 	SCOPED(progress, later);
-	never = service_progress(&world.state, service_named("a")->service.id);
-	later = service_progress(&world.state, service_named("b")->service.id);
+	never = service_progress(&world.state, service_named("a")->service.id, 0);
+	later = service_progress(&world.state, service_named("b")->service.id, 0);
 	assert_int_equal(never.phase, PROGRESS_FAILED);
 	assert_contains(never.message, NEVER_FITS ": 1 node: needs 9 exclusive CPUs");
 	assert_int_equal(later.phase, PROGRESS_WAITING);

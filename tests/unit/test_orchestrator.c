@@ -4,7 +4,7 @@
 static void assert_progress(uint64_t service, enum progress_phase phase, const char *message)
 {
 	SCOPED(progress, progress);
-	progress = service_progress(&world.state, service);
+	progress = service_progress(&world.state, service, 0);
 	assert_contains(progress.message, message);
 	assert_int_equal(progress.phase, phase);
 }

@@ -116,7 +116,7 @@ static void a_change_of_group_restarts_nothing_and_is_waited_for(void **state)
 					      .cookie = &(struct cookie_status){ { has_it ? "new" : "old" }, 7 } };
 		run(OP_NODE_REPORT, &(struct node_report){ task->node, .statuses = { &status, 1 } });
 		SCOPED(progress, progress);
-		progress = service_progress(&world.state, task->service);
+		progress = service_progress(&world.state, task->service, 0);
 		assert_int_equal(progress.phase, has_it ? PROGRESS_DONE : PROGRESS_WAITING);
 	}
 	deploy("a: {command: other, " OURS("core_sched: {group: third}") "}");

@@ -28,10 +28,10 @@ static void drop_rows(void *data)
 	json_array_clear(((struct listing *)data)->rows);
 }
 
-int ctl_list(struct ctl *ctl, enum method method, const struct query *query, json_t **ret)
+int ctl_list(struct ctl *ctl, enum method method, const void *request, json_t **ret)
 {
 	json_auto_t *rows = json_array();
-	struct client_call call = ctl_call_for(ctl, method, query);
+	struct client_call call = ctl_call_for(ctl, method, request);
 	call.on_item = add_row;
 	call.on_retry = drop_rows;
 	call.data = &(struct listing){ method_find(method)->item, rows };

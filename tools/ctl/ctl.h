@@ -9,6 +9,7 @@
 #define ANY_NUMBER SIZE_MAX
 
 struct ctl {
+const char *noun;
 	struct options options;
 	string_array operands; /* borrowed */
 	struct client client;
@@ -34,21 +35,38 @@ struct ctl_command {
 	size_t least_operands, most_operands;
 	const struct option_row *options;
 	bool operands_are_a_command;
+const struct option_row *more_options; /* after `options`, which it shares with another command */
 };
 
 extern const struct ctl_command stack_commands[], service_commands[], task_commands[], node_commands[],
-	cluster_commands[], manager_commands[], context_commands[];
+	cluster_commands[], manager_commands[], context_commands[], document_commands[];
 
 /* calls.c */
 struct client_call ctl_call_for(const struct ctl *ctl, enum method method, const void *body);
 int ctl_call(struct ctl *ctl, enum method method, const void *body, void *reply);
 /* A listing's items as a JSON array. */
-int ctl_list(struct ctl *ctl, enum method method, const struct query *query, json_t **ret);
+int ctl_list(struct ctl *ctl, enum method method, const void *request, json_t **ret);
 
 /* changes.c */
 enum awaited { AWAIT_NOTHING, AWAIT_SERVICES, AWAIT_DRAIN };
 /* Makes a change, says what it did, and unless --detach waits for it to take effect. */
 int ctl_change(struct ctl *ctl, enum method method, const void *body, enum awaited awaited);
+/* The second half of that, for a change that has been made. */
+int ctl_follow_change(struct ctl *ctl, enum method method, const struct outcome *outcome, enum awaited awaited);
+
+/* await.c */
+int ctl_await(struct ctl *ctl, const struct outcome *outcome, enum awaited awaited);
+
+/* events.c */
+extern const struct option_row event_options[];
+int ctl_events(struct ctl *ctl);
+
+/* versions.c */
+extern const struct option_row service_update_options[], rollback_options[];
+int ctl_service_update(struct ctl *ctl);
+int ctl_service_history(struct ctl *ctl);
+int ctl_service_rollback(struct ctl *ctl);
+
 
 /* backup.c */
 extern const struct option_row backup_options[];
@@ -67,7 +85,7 @@ int ctl_verify(struct ctl *ctl);
 int ctl_topology(struct ctl *ctl);
 
 /* Shared by several nouns. */
-extern const struct option_row task_list_options[], log_options[], create_options[];
+extern const struct option_row task_list_options[], log_options[];
 int ctl_print_tasks(struct ctl *ctl, const struct query *query);
 int ctl_print_logs(struct ctl *ctl, const struct query *query);
-int service_from_flags(const struct ctl *ctl, struct service_definition *ret, struct error *err);
+

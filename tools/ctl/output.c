@@ -109,13 +109,35 @@ void print_rows(const struct ctl *ctl, json_t *rows, const struct column *column
 	scols_unref_table(table);
 }
 
-int print_listing(struct ctl *ctl, enum method method, const struct query *query, const struct column *columns)
+int print_listing(struct ctl *ctl, enum method method, const void *request, const struct column *columns)
 {
 	json_auto_t *rows = NULL;
-	int r = ctl_list(ctl, method, query, &rows);
+	int r = ctl_list(ctl, method, request, &rows);
 	if (r == 0 && columns)
 		print_rows(ctl, rows, columns);
 	else if (r == 0)
 		print_document(ctl, rows);
 	return r;
+}
+
+struct short_text moment_text(uint64_t wall_ms)
+{
+struct short_text out = { "" };
+struct tm parts;
+if (localtime_r(&(time_t){ (time_t)(wall_ms / 1000) }, &parts))
+strftime(out.text, sizeof(out.text), "%F %T", &parts);
+return out;
+}
+
+void write_created(json_t *row, struct buffer *cell)
+{
+buffer_add_text(cell, moment_text((uint64_t)row_number(row, "created_ms")).text);
+}
+
+void print_field_change(const char *field, const char *from, const char *to)
+{
+if (from && to)
+print_line("  ~ %s: %s -> %s", field, from, to);
+else
+print_line("  %c %s: %s", to ? '+' : '-', field, to ? to : from);
 }

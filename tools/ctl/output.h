@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/base/buffer.h"
+#include "proto/base/clock.h"
 #include "tools/ctl/ctl.h"
 
 struct column {
@@ -16,10 +17,15 @@ void print_document(const struct ctl *ctl, json_t *document);
 void print_json_line(json_t *json);
 void print_line(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Lists, and prints as a table, or with no columns as a document. */
-int print_listing(struct ctl *ctl, enum method method, const struct query *query, const struct column *columns);
+int print_listing(struct ctl *ctl, enum method method, const void *request, const struct column *columns);
 
 const char *row_text(json_t *row, const char *field);
 json_int_t row_number(json_t *row, const char *field);
 /* SERVICE.SLOT, or SERVICE.NODE in a global service. */
 void write_task_name(json_t *task, struct buffer *cell);
 void write_texts(json_t *list, const char *separator, struct buffer *cell);
+/* In local time, to the second. */
+struct short_text moment_text(uint64_t wall_ms);
+void write_created(json_t *row, struct buffer *cell);
+/* Indented, as "~ FIELD: OLD -> NEW", "+ FIELD: NEW" or "- FIELD: OLD". */
+void print_field_change(const char *field, const char *from, const char *to);

@@ -6,7 +6,7 @@
 
 enum { LONGEST_CHAIN = 32 };
 
-struct document {
+struct source_file {
 	char *name, *folder;
 	struct yaml_tree tree; /* empty for the file in hand, which its reader owns */
 	const struct yaml_node *services;
@@ -14,19 +14,19 @@ struct document {
 };
 
 struct library {
-	ARRAY(struct document *) documents;
+	ARRAY(struct source_file *) documents;
 	json_t *index; /* a path to its position */
 };
 
-static struct document *add_document(struct library *library, const char *name, const char *folder)
+static struct source_file *add_document(struct library *library, const char *name, const char *folder)
 {
-	struct document *document = NEW(struct document);
-	*document = (struct document){ xstrdup(name), folder ? xstrdup(folder) : NULL, .index = json_object() };
+	struct source_file *document = NEW(struct source_file);
+	*document = (struct source_file){ xstrdup(name), folder ? xstrdup(folder) : NULL, .index = json_object() };
 	ARRAY_PUSH(&library->documents, document);
 	return document;
 }
 
-static void index_services(struct document *document, const struct yaml_node *services)
+static void index_services(struct source_file *document, const struct yaml_node *services)
 {
 	document->services = services;
 	for (size_t i = 0; services && services->kind == YAML_MAP && i < services->items.count; i++)
@@ -46,14 +46,14 @@ static void library_clear(struct library *library)
 	json_decref(library->index);
 }
 
-static const struct document *open_document(struct reader *reader, struct library *library, const char *path)
+static const struct source_file *open_document(struct reader *reader, struct library *library, const char *path)
 {
 	json_t *known = json_object_get(library->index, path);
 	if (known)
 		return library->documents.items[json_integer_value(known)];
 	json_object_set_new(library->index, path, json_integer((json_int_t)library->documents.count));
 	AUTO_FREE char *folder = path_folder(path);
-	struct document *document = add_document(library, path, folder);
+	struct source_file *document = add_document(library, path, folder);
 	AUTO_BUFFER struct buffer content = { 0 };
 	if (source_read(reader->stack, path, &content, reader->err) < 0 ||
 	    yaml_tree_parse(path, buffer_view(&content), &document->tree, reader->err) < 0)
@@ -62,10 +62,10 @@ static const struct document *open_document(struct reader *reader, struct librar
 	return document;
 }
 
-static json_t *read_service(struct reader *reader, struct library *library, const struct document *document,
+static json_t *read_service(struct reader *reader, struct library *library, const struct source_file *document,
 			    const struct yaml_node *node, const struct key *key, unsigned depth);
 
-static json_t *read_base(struct reader *reader, struct library *library, const struct document *document,
+static json_t *read_base(struct reader *reader, struct library *library, const struct source_file *document,
 			 const struct yaml_node *extends, const struct key *key, unsigned depth)
 {
 	json_auto_t *reference = as_first_or_mapping(reader, extends, &(struct key){ .keys = extends_keys });
@@ -93,7 +93,7 @@ static json_t *read_base(struct reader *reader, struct library *library, const s
 	return service;
 }
 
-static json_t *read_service(struct reader *reader, struct library *library, const struct document *document,
+static json_t *read_service(struct reader *reader, struct library *library, const struct source_file *document,
 			    const struct yaml_node *node, const struct key *key, unsigned depth)
 {
 	const struct yaml_node *extends = node_under(node, "extends");

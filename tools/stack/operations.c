@@ -1,5 +1,6 @@
 #include "tools/stack/operations.h"
 
+#include "proto/base/files.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
@@ -83,4 +84,37 @@ void read_operations(const struct source *source, struct service_spec *spec)
 	read_dependencies(source, spec);
 	read_document_uses(source, DOCUMENT_SECRET, &spec->documents);
 	read_document_uses(source, DOCUMENT_CONFIG, &spec->documents);
+}
+
+static int read_content(const struct stack *stack, json_t *declared, struct buffer *content, struct error *err)
+{
+	const char *path = text_at(declared, "file"), *variable = text_at(declared, "environment");
+	if (path && !stack->folder)
+		return error_set(err, -EINVAL, "a stack that is given as text reads no file");
+	if (path)
+		return file_read(path, LARGEST_DOCUMENT, content, err);
+	const char *text = variable ? getenv(variable) ?: json_string_value(json_object_get(stack->variables, variable)) : text_at(declared, "content");
+	if (!text)
+		return variable ? error_set(err, -EINVAL, "the variable %.80s is not set", variable) : error_set(err, -EINVAL, "expected file, environment or external");
+	buffer_add_text(content, text);
+	return 0;
+}
+
+int read_documents(const struct stack *stack, document_array *ret, struct error *err)
+{
+	for (int kind = DOCUMENT_SECRET; kind <= DOCUMENT_CONFIG; kind++) {
+		const char *section = kind == DOCUMENT_SECRET ? "secrets" : "configs", *key;
+		json_t *declared, *all = value_at(stack->config, section);
+		json_object_foreach(all, key, declared) {
+			if (json_is_true(value_at(declared, "external")))
+				continue;
+			AUTO_BUFFER struct buffer content = { 0 };
+			AUTO_FREE char *path = xasprintf("%s.%s", section, key);
+			struct error why;
+			if (read_content(stack, declared, &content, &why) < 0)
+				return stack_refuse(stack, path, err, "%s", why.message);
+			*ARRAY_ADD(ret) = (struct document){ .kind = kind, .name = copy_at(declared, "name"), .content = buffer_take(&content) };
+		}
+	}
+	return 0;
 }

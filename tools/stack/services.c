@@ -152,7 +152,7 @@ static int read_definition(const struct source *source, struct service_definitio
 	definition->name = source_full_name(source, source->name);
 	choice_at(service, "deploy.mode", service_mode_names, &definition->mode);
 	definition->keep_replicas = !value_at(service, "deploy.replicas");
-	if (!definition->keep_replicas && definition->mode == MODE_GLOBAL)
+	if (!definition->keep_replicas && mode_is_global(definition->mode))
 		return source_refuse(source, "deploy.replicas",
 				     "a global service runs once on every node, so it takes no replicas", err);
 	if (!definition->keep_replicas)
@@ -197,9 +197,6 @@ static int judge_container(const struct source *source, struct error *err)
 /* Words that are valid Compose, and that we cannot act on. */
 static int judge_deploy_words(const struct source *source, struct error *err)
 {
-	if (strstr(text_or(text_at(source->service, "deploy.mode"), ""), "-job"))
-		return source_refuse(source, "deploy.mode", "jobs are not supported; expected replicated or global",
-				     err);
 	const char *condition = text_at(source->service, "deploy.restart_policy.condition");
 	if (condition && enum_parse(restart_condition_names, condition, &(int){ 0 }, err) < 0)
 		return source_refuse(source, "deploy.restart_policy.condition", err->message, err);
@@ -259,5 +256,5 @@ int stack_to_services(struct stack *stack, const char *stack_name, struct servic
 	ARRAY_EACH(warning, &stack->ignored)
 		ARRAY_PUSH(&stack->warnings, xstrdup(*warning));
 	ret->stack = xstrdup(stack_name);
-	return 0;
+return read_documents(stack, &ret->documents, err);
 }

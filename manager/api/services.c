@@ -1,0 +1,70 @@
+/* Changes to services that take more than their request, and services' histories. */
+#include "manager/api/api.h"
+#include "manager/api/documents.h"
+#include "manager/scheduler/explain.h"
+#include "manager/scheduler/rebalance.h"
+#include "proto/base/clock.h"
+#include "store/state/lookup.h"
+
+static void reply_with_obstacles(struct manager *manager, struct call *call, const struct outcome *outcome)
+{
+	const struct services_put *put = call->request;
+	SCOPED(outcome, reply);
+	schema_copy(&outcome_schema, &reply, outcome);
+	ARRAY_EACH(definition, &put->services)
+		if (explain_is_beyond_every_node(manager->state, &definition->spec))
+			ARRAY_PUSH(&reply.obstacles,
+				   xasprintf("%s: " NEVER_FITS "; `ctl service explain` says why", definition->name));
+	call_reply(call, &reply);
+}
+
+void handle_services_put(struct manager *manager, struct call *call)
+{
+	documents_seal(manager, &((struct services_put *)call->request)->documents);
+	api_submit(manager, call, OP_SERVICES_PUT, call->request, reply_with_obstacles);
+}
+
+static struct service_info *named_service(const struct manager *manager, struct call *call)
+{
+	struct service_info *service;
+	struct error err;
+	const struct name_request *request = call->request;
+	return api_failed(call, lookup_service(manager->state, request->name, &service, &err), &err) ? NULL : service;
+}
+
+void handle_service_rebalance(struct manager *manager, struct call *call)
+{
+	/* Sent again after a lost reply, it would find the service in the middle of its own moves. */
+	const struct receipt *receipt = state_receipt(manager->state, call->once);
+	if (receipt && receipt->outcome.status == STATUS_OK) {
+		call_reply(call, &receipt->outcome);
+		return;
+	}
+	const struct service_info *service = named_service(manager, call);
+	SCOPED(rebalance, rebalance);
+	struct error err;
+	if (service && !api_failed(call, rebalance_plan(manager->state, service, clock_wall_ms(), &rebalance, &err), &err))
+		api_submit(manager, call, OP_SERVICE_REBALANCE, &rebalance, api_reply_with_outcome);
+}
+
+void handle_service_history(struct manager *manager, struct call *call)
+{
+	const struct service_info *info = named_service(manager, call);
+	if (!info)
+		return;
+	json_auto_t *before = NULL;
+	ARRAY_EACH(version, &info->service.versions) {
+		SCOPED(version_view, view);
+		view = (struct version_view){ version->number, version->created_ms, version->cause, version->copy_of, version->forced, version->verdict,
+					      version == service_current(&info->service) };
+		SERVICE_TASKS_EACH(task, info)
+			view.running += task->task.version == version->number && task_is_serving(task);
+		json_t *now = schema_to_brief_json(&service_spec_schema, &version->spec);
+		if (before)
+			field_changes_add(before, now, &view.fields);
+		json_decref(before);
+		before = now;
+		call_item(call, &view);
+	}
+	call_reply(call, NULL);
+}

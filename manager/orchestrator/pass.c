@@ -1,0 +1,74 @@
+#include "manager/orchestrator/pass.h"
+
+#include "manager/orchestrator/restart.h"
+#include "proto/base/text.h"
+
+bool pass_has_room(const struct pass *pass)
+{
+	return plan_size(pass->plan) < PLAN_SLICE;
+}
+
+bool pass_has_reached(const struct pass *pass, uint64_t wall_ms)
+{
+	if (wall_ms > pass->wall_ms)
+		*pass->wake_ms = MIN(*pass->wake_ms, wall_ms);
+	return wall_ms <= pass->wall_ms;
+}
+
+static void add_desire(const struct pass *pass, const struct task_info *task, struct desire desire)
+{
+	if (desire.desired <= task->task.desired) {
+		free(desire.message);
+		return;
+	}
+	text_shorten(desire.message, LONGEST_TASK_MESSAGE);
+	ARRAY_PUSH(&pass->plan->desires, desire);
+}
+
+void pass_desire(const struct pass *pass, const struct task_info *task, enum desired_state desired, char *message)
+{
+	add_desire(pass, task, (struct desire){ task->task.id, desired, message });
+}
+
+void pass_stop_for_successor(const struct pass *pass, const struct task_info *task, char *message)
+{
+	add_desire(pass, task, (struct desire){ task->task.id, DESIRED_SHUTDOWN, message, true });
+}
+
+struct task *pass_add_task(const struct pass *pass, uint32_t slot, uint64_t pinned_node)
+{
+	struct task *task = ARRAY_ADD(&pass->plan->new_tasks);
+	*task = (struct task){ .service = pass->service->id, .version = pass->current->number, .slot = slot, .pinned_node = pinned_node };
+	return task;
+}
+
+static void trim_history(const struct pass *pass, const struct slot *slot)
+{
+	size_t records = slot->count + 1;
+	for (size_t i = 0; i < slot->count && records > pass->state->cluster.settings.task_history; i++) {
+		if (task_has_ended(&slot->tasks[i]->task)) {
+			pass_desire(pass, slot->tasks[i], DESIRED_REMOVE, NULL);
+			records--;
+		}
+	}
+}
+
+struct task *pass_continue_slot(const struct pass *pass, const struct slot *slot)
+{
+	const struct task *head = &slot->head->task;
+	bool is_move = task_is_active(head) || head->is_outgoing;
+	if (!task_is_active(&slot->newest->task))
+		pass_desire(pass, slot->newest, DESIRED_SHUTDOWN, NULL);
+	trim_history(pass, slot);
+	struct task *next = pass_add_task(pass, head->slot, head->pinned_node);
+	restart_carry_over(&pass->restart, &slot->newest->task, next);
+	next->replaces = is_move ? head->id : 0;
+	next->left_node = is_move ? head->node : 0;
+	next->moves_to = task_is_active(head) ? head->moves_to : 0;
+	return next;
+}
+
+bool pass_has_given_up(const struct pass *pass, const struct task_info *task)
+{
+	return task_is_current(task) && task_ended_by_itself(&task->task) && !restart_is_due(&pass->restart, &task->task);
+}

@@ -1,0 +1,97 @@
+#include "manager/scheduler/rebalance.h"
+
+#include "manager/scheduler/placer.h"
+
+/* So that a request never holds up Raft. What is left over is found by asking again. */
+enum { VISITS_A_REBALANCE = 8000000 };
+
+typedef ARRAY(const struct task_info *) movable_array; /* the newest last */
+
+static int check_service(const struct service_info *info, struct error *err)
+{
+	const struct service *service = &info->service;
+	if (service->mode != MODE_REPLICATED)
+		return error_set(err, -EEXIST, "%s is %s, and only a replicated service can be rebalanced", service->name, enum_name(service_mode_names, service->mode));
+	SERVICE_TASKS_EACH(task, info)
+		if (task_is_active(&task->task) && (task->task.version != service_current(service)->number || task->task.is_outgoing || task->task.moves_to != 0))
+			return error_set(err, -EEXIST, "%s is in the middle of an update or a move; rebalance it afterwards", service->name);
+	return 0;
+}
+
+static const struct ranked *find_ranked(const ranked_array *ranking, const struct site *site)
+{
+	ARRAY_EACH(ranked, ranking)
+		if (ranked->site == site)
+			return ranked;
+	return NULL;
+}
+
+/* With the task taken away: where it would go, if that is better than where it was for more than a tie's sake. */
+static struct site *better_site(struct placer *placer, const struct site *source)
+{
+	AUTO_ARRAY ranked_array ranking = { 0 };
+	placer_score_all(placer, &ranking);
+	const struct ranked *here = find_ranked(&ranking, source), *best = NULL;
+	ARRAY_EACH(ranked, &ranking)
+		if (ranked != here && (!best || placer_compare(placer, ranked, best) < 0))
+			best = ranked;
+	if (!best)
+		return NULL;
+	if (here)
+		return placer_compare_evenness(placer, best, here) < 0 ? best->site : NULL;
+	/* Its node would not take it again. That is a reason to move only if a rule between tasks says so. */
+	const struct prepared *blamed = placer_refusal(placer, source);
+	return blamed->rule->note || best->service_tasks < usage_active_of(source->usage, placer->batch.profile->service) ? best->site : NULL;
+}
+
+/* The successor starts while the task still runs, so it must fit beside it. */
+static bool try_move(struct placer *placer, struct site *source, const struct task_info *info, struct rebalance *ret)
+{
+	struct task outgoing = info->task;
+	outgoing.is_outgoing = true;
+	placer_book(placer, source, &info->task, info->profile, -1);
+	struct site *target = better_site(placer, source);
+	placer_book(placer, source, &outgoing, info->profile, +1);
+	if (!target || placer_refusal(placer, target)) {
+		placer_book(placer, source, &outgoing, info->profile, -1);
+		placer_book(placer, source, &info->task, info->profile, +1);
+		return false;
+	}
+	SCOPED(binding, binding);
+	binding = placer_bind(placer, target, &info->task);
+	*ARRAY_ADD(&ret->moves) = (struct move){ info->task.id, target->id };
+	return true;
+}
+
+int rebalance_plan(const struct state *state, const struct service_info *service, uint64_t wall_ms, struct rebalance *ret, struct error *err)
+{
+	if (check_service(service, err) < 0)
+		return -EEXIST;
+	ret->service = service->service.id;
+	AUTO(round_end) struct round round = round_begin(state, wall_ms);
+	AUTO(placer_close) struct placer placer;
+	placer_open(&placer, &round, service_profile(service));
+	AUTO_FREE movable_array *sources = xcalloc(round.sites.count, sizeof(*sources));
+	AUTO_FREE bool *is_settled = xcalloc(round.sites.count, sizeof(bool));
+	SERVICE_TASKS_EACH(task, service)
+		if (task_is_serving(task))
+			ARRAY_PUSH(&sources[round_site(&round, task->task.node)->index], task);
+	while (placer.visits < VISITS_A_REBALANCE) {
+		struct site *fullest = NULL;
+		ARRAY_EACH(site, &round.sites)
+			if (sources[site->index].count > 0 && !is_settled[site->index] &&
+			    (!fullest || usage_active_of(site->usage, ret->service) > usage_active_of(fullest->usage, ret->service)))
+				fullest = site;
+		if (!fullest)
+			break;
+		movable_array *tasks = &sources[fullest->index];
+		is_settled[fullest->index] = !try_move(&placer, fullest, tasks->items[tasks->count - 1], ret);
+		if (!is_settled[fullest->index]) {
+			tasks->count--;
+			memset(is_settled, 0, round.sites.count * sizeof(bool));
+		}
+	}
+	ARRAY_EACH(site, &round.sites)
+		array_clear(&sources[site->index]);
+	return 0;
+}

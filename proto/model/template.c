@@ -1,0 +1,87 @@
+#include "proto/model/template.h"
+
+#include "proto/base/id.h"
+#include "proto/base/text.h"
+
+/* The inside of "..." or `...`, which has no escapes, or NULL. */
+static char *literal_of(const char *text)
+{
+	size_t length = strlen(text);
+	bool is_quoted = length >= 2 && strchr("\"`", text[0]) && strchr(text + 1, text[0]) == text + length - 1;
+	return is_quoted && !(text[0] == '"' && strchr(text, '\\')) ? xstrndup(text + 1, length - 2) : NULL;
+}
+
+static char *label_named_in(const char *action)
+{
+	const char *key = text_after(action, ".Service.Labels.");
+	if (key)
+		return *key && !key[strcspn(key, " \t|.")] ? xstrdup(key) : NULL;
+	const char *rest = text_after(action, "index");
+	rest = rest ? text_after(rest + strspn(rest, " \t"), ".Service.Labels") : NULL;
+	return rest ? literal_of(rest + strspn(rest, " \t")) : NULL;
+}
+
+static char *value_of(const char *action, const struct template_context *context)
+{
+	const struct node *node = context->node;
+	struct short_text service_id = id_text(context->service_id), node_id = id_text(node->id), task_id = id_text(context->task_id);
+	AUTO_FREE char *slot = context->slot > 0 ? xasprintf("%u", context->slot) : xstrdup(node_id.text);
+	AUTO_FREE char *task_name = xasprintf("%s.%s.%s", context->service, slot, task_id.text);
+	const char *const fields[][2] = {
+		{ ".Service.ID", service_id.text },
+		{ ".Service.Name", context->service },
+		{ ".Node.ID", node_id.text },
+		{ ".Node.Hostname", node->name },
+		{ ".Node.Platform.OS", node->description.os },
+		{ ".Node.Platform.Architecture", node->description.arch },
+		{ ".Task.ID", task_id.text },
+		{ ".Task.Name", task_name },
+		{ ".Task.Slot", slot },
+	};
+	for (size_t i = 0; i < COUNT_OF(fields); i++)
+		if (text_equal(action, fields[i][0]))
+			return xstrdup(text_or(fields[i][1], ""));
+	AUTO_FREE char *label = label_named_in(action);
+	return label ? xstrdup(text_or(labels_get(context->labels, label), "")) : literal_of(action);
+}
+
+static int expand(const char *text, const struct template_context *context, struct buffer *out, struct error *err)
+{
+	for (const char *open; (open = strstr(text, "{{"));) {
+		const char *close = strstr(open + 2, "}}");
+		AUTO_FREE char *action = close ? text_trimmed(open + 2, (size_t)(close - open - 2)) : NULL;
+		AUTO_FREE char *value = action ? value_of(action, context) : NULL;
+		if (!value)
+			return error_set(err, -EINVAL, "expected a template such as {{.Task.Slot}}, not %.*s; write {{\"{{\"}} for the braces themselves",
+					 (int)MIN(close ? close + 2 - open : 2, 80), open);
+		buffer_add(out, text, (size_t)(open - text));
+		buffer_add_text(out, value);
+		text = close + 2;
+	}
+	buffer_add_text(out, text);
+	return 0;
+}
+
+int template_check(const char *text, struct error *err)
+{
+	AUTO_BUFFER struct buffer unused = { 0 };
+	struct template_context blank = { .service = "", .labels = &(label_array){ 0 }, .node = &(struct node){ 0 } };
+	return expand(text_or(text, ""), &blank, &unused, err);
+}
+
+void template_expand(char **text, const struct template_context *context)
+{
+	AUTO_BUFFER struct buffer expanded = { 0 };
+	struct error ignored;
+	if (*text && strstr(*text, "{{") && expand(*text, context, &expanded, &ignored) == 0)
+		text_replace(text, buffer_text(&expanded));
+}
+
+template_array spec_templates(const struct service_spec *spec)
+{
+	template_array texts = { 0 };
+	ARRAY_EACH(variable, &spec->environment)
+		ARRAY_PUSH(&texts, &variable->value);
+	ARRAY_PUSH(&texts, (char **)&spec->hostname);
+	return texts;
+}
