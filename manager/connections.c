@@ -22,10 +22,9 @@ struct connection {
 	struct rpc *rpc;
 	uint64_t since_ms;
 	struct holder *holder;
-	bool is_stranger;               /* has not shown a certificate of ours */
-	bool was_known;                 /* its context has been in our state */
-	struct connection *prev, *next; /* among the strangers, oldest first */
-	UT_hash_handle hh;
+	bool is_stranger; /* has not shown a certificate of ours */
+	bool was_known;   /* its context has been in our state */
+	UT_hash_handle hh, among_strangers;
 };
 
 bool principal_is_context(const struct principal *principal)
@@ -55,8 +54,8 @@ static void cease_as_stranger(struct manager *manager, struct connection *connec
 	if (!connection->is_stranger)
 		return;
 	connection->is_stranger = false;
-	DL_DELETE(manager->strangers, connection);
-	manager->stranger_count--;
+	assert(manager->strangers);
+	HASH_DELETE(among_strangers, manager->strangers, connection);
 }
 
 void connections_add(struct manager *manager, struct rpc *rpc)
@@ -67,8 +66,8 @@ void connections_add(struct manager *manager, struct rpc *rpc)
 	if (!stream_is_tcp(rpc_stream(rpc)))
 		return;
 	connection->is_stranger = true;
-	DL_APPEND(manager->strangers, connection);
-	if (++manager->stranger_count <= MOST_STRANGERS)
+	HASH_ADD(among_strangers, manager->strangers, key, sizeof(connection->key), connection);
+	if (HASH_CNT(among_strangers, manager->strangers) <= MOST_STRANGERS)
 		return;
 	struct connection *oldest = manager->strangers;
 	struct connection *victim = connection->since_ms > oldest->since_ms + HANDSHAKE_MS ? oldest : connection;

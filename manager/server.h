@@ -32,7 +32,6 @@ struct manager {
 	struct backup *backups;                     /* api/backup.c */
 	unsigned renewals_this_tick;                /* api/join.c */
 	struct connection *connections, *strangers; /* connections.c */
-	size_t stranger_count;
 	struct holder *holders;
 	bool sweep_is_due;
 	uint64_t next_upkeep_ms; /* upkeep.c */

@@ -32,7 +32,7 @@ int ctl_choose_manager(struct ctl *ctl)
 		socket = getenv("PADDOCK_SOCKET");
 		context = getenv("PADDOCK_CONTEXT");
 	}
-	if (text_is_empty(context)) {
+	if (!context || !*context) {
 		if (text_is_empty(socket))
 			client_default_sockets(&ctl->client.sockets);
 		else
