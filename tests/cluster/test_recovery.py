@@ -55,6 +55,12 @@ def test_a_restore_keeps_known_tasks_and_stops_the_others_first(small):
     wait_for(lambda: not is_alive(new["pid"]), "the first restore's task to stop")
     create(small, "last")
     second.stop()
+    agent.stop()
+    agent.arguments = ["--join", first.address]
+    for daemon in (first, agent):
+        daemon.start()
+    wait_for(lambda: "older epoch than this node has seen" in agent.log(), "the agent to shun the first restore")
+    first.stop()
     second.start()
     small.wait_until_answering(second)
     assert [row["name"] for row in small.json("service", "ls")] == ["known", "last"]

@@ -1,11 +1,13 @@
-import json
 import signal
 import subprocess
 
 import wire
 from helpers import assert_sentence, create, node_states, pids
+from test_placement import restart_fleet, start_fleet
 
-from tools.rig.cluster import Daemon, is_alive, wait_for
+from tools.rig.cluster import is_alive, wait_for
+
+NODES = [{"name": "s1", "cpu_milli": 1000, "memory_mib": 1024}]
 
 
 def certificate_of(daemon):
@@ -31,13 +33,7 @@ def shorten_certificates(cluster):
 
 
 def test_managers_agents_and_fleets_renew_by_themselves(cluster):
-    manager = cluster.grow(managers=2, agents=1).managers[0]
-    nodes = cluster.root / "nodes.jsonl"
-    nodes.write_text(json.dumps({"name": "s1", "cpu_milli": 1000, "memory_mib": 1024}) + "\n")
-    fleet = Daemon(cluster, "fleet", "fleet", [])
-    fleet.process = fleet.spawn("--nodes", str(nodes), "--join", manager.address, "--token", cluster.token("worker"))
-    cluster.agents.append(fleet)
-    wait_for(lambda: "ready: 1" in fleet.log(), "the fleet")
+    fleet = start_fleet(cluster.grow(managers=2, agents=1), NODES)
     assert_sentence(cluster.try_ctl("cluster", "update", "--cert-expiry", "9s"), 2, "from 10s to 3650 days")
     first = {daemon: certificate_of(daemon) for daemon in shorten_certificates(cluster)}
     wait_for(lambda: all(certificate_of(daemon) != old for daemon, old in first.items()), "renewals")
@@ -50,7 +46,9 @@ def test_a_cluster_that_was_off_past_expiry_comes_back(cluster):
     kept, removed = cluster.grow(managers=2, agents=2).agents
     cluster.ctl("cluster", "update", "--node-timeout", "5m")
     create(cluster, "web", "--constraint", "node.hostname==a1")
-    before, node = pids(cluster), cluster.json("node", "ls")[0]["id"]
+    fleet = start_fleet(cluster, NODES)
+    cluster.ctl("context", "create", "brief", "--expiry", "10s")
+    before, nodes = pids(cluster), [row["id"] for row in cluster.json("node", "inspect", "a1", "s1")]
     everyone = shorten_certificates(cluster)
     removed.stop()
     cluster.ctl("node", "rm", "a2")
@@ -65,7 +63,9 @@ def test_a_cluster_that_was_off_past_expiry_comes_back(cluster):
     wait_for(lambda: "restart it with a join token" in kept.log(), "the agent to ask for a token")
     kept.stop()
     cluster.start_agent(kept)
+    restart_fleet(fleet)
     removed.start()
     assert removed.wait() == 1 and "was removed from the cluster" in removed.log()
-    assert [row["id"] for row in cluster.json("node", "ls")] == [node]
+    assert [row["id"] for row in cluster.json("node", "ls")] == nodes
+    assert_sentence(cluster.run("ctl", "--context", "brief", "node", "ls"), 1, "the context brief expired")
     assert pids(cluster) == before and all(map(is_alive, before.values()))
