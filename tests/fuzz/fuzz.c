@@ -11,6 +11,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
 	log_silence();
 	fuzz_begin();
+	clearenv(); /* stack files read it, and a finding should replay anywhere */
 	return 0;
 }
 
