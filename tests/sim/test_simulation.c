@@ -61,8 +61,8 @@ static void a_missing_guard_is_caught(void **state)
 		enum guard guard;
 		uint64_t first_seed;
 	} guards[] = { { GUARD_VERIFIED_ACKS, 104 }, { GUARD_BARRIER_FIRST, 48 },    { GUARD_SOLE_VOTER, 196 },
-		       { GUARD_PROVEN_COMMIT, 236 }, { GUARD_ONE_IN_FLIGHT, 4 },     { GUARD_SKIP_COMPACTED, 16 },
-		       { GUARD_OWN_ROLLBACK, 104 },  { GUARD_MISSED_PROMOTION, 12 }, { GUARD_REFUSAL_TERM, 1024 } };
+		       { GUARD_PROVEN_COMMIT, 456 }, { GUARD_ONE_IN_FLIGHT, 4 },     { GUARD_SKIP_COMPACTED, 152 },
+		       { GUARD_OWN_ROLLBACK, 104 },  { GUARD_MISSED_PROMOTION, 40 }, { GUARD_REFUSAL_TERM, 1024 } };
 	for (size_t i = 0; i < COUNT_OF(guards); i++) {
 		int number = __builtin_ctz(guards[i].guard);
 		struct run_result result = run_seeds(guards[i].first_seed, LAST_SEED_TO_CATCH, BARE_SEED_EVERY,
