@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "proto/base/id.h"
+#include "proto/base/text.h"
 #include "tests/sim/sim.h"
 
 enum { REDIAL_MS = 200, MOST_START_MS = 200, MOST_STOP_MS = 1000 };
@@ -121,6 +122,7 @@ static struct agent_task *add_task(struct model_agent *agent, const struct assig
 	*task = (struct agent_task){ assignment->id, TASK_ASSIGNED };
 	task->act_ms = assignment->launch ? agent->sim->now_ms + sim_below(agent->sim, MOST_START_MS) : NEVER;
 	const struct task_launch *launch = assignment->launch;
+	task->completes = launch && text_equal(launch->spec.command.items[0], "job");
 	if (launch)
 		workload_holdings(&launch->spec, &launch->held, &task->holdings);
 	else if (assignment->state == TASK_RUNNING)
@@ -178,6 +180,10 @@ static void run_tasks(struct model_agent *agent)
 			invariants_task_starts(agent->sim, agent, task);
 			task->state = TASK_RUNNING;
 			task->is_reported = false;
+			task->act_ms =
+				task->completes ? agent->sim->now_ms + sim_below(agent->sim, MOST_STOP_MS) : NEVER;
+		} else if (is_due) {
+			model_agent_end_task(task, TASK_COMPLETE);
 		}
 		if (task->is_forgotten && task_state_is_final(task->state)) {
 			string_array_clear(&task->holdings);

@@ -74,6 +74,7 @@ struct agent_task {
 	uint64_t id;
 	int state;
 	bool is_stopping, is_forgotten, is_reported;
+	bool completes; /* by itself, as a job does */
 	uint64_t act_ms;
 	string_array holdings;
 };

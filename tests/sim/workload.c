@@ -1,4 +1,6 @@
 /* What operators ask of the cluster, and what it must come to. A new kind of service or of change is one row. */
+#include "manager/orchestrator/progress.h"
+#include "manager/scheduler/rebalance.h"
 #include "proto/base/log.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
@@ -12,7 +14,7 @@ static const struct kind {
 	const char *name;
 	unsigned room;
 	const char *keys, *deploy_keys;
-	bool is_global;
+	bool is_global, is_job;
 } kinds[] = {
 	{ "plain", UNLIMITED, "x-paddock: {spread: [{by: node, soft: true}]},", "" },
 	{ "port", 1, "ports: ['80:80'],", "" },
@@ -21,6 +23,8 @@ static const struct kind {
 	  "resources: {reservations: {generic_resources: [{discrete_resource_spec: {kind: gpu, value: 1}}]}}," },
 	{ "nic", 2, "x-paddock: {devices: {acme.io/nic: 1}},", "" },
 	{ "each", UNLIMITED, "", "mode: global,", true },
+	{ "job", UNLIMITED, "x-paddock: {max_concurrent: 2},", "mode: replicated-job,", false, true },
+	{ "sweep", UNLIMITED, "", "mode: global-job,", true, true },
 };
 
 void workload_describe_machine(struct node_description *ret)
@@ -86,15 +90,25 @@ static char *any_service(struct sim *sim)
 	return service_name(kind, sim_below(sim, RIVALS));
 }
 
+static char *any_update_policy(struct sim *sim)
+{
+	const char *order = enum_name(update_order_names, (int)sim_below(sim, ORDER_START_FIRST + 1));
+	const char *action = enum_name(failure_action_names, (int)sim_below(sim, FAILURE_ROLLBACK + 1));
+	return xasprintf("update_config: {order: %s, failure_action: %s, parallelism: %" PRIu64 ", monitor: 1s},",
+			 order, action, sim_below(sim, 3));
+}
+
 /* Makes a service, or scales it, or now and then updates it. */
 static void deploy_stack(struct sim *sim, struct server *through)
 {
 	const struct kind *kind = any_kind(sim);
 	uint64_t rival = sim_below(sim, RIVALS), replicas = sim_below(sim, MOST_ASKED + 1);
 	AUTO_FREE char *count = kind->is_global ? xstrdup("") : xasprintf("replicas: %" PRIu64 ",", replicas);
-	AUTO_FREE char *text = xasprintf(
-		"s%" PRIu64 ": {runtime: process, command: [v%d], %s deploy: {%s %s restart_policy: {delay: 100ms}}}",
-		rival, sim_below(sim, 4) == 0, kind->keys, kind->deploy_keys, count);
+	AUTO_FREE char *policy = kind->is_job ? xstrdup("") : any_update_policy(sim);
+	AUTO_FREE char *text = xasprintf("s%" PRIu64 ": {runtime: process, command: [%s, v%d], %s deploy: {%s %s %s "
+						     "restart_policy: {delay: 100ms, max_attempts: 0}}}",
+					 rival, kind->is_job ? "job" : "serve", sim_below(sim, 4) == 0, kind->keys,
+					 kind->deploy_keys, count, policy);
 	SCOPED(services_put, put);
 	parse_stack(kind->name, text, &put);
 	server_submit(through, OP_SERVICES_PUT, &put);
@@ -105,6 +119,22 @@ static void scale_service(struct sim *sim, struct server *through)
 	AUTO_FREE char *name = any_service(sim);
 	struct service_scale one = { name, (uint32_t)sim_below(sim, MOST_ASKED + 1) };
 	server_submit(through, OP_SERVICES_SCALE, &(struct services_scale){ { &one, 1 } });
+}
+
+static void roll_back(struct sim *sim, struct server *through)
+{
+	AUTO_FREE char *name = any_service(sim);
+	server_submit(through, OP_SERVICE_ROLLBACK, &(struct service_rollback){ name });
+}
+
+static void rebalance(struct sim *sim, struct server *through)
+{
+	AUTO_FREE char *name = any_service(sim);
+	const struct state *state = replica_state(through->replica);
+	const struct service_info *service = state_service_named(state, name);
+	SCOPED(rebalance, moves);
+	if (service && rebalance_plan(state, service, sim->now_ms, &moves, &(struct error){ 0 }) == 0)
+		server_submit(through, OP_SERVICE_REBALANCE, &moves);
 }
 
 static void remove_service(struct sim *sim, struct server *through)
@@ -133,8 +163,8 @@ void workload_stir(struct sim *sim)
 		uint64_t every_ms;
 		void (*make)(struct sim *sim, struct server *through);
 	} changes[] = {
-		{ 1200, deploy_stack },     { 3000, scale_service }, { 6000, remove_service },
-		{ 8000, set_availability }, { 40000, remove_node },
+		{ 1200, deploy_stack }, { 3000, scale_service }, { 6000, remove_service }, { 8000, set_availability },
+		{ 40000, remove_node }, { 5000, roll_back },     { 3000, rebalance },
 	};
 	for (size_t i = 0; i < COUNT_OF(changes); i++) {
 		struct server *through = sim_every(sim, changes[i].every_ms) ? sim_any_server(sim) : NULL;
@@ -149,6 +179,15 @@ void workload_calm(struct sim *sim, struct server *leader)
 		if (node->node.availability != AVAILABILITY_ACTIVE)
 			server_submit(leader, OP_NODE_UPDATE,
 				      &(struct node_update){ node->node.name, true, AVAILABILITY_ACTIVE });
+	/* An update that a fault has paused waits for its operator, who resumes it by asking again. */
+	TABLE_EACH(info, replica_state(leader->replica)->services) {
+		const struct service *service = &info->service;
+		struct service_definition same = { service->name, service->mode, .keep_replicas = true,
+						   service_current(service)->spec };
+		if (!service->removed && service->rollout.state == ROLLOUT_PAUSED)
+			server_submit(leader, OP_SERVICES_PUT,
+				      &(struct services_put){ "", .services = { &same, 1 }, .is_update = true });
+	}
 }
 
 static bool kind_has_converged(const struct kind *kind, const struct state *state, struct error *why)
@@ -163,7 +202,7 @@ static bool kind_has_converged(const struct kind *kind, const struct state *stat
 		if (service_running(service) > replicas)
 			return error_set(why, false, "%s runs more tasks than its %u", name, replicas);
 		asked += replicas;
-		running += service_running(service);
+		running += kind->is_job ? service_completed(service) : service_running(service);
 		SERVICE_TASKS_EACH(task, service)
 			outdated += task_is_serving(task) &&
 				    task->task.version != service_current(&service->service)->number;

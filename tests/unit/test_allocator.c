@@ -380,6 +380,7 @@ static void on_real_machines_it_agrees_with_brute_force(void **unused)
 	glob_t files = { 0 };
 	if (glob(pattern, 0, NULL, &files) != 0) {
 		print_message("skipped: there are no hwloc files at %s\n", pattern);
+		free(pattern); /* skip() jumps past the cleanup */
 		skip();
 	}
 	for (size_t i = 0; i < files.gl_pathc; i++) {

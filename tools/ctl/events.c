@@ -35,7 +35,7 @@ request.after = (uint64_t)row_number(row, "number");
 if (ctl->json)
 print_json_line(row);
 else
-print_line("%s  %s %s: %s", moment_text((uint64_t)row_number(row, "time_ms")).text, row_text(row, "kind"), row_text(row, "name"), row_text(row, "message"));
+print_line("%s  %s %s: %s", row_text(row, "time"), row_text(row, "kind"), row_text(row, "name"), row_text(row, "message"));
 }
 if (!follows || fflush(stdout) != 0 || (ctl->deadline_ms != 0 && clock_monotonic_ms() + POLL_MS + POLL_MS >= ctl->deadline_ms))
 return 0;

@@ -120,20 +120,6 @@ int print_listing(struct ctl *ctl, enum method method, const void *request, cons
 	return r;
 }
 
-struct short_text moment_text(uint64_t wall_ms)
-{
-struct short_text out = { "" };
-struct tm parts;
-if (localtime_r(&(time_t){ (time_t)(wall_ms / 1000) }, &parts))
-strftime(out.text, sizeof(out.text), "%F %T", &parts);
-return out;
-}
-
-void write_created(json_t *row, struct buffer *cell)
-{
-buffer_add_text(cell, moment_text((uint64_t)row_number(row, "created_ms")).text);
-}
-
 void print_field_change(const char *field, const char *from, const char *to)
 {
 if (from && to)

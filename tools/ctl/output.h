@@ -2,7 +2,6 @@
 #pragma once
 
 #include "proto/base/buffer.h"
-#include "proto/base/clock.h"
 #include "tools/ctl/ctl.h"
 
 struct column {
@@ -24,8 +23,5 @@ json_int_t row_number(json_t *row, const char *field);
 /* SERVICE.SLOT, or SERVICE.NODE in a global service. */
 void write_task_name(json_t *task, struct buffer *cell);
 void write_texts(json_t *list, const char *separator, struct buffer *cell);
-/* In local time, to the second. */
-struct short_text moment_text(uint64_t wall_ms);
-void write_created(json_t *row, struct buffer *cell);
 /* Indented, as "~ FIELD: OLD -> NEW", "+ FIELD: NEW" or "- FIELD: OLD". */
 void print_field_change(const char *field, const char *from, const char *to);

@@ -79,9 +79,7 @@ return r ?: ctl_follow_change(ctl, METHOD_SERVICES_PUT, &outcome, AWAIT_SERVICES
 static void print_version(json_t *row)
 {
 AUTO_BUFFER struct buffer line = { 0 };
-buffer_printf(&line, "version %lld  ", row_number(row, "version"));
-write_created(row, &line);
-buffer_printf(&line, "  %s", row_text(row, "cause"));
+buffer_printf(&line, "version %lld  %s  %s", row_number(row, "version"), row_text(row, "created"), row_text(row, "cause"));
 if (row_number(row, "copy_of") > 0)
 buffer_printf(&line, " to version %lld", row_number(row, "copy_of"));
 if (json_is_true(json_object_get(row, "forced")))
