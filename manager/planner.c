@@ -15,7 +15,7 @@ void planner_set_term(struct planner *planner, uint64_t term)
 		return;
 	liveness_reset(&planner->liveness);
 	array_clear(&planner->changed_services);
-array_clear(&planner->dependents);
+	array_clear(&planner->dependents);
 	TABLE_FREE(planner->alarms);
 	*planner = (struct planner){ .term = term, .first_alarm_ms = NEVER, .place_again_ms = NEVER };
 	planner_all_changed(planner);
@@ -80,11 +80,11 @@ static void plan_tasks(struct planner *planner, const struct state *state, uint6
 			if (planner->all_changed || mode_is_global(service->service.mode))
 				ARRAY_PUSH(changed, service->service.id);
 	if (changed->count > 0 || planner->nodes_changed) {
-ARRAY_EACH(dependent, &planner->dependents)
-ARRAY_PUSH(changed, *dependent);
-array_clear(&planner->dependents);
-}
-planner->all_changed = planner->nodes_changed = false;
+		ARRAY_EACH(dependent, &planner->dependents)
+			ARRAY_PUSH(changed, *dependent);
+		array_clear(&planner->dependents);
+	}
+	planner->all_changed = planner->nodes_changed = false;
 	if (wall_ms >= planner->first_alarm_ms)
 		ring_alarms(planner, wall_ms);
 	id_array_make_set(changed);
@@ -92,8 +92,8 @@ planner->all_changed = planner->nodes_changed = false;
 		const struct service_info *service = state_service(state, changed->items[--changed->count]);
 		uint64_t wake_ms = service ? orchestrate(state, service, wall_ms, plan) : NEVER;
 		if (wake_ms == WHEN_OTHERS_CHANGE)
-ARRAY_PUSH(&planner->dependents, service->service.id);
-else if (wake_ms != NEVER)
+			ARRAY_PUSH(&planner->dependents, service->service.id);
+		else if (wake_ms != NEVER)
 			set_alarm(planner, service->service.id, wake_ms);
 	}
 }

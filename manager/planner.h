@@ -8,7 +8,7 @@ struct planner {
 	uint64_t term; /* that we lead in, or 0 */
 	struct liveness liveness;
 	id_array changed_services;
-id_array dependents; /* services that wait for others to start */
+	id_array dependents; /* services that wait for others to start */
 	bool all_changed, nodes_changed;
 	struct alarm *alarms;
 	uint64_t first_alarm_ms;

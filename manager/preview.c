@@ -52,8 +52,12 @@ static void play_agents(struct rehearsal *rehearsal)
 		const struct task_info *info = state_task(&rehearsal->after, *id);
 		if (!info || !task_holds(&info->task) || task_is_on_down_node(info) || task_is_serving(info))
 			continue;
-		bool completes = mode_is_job(info->service->service.mode) && is_waited_for(&rehearsal->after, info->service);
-struct task_status status = { *id, info->task.desired != DESIRED_RUNNING ? TASK_SHUTDOWN : completes ? TASK_COMPLETE : TASK_RUNNING,
+		bool completes =
+			mode_is_job(info->service->service.mode) && is_waited_for(&rehearsal->after, info->service);
+		struct task_status status = { *id,
+					      info->task.desired != DESIRED_RUNNING ? TASK_SHUTDOWN
+					      : completes                           ? TASK_COMPLETE
+										    : TASK_RUNNING,
 					      .pid = 1 };
 		run(rehearsal, OP_NODE_REPORT, &(struct node_report){ info->task.node, .statuses = { &status, 1 } },
 		    NULL);
@@ -104,9 +108,9 @@ static json_t *fields_of(const struct service_info *info, bool is_compared)
 		json_object_del(json, "update_config");
 	if (!is_compared && schema_equal(&update_policy_schema, &spec->rollback, &DEFAULT_UPDATE_POLICY))
 		json_object_del(json, "rollback_config");
-if (!mode_is_global(info->service.mode))
-json_object_set_new(json, "replicas", json_integer(info->service.replicas));
-if (info->service.mode != MODE_REPLICATED)
+	if (!mode_is_global(info->service.mode))
+		json_object_set_new(json, "replicas", json_integer(info->service.replicas));
+	if (info->service.mode != MODE_REPLICATED)
 		json_object_set_new(json, "mode", json_string(enum_name(service_mode_names, info->service.mode)));
 	return json;
 }
@@ -117,13 +121,15 @@ static bool is_at_work(const struct task_info *task)
 }
 
 /* The tasks that are at work in `service` and not in the other state, by node. */
-static void add_shares(const struct service_info *service, const struct state *other, bool is_after, node_share_array *shares)
+static void add_shares(const struct service_info *service, const struct state *other, bool is_after,
+		       node_share_array *shares)
 {
 	json_auto_t *counts = json_object();
 	const char *node;
 	for (const struct task_info *task = service ? service->tasks : NULL; task; task = task->next_in_service) {
-		bool has_just_run = task->node && task->task.state == TASK_COMPLETE && !state_task(other, task->task.id) && is_after;
-if (!has_just_run && (!is_at_work(task) || is_at_work(state_task(other, task->task.id))))
+		bool has_just_run = task->node && task->task.state == TASK_COMPLETE &&
+				    !state_task(other, task->task.id) && is_after;
+		if (!has_just_run && (!is_at_work(task) || is_at_work(state_task(other, task->task.id))))
 			continue;
 		node = task->node->node.name;
 		json_object_set_new(counts, node, json_integer(json_integer_value(json_object_get(counts, node)) + 1));
@@ -140,7 +146,7 @@ static struct service_preview describe(const struct rehearsal *rehearsal, const 
 	struct service_preview service = { xstrdup(change->name), change->action };
 	json_auto_t *from = fields_of(before, true);
 	json_auto_t *to = fields_of(after, before != NULL);
-	
+
 	if (change->action != ACTION_REMOVED)
 		field_changes_add(from, to, &service.fields);
 	add_shares(after, &rehearsal->before, true, &service.starts);
@@ -158,7 +164,10 @@ static void describe_all(const struct rehearsal *rehearsal, struct preview *ret)
 {
 	AUTO_ARRAY id_array in_stack = { 0 };
 	ARRAY_EACH(change, &rehearsal->outcome.changes) {
-		ARRAY_PUSH(&ret->services, change->kind ? ((struct service_preview){ xasprintf("%s %s", change->kind, change->name), change->action }) : describe(rehearsal, change));
+		ARRAY_PUSH(&ret->services,
+			   change->kind ? ((struct service_preview){ xasprintf("%s %s", change->kind, change->name),
+								     change->action })
+					: describe(rehearsal, change));
 		ARRAY_PUSH(&in_stack, change->id);
 	}
 	id_array_make_set(&in_stack);

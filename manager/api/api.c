@@ -50,12 +50,12 @@ static const struct route {
 	[METHOD_CONTEXTS_REMOVE] = { .op = OP_CONTEXTS_REMOVE },
 	[METHOD_TASK_EXEC] = { handle_task_exec },
 	[METHOD_RUN_EXEC] = { handle_task_exec },
-[METHOD_SERVICE_HISTORY] = { handle_service_history, true },
-[METHOD_SERVICE_ROLLBACK] = { .op = OP_SERVICE_ROLLBACK },
-[METHOD_SERVICE_REBALANCE] = { handle_service_rebalance, true },
-[METHOD_DOCUMENT_LIST] = { handle_document_list, true },
-[METHOD_DOCUMENTS_REMOVE] = { .op = OP_DOCUMENTS_REMOVE },
-[METHOD_EVENT_LIST] = { handle_event_list, true },
+	[METHOD_SERVICE_HISTORY] = { handle_service_history, true },
+	[METHOD_SERVICE_ROLLBACK] = { .op = OP_SERVICE_ROLLBACK },
+	[METHOD_SERVICE_REBALANCE] = { handle_service_rebalance, true },
+	[METHOD_DOCUMENT_LIST] = { handle_document_list, true },
+	[METHOD_DOCUMENTS_REMOVE] = { .op = OP_DOCUMENTS_REMOVE },
+	[METHOD_EVENT_LIST] = { handle_event_list, true },
 };
 
 struct continuation {

@@ -11,7 +11,8 @@ static int check_documents(const document_array *documents, struct error *err)
 		if (name_check(kind, document->name, err) < 0)
 			return -EINVAL;
 		if (document->content.size > LARGEST_DOCUMENT)
-			return error_set(err, -EINVAL, "%s: expected at most %s", key, size_text(LARGEST_DOCUMENT).text);
+			return error_set(err, -EINVAL, "%s: expected at most %s", key,
+					 size_text(LARGEST_DOCUMENT).text);
 		if (labels_get(&names, key))
 			return error_set(err, -EINVAL, "the %s is given twice", key);
 		labels_set(&names, key, "");
@@ -34,8 +35,8 @@ int check_services_put(const void *request, struct error *err)
 		if (labels_get(&names, definition->name))
 			return error_set(err, -EINVAL, "the service %s is given twice", definition->name);
 		labels_set(&names, definition->name, "");
-}
-return check_documents(&put->documents, err);
+	}
+	return check_documents(&put->documents, err);
 }
 
 int check_services_scale(const void *request, struct error *err)

@@ -20,8 +20,10 @@ static struct bytes digest_of(struct bytes cluster_key, const struct document *d
 {
 	AUTO_FREE char *label = xasprintf("digest %d %s", document->kind, document->name);
 	uint8_t key[SHA256_DIGEST_LENGTH], digest[SHA256_DIGEST_LENGTH];
-	must_have(HMAC(EVP_sha256(), cluster_key.data, (int)cluster_key.size, (const uint8_t *)label, strlen(label), key, NULL));
-	must_have(HMAC(EVP_sha256(), key, sizeof(key), document->content.data ?: key, document->content.size, digest, NULL));
+	must_have(HMAC(EVP_sha256(), cluster_key.data, (int)cluster_key.size, (const uint8_t *)label, strlen(label),
+		       key, NULL));
+	must_have(HMAC(EVP_sha256(), key, sizeof(key), document->content.data ?: key, document->content.size, digest,
+		       NULL));
 	return bytes_copy((struct bytes){ digest, sizeof(digest) });
 }
 
@@ -49,9 +51,11 @@ void documents_unseal(const struct manager *manager, document_use_array *uses)
 		AUTO_FREE char *purpose = purpose_of(use->name);
 		struct buffer plain = { 0 };
 		struct error err;
-		/* The log has checksums, so it is this manager's key that is wrong; a task must not start with an empty secret. */
+		/* The log has checksums, so it is this manager's key that is wrong; a task must not start with an empty
+		 * secret. */
 		if (unseal(manager->identity.cluster_key, purpose, use->content, &plain, &err) < 0)
-			log_fatal("the secret %s does not open with this manager's cluster key: %s", use->name, err.message);
+			log_fatal("the secret %s does not open with this manager's cluster key: %s", use->name,
+				  err.message);
 		bytes_clear(&use->content);
 		use->content = buffer_take(&plain);
 	}
@@ -62,12 +66,15 @@ static void send_view(struct manager *manager, struct call *call, const struct d
 	AUTO_ARRAY string_array users = { 0 };
 	TABLE_EACH(service, manager->state->services)
 		ARRAY_EACH(use, &service_current(&service->service)->spec.documents)
-			if (!service->service.removed && use->kind == document->kind && text_equal(use->name, document->name) && !text_listed(&users, service->service.name))
+			if (!service->service.removed && use->kind == document->kind &&
+			    text_equal(use->name, document->name) && !text_listed(&users, service->service.name))
 				ARRAY_PUSH(&users, service->service.name);
 	const char *content = (const char *)document->content.data ?: "";
-	bool is_shown = with_content && document->kind == DOCUMENT_CONFIG && text_is_utf8(content, document->content.size);
+	bool is_shown =
+		with_content && document->kind == DOCUMENT_CONFIG && text_is_utf8(content, document->content.size);
 	AUTO_FREE char *text = is_shown ? xstrndup(content, document->content.size) : NULL;
-	call_item(call, &(struct document_view){ document->id, document->name, document->stack, document->version, document->created_ms, document->size, users, text });
+	call_item(call, &(struct document_view){ document->id, document->name, document->stack, document->version,
+						 document->created_ms, document->size, users, text });
 }
 
 static int compare_names(const void *a, const void *b)

@@ -80,7 +80,7 @@ void handle_services_preview(struct manager *manager, struct call *call)
 	struct rehearsing *job = NEW(struct rehearsing);
 	*job = (struct rehearsing){ .work.data = manager, .call = call };
 	state_save(manager->state, &job->snapshot);
-job->preview.index = manager->state->index;
-documents_seal(manager, &((struct services_put *)call->request)->documents);
+	job->preview.index = manager->state->index;
+	documents_seal(manager, &((struct services_put *)call->request)->documents);
 	uv_queue_work(manager->loop, &job->work, rehearse, on_rehearsed);
 }

@@ -64,11 +64,11 @@ void handle_service_list(struct manager *manager, struct call *call)
 		const struct service *service = &(*info)->service;
 		const struct service_version *current = service_current(service);
 		if (!service->removed)
-			call_item(call,
-				  &(struct service_view){ service->id, service->name, service->stack, service->mode,
-							  service_wanted(manager->state, *info), service_running(*info),
-							  current->number, current->spec.ports, service_completed(*info), service->rollout, current->created_ms,
-							  current->spec });
+			call_item(call, &(struct service_view){ service->id, service->name, service->stack,
+								service->mode, service_wanted(manager->state, *info),
+								service_running(*info), current->number,
+								current->spec.ports, service_completed(*info),
+								service->rollout, current->created_ms, current->spec });
 	}
 	call_reply(call, NULL);
 }
@@ -106,8 +106,8 @@ void handle_task_list(struct manager *manager, struct call *call)
 	ARRAY_EACH(info, &tasks) {
 		SCOPED(task_view, view);
 		view_task(manager->state, *info, &view);
-if (((const struct query *)call->request)->names.count > 0)
-view_timeline(*info, &view.events);
+		if (((const struct query *)call->request)->names.count > 0)
+			view_timeline(*info, &view.events);
 		call_item(call, &view);
 	}
 	call_reply(call, NULL);

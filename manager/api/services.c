@@ -43,7 +43,8 @@ void handle_service_rebalance(struct manager *manager, struct call *call)
 	const struct service_info *service = named_service(manager, call);
 	SCOPED(rebalance, rebalance);
 	struct error err;
-	if (service && !api_failed(call, rebalance_plan(manager->state, service, clock_wall_ms(), &rebalance, &err), &err))
+	if (service &&
+	    !api_failed(call, rebalance_plan(manager->state, service, clock_wall_ms(), &rebalance, &err), &err))
 		api_submit(manager, call, OP_SERVICE_REBALANCE, &rebalance, api_reply_with_outcome);
 }
 
@@ -55,7 +56,12 @@ void handle_service_history(struct manager *manager, struct call *call)
 	json_auto_t *before = NULL;
 	ARRAY_EACH(version, &info->service.versions) {
 		SCOPED(version_view, view);
-		view = (struct version_view){ version->number, version->created_ms, version->cause, version->copy_of, version->forced, version->verdict,
+		view = (struct version_view){ version->number,
+					      version->created_ms,
+					      version->cause,
+					      version->copy_of,
+					      version->forced,
+					      version->verdict,
 					      version == service_current(&info->service) };
 		SERVICE_TASKS_EACH(task, info)
 			view.running += task->task.version == version->number && task_is_serving(task);

@@ -81,8 +81,9 @@ void view_timeline(const struct task_info *info, task_event_array *ret)
 	if (task->state == TASK_PENDING && task_message(info))
 		add_event(ret, task->created_ms, xasprintf("waits: %s", task_message(info)));
 	if (task->assigned_ms != 0)
-		add_event(ret, task->assigned_ms, xasprintf("assigned to %s%s%s", info->node ? info->node->node.name : "a node that is gone",
-							    task->held.cpus ? ", on the CPUs " : "", text_or(task->held.cpus, "")));
+		add_event(ret, task->assigned_ms,
+			  xasprintf("assigned to %s%s%s", info->node ? info->node->node.name : "a node that is gone",
+				    task->held.cpus ? ", on the CPUs " : "", text_or(task->held.cpus, "")));
 	if (task->started_ms != 0)
 		add_event(ret, task->started_ms, xasprintf("started as process %u", task->pid));
 	ARRAY_EACH(event, &task->events)
@@ -91,7 +92,9 @@ void view_timeline(const struct task_info *info, task_event_array *ret)
 	if (task->ready_ms != 0 && task->health)
 		add_event(ret, task->ready_ms, xstrdup("healthy"));
 	if (task_has_ended(task))
-		add_event(ret, task->ended_ms, xasprintf("%s%s%s", enum_name(task_state_names, task->state), task->message ? ": " : "", text_or(task->message, "")));
+		add_event(ret, task->ended_ms,
+			  xasprintf("%s%s%s", enum_name(task_state_names, task->state), task->message ? ": " : "",
+				    text_or(task->message, "")));
 }
 
 static int compare_ports(const void *left, const void *right)

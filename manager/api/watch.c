@@ -14,7 +14,8 @@ static enum progress_phase report(const struct manager *manager, struct waiting 
 	bool all_done = true, any_failed = false;
 	for (size_t i = 0; i < services + request->nodes.count; i++) {
 		SCOPED(progress, progress);
-		progress = i < services ? service_progress(manager->state, request->services.items[i], i < request->versions.count ? request->versions.items[i] : 0)
+		progress = i < services ? service_progress(manager->state, request->services.items[i],
+							   i < request->versions.count ? request->versions.items[i] : 0)
 					: drain_progress(manager->state, request->nodes.items[i - services]);
 		all_done &= progress.phase == PROGRESS_DONE;
 		any_failed |= progress.phase == PROGRESS_FAILED;

@@ -18,15 +18,16 @@ static struct task_launch *launch_of(const struct state *state, const struct tas
 	struct task_launch borrowed = { task->service->service.name, task->task.slot, task->task.held,
 					task->profile->spec };
 	schema_copy(&task_launch_schema, launch, &borrowed);
-struct template_context context = { task->task.service, borrowed.service, &borrowed.spec.labels, &task->node->node, task->task.id, task->task.slot };
-AUTO_ARRAY template_array texts = spec_templates(&launch->spec);
-ARRAY_EACH(text, &texts)
-template_expand(*text, &context);
-ARRAY_EACH(use, &launch->spec.documents) {
-const struct document *document = state_document(state, use->id);
-use->content = bytes_copy(document ? document->content : (struct bytes){ 0 });
-*document_bytes += use->content.size;
-}
+	struct template_context context = { task->task.service, borrowed.service, &borrowed.spec.labels,
+					    &task->node->node,  task->task.id,    task->task.slot };
+	AUTO_ARRAY template_array texts = spec_templates(&launch->spec);
+	ARRAY_EACH(text, &texts)
+		template_expand(*text, &context);
+	ARRAY_EACH(use, &launch->spec.documents) {
+		const struct document *document = state_document(state, use->id);
+		use->content = bytes_copy(document ? document->content : (struct bytes){ 0 });
+		*document_bytes += use->content.size;
+	}
 	return launch;
 }
 
@@ -47,8 +48,9 @@ bool feed_next(struct feed *feed, const struct state *state, struct assignments 
 	feed->needs_everything = false;
 
 	id_array_make_set(&feed->changed);
-	for (size_t launches = 0, document_bytes = 0;
-	     feed->changed.count > 0 && launches < LAUNCHES_A_MESSAGE && ret->changed.count < TASKS_A_MESSAGE && document_bytes < DOCUMENT_BYTES_A_MESSAGE;) {
+	for (size_t launches = 0, document_bytes = 0; feed->changed.count > 0 && launches < LAUNCHES_A_MESSAGE &&
+						      ret->changed.count < TASKS_A_MESSAGE &&
+						      document_bytes < DOCUMENT_BYTES_A_MESSAGE;) {
 		uint64_t id = feed->changed.items[--feed->changed.count];
 		const struct task_info *task = state_task(state, id);
 		if (!task || task->task.node != feed->node) {

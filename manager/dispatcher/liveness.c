@@ -77,9 +77,11 @@ void liveness_check(struct liveness *liveness, const struct state *state, uint64
 	if (overdue.count > 0 && quiet >= MASS_SILENCE_FROM && quiet > ready / 2) {
 		if (now_ms < liveness->throttled_until_ms)
 			return;
-		plan->news = xasprintf("%zu of %zu nodes fell silent together, so the fault may be ours; marking them down slowly", quiet, ready);
-log_warning("%s", plan->news);
-liveness->throttled_until_ms = now_ms + THROTTLE_MS;
+		plan->news = xasprintf(
+			"%zu of %zu nodes fell silent together, so the fault may be ours; marking them down slowly",
+			quiet, ready);
+		log_warning("%s", plan->news);
+		liveness->throttled_until_ms = now_ms + THROTTLE_MS;
 		overdue.count = MIN(overdue.count, howmany(ready * THROTTLE_PERCENT, 100));
 	}
 	ARRAY_EACH(id, &overdue) {

@@ -168,9 +168,9 @@ static void feed_session(struct manager *manager, struct session *session)
 		SCOPED(assignments, message);
 		more = feed_next(&session->feed, manager->state, &message);
 		ARRAY_EACH(assignment, &message.changed)
-if (assignment->launch)
-documents_unseal(manager, &assignment->launch->spec.documents);
-call_item(session->call, &message);
+			if (assignment->launch)
+				documents_unseal(manager, &assignment->launch->spec.documents);
+		call_item(session->call, &message);
 	}
 	call_flush(session->call);
 }

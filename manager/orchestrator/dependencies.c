@@ -16,7 +16,8 @@ static bool meets(const struct task_info *info, enum dependency_condition condit
 {
 	if (condition == ON_HEALTHY)
 		return task_is_serving(info);
-	return condition == ON_STARTED ? info->task.started_ms != 0 : info->task.state == TASK_COMPLETE && task_is_current(info);
+	return condition == ON_STARTED ? info->task.started_ms != 0
+				       : info->task.state == TASK_COMPLETE && task_is_current(info);
 }
 
 static bool is_met(const struct state *state, const struct dependency *dependency)

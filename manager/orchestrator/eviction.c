@@ -49,7 +49,8 @@ char *eviction_reason(const struct task_info *task, uint64_t wall_ms, uint64_t *
 	if (node->state == NODE_DOWN)
 		return xasprintf("its node %s is down", node->name);
 	/* A replica that serves is moved as its update policy says. */
-if (node->availability == AVAILABILITY_DRAIN && (task->service->service.mode != MODE_REPLICATED || !task_is_serving(task)))
+	if (node->availability == AVAILABILITY_DRAIN &&
+	    (task->service->service.mode != MODE_REPLICATED || !task_is_serving(task)))
 		return xasprintf("its node %s is drained", node->name);
 	const struct constraint *unmet = constraints_unmet(&task->profile->constraints, node);
 	if (unmet)

@@ -23,14 +23,16 @@ static bool is_drained(const struct task_info *task)
 static bool must_move(const struct pass *pass, const struct task_info *task)
 {
 	bool is_paused = pass->service->rollout.state == ROLLOUT_PAUSED;
-	return task_is_serving(task) && (is_drained(task) || task->task.moves_to != 0 || (!task_is_current(task) && !is_paused));
+	return task_is_serving(task) &&
+	       (is_drained(task) || task->task.moves_to != 0 || (!task_is_current(task) && !is_paused));
 }
 
 static char *reason_to_move(const struct pass *pass, const struct task_info *task)
 {
 	if (is_drained(task))
 		return xasprintf("its node %s is drained", task->node->node.name);
-	return task_is_current(task) ? xstrdup("moved by a rebalance") : xasprintf("replaced by version %u", pass->current->number);
+	return task_is_current(task) ? xstrdup("moved by a rebalance")
+				     : xasprintf("replaced by version %u", pass->current->number);
 }
 
 static bool has_served_for(const struct pass *pass, const struct task_info *task, uint64_t ms)
@@ -49,15 +51,18 @@ static bool is_overdue(const struct pass *pass, const struct task_info *info)
 	const struct task *task = &info->task;
 	uint64_t since_ms = MAX(MAX(task->created_ms, task->not_before_ms), pass->service->rollout.started_ms);
 	return task->state == TASK_PENDING && task->nominated_node == 0 &&
-	       (text_after(text_or(task_message(info), ""), NEVER_FITS) || pass_has_reached(pass, since_ms + pass->current->spec.progress_deadline_ms));
+	       (text_after(text_or(task_message(info), ""), NEVER_FITS) ||
+		pass_has_reached(pass, since_ms + pass->current->spec.progress_deadline_ms));
 }
 
 static char *why_overdue(const struct pass *pass, const struct task_info *task)
 {
 	AUTO_FREE char *name = task_name(task);
 	const char *reason = text_or(task_message(task), "no node fits");
-	return text_after(reason, NEVER_FITS) ? xasprintf("%s: %s", name, reason)
-		: xasprintf("%s could not be placed in %s: %s", name, duration_text(pass->current->spec.progress_deadline_ms).text, reason);
+	return text_after(reason, NEVER_FITS)
+		       ? xasprintf("%s: %s", name, reason)
+		       : xasprintf("%s could not be placed in %s: %s", name,
+				   duration_text(pass->current->spec.progress_deadline_ms).text, reason);
 }
 
 void moves_hand_over(const struct pass *pass, const struct slot *slot)
@@ -65,9 +70,11 @@ void moves_hand_over(const struct pass *pass, const struct slot *slot)
 	const struct task_info *old = slot->outgoing, *successor = slot->head;
 	bool is_needed = is_drained(old) || old->task.moves_to != 0 || !task_is_current(old);
 	if (!task_is_current(successor) && (task_is_current(old) || !task_is_serving(successor)))
-		pass_desire(pass, successor, DESIRED_SHUTDOWN, xasprintf("replaced by version %u", pass->current->number));
+		pass_desire(pass, successor, DESIRED_SHUTDOWN,
+			    xasprintf("replaced by version %u", pass->current->number));
 	else if (!task_is_serving(successor) && (!is_needed || (!must_move(pass, old) && task_is_serving(old))))
-		pass_desire(pass, successor, DESIRED_SHUTDOWN, xstrdup(is_needed ? "the update is paused" : "it is no longer needed"));
+		pass_desire(pass, successor, DESIRED_SHUTDOWN,
+			    xstrdup(is_needed ? "the update is paused" : "it is no longer needed"));
 	else if (successor->task.moves_to != 0 && is_overdue(pass, successor))
 		pass_desire(pass, successor, DESIRED_SHUTDOWN, why_overdue(pass, successor));
 	else if (has_served_for(pass, successor, trial_ms(pass)))
@@ -77,7 +84,7 @@ void moves_hand_over(const struct pass *pass, const struct slot *slot)
 struct census {
 	uint32_t serving;   /* slots, by a task that has proven itself; or done with */
 	uint32_t in_flight; /* slots between two tasks */
-uint32_t resting; /* of those, the ones that only wait out the delay */
+	uint32_t resting;   /* of those, the ones that only wait out the delay */
 	uint32_t unplaced;  /* slots whose task is gone, and whose successor is pending */
 	uint32_t troubled;  /* slots whose new task has failed, and where none has proven itself since */
 	bool is_watching;   /* a new task has yet to outlive the monitor time */
@@ -93,8 +100,10 @@ static bool is_of_this_update(const struct pass *pass, const struct task_info *t
 static bool has_failed_its_trial(const struct pass *pass, const struct slot *slot)
 {
 	const struct task *newest = &slot->newest->task;
-	bool has_ended_badly = task_ended_by_itself(newest) && (task_has_failed(newest) || !pass_has_given_up(pass, slot->newest));
-	return task_is_current(slot->newest) && (has_ended_badly || (newest->streak > 0 && !has_served_for(pass, slot->newest, trial_ms(pass))));
+	bool has_ended_badly =
+		task_ended_by_itself(newest) && (task_has_failed(newest) || !pass_has_given_up(pass, slot->newest));
+	return task_is_current(slot->newest) &&
+	       (has_ended_badly || (newest->streak > 0 && !has_served_for(pass, slot->newest, trial_ms(pass))));
 }
 
 static void count_slot(const struct pass *pass, const struct slot *slot, struct census *census)
@@ -103,12 +112,15 @@ static void count_slot(const struct pass *pass, const struct slot *slot, struct 
 	const struct task *task = &head->task;
 	bool is_new = is_of_this_update(pass, head), is_successor = is_new || task->replaces != 0;
 	bool is_proven = task_is_serving(head) && (!is_successor || has_served_for(pass, head, trial_ms(pass)));
-	census->serving += is_proven || (slot->outgoing && task_is_serving(slot->outgoing)) || (task->state == TASK_COMPLETE && pass_has_given_up(pass, head));
-	census->is_watching |= is_new && task_is_serving(head) && !has_served_for(pass, head, policy_of(pass)->monitor_ms);
+	census->serving += is_proven || (slot->outgoing && task_is_serving(slot->outgoing)) ||
+			   (task->state == TASK_COMPLETE && pass_has_given_up(pass, head));
+	census->is_watching |=
+		is_new && task_is_serving(head) && !has_served_for(pass, head, policy_of(pass)->monitor_ms);
 	if (task->state == TASK_PENDING && is_overdue(pass, head))
 		*(slot->outgoing ? &census->overdue_beside_old : &census->overdue) = head;
 
-	if (has_failed_its_trial(pass, slot) && (is_of_this_update(pass, slot->newest) || slot->newest != head || slot->outgoing)) {
+	if (has_failed_its_trial(pass, slot) &&
+	    (is_of_this_update(pass, slot->newest) || slot->newest != head || slot->outgoing)) {
 		census->troubled++;
 		/* The old task serves on, and the successor is tried again as the restart policy says. */
 		if (slot->newest != head && must_move(pass, head) && !pass_has_given_up(pass, slot->newest))
@@ -120,7 +132,7 @@ static void count_slot(const struct pass *pass, const struct slot *slot, struct 
 	} else if (is_successor && task_is_active(task) && task_is_current(head) &&
 		   (slot->stopping || !has_served_for(pass, head, MAX(trial_ms(pass), policy_of(pass)->delay_ms)))) {
 		census->in_flight++;
-census->resting += is_proven && !slot->stopping;
+		census->resting += is_proven && !slot->stopping;
 	} else if (must_move(pass, head)) {
 		ARRAY_PUSH(&census->waiting, slot);
 	}
@@ -135,8 +147,8 @@ static bool some_node_suits(const struct pass *pass)
 }
 
 /*
- * An update counts the tasks that it has cost, since a pending successor may have lost its room to a slot that never had
- * any. A drain waits for a pending successor until the deadline, unless there is no node to wait for.
+ * An update counts the tasks that it has cost, since a pending successor may have lost its room to a slot that never
+ * had any. A drain waits for a pending successor until the deadline, unless there is no node to wait for.
  */
 static uint32_t slots_at_risk(const struct pass *pass, const struct census *census, size_t slots, uint32_t *ret_lost)
 {
@@ -172,7 +184,8 @@ void moves_advance(const struct pass *pass, const slot_array *slots)
 	AUTO_ARRAY slot_array waiting = census.waiting;
 	if (!pass_has_room(pass))
 		return;
-	uint32_t lost = 0, at_risk = slots_at_risk(pass, &census, slots->count, &lost), most = policy_of(pass)->parallelism ?: UINT32_MAX;
+	uint32_t lost = 0, at_risk = slots_at_risk(pass, &census, slots->count, &lost),
+		 most = policy_of(pass)->parallelism ?: UINT32_MAX;
 	const struct task_info *overdue = census.overdue_beside_old ?: lost > 0 ? census.overdue : NULL;
 	if (is_updating(pass) && overdue) {
 		give_verdict(pass, why_overdue(pass, overdue));

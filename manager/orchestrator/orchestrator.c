@@ -73,7 +73,7 @@ static void size_replicated(const struct pass *pass, slot_array *kept)
 		if (slot->live)
 			ARRAY_PUSH(kept, slot);
 	size_t wanted = pass->service->replicas, have = kept->count;
-	for (uint32_t number = 1; have < wanted && *pass->openings > 0 && pass_has_room(pass); number++)
+	for (uint32_t number = 1; have<wanted && * pass->openings> 0 && pass_has_room(pass); number++)
 		have += claim_slot(pass, number, 0);
 	if (have <= wanted)
 		return;
@@ -150,8 +150,16 @@ uint64_t orchestrate(const struct state *state, const struct service_info *servi
 		return WHEN_OTHERS_CHANGE;
 	uint64_t wake_ms = NEVER;
 	uint32_t openings = openings_of(service);
-	struct pass pass = { state, &service->service, service_current(&service->service), service_profile(service),
-			     restart_policy_of(&service->service), slots_of(service), wall_ms, plan, &wake_ms, &openings };
+	struct pass pass = { state,
+			     &service->service,
+			     service_current(&service->service),
+			     service_profile(service),
+			     restart_policy_of(&service->service),
+			     slots_of(service),
+			     wall_ms,
+			     plan,
+			     &wake_ms,
+			     &openings };
 	reconcile(&pass);
 	slots_clear(&pass.slots);
 	return wake_ms;

@@ -38,7 +38,9 @@ void pass_stop_for_successor(const struct pass *pass, const struct task_info *ta
 struct task *pass_add_task(const struct pass *pass, uint32_t slot, uint64_t pinned_node)
 {
 	struct task *task = ARRAY_ADD(&pass->plan->new_tasks);
-	*task = (struct task){ .service = pass->service->id, .version = pass->current->number, .slot = slot, .pinned_node = pinned_node };
+	*task = (struct task){
+		.service = pass->service->id, .version = pass->current->number, .slot = slot, .pinned_node = pinned_node
+	};
 	return task;
 }
 
@@ -70,5 +72,6 @@ struct task *pass_continue_slot(const struct pass *pass, const struct slot *slot
 
 bool pass_has_given_up(const struct pass *pass, const struct task_info *task)
 {
-	return task_is_current(task) && task_ended_by_itself(&task->task) && !restart_is_due(&pass->restart, &task->task);
+	return task_is_current(task) && task_ended_by_itself(&task->task) &&
+	       !restart_is_due(&pass->restart, &task->task);
 }

@@ -28,7 +28,8 @@ uint32_t service_completed(const struct service_info *service)
 {
 	uint32_t completed = 0;
 	SERVICE_TASKS_EACH(task, service)
-		completed += task->task.state == TASK_COMPLETE && task->task.desired == DESIRED_RUNNING && task_is_current(task);
+		completed += task->task.state == TASK_COMPLETE && task->task.desired == DESIRED_RUNNING &&
+			     task_is_current(task);
 	return completed;
 }
 
@@ -58,7 +59,8 @@ struct tally {
 static const char *hopeless_because(const struct tally *tally, const struct slot *slot)
 {
 	const struct task *newest = &slot->newest->task;
-	if (!task_is_current(slot->newest) || task_is_serving(slot->newest) || (slot->newest != slot->head && task_is_current(slot->head)))
+	if (!task_is_current(slot->newest) || task_is_serving(slot->newest) ||
+	    (slot->newest != slot->head && task_is_current(slot->head)))
 		return NULL;
 	if (task_ended_by_itself(newest) && task_has_failed(newest) && !restart_is_due(&tally->restart, newest))
 		return text_or(newest->message, "it failed");
@@ -84,8 +86,10 @@ static void count_slot(struct tally *tally, const struct slot *slot)
 	const struct task_info *head = slot->head;
 	const struct task *task = &head->task;
 	tally->slots++;
-	tally->moving += task_is_current(head) && (slot->outgoing ? task_is_current(slot->outgoing) : task->moves_to != 0 && task_is_serving(head));
-	if (task_is_serving(head) && (tally->takes_any_version || (task_is_current(head) && has_its_cookie(tally->state, head))))
+	tally->moving += task_is_current(head) && (slot->outgoing ? task_is_current(slot->outgoing)
+								  : task->moves_to != 0 && task_is_serving(head));
+	if (task_is_serving(head) &&
+	    (tally->takes_any_version || (task_is_current(head) && has_its_cookie(tally->state, head))))
 		tally->running++;
 	else if (task_is_serving(head))
 		tally->outdated++;
@@ -121,7 +125,8 @@ static char *describe(const struct tally *tally, uint32_t wanted)
 	else
 		buffer_printf(&text, "%u of %u running", tally->running, wanted);
 	if (tally->is_job ? tally->running > 0 : tally->finished > 0)
-		buffer_printf(&text, ", %u %s", tally->is_job ? tally->running : tally->finished, tally->is_job ? "running" : "complete");
+		buffer_printf(&text, ", %u %s", tally->is_job ? tally->running : tally->finished,
+			      tally->is_job ? "running" : "complete");
 	if (tally->outdated > 0)
 		buffer_printf(&text, ", %u yet to be updated", tally->outdated);
 	if (tally->moving > 0)
@@ -129,7 +134,8 @@ static char *describe(const struct tally *tally, uint32_t wanted)
 	if (tally->stopping > 0)
 		buffer_printf(&text, ", %u stopping", tally->stopping);
 	if (tally->stopped_first > 0)
-		buffer_printf(&text, "; %u went stop-first, blocked by the old task: %s", tally->stopped_first, tally->why_stopped_first);
+		buffer_printf(&text, "; %u went stop-first, blocked by the old task: %s", tally->stopped_first,
+			      tally->why_stopped_first);
 	if (tally->hopeless || tally->waiting)
 		buffer_printf(&text, "; %s", text_or(tally->hopeless, tally->waiting));
 	else if (tally->starting)
@@ -159,13 +165,16 @@ static void count_slots(const struct service_info *service, struct tally *tally)
 	ARRAY_EACH(slot, &slots.all) {
 		const struct task_info *head = slot->head;
 		tally->stopping += slot->stopping;
-		if (slot->live && (head->task.pinned_node == 0 || suits(service, state_node(tally->state, head->task.pinned_node))))
+		if (slot->live &&
+		    (head->task.pinned_node == 0 || suits(service, state_node(tally->state, head->task.pinned_node))))
 			count_slot(tally, slot);
-		else if (task_is_serving(head) && !task_is_current(head) && !node_is_selected(service_profile(service), &head->node->node))
+		else if (task_is_serving(head) && !task_is_current(head) &&
+			 !node_is_selected(service_profile(service), &head->node->node))
 			tally->stopping++; /* the orchestrator is about to say so */
 	}
 	/* The message may be older than a node that has just joined. */
-	if (!tally->hopeless && text_after(text_or(tally->waiting, ""), NEVER_FITS) && explain_is_beyond_every_node(tally->state, &service_profile(service)->spec))
+	if (!tally->hopeless && text_after(text_or(tally->waiting, ""), NEVER_FITS) &&
+	    explain_is_beyond_every_node(tally->state, &service_profile(service)->spec))
 		tally->hopeless = tally->waiting;
 }
 
@@ -173,13 +182,18 @@ static void count_slots(const struct service_info *service, struct tally *tally)
 static struct progress convergence(const struct state *state, const struct service_info *info)
 {
 	const struct service *service = &info->service;
-	struct tally tally = { state, restart_policy_of(service), mode_is_job(service->mode), service->rollout.state == ROLLOUT_PAUSED };
+	struct tally tally = { state, restart_policy_of(service), mode_is_job(service->mode),
+			       service->rollout.state == ROLLOUT_PAUSED };
 	count_slots(info, &tally);
 	uint32_t wanted = service_slots(state, info), good = tally.finished + (tally.is_job ? 0 : tally.running);
 	bool is_done = tally.slots == wanted && good == wanted && tally.stopping + tally.moving + tally.outdated == 0;
 	/* While there are slots to spare, the hopeless ones are the first to go. */
 	bool has_failed = tally.hopeless && tally.slots <= wanted && service->rollout.state != ROLLOUT_UPDATING;
-	return (struct progress){ service->id, is_done ? PROGRESS_DONE : has_failed ? PROGRESS_FAILED : PROGRESS_WAITING, describe(&tally, wanted), good, wanted };
+	return (struct progress){ service->id,
+				  is_done      ? PROGRESS_DONE
+				  : has_failed ? PROGRESS_FAILED
+					       : PROGRESS_WAITING,
+				  describe(&tally, wanted), good, wanted };
 }
 
 /* Takes `message`, which may quote the one that it replaces. */
@@ -196,12 +210,18 @@ static struct progress after_another_version(const struct service *service, uint
 	const struct service_version *current = service_current(service);
 	const struct rollout *rollout = &service->rollout;
 	if (current->number != version + 1 || !rollout->is_rollback || !rollout->message)
-		return restate(progress, PROGRESS_FAILED, xasprintf("someone else made version %u before version %u was rolled out", current->number, version));
+		return restate(progress, PROGRESS_FAILED,
+			       xasprintf("someone else made version %u before version %u was rolled out",
+					 current->number, version));
 	if (rollout->state == ROLLOUT_PAUSED)
-		return restate(progress, PROGRESS_FAILED, xasprintf("the rollback to version %u failed too, and is paused: %s", current->copy_of, rollout->message));
+		return restate(progress, PROGRESS_FAILED,
+			       xasprintf("the rollback to version %u failed too, and is paused: %s", current->copy_of,
+					 rollout->message));
 	if (progress.phase == PROGRESS_WAITING && (rollout->state == ROLLOUT_UPDATING || !service->waiting_reason))
-		return restate(progress, PROGRESS_WAITING, xasprintf("rolling back, %s; %s", progress.message, rollout->message));
-	return restate(progress, PROGRESS_FAILED, xasprintf("rolled back to version %u: %s", current->copy_of, rollout->message));
+		return restate(progress, PROGRESS_WAITING,
+			       xasprintf("rolling back, %s; %s", progress.message, rollout->message));
+	return restate(progress, PROGRESS_FAILED,
+		       xasprintf("rolled back to version %u: %s", current->copy_of, rollout->message));
 }
 
 static struct progress towards_version(const struct service *service, struct progress progress)
@@ -211,15 +231,21 @@ static struct progress towards_version(const struct service *service, struct pro
 	if (rollout->state == ROLLOUT_PAUSED)
 		return restate(progress, PROGRESS_FAILED, xasprintf("the %s is paused: %s", what, rollout->message));
 	if (service_current(service)->verdict == VERDICT_FAILED && progress.phase != PROGRESS_DONE)
-		return restate(progress, PROGRESS_FAILED, xasprintf("the %s went on through %u failure%s: %s", what, rollout->failures, plural(rollout->failures), rollout->message));
+		return restate(progress, PROGRESS_FAILED,
+			       xasprintf("the %s went on through %u failure%s: %s", what, rollout->failures,
+					 plural(rollout->failures), rollout->message));
 	if (rollout->state == ROLLOUT_UPDATING && progress.phase == PROGRESS_DONE)
-		return restate(progress, PROGRESS_WAITING, xasprintf("%s; watching them for %s", progress.message, duration_text(rollout->policy.monitor_ms).text));
+		return restate(progress, PROGRESS_WAITING,
+			       xasprintf("%s; watching them for %s", progress.message,
+					 duration_text(rollout->policy.monitor_ms).text));
 	return progress;
 }
 
 struct progress service_progress(const struct state *state, uint64_t id, uint32_t version)
 {
-	static const char *const conditions[] = { [ON_STARTED] = "start", [ON_HEALTHY] = "be healthy", [ON_COMPLETED] = "complete" };
+	static const char *const conditions[] = {
+		[ON_STARTED] = "start", [ON_HEALTHY] = "be healthy", [ON_COMPLETED] = "complete"
+	};
 	const struct service_info *info = state_service(state, id);
 	if (!info || info->service.removed) {
 		struct progress progress = removal_progress(id, info);
@@ -231,7 +257,8 @@ struct progress service_progress(const struct state *state, uint64_t id, uint32_
 	if (version != 0 && version != service_current(service)->number)
 		return after_another_version(service, version, progress);
 	if (unmet && progress.total > 0)
-		return restate(progress, PROGRESS_WAITING, xasprintf("waits for %s to %s", unmet->service, conditions[unmet->condition]));
+		return restate(progress, PROGRESS_WAITING,
+			       xasprintf("waits for %s to %s", unmet->service, conditions[unmet->condition]));
 	if (service->move_failure && progress.phase == PROGRESS_DONE)
 		return restate(progress, PROGRESS_FAILED, xstrdup(service->move_failure));
 	return version != 0 ? towards_version(service, progress) : progress;
@@ -248,7 +275,8 @@ static void count_successors(const struct state *state, uint64_t node, struct dr
 		const struct task *task = &info->task;
 		const struct task_info *newer = info->next_in_service;
 		/* Its successor is about to be made. */
-		if (task->node == node && task->is_outgoing && task_has_ended(task) && !info->service->service.removed) {
+		if (task->node == node && task->is_outgoing && task_has_ended(task) &&
+		    !info->service->service.removed) {
 			while (newer && newer->task.slot != task->slot)
 				newer = newer->next_in_service;
 			tally->starting += !newer;
@@ -276,7 +304,8 @@ struct progress drain_progress(const struct state *state, uint64_t id)
 	if (is_done)
 		buffer_add_text(&text, "drained");
 	else
-		buffer_printf(&text, "%u task%s to stop, %u starting elsewhere", tally.left, plural(tally.left), tally.starting);
+		buffer_printf(&text, "%u task%s to stop, %u starting elsewhere", tally.left, plural(tally.left),
+			      tally.starting);
 	AUTO_FREE char *name = tally.example ? task_name(tally.example) : NULL;
 	if (tally.unplaced > 0)
 		buffer_printf(&text, "; %u waiting, such as %s: %s", tally.unplaced, name, task_message(tally.example));

@@ -36,10 +36,10 @@ struct slots slots_of(const struct service_info *service)
 		}
 		slot->count++;
 		slot->newest = *each;
-if (slot->head && task_is_active(&slot->head->task) && task_is_active(task))
-slot->outgoing = slot->head;
-if (!slot->head || task_is_active(task) || !task_is_active(&slot->head->task))
-slot->head = *each;
+		if (slot->head && task_is_active(&slot->head->task) && task_is_active(task))
+			slot->outgoing = slot->head;
+		if (!slot->head || task_is_active(task) || !task_is_active(&slot->head->task))
+			slot->head = *each;
 		slot->live = slot->head->task.desired != DESIRED_REMOVE;
 		slot->stopping |=
 			task->desired != DESIRED_RUNNING && !task_has_ended(task) && !task_is_on_down_node(*each);

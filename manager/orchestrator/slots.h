@@ -7,10 +7,10 @@ struct slot {
 	const struct task_info **tasks; /* oldest first */
 	size_t count;
 	const struct task_info *newest;
-const struct task_info *head; /* stands for the slot: the newest that is active, or else the newest */
-const struct task_info *outgoing; /* an older one that runs until the head has taken over; or NULL */
-	bool live;                    /* not being removed */
-	bool stopping;                /* a task is yet to end, on a node that can still tell us so */
+	const struct task_info *head;     /* stands for the slot: the newest that is active, or else the newest */
+	const struct task_info *outgoing; /* an older one that runs until the head has taken over; or NULL */
+	bool live;                        /* not being removed */
+	bool stopping;                    /* a task is yet to end, on a node that can still tell us so */
 };
 
 struct slots {

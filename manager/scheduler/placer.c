@@ -105,7 +105,7 @@ int placer_compare_evenness(const struct placer *placer, const struct ranked *a,
 
 int placer_compare(const struct placer *placer, const struct ranked *a, const struct ranked *b)
 {
-return placer_compare_evenness(placer, a, b) ?: COMPARE(a->tasks, b->tasks) ?: COMPARE(a->site->index, b->site->index);
+	return placer_compare_evenness(placer, a, b) ?: COMPARE(a->tasks, b->tasks) ?: COMPARE(a->site->index, b->site->index);
 }
 
 static void sift_down(struct placer *placer, size_t at)

@@ -209,7 +209,8 @@ void preempt_carry_out(struct placer *placer, const struct preemption *preemptio
 	book_stopping(placer, preemption->site, +1);
 }
 
-void preempt_replace(struct placer *placer, struct site *site, const struct task_info *old, struct site *next_site, const struct task *successor)
+void preempt_replace(struct placer *placer, struct site *site, const struct task_info *old, struct site *next_site,
+		     const struct task *successor)
 {
 	placer_book(placer, site, &old->task, old->profile, -1);
 	ARRAY_PUSH(&placer->batch.round->victims, old->task.id);

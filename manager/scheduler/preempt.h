@@ -18,4 +18,5 @@ bool preempt_fits_after_stops(struct placer *placer, struct site *site);
 /* Books the victims as stopping, and the room that they leave as the task's. */
 void preempt_carry_out(struct placer *placer, const struct preemption *preemption, const struct task *task);
 /* The same for a task that gives way to its own successor, which may go to another node. */
-void preempt_replace(struct placer *placer, struct site *site, const struct task_info *old, struct site *next_site, const struct task *successor);
+void preempt_replace(struct placer *placer, struct site *site, const struct task_info *old, struct site *next_site,
+		     const struct task *successor);

@@ -11,10 +11,14 @@ static int check_service(const struct service_info *info, struct error *err)
 {
 	const struct service *service = &info->service;
 	if (service->mode != MODE_REPLICATED)
-		return error_set(err, -EEXIST, "%s is %s, and only a replicated service can be rebalanced", service->name, enum_name(service_mode_names, service->mode));
+		return error_set(err, -EEXIST, "%s is %s, and only a replicated service can be rebalanced",
+				 service->name, enum_name(service_mode_names, service->mode));
 	SERVICE_TASKS_EACH(task, info)
-		if (task_is_active(&task->task) && (task->task.version != service_current(service)->number || task->task.is_outgoing || task->task.moves_to != 0))
-			return error_set(err, -EEXIST, "%s is in the middle of an update or a move; rebalance it afterwards", service->name);
+		if (task_is_active(&task->task) && (task->task.version != service_current(service)->number ||
+						    task->task.is_outgoing || task->task.moves_to != 0))
+			return error_set(err, -EEXIST,
+					 "%s is in the middle of an update or a move; rebalance it afterwards",
+					 service->name);
 	return 0;
 }
 
@@ -41,7 +45,10 @@ static struct site *better_site(struct placer *placer, const struct site *source
 		return placer_compare_evenness(placer, best, here) < 0 ? best->site : NULL;
 	/* Its node would not take it again. That is a reason to move only if a rule between tasks says so. */
 	const struct prepared *blamed = placer_refusal(placer, source);
-	return blamed->rule->note || best->service_tasks < usage_active_of(source->usage, placer->batch.profile->service) ? best->site : NULL;
+	return blamed->rule->note ||
+			       best->service_tasks < usage_active_of(source->usage, placer->batch.profile->service)
+		       ? best->site
+		       : NULL;
 }
 
 /* The successor starts while the task still runs, so it must fit beside it. */
@@ -63,7 +70,8 @@ static bool try_move(struct placer *placer, struct site *source, const struct ta
 	return true;
 }
 
-int rebalance_plan(const struct state *state, const struct service_info *service, uint64_t wall_ms, struct rebalance *ret, struct error *err)
+int rebalance_plan(const struct state *state, const struct service_info *service, uint64_t wall_ms,
+		   struct rebalance *ret, struct error *err)
 {
 	if (check_service(service, err) < 0)
 		return -EEXIST;
@@ -80,7 +88,8 @@ int rebalance_plan(const struct state *state, const struct service_info *service
 		struct site *fullest = NULL;
 		ARRAY_EACH(site, &round.sites)
 			if (sources[site->index].count > 0 && !is_settled[site->index] &&
-			    (!fullest || usage_active_of(site->usage, ret->service) > usage_active_of(fullest->usage, ret->service)))
+			    (!fullest || usage_active_of(site->usage, ret->service) >
+						 usage_active_of(fullest->usage, ret->service)))
 				fullest = site;
 		if (!fullest)
 			break;

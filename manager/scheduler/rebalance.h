@@ -3,4 +3,5 @@
 
 #include "store/state/commands.h"
 
-int rebalance_plan(const struct state *state, const struct service_info *service, uint64_t wall_ms, struct rebalance *ret, struct error *err);
+int rebalance_plan(const struct state *state, const struct service_info *service, uint64_t wall_ms,
+		   struct rebalance *ret, struct error *err);

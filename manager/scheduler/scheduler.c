@@ -68,7 +68,8 @@ static bool keep_nomination(struct turn *turn, const struct task *task)
 		return true;
 	}
 	/* Its predecessor may bar it from another node of the same zone. */
-	bool awaits_predecessor = id_array_has(&task->victims, task->replaces) && !is_gone(turn->all->round.state, task->replaces);
+	bool awaits_predecessor =
+		id_array_has(&task->victims, task->replaces) && !is_gone(turn->all->round.state, task->replaces);
 	if (!site || !preempt_fits_after_stops(&turn->placer, site))
 		return awaits_predecessor && !task_is_on_down_node(state_task(turn->all->round.state, task->replaces));
 	/* It need not wait if room has come up elsewhere. */
@@ -136,7 +137,9 @@ static bool stop_predecessor(struct turn *turn, const struct task *task)
 {
 	struct round *round = &turn->all->round;
 	const struct task_info *old = task->moves_to == 0 ? state_task(round->state, task->replaces) : NULL;
-	struct site *site = old && task_is_active(&old->task) && !id_array_has(&round->victims, old->task.id) ? round_site(round, old->task.node) : NULL;
+	struct site *site = old && task_is_active(&old->task) && !id_array_has(&round->victims, old->task.id)
+				    ? round_site(round, old->task.node)
+				    : NULL;
 	if (!site)
 		return false;
 	placer_book(&turn->placer, site, &old->task, old->profile, -1);
@@ -145,7 +148,8 @@ static bool stop_predecessor(struct turn *turn, const struct task *task)
 	if (!freed)
 		return false;
 	AUTO_FREE char *reason = explain_refusal(&turn->placer, freed);
-	*ARRAY_ADD(&turn->all->plan->desires) = (struct desire){ old->task.id, DESIRED_SHUTDOWN, xasprintf(STOPPED_FIRST "%s", reason), true };
+	*ARRAY_ADD(&turn->all->plan->desires) =
+		(struct desire){ old->task.id, DESIRED_SHUTDOWN, xasprintf(STOPPED_FIRST "%s", reason), true };
 	struct task_note note = { task->id, xstrdup("waits for the task that it replaces to exit"), freed->id };
 	ARRAY_PUSH(&note.victims, old->task.id);
 	add_note(turn->all, note, false);
@@ -162,7 +166,8 @@ static bool place_anew(struct turn *turn, const struct task *task)
 	struct site *site = is_known_not_to_fit ? NULL : choose(turn, task);
 	if (site)
 		bind(turn, site, task);
-	return site || stop_predecessor(turn, task) || (!is_known_not_to_fit && task->moves_to == 0 && preempt(turn, task, only));
+	return site || stop_predecessor(turn, task) ||
+	       (!is_known_not_to_fit && task->moves_to == 0 && preempt(turn, task, only));
 }
 
 static void note_waiting(struct turn *turn, const struct task *task)

@@ -78,7 +78,7 @@ int options_parse(int argc, char **argv, const struct option_row *const *tables,
 		*ARRAY_ADD(&ret->used) = (struct option_use){ row, row->value ? optarg : "" };
 	}
 	ret->after_dashes = (size_t)(argc - optind);
-for (; optind < argc; optind++)
+	for (; optind < argc; optind++)
 		ARRAY_PUSH(&ret->operands, argv[optind]);
 	return 0;
 }

@@ -21,7 +21,7 @@ struct option_use {
 struct options {
 	ARRAY(struct option_use) used;
 	string_array operands;
-size_t after_dashes; /* how many of them followed -- */
+	size_t after_dashes; /* how many of them followed -- */
 };
 
 /*

@@ -3,18 +3,20 @@
 #include "proto/model/node.h"
 
 const struct enum_name change_action_names[] = {
-	{ ACTION_UNCHANGED, "unchanged" }, { ACTION_CREATED, "created" }, { ACTION_UPDATED, "updated" },
-	{ ACTION_SCALED, "scaled" },       { ACTION_REMOVED, "removed" }, { ACTION_ROLLED_BACK, "rolled-back" }, { ACTION_REBALANCED, "rebalanced" }, { 0 },
+	{ ACTION_UNCHANGED, "unchanged" },   { ACTION_CREATED, "created" },
+	{ ACTION_UPDATED, "updated" },       { ACTION_SCALED, "scaled" },
+	{ ACTION_REMOVED, "removed" },       { ACTION_ROLLED_BACK, "rolled-back" },
+	{ ACTION_REBALANCED, "rebalanced" }, { 0 },
 };
 
 static const struct field services_put_fields[] = {
 	FIELD(services_put, 1, stack, KIND_STRING),
 	FIELD(services_put, 2, prune, KIND_BOOL),
 	FIELD(services_put, 3, services, KIND_STRUCT, .array = true, .schema = &service_definition_schema),
-FIELD(services_put, 4, is_update, KIND_BOOL),
-FIELD(services_put, 5, if_index, KIND_U64),
-FIELD(services_put, 6, documents, KIND_STRUCT, .array = true, .schema = &document_schema),
-FIELD(services_put, 7, replaces_documents, KIND_BOOL),
+	FIELD(services_put, 4, is_update, KIND_BOOL),
+	FIELD(services_put, 5, if_index, KIND_U64),
+	FIELD(services_put, 6, documents, KIND_STRUCT, .array = true, .schema = &document_schema),
+	FIELD(services_put, 7, replaces_documents, KIND_BOOL),
 };
 const struct schema services_put_schema = SCHEMA(services_put, services_put_fields);
 
@@ -56,9 +58,9 @@ static const struct field change_fields[] = {
 	FIELD(change, 1, id, KIND_ID),
 	FIELD(change, 2, name, KIND_STRING),
 	FIELD(change, 3, action, KIND_ENUM, .names = change_action_names),
-FIELD(change, 4, kind, KIND_STRING, .optional = true),
-FIELD(change, 5, version, KIND_U32, .optional = true),
-FIELD(change, 6, detail, KIND_STRING, .optional = true),
+	FIELD(change, 4, kind, KIND_STRING, .optional = true),
+	FIELD(change, 5, version, KIND_U32, .optional = true),
+	FIELD(change, 6, detail, KIND_STRING, .optional = true),
 };
 const struct schema change_schema = SCHEMA(change, change_fields);
 

@@ -8,11 +8,11 @@
 struct services_put {
 	char *stack; /* empty outside a stack */
 	bool prune;
-ARRAY(struct service_definition) services;
-bool is_update; /* of services that exist, whatever their stack */
-uint64_t if_index; /* refused if one of them has changed since; 0 is any */
-document_array documents;
-bool replaces_documents; /* outside a stack; otherwise they must be new */
+	ARRAY(struct service_definition) services;
+	bool is_update;    /* of services that exist, whatever their stack */
+	uint64_t if_index; /* refused if one of them has changed since; 0 is any */
+	document_array documents;
+	bool replaces_documents; /* outside a stack; otherwise they must be new */
 };
 
 struct service_scale {
@@ -25,8 +25,8 @@ struct services_scale {
 };
 
 struct service_rollback {
-char *service;
-uint32_t version; /* 0 is the last that was good */
+	char *service;
+	uint32_t version; /* 0 is the last that was good */
 };
 
 /* Of services, stacks, nodes or managers, by name or id prefix. */
@@ -45,16 +45,24 @@ struct node_update {
 	taint_array remove_taints; /* by key, and by effect if it has one */
 };
 
-enum change_action { ACTION_UNCHANGED, ACTION_CREATED, ACTION_UPDATED, ACTION_SCALED, ACTION_REMOVED, ACTION_ROLLED_BACK, ACTION_REBALANCED };
+enum change_action {
+	ACTION_UNCHANGED,
+	ACTION_CREATED,
+	ACTION_UPDATED,
+	ACTION_SCALED,
+	ACTION_REMOVED,
+	ACTION_ROLLED_BACK,
+	ACTION_REBALANCED
+};
 extern const struct enum_name change_action_names[];
 
 struct change {
 	uint64_t id;
 	char *name;
-int action;
-char *kind; /* NULL for what the command is mainly about */
-uint32_t version;
-char *detail;
+	int action;
+	char *kind; /* NULL for what the command is mainly about */
+	uint32_t version;
+	char *detail;
 };
 
 /* What a command did. */
@@ -66,7 +74,7 @@ struct outcome {
 	string_array obstacles; /* what a wait would fail on, for those who do not wait */
 };
 
-extern const struct schema services_put_schema, service_scale_schema, services_scale_schema, service_rollback_schema, removal_schema,
-	node_update_schema, change_schema, outcome_schema;
+extern const struct schema services_put_schema, service_scale_schema, services_scale_schema, service_rollback_schema,
+	removal_schema, node_update_schema, change_schema, outcome_schema;
 
 struct change *outcome_add(struct outcome *outcome, uint64_t id, const char *name, int action);

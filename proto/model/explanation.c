@@ -92,7 +92,7 @@ const struct schema service_preview_schema = SCHEMA(service_preview, service_pre
 static const struct field preview_fields[] = {
 	FIELD(preview, 1, services, KIND_STRUCT, .array = true, .schema = &service_preview_schema),
 	FIELD(preview, 2, warnings, KIND_STRING, .array = true),
-FIELD(preview, 3, index, KIND_U64),
+	FIELD(preview, 3, index, KIND_U64),
 };
 const struct schema preview_schema = SCHEMA(preview, preview_fields);
 
@@ -106,8 +106,7 @@ static void add_differences(json_t *from, json_t *to, struct buffer *path, field
 	if (json_equal(from, to))
 		return;
 	if (!json_is_object(from ? from : to) || !json_is_object(to ? to : from)) {
-		*ARRAY_ADD(ret) =
-			(struct field_change){ xstrdup(buffer_text(path)), json_text(from), json_text(to) };
+		*ARRAY_ADD(ret) = (struct field_change){ xstrdup(buffer_text(path)), json_text(from), json_text(to) };
 		return;
 	}
 	json_auto_t *both = json_object();

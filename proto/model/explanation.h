@@ -90,12 +90,12 @@ struct service_preview {
 struct preview {
 	ARRAY(struct service_preview) services; /* the stack's, then those that it would evict from */
 	string_array warnings;
-uint64_t index; /* of the state that it was rehearsed on */
+	uint64_t index; /* of the state that it was rehearsed on */
 };
 
 extern const struct schema explain_request_schema, rule_tally_schema, refusal_schema, named_score_schema,
-	candidate_schema, explanation_schema, field_change_schema, version_view_schema, node_share_schema, service_preview_schema,
-	preview_schema;
+	candidate_schema, explanation_schema, field_change_schema, version_view_schema, node_share_schema,
+	service_preview_schema, preview_schema;
 
 /* Appends the leaves in which two JSON objects differ, by their dotted paths. */
 void field_changes_add(json_t *from, json_t *to, field_change_array *ret);

@@ -2,27 +2,38 @@
 
 #include "proto/model/labels.h"
 
-const struct enum_name update_order_names[] = { { ORDER_STOP_FIRST, "stop-first" }, { ORDER_START_FIRST, "start-first" }, { 0 } };
+const struct enum_name update_order_names[] = { { ORDER_STOP_FIRST, "stop-first" },
+						{ ORDER_START_FIRST, "start-first" },
+						{ 0 } };
 const struct enum_name failure_action_names[] = {
 	{ FAILURE_PAUSE, "pause" }, { FAILURE_CONTINUE, "continue" }, { FAILURE_ROLLBACK, "rollback" }, { 0 }
 };
-const struct enum_name rollout_state_names[] = {
-	{ ROLLOUT_NONE, "none" }, { ROLLOUT_UPDATING, "updating" }, { ROLLOUT_COMPLETED, "completed" }, { ROLLOUT_PAUSED, "paused" }, { 0 }
-};
-const struct enum_name version_cause_names[] = {
-	{ CAUSE_CREATE, "create" }, { CAUSE_DEPLOY, "deploy" }, { CAUSE_UPDATE, "update" }, { CAUSE_ROLLBACK, "rollback" }, { 0 }
-};
-const struct enum_name version_verdict_names[] = {
-	{ VERDICT_NONE, "unproven" }, { VERDICT_GOOD, "good" }, { VERDICT_FAILED, "failed" }, { VERDICT_ROLLED_BACK, "rolled-back" }, { 0 }
-};
-const struct enum_name dependency_condition_names[] = {
-	{ ON_STARTED, "service_started" }, { ON_HEALTHY, "service_healthy" }, { ON_COMPLETED, "service_completed_successfully" }, { 0 }
-};
+const struct enum_name rollout_state_names[] = { { ROLLOUT_NONE, "none" },
+						 { ROLLOUT_UPDATING, "updating" },
+						 { ROLLOUT_COMPLETED, "completed" },
+						 { ROLLOUT_PAUSED, "paused" },
+						 { 0 } };
+const struct enum_name version_cause_names[] = { { CAUSE_CREATE, "create" },
+						 { CAUSE_DEPLOY, "deploy" },
+						 { CAUSE_UPDATE, "update" },
+						 { CAUSE_ROLLBACK, "rollback" },
+						 { 0 } };
+const struct enum_name version_verdict_names[] = { { VERDICT_NONE, "unproven" },
+						   { VERDICT_GOOD, "good" },
+						   { VERDICT_FAILED, "failed" },
+						   { VERDICT_ROLLED_BACK, "rolled-back" },
+						   { 0 } };
+const struct enum_name dependency_condition_names[] = { { ON_STARTED, "service_started" },
+							{ ON_HEALTHY, "service_healthy" },
+							{ ON_COMPLETED, "service_completed_successfully" },
+							{ 0 } };
 
 static int check_update_policy(const void *object, struct flaw *flaw)
 {
 	const struct update_policy *policy = object;
-	return policy->max_failures_per_million > PER_MILLION ? flaw_in(flaw, NULL, "expected a failure ratio from 0 to 1") : 0;
+	return policy->max_failures_per_million > PER_MILLION
+		       ? flaw_in(flaw, NULL, "expected a failure ratio from 0 to 1")
+		       : 0;
 }
 
 static const struct field update_policy_fields[] = {
@@ -43,7 +54,7 @@ static const struct field rollout_fields[] = {
 	FIELD(rollout, 5, failures, KIND_U32),
 	FIELD(rollout, 6, floor, KIND_U32),
 	FIELD(rollout, 7, message, KIND_STRING, .optional = true),
-FIELD_AS(rollout, 8, started_ms, "started", KIND_TIME, .optional = true),
+	FIELD_AS(rollout, 8, started_ms, "started", KIND_TIME, .optional = true),
 };
 const struct schema rollout_schema = SCHEMA(rollout, rollout_fields);
 
@@ -70,5 +81,6 @@ int failure_ratio_parse(const char *text, uint32_t *ret_per_million, struct erro
 
 bool rollout_has_too_many_failures(const struct rollout *rollout)
 {
-	return (uint64_t)rollout->failures * PER_MILLION > (uint64_t)rollout->policy.max_failures_per_million * rollout->slots;
+	return (uint64_t)rollout->failures * PER_MILLION >
+	       (uint64_t)rollout->policy.max_failures_per_million * rollout->slots;
 }

@@ -14,8 +14,8 @@ enum version_cause { CAUSE_CREATE, CAUSE_DEPLOY, CAUSE_UPDATE, CAUSE_ROLLBACK };
 /* What is known of a version. A plain rollback returns only to a good one. */
 enum version_verdict { VERDICT_NONE, VERDICT_GOOD, VERDICT_FAILED, VERDICT_ROLLED_BACK };
 enum dependency_condition { ON_STARTED, ON_HEALTHY, ON_COMPLETED };
-extern const struct enum_name update_order_names[], failure_action_names[], rollout_state_names[], version_cause_names[],
-	version_verdict_names[], dependency_condition_names[];
+extern const struct enum_name update_order_names[], failure_action_names[], rollout_state_names[],
+	version_cause_names[], version_verdict_names[], dependency_condition_names[];
 
 struct update_policy {
 	uint32_t parallelism; /* 0 is all at once */
@@ -32,7 +32,7 @@ struct rollout {
 	int state;
 	bool is_rollback;
 	struct update_policy policy;
-uint64_t started_ms;
+	uint64_t started_ms;
 	uint32_t slots; /* that it set out to replace */
 	uint32_t failures;
 	uint32_t floor; /* it stops a task only while this many are running */

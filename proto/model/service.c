@@ -7,7 +7,11 @@
 #include "proto/model/template.h"
 
 const struct enum_name runtime_names[] = { { RUNTIME_PROCESS, "process" }, { RUNTIME_CONTAINER, "container" }, { 0 } };
-const struct enum_name service_mode_names[] = { { MODE_REPLICATED, "replicated" }, { MODE_GLOBAL, "global" }, { MODE_REPLICATED_JOB, "replicated-job" }, { MODE_GLOBAL_JOB, "global-job" }, { 0 } };
+const struct enum_name service_mode_names[] = { { MODE_REPLICATED, "replicated" },
+						{ MODE_GLOBAL, "global" },
+						{ MODE_REPLICATED_JOB, "replicated-job" },
+						{ MODE_GLOBAL_JOB, "global-job" },
+						{ 0 } };
 const struct enum_name protocol_names[] = {
 	{ PROTOCOL_TCP, "tcp" }, { PROTOCOL_UDP, "udp" }, { PROTOCOL_SCTP, "sctp" }, { 0 }
 };
@@ -109,15 +113,16 @@ static const struct field service_spec_fields[] = {
 	FIELD(service_spec, 22, devices, KIND_STRUCT, .array = true, .schema = &resource_count_schema),
 	FIELD(service_spec, 23, qos, KIND_ENUM, .names = qos_class_names),
 	FIELD(service_spec, 24, core_sched, KIND_STRUCT, .optional = true, .schema = &core_sched_schema),
-FIELD_AS(service_spec, 25, health, "healthcheck", KIND_STRUCT, .optional = true, .schema = &health_check_schema),
-FIELD_AS(service_spec, 26, update, "update_config", KIND_STRUCT, .schema = &update_policy_schema),
-FIELD_AS(service_spec, 27, rollback, "rollback_config", KIND_STRUCT, .schema = &update_policy_schema),
-FIELD_AS(service_spec, 28, progress_deadline_ms, "progress_deadline", KIND_DURATION),
-FIELD(service_spec, 29, max_concurrent, KIND_U32),
-FIELD(service_spec, 30, depends_on, KIND_STRUCT, .array = true, .schema = &dependency_schema),
-FIELD(service_spec, 31, documents, KIND_STRUCT, .array = true, .schema = &document_use_schema),
-FIELD(service_spec, 32, hostname, KIND_STRING, .optional = true),
-FIELD(service_spec, 33, container, KIND_STRUCT, .optional = true, .schema = &container_schema),
+	FIELD_AS(service_spec, 25, health, "healthcheck", KIND_STRUCT, .optional = true,
+		 .schema = &health_check_schema),
+	FIELD_AS(service_spec, 26, update, "update_config", KIND_STRUCT, .schema = &update_policy_schema),
+	FIELD_AS(service_spec, 27, rollback, "rollback_config", KIND_STRUCT, .schema = &update_policy_schema),
+	FIELD_AS(service_spec, 28, progress_deadline_ms, "progress_deadline", KIND_DURATION),
+	FIELD(service_spec, 29, max_concurrent, KIND_U32),
+	FIELD(service_spec, 30, depends_on, KIND_STRUCT, .array = true, .schema = &dependency_schema),
+	FIELD(service_spec, 31, documents, KIND_STRUCT, .array = true, .schema = &document_use_schema),
+	FIELD(service_spec, 32, hostname, KIND_STRING, .optional = true),
+	FIELD(service_spec, 33, container, KIND_STRUCT, .optional = true, .schema = &container_schema),
 };
 const struct schema service_spec_schema = SCHEMA(service_spec, service_spec_fields);
 
@@ -127,8 +132,8 @@ static const struct field service_definition_fields[] = {
 	FIELD(service_definition, 3, replicas, KIND_U32),
 	FIELD(service_definition, 4, keep_replicas, KIND_BOOL),
 	FIELD(service_definition, 5, spec, KIND_STRUCT, .schema = &service_spec_schema),
-FIELD(service_definition, 6, if_version, KIND_U32),
-FIELD(service_definition, 7, forced, KIND_BOOL),
+	FIELD(service_definition, 6, if_version, KIND_U32),
+	FIELD(service_definition, 7, forced, KIND_BOOL),
 };
 const struct schema service_definition_schema = SCHEMA(service_definition, service_definition_fields);
 
@@ -136,10 +141,10 @@ static const struct field service_version_fields[] = {
 	FIELD(service_version, 1, number, KIND_U32),
 	FIELD_AS(service_version, 2, created_ms, "created", KIND_TIME),
 	FIELD(service_version, 3, spec, KIND_STRUCT, .schema = &service_spec_schema),
-FIELD(service_version, 4, cause, KIND_ENUM, .names = version_cause_names),
-FIELD(service_version, 5, copy_of, KIND_U32, .optional = true),
-FIELD(service_version, 6, forced, KIND_BOOL),
-FIELD(service_version, 7, verdict, KIND_ENUM, .names = version_verdict_names),
+	FIELD(service_version, 4, cause, KIND_ENUM, .names = version_cause_names),
+	FIELD(service_version, 5, copy_of, KIND_U32, .optional = true),
+	FIELD(service_version, 6, forced, KIND_BOOL),
+	FIELD(service_version, 7, verdict, KIND_ENUM, .names = version_verdict_names),
 };
 const struct schema service_version_schema = SCHEMA(service_version, service_version_fields);
 
@@ -153,9 +158,9 @@ static const struct field service_fields[] = {
 	FIELD(service, 7, rollout, KIND_STRUCT, .schema = &rollout_schema),
 	FIELD(service, 8, removed, KIND_BOOL),
 	FIELD(service, 9, waiting_reason, KIND_STRING, .optional = true),
-FIELD(service, 10, has_started, KIND_BOOL),
-FIELD(service, 11, changed_index, KIND_U64),
-FIELD(service, 12, move_failure, KIND_STRING, .optional = true),
+	FIELD(service, 10, has_started, KIND_BOOL),
+	FIELD(service, 11, changed_index, KIND_U64),
+	FIELD(service, 12, move_failure, KIND_STRING, .optional = true),
 };
 const struct schema service_schema = SCHEMA(service, service_fields);
 
@@ -163,7 +168,11 @@ void service_definition_init(struct service_definition *definition)
 {
 	*definition = (struct service_definition){
 		.replicas = 1,
-		.spec = { .stop_grace_ms = DEFAULT_STOP_GRACE_MS, .restart.delay_ms = DEFAULT_RESTART_DELAY_MS, .update = DEFAULT_UPDATE_POLICY, .rollback = DEFAULT_UPDATE_POLICY, .progress_deadline_ms = DEFAULT_PROGRESS_DEADLINE_MS },
+		.spec = { .stop_grace_ms = DEFAULT_STOP_GRACE_MS,
+			  .restart.delay_ms = DEFAULT_RESTART_DELAY_MS,
+			  .update = DEFAULT_UPDATE_POLICY,
+			  .rollback = DEFAULT_UPDATE_POLICY,
+			  .progress_deadline_ms = DEFAULT_PROGRESS_DEADLINE_MS },
 	};
 }
 

@@ -108,17 +108,17 @@ struct service_spec {
 	int numa;
 	hugepage_count_array hugepages;
 	resource_count_array devices;
-	
+
 	int qos;
 	struct core_sched *core_sched;
-struct health_check *health;
-struct update_policy update, rollback;
-uint64_t progress_deadline_ms;
-uint32_t max_concurrent; /* of a replicated job; 0 is all at once */
-ARRAY(struct dependency) depends_on;
-document_use_array documents;
-char *hostname;
-struct container *container;
+	struct health_check *health;
+	struct update_policy update, rollback;
+	uint64_t progress_deadline_ms;
+	uint32_t max_concurrent; /* of a replicated job; 0 is all at once */
+	ARRAY(struct dependency) depends_on;
+	document_use_array documents;
+	char *hostname;
+	struct container *container;
 };
 
 /* A service as it is submitted. */
@@ -128,18 +128,18 @@ struct service_definition {
 	uint32_t replicas;
 	bool keep_replicas; /* the file gave no count, so an existing service keeps its own */
 	struct service_spec spec;
-uint32_t if_version; /* refused unless the service is at this version; 0 is any */
-bool forced; /* its tasks are replaced even if nothing has changed for them */
+	uint32_t if_version; /* refused unless the service is at this version; 0 is any */
+	bool forced;         /* its tasks are replaced even if nothing has changed for them */
 };
 
 struct service_version {
 	uint32_t number;
 	uint64_t created_ms;
-struct service_spec spec;
-int cause;
-uint32_t copy_of; /* in a rollback */
-bool forced;
-int verdict;
+	struct service_spec spec;
+	int cause;
+	uint32_t copy_of; /* in a rollback */
+	bool forced;
+	int verdict;
 };
 
 /* A service as it is replicated. */
@@ -151,11 +151,11 @@ struct service {
 	uint32_t replicas;
 	ARRAY(struct service_version) versions; /* ascending; the last is current */
 	struct rollout rollout;
-	char *waiting_reason; /* why its identical pending tasks fit nowhere; one note serves them all */
-	bool removed;         /* its name is free, and it goes with its last task */
-bool has_started; /* so that it waits for no other service again */
-uint64_t changed_index; /* of the entry that last changed it */
-char *move_failure; /* of the last rebalance */
+	char *waiting_reason;   /* why its identical pending tasks fit nowhere; one note serves them all */
+	bool removed;           /* its name is free, and it goes with its last task */
+	bool has_started;       /* so that it waits for no other service again */
+	uint64_t changed_index; /* of the entry that last changed it */
+	char *move_failure;     /* of the last rebalance */
 };
 
 extern const struct schema port_schema, resources_schema, resource_count_schema, hugepage_count_schema,

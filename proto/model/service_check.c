@@ -42,9 +42,9 @@ static int check_command(const struct service_definition *service, struct error 
 static int check_environment(const struct service_definition *service, struct error *err)
 {
 	ARRAY_EACH(variable, &service->spec.environment)
-if (template_check(variable->value, err) < 0)
-return error_prefix(err, -EINVAL, "%.80s", variable->key);
-return labels_check(&service->spec.environment, err);
+		if (template_check(variable->value, err) < 0)
+			return error_prefix(err, -EINVAL, "%.80s", variable->key);
+	return labels_check(&service->spec.environment, err);
 }
 
 static int check_labels(const struct service_definition *service, struct error *err)
@@ -345,7 +345,8 @@ static int check_documents(const struct service_definition *service, enum docume
 		AUTO(flaw_clear) struct flaw flaw = { 0 };
 		if (use->kind == (int)kind && schema_check(&document_use_schema, use, &flaw) < 0)
 			return flaw_tell(&flaw, err);
-		for (const struct document_use *earlier = uses->items; earlier < use && use->kind == (int)kind; earlier++)
+		for (const struct document_use *earlier = uses->items; earlier < use && use->kind == (int)kind;
+		     earlier++)
 			if (text_equal(earlier->target, use->target))
 				return error_set(err, -EINVAL, "two files have the target %.200s", use->target);
 	}
@@ -401,15 +402,15 @@ static const struct {
 	{ "deploy.placement.preferences", check_preferences },
 	{ "deploy.resources.reservations.generic_resources", check_generic_resources },
 	{ "platform", check_platform },
-{ "hostname", check_hostname },
-{ "healthcheck", check_health },
-{ "deploy.update_config", check_update },
-{ "deploy.rollback_config", check_rollback },
-{ "x-paddock.progress_deadline", check_deadline },
-{ "x-paddock.max_concurrent", check_concurrency },
-{ "depends_on", check_dependencies },
-{ "secrets", check_secrets },
-{ "configs", check_configs },
+	{ "hostname", check_hostname },
+	{ "healthcheck", check_health },
+	{ "deploy.update_config", check_update },
+	{ "deploy.rollback_config", check_rollback },
+	{ "x-paddock.progress_deadline", check_deadline },
+	{ "x-paddock.max_concurrent", check_concurrency },
+	{ "depends_on", check_dependencies },
+	{ "secrets", check_secrets },
+	{ "configs", check_configs },
 };
 
 int service_definition_check(const struct service_definition *definition, struct flaw *flaw)

@@ -8,10 +8,17 @@
 enum { EVENTS_KEPT = 16, LONGEST_EVENT = 300 };
 
 const struct enum_name task_state_names[] = {
-	{ TASK_PENDING, "pending" },   { TASK_ASSIGNED, "assigned" }, { TASK_PREPARING, "preparing" }, { TASK_STARTING, "starting" },
-{ TASK_RUNNING, "running" },
-	{ TASK_COMPLETE, "complete" }, { TASK_SHUTDOWN, "shutdown" }, { TASK_FAILED, "failed" },
-	{ TASK_REJECTED, "rejected" }, { TASK_ORPHANED, "orphaned" }, { 0 },
+	{ TASK_PENDING, "pending" },
+	{ TASK_ASSIGNED, "assigned" },
+	{ TASK_PREPARING, "preparing" },
+	{ TASK_STARTING, "starting" },
+	{ TASK_RUNNING, "running" },
+	{ TASK_COMPLETE, "complete" },
+	{ TASK_SHUTDOWN, "shutdown" },
+	{ TASK_FAILED, "failed" },
+	{ TASK_REJECTED, "rejected" },
+	{ TASK_ORPHANED, "orphaned" },
+	{ 0 },
 };
 const struct enum_name desired_state_names[] = {
 	{ DESIRED_RUNNING, "running" },
@@ -44,13 +51,13 @@ static const struct field task_fields[] = {
 	FIELD(task, 21, nominated_node, KIND_ID),
 	FIELD(task, 22, victims, KIND_ID, .array = true),
 	FIELD(task, 23, assigned_ms, KIND_TIME),
-FIELD(task, 24, health, KIND_STRUCT, .optional = true, .schema = &health_status_schema),
-FIELD(task, 25, ready_ms, KIND_TIME),
-FIELD(task, 26, is_outgoing, KIND_BOOL),
-FIELD(task, 27, replaces, KIND_ID),
-FIELD(task, 28, left_node, KIND_ID),
-FIELD(task, 29, moves_to, KIND_ID),
-FIELD(task, 30, events, KIND_STRUCT, .array = true, .schema = &task_event_schema),
+	FIELD(task, 24, health, KIND_STRUCT, .optional = true, .schema = &health_status_schema),
+	FIELD(task, 25, ready_ms, KIND_TIME),
+	FIELD(task, 26, is_outgoing, KIND_BOOL),
+	FIELD(task, 27, replaces, KIND_ID),
+	FIELD(task, 28, left_node, KIND_ID),
+	FIELD(task, 29, moves_to, KIND_ID),
+	FIELD(task, 30, events, KIND_STRUCT, .array = true, .schema = &task_event_schema),
 };
 const struct schema task_schema = SCHEMA(task, task_fields);
 
@@ -61,7 +68,7 @@ static const struct field task_status_fields[] = {
 	FIELD(task_status, 4, pid, KIND_U32),
 	FIELD(task_status, 5, exit_code, KIND_I32),
 	FIELD(task_status, 6, cookie, KIND_STRUCT, .optional = true, .schema = &cookie_status_schema),
-FIELD(task_status, 7, health, KIND_STRUCT, .optional = true, .schema = &health_status_schema),
+	FIELD(task_status, 7, health, KIND_STRUCT, .optional = true, .schema = &health_status_schema),
 };
 const struct schema task_status_schema = SCHEMA(task_status, task_status_fields);
 

@@ -11,8 +11,8 @@ enum task_state {
 	TASK_PENDING = 0,
 	TASK_ASSIGNED = 10,
 	TASK_PREPARING = 20, /* its image is being fetched */
-TASK_STARTING = 40, /* its process runs, and has yet to pass its health check */
-TASK_RUNNING = 50,
+	TASK_STARTING = 40,  /* its process runs, and has yet to pass its health check */
+	TASK_RUNNING = 50,
 	TASK_COMPLETE = 60, /* exit 0 */
 	TASK_SHUTDOWN = 70, /* stopped on request */
 	TASK_FAILED = 80,
@@ -46,7 +46,7 @@ struct task {
 	char *message;
 	struct holdings held;
 	struct cookie_status *cookie; /* as its agent last said */
-struct health_status *health; /* likewise */
+	struct health_status *health; /* likewise */
 	uint64_t nominated_node;      /* while pending: room there is held for it, */
 	id_array victims;             /* and these must end first */
 	uint32_t pid;
@@ -54,19 +54,19 @@ struct health_status *health; /* likewise */
 	uint64_t created_ms;
 	uint64_t assigned_ms;
 	uint64_t started_ms;
-uint64_t ready_ms; /* when it came to be running */
+	uint64_t ready_ms; /* when it came to be running */
 	uint64_t ended_ms;
 	/* What a slot hands from one task to the next. */
 	uint64_t not_before_ms;
 	uint32_t streak;             /* tasks in a row that ended soon after their start */
 	uint32_t attempts;           /* restarts that count towards max_attempts */
 	ARRAY(uint64_t) attempts_ms; /* their times, if the policy has a window */
-/* An update, a drain or a rebalance puts a successor in its slot. */
-bool is_outgoing; /* it has one, or is stopping for one */
-uint64_t replaces; /* the task that it is the successor of, */
-uint64_t left_node; /* and that one's node */
-uint64_t moves_to; /* the node that a rebalance has chosen, for it or its successor */
-task_event_array events; /* those that its times do not tell */
+	/* An update, a drain or a rebalance puts a successor in its slot. */
+	bool is_outgoing;        /* it has one, or is stopping for one */
+	uint64_t replaces;       /* the task that it is the successor of, */
+	uint64_t left_node;      /* and that one's node */
+	uint64_t moves_to;       /* the node that a rebalance has chosen, for it or its successor */
+	task_event_array events; /* those that its times do not tell */
 };
 
 /* What an agent says of a task. */
@@ -77,7 +77,7 @@ struct task_status {
 	uint32_t pid;
 	int32_t exit_code;
 	struct cookie_status *cookie;
-struct health_status *health;
+	struct health_status *health;
 };
 
 extern const struct schema task_schema, task_status_schema;

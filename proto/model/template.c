@@ -24,7 +24,8 @@ static char *label_named_in(const char *action)
 static char *value_of(const char *action, const struct template_context *context)
 {
 	const struct node *node = context->node;
-	struct short_text service_id = id_text(context->service_id), node_id = id_text(node->id), task_id = id_text(context->task_id);
+	struct short_text service_id = id_text(context->service_id), node_id = id_text(node->id),
+			  task_id = id_text(context->task_id);
 	AUTO_FREE char *slot = context->slot > 0 ? xasprintf("%u", context->slot) : xstrdup(node_id.text);
 	AUTO_FREE char *task_name = xasprintf("%s.%s.%s", context->service, slot, task_id.text);
 	const char *const fields[][2] = {
@@ -52,7 +53,9 @@ static int expand(const char *text, const struct template_context *context, stru
 		AUTO_FREE char *action = close ? text_trimmed(open + 2, (size_t)(close - open - 2)) : NULL;
 		AUTO_FREE char *value = action ? value_of(action, context) : NULL;
 		if (!value)
-			return error_set(err, -EINVAL, "expected a template such as {{.Task.Slot}}, not %.*s; write {{\"{{\"}} for the braces themselves",
+			return error_set(err, -EINVAL,
+					 "expected a template such as {{.Task.Slot}}, not %.*s; write {{\"{{\"}} for "
+					 "the braces themselves",
 					 (int)MIN(close ? close + 2 - open : 2, 80), open);
 		buffer_add(out, text, (size_t)(open - text));
 		buffer_add_text(out, value);

@@ -15,9 +15,9 @@ const struct schema query_schema = SCHEMA(query, query_fields);
 		FIELD(service_view, 4, mode, KIND_ENUM, .names = service_mode_names),                                  \
 		FIELD(service_view, 5, replicas, KIND_U32), FIELD(service_view, 6, running, KIND_U32),                 \
 		FIELD(service_view, 7, version, KIND_U32),                                                             \
-		FIELD(service_view, 8, ports, KIND_STRUCT, .array = true, .schema = &port_schema), \
-FIELD(service_view, 11, completed, KIND_U32), \
-FIELD(service_view, 12, update, KIND_STRUCT, .schema = &rollout_schema)
+		FIELD(service_view, 8, ports, KIND_STRUCT, .array = true, .schema = &port_schema),                     \
+		FIELD(service_view, 11, completed, KIND_U32),                                                          \
+		FIELD(service_view, 12, update, KIND_STRUCT, .schema = &rollout_schema)
 static const struct field service_row_fields[] = { SERVICE_ROW_FIELDS };
 const struct schema service_row_schema = SCHEMA(service_view, service_row_fields);
 
@@ -48,7 +48,7 @@ static const struct field task_view_fields[] = {
 	LABELS_FIELD(task_view, 17, named_resources),
 	FIELD(task_view, 18, core_sched, KIND_STRUCT, .optional = true, .schema = &cookie_status_schema),
 	FIELD(task_view, 19, health, KIND_STRUCT, .optional = true, .schema = &health_status_schema),
-FIELD(task_view, 20, events, KIND_STRUCT, .array = true, .schema = &task_event_schema),
+	FIELD(task_view, 20, events, KIND_STRUCT, .array = true, .schema = &task_event_schema),
 };
 const struct schema task_view_schema = SCHEMA(task_view, task_view_fields);
 
@@ -165,7 +165,7 @@ static const struct field watch_request_fields[] = {
 	FIELD(watch_request, 1, services, KIND_ID, .array = true),
 	FIELD(watch_request, 2, nodes, KIND_ID, .array = true),
 	FIELD(watch_request, 3, settle_ms, KIND_DURATION),
-FIELD(watch_request, 4, versions, KIND_U32, .array = true),
+	FIELD(watch_request, 4, versions, KIND_U32, .array = true),
 };
 const struct schema watch_request_schema = SCHEMA(watch_request, watch_request_fields);
 
@@ -176,11 +176,9 @@ static const struct enum_name progress_phase_names[] = {
 	{ 0 },
 };
 static const struct field progress_fields[] = {
-	FIELD(progress, 1, id, KIND_ID),
-	FIELD(progress, 2, phase, KIND_ENUM, .names = progress_phase_names),
-	FIELD(progress, 3, message, KIND_STRING),
-FIELD(progress, 4, done, KIND_U32),
-FIELD(progress, 5, total, KIND_U32),
+	FIELD(progress, 1, id, KIND_ID),          FIELD(progress, 2, phase, KIND_ENUM, .names = progress_phase_names),
+	FIELD(progress, 3, message, KIND_STRING), FIELD(progress, 4, done, KIND_U32),
+	FIELD(progress, 5, total, KIND_U32),
 };
 const struct schema progress_schema = SCHEMA(progress, progress_fields);
 

@@ -23,9 +23,9 @@ struct service_view {
 	uint32_t running;
 	uint32_t version;
 	port_array ports;
-uint32_t completed;
-struct rollout update;
-/* `service_row_schema` ends here. */
+	uint32_t completed;
+	struct rollout update;
+	/* `service_row_schema` ends here. */
 	uint64_t updated_ms;
 	struct service_spec spec;
 };
@@ -50,7 +50,7 @@ struct task_view {
 	label_array named_resources;
 	struct cookie_status *core_sched;
 	struct health_status *health;
-task_event_array events; /* only for tasks that were asked for by name */
+	task_event_array events; /* only for tasks that were asked for by name */
 };
 
 struct failure_view {
@@ -150,9 +150,9 @@ struct token_view {
 /* Follows services until they have converged, and nodes until they are drained. */
 struct watch_request {
 	id_array services;
-id_array nodes;
-uint64_t settle_ms; /* how long that must last */
-ARRAY(uint32_t) versions; /* that each service is to reach; 0, or none, is whichever is current */
+	id_array nodes;
+	uint64_t settle_ms;       /* how long that must last */
+	ARRAY(uint32_t) versions; /* that each service is to reach; 0, or none, is whichever is current */
 };
 
 enum progress_phase { PROGRESS_WAITING, PROGRESS_DONE, PROGRESS_FAILED };
@@ -160,8 +160,8 @@ enum progress_phase { PROGRESS_WAITING, PROGRESS_DONE, PROGRESS_FAILED };
 struct progress {
 	uint64_t id; /* 0 is only a sign of life */
 	int phase;
-char *message;
-uint32_t done, total;
+	char *message;
+	uint32_t done, total;
 };
 
 /* A task's log is lines of "WALL_NS o|e TEXT\n". */

@@ -47,12 +47,12 @@ static const struct method_row methods[METHOD_END] = {
 	[METHOD_CONTEXTS_REMOVE] = { "contexts-remove", ROLE_ADMIN, &removal_schema, NULL, &outcome_schema },
 	[METHOD_TASK_EXEC] = { "task-exec", ROLE_ADMIN, &exec_request_schema, NULL, &exec_reply_schema },
 	[METHOD_RUN_EXEC] = { "run-exec", ROLE_MANAGER, &exec_request_schema, NULL, &exec_reply_schema },
-[METHOD_SERVICE_HISTORY] = { "service-history", ANY_USER, &name_request_schema, &version_view_schema, NULL },
-[METHOD_SERVICE_ROLLBACK] = { "service-rollback", ROLE_ADMIN, &service_rollback_schema, NULL, &outcome_schema },
-[METHOD_SERVICE_REBALANCE] = { "service-rebalance", ROLE_ADMIN, &name_request_schema, NULL, &outcome_schema },
-[METHOD_DOCUMENT_LIST] = { "document-list", ANY_USER, &document_request_schema, &document_view_schema, NULL },
-[METHOD_DOCUMENTS_REMOVE] = { "documents-remove", ROLE_ADMIN, &document_request_schema, NULL, &outcome_schema },
-[METHOD_EVENT_LIST] = { "event-list", ANY_USER, &event_request_schema, &event_schema, NULL },
+	[METHOD_SERVICE_HISTORY] = { "service-history", ANY_USER, &name_request_schema, &version_view_schema, NULL },
+	[METHOD_SERVICE_ROLLBACK] = { "service-rollback", ROLE_ADMIN, &service_rollback_schema, NULL, &outcome_schema },
+	[METHOD_SERVICE_REBALANCE] = { "service-rebalance", ROLE_ADMIN, &name_request_schema, NULL, &outcome_schema },
+	[METHOD_DOCUMENT_LIST] = { "document-list", ANY_USER, &document_request_schema, &document_view_schema, NULL },
+	[METHOD_DOCUMENTS_REMOVE] = { "documents-remove", ROLE_ADMIN, &document_request_schema, NULL, &outcome_schema },
+	[METHOD_EVENT_LIST] = { "event-list", ANY_USER, &event_request_schema, &event_schema, NULL },
 };
 
 const struct method_row *method_find(uint32_t method)

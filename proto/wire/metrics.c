@@ -32,7 +32,8 @@ void metrics_sample(struct metrics *metrics, double value, const char *const *la
 #define EACH_FUNCTION(DO)                                                                                              \
 	DO(start_daemon)                                                                                               \
 	DO(get_daemon_info)                                                                                            \
-	DO(run) DO(get_timeout) DO(create_response_from_buffer) DO(add_response_header) DO(queue_response)             \
+	DO(run)                                                                                                        \
+	DO(get_timeout) DO(create_response_from_buffer) DO(add_response_header) DO(queue_response)                     \
 		DO(destroy_response)
 #define DECLARE(name) typeof(MHD_##name) *name;
 #define LOAD(name) &&(mhd.name = dlsym(library, "MHD_" #name))

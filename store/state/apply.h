@@ -22,15 +22,18 @@ apply_function apply_services_put, apply_services_scale, apply_services_remove, 
 apply_function apply_plan, apply_service_rollback, apply_service_rebalance, apply_documents_remove;
 
 /* apply_events.c */
-void apply_event(struct applying *applying, const char *kind, const char *name, const char *format, ...) PRINTF_LIKE(4, 5);
+void apply_event(struct applying *applying, const char *kind, const char *name, const char *format, ...)
+	PRINTF_LIKE(4, 5);
 void apply_events_of_outcome(struct applying *applying, const char *kind);
 
-/* apply_versions.c. The first makes `version`, whose spec is copied, the service's next, and begins the update to it. */
+/* apply_versions.c. The first makes `version`, whose spec is copied, the service's next, and begins the update to it.
+ */
 void apply_new_version(struct applying *applying, struct service_info *service, struct service_version version);
 void apply_resume_update(struct applying *applying, struct service_info *service);
 void apply_verdict(struct applying *applying, const struct verdict *verdict);
 /* For a task of the service that has ended by itself. */
-void apply_task_failure(struct applying *applying, struct service_info *service, const struct task *ended, const char *name);
+void apply_task_failure(struct applying *applying, struct service_info *service, const struct task *ended,
+			const char *name);
 /* Call it before a node that takes tasks ceases to. */
 void apply_capacity_lost(struct applying *applying, const struct node_info *node);
 

@@ -52,7 +52,7 @@ int apply_manager_add(struct applying *applying, void *payload, struct error *er
 	if (state->managers.count >= MOST_MANAGERS)
 		return error_set(err, -EEXIST, "the cluster has %d managers, which is the most", MOST_MANAGERS);
 	schema_copy(&manager_record_schema, ARRAY_ADD(&state->managers), joiner);
-apply_event(applying, "manager", joiner->name, "joined, at %s", joiner->address);
+	apply_event(applying, "manager", joiner->name, "joined, at %s", joiner->address);
 	tables_cluster_changed(state);
 	return 0;
 }

@@ -20,14 +20,16 @@ static const struct document *find_in(const document_array *documents, int kind,
 	return NULL;
 }
 
-static int check_owner(const struct state *state, const struct services_put *put, const struct document *wanted, struct error *err)
+static int check_owner(const struct state *state, const struct services_put *put, const struct document *wanted,
+		       struct error *err)
 {
 	const struct document *existing = state_document_named(state, wanted->kind, wanted->name);
 	const char *kind = kind_name(wanted->kind);
 	if (!existing && put->replaces_documents)
 		return error_set(err, -ENOENT, "there is no %s \"%s\"", kind, wanted->name);
 	if (existing && existing->stack && !text_equal(existing->stack, put->stack))
-		return error_set(err, -EEXIST, "the %s %s belongs to the stack %s", kind, existing->name, existing->stack);
+		return error_set(err, -EEXIST, "the %s %s belongs to the stack %s", kind, existing->name,
+				 existing->stack);
 	if (existing && !existing->stack && !put->replaces_documents)
 		return error_set(err, -EEXIST, "a %s named %s exists already; %s", kind, existing->name,
 				 *put->stack ? "mark it `external: true` to use it" : "`update` gives it new content");
@@ -44,14 +46,18 @@ int apply_check_documents(const struct state *state, const struct services_put *
 	ARRAY_EACH(definition, &put->services) {
 		uint64_t sum = 0;
 		ARRAY_EACH(use, &definition->spec.documents) {
-			const struct document *document = find_in(&put->documents, use->kind, use->name) ?: state_document_named(state, use->kind, use->name);
+			const struct document *document = find_in(&put->documents, use->kind, use->name)
+								  ?: state_document_named(state, use->kind, use->name);
 			if (!document)
-				return error_set(err, -ENOENT, "%s uses the %s %s, and there is none; make it with `ctl %s create`",
-						 definition->name, kind_name(use->kind), use->name, kind_name(use->kind));
+				return error_set(err, -ENOENT,
+						 "%s uses the %s %s, and there is none; make it with `ctl %s create`",
+						 definition->name, kind_name(use->kind), use->name,
+						 kind_name(use->kind));
 			sum += document->size;
 		}
 		if (sum > LARGEST_SUM)
-			return error_set(err, -EINVAL, "%s: expected at most %s of secrets and configs", definition->name, size_text(LARGEST_SUM).text);
+			return error_set(err, -EINVAL, "%s: expected at most %s of secrets and configs",
+					 definition->name, size_text(LARGEST_SUM).text);
 	}
 	return 0;
 }
@@ -72,8 +78,15 @@ void apply_put_documents(struct applying *applying, struct services_put *put)
 			tell(applying, existing, ACTION_UNCHANGED);
 			continue;
 		}
-		struct document next = { applying_new_id(applying), wanted->kind, wanted->name, existing ? existing->version + 1 : 1,
-					 *put->stack ? put->stack : NULL, applying->now_ms, wanted->size, wanted->content, wanted->digest };
+		struct document next = { applying_new_id(applying),
+					 wanted->kind,
+					 wanted->name,
+					 existing ? existing->version + 1 : 1,
+					 *put->stack ? put->stack : NULL,
+					 applying->now_ms,
+					 wanted->size,
+					 wanted->content,
+					 wanted->digest };
 		tell(applying, &next, existing ? ACTION_UPDATED : ACTION_CREATED);
 		schema_copy(&document_schema, ARRAY_ADD(&state->documents), &next);
 		state->has_loose_documents = true;
@@ -95,7 +108,8 @@ static const struct service_info *user_of(const struct state *state, const struc
 {
 	TABLE_EACH(service, state->services)
 		ARRAY_EACH(use, &service_current(&service->service)->spec.documents)
-			if (!service->service.removed && use->kind == document->kind && text_equal(use->name, document->name))
+			if (!service->service.removed && use->kind == document->kind &&
+			    text_equal(use->name, document->name))
 				return service;
 	return NULL;
 }
@@ -112,7 +126,8 @@ void apply_remove_stack_documents(struct applying *applying, const char *stack, 
 {
 	const struct state *state = applying->state;
 	ARRAY_EACH(document, &state->documents)
-		if (text_equal(document->stack, stack) && state_document_named(state, document->kind, document->name) == document &&
+		if (text_equal(document->stack, stack) &&
+		    state_document_named(state, document->kind, document->name) == document &&
 		    !(kept && find_in(kept, document->kind, document->name)) && !user_of(state, document))
 			remove_document(applying, document);
 }
@@ -128,7 +143,8 @@ int apply_documents_remove(struct applying *applying, void *payload, struct erro
 			return r;
 		const struct service_info *user = user_of(applying->state, document);
 		if (user)
-			return error_set(err, -EEXIST, "the %s %s is used by %s", kind_name(request->kind), document->name, user->service.name);
+			return error_set(err, -EEXIST, "the %s %s is used by %s", kind_name(request->kind),
+					 document->name, user->service.name);
 		ARRAY_PUSH(&found, document);
 	}
 	ARRAY_EACH(each, &found)
@@ -152,7 +168,8 @@ void apply_collect_documents(struct state *state)
 	id_array_make_set(&used);
 	for (size_t i = state->documents.count; i-- > 0;) {
 		struct document *document = &state->documents.items[i];
-		if (!id_set_has(&used, document->id) && state_document_named(state, document->kind, document->name) != document) {
+		if (!id_set_has(&used, document->id) &&
+		    state_document_named(state, document->kind, document->name) != document) {
 			schema_clear(&document_schema, document);
 			ARRAY_REMOVE(&state->documents, document);
 		}

@@ -22,13 +22,15 @@ void apply_event(struct applying *applying, const char *kind, const char *name, 
 		events->count -= DROPPED_AT_ONCE;
 		memmove(events->items, events->items + DROPPED_AT_ONCE, events->count * sizeof(struct event));
 	}
-	*ARRAY_ADD(events) = (struct event){ number, applying->now_ms, xstrdup(kind), xstrdup(name), xstrdup(text_shorten(text, LONGEST_TASK_MESSAGE)) };
+	*ARRAY_ADD(events) = (struct event){ number, applying->now_ms, xstrdup(kind), xstrdup(name),
+					     xstrdup(text_shorten(text, LONGEST_TASK_MESSAGE)) };
 }
 
 void apply_events_of_outcome(struct applying *applying, const char *kind)
 {
 	ARRAY_EACH(change, &applying->outcome->changes)
 		if (change->action != ACTION_UNCHANGED)
-			apply_event(applying, text_or(change->kind, kind), change->name, "%s%s%s", enum_name(change_action_names, change->action),
-				    change->detail ? ": " : "", text_or(change->detail, ""));
+			apply_event(applying, text_or(change->kind, kind), change->name, "%s%s%s",
+				    enum_name(change_action_names, change->action), change->detail ? ": " : "",
+				    text_or(change->detail, ""));
 }

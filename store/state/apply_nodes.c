@@ -64,7 +64,7 @@ int apply_node_join(struct applying *applying, void *payload, struct error *err)
 		remove_node(applying, namesake);
 	}
 	apply_event(applying, "node", joiner->name, "joined");
-tables_add_node(state, joiner);
+	tables_add_node(state, joiner);
 	return 0;
 }
 
@@ -87,8 +87,8 @@ int apply_node_report(struct applying *applying, void *payload, struct error *er
 		node->node.owes_report = false;
 	if (differs || clears || node->node.state != NODE_READY) {
 		if (node->node.state != NODE_READY)
-apply_event(applying, "node", node->node.name, "is ready again");
-node->node.state = NODE_READY;
+			apply_event(applying, "node", node->node.name, "is ready again");
+		node->node.state = NODE_READY;
 		tables_node_changed(applying->state, node);
 	}
 	return 0;
@@ -127,9 +127,10 @@ int apply_node_update(struct applying *applying, void *payload, struct error *er
 	if (update->sets_availability)
 		edited.availability = update->availability;
 	bool same = schema_equal(&node_schema, &edited, &node->node);
-	struct change *change = outcome_add(applying->outcome, node->node.id, node->node.name, same ? ACTION_UNCHANGED : ACTION_UPDATED);
-if (edited.availability != node->node.availability)
-change->detail = xasprintf("availability %s", enum_name(availability_names, edited.availability));
+	struct change *change = outcome_add(applying->outcome, node->node.id, node->node.name,
+					    same ? ACTION_UNCHANGED : ACTION_UPDATED);
+	if (edited.availability != node->node.availability)
+		change->detail = xasprintf("availability %s", enum_name(availability_names, edited.availability));
 	if (same)
 		return 0;
 	labels_clear(&node->node.labels);

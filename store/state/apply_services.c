@@ -8,13 +8,16 @@ static int check_owner(const struct service *existing, const struct services_put
 	if (put->is_update)
 		return 0;
 	if (existing->stack && !text_equal(existing->stack, put->stack))
-		return error_set(err, -EEXIST, "the service name %s belongs to the stack %s", existing->name, existing->stack);
+		return error_set(err, -EEXIST, "the service name %s belongs to the stack %s", existing->name,
+				 existing->stack);
 	if (!existing->stack)
-		return error_set(err, -EEXIST, "a service named %s exists already%s", existing->name, *put->stack ? ", outside any stack" : "");
+		return error_set(err, -EEXIST, "a service named %s exists already%s", existing->name,
+				 *put->stack ? ", outside any stack" : "");
 	return 0;
 }
 
-static int check_put(const struct state *state, const struct services_put *put, const struct service_definition *definition, struct error *err)
+static int check_put(const struct state *state, const struct services_put *put,
+		     const struct service_definition *definition, struct error *err)
 {
 	const struct service_info *info = state_service_named(state, definition->name);
 	if (!info)
@@ -24,11 +27,15 @@ static int check_put(const struct state *state, const struct services_put *put, 
 	if (check_owner(existing, put, err) < 0)
 		return -EEXIST;
 	if (existing->mode != definition->mode)
-		return error_set(err, -EEXIST, "%s is %s, and a service's mode cannot change; remove it first", existing->name, enum_name(service_mode_names, existing->mode));
+		return error_set(err, -EEXIST, "%s is %s, and a service's mode cannot change; remove it first",
+				 existing->name, enum_name(service_mode_names, existing->mode));
 	if (definition->if_version != 0 && definition->if_version != version)
-		return error_set(err, -EEXIST, "%s is at version %u, not %u; `ctl service history` shows what changed", existing->name, version, definition->if_version);
+		return error_set(err, -EEXIST, "%s is at version %u, not %u; `ctl service history` shows what changed",
+				 existing->name, version, definition->if_version);
 	if (put->if_index != 0 && existing->changed_index > put->if_index)
-		return error_set(err, -EEXIST, "%s has changed since index %" PRIu64 "; `ctl service history` shows how", existing->name, put->if_index);
+		return error_set(err, -EEXIST,
+				 "%s has changed since index %" PRIu64 "; `ctl service history` shows how",
+				 existing->name, put->if_index);
 	return 0;
 }
 
@@ -45,19 +52,27 @@ static void set_replicas(struct applying *applying, struct service_info *info, u
 	tables_service_changed(applying->state, info);
 }
 
-static void update_service(struct applying *applying, struct service_info *info, const struct service_definition *definition, enum version_cause cause, struct change *change)
+static void update_service(struct applying *applying, struct service_info *info,
+			   const struct service_definition *definition, enum version_cause cause, struct change *change)
 {
 	const struct service *service = &info->service;
 	const struct service_version *current = service_current(service);
-	set_replicas(applying, info, mode_is_global(service->mode) || definition->keep_replicas ? service->replicas : definition->replicas, change);
+	set_replicas(applying, info,
+		     mode_is_global(service->mode) || definition->keep_replicas ? service->replicas
+										: definition->replicas,
+		     change);
 	bool differs = !schema_equal(&service_spec_schema, &current->spec, &definition->spec);
 	bool resumes = !differs && !definition->forced && service->rollout.state == ROLLOUT_PAUSED;
 	if (differs && cause == CAUSE_DEPLOY && current->cause == CAUSE_UPDATE && !current->forced)
-		ARRAY_PUSH(&applying->outcome->warnings, xasprintf("the file replaces version %u of %s, which was made by `ctl service update`", current->number, service->name));
+		ARRAY_PUSH(&applying->outcome->warnings,
+			   xasprintf("the file replaces version %u of %s, which was made by `ctl service update`",
+				     current->number, service->name));
 	if (resumes)
 		apply_resume_update(applying, info);
 	else if (differs || definition->forced)
-		apply_new_version(applying, info, (struct service_version){ .spec = definition->spec, .cause = cause, .forced = definition->forced });
+		apply_new_version(applying, info,
+				  (struct service_version){
+					  .spec = definition->spec, .cause = cause, .forced = definition->forced });
 	else
 		return;
 	change->action = ACTION_UPDATED;
@@ -74,9 +89,10 @@ static struct service_info *create_service(struct applying *applying, const char
 		.stack = *stack ? xstrdup(stack) : NULL,
 		.mode = definition->mode,
 		.replicas = mode_is_global(definition->mode) ? 0 : definition->replicas,
-.changed_index = applying->state->index,
-};
-schema_copy(&service_version_schema, ARRAY_ADD(&service.versions), &(struct service_version){ 1, applying->now_ms, definition->spec });
+		.changed_index = applying->state->index,
+	};
+	schema_copy(&service_version_schema, ARRAY_ADD(&service.versions),
+		    &(struct service_version){ 1, applying->now_ms, definition->spec });
 	return tables_add_service(applying->state, &service);
 }
 
@@ -117,11 +133,13 @@ static void warn_of_cpu_choices(struct applying *applying, const char *name, con
 					       enum_name(qos_class_names, spec->qos)));
 }
 
-static uint64_t put_service(struct applying *applying, const struct services_put *put, struct service_definition *definition)
+static uint64_t put_service(struct applying *applying, const struct services_put *put,
+			    struct service_definition *definition)
 {
 	apply_resolve_documents(applying->state, &definition->spec);
 	struct service_info *service = state_service_named(applying->state, definition->name);
-	struct change *change = outcome_add(applying->outcome, 0, definition->name, service ? ACTION_UNCHANGED : ACTION_CREATED);
+	struct change *change =
+		outcome_add(applying->outcome, 0, definition->name, service ? ACTION_UNCHANGED : ACTION_CREATED);
 	if (service)
 		update_service(applying, service, definition, put->is_update ? CAUSE_UPDATE : CAUSE_DEPLOY, change);
 	else
@@ -144,10 +162,13 @@ static void roll_other_users(struct applying *applying, const document_array *do
 {
 	TABLE_EACH(info, applying->state->services) {
 		const struct service *service = &info->service;
-		if (service->removed || mode_is_job(service->mode) || !uses_one_of(&service_current(service)->spec, documents))
+		if (service->removed || mode_is_job(service->mode) ||
+		    !uses_one_of(&service_current(service)->spec, documents))
 			continue;
 		SCOPED(service_definition, definition);
-		schema_copy(&service_definition_schema, &definition, &(struct service_definition){ service->name, service->mode, .keep_replicas = true, service_current(service)->spec });
+		schema_copy(&service_definition_schema, &definition,
+			    &(struct service_definition){ service->name, service->mode, .keep_replicas = true,
+							  service_current(service)->spec });
 		if (apply_resolve_documents(applying->state, &definition.spec))
 			put_service(applying, &(struct services_put){ .is_update = true }, &definition);
 	}
@@ -172,7 +193,7 @@ int apply_services_put(struct applying *applying, void *payload, struct error *e
 	}
 	if (put->documents.count > 0)
 		roll_other_users(applying, &put->documents);
-ARRAY_EACH(definition, &put->services) {
+	ARRAY_EACH(definition, &put->services) {
 		warn_of_cpu_choices(applying, definition->name, &definition->spec);
 		warn_of_missing_peers(applying, definition->name, "is to be near", &definition->spec.placement.near);
 		warn_of_missing_peers(applying, definition->name, "avoids", &definition->spec.placement.avoid);
@@ -195,9 +216,10 @@ int apply_services_scale(struct applying *applying, void *payload, struct error 
 	}
 	for (size_t i = 0; i < services.count; i++) {
 		const struct service *service = &services.items[i]->service;
-		set_replicas(applying, services.items[i], request->scales.items[i].replicas, outcome_add(applying->outcome, service->id, service->name, ACTION_UNCHANGED));
+		set_replicas(applying, services.items[i], request->scales.items[i].replicas,
+			     outcome_add(applying->outcome, service->id, service->name, ACTION_UNCHANGED));
 	}
-return 0;
+	return 0;
 }
 
 int apply_services_remove(struct applying *applying, void *payload, struct error *err)
@@ -227,8 +249,8 @@ int apply_stacks_remove(struct applying *applying, void *payload, struct error *
 			return -ENOENT;
 	ARRAY_EACH(name, &removal->names)
 		remove_stack(applying, *name, &(id_array){ 0 });
-ARRAY_EACH(name, &removal->names)
-apply_remove_stack_documents(applying, *name, NULL);
+	ARRAY_EACH(name, &removal->names)
+		apply_remove_stack_documents(applying, *name, NULL);
 	return 0;
 }
 
@@ -249,7 +271,9 @@ int apply_service_rebalance(struct applying *applying, void *payload, struct err
 		tables_end_task_change(applying->state, task);
 		count++;
 	}
-	struct change *change = outcome_add(applying->outcome, rebalance->service, service->service.name, count > 0 ? ACTION_REBALANCED : ACTION_UNCHANGED);
-	change->detail = count > 0 ? xasprintf("%u task%s to move", count, plural(count)) : xstrdup("no move would even it out");
+	struct change *change = outcome_add(applying->outcome, rebalance->service, service->service.name,
+					    count > 0 ? ACTION_REBALANCED : ACTION_UNCHANGED);
+	change->detail =
+		count > 0 ? xasprintf("%u task%s to move", count, plural(count)) : xstrdup("no move would even it out");
 	return 0;
 }

@@ -65,7 +65,8 @@ static void set_health(struct applying *applying, struct task *task, const struc
 		return;
 	/* A pass that makes it running is told by that. */
 	if (task->health ? task->health->passed != status->passed : !status->passed)
-		task_add_event(task, applying->now_ms, "health check %s: %s", status->passed ? "passed" : "failed", status->output);
+		task_add_event(task, applying->now_ms, "health check %s: %s", status->passed ? "passed" : "failed",
+			       status->output);
 	schema_free(&health_status_schema, task->health);
 	task->health = NEW(struct health_status);
 	schema_copy(&health_status_schema, task->health, status);
@@ -92,7 +93,9 @@ static void release_predecessor(struct applying *applying, const struct task_inf
 	if (before->task.moves_to != 0) {
 		AUTO_FREE char *name = task_name(before);
 		free(info->service->service.move_failure);
-		info->service->service.move_failure = text_shorten(xasprintf("%s stays where it is: %s", name, text_or(why, "its successor ended")), LONGEST_TASK_MESSAGE);
+		info->service->service.move_failure =
+			text_shorten(xasprintf("%s stays where it is: %s", name, text_or(why, "its successor ended")),
+				     LONGEST_TASK_MESSAGE);
 	}
 	set_outgoing(applying->state, before->task.id, false);
 }
@@ -111,7 +114,8 @@ static void note_own_end(struct applying *applying, struct task_info *info)
 {
 	AUTO_FREE char *name = task_name(info);
 	if (task_has_failed(&info->task))
-		apply_event(applying, "task", name, "%s on %s: %s", enum_name(task_state_names, info->task.state), info->node->node.name, text_or(info->task.message, ""));
+		apply_event(applying, "task", name, "%s on %s: %s", enum_name(task_state_names, info->task.state),
+			    info->node->node.name, text_or(info->task.message, ""));
 	apply_task_failure(applying, info->service, &info->task, name);
 }
 
@@ -149,7 +153,7 @@ void apply_task_status(struct applying *applying, struct node_info *node, const 
 
 void apply_task_orphaned(struct applying *applying, struct task_info *task)
 {
-release_predecessor(applying, task, "its successor's node was removed");
+	release_predecessor(applying, task, "its successor's node was removed");
 	tables_begin_task_change(task);
 	if (!task_has_ended(&task->task)) {
 		AUTO_FREE char *message = xasprintf("its node %s was removed", task->node->node.name);
@@ -167,17 +171,18 @@ static void apply_desire(struct applying *applying, const struct desire *desire)
 		return;
 	struct task *task = &info->task;
 	release_predecessor(applying, info, desire->message);
-tables_begin_task_change(info);
-if (task_is_active(task)) {
-set_message(task, desire->message);
-task->is_outgoing = desire->is_for_successor;
-}
-if (task_is_active(task) && task->state != TASK_PENDING && desire->desired == DESIRED_SHUTDOWN) {
-AUTO_FREE char *name = task_name(info);
-task_add_event(task, applying->now_ms, "told to stop: %s", text_or(desire->message, "no reason was given"));
-if (!desire->is_for_successor)
-apply_event(applying, "task", name, "is stopped: %s", text_or(desire->message, ""));
-}
+	tables_begin_task_change(info);
+	if (task_is_active(task)) {
+		set_message(task, desire->message);
+		task->is_outgoing = desire->is_for_successor;
+	}
+	if (task_is_active(task) && task->state != TASK_PENDING && desire->desired == DESIRED_SHUTDOWN) {
+		AUTO_FREE char *name = task_name(info);
+		task_add_event(task, applying->now_ms, "told to stop: %s",
+			       text_or(desire->message, "no reason was given"));
+		if (!desire->is_for_successor)
+			apply_event(applying, "task", name, "is stopped: %s", text_or(desire->message, ""));
+	}
 	task->desired = desire->desired;
 	if (task->state == TASK_PENDING)
 		end_task(applying, task, TASK_SHUTDOWN);
@@ -194,8 +199,8 @@ static void apply_new_task(struct applying *applying, struct task *task)
 	task->created_ms = applying->now_ms;
 	task->exit_code = NO_EXIT_CODE;
 	service->service.has_started = true;
-set_outgoing(applying->state, task->replaces, true);
-tables_add_task(applying->state, task);
+	set_outgoing(applying->state, task->replaces, true);
+	tables_add_task(applying->state, task);
 }
 
 /* Even on the state that it was planned against, nothing is given out twice. */
@@ -228,9 +233,9 @@ static void apply_binding(struct applying *applying, struct binding *binding)
 	tables_set_task_node(task, node);
 	task->task.state = TASK_ASSIGNED;
 	task->task.assigned_ms = applying->now_ms;
-task->task.moves_to = 0;
-if (task_message(task))
-task_add_event(&task->task, task->task.created_ms, "waited: %s", task_message(task));
+	task->task.moves_to = 0;
+	if (task_message(task))
+		task_add_event(&task->task, task->task.created_ms, "waited: %s", task_message(task));
 	schema_clear(&holdings_schema, &task->task.held);
 	task->task.held = binding->held;
 	binding->held = (struct holdings){ 0 };
@@ -243,9 +248,9 @@ static void apply_note(struct applying *applying, const struct task_note *note)
 {
 	struct service_info *service = state_service(applying->state, note->id);
 	if (service && service->waiting > 0)
-text_replace(&service->service.waiting_reason, note->message);
-if (service && text_after(note->message, NEVER_FITS))
-tables_service_changed(applying->state, service);
+		text_replace(&service->service.waiting_reason, note->message);
+	if (service && text_after(note->message, NEVER_FITS))
+		tables_service_changed(applying->state, service);
 	struct task_info *task = state_task(applying->state, note->id);
 	if (!task || task->task.state != TASK_PENDING)
 		return;
@@ -265,13 +270,13 @@ int apply_plan(struct applying *applying, void *payload, struct error *err)
 	if ((plan->generation != 0 || plan->bindings.count > 0) && plan->generation != applying->state->generation)
 		return error_set(err, -EEXIST, "the state has moved since the plan was made");
 	if (plan->news)
-apply_event(applying, "cluster", "cluster", "%s", plan->news);
-ARRAY_EACH(id, &plan->down_nodes) {
+		apply_event(applying, "cluster", "cluster", "%s", plan->news);
+	ARRAY_EACH(id, &plan->down_nodes) {
 		struct node_info *node = state_node(applying->state, *id);
 		if (node && node->node.state != NODE_DOWN) {
 			apply_capacity_lost(applying, node);
 			apply_event(applying, "node", node->node.name, "is down");
-node->node.state = NODE_DOWN;
+			node->node.state = NODE_DOWN;
 			tables_node_changed(applying->state, node);
 		}
 	}
@@ -283,7 +288,7 @@ node->node.state = NODE_DOWN;
 		apply_binding(applying, binding);
 	ARRAY_EACH(note, &plan->notes)
 		apply_note(applying, note);
-ARRAY_EACH(verdict, &plan->verdicts)
-apply_verdict(applying, verdict);
+	ARRAY_EACH(verdict, &plan->verdicts)
+		apply_verdict(applying, verdict);
 	return 0;
 }

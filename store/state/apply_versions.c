@@ -24,7 +24,8 @@ static const struct service_version *last_good(const struct service_info *info)
 {
 	const struct service_version *current = current_of(info);
 	for (const struct service_version *version = current; version-- > info->service.versions.items;)
-		if (version->verdict == VERDICT_GOOD && (current->forced || !schema_equal(&service_spec_schema, &version->spec, &current->spec)))
+		if (version->verdict == VERDICT_GOOD &&
+		    (current->forced || !schema_equal(&service_spec_schema, &version->spec, &current->spec)))
 			return version;
 	return NULL;
 }
@@ -59,7 +60,8 @@ static void judge_on_leaving(struct service_info *info)
 	bool works = false;
 	SERVICE_TASKS_EACH(task, info)
 		works |= task->task.version == current->number &&
-			 (task->task.state == TASK_COMPLETE || (task_is_serving(task) && !mode_is_job(info->service.mode) && task->task.streak <= 1));
+			 (task->task.state == TASK_COMPLETE ||
+			  (task_is_serving(task) && !mode_is_job(info->service.mode) && task->task.streak <= 1));
 	bool is_empty = !mode_is_global(info->service.mode) && info->service.replicas == 0;
 	if (current->verdict == VERDICT_NONE && (works || is_empty) && !has_outdated_tasks(info))
 		current->verdict = VERDICT_GOOD;
@@ -93,11 +95,12 @@ static uint32_t carry_tasks_over(struct applying *applying, struct service_info 
 		if (!task_is_active(&task->task))
 			continue;
 		if (task->profile != compared)
-			is_alike = task->task.version >= oldest && specs_run_alike(&task->profile->spec, &current->spec);
+			is_alike =
+				task->task.version >= oldest && specs_run_alike(&task->profile->spec, &current->spec);
 		compared = task->profile;
 		if (!is_alike || !may_stay(applying->state, task, current)) {
 			left += !task->task.is_outgoing;
-continue;
+			continue;
 		}
 		tables_begin_task_change(task);
 		task->task.version = current->version;
@@ -109,7 +112,8 @@ continue;
 	return left;
 }
 
-static void begin_rollout(struct applying *applying, struct service_info *info, struct update_policy policy, uint32_t floor)
+static void begin_rollout(struct applying *applying, struct service_info *info, struct update_policy policy,
+			  uint32_t floor)
 {
 	struct service *service = &info->service;
 	free(TAKE(service->move_failure));
@@ -117,7 +121,8 @@ static void begin_rollout(struct applying *applying, struct service_info *info, 
 	schema_clear(&rollout_schema, &service->rollout);
 	if (mode_is_job(service->mode))
 		return;
-	service->rollout = (struct rollout){ ROLLOUT_UPDATING, current_of(info)->cause == CAUSE_ROLLBACK, policy, applying->now_ms, .floor = floor };
+	service->rollout = (struct rollout){ ROLLOUT_UPDATING, current_of(info)->cause == CAUSE_ROLLBACK, policy,
+					     applying->now_ms, .floor = floor };
 	service->rollout.slots = carry_tasks_over(applying, info);
 	if (service->rollout.slots == 0)
 		service->rollout.state = ROLLOUT_COMPLETED;
@@ -128,7 +133,8 @@ void apply_new_version(struct applying *applying, struct service_info *info, str
 	struct service *service = &info->service;
 	/* A second update on top of an unfinished one must not settle for fewer running tasks than the first did. */
 	uint32_t floor = MAX(service_running(info), has_outdated_tasks(info) ? service->rollout.floor : 0);
-	struct update_policy policy = version.cause == CAUSE_ROLLBACK ? current_of(info)->spec.rollback : version.spec.update;
+	struct update_policy policy =
+		version.cause == CAUSE_ROLLBACK ? current_of(info)->spec.rollback : version.spec.update;
 	judge_on_leaving(info);
 	version.number = current_of(info)->number + 1;
 	version.created_ms = applying->now_ms;
@@ -159,9 +165,13 @@ static void roll_back(struct applying *applying, struct service_info *info, cons
 	struct service_version *current = current_of(info);
 	bool differs = !schema_equal(&service_spec_schema, &target->spec, &current->spec);
 	ARRAY_EACH(version, &info->service.versions)
-		if (version->verdict != VERDICT_FAILED && (version == current || (differs && schema_equal(&service_spec_schema, &version->spec, &current->spec))))
+		if (version->verdict != VERDICT_FAILED &&
+		    (version == current ||
+		     (differs && schema_equal(&service_spec_schema, &version->spec, &current->spec))))
 			version->verdict = VERDICT_ROLLED_BACK;
-	apply_new_version(applying, info, (struct service_version){ .spec = target->spec, .cause = CAUSE_ROLLBACK, .copy_of = target->number });
+	apply_new_version(
+		applying, info,
+		(struct service_version){ .spec = target->spec, .cause = CAUSE_ROLLBACK, .copy_of = target->number });
 }
 
 int apply_service_rollback(struct applying *applying, void *payload, struct error *err)
@@ -176,14 +186,19 @@ int apply_service_rollback(struct applying *applying, void *payload, struct erro
 	ARRAY_EACH(version, &service->versions)
 		target = version->number == request->version ? version : target;
 	if (!target && request->version != 0)
-		return error_set(err, -ENOENT, "%s has no version %u; see `ctl service history`", service->name, request->version);
+		return error_set(err, -ENOENT, "%s has no version %u; see `ctl service history`", service->name,
+				 request->version);
 	if (!target)
-		return error_set(err, -EEXIST, "%s has no earlier version that was good and differs from this one; choose one with --to", service->name);
+		return error_set(
+			err, -EEXIST,
+			"%s has no earlier version that was good and differs from this one; choose one with --to",
+			service->name);
 	uint32_t number = target->number;
 	bool is_there = target == current_of(info);
 	if (!is_there)
 		roll_back(applying, info, target);
-	struct change *change = outcome_add(applying->outcome, service->id, service->name, is_there ? ACTION_UNCHANGED : ACTION_ROLLED_BACK);
+	struct change *change = outcome_add(applying->outcome, service->id, service->name,
+					    is_there ? ACTION_UNCHANGED : ACTION_ROLLED_BACK);
 	change->version = current_of(info)->number;
 	change->detail = is_there ? NULL : xasprintf("version %u is a copy of version %u", change->version, number);
 	return 0;
@@ -194,13 +209,16 @@ static void fail_update(struct applying *applying, struct service_info *info)
 	struct service *service = &info->service;
 	struct rollout *rollout = &service->rollout;
 	struct service_version *failed = current_of(info);
-	const struct service_version *target = rollout->policy.failure_action == FAILURE_ROLLBACK ? last_good(info) : NULL;
+	const struct service_version *target =
+		rollout->policy.failure_action == FAILURE_ROLLBACK ? last_good(info) : NULL;
 	failed->verdict = VERDICT_FAILED;
 	rollout->state = ROLLOUT_PAUSED;
 	if (target)
-		apply_event(applying, "service", service->name, "version %u failed, rolling back to version %u: %s", failed->number, target->number, rollout->message);
+		apply_event(applying, "service", service->name, "version %u failed, rolling back to version %u: %s",
+			    failed->number, target->number, rollout->message);
 	else
-		apply_event(applying, "service", service->name, "version %u failed, pausing: %s", failed->number, rollout->message);
+		apply_event(applying, "service", service->name, "version %u failed, pausing: %s", failed->number,
+			    rollout->message);
 	tables_service_changed(applying->state, info);
 	if (!target)
 		return;
@@ -217,7 +235,8 @@ static void note_failure(struct rollout *rollout, char *message)
 	rollout->failures++;
 }
 
-void apply_task_failure(struct applying *applying, struct service_info *info, const struct task *ended, const char *name)
+void apply_task_failure(struct applying *applying, struct service_info *info, const struct task *ended,
+			const char *name)
 {
 	struct rollout *rollout = &info->service.rollout;
 	const struct service_version *current = current_of(info);
@@ -227,7 +246,8 @@ void apply_task_failure(struct applying *applying, struct service_info *info, co
 	bool is_first_in_slot = ended->streak == 0 || rollout->failures == 0;
 	if (rollout->state != ROLLOUT_UPDATING || !is_watched || !is_wrong || !is_first_in_slot)
 		return;
-	note_failure(rollout, xasprintf("%s: %s", name, text_or(ended->message, enum_name(task_state_names, ended->state))));
+	note_failure(rollout,
+		     xasprintf("%s: %s", name, text_or(ended->message, enum_name(task_state_names, ended->state))));
 	if (rollout_has_too_many_failures(rollout) && rollout->policy.failure_action != FAILURE_CONTINUE)
 		fail_update(applying, info);
 }
@@ -245,7 +265,8 @@ void apply_verdict(struct applying *applying, const struct verdict *verdict)
 	}
 	rollout->state = ROLLOUT_COMPLETED;
 	current_of(info)->verdict = rollout_has_too_many_failures(rollout) ? VERDICT_FAILED : VERDICT_GOOD;
-	apply_event(applying, "service", info->service.name, "version %u is rolled out, with %u failure%s", verdict->version, rollout->failures, plural(rollout->failures));
+	apply_event(applying, "service", info->service.name, "version %u is rolled out, with %u failure%s",
+		    verdict->version, rollout->failures, plural(rollout->failures));
 	tables_service_changed(applying->state, info);
 }
 

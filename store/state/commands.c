@@ -38,7 +38,7 @@ static const struct field desire_fields[] = {
 	FIELD(desire, 1, task, KIND_ID),
 	FIELD(desire, 2, desired, KIND_ENUM, .names = desired_state_names),
 	FIELD(desire, 3, message, KIND_STRING, .optional = true),
-FIELD(desire, 4, is_for_successor, KIND_BOOL),
+	FIELD(desire, 4, is_for_successor, KIND_BOOL),
 };
 const struct schema desire_schema = SCHEMA(desire, desire_fields);
 
@@ -83,8 +83,8 @@ static const struct field plan_fields[] = {
 	FIELD(plan, 4, bindings, KIND_STRUCT, .array = true, .schema = &binding_schema),
 	FIELD(plan, 5, notes, KIND_STRUCT, .array = true, .schema = &task_note_schema),
 	FIELD(plan, 6, generation, KIND_U64),
-FIELD(plan, 7, verdicts, KIND_STRUCT, .array = true, .schema = &verdict_schema),
-FIELD(plan, 8, news, KIND_STRING, .optional = true),
+	FIELD(plan, 7, verdicts, KIND_STRUCT, .array = true, .schema = &verdict_schema),
+	FIELD(plan, 8, news, KIND_STRING, .optional = true),
 };
 const struct schema plan_schema = SCHEMA(plan, plan_fields);
 
@@ -156,7 +156,7 @@ static void run_command(struct applying *applying, const struct command *command
 		*applying->outcome = (struct outcome){ status_from_code(r), xstrdup(err.message) };
 	}
 	apply_events_of_outcome(applying, op->about);
-if (!op->repeatable)
+	if (!op->repeatable)
 		tables_add_receipt(applying->state, command->id, applying->state->age_ms, applying->outcome);
 }
 
@@ -194,7 +194,7 @@ int state_apply(struct state *state, uint64_t index, struct bytes packed, comman
 			done(data, command->id, receipt ? &receipt->outcome : &outcome);
 	}
 	forget_old_receipts(state);
-apply_collect_documents(state);
+	apply_collect_documents(state);
 	return 0;
 }
 

@@ -32,9 +32,9 @@ enum op {
 	OP_TOKEN_ROTATE = 15,
 	OP_CONTEXT_ADD = 16,
 	OP_CONTEXTS_REMOVE = 17,
-OP_SERVICE_ROLLBACK = 18,
-OP_SERVICE_REBALANCE = 19,
-OP_DOCUMENTS_REMOVE = 20,
+	OP_SERVICE_ROLLBACK = 18,
+	OP_SERVICE_REBALANCE = 19,
+	OP_DOCUMENTS_REMOVE = 20,
 	OP_END
 };
 
@@ -66,25 +66,25 @@ struct token_rotation {
 struct desire {
 	uint64_t task;
 	int desired;
-char *message;
-bool is_for_successor; /* it is stopped by an update, a drain or a rebalance */
+	char *message;
+	bool is_for_successor; /* it is stopped by an update, a drain or a rebalance */
 };
 
 /* The end of a service's update. */
 struct verdict {
-uint64_t service;
-uint32_t version;
-char *failure;
+	uint64_t service;
+	uint32_t version;
+	char *failure;
 };
 
 struct move {
-uint64_t task;
-uint64_t node;
+	uint64_t task;
+	uint64_t node;
 };
 
 struct rebalance {
-uint64_t service;
-ARRAY(struct move) moves;
+	uint64_t service;
+	ARRAY(struct move) moves;
 };
 
 struct binding {
@@ -109,12 +109,12 @@ struct plan {
 	ARRAY(struct binding) bindings;
 	ARRAY(struct task_note) notes;
 	uint64_t generation; /* the scheduler's: of the state that it read */
-ARRAY(struct verdict) verdicts;
-char *news; /* for the cluster's events */
+	ARRAY(struct verdict) verdicts;
+	char *news; /* for the cluster's events */
 };
 
-extern const struct schema command_schema, entry_schema, cluster_init_schema, token_rotation_schema, desire_schema, verdict_schema, move_schema, rebalance_schema,
-	binding_schema, task_note_schema, plan_schema;
+extern const struct schema command_schema, entry_schema, cluster_init_schema, token_rotation_schema, desire_schema,
+	verdict_schema, move_schema, rebalance_schema, binding_schema, task_note_schema, plan_schema;
 
 struct command command_make(uint64_t id, enum op op, const void *payload);
 size_t plan_size(const struct plan *plan);

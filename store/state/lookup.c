@@ -88,7 +88,8 @@ int lookup_context(const struct state *state, const char *name, struct context *
 
 int lookup_document(const struct state *state, int kind, const char *name, struct document **ret, struct error *err)
 {
-	struct search search = search_for(enum_name(document_kind_names, kind), name, state_document_named(state, kind, name));
+	struct search search =
+		search_for(enum_name(document_kind_names, kind), name, state_document_named(state, kind, name));
 	if (!search.found)
 		ARRAY_EACH(document, &state->documents)
 			if (state_document_named(state, kind, document->name) == document)
@@ -101,7 +102,8 @@ static struct task_info *newest_in_slot(const struct service_info *service, uint
 {
 	struct task_info *newest = NULL;
 	SERVICE_TASKS_EACH(task, service)
-		if (task->task.slot == slot && task->task.pinned_node == pinned_node && (!newest || task_is_active(&task->task) || !task_is_active(&newest->task)))
+		if (task->task.slot == slot && task->task.pinned_node == pinned_node &&
+		    (!newest || task_is_active(&task->task) || !task_is_active(&newest->task)))
 			newest = task;
 	return newest;
 }

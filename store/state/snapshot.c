@@ -12,8 +12,8 @@ static const struct field state_fields[] = {
 	FIELD(state, 2, managers, KIND_STRUCT, .array = true, .schema = &manager_record_schema),
 	FIELD(state, 3, removed_managers, KIND_ID, .array = true),
 	FIELD(state, 4, generation, KIND_U64),
-FIELD(state, 5, documents, KIND_STRUCT, .array = true, .schema = &document_schema),
-FIELD(state, 6, events, KIND_STRUCT, .array = true, .schema = &event_schema),
+	FIELD(state, 5, documents, KIND_STRUCT, .array = true, .schema = &document_schema),
+	FIELD(state, 6, events, KIND_STRUCT, .array = true, .schema = &event_schema),
 	FIELD(state, 15, age_ms, KIND_DURATION),
 };
 static const struct schema state_schema = SCHEMA(state, state_fields);

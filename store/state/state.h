@@ -65,10 +65,10 @@ struct state {
 	struct service_info *services, *services_by_name; /* removed services have no name */
 	struct task_info *tasks;
 	struct receipt *receipts;
-document_array documents; /* oldest first */
-bool has_loose_documents; /* only while an entry is applied */
-ARRAY(struct event) events; /* the newest */
-	uint64_t age_ms; /* the receipts' clock: unlike the wall clock, it never runs ahead of real time */
+	document_array documents;   /* oldest first */
+	bool has_loose_documents;   /* only while an entry is applied */
+	ARRAY(struct event) events; /* the newest */
+	uint64_t age_ms;            /* the receipts' clock: unlike the wall clock, it never runs ahead of real time */
 	struct state_observer observer;
 };
 

@@ -82,7 +82,7 @@ void tables_service_changed(struct state *state, struct service_info *service)
 static void free_service(struct state *state, struct service_info *service)
 {
 	TABLE_DELETE(state->services, service);
-state->has_loose_documents = true;
+	state->has_loose_documents = true;
 	ARRAY_EACH(profile, &service->profiles)
 		profile_free(*profile);
 	array_clear(&service->profiles);
@@ -225,12 +225,12 @@ void state_clear(struct state *state)
 		schema_clear(&manager_record_schema, manager);
 	array_clear(&state->managers);
 	array_clear(&state->removed_managers);
-ARRAY_EACH(document, &state->documents)
-schema_clear(&document_schema, document);
-array_clear(&state->documents);
-ARRAY_EACH(event, &state->events)
-schema_clear(&event_schema, event);
-array_clear(&state->events);
+	ARRAY_EACH(document, &state->documents)
+		schema_clear(&document_schema, document);
+	array_clear(&state->documents);
+	ARRAY_EACH(event, &state->events)
+		schema_clear(&event_schema, event);
+	array_clear(&state->events);
 	schema_clear(&cluster_schema, &state->cluster);
 	state->index = state->generation = state->age_ms = 0;
 }

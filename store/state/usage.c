@@ -165,7 +165,7 @@ static void count_tenant(struct usage *usage, const struct task *task, const str
 		tenant->profile = profile;
 	}
 	uint32_t active = task_is_staying(task) ? (uint32_t)delta : 0;
-tenant->outgoing += task_is_active(task) && task->is_outgoing ? (uint32_t)delta : 0;
+	tenant->outgoing += task_is_active(task) && task->is_outgoing ? (uint32_t)delta : 0;
 	usage->active += active;
 	tenant->active += active;
 	tenant->holding += (uint32_t)delta;

@@ -9,7 +9,7 @@
 struct tenant {
 	const struct profile *profile;
 	uint32_t active;   /* drops as soon as a task is told to stop, or has a successor */
-uint32_t outgoing; /* those with a successor that have not been told yet */
+	uint32_t outgoing; /* those with a successor that have not been told yet */
 	uint32_t holding;  /* drops only when a task is seen to have ended */
 	uint32_t promised; /* in the scheduler's copies: of those holding, the ones that wait for their victims */
 };

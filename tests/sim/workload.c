@@ -106,7 +106,7 @@ static void deploy_stack(struct sim *sim, struct server *through)
 	AUTO_FREE char *count = kind->is_global ? xstrdup("") : xasprintf("replicas: %" PRIu64 ",", replicas);
 	AUTO_FREE char *policy = kind->is_job ? xstrdup("") : any_update_policy(sim);
 	AUTO_FREE char *text = xasprintf("s%" PRIu64 ": {runtime: process, command: [%s, v%d], %s deploy: {%s %s %s "
-						     "restart_policy: {delay: 100ms, max_attempts: 0}}}",
+					 "restart_policy: {delay: 100ms, max_attempts: 0}}}",
 					 rival, kind->is_job ? "job" : "serve", sim_below(sim, 4) == 0, kind->keys,
 					 kind->deploy_keys, count, policy);
 	SCOPED(services_put, put);

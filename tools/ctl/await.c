@@ -15,7 +15,7 @@ struct watched {
 	const char *name;
 	int phase;
 	char *message;
-uint32_t done, total;
+	uint32_t done, total;
 	bool is_shown;
 	UT_hash_handle hh;
 };
@@ -23,7 +23,7 @@ uint32_t done, total;
 struct watch {
 	const struct ctl *ctl;
 	struct watched *all;
-unsigned frames, lines_drawn;
+	unsigned frames, lines_drawn;
 };
 
 static void on_progress(void *data, void *item)
@@ -35,63 +35,67 @@ static void on_progress(void *data, void *item)
 		return;
 	watched->is_shown &= text_equal(watched->message, progress->message);
 	watched->phase = progress->phase;
-watched->done = progress->done;
-watched->total = progress->total;
+	watched->done = progress->done;
+	watched->total = progress->total;
 	text_replace(&watched->message, progress->message);
 }
 
 static void print_news(const struct watch *watch)
 {
-TABLE_EACH(watched, watch->all) {
-if (watched->message && !watched->is_shown && watched->phase != PROGRESS_FAILED)
-print_line("%s: %s", watched->name, watched->message);
-watched->is_shown = true;
-}
+	TABLE_EACH(watched, watch->all) {
+		if (watched->message && !watched->is_shown && watched->phase != PROGRESS_FAILED)
+			print_line("%s: %s", watched->name, watched->message);
+		watched->is_shown = true;
+	}
 }
 
 static void draw_line(const struct watched *watched, int name_width, unsigned frame)
 {
-enum { BAR_WIDTH = 16 };
-char bar[BAR_WIDTH + 1] = "";
-uint64_t filled = watched->total > 0 ? (uint64_t)watched->done * BAR_WIDTH / watched->total : watched->phase == PROGRESS_DONE ? BAR_WIDTH : 0;
-for (size_t i = 0; i < BAR_WIDTH; i++)
-bar[i] = i < filled ? '#' : '.';
-int mark = watched->phase == PROGRESS_WAITING ? "-\\|/"[frame % 4] : watched->phase == PROGRESS_FAILED ? '!' : ' ';
-print_line("%c %-*s [%s] %s", mark, name_width, watched->name, bar, text_or(watched->message, ""));
+	enum { BAR_WIDTH = 16 };
+	char bar[BAR_WIDTH + 1] = "";
+	uint64_t filled = watched->total > 0                ? (uint64_t)watched->done * BAR_WIDTH / watched->total
+			  : watched->phase == PROGRESS_DONE ? BAR_WIDTH
+							    : 0;
+	for (size_t i = 0; i < BAR_WIDTH; i++)
+		bar[i] = i < filled ? '#' : '.';
+	int mark = watched->phase == PROGRESS_WAITING  ? "-\\|/"[frame % 4]
+		   : watched->phase == PROGRESS_FAILED ? '!'
+						       : ' ';
+	print_line("%c %-*s [%s] %s", mark, name_width, watched->name, bar, text_or(watched->message, ""));
 }
 
 /* Over the last frame. Lines are cut and not wrapped, so that they can be counted, but for the last time. */
 static void draw(struct watch *watch, unsigned rows, bool is_last)
 {
-int name_width = 0;
-bool is_crowded = !is_last && HASH_COUNT(watch->all) >= rows;
-TABLE_EACH(watched, watch->all)
-name_width = MAX(name_width, (int)strlen(watched->name));
-if (watch->lines_drawn > 0)
-printf("\r\033[%uA\033[J", watch->lines_drawn);
-fputs(is_last ? "" : "\033[?7l", stdout);
-watch->lines_drawn = 0;
-TABLE_EACH(watched, watch->all) {
-if (!is_crowded || (watched->phase != PROGRESS_DONE && watch->lines_drawn + 1 < rows)) {
-draw_line(watched, name_width, watch->frames);
-watch->lines_drawn++;
-}
-}
-fputs(is_last ? "" : "\033[?7h", stdout);
-watch->frames++;
+	int name_width = 0;
+	bool is_crowded = !is_last && HASH_COUNT(watch->all) >= rows;
+	TABLE_EACH(watched, watch->all)
+		name_width = MAX(name_width, (int)strlen(watched->name));
+	if (watch->lines_drawn > 0)
+		printf("\r\033[%uA\033[J", watch->lines_drawn);
+	fputs(is_last ? "" : "\033[?7l", stdout);
+	watch->lines_drawn = 0;
+	TABLE_EACH(watched, watch->all) {
+		if (!is_crowded || (watched->phase != PROGRESS_DONE && watch->lines_drawn + 1 < rows)) {
+			draw_line(watched, name_width, watch->frames);
+			watch->lines_drawn++;
+		}
+	}
+	fputs(is_last ? "" : "\033[?7h", stdout);
+	watch->frames++;
 }
 
 static void show_progress(uv_timer_t *timer)
 {
-struct watch *watch = timer->data;
-struct winsize size;
-if (watch->ctl->json)
-return;
-if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 1 && !text_equal(getenv("TERM"), "dumb"))
-draw(watch, size.ws_row, !uv_is_active((uv_handle_t *)timer));
-else
-print_news(watch);
-fflush(stdout);
+	struct watch *watch = timer->data;
+	struct winsize size;
+	if (watch->ctl->json)
+		return;
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 1 && !text_equal(getenv("TERM"), "dumb"))
+		draw(watch, size.ws_row, !uv_is_active((uv_handle_t *)timer));
+	else
+		print_news(watch);
+	fflush(stdout);
 }
 
 static int conclude(struct ctl *ctl, const struct watch *watch, int code)
@@ -119,12 +123,14 @@ int ctl_await(struct ctl *ctl, const struct outcome *outcome, enum awaited await
 		*watched = (struct watched){ change->id, change->name };
 		TABLE_ADD_ID(watch.all, id, watched);
 		ARRAY_PUSH(awaited == AWAIT_DRAIN ? &request.nodes : &request.services, change->id);
-if (awaited == AWAIT_SERVICES) ARRAY_PUSH(&request.versions, change->version);
+		if (awaited == AWAIT_SERVICES)
+			ARRAY_PUSH(&request.versions, change->version);
 		if (awaited == AWAIT_SERVICES && change->action != ACTION_UNCHANGED && change->action != ACTION_REMOVED)
 			request.settle_ms = SETTLE_MS;
 	}
-	if (!watch.all) return 0;
-struct client_call call = ctl_call_for(ctl, METHOD_WATCH, &request);
+	if (!watch.all)
+		return 0;
+	struct client_call call = ctl_call_for(ctl, METHOD_WATCH, &request);
 	call.is_long = true;
 	call.on_item = on_progress;
 	call.data = timer.data = &watch;
@@ -139,4 +145,3 @@ struct client_call call = ctl_call_for(ctl, METHOD_WATCH, &request);
 	TABLE_FREE(watch.all);
 	return r;
 }
-

@@ -139,8 +139,9 @@ static const struct option_row token_options[] = {
 
 const struct ctl_command cluster_commands[] = {
 	{ "status", "", "show the leader, the managers and the settings", status, COMMAND_READS },
-	{ "events", "", "print what has happened to services, tasks and nodes", ctl_events, COMMAND_READS, 0, 0, event_options },
-{ "token", "worker|manager", "print a join token", token, COMMAND_READS, 1, 1, token_options },
+	{ "events", "", "print what has happened to services, tasks and nodes", ctl_events, COMMAND_READS, 0, 0,
+	  event_options },
+	{ "token", "worker|manager", "print a join token", token, COMMAND_READS, 1, 1, token_options },
 	{ "backup", "FILE", "save the cluster's state, and its key beside it", ctl_backup, COMMAND_READS, 1, 1,
 	  backup_options },
 	{ "update", "", "change the cluster's settings", update, COMMAND_CHANGES, 0, 0, update_options },

@@ -9,7 +9,7 @@
 #define ANY_NUMBER SIZE_MAX
 
 struct ctl {
-const char *noun;
+	const char *noun;
 	struct options options;
 	string_array operands; /* borrowed */
 	struct client client;
@@ -35,7 +35,7 @@ struct ctl_command {
 	size_t least_operands, most_operands;
 	const struct option_row *options;
 	bool operands_are_a_command;
-const struct option_row *more_options; /* after `options`, which it shares with another command */
+	const struct option_row *more_options; /* after `options`, which it shares with another command */
 };
 
 extern const struct ctl_command stack_commands[], service_commands[], task_commands[], node_commands[],
@@ -67,7 +67,6 @@ int ctl_service_update(struct ctl *ctl);
 int ctl_service_history(struct ctl *ctl);
 int ctl_service_rollback(struct ctl *ctl);
 
-
 /* backup.c */
 extern const struct option_row backup_options[];
 int ctl_backup(struct ctl *ctl);
@@ -88,4 +87,3 @@ int ctl_topology(struct ctl *ctl);
 extern const struct option_row task_list_options[], log_options[];
 int ctl_print_tasks(struct ctl *ctl, const struct query *query);
 int ctl_print_logs(struct ctl *ctl, const struct query *query);
-

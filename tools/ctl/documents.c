@@ -7,59 +7,71 @@
 
 static int kind_of(const struct ctl *ctl)
 {
-return text_equal(ctl->noun, "secret") ? DOCUMENT_SECRET : DOCUMENT_CONFIG;
+	return text_equal(ctl->noun, "secret") ? DOCUMENT_SECRET : DOCUMENT_CONFIG;
 }
 
 static int put_document(struct ctl *ctl, bool replaces)
 {
-const char *path = ctl->operands.items[1];
-AUTO_BUFFER struct buffer content = { 0 };
-if (name_check(ctl->noun, ctl->operands.items[0], &ctl->err) < 0 || (text_equal(path, "-") ? file_read_fd(STDIN_FILENO, "standard input", LARGEST_DOCUMENT, &content, &ctl->err) : file_read(path, LARGEST_DOCUMENT, &content, &ctl->err)) < 0)
-return -EINVAL;
-SCOPED(services_put, put);
-put.replaces_documents = replaces;
-*ARRAY_ADD(&put.documents) = (struct document){ .kind = kind_of(ctl), xstrdup(ctl->operands.items[0]), .content = buffer_take(&content) };
-return ctl_change(ctl, METHOD_SERVICES_PUT, &put, AWAIT_SERVICES);
+	const char *path = ctl->operands.items[1];
+	AUTO_BUFFER struct buffer content = { 0 };
+	if (name_check(ctl->noun, ctl->operands.items[0], &ctl->err) < 0 ||
+	    (text_equal(path, "-") ? file_read_fd(STDIN_FILENO, "standard input", LARGEST_DOCUMENT, &content, &ctl->err)
+				   : file_read(path, LARGEST_DOCUMENT, &content, &ctl->err)) < 0)
+		return -EINVAL;
+	SCOPED(services_put, put);
+	put.replaces_documents = replaces;
+	*ARRAY_ADD(&put.documents) = (struct document){ .kind = kind_of(ctl),
+							xstrdup(ctl->operands.items[0]),
+							.content = buffer_take(&content) };
+	return ctl_change(ctl, METHOD_SERVICES_PUT, &put, AWAIT_SERVICES);
 }
 
 static int create(struct ctl *ctl)
 {
-return put_document(ctl, false);
+	return put_document(ctl, false);
 }
 
 static int update(struct ctl *ctl)
 {
-return put_document(ctl, true);
+	return put_document(ctl, true);
 }
 
 static void write_services(json_t *row, struct buffer *cell)
 {
-write_texts(json_object_get(row, "services"), ",", cell);
+	write_texts(json_object_get(row, "services"), ",", cell);
 }
 
 static int list(struct ctl *ctl)
 {
-static const struct column columns[] = {
-{ "ID", "id" }, { "NAME", "name" }, { "VERSION", "version" }, { "CREATED", "created" }, { "SERVICES", .write = write_services }, { 0 },
-};
-return print_listing(ctl, METHOD_DOCUMENT_LIST, &(struct document_request){ kind_of(ctl) }, columns);
+	static const struct column columns[] = {
+		{ "ID", "id" },
+		{ "NAME", "name" },
+		{ "VERSION", "version" },
+		{ "CREATED", "created" },
+		{ "SERVICES", .write = write_services },
+		{ 0 },
+	};
+	return print_listing(ctl, METHOD_DOCUMENT_LIST, &(struct document_request){ kind_of(ctl) }, columns);
 }
 
 static int inspect(struct ctl *ctl)
 {
-return print_listing(ctl, METHOD_DOCUMENT_LIST, &(struct document_request){ kind_of(ctl), ctl->operands }, NULL);
+	return print_listing(ctl, METHOD_DOCUMENT_LIST, &(struct document_request){ kind_of(ctl), ctl->operands },
+			     NULL);
 }
 
 static int remove_documents(struct ctl *ctl)
 {
-return ctl_change(ctl, METHOD_DOCUMENTS_REMOVE, &(struct document_request){ kind_of(ctl), ctl->operands }, AWAIT_NOTHING);
+	return ctl_change(ctl, METHOD_DOCUMENTS_REMOVE, &(struct document_request){ kind_of(ctl), ctl->operands },
+			  AWAIT_NOTHING);
 }
 
 const struct ctl_command document_commands[] = {
-{ "create", "NAME FILE|-", "store a file's content under a new name", create, COMMAND_CHANGES, 2, 2 },
-{ "update", "NAME FILE|-", "store a new version, and roll it out to the services that use it", update, COMMAND_CHANGES, 2, 2 },
-{ "ls", "", "list them, with the services that use them", list, COMMAND_READS },
-{ "inspect", "NAME...", "show them; a secret's content is never shown", inspect, COMMAND_READS, 1, ANY_NUMBER },
-{ "rm", "NAME...", "remove those that no service uses", remove_documents, COMMAND_CHANGES, 1, ANY_NUMBER },
-{ 0 },
+	{ "create", "NAME FILE|-", "store a file's content under a new name", create, COMMAND_CHANGES, 2, 2 },
+	{ "update", "NAME FILE|-", "store a new version, and roll it out to the services that use it", update,
+	  COMMAND_CHANGES, 2, 2 },
+	{ "ls", "", "list them, with the services that use them", list, COMMAND_READS },
+	{ "inspect", "NAME...", "show them; a secret's content is never shown", inspect, COMMAND_READS, 1, ANY_NUMBER },
+	{ "rm", "NAME...", "remove those that no service uses", remove_documents, COMMAND_CHANGES, 1, ANY_NUMBER },
+	{ 0 },
 };

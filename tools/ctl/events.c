@@ -6,38 +6,40 @@
 enum { POLL_MS = 250 };
 
 const struct option_row event_options[] = {
-{ "follow", NULL, "go on printing them as they happen", 'f' },
-{ "since", "DURATION", "only those of the last so long" },
-{ 0 },
+	{ "follow", NULL, "go on printing them as they happen", 'f' },
+	{ "since", "DURATION", "only those of the last so long" },
+	{ 0 },
 };
 
 int ctl_events(struct ctl *ctl)
 {
-struct event_request request = { 0 };
-uint64_t age_ms = UINT64_MAX, now_ms = clock_wall_ms();
-if (option_quantity(&ctl->options, "since", duration_parse, &age_ms, &ctl->err) < 0)
-return -EINVAL;
-request.since_ms = now_ms - MIN(age_ms, now_ms);
-bool follows = option_given(&ctl->options, "follow");
-for (;; uv_sleep(POLL_MS)) {
-json_auto_t *rows = NULL;
-int r = ctl_list(ctl, METHOD_EVENT_LIST, &request, &rows);
-if (r < 0)
-return r;
-if (ctl->json && !follows) {
-print_document(ctl, rows);
-return 0;
-}
-size_t index;
-json_t *row;
-json_array_foreach(rows, index, row) {
-request.after = (uint64_t)row_number(row, "number");
-if (ctl->json)
-print_json_line(row);
-else
-print_line("%s  %s %s: %s", row_text(row, "time"), row_text(row, "kind"), row_text(row, "name"), row_text(row, "message"));
-}
-if (!follows || fflush(stdout) != 0 || (ctl->deadline_ms != 0 && clock_monotonic_ms() + POLL_MS + POLL_MS >= ctl->deadline_ms))
-return 0;
-}
+	struct event_request request = { 0 };
+	uint64_t age_ms = UINT64_MAX, now_ms = clock_wall_ms();
+	if (option_quantity(&ctl->options, "since", duration_parse, &age_ms, &ctl->err) < 0)
+		return -EINVAL;
+	request.since_ms = now_ms - MIN(age_ms, now_ms);
+	bool follows = option_given(&ctl->options, "follow");
+	for (;; uv_sleep(POLL_MS)) {
+		json_auto_t *rows = NULL;
+		int r = ctl_list(ctl, METHOD_EVENT_LIST, &request, &rows);
+		if (r < 0)
+			return r;
+		if (ctl->json && !follows) {
+			print_document(ctl, rows);
+			return 0;
+		}
+		size_t index;
+		json_t *row;
+		json_array_foreach(rows, index, row) {
+			request.after = (uint64_t)row_number(row, "number");
+			if (ctl->json)
+				print_json_line(row);
+			else
+				print_line("%s  %s %s: %s", row_text(row, "time"), row_text(row, "kind"),
+					   row_text(row, "name"), row_text(row, "message"));
+		}
+		if (!follows || fflush(stdout) != 0 ||
+		    (ctl->deadline_ms != 0 && clock_monotonic_ms() + POLL_MS + POLL_MS >= ctl->deadline_ms))
+			return 0;
+	}
 }

@@ -18,8 +18,8 @@ static const struct noun {
 	{ "service", "create, update, scale and look at services", service_commands },
 	{ "task", "look at the tasks that services run", task_commands },
 	{ "node", "look at and change the machines that run tasks", node_commands },
-{ "secret", "give tasks files that are kept sealed", document_commands },
-{ "config", "give tasks files", document_commands },
+	{ "secret", "give tasks files that are kept sealed", document_commands },
+	{ "config", "give tasks files", document_commands },
 	{ "cluster", "status, events, join tokens, settings and backups", cluster_commands },
 	{ "manager", "look at and change the set of managers", manager_commands },
 	{ "context", "give remote users an identity, and revoke it", context_commands },
@@ -62,8 +62,9 @@ static void print_command(const struct noun *noun, const struct ctl_command *com
 	       command->summary[0] - 'a' + 'A', command->summary + 1);
 	if (command->options)
 		options_print_help(command->options, stdout);
-	if (command->more_options) options_print_help(command->more_options, stdout);
-options_print_help(kind_options[command->kind], stdout);
+	if (command->more_options)
+		options_print_help(command->more_options, stdout);
+	options_print_help(kind_options[command->kind], stdout);
 	options_print_help(common_options, stdout);
 }
 
@@ -118,7 +119,8 @@ static int run_command(struct ctl *ctl, const struct noun *noun, int argc, char 
 	const struct ctl_command *command;
 	if (find_verb(noun, argv[0], &command, &ctl->err) < 0)
 		return -EINVAL;
-	const struct option_row *tables[] = { common_options, kind_options[command->kind], command->options, command->more_options, NULL };
+	const struct option_row *tables[] = { common_options, kind_options[command->kind], command->options,
+					      command->more_options, NULL };
 	array_clear(&ctl->options.operands);
 	if (options_parse(argc, argv, tables, command->operands_are_a_command, &ctl->options, &ctl->err) < 0)
 		return -EINVAL;
@@ -127,7 +129,7 @@ static int run_command(struct ctl *ctl, const struct noun *noun, int argc, char 
 		return 0;
 	}
 	ctl->operands = ctl->options.operands;
-ctl->noun = noun->name;
+	ctl->noun = noun->name;
 	if (ctl->operands.count < command->least_operands || ctl->operands.count > command->most_operands)
 		return error_set(&ctl->err, -EINVAL, "expected ctl %s %s [OPTIONS]%s%s", noun->name, command->verb,
 				 *command->usage ? " " : "", command->usage);

@@ -85,7 +85,8 @@ static int update(struct ctl *ctl)
 
 static int drain(struct ctl *ctl)
 {
-return ctl_change(ctl, METHOD_NODE_UPDATE, &(struct node_update){ ctl->operands.items[0], true, AVAILABILITY_DRAIN }, AWAIT_DRAIN);
+	return ctl_change(ctl, METHOD_NODE_UPDATE,
+			  &(struct node_update){ ctl->operands.items[0], true, AVAILABILITY_DRAIN }, AWAIT_DRAIN);
 }
 
 static int remove_nodes(struct ctl *ctl)
@@ -113,8 +114,9 @@ const struct ctl_command node_commands[] = {
 	  ctl_topology, COMMAND_READS, 0, ANY_NUMBER },
 	{ "update", "NODE", "change a node's availability, labels or taints", update, COMMAND_CHANGES, 1, 1,
 	  update_options },
-	{ "drain", "NODE", "move a node's tasks away, each service in its update order, and wait", drain, COMMAND_CHANGES, 1, 1 },
-{ "rm", "NODE...", "remove nodes; their agents stop their tasks and exit", remove_nodes, COMMAND_CHANGES, 1,
+	{ "drain", "NODE", "move a node's tasks away, each service in its update order, and wait", drain,
+	  COMMAND_CHANGES, 1, 1 },
+	{ "rm", "NODE...", "remove nodes; their agents stop their tasks and exit", remove_nodes, COMMAND_CHANGES, 1,
 	  ANY_NUMBER, remove_options },
 	{ 0 },
 };

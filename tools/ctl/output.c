@@ -122,8 +122,8 @@ int print_listing(struct ctl *ctl, enum method method, const void *request, cons
 
 void print_field_change(const char *field, const char *from, const char *to)
 {
-if (from && to)
-print_line("  ~ %s: %s -> %s", field, from, to);
-else
-print_line("  %c %s: %s", to ? '+' : '-', field, to ? to : from);
+	if (from && to)
+		print_line("  ~ %s: %s -> %s", field, from, to);
+	else
+		print_line("  %c %s: %s", to ? '+' : '-', field, to ? to : from);
 }

@@ -8,36 +8,38 @@ static int create(struct ctl *ctl)
 {
 	SCOPED(services_put, put);
 	struct service_definition *service = ARRAY_ADD(&put.services);
-service_definition_init(service);
-if (!option_given(&ctl->options, "name"))
-return error_set(&ctl->err, -EINVAL, "expected --name NAME");
-if (!option_given(&ctl->options, "process"))
-return error_set(&ctl->err, -EINVAL, "container images are not supported; use --process -- COMMAND");
-service->name = xstrdup(option_value(&ctl->options, "name"));
-if (option_choice(&ctl->options, "mode", service_mode_names, &service->mode, &ctl->err) < 0 || service_apply_flags(&ctl->options, ctl->operands, service, &ctl->err) < 0)
-return -EINVAL;
+	service_definition_init(service);
+	if (!option_given(&ctl->options, "name"))
+		return error_set(&ctl->err, -EINVAL, "expected --name NAME");
+	if (!option_given(&ctl->options, "process"))
+		return error_set(&ctl->err, -EINVAL, "container images are not supported; use --process -- COMMAND");
+	service->name = xstrdup(option_value(&ctl->options, "name"));
+	if (option_choice(&ctl->options, "mode", service_mode_names, &service->mode, &ctl->err) < 0 ||
+	    service_apply_flags(&ctl->options, ctl->operands, service, &ctl->err) < 0)
+		return -EINVAL;
 	return ctl_change(ctl, METHOD_SERVICES_PUT, &put, AWAIT_SERVICES);
 }
 
 static void write_replicas(json_t *row, struct buffer *cell)
 {
 	if (strstr(row_text(row, "mode"), "job"))
-buffer_printf(cell, "%lld/%lld complete, %lld running", row_number(row, "completed"), row_number(row, "replicas"), row_number(row, "running"));
-else
-buffer_printf(cell, "%lld/%lld", row_number(row, "running"), row_number(row, "replicas"));
+		buffer_printf(cell, "%lld/%lld complete, %lld running", row_number(row, "completed"),
+			      row_number(row, "replicas"), row_number(row, "running"));
+	else
+		buffer_printf(cell, "%lld/%lld", row_number(row, "running"), row_number(row, "replicas"));
 }
 
 static void write_version(json_t *row, struct buffer *cell)
 {
-json_t *update = json_object_get(row, "update");
-bool is_rollback = json_is_true(json_object_get(update, "is_rollback"));
-buffer_printf(cell, "%lld", row_number(row, "version"));
-if (text_equal(row_text(update, "state"), "paused"))
-buffer_add_text(cell, " (paused)");
-else if (text_equal(row_text(update, "state"), "updating"))
-buffer_add_text(cell, is_rollback ? " (rolling back)" : " (updating)");
-else if (is_rollback)
-buffer_add_text(cell, " (rolled back)");
+	json_t *update = json_object_get(row, "update");
+	bool is_rollback = json_is_true(json_object_get(update, "is_rollback"));
+	buffer_printf(cell, "%lld", row_number(row, "version"));
+	if (text_equal(row_text(update, "state"), "paused"))
+		buffer_add_text(cell, " (paused)");
+	else if (text_equal(row_text(update, "state"), "updating"))
+		buffer_add_text(cell, is_rollback ? " (rolling back)" : " (updating)");
+	else if (is_rollback)
+		buffer_add_text(cell, " (rolled back)");
 }
 
 static void write_ports(json_t *row, struct buffer *cell)
@@ -103,23 +105,29 @@ static int remove_services(struct ctl *ctl)
 
 static int rebalance(struct ctl *ctl)
 {
-return ctl_change(ctl, METHOD_SERVICE_REBALANCE, &(struct name_request){ ctl->operands.items[0] }, AWAIT_SERVICES);
+	return ctl_change(ctl, METHOD_SERVICE_REBALANCE, &(struct name_request){ ctl->operands.items[0] },
+			  AWAIT_SERVICES);
 }
 
 static const struct option_row create_options[] = {
-{ "name", "NAME", "the service's name" },
-{ "process", NULL, "run the command on the node itself" },
-{ "mode", "replicated|global|replicated-job|global-job", "a number of tasks (the default), or one on every node; a job's run until they complete" },
-{ 0 },
+	{ "name", "NAME", "the service's name" },
+	{ "process", NULL, "run the command on the node itself" },
+	{ "mode", "replicated|global|replicated-job|global-job",
+	  "a number of tasks (the default), or one on every node; a job's run until they complete" },
+	{ 0 },
 };
 
 const struct ctl_command service_commands[] = {
 	{ "create", "--name NAME --process -- COMMAND [ARG...]", "create a service", create, COMMAND_CHANGES, 1,
 	  ANY_NUMBER, create_options, true, service_options },
-{ "update", "SERVICE [-- COMMAND [ARG...]]", "change what the options name, and roll it out; a list is replaced whole, and `none` empties it", ctl_service_update, COMMAND_CHANGES, 1, ANY_NUMBER, service_update_options, false, service_options },
-{ "history", "SERVICE", "list a service's versions with their differences", ctl_service_history, COMMAND_READS, 1, 1 },
-{ "rollback", "SERVICE", "return to the last version that was good, or to any", ctl_service_rollback, COMMAND_CHANGES, 1, 1, rollback_options },
-{ "rebalance", "SERVICE", "move the fewest tasks that even a service out", rebalance, COMMAND_CHANGES, 1, 1 },
+	{ "update", "SERVICE [-- COMMAND [ARG...]]",
+	  "change what the options name, and roll it out; a list is replaced whole, and `none` empties it",
+	  ctl_service_update, COMMAND_CHANGES, 1, ANY_NUMBER, service_update_options, false, service_options },
+	{ "history", "SERVICE", "list a service's versions with their differences", ctl_service_history, COMMAND_READS,
+	  1, 1 },
+	{ "rollback", "SERVICE", "return to the last version that was good, or to any", ctl_service_rollback,
+	  COMMAND_CHANGES, 1, 1, rollback_options },
+	{ "rebalance", "SERVICE", "move the fewest tasks that even a service out", rebalance, COMMAND_CHANGES, 1, 1 },
 	{ "ls", "", "list services", list, COMMAND_READS },
 	{ "ps", "SERVICE...", "list services' tasks", list_tasks, COMMAND_READS, 1, ANY_NUMBER, task_list_options },
 	{ "inspect", "SERVICE...", "show services with their specs", inspect, COMMAND_READS, 1, ANY_NUMBER },

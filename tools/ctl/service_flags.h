@@ -7,6 +7,8 @@
 extern const struct option_row service_options[];
 
 /* Changes what the flags name, and the command if it has words, and checks the result. */
-int service_apply_flags(const struct options *options, string_array command, struct service_definition *service, struct error *err);
+int service_apply_flags(const struct options *options, string_array command, struct service_definition *service,
+			struct error *err);
 int spec_apply_list_flags(const struct options *options, struct service_spec *spec, struct error *err);
-int option_choice(const struct options *options, const char *name, const struct enum_name *names, int *ret, struct error *err);
+int option_choice(const struct options *options, const char *name, const struct enum_name *names, int *ret,
+		  struct error *err);

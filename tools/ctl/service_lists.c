@@ -141,166 +141,175 @@ static int set_preempt(const char *text, struct service_spec *spec, struct error
 
 static int add_constraint(const char *text, struct service_spec *spec, struct error *err)
 {
-if (!text_listed(&spec->placement.constraints, text))
-ARRAY_PUSH(&spec->placement.constraints, xstrdup(text));
-return 0;
+	if (!text_listed(&spec->placement.constraints, text))
+		ARRAY_PUSH(&spec->placement.constraints, xstrdup(text));
+	return 0;
 }
 
 static int add_document(const char *text, enum document_kind kind, struct service_spec *spec, struct error *err)
 {
-AUTO(labels_clear) label_array settings = { 0 };
-if (read_settings(text, (const char *[]){ "source", "target", "uid", "gid", "mode", NULL }, &settings, err) < 0)
-return -EINVAL;
-const char *name = setting(&settings, "source", ""), *uid = labels_get(&settings, "uid"), *gid = labels_get(&settings, "gid"), *mode = labels_get(&settings, "mode");
-if (mode && (!*mode || strlen(mode) > 4 || mode[strspn(mode, "01234567")]))
-return error_set(err, -EINVAL, "mode: expected octal permissions such as 0440, not \"%.80s\"", mode);
-*ARRAY_ADD(&spec->documents) = (struct document_use){ kind, xstrdup(name), .target = document_target(kind, setting(&settings, "target", name)), uid ? xstrdup(uid) : NULL, gid ? xstrdup(gid) : NULL, mode ? (uint32_t)strtoul(mode, NULL, 8) : DEFAULT_DOCUMENT_MODE(kind) };
-return 0;
+	AUTO(labels_clear) label_array settings = { 0 };
+	if (read_settings(text, (const char *[]){ "source", "target", "uid", "gid", "mode", NULL }, &settings, err) < 0)
+		return -EINVAL;
+	const char *name = setting(&settings, "source", ""), *uid = labels_get(&settings, "uid"),
+		   *gid = labels_get(&settings, "gid"), *mode = labels_get(&settings, "mode");
+	if (mode && (!*mode || strlen(mode) > 4 || mode[strspn(mode, "01234567")]))
+		return error_set(err, -EINVAL, "mode: expected octal permissions such as 0440, not \"%.80s\"", mode);
+	*ARRAY_ADD(&spec->documents) =
+		(struct document_use){ kind,
+				       xstrdup(name),
+				       .target = document_target(kind, setting(&settings, "target", name)),
+				       uid ? xstrdup(uid) : NULL,
+				       gid ? xstrdup(gid) : NULL,
+				       mode ? (uint32_t)strtoul(mode, NULL, 8) : DEFAULT_DOCUMENT_MODE(kind) };
+	return 0;
 }
 
 static int add_secret(const char *text, struct service_spec *spec, struct error *err)
 {
-return add_document(text, DOCUMENT_SECRET, spec, err);
+	return add_document(text, DOCUMENT_SECRET, spec, err);
 }
 
 static int add_config(const char *text, struct service_spec *spec, struct error *err)
 {
-return add_document(text, DOCUMENT_CONFIG, spec, err);
+	return add_document(text, DOCUMENT_CONFIG, spec, err);
 }
 
 /* Each `remove_` returns whether there was such a thing. Where the key may be NULL, that stands for all. */
 
 static bool remove_variable(const char *key, struct service_spec *spec)
 {
-return labels_remove(&spec->environment, key);
+	return labels_remove(&spec->environment, key);
 }
 
 static bool remove_label(const char *key, struct service_spec *spec)
 {
-return labels_remove(&spec->labels, key);
+	return labels_remove(&spec->labels, key);
 }
 
 static bool remove_text(const char *key, string_array *texts)
 {
-ARRAY_EACH(text, texts) {
-if (text_equal(*text, key)) {
-free(*text);
-ARRAY_REMOVE(texts, text);
-return true;
-}
-}
-return false;
+	ARRAY_EACH(text, texts) {
+		if (text_equal(*text, key)) {
+			free(*text);
+			ARRAY_REMOVE(texts, text);
+			return true;
+		}
+	}
+	return false;
 }
 
 static bool remove_constraint(const char *key, struct service_spec *spec)
 {
-return remove_text(key, &spec->placement.constraints);
+	return remove_text(key, &spec->placement.constraints);
 }
 
 static bool remove_preference(const char *key, struct service_spec *spec)
 {
-return remove_text(text_or(text_after(key, "spread="), key), &spec->placement.preferences);
+	return remove_text(text_or(text_after(key, "spread="), key), &spec->placement.preferences);
 }
 
 static bool remove_ports(const char *key, struct service_spec *spec)
 {
-SCOPED(service_spec, named);
-size_t before = spec->ports.count;
-if (add_ports(key, &named, &(struct error){ 0 }) < 0)
-return false;
-ARRAY_EACH(port, &named.ports)
-for (size_t i = spec->ports.count; i-- > 0;)
-if (spec->ports.items[i].target == port->target && spec->ports.items[i].protocol == port->protocol)
-ARRAY_REMOVE(&spec->ports, &spec->ports.items[i]);
-return spec->ports.count < before;
+	SCOPED(service_spec, named);
+	size_t before = spec->ports.count;
+	if (add_ports(key, &named, &(struct error){ 0 }) < 0)
+		return false;
+	ARRAY_EACH(port, &named.ports)
+		for (size_t i = spec->ports.count; i-- > 0;)
+			if (spec->ports.items[i].target == port->target &&
+			    spec->ports.items[i].protocol == port->protocol)
+				ARRAY_REMOVE(&spec->ports, &spec->ports.items[i]);
+	return spec->ports.count < before;
 }
 
 static bool remove_documents(const char *key, int kind, document_use_array *uses)
 {
-size_t before = uses->count;
-for (size_t i = before; i-- > 0;) {
-if (uses->items[i].kind == kind && (!key || text_equal(uses->items[i].name, key))) {
-schema_clear(&document_use_schema, &uses->items[i]);
-ARRAY_REMOVE(uses, &uses->items[i]);
-}
-}
-return uses->count < before;
+	size_t before = uses->count;
+	for (size_t i = before; i-- > 0;) {
+		if (uses->items[i].kind == kind && (!key || text_equal(uses->items[i].name, key))) {
+			schema_clear(&document_use_schema, &uses->items[i]);
+			ARRAY_REMOVE(uses, &uses->items[i]);
+		}
+	}
+	return uses->count < before;
 }
 
 static bool remove_secret(const char *key, struct service_spec *spec)
 {
-return remove_documents(key, DOCUMENT_SECRET, &spec->documents);
+	return remove_documents(key, DOCUMENT_SECRET, &spec->documents);
 }
 
 static bool remove_config(const char *key, struct service_spec *spec)
 {
-return remove_documents(key, DOCUMENT_CONFIG, &spec->documents);
+	return remove_documents(key, DOCUMENT_CONFIG, &spec->documents);
 }
 
 #define MEMBER(member) offsetof(struct service_spec, member), sizeof(((struct service_spec *)0)->member)
 
 static const struct list_flag {
-const char *name;
-int (*add)(const char *text, struct service_spec *spec, struct error *err);
-bool (*remove)(const char *key, struct service_spec *spec);
-size_t offset, size; /* of what the plain flag replaces; no size if it only sets */
+	const char *name;
+	int (*add)(const char *text, struct service_spec *spec, struct error *err);
+	bool (*remove)(const char *key, struct service_spec *spec);
+	size_t offset, size; /* of what the plain flag replaces; no size if it only sets */
 } flags[] = {
-{ "env", add_variable, remove_variable },
-{ "label", add_label, remove_label },
-{ "publish", add_ports, remove_ports, MEMBER(ports) },
-{ "secret", add_secret, remove_secret, MEMBER(documents) },
-{ "config", add_config, remove_config, MEMBER(documents) },
-{ "constraint", add_constraint, remove_constraint, MEMBER(placement.constraints) },
-{ "spread", add_spread, NULL, MEMBER(placement.spread) },
-{ "near", add_near, NULL, MEMBER(placement.near) },
-{ "avoid", add_avoid, NULL, MEMBER(placement.avoid) },
-{ "placement-pref", add_preference, remove_preference, MEMBER(placement.preferences) },
-{ "generic-resource", add_generic_resource, NULL, MEMBER(generic_resources) },
-{ "hugepages", add_hugepages, NULL, MEMBER(hugepages) },
-{ "device", add_devices, NULL, MEMBER(devices) },
-{ "devices", add_devices, NULL, MEMBER(devices) },
-{ "core-sched", set_core_sched, NULL, offsetof(struct service_spec, core_sched), sizeof(void *) },
-{ "priority", set_priority },
-{ "preempt", set_preempt },
+	{ "env", add_variable, remove_variable },
+	{ "label", add_label, remove_label },
+	{ "publish", add_ports, remove_ports, MEMBER(ports) },
+	{ "secret", add_secret, remove_secret, MEMBER(documents) },
+	{ "config", add_config, remove_config, MEMBER(documents) },
+	{ "constraint", add_constraint, remove_constraint, MEMBER(placement.constraints) },
+	{ "spread", add_spread, NULL, MEMBER(placement.spread) },
+	{ "near", add_near, NULL, MEMBER(placement.near) },
+	{ "avoid", add_avoid, NULL, MEMBER(placement.avoid) },
+	{ "placement-pref", add_preference, remove_preference, MEMBER(placement.preferences) },
+	{ "generic-resource", add_generic_resource, NULL, MEMBER(generic_resources) },
+	{ "hugepages", add_hugepages, NULL, MEMBER(hugepages) },
+	{ "device", add_devices, NULL, MEMBER(devices) },
+	{ "devices", add_devices, NULL, MEMBER(devices) },
+	{ "core-sched", set_core_sched, NULL, offsetof(struct service_spec, core_sched), sizeof(void *) },
+	{ "priority", set_priority },
+	{ "preempt", set_preempt },
 };
 
 static void empty_list(const struct list_flag *flag, struct service_spec *spec)
 {
-if (flag->offset == offsetof(struct service_spec, documents)) {
-flag->remove(NULL, spec); /* secrets and configs share a list */
-return;
-}
-SCOPED(service_spec, dropped);
-memcpy((char *)&dropped + flag->offset, (char *)spec + flag->offset, flag->size);
-memset((char *)spec + flag->offset, 0, flag->size);
+	if (flag->offset == offsetof(struct service_spec, documents)) {
+		flag->remove(NULL, spec); /* secrets and configs share a list */
+		return;
+	}
+	SCOPED(service_spec, dropped);
+	memcpy((char *)&dropped + flag->offset, (char *)spec + flag->offset, flag->size);
+	memset((char *)spec + flag->offset, 0, flag->size);
 }
 
 /* The flag that is used as NAME followed by `suffix`, or NULL. */
 static const struct list_flag *flag_of(const struct option_use *use, const char *suffix)
 {
-for (size_t i = 0; i < COUNT_OF(flags); i++)
-if (text_equal(text_after(use->row->name, flags[i].name), suffix))
-return &flags[i];
-return NULL;
+	for (size_t i = 0; i < COUNT_OF(flags); i++)
+		if (text_equal(text_after(use->row->name, flags[i].name), suffix))
+			return &flags[i];
+	return NULL;
 }
 
 int spec_apply_list_flags(const struct options *options, struct service_spec *spec, struct error *err)
 {
-ARRAY_EACH(use, &options->used) {
-const struct list_flag *flag = flag_of(use, "-rm");
-if (flag && !flag->remove(use->value, spec))
-return error_set(err, -EINVAL, "--%s: the service has no \"%.80s\"", use->row->name, use->value);
-}
-ARRAY_EACH(use, &options->used)
-if (flag_of(use, ""))
-empty_list(flag_of(use, ""), spec);
-ARRAY_EACH(use, &options->used) {
-const struct list_flag *plain = flag_of(use, ""), *flag = plain ?: flag_of(use, "-add");
-if (plain && plain->size > 0 && text_equal(use->value, "none"))
-continue;
-if (flag && flag->add(use->value, spec, err) < 0)
-return error_prefix(err, -EINVAL, "--%s", use->row->name);
-}
-spec_sort_holdings(spec);
-return 0;
+	ARRAY_EACH(use, &options->used) {
+		const struct list_flag *flag = flag_of(use, "-rm");
+		if (flag && !flag->remove(use->value, spec))
+			return error_set(err, -EINVAL, "--%s: the service has no \"%.80s\"", use->row->name,
+					 use->value);
+	}
+	ARRAY_EACH(use, &options->used)
+		if (flag_of(use, ""))
+			empty_list(flag_of(use, ""), spec);
+	ARRAY_EACH(use, &options->used) {
+		const struct list_flag *plain = flag_of(use, ""), *flag = plain ?: flag_of(use, "-add");
+		if (plain && plain->size > 0 && text_equal(use->value, "none"))
+			continue;
+		if (flag && flag->add(use->value, spec, err) < 0)
+			return error_prefix(err, -EINVAL, "--%s", use->row->name);
+	}
+	spec_sort_holdings(spec);
+	return 0;
 }

@@ -31,9 +31,11 @@ static void print_warnings(const struct stack *stack)
 
 static int index_parse(const char *text, uint64_t *ret, struct error *err)
 {
-char *end;
-*ret = strtoull(text, &end, 10);
-return *text >= '1' && *text <= '9' && !*end ? 0 : error_set(err, -EINVAL, "expected the number that --dry-run printed, not \"%.80s\"", text);
+	char *end;
+	*ret = strtoull(text, &end, 10);
+	return *text >= '1' && *text <= '9' && !*end
+		       ? 0
+		       : error_set(err, -EINVAL, "expected the number that --dry-run printed, not \"%.80s\"", text);
 }
 
 static int deploy(struct ctl *ctl)
@@ -49,9 +51,10 @@ static int deploy(struct ctl *ctl)
 	if (r < 0)
 		return r;
 	put.prune = option_given(&ctl->options, "prune");
-if (option_quantity(&ctl->options, "if-index", index_parse, &put.if_index, &ctl->err) < 0) return -EINVAL;
-ARRAY_EACH(service, &put.services)
-service->forced = option_given(&ctl->options, "force");
+	if (option_quantity(&ctl->options, "if-index", index_parse, &put.if_index, &ctl->err) < 0)
+		return -EINVAL;
+	ARRAY_EACH(service, &put.services)
+		service->forced = option_given(&ctl->options, "force");
 	if (option_given(&ctl->options, "dry-run"))
 		return ctl_preview(ctl, &put);
 	return ctl_change(ctl, METHOD_SERVICES_PUT, &put, AWAIT_SERVICES);
@@ -123,8 +126,8 @@ static const struct option_row deploy_options[] = {
 	FILE_OPTIONS,
 	{ "prune", NULL, "remove the stack's services that are no longer in the file" },
 	{ "dry-run", NULL, "change nothing; show the changes, and where tasks would go or why not" },
-{ "if-index", "NUMBER", "refuse if one of the services has changed since --dry-run printed this number" },
-{ "force", NULL, "replace the tasks, and run the jobs again, even if nothing has changed" },
+	{ "if-index", "NUMBER", "refuse if one of the services has changed since --dry-run printed this number" },
+	{ "force", NULL, "replace the tasks, and run the jobs again, even if nothing has changed" },
 	{ 0 },
 };
 static const struct option_row config_options[] = { FILE_OPTIONS, { 0 } };

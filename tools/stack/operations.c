@@ -93,9 +93,11 @@ static int read_content(const struct stack *stack, json_t *declared, struct buff
 		return error_set(err, -EINVAL, "a stack that is given as text reads no file");
 	if (path)
 		return file_read(path, LARGEST_DOCUMENT, content, err);
-	const char *text = variable ? getenv(variable) ?: json_string_value(json_object_get(stack->variables, variable)) : text_at(declared, "content");
+	const char *text = variable ? getenv(variable) ?: json_string_value(json_object_get(stack->variables, variable))
+				    : text_at(declared, "content");
 	if (!text)
-		return variable ? error_set(err, -EINVAL, "the variable %.80s is not set", variable) : error_set(err, -EINVAL, "expected file, environment or external");
+		return variable ? error_set(err, -EINVAL, "the variable %.80s is not set", variable)
+				: error_set(err, -EINVAL, "expected file, environment or external");
 	buffer_add_text(content, text);
 	return 0;
 }
@@ -113,7 +115,9 @@ int read_documents(const struct stack *stack, document_array *ret, struct error 
 			struct error why;
 			if (read_content(stack, declared, &content, &why) < 0)
 				return stack_refuse(stack, path, err, "%s", why.message);
-			*ARRAY_ADD(ret) = (struct document){ .kind = kind, .name = copy_at(declared, "name"), .content = buffer_take(&content) };
+			*ARRAY_ADD(ret) = (struct document){ .kind = kind,
+							     .name = copy_at(declared, "name"),
+							     .content = buffer_take(&content) };
 		}
 	}
 	return 0;

@@ -256,5 +256,5 @@ int stack_to_services(struct stack *stack, const char *stack_name, struct servic
 	ARRAY_EACH(warning, &stack->ignored)
 		ARRAY_PUSH(&stack->warnings, xstrdup(*warning));
 	ret->stack = xstrdup(stack_name);
-return read_documents(stack, &ret->documents, err);
+	return read_documents(stack, &ret->documents, err);
 }

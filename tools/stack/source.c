@@ -27,8 +27,7 @@ uint32_t count_at(json_t *json, const char *path)
 	return (uint32_t)json_integer_value(value_at(json, path));
 }
 
-void quantity_at(json_t *json, const char *path, int (*parse)(const char *, uint64_t *, struct error *),
-			uint64_t *ret)
+void quantity_at(json_t *json, const char *path, int (*parse)(const char *, uint64_t *, struct error *), uint64_t *ret)
 {
 	struct error ignored;
 	parse(text_or(text_at(json, path), ""), ret, &ignored);
@@ -78,4 +77,3 @@ char *source_full_name(const struct source *source, const char *name)
 	bool is_ours = source->stack_name && json_object_get(value_at(source->stack->config, "services"), name);
 	return is_ours ? xasprintf("%s_%s", source->stack_name, name) : xstrdup(name);
 }
-

@@ -8,7 +8,9 @@ static void *prepare(struct batch *batch)
 static bool filter(const void *self, const struct site *site)
 {
 	const struct batch *batch = self;
-	return usage_active_of(site->usage, batch->profile->service) + usage_outgoing_of(site->usage, batch->profile->service) < batch->spec->placement.max_replicas_per_node;
+	return usage_active_of(site->usage, batch->profile->service) +
+		       usage_outgoing_of(site->usage, batch->profile->service) <
+	       batch->spec->placement.max_replicas_per_node;
 }
 
 static void explain(const void *self, const site_array *refused, struct buffer *out)
