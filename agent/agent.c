@@ -1,6 +1,7 @@
 #include "agent/agent.h"
 
 #include "agent/metrics.h"
+#include "agent/task/exec.h"
 #include "agent/task/logs.h"
 #include "agent/task/runner.h"
 #include "agent/task/verify.h"
@@ -42,7 +43,8 @@ static void on_step(uv_prepare_t *handle)
 		agent->is_emptying = true;
 		runner_stop_all(&agent->runner);
 	}
-	uint64_t wake_ms = runner_step(&agent->runner);
+	uint64_t tasks_ms = runner_step(&agent->runner), execs_ms = exec_step(&agent->runner);
+	uint64_t wake_ms = MIN(tasks_ms, execs_ms);
 	if (wake_ms != AWAKE_NEVER)
 		uv_timer_start(&agent->waker, on_wake, wake_ms, 0);
 	uplink_step(&agent->uplink);
@@ -199,6 +201,11 @@ static int verify(void *agent, uint64_t task, struct verification *ret, struct e
 	return task_verify(&((struct agent *)agent)->runner, task, ret, err);
 }
 
+static void exec(void *agent, struct call *call)
+{
+	exec_answer(&((struct agent *)agent)->runner, call);
+}
+
 static void on_removed(void *agent)
 {
 	((struct agent *)agent)->was_removed = true;
@@ -224,7 +231,7 @@ static void save_identity(void *data)
 
 static int connect_to_cluster(struct agent *agent, struct error *err)
 {
-	static const struct uplink_events events = { assign, report, read_log, verify, on_removed, has_strays };
+	static const struct uplink_events events = { assign, report, read_log, verify, on_removed, has_strays, exec };
 	int r = tls_for_member(&agent->identity, &agent->tls, err);
 	if (r < 0)
 		return r;

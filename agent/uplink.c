@@ -88,6 +88,10 @@ static int on_ready(void *owner, struct rpc *rpc, struct error *err)
 static void on_call(void *owner, struct call *call)
 {
 	const struct uplink *uplink = owner;
+	if (call->method == METHOD_RUN_EXEC && uplink->events->exec) {
+		uplink->events->exec(uplink->owner, call);
+		return;
+	}
 	SCOPED(log_chunk, chunk);
 	SCOPED(verification, verification);
 	struct error err;

@@ -18,6 +18,8 @@ struct uplink_events {
 	void (*removed)(void *owner);
 	/* Whether a task that the cluster does not know has yet to end. May be NULL. */
 	bool (*has_strays)(void *owner);
+	/* Takes the call. May be NULL. */
+	void (*exec)(void *owner, struct call *call);
 };
 
 struct uplink {

@@ -15,6 +15,9 @@ enum {
 	SHIM_FD_ORDERS = 3,    /* items that each begin with an `enum order` and end with a NUL */
 	SHIM_FD_DIRECTORY = 4, /* the task's; locked with flock for as long as the shim lives */
 	SHIM_FD_STARTED = 5,   /* closed once the status file says whether the task started */
+	SHIM_FD_DOCUMENTS = 6, /* with ORDER_DOCUMENTS: a file system that is mounted nowhere yet */
+	/* A visit has its standard streams and orders, and ends early when this pipe does. */
+	SHIM_FD_LIFELINE = 4,
 };
 
 enum order {
@@ -30,6 +33,14 @@ enum order {
 	ORDER_STOP_SIGNAL = 's',
 	ORDER_GRACE_MS = 'w',
 	ORDER_OPEN_FILES = 'n', /* the soft limit */
+	ORDER_HOSTNAME = 'h',
+	ORDER_DOCUMENTS = 'D', /* where to mount them, for this task alone */
+	ORDER_SHOW = 'f',      /* a file to show at the path in the next item, an ORDER_AT */
+	ORDER_AT = 't',
+	ORDER_REMOVE = 'r',   /* a directory to remove when the task has ended */
+	ORDER_VISIT = 'v',    /* no task, but a health check or an exec in one */
+	ORDER_JOIN = 'j',     /* a namespace's file */
+	ORDER_TERMINAL = 'T', /* standard input is to be its controlling terminal */
 };
 
 /* The log is the files log.1, log.2, ..., of lines "WALL_NS o|e TEXT\n". */
@@ -58,3 +69,8 @@ struct shim_status {
 int shim_status_append(int directory, const struct shim_status *status);
 /* -ENOENT if there is no whole line yet. */
 int shim_status_read(int directory, struct shim_status *ret);
+/* Sets the reason to "cannot ACTION OBJECT: " and errno's text. Returns false. */
+bool shim_status_blame(struct shim_status *status, const char *action, const char *object);
+
+/* A new file system in memory, mounted nowhere. -1 with errno set on failure. */
+int shim_memory_mount(void);

@@ -13,7 +13,10 @@
 
 #include "agent/shim/output.h"
 #include "agent/shim/process.h"
+#include "agent/shim/reaper.h"
 #include "agent/shim/start.h"
+#include "agent/shim/view.h"
+#include "agent/shim/visitor.h"
 
 static struct output outputs[2];
 static struct shim_status status;
@@ -24,22 +27,9 @@ static void record(enum shim_phase phase)
 	shim_status_append(SHIM_FD_DIRECTORY, &status);
 }
 
-/* Reaps the orphans that we inherit, but not the task: while it is a zombie, its process group's id is still ours. */
-static bool task_has_exited(void)
-{
-	for (;;) {
-		siginfo_t child = { 0 };
-		if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) < 0 || child.si_pid == 0)
-			return false;
-		if (child.si_pid == status.task.pid)
-			return true;
-		waitpid(child.si_pid, NULL, 0);
-	}
-}
-
 static void begin_stop(int stop_signal, long long grace_ms, int timer)
 {
-	if (status.was_stopped || task_has_exited())
+	if (status.was_stopped || reaper_has_exited(status.task.pid))
 		return;
 	status.was_stopped = true;
 	kill(status.task.pid, stop_signal);
@@ -63,28 +53,8 @@ static void supervise(int signals, int timer, int stop_signal, long long grace_m
 		bool signalled = ready[2].revents && read(signals, &received, sizeof(received)) > 0;
 		if (signalled && received.ssi_signo == SIGTERM)
 			begin_stop(stop_signal, grace_ms, timer);
-		if (ready[3].revents || (signalled && task_has_exited()))
+		if (ready[3].revents || (signalled && reaper_has_exited(status.task.pid)))
 			return;
-	}
-}
-
-static void kill_if_ours(void *data, const struct process *process)
-{
-	if (process->parent == status.shim.pid)
-		kill(process->id.pid, SIGKILL);
-}
-
-/* As subreaper we inherit each generation when the one above dies, so nothing escapes by forking or by setsid. */
-static void kill_tree(void)
-{
-	kill(-status.task.pid, SIGKILL);
-	kill(status.task.pid, SIGKILL);
-	waitpid(status.task.pid, &status.wait_status, 0);
-	for (pid_t reaped; (reaped = waitpid(-1, NULL, WNOHANG)) >= 0;) {
-		if (reaped > 0)
-			continue;
-		processes_visit(kill_if_ours, NULL);
-		waitpid(-1, NULL, 0);
 	}
 }
 
@@ -102,47 +72,44 @@ static bool open_outputs(int write_ends[2])
 	return true;
 }
 
-static int open_signals(void)
-{
-	sigset_t all;
-	sigfillset(&all);
-	sigprocmask(SIG_SETMASK, &all, NULL);
-	signal(SIGCHLD, SIG_DFL);
-	return signalfd(-1, &all, SFD_CLOEXEC);
-}
-
 int main(void)
 {
 	struct orders orders;
 	struct process self;
-	if (fcntl(SHIM_FD_DIRECTORY, F_SETFD, FD_CLOEXEC) < 0 || fcntl(SHIM_FD_STARTED, F_SETFD, FD_CLOEXEC) < 0 ||
-	    !orders_open(&orders) || !process_read(getpid(), &self)) {
+	if (fcntl(SHIM_FD_DIRECTORY, F_SETFD, FD_CLOEXEC) < 0 || !orders_open(&orders) ||
+	    !process_read(getpid(), &self)) {
 		fputs(SHIM_PROGRAM " is started by `paddock agent`, not by hand\n", stderr);
 		return 2;
 	}
+	if (next_order(&orders, ORDER_VISIT, NULL))
+		return visitor_run(&orders);
+	fcntl(SHIM_FD_STARTED, F_SETFD, FD_CLOEXEC);
 	/* Without this line on record, an agent would take the task for one that never started, and start it again. */
 	status = (struct shim_status){ SHIM_STARTING, self.id };
 	if (shim_status_append(SHIM_FD_DIRECTORY, &status) < 0)
 		return 1;
 
-	int write_ends[2], signals = open_signals(), timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	int write_ends[2], signals = reaper_open_signals(), timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 	bool prepared = signals >= 0 && timer >= 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 && open_outputs(write_ends);
 	if (!prepared)
 		snprintf(status.reason, sizeof(status.reason), "cannot prepare its shim: %s", strerror(errno));
-	if (!prepared || !task_start(&orders, write_ends, &status)) {
+	if (!prepared || !view_make(&orders, &status) || !task_start(&orders, write_ends, &status)) {
 		record(SHIM_NOT_STARTED);
 		return 0;
 	}
 	record(SHIM_RUNNING);
 	int stop_signal = (int)orders_number(&orders, ORDER_STOP_SIGNAL, SIGTERM);
 	long long grace_ms = orders_number(&orders, ORDER_GRACE_MS, 0);
+	char to_remove[128];
+	snprintf(to_remove, sizeof(to_remove), "%s", next_order(&orders, ORDER_REMOVE, NULL) ?: "");
 	orders_close(&orders);
 	close(SHIM_FD_STARTED);
 	close(write_ends[0]);
 	close(write_ends[1]);
 
 	supervise(signals, timer, stop_signal, grace_ms);
-	kill_tree();
+	status.wait_status = reaper_kill_tree(status.task.pid);
+	view_remove(to_remove);
 	output_finish(&outputs[0]);
 	output_finish(&outputs[1]);
 	record(SHIM_EXITED);

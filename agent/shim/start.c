@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -20,40 +20,6 @@
 #include "agent/shim/process.h"
 
 enum { MOST_CPUS = 8192 };
-
-bool orders_open(struct orders *ret)
-{
-	struct stat status;
-	if (fstat(SHIM_FD_ORDERS, &status) < 0)
-		return false;
-	*ret = (struct orders){ mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, SHIM_FD_ORDERS, 0),
-				(size_t)status.st_size };
-	close(SHIM_FD_ORDERS);
-	return ret->items != MAP_FAILED && ret->items[ret->size - 1] == '\0';
-}
-
-void orders_close(struct orders *orders)
-{
-	munmap((void *)orders->items, orders->size);
-}
-
-/* The value of the first item of a kind after `previous`, which may be NULL. */
-static const char *next_order(const struct orders *orders, enum order kind, const char *previous)
-{
-	const char *at = previous ? previous + strlen(previous) + 1 : orders->items;
-	for (; at < orders->items + orders->size; at += strlen(at) + 1)
-		if (*at == (char)kind)
-			return at + 1;
-	return NULL;
-}
-
-#define EACH_ORDER(value, kind) for (const char *value = NULL; (value = next_order(orders, kind, value));)
-
-long long orders_number(const struct orders *orders, enum order kind, long long fallback)
-{
-	const char *value = next_order(orders, kind, NULL);
-	return value ? strtoll(value, NULL, 10) : fallback;
-}
 
 static int reasons_fd;
 
@@ -94,6 +60,15 @@ static void isolate(const struct orders *orders)
 		CPU_SET_S(strtoul(cpu, NULL, 10), sizeof(mask), mask);
 	if (sched_setaffinity(0, sizeof(mask), mask) < 0)
 		give_up("move to", "its CPUs");
+}
+
+static void join_namespaces(const struct orders *orders)
+{
+	EACH_ORDER(path, ORDER_JOIN) {
+		int fd = open(path, O_RDONLY | O_CLOEXEC);
+		if (fd < 0 || setns(fd, 0) < 0)
+			give_up("enter the namespace", path);
+	}
 }
 
 static void bind_memory(const struct orders *orders)
@@ -150,7 +125,10 @@ __attribute__((noreturn)) static void become_task(const struct orders *orders, c
 {
 	if (setsid() < 0 || dup2(outputs[0], STDOUT_FILENO) < 0 || dup2(outputs[1], STDERR_FILENO) < 0)
 		give_up("set up", "its output");
+	if (next_order(orders, ORDER_TERMINAL, NULL) && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
+		give_up("set up", "its terminal");
 	isolate(orders);
+	join_namespaces(orders);
 	bind_memory(orders);
 	drop_privileges(orders);
 	const char *directory = next_order(orders, ORDER_DIRECTORY, NULL);

@@ -64,3 +64,9 @@ int shim_status_read(int directory, struct shim_status *ret)
 	char *before = strrchr(text, '\n');
 	return parse_line(before ? before + 1 : text, ret);
 }
+
+bool shim_status_blame(struct shim_status *status, const char *action, const char *object)
+{
+	snprintf(status->reason, sizeof(status->reason), "cannot %s %.250s: %s", action, object, strerror(errno));
+	return false;
+}

@@ -1,7 +1,8 @@
-/* Starting a process task under a shim. */
+/* Starting a task under a shim. */
 #pragma once
 
 #include "agent/isolate/confine.h"
+#include "agent/task/setting.h"
 #include "proto/model/messages.h"
 
 #define TASK_ID_VARIABLE "PADDOCK_TASK"
@@ -18,6 +19,14 @@ struct launch {
 	const struct confinement *confinement;
 	bool binds_memory; /* to fewer NUMA nodes than there are */
 };
+
+/* What a driver makes of a launch. */
+struct start {
+	struct buffer orders;
+	struct task_setting setting;
+	int documents_fd; /* negative if there is none */
+};
+int process_prepare(const struct launch *launch, struct start *start, struct error *err);
 
 /* Makes the task's directory and cgroup, and starts its shim. `*ret_started` reaches its end once the shim has tried.
  */

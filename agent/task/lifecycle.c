@@ -8,40 +8,13 @@
 
 #include "agent/isolate/cgroups.h"
 #include "agent/isolate/tree.h"
+#include "agent/task/documents.h"
 #include "agent/task/launch.h"
 #include "proto/base/files.h"
 #include "proto/base/id.h"
 #include "proto/base/log.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
-
-/* A descriptor that becomes readable once. */
-struct watch {
-	uv_poll_t poll;
-	int fd;
-};
-
-static struct watch *watch_start(uv_loop_t *loop, int fd, uv_poll_cb ready, struct local_task *task)
-{
-	struct watch *watch = NEW(struct watch);
-	watch->fd = fd;
-	watch->poll.data = task;
-	if (uv_poll_init(loop, &watch->poll, fd) < 0 || uv_poll_start(&watch->poll, UV_READABLE, ready) < 0)
-		log_fatal("cannot watch a task's shim");
-	return watch;
-}
-
-static void on_watch_closed(uv_handle_t *handle)
-{
-	close(((struct watch *)handle)->fd);
-	free(handle);
-}
-
-static void watch_stop(struct watch **watch)
-{
-	if (*watch)
-		uv_close((uv_handle_t *)TAKE(*watch), on_watch_closed);
-}
 
 struct local_task *local_task_new(const char *data_dir, const struct task_record *record)
 {
@@ -61,6 +34,9 @@ void local_task_free(struct local_task *task)
 	schema_free(&task_launch_schema, task->launch);
 	schema_clear(&task_status_schema, &task->status);
 	schema_clear(&task_status_schema, &task->ending);
+	schema_free(&health_check_schema, task->check);
+	array_clear(&task->visitors);
+	free(task->unhealthy);
 	free(task->directory);
 	free(task);
 }
@@ -91,6 +67,8 @@ void local_task_end(struct local_task *task, int state, const char *message)
 		text_mend_utf8(task->ending.message);
 	schema_free(&task_launch_schema, TAKE(task->launch));
 	task->phase = PHASE_CLEARING;
+	ARRAY_EACH(visitor, &task->visitors)
+		kill((pid_t)*visitor, SIGTERM);
 }
 
 static void end_as_exited(struct local_task *task)
@@ -101,10 +79,11 @@ static void end_as_exited(struct local_task *task)
 						: xasprintf("killed by %s", signal_text(WTERMSIG(status)).text);
 	AUTO_FREE char *message = xasprintf("%s%s", how, out_of_memory ? ", out of memory" : "");
 	local_task_end(task,
-		       task->shim.was_stopped ? TASK_SHUTDOWN
-		       : status == 0          ? TASK_COMPLETE
-					      : TASK_FAILED,
-		       message);
+		       task->unhealthy          ? TASK_FAILED
+		       : task->shim.was_stopped ? TASK_SHUTDOWN
+		       : status == 0            ? TASK_COMPLETE
+						: TASK_FAILED,
+		       task->unhealthy ?: message);
 	task->ending.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
@@ -123,11 +102,16 @@ static void conclude(struct local_task *task, int lost_state, const char *lost)
 static void notice_start(struct local_task *task)
 {
 	read_shim_status(task);
-	if (task->shim.phase == SHIM_RUNNING && task->status.state < TASK_RUNNING) {
-		task->status.state = TASK_RUNNING;
-		task->status.pid = (uint32_t)task->shim.task.pid;
-		task->is_reported = false;
-	}
+	if (task->shim.phase != SHIM_RUNNING || task->status.state >= TASK_STARTING)
+		return;
+	SCOPED(task_setting, setting);
+	struct error ignored; /* a task of an older release has none */
+	setting_load(task->directory, &setting, &ignored);
+	task->check = TAKE(setting.health);
+	AUTO_FREE char *has_passed = task->check ? note_read(task->directory, NOTE_HEALTHY) : NULL;
+	task->status.state = task->check && !has_passed ? TASK_STARTING : TASK_RUNNING;
+	task->status.pid = (uint32_t)task->shim.task.pid;
+	task->is_reported = false;
 }
 
 static void on_started(uv_poll_t *poll, int status, int events)
@@ -192,6 +176,8 @@ static void find_shim(struct local_task *task, uv_loop_t *loop)
 bool local_task_adopt(struct local_task *task, uv_loop_t *loop, const char *boot_id)
 {
 	task->is_recorded = true;
+	task->unhealthy = note_read(task->directory, NOTE_UNHEALTHY);
+	task->stop_wanted = task->unhealthy != NULL;
 	if (!text_equal(boot_id, task->record.boot_id)) {
 		conclude(task, TASK_ORPHANED, "lost when its node restarted");
 		task->shim.task.pid = 0; /* whatever has that pid and start time now is not the task */
@@ -217,11 +203,20 @@ void local_task_stop(struct local_task *task)
 		pidfd_send_signal(task->shim_watch->fd, SIGTERM, NULL, 0);
 }
 
+bool local_task_is_up(const struct local_task *task)
+{
+	return task->phase == PHASE_SUPERVISED && task->status.state >= TASK_STARTING;
+}
+
 static bool clear_leftovers(const struct local_task *task)
 {
+	AUTO_FREE char *documents = documents_shared_directory(task->record.id);
+	if (geteuid() != 0)
+		directory_remove(documents);
 	bool shim_was_lost = task->shim.phase == SHIM_STARTING || task->shim.phase == SHIM_RUNNING;
 	AUTO_FREE char *mark = xasprintf(TASK_ID_VARIABLE "=%s", id_text(task->record.id).text);
-	return cgroup_destroy(&task->record.cgroups) && (!shim_was_lost || tree_kill(task->shim.task, mark));
+	return cgroup_destroy(&task->record.cgroups) && task->visitors.count == 0 &&
+	       (!shim_was_lost || tree_kill(task->shim.task, mark));
 }
 
 bool local_task_poll(struct local_task *task, uv_loop_t *loop)
@@ -230,6 +225,7 @@ bool local_task_poll(struct local_task *task, uv_loop_t *loop)
 		find_shim(task, loop);
 	/* The end is reported only now, because it frees the task's ports and CPUs for another. */
 	if (task->phase == PHASE_CLEARING && clear_leftovers(task)) {
+		task->ending.health = TAKE(task->status.health);
 		schema_clear(&task_status_schema, &task->status);
 		task->status = task->ending;
 		task->ending = (struct task_status){ 0 };
@@ -248,6 +244,12 @@ process_array local_task_processes(const struct local_task *task, process_array 
 		*all = processes_now();
 	AUTO_ARRAY id_array members = { 0 };
 	cgroup_members(&task->record.cgroups, &members);
+	ARRAY_EACH(visitor, &task->visitors) {
+		AUTO_ARRAY process_array guests = tree_processes(all, (pid_t)*visitor, &(id_array){ 0 });
+		/* With a cgroup they are members already, all but a container's runtime, which is to stay outside. */
+		for (size_t i = 0; task->record.cgroups.count == 0 && i < guests.count; i++)
+			ARRAY_PUSH(&members, (uint64_t)guests.items[i].id.pid);
+	}
 	return tree_processes(all, task->shim.shim.pid, &members);
 }
 

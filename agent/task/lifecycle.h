@@ -6,6 +6,7 @@
 #include "agent/isolate/tree.h"
 #include "agent/shim/contract.h"
 #include "agent/task/records.h"
+#include "agent/task/watch.h"
 #include "proto/base/table.h"
 #include "proto/model/messages.h"
 
@@ -26,6 +27,10 @@ struct local_task {
 	struct task_status ending;  /* becomes the status once nothing is left */
 	struct shim_status shim;
 	struct watch *shim_watch, *start_watch;
+	struct health_check *check; /* settled; NULL if it has none */
+	struct checker *checker;
+	id_array visitors; /* the shims of its health check and execs */
+	char *unhealthy;   /* why it is being stopped, if that is why */
 	bool is_recorded;
 	bool is_reported;
 	bool stop_wanted;
@@ -47,6 +52,8 @@ bool local_task_adopt(struct local_task *task, uv_loop_t *loop, const char *boot
 /* For a task without a shim. */
 void local_task_end(struct local_task *task, int state, const char *message);
 void local_task_stop(struct local_task *task);
+/* Its process has started, and has not been seen to end. */
+bool local_task_is_up(const struct local_task *task);
 /* Does what no event announces. Returns whether it should be called again soon. */
 bool local_task_poll(struct local_task *task, uv_loop_t *loop);
 /* Its shim's descendants, and whatever else is in its cgroup. `all` is read when it is first needed. */

@@ -51,6 +51,29 @@ static struct position before_last_lines(const char *directory, uint32_t first, 
 	return (struct position){ first, 0 };
 }
 
+static uint64_t stamp_ms(const void *line)
+{
+	return strtoull(line, NULL, 10) / 1000000;
+}
+
+/* From the newest file back, since most readers want what is recent. */
+static struct position first_line_since(const char *directory, uint32_t first, uint32_t last, uint64_t since_ms)
+{
+	for (uint32_t number = last; number >= first; number--) {
+		AUTO_FREE char *path = file_path(directory, number);
+		AUTO_BUFFER struct buffer content = { 0 };
+		struct error ignored;
+		file_read(path, LOG_FILE_SIZE, &content, &ignored);
+		if (content.size == 0 || stamp_ms(content.data) >= since_ms)
+			continue;
+		const uint8_t *at = content.data, *end = at + content.size, *newline;
+		while ((newline = memchr(at, '\n', (size_t)(end - at))) && stamp_ms(at) < since_ms)
+			at = newline + 1;
+		return (struct position){ number, (uint32_t)(at - content.data) };
+	}
+	return (struct position){ first, 0 };
+}
+
 int log_read(const char *directory, const struct log_request *request, struct log_chunk *ret, struct error *err)
 {
 	uint32_t first, last;
@@ -60,6 +83,11 @@ int log_read(const char *directory, const struct log_request *request, struct lo
 	struct position at = { (uint32_t)(request->cursor >> 32), (uint32_t)request->cursor };
 	if (request->from_tail)
 		at = before_last_lines(directory, first, last, request->tail);
+	if (request->cursor == 0 && request->since_ms != 0) {
+		struct position since = first_line_since(directory, first, last, request->since_ms);
+		if (since.file > at.file || (since.file == at.file && since.offset > at.offset))
+			at = since;
+	}
 	if (at.file < first)
 		at = (struct position){ first, 0 };
 

@@ -1,5 +1,6 @@
 #include "agent/task/runner.h"
 
+#include "agent/task/health.h"
 #include "agent/task/launch.h"
 #include "agent/task/pool.h"
 #include "agent/task/tenancy.h"
@@ -75,7 +76,7 @@ static struct local_task *add_task(struct runner *runner, struct assignment *ass
 		cgroup_paths(runner->cgroups, assignment->id, &task->record.cgroups);
 		task->launch = TAKE(assignment->launch);
 		runner->must_save = true;
-	} else if (assignment->state == TASK_RUNNING) {
+	} else if (assignment->state >= TASK_STARTING) {
 		local_task_end(task, TASK_ORPHANED, "its node has no record of it");
 	}
 	return task;
@@ -223,7 +224,9 @@ uint64_t runner_step(struct runner *runner)
 	uint64_t wake_ms = AWAKE_NEVER;
 	TABLE_EACH(task, runner->tasks) {
 		if (local_task_poll(task, runner->loop))
-			wake_ms = POLL_MS;
+			wake_ms = MIN(wake_ms, POLL_MS);
+		uint64_t check_ms = health_step(runner, task);
+		wake_ms = MIN(wake_ms, check_ms);
 		if (task->phase == PHASE_ENDED && task->is_forgotten) {
 			TABLE_DELETE(runner->tasks, task);
 			local_task_free(task);

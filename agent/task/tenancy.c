@@ -3,13 +3,17 @@
 /* A task that forks all the time is left to the next round. */
 enum { MOST_PASSES = 4 };
 
+static char *why_unprotected(const struct runner *runner, int error)
+{
+	if (runner->description->core_sched == COOKIES_UNSUPPORTED)
+		return xstrdup(NO_COOKIE_SUPPORT);
+	return error < 0 && error != -ENODEV ? xasprintf("its cookie cannot be set: %s", strerror(-error)) : NULL;
+}
+
 static void set_status(const struct runner *runner, struct local_task *task, uint64_t cookie, int error)
 {
-	AUTO_FREE char *failure =
-		error < 0 && error != -ENODEV ? xasprintf("its cookie cannot be set: %s", strerror(-error)) : NULL;
-	struct cookie_status status = { task->record.qos.group, cookie,
-					runner->description->core_sched == COOKIES_UNSUPPORTED ? NO_COOKIE_SUPPORT
-											       : failure };
+	AUTO_FREE char *unprotected = why_unprotected(runner, error);
+	struct cookie_status status = { task->record.qos.group, cookie, unprotected };
 	struct task_status now = task->status;
 	now.cookie = status.group.name ? &status : NULL;
 	if (schema_equal(&task_status_schema, &now, &task->status))
@@ -39,10 +43,14 @@ int tenancy_start(struct runner *runner, struct local_task *task, void (*start)(
 	uint64_t cookie = 0;
 	AUTO_ARRAY cookie_member_array members = is_lent ? members_of(runner) : (cookie_member_array){ 0 };
 	int r = is_lent ? cookies_lend(&runner->cookies, &members, &orders->group, start, data, &cookie) : 0;
-	task->is_moving = false;
-	set_status(runner, task, cookie, r);
-	if (orders->required && task->status.cookie && task->status.cookie->unprotected)
-		return error_set(err, -EPERM, "it requires a cookie, and %s", task->status.cookie->unprotected);
+	/* A visit says nothing of what the task itself holds. */
+	if (task->phase != PHASE_SUPERVISED) {
+		task->is_moving = false;
+		set_status(runner, task, cookie, r);
+	}
+	AUTO_FREE char *unprotected = why_unprotected(runner, r);
+	if (orders->required && orders->group.name && unprotected)
+		return error_set(err, -EPERM, "it requires a cookie, and %s", unprotected);
 	if (!is_lent || r < 0)
 		start(data);
 	return 0;

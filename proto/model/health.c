@@ -1,5 +1,7 @@
 #include "proto/model/health.h"
 
+enum { DEFAULT_INTERVAL_MS = 30000, DEFAULT_TIMEOUT_MS = 30000, DEFAULT_START_INTERVAL_MS = 5000, DEFAULT_RETRIES = 3 };
+
 static const struct field health_check_fields[] = {
 	FIELD(health_check, 1, command, KIND_STRING, .array = true),
 	FIELD(health_check, 2, disabled, KIND_BOOL),
@@ -24,4 +26,23 @@ void health_check_set_script(struct health_check *check, const char *script)
 	ARRAY_PUSH(&check->command, xstrdup("/bin/sh"));
 	ARRAY_PUSH(&check->command, xstrdup("-c"));
 	ARRAY_PUSH(&check->command, xstrdup(script));
+}
+
+struct health_check *health_check_settle(const struct health_check *given, const struct health_check *of_image)
+{
+	static const struct health_check none;
+	const struct health_check *ours = given ?: &none, *theirs = of_image ?: &none;
+	struct health_check settled = {
+		.command = (ours->command.count > 0 ? ours : theirs)->command,
+		.interval_ms = ours->interval_ms ?: theirs->interval_ms ?: DEFAULT_INTERVAL_MS,
+		.timeout_ms = ours->timeout_ms ?: theirs->timeout_ms ?: DEFAULT_TIMEOUT_MS,
+		.start_period_ms = ours->start_period_ms ?: theirs->start_period_ms,
+		.start_interval_ms = ours->start_interval_ms ?: theirs->start_interval_ms ?: DEFAULT_START_INTERVAL_MS,
+		.retries = ours->retries ?: theirs->retries ?: DEFAULT_RETRIES,
+	};
+	if (ours->disabled || settled.command.count == 0)
+		return NULL;
+	struct health_check *copy = NEW(struct health_check);
+	schema_copy(&health_check_schema, copy, &settled);
+	return copy;
 }

@@ -25,3 +25,5 @@ struct health_status {
 extern const struct schema health_check_schema, health_status_schema;
 
 void health_check_set_script(struct health_check *check, const char *script);
+/* With every zero filled in from the image's check, or else by Docker's default. NULL if nothing is to be run. */
+struct health_check *health_check_settle(const struct health_check *given, const struct health_check *of_image);

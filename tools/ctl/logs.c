@@ -1,10 +1,12 @@
 /* Logs are pulled a chunk at a time, so a slow reader costs the cluster nothing, and are merged here by time. */
+#include <time.h>
 #include <unistd.h>
 
 #include "proto/base/id.h"
 #include "proto/base/log.h"
 #include "proto/base/table.h"
 #include "proto/base/text.h"
+#include "proto/base/units.h"
 #include "tools/ctl/output.h"
 
 enum { FOLLOW_EVERY_MS = 200, NS_PER_MS = 1000000 };
@@ -12,6 +14,7 @@ enum { FOLLOW_EVERY_MS = 200, NS_PER_MS = 1000000 };
 const struct option_row log_options[] = {
 	{ "follow", NULL, "keep printing, new tasks too; JSON is then one object a line", 'f' },
 	{ "tail", "COUNT", "only the last lines of each task", 'n' },
+	{ "since", "DURATION|TIME", "only lines since then: 10m, or 2030-01-31T12:00:00Z" },
 	{ "timestamps", NULL, "show when each line was written", 't' },
 	{ "raw", NULL, "leave out the task and node" },
 	{ 0 },
@@ -32,6 +35,7 @@ struct reading {
 	struct source *sources;
 	json_t *collected; /* when the output is one JSON array */
 	bool to_terminal;
+	uint64_t since_ms;
 };
 
 static int find_sources(struct reading *reading, const struct query *query, const struct log_request *start)
@@ -41,6 +45,7 @@ static int find_sources(struct reading *reading, const struct query *query, cons
 	for (size_t i = 0; i < json_array_size(tasks); i++) {
 		json_t *task = json_array_get(tasks, i);
 		struct log_request request = *start;
+		request.since_ms = reading->since_ms;
 		if (row_number(task, "pid") == 0 || !id_parse(row_text(task, "id"), &request.task) ||
 		    TABLE_FIND_ID(reading->sources, request.task))
 			continue;
@@ -149,7 +154,8 @@ static int drain(struct reading *reading)
 		}
 		if (!oldest)
 			break;
-		(reading->ctl->json ? print_as_json : print_as_text)(reading, oldest, &oldest_line);
+		if (oldest_line.wall_ns / NS_PER_MS >= reading->since_ms)
+			(reading->ctl->json ? print_as_json : print_as_text)(reading, oldest, &oldest_line);
 		oldest->at += oldest_line.size;
 	}
 	return 0;
@@ -181,6 +187,39 @@ static int follow(struct reading *reading, const struct query *query)
 	return 0;
 }
 
+/* RFC 3339. As in Docker, the time may be left out, and with no zone it is the local one. */
+static bool time_parse(const char *text, uint64_t *ret_ms)
+{
+	struct tm fields = { .tm_isdst = -1 }, zone = { 0 };
+	const char *at = strptime(text, "%Y-%m-%d", &fields);
+	if (at && *at && strchr("Tt ", *at))
+		at = strptime(at + 1, "%H:%M:%S", &fields);
+	uint64_t ms = 0;
+	if (at && *at == '.')
+		for (uint64_t unit = 100; *++at >= '0' && *at <= '9'; unit /= 10)
+			ms += unit * (uint64_t)(*at - '0');
+	bool has_zone = at && *at;
+	if (has_zone)
+		at = strptime(*at == 'z' ? "Z" : at, "%z", &zone);
+	if (!at || *at)
+		return false;
+	time_t seconds = has_zone ? timegm(&fields) - zone.tm_gmtoff : mktime(&fields);
+	*ret_ms = seconds > 0 ? (uint64_t)seconds * 1000 + ms : 0;
+	return true;
+}
+
+static int since_parse(const char *text, uint64_t *ret_ms, struct error *err)
+{
+	uint64_t ago_ms, now_ms = clock_wall_ms();
+	if (duration_parse(text, &ago_ms, err) == 0)
+		*ret_ms = now_ms - MIN(ago_ms, now_ms);
+	else if (!time_parse(text, ret_ms))
+		return error_set(
+			err, -EINVAL,
+			"expected a duration such as 10m, or a time such as 2030-01-31T12:00:00Z, not \"%.80s\"", text);
+	return 0;
+}
+
 int ctl_print_logs(struct ctl *ctl, const struct query *query)
 {
 	struct log_request start = { .from_tail =
@@ -190,6 +229,8 @@ int ctl_print_logs(struct ctl *ctl, const struct query *query)
 	bool follows = option_given(&ctl->options, "follow");
 	json_auto_t *collected = ctl->json && !follows ? json_array() : NULL;
 	struct reading reading = { ctl, .collected = collected, .to_terminal = isatty(STDOUT_FILENO) };
+	if (option_quantity(&ctl->options, "since", since_parse, &reading.since_ms, &ctl->err) < 0)
+		return -EINVAL;
 	int r = find_sources(&reading, query, &start);
 	if (r == 0)
 		r = drain(&reading);

@@ -1,3 +1,4 @@
+#include "tools/ctl/exec.h"
 #include "tools/ctl/output.h"
 
 #define ALL_OPTION                                                                                                     \
@@ -52,5 +53,7 @@ const struct ctl_command task_commands[] = {
 	{ "verify", "TASK...", "check tasks' CPUs, memory nodes, devices and cookies against the kernel", ctl_verify,
 	  COMMAND_READS, 1, ANY_NUMBER },
 	{ "logs", "TASK...", "print tasks' output", logs, COMMAND_READS, 1, ANY_NUMBER, log_options },
+	{ "exec", "TASK [--] COMMAND [ARG...]", "run a command in a task, and exit with its status", ctl_exec,
+	  COMMAND_READS, 2, ANY_NUMBER, exec_options, true },
 	{ 0 },
 };

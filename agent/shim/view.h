@@ -1,0 +1,12 @@
+/*
+ * What a task sees that the host does not: its host name, secrets and configs. The shim holds these namespaces, so they
+ * last exactly as long as it does, and a visit joins ones that the task cannot have swapped.
+ */
+#pragma once
+
+#include "agent/shim/orders.h"
+
+/* Sets the status's reason on failure. */
+bool view_make(const struct orders *orders, struct shim_status *status);
+/* Removes the directory of an ORDER_REMOVE. Takes "". */
+void view_remove(const char *directory);
