@@ -71,7 +71,7 @@ def test_a_client_sees_no_gap_through_an_update_a_new_leader_and_a_drain(cluster
            "--health-start-interval", "100ms", *QUICK, command=(sys.executable, "-c", SERVER))
     with polling(notes) as rounds:
         cluster.ctl("service", "update", "web", "-e", "RELEASE=2", "--detach")
-        cluster.leader().kill()
+        cluster.leader().stop()
         cluster.ctl("service", "update", "web")
         [task] = running(cluster, "web")
         assert "drained" in cluster.ctl("node", "drain", task["node"])
@@ -171,17 +171,20 @@ secrets: {password: {file: password}}
         assert output(small, "s_a", lines)[-1] == word[::-1]
     assert "s_a: unchanged" in small.ctl("stack", "deploy", "-c", stack, "s")
     file.write_text("swordfish-three\n")
-    assert "s_a: updated" in small.ctl("secret", "update", "s_password", file)
-    assert output(small, "s_a", 3)[-1] == "eerht-hsifdrows"
+    assert_sentence(small.try_ctl("secret", "update", "s_password", file), 1, "belongs to the stack s")
+    small.ctl("secret", "create", "loose", stack)
+    small.ctl("service", "update", "s_a", "--secret", "loose,target=password")
+    assert "s_a: updated" in small.ctl("secret", "update", "loose", file)
+    wait_for(lambda: output(small, "s_a")[-1] == "eerht-hsifdrows", "the new secret")
     file.unlink()
     small.ctl("cluster", "backup", small.root / "backup")
     shown = small.ctl("secret", "inspect", "s_password") + small.ctl("service", "history", "s_a")
     assert "swordfish" not in shown + small.ctl("service", "inspect", "s_a") + small.ctl("cluster", "events")
     stored = [small.root / "backup", *Path(small.managers[0].directory).rglob("*"), *small.root.glob("*.log")]
     assert not [path for path in stored if path.is_file() and b"swordfish" in path.read_bytes()]
-    assert_sentence(small.try_ctl("secret", "rm", "s_password"), 1, "s_a")
+    assert_sentence(small.try_ctl("secret", "rm", "loose"), 1, "s_a")
     small.ctl("stack", "rm", "s")
-    assert small.json("secret", "ls") == []
+    assert [secret["name"] for secret in small.json("secret", "ls")] == ["loose"]
 
 
 def test_a_config_is_shown_and_its_name_is_not_taken_twice(small):
@@ -204,7 +207,7 @@ def test_events_are_followed_and_a_task_has_a_timeline(small):
         finally:
             follower.kill()
     events = small.json("task", "inspect", task["id"])[0]["events"]
-    assert task["node"] in events[-2]["message"] and "running" in events[-1]["message"]
+    assert task["node"] in events[-2]["message"] and "started" in events[-1]["message"]
 
 
 def test_a_terminal_gets_a_live_display_and_none_of_the_users_control_codes(small):

@@ -9,8 +9,8 @@
 #define ANY_NUMBER SIZE_MAX
 
 struct ctl {
-	const char *noun;
 	struct options options;
+	const char *noun;
 	string_array operands; /* borrowed */
 	struct client client;
 	bool json, stale;

@@ -32,7 +32,7 @@ static void write_replicas(json_t *row, struct buffer *cell)
 static void write_version(json_t *row, struct buffer *cell)
 {
 	json_t *update = json_object_get(row, "update");
-	bool is_rollback = json_is_true(json_object_get(update, "is_rollback"));
+	bool is_rollback = json_is_true(json_object_get(update, "rollback"));
 	buffer_printf(cell, "%lld", row_number(row, "version"));
 	if (text_equal(row_text(update, "state"), "paused"))
 		buffer_add_text(cell, " (paused)");

@@ -286,9 +286,11 @@ static void empty_list(const struct list_flag *flag, struct service_spec *spec)
 /* The flag that is used as NAME followed by `suffix`, or NULL. */
 static const struct list_flag *flag_of(const struct option_use *use, const char *suffix)
 {
-	for (size_t i = 0; i < COUNT_OF(flags); i++)
-		if (text_equal(text_after(use->row->name, flags[i].name), suffix))
+	for (size_t i = 0; i < COUNT_OF(flags); i++) {
+		const char *rest = text_after(use->row->name, flags[i].name);
+		if (rest && text_equal(rest, suffix))
 			return &flags[i];
+	}
 	return NULL;
 }
 
