@@ -108,9 +108,11 @@ test:
 
 bench:
 	@$(PROVIDE) build demo test
-	@$(MAKE) $(JOBS) programs $(BUILD)/bench/allocator
+	@$(MAKE) $(JOBS) programs $(BUILD)/bench/allocator $(BUILD)/bench/scheduler
 	$(BUILD)/bench/allocator
+	$(BUILD)/bench/scheduler
 	PADDOCK_BIN=$(BUILD)/bin $(PYTHON) -m tools.bench.figures
+	PADDOCK_BIN=$(BUILD)/bin $(PYTHON) -m tools.bench.scale
 
 lint:
 	@$(PROVIDE) build test lint

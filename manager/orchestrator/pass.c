@@ -5,7 +5,8 @@
 
 bool pass_has_room(const struct pass *pass)
 {
-	return plan_size(pass->plan) < PLAN_SLICE;
+	size_t new_tasks = pass->plan->new_tasks.count;
+	return plan_size(pass->plan) - new_tasks < PLAN_SLICE && new_tasks < plan_batch_size(pass->state);
 }
 
 bool pass_has_reached(const struct pass *pass, uint64_t wall_ms)

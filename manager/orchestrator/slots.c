@@ -1,8 +1,10 @@
 #include "manager/orchestrator/slots.h"
 
+/* The keys are copied, so that sorting does not wander through the tasks. */
 struct numbered {
 	const struct task_info *task;
-	size_t age;
+	uint64_t pinned_node;
+	uint32_t slot, age;
 };
 
 static int compare_slots(const struct task *a, const struct task *b)
@@ -13,16 +15,20 @@ static int compare_slots(const struct task *a, const struct task *b)
 static int compare_numbered(const void *left, const void *right)
 {
 	const struct numbered *a = left, *b = right;
-	int order = compare_slots(&a->task->task, &b->task->task);
-	return order != 0 ? order : COMPARE(a->age, b->age);
+	return COMPARE(a->slot, b->slot) ?: COMPARE(a->pinned_node, b->pinned_node) ?: COMPARE(a->age, b->age);
 }
 
 struct slots slots_of(const struct service_info *service)
 {
 	AUTO_ARRAY ARRAY(struct numbered) sorted = { 0 };
-	SERVICE_TASKS_EACH(task, service)
-		ARRAY_PUSH(&sorted, ((struct numbered){ task, sorted.count }));
-	ARRAY_SORT(&sorted, compare_numbered);
+	bool is_in_order = true;
+	SERVICE_TASKS_EACH(task, service) {
+		struct numbered next = { task, task->task.pinned_node, task->task.slot, (uint32_t)sorted.count };
+		is_in_order &= sorted.count == 0 || compare_numbered(&sorted.items[sorted.count - 1], &next) < 0;
+		ARRAY_PUSH(&sorted, next);
+	}
+	if (!is_in_order)
+		ARRAY_SORT(&sorted, compare_numbered);
 
 	struct slots slots = { 0 };
 	ARRAY_EACH(each, &sorted)

@@ -2,8 +2,6 @@
 
 #include "manager/scheduler/topology/allocate.h"
 
-enum { SUSPECT_FAILURES = 5 };
-
 /* The first to refuse a node takes the blame, and the first to tell two nodes apart breaks their tie. */
 static const struct rule *const rules[] = {
 	&readiness_rule,
@@ -36,13 +34,13 @@ static const struct rule *const rules[] = {
 
 void placer_open(struct placer *placer, struct round *round, const struct profile *profile)
 {
-	*placer = (struct placer){ { round, profile, &profile->spec }, .is_plain = true };
+	*placer = (struct placer){ { round, profile, &profile->spec } };
 	for (size_t i = 0; i < COUNT_OF(rules); i++) {
 		void *self = rules[i]->prepare(&placer->batch);
 		if (!self)
 			continue;
 		*ARRAY_ADD(&placer->rules) = (struct prepared){ rules[i], self };
-		placer->is_plain &= !rules[i]->note && !rules[i]->score && !rules[i]->compare;
+		assert(rules[i]->add_traits || !(rules[i]->note || rules[i]->score || rules[i]->compare));
 	}
 }
 
@@ -52,7 +50,11 @@ void placer_close(struct placer *placer)
 		if (prepared->rule->release)
 			prepared->rule->release(prepared->self);
 	array_clear(&placer->rules);
-	array_clear(&placer->fitting);
+	kins_clear(&placer->kins);
+	array_clear(&placer->traits);
+	array_clear(&placer->finalists);
+	array_clear(&placer->scored);
+	array_clear(&placer->scores);
 }
 
 const struct prepared *placer_refusal(struct placer *placer, const struct site *site)
@@ -86,86 +88,82 @@ static struct ranked rank(const struct placer *placer, struct site *site)
 	return ranked;
 }
 
+static int compare_by_rules(const struct placer *placer, const struct ranked *a, const struct ranked *b)
+{
+	int order = ranked_compare_troubles(a, b) ?: COMPARE(b->score, a->score);
+	ARRAY_EACH(prepared, &placer->rules)
+		if (order == 0 && prepared->rule->compare)
+			order = prepared->rule->compare(prepared->self, a->site, b->site);
+	return order;
+}
+
 int placer_compare_evenness(const struct placer *placer, const struct ranked *a, const struct ranked *b)
 {
-	if (MAX(a->failures, b->failures) >= SUSPECT_FAILURES && a->failures != b->failures)
-		return COMPARE(a->failures, b->failures);
-	if (a->drawback != b->drawback)
-		return COMPARE(a->drawback, b->drawback);
-	if (a->score != b->score)
-		return COMPARE(b->score, a->score);
-	for (size_t i = 0; !placer->is_plain && i < placer->rules.count; i++) {
-		const struct prepared *prepared = &placer->rules.items[i];
-		int order = prepared->rule->compare ? prepared->rule->compare(prepared->self, a->site, b->site) : 0;
-		if (order != 0)
-			return order;
-	}
-	return COMPARE(a->service_tasks, b->service_tasks);
+	return compare_by_rules(placer, a, b) ?: COMPARE(a->service_tasks, b->service_tasks);
 }
 
 int placer_compare(const struct placer *placer, const struct ranked *a, const struct ranked *b)
 {
-	return placer_compare_evenness(placer, a, b) ?: COMPARE(a->tasks, b->tasks) ?: COMPARE(a->site->index, b->site->index);
+	return compare_by_rules(placer, a, b) ?: ranked_compare_load(a, b);
 }
 
-static void sift_down(struct placer *placer, size_t at)
+static void add_scores(struct placer *placer, ranked_array *feasible)
 {
-	struct ranked *heap = placer->fitting.items;
-	for (size_t child; (child = 2 * at + 1) < placer->fitting.count; at = child) {
-		child +=
-			child + 1 < placer->fitting.count && placer_compare(placer, &heap[child + 1], &heap[child]) < 0;
-		if (placer_compare(placer, &heap[child], &heap[at]) >= 0)
-			return;
-		struct ranked lower = heap[at];
-		heap[at] = heap[child];
-		heap[child] = lower;
+	placer->scored.count = placer->scores.count = 0;
+	ARRAY_EACH(ranked, feasible) {
+		ARRAY_PUSH(&placer->scored, ranked->site);
+		ARRAY_PUSH(&placer->scores, 0);
 	}
-}
-
-static void find_fitting(struct placer *placer)
-{
-	if (placer->knows_fitting)
-		return;
-	placer->knows_fitting = true;
-	placer->fitting.count = 0;
-	placer->visits += placer->batch.round->sites.count;
-	ARRAY_EACH(site, &placer->batch.round->sites)
-		if (passes(placer, site, false))
-			ARRAY_PUSH(&placer->fitting, rank(placer, site));
-	for (size_t at = placer->is_plain ? placer->fitting.count / 2 : 0; at-- > 0;)
-		sift_down(placer, at);
+	ARRAY_EACH(prepared, &placer->rules) {
+		if (!prepared->rule->score)
+			continue;
+		prepared->rule->score(prepared->self, &placer->scored, placer->scores.items);
+		for (size_t i = 0; i < feasible->count; i++)
+			feasible->items[i].score += placer->scores.items[i] * prepared->rule->weight;
+	}
 }
 
 void placer_score_all(struct placer *placer, ranked_array *ret)
 {
-	find_fitting(placer);
-	placer->visits += placer->fitting.count;
-	AUTO_ARRAY site_array feasible = { 0 };
-	ARRAY_EACH(ranked, &placer->fitting) {
-		if (passes(placer, ranked->site, true)) {
-			ARRAY_PUSH(ret, *ranked);
-			ARRAY_PUSH(&feasible, ranked->site);
-		}
+	ARRAY_EACH(site, &placer->batch.round->sites) {
+		site->stands_for = 1;
+		if (!placer_refusal(placer, site))
+			ARRAY_PUSH(ret, rank(placer, site));
 	}
-	AUTO_FREE int64_t *scores = xcalloc(feasible.count, sizeof(*scores));
-	ARRAY_EACH(prepared, &placer->rules) {
-		if (!prepared->rule->score)
-			continue;
-		prepared->rule->score(prepared->self, &feasible, scores);
-		for (size_t i = 0; i < ret->count; i++)
-			ret->items[i].score += scores[i] * prepared->rule->weight;
-	}
+	add_scores(placer, ret);
+}
+
+static void add_if_fitting(struct placer *placer, struct site *site)
+{
+	placer->visits++;
+	if (!passes(placer, site, false))
+		return;
+	placer->traits.count = 0;
+	ARRAY_EACH(prepared, &placer->rules)
+		if (prepared->rule->add_traits)
+			prepared->rule->add_traits(prepared->self, site, &placer->traits);
+	kins_add(&placer->kins, &placer->traits, rank(placer, site));
 }
 
 struct site *placer_choose(struct placer *placer)
 {
-	find_fitting(placer);
-	if (placer->is_plain)
-		return placer->fitting.count > 0 ? placer->fitting.items[0].site : NULL;
-	AUTO_ARRAY ranked_array feasible = { 0 };
-	placer_score_all(placer, &feasible);
+	if (!placer->knows_kins) {
+		kins_clear(&placer->kins);
+		ARRAY_EACH(site, &placer->batch.round->sites)
+			add_if_fitting(placer, site);
+		placer->knows_kins = true;
+	}
+	placer->finalists.count = 0;
+	TABLE_EACH(kin, placer->kins) {
+		const struct ranked *first = kin->members.items;
+		placer->visits++;
+		first->site->stands_for = kin->members.count;
+		if (passes(placer, first->site, true))
+			ARRAY_PUSH(&placer->finalists, *first);
+	}
+	add_scores(placer, &placer->finalists);
 	const struct ranked *best = NULL;
-	ARRAY_EACH(ranked, &feasible)
+	ARRAY_EACH(ranked, &placer->finalists)
 		if (!best || placer_compare(placer, ranked, best) < 0)
 			best = ranked;
 	return best ? best->site : NULL;
@@ -177,7 +175,7 @@ static void tell_rules(struct placer *placer, const struct site *site, const str
 	ARRAY_EACH(prepared, &placer->rules)
 		if (prepared->rule->note)
 			prepared->rule->note(prepared->self, site, profile, change);
-	placer->knows_fitting = false;
+	placer->knows_kins = false;
 }
 
 void placer_book(struct placer *placer, struct site *site, const struct task *task, const struct profile *profile,
@@ -214,28 +212,27 @@ static struct task pick_holdings(const struct placer *placer, const struct site 
 	return (struct task){ .state = TASK_ASSIGNED, .held = ret->held };
 }
 
-/* A binding changes one node, so the rest of what is known to fit stays true. */
-static void refresh_fitting(struct placer *placer, struct site *site)
+/* A task of the batch changes the traits and figures of its own node alone, so the others stay where they are. */
+static void refresh_kins(struct placer *placer, struct site *site)
 {
-	struct ranked *entry = placer->fitting.items, *end = entry + placer->fitting.count;
-	while (entry < end && entry->site != site)
-		entry++;
-	if (entry == end)
-		return;
-	*entry = passes(placer, site, false) ? rank(placer, site) : placer->fitting.items[--placer->fitting.count];
-	placer->knows_fitting = !placer->is_plain || entry == placer->fitting.items;
-	if (placer->is_plain)
-		sift_down(placer, 0);
+	TABLE_EACH(kin, placer->kins) {
+		if (kin->members.items[0].site == site) {
+			kins_remove_best(&placer->kins, kin);
+			add_if_fitting(placer, site);
+			placer->knows_kins = true;
+			return;
+		}
+	}
 }
 
 struct binding placer_bind(struct placer *placer, struct site *site, const struct task *task)
 {
 	struct binding binding;
 	struct task booked = pick_holdings(placer, site, task, &binding);
-	bool knew_fitting = placer->knows_fitting;
+	bool knew_kins = placer->knows_kins;
 	placer_book(placer, site, &booked, placer->batch.profile, +1);
-	if (knew_fitting)
-		refresh_fitting(placer, site);
+	if (knew_kins)
+		refresh_kins(placer, site);
 	return binding;
 }
 
@@ -243,9 +240,9 @@ void placer_promise(struct placer *placer, struct site *site, const struct task 
 {
 	SCOPED(binding, binding);
 	struct task booked = pick_holdings(placer, site, task, &binding);
-	bool knew_fitting = placer->knows_fitting;
+	bool knew_kins = placer->knows_kins;
 	tell_rules(placer, site, placer->batch.profile,
 		   round_promise(placer->batch.round, site, &booked, placer->batch.profile));
-	if (knew_fitting)
-		refresh_fitting(placer, site);
+	if (knew_kins)
+		refresh_kins(placer, site);
 }

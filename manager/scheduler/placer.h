@@ -1,7 +1,7 @@
 /* The rules, prepared for one batch, and the choice among the nodes that pass them. */
 #pragma once
 
-#include "manager/scheduler/rule.h"
+#include "manager/scheduler/kinship.h"
 #include "store/state/commands.h"
 
 struct prepared {
@@ -9,24 +9,17 @@ struct prepared {
 	void *self;
 };
 
-/* A node with the figures that it is ranked by. */
-struct ranked {
-	struct site *site;
-	uint32_t failures;
-	uint32_t service_tasks;
-	uint32_t tasks;
-	int64_t score;
-	uint32_t drawback;
-};
-typedef ARRAY(struct ranked) ranked_array;
-
 struct placer {
 	struct batch batch;
 	ARRAY(struct prepared) rules;
-	bool is_plain; /* no rule looks across nodes or ranks them, so `fitting` is a heap with the best on top */
-	bool knows_fitting;
-	ranked_array fitting; /* the nodes that pass the rules that read one node alone */
-	size_t visits;        /* to nodes: a measure of the work done */
+	bool knows_kins;
+	struct kin *kins; /* of the nodes that pass the rules that read one node alone */
+	/* Kept between choices only to spare the allocations. */
+	trait_array traits;
+	ranked_array finalists;
+	site_array scored;
+	ARRAY(int64_t) scores;
+	size_t visits; /* to nodes: a measure of the work done */
 };
 
 void placer_open(struct placer *placer, struct round *round, const struct profile *profile);

@@ -21,6 +21,11 @@ void domains_clear(struct domains *domains)
 	array_clear(&domains->names);
 }
 
+bool domains_are_nodes(const struct domains *domains)
+{
+	return domains->names.count == domains->labelled;
+}
+
 void round_end(struct round *round)
 {
 	ARRAY_EACH(site, &round->sites) {
@@ -88,6 +93,7 @@ void domains_group(struct domains *domains, const struct round *round,
 			HASH_ADD_KEYPTR(hh, known, name, strlen(name), domain);
 		}
 		domains->of_site[site->index] = domain->index;
+		domains->labelled++;
 	}
 	HASH_CLEAR(hh, known);
 }

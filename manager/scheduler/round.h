@@ -16,6 +16,7 @@ struct site {
 	const struct usage *usage; /* the node's own, or `planned` once something is booked */
 	struct usage planned;
 	hwloc_bitmap_t promised_cpus; /* may overlap those of the victims that are yet to end */
+	size_t stands_for;            /* while it is scored: how many nodes, itself included */
 };
 typedef ARRAY(struct site *) site_array;
 
@@ -24,6 +25,7 @@ struct domains {
 	const char *key;
 	int *of_site; /* a dense domain index, or NO_DOMAIN */
 	ARRAY(const char *) names;
+	size_t labelled; /* nodes */
 	UT_hash_handle hh;
 };
 
@@ -68,6 +70,8 @@ const struct domains *round_domains(struct round *round, const char *key);
 void domains_group(struct domains *domains, const struct round *round,
 		   const char *(*value_of)(const char *key, const struct node *node));
 void domains_clear(struct domains *domains);
+/* As by host name: no two nodes share a domain. */
+bool domains_are_nodes(const struct domains *domains);
 const struct cohort *round_cohorts(struct round *round);
 /* Nothing, on a node that is down. */
 struct presence site_presence(const struct site *site, const struct profile *profile);

@@ -14,6 +14,8 @@ struct batch {
 	const struct service_spec *spec;
 };
 
+typedef ARRAY(int64_t) trait_array;
+
 /* All but the first two may be NULL. */
 struct rule {
 	const char *name;
@@ -41,6 +43,11 @@ struct rule {
 	 */
 	void (*note)(void *self, const struct site *site, const struct profile *profile, struct presence change);
 	void (*release)(void *self);
+	/*
+	 * Needed with `note`, `score` or `compare`. Appends the same number of traits for every node. Nodes with equal
+	 * traits must get equal answers, and a task of the batch must change no traits but those of its own node.
+	 */
+	void (*add_traits)(const void *self, const struct site *site, trait_array *traits);
 };
 
 extern const struct rule readiness_rule, availability_rule, taints_rule, taint_score_rule, constraints_rule,
@@ -48,6 +55,14 @@ extern const struct rule readiness_rule, availability_rule, taints_rule, taint_s
 	exclusive_cpus_rule, hugepages_rule, devices_rule, numa_rule, core_sched_rule, generic_resources_rule,
 	host_ports_rule, max_replicas_rule, anti_affinity_rule, affinity_rule, affinity_score_rule, spread_rule,
 	held_room_rule, spread_score_rule, preferences_rule;
+
+/* For a rule that keeps `count` for each domain. Where that is a node's own, nodes with the same count are alike. */
+static inline void traits_add_domain(trait_array *traits, const struct domains *domains, const struct site *site,
+				     int64_t count)
+{
+	int domain = domains->of_site[site->index];
+	ARRAY_PUSH(traits, domain == NO_DOMAIN ? INT64_MIN : domains_are_nodes(domains) ? count : domain);
+}
 
 /* Scales raw scores so that the highest is TOP_SCORE, as Kubernetes does. */
 static inline void scores_normalise(int64_t *scores, size_t count, bool lower_is_better)

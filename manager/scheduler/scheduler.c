@@ -6,7 +6,7 @@
 #include "proto/base/units.h"
 
 /* A round ends at these, so that it never holds up Raft; the next goes on from the state that it leaves. */
-enum { BINDINGS_A_ROUND = 4096, NOTES_A_ROUND = 2048, VISITS_A_ROUND = 4000000, CONFIRM_AFTER_MS = 1000 };
+enum { DESIRES_A_ROUND = 4096, NOTES_A_ROUND = 2048, VISITS_A_ROUND = 4000000, CONFIRM_AFTER_MS = 1000 };
 
 struct scheduling {
 	struct round round;
@@ -25,8 +25,8 @@ struct turn {
 
 static bool is_full(const struct scheduling *all)
 {
-	return all->plan->bindings.count + all->plan->desires.count >= BINDINGS_A_ROUND ||
-	       all->visits >= VISITS_A_ROUND;
+	return all->plan->bindings.count >= plan_batch_size(all->round.state) ||
+	       all->plan->desires.count >= DESIRES_A_ROUND || all->visits >= VISITS_A_ROUND;
 }
 
 /* Takes the note. Messages have a budget of their own, so that tasks that wait never crowd out those that could run. */

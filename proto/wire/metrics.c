@@ -29,12 +29,11 @@ void metrics_sample(struct metrics *metrics, double value, const char *const *la
 
 /* Loaded only when asked for: it brings GnuTLS, whose start-up alone would add to every idle daemon's memory. */
 #define LIBRARY "libmicrohttpd.so.12"
-#define EACH_FUNCTION(DO)                                                                                              \
-	DO(start_daemon)                                                                                               \
-	DO(get_daemon_info)                                                                                            \
-	DO(run)                                                                                                        \
-	DO(get_timeout) DO(create_response_from_buffer) DO(add_response_header) DO(queue_response)                     \
-		DO(destroy_response)
+/* clang-format off */
+#define EACH_FUNCTION(DO) \
+	DO(start_daemon) DO(get_daemon_info) DO(run) DO(get_timeout) DO(create_response_from_buffer) \
+	DO(add_response_header) DO(queue_response) DO(destroy_response)
+/* clang-format on */
 #define DECLARE(name) typeof(MHD_##name) *name;
 #define LOAD(name) &&(mhd.name = dlsym(library, "MHD_" #name))
 

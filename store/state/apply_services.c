@@ -86,7 +86,7 @@ static struct service_info *create_service(struct applying *applying, const char
 	struct service service = {
 		.id = applying_new_id(applying),
 		.name = xstrdup(definition->name),
-		.stack = *stack ? xstrdup(stack) : NULL,
+		.stack = stack && *stack ? xstrdup(stack) : NULL,
 		.mode = definition->mode,
 		.replicas = mode_is_global(definition->mode) ? 0 : definition->replicas,
 		.changed_index = applying->state->index,
@@ -187,7 +187,7 @@ int apply_services_put(struct applying *applying, void *payload, struct error *e
 	ARRAY_EACH(definition, &put->services)
 		ARRAY_PUSH(&present, put_service(applying, put, definition));
 	id_array_make_set(&present);
-	if (put->prune && *put->stack) {
+	if (put->prune && put->stack && *put->stack) {
 		remove_stack(applying, put->stack, &present);
 		apply_remove_stack_documents(applying, put->stack, &put->documents);
 	}

@@ -104,3 +104,9 @@ bool task_is_on_down_node(const struct task_info *task);
 bool task_is_serving(const struct task_info *task);
 uint32_t service_running(const struct service_info *service);
 uint32_t node_recent_failures(const struct node *node, uint64_t service, uint32_t version, uint64_t now_ms);
+
+/* How many tasks one plan makes or binds. Each round of placement looks at every node once, so it grows with them. */
+static inline size_t plan_batch_size(const struct state *state)
+{
+	return MIN(MAX(HASH_COUNT(state->nodes), 4096u), 16384u);
+}

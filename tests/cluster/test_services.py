@@ -12,7 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tests.cluster.helpers import assert_sentence, create, create_arguments, output, running, tasks, write_stack
+from helpers import assert_sentence, create, create_arguments, output, running, tasks, write_stack
+
 from tools.rig.cluster import BIN, wait_for
 
 QUICK = ("--update-monitor", "200ms", "--rollback-monitor", "200ms")

@@ -70,5 +70,10 @@ static void score(const void *self, const site_array *feasible, int64_t *scores)
 	scores_normalise(scores, feasible->count, false);
 }
 
-const struct rule node_affinity_score_rule = { "NodeAffinity", prepare_score, .score = score, .weight = 2,
-					       .release = free };
+static void add_traits(const void *self, const struct site *site, trait_array *traits)
+{
+	ARRAY_PUSH(traits, ((const int64_t *)self)[site->index]);
+}
+
+const struct rule node_affinity_score_rule = { "NodeAffinity", prepare_score,   .score = score,
+					       .weight = 2,    .release = free, .add_traits = add_traits };

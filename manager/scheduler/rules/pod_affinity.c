@@ -143,6 +143,13 @@ static int64_t tally_at(const struct tally *tally, const struct site *site)
 	return domain == NO_DOMAIN ? 0 : tally->in_domain[domain];
 }
 
+static void add_traits(const void *data, const struct site *site, trait_array *traits)
+{
+	const struct affinity_state *self = data;
+	ARRAY_EACH(tally, &self->tallies)
+		traits_add_domain(traits, tally->domains, site, tally_at(tally, site));
+}
+
 static const char *domain_word(const struct tally *tally)
 {
 	return text_equal(tally->domains->key, HOSTNAME_LABEL) ? "node" : tally->domains->key;
@@ -190,8 +197,10 @@ static void explain_unmet(const void *self, const site_array *refused, struct bu
 		buffer_printf(out, ", which has 0 tasks in the same %s", domain_word(unmet));
 }
 
-const struct rule affinity_rule = { "affinity",    prepare_attracting, is_attracted,
-				    explain_unmet, .note = note,       .release = release };
+const struct rule affinity_rule = {
+	"affinity",         prepare_attracting,      is_attracted, explain_unmet, .note = note,
+	.release = release, .add_traits = add_traits
+};
 
 static void *prepare_repelling(struct batch *batch)
 {
@@ -248,8 +257,8 @@ static void explain_broken(const void *data, const site_array *refused, struct b
 		      domain_word(broken));
 }
 
-const struct rule anti_affinity_rule = { "anti-affinity", prepare_repelling, is_not_repelled,
-					 explain_broken,  .note = note,      .release = release };
+const struct rule anti_affinity_rule = { "anti-affinity", prepare_repelling,  is_not_repelled,         explain_broken,
+					 .note = note,    .release = release, .add_traits = add_traits };
 
 static void *prepare_scoring(struct batch *batch)
 {
@@ -273,5 +282,5 @@ static void score(const void *data, const site_array *feasible, int64_t *scores)
 					 : 0;
 }
 
-const struct rule affinity_score_rule = { "InterPodAffinity", prepare_scoring, .score = score,
-					  .weight = 2,        .note = note,    .release = release };
+const struct rule affinity_score_rule = { "InterPodAffinity", prepare_scoring,    .score = score,          .weight = 2,
+					  .note = note,       .release = release, .add_traits = add_traits };

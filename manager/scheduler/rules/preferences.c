@@ -97,6 +97,13 @@ static void note(void *self, const struct site *site, const struct profile *prof
 		add_load(tree, site, change.active + change.promised);
 }
 
+static void add_traits(const void *self, const struct site *site, trait_array *traits)
+{
+	const struct tree *tree = self;
+	ARRAY_EACH(level, &tree->levels)
+		traits_add_domain(traits, &level->domains, site, level->load[level->branch_of_site[site->index]]);
+}
+
 static void release(void *self)
 {
 	struct tree *tree = self;
@@ -109,5 +116,6 @@ static void release(void *self)
 	free(tree);
 }
 
-const struct rule preferences_rule = { "preferences",    prepare,      .compare = compare,
-				       .remark = remark, .note = note, .release = release };
+const struct rule preferences_rule = { "preferences",           prepare,      .compare = compare,
+				       .remark = remark,        .note = note, .release = release,
+				       .add_traits = add_traits };

@@ -8,12 +8,13 @@
 struct spread {
 	const struct spread_term *term;
 	const struct domains *domains;
-	bool matches_us;
+	bool matches_us, counts_us;
 	bool *site_counts; /* by the inclusion policies */
 	bool *is_eligible; /* by domain: one of its nodes counts */
 	int *active, *promised;
 	uint32_t eligible;
-	int least; /* active, in any eligible domain */
+	int least;         /* active, in any eligible domain */
+	uint32_t at_least; /* eligible domains that have just so many */
 };
 
 struct spreads {
@@ -46,9 +47,13 @@ static bool is_included(const struct spread_term *term, const struct profile *pr
 static void find_least(struct spread *spread)
 {
 	spread->least = spread->eligible < spread->term->min_domains ? 0 : INT32_MAX;
-	for (size_t domain = 0; spread->least > 0 && domain < spread->domains->names.count; domain++)
-		if (spread->is_eligible[domain])
-			spread->least = MIN(spread->least, spread->active[domain]);
+	spread->at_least = 0;
+	for (size_t domain = 0; domain < spread->domains->names.count; domain++) {
+		if (!spread->is_eligible[domain] || spread->active[domain] > spread->least)
+			continue;
+		spread->at_least = spread->active[domain] < spread->least ? 1 : spread->at_least + 1;
+		spread->least = spread->active[domain];
+	}
 }
 
 static void add_tasks(struct spread *spread, const struct site *site, struct presence change)
@@ -87,6 +92,7 @@ static void *prepare(struct batch *batch, bool soft)
 		*ARRAY_ADD(&self.all) = (struct spread){ term,
 							 domains,
 							 matcher_matches(&term->matcher, batch->profile),
+							 spread_counts(term, batch->profile),
 							 xcalloc(batch->round->sites.count, sizeof(bool)),
 							 xcalloc(count, sizeof(bool)),
 							 xcalloc(count, sizeof(int)),
@@ -101,10 +107,15 @@ static void note(void *data, const struct site *site, const struct profile *prof
 {
 	struct spreads *self = data;
 	ARRAY_EACH(spread, &self->all) {
-		if (spread_counts(spread->term, profile)) {
-			add_tasks(spread, site, change);
+		if (!spread->site_counts[site->index] ||
+		    !(profile == self->batch->profile ? spread->counts_us : spread_counts(spread->term, profile)))
+			continue;
+		spread->at_least -= spread->active[domain_of(spread, site)] == spread->least;
+		add_tasks(spread, site, change);
+		int active = spread->active[domain_of(spread, site)];
+		spread->at_least += active == spread->least;
+		if (active < spread->least || (spread->at_least == 0 && spread->eligible >= spread->term->min_domains))
 			find_least(spread);
-		}
 	}
 }
 
@@ -126,6 +137,14 @@ static void release(void *data)
 static int tasks_at(const struct spread *spread, const struct site *site)
 {
 	return spread->active[domain_of(spread, site)] + spread->promised[domain_of(spread, site)];
+}
+
+static void add_traits(const void *data, const struct site *site, trait_array *traits)
+{
+	const struct spreads *self = data;
+	ARRAY_EACH(spread, &self->all)
+		traits_add_domain(traits, spread->domains, site,
+				  domain_of(spread, site) == NO_DOMAIN ? 0 : tasks_at(spread, site));
 }
 
 static void *prepare_hard(struct batch *batch)
@@ -180,7 +199,9 @@ static void explain(const void *data, const site_array *refused, struct buffer *
 	}
 }
 
-const struct rule spread_rule = { "spread", prepare_hard, filter, explain, .note = note, .release = release };
+const struct rule spread_rule = {
+	"spread", prepare_hard, filter, explain, .note = note, .release = release, .add_traits = add_traits
+};
 
 static void *prepare_soft(struct batch *batch)
 {
@@ -190,13 +211,15 @@ static void *prepare_soft(struct batch *batch)
 /* Balances one constraint against another by the number of domains in play. */
 static double weight_of(const struct spreads *self, const struct spread *spread, const site_array *feasible)
 {
-	AUTO_FREE bool *seen = xcalloc(spread->domains->names.count, sizeof(bool));
+	AUTO_FREE bool *seen =
+		domains_are_nodes(spread->domains) ? NULL : xcalloc(spread->domains->names.count, sizeof(bool));
 	size_t distinct = 0;
 	ARRAY_EACH(site, feasible) {
-		if (!first_missing_label(self, *site)) {
-			distinct += !seen[domain_of(spread, *site)];
+		if (first_missing_label(self, *site))
+			continue;
+		distinct += seen ? !seen[domain_of(spread, *site)] : (*site)->stands_for;
+		if (seen)
 			seen[domain_of(spread, *site)] = true;
-		}
 	}
 	return log((double)(distinct + 2));
 }
@@ -227,5 +250,7 @@ static int compare(const void *self, const struct site *a, const struct site *b)
 	return COMPARE(first_missing_label(self, a) != NULL, first_missing_label(self, b) != NULL);
 }
 
-const struct rule spread_score_rule = { "PodTopologySpread", prepare_soft, .score = score,    .weight = 2,
-					.compare = compare,  .note = note, .release = release };
+const struct rule spread_score_rule = {
+	"PodTopologySpread", prepare_soft, .score = score,     .weight = 2,
+	.compare = compare,  .note = note, .release = release, .add_traits = add_traits
+};

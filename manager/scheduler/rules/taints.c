@@ -61,4 +61,10 @@ static void score(const void *self, const site_array *feasible, int64_t *scores)
 	scores_normalise(scores, feasible->count, true);
 }
 
-const struct rule taint_score_rule = { "TaintToleration", prepare_score, .score = score, .weight = 3 };
+static void add_traits(const void *self, const struct site *site, trait_array *traits)
+{
+	ARRAY_PUSH(traits, discouragements(self, site));
+}
+
+const struct rule taint_score_rule = { "TaintToleration", prepare_score, .score = score, .weight = 3,
+				       .add_traits = add_traits };

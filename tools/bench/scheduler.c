@@ -1,0 +1,131 @@
+/* What the scheduler alone costs a task, with each kind of rule, as the cluster grows. It is timed in CPU time. */
+#include <stdio.h>
+#include <time.h>
+
+#include "manager/orchestrator/orchestrator.h"
+#include "manager/scheduler/scheduler.h"
+#include "proto/base/id.h"
+#include "proto/base/log.h"
+#include "proto/base/units.h"
+#include "tools/stack/stack.h"
+
+enum { REGIONS = 10, TASKS_A_NODE = 4, NOW_MS = 1000000 };
+
+static const struct workload {
+	const char *name, *web, *resident;
+} workloads[] = {
+	{ "plain", "", "" },
+	{ "spread, hard", "spread: [{by: region}]", "" },
+	{ "spread, soft", "spread: [{by: region, soft: true}]", "" },
+	{ "affinity, hard", "near: [{service: resident, by: region}]", "" },
+	{ "affinity, soft", "near: [{service: resident, by: region, soft: true}]", "" },
+	{ "anti-affinity, hard", "avoid: [{service: resident, by: region}]", "" },
+	{ "anti-affinity, soft", "avoid: [{service: resident, by: region, soft: true}]", "" },
+	{ "residents' anti-affinity, hard", "", "avoid: [{service: web, by: region}]" },
+	{ "residents' anti-affinity, soft", "", "avoid: [{service: web, by: region, soft: true}]" },
+	{ "spread by region and by node", "spread: [{by: region}, {by: node, soft: true}]", "" },
+	{ "exclusive CPUs, one NUMA node", "cpus: {exclusive: 2}, numa: single", "" },
+};
+
+static uint64_t seed = 1;
+
+static void run(struct state *state, enum op op, const void *payload)
+{
+	SCOPED(outcome, outcome);
+	state_run(state, id_next(&seed), op, payload, NOW_MS, &outcome);
+	if (outcome.status != STATUS_OK)
+		log_fatal("%s", outcome.message);
+}
+
+static void add_node(struct state *state, unsigned number)
+{
+	SCOPED(node, node);
+	node = (struct node){ id_next(&seed), xasprintf("n%u", number) };
+	struct node_description *machine = &node.description;
+	*machine = (struct node_description){ xstrdup("10.0.0.1"), xstrdup("linux"), xstrdup("x86_64"),
+					      .enforcement = ENFORCEMENT_CGROUP_V2, .memory_bytes = 128 * KIB * MIB };
+	for (uint32_t cpu = 0; cpu < 32; cpu++)
+		*ARRAY_ADD(&machine->cpus) = (struct cpu){ cpu, cpu, cpu / 16 * 16, cpu / 16, cpu / 16 };
+	for (uint32_t numa = 0; numa < 2; numa++)
+		*ARRAY_ADD(&machine->numa) = (struct numa_node){ numa, machine->memory_bytes / 2 };
+	AUTO_FREE char *region = xasprintf("%u", number % REGIONS);
+	labels_set(&machine->labels, "region", region);
+	labels_set(&machine->labels, "half", number % REGIONS < REGIONS / 2 ? "low" : "high");
+	run(state, OP_NODE_JOIN, &node);
+}
+
+static double cpu_us(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+}
+
+static void deploy(struct state *state, const char *text)
+{
+	AUTO(stack_clear) struct stack stack = { 0 };
+	SCOPED(services_put, put);
+	struct error err;
+	if (stack_add(&stack, "workload", (struct bytes){ (uint8_t *)text, strlen(text) }, &err) < 0 ||
+	    stack_to_services(&stack, "s", &put, &err) < 0)
+		log_fatal("%s", err.message);
+	run(state, OP_SERVICES_PUT, &put);
+}
+
+/* Makes the tasks a slice at a time and binds each slice, as a leader does. Returns the scheduler's time. */
+static double place(struct state *state, const char *service, unsigned tasks)
+{
+	double spent_us = 0;
+	for (size_t bound = 0; bound < tasks;) {
+		SCOPED(plan, making);
+		SCOPED(plan, binding);
+		orchestrate(state, state_service_named(state, service), NOW_MS, &making);
+		run(state, OP_PLAN, &making);
+		spent_us -= cpu_us();
+		schedule(state, NOW_MS, &binding);
+		spent_us += cpu_us();
+		if (binding.bindings.count == 0)
+			log_fatal("only %zu tasks of %s were placed", bound, service);
+		bound += binding.bindings.count;
+		run(state, OP_PLAN, &binding);
+	}
+	return spent_us;
+}
+
+static double us_a_task(const struct workload *workload, unsigned nodes)
+{
+	struct state state = { 0 };
+	struct cluster cluster = { 1, CLUSTER_VERSION, 1, { DEFAULT_NODE_TIMEOUT_MS, DEFAULT_TASK_HISTORY } };
+	run(&state, OP_CLUSTER_INIT, &(struct cluster_init){ cluster, { 1, "m1", "m1:1" } });
+	for (unsigned number = 0; number < nodes; number++)
+		add_node(&state, number);
+	unsigned residents = nodes / 5, tasks = nodes * TASKS_A_NODE;
+	AUTO_FREE char *text = xasprintf("services:\n"
+					 "  resident: {runtime: process, command: [a], deploy: {replicas: %u}, "
+					 "x-paddock: {nodeSelector: {half: low}, %s}}\n"
+					 "  web: {runtime: process, command: [a], deploy: {replicas: %u, resources: "
+					 "{reservations: {memory: 128M}}},"
+					 " x-paddock: {%s}}\n",
+					 residents, workload->resident, tasks, workload->web);
+	deploy(&state, text);
+	place(&state, "s_resident", residents);
+	double spent_us = place(&state, "s_web", tasks);
+	state_clear(&state);
+	return spent_us / tasks;
+}
+
+int main(void)
+{
+	static const unsigned sizes[] = { 500, 5000, 50000 };
+	log_silence();
+	printf("| Microseconds a task | 500 nodes | 5,000 | 50,000 | Growth from 5,000 |\n|---|---|---|---|---|\n");
+	for (size_t i = 0; i < COUNT_OF(workloads); i++) {
+		double costs[COUNT_OF(sizes)];
+		for (size_t size = 0; size < COUNT_OF(sizes); size++)
+			costs[size] = us_a_task(&workloads[i], sizes[size]);
+		printf("| %s | %.1f | %.1f | %.1f | %.1f |\n", workloads[i].name, costs[0], costs[1], costs[2],
+		       costs[2] / costs[1]);
+		fflush(stdout);
+	}
+	return 0;
+}
