@@ -34,13 +34,14 @@ static const struct rule *const rules[] = {
 
 void placer_open(struct placer *placer, struct round *round, const struct profile *profile)
 {
-	*placer = (struct placer){ { round, profile, &profile->spec } };
+	*placer = (struct placer){ { round, profile, &profile->spec }, .may_skim = true };
 	for (size_t i = 0; i < COUNT_OF(rules); i++) {
 		void *self = rules[i]->prepare(&placer->batch);
 		if (!self)
 			continue;
 		*ARRAY_ADD(&placer->rules) = (struct prepared){ rules[i], self };
 		assert(rules[i]->add_traits || !(rules[i]->note || rules[i]->score || rules[i]->compare));
+		placer->may_skim &= !rules[i]->score && !rules[i]->compare;
 	}
 }
 
@@ -145,8 +146,36 @@ static void add_if_fitting(struct placer *placer, struct site *site)
 	kins_add(&placer->kins, &placer->traits, rank(placer, site));
 }
 
+/*
+ * Many batches are of one task, and sorting the nodes would be wasted on them. Once a node with nothing against it has
+ * passed, only one with fewer tasks can be better, so the rest need no look from the rules.
+ */
+static struct site *skim(struct placer *placer)
+{
+	enum { GLANCES_A_VISIT = 16 };
+	struct ranked best = { 0 };
+	uint32_t task_limit = UINT32_MAX;
+	placer->visits += placer->batch.round->sites.count / GLANCES_A_VISIT;
+	ARRAY_EACH(site, &placer->batch.round->sites) {
+		if (site->usage->active >= task_limit || placer_refusal(placer, site))
+			continue;
+		struct ranked ranked = rank(placer, site);
+		if (!best.site || placer_compare(placer, &ranked, &best) < 0)
+			best = ranked;
+		if (best.failures == 0 && best.drawback == 0 && best.service_tasks == 0)
+			task_limit = best.tasks;
+		if (task_limit == 0)
+			break;
+	}
+	return best.site;
+}
+
 struct site *placer_choose(struct placer *placer)
 {
+	if (placer->may_skim) {
+		placer->may_skim = false;
+		return skim(placer);
+	}
 	if (!placer->knows_kins) {
 		kins_clear(&placer->kins);
 		ARRAY_EACH(site, &placer->batch.round->sites)

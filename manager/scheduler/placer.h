@@ -13,6 +13,7 @@ struct placer {
 	struct batch batch;
 	ARRAY(struct prepared) rules;
 	bool knows_kins;
+	bool may_skim;    /* for the first choice, if no rule ranks nodes */
 	struct kin *kins; /* of the nodes that pass the rules that read one node alone */
 	/* Kept between choices only to spare the allocations. */
 	trait_array traits;

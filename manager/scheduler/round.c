@@ -6,6 +6,8 @@ struct round round_begin(const struct state *state, uint64_t wall_ms)
 	TABLE_EACH(info, state->nodes)
 		ARRAY_PUSH(&round.sites,
 			   ((struct site){ round.sites.count, info->node.id, info, &info->node, &info->usage }));
+	ARRAY_EACH(site, &round.sites)
+		round.has_taints |= site->node->taints.count > 0;
 	TABLE_EACH(service, state->services) {
 		ARRAY_EACH(profile, &service->profiles) {
 			round.has_peer_rules |= (*profile)->peers.count > 0;
@@ -34,10 +36,9 @@ void round_end(struct round *round)
 	}
 	TABLE_EACH(domains, round->domains)
 		domains_clear(domains);
-	TABLE_EACH(cohort, round->cohorts)
-		cpuset_free(&cohort->sites);
+
 	TABLE_FREE(round->domains);
-	TABLE_FREE(round->cohorts);
+	cohorts_clear(&round->cohorts);
 	array_clear(&round->sites);
 	array_clear(&round->by_id);
 	array_clear(&round->victims);
@@ -116,26 +117,14 @@ const struct domains *round_domains(struct round *round, const char *key)
 	return domains;
 }
 
-static void add_to_cohort(struct round *round, const struct profile *profile, const struct site *site)
-{
-	struct cohort *cohort;
-	HASH_FIND_PTR(round->cohorts, &profile, cohort);
-	if (!cohort) {
-		cohort = NEW(struct cohort);
-		*cohort = (struct cohort){ profile, cpuset_new() };
-		HASH_ADD_PTR(round->cohorts, profile, cohort);
-	}
-	hwloc_bitmap_set(cohort->sites, (unsigned)site->index);
-}
-
-const struct cohort *round_cohorts(struct round *round)
+struct cohorts *round_cohorts(struct round *round)
 {
 	if (!round->has_cohorts)
 		ARRAY_EACH(site, &round->sites)
 			ARRAY_EACH(tenant, &site->usage->tenants)
-				add_to_cohort(round, tenant->profile, site);
+				cohorts_add(&round->cohorts, tenant->profile, site->index);
 	round->has_cohorts = true;
-	return round->cohorts;
+	return &round->cohorts;
 }
 
 struct presence site_presence(const struct site *site, const struct profile *profile)
@@ -155,7 +144,7 @@ struct presence round_book(struct round *round, struct site *site, const struct 
 	if (site->promised_cpus)
 		hwloc_bitmap_or(site->planned.exclusive_cpus, site->planned.exclusive_cpus, site->promised_cpus);
 	if (round->has_cohorts && delta > 0)
-		add_to_cohort(round, profile, site);
+		cohorts_add(&round->cohorts, profile, site->index);
 	return (struct presence){ task_is_staying(task) ? delta : 0, delta };
 }
 

@@ -1,6 +1,7 @@
 /* The scheduler's working copy of the cluster: the state, plus what this round has decided so far. */
 #pragma once
 
+#include "manager/scheduler/cohorts.h"
 #include "store/state/room.h"
 
 #define NO_DOMAIN (-1)
@@ -29,13 +30,6 @@ struct domains {
 	UT_hash_handle hh;
 };
 
-/* The tasks of one spec version. Selectors are matched against these, never against single tasks. */
-struct cohort {
-	const struct profile *profile;
-	hwloc_bitmap_t sites; /* where it has, or in this round had, tasks */
-	UT_hash_handle hh;
-};
-
 /* A change in how many tasks of a cohort a node has; see `struct tenant`. */
 struct presence {
 	int active, holding, promised;
@@ -51,12 +45,13 @@ struct round {
 	uint64_t wall_ms;
 	ARRAY(struct site) sites; /* in the order that the nodes joined */
 	bool has_peer_rules;      /* some version has */
+	bool has_taints;          /* some node has */
 	int32_t least_priority;
 	id_array victims; /* told to stop in this round */
 	ARRAY(struct promise) promises;
 	/* Built when first asked for. */
 	struct domains *domains;
-	struct cohort *cohorts;
+	struct cohorts cohorts;
 	bool has_cohorts;
 	site_array by_id;
 };
@@ -72,7 +67,7 @@ void domains_group(struct domains *domains, const struct round *round,
 void domains_clear(struct domains *domains);
 /* As by host name: no two nodes share a domain. */
 bool domains_are_nodes(const struct domains *domains);
-const struct cohort *round_cohorts(struct round *round);
+struct cohorts *round_cohorts(struct round *round);
 /* Nothing, on a node that is down. */
 struct presence site_presence(const struct site *site, const struct profile *profile);
 

@@ -6,7 +6,7 @@
 #include "proto/base/units.h"
 
 /* A round ends at these, so that it never holds up Raft; the next goes on from the state that it leaves. */
-enum { DESIRES_A_ROUND = 4096, NOTES_A_ROUND = 2048, VISITS_A_ROUND = 4000000, CONFIRM_AFTER_MS = 1000 };
+enum { DESIRES_A_ROUND = 4096, NOTES_A_ROUND = 2048, VISITS_A_ROUND = 400000, CONFIRM_AFTER_MS = 1000 };
 
 struct scheduling {
 	struct round round;

@@ -35,7 +35,7 @@ static void add_nodes(void)
 		}
 		add_node(name, buffer_text(&labels));
 		if (below(6) == 0)
-			taint_node(name, below(2) ? "t:PreferNoSchedule" : "t:NoSchedule");
+			taint_node(name, "t:NoSchedule");
 	}
 }
 
@@ -57,7 +57,7 @@ static void deploy_at_random(const char *name)
 		&text,
 		"%s: {deploy: {replicas: %u, resources: {reservations: {memory: %uG}}, placement: {preferences: [",
 		name, replicas, memory);
-	for (unsigned count = below(3); count > 0; count--)
+	for (unsigned count = below(3) * below(2); count > 0; count--)
 		buffer_printf(&text, "{spread: node.labels.%s},", any_key());
 	buffer_add_text(&text, "]}}, x-paddock: {spread: [");
 	for (unsigned count = below(3); count > 0; count--) {
@@ -118,6 +118,8 @@ static void kins_choose_as_a_look_at_every_node_does(void **state)
 	add_nodes();
 	unsigned compared = 0;
 	for (int steps = 0; steps < 400; steps++) {
+		if (steps == 300)
+			taint_node("n3", "u:PreferNoSchedule");
 		AUTO_FREE char *name = xasprintf("a%u", below(SERVICES));
 		deploy_at_random(name);
 		compared += bind_and_compare(service_profile(service_named(name)));

@@ -123,13 +123,15 @@ static void *prepare(struct batch *batch, unsigned kinds)
 		if (kinds & kind_of_ours(term))
 			tally_for(self, kind_of_ours(term), term);
 	relate(self, batch->profile);
-	if (kinds != ATTRACTING || self->tallies.count > 0) {
-		TABLE_EACH(cohort, round_cohorts(batch->round)) {
-			relate(self, cohort->profile);
-			if (self->effects.count > 0)
-				SITES_EACH(site, batch->round, cohort->sites)
-					note(self, site, cohort->profile, site_presence(site, cohort->profile));
-		}
+	AUTO_ARRAY cohort_array cohorts = { 0 };
+	if (kinds != ATTRACTING || self->tallies.count > 0)
+		cohorts_find_related(round_cohorts(batch->round), batch->profile, &cohorts);
+	ARRAY_EACH(cohort, &cohorts) {
+		const struct profile *profile = (*cohort)->profile;
+		relate(self, profile);
+		if (self->effects.count > 0)
+			SITES_EACH(site, batch->round, (*cohort)->sites)
+				note(self, site, profile, site_presence(site, profile));
 	}
 	if (self->tallies.count > 0)
 		return self;
@@ -245,7 +247,7 @@ static void explain_broken(const void *data, const site_array *refused, struct b
 	buffer_add_text(out, broken->term ? "avoids " : "is avoided by ");
 	if (broken->term)
 		matcher_write(&broken->term->matcher, out);
-	for (const struct cohort *cohort = self->batch->round->cohorts; !broken->term && cohort;
+	for (const struct cohort *cohort = self->batch->round->cohorts.all; !broken->term && cohort;
 	     cohort = cohort->hh.next) {
 		tasks = barring_tasks(self, cohort, broken->domains, site);
 		if (tasks > 0) {

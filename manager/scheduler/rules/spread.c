@@ -74,10 +74,12 @@ static void count_residents(const struct spreads *self, struct spread *spread)
 		spread->eligible += !spread->is_eligible[domain_of(spread, site)];
 		spread->is_eligible[domain_of(spread, site)] = true;
 	}
-	TABLE_EACH(cohort, round_cohorts(round))
-		if (spread_counts(spread->term, cohort->profile))
-			SITES_EACH(site, round, cohort->sites)
-				add_tasks(spread, site, site_presence(site, cohort->profile));
+	AUTO_ARRAY cohort_array cohorts = { 0 };
+	cohorts_find_matched(round_cohorts(round), &spread->term->matcher, &cohorts);
+	ARRAY_EACH(cohort, &cohorts)
+		if (spread_counts(spread->term, (*cohort)->profile))
+			SITES_EACH(site, round, (*cohort)->sites)
+				add_tasks(spread, site, site_presence(site, (*cohort)->profile));
 	find_least(spread);
 }
 

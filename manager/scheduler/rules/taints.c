@@ -48,6 +48,8 @@ static uint32_t discouragements(const struct batch *batch, const struct site *si
 
 static void *prepare_score(struct batch *batch)
 {
+	if (!batch->round->has_taints)
+		return NULL;
 	ARRAY_EACH(site, &batch->round->sites)
 		if (site->node->taints.count > 0 && discouragements(batch, site) > 0)
 			return batch;
