@@ -128,7 +128,7 @@ __attribute__((noreturn)) static void become_writer(const struct ctl *reader, co
 	sigemptyset(&set);
 	sigaddset(&set, SIGWINCH);
 	uv_loop_t loop;
-	struct ctl ctl = { reader->options, .client.loop = &loop, .stale = true };
+	struct ctl ctl = { .options = reader->options, .client.loop = &loop, .stale = true };
 	if (uv_loop_init(&loop) == 0 && ctl_choose_manager(&ctl) == 0) {
 		pass_input(&ctl, start, lifeline, signalfd(-1, &set, 0));
 		hang_up(&ctl, start);
