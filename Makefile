@@ -99,7 +99,7 @@ demo:
 	@tools/demo.sh $(BUILD)/bin
 
 test:
-	@$(PROVIDE) build demo test faults
+	@$(PROVIDE) build demo test faults containers
 	@$(MAKE) $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' programs test-programs
 	@$(MAKE) all
 	@set -e; for program in $(TEST_PROGRAMS:$(BUILD)/%=$(BUILD)/sanitized/%); do \
@@ -107,12 +107,13 @@ test:
 	PADDOCK_BIN=$(BUILD)/sanitized/bin $(PYTHON) -m pytest -q -n 3 tests/cluster
 
 bench:
-	@$(PROVIDE) build demo test
+	@$(PROVIDE) build demo test containers
 	@$(MAKE) $(JOBS) programs $(BUILD)/bench/allocator $(BUILD)/bench/scheduler
 	$(BUILD)/bench/allocator
 	$(BUILD)/bench/scheduler
 	PADDOCK_BIN=$(BUILD)/bin $(PYTHON) -m tools.bench.figures
 	PADDOCK_BIN=$(BUILD)/bin $(PYTHON) -m tools.bench.scale
+	PADDOCK_BIN=$(BUILD)/bin $(PYTHON) -m tools.bench.containers
 
 lint:
 	@$(PROVIDE) build test lint

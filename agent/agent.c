@@ -1,5 +1,6 @@
 #include "agent/agent.h"
 
+#include "agent/container/programs.h"
 #include "agent/metrics.h"
 #include "agent/task/exec.h"
 #include "agent/task/logs.h"
@@ -27,7 +28,7 @@ struct agent {
 	bool was_removed, is_emptying;
 	uv_prepare_t stepper;
 	uv_timer_t waker, patrol;
-	char *fingerprint;
+	char *fingerprint, *data_dir;
 	uv_signal_t signals[2];
 };
 
@@ -96,6 +97,8 @@ static int describe(const struct agent *agent, bool is_again, struct node_descri
 	text_replace(&ret->address, is_again ? agent->description.address : options->advertise);
 	ret->enforcement = agent->cgroups.enforcement;
 	ret->limits_hugepages = agent->cgroups.limits_hugepages;
+	struct error why_not;
+	ret->runs_containers = containers_check_support(&agent->cgroups, &why_not) == 0;
 	ret->core_sched = (int)cookies_probe(&linux_cookies, has_siblings(ret));
 	return node_description_check(ret, err);
 }
@@ -254,6 +257,9 @@ static int connect_to_cluster(struct agent *agent, struct error *err)
 	log_info("agent with %zu CPU%s and %s, enforcing by %s", agent->description.cpus.count,
 		 plural(agent->description.cpus.count), size_text(agent->description.memory_bytes).text,
 		 enum_name(enforcement_names, agent->description.enforcement));
+	struct error why_not;
+	if (containers_check_support(&agent->cgroups, &why_not) < 0)
+		log_info("this node runs no containers: %s", why_not.message);
 	return 0;
 }
 
@@ -277,7 +283,11 @@ static int serve(struct agent *agent, struct error *err)
 	if (r < 0)
 		return r;
 	log_set_name(agent->identity.name);
-	agent->runner = (struct runner){ agent->loop, options->data_dir, agent->identity.name, &agent->description,
+	/* Shims and runtimes have other working directories. */
+	agent->data_dir = realpath(options->data_dir, NULL);
+	if (!agent->data_dir)
+		return error_errno(err, "cannot use %s", options->data_dir);
+	agent->runner = (struct runner){ agent->loop, agent->data_dir, agent->identity.name, &agent->description,
 					 &agent->cgroups };
 	r = runner_open(&agent->runner, err);
 	if (r == 0 && !options->only_stop_tasks)

@@ -179,6 +179,12 @@ int cgroup_make(const struct cgroups *cgroups, const string_array *paths, struct
 	return r;
 }
 
+int cgroup_make_with_parent(const char *path, struct error *err)
+{
+	AUTO_FREE char *copy = xstrdup(path);
+	return make(dirname(copy), err) ?: make(path, err);
+}
+
 char *cgroup_door(const struct cgroups *cgroups, const char *path)
 {
 	/* Moving one's own thread takes no machine-wide lock, unlike moving a process. */

@@ -21,6 +21,7 @@ void cgroups_close(const struct cgroups *cgroups);
 /* A task's cgroup is one directory a root. The first has its cpuset. */
 void cgroup_paths(const struct cgroups *cgroups, uint64_t task, string_array *ret);
 int cgroup_make(const struct cgroups *cgroups, const string_array *paths, struct error *err);
+int cgroup_make_with_parent(const char *path, struct error *err);
 /* On v1 a CPU that was offline does not come back to our cpuset by itself, and so cannot be given to tasks. */
 void cgroups_refresh(const struct cgroups *cgroups);
 /* The file through which a process with one thread enters. */

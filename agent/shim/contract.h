@@ -15,7 +15,8 @@ enum {
 	SHIM_FD_ORDERS = 3,    /* items that each begin with an `enum order` and end with a NUL */
 	SHIM_FD_DIRECTORY = 4, /* the task's; locked with flock for as long as the shim lives */
 	SHIM_FD_STARTED = 5,   /* closed once the status file says whether the task started */
-	SHIM_FD_DOCUMENTS = 6, /* with ORDER_DOCUMENTS: a file system that is mounted nowhere yet */
+	SHIM_FD_DOCUMENTS =
+		6, /* with ORDER_DOCUMENTS: a file system that is mounted nowhere yet; a visit passes it on */
 	/* A visit has its standard streams and orders, and ends early when this pipe does. */
 	SHIM_FD_LIFELINE = 4,
 };
@@ -41,7 +42,12 @@ enum order {
 	ORDER_VISIT = 'v',    /* no task, but a health check or an exec in one */
 	ORDER_JOIN = 'j',     /* a namespace's file */
 	ORDER_TERMINAL = 'T', /* standard input is to be its controlling terminal */
+	/* A container. The arguments then create it, and write its pid to CONTAINER_PID_FILE in the directory. */
+	ORDER_OVERLAY = 'o', /* the options of the mount on `rootfs`, in the directory */
+	ORDER_RELEASE = 'R', /* an argument of the command that lets it begin */
 };
+
+#define CONTAINER_PID_FILE "pid"
 
 /* The log is the files log.1, log.2, ..., of lines "WALL_NS o|e TEXT\n". */
 #define LOG_FILE_PREFIX "log."

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/shim/container.h"
 #include "agent/shim/output.h"
 #include "agent/shim/process.h"
 #include "agent/shim/reaper.h"
@@ -72,6 +73,12 @@ static bool open_outputs(int write_ends[2])
 	return true;
 }
 
+static bool start(const struct orders *orders, const int write_ends[2])
+{
+	return next_order(orders, ORDER_OVERLAY, NULL) ? container_start(orders, write_ends, outputs[1].fd, &status)
+						       : task_start(orders, ORDER_ARGUMENT, write_ends, &status);
+}
+
 int main(void)
 {
 	struct orders orders;
@@ -93,7 +100,7 @@ int main(void)
 	bool prepared = signals >= 0 && timer >= 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 && open_outputs(write_ends);
 	if (!prepared)
 		snprintf(status.reason, sizeof(status.reason), "cannot prepare its shim: %s", strerror(errno));
-	if (!prepared || !view_make(&orders, &status) || !task_start(&orders, write_ends, &status)) {
+	if (!prepared || !view_make(&orders, &status) || !start(&orders, write_ends)) {
 		record(SHIM_NOT_STARTED);
 		return 0;
 	}

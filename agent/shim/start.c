@@ -121,7 +121,7 @@ static void reset_signals(void)
 	sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-__attribute__((noreturn)) static void become_task(const struct orders *orders, const int outputs[2])
+__attribute__((noreturn)) static void become_task(const struct orders *orders, enum order kind, const int outputs[2])
 {
 	if (setsid() < 0 || dup2(outputs[0], STDOUT_FILENO) < 0 || dup2(outputs[1], STDERR_FILENO) < 0)
 		give_up("set up", "its output");
@@ -137,14 +137,14 @@ __attribute__((noreturn)) static void become_task(const struct orders *orders, c
 	reset_signals();
 	reset_file_limit(orders);
 	umask(022);
-	char **arguments = strings_of(orders, ORDER_ARGUMENT);
+	char **arguments = strings_of(orders, kind);
 	environ = strings_of(orders, ORDER_ENVIRONMENT); /* execvp searches the task's own PATH */
 	const char *program = arguments[0] ? arguments[0] : "";
 	execvp(program, arguments);
 	give_up("run", program);
 }
 
-bool task_start(const struct orders *orders, const int outputs[2], struct shim_status *status)
+bool task_start(const struct orders *orders, enum order kind, const int outputs[2], struct shim_status *status)
 {
 	int reasons[2];
 	pid_t child = pipe2(reasons, O_CLOEXEC) == 0 ? fork() : -1;
@@ -154,7 +154,7 @@ bool task_start(const struct orders *orders, const int outputs[2], struct shim_s
 	}
 	if (child == 0) {
 		reasons_fd = reasons[1];
-		become_task(orders, outputs);
+		become_task(orders, kind, outputs);
 	}
 	close(reasons[1]);
 	ssize_t size = read(reasons[0], status->reason, sizeof(status->reason) - 1);

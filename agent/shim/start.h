@@ -3,5 +3,6 @@
 
 #include "agent/shim/orders.h"
 
-/* Forks and executes the task, with `outputs` as its 1 and 2. Sets the status's task, or its reason on failure. */
-bool task_start(const struct orders *orders, const int outputs[2], struct shim_status *status);
+/* Forks and executes the items of `kind`, with `outputs` as its 1 and 2. Sets the status's task, or its reason on
+ * failure. */
+bool task_start(const struct orders *orders, enum order kind, const int outputs[2], struct shim_status *status);

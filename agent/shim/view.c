@@ -129,18 +129,30 @@ static bool show_documents(const struct orders *orders, const char *home, struct
 	return seal_stand_ins() || shim_status_blame(status, "protect", "the directories of its secrets and configs");
 }
 
+static bool mount_root(const char *bundle, const char *layers)
+{
+	/* The layer goes with the task, so it needs no sync; without this, its end would sync the whole disk. */
+	char options[512];
+	snprintf(options, sizeof(options), "%s,volatile", layers);
+	return chdir(bundle) == 0 && (mount("overlay", "rootfs", "overlay", 0, options) == 0 ||
+				      mount("overlay", "rootfs", "overlay", 0, layers) == 0);
+}
+
 bool view_make(const struct orders *orders, struct shim_status *status)
 {
 	const char *hostname = next_order(orders, ORDER_HOSTNAME, NULL);
 	const char *documents = next_order(orders, ORDER_DOCUMENTS, NULL);
 	if (hostname && (unshare(CLONE_NEWUTS) < 0 || sethostname(hostname, strlen(hostname)) < 0))
 		return shim_status_blame(status, "take the host name", hostname);
-	if (!documents)
+	const char *layers = next_order(orders, ORDER_OVERLAY, NULL);
+	if (!documents && !layers)
 		return true;
 	if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
 		return shim_status_blame(status, "make", "a mount namespace");
+	if (layers && !mount_root(next_order(orders, ORDER_DIRECTORY, NULL), layers))
+		return shim_status_blame(status, "mount", "an overlay on its image");
 	mode_t mask = umask(022);
-	bool is_done = show_documents(orders, documents, status);
+	bool is_done = !documents || show_documents(orders, documents, status);
 	umask(mask);
 	return is_done;
 }

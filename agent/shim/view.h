@@ -1,6 +1,6 @@
 /*
- * What a task sees that the host does not: its host name, secrets and configs. The shim holds these namespaces, so they
- * last exactly as long as it does, and a visit joins ones that the task cannot have swapped.
+ * What a task sees that the host does not: its host name, secrets, configs and a container's root. The shim holds these
+ * namespaces, so they last exactly as long as it does, and a visit joins ones that the task cannot have swapped.
  */
 #pragma once
 

@@ -41,7 +41,7 @@ int visitor_run(const struct orders *orders)
 	struct shim_status status = { 0 };
 	int signals = reaper_open_signals();
 	if (signals < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
-	    !task_start(orders, (int[]){ STDOUT_FILENO, STDERR_FILENO }, &status)) {
+	    !task_start(orders, ORDER_ARGUMENT, (int[]){ STDOUT_FILENO, STDERR_FILENO }, &status)) {
 		dprintf(STDERR_FILENO, "%s\n", *status.reason ? status.reason : "cannot prepare its shim");
 		return EXIT_NOT_STARTED;
 	}

@@ -13,6 +13,7 @@ static void start_clear(struct start *start)
 {
 	buffer_clear(&start->orders);
 	schema_clear(&task_setting_schema, &start->setting);
+	free(start->stop_signal);
 	close_pointed_to(&start->documents_fd);
 }
 
@@ -20,8 +21,8 @@ static int prepare(const struct launch *launch, struct start *start, struct erro
 {
 	const struct service_spec *spec = &launch->task->spec;
 	int stop_signal;
-	if (process_prepare(launch, start, err) < 0 ||
-	    signal_parse(text_or(spec->stop_signal, "TERM"), &stop_signal, err) < 0)
+	if ((spec->container ? container_prepare : process_prepare)(launch, start, err) < 0 ||
+	    signal_parse(text_or(spec->stop_signal, text_or(start->stop_signal, "TERM")), &stop_signal, err) < 0)
 		return -EINVAL;
 	order_number(&start->orders, ORDER_STOP_SIGNAL, (uint64_t)stop_signal);
 	order_number(&start->orders, ORDER_GRACE_MS, spec->stop_grace_ms);

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/container/preparation.h"
 #include "agent/isolate/cgroups.h"
 #include "agent/isolate/tree.h"
 #include "agent/task/documents.h"
@@ -20,6 +21,7 @@ struct local_task *local_task_new(const char *data_dir, const struct task_record
 {
 	struct local_task *task = NEW(struct local_task);
 	schema_copy(&task_record_schema, &task->record, record);
+	task->data_dir = data_dir;
 	task->directory = task_directory(data_dir, record->id);
 	task->status = (struct task_status){ record->id, TASK_ASSIGNED, .exit_code = NO_EXIT_CODE };
 	task->is_reported = true;
@@ -37,6 +39,7 @@ void local_task_free(struct local_task *task)
 	schema_free(&health_check_schema, task->check);
 	array_clear(&task->visitors);
 	free(task->unhealthy);
+	free(task->image);
 	free(task->directory);
 	free(task);
 }
@@ -176,6 +179,7 @@ static void find_shim(struct local_task *task, uv_loop_t *loop)
 bool local_task_adopt(struct local_task *task, uv_loop_t *loop, const char *boot_id)
 {
 	task->is_recorded = true;
+	task->image = note_read(task->directory, NOTE_IMAGE);
 	task->unhealthy = note_read(task->directory, NOTE_UNHEALTHY);
 	task->stop_wanted = task->unhealthy != NULL;
 	if (!text_equal(boot_id, task->record.boot_id)) {
@@ -187,6 +191,7 @@ bool local_task_adopt(struct local_task *task, uv_loop_t *loop, const char *boot
 	read_shim_status(task);
 	if (!has_shim && task->shim.phase == 0) {
 		cgroup_destroy(&task->record.cgroups);
+		container_clear(task);
 		return false;
 	}
 	task->phase = PHASE_FINDING;
@@ -216,7 +221,7 @@ static bool clear_leftovers(const struct local_task *task)
 	bool shim_was_lost = task->shim.phase == SHIM_STARTING || task->shim.phase == SHIM_RUNNING;
 	AUTO_FREE char *mark = xasprintf(TASK_ID_VARIABLE "=%s", id_text(task->record.id).text);
 	return cgroup_destroy(&task->record.cgroups) && task->visitors.count == 0 &&
-	       (!shim_was_lost || tree_kill(task->shim.task, mark));
+	       (!shim_was_lost || tree_kill(task->shim.task, mark)) && (!task->image || container_clear(task));
 }
 
 bool local_task_poll(struct local_task *task, uv_loop_t *loop)

@@ -20,7 +20,9 @@ enum task_phase {
 
 struct local_task {
 	struct task_record record;
+	const char *data_dir;
 	char *directory;
+	char *image; /* a container's digest */
 	enum task_phase phase;
 	struct task_launch *launch; /* while queued */
 	struct task_status status;  /* as the cluster should know it */
@@ -31,6 +33,7 @@ struct local_task {
 	struct checker *checker;
 	id_array visitors; /* the shims of its health check and execs */
 	char *unhealthy;   /* why it is being stopped, if that is why */
+	bool is_prepared;  /* its image and volumes are there, if it has any */
 	bool is_recorded;
 	bool is_reported;
 	bool stop_wanted;

@@ -1,5 +1,6 @@
 #include "agent/task/runner.h"
 
+#include "agent/container/preparation.h"
 #include "agent/task/health.h"
 #include "agent/task/launch.h"
 #include "agent/task/pool.h"
@@ -54,6 +55,7 @@ int runner_open(struct runner *runner, struct error *err)
 	ARRAY_EACH(record, &loaded.tasks)
 		adopt(runner, record);
 	stop_unrecorded(runner);
+	containers_open(runner);
 	schema_copy(&agent_records_schema, &runner->records,
 		    &(struct agent_records){ loaded.epoch, loaded.index, loaded.managers });
 	return 0;
@@ -74,6 +76,7 @@ static struct local_task *add_task(struct runner *runner, struct assignment *ass
 	TABLE_ADD_ID(runner->tasks, record.id, task);
 	if (launch) {
 		cgroup_paths(runner->cgroups, assignment->id, &task->record.cgroups);
+		task->is_prepared = !launch->spec.container;
 		task->launch = TAKE(assignment->launch);
 		runner->must_save = true;
 	} else if (assignment->state >= TASK_STARTING) {
@@ -135,6 +138,11 @@ bool runner_assign(struct runner *runner, struct assignments *assignments)
 		bool has_ended = task_state_is_final(assignment->state);
 		if (!task && !has_ended)
 			task = add_task(runner, assignment);
+		/* A container's launch comes again, once its image is pinned. */
+		if (task && task->launch && !task->is_prepared && assignment->launch) {
+			schema_free(&task_launch_schema, task->launch);
+			task->launch = TAKE(assignment->launch);
+		}
 		if (task && !has_ended)
 			take_orders(runner, task, &assignment->qos);
 		if (task && (has_ended || assignment->desired != DESIRED_RUNNING))
@@ -183,8 +191,8 @@ static void start(struct runner *runner, struct local_task *task)
 	place_find(runner, task, &place);
 	struct starting starting = { { task->record.id, task->launch, runner->node_name, runner->description->address,
 				       runner->shim_program, task->directory, runner->cgroups, &task->record.cgroups,
-				       &place.confinement,
-				       cpuset_count(place.mems) < runner->description->numa.count } };
+				       &place.confinement, cpuset_count(place.mems) < runner->description->numa.count,
+				       runner->data_dir } };
 	if (task->record.held.cpus && !text_equal(task->record.held.cpus, place.cpus_text))
 		local_task_end(task, TASK_ORPHANED, "its node lost some of its CPUs before it could start");
 	else if (tenancy_start(runner, task, launch_now, &starting, &starting.err) < 0 || starting.code < 0)
@@ -221,7 +229,7 @@ uint64_t runner_step(struct runner *runner)
 {
 	if (runner->must_save)
 		save(runner);
-	uint64_t wake_ms = AWAKE_NEVER;
+	uint64_t wake_ms = containers_prepare(runner);
 	TABLE_EACH(task, runner->tasks) {
 		if (local_task_poll(task, runner->loop))
 			wake_ms = MIN(wake_ms, POLL_MS);
@@ -241,7 +249,8 @@ uint64_t runner_step(struct runner *runner)
 	pool_update(runner);
 	unsigned launches = 0;
 	TABLE_EACH(task, runner->tasks)
-		if (task->phase == PHASE_QUEUED && !must_wait(runner, task) && launches++ < LAUNCHES_A_STEP)
+		if (task->phase == PHASE_QUEUED && task->is_prepared && !must_wait(runner, task) &&
+		    launches++ < LAUNCHES_A_STEP)
 			start(runner, task);
 	return launches > 0 ? 0 : wake_ms;
 }
@@ -252,6 +261,7 @@ void runner_repair(struct runner *runner)
 	cgroups_refresh(runner->cgroups);
 	pool_repair(runner, &processes);
 	tenancy_reconcile(runner, &processes);
+	containers_collect(runner);
 }
 
 void runner_report(struct runner *runner, bool all, struct node_report *report)

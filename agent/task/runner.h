@@ -18,6 +18,7 @@ struct runner {
 	char *boot_id;
 	struct agent_records records; /* without its tasks, which are these: */
 	struct local_task *tasks;
+	struct chore *chores;
 	struct exec_session *execs;
 	bool must_save;
 	bool machine_has_changed, groups_have_changed;

@@ -12,6 +12,7 @@ static const struct field task_setting_fields[] = {
 	FIELD(task_setting, 2, health, KIND_STRUCT, .optional = true, .schema = &health_check_schema),
 	FIELD(task_setting, 3, has_own_mounts, KIND_BOOL),
 	FIELD(task_setting, 4, has_own_hostname, KIND_BOOL),
+	FIELD(task_setting, 5, process, KIND_STRING, .optional = true),
 };
 const struct schema task_setting_schema = SCHEMA(task_setting, task_setting_fields);
 

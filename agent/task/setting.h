@@ -8,6 +8,7 @@ struct task_setting {
 	struct bytes orders; /* the user, directory and environment */
 	struct health_check *health;
 	bool has_own_mounts, has_own_hostname;
+	char *process; /* a container's, as the runtime reads it; the orders then begin the runtime's command */
 };
 extern const struct schema task_setting_schema;
 
@@ -17,6 +18,7 @@ int setting_load(const char *directory, struct task_setting *ret, struct error *
 /* Small files beside it. They need no sync, since no task outlives its machine. */
 #define NOTE_HEALTHY "healthy"
 #define NOTE_UNHEALTHY "unhealthy"
+#define NOTE_IMAGE "image"
 int note_write(const char *directory, const char *name, struct bytes content, struct error *err);
 int note_write_text(const char *directory, const char *name, const char *text, struct error *err);
 /* NULL if there is none. */

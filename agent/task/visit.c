@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/container/runtime.h"
 #include "agent/task/pool.h"
 #include "agent/task/setting.h"
 #include "agent/task/shims.h"
@@ -18,7 +19,7 @@ static void order_join(struct buffer *orders, const struct local_task *task, con
 }
 
 static int write_orders(struct buffer *orders, const struct runner *runner, const struct local_task *task,
-			const struct visit_plan *plan, struct error *err)
+			const struct visit_plan *plan, int *ret_extra_fd, struct error *err)
 {
 	SCOPED(task_setting, setting);
 	if (setting_load(task->directory, &setting, err) < 0)
@@ -27,9 +28,16 @@ static int write_orders(struct buffer *orders, const struct runner *runner, cons
 	place_find(runner, task, &place);
 	order_text(orders, ORDER_VISIT, "");
 	buffer_add(orders, setting.orders.data, setting.orders.size);
+	if (plan->terminal)
+		order_text(orders, ORDER_TERMINAL, "");
+	if (setting.process) {
+		order_affinity(orders, place.cpus_text);
+		*ret_extra_fd =
+			runtime_order_exec(orders, &setting, task->record.id, plan->command, plan->terminal, err);
+		return MIN(*ret_extra_fd, 0);
+	}
 	if (plan->terminal) {
 		AUTO_FREE char *variable = xasprintf("TERM=%s", plan->terminal);
-		order_text(orders, ORDER_TERMINAL, "");
 		order_text(orders, ORDER_ENVIRONMENT, variable);
 	}
 	if (setting.has_own_hostname)
@@ -78,19 +86,23 @@ int visit_start(struct runner *runner, struct local_task *task, const struct vis
 	if (!local_task_is_up(task))
 		return error_set(err, -EIO, "it is not running on its node");
 	AUTO_BUFFER struct buffer orders = { 0 };
+	AUTO_CLOSE int extra_fd = -1;
 	int ends[2];
-	if (write_orders(&orders, runner, task, plan, err) < 0)
+	if (write_orders(&orders, runner, task, plan, &extra_fd, err) < 0)
 		return -EIO;
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return error_errno(err, "cannot prepare its shim");
 	AUTO_CLOSE int shim_end = ends[0];
 	AUTO_CLOSE int lifeline = ends[1];
-	struct spawning spawning = { { runner->shim_program,
-				       task->record.service,
-				       task->record.id,
-				       &orders,
-				       { plan->fds[0], plan->fds[1], plan->fds[2], [SHIM_FD_LIFELINE] = shim_end } },
-				     .err = err };
+	struct spawning spawning = {
+		{ runner->shim_program,
+		  task->record.service,
+		  task->record.id,
+		  &orders,
+		  { plan->fds[0], plan->fds[1],
+		    plan->fds[2], [SHIM_FD_LIFELINE] = shim_end, [SHIM_FD_DOCUMENTS] = MAX(extra_fd, 0) } },
+		.err = err
+	};
 	if (tenancy_start(runner, task, spawn_now, &spawning, err) < 0 || spawning.code < 0)
 		return -EIO;
 	int pidfd = pidfd_open(spawning.shim, 0);

@@ -1,6 +1,7 @@
 #include "manager/dispatcher/feed.h"
 
 #include "proto/model/template.h"
+#include "store/state/images.h"
 
 /* A spec has at most 512 KiB, and its documents 4 MiB, so this keeps a message well inside a frame. */
 enum { LAUNCHES_A_MESSAGE = 12, TASKS_A_MESSAGE = 4096, DOCUMENT_BYTES_A_MESSAGE = 1 << 20 };
@@ -28,6 +29,9 @@ static struct task_launch *launch_of(const struct state *state, const struct tas
 		use->content = bytes_copy(document ? document->content : (struct bytes){ 0 });
 		*document_bytes += use->content.size;
 	}
+	const char *digest = version_digest(&task->service->service, task->task.version);
+	if (digest)
+		launch->spec.container->digest = xstrdup(digest);
 	return launch;
 }
 

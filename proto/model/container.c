@@ -1,6 +1,255 @@
 #include "proto/model/container.h"
 
+#include <strings.h>
+
+#include "proto/base/text.h"
+
+#define LOWER "abcdefghijklmnopqrstuvwxyz"
+#define NAME_LETTERS LOWER "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+enum { DIGEST_DIGITS = 64, MOST_MOUNTS = 256 };
+
+const struct enum_name mount_kind_names[] = {
+	{ MOUNT_VOLUME, "volume" }, { MOUNT_BIND, "bind" }, { MOUNT_TMPFS, "tmpfs" }, { 0 }
+};
+
+const char *const capability_names[] = { "CHOWN",
+					 "DAC_OVERRIDE",
+					 "DAC_READ_SEARCH",
+					 "FOWNER",
+					 "FSETID",
+					 "KILL",
+					 "SETGID",
+					 "SETUID",
+					 "SETPCAP",
+					 "LINUX_IMMUTABLE",
+					 "NET_BIND_SERVICE",
+					 "NET_BROADCAST",
+					 "NET_ADMIN",
+					 "NET_RAW",
+					 "IPC_LOCK",
+					 "IPC_OWNER",
+					 "SYS_MODULE",
+					 "SYS_RAWIO",
+					 "SYS_CHROOT",
+					 "SYS_PTRACE",
+					 "SYS_PACCT",
+					 "SYS_ADMIN",
+					 "SYS_BOOT",
+					 "SYS_NICE",
+					 "SYS_RESOURCE",
+					 "SYS_TIME",
+					 "SYS_TTY_CONFIG",
+					 "MKNOD",
+					 "LEASE",
+					 "AUDIT_WRITE",
+					 "AUDIT_CONTROL",
+					 "SETFCAP",
+					 "MAC_OVERRIDE",
+					 "MAC_ADMIN",
+					 "SYSLOG",
+					 "WAKE_ALARM",
+					 "BLOCK_SUSPEND",
+					 "AUDIT_READ",
+					 "PERFMON",
+					 "BPF",
+					 "CHECKPOINT_RESTORE",
+					 NULL };
+static const char *const default_capabilities[] = { "CHOWN",   "DAC_OVERRIDE", "FSETID",           "FOWNER",
+						    "MKNOD",   "NET_RAW",      "SETGID",           "SETUID",
+						    "SETFCAP", "SETPCAP",      "NET_BIND_SERVICE", "SYS_CHROOT",
+						    "KILL",    "AUDIT_WRITE" };
+#define ALL_CAPABILITIES ((UINT64_C(1) << (COUNT_OF(capability_names) - 1)) - 1)
+
+/* 0 if there is no such thing. */
+static uint64_t capability_bits(const char *name)
+{
+	name += strncasecmp(name, "CAP_", 4) == 0 ? 4 : 0;
+	for (size_t i = 0; capability_names[i]; i++)
+		if (strcasecmp(name, capability_names[i]) == 0)
+			return UINT64_C(1) << i;
+	return strcasecmp(name, "ALL") == 0 ? ALL_CAPABILITIES : 0;
+}
+
+static uint64_t capabilities_of(const string_array *names)
+{
+	uint64_t bits = 0;
+	ARRAY_EACH(name, names)
+		bits |= capability_bits(*name);
+	return bits;
+}
+
+uint64_t container_capabilities(const struct container *container)
+{
+	uint64_t added = capabilities_of(&container->cap_add), dropped = capabilities_of(&container->cap_drop),
+		 usual = 0;
+	for (size_t i = 0; i < COUNT_OF(default_capabilities); i++)
+		usual |= capability_bits(default_capabilities[i]);
+	return added == ALL_CAPABILITIES ? added & ~dropped : (usual & ~dropped) | added;
+}
+
+bool digest_is_valid(const char *digest)
+{
+	const char *digits = text_after(text_or(digest, ""), DIGEST_PREFIX);
+	return digits && strlen(digits) == DIGEST_DIGITS && strspn(digits, "0123456789abcdef") == DIGEST_DIGITS;
+}
+
+bool image_is_file(const char *image)
+{
+	return text_after(image, "oci:/") || text_after(image, "docker-archive:/");
+}
+
+bool mount_is_named_volume(const struct container_mount *mount)
+{
+	return mount->type == MOUNT_VOLUME && !text_is_empty(mount->source);
+}
+
+static int compare_ulimits(const void *a, const void *b)
+{
+	return strcmp(((const struct ulimit *)a)->name, ((const struct ulimit *)b)->name);
+}
+
+void container_set_ulimit(struct container *container, const char *name, uint64_t soft, uint64_t hard)
+{
+	struct ulimit *limit = NULL;
+	ARRAY_EACH(each, &container->ulimits)
+		limit = text_equal(each->name, name) ? each : limit;
+	limit = limit ?: ARRAY_ADD(&container->ulimits);
+	*limit = (struct ulimit){ limit->name ?: xstrdup(name), soft, hard };
+	ARRAY_SORT(&container->ulimits, compare_ulimits);
+}
+
+static bool is_absolute(const char *path)
+{
+	return text_or(path, "")[0] == '/';
+}
+
+static int check_mount(const void *object, struct flaw *flaw)
+{
+	const struct container_mount *mount = object;
+	if (!is_absolute(mount->target) || mount->target[strspn(mount->target, "/")] == '\0')
+		return flaw_in(flaw, NULL, "expected the target to be an absolute path other than /, not \"%.80s\"",
+			       text_or(mount->target, ""));
+	if (mount->type == MOUNT_BIND && !is_absolute(mount->source))
+		return flaw_in(flaw, NULL, "expected the source to be an absolute path on the node, not \"%.80s\"",
+			       text_or(mount->source, ""));
+	if (mount->type == MOUNT_TMPFS && !text_is_empty(mount->source))
+		return flaw_in(flaw, NULL, "a tmpfs has no source");
+	/* What a template comes to is checked on the node. */
+	if (mount_is_named_volume(mount) && !strstr(mount->source, "{{"))
+		return name_check("volume", mount->source, &flaw->err);
+	return 0;
+}
+
+static const struct field container_mount_fields[] = {
+	FIELD(container_mount, 1, type, KIND_ENUM, .names = mount_kind_names),
+	FIELD(container_mount, 2, source, KIND_STRING, .optional = true),
+	FIELD(container_mount, 3, target, KIND_STRING),
+	FIELD(container_mount, 4, read_only, KIND_BOOL),
+	FIELD(container_mount, 5, no_copy, KIND_BOOL),
+	FIELD(container_mount, 6, creates_source, KIND_BOOL),
+	FIELD(container_mount, 7, follows_host, KIND_BOOL),
+	FIELD(container_mount, 8, options, KIND_STRING, .array = true),
+	FIELD(container_mount, 9, has_data, KIND_BOOL),
+};
+const struct schema container_mount_schema = SCHEMA(container_mount, container_mount_fields, .check = check_mount);
+
+static int check_ulimit(const void *object, struct flaw *flaw)
+{
+	static const char *const names[] = { "as",      "core",     "cpu",        "data",   "fsize", "locks",
+					     "memlock", "msgqueue", "nice",       "nofile", "nproc", "rss",
+					     "rtprio",  "rttime",   "sigpending", "stack" };
+	const struct ulimit *limit = object;
+	if (limit->soft > limit->hard)
+		return flaw_in(flaw, NULL, "the soft limit of %.80s is above its hard limit", text_or(limit->name, ""));
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (text_equal(names[i], limit->name))
+			return 0;
+	return flaw_in(flaw, NULL, "expected a limit such as nofile or memlock, not \"%.80s\"",
+		       text_or(limit->name, ""));
+}
+
+static const struct field ulimit_fields[] = {
+	FIELD(ulimit, 1, name, KIND_STRING),
+	FIELD(ulimit, 2, soft, KIND_U64),
+	FIELD(ulimit, 3, hard, KIND_U64),
+};
+const struct schema ulimit_schema = SCHEMA(ulimit, ulimit_fields, .check = check_ulimit);
+
+static int check_device_node(const void *object, struct flaw *flaw)
+{
+	const struct device_node *device = object;
+	if (!is_absolute(device->source) || !is_absolute(device->target))
+		return flaw_in(flaw, NULL, "expected a device's absolute path, not \"%.80s\"",
+			       text_or(is_absolute(device->source) ? device->target : device->source, ""));
+	if (text_is_empty(device->permissions) || device->permissions[strspn(device->permissions, "rwm")])
+		return flaw_in(flaw, NULL, "expected permissions made of r, w and m");
+	return 0;
+}
+
+static const struct field device_node_fields[] = {
+	FIELD(device_node, 1, source, KIND_STRING),
+	FIELD(device_node, 2, target, KIND_STRING),
+	FIELD(device_node, 3, permissions, KIND_STRING),
+};
+const struct schema device_node_schema = SCHEMA(device_node, device_node_fields, .check = check_device_node);
+
+static bool is_image_name(const char *image)
+{
+	size_t length = strspn(image, NAME_LETTERS ":/[]");
+	return length > 0 && !strchr("-./:", image[0]) && !strchr(":/", image[length - 1]) && !strstr(image, "//") &&
+	       !strstr(image, ":.") &&
+	       (image[length] == '\0' || (image[length] == '@' && digest_is_valid(image + length + 1)));
+}
+
+static int check_capabilities(const string_array *names, const char *member, struct flaw *flaw)
+{
+	ARRAY_EACH(name, names)
+		if (capability_bits(*name) == 0)
+			return flaw_in(flaw, member, "expected a capability such as NET_ADMIN, or ALL, not \"%.80s\"",
+				       *name);
+	return 0;
+}
+
+static int check_container(const void *object, struct flaw *flaw)
+{
+	const struct container *container = object;
+	const char *image = text_or(container->image, "");
+	if (!image_is_file(image) && !is_image_name(image))
+		return flaw_in(flaw, "image",
+			       "expected [REGISTRY/]NAME[:TAG][@DIGEST], oci:/PATH[:TAG] or docker-archive:/PATH, not "
+			       "\"%.80s\"",
+			       image);
+	if (container->digest)
+		return flaw_in(flaw, "image", "a digest belongs in the image's name, after an @");
+	if (container->mounts.count > MOST_MOUNTS)
+		return flaw_in(flaw, "volumes", "expected at most %d mounts", MOST_MOUNTS);
+	ARRAY_EACH(mount, &container->mounts)
+		for (const struct container_mount *earlier = container->mounts.items; earlier < mount; earlier++)
+			if (text_equal(earlier->target, mount->target))
+				return flaw_in(flaw, "volumes", "two things are mounted at %.80s",
+					       text_or(mount->target, ""));
+	if (check_capabilities(&container->cap_add, "cap_add", flaw) < 0 ||
+	    check_capabilities(&container->cap_drop, "cap_drop", flaw) < 0)
+		return -EINVAL;
+	return labels_check(&container->sysctls, &flaw->err);
+}
+
 static const struct field container_fields[] = {
 	FIELD(container, 1, image, KIND_STRING),
+	FIELD(container, 2, digest, KIND_STRING, .optional = true),
+	FIELD(container, 3, has_entrypoint, KIND_BOOL),
+	FIELD(container, 4, entrypoint, KIND_STRING, .array = true),
+	FIELD(container, 5, cap_add, KIND_STRING, .array = true),
+	FIELD(container, 6, cap_drop, KIND_STRING, .array = true),
+	FIELD(container, 7, read_only, KIND_BOOL),
+	FIELD(container, 8, init, KIND_BOOL),
+	FIELD(container, 9, no_new_privileges, KIND_BOOL),
+	FIELD(container, 10, sysctls, KIND_STRUCT, .array = true, .schema = &label_schema),
+	FIELD(container, 11, ulimits, KIND_STRUCT, .array = true, .schema = &ulimit_schema),
+	FIELD_AS(container, 12, mounts, "volumes", KIND_STRUCT, .array = true, .schema = &container_mount_schema),
+	FIELD(container, 13, devices, KIND_STRUCT, .array = true, .schema = &device_node_schema),
+	FIELD(container, 14, group_add, KIND_STRING, .array = true),
+	FIELD(container, 15, shm_bytes, KIND_U64),
+	FIELD(container, 16, pids_limit, KIND_U32),
 };
-const struct schema container_schema = SCHEMA(container, container_fields);
+const struct schema container_schema = SCHEMA(container, container_fields, .check = check_container);

@@ -61,6 +61,7 @@ static const struct field node_description_fields[] = {
 	FIELD(node_description, 14, devices, KIND_STRUCT, .array = true, .schema = &device_schema),
 	FIELD(node_description, 15, limits_hugepages, KIND_BOOL),
 	FIELD(node_description, 16, core_sched, KIND_ENUM, .names = cookie_support_names),
+	FIELD(node_description, 20, runs_containers, KIND_BOOL),
 };
 const struct schema node_description_schema = SCHEMA(node_description, node_description_fields);
 

@@ -39,6 +39,7 @@ struct node_description {
 	device_array devices;
 	bool limits_hugepages;
 	int core_sched; /* enum cookie_support */
+	bool runs_containers;
 };
 
 /* Recent failures of one spec version on one node. */

@@ -123,6 +123,7 @@ static const struct field service_spec_fields[] = {
 	FIELD(service_spec, 31, documents, KIND_STRUCT, .array = true, .schema = &document_use_schema),
 	FIELD(service_spec, 32, hostname, KIND_STRING, .optional = true),
 	FIELD(service_spec, 33, container, KIND_STRUCT, .optional = true, .schema = &container_schema),
+	FIELD(service_spec, 45, cpuset, KIND_STRING, .optional = true),
 };
 const struct schema service_spec_schema = SCHEMA(service_spec, service_spec_fields);
 
@@ -145,6 +146,7 @@ static const struct field service_version_fields[] = {
 	FIELD(service_version, 5, copy_of, KIND_U32, .optional = true),
 	FIELD(service_version, 6, forced, KIND_BOOL),
 	FIELD(service_version, 7, verdict, KIND_ENUM, .names = version_verdict_names),
+	FIELD(service_version, 10, image_digest, KIND_STRING, .optional = true),
 };
 const struct schema service_version_schema = SCHEMA(service_version, service_version_fields);
 

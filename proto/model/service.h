@@ -100,6 +100,7 @@ struct service_spec {
 	struct restart_policy restart;
 	struct placement placement;
 	uint32_t exclusive_cpus;
+	char *cpuset; /* which they must be */
 	resource_count_array generic_resources;
 	int32_t priority;
 	bool never_preempts;
@@ -140,6 +141,7 @@ struct service_version {
 	uint32_t copy_of; /* in a rollback */
 	bool forced;
 	int verdict;
+	char *image_digest;
 };
 
 /* A service as it is replicated. */

@@ -34,7 +34,10 @@ static int check_attempts(const struct service_definition *service, struct error
 
 static int check_command(const struct service_definition *service, struct error *err)
 {
-	if (service->spec.command.count == 0 || text_is_empty(service->spec.command.items[0]))
+	if ((service->spec.runtime == RUNTIME_CONTAINER) != (service->spec.container != NULL))
+		return error_set(err, -EINVAL, "expected an image for a container, and none for a process");
+	if (!service->spec.container &&
+	    (service->spec.command.count == 0 || text_is_empty(service->spec.command.items[0])))
 		return error_set(err, -EINVAL, "expected a command to run");
 	return 0;
 }
@@ -122,6 +125,16 @@ static int check_cpu_choices(const struct service_definition *service, struct er
 	if (spec->exclusive_cpus == 0 && (spec->whole_cores || spec->cpu_pool != CPU_GENERAL))
 		return error_set(err, -EINVAL, "%s exclusive CPUs; say how many",
 				 spec->whole_cores ? "whole cores are taken as" : "the isolated pool has only");
+	return 0;
+}
+
+static int check_cpuset(const struct service_definition *service, struct error *err)
+{
+	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_new();
+	if (cpuset_parse(service->spec.cpuset, cpus, err) < 0)
+		return -EINVAL;
+	if (service->spec.cpuset && (hwloc_bitmap_iszero(cpus) || cpuset_count(cpus) != service->spec.exclusive_cpus))
+		return error_set(err, -EINVAL, "expected it to name as many CPUs as are exclusive");
 	return 0;
 }
 
@@ -391,6 +404,7 @@ static const struct {
 	{ "deploy.resources.limits.cpus", check_cpu_limit },
 	{ "deploy.placement.constraints", check_constraints },
 	{ "x-paddock.cpus.exclusive", check_exclusive_cpus },
+	{ "cpuset", check_cpuset },
 	{ "x-paddock.cpus", check_cpu_choices },
 	{ "x-paddock.hugepages", check_hugepages },
 	{ "x-paddock.devices", check_devices },
@@ -421,6 +435,8 @@ int service_definition_check(const struct service_definition *definition, struct
 			return -EINVAL;
 		}
 	}
+	if (definition->spec.container && schema_check(&container_schema, definition->spec.container, flaw) < 0)
+		return -EINVAL;
 	buffer_add_text(&flaw->path, "x-paddock");
 	return schema_check(&pod_rules_schema, &definition->spec.placement.rules, flaw);
 }

@@ -69,6 +69,7 @@ static const struct field task_status_fields[] = {
 	FIELD(task_status, 5, exit_code, KIND_I32),
 	FIELD(task_status, 6, cookie, KIND_STRUCT, .optional = true, .schema = &cookie_status_schema),
 	FIELD(task_status, 7, health, KIND_STRUCT, .optional = true, .schema = &health_status_schema),
+	FIELD(task_status, 10, image_digest, KIND_STRING, .optional = true),
 };
 const struct schema task_status_schema = SCHEMA(task_status, task_status_fields);
 

@@ -78,6 +78,7 @@ struct task_status {
 	int32_t exit_code;
 	struct cookie_status *cookie;
 	struct health_status *health;
+	char *image_digest; /* while it is preparing: what the tag is from here */
 };
 
 extern const struct schema task_schema, task_status_schema;

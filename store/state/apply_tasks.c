@@ -1,6 +1,7 @@
 /* Plans from the leader and statuses from agents. */
 #include "proto/base/text.h"
 #include "store/state/apply.h"
+#include "store/state/images.h"
 #include "store/state/room.h"
 
 enum { FAILURES_KEPT = 64 };
@@ -129,6 +130,7 @@ void apply_task_status(struct applying *applying, struct node_info *node, const 
 	bool ends = task_state_is_final(status->state), was_wanted = task->desired == DESIRED_RUNNING;
 	set_cookie(task, ends ? NULL : status->cookie);
 	set_health(applying, task, status->health);
+	version_pin(&info->service->service, task->version, status->image_digest);
 	/* The reason for a stop says more than that it was carried out. */
 	if (was_wanted || (status->message && ends && status->state != TASK_SHUTDOWN))
 		set_message(task, status->message);

@@ -2,6 +2,7 @@
 #include "proto/base/text.h"
 #include "proto/model/suitability.h"
 #include "store/state/apply.h"
+#include "store/state/images.h"
 #include "store/state/lookup.h"
 
 enum { VERSIONS_KEPT = 100 };
@@ -95,8 +96,9 @@ static uint32_t carry_tasks_over(struct applying *applying, struct service_info 
 		if (!task_is_active(&task->task))
 			continue;
 		if (task->profile != compared)
-			is_alike =
-				task->task.version >= oldest && specs_run_alike(&task->profile->spec, &current->spec);
+			is_alike = task->task.version >= oldest &&
+				   specs_run_alike(&task->profile->spec, &current->spec) &&
+				   version_adopt_digest(&info->service, task->task.version);
 		compared = task->profile;
 		if (!is_alike || !may_stay(applying->state, task, current)) {
 			left += !task->task.is_outgoing;
@@ -138,6 +140,7 @@ void apply_new_version(struct applying *applying, struct service_info *info, str
 	judge_on_leaving(info);
 	version.number = current_of(info)->number + 1;
 	version.created_ms = applying->now_ms;
+	version.image_digest = (char *)version_inherited_digest(service, &version);
 	struct service_version copy;
 	schema_copy(&service_version_schema, &copy, &version);
 	ARRAY_PUSH(&service->versions, copy);

@@ -1,6 +1,7 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/model/messages.h"
+#include "tools/ctl/container_flags.h"
 #include "tools/ctl/output.h"
 #include "tools/ctl/service_flags.h"
 
@@ -11,11 +12,14 @@ static int create(struct ctl *ctl)
 	service_definition_init(service);
 	if (!option_given(&ctl->options, "name"))
 		return error_set(&ctl->err, -EINVAL, "expected --name NAME");
-	if (!option_given(&ctl->options, "process"))
-		return error_set(&ctl->err, -EINVAL, "container images are not supported; use --process -- COMMAND");
+	string_array command = ctl->operands;
+	if (!option_given(&ctl->options, "process")) {
+		spec_set_image(&service->spec, command.items[0]);
+		command = (string_array){ command.items + 1, command.count - 1 };
+	}
 	service->name = xstrdup(option_value(&ctl->options, "name"));
 	if (option_choice(&ctl->options, "mode", service_mode_names, &service->mode, &ctl->err) < 0 ||
-	    service_apply_flags(&ctl->options, ctl->operands, service, &ctl->err) < 0)
+	    service_apply_flags(&ctl->options, command, service, &ctl->err) < 0)
 		return -EINVAL;
 	return ctl_change(ctl, METHOD_SERVICES_PUT, &put, AWAIT_SERVICES);
 }
@@ -118,8 +122,8 @@ static const struct option_row create_options[] = {
 };
 
 const struct ctl_command service_commands[] = {
-	{ "create", "--name NAME --process -- COMMAND [ARG...]", "create a service", create, COMMAND_CHANGES, 1,
-	  ANY_NUMBER, create_options, true, service_options },
+	{ "create", "--name NAME (IMAGE | --process -- COMMAND) [ARG...]", "create a service", create, COMMAND_CHANGES,
+	  1, ANY_NUMBER, create_options, true, service_options },
 	{ "update", "SERVICE [-- COMMAND [ARG...]]",
 	  "change what the options name, and roll it out; a list is replaced whole, and `none` empties it",
 	  ctl_service_update, COMMAND_CHANGES, 1, ANY_NUMBER, service_update_options, false, service_options },

@@ -10,6 +10,7 @@ packages_of() {
 		;;
 	demo) echo busybox curl jq ;;
 	test) echo libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-msgpack openssl ;;
+	containers) echo runc crun skopeo umoci tini docker-registry redis-server ;;
 	faults) echo iproute2 nftables ;;
 	fuzz) echo clang libclang-rt-14-dev ;;
 	vm) echo qemu-system-x86 busybox python3 ;;

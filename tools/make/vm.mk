@@ -20,7 +20,7 @@ lab:
 
 # The kernel comes first, as pytest would hide the news of a long build.
 test-vm:
-	@$(PROVIDE) build test $(VM_PACKAGES)
+	@$(PROVIDE) build test containers $(VM_PACKAGES)
 	@$(MAKE) $(JOBS) programs guest-programs
 	@$(PYTHON) -m tools.vm.kernel >/dev/null
 	PADDOCK_BIN="$${PADDOCK_BIN:-$(BUILD)/bin}" PADDOCK_GUEST_BIN=$(BUILD)/guest $(PYTHON) -m pytest -q $(PYTEST_FLAGS) tests/vm

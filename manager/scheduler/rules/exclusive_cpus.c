@@ -24,6 +24,11 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 	uint32_t needed = spec->exclusive_cpus, best = 0;
 	ARRAY_EACH(site, refused)
 		best = MAX(best, at_hand(self, *site));
+	if (spec->cpuset) {
+		buffer_printf(out, "needs the CPU%s %s to itself, and %s can spare %u of them", plural(needed),
+			      spec->cpuset, the_best(refused), best);
+		return;
+	}
 	buffer_printf(out, "needs %u %s CPU%s%s, and %s has %u free", needed,
 		      spec->cpu_pool == CPU_ISOLATED ? "isolated" : "exclusive", plural(needed),
 		      spec->whole_cores ? " in whole cores" : "", the_best(refused), best);

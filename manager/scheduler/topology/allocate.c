@@ -100,7 +100,7 @@ static uint32_t cpus_at_hand(const struct survey *survey)
 uint32_t exclusive_cpus_at_hand(const struct node_info *node, const struct usage *usage,
 				const struct service_spec *spec)
 {
-	bool is_simple = !spec->whole_cores;
+	bool is_simple = !spec->whole_cores && !spec->cpuset;
 	ARRAY_EACH(held, &usage->shares)
 		is_simple &= held->share.kind != SHARE_NANO_CPUS;
 	if (is_simple)

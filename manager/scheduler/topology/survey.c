@@ -6,6 +6,7 @@
 bool survey_cpu_is_free(const struct survey *survey, const struct layout_cpu *cpu)
 {
 	return cpu->pool == survey->spec->cpu_pool && !cpu->is_always_shared &&
+	       (!survey->named_cpus || hwloc_bitmap_isset(survey->named_cpus, cpu->index)) &&
 	       !hwloc_bitmap_isset(survey->usage->exclusive_cpus, cpu->index);
 }
 
@@ -57,6 +58,7 @@ void survey_cpus(struct survey *survey, const struct node_info *node, const stru
 	survey->node = node;
 	survey->usage = usage;
 	survey->spec = spec;
+	survey->named_cpus = spec->cpuset ? cpuset_of(spec->cpuset) : NULL;
 	memset(survey->most_by_slot, 0xff, sizeof(survey->most_by_slot));
 	find_cores(survey);
 	ARRAY_EACH(held, &usage->shares)
@@ -153,4 +155,5 @@ void survey_all(struct survey *survey, const struct node_info *node, const struc
 void survey_clear(struct survey *survey)
 {
 	free(survey->cores.items);
+	cpuset_free(&survey->named_cpus);
 }

@@ -18,6 +18,7 @@ struct survey {
 	const struct node_info *node;
 	const struct usage *usage;
 	const struct service_spec *spec;
+	hwloc_bitmap_t named_cpus;                             /* the only ones that will do, or NULL */
 	free_core_array cores;                                 /* what is `taken` of them is to stay shared */
 	uint32_t free_cpus;                                    /* the rest */
 	uint32_t most_cpus, most_by_slot[MOST_NUMA_NODES + 1]; /* that the shared pool can spare */

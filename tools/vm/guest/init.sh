@@ -4,6 +4,16 @@
 set -eu
 export PATH=/usr/local/bin:/bin HOME=/root
 
+# A container runtime pivots its root, which the kernel's first mount does not allow.
+leave_first_mount() {
+	[ -d /.root ] && return
+	mkdir /.root
+	mount --bind / /.root
+	cd /.root
+	mount --move . /
+	exec chroot . /init
+}
+
 mount_file_systems() {
 	mount -t proc proc /proc
 	mount -t sysfs sysfs /sys
@@ -63,6 +73,7 @@ join_network() {
 	ip route add "${lab_address%.*}.0/24" dev eth0 src "$lab_address" table 255
 }
 
+leave_first_mount
 mount_file_systems
 mount_cgroups
 reserve_hugepages

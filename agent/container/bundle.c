@@ -1,0 +1,148 @@
+/* The start of a task that is a container. */
+#include "agent/container/bundle.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/container/images.h"
+#include "agent/container/programs.h"
+#include "agent/container/runtime.h"
+#include "agent/task/documents.h"
+#include "agent/task/environment.h"
+#include "agent/task/shims.h"
+#include "proto/base/files.h"
+#include "proto/base/id.h"
+#include "proto/base/text.h"
+
+json_t *json_words(const char *text)
+{
+	AUTO(string_array_clear) string_array words = { 0 };
+	text_split(text, " ", &words);
+	json_t *list = json_array();
+	ARRAY_EACH(word, &words)
+		json_array_append_new(list, json_string(*word));
+	return list;
+}
+
+static void bundle_clear(struct bundle *bundle)
+{
+	free(bundle->directory);
+	free(bundle->image);
+	free(bundle->hostname);
+	account_clear(&bundle->account);
+	array_clear(&bundle->documents);
+	json_decref(bundle->of_image);
+	json_decref(bundle->process);
+	json_decref(bundle->mounts);
+	json_decref(bundle->platform);
+}
+
+static int make_directories(const struct bundle *bundle, struct error *err)
+{
+	static const char *const names[] = { "rootfs", "upper", "work", "documents" };
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		AUTO_FREE char *path = xasprintf("%s/%s", bundle->directory, names[i]);
+		/* The container's root has the mode of `upper`. */
+		if (directory_make(path, err) < 0 || chmod(path, 0755) < 0)
+			return error_errno(err, "cannot make %s", path);
+	}
+	return 0;
+}
+
+static int add_platform(struct bundle *bundle, struct error *err)
+{
+	const char *network = bundle->launch->network.namespace_path;
+	json_t *namespaces =
+		json_pack("[{s:s},{s:s},{s:s},{s:s}]", "type", "pid", "type", "ipc", "type", "uts", "type", "mount");
+	json_t *sysctls = json_object(), *resources = json_object();
+	if (bundle->launch->cgroups->enforcement == ENFORCEMENT_CGROUP_V2)
+		json_array_append_new(namespaces, json_pack("{s:s}", "type", "cgroup"));
+	if (network) {
+		json_array_append_new(namespaces, json_pack("{s:s,s:s}", "type", "network", "path", network));
+		json_object_set_new(sysctls, "net.ipv4.ip_unprivileged_port_start", json_string("0"));
+	}
+	ARRAY_EACH(sysctl, &bundle->container->sysctls)
+		json_object_set_new(sysctls, sysctl->key, json_string(sysctl->value));
+	if (bundle->container->pids_limit > 0)
+		json_object_set_new(resources, "pids",
+				    json_pack("{s:I}", "limit", (json_int_t)bundle->container->pids_limit));
+	bundle->platform = json_pack("{s:o,s:o,s:o,s:s}", "namespaces", namespaces, "sysctl", sysctls, "resources",
+				     resources, "rootfsPropagation", "rslave");
+	AUTO_FREE char *cgroup = NULL;
+	int r = runtime_make_cgroups(bundle->launch, &cgroup, err);
+	json_object_set_new(bundle->platform, "cgroupsPath", json_string(cgroup));
+	return r;
+}
+
+static int write_config(const struct bundle *bundle, struct error *err)
+{
+	json_auto_t *config =
+		json_pack("{s:s,s:{s:s,s:b},s:s,s:O,s:O,s:O}", "ociVersion", "1.0.2", "root", "path", "rootfs",
+			  "readonly", bundle->container->read_only, "hostname", bundle->hostname, "process",
+			  bundle->process, "mounts", bundle->mounts, "linux", bundle->platform);
+	AUTO_FREE char *text = runtime_json(config);
+	return note_write_text(bundle->directory, "config.json", text, err);
+}
+
+static void write_orders(const struct bundle *bundle, const char *runtime, struct start *start)
+{
+	const struct launch *launch = bundle->launch;
+	struct buffer *orders = &start->orders;
+	order_text(orders, ORDER_DIRECTORY, bundle->directory);
+	order_text(orders, ORDER_ENVIRONMENT, "PATH=" DEFAULT_PATH);
+	runtime_order(orders, ORDER_ARGUMENT, runtime, bundle->directory);
+	start->setting.orders = bytes_copy(buffer_view(orders));
+
+	order_text(orders, ORDER_ARGUMENT, "create");
+	order_text(orders, ORDER_ARGUMENT, "--pid-file=" CONTAINER_PID_FILE);
+	order_text(orders, ORDER_ARGUMENT, id_text(launch->id).text);
+	runtime_order(orders, ORDER_RELEASE, runtime, bundle->directory);
+	order_text(orders, ORDER_RELEASE, "start");
+	order_text(orders, ORDER_RELEASE, id_text(launch->id).text);
+	order_affinity(orders, launch->confinement->cpus);
+	/* Relative, since a comma in the data directory's name would end an option. */
+	AUTO_FREE char *image = image_directory("../../..", bundle->container->digest);
+	AUTO_FREE char *layers = xasprintf("lowerdir=%s/rootfs,upperdir=upper,workdir=work", image);
+	order_text(orders, ORDER_OVERLAY, layers);
+}
+
+static int provide_documents(const struct bundle *bundle, struct start *start, struct error *err)
+{
+	if (bundle->documents.count == 0)
+		return 0;
+	AUTO_FREE char *home = xasprintf("%s/documents", bundle->directory);
+	order_text(&start->orders, ORDER_DOCUMENTS, home);
+	start->documents_fd = documents_make_private(&bundle->documents, &bundle->account, err);
+	return MIN(start->documents_fd, 0);
+}
+
+int container_prepare(const struct launch *launch, struct start *start, struct error *err)
+{
+	const struct service_spec *spec = &launch->task->spec;
+	AUTO_FREE char *runtime = runtime_find(launch->cgroups);
+	if (!runtime || launch->cgroup_paths->count == 0)
+		return error_set(err, -ENOENT, "this node can no longer run containers");
+	AUTO(bundle_clear)
+	struct bundle bundle = { launch,
+				 spec,
+				 spec->container,
+				 xasprintf("%s/" BUNDLE_DIRECTORY, launch->directory),
+				 image_directory(launch->data_dir, spec->container->digest),
+				 .hostname = xstrdup(text_or(spec->hostname, id_text(launch->id).text)),
+				 .process = json_object(),
+				 .mounts = json_array() };
+	ARRAY_EACH(use, &spec->documents)
+		if (use != image_credentials(spec))
+			ARRAY_PUSH(&bundle.documents, *use);
+	if (note_write_text(launch->directory, NOTE_IMAGE, spec->container->digest, err) ||
+	    make_directories(&bundle, err) || image_read_config(bundle.image, &bundle.of_image, err) ||
+	    bundle_find_account(&bundle, err) || bundle_add_process(&bundle, err) || add_platform(&bundle, err) ||
+	    bundle_add_mounts(&bundle, err) || bundle_add_devices(&bundle, err) || bundle_add_security(&bundle, err) ||
+	    write_config(&bundle, err))
+		return -EINVAL;
+	write_orders(&bundle, runtime, start);
+	start->stop_signal = xstrdup(text_or(json_text(bundle.of_image, "StopSignal"), ""));
+	start->setting.health = bundle_health_check(&bundle);
+	start->setting.process = must_have(json_dumps(bundle.process, JSON_COMPACT));
+	return provide_documents(&bundle, start, err);
+}

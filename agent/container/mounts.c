@@ -1,0 +1,137 @@
+#include <sys/stat.h>
+
+#include "agent/container/bundle.h"
+#include "agent/container/programs.h"
+#include "agent/container/volumes.h"
+#include "agent/task/documents.h"
+#include "proto/base/files.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+
+#define DEFAULT_SHM_BYTES (64 * MIB)
+
+static size_t depth_of(const char *path)
+{
+	size_t depth = 0;
+	for (; *path; path++)
+		depth += path[0] == '/' && path[1] != '/' && path[1] != '\0';
+	return depth;
+}
+
+/* Keeps each after those that it lies beneath. Returns its options. */
+static json_t *add_mount(struct bundle *bundle, const char *type, const char *source, const char *target,
+			 const char *options)
+{
+	size_t at = json_array_size(bundle->mounts);
+	while (at > 0 && depth_of(json_text(json_array_get(bundle->mounts, at - 1), "destination")) > depth_of(target))
+		at--;
+	json_t *words = json_words(options);
+	json_array_insert_new(bundle->mounts, at,
+			      json_pack("{s:s,s:s,s:s,s:o}", "type", type, "source", source, "destination", target,
+					"options", words));
+	return words;
+}
+
+static void add_bind(struct bundle *bundle, const char *source, const char *target, bool read_only)
+{
+	add_mount(bundle, "bind", source, target, read_only ? "rbind rprivate ro" : "rbind rprivate");
+}
+
+static void add_system_mounts(struct bundle *bundle)
+{
+	add_mount(bundle, "proc", "proc", "/proc", "nosuid noexec nodev");
+	add_mount(bundle, "tmpfs", "tmpfs", "/dev", "nosuid strictatime mode=755 size=65536k");
+	add_mount(bundle, "devpts", "devpts", "/dev/pts", "nosuid noexec newinstance ptmxmode=0666 mode=0620 gid=5");
+	add_mount(bundle, "mqueue", "mqueue", "/dev/mqueue", "nosuid noexec nodev");
+	add_mount(bundle, "sysfs", "sysfs", "/sys", "nosuid noexec nodev ro");
+	add_mount(bundle, "cgroup", "cgroup", "/sys/fs/cgroup", "nosuid noexec nodev ro");
+	json_array_append_new(add_mount(bundle, "tmpfs", "shm", "/dev/shm", "nosuid noexec nodev mode=1777"),
+			      json_sprintf("size=%" PRIu64, bundle->container->shm_bytes ?: DEFAULT_SHM_BYTES));
+	ARRAY_EACH(pages, &bundle->spec->hugepages) {
+		AUTO_FREE char *target = bundle->spec->hugepages.count == 1
+						 ? xstrdup("/dev/hugepages")
+						 : xasprintf("/dev/hugepages-%" PRIu64 "kB", pages->page_bytes / KIB);
+		json_array_append_new(add_mount(bundle, "hugetlbfs", "hugetlbfs", target, "nosuid nodev mode=1777"),
+				      json_sprintf("pagesize=%" PRIu64, pages->page_bytes));
+	}
+}
+
+/* With no content, it is a copy of the node's. */
+static int add_etc_file(struct bundle *bundle, const char *name, const char *content, struct error *err)
+{
+	AUTO_FREE char *target = xasprintf("/etc/%s", name);
+	AUTO_FREE char *source = xasprintf("%s/%s", bundle->directory, name);
+	AUTO_BUFFER struct buffer text = { 0 };
+	if (content)
+		buffer_add_text(&text, content);
+	else
+		file_read(target, 16 * MIB, &text, err);
+	if (!content && text_equal(name, "hosts"))
+		buffer_printf(&text, "\n127.0.0.1\t%s\n", bundle->hostname);
+	if (note_write(bundle->directory, name, buffer_view(&text), err) < 0)
+		return -EIO;
+	add_bind(bundle, source, target, bundle->container->read_only);
+	return chmod(source, 0644) < 0 ? error_errno(err, "cannot write %s", source) : 0;
+}
+
+static int add_init(struct bundle *bundle, struct error *err)
+{
+	AUTO_FREE char *init = program_find("tini-static") ?: program_find("catatonit") ?: program_find("docker-init");
+	if (!init)
+		return error_set(err, -ENOENT,
+				 "it asks for an init, and this node has neither tini-static nor catatonit");
+	add_bind(bundle, init, INIT_TARGET, true);
+	return 0;
+}
+
+static int add_host_path(struct bundle *bundle, const struct container_mount *mount, struct error *err)
+{
+	if (!file_exists(mount->source)) {
+		if (!mount->creates_source)
+			return error_set(err, -ENOENT, "this node has no %.200s to mount at %.200s", mount->source,
+					 mount->target);
+		if (directory_make(mount->source, err) < 0 || chmod(mount->source, 0755) < 0)
+			return error_errno(err, "cannot make %.200s", mount->source);
+	}
+	json_t *options = add_mount(bundle, "bind", mount->source, mount->target,
+				    mount->follows_host ? "rbind rslave" : "rbind rprivate");
+	json_array_append_new(options, json_string(mount->read_only ? "ro" : "rw"));
+	return 0;
+}
+
+static int add_asked(struct bundle *bundle, const struct container_mount *mount, struct error *err)
+{
+	if (mount->type == MOUNT_BIND)
+		return add_host_path(bundle, mount, err);
+	if (mount->type == MOUNT_VOLUME) {
+		AUTO_FREE char *data = volume_data(bundle->launch->data_dir, bundle->launch->id, bundle->spec, mount);
+		add_bind(bundle, data, mount->target, mount->read_only);
+		return 0;
+	}
+	json_t *options = add_mount(bundle, "tmpfs", "tmpfs", mount->target,
+				    mount->read_only ? "nosuid noexec nodev ro" : "nosuid noexec nodev");
+	ARRAY_EACH(option, &mount->options)
+		json_array_append_new(options, json_string(*option));
+	return 0;
+}
+
+int bundle_add_mounts(struct bundle *bundle, struct error *err)
+{
+	const struct container_network *network = &bundle->launch->network;
+	AUTO_FREE char *hostname = xasprintf("%s\n", bundle->hostname);
+	add_system_mounts(bundle);
+	if (add_etc_file(bundle, "hostname", hostname, err) < 0 ||
+	    add_etc_file(bundle, "hosts", network->hosts, err) < 0 ||
+	    add_etc_file(bundle, "resolv.conf", network->resolv_conf, err) < 0 ||
+	    (bundle->container->init && add_init(bundle, err) < 0))
+		return -EIO;
+	ARRAY_EACH(mount, &bundle->container->mounts)
+		if (add_asked(bundle, mount, err) < 0)
+			return -EIO;
+	AUTO_FREE char *home = xasprintf("%s/documents", bundle->directory);
+	ARRAY_EACH(use, &bundle->documents) {
+		AUTO_FREE char *file = document_file(home, &bundle->documents, use);
+		add_mount(bundle, "bind", file, use->target, "bind ro nosuid nodev");
+	}
+	return 0;
+}

@@ -1,0 +1,112 @@
+/* What a container runs: the service's word where it has one, and else the image's. */
+#include <ctype.h>
+
+#include "agent/container/bundle.h"
+#include "agent/task/environment.h"
+#include "proto/base/text.h"
+
+enum { NS_PER_MS = 1000000 };
+
+static void append_all(json_t *list, const string_array *words)
+{
+	ARRAY_EACH(word, words)
+		json_array_append_new(list, json_string(*word));
+}
+
+static void add_image_words(const json_t *list, size_t first, string_array *words)
+{
+	for (size_t i = first; i < json_array_size(list); i++)
+		ARRAY_PUSH(words, xstrdup(text_or(json_string_value(json_array_get(list, i)), "")));
+}
+
+static int add_arguments(struct bundle *bundle, struct error *err)
+{
+	const struct container *container = bundle->container;
+	AUTO(string_array_clear) string_array of_image = { 0 };
+	if (!container->has_entrypoint)
+		add_image_words(json_object_get(bundle->of_image, "Entrypoint"), 0, &of_image);
+	if (!container->has_entrypoint && bundle->spec->command.count == 0)
+		add_image_words(json_object_get(bundle->of_image, "Cmd"), 0, &of_image);
+	json_t *arguments = json_words(container->init ? INIT_TARGET " --" : "");
+	size_t before = json_array_size(arguments);
+	append_all(arguments, &of_image);
+	append_all(arguments, &container->entrypoint);
+	append_all(arguments, &bundle->spec->command);
+	json_object_set_new(bundle->process, "args", arguments);
+	return json_array_size(arguments) > before ? 0
+						   : error_set(err, -EINVAL, "neither it nor its image has a command");
+}
+
+static json_t *environment_of(const struct bundle *bundle)
+{
+	AUTO(labels_clear) label_array variables = { 0 };
+	AUTO(string_array_clear) string_array of_image = { 0 };
+	labels_set(&variables, "PATH", DEFAULT_PATH);
+	labels_set(&variables, "HOME", bundle->account.home);
+	labels_set(&variables, "HOSTNAME", bundle->hostname);
+	add_image_words(json_object_get(bundle->of_image, "Env"), 0, &of_image);
+	ARRAY_EACH(assignment, &of_image)
+		labels_set_text(&variables, *assignment);
+	environment_add(&variables, bundle->launch);
+	json_t *list = json_array();
+	ARRAY_EACH(variable, &variables)
+		json_array_append_new(list, json_sprintf("%s=%s", variable->key, variable->value));
+	return list;
+}
+
+/* See `runtime_json`. */
+static json_int_t limit_number(uint64_t limit)
+{
+	return limit > INT64_MAX ? -1 : (json_int_t)limit;
+}
+
+static json_t *limits_of(const struct container *container)
+{
+	json_t *list = json_array();
+	ARRAY_EACH(limit, &container->ulimits) {
+		AUTO_FREE char *type = xasprintf("RLIMIT_%s", limit->name);
+		for (char *at = type; *at; at++)
+			*at = (char)toupper((unsigned char)*at);
+		json_array_append_new(list, json_pack("{s:s,s:I,s:I}", "type", type, "soft", limit_number(limit->soft),
+						      "hard", limit_number(limit->hard)));
+	}
+	return list;
+}
+
+int bundle_add_process(struct bundle *bundle, struct error *err)
+{
+	json_t *groups = json_array();
+	ARRAY_EACH(group, &bundle->account.groups)
+		json_array_append_new(groups, json_integer(*group));
+	const char *directory =
+		text_or(bundle->spec->working_dir, text_or(json_text(bundle->of_image, "WorkingDir"), "/"));
+	json_object_update_new(bundle->process,
+			       json_pack("{s:{s:I,s:I,s:o},s:s+,s:o,s:o}", "user", "uid",
+					 (json_int_t)bundle->account.uid, "gid", (json_int_t)bundle->account.gid,
+					 "additionalGids", groups, "cwd", directory[0] == '/' ? "" : "/", directory,
+					 "env", environment_of(bundle), "rlimits", limits_of(bundle->container)));
+	return add_arguments(bundle, err);
+}
+
+static uint64_t milliseconds(const json_t *check, const char *key)
+{
+	json_int_t ns = json_integer_value(json_object_get(check, key));
+	return ns > 0 ? (uint64_t)ns / NS_PER_MS : 0;
+}
+
+struct health_check *bundle_health_check(const struct bundle *bundle)
+{
+	const json_t *given = json_object_get(bundle->of_image, "Healthcheck"), *test = json_object_get(given, "Test");
+	const char *form = json_string_value(json_array_get(test, 0));
+	SCOPED(health_check, of_image);
+	of_image = (struct health_check){ .interval_ms = milliseconds(given, "Interval"),
+					  .timeout_ms = milliseconds(given, "Timeout"),
+					  .start_period_ms = milliseconds(given, "StartPeriod"),
+					  .start_interval_ms = milliseconds(given, "StartInterval"),
+					  .retries = (uint32_t)json_integer_value(json_object_get(given, "Retries")) };
+	if (text_equal(form, "CMD"))
+		add_image_words(test, 1, &of_image.command);
+	if (text_equal(form, "CMD-SHELL"))
+		health_check_set_script(&of_image, text_or(json_string_value(json_array_get(test, 1)), ""));
+	return health_check_settle(bundle->spec->health, &of_image);
+}

@@ -1,0 +1,96 @@
+#include "agent/container/runtime.h"
+
+#include <sys/mman.h>
+
+#include "agent/container/bundle.h"
+#include "agent/isolate/hierarchy.h"
+#include "agent/task/shims.h"
+#include "proto/base/files.h"
+#include "proto/base/id.h"
+#include "proto/base/text.h"
+
+#define CGROUP_MOUNT "/sys/fs/cgroup"
+
+void runtime_order(struct buffer *orders, enum order kind, const char *runtime, const char *bundle)
+{
+	AUTO_FREE char *state = xasprintf("--root=%s/state", bundle);
+	order_text(orders, kind, runtime);
+	order_text(orders, kind, state);
+	/* Or its warnings would be in the task's output. It prints an error all the same, and then plainly. */
+	if (text_equal(strrchr(runtime, '/'), "/runc"))
+		order_text(orders, kind, "--log=/dev/null");
+}
+
+/* No limit is 2^64-1, which jansson cannot hold, so it stands as -1 until now. A string has no bare quote to match. */
+char *runtime_json(const json_t *json)
+{
+	AUTO_FREE char *text = must_have(json_dumps(json, JSON_COMPACT));
+	struct buffer mended = { 0 };
+	const char *at = text;
+	for (const char *found; (found = strstr(at, "\":-1")); at = found + strlen("\":-1")) {
+		bool is_limit =
+			found - text >= 5 && (text_after(found - 5, "\"soft") || text_after(found - 5, "\"hard"));
+		buffer_printf(&mended, "%.*s\":%s", (int)(found - at), at, is_limit ? "18446744073709551615" : "-1");
+	}
+	buffer_add_text(&mended, at);
+	return buffer_take_text(&mended);
+}
+
+/* On v1 the runtime takes a relative name, and joins it to its own cgroup in every hierarchy that it knows. */
+static void list_hierarchies(const char *name, struct buffer *paths)
+{
+	static const char *const controllers[] = { "devices", "pids",         "freezer",  "cpuacct",    "blkio",
+						   "hugetlb", "net_cls",      "net_prio", "perf_event", "rdma",
+						   "misc",    "name=systemd", NULL };
+	for (size_t i = 0; i < COUNT_OF(controllers); i++) {
+		AUTO_FREE char *own = own_cgroup_directory(controllers[i]);
+		if (own)
+			buffer_printf(paths, "%s/%s\n", own, name);
+	}
+}
+
+int runtime_make_cgroups(const struct launch *launch, char **ret_path, struct error *err)
+{
+	const char *ours = launch->cgroup_paths->items[0], *root = launch->cgroups->roots.items[0];
+	if (launch->cgroups->enforcement == ENFORCEMENT_CGROUP_V2) {
+		*ret_path = xstrdup(text_after(ours, CGROUP_MOUNT) ?: "");
+		return **ret_path
+			       ? 0
+			       : error_set(err, -ENOENT, "containers need the cgroups to be mounted at " CGROUP_MOUNT);
+	}
+	*ret_path = xasprintf("%s/%s", strrchr(root, '/') + 1, id_text(launch->id).text);
+	AUTO_BUFFER struct buffer listed = { 0 };
+	AUTO(string_array_clear) string_array paths = { 0 };
+	list_hierarchies(*ret_path, &listed);
+	text_split(buffer_text(&listed), "\n", &paths);
+	int r = note_write(launch->directory, NOTE_RUNTIME_CGROUPS, buffer_view(&listed), err);
+	/* Made now, or their parent might go with another task just as the runtime needs it. */
+	for (size_t i = 0; r == 0 && i < paths.count; i++)
+		r = cgroup_make_with_parent(paths.items[i], err);
+	return r;
+}
+
+int runtime_order_exec(struct buffer *orders, const struct task_setting *setting, uint64_t task,
+		       const string_array *command, const char *terminal, struct error *err)
+{
+	json_auto_t *process = json_loads(setting->process, 0, NULL);
+	json_t *arguments = json_array();
+	ARRAY_EACH(word, command)
+		json_array_append_new(arguments, json_string(*word));
+	if (json_object_set_new(process, "args", arguments) < 0)
+		return error_set(err, -EIO, "its directory on the node is damaged");
+	json_object_set_new(process, "terminal", json_boolean(terminal));
+	if (terminal)
+		json_array_append_new(json_object_get(process, "env"), json_sprintf("TERM=%s", terminal));
+	AUTO_FREE char *text = runtime_json(process);
+	AUTO_FREE char *option = xasprintf("--process=/proc/self/fd/%d", SHIM_FD_DOCUMENTS);
+	AUTO_CLOSE int fd = memfd_create("process", MFD_CLOEXEC);
+	if (fd < 0 || file_write_all(fd, text, strlen(text)) < 0)
+		return error_errno(err, "cannot prepare its shim");
+	order_text(orders, ORDER_ARGUMENT, "exec");
+	order_text(orders, ORDER_ARGUMENT, option);
+	if (terminal)
+		order_text(orders, ORDER_ARGUMENT, "--tty");
+	order_text(orders, ORDER_ARGUMENT, id_text(task).text);
+	return TAKE_FD(fd);
+}

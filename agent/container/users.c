@@ -1,0 +1,82 @@
+#include <grp.h>
+#include <pwd.h>
+#include <sys/stat.h>
+
+#include "agent/container/bundle.h"
+#include "agent/container/images.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+
+static void close_file(FILE **file)
+{
+	if (*file)
+		fclose(*file);
+}
+
+/* An image may have a pipe or a device there, which must not be opened. */
+static FILE *open_table(const struct bundle *bundle, const char *path)
+{
+	AUTO_CLOSE int found = image_open(bundle->image, path);
+	struct stat status;
+	if (found < 0 || fstat(found, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size > (off_t)(16 * MIB))
+		return NULL;
+	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", found);
+	return fopen(link, "re");
+}
+
+static bool parse_id(const char *text, uint32_t *ret)
+{
+	struct error ignored;
+	return count_parse(text, 0, INT32_MAX, ret, &ignored) == 0;
+}
+
+static int find_group(const struct bundle *bundle, const char *name, gid_t *ret, struct error *err)
+{
+	if (parse_id(name, ret))
+		return 0;
+	AUTO(close_file) FILE *table = open_table(bundle, "/etc/group");
+	for (const struct group *entry; table && (entry = fgetgrent(table));) {
+		*ret = entry->gr_gid;
+		if (text_equal(entry->gr_name, name))
+			return 0;
+	}
+	return error_set(err, -ENOENT, "its image has no group %.80s", name);
+}
+
+static void add_memberships(struct bundle *bundle, const char *user)
+{
+	AUTO(close_file) FILE *table = open_table(bundle, "/etc/group");
+	for (const struct group *entry; table && (entry = fgetgrent(table));)
+		for (char **member = entry->gr_mem; *member; member++)
+			if (text_equal(*member, user))
+				ARRAY_PUSH(&bundle->account.groups, entry->gr_gid);
+}
+
+int bundle_find_account(struct bundle *bundle, struct error *err)
+{
+	struct account *account = &bundle->account;
+	AUTO_FREE char *copy = xstrdup(text_or(bundle->spec->user, text_or(json_text(bundle->of_image, "User"), "0")));
+	char *group = copy;
+	const char *name = text_or(strsep(&group, ":"), "0");
+	bool is_number = parse_id(name, &account->uid);
+	AUTO(close_file) FILE *table = open_table(bundle, "/etc/passwd");
+	const struct passwd *entry = NULL;
+	while (table && (entry = fgetpwent(table)))
+		if (is_number ? entry->pw_uid == account->uid : text_equal(entry->pw_name, name))
+			break;
+	if (!entry && !is_number && !text_equal(name, "root"))
+		return error_set(err, -ENOENT, "its image has no user %.80s", name);
+	/* As in Docker, a number that has no entry is in group 0, which many images count on. */
+	*account = (struct account){ true, entry ? entry->pw_uid : account->uid, entry ? entry->pw_gid : 0,
+				     .home = xstrdup(text_or(entry ? entry->pw_dir : NULL, "/")) };
+	text_mend_utf8(account->home);
+	if (!text_is_empty(group) && find_group(bundle, group, &account->gid, err) < 0)
+		return -ENOENT;
+	ARRAY_PUSH(&account->groups, account->gid);
+	if (entry && text_is_empty(group))
+		add_memberships(bundle, entry->pw_name);
+	ARRAY_EACH(added, &bundle->container->group_add)
+		if (find_group(bundle, *added, ARRAY_ADD(&account->groups), err) < 0)
+			return -ENOENT;
+	return 0;
+}

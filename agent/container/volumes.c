@@ -1,0 +1,90 @@
+#include "agent/container/volumes.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/container/images.h"
+#include "agent/container/programs.h"
+#include "agent/container/scratch.h"
+#include "agent/task/records.h"
+#include "proto/base/files.h"
+
+static char *named_directory(const char *data_dir, const char *name)
+{
+	return xasprintf("%s/volumes/%s", data_dir, name);
+}
+
+static char *volume_directory(const char *data_dir, uint64_t task, const struct service_spec *spec,
+			      const struct container_mount *mount)
+{
+	if (mount_is_named_volume(mount))
+		return named_directory(data_dir, mount->source);
+	AUTO_FREE char *of_task = task_directory(data_dir, task);
+	return xasprintf("%s/" ANONYMOUS_VOLUMES "/%td", of_task, mount - spec->container->mounts.items);
+}
+
+char *volume_data(const char *data_dir, uint64_t task, const struct service_spec *spec,
+		  const struct container_mount *mount)
+{
+	AUTO_FREE char *directory = volume_directory(data_dir, task, spec, mount);
+	return xasprintf("%s/data", directory);
+}
+
+int volumes_count_missing(const char *data_dir, uint64_t task, const struct service_spec *spec, struct error *err)
+{
+	int count = 0;
+	ARRAY_EACH(mount, &spec->container->mounts) {
+		if (mount->type != MOUNT_VOLUME)
+			continue;
+		if (mount_is_named_volume(mount) && name_check("volume", mount->source, err) < 0)
+			return -EINVAL;
+		AUTO_FREE char *data = volume_data(data_dir, task, spec, mount);
+		bool exists = file_exists(data);
+		if (!exists && mount->has_data)
+			return error_set(err, -ENOENT,
+					 "the data of its volume %s is gone from %s; put it back, or begin anew with "
+					 "`ctl volume release %s`",
+					 mount->source, data, mount->source);
+		count += !exists;
+	}
+	return count;
+}
+
+static int fill(struct chore *chore, const struct container_mount *mount, const char *scratch)
+{
+	AUTO_FREE char *data = xasprintf("%s/data", scratch);
+	AUTO_FREE char *image = image_directory(chore->data_dir, chore->spec.container->digest);
+	AUTO_CLOSE int original = mount->no_copy ? -1 : image_open(image, mount->target);
+	struct stat status;
+	if (original < 0 || fstat(original, &status) < 0 || !S_ISDIR(status.st_mode))
+		return mkdir(data, 0755) < 0 || chmod(data, 0755) < 0 ? error_errno(&chore->err, "cannot make %s", data)
+								      : 0;
+	AUTO_FREE char *source = xasprintf("/proc/%d/fd/%d/.", getpid(), original);
+	return program_run((const char *[]){ "cp", "-a", "--", source, data, NULL }, (struct bytes){ 0 }, NULL,
+			   &chore->err);
+}
+
+int volumes_make(struct chore *chore)
+{
+	ARRAY_EACH(mount, &chore->spec.container->mounts) {
+		AUTO_FREE char *directory = volume_directory(chore->data_dir, chore->task, &chore->spec, mount);
+		AUTO_FREE char *data = xasprintf("%s/data", directory);
+		if (mount->type != MOUNT_VOLUME || file_exists(data))
+			continue;
+		AUTO_FREE char *scratch = NULL;
+		bool failed = scratch_make(chore->data_dir, &scratch, &chore->err) || fill(chore, mount, scratch) ||
+			      scratch_publish(scratch, directory, &chore->err);
+		directory_remove(scratch);
+		if (failed)
+			return error_prefix(&chore->err, -EIO, "cannot make the volume for %.80s", mount->target);
+		if (!file_exists(data))
+			return error_set(&chore->err, -EIO, "%s is in the way of a volume", directory);
+	}
+	return 0;
+}
+
+int volume_remove(const char *data_dir, const char *name, struct error *err)
+{
+	AUTO_FREE char *directory = named_directory(data_dir, name);
+	return name_check("volume", name, err) < 0 ? -EINVAL : trash_put(data_dir, directory, err);
+}

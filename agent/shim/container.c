@@ -1,0 +1,73 @@
+#include "agent/shim/container.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "agent/shim/process.h"
+#include "agent/shim/start.h"
+
+enum { MOST_CPUS = 8192 };
+
+static void pass_complaint(int errors, struct shim_status *status)
+{
+	static const char *const preambles[] = { "runc create failed: ", "unable to start container process: ",
+						 "error during container init: " };
+	char text[4096];
+	ssize_t size = read(errors, text, sizeof(text) - 1);
+	while (size > 0 && isspace((unsigned char)text[size - 1]))
+		size--;
+	text[size > 0 ? size : 0] = '\0';
+	const char *line = strrchr(text, '\n') ? strrchr(text, '\n') + 1 : text;
+	for (size_t i = 0; i < sizeof(preambles) / sizeof(preambles[0]); i++)
+		line += strncmp(line, preambles[i], strlen(preambles[i])) == 0 ? strlen(preambles[i]) : 0;
+	snprintf(status->reason, sizeof(status->reason), "cannot start its container: %.360s",
+		 *line ? line : "the runtime failed");
+}
+
+static bool run_runtime(const struct orders *orders, enum order kind, const int outputs[2], int errors,
+			struct shim_status *status)
+{
+	struct shim_status runtime = { 0 };
+	int ending = -1;
+	if (!task_start(orders, kind, outputs, &runtime))
+		memcpy(status->reason, runtime.reason, sizeof(status->reason));
+	else if (waitpid(runtime.task.pid, &ending, 0) < 0 || ending != 0)
+		pass_complaint(errors, status);
+	return ending == 0;
+}
+
+static pid_t read_pid(void)
+{
+	char text[32] = "";
+	int fd = open(CONTAINER_PID_FILE, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return 0;
+	ssize_t size = read(fd, text, sizeof(text) - 1);
+	close(fd);
+	return size > 0 ? (pid_t)strtol(text, NULL, 10) : 0;
+}
+
+bool container_start(const struct orders *orders, const int outputs[2], int errors, struct shim_status *status)
+{
+	struct process first;
+	if (!run_runtime(orders, ORDER_ARGUMENT, outputs, errors, status))
+		return false;
+	if (chdir(next_order(orders, ORDER_DIRECTORY, NULL)) < 0 || !process_read(read_pid(), &first) || chdir("/") < 0)
+		return shim_status_blame(status, "find", "its container");
+	/* It has the runtime's affinity, which would go on narrowing its cpuset. That is why it waits for a second
+	 * command. */
+	cpu_set_t all[MOST_CPUS / CPU_SETSIZE];
+	memset(all, 0xff, sizeof(all));
+	if (sched_setaffinity(first.id.pid, sizeof(all), all) < 0)
+		return shim_status_blame(status, "move to", "its CPUs");
+	if (!run_runtime(orders, ORDER_RELEASE, outputs, errors, status))
+		return false;
+	status->task = first.id;
+	return true;
+}

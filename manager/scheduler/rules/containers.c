@@ -1,0 +1,18 @@
+#include "manager/scheduler/rule.h"
+
+static void *prepare(struct batch *batch)
+{
+	return batch->spec->container ? batch : NULL;
+}
+
+static bool filter(const void *self, const struct site *site)
+{
+	return site->node->description.runs_containers || site->node->description.simulated;
+}
+
+static void explain(const void *self, const site_array *refused, struct buffer *out)
+{
+	buffer_add_text(out, "containers need a root agent with cgroups of its own, runc, skopeo and umoci");
+}
+
+const struct rule containers_rule = { "containers", prepare, filter, explain };

@@ -1,0 +1,40 @@
+#include "store/state/images.h"
+
+#include "proto/base/text.h"
+
+static struct service_version *version_numbered(const struct service *service, uint32_t number)
+{
+	ARRAY_EACH(version, &service->versions)
+		if (version->number == number)
+			return version;
+	return NULL;
+}
+
+const char *version_digest(const struct service *service, uint32_t number)
+{
+	const struct service_version *version = version_numbered(service, number);
+	return version ? version->image_digest : NULL;
+}
+
+void version_pin(struct service *service, uint32_t number, const char *digest)
+{
+	struct service_version *version = digest_is_valid(digest) ? version_numbered(service, number) : NULL;
+	if (version && version->spec.container && !version->image_digest)
+		version->image_digest = xstrdup(digest);
+}
+
+const char *version_inherited_digest(const struct service *service, const struct service_version *next)
+{
+	const struct service_version *current = service_current(service);
+	if (next->copy_of != 0)
+		return version_digest(service, next->copy_of);
+	return !next->forced && specs_run_alike(&current->spec, &next->spec) ? current->image_digest : NULL;
+}
+
+bool version_adopt_digest(struct service *service, uint32_t older)
+{
+	const struct service_version *current = service_current(service);
+	const char *digest = version_digest(service, older);
+	version_pin(service, current->number, digest);
+	return !digest || text_equal(digest, current->image_digest);
+}

@@ -1,0 +1,39 @@
+"""Command to 100 running containers, from an image that the nodes have. As root, with nothing else running."""
+
+import os
+import sys
+from contextlib import closing
+
+from tools.bench.figures import row, seconds
+from tools.rig.cluster import Cluster, proc_field
+from tools.rig.registry import Registry
+
+RUNS = 5
+CONTAINERS = 100
+AGENTS = 3
+TARGET_S = 5
+
+
+def start_s(cluster: Cluster, image: str, count: int) -> float:
+    taken = seconds(lambda: cluster.ctl("service", "create", "--name", "many", "--replicas", count, image))
+    pids = [task["pid"] for task in cluster.json("task", "ls")]
+    if len(pids) != count or any(proc_field(pid, "NSpid").split()[1:] != ["1"] for pid in pids):
+        raise RuntimeError("ctl returned before every container was running")
+    cluster.ctl("service", "rm", "many")
+    return taken
+
+
+def main() -> None:
+    if os.geteuid() != 0:
+        print("Skipped the containers, which need root.", file=sys.stderr)
+        return
+    with Registry() as registry, closing(Cluster()) as cluster:
+        cluster.grow(managers=3, agents=AGENTS)
+        image = registry.push_busybox()
+        start_s(cluster, image, AGENTS)
+        row(f"Command to {CONTAINERS} running containers", [start_s(cluster, image, CONTAINERS) for _ in range(RUNS)],
+            "s", TARGET_S)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,170 @@
+#include "tools/stack/containers.h"
+
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "proto/model/spec_edit.h"
+
+static const char *const container_keys[] = { "cap_add",    "cap_drop",
+					      "devices",    "group_add",
+					      "pids_limit", "deploy.resources.limits.pids",
+					      "read_only",  "security_opt",
+					      "shm_size",   "sysctls",
+					      "tmpfs",      "ulimits",
+					      "volumes",    "x-paddock.registry_auth" };
+
+/* These are valid Compose, so only `deploy` turns them down. */
+static void note_refused(const struct source *source, const char *key, const char *sentence)
+{
+	AUTO_FREE char *path = xasprintf("services.%s.%s", source->name, key);
+	ARRAY_PUSH(&source->stack->refused, stack_sentence_about(source->stack, path, sentence));
+}
+
+static json_t *declaration_of(const struct source *source, const char *section, const char *key)
+{
+	return json_object_get(value_at(source->stack->config, section), key);
+}
+
+static void read_volume(const struct source *source, json_t *given, struct container_mount *mount)
+{
+	json_t *declared = declaration_of(source, "volumes", text_or(mount->source, ""));
+	if (text_at(declared, "name"))
+		text_replace(&mount->source, text_at(declared, "name"));
+	mount->no_copy = json_is_true(value_at(given, "volume.nocopy"));
+	if (!text_equal(text_or(text_at(declared, "driver"), "local"), "local") ||
+	    json_object_size(value_at(declared, "driver_opts")) > 0)
+		note_refused(source, "volumes",
+			     "a volume is a directory on its node, so it takes no driver or driver_opts; mount the "
+			     "storage on the nodes, and bind it");
+	if (value_at(given, "volume.subpath"))
+		note_refused(source, "volumes", "subpath is not supported; mount the whole volume");
+}
+
+static void read_bind(const struct source *source, json_t *given, struct container_mount *mount)
+{
+	const char *propagation = text_or(text_at(given, "bind.propagation"), "");
+	mount->creates_source = value_at(given, "bind") && !json_is_false(value_at(given, "bind.create_host_path"));
+	mount->follows_host = strstr(propagation, "slave") != NULL;
+	if (strstr(propagation, "shared"))
+		note_refused(source, "volumes",
+			     "a container's mounts never reach the node, so none can be shared; use rslave");
+	if (!text_equal(text_or(text_at(given, "bind.recursive"), "writable"), "writable") &&
+	    !text_equal(text_at(given, "bind.recursive"), "enabled"))
+		note_refused(source, "volumes", "a bind mount takes the mounts beneath it along, as they are");
+}
+
+static void read_mount(const struct source *source, json_t *given, struct container_mount *mount)
+{
+	struct error ignored;
+	*mount = (struct container_mount){ .source = copy_at(given, "source"),
+					   .target = copy_at(given, "target"),
+					   .read_only = json_is_true(value_at(given, "read_only")) };
+	if (enum_parse(mount_kind_names, text_or(text_at(given, "type"), ""), &mount->type, &ignored) < 0)
+		note_refused(source, "volumes", "expected the type bind, volume or tmpfs");
+	else if (mount->type == MOUNT_VOLUME)
+		read_volume(source, given, mount);
+	else if (mount->type == MOUNT_BIND)
+		read_bind(source, given, mount);
+	if (text_at(given, "tmpfs.size"))
+		ARRAY_PUSH(&mount->options, xasprintf("size=%s", text_at(given, "tmpfs.size")));
+	if (value_at(given, "tmpfs.mode"))
+		ARRAY_PUSH(&mount->options, xasprintf("mode=%o", count_at(given, "tmpfs.mode")));
+}
+
+static void read_mounts(const struct source *source, mount_array *mounts)
+{
+	size_t index;
+	json_t *given, *list = value_at(source->service, "volumes");
+	json_array_foreach(list, index, given)
+		read_mount(source, given, ARRAY_ADD(mounts));
+	list = value_at(source->service, "tmpfs");
+	json_array_foreach(list, index, given) {
+		const char *text = json_string_value(given), *options = strchrnul(text, ':');
+		struct container_mount *mount = ARRAY_ADD(mounts);
+		*mount = (struct container_mount){ MOUNT_TMPFS, .target = xstrndup(text, (size_t)(options - text)) };
+		text_split(options + (*options == ':'), ",", &mount->options);
+	}
+}
+
+static uint64_t limit_of(const json_t *given)
+{
+	return json_integer_value(given) < 0 ? NO_LIMIT : (uint64_t)json_integer_value(given);
+}
+
+static void read_limits(json_t *service, struct container *container)
+{
+	const char *name;
+	json_t *given, *all = value_at(service, "ulimits");
+	json_object_foreach(all, name, given)
+		container_set_ulimit(container, name, limit_of(value_at(given, "soft") ?: given),
+				     limit_of(value_at(given, "hard") ?: given));
+	json_int_t pids = json_integer_value(value_at(service, "deploy.resources.limits.pids")
+						     ?: value_at(service, "pids_limit"));
+	container->pids_limit = (uint32_t)MIN(MAX(pids, 0), INT32_MAX);
+	quantity_at(service, "shm_size", size_parse, &container->shm_bytes);
+}
+
+static void read_security(const struct source *source, struct container *container)
+{
+	json_t *service = source->service;
+	add_strings(value_at(service, "cap_add"), &container->cap_add);
+	add_strings(value_at(service, "cap_drop"), &container->cap_drop);
+	add_strings(value_at(service, "group_add"), &container->group_add);
+	add_pairs(value_at(service, "sysctls"), &container->sysctls);
+	container->read_only = json_is_true(value_at(service, "read_only"));
+	size_t index;
+	json_t *given, *list = value_at(service, "devices");
+	json_array_foreach(list, index, given)
+		*ARRAY_ADD(&container->devices) =
+			(struct device_node){ copy_at(given, "source"),
+					      copy_at(given, "target") ?: copy_at(given, "source"),
+					      copy_at(given, "permissions") ?: xstrdup("rwm") };
+	list = value_at(service, "security_opt");
+	json_array_foreach(list, index, given) {
+		const char *value = text_after(json_string_value(given), "no-new-privileges");
+		struct error ignored;
+		if (!value || bool_parse(*value ? value + 1 : "true", &container->no_new_privileges, &ignored) < 0)
+			note_refused(source, "security_opt", "only no-new-privileges is supported");
+	}
+}
+
+static void review_process(const struct source *source)
+{
+	for (size_t i = 0; i < COUNT_OF(container_keys); i++)
+		if (value_at(source->service, container_keys[i]))
+			note_refused(source, container_keys[i],
+				     "only a container can have this key, and ignoring it would change what runs");
+	if (json_is_true(value_at(source->service, "init")))
+		source_warn(source, "init", "this key is ignored; a process's shim reaps its orphans");
+}
+
+int read_container(const struct source *source, struct service_spec *spec, struct error *err)
+{
+	json_t *service = source->service;
+	struct error why;
+	if (text_at(service, "cpuset") && spec_set_cpuset(spec, text_at(service, "cpuset"), &why) < 0)
+		return source_refuse(source, "cpuset", why.message, err);
+	if (text_equal(text_at(service, "runtime"), "process")) {
+		review_process(source);
+		return 0;
+	}
+	if (text_at(service, "runtime") && !text_equal(text_at(service, "runtime"), "runc") &&
+	    !text_equal(text_at(service, "runtime"), "crun"))
+		note_refused(source, "runtime",
+			     "expected process, or no runtime; each node chooses between runc and crun");
+	struct container *container = spec->container = NEW(struct container);
+	spec->runtime = RUNTIME_CONTAINER;
+	container->image = copy_at(service, "image");
+	container->has_entrypoint = json_is_array(value_at(service, "entrypoint"));
+	add_strings(value_at(service, "entrypoint"), &container->entrypoint);
+	string_array_clear(&spec->command);
+	add_strings(value_at(service, "command"), &spec->command);
+	container->init = json_is_true(value_at(service, "init"));
+	read_mounts(source, &container->mounts);
+	read_limits(service, container);
+	read_security(source, container);
+	const char *secret = text_at(service, "x-paddock.registry_auth");
+	if (secret)
+		spec_set_registry_auth(spec,
+				       text_or(text_at(declaration_of(source, "secrets", secret), "name"), secret));
+	return 0;
+}
