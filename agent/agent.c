@@ -1,6 +1,7 @@
 #include "agent/agent.h"
 
 #include "agent/container/programs.h"
+#include "agent/container/volumes.h"
 #include "agent/metrics.h"
 #include "agent/task/exec.h"
 #include "agent/task/logs.h"
@@ -209,6 +210,11 @@ static void exec(void *agent, struct call *call)
 	exec_answer(&((struct agent *)agent)->runner, call);
 }
 
+static int erase_volume(void *agent, const char *name, struct error *err)
+{
+	return volume_remove(((struct agent *)agent)->data_dir, name, err) < 0 ? -EIO : 0;
+}
+
 static void on_removed(void *agent)
 {
 	((struct agent *)agent)->was_removed = true;
@@ -234,7 +240,8 @@ static void save_identity(void *data)
 
 static int connect_to_cluster(struct agent *agent, struct error *err)
 {
-	static const struct uplink_events events = { assign, report, read_log, verify, on_removed, has_strays, exec };
+	static const struct uplink_events events = { assign,     report,     read_log, verify,
+						     on_removed, has_strays, exec,     erase_volume };
 	int r = tls_for_member(&agent->identity, &agent->tls, err);
 	if (r < 0)
 		return r;

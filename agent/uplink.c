@@ -3,6 +3,7 @@
 #include "proto/base/id.h"
 #include "proto/base/log.h"
 #include "proto/base/text.h"
+#include "proto/model/volume.h"
 
 enum { NEXT_ADDRESS_MS = 50, NEXT_ROUND_MS = 500, NEXT_REJOIN_MS = 10000, MOST_COMPLAINTS = 32 };
 
@@ -101,6 +102,11 @@ static void on_call(void *owner, struct call *call)
 	if (call->method == METHOD_READ_KERNEL)
 		r = uplink->events->verify(uplink->owner, ((struct task_request *)call->request)->task, &verification,
 					   &err);
+	if (call->method == METHOD_ERASE_VOLUME)
+		r = uplink->events->erase_volume
+			    ? uplink->events->erase_volume(uplink->owner,
+							   ((struct volume_request *)call->request)->name, &err)
+			    : 0;
 	if (r < 0)
 		call_fail(call, r, "%s", err.message);
 	else

@@ -20,6 +20,8 @@ struct uplink_events {
 	bool (*has_strays)(void *owner);
 	/* Takes the call. May be NULL. */
 	void (*exec)(void *owner, struct call *call);
+	/* May be NULL, on a node that keeps no data. */
+	int (*erase_volume)(void *owner, const char *name, struct error *err);
 };
 
 struct uplink {

@@ -33,4 +33,7 @@ call_handler handle_services_put, handle_service_history, handle_service_rebalan
 call_handler handle_service_list, handle_task_list, handle_node_list;
 call_handler handle_cluster_status, handle_cluster_token, handle_manager_remove, handle_manager_transfer;
 call_handler handle_task_log, handle_task_verify, handle_task_exec;
+call_handler handle_volume_list, handle_volume_erase;
+/* relay.c: has the node's agent answer the call, as `method`. */
+void relay_to_node(struct manager *manager, struct call *call, const struct node_info *node, enum method method);
 call_handler handle_watch, handle_service_explain, handle_services_preview;

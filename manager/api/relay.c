@@ -51,6 +51,18 @@ static void ask(struct search *search, struct rpc *rpc)
 }
 
 /* A call that another manager has passed on is `method` already, and goes to no third. */
+void relay_to_node(struct manager *manager, struct call *call, const struct node_info *node, enum method method)
+{
+	struct search *search = NEW(struct search);
+	*search = (struct search){ call, method, xstrdup(node->node.name), .open = 1 };
+	struct rpc *agent = sessions_rpc(manager, node->node.id);
+	ask(search, agent);
+	if (!agent && call->method != method)
+		ARRAY_EACH(peer, &manager->state->managers)
+			ask(search, links_get(manager, peer->id));
+	release(search);
+}
+
 static void relay(struct manager *manager, struct call *call, uint64_t id, enum method method)
 {
 	const struct task_info *task = state_task(manager->state, id);
@@ -62,14 +74,7 @@ static void relay(struct manager *manager, struct call *call, uint64_t id, enum 
 		call_fail(call, -ENOENT, "its node %s is down", task->node->node.name);
 		return;
 	}
-	struct search *search = NEW(struct search);
-	*search = (struct search){ call, method, xstrdup(task->node->node.name), .open = 1 };
-	struct rpc *agent = sessions_rpc(manager, task->task.node);
-	ask(search, agent);
-	if (!agent && call->method != method)
-		ARRAY_EACH(peer, &manager->state->managers)
-			ask(search, links_get(manager, peer->id));
-	release(search);
+	relay_to_node(manager, call, task->node, method);
 }
 
 void handle_task_log(struct manager *manager, struct call *call)

@@ -2,6 +2,7 @@
 
 #include "proto/model/template.h"
 #include "store/state/images.h"
+#include "store/state/volumes.h"
 
 /* A spec has at most 512 KiB, and its documents 4 MiB, so this keeps a message well inside a frame. */
 enum { LAUNCHES_A_MESSAGE = 12, TASKS_A_MESSAGE = 4096, DOCUMENT_BYTES_A_MESSAGE = 1 << 20 };
@@ -32,6 +33,11 @@ static struct task_launch *launch_of(const struct state *state, const struct tas
 	const char *digest = version_digest(&task->service->service, task->task.version);
 	if (digest)
 		launch->spec.container->digest = xstrdup(digest);
+	for (size_t i = 0; launch->spec.container && i < launch->spec.container->mounts.count; i++) {
+		struct container_mount *mount = &launch->spec.container->mounts.items[i];
+		const struct volume *volume = state_volume(state, mount->source, task->task.node);
+		mount->has_data = volume && volume->has_data && !volume->is_released;
+	}
 	return launch;
 }
 

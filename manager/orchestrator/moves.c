@@ -4,6 +4,7 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/model/suitability.h"
+#include "store/state/volumes.h"
 
 static bool is_updating(const struct pass *pass)
 {
@@ -23,8 +24,8 @@ static bool is_drained(const struct task_info *task)
 static bool must_move(const struct pass *pass, const struct task_info *task)
 {
 	bool is_paused = pass->service->rollout.state == ROLLOUT_PAUSED;
-	return task_is_serving(task) &&
-	       (is_drained(task) || task->task.moves_to != 0 || (!task_is_current(task) && !is_paused));
+	return task_is_serving(task) && ((is_drained(task) && !volume_home(pass->state, task)) ||
+					 task->task.moves_to != 0 || (!task_is_current(task) && !is_paused));
 }
 
 static char *reason_to_move(const struct pass *pass, const struct task_info *task)

@@ -7,6 +7,7 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/model/suitability.h"
+#include "store/state/volumes.h"
 
 enum { HOPELESS_STREAK = 3 };
 
@@ -289,6 +290,19 @@ static void count_successors(const struct state *state, uint64_t node, struct dr
 	}
 }
 
+static void write_held_by_volume(const struct state *state, const struct node_info *node, struct buffer *text)
+{
+	NODE_TASKS_EACH(task, node) {
+		const struct volume *home = task_is_serving(task) ? volume_home(state, task) : NULL;
+		if (home) {
+			AUTO_FREE char *name = task_name(task);
+			AUTO_FREE char *why = volume_explain_wait(state, home, NULL);
+			buffer_printf(text, "; %s stays: %s", name, why);
+			return;
+		}
+	}
+}
+
 struct progress drain_progress(const struct state *state, uint64_t id)
 {
 	const struct node_info *node = state_node(state, id);
@@ -306,6 +320,8 @@ struct progress drain_progress(const struct state *state, uint64_t id)
 	else
 		buffer_printf(&text, "%u task%s to stop, %u starting elsewhere", tally.left, plural(tally.left),
 			      tally.starting);
+	if (tally.left > 0)
+		write_held_by_volume(state, node, &text);
 	AUTO_FREE char *name = tally.example ? task_name(tally.example) : NULL;
 	if (tally.unplaced > 0)
 		buffer_printf(&text, "; %u waiting, such as %s: %s", tally.unplaced, name, task_message(tally.example));

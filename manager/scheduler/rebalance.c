@@ -1,6 +1,7 @@
 #include "manager/scheduler/rebalance.h"
 
 #include "manager/scheduler/placer.h"
+#include "store/state/volumes.h"
 
 /* So that a request never holds up Raft. What is left over is found by asking again. */
 enum { VISITS_A_REBALANCE = 8000000 };
@@ -82,7 +83,7 @@ int rebalance_plan(const struct state *state, const struct service_info *service
 	AUTO_FREE movable_array *sources = xcalloc(round.sites.count, sizeof(*sources));
 	AUTO_FREE bool *is_settled = xcalloc(round.sites.count, sizeof(bool));
 	SERVICE_TASKS_EACH(task, service)
-		if (task_is_serving(task))
+		if (task_is_serving(task) && !volume_home(state, task))
 			ARRAY_PUSH(&sources[round_site(&round, task->task.node)->index], task);
 	while (placer.visits < VISITS_A_REBALANCE) {
 		struct site *fullest = NULL;

@@ -4,6 +4,7 @@
 #include "manager/scheduler/preempt.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "store/state/volumes.h"
 
 /* A round ends at these, so that it never holds up Raft; the next goes on from the state that it leaves. */
 enum { DESIRES_A_ROUND = 4096, NOTES_A_ROUND = 2048, VISITS_A_ROUND = 400000, CONFIRM_AFTER_MS = 1000 };
@@ -59,6 +60,12 @@ static void bind(struct turn *turn, struct site *site, const struct task *task)
 	ARRAY_PUSH(&turn->all->plan->bindings, placer_bind(&turn->placer, site, task));
 }
 
+static const struct volume *home_of(const struct turn *turn, const struct task *task)
+{
+	const struct state *state = turn->all->round.state;
+	return state->cluster.volumes.count > 0 ? volume_home(state, state_task(state, task->id)) : NULL;
+}
+
 /* The task keeps to the node that it made room on for as long as it will fit there, so it never evicts twice. */
 static bool keep_nomination(struct turn *turn, const struct task *task)
 {
@@ -73,7 +80,7 @@ static bool keep_nomination(struct turn *turn, const struct task *task)
 	if (!site || !preempt_fits_after_stops(&turn->placer, site))
 		return awaits_predecessor && !task_is_on_down_node(state_task(turn->all->round.state, task->replaces));
 	/* It need not wait if room has come up elsewhere. */
-	struct site *elsewhere = task->pinned_node == 0 ? placer_choose(&turn->placer) : NULL;
+	struct site *elsewhere = task->pinned_node == 0 && !home_of(turn, task) ? placer_choose(&turn->placer) : NULL;
 	if (elsewhere && elsewhere != site)
 		bind(turn, elsewhere, task);
 	else
@@ -82,16 +89,17 @@ static bool keep_nomination(struct turn *turn, const struct task *task)
 }
 
 /* The one node that it may go to, or 0. */
-static uint64_t only_node(const struct task *task)
+static uint64_t only_node(const struct turn *turn, const struct task *task)
 {
-	return task->pinned_node ?: task->moves_to;
+	const struct volume *home = home_of(turn, task);
+	return home ? home->node : task->pinned_node ?: task->moves_to;
 }
 
 static struct site *choose(struct turn *turn, const struct task *task)
 {
-	if (only_node(task) == 0)
+	if (only_node(turn, task) == 0)
 		return placer_choose(&turn->placer);
-	struct site *site = round_site(&turn->all->round, only_node(task));
+	struct site *site = round_site(&turn->all->round, only_node(turn, task));
 	return site && !placer_refusal(&turn->placer, site) ? site : NULL;
 }
 
@@ -159,8 +167,8 @@ static bool stop_predecessor(struct turn *turn, const struct task *task)
 
 static bool place_anew(struct turn *turn, const struct task *task)
 {
-	struct site *only = only_node(task) != 0 ? round_site(&turn->all->round, only_node(task)) : NULL;
-	if (only_node(task) != 0 && !only)
+	struct site *only = only_node(turn, task) != 0 ? round_site(&turn->all->round, only_node(turn, task)) : NULL;
+	if (only_node(turn, task) != 0 && !only)
 		return false;
 	bool is_known_not_to_fit = !only && turn->nothing_fits;
 	struct site *site = is_known_not_to_fit ? NULL : choose(turn, task);
@@ -173,9 +181,14 @@ static bool place_anew(struct turn *turn, const struct task *task)
 static void note_waiting(struct turn *turn, const struct task *task)
 {
 	const struct service *service = &turn->service->service;
-	bool is_pinned = only_node(task) != 0;
+	bool is_pinned = only_node(turn, task) != 0;
 	AUTO_FREE char *reason =
-		is_pinned || !turn->nothing_fits ? explain_briefly(&turn->placer, only_node(task)) : NULL;
+		is_pinned || !turn->nothing_fits ? explain_briefly(&turn->placer, only_node(turn, task)) : NULL;
+	if (home_of(turn, task)) {
+		AUTO_FREE char *refusal = TAKE(reason);
+		reason = text_shorten(volume_explain_wait(turn->all->round.state, home_of(turn, task), refusal),
+				      LONGEST_TASK_MESSAGE);
+	}
 	if (!is_pinned && !turn->nothing_fits && !text_equal(reason, service->waiting_reason))
 		add_note(turn->all, (struct task_note){ service->id, TAKE(reason) }, true);
 	turn->nothing_fits |= !is_pinned;

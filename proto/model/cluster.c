@@ -35,6 +35,7 @@ static const struct field cluster_fields[] = {
 	FIELD(cluster, 6, sealed_worker_secret, KIND_BYTES),
 	FIELD(cluster, 7, sealed_manager_secret, KIND_BYTES),
 	FIELD(cluster, 8, contexts, KIND_STRUCT, .array = true, .schema = &context_schema),
+	FIELD(cluster, 20, volumes, KIND_STRUCT, .array = true, .schema = &volume_schema),
 };
 const struct schema cluster_schema = SCHEMA(cluster, cluster_fields);
 

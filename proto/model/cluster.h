@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/model/qos.h"
+#include "proto/model/volume.h"
 
 /* The newest set of commands and fields that this release can apply. */
 #define CLUSTER_VERSION 1
@@ -50,6 +51,7 @@ struct cluster {
 	struct bytes sealed_worker_secret;
 	struct bytes sealed_manager_secret;
 	ARRAY(struct context) contexts;
+	volume_array volumes;
 };
 
 struct manager_record {

@@ -86,5 +86,8 @@ template_array spec_templates(const struct service_spec *spec)
 	ARRAY_EACH(variable, &spec->environment)
 		ARRAY_PUSH(&texts, &variable->value);
 	ARRAY_PUSH(&texts, (char **)&spec->hostname);
+	if (spec->container)
+		ARRAY_EACH(mount, &spec->container->mounts)
+			ARRAY_PUSH(&texts, &mount->source);
 	return texts;
 }

@@ -53,6 +53,10 @@ static const struct method_row methods[METHOD_END] = {
 	[METHOD_DOCUMENT_LIST] = { "document-list", ANY_USER, &document_request_schema, &document_view_schema, NULL },
 	[METHOD_DOCUMENTS_REMOVE] = { "documents-remove", ROLE_ADMIN, &document_request_schema, NULL, &outcome_schema },
 	[METHOD_EVENT_LIST] = { "event-list", ANY_USER, &event_request_schema, &event_schema, NULL },
+	[METHOD_VOLUME_LIST] = { "volume-list", ANY_USER, &query_schema, &volume_view_schema, NULL },
+	[METHOD_VOLUME_UPDATE] = { "volume-update", ROLE_ADMIN, &volume_request_schema, NULL, &outcome_schema },
+	[METHOD_VOLUME_ERASE] = { "volume-erase", ROLE_ADMIN, &volume_request_schema, NULL, NULL },
+	[METHOD_ERASE_VOLUME] = { "erase-volume", ROLE_MANAGER, &volume_request_schema, NULL, NULL },
 };
 
 const struct method_row *method_find(uint32_t method)

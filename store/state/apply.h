@@ -46,6 +46,10 @@ bool apply_resolve_documents(const struct state *state, struct service_spec *spe
 void apply_remove_stack_documents(struct applying *applying, const char *stack, const document_array *kept);
 void apply_collect_documents(struct state *state);
 
+/* apply_volumes.c: call the second when a task has been bound, and when its agent has changed its state. */
+apply_function apply_volume_update;
+void apply_task_volumes(struct applying *applying, const struct task_info *task);
+
 /* apply_tasks.c */
 void apply_task_status(struct applying *applying, struct node_info *node, const struct task_status *status);
 /* Ends and unbinds a task whose node is going. */

@@ -3,6 +3,7 @@
 #include "store/state/apply.h"
 #include "store/state/images.h"
 #include "store/state/room.h"
+#include "store/state/volumes.h"
 
 enum { FAILURES_KEPT = 64 };
 
@@ -141,6 +142,7 @@ void apply_task_status(struct applying *applying, struct node_info *node, const 
 	tables_begin_task_change(info);
 	note_start(applying, task, status);
 	task->state = status->state;
+	apply_task_volumes(applying, info);
 	if (ends) {
 		end_task(applying, task, status->state);
 		task->exit_code = status->exit_code;
@@ -231,10 +233,15 @@ static void apply_binding(struct applying *applying, struct binding *binding)
 	struct node_info *node = state_node(applying->state, binding->node);
 	if (!task || !node || !may_bind(task, node, binding))
 		return;
+	/* An earlier binding of this plan may have put a volume that it shares elsewhere. */
+	const struct volume *home = volume_home(applying->state, task);
+	if (home && home->node != node->node.id)
+		return;
 	tables_begin_task_change(task);
 	tables_set_task_node(task, node);
 	task->task.state = TASK_ASSIGNED;
 	task->task.assigned_ms = applying->now_ms;
+	apply_task_volumes(applying, task);
 	task->task.moves_to = 0;
 	if (task_message(task))
 		task_add_event(&task->task, task->task.created_ms, "waited: %s", task_message(task));

@@ -112,6 +112,7 @@ static const struct op_row {
 	[OP_TOKEN_ROTATE] = { &token_rotation_schema, apply_token_rotate, "cluster" },
 	[OP_CONTEXT_ADD] = { &context_schema, apply_context_add, "context" },
 	[OP_CONTEXTS_REMOVE] = { &removal_schema, apply_contexts_remove, "context" },
+	[OP_VOLUME_UPDATE] = { &volume_request_schema, apply_volume_update, "volume" },
 	[OP_SERVICE_ROLLBACK] = { &service_rollback_schema, apply_service_rollback, "service" },
 	[OP_SERVICE_REBALANCE] = { &rebalance_schema, apply_service_rebalance, "service" },
 	[OP_DOCUMENTS_REMOVE] = { &document_request_schema, apply_documents_remove, "secret" },

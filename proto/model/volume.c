@@ -1,0 +1,40 @@
+#include "proto/model/volume.h"
+
+static const struct field volume_holder_fields[] = {
+	FIELD(volume_holder, 1, service, KIND_STRING),
+	FIELD(volume_holder, 2, slot, KIND_U32),
+	FIELD(volume_holder, 3, source, KIND_STRING),
+};
+const struct schema volume_holder_schema = SCHEMA(volume_holder, volume_holder_fields);
+
+static const struct field volume_fields[] = {
+	FIELD(volume, 1, name, KIND_STRING),
+	FIELD(volume, 2, node, KIND_ID),
+	FIELD(volume, 3, node_name, KIND_STRING),
+	FIELD(volume, 4, created_ms, KIND_TIME),
+	FIELD(volume, 5, holders, KIND_STRUCT, .array = true, .schema = &volume_holder_schema),
+	FIELD(volume, 6, has_data, KIND_BOOL),
+	FIELD(volume, 7, is_released, KIND_BOOL),
+};
+const struct schema volume_schema = SCHEMA(volume, volume_fields);
+
+static const struct field volume_view_fields[] = {
+	FIELD(volume_view, 1, name, KIND_STRING),
+	FIELD(volume_view, 2, node, KIND_STRING),
+	FIELD(volume_view, 3, state, KIND_STRING),
+	FIELD(volume_view, 4, node_state, KIND_STRING),
+	FIELD(volume_view, 5, slots, KIND_STRING, .array = true),
+	FIELD_AS(volume_view, 6, created_ms, "created", KIND_TIME),
+};
+const struct schema volume_view_schema = SCHEMA(volume_view, volume_view_fields);
+
+static const struct enum_name volume_action_names[] = {
+	{ VOLUME_CREATE, "create" }, { VOLUME_RELEASE, "release" }, { VOLUME_FORGET, "forget" }, { 0 }
+};
+
+static const struct field volume_request_fields[] = {
+	FIELD(volume_request, 1, action, KIND_ENUM, .names = volume_action_names),
+	FIELD(volume_request, 2, name, KIND_STRING),
+	FIELD(volume_request, 3, node, KIND_STRING, .optional = true),
+};
+const struct schema volume_request_schema = SCHEMA(volume_request, volume_request_fields);

@@ -1,0 +1,40 @@
+/* Named volumes. One name on two nodes is two volumes, each with its own data. */
+#pragma once
+
+#include "proto/model/schema.h"
+
+/* By name, so that it outlasts its service. */
+struct volume_holder {
+	char *service;
+	uint32_t slot;
+	char *source; /* as the service names the volume, templates and all */
+};
+
+struct volume {
+	char *name;
+	uint64_t node;
+	char *node_name; /* the node may be gone */
+	uint64_t created_ms;
+	ARRAY(struct volume_holder) holders;
+	bool has_data;    /* a task has started with it */
+	bool is_released; /* its data is still there, and no slot waits for it */
+};
+typedef ARRAY(struct volume) volume_array;
+
+struct volume_view {
+	char *name, *node;
+	char *state; /* in-use, kept, new or released */
+	char *node_state;
+	string_array slots;
+	uint64_t created_ms;
+};
+
+enum volume_action { VOLUME_CREATE, VOLUME_RELEASE, VOLUME_FORGET };
+
+struct volume_request {
+	int action;
+	char *name;
+	char *node; /* may be left out if only one has it */
+};
+
+extern const struct schema volume_holder_schema, volume_schema, volume_view_schema, volume_request_schema;
