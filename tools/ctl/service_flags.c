@@ -3,6 +3,7 @@
 #include "proto/base/cpuset.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "tools/ctl/container_flags.h"
 
 const struct option_row service_options[] = {
 	{ "replicas", "COUNT", "how many tasks (default 1)" },
@@ -70,6 +71,7 @@ const struct option_row service_options[] = {
 	{ "generic-resource", "NAME=COUNT", "so many of what agents offer with --resource" },
 	{ "priority", "NUMBER", "higher goes first, and may evict lower (default 0)" },
 	{ "preempt", "true|false", "whether it may evict (default true)" },
+	CONTAINER_OPTIONS,
 	{ 0 },
 };
 
@@ -174,7 +176,8 @@ static int read_single(const struct options *options, struct service_definition 
 int service_apply_flags(const struct options *options, string_array command, struct service_definition *service,
 			struct error *err)
 {
-	if (read_single(options, service, err) < 0 || spec_apply_list_flags(options, &service->spec, err) < 0)
+	if (read_single(options, service, err) < 0 || spec_apply_list_flags(options, &service->spec, err) < 0 ||
+	    container_flags_apply(options, &service->spec, err) < 0)
 		return -EINVAL;
 	if (mode_is_global(service->mode) && option_given(options, "replicas"))
 		return error_set(err, -EINVAL, "a global service runs once on every node, so it takes no --replicas");

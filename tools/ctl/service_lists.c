@@ -227,7 +227,8 @@ static bool remove_documents(const char *key, int kind, document_use_array *uses
 {
 	size_t before = uses->count;
 	for (size_t i = before; i-- > 0;) {
-		if (uses->items[i].kind == kind && (!key || text_equal(uses->items[i].name, key))) {
+		if (uses->items[i].kind == kind && (key ? text_equal(uses->items[i].name, key)
+							: !text_equal(uses->items[i].target, REGISTRY_AUTH_TARGET))) {
 			schema_clear(&document_use_schema, &uses->items[i]);
 			ARRAY_REMOVE(uses, &uses->items[i]);
 		}

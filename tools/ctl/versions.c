@@ -7,6 +7,9 @@
 enum { UPDATE_TRIES = 20 };
 
 const struct option_row service_update_options[] = {
+	{ "image", "IMAGE", "another image" },
+	{ "no-read-only", NULL, "undo --read-only" },
+	{ "no-init", NULL, "undo --init" },
 	{ "force", NULL, "replace the tasks, or run the job again, even if nothing has changed for them" },
 	{ "if-version", "VERSION", "refuse unless the service is still at this version" },
 	{ "env-add", "KEY[=VALUE]", "as --env" },

@@ -15,6 +15,9 @@ static json_t *names_used(json_t *service, const char *section)
 	json_array_foreach(uses, index, use)
 		if (member_text(use, "source") && text_equal(text_or(member_text(use, "type"), "volume"), "volume"))
 			json_object_set_new(names, member_text(use, "source"), json_sprintf("[%zu]", index));
+	const char *login = member_text(json_object_get(service, "x-paddock"), "registry_auth");
+	if (login && text_equal(section, "secrets"))
+		json_object_set_new(names, login, json_string(""));
 	return names;
 }
 

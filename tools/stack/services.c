@@ -1,6 +1,7 @@
 /* From a stack's long forms, whose values are known to be well-formed, to service definitions. */
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "tools/stack/containers.h"
 #include "tools/stack/operations.h"
 
 static void read_ports(const struct source *source, port_array *ports)
@@ -157,7 +158,8 @@ static int read_definition(const struct source *source, struct service_definitio
 				     "a global service runs once on every node, so it takes no replicas", err);
 	if (!definition->keep_replicas)
 		definition->replicas = count_at(service, "deploy.replicas");
-	if (value_at(service, "image"))
+	bool is_process = text_equal(text_at(service, "runtime"), "process");
+	if (is_process && value_at(service, "image"))
 		return source_refuse(source, "image",
 				     "`runtime: process` runs the command on the node itself, so it takes no image",
 				     err);
@@ -167,14 +169,16 @@ static int read_definition(const struct source *source, struct service_definitio
 			return source_refuse(source, "ports",
 					     "a process binds its own port, so it cannot be given one of a range", err);
 	read_spec(source, &definition->spec);
+	if (read_container(source, &definition->spec, err) < 0)
+		return -EINVAL;
 	AUTO(flaw_clear) struct flaw flaw = { 0 };
 	return service_definition_check(definition, &flaw) < 0
 		       ? source_refuse(source, buffer_text(&flaw.path), flaw.err.message, err)
 		       : 0;
 }
 
-/* A service that is not a process is valid Compose, so only `deploy` turns it down. */
-static int judge_container(const struct source *source, struct error *err)
+/* What we cannot run may be valid Compose, so only `deploy` reads a container. */
+static int judge_container(const struct source *source, struct services_put *put, struct error *err)
 {
 	const char *runtime = text_at(source->service, "runtime");
 	bool has_image = value_at(source->service, "image") || value_at(source->service, "build") ||
@@ -184,14 +188,11 @@ static int judge_container(const struct source *source, struct error *err)
 		return source_refuse(source, "runtime", sentence, err);
 	}
 	if (!has_image)
-		return source_refuse(source, "", "expected `runtime: process` and a command", err);
+		return source_refuse(source, "", "expected an image, or `runtime: process` and a command", err);
 	if (source->stack_name && value_at(source->service, "build") && !value_at(source->service, "image"))
 		return source_refuse(source, "build",
 				     "nothing is built here; push an image first, and name it in `image`", err);
-	return source->stack_name
-		       ? source_refuse(source, "image",
-				       "container images are not supported; use `runtime: process` and a command", err)
-		       : 0;
+	return source->stack_name ? read_definition(source, ARRAY_ADD(&put->services), err) : 0;
 }
 
 /* Words that are valid Compose, and that we cannot act on. */
@@ -232,7 +233,7 @@ static int read_services(struct stack *stack, const char *stack_name, struct ser
 			return -EINVAL;
 		bool is_process = text_equal(text_at(service, "runtime"), "process");
 		if ((is_process ? read_definition(&source, ARRAY_ADD(&ret->services), err)
-				: judge_container(&source, err)) < 0)
+				: judge_container(&source, ret, err)) < 0)
 			return -EINVAL;
 	}
 	return 0;
