@@ -31,7 +31,8 @@ def test_a_task_gets_its_environment_directory_and_nothing_of_ours(cluster):
     environment = dict(line.split("=", 1) for line in Path(f"/proc/{task['pid']}/environ").read_text().split("\0")[:-1])
     del environment["HOME"], environment["PATH"]
     assert environment == {"A": "$(x) 'y'", "PADDOCK_NODE": "a1", "PADDOCK_NODE_IP": "127.0.0.9", "PADDOCK_CPUS": "",
-                           "PADDOCK_MEMS": "", "PADDOCK_SERVICE": "env", "PADDOCK_SLOT": "1", "PADDOCK_TASK": task["id"]}
+                           "PADDOCK_MEMS": "", "PADDOCK_SERVICE": "env", "PADDOCK_SLOT": "1",
+                           "PADDOCK_TASK": task["id"]}
     assert os.readlink(f"/proc/{task['pid']}/cwd") == "/usr"
     assert sorted(os.listdir(f"/proc/{task['pid']}/fd")) == ["0", "1", "2"]
     assert int(proc_field(task["pid"], "SigBlk"), 16) == 0

@@ -70,8 +70,9 @@ def test_a_container_is_isolated_survives_its_agent_and_leaves_nothing(small, bu
 
 
 def test_the_images_settings_hold_unless_the_service_has_its_own(small, registry):
-    image = registry.push("set:1", Entrypoint=["sh", "-c", 'echo $(id -u) $(id -G) $HOME $PWD $A $B "$@"; sleep 600', "-"],
-                          Cmd=["usual"], Env=["A=a", "B=b"], User="app", WorkingDir="/etc", StopSignal="SIGKILL")
+    script = 'echo $(id -u) $(id -G) $HOME $PWD $A $B "$@"; sleep 600'
+    image = registry.push("set:1", Entrypoint=["sh", "-c", script, "-"], Cmd=["usual"], Env=["A=a", "B=b"], User="app",
+                          WorkingDir="/etc", StopSignal="SIGKILL")
     result = deploy(small, plain={"image": image},
                     own={"image": image, "command": ["x"], "user": "7:extra", "working_dir": "/new",
                          "environment": {"B": "mine"}},
@@ -89,17 +90,20 @@ def test_composes_keys_for_containers(small, busybox):
     (small.root / "password").write_text("hunter2")
     result = deploy(small, top={"secrets": {"password": {"file": "password"}}}, web={
         "image": busybox, "read_only": True, "init": True, "cap_drop": ["ALL"], "cap_add": ["CAP_CHOWN", "mknod"],
-        "sysctls": {"kernel.shmmni": 99}, "ulimits": {"nofile": {"soft": 100, "hard": 200}, "cpu": -1}, "hostname": "me",
+        "sysctls": {"kernel.shmmni": 99}, "ulimits": {"nofile": {"soft": 100, "hard": 200}, "cpu": -1},
+        "hostname": "me",
         "tmpfs": ["/run:size=1m"], "volumes": ["./site:/site:ro", "./made:/made", "/etc/kept"], "pids_limit": 50,
         "devices": ["/dev/zero:/dev/nothing:r"], "security_opt": ["no-new-privileges:true"], "secrets": ["password"]})
     assert result.returncode == 0, result.stderr
     for script, expected in [
             ("touch /x", "Read-only"), ("touch /site/x", "Read-only"), ("cat /site/page", "hello"),
             ("cat /proc/1/cmdline", "/dev/init"), ("grep CapEff /proc/1/status", "0000000008000001"),
-            ("cat /proc/sys/kernel/shmmni", "99"), ("echo $(ulimit -Sn) $(ulimit -Hn) $(ulimit -t)", "100 200 unlimited"),
+            ("cat /proc/sys/kernel/shmmni", "99"),
+            ("echo $(ulimit -Sn) $(ulimit -Hn) $(ulimit -t)", "100 200 unlimited"),
             ("hostname", "me"), ("df -k /run", " 1024 "), ("touch /etc/kept/x /made/x && echo done", "done"),
             ("head -c3 /dev/nothing | wc -c", "3"), ("grep NoNewPrivs /proc/1/status", "1"),
-            ("cat /sys/fs/cgroup/pids/pids.max /sys/fs/cgroup/pids.max", "50"), ("cat /run/secrets/password", "hunter2"),
+            ("cat /sys/fs/cgroup/pids/pids.max /sys/fs/cgroup/pids.max", "50"),
+            ("cat /run/secrets/password", "hunter2"),
             ("mknod /dev/unassigned c 240 200; true </dev/unassigned", "not permitted")]:
         assert expected in shell(small, "s_web.1", script), script
     assert (small.root / "made/x").exists()
@@ -149,7 +153,8 @@ def test_what_cannot_start_says_why(small, registry, busybox):
             (["-u", "nemo", busybox], 1, "its image has no user nemo"), (["oci:/no/where"], 1, "cannot pull"),
             (["--mount", "type=bind,src=/no/where,dst=/a", busybox], 1, "this node has no /no/where"),
             (["--cap-add", "FLY", busybox], 2, "expected a capability"), (["a b"], 2, "expected [REGISTRY/]NAME"),
-            (["--mount", "src=../up,dst=/a", busybox], 2, "volume"), (["--init", "--process", "true"], 2, "containers")]):
+            (["--mount", "src=../up,dst=/a", busybox], 2, "volume"),
+            (["--init", "--process", "true"], 2, "containers")]):
         assert_sentence(small.try_ctl("service", "create", "--name", f"bad{number}", *arguments), status, reason)
     assert_sentence(deploy(small, web={"image": busybox, "privileged": True}), 2, "privileged")
     small.ctl("service", "rm", *(service["name"] for service in small.json("service", "ls")))

@@ -57,7 +57,8 @@ def test_a_task_alone_sees_them_at_their_targets(small):
     assert not top.exists() and sorted(os.listdir(folder)) == ["neighbour", "old"]
     assert (folder / "old").read_text() == "the host's" and os.uname().nodename != "s_web"
     create(small, "other")
-    assert shell(small, "cat /run/secrets/password /run/paddock-task/secrets/password", "other.1").count(b"No such") == 2
+    for path in ["/run/secrets/password", "/run/paddock-task/secrets/password"]:
+        assert b"No such file" in shell(small, f"cat {path}", "other.1")
     assert_not_on_disk(agent)
 
 
