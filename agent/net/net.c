@@ -1,0 +1,314 @@
+#include "agent/net/net.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "agent/net/names.h"
+#include "agent/net/namespace.h"
+#include "agent/net/netfilter.h"
+#include "proto/base/files.h"
+#include "proto/base/id.h"
+#include "proto/base/log.h"
+#include "proto/base/text.h"
+#include "proto/model/record_file.h"
+
+/* In D/net: these two, and for each task a record ID and a namespace ID.ns. */
+#define VIEW_FILE "view"
+#define ROUTER_FILE "router.ns"
+enum { NET_FORMAT = 1 };
+/* The view is saved only for a restart with no manager to ask, so it may lag. */
+enum { SAVE_DELAY_MS = 1000, RETRY_MS = 2000, DRAIN_MS = NAME_TTL_S * 1000 + 1000 };
+
+static char *path_of(const struct net *net, const char *name, const char *suffix)
+{
+	return xasprintf("%s/%s%s", net->directory, name, suffix);
+}
+
+void sandbox_clear(struct sandbox *sandbox)
+{
+	free(sandbox->namespace_path);
+	free(sandbox->resolv_conf);
+	free(sandbox->hosts);
+}
+
+int net_probe(struct error *err)
+{
+	if (geteuid() != 0)
+		return error_set(err, -EPERM, "its agent is not root");
+	AUTO_CLOSE int namespace = namespace_new(err);
+	if (namespace < 0)
+		return namespace;
+	AUTO(netlink_close) struct netlink netlink;
+	netlink_open(&netlink, namespace);
+	link_add_veth(&netlink, UPLINK, "eth0", namespace, TASK_MTU);
+	link_add_vxlan(&netlink, MESH_LINK, namespace, 1, TASK_MTU);
+	int r = netlink_finish(&netlink, err);
+	if (r < 0)
+		return r;
+	struct rules rules = { { { "probe" }, { "probe" } } };
+	AUTO(scripts_clear) struct scripts scripts = { 0 };
+	rules_update(&rules, &(struct view){ 0 }, false, &scripts);
+	free(rules.subnets);
+	return nft_run(namespace, buffer_text(&scripts.router), err);
+}
+
+static void on_endpoint_changed(void *data, const struct endpoint *before, const struct endpoint *after)
+{
+	struct net *net = data;
+	if (net->is_built)
+		router_change_endpoint(&net->router, before, after);
+}
+
+static int load_member(struct net *net, uint64_t task, struct error *err)
+{
+	AUTO_FREE char *record = path_of(net, id_text(task).text, "");
+	AUTO_FREE char *namespace = path_of(net, id_text(task).text, ".ns");
+	SCOPED(task_network, network);
+	int r = namespace_is_kept(namespace) ? record_file_load(record, NET_FORMAT, &task_network_schema, &network, err)
+					     : -ENOENT;
+	if (r == -EPROTONOSUPPORT)
+		return r;
+	if (r == 0) {
+		view_add_member(&net->view, task, &network);
+	} else {
+		namespace_drop(namespace);
+		unlink(record);
+	}
+	return 0;
+}
+
+int net_open(struct net *net, uv_loop_t *loop, const char *data_dir, uint64_t node, const char *address,
+	     const struct resolvers *resolvers, struct error *err)
+{
+	AUTO_FREE char *absolute = realpath(data_dir, NULL);
+	*net = (struct net){ loop, resolvers, xasprintf("%s/net", text_or(absolute, data_dir)),
+			     .view = { .endpoint_changed = on_endpoint_changed, .data = net }, .save_ms = NET_NEVER };
+	router_init(&net->router, node, path_of(net, ROUTER_FILE, ""));
+	net->has_remnants = file_exists(net->router.path);
+	uint32_t own;
+	if (ipv4_parse(address, &own) && own >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET)
+		net->rules.only_host_ip = own;
+
+	AUTO_FREE char *path = path_of(net, VIEW_FILE, "");
+	SCOPED(network_news, saved);
+	int r = record_file_load(path, NET_FORMAT, &network_news_schema, &saved, err);
+	if (r == -EPROTONOSUPPORT)
+		return r;
+	view_learn(&net->view, &saved);
+	AUTO(string_array_clear) string_array names = { 0 };
+	directory_list(net->directory, &names);
+	ARRAY_EACH(name, &names) {
+		uint64_t task;
+		if (id_parse(*name, &task) && (r = load_member(net, task, err)) < 0)
+			return r;
+	}
+	return 0;
+}
+
+static void save_view(struct net *net)
+{
+	AUTO_FREE char *path = path_of(net, VIEW_FILE, "");
+	struct network_news all = view_as_news(&net->view);
+	struct error err;
+	if (all.endpoints.count == 0 && !net->view.members)
+		unlink(path);
+	else if (directory_make(net->directory, &err) < 0 ||
+		 record_file_save(path, NET_FORMAT, &network_news_schema, &all, &err) < 0)
+		log_warning("%s", err.message);
+	array_clear(&all.endpoints);
+	net->save_ms = NET_NEVER;
+}
+
+void net_close(struct net *net)
+{
+	if (!net->directory)
+		return;
+	if (net->save_ms != NET_NEVER)
+		save_view(net);
+	dns_close(TAKE(net->dns));
+	router_close(&net->router);
+	view_clear(&net->view);
+	free(net->router.path);
+	free(net->rules.subnets);
+	free(net->complaint);
+	free(TAKE(net->directory));
+}
+
+void net_learn(struct net *net, const struct network_news *news)
+{
+	if (news->router != net->view.router)
+		net->is_built = false;
+	if (view_learn(&net->view, news))
+		net->save_ms = MIN(net->save_ms, uv_now(net->loop) + SAVE_DELAY_MS);
+}
+
+void net_leave(struct net *net)
+{
+	net_learn(net, &(struct network_news){ net->view.router, .begins = true, .completes = true });
+}
+
+static int plug(struct net *net, const struct member *member, struct error *err)
+{
+	AUTO_FREE char *path = path_of(net, id_text(member->task).text, ".ns");
+	AUTO_CLOSE int namespace = namespace_keep(path, err);
+	return namespace < 0 ? namespace : router_plug(&net->router, member, namespace, err);
+}
+
+static int write_rules(struct net *net, struct error *err)
+{
+	AUTO(scripts_clear) struct scripts scripts = { 0 };
+	rules_update(&net->rules, &net->view, net->members_have_changed, &scripts);
+	net->members_have_changed = false;
+	int r = scripts.router.size > 0 ? nft_run(net->router.namespace, buffer_text(&scripts.router), err) : 0;
+	if (r == 0 && scripts.host.size > 0)
+		r = nft_run(HOST_NAMESPACE, buffer_text(&scripts.host), err);
+	if (r == 0 && scripts.dropped.count > 0)
+		conntrack_forget_udp(net->router.namespace, &scripts.dropped);
+	return r;
+}
+
+/* Over whatever is there, so that tasks and their connections live through it. */
+static int build(struct net *net, struct error *err)
+{
+	dns_close(TAKE(net->dns));
+	net->has_remnants = true;
+	int r = directory_make(net->directory, err);
+	if (r < 0 || (r = router_build(&net->router, net->view.router, err)) < 0)
+		return r;
+	TABLE_EACH(member, net->view.members)
+		if (plug(net, member, err) < 0)
+			log_warning("task %s has lost its network: %s", id_text(member->task).text, err->message);
+	TABLE_EACH(known, net->view.endpoints)
+		router_change_endpoint(&net->router, NULL, &known->endpoint);
+	net->rules.plumbing = net->router.plumbing;
+	net->rules.is_written = false;
+	if ((r = write_rules(net, err)) < 0 || (r = router_start(&net->router, err)) < 0)
+		return r;
+	return dns_open(net->loop, net->router.namespace, &net->view, net->resolvers, &net->dns, err);
+}
+
+static bool needs_router(const struct net *net)
+{
+	TABLE_EACH(member, net->view.members)
+		if (member->network.seats.count > 0)
+			return true;
+	TABLE_EACH(port, net->view.ports)
+		if (port->backends.count > 0)
+			return true;
+	return false;
+}
+
+static int dismantle(struct net *net, struct error *err)
+{
+	dns_close(TAKE(net->dns));
+	net->is_built = false;
+	int r = net->has_remnants ? router_destroy(&net->router, err) : 0;
+	net->has_remnants = r < 0;
+	return r;
+}
+
+static int reconcile(struct net *net, struct error *err)
+{
+	if (!needs_router(net))
+		return dismantle(net, err);
+	if (net->view.router == 0)
+		return error_set(err, -EAGAIN, "the managers have given this node no router address");
+	int r = net->is_built ? write_rules(net, err) : build(net, err);
+	if (r == 0)
+		r = netlink_finish(&net->router.netlink, err);
+	net->is_built = r == 0;
+	return r;
+}
+
+uint64_t net_step(struct net *net)
+{
+	uint64_t now_ms = uv_now(net->loop);
+	if (now_ms >= net->save_ms)
+		save_view(net);
+	struct error err;
+	if (now_ms >= net->retry_ms) {
+		bool failed = reconcile(net, &err) < 0;
+		if (failed && !text_equal(net->complaint, err.message))
+			log_warning("the networks of this node are out of order: %s", err.message);
+		free(net->complaint);
+		net->complaint = failed ? xstrdup(err.message) : NULL;
+		net->retry_ms = failed ? now_ms + RETRY_MS : 0;
+	}
+	uint64_t next_ms = MIN(net->save_ms, net->retry_ms > 0 ? net->retry_ms : NET_NEVER);
+	return next_ms == NET_NEVER ? NET_NEVER : next_ms - now_ms;
+}
+
+void net_check(struct net *net)
+{
+	if (net->is_built && !router_is_whole(&net->router)) {
+		log_warning("our link or nftables table was removed from the host; restoring it");
+		net->is_built = false;
+	}
+}
+
+int net_attach(struct net *net, uint64_t task, const struct task_network *network, const char *hostname,
+	       struct sandbox *ret, struct error *err)
+{
+	net_detach(net, task);
+	AUTO_FREE char *record = path_of(net, id_text(task).text, "");
+	int r = directory_make(net->directory, err);
+	if (r < 0 || (r = record_file_save(record, NET_FORMAT, &task_network_schema, network, err)) < 0)
+		return r;
+	const struct member *member = view_add_member(&net->view, task, network);
+	net->members_have_changed = true;
+	if ((r = reconcile(net, err)) < 0 || (r = plug(net, member, err)) < 0) {
+		net_detach(net, task);
+		return error_prefix(err, r, "setting up its network");
+	}
+	AUTO(resolvers_clear) struct resolvers hosts = { 0 };
+	resolvers_add_hosts(&hosts);
+	*ret = (struct sandbox){ path_of(net, id_text(task).text, ".ns"), names_resolv_conf(network, &hosts.search),
+				 names_hosts(member, hostname, net->router.plumbing.host_end) };
+	return 0;
+}
+
+/* Without one, waiting would only make the gap longer. */
+static bool has_stand_in(const struct view *view, const struct member *member)
+{
+	ARRAY_EACH(seat, &member->network.seats) {
+		const struct endpoint *own = view_endpoint(view, seat->address);
+		const struct known_name *service =
+			own && own->names.count > 0 ? view_name(view, seat->network, own->names.items[0]) : NULL;
+		if (service && service->serving.count > (own->serving ? 1 : 0))
+			return true;
+	}
+	return false;
+}
+
+uint64_t net_drain(struct net *net, uint64_t task)
+{
+	struct member *member = TABLE_FIND_ID(net->view.members, task);
+	if (!member)
+		return 0;
+	uint64_t now_ms = uv_now(net->loop);
+	if (member->drained_ms == 0)
+		member->drained_ms = now_ms + (has_stand_in(&net->view, member) ? DRAIN_MS : 0);
+	bool is_draining = now_ms < member->drained_ms;
+	if (is_draining != member->is_draining)
+		view_member_changed(&net->view, member);
+	member->is_draining = is_draining;
+	if (is_draining)
+		return member->drained_ms - now_ms;
+	net_step(net); /* it leaves the rules before it gets its signal */
+	return 0;
+}
+
+void net_detach(struct net *net, uint64_t task)
+{
+	struct member *member = TABLE_FIND_ID(net->view.members, task);
+	if (!member)
+		return;
+	if (net->is_built)
+		router_unplug(&net->router, member);
+	view_remove_member(&net->view, member);
+	net->members_have_changed = true;
+	AUTO_FREE char *namespace = path_of(net, id_text(task).text, ".ns");
+	AUTO_FREE char *record = path_of(net, id_text(task).text, "");
+	namespace_drop(namespace);
+	unlink(record);
+}

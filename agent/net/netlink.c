@@ -1,0 +1,213 @@
+#include "agent/net/netlink.h"
+
+#include <arpa/inet.h>
+#include <libmnl/libmnl.h>
+#include <linux/if.h>
+#include <linux/if_ether.h>
+#include <linux/rtnetlink.h>
+#include <linux/veth.h>
+
+#include "agent/net/namespace.h"
+#include "proto/base/id.h"
+
+enum { REQUEST_SIZE = 512, REPLY_SIZE = 8192 };
+#define CREATE (NLM_F_CREATE | NLM_F_EXCL)
+#define REPLACE (NLM_F_CREATE | NLM_F_REPLACE)
+
+/* Declares `message`, and its fixed part `head`. */
+#define REQUEST(type, flags, head_type)                                                                                \
+	_Alignas(struct nlmsghdr) char storage[REQUEST_SIZE] = { 0 };                                                  \
+	struct nlmsghdr *message = mnl_nlmsg_put_header(storage);                                                      \
+	message->nlmsg_type = (type);                                                                                  \
+	message->nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK | (flags);                                                    \
+	__attribute__((unused)) head_type *head = mnl_nlmsg_put_extra_header(message, sizeof(head_type))
+
+void netlink_open(struct netlink *netlink, int namespace)
+{
+	INSIDE(namespace);
+	*netlink = (struct netlink){ mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC) };
+	if (!netlink->socket)
+		netlink->code = error_errno(&netlink->err, "cannot open a netlink socket");
+}
+
+void netlink_close(struct netlink *netlink)
+{
+	if (netlink->socket)
+		mnl_socket_close(TAKE(netlink->socket));
+}
+
+int netlink_finish(struct netlink *netlink, struct error *err)
+{
+	int code = netlink->code;
+	if (code < 0)
+		*err = netlink->err;
+	netlink->code = 0;
+	return code;
+}
+
+static int note_index(const struct nlmsghdr *reply, void *index)
+{
+	*(unsigned *)index = (unsigned)((const struct ifinfomsg *)mnl_nlmsg_get_payload(reply))->ifi_index;
+	return MNL_CB_OK;
+}
+
+/* Returns the index of the link in the reply, if there is one. `harmless` is an errno that means "it is so". */
+static unsigned ask(struct netlink *netlink, struct nlmsghdr *message, int harmless, const char *aim)
+{
+	unsigned index = 0;
+	if (netlink->code < 0 || !netlink->socket)
+		return 0;
+	message->nlmsg_seq = ++netlink->sequence;
+	int r = mnl_socket_sendto(netlink->socket, message, message->nlmsg_len) < 0 ? MNL_CB_ERROR : MNL_CB_OK;
+	while (r == MNL_CB_OK) {
+		_Alignas(struct nlmsghdr) char reply[REPLY_SIZE];
+		ssize_t size = mnl_socket_recvfrom(netlink->socket, reply, sizeof(reply));
+		r = size < 0 ? MNL_CB_ERROR : mnl_cb_run(reply, (size_t)size, netlink->sequence, 0, note_index, &index);
+	}
+	if (r == MNL_CB_ERROR && errno != harmless)
+		netlink->code = error_errno(&netlink->err, "cannot %s", aim);
+	return index;
+}
+
+unsigned link_index(struct netlink *netlink, const char *name)
+{
+	REQUEST(RTM_GETLINK, 0, struct ifinfomsg);
+	mnl_attr_put_strz(message, IFLA_IFNAME, name);
+	return ask(netlink, message, ENODEV, "find a link");
+}
+
+unsigned link_raise(struct netlink *netlink, const char *name)
+{
+	REQUEST(RTM_SETLINK, 0, struct ifinfomsg);
+	head->ifi_flags = head->ifi_change = IFF_UP;
+	mnl_attr_put_strz(message, IFLA_IFNAME, name);
+	ask(netlink, message, 0, "bring a link up");
+	return link_index(netlink, name);
+}
+
+static void put_link(struct nlmsghdr *message, const char *name, int namespace, uint32_t mtu)
+{
+	mnl_attr_put_strz(message, IFLA_IFNAME, name);
+	mnl_attr_put_u32(message, IFLA_MTU, mtu);
+	if (namespace != HOST_NAMESPACE)
+		mnl_attr_put_u32(message, IFLA_NET_NS_FD, (uint32_t) namespace);
+}
+
+/* With an address of its own from the start, udev gives a link no other behind our back. */
+static void put_mac(struct nlmsghdr *message, uint16_t type, uint64_t seed)
+{
+	uint8_t mac[sizeof(seed)];
+	store_u64(mac, seed);
+	mac[0] = 0x02;
+	mnl_attr_put(message, type, ETH_ALEN, mac);
+}
+
+void link_add_veth(struct netlink *netlink, const char *name, const char *peer, int peer_namespace, uint32_t mtu)
+{
+	REQUEST(RTM_NEWLINK, CREATE, struct ifinfomsg);
+	put_link(message, name, HOST_NAMESPACE, mtu);
+	put_mac(message, IFLA_ADDRESS, id_random());
+	struct nlattr *info = mnl_attr_nest_start(message, IFLA_LINKINFO);
+	mnl_attr_put_strz(message, IFLA_INFO_KIND, "veth");
+	struct nlattr *data = mnl_attr_nest_start(message, IFLA_INFO_DATA);
+	struct nlattr *other = mnl_attr_nest_start(message, VETH_INFO_PEER);
+	mnl_nlmsg_put_extra_header(message, sizeof(struct ifinfomsg));
+	put_link(message, peer, peer_namespace, mtu);
+	mnl_attr_nest_end(message, other);
+	mnl_attr_nest_end(message, data);
+	mnl_attr_nest_end(message, info);
+	ask(netlink, message, EEXIST, "make a veth link");
+}
+
+/* The VNI names the receiver, not a network, so that the agents of one host can share the port. */
+static uint32_t vni_of(uint64_t node)
+{
+	return (uint32_t)(node & 0xffffff) | 0x800000;
+}
+
+void link_add_vxlan(struct netlink *netlink, const char *name, int namespace, uint64_t node, uint32_t mtu)
+{
+	REQUEST(RTM_NEWLINK, CREATE, struct ifinfomsg);
+	put_link(message, name, namespace, mtu);
+	put_mac(message, IFLA_ADDRESS, node);
+	struct nlattr *info = mnl_attr_nest_start(message, IFLA_LINKINFO);
+	mnl_attr_put_strz(message, IFLA_INFO_KIND, "vxlan");
+	struct nlattr *data = mnl_attr_nest_start(message, IFLA_INFO_DATA);
+	mnl_attr_put_u32(message, IFLA_VXLAN_ID, vni_of(node));
+	mnl_attr_put_u16(message, IFLA_VXLAN_PORT, htons(VXLAN_PORT));
+	mnl_attr_put_u8(message, IFLA_VXLAN_LEARNING, 0);
+	mnl_attr_nest_end(message, data);
+	mnl_attr_nest_end(message, info);
+	ask(netlink, message, 0, "make a VXLAN link");
+}
+
+void link_delete(struct netlink *netlink, const char *name)
+{
+	REQUEST(RTM_DELLINK, 0, struct ifinfomsg);
+	mnl_attr_put_strz(message, IFLA_IFNAME, name);
+	ask(netlink, message, ENODEV, "delete a link");
+}
+
+void address_add(struct netlink *netlink, unsigned link, uint32_t address, uint32_t prefix_length)
+{
+	REQUEST(RTM_NEWADDR, CREATE, struct ifaddrmsg);
+	*head = (struct ifaddrmsg){ AF_INET, (uint8_t)prefix_length, .ifa_index = link };
+	mnl_attr_put_u32(message, IFA_LOCAL, htonl(address));
+	mnl_attr_put_u32(message, IFA_FLAGS, IFA_F_NOPREFIXROUTE);
+	ask(netlink, message, EEXIST, "add an address");
+}
+
+static void change_route(struct netlink *netlink, struct route route, bool adds)
+{
+	REQUEST(adds ? RTM_NEWROUTE : RTM_DELROUTE, adds ? REPLACE : 0, struct rtmsg);
+	*head = (struct rtmsg){ .rtm_family = AF_INET,
+				.rtm_dst_len = (uint8_t)route.to.length,
+				.rtm_table = RT_TABLE_MAIN,
+				.rtm_protocol = RTPROT_STATIC,
+				.rtm_scope = route.via ? RT_SCOPE_UNIVERSE : RT_SCOPE_LINK,
+				.rtm_type = RTN_UNICAST,
+				.rtm_flags = route.via ? RTNH_F_ONLINK : 0 };
+	mnl_attr_put_u32(message, RTA_DST, htonl(route.to.first));
+	mnl_attr_put_u32(message, RTA_OIF, route.link);
+	if (route.via)
+		mnl_attr_put_u32(message, RTA_GATEWAY, htonl(route.via));
+	if (route.source)
+		mnl_attr_put_u32(message, RTA_PREFSRC, htonl(route.source));
+	ask(netlink, message, adds ? 0 : ESRCH, adds ? "add a route" : "delete a route");
+}
+
+void route_set(struct netlink *netlink, struct route route)
+{
+	change_route(netlink, route, true);
+}
+
+void route_delete(struct netlink *netlink, struct route route)
+{
+	change_route(netlink, route, false);
+}
+
+/* AF_INET maps a router's address to its node's MAC, and AF_BRIDGE maps that to the node's address. */
+static void change_neighbour(struct netlink *netlink, uint8_t family, unsigned vxlan, uint64_t node, uint32_t address,
+			     bool adds)
+{
+	REQUEST(adds ? RTM_NEWNEIGH : RTM_DELNEIGH, adds ? REPLACE : 0, struct ndmsg);
+	*head = (struct ndmsg){ family, .ndm_ifindex = (int)vxlan, .ndm_state = NUD_PERMANENT,
+				.ndm_flags = family == AF_BRIDGE ? NTF_SELF : 0 };
+	put_mac(message, NDA_LLADDR, node);
+	mnl_attr_put_u32(message, NDA_DST, htonl(address));
+	if (family == AF_BRIDGE)
+		mnl_attr_put_u32(message, NDA_VNI, vni_of(node));
+	ask(netlink, message, adds ? 0 : ENOENT, adds ? "add a neighbour" : "delete a neighbour");
+}
+
+void tunnel_set(struct netlink *netlink, unsigned vxlan, uint32_t router, uint64_t node, uint32_t host)
+{
+	change_neighbour(netlink, AF_BRIDGE, vxlan, node, host, true);
+	change_neighbour(netlink, AF_INET, vxlan, node, router, true);
+}
+
+void tunnel_delete(struct netlink *netlink, unsigned vxlan, uint32_t router, uint64_t node)
+{
+	change_neighbour(netlink, AF_INET, vxlan, node, router, false);
+	change_neighbour(netlink, AF_BRIDGE, vxlan, node, INADDR_ANY, false);
+}

@@ -1,0 +1,221 @@
+#include "agent/net/router.h"
+
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "agent/net/namespace.h"
+#include "agent/net/netfilter.h"
+#include "proto/base/id.h"
+#include "proto/base/text.h"
+
+/* Pairs of link-local addresses, from 169.254.64.0 to 169.254.127.255. */
+#define FIRST_UPLINK UINT32_C(0xa9fe4000)
+enum { UPLINKS = 8192, UPLINK_MTU = 1500 };
+
+void router_init(struct router *router, uint64_t node, char *path)
+{
+	*router = (struct router){ node, path, -1 };
+	snprintf(router->plumbing.host_link.text, IFNAMSIZ, "pdk%.12s", id_text(node).text);
+	snprintf(router->plumbing.table.text, sizeof(router->plumbing.table.text), "paddock_%.16s", id_text(node).text);
+}
+
+/* The pair that our link has, or else one that no other agent's has. */
+static int choose_uplink(struct router *router, struct error *err)
+{
+	struct ifaddrs *all;
+	if (getifaddrs(&all) < 0)
+		return error_errno(err, "cannot list the host's addresses");
+	AUTO_ARRAY id_array taken = { 0 };
+	uint32_t pair = (uint32_t)(router->node % UPLINKS);
+	for (const struct ifaddrs *each = all; each; each = each->ifa_next) {
+		if (!each->ifa_addr || each->ifa_addr->sa_family != AF_INET)
+			continue;
+		uint32_t its = (ntohl(((struct sockaddr_in *)each->ifa_addr)->sin_addr.s_addr) - FIRST_UPLINK) / 2;
+		if (its < UPLINKS && text_equal(each->ifa_name, router->plumbing.host_link.text))
+			pair = its;
+		else
+			ARRAY_PUSH(&taken, its);
+	}
+	freeifaddrs(all);
+	for (size_t tries = 0; tries < UPLINKS && id_array_has(&taken, pair); tries++)
+		pair = (pair + 1) % UPLINKS;
+	router->plumbing.host_end = FIRST_UPLINK + 2 * pair;
+	router->plumbing.router_end = router->plumbing.host_end + 1;
+	return 0;
+}
+
+/* A new namespace inherits these from the host. The table checks sources itself. */
+static int tune(const struct router *router, struct error *err)
+{
+	static const char *const zeroed[] = { "rp_filter", "arp_ignore", "arp_filter", "send_redirects" };
+	for (size_t i = 0; i < 2 * COUNT_OF(zeroed); i++) {
+		AUTO_FREE char *name = xasprintf("ipv4/conf/%s/%s", i % 2 ? "all" : "default", zeroed[i / 2]);
+		if (namespace_set(router->namespace, name, "0", err) < 0)
+			return -EIO;
+	}
+	int r = namespace_set(router->namespace, "ipv6/conf/default/disable_ipv6", "1", err);
+	return r == -ENOENT ? 0 : r;
+}
+
+static int join_host(struct router *router, struct error *err)
+{
+	const struct plumbing *plumbing = &router->plumbing;
+	AUTO(netlink_close) struct netlink host;
+	netlink_open(&host, HOST_NAMESPACE);
+	/* Then the host's end, if there is one, leads to a router that was lost. */
+	if (link_index(&router->netlink, UPLINK) == 0)
+		link_delete(&host, plumbing->host_link.text);
+	link_add_veth(&host, plumbing->host_link.text, UPLINK, router->namespace, UPLINK_MTU);
+	unsigned link = link_raise(&host, plumbing->host_link.text);
+	address_add(&host, link, plumbing->host_end, 32);
+	route_set(&host, (struct route){ { plumbing->router_end, 32 }, link });
+	link_add_vxlan(&host, MESH_LINK, router->namespace, router->node, TASK_MTU);
+	return netlink_finish(&host, err);
+}
+
+int router_build(struct router *router, uint32_t address, struct error *err)
+{
+	router_close(router);
+	bool is_new = !namespace_is_kept(router->path);
+	int r = router->namespace = namespace_keep(router->path, err);
+	if (r < 0 || (r = tune(router, err)) < 0 || (r = choose_uplink(router, err)) < 0)
+		return r;
+	if (is_new && (r = namespace_set(router->namespace, "ipv4/ip_forward", "0", err)) < 0)
+		return r;
+	struct netlink *netlink = &router->netlink;
+	netlink_open(netlink, router->namespace);
+	link_delete(netlink, MESH_LINK);
+	if ((r = join_host(router, err)) < 0)
+		return r;
+	address_add(netlink, link_raise(netlink, "lo"), GATEWAY_ADDRESS, 32);
+	unsigned uplink = link_raise(netlink, UPLINK);
+	address_add(netlink, uplink, router->plumbing.router_end, 32);
+	route_set(netlink, (struct route){ { 0, 0 }, uplink, router->plumbing.host_end });
+	router->mesh = link_raise(netlink, MESH_LINK);
+	address_add(netlink, router->mesh, address, 32);
+	return netlink_finish(netlink, err);
+}
+
+int router_start(struct router *router, struct error *err)
+{
+	AUTO_FREE char *localnet = xasprintf("ipv4/conf/%s/route_localnet", router->plumbing.host_link.text);
+	AUTO_FREE char *forwarding = xasprintf("ipv4/conf/%s/forwarding", router->plumbing.host_link.text);
+	bool failed = namespace_set(HOST_NAMESPACE, localnet, "1", err) < 0 ||
+		      namespace_set(HOST_NAMESPACE, "ipv4/ip_forward", "1", err) < 0 ||
+		      namespace_set(HOST_NAMESPACE, forwarding, "1", err) < 0 ||
+		      namespace_set(router->namespace, "ipv4/ip_forward", "1", err) < 0;
+	return failed ? -EIO : 0;
+}
+
+bool router_is_whole(const struct router *router)
+{
+	return if_nametoindex(router->plumbing.host_link.text) != 0 &&
+	       nft_has_table(HOST_NAMESPACE, router->plumbing.table.text);
+}
+
+void router_close(struct router *router)
+{
+	netlink_close(&router->netlink);
+	if (router->namespace >= 0)
+		close(router->namespace);
+	router->namespace = -1;
+}
+
+int router_destroy(struct router *router, struct error *err)
+{
+	router_close(router);
+	int r = 0;
+	/* The kernel would delete them with the namespace, but later, and we may want their names before then. */
+	AUTO_CLOSE int namespace = namespace_is_kept(router->path) ? namespace_keep(router->path, err) : -1;
+	if (namespace >= 0) {
+		AUTO(netlink_close) struct netlink netlink;
+		netlink_open(&netlink, namespace);
+		link_delete(&netlink, UPLINK);
+		link_delete(&netlink, MESH_LINK);
+		r = netlink_finish(&netlink, err);
+	}
+	AUTO_FREE char *script = xasprintf("delete table ip %s\n", router->plumbing.table.text);
+	if (r == 0 && nft_has_table(HOST_NAMESPACE, router->plumbing.table.text))
+		r = nft_run(HOST_NAMESPACE, script, err);
+	if (r == 0)
+		namespace_drop(router->path);
+	return r;
+}
+
+static bool is_remote(const struct router *router, const struct endpoint *endpoint)
+{
+	return endpoint && endpoint->network != NETWORK_OF_INGRESS && endpoint->node != router->node &&
+	       endpoint->router != 0;
+}
+
+static struct route route_to(const struct router *router, const struct endpoint *endpoint)
+{
+	return (struct route){ { (uint32_t)endpoint->key, 32 }, router->mesh, endpoint->router };
+}
+
+void router_change_endpoint(struct router *router, const struct endpoint *before, const struct endpoint *after)
+{
+	struct netlink *netlink = &router->netlink;
+	if (before && after && before->node == after->node && before->router == after->router &&
+	    before->host == after->host)
+		return;
+	if (is_remote(router, before)) {
+		route_delete(netlink, route_to(router, before));
+		if (before->network == NETWORK_OF_ROUTERS)
+			tunnel_delete(netlink, router->mesh, before->router, before->node);
+	}
+	if (is_remote(router, after)) {
+		if (after->network == NETWORK_OF_ROUTERS)
+			tunnel_set(netlink, router->mesh, after->router, after->node, after->host);
+		route_set(netlink, route_to(router, after));
+	}
+}
+
+static struct short_text link_of(const struct member *member)
+{
+	struct short_text name;
+	snprintf(name.text, IFNAMSIZ, TASK_LINK_PREFIX "%.14s", id_text(member->task).text);
+	return name;
+}
+
+static int plug_inside(const struct member *member, int namespace, struct error *err)
+{
+	AUTO(netlink_close) struct netlink inside;
+	netlink_open(&inside, namespace);
+	link_raise(&inside, "lo");
+	const struct seat *main_seat = member_main_seat(member);
+	if (!main_seat)
+		return netlink_finish(&inside, err);
+	unsigned link = link_raise(&inside, "eth0");
+	ARRAY_EACH(seat, &member->network.seats) {
+		address_add(&inside, link, seat->address, seat->prefix_length);
+		route_set(&inside, (struct route){ seat_subnet(seat), link, GATEWAY_ADDRESS, seat->address });
+	}
+	route_set(&inside, (struct route){ { 0, 0 }, link, GATEWAY_ADDRESS, main_seat->address });
+	return netlink_finish(&inside, err);
+}
+
+int router_plug(struct router *router, const struct member *member, int namespace, struct error *err)
+{
+	if (member->network.seats.count == 0)
+		return plug_inside(member, namespace, err);
+	struct netlink *netlink = &router->netlink;
+	link_add_veth(netlink, link_of(member).text, "eth0", namespace, TASK_MTU);
+	unsigned link = link_raise(netlink, link_of(member).text);
+	ARRAY_EACH(seat, &member->network.seats)
+		route_set(netlink, (struct route){ { seat->address, 32 }, link });
+	int r = netlink_finish(netlink, err);
+	return r < 0 ? r : plug_inside(member, namespace, err);
+}
+
+/* The link goes with the task's namespace. To delete it here would cost the loop tens of milliseconds. */
+void router_unplug(struct router *router, const struct member *member)
+{
+	unsigned link = link_index(&router->netlink, link_of(member).text);
+	if (link != 0)
+		ARRAY_EACH(seat, &member->network.seats)
+			route_delete(&router->netlink, (struct route){ { seat->address, 32 }, link });
+}

@@ -1,0 +1,59 @@
+/* What an agent is told of networks. */
+#pragma once
+
+#include "proto/model/network.h"
+
+/* Two lists that are kept and sent as networks are. */
+#define NETWORK_OF_ROUTERS 1 /* an endpoint for each node that does networks */
+#define NETWORK_OF_INGRESS 2 /* an endpoint for each task with ingress ports */
+
+/* A published port. Numbers only, since it becomes a firewall rule. */
+struct forward {
+	uint32_t protocol; /* IPPROTO_ */
+	uint32_t published;
+	uint32_t target;
+	uint32_t host_ip; /* 0 is every address of the node */
+	bool is_ingress;
+};
+typedef ARRAY(struct forward) forward_array;
+
+struct endpoint {
+	uint64_t key; /* its address, which no other network has; or else `ingress_key` */
+	uint64_t network;
+	uint64_t task;
+	uint64_t node;
+	uint32_t router; /* of that node */
+	uint32_t host;   /* of a router: its node's own address */
+	bool serving;
+	string_array names;
+	forward_array ports;
+};
+
+/* The difference from what the agent was last told. */
+struct network_news {
+	uint32_t router; /* the agent's own */
+	bool begins;     /* everything follows, */
+	bool completes;  /* and has now been sent */
+	id_array left;   /* networks */
+	id_array gone;   /* keys */
+	ARRAY(struct endpoint) endpoints;
+};
+
+struct seat {
+	uint64_t network;
+	uint32_t address;
+	uint32_t prefix_length;
+	bool internal;
+};
+
+/* What an agent needs to give a task its namespace. */
+struct task_network {
+	ARRAY(struct seat) seats;
+	forward_array ports;
+	struct networking wishes;
+};
+
+extern const struct schema forward_schema, endpoint_schema, network_news_schema, seat_schema, task_network_schema;
+
+uint64_t ingress_key(uint64_t task);
+struct subnet seat_subnet(const struct seat *seat);

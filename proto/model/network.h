@@ -1,0 +1,86 @@
+/* Networks, and what a service asks of them. Addresses are IPv4, and as numbers they are in host order. */
+#pragma once
+
+#include "proto/base/clock.h"
+#include "proto/model/labels.h"
+
+#define VXLAN_PORT 4789
+/* The one that a container joins when `service create` names none. */
+#define DEFAULT_NETWORK "default"
+
+struct subnet {
+	uint32_t first;
+	uint32_t length; /* of the prefix */
+};
+/* Every node's router has an address of this. */
+#define ROUTER_SUBNET ((struct subnet){ 0x0aff0000, 16 })
+
+struct network {
+	uint64_t id;
+	char *name;
+	char *stack;
+	char *subnet; /* in a request, NULL leaves the choice open */
+	bool internal;
+	label_array labels;
+	uint64_t created_ms;
+	uint32_t last_allotted; /* addresses go round, so that one is not soon another task's */
+	bool removed;           /* it goes with its last address */
+};
+typedef ARRAY(struct network) network_array;
+
+struct attachment {
+	char *network;
+	string_array aliases;
+};
+
+/* A container's own network stack. Without attachments it has only its loopback. */
+struct networking {
+	ARRAY(struct attachment) attachments;
+	string_array dns, dns_search, dns_options;
+	string_array extra_hosts; /* "NAME=ADDRESS" */
+};
+
+/* What a bound task holds of a network. */
+struct task_address {
+	uint64_t network;
+	uint32_t address;
+};
+typedef ARRAY(struct task_address) task_address_array;
+
+struct network_member {
+	char *task;
+	char *node;
+	char *address;
+	bool serving;
+};
+
+/* What people read. */
+struct network_view {
+	uint64_t id;
+	char *name;
+	char *stack;
+	char *subnet;
+	bool internal;
+	label_array labels;
+	uint64_t created_ms;
+	uint32_t addresses_used, addresses_free;
+	ARRAY(struct network_member) tasks; /* when it is inspected */
+};
+
+extern const struct schema network_schema, attachment_schema, networking_schema, task_address_schema,
+	network_member_schema, network_view_schema;
+
+bool ipv4_parse(const char *text, uint32_t *ret);
+struct short_text ipv4_text(uint32_t address);
+
+/* Refuses what no network may have. */
+int subnet_parse(const char *text, struct subnet *ret, struct error *err);
+struct short_text subnet_text(struct subnet subnet);
+uint32_t subnet_size(struct subnet subnet);
+bool subnets_overlap(struct subnet a, struct subnet b);
+
+int network_check(const struct network *network, struct error *err);
+/* The flaw's path is as a stack file spells it. Takes NULL. */
+int networking_check(const struct networking *networking, struct flaw *flaw);
+/* NULL if it is not on that network. Takes NULL. */
+const struct attachment *networking_attachment(const struct networking *networking, const char *network);
