@@ -23,7 +23,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 # ARRAY() types are all handled as one.
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -fno-strict-aliasing
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-LIBS = -Wl,--as-needed -l:libraft.a -llmdb -luv -lssl -lcrypto -lmsgpackc -ljansson -lyaml -lhwloc -lxxhash -lsmartcols -lm
+LIBS = -Wl,--as-needed -l:libraft.a -llmdb -luv -lssl -lcrypto -lmsgpackc -ljansson -lyaml -lhwloc -lxxhash -lsmartcols -lmnl -lldns -lm
 
 sources = $(sort $(shell find $(1) -name '*.c'))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

@@ -144,6 +144,7 @@ void net_learn(struct net *net, const struct network_news *news)
 
 void net_leave(struct net *net)
 {
+	net->is_leaving = true;
 	net_learn(net, &(struct network_news){ net->view.router, .begins = true, .completes = true });
 }
 
@@ -211,6 +212,8 @@ static int reconcile(struct net *net, struct error *err)
 {
 	if (!needs_router(net))
 		return dismantle(net, err);
+	if (net->is_leaving && !net->is_built)
+		return 0;
 	if (net->view.router == 0)
 		return error_set(err, -EAGAIN, "the managers have given this node no router address");
 	int r = net->is_built ? write_rules(net, err) : build(net, err);

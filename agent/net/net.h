@@ -20,7 +20,7 @@ struct net {
 	struct dns *dns;
 	bool is_built;     /* the kernel has the router, and all of the view's routes */
 	bool has_remnants; /* the kernel may have some of it */
-	bool members_have_changed;
+	bool members_have_changed, is_leaving;
 	uint64_t save_ms, retry_ms;
 	char *complaint; /* the last that was logged */
 };

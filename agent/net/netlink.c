@@ -11,6 +11,8 @@
 #include "proto/base/id.h"
 
 enum { REQUEST_SIZE = 512, REPLY_SIZE = 8192 };
+/* IFLA_VXLAN_LOCALBYPASS, of Linux 6.5. Older kernels skip it. */
+enum { VXLAN_LOCAL_BYPASS = 31 };
 #define CREATE (NLM_F_CREATE | NLM_F_EXCL)
 #define REPLACE (NLM_F_CREATE | NLM_F_REPLACE)
 
@@ -136,6 +138,8 @@ void link_add_vxlan(struct netlink *netlink, const char *name, int namespace, ui
 	mnl_attr_put_u32(message, IFLA_VXLAN_ID, vni_of(node));
 	mnl_attr_put_u16(message, IFLA_VXLAN_PORT, htons(VXLAN_PORT));
 	mnl_attr_put_u8(message, IFLA_VXLAN_LEARNING, 0);
+	/* The kernel's short cut between two links of one host keeps the sender's route, so such packets go round. */
+	mnl_attr_put_u8(message, VXLAN_LOCAL_BYPASS, 0);
 	mnl_attr_nest_end(message, data);
 	mnl_attr_nest_end(message, info);
 	ask(netlink, message, 0, "make a VXLAN link");

@@ -177,7 +177,7 @@ void router_change_endpoint(struct router *router, const struct endpoint *before
 static struct short_text link_of(const struct member *member)
 {
 	struct short_text name;
-	snprintf(name.text, IFNAMSIZ, TASK_LINK_PREFIX "%.14s", id_text(member->task).text);
+	snprintf(name.text, IFNAMSIZ, TASK_LINK_PREFIX "%.14s", id_text(member->task).text + 2);
 	return name;
 }
 

@@ -1,0 +1,419 @@
+/* The real kernel, in namespaces of the test's own: agents 0 and 1 share a host, and agent 2 has another. */
+#include <arpa/inet.h>
+#include <net/if.h>
+#include <poll.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+#include "agent/net/names.h"
+#include "agent/net/namespace.h"
+#include "agent/net/net.h"
+#include "agent/net/netfilter.h"
+#include "proto/base/files.h"
+#include "proto/base/id.h"
+#include "tests/check.h"
+
+enum { AGENTS = 3, SHOP = 10, OTHER = 11, SEALED = 12, PATIENCE_MS = 10000 };
+#define HOST_ADDRESS(host) (UINT32_C(0xc0000201) + (host))
+#define TASK_ADDRESS(network, task) (UINT32_C(0x0ac00000) + ((network) << 8) + (task))
+#define ROUTER_OF(agent) (ROUTER_SUBNET.first + 2 + (agent))
+#define NODE_OF(agent) (UINT64_C(0x1111111111111111) * ((agent) + 1))
+#define HOST_OF(agent) ((agent) / 2)
+
+static const struct forward published = { IPPROTO_TCP, 8080, 80, .is_ingress = true };
+static const struct forward published_udp = { IPPROTO_UDP, 8080, 80, .is_ingress = true };
+static struct error why_not;
+static struct {
+	char root[32];
+	uv_loop_t loop;
+	int hosts[2];
+	struct net nets[AGENTS];
+	struct resolvers resolvers;
+	struct task {
+		unsigned agent;
+		uint32_t network;
+		int namespace, listener, datagrams;
+	} tasks[8];
+} lab;
+
+static void open_agent(unsigned agent)
+{
+	AUTO_FREE char *directory = xasprintf("%s/%u", lab.root, agent);
+	INSIDE(lab.hosts[HOST_OF(agent)]);
+	assert_works(net_open(&lab.nets[agent], &lab.loop, directory, NODE_OF(agent), NULL, &lab.resolvers, &err));
+	net_step(&lab.nets[agent]);
+}
+
+static void tell(unsigned agent, struct endpoint endpoint)
+{
+	INSIDE(lab.hosts[HOST_OF(agent)]);
+	net_learn(&lab.nets[agent], &(struct network_news){ ROUTER_OF(agent), .endpoints = { &endpoint, 1 } });
+	net_step(&lab.nets[agent]);
+	assert_string_equal(text_or(lab.nets[agent].complaint, ""), "");
+}
+
+static void tell_all(struct endpoint endpoint)
+{
+	for (unsigned agent = 0; agent < AGENTS; agent++)
+		tell(agent, endpoint);
+}
+
+static int set_up(void **unused)
+{
+	if (*why_not.message)
+		return 0;
+	memset(&lab, 0, sizeof(lab));
+	assert_non_null(mkdtemp(strcpy(lab.root, "/tmp/paddock-net-XXXXXX")));
+	uv_loop_init(&lab.loop);
+	for (unsigned host = 0; host < 2; host++)
+		assert_works(lab.hosts[host] = namespace_new(&err));
+	for (unsigned host = 0; host < 2; host++) {
+		AUTO(netlink_close) struct netlink netlink;
+		netlink_open(&netlink, lab.hosts[host]);
+		link_add_veth(&netlink, "wire", "wire", lab.hosts[1], 1500);
+		link_raise(&netlink, "lo");
+		unsigned wire = link_raise(&netlink, "wire");
+		address_add(&netlink, wire, HOST_ADDRESS(host), 24);
+		route_set(&netlink, (struct route){ { HOST_ADDRESS(0) - 1, 24 }, wire });
+		assert_works(netlink_finish(&netlink, &err));
+	}
+	for (unsigned agent = 0; agent < AGENTS; agent++)
+		open_agent(agent);
+	for (unsigned agent = 0; agent < AGENTS; agent++)
+		tell_all((struct endpoint){ ROUTER_OF(agent), NETWORK_OF_ROUTERS, 0, NODE_OF(agent), ROUTER_OF(agent),
+					    HOST_ADDRESS(HOST_OF(agent)) });
+	return 0;
+}
+
+static size_t count_links(void)
+{
+	struct if_nameindex *links = if_nameindex();
+	size_t count = 0;
+	while (links[count].if_name)
+		count++;
+	if_freenameindex(links);
+	return count;
+}
+
+/* Every test ends by showing that nothing is left. */
+static int tear_down(void **unused)
+{
+	if (*why_not.message)
+		return 0;
+	for (unsigned agent = 0; agent < AGENTS; agent++) {
+		struct net *net = &lab.nets[agent];
+		INSIDE(lab.hosts[HOST_OF(agent)]);
+		TABLE_EACH(member, net->view.members)
+			net_detach(net, member->task);
+		net_leave(net);
+		net_step(net);
+		assert_false(nft_has_table(HOST_NAMESPACE, net->router.plumbing.table.text));
+		AUTO_FREE char *directory = xstrdup(net->directory);
+		net_close(net);
+		assert_true(rmdir(directory) == 0 || errno == ENOENT);
+	}
+	for (unsigned host = 0; host < 2; host++) {
+		INSIDE(lab.hosts[host]);
+		assert_int_equal(count_links(), 2);
+	}
+	uv_run(&lab.loop, UV_RUN_DEFAULT);
+	uv_loop_close(&lab.loop);
+	directory_remove(lab.root);
+	return 0;
+}
+
+static void need_namespaces(void)
+{
+	if (*why_not.message) {
+		print_message("skipped: %s\n", why_not.message);
+		skip();
+	}
+}
+
+static int socket_in(int namespace, int type)
+{
+	INSIDE(namespace);
+	int fd = socket(AF_INET, type | SOCK_CLOEXEC, 0);
+	struct timeval patience = { PATIENCE_MS / 1000 };
+	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	return fd;
+}
+
+static int listen_in(int namespace, int type, uint16_t port)
+{
+	int fd = socket_in(namespace, type);
+	struct sockaddr_in any = { AF_INET, htons(port) };
+	assert_int_equal(bind(fd, (struct sockaddr *)&any, sizeof(any)), 0);
+	assert_true(type == SOCK_DGRAM || listen(fd, 64) == 0);
+	return fd;
+}
+
+/* A descriptor, or -errno. */
+static int dial(int namespace, int type, uint32_t address, uint16_t port)
+{
+	AUTO_CLOSE int fd = socket_in(namespace, type);
+	struct sockaddr_in to = { AF_INET, htons(port), { htonl(address) } };
+	return connect(fd, (struct sockaddr *)&to, sizeof(to)) < 0 ? -errno : TAKE_FD(fd);
+}
+
+static struct endpoint endpoint_of(unsigned number, bool serving)
+{
+	static char *names[] = { "shop_web", "web" };
+	const struct task *task = &lab.tasks[number];
+	return (struct endpoint){ TASK_ADDRESS(task->network, number),
+				  task->network,
+				  number,
+				  NODE_OF(task->agent),
+				  ROUTER_OF(task->agent),
+				  .serving = serving,
+				  { names, COUNT_OF(names) } };
+}
+
+static struct endpoint ingress_of(unsigned number, bool serving, const struct forward *port)
+{
+	struct endpoint endpoint = endpoint_of(number, serving);
+	return (struct endpoint){ ingress_key(number),
+				  NETWORK_OF_INGRESS,
+				  number,
+				  endpoint.node,
+				  endpoint.router,
+				  .serving = serving,
+				  .ports = { (struct forward *)port, 1 } };
+}
+
+/* It listens on port 80. */
+static int start(unsigned number, unsigned agent, uint32_t network, const struct forward *port)
+{
+	struct task *task = &lab.tasks[number];
+	*task = (struct task){ agent, network };
+	tell_all(endpoint_of(number, true));
+	INSIDE(lab.hosts[HOST_OF(agent)]);
+	struct seat seat = { network, TASK_ADDRESS(network, number), 24, network == SEALED };
+	struct task_network wanted = { { &seat, 1 }, { (struct forward *)port, port != NULL } };
+	AUTO(sandbox_clear) struct sandbox sandbox = { 0 };
+	assert_works(net_attach(&lab.nets[agent], number, &wanted, "box", &sandbox, &err));
+	assert_contains(sandbox.hosts, ipv4_text(seat.address).text);
+	assert_works(task->namespace = namespace_keep(sandbox.namespace_path, &err));
+	task->listener = listen_in(task->namespace, SOCK_STREAM, 80);
+	task->datagrams = listen_in(task->namespace, SOCK_DGRAM, 80);
+	if (port && port->is_ingress)
+		tell_all(ingress_of(number, true, port));
+	return task->namespace;
+}
+
+/* The number of the task that has a connection, or a datagram, waiting. */
+static unsigned who_was_reached(int type)
+{
+	struct pollfd waits[COUNT_OF(lab.tasks)];
+	for (size_t i = 0; i < COUNT_OF(waits); i++) {
+		int fd = type == SOCK_STREAM ? lab.tasks[i].listener : lab.tasks[i].datagrams;
+		waits[i] = (struct pollfd){ lab.tasks[i].network ? fd : -1, POLLIN };
+	}
+	assert_int_equal(poll(waits, COUNT_OF(waits), PATIENCE_MS), 1);
+	unsigned number = 0;
+	while (!waits[number].revents)
+		number++;
+	return number;
+}
+
+static unsigned call(int namespace, uint32_t address, uint16_t port)
+{
+	AUTO_CLOSE int client = dial(namespace, SOCK_STREAM, address, port);
+	if (client < 0)
+		fail_msg("%s:%u: %s", ipv4_text(address).text, port, strerror(-client));
+	unsigned number = who_was_reached(SOCK_STREAM);
+	close(accept(lab.tasks[number].listener, NULL, NULL));
+	return number;
+}
+
+/* More than a frame holds, so that the MTUs are tried too. */
+static void assert_carries(int from, int to)
+{
+	static char data[20000];
+	assert_int_equal(send(from, data, sizeof(data), MSG_NOSIGNAL), sizeof(data));
+	assert_int_equal(recv(to, data, sizeof(data), MSG_WAITALL), sizeof(data));
+}
+
+static void a_network_spans_nodes_and_admits_no_other(void **unused)
+{
+	need_namespaces();
+	{
+		INSIDE(lab.hosts[0]);
+		assert_int_equal(count_links(), 2);
+	}
+	int first = start(2, 0, SHOP, NULL), stranger = start(5, 0, OTHER, NULL),
+	    far_stranger = start(6, 2, OTHER, NULL);
+	start(3, 1, SHOP, NULL);
+	start(4, 2, SHOP, NULL);
+	start(7, 0, SHOP, NULL);
+	for (unsigned number = 2; number <= 4; number++) {
+		assert_int_equal(call(first, TASK_ADDRESS(SHOP, number), 80), number);
+		assert_int_equal(dial(stranger, SOCK_STREAM, TASK_ADDRESS(SHOP, number), 80), -EHOSTUNREACH);
+	}
+	assert_int_equal(call(first, TASK_ADDRESS(SHOP, 7), 80), 7);
+	assert_int_equal(call(far_stranger, TASK_ADDRESS(OTHER, 5), 80), 5);
+	assert_int_equal(dial(far_stranger, SOCK_STREAM, TASK_ADDRESS(SHOP, 2), 80), -EHOSTUNREACH);
+}
+
+static void only_an_internal_network_has_no_way_out(void **unused)
+{
+	need_namespaces();
+	int open = start(2, 0, SHOP, NULL), sealed = start(3, 0, SEALED, NULL);
+	AUTO_CLOSE int outside = listen_in(lab.hosts[1], SOCK_STREAM, 9000);
+	AUTO_CLOSE int client = dial(open, SOCK_STREAM, HOST_ADDRESS(1), 9000);
+	struct sockaddr_in seen = { 0 };
+	AUTO_CLOSE int server = accept(outside, (struct sockaddr *)&seen, &(socklen_t){ sizeof(seen) });
+	assert_int_equal(ntohl(seen.sin_addr.s_addr), HOST_ADDRESS(0));
+	assert_carries(server, client);
+	assert_int_equal(dial(sealed, SOCK_STREAM, HOST_ADDRESS(1), 9000), -EHOSTUNREACH);
+}
+
+static void a_host_port_leads_to_its_own_nodes_task(void **unused)
+{
+	need_namespaces();
+	int task = start(2, 2, SHOP, &(struct forward){ IPPROTO_TCP, 8081, 80 });
+	start(3, 2, SHOP, &(struct forward){ IPPROTO_TCP, 8082, 80, INADDR_LOOPBACK });
+	assert_int_equal(call(lab.hosts[0], HOST_ADDRESS(1), 8081), 2);
+	assert_int_equal(call(task, HOST_ADDRESS(1), 8081), 2);
+	assert_int_equal(call(lab.hosts[1], INADDR_LOOPBACK, 8082), 3);
+	assert_int_equal(dial(lab.hosts[0], SOCK_STREAM, HOST_ADDRESS(1), 8082), -ECONNREFUSED);
+	assert_int_equal(dial(lab.hosts[1], SOCK_STREAM, HOST_ADDRESS(0), 8081), -ECONNREFUSED);
+}
+
+static void ingress_survives_a_node_that_has_not_heard_of_a_stop(void **unused)
+{
+	need_namespaces();
+	start(2, 0, SHOP, &published);
+	AUTO_CLOSE int client = dial(lab.hosts[0], SOCK_STREAM, HOST_ADDRESS(1), 8080);
+	AUTO_CLOSE int server = accept(lab.tasks[2].listener, NULL, NULL);
+	start(3, 1, SHOP, &published);
+	unsigned one = call(lab.hosts[0], HOST_ADDRESS(1), 8080), next = call(lab.hosts[0], HOST_ADDRESS(1), 8080);
+	assert_int_equal(one + next, 2 + 3);
+
+	tell(0, ingress_of(2, false, &published));
+	for (unsigned i = 0; i < 4; i++)
+		assert_int_equal(call(lab.hosts[0], HOST_ADDRESS(1), 8080), 3);
+	tell_all(ingress_of(2, false, &published));
+	assert_carries(client, server);
+	assert_carries(server, client);
+	tell_all(ingress_of(3, false, &published));
+	assert_int_equal(dial(lab.hosts[0], SOCK_STREAM, HOST_ADDRESS(1), 8080), -ECONNREFUSED);
+}
+
+static void a_udp_flow_moves_on_from_a_task_that_has_left(void **unused)
+{
+	need_namespaces();
+	start(2, 0, SHOP, &published_udp);
+	AUTO_CLOSE int client = dial(lab.hosts[0], SOCK_DGRAM, HOST_ADDRESS(1), 8080);
+	for (unsigned number = 2; number <= 3; number++) {
+		send(client, "x", 1, 0);
+		assert_int_equal(who_was_reached(SOCK_DGRAM), number);
+		recv(lab.tasks[number].datagrams, (char[1]){ 0 }, 1, 0);
+		start(number + 1, 1, SHOP, &published_udp);
+		tell_all(ingress_of(number, false, &published_udp));
+	}
+}
+
+static void a_restart_restores_what_was_removed_meanwhile(void **unused)
+{
+	need_namespaces();
+	int near = start(2, 0, SHOP, NULL);
+	start(3, 2, SHOP, &published);
+	AUTO_CLOSE int client = dial(near, SOCK_STREAM, TASK_ADDRESS(SHOP, 3), 80);
+	AUTO_CLOSE int server = accept(lab.tasks[3].listener, NULL, NULL);
+	net_close(&lab.nets[2]);
+	assert_carries(client, server);
+	assert_works(nft_run(lab.hosts[1], "flush ruleset\n", &err));
+	open_agent(2);
+	assert_carries(client, server);
+	assert_int_equal(call(lab.hosts[0], HOST_ADDRESS(1), 8080), 3);
+
+	INSIDE(lab.hosts[1]);
+	AUTO(netlink_close) struct netlink netlink;
+	netlink_open(&netlink, HOST_NAMESPACE);
+	link_delete(&netlink, lab.nets[2].router.plumbing.host_link.text);
+	net_check(&lab.nets[2]);
+	net_step(&lab.nets[2]);
+	assert_int_equal(call(lab.hosts[0], HOST_ADDRESS(1), 8080), 3);
+}
+
+static void await_readable(int fd)
+{
+	INSIDE(lab.hosts[0]);
+	for (unsigned waited_ms = 0; poll(&(struct pollfd){ fd, POLLIN }, 1, 1) == 0; waited_ms++) {
+		assert_in_range(waited_ms, 0, PATIENCE_MS);
+		uv_run(&lab.loop, UV_RUN_NOWAIT);
+	}
+}
+
+/* Returns the number of answers, or minus the response code. An upstream, if given, answers "refused". */
+static int ask(int namespace, int type, const char *labels, int upstream)
+{
+	uint8_t message[512] = { 0, (uint8_t)(17 + strlen(labels)), 0x12, 0x34, 1, 0, 0, 1 };
+	memcpy(stpcpy((char *)message + 14, labels) + 1, "\0\1\0\1", 4);
+	size_t skipped = type == SOCK_STREAM ? 0 : 2;
+	AUTO_CLOSE int client = dial(namespace, type, GATEWAY_ADDRESS, 53);
+	assert_true(send(client, message + skipped, message[1] + 2 - skipped, 0) > 0);
+	if (upstream >= 0) {
+		await_readable(upstream);
+		AUTO_CLOSE int server = type == SOCK_STREAM ? accept(upstream, NULL, NULL) : dup(upstream);
+		await_readable(server);
+		struct sockaddr from = { 0 };
+		ssize_t size = recvfrom(server, message + skipped, 500, 0, &from, &(socklen_t){ sizeof(from) });
+		message[4] |= 0x80;
+		message[5] = 5;
+		assert_int_equal(sendto(server, message + skipped, (size_t)size, 0, &from, sizeof(from)), size);
+	}
+	await_readable(client);
+	assert_true(recv(client, message + skipped, 500, 0) >= 12);
+	return message[5] & 0xf ? -(message[5] & 0xf) : message[9];
+}
+
+static void names_give_serving_tasks_and_others_go_upstream(void **unused)
+{
+	need_namespaces();
+	enum { SERVFAIL = -2, NXDOMAIN = -3, REFUSED = -5 };
+	int asker = start(2, 0, SHOP, NULL), sealed = start(5, 0, SEALED, NULL);
+	start(3, 2, SHOP, NULL);
+	start(4, 2, OTHER, NULL);
+	assert_works(resolvers_add(&lab.resolvers, "192.0.2.1:5300", &err));
+	for (int type = SOCK_STREAM; type <= SOCK_DGRAM; type++) {
+		assert_int_equal(ask(asker, type, "\3WEB", -1), 2);
+		assert_int_equal(ask(asker, type, "\5tasks\10shop_web", -1), 2);
+		assert_int_equal(ask(asker, type, "\4mail\4test", -1), SERVFAIL);
+		AUTO_CLOSE int upstream = listen_in(lab.hosts[0], type, 5300);
+		assert_int_equal(ask(asker, type, "\4mail\4test", upstream), REFUSED);
+		assert_int_equal(ask(sealed, type, "\4mail\4test", -1), NXDOMAIN);
+	}
+	tell_all(endpoint_of(3, false));
+	assert_int_equal(ask(asker, SOCK_DGRAM, "\3web", -1), 1);
+	tell_all(endpoint_of(2, false));
+	assert_int_equal(ask(asker, SOCK_DGRAM, "\3web", -1), NXDOMAIN);
+	resolvers_clear(&lab.resolvers);
+}
+
+#define LAB_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+	/* Whatever goes wrong, it is not the machine's network or mounts that change. */
+	if (unshare(CLONE_NEWNET | CLONE_NEWNS) < 0 || mount("none", "/", "none", MS_REC | MS_PRIVATE, NULL) < 0)
+		error_format_errno(&why_not, errno, "only root can make namespaces");
+	else if (!file_exists("/usr/sbin/nft"))
+		error_format(&why_not, "nft is missing");
+	else if (net_probe(&why_not) < 0)
+		error_format_prefix(&why_not, "this kernel cannot do networks");
+	const struct CMUnitTest tests[] = {
+		LAB_TEST(a_network_spans_nodes_and_admits_no_other),
+		LAB_TEST(only_an_internal_network_has_no_way_out),
+		LAB_TEST(a_host_port_leads_to_its_own_nodes_task),
+		LAB_TEST(ingress_survives_a_node_that_has_not_heard_of_a_stop),
+		LAB_TEST(a_udp_flow_moves_on_from_a_task_that_has_left),
+		LAB_TEST(a_restart_restores_what_was_removed_meanwhile),
+		LAB_TEST(names_give_serving_tasks_and_others_go_upstream),
+	};
+	return cmocka_run_group_tests_name("data plane", tests, NULL, NULL);
+}
