@@ -60,6 +60,8 @@ static const struct route {
 	[METHOD_DOCUMENT_LIST] = { handle_document_list, true },
 	[METHOD_DOCUMENTS_REMOVE] = { .op = OP_DOCUMENTS_REMOVE },
 	[METHOD_EVENT_LIST] = { handle_event_list, true },
+	[METHOD_NETWORK_LIST] = { handle_network_list, true },
+	[METHOD_NETWORKS_REMOVE] = { .op = OP_NETWORKS_REMOVE },
 };
 
 struct continuation {

@@ -20,6 +20,18 @@ static int check_documents(const document_array *documents, struct error *err)
 	return 0;
 }
 
+static int check_networks(const network_array *networks, struct error *err)
+{
+	ARRAY_EACH(network, networks) {
+		if (network_check(network, err) < 0)
+			return -EINVAL;
+		for (const struct network *earlier = networks->items; earlier < network; earlier++)
+			if (text_equal(earlier->name, network->name))
+				return error_set(err, -EINVAL, "the network %s is given twice", network->name);
+	}
+	return 0;
+}
+
 int check_services_put(const void *request, struct error *err)
 {
 	const struct services_put *put = request;
@@ -36,7 +48,7 @@ int check_services_put(const void *request, struct error *err)
 			return error_set(err, -EINVAL, "the service %s is given twice", definition->name);
 		labels_set(&names, definition->name, "");
 	}
-	return check_documents(&put->documents, err);
+	return check_networks(&put->networks, err) < 0 ? -EINVAL : check_documents(&put->documents, err);
 }
 
 int check_services_scale(const void *request, struct error *err)

@@ -7,6 +7,12 @@
 /* A spec has at most 512 KiB, and its documents 4 MiB, so this keeps a message well inside a frame. */
 enum { LAUNCHES_A_MESSAGE = 12, TASKS_A_MESSAGE = 4096, DOCUMENT_BYTES_A_MESSAGE = 1 << 20 };
 
+void feed_clear(struct feed *feed)
+{
+	array_clear(&feed->changed);
+	endpoint_feed_clear(&feed->endpoints);
+}
+
 void feed_task_changed(struct feed *feed, uint64_t task)
 {
 	if (!feed->needs_everything)
@@ -20,6 +26,7 @@ static struct task_launch *launch_of(const struct state *state, const struct tas
 	struct task_launch borrowed = { task->service->service.name, task->task.slot, task->task.held,
 					task->profile->spec };
 	schema_copy(&task_launch_schema, launch, &borrowed);
+	launch->network = task_network_of(state, task);
 	struct template_context context = { task->task.service, borrowed.service, &borrowed.spec.labels,
 					    &task->node->node,  task->task.id,    task->task.slot };
 	AUTO_ARRAY template_array texts = spec_templates(&launch->spec);
@@ -55,7 +62,11 @@ bool feed_next(struct feed *feed, const struct state *state, struct assignments 
 			ARRAY_PUSH(&feed->changed, task->task.id);
 		}
 	}
+	feed->endpoints.has_begun &= !feed->needs_everything;
 	feed->needs_everything = false;
+	/* A task is started only once its agent knows its networks. */
+	if (endpoint_feed_next(&feed->endpoints, state, node, &ret->networks))
+		return true;
 
 	id_array_make_set(&feed->changed);
 	for (size_t launches = 0, document_bytes = 0; feed->changed.count > 0 && launches < LAUNCHES_A_MESSAGE &&

@@ -1,6 +1,7 @@
 /* What one agent has yet to be told of its tasks. Pure. */
 #pragma once
 
+#include "manager/dispatcher/endpoints.h"
 #include "proto/model/messages.h"
 #include "store/state/state.h"
 
@@ -8,8 +9,10 @@ struct feed {
 	uint64_t node;
 	bool needs_everything;
 	id_array changed;
+	struct endpoint_feed endpoints;
 };
 
 void feed_task_changed(struct feed *feed, uint64_t task);
+void feed_clear(struct feed *feed);
 /* Fills in one message, of bounded size. Returns whether there is more to send. */
 bool feed_next(struct feed *feed, const struct state *state, struct assignments *ret);

@@ -40,7 +40,7 @@ static void end_session(struct manager *manager, struct session *session, int co
 		rpc_refuse(session->rpc, code, reason);
 	call_reply(session->call, NULL);
 	TABLE_DELETE(manager->sessions, session);
-	array_clear(&session->feed.changed);
+	feed_clear(&session->feed);
 	free(session);
 }
 
@@ -205,8 +205,37 @@ struct rpc *sessions_rpc(const struct manager *manager, uint64_t node)
 	return session ? session->rpc : NULL;
 }
 
+static void tell_of_endpoint(struct manager *manager, struct session *session, uint64_t network, uint64_t key)
+{
+	if (session && endpoint_feed_note(&session->feed.endpoints, network, key))
+		queue_feed(manager, session);
+}
+
+static void endpoint_changed(struct manager *manager, uint64_t network, uint64_t key, uint64_t node)
+{
+	if (network == NETWORK_OF_ROUTERS || network == NETWORK_OF_INGRESS) {
+		TABLE_EACH(session, manager->sessions)
+			tell_of_endpoint(manager, session, network, key);
+		return;
+	}
+	const struct roster *roster = leases_roster(&manager->state->leases, network);
+	if (roster)
+		TABLE_EACH(member, roster->nodes)
+			tell_of_endpoint(manager, TABLE_FIND_ID(manager->sessions, member->node), network, key);
+	struct session *own = TABLE_FIND_ID(manager->sessions, node);
+	if (own && !(roster && TABLE_FIND_ID(roster->nodes, node)))
+		endpoint_feed_leave(&own->feed.endpoints, network);
+}
+
+static void endpoints_changed(struct manager *manager, const struct task *task)
+{
+	ARRAY_EACH(address, &task->addresses)
+		endpoint_changed(manager, address->network, lease_key(task->id, address), task->node);
+}
+
 void sessions_task_changed(struct manager *manager, const struct task_info *task)
 {
+	endpoints_changed(manager, &task->task);
 	struct session *session = TABLE_FIND_ID(manager->sessions, task->task.node);
 	if (session) {
 		feed_task_changed(&session->feed, task->task.id);
@@ -216,6 +245,11 @@ void sessions_task_changed(struct manager *manager, const struct task_info *task
 
 void sessions_node_changed(struct manager *manager, const struct node_info *node)
 {
+	if (node->node.router != 0)
+		endpoint_changed(manager, NETWORK_OF_ROUTERS, node->node.router, node->node.id);
+	NODE_TASKS_EACH(task, node)
+		if (task_holds(&task->task))
+			endpoints_changed(manager, &task->task);
 	queue_feed(manager, TABLE_FIND_ID(manager->sessions, node->node.id));
 }
 

@@ -17,6 +17,7 @@ static const struct field services_put_fields[] = {
 	FIELD(services_put, 5, if_index, KIND_U64),
 	FIELD(services_put, 6, documents, KIND_STRUCT, .array = true, .schema = &document_schema),
 	FIELD(services_put, 7, replaces_documents, KIND_BOOL),
+	FIELD(services_put, 20, networks, KIND_STRUCT, .array = true, .schema = &network_schema),
 };
 const struct schema services_put_schema = SCHEMA(services_put, services_put_fields);
 

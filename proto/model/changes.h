@@ -13,6 +13,7 @@ struct services_put {
 	uint64_t if_index; /* refused if one of them has changed since; 0 is any */
 	document_array documents;
 	bool replaces_documents; /* outside a stack; otherwise they must be new */
+	network_array networks;
 };
 
 struct service_scale {

@@ -19,12 +19,12 @@ static const char *const key_names[] = {
 	[KEY_ENGINE_LABEL] = "engine.labels.",
 };
 
-static bool network_parse(const char *text, struct network *ret)
+static bool network_parse(const char *text, struct address_block *ret)
 {
 	AUTO_FREE char *copy = xstrdup(text);
 	char *bits = copy;
 	const char *address = strsep(&bits, "/");
-	*ret = (struct network){ .address = { [10] = 0xff, [11] = 0xff } };
+	*ret = (struct address_block){ .address = { [10] = 0xff, [11] = 0xff } };
 	bool is_v4 = inet_pton(AF_INET, address, ret->address + 12) == 1;
 	if (!is_v4 && inet_pton(AF_INET6, address, ret->address) != 1)
 		return false;
@@ -36,9 +36,9 @@ static bool network_parse(const char *text, struct network *ret)
 	return true;
 }
 
-static bool network_contains(const struct network *network, const char *address)
+static bool network_contains(const struct address_block *network, const char *address)
 {
-	struct network host;
+	struct address_block host;
 	if (!network_parse(address, &host))
 		return false;
 	for (uint32_t bit = 0; bit < network->prefix_bits; bit++)

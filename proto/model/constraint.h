@@ -3,7 +3,7 @@
 
 #include "proto/model/node.h"
 
-struct network {
+struct address_block {
 	uint8_t address[16]; /* IPv4 is mapped into IPv6 */
 	uint32_t prefix_bits;
 };
@@ -14,7 +14,7 @@ struct constraint {
 	char *label;
 	char *value;
 	bool negated;
-	struct network network;
+	struct address_block network;
 };
 typedef ARRAY(struct constraint) constraint_array;
 

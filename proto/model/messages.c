@@ -40,6 +40,7 @@ static const struct field task_launch_fields[] = {
 	FIELD(task_launch, 3, held, KIND_STRUCT, .schema = &holdings_schema),
 	FIELD(task_launch, 4, spec, KIND_STRUCT, .schema = &service_spec_schema),
 
+	FIELD(task_launch, 20, network, KIND_STRUCT, .optional = true, .schema = &task_network_schema),
 };
 const struct schema task_launch_schema = SCHEMA(task_launch, task_launch_fields);
 
@@ -62,6 +63,7 @@ static const struct field assignments_fields[] = {
 	FIELD(assignments, 7, managers, KIND_STRING, .array = true),
 	FIELD(assignments, 8, settings, KIND_STRUCT, .schema = &cluster_settings_schema),
 	FIELD(assignments, 9, wants_all_clear, KIND_BOOL),
+	FIELD(assignments, 20, networks, KIND_STRUCT, .optional = true, .schema = &network_news_schema),
 };
 const struct schema assignments_schema = SCHEMA(assignments, assignments_fields);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/model/cluster.h"
+#include "proto/model/endpoint.h"
 #include "proto/model/node.h"
 #include "proto/model/task.h"
 
@@ -45,6 +46,7 @@ struct task_launch {
 	uint32_t slot;
 	struct holdings held;
 	struct service_spec spec;
+	struct task_network *network; /* NULL on the host's */
 };
 
 struct assignment {
@@ -66,6 +68,7 @@ struct assignments {
 	string_array managers;
 	struct cluster_settings settings;
 	bool wants_all_clear; /* the node owes a report with `cleared_epoch` */
+	struct network_news *networks;
 };
 
 /* Follower to leader: the nodes it has heard from. Leader to follower: the managers. */

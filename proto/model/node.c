@@ -62,6 +62,8 @@ static const struct field node_description_fields[] = {
 	FIELD(node_description, 15, limits_hugepages, KIND_BOOL),
 	FIELD(node_description, 16, core_sched, KIND_ENUM, .names = cookie_support_names),
 	FIELD(node_description, 20, runs_containers, KIND_BOOL),
+	FIELD(node_description, 25, does_networks, KIND_BOOL),
+	FIELD(node_description, 26, networks_fault, KIND_STRING, .optional = true),
 };
 const struct schema node_description_schema = SCHEMA(node_description, node_description_fields);
 
@@ -83,6 +85,7 @@ static const struct field node_fields[] = {
 	FIELD(node, 10, taints, KIND_STRUCT, .array = true, .schema = &taint_schema),
 	FIELD(node, 9, failures, KIND_STRUCT, .array = true, .schema = &failure_record_schema),
 	FIELD(node, 11, owes_report, KIND_BOOL),
+	FIELD(node, 20, router, KIND_U32),
 };
 const struct schema node_schema = SCHEMA(node, node_fields);
 

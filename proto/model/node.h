@@ -40,6 +40,8 @@ struct node_description {
 	bool limits_hugepages;
 	int core_sched; /* enum cookie_support */
 	bool runs_containers;
+	bool does_networks;
+	char *networks_fault; /* why not */
 };
 
 /* Recent failures of one spec version on one node. */
@@ -60,6 +62,7 @@ struct node {
 	taint_array taints;
 	ARRAY(struct failure_record) failures;
 	bool owes_report; /* after a recovery: it may run tasks that we know nothing of, so it gets no new ones */
+	uint32_t router;  /* its address among the routers, once it has offered networks */
 };
 
 extern const struct schema offered_resource_schema, node_description_schema, failure_record_schema, node_schema;

@@ -33,6 +33,10 @@ static const struct field port_fields[] = {
 	FIELD(port, 1, target, KIND_U32),
 	FIELD(port, 2, published, KIND_U32),
 	FIELD(port, 3, protocol, KIND_ENUM, .names = protocol_names),
+	FIELD_AS(port, 4, is_ingress, "ingress", KIND_BOOL),
+	FIELD(port, 5, host_ip, KIND_STRING, .optional = true),
+	FIELD(port, 6, least_choice, KIND_U32, .optional = true),
+	FIELD(port, 7, most_choice, KIND_U32, .optional = true),
 };
 const struct schema port_schema = SCHEMA(port, port_fields);
 
@@ -124,6 +128,7 @@ static const struct field service_spec_fields[] = {
 	FIELD(service_spec, 32, hostname, KIND_STRING, .optional = true),
 	FIELD(service_spec, 33, container, KIND_STRUCT, .optional = true, .schema = &container_schema),
 	FIELD(service_spec, 45, cpuset, KIND_STRING, .optional = true),
+	FIELD(service_spec, 50, networking, KIND_STRUCT, .optional = true, .schema = &networking_schema),
 };
 const struct schema service_spec_schema = SCHEMA(service_spec, service_spec_fields);
 

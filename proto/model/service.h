@@ -6,6 +6,7 @@
 #include "proto/model/health.h"
 #include "proto/model/kubernetes.h"
 #include "proto/model/machine.h"
+#include "proto/model/network.h"
 #include "proto/model/qos.h"
 #include "proto/model/rollout.h"
 
@@ -23,14 +24,21 @@ enum restart_condition { RESTART_ANY, RESTART_ON_FAILURE, RESTART_NONE };
 enum numa_policy { NUMA_PREFER, NUMA_NONE, NUMA_RESTRICTED, NUMA_SINGLE };
 extern const struct enum_name runtime_names[], service_mode_names[], protocol_names[], restart_condition_names[],
 	numa_policy_names[];
-/* Accepted and not stored: a process's ports are the host's in either mode. */
 extern const struct enum_name port_mode_names[];
 
-/* A process binds its ports itself: Paddock only keeps two tasks that publish one off the same node. */
+/* For a container's port that is published as no particular one. */
+#define LEAST_CHOSEN_PORT 30000
+#define MOST_CHOSEN_PORT 32767
+
+/* On the host's network a task binds its ports itself: Paddock only keeps two that publish one off the same node. */
 struct port {
 	uint32_t target;
 	uint32_t published; /* the host port; 0 is not tracked */
 	int protocol;
+	/* The rest are for a container with a network stack of its own. */
+	bool is_ingress; /* it is every node's port, and no task holds it */
+	char *host_ip;
+	uint32_t least_choice, most_choice; /* `published` is chosen from these, when the service is applied */
 };
 typedef ARRAY(struct port) port_array;
 
@@ -120,6 +128,7 @@ struct service_spec {
 	document_use_array documents;
 	char *hostname;
 	struct container *container;
+	struct networking *networking; /* NULL on the host's network */
 };
 
 /* A service as it is submitted. */

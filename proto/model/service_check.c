@@ -68,6 +68,20 @@ static int check_stop_signal(const struct service_definition *service, struct er
 	return signal_parse(text_or(service->spec.stop_signal, "TERM"), &number, err);
 }
 
+static int check_forward(const struct port *port, const struct networking *networking, struct error *err)
+{
+	if (!networking && (port->is_ingress || port->host_ip || port->least_choice != 0))
+		return error_set(err, -EINVAL,
+				 "on the host's network a task binds its ports itself, so nothing is forwarded");
+	if (networking && networking->attachments.count == 0)
+		return error_set(err, -EINVAL, "a container that is on no network cannot publish a port");
+	if (networking && port->protocol == PROTOCOL_UDP && port->published == VXLAN_PORT)
+		return error_set(err, -EINVAL, "port %d/udp carries the networks between nodes", VXLAN_PORT);
+	if (port->host_ip && !ipv4_parse(port->host_ip, &(uint32_t){ 0 }))
+		return error_set(err, -EINVAL, "expected an IPv4 address to publish on, not \"%.80s\"", port->host_ip);
+	return 0;
+}
+
 static int check_ports(const struct service_definition *service, struct error *err)
 {
 	const port_array *ports = &service->spec.ports;
@@ -76,6 +90,8 @@ static int check_ports(const struct service_definition *service, struct error *e
 	ARRAY_EACH(port, ports) {
 		if (port->target == 0 || port->target > UINT16_MAX || port->published > UINT16_MAX)
 			return error_set(err, -EINVAL, "expected a target port, and ports from 1 to 65535");
+		if (check_forward(port, service->spec.networking, err) < 0)
+			return -EINVAL;
 		for (const struct port *earlier = ports->items; earlier < port; earlier++)
 			if (ports_clash(earlier, port))
 				return error_set(err, -EINVAL, "port %u/%s is published twice", port->published,
@@ -436,6 +452,10 @@ int service_definition_check(const struct service_definition *definition, struct
 		}
 	}
 	if (definition->spec.container && schema_check(&container_schema, definition->spec.container, flaw) < 0)
+		return -EINVAL;
+	if (definition->spec.networking && definition->spec.runtime == RUNTIME_PROCESS)
+		return flaw_in(flaw, "networks", "a process is on the host's network, and can be on no other");
+	if (networking_check(definition->spec.networking, flaw) < 0)
 		return -EINVAL;
 	buffer_add_text(&flaw->path, "x-paddock");
 	return schema_check(&pod_rules_schema, &definition->spec.placement.rules, flaw);

@@ -53,10 +53,18 @@ bool platform_fits(const struct profile *profile, const struct node *node)
 		arch_is_same(arch, node->description.arch));
 }
 
+bool networking_fits(const struct profile *profile, const struct node *node)
+{
+	const struct node_description *machine = &node->description;
+	return !profile->spec.networking || machine->simulated ||
+	       (machine->does_networks && ipv4_parse(machine->address, &(uint32_t){ 0 }));
+}
+
 bool node_is_selected(const struct profile *profile, const struct node *node)
 {
 	return !constraints_unmet(&profile->constraints, node) && platform_fits(profile, node) &&
-	       !node_selector_unmet(profile, node) && node_affinity_holds(profile, node);
+	       networking_fits(profile, node) && !node_selector_unmet(profile, node) &&
+	       node_affinity_holds(profile, node);
 }
 
 static const struct toleration *toleration_of(const struct profile *profile, const struct taint *taint)

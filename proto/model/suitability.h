@@ -8,7 +8,8 @@ bool node_term_matches(const struct node_term *term, const struct node *node);
 const struct label *node_selector_unmet(const struct profile *profile, const struct node *node);
 bool node_affinity_holds(const struct profile *profile, const struct node *node);
 bool platform_fits(const struct profile *profile, const struct node *node);
-/* Constraints, platform, `nodeSelector` and required node affinity together. */
+bool networking_fits(const struct profile *profile, const struct node *node);
+/* Constraints, platform, networking, `nodeSelector` and required node affinity together. */
 bool node_is_selected(const struct profile *profile, const struct node *node);
 
 /* Counts the taints of an effect that no toleration covers. `ret_first` may be NULL. */

@@ -58,6 +58,7 @@ static const struct field task_fields[] = {
 	FIELD(task, 28, left_node, KIND_ID),
 	FIELD(task, 29, moves_to, KIND_ID),
 	FIELD(task, 30, events, KIND_STRUCT, .array = true, .schema = &task_event_schema),
+	FIELD(task, 50, addresses, KIND_STRUCT, .array = true, .schema = &task_address_schema),
 };
 const struct schema task_schema = SCHEMA(task, task_fields);
 

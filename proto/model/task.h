@@ -4,6 +4,7 @@
 #include "proto/model/event.h"
 #include "proto/model/health.h"
 #include "proto/model/holdings.h"
+#include "proto/model/network.h"
 #include "proto/model/qos.h"
 
 /* Both only ever rise. The gaps leave room for later states. */
@@ -62,11 +63,12 @@ struct task {
 	uint32_t attempts;           /* restarts that count towards max_attempts */
 	ARRAY(uint64_t) attempts_ms; /* their times, if the policy has a window */
 	/* An update, a drain or a rebalance puts a successor in its slot. */
-	bool is_outgoing;        /* it has one, or is stopping for one */
-	uint64_t replaces;       /* the task that it is the successor of, */
-	uint64_t left_node;      /* and that one's node */
-	uint64_t moves_to;       /* the node that a rebalance has chosen, for it or its successor */
-	task_event_array events; /* those that its times do not tell */
+	bool is_outgoing;             /* it has one, or is stopping for one */
+	uint64_t replaces;            /* the task that it is the successor of, */
+	uint64_t left_node;           /* and that one's node */
+	uint64_t moves_to;            /* the node that a rebalance has chosen, for it or its successor */
+	task_event_array events;      /* those that its times do not tell */
+	task_address_array addresses; /* held from its binding to its end */
 };
 
 /* What an agent says of a task. */

@@ -57,6 +57,8 @@ static const struct method_row methods[METHOD_END] = {
 	[METHOD_VOLUME_UPDATE] = { "volume-update", ROLE_ADMIN, &volume_request_schema, NULL, &outcome_schema },
 	[METHOD_VOLUME_ERASE] = { "volume-erase", ROLE_ADMIN, &volume_request_schema, NULL, NULL },
 	[METHOD_ERASE_VOLUME] = { "erase-volume", ROLE_MANAGER, &volume_request_schema, NULL, NULL },
+	[METHOD_NETWORK_LIST] = { "network-list", ANY_USER, &query_schema, &network_view_schema, NULL },
+	[METHOD_NETWORKS_REMOVE] = { "networks-remove", ROLE_ADMIN, &removal_schema, NULL, &outcome_schema },
 };
 
 const struct method_row *method_find(uint32_t method)

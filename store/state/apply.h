@@ -54,3 +54,11 @@ void apply_task_volumes(struct applying *applying, const struct task_info *task)
 void apply_task_status(struct applying *applying, struct node_info *node, const struct task_status *status);
 /* Ends and unbinds a task whose node is going. */
 void apply_task_orphaned(struct applying *applying, struct task_info *task);
+
+/* apply_networks.c and apply_ports.c. To settle is to check a request, and to make the choices that it leaves open. */
+apply_function apply_networks_remove;
+int apply_settle_networks(const struct state *state, struct services_put *put, struct error *err);
+int apply_settle_ports(const struct state *state, struct services_put *put, struct error *err);
+void apply_put_networks(struct applying *applying, const struct services_put *put);
+/* All of the stack's but `kept`, which may be NULL. */
+void apply_remove_stack_networks(struct applying *applying, const char *stack, const network_array *kept);

@@ -180,9 +180,12 @@ int apply_services_put(struct applying *applying, void *payload, struct error *e
 	int r = apply_check_documents(applying->state, put, err);
 	ARRAY_EACH(definition, &put->services)
 		r = r < 0 ? r : check_put(applying->state, put, definition, err);
+	r = r < 0 ? r : apply_settle_networks(applying->state, put, err);
+	r = r < 0 ? r : apply_settle_ports(applying->state, put, err);
 	if (r < 0)
 		return r;
 	apply_put_documents(applying, put);
+	apply_put_networks(applying, put);
 	AUTO_ARRAY id_array present = { 0 };
 	ARRAY_EACH(definition, &put->services)
 		ARRAY_PUSH(&present, put_service(applying, put, definition));
@@ -190,6 +193,7 @@ int apply_services_put(struct applying *applying, void *payload, struct error *e
 	if (put->prune && put->stack && *put->stack) {
 		remove_stack(applying, put->stack, &present);
 		apply_remove_stack_documents(applying, put->stack, &put->documents);
+		apply_remove_stack_networks(applying, put->stack, &put->networks);
 	}
 	if (put->documents.count > 0)
 		roll_other_users(applying, &put->documents);
@@ -251,6 +255,8 @@ int apply_stacks_remove(struct applying *applying, void *payload, struct error *
 		remove_stack(applying, *name, &(id_array){ 0 });
 	ARRAY_EACH(name, &removal->names)
 		apply_remove_stack_documents(applying, *name, NULL);
+	ARRAY_EACH(name, &removal->names)
+		apply_remove_stack_networks(applying, *name, NULL);
 	return 0;
 }
 

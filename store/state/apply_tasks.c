@@ -2,6 +2,7 @@
 #include "proto/base/text.h"
 #include "store/state/apply.h"
 #include "store/state/images.h"
+#include "store/state/networks.h"
 #include "store/state/room.h"
 #include "store/state/volumes.h"
 
@@ -231,7 +232,7 @@ static void apply_binding(struct applying *applying, struct binding *binding)
 {
 	struct task_info *task = state_task(applying->state, binding->task);
 	struct node_info *node = state_node(applying->state, binding->node);
-	if (!task || !node || !may_bind(task, node, binding))
+	if (!task || !node || !may_bind(task, node, binding) || networks_lacking(applying->state, &task->profile->spec))
 		return;
 	/* An earlier binding of this plan may have put a volume that it shares elsewhere. */
 	const struct volume *home = volume_home(applying->state, task);
@@ -239,6 +240,7 @@ static void apply_binding(struct applying *applying, struct binding *binding)
 		return;
 	tables_begin_task_change(task);
 	tables_set_task_node(task, node);
+	networks_allot(applying->state, task);
 	task->task.state = TASK_ASSIGNED;
 	task->task.assigned_ms = applying->now_ms;
 	apply_task_volumes(applying, task);

@@ -116,6 +116,7 @@ static const struct op_row {
 	[OP_SERVICE_ROLLBACK] = { &service_rollback_schema, apply_service_rollback, "service" },
 	[OP_SERVICE_REBALANCE] = { &rebalance_schema, apply_service_rebalance, "service" },
 	[OP_DOCUMENTS_REMOVE] = { &document_request_schema, apply_documents_remove, "secret" },
+	[OP_NETWORKS_REMOVE] = { &removal_schema, apply_networks_remove, "network" },
 };
 
 struct command command_make(uint64_t id, enum op op, const void *payload)

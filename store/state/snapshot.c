@@ -15,6 +15,7 @@ static const struct field state_fields[] = {
 	FIELD(state, 5, documents, KIND_STRUCT, .array = true, .schema = &document_schema),
 	FIELD(state, 6, events, KIND_STRUCT, .array = true, .schema = &event_schema),
 	FIELD(state, 15, age_ms, KIND_DURATION),
+	FIELD(state, 20, networks, KIND_STRUCT, .array = true, .schema = &network_schema),
 };
 static const struct schema state_schema = SCHEMA(state, state_fields);
 

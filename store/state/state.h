@@ -5,6 +5,7 @@
 #include "proto/model/changes.h"
 #include "proto/model/node.h"
 #include "store/state/layout.h"
+#include "store/state/leases.h"
 #include "store/state/usage.h"
 
 #define FAILURE_WINDOW_MS (UINT64_C(5) * 60 * 1000)
@@ -69,6 +70,8 @@ struct state {
 	bool has_loose_documents;   /* only while an entry is applied */
 	ARRAY(struct event) events; /* the newest */
 	uint64_t age_ms;            /* the receipts' clock: unlike the wall clock, it never runs ahead of real time */
+	network_array networks;
+	struct leases leases;
 	struct state_observer observer;
 };
 

@@ -1,5 +1,7 @@
 #include "store/state/tables.h"
 
+#include "store/state/networks.h"
+
 #define NOTIFY(state, event, ...)                                                                                      \
 	do {                                                                                                           \
 		if ((state)->observer.event)                                                                           \
@@ -13,6 +15,7 @@ struct node_info *tables_add_node(struct state *state, struct node *node)
 	*node = (struct node){ 0 };
 	usage_init(&info->usage);
 	layout_build(&info->layout, &info->node.description);
+	networks_follow_node(state, info);
 	state->generation++;
 	TABLE_ADD_ID(state->nodes, node.id, info);
 	HASH_ADD_KEYPTR(by_name, state->nodes_by_name, info->node.name, strlen(info->node.name), info);
@@ -24,11 +27,13 @@ void tables_node_changed(struct state *state, struct node_info *node)
 {
 	state->generation++;
 	layout_build(&node->layout, &node->node.description);
+	networks_follow_node(state, node);
 	NOTIFY(state, node_changed, node);
 }
 
 static void free_node(struct state *state, struct node_info *node)
 {
+	leases_remove(&state->leases, node->node.router, NULL);
 	TABLE_DELETE(state->nodes, node);
 	assert(state->nodes_by_name);
 	HASH_DELETE(by_name, state->nodes_by_name, node);
@@ -138,6 +143,7 @@ struct task_info *tables_add_task(struct state *state, struct task *task)
 	DL_APPEND2(info->service->tasks, info, prev_in_service, next_in_service);
 	tables_set_task_node(info, state_node(state, info->task.node));
 	count_task(info, +1);
+	networks_follow_task(state, info);
 	NOTIFY(state, task_changed, info);
 	return info;
 }
@@ -157,6 +163,7 @@ void tables_begin_task_change(struct task_info *task)
 void tables_end_task_change(struct state *state, struct task_info *task)
 {
 	count_task(task, +1);
+	networks_follow_task(state, task);
 	state->generation += !task_has_only_started(&task->task);
 	if (task_has_ended(&task->task))
 		task->profile = NULL;
@@ -212,6 +219,7 @@ void tables_begin_epoch(struct state *state, uint64_t epoch, const struct manage
 
 void state_clear(struct state *state)
 {
+	networks_clear(state);
 	TABLE_EACH(task, state->tasks)
 		free_task(state, task);
 	HASH_CLEAR(by_name, state->services_by_name);

@@ -50,6 +50,8 @@ static struct port *find_port(const struct usage *usage, const struct port *want
 static void count_ports(struct usage *usage, const port_array *ports, int delta)
 {
 	ARRAY_EACH(port, ports) {
+		if (port->is_ingress)
+			continue;
 		if (port->published != 0 && delta > 0)
 			ARRAY_PUSH(&usage->ports, *port);
 		else if (port->published != 0)

@@ -37,6 +37,8 @@ CALLERS = {
     "service-rollback": ADMINS,
     "service-rebalance": ADMINS,
     "documents-remove": ADMINS,
+    "network-list": USERS,
+    "networks-remove": ADMINS,
     "services-put": ADMINS,
     "task-exec": ADMINS,
     "services-preview": ADMINS,

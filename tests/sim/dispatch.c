@@ -22,7 +22,7 @@ static void end_session(struct model_session *session, enum packet_kind last_wor
 {
 	if (session->connection != 0)
 		tell(session, last_word);
-	array_clear(&session->feed.changed);
+	feed_clear(&session->feed);
 	*session = (struct model_session){ 0 };
 }
 

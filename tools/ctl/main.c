@@ -19,6 +19,7 @@ static const struct noun {
 	{ "task", "look at the tasks that services run", task_commands },
 	{ "volume", "look at, release and delete the data that containers keep", volume_commands },
 	{ "node", "look at and change the machines that run tasks", node_commands },
+	{ "network", "make and look at the networks of containers", network_commands },
 	{ "secret", "give tasks files that are kept sealed", document_commands },
 	{ "config", "give tasks files", document_commands },
 	{ "cluster", "status, events, join tokens, settings and backups", cluster_commands },

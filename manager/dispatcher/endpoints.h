@@ -1,0 +1,24 @@
+/* What one agent has yet to be told of networks: those that it has tasks on, and the ingress ports. Pure. */
+#pragma once
+
+#include "store/state/state.h"
+
+struct endpoint_feed {
+	bool has_begun; /* false asks for everything again */
+	bool is_sending_everything;
+	id_array networks; /* that the agent follows; a set */
+	id_array left;
+	id_array changed; /* keys */
+};
+
+void endpoint_feed_clear(struct endpoint_feed *feed);
+/* Notes a change if it concerns the agent, and says whether it does. */
+bool endpoint_feed_note(struct endpoint_feed *feed, uint64_t network, uint64_t key);
+/* Its node has no task there now, so it will miss what happens there, even if it has one again by the next message. */
+void endpoint_feed_leave(struct endpoint_feed *feed, uint64_t network);
+/* Fills in one message, of bounded size, or leaves `*ret` NULL. Returns whether there is more to send. */
+bool endpoint_feed_next(struct endpoint_feed *feed, const struct state *state, const struct node_info *node,
+			struct network_news **ret);
+
+/* NULL for a task on the host's network. */
+struct task_network *task_network_of(const struct state *state, const struct task_info *task);

@@ -1,0 +1,42 @@
+/* Addresses are allotted when a task is bound. If a batch wants more than there are, the next round says so. */
+#include "store/state/networks.h"
+#include "manager/scheduler/rule.h"
+#include "proto/base/text.h"
+#include "proto/model/suitability.h"
+
+struct needs {
+	const struct batch *batch;
+	const struct attachment *lacking;
+};
+
+static void *prepare(struct batch *batch)
+{
+	struct needs needs = { batch, networks_lacking(batch->round->state, batch->spec) };
+	return batch->spec->networking ? xmemdup(&needs, sizeof(needs)) : NULL;
+}
+
+static bool filter(const void *self, const struct site *site)
+{
+	const struct needs *needs = self;
+	return !needs->lacking && networking_fits(needs->batch->profile, site->node);
+}
+
+static void explain(const void *self, const site_array *refused, struct buffer *out)
+{
+	const struct needs *needs = self;
+	const struct node *node = refused->items[0]->node;
+	const struct network *network =
+		needs->lacking ? state_network_named(needs->batch->round->state, needs->lacking->network) : NULL;
+	if (network && !network->removed)
+		buffer_printf(out, "the network %s has no free address in %s", network->name, network->subnet);
+	else if (needs->lacking)
+		buffer_printf(out, "there is no network %s", needs->lacking->network);
+	else if (node->description.does_networks)
+		buffer_printf(out, "networks need an IPv4 address, and %s advertises %.80s", node->name,
+			      node->description.address);
+	else
+		buffer_printf(out, "%s cannot do networks: %.200s", node->name,
+			      text_or(node->description.networks_fault, "its agent does not offer them"));
+}
+
+const struct rule networks_rule = { "networks", prepare, filter, explain, .release = free };

@@ -1,0 +1,51 @@
+/* Who holds which address. It follows from the records of tasks and nodes alone. */
+#pragma once
+
+#include "proto/base/table.h"
+#include "proto/model/endpoint.h"
+
+struct task_info;
+
+struct lease {
+	uint64_t key; /* as an endpoint's */
+	uint64_t network;
+	uint64_t node;
+	const struct task_info *task; /* NULL for a router */
+	UT_hash_handle hh;
+	struct lease *prev, *next;
+};
+
+struct roster_node {
+	uint64_t node;
+	uint32_t leases;
+	UT_hash_handle hh;
+};
+
+/* The leases of one network. It exists while there is one. */
+struct roster {
+	uint64_t network;
+	uint32_t count;
+	struct lease *leases;
+	struct roster_node *nodes;
+	UT_hash_handle hh;
+};
+
+struct leases {
+	struct lease *by_key;
+	struct roster *rosters;
+};
+
+uint64_t lease_key(uint64_t task, const struct task_address *address);
+/* It does nothing if the key is taken. */
+void leases_add(struct leases *leases, struct lease lease);
+/* It does nothing unless `task` holds the key. */
+void leases_remove(struct leases *leases, uint64_t key, const struct task_info *task);
+void leases_clear(struct leases *leases);
+
+const struct lease *leases_find(const struct leases *leases, uint64_t key);
+const struct roster *leases_roster(const struct leases *leases, uint64_t network);
+uint32_t leases_count(const struct leases *leases, uint64_t network);
+/* The first two addresses of a subnet and its last are never given out. */
+uint32_t subnet_capacity(struct subnet subnet);
+/* The first free one after `last`, going round; 0 if there is none. */
+uint32_t leases_next_free(const struct leases *leases, struct subnet subnet, uint32_t last);

@@ -1,0 +1,122 @@
+#include "store/state/networks.h"
+
+#include "proto/base/id.h"
+#include "proto/base/text.h"
+
+struct network *state_network(const struct state *state, uint64_t id)
+{
+	ARRAY_EACH(network, &state->networks)
+		if (network->id == id)
+			return network;
+	return NULL;
+}
+
+struct network *state_network_named(const struct state *state, const char *name)
+{
+	ARRAY_EACH(network, &state->networks)
+		if (text_equal(network->name, name))
+			return network;
+	return NULL;
+}
+
+int lookup_network(const struct state *state, const char *name, struct network **ret, struct error *err)
+{
+	*ret = state_network_named(state, name);
+	if (*ret && !(*ret)->removed)
+		return 0;
+	size_t matches = 0;
+	ARRAY_EACH(network, &state->networks)
+		if (!network->removed && *name && id_has_prefix(network->id, name) && matches++ == 0)
+			*ret = network;
+	if (matches > 1)
+		return error_set(err, -EINVAL, "the ids of %zu networks begin with %.80s", matches, name);
+	return matches == 1 ? 0 : error_set(err, -ENOENT, "there is no network \"%.80s\"", name);
+}
+
+struct subnet network_subnet(const struct network *network)
+{
+	struct subnet subnet = { 0, 30 };
+	struct error ignored; /* it was checked on its way in */
+	subnet_parse(text_or(network->subnet, ""), &subnet, &ignored);
+	return subnet;
+}
+
+uint32_t network_free_addresses(const struct state *state, const struct network *network)
+{
+	return subnet_capacity(network_subnet(network)) - leases_count(&state->leases, network->id);
+}
+
+const struct attachment *networks_lacking(const struct state *state, const struct service_spec *spec)
+{
+	if (!spec->networking)
+		return NULL;
+	ARRAY_EACH(attachment, &spec->networking->attachments) {
+		const struct network *network = state_network_named(state, attachment->network);
+		if (!network || network->removed || network_free_addresses(state, network) == 0)
+			return attachment;
+	}
+	return NULL;
+}
+
+void networks_allot(struct state *state, struct task_info *task)
+{
+	const struct service_spec *spec = &task->profile->spec;
+	if (!spec->networking)
+		return;
+	ARRAY_EACH(attachment, &spec->networking->attachments) {
+		struct network *network = state_network_named(state, attachment->network);
+		network->last_allotted =
+			leases_next_free(&state->leases, network_subnet(network), network->last_allotted);
+		*ARRAY_ADD(&task->task.addresses) = (struct task_address){ network->id, network->last_allotted };
+	}
+	bool has_ingress = false;
+	ARRAY_EACH(port, &spec->ports)
+		has_ingress |= port->is_ingress;
+	if (has_ingress)
+		*ARRAY_ADD(&task->task.addresses) = (struct task_address){ NETWORK_OF_INGRESS };
+}
+
+static void delete_if_finished(struct state *state, struct network *network)
+{
+	if (!network || !network->removed || leases_roster(&state->leases, network->id))
+		return;
+	schema_clear(&network_schema, network);
+	ARRAY_REMOVE(&state->networks, network);
+}
+
+void networks_follow_task(struct state *state, const struct task_info *task)
+{
+	ARRAY_EACH(address, &task->task.addresses) {
+		uint64_t key = lease_key(task->task.id, address);
+		if (task_holds(&task->task) && task->node) {
+			leases_add(&state->leases, (struct lease){ key, address->network, task->task.node, task });
+		} else if (leases_find(&state->leases, key)) {
+			leases_remove(&state->leases, key, task);
+			delete_if_finished(state, state_network(state, address->network));
+		}
+	}
+}
+
+void networks_follow_node(struct state *state, struct node_info *info)
+{
+	struct node *node = &info->node;
+	if (node->router == 0 && node->description.does_networks)
+		node->router = leases_next_free(&state->leases, ROUTER_SUBNET, 0);
+	if (node->router != 0)
+		leases_add(&state->leases, (struct lease){ node->router, NETWORK_OF_ROUTERS, node->id });
+}
+
+void networks_retire(struct state *state, struct network *network)
+{
+	state->generation++;
+	network->removed = true;
+	delete_if_finished(state, network);
+}
+
+void networks_clear(struct state *state)
+{
+	leases_clear(&state->leases);
+	ARRAY_EACH(network, &state->networks)
+		schema_clear(&network_schema, network);
+	array_clear(&state->networks);
+}

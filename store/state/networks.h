@@ -1,0 +1,22 @@
+/* The state's networks, and the addresses that tasks and nodes hold. */
+#pragma once
+
+#include "store/state/state.h"
+
+struct network *state_network(const struct state *state, uint64_t id);
+/* It may be one that is being removed. */
+struct network *state_network_named(const struct state *state, const char *name);
+int lookup_network(const struct state *state, const char *name, struct network **ret, struct error *err);
+struct subnet network_subnet(const struct network *network);
+uint32_t network_free_addresses(const struct state *state, const struct network *network);
+/* The first of its networks that is missing or full, or NULL. */
+const struct attachment *networks_lacking(const struct state *state, const struct service_spec *spec);
+
+/* For a task that is being bound, and whose networks lack nothing. */
+void networks_allot(struct state *state, struct task_info *task);
+/* Brings the leases in line with a task's record, or a node's. */
+void networks_follow_task(struct state *state, const struct task_info *task);
+void networks_follow_node(struct state *state, struct node_info *node);
+/* Deletes it at once, or else with its last address. */
+void networks_retire(struct state *state, struct network *network);
+void networks_clear(struct state *state);
