@@ -24,6 +24,8 @@ struct agent {
 	struct tls *tls;
 	struct node_description description;
 	struct cgroups cgroups;
+	struct net net;
+	char *networks_fault;
 	struct runner runner;
 	struct uplink uplink;
 	bool was_removed, is_emptying;
@@ -98,6 +100,8 @@ static int describe(const struct agent *agent, bool is_again, struct node_descri
 	text_replace(&ret->address, is_again ? agent->description.address : options->advertise);
 	ret->enforcement = agent->cgroups.enforcement;
 	ret->limits_hugepages = agent->cgroups.limits_hugepages;
+	ret->does_networks = !agent->networks_fault;
+	ret->networks_fault = agent->networks_fault ? xstrdup(agent->networks_fault) : NULL;
 	struct error why_not;
 	ret->runs_containers = containers_check_support(&agent->cgroups, &why_not) == 0;
 	ret->core_sched = (int)cookies_probe(&linux_cookies, has_siblings(ret));
@@ -122,6 +126,8 @@ static int look_around(struct agent *agent, struct error *err)
 	AUTO_KEY EVP_PKEY *key = must_have(key_from_pem(agent->identity.key));
 	struct error why_not;
 	cgroups_open(&agent->cgroups, key_id(key), &why_not);
+	struct error fault;
+	agent->networks_fault = net_probe(&fault) < 0 ? xstrdup(fault.message) : NULL;
 	agent->fingerprint = node_fingerprint(agent->options->devices.count > 0);
 	int r = describe(agent, false, &agent->description, err);
 	if (r < 0)
@@ -294,9 +300,13 @@ static int serve(struct agent *agent, struct error *err)
 	agent->data_dir = realpath(options->data_dir, NULL);
 	if (!agent->data_dir)
 		return error_errno(err, "cannot use %s", options->data_dir);
-	agent->runner = (struct runner){ agent->loop, agent->data_dir, agent->identity.name, &agent->description,
-					 &agent->cgroups };
-	r = runner_open(&agent->runner, err);
+	agent->runner = (struct runner){ agent->loop,         agent->data_dir, agent->identity.name,
+					 &agent->description, &agent->cgroups, &agent->net };
+	AUTO_KEY EVP_PKEY *key = must_have(key_from_pem(agent->identity.key));
+	r = net_open(&agent->net, agent->loop, agent->data_dir, key_id(key), options->advertise, &options->resolvers,
+		     err);
+	if (r == 0)
+		r = runner_open(&agent->runner, err);
 	if (r == 0 && !options->only_stop_tasks)
 		r = connect_to_cluster(agent, err);
 	if (r < 0)
@@ -323,6 +333,7 @@ int agent_run(const struct agent_options *options, struct error *err)
 		r = metrics_serve(agent.loop, options->metrics, agent_metrics_write, &agent.runner, err);
 	if (r == 0)
 		r = serve(&agent, err);
+	net_close(&agent.net);
 	cgroups_close(&agent.cgroups);
 	return r;
 }

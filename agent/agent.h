@@ -1,6 +1,7 @@
 /* The agent daemon. */
 #pragma once
 
+#include "agent/net/resolvers.h"
 #include "agent/node/discover.h"
 #include "proto/wire/token.h"
 
@@ -15,8 +16,9 @@ struct agent_options {
 	struct offer offer;
 	bool only_stop_tasks;
 	offered_resource_array resources;
-	string_array devices; /* RESOURCE=MATCH */
-	const char *metrics;  /* may be NULL */
+	string_array devices;       /* RESOURCE=MATCH */
+	const char *metrics;        /* may be NULL */
+	struct resolvers resolvers; /* in place of the host's */
 };
 
 /* Returns when told to stop, which leaves the tasks running, or once the node is removed and they are gone. */

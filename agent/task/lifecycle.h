@@ -37,6 +37,7 @@ struct local_task {
 	bool is_recorded;
 	bool is_reported;
 	bool stop_wanted;
+	bool is_leaving;        /* to be stopped once it is out of its networks' rules and names */
 	bool is_forgotten;      /* by the cluster */
 	bool needs_binding;     /* the pool moved while it was starting */
 	bool is_moving;         /* between cookie groups */

@@ -3,6 +3,7 @@
 #include "agent/container/preparation.h"
 #include "agent/task/health.h"
 #include "agent/task/launch.h"
+#include "agent/task/networking.h"
 #include "agent/task/pool.h"
 #include "agent/task/tenancy.h"
 #include "proto/base/files.h"
@@ -55,6 +56,7 @@ int runner_open(struct runner *runner, struct error *err)
 	ARRAY_EACH(record, &loaded.tasks)
 		adopt(runner, record);
 	stop_unrecorded(runner);
+	networking_open(runner);
 	containers_open(runner);
 	schema_copy(&agent_records_schema, &runner->records,
 		    &(struct agent_records){ loaded.epoch, loaded.index, loaded.managers });
@@ -125,6 +127,8 @@ bool runner_assign(struct runner *runner, struct assignments *assignments)
 	seen->epoch = assignments->epoch;
 	seen->index = assignments->index;
 	learn_managers(runner, &assignments->managers);
+	if (assignments->networks)
+		net_learn(runner->net, assignments->networks);
 
 	id_array_make_set(&assignments->known);
 	if (assignments->complete)
@@ -145,7 +149,9 @@ bool runner_assign(struct runner *runner, struct assignments *assignments)
 		}
 		if (task && !has_ended)
 			take_orders(runner, task, &assignment->qos);
-		if (task && (has_ended || assignment->desired != DESIRED_RUNNING))
+		if (task && !has_ended && assignment->desired != DESIRED_RUNNING && task->phase == PHASE_SUPERVISED)
+			task->is_leaving = true;
+		else if (task && (has_ended || assignment->desired != DESIRED_RUNNING))
 			local_task_stop(task);
 	}
 	return true;
@@ -189,13 +195,15 @@ static void start(struct runner *runner, struct local_task *task)
 {
 	AUTO(place_clear) struct place place;
 	place_find(runner, task, &place);
+	AUTO(sandbox_clear) struct sandbox sandbox = { 0 };
 	struct starting starting = { { task->record.id, task->launch, runner->node_name, runner->description->address,
 				       runner->shim_program, task->directory, runner->cgroups, &task->record.cgroups,
 				       &place.confinement, cpuset_count(place.mems) < runner->description->numa.count,
 				       runner->data_dir } };
 	if (task->record.held.cpus && !text_equal(task->record.held.cpus, place.cpus_text))
 		local_task_end(task, TASK_ORPHANED, "its node lost some of its CPUs before it could start");
-	else if (tenancy_start(runner, task, launch_now, &starting, &starting.err) < 0 || starting.code < 0)
+	else if (networking_attach(runner, &starting.launch, &sandbox, &starting.err) < 0 ||
+		 tenancy_start(runner, task, launch_now, &starting, &starting.err) < 0 || starting.code < 0)
 		local_task_end(task, TASK_REJECTED, starting.err.message);
 	else
 		local_task_watch(task, runner->loop, starting.shim, starting.started_fd);
@@ -234,7 +242,8 @@ uint64_t runner_step(struct runner *runner)
 		if (local_task_poll(task, runner->loop))
 			wake_ms = MIN(wake_ms, POLL_MS);
 		uint64_t check_ms = health_step(runner, task);
-		wake_ms = MIN(wake_ms, check_ms);
+		uint64_t leave_ms = networking_step(runner, task);
+		wake_ms = MIN(wake_ms, MIN(check_ms, leave_ms));
 		if (task->phase == PHASE_ENDED && task->is_forgotten) {
 			TABLE_DELETE(runner->tasks, task);
 			local_task_free(task);
@@ -252,12 +261,14 @@ uint64_t runner_step(struct runner *runner)
 		if (task->phase == PHASE_QUEUED && task->is_prepared && !must_wait(runner, task) &&
 		    launches++ < LAUNCHES_A_STEP)
 			start(runner, task);
-	return launches > 0 ? 0 : wake_ms;
+	uint64_t net_ms = net_step(runner->net);
+	return launches > 0 ? 0 : MIN(wake_ms, net_ms);
 }
 
 void runner_repair(struct runner *runner)
 {
 	AUTO_ARRAY process_array processes = { 0 };
+	net_check(runner->net);
 	cgroups_refresh(runner->cgroups);
 	pool_repair(runner, &processes);
 	tenancy_reconcile(runner, &processes);
@@ -275,6 +286,7 @@ void runner_report(struct runner *runner, bool all, struct node_report *report)
 
 void runner_stop_all(struct runner *runner)
 {
+	net_leave(runner->net);
 	TABLE_EACH(task, runner->tasks)
 		local_task_stop(task);
 }

@@ -3,6 +3,7 @@
 
 #include "agent/isolate/cgroups.h"
 #include "agent/isolate/cookies.h"
+#include "agent/net/net.h"
 #include "agent/task/lifecycle.h"
 #include "proto/base/cpuset.h"
 
@@ -14,6 +15,7 @@ struct runner {
 	const char *node_name;
 	const struct node_description *description;
 	const struct cgroups *cgroups;
+	struct net *net;
 	char *shim_program;
 	char *boot_id;
 	struct agent_records records; /* without its tasks, which are these: */
@@ -27,7 +29,7 @@ struct runner {
 	uint64_t repairs; /* of drift in cgroups and affinity */
 };
 
-/* The members up to `cgroups` must be set. Adopts the tasks of earlier runs. */
+/* The members up to `net` must be set. Adopts the tasks of earlier runs. */
 int runner_open(struct runner *runner, struct error *err);
 /* Returns false, and does nothing, if the assignments are older than some that were seen. */
 bool runner_assign(struct runner *runner, struct assignments *assignments);

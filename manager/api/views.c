@@ -193,6 +193,8 @@ void view_node(const struct state *state, const struct node_info *info, struct n
 		.topology = machine->cpus,
 		.devices = machine->devices,
 		.core_sched = machine->core_sched,
+		.does_networks = machine->does_networks,
+		.networks_fault = machine->networks_fault,
 	};
 	AUTO_CPUSET hwloc_bitmap_t reserved_set = description_cpus(machine, CPU_RESERVED);
 	AUTO_FREE char *reserved = borrowed.reserved_cpus = cpuset_text(reserved_set);

@@ -118,6 +118,8 @@ struct node_view {
 	ARRAY(struct holder_view) holders;
 	int core_sched;
 	ARRAY(struct cookie_group_view) core_sched_groups;
+	bool does_networks;
+	char *networks_fault;
 };
 
 struct manager_view {

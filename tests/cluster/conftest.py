@@ -1,8 +1,25 @@
+import os
 from contextlib import ExitStack
 
 import pytest
+from hosts import Namespace
 
 from tools.rig.cluster import Cluster
+
+
+@pytest.fixture(scope="module", autouse=True)
+def own_network(request):
+    """An agent with a container makes links and rules, and these must never be the machine's own."""
+    if not hasattr(request.module, "needs_containers") or os.geteuid() != 0:
+        yield
+        return
+    try:
+        namespace = Namespace()
+        namespace.ip("link set lo up")
+    except OSError as error:
+        pytest.skip(f"containers are tested in a network namespace, and there is none to be had: {error}")
+    with namespace.file, namespace.entered():
+        yield
 
 
 @pytest.fixture

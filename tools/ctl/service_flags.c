@@ -4,6 +4,7 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "tools/ctl/container_flags.h"
+#include "tools/ctl/network_flags.h"
 
 const struct option_row service_options[] = {
 	{ "replicas", "COUNT", "how many tasks (default 1)" },
@@ -36,8 +37,7 @@ const struct option_row service_options[] = {
 	{ "rollback-monitor", "DURATION", "as for an update" },
 	{ "rollback-failure-action", "pause|continue", "as for an update" },
 	{ "rollback-max-failure-ratio", "RATIO", "as for an update" },
-	{ "publish", "PORT[:TARGET][/PROTOCOL]",
-	  "a host port that the task holds; or published=,target=,protocol=", 'p' },
+	{ "publish", "PORT[:TARGET][/PROTOCOL]", "a published port; or published=,target=,protocol=,mode=", 'p' },
 	{ "stop-signal", "SIGNAL", "what asks a task to stop (default SIGTERM)" },
 	{ "stop-grace-period", "DURATION", "how long until it is killed (default 10s)" },
 	{ "restart-condition", "any|on-failure|none", "when to replace a task that ended (default any)" },
@@ -72,6 +72,7 @@ const struct option_row service_options[] = {
 	{ "priority", "NUMBER", "higher goes first, and may evict lower (default 0)" },
 	{ "preempt", "true|false", "whether it may evict (default true)" },
 	CONTAINER_OPTIONS,
+	NETWORK_OPTIONS,
 	{ 0 },
 };
 
@@ -176,7 +177,8 @@ static int read_single(const struct options *options, struct service_definition 
 int service_apply_flags(const struct options *options, string_array command, struct service_definition *service,
 			struct error *err)
 {
-	if (read_single(options, service, err) < 0 || spec_apply_list_flags(options, &service->spec, err) < 0 ||
+	if (read_single(options, service, err) < 0 || network_flags_apply(options, &service->spec, err) < 0 ||
+	    spec_apply_list_flags(options, &service->spec, err) < 0 ||
 	    container_flags_apply(options, &service->spec, err) < 0)
 		return -EINVAL;
 	if (mode_is_global(service->mode) && option_given(options, "replicas"))

@@ -1,6 +1,7 @@
 /* The flags of a service that may be repeated, or whose values have parts. */
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "tools/ctl/network_flags.h"
 #include "tools/ctl/service_flags.h"
 #include "tools/ctl/settings.h"
 
@@ -40,6 +41,8 @@ static int add_avoid(const char *text, struct service_spec *spec, struct error *
 /* A process has no port but the host's, so one number is both. */
 static int add_ports(const char *text, struct service_spec *spec, struct error *err)
 {
+	if (spec->networking)
+		return forwards_parse(text, &spec->ports, err);
 	AUTO_FREE char *short_form = NULL;
 	if (strchr(text, '=')) {
 		AUTO(labels_clear) label_array settings = { 0 };
@@ -218,8 +221,10 @@ static bool remove_ports(const char *key, struct service_spec *spec)
 	ARRAY_EACH(port, &named.ports)
 		for (size_t i = spec->ports.count; i-- > 0;)
 			if (spec->ports.items[i].target == port->target &&
-			    spec->ports.items[i].protocol == port->protocol)
+			    spec->ports.items[i].protocol == port->protocol) {
+				schema_clear(&port_schema, &spec->ports.items[i]);
 				ARRAY_REMOVE(&spec->ports, &spec->ports.items[i]);
+			}
 	return spec->ports.count < before;
 }
 

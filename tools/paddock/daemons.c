@@ -207,10 +207,15 @@ static int run_agent(const struct options *options, struct error *err)
 	    read_resources(options, &with_resources, err) < 0 || (advertise && check_host(advertise, err) < 0) ||
 	    option_quantity(options, "reserved-memory", size_parse, &offer.reserved_memory, err) < 0)
 		return -EINVAL;
+	AUTO(resolvers_clear) struct resolvers resolvers = { 0 };
+	ARRAY_EACH(use, &options->used)
+		if (text_equal(use->row->name, "resolver") && resolvers_add(&resolvers, use->value, err) < 0)
+			return error_prefix(err, -EINVAL, "--resolver");
 	return agent_run(&(struct agent_options){ common.data_dir, common.name, option_given(options, "name"),
 						  advertise, common.join, common.has_token ? &common.token : NULL,
 						  labels, offer, option_given(options, "stop-tasks"),
-						  with_resources.resources, devices, option_value(options, "metrics") },
+						  with_resources.resources, devices, option_value(options, "metrics"),
+						  resolvers },
 			 err);
 }
 
@@ -228,6 +233,7 @@ static const struct option_row agent_options[] = {
 	{ "reserved-memory", "SIZE", "memory that tasks cannot reserve" },
 	{ "resource", "NAME=COUNT|ID,ID", "offer a generic resource: so many, or these by name" },
 	{ "metrics", "HOST:PORT", "serve Prometheus metrics and /healthz there, without TLS" },
+	{ "resolver", "ADDRESS[:PORT]", "forward containers' DNS queries there (default: as /etc/resolv.conf says)" },
 	{ "stop-tasks", NULL, "stop the tasks that an earlier run left, and exit" },
 	{ 0 },
 };

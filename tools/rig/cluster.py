@@ -202,6 +202,7 @@ class Cluster:
         return logs
 
     def stop_tasks(self) -> None:
-        for process in [agent.spawn("--stop-tasks") for agent in self.agents if (agent.directory / "tasks").exists()]:
+        used = [agent for agent in self.agents if any((agent.directory / name).exists() for name in ("tasks", "net"))]
+        for process in [agent.spawn("--stop-tasks") for agent in used]:
             if process.wait(PATIENCE_S) != 0:
                 raise RuntimeError(f"{process.args!r} failed")

@@ -2,6 +2,7 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "tools/stack/containers.h"
+#include "tools/stack/networks.h"
 #include "tools/stack/operations.h"
 
 static void read_ports(const struct source *source, port_array *ports)
@@ -129,7 +130,6 @@ static void read_spec(const struct source *source, struct service_spec *spec)
 	spec->working_dir = copy_at(service, "working_dir");
 	spec->stop_signal = copy_at(service, "stop_signal");
 	quantity_at(service, "stop_grace_period", duration_parse, &spec->stop_grace_ms);
-	read_ports(source, &spec->ports);
 	spec->reservations = read_resources(value_at(service, "deploy.resources.reservations"));
 	spec->limits = read_resources(value_at(service, "deploy.resources.limits"));
 	choice_at(restart, "condition", restart_condition_names, &spec->restart.condition);
@@ -164,11 +164,15 @@ static int read_definition(const struct source *source, struct service_definitio
 				     "`runtime: process` runs the command on the node itself, so it takes no image",
 				     err);
 	json_t *ports = value_at(service, "ports");
-	for (size_t i = 0; i < json_array_size(ports); i++)
+	for (size_t i = 0; is_process && i < json_array_size(ports); i++)
 		if (strchr(text_or(text_at(json_array_get(ports, i), "published"), ""), '-'))
 			return source_refuse(source, "ports",
 					     "a process binds its own port, so it cannot be given one of a range", err);
 	read_spec(source, &definition->spec);
+	if (is_process)
+		read_ports(source, &definition->spec.ports);
+	if ((is_process ? judge_process_networking(source, err) : read_networking(source, &definition->spec, err)) < 0)
+		return -EINVAL;
 	if (read_container(source, &definition->spec, err) < 0)
 		return -EINVAL;
 	AUTO(flaw_clear) struct flaw flaw = { 0 };
@@ -250,7 +254,7 @@ int stack_to_services(struct stack *stack, const char *stack_name, struct servic
 	if (name_check("stack", stack_name, err) < 0)
 		return -EINVAL;
 	text_replace(&stack->name, stack_name);
-	if (read_services(stack, stack_name, ret, err) < 0)
+	if (read_services(stack, stack_name, ret, err) < 0 || read_networks(stack, ret, err) < 0)
 		return -EINVAL;
 	if (stack->refused.count > 0)
 		return error_set(err, -EINVAL, "%s", stack->refused.items[0]);

@@ -1,0 +1,168 @@
+#include "tools/stack/networks.h"
+
+#include "proto/base/text.h"
+
+static int read_port(const struct source *source, json_t *given, bool is_on_host, struct port *port, struct error *err)
+{
+	const char *published = text_or(text_at(given, "published"), ""), *host_ip = text_at(given, "host_ip");
+	char *end;
+	uint32_t least = (uint32_t)strtoul(published, &end, 10);
+	*port = (struct port){ count_at(given, "target") };
+	choice_at(given, "protocol", protocol_names, &port->protocol);
+	if (is_on_host) {
+		if (least != 0 && least != port->target)
+			source_warn(
+				source, "ports",
+				"on the host's network nothing is forwarded, so the target port is the published one");
+		port->published = port->target;
+		return 0;
+	}
+	port->is_ingress = !text_equal(text_at(given, "mode"), "host");
+	if (least == 0 || *end == '-') {
+		port->least_choice = least != 0 ? least : LEAST_CHOSEN_PORT;
+		port->most_choice = least != 0 ? (uint32_t)strtoul(end + 1, NULL, 10) : MOST_CHOSEN_PORT;
+	} else {
+		port->published = least;
+	}
+	if (!text_is_empty(host_ip) && !ipv4_parse(host_ip, &(uint32_t){ 0 }))
+		return source_refuse(source, "ports", "ports are published on IPv4 addresses only", err);
+	port->host_ip = copy_at(given, "host_ip");
+	return 0;
+}
+
+static const char *network_name(const struct stack *stack, const char *key)
+{
+	return text_or(text_at(json_object_get(value_at(stack->config, "networks"), key), "name"), key);
+}
+
+static int read_attachment(const struct source *source, const char *key, json_t *given, struct attachment *ret,
+			   struct error *err)
+{
+	static const char *const fixed[] = { "ipv4_address", "ipv6_address", "link_local_ips", "mac_address",
+					     "interface_name" };
+	for (size_t i = 0; i < COUNT_OF(fixed); i++) {
+		AUTO_FREE char *path = xasprintf("networks.%s.%s", key, fixed[i]);
+		if (value_at(given, fixed[i]))
+			return source_refuse(source, path,
+					     "every task is given its own address and link; use the service's name",
+					     err);
+	}
+	if (value_at(given, "driver_opts") || value_at(given, "priority") || value_at(given, "gw_priority"))
+		source_warn(source, "networks", "driver_opts, priority and gw_priority are ignored");
+	ret->network = xstrdup(network_name(source->stack, key));
+	ARRAY_PUSH(&ret->aliases, xstrdup(source->name));
+	add_strings(value_at(given, "aliases"), &ret->aliases);
+	return 0;
+}
+
+static int compare_attachments(const void *a, const void *b)
+{
+	return strcmp(((const struct attachment *)a)->network, ((const struct attachment *)b)->network);
+}
+
+static int refuse_own_resolver(const struct source *source, struct error *err)
+{
+	static const char *const keys[] = { "dns", "dns_search", "dns_opt", "extra_hosts" };
+	for (size_t i = 0; i < COUNT_OF(keys); i++)
+		if (json_array_size(value_at(source->service, keys[i])) > 0)
+			return source_refuse(source, keys[i],
+					     "a task on the host's network has the host's resolver and hosts", err);
+	return 0;
+}
+
+static int read_mode(const struct source *source, bool *is_on_host, struct error *err)
+{
+	const char *mode = text_at(source->service, "network_mode"), *key;
+	json_t *given, *networks = value_at(source->service, "networks");
+	*is_on_host = text_equal(mode, "host");
+	json_object_foreach(networks, key, given)
+		*is_on_host |= text_equal(network_name(source->stack, key), "host");
+	if (*is_on_host && json_object_size(networks) > 1)
+		return source_refuse(source, "networks", "a container on the host's network can be on no other", err);
+	if (!text_is_empty(mode) && !*is_on_host && !text_equal(mode, "none") && !text_equal(mode, "bridge"))
+		return source_refuse(source, "network_mode",
+				     "expected host, bridge or none; tasks do not share a network stack", err);
+	return *is_on_host ? refuse_own_resolver(source, err) : 0;
+}
+
+int judge_process_networking(const struct source *source, struct error *err)
+{
+	json_t *networks = value_at(source->service, "networks");
+	if (json_object_size(networks) > (json_object_get(networks, "default") ? 1 : 0))
+		source_warn(source, "networks", "this key is ignored, since a process is on the host's network");
+	if (!source->stack_name)
+		return 0;
+	if (!text_equal(text_or(text_at(source->service, "network_mode"), "host"), "host"))
+		return source_refuse(source, "network_mode",
+				     "a process is on the host's network, and can be on no other", err);
+	return refuse_own_resolver(source, err);
+}
+
+int read_networking(const struct source *source, struct service_spec *spec, struct error *err)
+{
+	bool is_on_host;
+	if (read_mode(source, &is_on_host, err) < 0)
+		return -EINVAL;
+	json_t *service = source->service, *ports = value_at(service, "ports"),
+	       *networks = value_at(service, "networks"), *given;
+	for (size_t i = 0; i < json_array_size(ports); i++)
+		if (read_port(source, json_array_get(ports, i), is_on_host, ARRAY_ADD(&spec->ports), err) < 0)
+			return -EINVAL;
+	if (is_on_host)
+		return 0;
+	struct networking *networking = spec->networking = NEW(struct networking);
+	add_strings(value_at(service, "dns"), &networking->dns);
+	add_strings(value_at(service, "dns_search"), &networking->dns_search);
+	add_strings(value_at(service, "dns_opt"), &networking->dns_options);
+	add_strings(value_at(service, "extra_hosts"), &networking->extra_hosts);
+	if (text_equal(text_at(service, "network_mode"), "bridge"))
+		ARRAY_ADD(&networking->attachments)->network = xstrdup(DEFAULT_NETWORK);
+	const char *key;
+	json_object_foreach(networks, key, given)
+		if (read_attachment(source, key, given, ARRAY_ADD(&networking->attachments), err) < 0)
+			return -EINVAL;
+	ARRAY_SORT(&networking->attachments, compare_attachments);
+	if (text_equal(text_at(service, "deploy.endpoint_mode"), "vip"))
+		source_warn(source, "deploy.endpoint_mode",
+			    "there are no virtual addresses; the service's name gives its healthy tasks'");
+	return 0;
+}
+
+static int read_network(struct stack *stack, const char *key, json_t *given, struct network *ret, struct error *err)
+{
+	AUTO_FREE char *path = xasprintf("networks.%s", key);
+	const char *driver = text_or(text_at(given, "driver"), "overlay"),
+		   *encrypted = text_at(given, "driver_opts.encrypted");
+	json_t *pools = value_at(given, "ipam.config"), *pool = json_array_get(pools, 0);
+	if (!text_equal(driver, "overlay") && !text_equal(driver, "bridge"))
+		return stack_refuse(stack, path, err, "expected the driver overlay or bridge, not \"%.80s\"", driver);
+	if (value_at(given, "driver_opts.encrypted") && !text_equal(encrypted, "false"))
+		return stack_refuse(stack, path, err, "traffic between nodes cannot be encrypted here");
+	if (json_is_true(value_at(given, "enable_ipv6")) || json_is_false(value_at(given, "enable_ipv4")) ||
+	    json_array_size(pools) > 1)
+		return stack_refuse(stack, path, err, "a network has one IPv4 subnet, and no IPv6");
+	if (value_at(given, "driver_opts") || value_at(given, "ipam.options") ||
+	    json_object_size(pool) > (value_at(pool, "subnet") ? 1 : 0))
+		ARRAY_PUSH(&stack->warnings,
+			   stack_sentence_about(stack, path, "driver_opts is ignored, and all of ipam but the subnet"));
+	*ret = (struct network){ .name = xstrdup(network_name(stack, key)),
+				 .subnet = copy_at(pool, "subnet"),
+				 .internal = json_is_true(value_at(given, "internal")) };
+	add_pairs(value_at(given, "labels"), &ret->labels);
+	return network_check(ret, err) < 0 ? stack_refuse(stack, path, err, "%s", err->message) : 0;
+}
+
+int read_networks(struct stack *stack, struct services_put *put, struct error *err)
+{
+	const char *key;
+	json_t *given, *networks = value_at(stack->config, "networks");
+	json_object_foreach(networks, key, given) {
+		bool is_used = false;
+		ARRAY_EACH(definition, &put->services)
+			is_used |= networking_attachment(definition->spec.networking, network_name(stack, key)) != NULL;
+		if (is_used && !json_is_true(value_at(given, "external")) &&
+		    read_network(stack, key, given, ARRAY_ADD(&put->networks), err) < 0)
+			return -EINVAL;
+	}
+	return 0;
+}
