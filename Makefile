@@ -107,7 +107,7 @@ test:
 	PADDOCK_BIN=$(BUILD)/sanitized/bin $(PYTHON) -m pytest -q -n 3 tests/cluster
 
 bench:
-	@$(PROVIDE) build demo test containers
+	@$(PROVIDE) build demo test faults containers
 	@$(MAKE) $(JOBS) programs $(BUILD)/bench/allocator $(BUILD)/bench/scheduler
 	$(BUILD)/bench/allocator
 	$(BUILD)/bench/scheduler

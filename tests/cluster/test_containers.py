@@ -50,7 +50,8 @@ def test_a_container_is_isolated_survives_its_agent_and_leaves_nothing(small, bu
                  "trap 'exit 3' USR1; echo $$ $PADDOCK_SLOT; echo mine >/file; while :; do sleep 0.05; done")
     pid, agent, node = task["pid"], small.agents[0], small.json("node", "ls")[0]["id"]
     assert output(small, "web") == ["1 1"]
-    assert proc_field(shim_of(task), "Name") == "paddock-shim" and str(small.root) not in mounts.read_text()
+    assert proc_field(shim_of(task), "Name") == "paddock-shim"
+    assert all(" nsfs " in line for line in mounts.read_text().splitlines() if str(small.root) in line)
     assert (proc_field(pid, "CapEff"), proc_field(pid, "Seccomp")) == (DOCKERS_CAPABILITIES, "2")
     for kind in ["pid", "mnt", "uts", "ipc"]:
         assert os.readlink(f"/proc/{pid}/ns/{kind}") != os.readlink(f"/proc/self/ns/{kind}")

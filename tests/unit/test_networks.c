@@ -120,7 +120,7 @@ static void what_cannot_be_honoured_is_refused(void **unused)
 	static const char *const cases[][2] = {
 		{ "services: {x: {image: i, networks: {default: {aliases: ['a; flush ruleset']}}}}", "a host name" },
 		{ "services: {x: {image: i, dns_search: [\"a\\nnameserver b\"]}}", "expected a domain" },
-		{ "services: {x: {image: i, networks: {default: {ipv4_address: 10.0.0.2}}}}", "its own address" },
+		{ "services: {x: {image: i, networks: {default: {ipv4_address: 10.0.0.2}}}}", "not supported" },
 		{ "services: {x: {image: i, network_mode: none, ports: ['80:80']}}", "on no network" },
 		{ "services: {x: {image: i, ports: ['4789:1/udp']}}", "carries the networks" },
 		{ "{services: {x: {image: i}}, networks: {default: {driver: macvlan}}}", "overlay or bridge" },

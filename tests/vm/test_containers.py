@@ -61,7 +61,7 @@ def test_a_container_gets_aligned_cpus_a_device_and_its_groups_cookie(labs, tmp_
     port = guest.output("realpath /sys/class/virtio-ports/* | head -n 1").strip()
     lab.start_agents(*AGENT_FLAGS, "--device", "acme.io/port=" + re.findall(r"/(0000:[^/]+)", port)[-1])
     holdings = {**HOLDINGS, "hugepages": {"2Mi": 1}, "devices": {"acme.io/nic": 1, "acme.io/port": 1}}
-    box, kin = deploy(lab, box=checked(image="oci:/image:latest", **{"x-paddock": holdings}),
+    box, kin = deploy(lab, box=checked(image="oci:/image:latest", network_mode="host", **{"x-paddock": holdings}),
                       kin={"runtime": "process", "command": ["probe"], "x-paddock": {"core_sched": {"group": "a"}}})
     own = assert_visits_are_as_the_task(lab, box)
     [node], [(device, its_node)] = numbers(box["mems"]), own["devices"].items()

@@ -1,6 +1,8 @@
 """Command to 100 running containers, from an image that the nodes have. As root, with nothing else running."""
 
+import ctypes
 import os
+import subprocess
 import sys
 from contextlib import closing
 
@@ -8,6 +10,7 @@ from tools.bench.figures import row, seconds
 from tools.rig.cluster import Cluster, proc_field
 from tools.rig.registry import Registry
 
+CLONE_NEWNET = 0x40000000
 RUNS = 5
 CONTAINERS = 100
 AGENTS = 3
@@ -23,10 +26,18 @@ def start_s(cluster: Cluster, image: str, count: int) -> float:
     return taken
 
 
+def leave_the_machines_network() -> None:
+    """The agents make links and rules."""
+    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNET) != 0:
+        raise OSError(ctypes.get_errno(), "cannot make a network namespace")
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+
+
 def main() -> None:
     if os.geteuid() != 0:
         print("Skipped the containers, which need root.", file=sys.stderr)
         return
+    leave_the_machines_network()
     with Registry() as registry, closing(Cluster()) as cluster:
         cluster.grow(managers=3, agents=AGENTS)
         image = registry.push_busybox()

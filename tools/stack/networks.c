@@ -35,24 +35,11 @@ static const char *network_name(const struct stack *stack, const char *key)
 	return text_or(text_at(json_object_get(value_at(stack->config, "networks"), key), "name"), key);
 }
 
-static int read_attachment(const struct source *source, const char *key, json_t *given, struct attachment *ret,
-			   struct error *err)
+static void read_attachment(const struct source *source, const char *key, json_t *given, struct attachment *ret)
 {
-	static const char *const fixed[] = { "ipv4_address", "ipv6_address", "link_local_ips", "mac_address",
-					     "interface_name" };
-	for (size_t i = 0; i < COUNT_OF(fixed); i++) {
-		AUTO_FREE char *path = xasprintf("networks.%s.%s", key, fixed[i]);
-		if (value_at(given, fixed[i]))
-			return source_refuse(source, path,
-					     "every task is given its own address and link; use the service's name",
-					     err);
-	}
-	if (value_at(given, "driver_opts") || value_at(given, "priority") || value_at(given, "gw_priority"))
-		source_warn(source, "networks", "driver_opts, priority and gw_priority are ignored");
 	ret->network = xstrdup(network_name(source->stack, key));
 	ARRAY_PUSH(&ret->aliases, xstrdup(source->name));
 	add_strings(value_at(given, "aliases"), &ret->aliases);
-	return 0;
 }
 
 static int compare_attachments(const void *a, const void *b)
@@ -119,8 +106,7 @@ int read_networking(const struct source *source, struct service_spec *spec, stru
 		ARRAY_ADD(&networking->attachments)->network = xstrdup(DEFAULT_NETWORK);
 	const char *key;
 	json_object_foreach(networks, key, given)
-		if (read_attachment(source, key, given, ARRAY_ADD(&networking->attachments), err) < 0)
-			return -EINVAL;
+		read_attachment(source, key, given, ARRAY_ADD(&networking->attachments));
 	ARRAY_SORT(&networking->attachments, compare_attachments);
 	if (text_equal(text_at(service, "deploy.endpoint_mode"), "vip"))
 		source_warn(source, "deploy.endpoint_mode",
@@ -138,13 +124,8 @@ static int read_network(struct stack *stack, const char *key, json_t *given, str
 		return stack_refuse(stack, path, err, "expected the driver overlay or bridge, not \"%.80s\"", driver);
 	if (value_at(given, "driver_opts.encrypted") && !text_equal(encrypted, "false"))
 		return stack_refuse(stack, path, err, "traffic between nodes cannot be encrypted here");
-	if (json_is_true(value_at(given, "enable_ipv6")) || json_is_false(value_at(given, "enable_ipv4")) ||
-	    json_array_size(pools) > 1)
+	if (json_is_false(value_at(given, "enable_ipv4")) || json_array_size(pools) > 1)
 		return stack_refuse(stack, path, err, "a network has one IPv4 subnet, and no IPv6");
-	if (value_at(given, "driver_opts") || value_at(given, "ipam.options") ||
-	    json_object_size(pool) > (value_at(pool, "subnet") ? 1 : 0))
-		ARRAY_PUSH(&stack->warnings,
-			   stack_sentence_about(stack, path, "driver_opts is ignored, and all of ipam but the subnet"));
 	*ret = (struct network){ .name = xstrdup(network_name(stack, key)),
 				 .subnet = copy_at(pool, "subnet"),
 				 .internal = json_is_true(value_at(given, "internal")) };

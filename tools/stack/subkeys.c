@@ -85,11 +85,16 @@ const struct key device_request_keys[] = {
 };
 
 const struct key attachment_keys[] = {
-	{ "aliases", as_texts },        { "ipv4_address", as_address },
-	{ "ipv6_address", as_address }, { "link_local_ips", as_texts },
-	{ "mac_address", as_text },     { "interface_name", as_text },
-	{ "driver_opts", as_labels },   { "priority", as_integer },
-	{ "gw_priority", as_integer },  { 0 },
+	{ "aliases", as_texts },
+	{ "ipv4_address", as_address, .use = KEY_REFUSED },
+	{ "ipv6_address", as_address, .use = KEY_REFUSED },
+	{ "link_local_ips", as_texts, .use = KEY_REFUSED },
+	{ "mac_address", as_text, .use = KEY_REFUSED },
+	{ "interface_name", as_text, .use = KEY_REFUSED },
+	{ "driver_opts", as_labels, .use = KEY_IGNORED },
+	{ "priority", as_integer, .use = KEY_IGNORED },
+	{ "gw_priority", as_integer, .use = KEY_IGNORED },
+	{ 0 },
 };
 
 const struct key dependency_keys[] = {
@@ -207,27 +212,27 @@ const struct key volume_keys[] = {
 
 static const struct key subnet_keys[] = {
 	{ "subnet", as_text },
-	{ "ip_range", as_text },
-	{ "gateway", as_address },
-	{ "aux_addresses", as_labels },
+	{ "ip_range", as_text, .use = KEY_IGNORED },
+	{ "gateway", as_address, .use = KEY_IGNORED },
+	{ "aux_addresses", as_labels, .use = KEY_IGNORED },
 	{ 0 },
 };
 
 static const struct key ipam_keys[] = {
-	{ "driver", as_text },
+	{ "driver", as_text, .use = KEY_IGNORED },
 	{ "config", as_mappings, subnet_keys },
-	{ "options", as_labels },
+	{ "options", as_labels, .use = KEY_IGNORED },
 	{ 0 },
 };
 
 const struct key network_keys[] = {
 	DECLARATION_KEYS,
 	{ "driver", as_text },
-	{ "driver_opts", as_labels },
+	{ "driver_opts", as_labels, .use = KEY_IGNORED },
 	{ "attachable", as_bool },
 	{ "internal", as_bool },
 	{ "enable_ipv4", as_bool, .keeps_zero = true },
-	{ "enable_ipv6", as_bool, .keeps_zero = true },
+	{ "enable_ipv6", as_bool, .keeps_zero = true, .use = KEY_REFUSED },
 	{ "ipam", as_mapping, ipam_keys },
 	{ 0 },
 };
