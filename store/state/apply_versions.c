@@ -196,6 +196,10 @@ int apply_service_rollback(struct applying *applying, void *payload, struct erro
 			err, -EEXIST,
 			"%s has no earlier version that was good and differs from this one; choose one with --to",
 			service->name);
+	/* Borrowed: its ports were all chosen when it was applied, so nothing is written. */
+	struct service_definition again = { service->name, .spec = target->spec };
+	if (apply_settle_ports(applying->state, &(struct services_put){ .services = { &again, 1 } }, err) < 0)
+		return -EEXIST;
 	uint32_t number = target->number;
 	bool is_there = target == current_of(info);
 	if (!is_there)

@@ -111,8 +111,11 @@ static void an_ingress_port_is_one_services_everywhere(void **unused)
 		"");
 	assert_contains(put("u", "services: {x: {image: box, ports: ['90:80']}}"), "which t_x has as a host port");
 	assert_null(state_network_named(&world.state, "u_default"));
-	remove_stack("s");
+	put("s", "services: {web: {image: box}}");
+	pass_ms(60000);
 	assert_string_equal(put("u", "services: {x: {image: box, ports: ['8080:80']}}"), "");
+	assert_int_equal(run(OP_SERVICE_ROLLBACK, &(struct service_rollback){ "s_web", .version = 1 }), -EEXIST);
+	assert_contains(world.outcome.message, "which u_x has as an ingress port");
 }
 
 static void what_cannot_be_honoured_is_refused(void **unused)
