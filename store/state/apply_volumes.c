@@ -78,8 +78,9 @@ void apply_task_volumes(struct applying *applying, const struct task_info *task)
 static int create(struct applying *applying, const struct volume_request *request, struct error *err)
 {
 	struct node_info *node;
-	int r = name_check("volume", request->name, err)
-			?: lookup_node(applying->state, text_or(request->node, ""), &node, err);
+	if (name_check("volume", request->name, err) < 0)
+		return -EINVAL;
+	int r = lookup_node(applying->state, text_or(request->node, ""), &node, err);
 	if (r < 0)
 		return r;
 	if (state_volume(applying->state, request->name, node->node.id))
