@@ -320,7 +320,7 @@ struct progress drain_progress(const struct state *state, uint64_t id)
 	else
 		buffer_printf(&text, "%u task%s to stop, %u starting elsewhere", tally.left, plural(tally.left),
 			      tally.starting);
-	if (tally.left > 0)
+	if (node && tally.left > 0)
 		write_held_by_volume(state, node, &text);
 	AUTO_FREE char *name = tally.example ? task_name(tally.example) : NULL;
 	if (tally.unplaced > 0)
