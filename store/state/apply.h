@@ -35,7 +35,7 @@ void apply_verdict(struct applying *applying, const struct verdict *verdict);
 void apply_task_failure(struct applying *applying, struct service_info *service, const struct task *ended,
 			const char *name);
 /* Call it before a node that takes tasks ceases to. */
-void apply_capacity_lost(struct applying *applying, const struct node_info *node);
+void apply_capacity_lost(struct applying *applying, const struct node_info *node, bool loses_tasks);
 
 /* apply_documents.c */
 int apply_check_documents(const struct state *state, const struct services_put *put, struct error *err);

@@ -4,7 +4,7 @@
 
 static void remove_node(struct applying *applying, struct node_info *node)
 {
-	apply_capacity_lost(applying, node);
+	apply_capacity_lost(applying, node, true);
 	while (node->tasks)
 		apply_task_orphaned(applying, node->tasks);
 	tables_delete_node(applying->state, node);
@@ -138,8 +138,11 @@ int apply_node_update(struct applying *applying, void *payload, struct error *er
 	taint_array old_taints = node->node.taints;
 	node->node.taints = edited.taints;
 	edited.taints = old_taints;
+	bool evicts = edited.availability == AVAILABILITY_DRAIN;
+	ARRAY_EACH(taint, &update->add_taints)
+		evicts |= taint->effect == EFFECT_NO_EXECUTE;
 	if (edited.availability != AVAILABILITY_ACTIVE || node->node.taints.count > old_taints.count)
-		apply_capacity_lost(applying, node);
+		apply_capacity_lost(applying, node, evicts);
 	node->node.availability = edited.availability;
 	tables_node_changed(applying->state, node);
 	return 0;

@@ -285,7 +285,7 @@ int apply_plan(struct applying *applying, void *payload, struct error *err)
 	ARRAY_EACH(id, &plan->down_nodes) {
 		struct node_info *node = state_node(applying->state, *id);
 		if (node && node->node.state != NODE_DOWN) {
-			apply_capacity_lost(applying, node);
+			apply_capacity_lost(applying, node, true);
 			apply_event(applying, "node", node->node.name, "is down");
 			node->node.state = NODE_DOWN;
 			tables_node_changed(applying->state, node);

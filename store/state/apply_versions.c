@@ -278,11 +278,15 @@ void apply_verdict(struct applying *applying, const struct verdict *verdict)
 }
 
 /* Otherwise an update would wait for as many running tasks as no longer fit. */
-void apply_capacity_lost(struct applying *applying, const struct node_info *node)
+void apply_capacity_lost(struct applying *applying, const struct node_info *node, bool loses_tasks)
 {
-	if (!node_takes_tasks(&node->node))
+	if (node->node.state != NODE_READY || node->node.availability == AVAILABILITY_DRAIN)
 		return;
 	TABLE_EACH(info, applying->state->services) {
+		/* Replicas that stay on a closed node still count, or the update would stop them all with nowhere to
+		 * go. */
+		if (mode_is_global(info->service.mode) ? !node_takes_tasks(&node->node) : !loses_tasks)
+			continue;
 		uint32_t *floor = &info->service.rollout.floor;
 		uint32_t lost = MAX(usage_active_of(&node->usage, info->service.id), info->waiting > 0 ? 1u : 0u);
 		if (lost > 0 && *floor > 0 && info->service.rollout.state != ROLLOUT_COMPLETED) {
