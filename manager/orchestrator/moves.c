@@ -78,7 +78,8 @@ void moves_hand_over(const struct pass *pass, const struct slot *slot)
 			    xstrdup(is_needed ? "the update is paused" : "it is no longer needed"));
 	else if (successor->task.moves_to != 0 && is_overdue(pass, successor))
 		pass_desire(pass, successor, DESIRED_SHUTDOWN, why_overdue(pass, successor));
-	else if (has_served_for(pass, successor, trial_ms(pass)))
+	else if (has_served_for(pass, successor, trial_ms(pass)) ||
+		 (is_drained(old) && !is_updating(pass) && is_overdue(pass, successor)))
 		pass_stop_for_successor(pass, old, reason_to_move(pass, old));
 }
 
@@ -88,9 +89,12 @@ struct census {
 	uint32_t resting;   /* of those, the ones that only wait out the delay */
 	uint32_t unplaced;  /* slots whose task is gone, and whose successor is pending */
 	uint32_t troubled;  /* slots whose new task has failed, and where none has proven itself since */
+	uint32_t hopeless;  /* of those, the ones that will neither recover nor count as a further failure */
+	bool has_no_room;   /* a successor is overdue */
 	bool is_watching;   /* a new task has yet to outlive the monitor time */
 	const struct task_info *overdue, *overdue_beside_old;
-	slot_array waiting; /* to be moved */
+	slot_array waiting; /* to be moved, first those on drained nodes */
+	size_t drained;
 };
 
 static bool is_of_this_update(const struct pass *pass, const struct task_info *task)
@@ -107,6 +111,29 @@ static bool has_failed_its_trial(const struct pass *pass, const struct slot *slo
 	       (has_ended_badly || (newest->streak > 0 && !has_served_for(pass, slot->newest, trial_ms(pass))));
 }
 
+static void count_trouble(const struct pass *pass, const struct slot *slot, struct census *census)
+{
+	bool has_given_up = pass_has_given_up(pass, slot->newest);
+	/* What is left of an earlier update or rebalance must not hold up a drain. */
+	census->troubled +=
+		is_updating(pass) || (slot_is_fleeing(pass->state, slot) && !is_overdue(pass, slot->newest));
+	census->hopeless +=
+		has_given_up || (slot->newest->task.streak >= HOPELESS_STREAK && pass->service->rollout.failures > 0);
+	/* The old task serves on, and the successor is tried again as the restart policy says. */
+	if (slot->newest != slot->head && must_move(pass, slot->head) && !has_given_up)
+		pass_continue_slot(pass, slot);
+}
+
+static void add_waiting(const struct slot *slot, struct census *census)
+{
+	ARRAY_PUSH(&census->waiting, slot);
+	if (!is_drained(slot->head))
+		return;
+	const struct slot **place = &census->waiting.items[census->drained++];
+	census->waiting.items[census->waiting.count - 1] = *place;
+	*place = slot;
+}
+
 static void count_slot(const struct pass *pass, const struct slot *slot, struct census *census)
 {
 	const struct task_info *head = slot->head;
@@ -114,18 +141,18 @@ static void count_slot(const struct pass *pass, const struct slot *slot, struct 
 	bool is_new = is_of_this_update(pass, head), is_successor = is_new || task->replaces != 0;
 	bool is_proven = task_is_serving(head) && (!is_successor || has_served_for(pass, head, trial_ms(pass)));
 	census->serving += is_proven || (slot->outgoing && task_is_serving(slot->outgoing)) ||
-			   (task->state == TASK_COMPLETE && pass_has_given_up(pass, head));
+			   ((task->state == TASK_COMPLETE || !is_new) && pass_has_given_up(pass, head));
 	census->is_watching |=
 		is_new && task_is_serving(head) && !has_served_for(pass, head, policy_of(pass)->monitor_ms);
-	if (task->state == TASK_PENDING && is_overdue(pass, head))
+	if (task->state == TASK_PENDING && is_overdue(pass, head)) {
 		*(slot->outgoing ? &census->overdue_beside_old : &census->overdue) = head;
+		census->has_no_room |= task->replaces != 0 && task->moves_to == 0;
+	}
 
 	if (has_failed_its_trial(pass, slot) &&
-	    (is_of_this_update(pass, slot->newest) || slot->newest != head || slot->outgoing)) {
-		census->troubled++;
-		/* The old task serves on, and the successor is tried again as the restart policy says. */
-		if (slot->newest != head && must_move(pass, head) && !pass_has_given_up(pass, slot->newest))
-			pass_continue_slot(pass, slot);
+	    (is_of_this_update(pass, slot->newest) || slot->newest != head || slot->outgoing ||
+	     (!is_updating(pass) && slot_is_fleeing(pass->state, slot)))) {
+		count_trouble(pass, slot, census);
 	} else if (slot->outgoing || (task->is_outgoing && !task_is_active(task))) {
 		census->in_flight++;
 	} else if (is_successor && task->state == TASK_PENDING) {
@@ -135,7 +162,7 @@ static void count_slot(const struct pass *pass, const struct slot *slot, struct 
 		census->in_flight++;
 		census->resting += is_proven && !slot->stopping;
 	} else if (must_move(pass, head)) {
-		ARRAY_PUSH(&census->waiting, slot);
+		add_waiting(slot, census);
 	}
 }
 
@@ -158,14 +185,18 @@ static uint32_t slots_at_risk(const struct pass *pass, const struct census *cens
 		bool is_waited_for = census->unplaced > 0 && !census->overdue && some_node_suits(pass);
 		return census->in_flight + census->troubled + (is_waited_for ? census->unplaced : 0);
 	}
-	uint32_t tolerated = MIN(rollout->failures, census->troubled), floor = (uint32_t)MIN(rollout->floor, slots);
+	uint32_t tolerated = MIN(MAX(rollout->failures, census->hopeless), census->troubled);
+	/* At least one, or a version that has never run would pass for good. */
+	uint32_t floor = (uint32_t)MIN(MAX(rollout->floor, 1u), slots);
 	*ret_lost = floor - MIN(floor, census->serving + tolerated);
 	return MAX(census->in_flight + census->troubled - tolerated, *ret_lost);
 }
 
-static void begin_move(const struct pass *pass, const struct slot *slot)
+static void begin_move(const struct pass *pass, const struct slot *slot, bool has_no_room)
 {
-	if (policy_of(pass)->order == ORDER_START_FIRST || slot->head->task.moves_to != 0)
+	/* A drain waits out the deadline once, and not for each slot. */
+	bool is_pressed = has_no_room && is_drained(slot->head) && !is_updating(pass);
+	if (!is_pressed && (policy_of(pass)->order == ORDER_START_FIRST || slot->head->task.moves_to != 0))
 		pass_continue_slot(pass, slot);
 	else
 		pass_stop_for_successor(pass, slot->head, reason_to_move(pass, slot->head));
@@ -196,5 +227,5 @@ void moves_advance(const struct pass *pass, const slot_array *slots)
 	if (is_updating(pass) && waiting.count == 0 && !census.is_watching && lost == 0 && at_risk <= census.resting)
 		give_verdict(pass, NULL);
 	for (size_t i = 0; i < waiting.count && at_risk + i < most && pass_has_room(pass); i++)
-		begin_move(pass, waiting.items[i]);
+		begin_move(pass, waiting.items[i], census.has_no_room);
 }

@@ -14,6 +14,15 @@ static void remove_slot(const struct pass *pass, const struct slot *slot, const 
 		pass_desire(pass, slot->tasks[i], DESIRED_REMOVE, xstrdup(why));
 }
 
+/* A rebalance ties a successor to one node. Once the slot is empty, any node will do. */
+static bool is_left_over_from_a_move(const struct pass *pass, const struct task_info *task)
+{
+	if (task->task.state != TASK_PENDING || task->task.moves_to == 0)
+		return false;
+	const struct task_info *old = state_task(pass->state, task->task.replaces);
+	return !old || !task_is_active(&old->task);
+}
+
 /* Returns whether it did. A task of a service that serves waits its turn in an update; a job's does not. */
 static bool stop_if_due(const struct pass *pass, const struct task_info *task)
 {
@@ -22,6 +31,8 @@ static bool stop_if_due(const struct pass *pass, const struct task_info *task)
 	char *reason = eviction_reason(task, pass->wall_ms, pass->wake_ms);
 	if (!reason && !task_is_current(task) && (!task_is_serving(task) || mode_is_job(pass->service->mode)))
 		reason = xasprintf("replaced by version %u", pass->current->number);
+	if (!reason && is_left_over_from_a_move(pass, task))
+		reason = xstrdup("the task that it was to replace is gone");
 	if (reason)
 		pass_desire(pass, task, DESIRED_SHUTDOWN, reason);
 	return reason != NULL;
@@ -93,12 +104,18 @@ static void tend_stranded(const struct pass *pass, const struct slot *slot, cons
 	bool is_down = node && node->node.state == NODE_DOWN && node->node.availability != AVAILABILITY_DRAIN;
 	if (is_down && head->task.state != TASK_PENDING)
 		return;
+	if (slot->outgoing && head->task.state == TASK_PENDING) {
+		pass_desire(pass, head, DESIRED_SHUTDOWN, xstrdup("its node takes no new tasks"));
+		return;
+	}
 	AUTO_FREE char *reason =
 		task_is_active(&head->task) ? eviction_reason(head, pass->wall_ms, pass->wake_ms) : NULL;
 	bool is_unwanted = !node || head->task.state == TASK_PENDING || head->task.desired != DESIRED_RUNNING ||
 			   (!task_is_current(head) && !node_is_selected(pass->profile, &node->node));
 	if (reason || is_unwanted)
 		remove_slot(pass, slot, text_or(reason, "its node no longer suits the service"));
+	else if (slot->outgoing)
+		moves_hand_over(pass, slot);
 }
 
 static void size_global(const struct pass *pass, slot_array *kept)

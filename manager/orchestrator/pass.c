@@ -66,13 +66,18 @@ struct task *pass_continue_slot(const struct pass *pass, const struct slot *slot
 	struct task *next = pass_add_task(pass, head->slot, head->pinned_node);
 	restart_carry_over(&pass->restart, &slot->newest->task, next);
 	next->replaces = is_move ? head->id : 0;
-	next->left_node = is_move ? head->node : 0;
+	next->left_node = is_move ? head->node : task_ended_on_trial(head) ? head->left_node : 0;
 	next->moves_to = task_is_active(head) ? head->moves_to : 0;
 	return next;
 }
 
 bool pass_has_given_up(const struct pass *pass, const struct task_info *task)
 {
+	const struct rollout *rollout = &pass->service->rollout;
+	/* To resume an update is to ask for one more attempt. */
+	if (rollout->state == ROLLOUT_UPDATING && task_has_failed(&task->task) &&
+	    task->task.ended_ms < rollout->started_ms)
+		return false;
 	return task_is_current(task) && task_ended_by_itself(&task->task) &&
 	       !restart_is_due(&pass->restart, &task->task);
 }

@@ -9,8 +9,6 @@
 #include "proto/model/suitability.h"
 #include "store/state/volumes.h"
 
-enum { HOPELESS_STREAK = 3 };
-
 static bool suits(const struct service_info *service, const struct node_info *node)
 {
 	return node && node_suits(service_profile(service), &node->node);
@@ -56,20 +54,24 @@ struct tally {
 	const struct task_info *starting;
 };
 
-/* What shows that waiting longer for this slot is of no use, or NULL. */
+/* What shows that waiting longer for this slot's newest task is of no use, or NULL. */
 static const char *hopeless_because(const struct tally *tally, const struct slot *slot)
 {
 	const struct task *newest = &slot->newest->task;
-	if (!task_is_current(slot->newest) || task_is_serving(slot->newest) ||
-	    (slot->newest != slot->head && task_is_current(slot->head)))
+	if (!task_is_current(slot->newest) || task_is_serving(slot->newest))
 		return NULL;
-	if (task_ended_by_itself(newest) && task_has_failed(newest) && !restart_is_due(&tally->restart, newest))
+	bool is_last = task_ended_by_itself(newest) && !restart_is_due(&tally->restart, newest);
+	if (is_last && task_has_failed(newest))
 		return text_or(newest->message, "it failed");
+	if (is_last && slot->newest != slot->head && newest->streak > 0)
+		return "a new task exits before it can take over";
 	if (newest->state != TASK_PENDING || (tally->is_job && tally->restart.max_attempts > 0))
 		return NULL;
 	if (slot->count > 1 && newest->streak > 0 && slot->tasks[slot->count - 2]->task.state == TASK_REJECTED)
 		return text_or(slot->tasks[slot->count - 2]->task.message, "it cannot be started");
-	return newest->streak >= HOPELESS_STREAK ? text_or(task_message(slot->newest), "it keeps failing") : NULL;
+	/* A job's failures add up however long each task ran. */
+	uint32_t failures = tally->is_job ? newest->attempts : newest->streak;
+	return failures >= HOPELESS_STREAK ? text_or(task_message(slot->newest), "it keeps failing") : NULL;
 }
 
 static void count_stop_first(struct tally *tally, const struct task_info *head)
@@ -102,7 +104,7 @@ static void count_slot(struct tally *tally, const struct slot *slot)
 		tally->starting = head;
 	tally->outdated += slot->outgoing && !task_is_current(slot->outgoing);
 	count_stop_first(tally, head);
-	if (!tally->hopeless)
+	if (!tally->hopeless && (slot->newest == head || !task_is_current(head)))
 		tally->hopeless = hopeless_because(tally, slot);
 }
 
@@ -242,11 +244,30 @@ static struct progress towards_version(const struct service *service, struct pro
 	return progress;
 }
 
-struct progress service_progress(const struct state *state, uint64_t id, uint32_t version)
+/* The wait fails if the service at the end of the chain will never let it go on. */
+static struct progress behind_dependency(const struct state *state, const struct dependency *unmet,
+					 struct progress progress)
 {
 	static const char *const conditions[] = {
 		[ON_STARTED] = "start", [ON_HEALTHY] = "be healthy", [ON_COMPLETED] = "complete"
 	};
+	const struct dependency *last = unmet, *next = NULL;
+	size_t steps_left = HASH_COUNT(state->services);
+	while (steps_left-- > 0 && (next = dependency_unmet(state, state_service_named(state, last->service))))
+		last = next;
+	SCOPED(progress, other);
+	other = convergence(state, state_service_named(state, last->service));
+	bool has_ended = other.phase == PROGRESS_DONE && other.total > 0 && last->condition != ON_COMPLETED;
+	AUTO_FREE char *waits = xasprintf("waits for %s to %s", unmet->service, conditions[unmet->condition]);
+	if (other.phase != PROGRESS_FAILED && !has_ended)
+		return restate(progress, PROGRESS_WAITING, TAKE(waits));
+	return restate(progress, PROGRESS_FAILED,
+		       xasprintf("%s, and %s has %s: %s", waits, last->service, has_ended ? "ended" : "failed",
+				 other.message));
+}
+
+struct progress service_progress(const struct state *state, uint64_t id, uint32_t version)
+{
 	const struct service_info *info = state_service(state, id);
 	if (!info || info->service.removed) {
 		struct progress progress = removal_progress(id, info);
@@ -258,8 +279,7 @@ struct progress service_progress(const struct state *state, uint64_t id, uint32_
 	if (version != 0 && version != service_current(service)->number)
 		return after_another_version(service, version, progress);
 	if (unmet && progress.total > 0)
-		return restate(progress, PROGRESS_WAITING,
-			       xasprintf("waits for %s to %s", unmet->service, conditions[unmet->condition]));
+		return behind_dependency(state, unmet, progress);
 	if (service->move_failure && progress.phase == PROGRESS_DONE)
 		return restate(progress, PROGRESS_FAILED, xstrdup(service->move_failure));
 	return version != 0 ? towards_version(service, progress) : progress;
@@ -303,11 +323,45 @@ static void write_held_by_volume(const struct state *state, const struct node_in
 	}
 }
 
+/* Why the service's tasks stay on a drained node for good, or NULL. An update goes past such slots. */
+static char *why_held_up(const struct state *state, const struct service_info *service)
+{
+	if (service->service.mode != MODE_REPLICATED || service->service.rollout.state == ROLLOUT_UPDATING)
+		return NULL;
+	struct tally tally = { state, restart_policy_of(&service->service) };
+	AUTO(slots_clear) struct slots slots = slots_of(service);
+	ARRAY_EACH(slot, &slots.all) {
+		const char *why = slot->live && slot_is_fleeing(state, slot) ? hopeless_because(&tally, slot) : NULL;
+		if (why) {
+			AUTO_FREE char *name = task_name(slot->newest);
+			return xasprintf("%s is not moved further, since %s does not stay up: %s",
+					 service->service.name, name, why);
+		}
+	}
+	return NULL;
+}
+
+static char *why_drain_is_stuck(const struct state *state, const struct node_info *node)
+{
+	AUTO_ARRAY id_array services = { 0 };
+	NODE_TASKS_EACH(task, node)
+		if (task_is_serving(task))
+			ARRAY_PUSH(&services, task->task.service);
+	id_array_make_set(&services);
+	char *why = NULL;
+	ARRAY_EACH(id, &services)
+		why = why ?: why_held_up(state, state_service(state, *id));
+	return why;
+}
+
 struct progress drain_progress(const struct state *state, uint64_t id)
 {
 	const struct node_info *node = state_node(state, id);
 	if (node && node->node.availability != AVAILABILITY_DRAIN)
 		return (struct progress){ id, PROGRESS_FAILED, xstrdup("the drain was called off") };
+	char *stuck = node ? why_drain_is_stuck(state, node) : NULL;
+	if (stuck)
+		return (struct progress){ id, PROGRESS_FAILED, stuck };
 	struct drain_tally tally = { 0 };
 	if (node && node->node.state == NODE_READY)
 		ARRAY_EACH(tenant, &node->usage.tenants)

@@ -1,5 +1,6 @@
 #include "manager/orchestrator/restart.h"
 
+#include "manager/orchestrator/orchestrator.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
@@ -16,6 +17,11 @@ struct restart_policy restart_policy_of(const struct service *service)
 bool task_ended_by_itself(const struct task *task)
 {
 	return task->desired == DESIRED_RUNNING && (task->state == TASK_COMPLETE || task_has_failed(task));
+}
+
+bool task_ended_on_trial(const struct task *task)
+{
+	return task_ended_by_itself(task) && (task->ready_ms == 0 || task->ended_ms < task->ready_ms + PROVEN_AFTER_MS);
 }
 
 /* Measured from the task's end, not from now, so that a slot that was given up stays so. */

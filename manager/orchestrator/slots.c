@@ -1,5 +1,7 @@
 #include "manager/orchestrator/slots.h"
 
+#include "manager/orchestrator/restart.h"
+
 /* The keys are copied, so that sorting does not wander through the tasks. */
 struct numbered {
 	const struct task_info *task;
@@ -70,6 +72,14 @@ const struct slot *slots_find(const struct slots *slots, uint32_t number, uint64
 	return slots->all.count > 0
 		       ? bsearch(&key, slots->all.items, slots->all.count, sizeof(struct slot), compare_with_slot)
 		       : NULL;
+}
+
+bool slot_is_fleeing(const struct state *state, const struct slot *slot)
+{
+	const struct task *newest = &slot->newest->task;
+	const struct node_info *left = state_node(state, newest->left_node);
+	return left && left->node.availability == AVAILABILITY_DRAIN && task_is_current(slot->newest) &&
+	       (task_is_active(newest) || slot->newest != slot->head || task_ended_on_trial(newest));
 }
 
 bool task_is_current(const struct task_info *task)
