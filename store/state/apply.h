@@ -39,9 +39,12 @@ void apply_capacity_lost(struct applying *applying, const struct node_info *node
 
 /* apply_documents.c */
 int apply_check_documents(const struct state *state, const struct services_put *put, struct error *err);
+bool spec_uses_one_of(const struct service_spec *spec, const document_array *documents);
 void apply_put_documents(struct applying *applying, struct services_put *put);
-/* Points the spec at the newest versions, and says whether that changed it. */
-bool apply_resolve_documents(const struct state *state, struct service_spec *spec);
+/* Points the spec at the newest versions, but for those that it shares with `kept`, which may be NULL. */
+void apply_resolve_documents(const struct state *state, struct service_spec *spec, const struct service_spec *kept);
+/* Points the spec at the newest versions of these only, and says whether that changed it. */
+bool apply_follow_documents(const struct state *state, struct service_spec *spec, const document_array *documents);
 /* Those that no service uses, but for those in `kept`, which may be NULL. */
 void apply_remove_stack_documents(struct applying *applying, const char *stack, const document_array *kept);
 void apply_collect_documents(struct state *state);

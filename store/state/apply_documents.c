@@ -36,6 +36,52 @@ static int check_owner(const struct state *state, const struct services_put *put
 	return 0;
 }
 
+static bool is_kept(const struct service_spec *kept, const struct document_use *use)
+{
+	for (size_t i = 0; kept && i < kept->documents.count; i++) {
+		const struct document_use *other = &kept->documents.items[i];
+		if (other->id == use->id && other->kind == use->kind && text_equal(other->name, use->name))
+			return true;
+	}
+	return false;
+}
+
+static int check_uses(const struct state *state, const struct services_put *put, const char *service,
+		      const struct service_spec *spec, const struct service_spec *kept, struct error *err)
+{
+	uint64_t sum = 0;
+	ARRAY_EACH(use, &spec->documents) {
+		const struct document *given = find_in(&put->documents, use->kind, use->name),
+				      *newest = state_document_named(state, use->kind, use->name),
+				      *old = is_kept(kept, use) ? state_document(state, use->id) : NULL;
+		if (!given && !newest && !old)
+			return error_set(err, -ENOENT,
+					 "%s uses the %s %s, and there is none; make it with `ctl %s create`", service,
+					 kind_name(use->kind), use->name, kind_name(use->kind));
+		/* A job that runs again trades the old for the newest, so either may be sent. */
+		sum += given ? given->size : MAX(newest ? newest->size : 0, old ? old->size : 0);
+	}
+	return sum > LARGEST_SUM ? error_set(err, -EINVAL, "%s: expected at most %s of secrets and configs", service,
+					     size_text(LARGEST_SUM).text)
+				 : 0;
+}
+
+bool spec_uses_one_of(const struct service_spec *spec, const document_array *documents)
+{
+	ARRAY_EACH(use, &spec->documents)
+		if (find_in(documents, use->kind, use->name))
+			return true;
+	return false;
+}
+
+static bool is_replaced_by(const struct services_put *put, const struct service *service)
+{
+	ARRAY_EACH(definition, &put->services)
+		if (text_equal(definition->name, service->name))
+			return true;
+	return put->prune && text_equal(put->stack, service->stack);
+}
+
 int apply_check_documents(const struct state *state, const struct services_put *put, struct error *err)
 {
 	ARRAY_EACH(wanted, &put->documents) {
@@ -44,20 +90,21 @@ int apply_check_documents(const struct state *state, const struct services_put *
 			return r;
 	}
 	ARRAY_EACH(definition, &put->services) {
-		uint64_t sum = 0;
-		ARRAY_EACH(use, &definition->spec.documents) {
-			const struct document *document = find_in(&put->documents, use->kind, use->name)
-								  ?: state_document_named(state, use->kind, use->name);
-			if (!document)
-				return error_set(err, -ENOENT,
-						 "%s uses the %s %s, and there is none; make it with `ctl %s create`",
-						 definition->name, kind_name(use->kind), use->name,
-						 kind_name(use->kind));
-			sum += document->size;
-		}
-		if (sum > LARGEST_SUM)
-			return error_set(err, -EINVAL, "%s: expected at most %s of secrets and configs",
-					 definition->name, size_text(LARGEST_SUM).text);
+		const struct service_info *service =
+			put->is_update ? state_service_named(state, definition->name) : NULL;
+		int r = check_uses(state, put, definition->name, &definition->spec,
+				   service ? &service_current(&service->service)->spec : NULL, err);
+		if (r < 0)
+			return r;
+	}
+	if (put->documents.count == 0)
+		return 0;
+	TABLE_EACH(info, state->services) {
+		const struct service *service = &info->service;
+		const struct service_spec *spec = &service_current(service)->spec;
+		if (!service->removed && spec_uses_one_of(spec, &put->documents) && !is_replaced_by(put, service) &&
+		    check_uses(state, put, service->name, spec, spec, err) < 0)
+			return -EINVAL;
 	}
 	return 0;
 }
@@ -93,14 +140,27 @@ void apply_put_documents(struct applying *applying, struct services_put *put)
 	}
 }
 
-bool apply_resolve_documents(const struct state *state, struct service_spec *spec)
+static bool take_newest(const struct state *state, struct document_use *use)
+{
+	const struct document *newest = state_document_named(state, use->kind, use->name);
+	if (!newest || newest->id == use->id)
+		return false;
+	use->id = newest->id;
+	return true;
+}
+
+void apply_resolve_documents(const struct state *state, struct service_spec *spec, const struct service_spec *kept)
+{
+	ARRAY_EACH(use, &spec->documents)
+		if (!is_kept(kept, use))
+			take_newest(state, use);
+}
+
+bool apply_follow_documents(const struct state *state, struct service_spec *spec, const document_array *documents)
 {
 	bool has_changed = false;
-	ARRAY_EACH(use, &spec->documents) {
-		const struct document *newest = state_document_named(state, use->kind, use->name);
-		has_changed |= newest && newest->id != use->id;
-		use->id = newest ? newest->id : use->id;
-	}
+	ARRAY_EACH(use, &spec->documents)
+		has_changed |= find_in(documents, use->kind, use->name) && take_newest(state, use);
 	return has_changed;
 }
 

@@ -136,8 +136,13 @@ static void warn_of_cpu_choices(struct applying *applying, const char *name, con
 static uint64_t put_service(struct applying *applying, const struct services_put *put,
 			    struct service_definition *definition)
 {
-	apply_resolve_documents(applying->state, &definition->spec);
 	struct service_info *service = state_service_named(applying->state, definition->name);
+	/* An edit must not bring back content that was rolled away from, nor run a job again by the way. */
+	const struct service_spec *kept = put->is_update && service ? &service_current(&service->service)->spec : NULL;
+	apply_resolve_documents(applying->state, &definition->spec, kept);
+	if (kept && mode_is_job(definition->mode) &&
+	    (definition->forced || !schema_equal(&service_spec_schema, kept, &definition->spec)))
+		apply_resolve_documents(applying->state, &definition->spec, NULL);
 	struct change *change =
 		outcome_add(applying->outcome, 0, definition->name, service ? ACTION_UNCHANGED : ACTION_CREATED);
 	if (service)
@@ -148,29 +153,20 @@ static uint64_t put_service(struct applying *applying, const struct services_put
 	return change->id = service->service.id;
 }
 
-static bool uses_one_of(const struct service_spec *spec, const document_array *documents)
-{
-	ARRAY_EACH(use, &spec->documents)
-		ARRAY_EACH(document, documents)
-			if (use->kind == document->kind && text_equal(use->name, document->name))
-				return true;
-	return false;
-}
-
 /* Services that are not in the request follow a changed secret or config too. Jobs do when they next run. */
 static void roll_other_users(struct applying *applying, const document_array *documents)
 {
 	TABLE_EACH(info, applying->state->services) {
 		const struct service *service = &info->service;
 		if (service->removed || mode_is_job(service->mode) ||
-		    !uses_one_of(&service_current(service)->spec, documents))
+		    !spec_uses_one_of(&service_current(service)->spec, documents))
 			continue;
 		SCOPED(service_definition, definition);
 		schema_copy(&service_definition_schema, &definition,
 			    &(struct service_definition){ service->name, service->mode, .keep_replicas = true,
 							  service_current(service)->spec });
-		if (apply_resolve_documents(applying->state, &definition.spec))
-			put_service(applying, &(struct services_put){ .is_update = true }, &definition);
+		if (apply_follow_documents(applying->state, &definition.spec, documents))
+			put_service(applying, &(struct services_put){ .stack = "", .is_update = true }, &definition);
 	}
 }
 

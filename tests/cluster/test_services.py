@@ -188,6 +188,29 @@ secrets: {password: {file: password}}
     assert [secret["name"] for secret in small.json("secret", "ls")] == ["loose"]
 
 
+def test_a_dry_run_shows_no_secret_and_a_rollback_holds_until_the_secret_is_named_again(small):
+    file = small.root / "password"
+    stack = write_stack(small, """
+services:
+  a:
+    runtime: process
+    command: [sh, -c, 'rev "$$PADDOCK_SECRETS/password"; sleep 600']
+    secrets: [password]
+    deploy: {update_config: {monitor: 200ms}, rollback_config: {monitor: 200ms}}
+secrets: {password: {file: password}}
+""")
+    for word in ["swordfish-one", "swordfish-two"]:
+        file.write_text(word + "\n")
+        preview = small.ctl("stack", "deploy", "--dry-run", "-c", stack, "s")
+        assert "secret s_password" in preview and "swordfish" not in preview
+        small.ctl("stack", "deploy", "-c", stack, "s")
+    small.ctl("service", "rollback", "s_a")
+    small.ctl("service", "update", "s_a", "--env", "A=1")
+    assert output(small, "s_a", 4)[-1] == "eno-hsifdrows"
+    small.ctl("service", "update", "s_a", "--secret", "s_password,target=password")
+    assert output(small, "s_a", 5)[-1] == "owt-hsifdrows"
+
+
 def test_a_config_is_shown_and_its_name_is_not_taken_twice(small):
     file = small.root / "settings"
     file.write_text("debug = yes\n")
