@@ -399,7 +399,7 @@ static int check_size(const struct service_definition *service, struct error *er
 	if (packed.size > LARGEST_SPEC)
 		return error_set(err, -EINVAL, "expected a service of at most %s, not %s", size_text(LARGEST_SPEC).text,
 				 size_text(packed.size).text);
-	return 0;
+	return spec_templates_check_size(service->name, &service->spec, err);
 }
 
 static const struct {

@@ -2,6 +2,11 @@
 
 #include "proto/base/id.h"
 #include "proto/base/text.h"
+#include "proto/base/units.h"
+
+/* A template can repeat a long label, and a task's launch must fit a frame. */
+#define LARGEST_EXPANSION (256 * KIB)
+enum { LONGEST_NODE_FACT = 64 };
 
 /* The inside of "..." or `...`, which has no escapes, or NULL. */
 static char *literal_of(const char *text)
@@ -46,7 +51,8 @@ static char *value_of(const char *action, const struct template_context *context
 	return label ? xstrdup(text_or(labels_get(context->labels, label), "")) : literal_of(action);
 }
 
-static int expand(const char *text, const struct template_context *context, struct buffer *out, struct error *err)
+static int expand(const char *text, const struct template_context *context, size_t limit, struct buffer *out,
+		  struct error *err)
 {
 	for (const char *open; (open = strstr(text, "{{"));) {
 		const char *close = strstr(open + 2, "}}");
@@ -59,6 +65,9 @@ static int expand(const char *text, const struct template_context *context, stru
 					 (int)MIN(close ? close + 2 - open : 2, 80), open);
 		buffer_add(out, text, (size_t)(open - text));
 		buffer_add_text(out, value);
+		if (out->size > limit)
+			return error_set(err, -EINVAL, "expected templates that expand to at most %s in all",
+					 size_text(limit).text);
 		text = close + 2;
 	}
 	buffer_add_text(out, text);
@@ -69,14 +78,28 @@ int template_check(const char *text, struct error *err)
 {
 	AUTO_BUFFER struct buffer unused = { 0 };
 	struct template_context blank = { .service = "", .labels = &(label_array){ 0 }, .node = &(struct node){ 0 } };
-	return expand(text_or(text, ""), &blank, &unused, err);
+	return expand(text_or(text, ""), &blank, SIZE_MAX, &unused, err);
+}
+
+int spec_templates_check_size(const char *service, const struct service_spec *spec, struct error *err)
+{
+	char fact[LONGEST_NODE_FACT + 1] = "";
+	memset(fact, 'x', LONGEST_NODE_FACT);
+	struct node node = { .name = fact, .description = { .os = fact, .arch = fact } };
+	struct template_context context = { .service = text_or(service, ""), .labels = &spec->labels, .node = &node };
+	AUTO_BUFFER struct buffer all = { 0 };
+	AUTO_ARRAY template_array texts = spec_templates(spec);
+	ARRAY_EACH(text, &texts)
+		if (strstr(text_or(**text, ""), "{{") && expand(**text, &context, LARGEST_EXPANSION, &all, err) < 0)
+			return -EINVAL;
+	return 0;
 }
 
 void template_expand(char **text, const struct template_context *context)
 {
 	AUTO_BUFFER struct buffer expanded = { 0 };
 	struct error ignored;
-	if (*text && strstr(*text, "{{") && expand(*text, context, &expanded, &ignored) == 0)
+	if (*text && strstr(*text, "{{") && expand(*text, context, SIZE_MAX, &expanded, &ignored) == 0)
 		text_replace(text, buffer_text(&expanded));
 }
 

@@ -14,6 +14,7 @@ struct template_context {
 };
 
 int template_check(const char *text, struct error *err);
+int spec_templates_check_size(const char *service, const struct service_spec *spec, struct error *err);
 /* Replaces `*text`, which may be NULL, and must have passed the check. */
 void template_expand(char **text, const struct template_context *context);
 /* Every text of the spec that may hold templates. The pointers are into it. */
