@@ -72,7 +72,8 @@ def test_json_has_every_promised_field(small):
     assert {"state": "pending", "node": None, "pid": None}.items() <= waiting.items()
     assert re.fullmatch(r"no node fits: 1 node: needs 999 TiB of memory, and a1 has [\d.]+ .iB free",
                         waiting["message"])
-    assert small.json("task", "inspect", task["id"][:8]) == small.json("task", "inspect", "web.1") == [task]
+    [inspected] = small.json("task", "inspect", task["id"][:8])
+    assert small.json("task", "inspect", "web.1") == [inspected] and {**inspected, "events": []} == task
     assert small.json("task", "ls", "--node", "a1") == [task]
     assert small.json("service", "inspect", "web")[0]["spec"]["command"] == ["sleep", "600"]
     assert {"name": "a1", "state": "ready", "availability": "active", "labels": {"kubernetes.io/hostname": "a1"},

@@ -82,8 +82,8 @@ def test_a_client_sees_no_gap_through_an_update_a_new_leader_and_a_drain(cluster
 
 
 def test_an_unhealthy_update_is_rolled_back_and_stays_away(small):
-    create(small, "web", "--replicas", "2", "--health-cmd", 'echo "mood: $MOOD"; test "$MOOD" = fine', "-e", "MOOD=fine",
-           "--health-interval", "100ms", "--update-failure-action", "rollback", *QUICK)
+    create(small, "web", "--replicas", "2", "--health-cmd", 'echo "mood: $MOOD"; test "$MOOD" = fine',
+           "-e", "MOOD=fine", "--health-interval", "100ms", "--update-failure-action", "rollback", *QUICK)
     assert_sentence(small.try_ctl("service", "update", "web", "-e", "MOOD=grim"), 1, "rolled back to version 1",
                     "mood: grim")
     assert_sentence(small.try_ctl("service", "rollback", "web"), 1, "no earlier version")

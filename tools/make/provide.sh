@@ -50,3 +50,9 @@ fi
 "$@" apt-get update -qq || echo "The package lists could not all be updated; trying with those at hand." >&2
 # shellcheck disable=SC2086 # one word a package
 "$@" DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null
+# Debian starts these servers as it installs them. The tests run their own, so those that we brought are stopped.
+for package in $missing; do
+	case $package in
+	docker-registry | redis-server) [ ! -d /run/systemd/system ] || "$@" systemctl disable --now "$package" ;;
+	esac
+done
