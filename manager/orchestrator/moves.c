@@ -53,7 +53,7 @@ static bool is_overdue(const struct pass *pass, const struct task_info *info)
 	uint64_t since_ms = MAX(MAX(task->created_ms, task->not_before_ms), pass->service->rollout.started_ms);
 	return task->state == TASK_PENDING && task->nominated_node == 0 &&
 	       (text_after(text_or(task_message(info), ""), NEVER_FITS) ||
-		pass_has_reached(pass, since_ms + pass->current->spec.progress_deadline_ms));
+		pass_has_reached(pass, since_ms + spec_progress_deadline_ms(&pass->current->spec)));
 }
 
 static char *why_overdue(const struct pass *pass, const struct task_info *task)
@@ -63,7 +63,7 @@ static char *why_overdue(const struct pass *pass, const struct task_info *task)
 	return text_after(reason, NEVER_FITS)
 		       ? xasprintf("%s: %s", name, reason)
 		       : xasprintf("%s could not be placed in %s: %s", name,
-				   duration_text(pass->current->spec.progress_deadline_ms).text, reason);
+				   duration_text(spec_progress_deadline_ms(&pass->current->spec)).text, reason);
 }
 
 void moves_hand_over(const struct pass *pass, const struct slot *slot)

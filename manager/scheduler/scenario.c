@@ -28,7 +28,6 @@ static int complete_spec(struct scenario_task *given, const char *name, struct s
 	ARRAY_EACH(port, &given->host_ports)
 		*ARRAY_ADD(&spec->ports) = (struct port){ port->port, port->port, port->protocol };
 	ARRAY_PUSH(&spec->command, xstrdup("true"));
-	spec->progress_deadline_ms = DEFAULT_PROGRESS_DEADLINE_MS;
 	AUTO(flaw_clear) struct flaw flaw = { 0 };
 	return service_definition_check(&(struct service_definition){ (char *)name, .spec = *spec }, &flaw) < 0
 		       ? error_set(err, -EINVAL, "%s", flaw.err.message)

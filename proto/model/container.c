@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "proto/base/text.h"
+#include "proto/model/template.h"
 
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
 #define NAME_LETTERS LOWER "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
@@ -137,7 +138,7 @@ static int check_mount(const void *object, struct flaw *flaw)
 	/* What a template comes to is checked on the node. */
 	if (mount_is_named_volume(mount) && !strstr(mount->source, "{{"))
 		return name_check("volume", mount->source, &flaw->err);
-	return 0;
+	return template_check(mount->source, &flaw->err);
 }
 
 static const struct field container_mount_fields[] = {

@@ -183,6 +183,11 @@ void service_definition_init(struct service_definition *definition)
 	};
 }
 
+uint64_t spec_progress_deadline_ms(const struct service_spec *spec)
+{
+	return spec->progress_deadline_ms ?: DEFAULT_PROGRESS_DEADLINE_MS;
+}
+
 bool mode_is_global(int mode)
 {
 	return mode == MODE_GLOBAL || mode == MODE_GLOBAL_JOB;

@@ -183,6 +183,8 @@ bool mode_is_job(int mode);
 const struct service_version *service_current(const struct service *service);
 const struct service_spec *service_spec_of(const struct service *service, uint32_t version);
 
+/* A spec that gives none has the default. */
+uint64_t spec_progress_deadline_ms(const struct service_spec *spec);
 /* They are written as mappings, whose order must not make a new version. */
 void spec_sort_holdings(struct service_spec *spec);
 /* Whether its NUMA policy has anything to align. */

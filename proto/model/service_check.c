@@ -347,7 +347,7 @@ static int check_rollback(const struct service_definition *service, struct error
 
 static int check_deadline(const struct service_definition *service, struct error *err)
 {
-	return service->spec.progress_deadline_ms < 1000 ? error_set(err, -EINVAL, "expected at least 1s") : 0;
+	return spec_progress_deadline_ms(&service->spec) < 1000 ? error_set(err, -EINVAL, "expected at least 1s") : 0;
 }
 
 static int check_concurrency(const struct service_definition *service, struct error *err)

@@ -47,7 +47,9 @@ static int restore_with(const char *text, const char *in_place_of_it, struct err
 {
 	AUTO_BUFFER struct buffer saved = { 0 };
 	state_save(&world.state, &saved);
-	memcpy(must_have(memmem(saved.data, saved.size, text, strlen(text))), in_place_of_it, strlen(text));
+	for (size_t at = 0; at + strlen(text) <= saved.size; at++)
+		if (memcmp(saved.data + at, text, strlen(text)) == 0)
+			memcpy(saved.data + at, in_place_of_it, strlen(text));
 	return state_restore(&world.state, 99, buffer_view(&saved), err);
 }
 

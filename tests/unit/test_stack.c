@@ -169,6 +169,8 @@ static void errors_give_file_line_key_and_expectation(void **state)
 		{ HEAD "    secrets: [s]\nsecrets:\n  s:\n", "f.yml:7: secrets.s: expected exactly one of file" },
 		{ HEAD "    secrets: [{source: s, mode: 0999}]\n", "mode: expected a file mode" },
 		{ HEAD "    depends_on: [db]\n", "f.yml:5: services.web.depends_on.db: there is no service" },
+		{ "services: {web: {image: a, volumes: [{type: bind, source: '/{{.Slot}}', target: /a}]}}",
+		  "expected a template" },
 		{ HEAD "    depends_on: [web]\n", "depend on one another in a circle" },
 		{ HEAD "    extends: web\n", "f.yml:5: services.web: services extend one another in a circle" },
 		{ HEAD "    extends: db\n", "there is no service \"db\" to extend" },
