@@ -159,6 +159,9 @@ void matcher_write(const struct matcher *matcher, struct buffer *out)
 
 const char *preference_label(const char *preference)
 {
+	/* Swarm passes over these, and then spreads by node anyway. */
+	if (strcasecmp(preference, "node.id") == 0 || strcasecmp(preference, "node.hostname") == 0)
+		return HOSTNAME_LABEL;
 	if (strncasecmp(preference, NODE_LABELS, strlen(NODE_LABELS)) == 0)
 		return preference + strlen(NODE_LABELS);
 	return strncasecmp(preference, ENGINE_LABELS, strlen(ENGINE_LABELS)) == 0 ? preference + strlen(ENGINE_LABELS)

@@ -134,6 +134,8 @@ static void preferences_even_each_level_going_up_and_down(void **state)
 	assert_layout("a", "0 2 2 4 8");
 	scale("a", 8);
 	assert_layout("a", "0 1 1 2 4");
+	deploy("b: {deploy: {replicas: 5, placement: {preferences: [{spread: node.id}]}}}");
+	assert_layout("b", "1 1 1 1 1");
 }
 
 static void nodes_without_the_label_fill_last_and_empty_first(void **state)
