@@ -100,7 +100,8 @@ def test_composes_keys_for_containers(small, busybox):
             ("touch /x", "Read-only"), ("touch /site/x", "Read-only"), ("cat /site/page", "hello"),
             ("cat /proc/1/cmdline", "/dev/init"), ("grep CapEff /proc/1/status", "0000000008000001"),
             ("cat /proc/sys/kernel/shmmni", "99"),
-            ("echo $(ulimit -Sn) $(ulimit -Hn) $(ulimit -t)", "100 200 unlimited"),
+            # The soft limit is read from the first process: under `runc exec` it is at times raised to the hard one.
+            ("echo $(grep files /proc/1/limits) $(ulimit -Hn) $(ulimit -t)", "100 200 files 200 unlimited"),
             ("hostname", "me"), ("df -k /run", " 1024 "), ("touch /etc/kept/x /made/x && echo done", "done"),
             ("head -c3 /dev/nothing | wc -c", "3"), ("grep NoNewPrivs /proc/1/status", "1"),
             ("cat /sys/fs/cgroup/pids/pids.max /sys/fs/cgroup/pids.max", "50"),
