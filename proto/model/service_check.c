@@ -244,7 +244,7 @@ static int check_preferences(const struct service_definition *service, struct er
 	ARRAY_EACH(preference, &service->spec.placement.preferences)
 		if (!*preference_label(*preference))
 			return error_set(err, -EINVAL,
-					 "expected node.id, node.labels.NAME or engine.labels.NAME, not \"%.80s\"",
+					 "expected node.labels.NAME, engine.labels.NAME or node.id, not \"%.80s\"",
 					 *preference);
 	return check_rule_count(service->spec.placement.preferences.count, err);
 }
