@@ -105,6 +105,7 @@ static void *idle_or_spin(void *spins)
 	for (;;)
 		if (!spins)
 			pause();
+	return NULL;
 }
 
 static int run_as_task(char **arguments)
