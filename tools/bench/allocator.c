@@ -1,11 +1,11 @@
 /* What the allocator costs for one node of 384 CPUs in 24 NUMA nodes, left ragged by random tasks. */
 #include <stdio.h>
-#include <time.h>
 
 #include "manager/scheduler/topology/allocate.h"
 #include "proto/base/id.h"
 #include "proto/base/units.h"
 #include "store/state/tables.h"
+#include "tools/bench/cpu_time.h"
 
 enum { NODES = 24, CPUS = 384, RESIDENTS = 40, SAMPLES = 4000, REPEATS = 3 };
 #define GIB (KIB * MIB)
@@ -58,13 +58,6 @@ static bool place(const struct node_info *node, const struct service_spec *spec,
 	return fits;
 }
 
-static double now_us(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
-}
-
 static void churn(struct node_info *node)
 {
 	static struct profile profiles[RESIDENTS];
@@ -94,9 +87,9 @@ static void measure(struct node_info *node, int policy, uint32_t span)
 		make_spec(&spec, policy, 1 + below(span));
 		for (int repeat = 0; repeat < REPEATS; repeat++) {
 			SCOPED(holdings, held);
-			double began_us = now_us();
+			double began_us = cpu_us();
 			fitted += place(node, &spec, &held);
-			double cost_us = now_us() - began_us;
+			double cost_us = cpu_us() - began_us;
 			costs_us[i] = repeat == 0 ? cost_us : MIN(cost_us, costs_us[i]);
 		}
 	}

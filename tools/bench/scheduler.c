@@ -1,12 +1,12 @@
 /* What the scheduler alone costs a task, with each kind of rule, as the cluster grows. It is timed in CPU time. */
 #include <stdio.h>
-#include <time.h>
 
 #include "manager/orchestrator/orchestrator.h"
 #include "manager/scheduler/scheduler.h"
 #include "proto/base/id.h"
 #include "proto/base/log.h"
 #include "proto/base/units.h"
+#include "tools/bench/cpu_time.h"
 #include "tools/stack/stack.h"
 
 enum { REGIONS = 10, TASKS_A_NODE = 4, NOW_MS = 1000000 };
@@ -52,13 +52,6 @@ static void add_node(struct state *state, unsigned number)
 	labels_set(&machine->labels, "region", region);
 	labels_set(&machine->labels, "half", number % REGIONS < REGIONS / 2 ? "low" : "high");
 	run(state, OP_NODE_JOIN, &node);
-}
-
-static double cpu_us(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
 }
 
 static void deploy(struct state *state, const char *text)
