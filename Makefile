@@ -102,8 +102,7 @@ test:
 	@$(PROVIDE) build demo test faults containers
 	@$(MAKE) $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' programs test-programs
 	@$(MAKE) all
-	@set -e; for program in $(TEST_PROGRAMS:$(BUILD)/%=$(BUILD)/sanitized/%); do \
-		ASAN_OPTIONS=allocator_may_return_null=1 $$program; done
+	@set -e; for program in $(TEST_PROGRAMS:$(BUILD)/%=$(BUILD)/sanitized/%); do $$program; done
 	PADDOCK_BIN=$(BUILD)/sanitized/bin $(PYTHON) -m pytest -q -n 3 tests/cluster
 
 bench:

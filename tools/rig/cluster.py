@@ -97,8 +97,7 @@ class Cluster:
         choose = random.SystemRandom().randint
         self.host = f"127.{choose(1, 250)}.{choose(0, 255)}.{choose(1, 250)}"
         self.environment = {key: value for key, value in os.environ.items() if not key.startswith("PADDOCK_")}
-        self.environment.update(TMPDIR=str(self.root), XDG_CONFIG_HOME=str(self.root / "config"),
-                                ASAN_OPTIONS="allocator_may_return_null=1")
+        self.environment.update(TMPDIR=str(self.root), XDG_CONFIG_HOME=str(self.root / "config"))
         self.managers: list[Daemon] = []
         self.agents: list[Daemon] = []
 
