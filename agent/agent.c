@@ -286,6 +286,8 @@ static void run_loop(struct agent *agent)
 		uv_signal_init(agent->loop, &agent->signals[i]);
 		uv_signal_start(&agent->signals[i], on_signal, i == 0 ? SIGINT : SIGTERM);
 	}
+	if (agent->options->on_ready)
+		agent->options->on_ready();
 	uv_run(agent->loop, UV_RUN_DEFAULT);
 }
 

@@ -19,6 +19,7 @@ struct agent_options {
 	string_array devices;       /* RESOURCE=MATCH */
 	const char *metrics;        /* may be NULL */
 	struct resolvers resolvers; /* in place of the host's */
+	void (*on_ready)(void);     /* called once it has adopted its tasks; may be NULL */
 };
 
 /* Returns when told to stop, which leaves the tasks running, or once the node is removed and they are gone. */

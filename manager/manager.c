@@ -268,6 +268,8 @@ int manager_run(const struct manager_options *options, struct error *err)
 		return r;
 	log_info("manager of cluster %s, listening on %s and %s", id_text(manager->tls->self.cluster).text,
 		 options->listen, shell.socket_path);
+	if (options->on_ready)
+		options->on_ready();
 	uv_run(manager->loop, UV_RUN_DEFAULT);
 	return 0;
 }
