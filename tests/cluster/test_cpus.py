@@ -8,36 +8,9 @@ import urllib.request
 
 import pytest
 from helpers import assert_sentence, cpus_of, create, create_arguments, needs_two_cpus, tasks, write_stack
-from test_placement import start_fleet
 
 from tools.rig.cluster import is_alive, wait_for
-
-
-def write_machine(cluster, sockets, cores):
-    """An hwloc file: a NUMA node a socket, caches of up to 4 cores, and 2 threads a core."""
-    def sets(threads, nodes):
-        words = ",".join(f"0x{threads >> shift & 0xffffffff:08x}" for shift in range(480, -1, -32))
-        return f'cpuset="{words}" complete_cpuset="{words}" nodeset="{nodes:#x}" complete_nodeset="{nodes:#x}"'
-
-    def threads_of(first, count):
-        return ((1 << count) - 1 << first) * (1 + (1 << sockets * cores))
-
-    xml = f'<object type="Machine" {sets(threads_of(0, sockets * cores), (1 << sockets) - 1)}>'
-    for number in range(sockets):
-        node, whole = 1 << number, sets(threads_of(number * cores, cores), 1 << number)
-        xml += f'<object type="Package" os_index="{number}" {whole}>'
-        xml += f'<object type="NUMANode" os_index="{number}" {whole} local_memory="{4 << 30}"/>'
-        for first in range(number * cores, (number + 1) * cores, 4):
-            xml += f'<object type="L3Cache" depth="3" cache_type="0" {sets(threads_of(first, 4), node)}>'
-            for core in range(first, first + 4):
-                xml += f'<object type="Core" {sets(threads_of(core, 1), node)}>'
-                xml += "".join(f'<object type="PU" os_index="{cpu}" {sets(1 << cpu, node)}/>'
-                               for cpu in (core, core + sockets * cores)) + "</object>"
-            xml += "</object>"
-        xml += "</object>"
-    path = cluster.root / f"{sockets}x{cores}.xml"
-    path.write_text(f'<topology version="2.0">{xml}</object></topology>')
-    return str(path)
+from tools.rig.fleet import start_fleet, write_machine
 
 
 def test_a_fleet_node_hands_out_what_its_file_says_and_is_drawn(cluster):

@@ -1,11 +1,11 @@
 import json
 import os
-import signal
 
 from helpers import (REPOSITORY, assert_sentence, create, create_arguments, ended, output, running, tasks,
                      write_stack)
 
-from tools.rig.cluster import Daemon, is_alive, wait_for
+from tools.rig.cluster import is_alive, wait_for
+from tools.rig.fleet import restart_fleet, start_fleet, write_lines
 
 SHOP = """
 services:
@@ -33,29 +33,6 @@ NODES = [
      "taints": [{"key": "gpu", "effect": "NoSchedule"}]},
     {"name": "n5", "labels": {"zone": "b"}, "cpu_milli": 2000, "memory_mib": 512, "unschedulable": True},
 ]
-
-
-def write_lines(cluster, name, objects):
-    path = cluster.root / name
-    path.write_text("".join(json.dumps(each) + "\n" for each in objects))
-    return path
-
-
-def start_fleet(cluster, nodes):
-    fleet = Daemon(cluster, "fleet", "fleet", ["--join", cluster.managers[0].address, "--token",
-                                               cluster.token("worker"), "--nodes",
-                                               str(write_lines(cluster, "nodes.jsonl", nodes))])
-    cluster.agents.append(fleet)
-    return restart_fleet(fleet)
-
-
-def restart_fleet(fleet):
-    starts = fleet.log().count("ready:")
-    fleet.stop(signal.SIGTERM)
-    fleet.process = fleet.spawn(*fleet.arguments)
-    wait_for(lambda: fleet.log().count("ready:") > starts or not fleet.is_running, "the fleet")
-    assert fleet.is_running
-    return fleet
 
 
 def test_a_fleet_runs_tasks_and_comes_back_as_the_same_nodes(cluster):

@@ -3,9 +3,9 @@ import subprocess
 
 import wire
 from helpers import assert_sentence, create, node_states, pids
-from test_placement import restart_fleet, start_fleet
 
 from tools.rig.cluster import is_alive, wait_for
+from tools.rig.fleet import restart_fleet, start_fleet
 
 NODES = [{"name": "s1", "cpu_milli": 1000, "memory_mib": 1024}]
 

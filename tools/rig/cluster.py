@@ -17,9 +17,10 @@ BIN = Path(os.environ.get("PADDOCK_BIN", "build/bin")).resolve()
 PATIENCE_S = 60
 
 
-def wait_for(condition: Callable[[], Optional[T]], what: str = "a condition", every_s: float = 0.05) -> T:
+def wait_for(condition: Callable[[], Optional[T]], what: str = "a condition", every_s: float = 0.05,
+             patience_s: float = PATIENCE_S) -> T:
     """Returns the condition's first true value."""
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + patience_s
     while True:
         value = condition()
         if value:
