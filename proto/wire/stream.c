@@ -9,6 +9,8 @@
 #include "proto/wire/methods.h"
 
 enum { READ_SIZE = 65536, SEAL_SIZE = 262144, FINISH_MS = 2000, UNACKNOWLEDGED_MS = 8000, KEEPALIVE_S = 30 };
+/* A step of a handshake takes about a millisecond, and thousands come at once when a manager dies. */
+enum { HANDSHAKES_UNTIL_MS = 25 };
 
 struct stream {
 	union {
@@ -19,6 +21,7 @@ struct stream {
 	} socket;
 	bool has_socket;
 	uv_timer_t timer;
+	uv_idle_t handshaker; /* active while a step of the handshake waits for a later turn of the loop */
 	uv_getaddrinfo_t lookup;
 	uv_connect_t connect;
 	uv_shutdown_t shutdown;
@@ -73,6 +76,7 @@ void stream_close(struct stream *stream, int code, const char *reason)
 	stream->closing = true;
 	note_ending(stream, code, reason);
 	uv_close((uv_handle_t *)&stream->timer, on_handle_closed);
+	uv_close((uv_handle_t *)&stream->handshaker, on_handle_closed);
 	if (stream->has_socket)
 		uv_close(&stream->socket.handle, on_handle_closed);
 }
@@ -107,9 +111,10 @@ struct stream *stream_new(uv_loop_t *loop, const struct stream_events *events, v
 	struct stream *stream = NEW(struct stream);
 	stream->events = events;
 	stream->owner = owner;
-	stream->awaited = 1;
+	stream->awaited = 2;
 	uv_timer_init(loop, &stream->timer);
-	stream->timer.data = stream->lookup.data = stream->connect.data = stream;
+	uv_idle_init(loop, &stream->handshaker);
+	stream->timer.data = stream->handshaker.data = stream->lookup.data = stream->connect.data = stream;
 	return stream;
 }
 
@@ -237,6 +242,30 @@ static void run_tls(struct stream *stream)
 	}
 }
 
+/* libuv runs the idle handle that was started last first, so in a flood the peers that are yet to give up are served.
+ */
+static void shake_hands(uv_idle_t *handshaker)
+{
+	if (uv_hrtime() / 1000000 >= uv_now(handshaker->loop) + HANDSHAKES_UNTIL_MS)
+		return;
+	uv_idle_stop(handshaker);
+	run_tls(handshaker->data);
+}
+
+static void take_sealed(struct stream *stream, const char *data, size_t size)
+{
+	BIO *sealed = SSL_get_rbio(stream->session);
+	openssl_must(BIO_write(sealed, data, (int)size));
+	/* A peer cannot make us keep more than this while it waits. */
+	if (stream->open || BIO_ctrl_pending(sealed) >= READ_SIZE) {
+		uv_idle_stop(&stream->handshaker);
+		run_tls(stream);
+	} else {
+		uv_idle_start(&stream->handshaker, shake_hands);
+		shake_hands(&stream->handshaker);
+	}
+}
+
 static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *ret)
 {
 	/* libuv reads and calls back before it asks again, so all streams can share one. */
@@ -247,13 +276,15 @@ static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *ret)
 static void on_read(uv_stream_t *socket, ssize_t size, const uv_buf_t *data)
 {
 	struct stream *stream = socket->data;
+	/* What waits may be the peer's reason for hanging up. */
+	if (size < 0 && uv_is_active((uv_handle_t *)&stream->handshaker) && !SSL_is_server(stream->session))
+		run_tls(stream);
 	if (size < 0)
 		close_for(stream, (int)size);
 	if (size <= 0 || stream_is_closing(stream))
 		return;
 	if (stream->session) {
-		openssl_must(BIO_write(SSL_get_rbio(stream->session), data->base, (int)size));
-		run_tls(stream);
+		take_sealed(stream, data->base, (size_t)size);
 		return;
 	}
 	if (!stream->open)

@@ -4,6 +4,9 @@
 #include "proto/model/cluster.h"
 #include "proto/wire/methods.h"
 
+/* The server name by which a member says that it has the CA: reading a certificate is a third of a handshake. */
+#define FROM_A_MEMBER "member.paddock"
+
 static int refuse(X509_STORE_CTX *store, struct tls_verdict *verdict, const char *reason, const char *detail)
 {
 	verdict->code = -EACCES;
@@ -12,9 +15,11 @@ static int refuse(X509_STORE_CTX *store, struct tls_verdict *verdict, const char
 	return 0;
 }
 
-/* Every member sends the CA along, so members and joiners alike trust it by its digest. */
-static X509 *find_authority(X509_STORE_CTX *store, const struct tls *tls)
+/* A joiner knows the CA only by its digest, and finds it in what the manager sent along. */
+static X509 *find_authority(X509_STORE_CTX *store, const struct tls *tls, const struct principal *peer)
 {
+	if (tls->authority)
+		return peer->cluster == tls->self.cluster ? tls->authority : NULL;
 	const STACK_OF(X509) *sent = X509_STORE_CTX_get0_untrusted(store);
 	for (int i = 0; i < sk_X509_num(sent); i++) {
 		uint8_t digest[DIGEST_SIZE];
@@ -49,7 +54,7 @@ static int verify_peer(X509_STORE_CTX *store, void *data)
 		verdict->peer = (struct principal){ .id = key_id(X509_get0_pubkey(leaf)), .role = ROLE_JOINER };
 		return 1;
 	}
-	X509 *authority = find_authority(store, tls);
+	X509 *authority = find_authority(store, tls, &peer);
 	if (!authority)
 		return refuse(store, verdict, "it belongs to another cluster",
 			      tls->self.role == ROLE_JOINER ? " than the token" : "");
@@ -62,6 +67,14 @@ static int verify_peer(X509_STORE_CTX *store, void *data)
 	return 1;
 }
 
+static int send_authority_if_needed(SSL *session, void *data)
+{
+	const struct tls *tls = data;
+	return !SSL_is_server(session) ||
+	       text_equal(SSL_get_servername(session, TLSEXT_NAMETYPE_host_name), FROM_A_MEMBER) ||
+	       SSL_add1_chain_cert(session, tls->authority);
+}
+
 static int tls_make(X509 *certificate, EVP_PKEY *key, X509 *authority, struct tls **ret, struct error *err)
 {
 	AUTO(tls_free) struct tls *tls = NEW(struct tls);
@@ -71,10 +84,14 @@ static int tls_make(X509 *certificate, EVP_PKEY *key, X509 *authority, struct tl
 		return error_set(err, -EBADMSG, "our certificate and key are unusable, or do not belong together");
 	tls->validity = certificate_validity(certificate);
 	if (authority) {
-		openssl_must(SSL_CTX_add1_chain_cert(context, authority));
-		certificate_digest(authority, tls->ca_digest);
+		openssl_must(X509_up_ref(authority));
+		tls->authority = authority;
+		SSL_CTX_set_cert_cb(context, send_authority_if_needed, tls);
 	}
 	openssl_must(SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION));
+	/* The certificates' own curve comes first. With P-384, which some hosts prefer, a handshake costs four times as
+	 * much. */
+	openssl_must(SSL_CTX_set1_groups_list(context, "P-256:X25519:P-384"));
 	SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
 	SSL_CTX_set_cert_verify_callback(context, verify_peer, tls);
 	/* A resumed session would skip verify_peer. */
@@ -121,8 +138,10 @@ int tls_renew(struct tls *tls, const char *certificate_pem, struct error *err)
 
 void tls_free(struct tls **tls)
 {
-	if (*tls)
+	if (*tls) {
 		SSL_CTX_free((*tls)->context);
+		X509_free((*tls)->authority);
+	}
 	free(TAKE(*tls));
 }
 
@@ -131,6 +150,8 @@ SSL *tls_session(const struct tls *tls, bool is_server, struct tls_verdict *verd
 	SSL *session = must_have(SSL_new(tls->context));
 	SSL_set_bio(session, must_have(BIO_new(BIO_s_mem())), must_have(BIO_new(BIO_s_mem())));
 	SSL_set_app_data(session, verdict);
+	if (!is_server && tls->authority)
+		openssl_must(SSL_set_tlsext_host_name(session, FROM_A_MEMBER));
 	(is_server ? SSL_set_accept_state : SSL_set_connect_state)(session);
 	return session;
 }

@@ -8,7 +8,8 @@
 
 struct tls {
 	SSL_CTX *context;
-	uint8_t ca_digest[DIGEST_SIZE];
+	X509 *authority;                /* NULL for a joiner, */
+	uint8_t ca_digest[DIGEST_SIZE]; /* which has this */
 	struct principal self;
 	struct validity validity;
 };
