@@ -3,6 +3,9 @@
 #include "manager/orchestrator/orchestrator.h"
 #include "manager/scheduler/scheduler.h"
 
+/* A look at a service walks all its tasks, so a large one waits this long for news of them to gather. */
+enum { TASKS_A_MS_OF_PATIENCE = 500 };
+
 struct alarm {
 	uint64_t service;
 	uint64_t wall_ms;
@@ -15,22 +18,35 @@ void planner_set_term(struct planner *planner, uint64_t term)
 		return;
 	liveness_reset(&planner->liveness);
 	array_clear(&planner->changed_services);
+	array_clear(&planner->stirred_services);
+	sweep_clear(&planner->sweep);
 	array_clear(&planner->dependents);
 	TABLE_FREE(planner->alarms);
 	*planner = (struct planner){ .term = term, .first_alarm_ms = NEVER, .place_again_ms = NEVER };
 	planner_all_changed(planner);
 }
 
+static void note_service(const struct planner *planner, id_array *services, const struct service_info *service)
+{
+	if (planner->term != 0 && (services->count == 0 || services->items[services->count - 1] != service->service.id))
+		ARRAY_PUSH(services, service->service.id);
+}
+
 void planner_service_changed(struct planner *planner, const struct service_info *service)
 {
-	id_array *changed = &planner->changed_services;
-	if (planner->term != 0 && (changed->count == 0 || changed->items[changed->count - 1] != service->service.id))
-		ARRAY_PUSH(changed, service->service.id);
+	note_service(planner, &planner->changed_services, service);
+}
+
+static bool goes_as_planned(const struct task *task)
+{
+	return task_is_active(task) ? task->state != TASK_PENDING
+				    : task->desired == DESIRED_REMOVE && task_has_ended(task);
 }
 
 void planner_task_changed(struct planner *planner, const struct task_info *task)
 {
-	planner_service_changed(planner, task->service);
+	bool can_wait = task->service->records >= TASKS_A_MS_OF_PATIENCE && goes_as_planned(&task->task);
+	note_service(planner, can_wait ? &planner->stirred_services : &planner->changed_services, task->service);
 	planner->may_place |= !task_has_only_started(&task->task);
 }
 
@@ -72,6 +88,19 @@ static void ring_alarms(struct planner *planner, uint64_t wall_ms)
 	}
 }
 
+static void put_off_stirred(struct planner *planner, const struct state *state, uint64_t wall_ms)
+{
+	ARRAY_EACH(id, &planner->stirred_services) {
+		const struct service_info *service = state_service(state, *id);
+		const struct alarm *alarm = TABLE_FIND_ID(planner->alarms, *id);
+		if (service)
+			set_alarm(planner, *id,
+				  MIN(alarm ? alarm->wall_ms : NEVER,
+				      wall_ms + service->records / TASKS_A_MS_OF_PATIENCE));
+	}
+	array_clear(&planner->stirred_services);
+}
+
 static void plan_tasks(struct planner *planner, const struct state *state, uint64_t wall_ms, struct plan *plan)
 {
 	id_array *changed = &planner->changed_services;
@@ -79,19 +108,22 @@ static void plan_tasks(struct planner *planner, const struct state *state, uint6
 		TABLE_EACH(service, state->services)
 			if (planner->all_changed || mode_is_global(service->service.mode))
 				ARRAY_PUSH(changed, service->service.id);
-	if (changed->count > 0 || planner->nodes_changed) {
+	if (changed->count + planner->stirred_services.count > 0 || planner->nodes_changed) {
 		ARRAY_EACH(dependent, &planner->dependents)
 			ARRAY_PUSH(changed, *dependent);
 		array_clear(&planner->dependents);
 	}
 	planner->all_changed = planner->nodes_changed = false;
+	put_off_stirred(planner, state, wall_ms);
 	if (wall_ms >= planner->first_alarm_ms)
 		ring_alarms(planner, wall_ms);
 	id_array_make_set(changed);
 	while (changed->count > 0 && plan_size(plan) < PLAN_SLICE) {
 		const struct service_info *service = state_service(state, changed->items[--changed->count]);
 		uint64_t wake_ms = service ? orchestrate(state, service, wall_ms, plan) : NEVER;
-		if (wake_ms == WHEN_OTHERS_CHANGE)
+		if (service && plan_size(plan) >= PLAN_SLICE)
+			ARRAY_PUSH(changed, service->service.id); /* it may have more */
+		else if (wake_ms == WHEN_OTHERS_CHANGE)
 			ARRAY_PUSH(&planner->dependents, service->service.id);
 		else if (wake_ms != NEVER)
 			set_alarm(planner, service->service.id, wake_ms);
@@ -100,10 +132,16 @@ static void plan_tasks(struct planner *planner, const struct state *state, uint6
 
 static void plan_placement(struct planner *planner, const struct state *state, uint64_t wall_ms, struct plan *plan)
 {
-	if (!planner->may_place && wall_ms < planner->place_again_ms)
+	if (planner_is_at_rest(planner, wall_ms))
 		return;
-	planner->place_again_ms = schedule(state, wall_ms, plan);
-	planner->may_place = false;
+	/* What changes during a sweep is news to the services that it has passed. */
+	planner->may_place &= planner->sweep.is_unfinished;
+	planner->place_again_ms = schedule(state, &planner->sweep, wall_ms, plan);
+}
+
+bool planner_is_at_rest(const struct planner *planner, uint64_t wall_ms)
+{
+	return !planner->may_place && wall_ms < planner->place_again_ms;
 }
 
 void planner_plan(struct planner *planner, const struct state *state, uint64_t now_ms, uint64_t wall_ms,

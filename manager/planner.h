@@ -3,17 +3,20 @@
 #pragma once
 
 #include "manager/dispatcher/liveness.h"
+#include "manager/scheduler/sweep.h"
 
 struct planner {
 	uint64_t term; /* that we lead in, or 0 */
 	struct liveness liveness;
 	id_array changed_services;
-	id_array dependents; /* services that wait for others to start */
+	id_array stirred_services; /* large ones, whose tasks have only gone on as planned */
+	id_array dependents;       /* services that wait for others to start */
 	bool all_changed, nodes_changed;
 	struct alarm *alarms;
 	uint64_t first_alarm_ms;
 	bool may_place;
 	uint64_t place_again_ms;
+	struct sweep sweep;
 	bool placing_is_next;
 };
 
@@ -21,6 +24,9 @@ struct planner {
 void planner_set_term(struct planner *planner, uint64_t term);
 void planner_plan(struct planner *planner, const struct state *state, uint64_t now_ms, uint64_t wall_ms,
 		  struct plan *plan);
+
+/* After an empty plan: whether the next, at the same time, would be empty too. */
+bool planner_is_at_rest(const struct planner *planner, uint64_t wall_ms);
 
 void planner_task_changed(struct planner *planner, const struct task_info *task);
 void planner_service_changed(struct planner *planner, const struct service_info *service);

@@ -87,11 +87,12 @@ static bool play(struct rehearsal *rehearsal)
 		bool is_given_up = false;
 		ARRAY_EACH(verdict, &plan.verdicts)
 			is_given_up |= verdict->failure != NULL;
-		if (is_given_up || (plan_size(&plan) == 0 && rehearsal->planner.first_alarm_ms > UINT64_MAX / 4))
+		bool rests = plan_size(&plan) == 0 && planner_is_at_rest(&rehearsal->planner, rehearsal->wall_ms);
+		if (is_given_up || (rests && rehearsal->planner.first_alarm_ms > UINT64_MAX / 4))
 			return true;
 		if (plan_size(&plan) > 0)
 			run(rehearsal, OP_PLAN, &plan, NULL);
-		else
+		else if (rests)
 			rehearsal->wall_ms = MAX(rehearsal->planner.first_alarm_ms, rehearsal->wall_ms + 1);
 	}
 	return false;

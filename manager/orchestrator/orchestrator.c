@@ -88,11 +88,8 @@ static void size_replicated(const struct pass *pass, slot_array *kept)
 		have += claim_slot(pass, number, 0);
 	if (have <= wanted)
 		return;
-	/* Each choice looks at every node, and a plan must not hold up Raft.  */
-	enum { NODE_VISITS_A_PLAN = 2000000 };
-	size_t most = MIN(PLAN_SLICE, 1 + NODE_VISITS_A_PLAN / (1 + HASH_COUNT(pass->state->nodes)));
 	AUTO_ARRAY slot_array victims = { 0 };
-	scale_down_choose(pass->state, pass->profile, kept, MIN(have - wanted, most), &victims);
+	scale_down_choose(pass->state, pass->profile, kept, MIN(have - wanted, PLAN_SLICE), &victims);
 	ARRAY_EACH(victim, &victims)
 		remove_slot(pass, *victim, "scaled down");
 }

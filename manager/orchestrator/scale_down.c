@@ -16,17 +16,22 @@ struct level {
 	int64_t largest;
 };
 
-/* The slots on one node. */
+struct layer {
+	const struct slot *slot;
+	size_t height; /* how many of the service's slots its node has when it is the next to go from there */
+};
+
+/* The slots on the nodes that are in the same crowds. The order in which they go is known beforehand. */
 struct pile {
-	const struct slot **slots; /* the first to go is last */
-	size_t count;
-	struct crowd **crowds; /* one a level */
+	ARRAY(struct layer) layers; /* the first to go is last */
+	UT_hash_handle hh;
+	struct crowd *crowds[]; /* one a level */
 };
 
 struct thinning {
 	const struct profile *profile;
 	ARRAY(struct level) levels;
-	ARRAY(struct pile) piles;
+	struct pile *piles;
 };
 
 static bool is_placed(const struct slot *slot)
@@ -99,19 +104,43 @@ static void count_crowds(struct thinning *thinning, const struct state *state)
 					crowd_of(thinning, level, &node->node)->size += tenant->active;
 }
 
+static struct pile *pile_of(struct thinning *thinning, const struct node *node)
+{
+	size_t size = thinning->levels.count * sizeof(struct crowd *);
+	AUTO_FREE struct pile *made = xcalloc(1, sizeof(*made) + size);
+	for (size_t i = 0; i < thinning->levels.count; i++)
+		made->crowds[i] = crowd_of(thinning, &thinning->levels.items[i], node);
+	struct pile *pile;
+	HASH_FIND(hh, thinning->piles, made->crowds, size, pile);
+	if (!pile) {
+		pile = TAKE(made);
+		HASH_ADD_KEYPTR(hh, thinning->piles, pile->crowds, size, pile);
+	}
+	return pile;
+}
+
+/* Positive if `left` goes first. */
+static int compare_layers(const void *left, const void *right)
+{
+	const struct layer *a = left, *b = right;
+	return COMPARE(a->height, b->height) ?: compare_worth(b->slot, a->slot);
+}
+
 static void add_piles(struct thinning *thinning, const slot_array *placed)
 {
+	const struct node_info *node = NULL;
 	struct pile *pile = NULL;
+	size_t height = 0;
 	ARRAY_EACH(slot, placed) {
-		const struct node_info *node = (*slot)->head->node;
-		if (!pile || pile->slots[0]->head->node != node) {
-			pile = ARRAY_ADD(&thinning->piles);
-			*pile = (struct pile){ slot, 0, xcalloc(thinning->levels.count, sizeof(struct crowd *)) };
-			for (size_t i = 0; i < thinning->levels.count; i++)
-				pile->crowds[i] = crowd_of(thinning, &thinning->levels.items[i], &node->node);
+		if (!pile || (*slot)->head->node != node) {
+			node = (*slot)->head->node;
+			pile = pile_of(thinning, &node->node);
+			height = 0;
 		}
-		pile->count++;
+		ARRAY_PUSH(&pile->layers, ((struct layer){ *slot, ++height }));
 	}
+	TABLE_EACH(each, thinning->piles)
+		ARRAY_SORT(&each->layers, compare_layers);
 }
 
 /* How many hard rules would be skewed by taking a task from here. */
@@ -136,9 +165,7 @@ static bool goes_before(const struct thinning *thinning, const struct pile *a, c
 		if (a->crowds[i]->size != b->crowds[i]->size)
 			return a->crowds[i]->size > b->crowds[i]->size;
 	}
-	if (a->count != b->count)
-		return a->count > b->count;
-	return compare_worth(a->slots[a->count - 1], b->slots[b->count - 1]) < 0;
+	return compare_layers(&a->layers.items[a->layers.count - 1], &b->layers.items[b->layers.count - 1]) > 0;
 }
 
 static const struct slot *take_one(struct thinning *thinning)
@@ -149,11 +176,11 @@ static const struct slot *take_one(struct thinning *thinning)
 			level->largest = crowd->lacks_label ? level->largest : MAX(level->largest, crowd->size);
 	}
 	struct pile *thickest = NULL;
-	ARRAY_EACH(pile, &thinning->piles)
-		if (pile->count > 0 && (!thickest || goes_before(thinning, pile, thickest)))
+	TABLE_EACH(pile, thinning->piles)
+		if (pile->layers.count > 0 && (!thickest || goes_before(thinning, pile, thickest)))
 			thickest = pile;
 	assert(thickest);
-	const struct slot *slot = thickest->slots[--thickest->count];
+	const struct slot *slot = thickest->layers.items[--thickest->layers.count].slot;
 	for (size_t i = 0; i < thinning->levels.count; i++)
 		thickest->crowds[i]->size -= level_counts(thinning, &thinning->levels.items[i], slot->head->profile);
 	return slot;
@@ -171,17 +198,19 @@ void scale_down_choose(const struct state *state, const struct profile *profile,
 	add_levels(&thinning);
 	count_crowds(&thinning, state);
 	add_piles(&thinning, slots);
-	for (; count > 0; count--)
+	/* Each choice looks at every pile, and a plan must not hold up Raft. */
+	enum { VISITS_A_PLAN = 2000000 };
+	for (count = MIN(count, 1 + VISITS_A_PLAN / (1 + HASH_COUNT(thinning.piles))); count > 0; count--)
 		ARRAY_PUSH(victims, take_one(&thinning));
 
-	slots->count = 0; /* the piles lie in order in this very array, so it can be closed up in place */
-	ARRAY_EACH(pile, &thinning.piles) {
-		for (size_t i = 0; i < pile->count; i++)
-			slots->items[slots->count++] = pile->slots[i];
-		free(pile->crowds);
+	slots->count = 0;
+	TABLE_EACH(pile, thinning.piles) {
+		ARRAY_EACH(layer, &pile->layers)
+			slots->items[slots->count++] = layer->slot;
+		array_clear(&pile->layers);
 	}
 	ARRAY_EACH(level, &thinning.levels)
 		TABLE_FREE(level->crowds);
 	array_clear(&thinning.levels);
-	array_clear(&thinning.piles);
+	TABLE_FREE(thinning.piles);
 }

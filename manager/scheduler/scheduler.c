@@ -8,11 +8,14 @@
 
 /* A round ends at these, so that it never holds up Raft; the next goes on from the state that it leaves. */
 enum { DESIRES_A_ROUND = 4096, NOTES_A_ROUND = 2048, VISITS_A_ROUND = 400000, CONFIRM_AFTER_MS = 1000 };
+#define HOLDINGS_A_ROUND (3 * MIB)
 
 struct scheduling {
 	struct round round;
 	struct plan *plan;
-	size_t visits; /* by the searches that led to something */
+	struct sweep *sweep;
+	size_t visits;          /* but for those that the sweep pays for */
+	struct buffer holdings; /* packed, only to know their size */
 	uint64_t wake_ms;
 };
 
@@ -22,12 +25,15 @@ struct turn {
 	const struct service_info *service;
 	struct placer placer;
 	bool nothing_fits; /* for one plain task, and so for its twins */
+	bool is_left_waiting;
+	size_t vain_visits;
 };
 
 static bool is_full(const struct scheduling *all)
 {
 	return all->plan->bindings.count >= plan_batch_size(all->round.state) ||
-	       all->plan->desires.count >= DESIRES_A_ROUND || all->visits >= VISITS_A_ROUND;
+	       all->plan->desires.count >= DESIRES_A_ROUND || all->visits >= VISITS_A_ROUND ||
+	       all->holdings.size >= HOLDINGS_A_ROUND;
 }
 
 /* Takes the note. Messages have a budget of their own, so that tasks that wait never crowd out those that could run. */
@@ -57,7 +63,9 @@ static bool victims_are_gone(const struct state *state, const struct task *task)
 
 static void bind(struct turn *turn, struct site *site, const struct task *task)
 {
-	ARRAY_PUSH(&turn->all->plan->bindings, placer_bind(&turn->placer, site, task));
+	struct binding binding = placer_bind(&turn->placer, site, task);
+	schema_pack(&holdings_schema, &binding.held, &turn->all->holdings);
+	ARRAY_PUSH(&turn->all->plan->bindings, binding);
 }
 
 static const struct volume *home_of(const struct turn *turn, const struct task *task)
@@ -217,11 +225,18 @@ static void take_turn(struct scheduling *all, const struct service_info *service
 			continue;
 		}
 		size_t visits = turn.placer.visits, decisions = plan_size(all->plan);
-		if (!(of_nominated && keep_nomination(&turn, task)) && !place_anew(&turn, task))
+		if (!(of_nominated && keep_nomination(&turn, task)) && !place_anew(&turn, task)) {
 			note_waiting(&turn, task);
-		else if (plan_size(all->plan) > decisions)
+			turn.is_left_waiting = true;
+			turn.vain_visits += turn.placer.visits - visits;
+		} else if (plan_size(all->plan) > decisions) {
 			all->visits += turn.placer.visits - visits;
+		}
 	}
+	/* A turn that was cut short goes on in the next round. */
+	if (!of_nominated)
+		all->visits += sweep_note(all->sweep, service->service.id, turn.is_left_waiting && !is_full(all),
+					  turn.vain_visits);
 	placer_close(&turn.placer);
 }
 
@@ -241,8 +256,9 @@ static int compare_queued(const void *left, const void *right)
 	return order != 0 ? order : COMPARE(a->age, b->age);
 }
 
-uint64_t schedule(const struct state *state, uint64_t wall_ms, struct plan *plan)
+uint64_t schedule(const struct state *state, struct sweep *sweep, uint64_t wall_ms, struct plan *plan)
 {
+	sweep_begin_round(sweep, state);
 	AUTO_ARRAY ARRAY(struct queued) queue = { 0 };
 	TABLE_EACH(service, state->services) {
 		if (service->nominated > 0 && !service->service.removed)
@@ -253,14 +269,18 @@ uint64_t schedule(const struct state *state, uint64_t wall_ms, struct plan *plan
 	if (queue.count == 0)
 		return UINT64_MAX;
 	ARRAY_SORT(&queue, compare_queued);
-	struct scheduling all = { round_begin(state, wall_ms), plan, .wake_ms = UINT64_MAX };
+	struct scheduling all = { round_begin(state, wall_ms), plan, sweep, .wake_ms = sweep->wake_ms };
+	/* Room that is held for a task is booked in its turn, so that turn is never left out. */
 	ARRAY_EACH(queued, &queue)
-		if (!is_full(&all))
+		if (!is_full(&all) && (queued->of_nominated || sweep_admits(sweep, queued->service->service.id)))
 			take_turn(&all, queued->service, queued->of_nominated);
+	if (plan_size(plan) > 0) {
+		plan->generation = state->generation;
+		/* A plan that is refused changes nothing, so nothing else would bring us back to it. */
+		all.wake_ms = MIN(all.wake_ms, wall_ms + CONFIRM_AFTER_MS);
+	}
+	sweep->wake_ms = is_full(&all) ? wall_ms : all.wake_ms;
 	round_end(&all.round);
-	if (plan_size(plan) == 0)
-		return all.wake_ms;
-	plan->generation = state->generation;
-	/* A plan that is refused changes nothing, so nothing else would bring us back to it. */
-	return is_full(&all) ? wall_ms : MIN(all.wake_ms, wall_ms + CONFIRM_AFTER_MS);
+	buffer_clear(&all.holdings);
+	return sweep->is_unfinished ? wall_ms : sweep->wake_ms;
 }

@@ -1,7 +1,8 @@
-/* Picks a node, and CPUs on it, for each waiting task. Pure: the same state and time give the same plan. */
+/* Picks a node, and CPUs on it, for each waiting task. Pure: the same inputs give the same plan. */
 #pragma once
 
+#include "manager/scheduler/sweep.h"
 #include "store/state/commands.h"
 
 /* Returns the wall time at which to run again even if nothing changes, or UINT64_MAX. */
-uint64_t schedule(const struct state *state, uint64_t wall_ms, struct plan *plan);
+uint64_t schedule(const struct state *state, struct sweep *sweep, uint64_t wall_ms, struct plan *plan);

@@ -104,10 +104,7 @@ bool task_is_serving(const struct task_info *task)
 
 uint32_t service_running(const struct service_info *service)
 {
-	uint32_t running = 0;
-	SERVICE_TASKS_EACH(task, service)
-		running += task_is_serving(task);
-	return running;
+	return service->serving;
 }
 
 uint32_t node_recent_failures(const struct node *node, uint64_t service, uint32_t version, uint64_t now_ms)

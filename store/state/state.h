@@ -24,8 +24,10 @@ struct service_info {
 	struct service service;
 	ARRAY(struct profile *) profiles; /* one for each version */
 	struct task_info *tasks;          /* oldest first */
-	uint32_t nominated;               /* of those below, the ones that have room held for them */
-	uint32_t waiting;                 /* tasks that the scheduler has yet to place */
+	uint32_t records;                 /* how many those are */
+	uint32_t serving;
+	uint32_t nominated; /* of those below, the ones that have room held for them */
+	uint32_t waiting;   /* tasks that the scheduler has yet to place */
 	UT_hash_handle hh, by_name;
 };
 
@@ -35,6 +37,7 @@ struct node_info {
 	struct usage usage;
 	struct layout layout;
 	struct task_info *tasks;
+	bool counts_as_down; /* in its tasks' services */
 	UT_hash_handle hh, by_name;
 };
 
@@ -105,11 +108,13 @@ bool node_keeps_cookie_promise(const struct state *state, const struct node *nod
 bool task_is_on_down_node(const struct task_info *task);
 /* Meant to run, running, and on a node that answers. */
 bool task_is_serving(const struct task_info *task);
+
 uint32_t service_running(const struct service_info *service);
 uint32_t node_recent_failures(const struct node *node, uint64_t service, uint32_t version, uint64_t now_ms);
 
-/* How many tasks one plan makes or binds. Each round of placement looks at every node once, so it grows with them. */
+/* How many tasks one plan makes or binds. A round looks at every node and sends each a message, so it grows with them.
+ */
 static inline size_t plan_batch_size(const struct state *state)
 {
-	return MIN(MAX(HASH_COUNT(state->nodes), 4096u), 16384u);
+	return MIN(MAX(4 * HASH_COUNT(state->nodes), 4096u), 32768u);
 }

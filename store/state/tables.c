@@ -13,6 +13,7 @@ struct node_info *tables_add_node(struct state *state, struct node *node)
 	struct node_info *info = NEW(struct node_info);
 	info->node = *node;
 	*node = (struct node){ 0 };
+	info->counts_as_down = info->node.state == NODE_DOWN;
 	usage_init(&info->usage);
 	layout_build(&info->layout, &info->node.description);
 	networks_follow_node(state, info);
@@ -23,8 +24,20 @@ struct node_info *tables_add_node(struct state *state, struct node *node)
 	return info;
 }
 
+static void count_serving(struct task_info *task, int delta)
+{
+	if (task->task.state == TASK_RUNNING && task->task.desired == DESIRED_RUNNING &&
+	    !(task->node && task->node->counts_as_down))
+		task->service->serving += (uint32_t)delta;
+}
+
 void tables_node_changed(struct state *state, struct node_info *node)
 {
+	NODE_TASKS_EACH(task, node)
+		count_serving(task, -1);
+	node->counts_as_down = node->node.state == NODE_DOWN;
+	NODE_TASKS_EACH(task, node)
+		count_serving(task, +1);
 	state->generation++;
 	layout_build(&node->layout, &node->node.description);
 	networks_follow_node(state, node);
@@ -112,6 +125,7 @@ void tables_retire_service(struct state *state, struct service_info *service)
 
 static void count_task(struct task_info *task, int delta)
 {
+	count_serving(task, delta);
 	if (task->task.state == TASK_PENDING) {
 		task->service->waiting += (uint32_t)delta;
 		task->service->nominated += task->task.nominated_node != 0 ? (uint32_t)delta : 0;
@@ -141,6 +155,7 @@ struct task_info *tables_add_task(struct state *state, struct task *task)
 			info->profile = *profile;
 	TABLE_ADD_ID(state->tasks, task.id, info);
 	DL_APPEND2(info->service->tasks, info, prev_in_service, next_in_service);
+	info->service->records++;
 	tables_set_task_node(info, state_node(state, info->task.node));
 	count_task(info, +1);
 	networks_follow_task(state, info);
@@ -175,6 +190,7 @@ void tables_end_task_change(struct state *state, struct task_info *task)
 	struct service_info *service = task->service;
 	tables_set_task_node(task, NULL);
 	DL_DELETE2(service->tasks, task, prev_in_service, next_in_service);
+	service->records--;
 	free_task(state, task);
 	delete_if_finished(state, service);
 }

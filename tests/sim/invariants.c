@@ -89,8 +89,22 @@ static void check_holdings(struct sim *sim, const struct state *state, uint64_t 
 			SIM_BREAK(sim, "%s is held twice at index %" PRIu64, held.items[i], state->index);
 }
 
+static void check_counts(struct sim *sim, const struct state *state)
+{
+	TABLE_EACH(service, state->services) {
+		uint32_t records = 0, serving = 0;
+		SERVICE_TASKS_EACH(task, service) {
+			records++;
+			serving += task_is_serving(task);
+		}
+		if (records != service->records || serving != service_running(service))
+			SIM_BREAK(sim, "a service's counts differ from its tasks at index %" PRIu64, state->index);
+	}
+}
+
 static void check_tasks(struct sim *sim, const struct state *state)
 {
+	check_counts(sim, state);
 	TABLE_EACH(info, state->tasks) {
 		const struct task *task = &info->task;
 		struct task_mark *mark = TABLE_FIND_ID(sim->task_marks, task->id);

@@ -265,7 +265,7 @@ static void the_binding_check_refuses_a_node_that_changed(void **state)
 	describe_machine(&node.description);
 	run(OP_NODE_JOIN, &node);
 	SCOPED(plan, plan);
-	schedule(&world.state, world.now_ms, &plan);
+	schedule(&world.state, &world.planner.sweep, world.now_ms, &plan);
 	assert_int_equal(plan.bindings.count, 1);
 	run(OP_NODE_UPDATE, &(struct node_update){ "n1", true, AVAILABILITY_DRAIN });
 	run(OP_PLAN, &plan);

@@ -85,7 +85,7 @@ void settle(void)
 	for (int rounds = 0; rounds < 1000; rounds++) {
 		SCOPED(plan, plan);
 		planner_plan(&world.planner, &world.state, world.now_ms, world.now_ms, &plan);
-		if (plan_size(&plan) == 0 && !agents_act())
+		if (plan_size(&plan) == 0 && !agents_act() && planner_is_at_rest(&world.planner, world.now_ms))
 			return;
 		if (world.before_plan)
 			world.before_plan(&plan);

@@ -69,13 +69,14 @@ static void deploy(struct state *state, const char *text)
 static double place(struct state *state, const char *service, unsigned tasks)
 {
 	double spent_us = 0;
+	AUTO(sweep_clear) struct sweep sweep = { 0 };
 	for (size_t bound = 0; bound < tasks;) {
 		SCOPED(plan, making);
 		SCOPED(plan, binding);
 		orchestrate(state, state_service_named(state, service), NOW_MS, &making);
 		run(state, OP_PLAN, &making);
 		spent_us -= cpu_us();
-		schedule(state, NOW_MS, &binding);
+		schedule(state, &sweep, NOW_MS, &binding);
 		spent_us += cpu_us();
 		if (binding.bindings.count == 0)
 			log_fatal("only %zu tasks of %s were placed", bound, service);

@@ -1,0 +1,116 @@
+/* Many services or tasks at once: the work is done in slices, and none of it is lost between them. */
+#include "proto/base/text.h"
+#include "tests/unit/world.h"
+
+enum { NODES = 600, STUCK = 500 };
+
+static void deploy_stuck_services(const char *and_then)
+{
+	AUTO_BUFFER struct buffer services = { 0 };
+	for (unsigned i = 0; i < STUCK; i++)
+		buffer_printf(&services, "s%03u: {x-paddock: {nodeSelector: {for: s%03u}}}, ", i, i);
+	buffer_add_text(&services, and_then);
+	assert_int_equal(deploy(buffer_text(&services)), 0);
+}
+
+static void add_nodes(unsigned count)
+{
+	for (unsigned i = 0; i < count; i++) {
+		AUTO_FREE char *name = xasprintf("n%u", i);
+		add_node(name, i % 4 == 0 ? "zone=a" : "zone=b");
+	}
+}
+
+static size_t plan_once(void)
+{
+	SCOPED(plan, plan);
+	planner_plan(&world.planner, &world.state, world.now_ms, world.now_ms, &plan);
+	run(OP_PLAN, &plan);
+	return plan.bindings.count;
+}
+
+static void label_without_settling(const char *node, const char *value)
+{
+	struct label label = { "for", (char *)value };
+	assert_int_equal(run(OP_NODE_UPDATE, &(struct node_update){ (char *)node, .add_labels = { &label, 1 } }), 0);
+}
+
+static void services_that_fit_nowhere_hold_up_no_other(void **state)
+{
+	add_nodes(NODES);
+	deploy_stuck_services("z: {deploy: {replicas: 0}}");
+	assert_waits("s499", 1, "600 nodes: ");
+	struct service_scale wanted = { "s_z", 3 };
+	run(OP_SERVICES_SCALE, &(struct services_scale){ { &wanted, 1 } });
+	assert_int_equal(plan_once(), 0);
+	assert_int_equal(plan_once(), 3);
+	assert_true(world.planner.sweep.is_unfinished);
+}
+
+static void the_last_of_a_sweep_finds_its_room_though_the_cluster_never_rests(void **state)
+{
+	add_nodes(NODES);
+	deploy_stuck_services("z: {}");
+	label_without_settling("n1", "s499");
+	for (unsigned round = 0; round < 10; round++) {
+		label_without_settling("n2", round % 2 ? "this" : "that");
+		plan_once();
+	}
+	assert_ptr_equal(task_in("s499", 1)->node, node_named("n1"));
+}
+
+static void room_that_comes_up_behind_a_sweep_is_found_by_the_next(void **state)
+{
+	add_nodes(NODES);
+	deploy_stuck_services("z: {}");
+	label_without_settling("n2", "nobody");
+	plan_once();
+	assert_true(world.planner.sweep.is_unfinished);
+	label_without_settling("n1", "s000");
+	settle();
+	assert_ptr_equal(task_in("s000", 1)->node, node_named("n1"));
+}
+
+static void a_large_service_is_updated_and_mended(void **state)
+{
+	add_nodes(4);
+	deploy("a: {deploy: {replicas: 1000}}");
+	end_task(task_in("a", 7), TASK_FAILED);
+	assert_int_equal(records_of("a"), 1001);
+	deploy("a: {environment: [NEW=1], deploy: {replicas: 1000, update_config: {parallelism: 400, monitor: 0s}}}");
+	for (unsigned i = 0; i < 20; i++)
+		pass_ms(10);
+	assert_int_equal(service_running(service_named("a")), 1000);
+	for (uint32_t slot = 1; slot <= 1000; slot++)
+		assert_int_equal(task_in("a", slot)->task.version, 2);
+}
+
+static void more_waiting_tasks_than_a_plan_holds_are_removed_at_once(void **state)
+{
+	deploy("a: {deploy: {replicas: 10000}}");
+	assert_int_equal(records_of("a"), 10000);
+	scale("a", 1);
+	assert_int_equal(records_of("a"), 1);
+}
+
+static void scaling_down_by_thousands_keeps_zones_and_nodes_even(void **state)
+{
+	add_nodes(4);
+	deploy("a: {deploy: {replicas: 6000}, x-paddock: {spread: [zone]}}");
+	assert_layout("a", "3000 1000 1000 1000");
+	scale("a", 60);
+	assert_layout("a", "30 10 10 10");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		WORLD_TEST(services_that_fit_nowhere_hold_up_no_other),
+		WORLD_TEST(the_last_of_a_sweep_finds_its_room_though_the_cluster_never_rests),
+		WORLD_TEST(room_that_comes_up_behind_a_sweep_is_found_by_the_next),
+		WORLD_TEST(a_large_service_is_updated_and_mended),
+		WORLD_TEST(more_waiting_tasks_than_a_plan_holds_are_removed_at_once),
+		WORLD_TEST(scaling_down_by_thousands_keeps_zones_and_nodes_even),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
