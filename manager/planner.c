@@ -118,10 +118,10 @@ static void plan_tasks(struct planner *planner, const struct state *state, uint6
 	if (wall_ms >= planner->first_alarm_ms)
 		ring_alarms(planner, wall_ms);
 	id_array_make_set(changed);
-	while (changed->count > 0 && plan_size(plan) < PLAN_SLICE) {
+	while (changed->count > 0 && plan_has_room(state, plan)) {
 		const struct service_info *service = state_service(state, changed->items[--changed->count]);
 		uint64_t wake_ms = service ? orchestrate(state, service, wall_ms, plan) : NEVER;
-		if (service && plan_size(plan) >= PLAN_SLICE)
+		if (service && !plan_has_room(state, plan))
 			ARRAY_PUSH(changed, service->service.id); /* it may have more */
 		else if (wake_ms == WHEN_OTHERS_CHANGE)
 			ARRAY_PUSH(&planner->dependents, service->service.id);

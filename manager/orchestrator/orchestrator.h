@@ -13,3 +13,4 @@
 /* Returns the wall time at which to look at the service again even if nothing changes, or one of those two. */
 uint64_t orchestrate(const struct state *state, const struct service_info *service, uint64_t wall_ms,
 		     struct plan *plan);
+bool plan_has_room(const struct state *state, const struct plan *plan);

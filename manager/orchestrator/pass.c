@@ -3,10 +3,15 @@
 #include "manager/orchestrator/restart.h"
 #include "proto/base/text.h"
 
+bool plan_has_room(const struct state *state, const struct plan *plan)
+{
+	size_t new_tasks = plan->new_tasks.count;
+	return plan_size(plan) - new_tasks < PLAN_SLICE && new_tasks < plan_batch_size(state);
+}
+
 bool pass_has_room(const struct pass *pass)
 {
-	size_t new_tasks = pass->plan->new_tasks.count;
-	return plan_size(pass->plan) - new_tasks < PLAN_SLICE && new_tasks < plan_batch_size(pass->state);
+	return plan_has_room(pass->state, pass->plan);
 }
 
 bool pass_has_reached(const struct pass *pass, uint64_t wall_ms)

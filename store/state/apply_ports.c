@@ -29,14 +29,6 @@ static void hold(struct holder **holders, const char *service, const struct port
 	TABLE_ADD_ID(*holders, key, holder);
 }
 
-static bool is_superseded(const struct service *service, const struct services_put *put)
-{
-	ARRAY_EACH(definition, &put->services)
-		if (text_equal(definition->name, service->name))
-			return true;
-	return put->prune && *put->stack && text_equal(service->stack, put->stack);
-}
-
 static bool is_running(const struct service_info *service, uint32_t version)
 {
 	SERVICE_TASKS_EACH(task, service)
@@ -47,9 +39,17 @@ static bool is_running(const struct service_info *service, uint32_t version)
 
 static void hold_others(const struct state *state, const struct services_put *put, struct holder **holders)
 {
+	AUTO_ARRAY id_array redefined = { 0 };
+	ARRAY_EACH(definition, &put->services) {
+		const struct service_info *existing = state_service_named(state, definition->name);
+		if (existing)
+			ARRAY_PUSH(&redefined, existing->service.id);
+	}
+	id_array_make_set(&redefined);
 	TABLE_EACH(info, state->services) {
 		const struct service *service = &info->service;
-		if (service->removed || is_superseded(service, put))
+		bool is_pruned = put->prune && *put->stack && text_equal(service->stack, put->stack);
+		if (service->removed || is_pruned || id_set_has(&redefined, service->id))
 			continue;
 		ARRAY_EACH(version, &service->versions)
 			if (version->spec.ports.count > 0 &&

@@ -126,7 +126,8 @@ void tables_retire_service(struct state *state, struct service_info *service)
 static void count_task(struct task_info *task, int delta)
 {
 	count_serving(task, delta);
-	if (task->task.state == TASK_PENDING) {
+task->service->complete += task->task.state == TASK_COMPLETE ? (uint32_t)delta : 0;
+if (task->task.state == TASK_PENDING) {
 		task->service->waiting += (uint32_t)delta;
 		task->service->nominated += task->task.nominated_node != 0 ? (uint32_t)delta : 0;
 	}

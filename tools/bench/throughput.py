@@ -1,126 +1,101 @@
-"""Placement from end to end, on three managers and a fleet of simulated nodes. Run it with nothing else running."""
+"""Placement from end to end on simulated nodes, beside kube-scheduler's. Run it with nothing else running."""
 
 import argparse
-import json
-import subprocess
+import statistics
 from collections import Counter
-from contextlib import closing
-from typing import Any, Callable, NamedTuple
+from typing import Callable, NamedTuple
 
-from tools.bench.figures import kib, seconds
-from tools.rig.cluster import BIN, Cluster, Daemon, wait_for
+from tools.bench.regions import DEVICE, REGIONS, Json, ctl_patiently, deploy_s, region_of, service, simulated_cluster
+from tools.rig.cluster import Cluster
 
-REGIONS = 10
-Json = dict[str, Any]
+TASKS_A_NODE = 4
+RUNS = 3
 
 
 class Workload(NamedTuple):
     name: str
+    kube_case: str
     web: Json
     resident: Json
-    is_right: Callable[[list[int]], bool]  # given the tasks in each region; the residents are in the first half
+    is_right: Callable[[list[Json]], bool]
+
+
+def by_region(tasks: list[Json]) -> list[int]:
+    counts = Counter(region_of(task["node"]) for task in tasks)
+    return [counts[region] for region in range(REGIONS)]
+
+
+def is_even(tasks: list[Json]) -> bool:
+    return max(by_region(tasks)) - min(by_region(tasks)) <= 1
+
+
+def is_with_residents(tasks: list[Json]) -> bool:
+    return not any(by_region(tasks)[REGIONS // 2:])
+
+
+def is_apart_from_residents(tasks: list[Json]) -> bool:
+    return not any(by_region(tasks)[:REGIONS // 2])
+
+
+def is_aligned_and_exclusive(tasks: list[Json]) -> bool:
+    holders: Counter[tuple[str, object]] = Counter()
+    for task in tasks:
+        spans = [[int(end) for end in span.split("-")] for span in task["cpus"].split(",")]
+        cpus = [cpu for span in spans for cpu in range(span[0], span[-1] + 1)]
+        sockets = {str(cpu % 16 // 8) for cpu in cpus} | {device[5] for device in task["devices"]}
+        if (len(cpus), len(task["devices"]), sockets) != (2, 1, {task["mems"]}):
+            return False
+        holders.update((task["node"], held) for held in cpus + task["devices"])
+    return max(holders.values()) == 1
+
+
+PLAIN = Workload("plain", "plain", {}, {}, lambda tasks: all(by_region(tasks)))
+ALIGNED = Workload("exclusive CPUs and a device, on one NUMA node", "",
+                   {"cpus": {"exclusive": 2}, "numa": "single", "devices": {DEVICE: 1}}, {}, is_aligned_and_exclusive)
 
 
 def workloads() -> list[Workload]:
-    made = [Workload("plain", {}, {}, all)]
+    made = [PLAIN]
     for form, soft in ("hard", False), ("soft", True):
         rule = {"by": "region", "soft": soft}
+        residents, web = [{"service": "resident", **rule}], [{"service": "web", **rule}]
         made += [
-            Workload(f"spread, {form}", {"spread": [rule]}, {}, lambda counts: max(counts) - min(counts) <= 1),
-            Workload(f"affinity, {form}", {"near": [{"service": "resident", **rule}]}, {},
-                     lambda counts: not any(counts[REGIONS // 2:])),
-            Workload(f"anti-affinity, {form}", {"avoid": [{"service": "resident", **rule}]}, {},
-                     lambda counts: not any(counts[:REGIONS // 2])),
-            Workload(f"residents' anti-affinity, {form}", {}, {"avoid": [{"service": "web", **rule}]},
-                     lambda counts: not any(counts[:REGIONS // 2])),
+            Workload(f"spread, {form}", f"spread-{form}", {"spread": [rule]}, {}, is_even),
+            Workload(f"affinity, {form}", f"affinity-{form}", {"near": residents}, {}, is_with_residents),
+            Workload(f"anti-affinity, {form}", f"anti-{form}", {"avoid": residents}, {}, is_apart_from_residents),
+            Workload(f"residents' anti-affinity, {form}", f"existing-anti-{form}", {}, {"avoid": web},
+                     is_apart_from_residents),
         ]
     return made
 
 
-def start_fleet(cluster: Cluster, nodes: int) -> None:
-    path = cluster.root / "nodes.jsonl"
-    with path.open("w") as file:
-        for number in range(nodes):
-            labels = {"region": str(number % REGIONS), "half": "low" if number % REGIONS < REGIONS // 2 else "high"}
-            print(json.dumps({"name": f"n{number}", "labels": labels, "cpu_milli": 32000, "memory_mib": 131072}),
-                  file=file)
-    joining = ["--join", cluster.managers[0].address, "--token", cluster.token("worker"), "--nodes", str(path)]
-    fleet = Daemon(cluster, "fleet", "fleet", joining)
-    cluster.agents.append(fleet)
-    fleet.process = fleet.spawn(*joining)
-    for joined in range(0, nodes + 1, 250):  # in steps, each of which is waited for only so long
-        wait_for(lambda: len(cluster.json("node", "ls")) >= joined, "the fleet", every_s=1)
-    wait_for(lambda: "ready:" in fleet.log(), "the fleet")
+def running(cluster: Cluster, count: int, *only: str) -> list[Json]:
+    tasks = [task for task in cluster.json("task", "ls", *only) if task["state"] == "running"]
+    if len(tasks) != count:
+        raise RuntimeError(f"ctl returned with {len(tasks)} of {count} tasks running")
+    return tasks
 
 
-def service(replicas: int, rules: Json) -> Json:
-    return {"runtime": "process", "command": ["true"], "x-paddock": rules,
-            "deploy": {"replicas": replicas, "resources": {"reservations": {"cpus": "0.1", "memory": "128M"}}}}
-
-
-def ctl_patiently(cluster: Cluster, *arguments: str) -> None:
-    subprocess.run([BIN / "ctl", "--socket", cluster.socket(), "--timeout", "10m", *arguments], check=True,
-                   stdout=subprocess.DEVNULL)
-
-
-def deploy_s(cluster: Cluster, services: Json) -> float:
-    path = cluster.root / "stack.json"
-    path.write_text(json.dumps({"services": services}))
-    return seconds(lambda: ctl_patiently(cluster, "stack", "deploy", "-c", str(path), "s"))
-
-
-def report(name: str, tasks: int, taken_s: float) -> None:
-    print(f"| {name} | {tasks:,} | {taken_s:.2f} | {tasks / taken_s:,.0f} |", flush=True)
-
-
-def run_workload(cluster: Cluster, workload: Workload, nodes: int) -> None:
-    tasks = 4 * nodes
+def batch_rate(cluster: Cluster, nodes: int, workload: Workload) -> float:
+    count = TASKS_A_NODE * nodes
     resident = service(nodes // 5, {"nodeSelector": {"half": "low"}, **workload.resident})
     deploy_s(cluster, {"resident": resident, "web": service(0, workload.web)})
-    taken_s = deploy_s(cluster, {"resident": resident, "web": service(tasks, workload.web)})
-    placed = Counter(int(task["node"][1:]) % REGIONS for task in cluster.json("service", "ps", "s_web")
-                     if task["state"] == "running")
-    counts = [placed[region] for region in range(REGIONS)]
-    if sum(counts) != tasks or not workload.is_right(counts):
-        raise RuntimeError(f"{workload.name} placed {counts} in the regions")
-    report(workload.name, tasks, taken_s)
+    taken_s = deploy_s(cluster, {"resident": resident, "web": service(count, workload.web)})
+    if not workload.is_right(running(cluster, count, "--service", "s_web")):
+        raise RuntimeError(f"the tasks of \"{workload.name}\" are not where their rules want them")
     ctl_patiently(cluster, "stack", "rm", "s")
+    return count / taken_s
 
 
-def run_unbatched(cluster: Cluster, count: int) -> None:
-    services = {f"a{number}": service(1, {"avoid": [f"a{number ^ 1}"]}) for number in range(count)}
-    taken_s = deploy_s(cluster, services)
-    homes = {task["service"]: task["node"] for task in cluster.json("task", "ls") if task["state"] == "running"}
+def unbatched_rate(cluster: Cluster, count: int) -> float:
+    taken_s = deploy_s(cluster, {f"a{number}": {**service(1, {"avoid": [f"a{number ^ 1}"]}),
+                                                "labels": {"app": f"a{number}"}} for number in range(count)})
+    homes = {task["service"]: task["node"] for task in running(cluster, count)}
     if any(homes[f"s_a{number}"] == homes[f"s_a{number ^ 1}"] for number in range(count)):
         raise RuntimeError("two services that avoid each other share a node")
-    report("a service each, with anti-affinity", count, taken_s)
     ctl_patiently(cluster, "stack", "rm", "s")
-
-
-def run_crowd(cluster: Cluster, nodes: int) -> None:
-    term = cluster.json("cluster", "status")["term"]
-    report("plain, in 100 services", 100 * nodes,
-           deploy_s(cluster, {f"a{number}": service(nodes, {}) for number in range(100)}))
-    listing_ms = 1000 * seconds(lambda: cluster.ctl("service", "ls"))
-    memory_mib = max(kib(manager.pid, "RssAnon") for manager in cluster.managers) / 1024
-    elections = cluster.json("cluster", "status")["term"] - term
-    print(f"\nAfter the last: {memory_mib:.0f} MiB of anonymous memory in the largest manager, {elections} elections, "
-          f"and `service ls` in {listing_ms:.0f} ms.")
+    return count / taken_s
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nodes", type=int, default=5000, help="a multiple of 250")
-    nodes = parser.parse_args().nodes
-    with closing(Cluster()) as cluster:
-        cluster.grow(managers=3, agents=0)
-        start_fleet(cluster, nodes)
-        print(f"| On {nodes:,} nodes | Tasks | Seconds | Tasks a second |\n|---|---|---|---|")
-        for workload in workloads():
-            run_workload(cluster, workload, nodes)
-        run_unbatched(cluster, nodes)
-        run_crowd(cluster, nodes)
-
-
-if __name__ == "__main__":
-    main()
+    pass
