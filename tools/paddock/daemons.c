@@ -25,6 +25,10 @@
 	{                                                                                                              \
 		"name", "NAME", "its name in the cluster (default: the host name)"                                     \
 	}
+#define METRICS_OPTION                                                                                                 \
+	{                                                                                                              \
+		"metrics", "HOST:PORT", "serve Prometheus metrics and /healthz there, without TLS"                     \
+	}
 
 /* What they all take. */
 struct common {
@@ -113,7 +117,8 @@ static int run_manager(const struct options *options, struct error *err)
 					 common.join,
 					 common.has_token && !init && !restore ? &common.token : NULL,
 					 restore,
-					 option_value(options, "key-file") };
+					 option_value(options, "key-file"),
+					 option_value(options, "metrics") };
 	return forces ? force_new_cluster(&given, err) : manager_run(&given, err);
 }
 
@@ -128,6 +133,7 @@ static const struct option_row manager_options[] = {
 	  "make this stopped manager the only one, and exit; for when the quorum is lost for good" },
 	JOIN_OPTIONS,
 	NAME_OPTION,
+	METRICS_OPTION,
 	{ 0 },
 };
 
@@ -232,7 +238,7 @@ static const struct option_row agent_options[] = {
 	{ "device", "RESOURCE=MATCH", "offer PCI devices: an address, VENDOR:DEVICE, or vfs:ADDRESS" },
 	{ "reserved-memory", "SIZE", "memory that tasks cannot reserve" },
 	{ "resource", "NAME=COUNT|ID,ID", "offer a generic resource: so many, or these by name" },
-	{ "metrics", "HOST:PORT", "serve Prometheus metrics and /healthz there, without TLS" },
+	METRICS_OPTION,
 	{ "resolver", "ADDRESS[:PORT]", "forward containers' DNS queries there (default: as /etc/resolv.conf says)" },
 	{ "stop-tasks", NULL, "stop the tasks that an earlier run left, and exit" },
 	{ 0 },
