@@ -1,10 +1,12 @@
 #include "agent/agent.h"
 
+#include "agent/clocks.h"
 #include "agent/container/programs.h"
 #include "agent/container/volumes.h"
 #include "agent/metrics.h"
 #include "agent/task/exec.h"
 #include "agent/task/logs.h"
+#include "agent/task/meter.h"
 #include "agent/task/runner.h"
 #include "agent/task/verify.h"
 #include "agent/uplink.h"
@@ -27,6 +29,7 @@ struct agent {
 	struct net net;
 	char *networks_fault;
 	struct runner runner;
+	struct meter meter;
 	struct uplink uplink;
 	bool was_removed, is_emptying;
 	uv_prepare_t stepper;
@@ -163,21 +166,14 @@ static void look_again(struct agent *agent)
 	uplink_describe(&agent->uplink);
 }
 
-static uint64_t cpu_time_us(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
-}
-
 static void on_patrol(uv_timer_t *timer)
 {
 	struct agent *agent = timer->data;
 	look_again(agent);
 	runner_step(&agent->runner);
-	uint64_t began_us = cpu_time_us();
+	uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	runner_repair(&agent->runner);
-	uint64_t rest_ms = (cpu_time_us() - began_us) * REST_PER_WORK / 1000;
+	uint64_t rest_ms = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) * REST_PER_WORK / NS_PER_MS;
 	uv_timer_start(timer, on_patrol, MIN(MAX(rest_ms, LEAST_PATROL_MS), MOST_PATROL_MS), 0);
 }
 
@@ -221,6 +217,18 @@ static int erase_volume(void *agent, const char *name, struct error *err)
 	return volume_remove(((struct agent *)agent)->data_dir, name, err) < 0 ? -EIO : 0;
 }
 
+static struct resources total_usage(void *data)
+{
+	struct agent *agent = data;
+	return meter_total(&agent->meter, &agent->runner);
+}
+
+static void task_usage(void *data, usage_reading_array *ret)
+{
+	struct agent *agent = data;
+	meter_tasks(&agent->meter, &agent->runner, ret);
+}
+
 static void on_removed(void *agent)
 {
 	((struct agent *)agent)->was_removed = true;
@@ -246,8 +254,8 @@ static void save_identity(void *data)
 
 static int connect_to_cluster(struct agent *agent, struct error *err)
 {
-	static const struct uplink_events events = { assign,     report,     read_log, verify,
-						     on_removed, has_strays, exec,     erase_volume };
+	static const struct uplink_events events = { assign,     report, read_log,     verify,      on_removed,
+						     has_strays, exec,   erase_volume, total_usage, task_usage };
 	int r = tls_for_member(&agent->identity, &agent->tls, err);
 	if (r < 0)
 		return r;
@@ -322,6 +330,20 @@ static int serve(struct agent *agent, struct error *err)
 	return 0;
 }
 
+static void write_metrics(void *data, struct metrics *metrics)
+{
+	const struct agent *agent = data;
+	agent_metrics_write(&agent->runner, &agent->uplink, metrics);
+}
+
+static const char *find_trouble(void *data)
+{
+	const struct agent *agent = data;
+	if (agent->was_removed)
+		return "this node was removed from the cluster";
+	return agent->uplink.is_fed ? NULL : "this agent has no session with a manager";
+}
+
 int agent_run(const struct agent_options *options, struct error *err)
 {
 	static struct agent agent;
@@ -332,7 +354,8 @@ int agent_run(const struct agent_options *options, struct error *err)
 	if (r == 0 && !options->only_stop_tasks)
 		r = look_around(&agent, err);
 	if (r == 0 && options->metrics && !options->only_stop_tasks)
-		r = metrics_serve(agent.loop, options->metrics, agent_metrics_write, &agent.runner, err);
+		r = metrics_serve(agent.loop, options->metrics,
+				  &(struct metrics_source){ &agent, write_metrics, find_trouble }, err);
 	if (r == 0)
 		r = serve(&agent, err);
 	net_close(&agent.net);

@@ -1,7 +1,6 @@
 #include "agent/metrics.h"
 
 #include "agent/isolate/cgroup_file.h"
-#include "agent/task/runner.h"
 #include "proto/base/files.h"
 #include "proto/base/id.h"
 #include "proto/base/text.h"
@@ -54,9 +53,10 @@ static void write_operations(struct metrics *metrics, const struct cookies *cook
 	metrics_sample(metrics, (double)cookies->repairs, NULL);
 }
 
-void agent_metrics_write(void *data, struct metrics *metrics)
+void agent_metrics_write(const struct runner *runner, const struct uplink *uplink, struct metrics *metrics)
 {
-	const struct runner *runner = data;
+	metrics_gauge(metrics, "paddock_agent_connected", "1 if this agent has a session with a manager.",
+		      uplink->is_fed);
 	metrics_begin(metrics, "paddock_core_sched_cookie", "gauge",
 		      "The cookie of each task that is in a group; 0 if it has none.");
 	TABLE_EACH(task, runner->tasks)

@@ -1,6 +1,7 @@
 #pragma once
 
+#include "agent/task/runner.h"
+#include "agent/uplink.h"
 #include "proto/wire/metrics.h"
 
-/* Of a `struct runner`. */
-metrics_writer agent_metrics_write;
+void agent_metrics_write(const struct runner *runner, const struct uplink *uplink, struct metrics *metrics);

@@ -36,8 +36,12 @@ static void send_heartbeat(uv_timer_t *timer)
 	renewal_step(&uplink->renewal, uplink->rpc, uplink->settings.certificate_life_ms);
 	uplink->awaits_heartbeat = true;
 	set_deadline(uplink, true);
-	rpc_request(uplink->rpc,
-		    &(struct request){ METHOD_HEARTBEAT, .on_reply = on_heartbeat_answered, .data = uplink });
+	struct resources usage;
+	struct heartbeat heartbeat = { uplink->events->total_usage ? &usage : NULL };
+	if (heartbeat.usage)
+		usage = uplink->events->total_usage(uplink->owner);
+	rpc_request(uplink->rpc, &(struct request){ METHOD_HEARTBEAT, &heartbeat, .on_reply = on_heartbeat_answered,
+						    .data = uplink });
 }
 
 static void on_assignments(void *data, void *item)
@@ -86,11 +90,24 @@ static int on_ready(void *owner, struct rpc *rpc, struct error *err)
 	return 0;
 }
 
+static void answer_with_usage(const struct uplink *uplink, struct call *call)
+{
+	AUTO_ARRAY usage_reading_array readings = { 0 };
+	uplink->events->task_usage(uplink->owner, &readings);
+	ARRAY_EACH(reading, &readings)
+		call_item(call, reading);
+	call_reply(call, NULL);
+}
+
 static void on_call(void *owner, struct call *call)
 {
 	const struct uplink *uplink = owner;
 	if (call->method == METHOD_RUN_EXEC && uplink->events->exec) {
 		uplink->events->exec(uplink->owner, call);
+		return;
+	}
+	if (call->method == METHOD_READ_USAGE && uplink->events->task_usage) {
+		answer_with_usage(uplink, call);
 		return;
 	}
 	SCOPED(log_chunk, chunk);

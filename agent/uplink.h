@@ -22,6 +22,9 @@ struct uplink_events {
 	void (*exec)(void *owner, struct call *call);
 	/* May be NULL, on a node that keeps no data. */
 	int (*erase_volume)(void *owner, const char *name, struct error *err);
+	/* Of all tasks together, and of each. Both may be NULL, on a node that measures nothing. */
+	struct resources (*total_usage)(void *owner);
+	void (*task_usage)(void *owner, usage_reading_array *ret);
 };
 
 struct uplink {

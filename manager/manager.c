@@ -10,6 +10,7 @@
 #include "manager/dispatcher/sessions.h"
 #include "manager/enrol.h"
 #include "manager/links.h"
+#include "manager/metrics/monitor.h"
 #include "manager/upkeep.h"
 #include "proto/base/files.h"
 #include "proto/base/id.h"
@@ -55,6 +56,8 @@ static void host_plan(void *data, struct plan *plan)
 	struct manager *manager = data;
 	planner_set_term(&manager->planner, manager_status(manager).term);
 	planner_plan(&manager->planner, manager->state, manager_now(manager), clock_wall_ms(), plan);
+	if (manager->monitor)
+		monitor_note_plan(manager->monitor, manager->state, plan);
 }
 
 struct chore {
@@ -86,6 +89,8 @@ static void on_task_changed(void *data, const struct task_info *task)
 	struct manager *manager = data;
 	planner_task_changed(&manager->planner, task);
 	sessions_task_changed(manager, task);
+	if (manager->monitor)
+		waits_task_changed(&manager->monitor->waits, task);
 }
 
 static void on_service_changed(void *data, const struct service_info *service)
@@ -107,6 +112,14 @@ static void on_all_changed(void *data)
 	planner_all_changed(&manager->planner);
 	sessions_all_changed(manager);
 	manager->sweep_is_due = true;
+}
+
+static void on_replaced(void *data)
+{
+	struct manager *manager = data;
+	on_all_changed(manager);
+	if (manager->monitor)
+		waits_start_over(&manager->monitor->waits, manager->state);
 }
 
 static int on_ready(void *manager, struct rpc *rpc, struct error *err)
@@ -194,7 +207,8 @@ static void on_signal(uv_signal_t *handle, int number)
 
 static int start_replica(struct manager *manager, struct error *err)
 {
-	struct consensus_options options = { manager->id, manager->identity.address, manager->disk, id_random() };
+	struct consensus_options options = { manager->id, manager->identity.address, manager->disk, id_random(),
+					     .timings = manager->monitor ? &manager->monitor->raft : NULL };
 	struct replica_host host = { manager,
 				     host_now_ms,
 				     host_wall_ms,
@@ -202,12 +216,15 @@ static int start_replica(struct manager *manager, struct error *err)
 				     host_send,
 				     host_plan,
 				     { manager, on_task_changed, on_service_changed, on_node_changed, on_all_changed,
-				       on_all_changed },
+				       on_replaced },
 				     host_run_aside };
 	int r = replica_start(&options, &host, &manager->replica, err);
-	if (r == 0)
-		manager->state = replica_state(manager->replica);
-	return r;
+	if (r < 0)
+		return r;
+	manager->state = replica_state(manager->replica);
+	if (manager->monitor)
+		waits_start_over(&manager->monitor->waits, manager->state);
+	return 0;
 }
 
 static int start_handles(struct shell *shell, int port_fd, struct error *err)
@@ -251,7 +268,9 @@ int manager_run(const struct manager_options *options, struct error *err)
 	int port_fd = tcp_socket_bind(options->listen, err);
 	if (port_fd < 0)
 		return port_fd;
-	r = manager_enrol(manager, options, err);
+	r = options->metrics ? monitor_start(manager, options->metrics, err) : 0;
+	if (r == 0)
+		r = manager_enrol(manager, options, err);
 	if (r == 0)
 		r = tls_for_member(&manager->identity, &manager->tls, err);
 	if (r < 0)

@@ -36,6 +36,7 @@ struct manager {
 	bool sweep_is_due;
 	uint64_t next_upkeep_ms; /* upkeep.c */
 	bool is_moving;
+	struct monitor *monitor; /* metrics/monitor.c; NULL without --metrics */
 };
 
 static inline uint64_t manager_now(const struct manager *manager)

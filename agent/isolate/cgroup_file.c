@@ -33,3 +33,11 @@ bool cgroup_read_field(const char *directory, const char *file, const char *key,
 	}
 	return false;
 }
+
+bool cgroup_read_number(const char *directory, const char *file, uint64_t *ret)
+{
+	AUTO_FREE char *content = cgroup_read(directory, file);
+	if (content)
+		*ret = strtoull(content, NULL, 10);
+	return content != NULL;
+}

@@ -1,6 +1,7 @@
 #include "manager/api/api.h"
 
 #include "manager/api/backup.h"
+#include "manager/api/readings.h"
 #include "manager/connections.h"
 #include "manager/contact.h"
 #include "manager/dispatcher/sessions.h"
@@ -31,7 +32,7 @@ static const struct route {
 	[METHOD_TASK_LIST] = { handle_task_list, true },
 	[METHOD_TASK_LOG] = { handle_task_log },
 	[METHOD_NODE_LIST] = { handle_node_list, true },
-	[METHOD_NODE_INSPECT] = { handle_node_list, true },
+	[METHOD_NODE_INSPECT] = { handle_node_inspect, true },
 	[METHOD_NODE_UPDATE] = { .op = OP_NODE_UPDATE, .check = check_node_update },
 	[METHOD_NODES_REMOVE] = { .op = OP_NODES_REMOVE },
 	[METHOD_CLUSTER_STATUS] = { handle_cluster_status, true },
@@ -62,6 +63,8 @@ static const struct route {
 	[METHOD_EVENT_LIST] = { handle_event_list, true },
 	[METHOD_NETWORK_LIST] = { handle_network_list, true },
 	[METHOD_NETWORKS_REMOVE] = { .op = OP_NETWORKS_REMOVE },
+	[METHOD_TASK_STATS] = { handle_task_stats, true },
+	[METHOD_READ_USAGE] = { handle_read_usage },
 };
 
 struct continuation {

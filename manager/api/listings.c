@@ -1,5 +1,6 @@
 /* Listings of services, tasks and nodes: which, and in what order. */
 #include "manager/api/api.h"
+#include "manager/api/readings.h"
 #include "manager/api/views.h"
 #include "manager/orchestrator/progress.h"
 
@@ -113,7 +114,47 @@ void handle_task_list(struct manager *manager, struct call *call)
 	call_reply(call, NULL);
 }
 
-void handle_node_list(struct manager *manager, struct call *call)
+static bool is_measurable(const struct task_info *task)
+{
+	return task_holds(&task->task) && task->node->node.state == NODE_READY;
+}
+
+/* The tasks are selected anew, as the state may have changed while the readings came. */
+static void list_task_stats(struct manager *manager, struct call *call, const struct readings *readings)
+{
+	AUTO_ARRAY task_array tasks = { 0 };
+	struct error err;
+	if (api_failed(call, select_tasks(manager->state, call->request, &tasks, &err), &err))
+		return;
+	ARRAY_EACH(each, &tasks) {
+		const struct task_info *info = *each;
+		const struct task *task = &info->task;
+		const struct resources *usage = is_measurable(info) ? readings_find(readings, task->id) : NULL;
+		call_item(call, &(struct task_stats){
+					task->id, info->service->service.name, task->slot,
+					(char *)view_node_name(manager->state, task), task->state, task->held.cpus,
+					info->profile ? info->profile->spec.limits : (struct resources){ 0 },
+					(struct resources *)usage });
+	}
+	call_reply(call, NULL);
+}
+
+void handle_task_stats(struct manager *manager, struct call *call)
+{
+	AUTO_ARRAY task_array tasks = { 0 };
+	struct error err;
+	if (api_failed(call, select_tasks(manager->state, call->request, &tasks, &err), &err))
+		return;
+	SCOPED(usage_request, request);
+	ARRAY_EACH(task, &tasks)
+		if (is_measurable(*task))
+			ARRAY_PUSH(&request.of_tasks_on, (*task)->task.node);
+	id_array_make_set(&request.of_tasks_on);
+	readings_gather(manager, call, &request, list_task_stats);
+}
+
+/* `readings` may be NULL. */
+static void list_nodes(struct manager *manager, struct call *call, const struct readings *readings)
 {
 	const struct query *query = call->request;
 	AUTO_ARRAY node_array nodes = { 0 };
@@ -129,9 +170,21 @@ void handle_node_list(struct manager *manager, struct call *call)
 	ARRAY_EACH(node, &nodes) {
 		SCOPED(node_view, view);
 		view_node(manager->state, *node, &view);
+		if (readings && view.state == NODE_READY)
+			view.usage = (struct resources *)readings_find(readings, view.id); /* borrowed */
 		call_item(call, &view);
 	}
 	call_reply(call, NULL);
+}
+
+void handle_node_list(struct manager *manager, struct call *call)
+{
+	readings_gather(manager, call, &(struct usage_request){ .of_nodes = true }, list_nodes);
+}
+
+void handle_node_inspect(struct manager *manager, struct call *call)
+{
+	list_nodes(manager, call, NULL);
 }
 
 void handle_event_list(struct manager *manager, struct call *call)

@@ -8,6 +8,8 @@
 
 #define NO_LEADER "it has no leader"
 
+enum { USAGE_LASTS_HEARTBEATS = 3 };
+
 struct session {
 	struct feed feed;
 	uint64_t serial; /* tells it from the node's earlier sessions */
@@ -15,6 +17,8 @@ struct session {
 	struct call *call;
 	bool open; /* its first report is applied, so our state is as new as anything that the agent has seen */
 	bool queued;
+	struct resources usage;
+	uint64_t usage_until_ms;
 	UT_hash_handle hh;
 };
 
@@ -128,12 +132,19 @@ void handle_session(struct manager *manager, struct call *call)
 
 void handle_heartbeat(struct manager *manager, struct call *call)
 {
-	const struct session *session = session_of(manager, call->rpc);
+	const struct heartbeat *heartbeat = call->request;
+	struct session *session = session_of(manager, call->rpc);
 	if (!session) {
 		call_fail(call, -EAGAIN, "there is no session");
 		return;
 	}
 	note_alive(manager, session);
+	if (heartbeat->usage) {
+		session->usage = *heartbeat->usage;
+		session->usage_until_ms =
+			manager_now(manager) +
+			USAGE_LASTS_HEARTBEATS * settings_heartbeat_ms(&manager->state->cluster.settings);
+	}
 	const struct node_info *node = state_node(manager->state, session->feed.node);
 	if (session->open && node && node->node.state == NODE_DOWN)
 		submit_report(manager, session, &(struct node_report){ 0 }, false);
@@ -203,6 +214,12 @@ struct rpc *sessions_rpc(const struct manager *manager, uint64_t node)
 {
 	const struct session *session = TABLE_FIND_ID(manager->sessions, node);
 	return session ? session->rpc : NULL;
+}
+
+const struct resources *sessions_usage(const struct manager *manager, uint64_t node)
+{
+	const struct session *session = TABLE_FIND_ID(manager->sessions, node);
+	return session && manager_now(manager) < session->usage_until_ms ? &session->usage : NULL;
 }
 
 static void tell_of_endpoint(struct manager *manager, struct session *session, uint64_t network, uint64_t key)

@@ -10,6 +10,8 @@ void sessions_tick(struct manager *manager);
 void sessions_lost(struct manager *manager, const struct rpc *rpc);
 /* The connection to a node's agent, if it is ours. */
 struct rpc *sessions_rpc(const struct manager *manager, uint64_t node);
+/* What its last heartbeat said, if the session is ours and heartbeats still come; else NULL. */
+const struct resources *sessions_usage(const struct manager *manager, uint64_t node);
 
 void sessions_task_changed(struct manager *manager, const struct task_info *task);
 void sessions_node_changed(struct manager *manager, const struct node_info *node);

@@ -34,6 +34,23 @@ static const struct field node_report_fields[] = {
 };
 const struct schema node_report_schema = SCHEMA(node_report, node_report_fields);
 
+static const struct field heartbeat_fields[] = {
+	FIELD(heartbeat, 1, usage, KIND_STRUCT, .optional = true, .schema = &resources_schema),
+};
+const struct schema heartbeat_schema = SCHEMA(heartbeat, heartbeat_fields);
+
+static const struct field usage_request_fields[] = {
+	FIELD(usage_request, 1, of_nodes, KIND_BOOL),
+	FIELD(usage_request, 2, of_tasks_on, KIND_ID, .array = true),
+};
+const struct schema usage_request_schema = SCHEMA(usage_request, usage_request_fields);
+
+static const struct field usage_reading_fields[] = {
+	FIELD(usage_reading, 1, id, KIND_ID),
+	FIELD(usage_reading, 2, usage, KIND_STRUCT, .schema = &resources_schema),
+};
+const struct schema usage_reading_schema = SCHEMA(usage_reading, usage_reading_fields);
+
 static const struct field task_launch_fields[] = {
 	FIELD(task_launch, 1, service, KIND_STRING),
 	FIELD(task_launch, 2, slot, KIND_U32),

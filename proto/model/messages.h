@@ -41,6 +41,22 @@ struct node_report {
 	uint64_t cleared_epoch; /* nothing runs here that the state of this epoch does not know */
 };
 
+struct heartbeat {
+	struct resources *usage; /* of all its tasks; NULL from a simulated node */
+};
+
+/* To a manager, of the nodes whose sessions it has. An agent answers of its tasks, whatever is asked. */
+struct usage_request {
+	bool of_nodes;
+	id_array of_tasks_on; /* nodes */
+};
+
+struct usage_reading {
+	uint64_t id; /* of a node or a task */
+	struct resources usage;
+};
+typedef ARRAY(struct usage_reading) usage_reading_array;
+
 struct task_launch {
 	char *service;
 	uint32_t slot;
@@ -87,4 +103,4 @@ struct name_request {
 
 extern const struct schema join_request_schema, join_reply_schema, context_request_schema, node_report_schema,
 	task_launch_schema, assignment_schema, assignments_schema, heard_from_schema, opaque_schema,
-	name_request_schema;
+	name_request_schema, heartbeat_schema, usage_request_schema, usage_reading_schema;

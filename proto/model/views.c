@@ -52,6 +52,18 @@ static const struct field task_view_fields[] = {
 };
 const struct schema task_view_schema = SCHEMA(task_view, task_view_fields);
 
+static const struct field task_stats_fields[] = {
+	FIELD(task_stats, 1, id, KIND_ID),
+	FIELD(task_stats, 2, service, KIND_STRING),
+	FIELD(task_stats, 3, slot, KIND_U32, .optional = true),
+	FIELD(task_stats, 4, node, KIND_STRING, .optional = true),
+	FIELD(task_stats, 5, state, KIND_ENUM, .names = task_state_names),
+	FIELD(task_stats, 6, cpus, KIND_STRING),
+	FIELD(task_stats, 7, limits, KIND_STRUCT, .schema = &resources_schema),
+	FIELD(task_stats, 8, usage, KIND_STRUCT, .optional = true, .schema = &resources_schema),
+};
+const struct schema task_stats_schema = SCHEMA(task_stats, task_stats_fields);
+
 static const struct field failure_view_fields[] = {
 	FIELD(failure_view, 1, service, KIND_STRING),
 	FIELD(failure_view, 2, version, KIND_U32),
@@ -103,7 +115,10 @@ const struct schema cookie_group_view_schema = SCHEMA(cookie_group_view, cookie_
 		FIELD(node_view, 10, cpus, KIND_STRING), FIELD(node_view, 11, memory_bytes, KIND_U64),                 \
 		FIELD(node_view, 12, active_tasks, KIND_U32),                                                          \
 		FIELD(node_view, 22, taints, KIND_STRUCT, .array = true, .schema = &taint_schema)
-static const struct field node_row_fields[] = { NODE_ROW_FIELDS };
+static const struct field node_row_fields[] = {
+	NODE_ROW_FIELDS,
+	FIELD(node_view, 42, usage, KIND_STRUCT, .optional = true, .schema = &resources_schema),
+};
 const struct schema node_row_schema = SCHEMA(node_view, node_row_fields);
 
 static const struct field node_view_fields[] = {

@@ -53,6 +53,17 @@ struct task_view {
 	task_event_array events; /* only for tasks that were asked for by name */
 };
 
+struct task_stats {
+	uint64_t id;
+	char *service;
+	uint32_t slot;
+	char *node;
+	int state;
+	char *cpus;
+	struct resources limits;
+	struct resources *usage; /* NULL if it is not known */
+};
+
 struct failure_view {
 	char *service;
 	uint32_t version;
@@ -98,7 +109,7 @@ struct node_view {
 	uint64_t memory_bytes;
 	uint32_t active_tasks;
 	taint_array taints;
-	/* `node_row_schema` ends here. */
+	struct resources *usage; /* in `node_row_schema` alone, which ends here; NULL if it is not known */
 	char *os;
 	char *arch;
 	char *reserved_cpus;
@@ -185,4 +196,4 @@ struct log_chunk {
 extern const struct schema query_schema, service_row_schema, service_view_schema, task_view_schema, failure_view_schema,
 	numa_view_schema, hugepage_view_schema, holder_view_schema, cookie_group_view_schema, node_row_schema,
 	node_view_schema, manager_view_schema, cluster_view_schema, token_request_schema, token_view_schema,
-	watch_request_schema, progress_schema, log_request_schema, log_chunk_schema;
+	watch_request_schema, progress_schema, log_request_schema, log_chunk_schema, task_stats_schema;

@@ -10,7 +10,7 @@
 static const struct method_row methods[METHOD_END] = {
 	[METHOD_JOIN] = { "join", ROLE_JOINER, &join_request_schema, NULL, &join_reply_schema },
 	[METHOD_SESSION] = { "session", ROLE_WORKER, &node_report_schema, &assignments_schema, NULL },
-	[METHOD_HEARTBEAT] = { "heartbeat", ROLE_WORKER, NULL, NULL, NULL },
+	[METHOD_HEARTBEAT] = { "heartbeat", ROLE_WORKER, &heartbeat_schema, NULL, NULL },
 	[METHOD_REPORT] = { "report", ROLE_WORKER, &node_report_schema, NULL, NULL },
 	[METHOD_READ_LOG] = { "read-log", ROLE_MANAGER, &log_request_schema, NULL, &log_chunk_schema },
 	[METHOD_REPLICATE] = { "replicate", ROLE_MANAGER, &opaque_schema, NULL, NULL },
@@ -59,6 +59,8 @@ static const struct method_row methods[METHOD_END] = {
 	[METHOD_ERASE_VOLUME] = { "erase-volume", ROLE_MANAGER, &volume_request_schema, NULL, NULL },
 	[METHOD_NETWORK_LIST] = { "network-list", ANY_USER, &query_schema, &network_view_schema, NULL },
 	[METHOD_NETWORKS_REMOVE] = { "networks-remove", ROLE_ADMIN, &removal_schema, NULL, &outcome_schema },
+	[METHOD_TASK_STATS] = { "task-stats", ANY_USER, &query_schema, &task_stats_schema, NULL },
+	[METHOD_READ_USAGE] = { "read-usage", ROLE_MANAGER, &usage_request_schema, &usage_reading_schema, NULL },
 };
 
 const struct method_row *method_find(uint32_t method)

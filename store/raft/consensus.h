@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "proto/base/histogram.h"
 #include "proto/model/cluster.h"
 #include "store/log/disk.h"
 
@@ -45,6 +46,12 @@ struct consensus_host {
 	void (*fail)(void *data, const char *reason);
 };
 
+/* Only ever added to: no decision depends on this clock. */
+struct consensus_timings {
+	double (*now_s)(void);
+	struct histogram sync, commit;
+};
+
 struct consensus_options {
 	uint64_t id;
 	const char *address;
@@ -54,6 +61,7 @@ struct consensus_options {
 	unsigned entries_kept; /* at most, behind a snapshot, for slow followers; 0 is the default */
 	size_t chunk_size;     /* of a snapshot, and of the entries in a message; 0 is the default */
 	unsigned guards_off;
+	struct consensus_timings *timings; /* may be NULL */
 };
 
 struct member {

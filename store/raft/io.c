@@ -20,6 +20,7 @@ struct io_job {
 	struct consensus *consensus;
 	struct raft_io_append *append;
 	struct raft_io_snapshot_put *put;
+	double submitted_s;
 };
 
 /* Guard 13. */
@@ -155,6 +156,9 @@ static void on_job_done(struct disk_job *done, int code, const struct error *err
 	struct consensus *consensus = job->consensus;
 	io_must(consensus, code, err);
 	consensus->jobs_pending--;
+	struct consensus_timings *timings = consensus->options.timings;
+	if (job->append && timings)
+		histogram_add(&timings->sync, timings->now_s() - job->submitted_s);
 	if (job->append)
 		job->append->cb(job->append, 0);
 	if (job->put) {
@@ -177,6 +181,7 @@ static int submit(struct consensus *consensus, struct io_job job)
 {
 	job.consensus = consensus;
 	job.job.done = on_job_done;
+	job.submitted_s = consensus->options.timings ? consensus->options.timings->now_s() : 0;
 	consensus->jobs_pending++;
 	consensus->options.disk->submit(consensus->options.disk, xmemdup(&job, sizeof(job)));
 	return 0;

@@ -52,6 +52,9 @@ struct replica {
 	struct queued *queue;
 	size_t queue_size;
 	uint64_t proposed_term, proposed_ms;
+	struct consensus_timings *timings; /* or NULL */
+	uint64_t timed_index;              /* of our last proposal */
+	double timed_since_s;
 	uint64_t transfer_target;
 	uint64_t transfer_until_ms;
 };
@@ -104,6 +107,8 @@ static void host_apply(void *data, uint64_t index, struct bytes entry)
 {
 	struct replica *replica = data;
 	struct error err;
+	if (index == replica->timed_index)
+		histogram_add(&replica->timings->commit, replica->timings->now_s() - replica->timed_since_s);
 	if (state_apply(&replica->state, index, entry, finish_submission, replica, &err) < 0) {
 		error_format_prefix(&err, "cannot apply entry %" PRIu64 " of the log", index);
 		host_fail(replica, err.message);
@@ -160,7 +165,9 @@ int replica_start(const struct consensus_options *options, const struct replica_
 		  struct error *err)
 {
 	struct replica *replica = NEW(struct replica);
-	*replica = (struct replica){ .id = options->id, .seed = ~options->seed, .host = *host };
+	*replica = (struct replica){
+		.id = options->id, .seed = ~options->seed, .host = *host, .timings = options->timings
+	};
 	struct consensus_host beneath = { replica,   host_now_ms, host_can_send, host_send,   host_apply,
 					  host_save, host_load,   host_adopt,    host_unload, host_fail };
 	int r = consensus_start(options, &beneath, &replica->consensus, err);
@@ -384,6 +391,10 @@ static void propose(struct replica *replica)
 	replica->proposed_ms = now;
 	struct buffer packed = { 0 };
 	schema_pack(&entry_schema, &entry, &packed);
+	if (replica->timings) {
+		replica->timed_index = consensus_status(replica->consensus).applied_index + 1;
+		replica->timed_since_s = replica->timings->now_s();
+	}
 	consensus_propose(replica->consensus, (struct bytes){ xrealloc(packed.data, packed.size), packed.size });
 }
 
@@ -410,8 +421,10 @@ void replica_step(struct replica *replica)
 		submission_free(submission);
 	}
 	struct consensus_status status = consensus_status(replica->consensus);
-	if (status.leader != replica->id)
+	if (status.leader != replica->id) {
 		drop_queue(replica);
+		replica->timed_index = 0;
+	}
 	if (status.leader != replica->known_leader)
 		replica->has_unsent = true;
 	replica->known_leader = status.leader;

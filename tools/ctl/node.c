@@ -1,6 +1,7 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "tools/ctl/output.h"
+#include "tools/ctl/usage_cells.h"
 
 static void write_memory(json_t *row, struct buffer *cell)
 {
@@ -39,6 +40,8 @@ static int list(struct ctl *ctl)
 		{ "ADDRESS", "address" },
 		{ "CPUS", "cpus" },
 		{ "MEMORY", .write = write_memory },
+		{ "CPU USED", .write = write_cpu_used },
+		{ "MEMORY USED", .write = write_memory_used },
 		{ "ENFORCEMENT", "enforcement" },
 		{ "TASKS", "active_tasks" },
 		{ "TAINTS", .write = write_taints },
@@ -107,7 +110,7 @@ static const struct option_row remove_options[] = { { "force", NULL, "even if it
 						    { 0 } };
 
 const struct ctl_command node_commands[] = {
-	{ "ls", "", "list nodes", list, COMMAND_READS },
+	{ "ls", "", "list nodes, with the CPU and memory that their tasks use", list, COMMAND_READS },
 	{ "inspect", "NODE...", "show nodes with their topology and what their tasks hold", inspect, COMMAND_READS, 1,
 	  ANY_NUMBER },
 	{ "topology", "[NODE...]", "draw nodes' sockets, NUMA nodes, caches, cores and devices, and who holds them",

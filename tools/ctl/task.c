@@ -1,5 +1,6 @@
 #include "tools/ctl/exec.h"
 #include "tools/ctl/output.h"
+#include "tools/ctl/usage_cells.h"
 
 #define ALL_OPTION                                                                                                     \
 	{                                                                                                              \
@@ -35,21 +36,46 @@ static int inspect(struct ctl *ctl)
 	return print_listing(ctl, METHOD_TASK_LIST, &(struct query){ ctl->operands }, NULL);
 }
 
+static int stats(struct ctl *ctl)
+{
+	static const struct column columns[] = {
+		{ "ID", "id" },
+		{ "NAME", .write = write_task_name },
+		{ "NODE", "node" },
+		{ "STATE", "state" },
+		{ "CPUS", "cpus" },
+		{ "CPU USED", .write = write_cpu_used },
+		{ "CPU LIMIT", .write = write_cpu_limit },
+		{ "MEMORY USED", .write = write_memory_used },
+		{ "MEMORY LIMIT", .write = write_memory_limit },
+		{ 0 },
+	};
+	AUTO(string_array_clear) string_array services = { 0 };
+	option_values(&ctl->options, "service", &services);
+	struct query query = { ctl->operands, .services = services,
+			       .node = (char *)option_value(&ctl->options, "node") };
+	if (query.names.count > 0 && (services.count > 0 || query.node))
+		return error_set(&ctl->err, -EINVAL, "give either tasks, or --service and --node");
+	return print_listing(ctl, METHOD_TASK_STATS, &query, columns);
+}
+
 static int logs(struct ctl *ctl)
 {
 	return ctl_print_logs(ctl, &(struct query){ ctl->operands });
 }
 
-static const struct option_row list_options[] = {
+static const struct option_row filter_options[] = {
 	{ "service", "SERVICE", "only this service's" },
 	{ "node", "NODE", "only this node's" },
-	ALL_OPTION,
 	{ 0 },
 };
 
 const struct ctl_command task_commands[] = {
-	{ "ls", "", "list the tasks that have not ended", list, COMMAND_READS, 0, 0, list_options },
+	{ "ls", "", "list the tasks that have not ended", list, COMMAND_READS, 0, 0, filter_options,
+	  .more_options = task_list_options },
 	{ "inspect", "TASK...", "show tasks, named by id or as SERVICE.SLOT", inspect, COMMAND_READS, 1, ANY_NUMBER },
+	{ "stats", "[TASK...]", "show the CPU and memory that tasks use now", stats, COMMAND_READS, 0, ANY_NUMBER,
+	  filter_options },
 	{ "verify", "TASK...", "check tasks' CPUs, memory nodes, devices and cookies against the kernel", ctl_verify,
 	  COMMAND_READS, 1, ANY_NUMBER },
 	{ "logs", "TASK...", "print tasks' output", logs, COMMAND_READS, 1, ANY_NUMBER, log_options },

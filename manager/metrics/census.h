@@ -1,0 +1,8 @@
+/* Metrics that follow from the replicated state, and so are the same on every manager. None takes a walk of the tasks.
+ */
+#pragma once
+
+#include "manager/metrics/waits.h"
+#include "proto/wire/metrics.h"
+
+void census_write(const struct state *state, const struct waits *waits, uint64_t wall_ms, struct metrics *metrics);

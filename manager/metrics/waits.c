@@ -1,0 +1,80 @@
+#include "manager/metrics/waits.h"
+
+#include "proto/base/text.h"
+#include "store/state/volumes.h"
+
+const struct enum_name wait_reason_names[] = {
+	{ WAIT_QUEUED, "queued" },
+	{ WAIT_RESTART_DELAY, "restart-delay" },
+	{ WAIT_ROOM_HELD, "room-held" },
+	{ WAIT_VOLUME, "volume" },
+	{ WAIT_NO_NODE_FITS, "no-node-fits" },
+	{ WAIT_NEVER_FITS, "never-fits" },
+	{ 0 },
+};
+
+struct singular {
+	uint64_t id;
+	const struct task_info *task; /* which is seen to stop waiting before it is freed */
+	UT_hash_handle hh;
+};
+
+static bool is_singular(const struct task_info *info)
+{
+	const struct task *task = &info->task;
+	if (task->state != TASK_PENDING || task->nominated_node != 0)
+		return false;
+	const struct container *container = info->profile->spec.container;
+	return task->not_before_ms > task->created_ms || task->pinned_node != 0 || task->moves_to != 0 ||
+	       (container && container->mounts.count > 0);
+}
+
+void waits_task_changed(struct waits *waits, const struct task_info *task)
+{
+	struct singular *known = TABLE_FIND_ID(waits->singular, task->task.id);
+	if (known && !is_singular(task)) {
+		TABLE_DELETE(waits->singular, known);
+		free(known);
+	} else if (!known && is_singular(task)) {
+		known = NEW(struct singular);
+		*known = (struct singular){ task->task.id, task };
+		TABLE_ADD_ID(waits->singular, id, known);
+	}
+}
+
+void waits_start_over(struct waits *waits, const struct state *state)
+{
+	TABLE_FREE(waits->singular);
+	TABLE_EACH(service, state->services)
+		if (service->waiting > 0)
+			SERVICE_TASKS_EACH(task, service)
+				waits_task_changed(waits, task);
+}
+
+/* The scheduler leaves a message only once it has found no node. */
+static enum wait_reason reason_in(const char *message)
+{
+	return text_is_empty(message)            ? WAIT_QUEUED
+	       : text_after(message, NEVER_FITS) ? WAIT_NEVER_FITS
+						 : WAIT_NO_NODE_FITS;
+}
+
+static enum wait_reason own_reason(const struct state *state, const struct task_info *task, uint64_t wall_ms)
+{
+	if (task->task.not_before_ms > wall_ms)
+		return WAIT_RESTART_DELAY;
+	return task->task.message && volume_home(state, task) ? WAIT_VOLUME : reason_in(task_message(task));
+}
+
+void waits_count(const struct waits *waits, const struct state *state, uint64_t wall_ms, uint64_t ret[WAIT_REASONS])
+{
+	memset(ret, 0, WAIT_REASONS * sizeof(*ret));
+	TABLE_EACH(service, state->services) {
+		ret[WAIT_ROOM_HELD] += service->nominated;
+		ret[reason_in(service->service.waiting_reason)] += service->waiting - service->nominated;
+	}
+	TABLE_EACH(singular, waits->singular) {
+		ret[reason_in(singular->task->service->service.waiting_reason)]--;
+		ret[own_reason(state, singular->task, wall_ms)]++;
+	}
+}
