@@ -11,7 +11,8 @@
 enum { MOST_ROUNDS = 20000 };
 
 struct rehearsal {
-	struct state before, after;
+	const struct state *before;
+	struct state after;
 	struct planner planner;
 	id_array touched; /* tasks that an agent has yet to act on */
 	uint64_t wall_ms, seed;
@@ -142,7 +143,7 @@ static void add_shares(const struct service_info *service, const struct state *o
 
 static struct service_preview describe(const struct rehearsal *rehearsal, const struct change *change)
 {
-	const struct service_info *before = state_service(&rehearsal->before, change->id),
+	const struct service_info *before = state_service(rehearsal->before, change->id),
 				  *after = state_service(&rehearsal->after, change->id);
 	struct service_preview service = { xstrdup(change->name), change->action };
 	json_auto_t *from = fields_of(before, true);
@@ -150,7 +151,7 @@ static struct service_preview describe(const struct rehearsal *rehearsal, const 
 
 	if (change->action != ACTION_REMOVED)
 		field_changes_add(from, to, &service.fields);
-	add_shares(after, &rehearsal->before, true, &service.starts);
+	add_shares(after, rehearsal->before, true, &service.starts);
 	add_shares(before, &rehearsal->after, false, &service.stops);
 	for (const struct task_info *task = after ? after->tasks : NULL; task; task = task->next_in_service)
 		if (task->task.state == TASK_PENDING && service.waiting++ == 0)
@@ -172,7 +173,7 @@ static void describe_all(const struct rehearsal *rehearsal, struct preview *ret)
 		ARRAY_PUSH(&in_stack, change->id);
 	}
 	id_array_make_set(&in_stack);
-	TABLE_EACH(other, rehearsal->before.services) {
+	TABLE_EACH(other, rehearsal->before->services) {
 		if (id_set_has(&in_stack, other->service.id) || other->service.removed)
 			continue;
 		struct service_preview service =
@@ -186,15 +187,16 @@ static void describe_all(const struct rehearsal *rehearsal, struct preview *ret)
 		ARRAY_PUSH(&ret->warnings, xstrdup(*warning));
 }
 
-int preview_deploy(struct bytes snapshot, const struct services_put *put, uint64_t wall_ms, struct preview *ret,
+int preview_deploy(const struct state *state, const struct services_put *put, uint64_t wall_ms, struct preview *ret,
 		   struct error *err)
 {
-	struct rehearsal rehearsal = { .wall_ms = wall_ms, .seed = wall_ms };
+	struct rehearsal rehearsal = { state, .wall_ms = wall_ms, .seed = wall_ms };
 	rehearsal.after.observer = (struct state_observer){ &rehearsal, on_task_changed, on_service_changed };
 	planner_set_term(&rehearsal.planner, 1);
-	int r = state_restore(&rehearsal.before, 0, snapshot, err);
-	if (r == 0)
-		r = state_restore(&rehearsal.after, 0, snapshot, err);
+	struct buffer snapshot = { 0 };
+	state_save(state, &snapshot);
+	int r = state_restore(&rehearsal.after, 0, buffer_view(&snapshot), err);
+	buffer_clear(&snapshot);
 	if (r == 0)
 		run(&rehearsal, OP_SERVICES_PUT, put, &rehearsal.outcome);
 	if (rehearsal.outcome.status != STATUS_OK)
@@ -204,7 +206,7 @@ int preview_deploy(struct bytes snapshot, const struct services_put *put, uint64
 	if (r == 0)
 		describe_all(&rehearsal, ret);
 	planner_set_term(&rehearsal.planner, 0);
-	state_clear(&rehearsal.before);
+
 	state_clear(&rehearsal.after);
 	array_clear(&rehearsal.touched);
 	schema_clear(&outcome_schema, &rehearsal.outcome);

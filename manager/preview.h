@@ -3,7 +3,8 @@
 #pragma once
 
 #include "proto/model/explanation.h"
+#include "store/state/state.h"
 
-/* `snapshot` is from state_save. Fails as the deploy itself would. */
-int preview_deploy(struct bytes snapshot, const struct services_put *put, uint64_t wall_ms, struct preview *ret,
+/*  Fails as the deploy itself would. */
+int preview_deploy(const struct state *state, const struct services_put *put, uint64_t wall_ms, struct preview *ret,
 		   struct error *err);

@@ -1,12 +1,11 @@
-/* `service explain` and `stack deploy --dry-run`. */
+/* `service explain`. */
 #include "manager/scheduler/explain.h"
 #include "manager/api/api.h"
-#include "manager/api/documents.h"
-#include "manager/preview.h"
+
 #include "manager/scheduler/scenario.h"
+#include "proto/base/clock.h"
 #include "proto/base/units.h"
 #include "store/state/lookup.h"
-#include "store/state/snapshot.h"
 
 enum { NODES_LISTED = 5 };
 
@@ -39,48 +38,4 @@ void handle_service_explain(struct manager *manager, struct call *call)
 	if (request->with_scenario)
 		send_scenario(call, manager->state, service, only);
 	call_reply(call, &explanation);
-}
-
-/* A rehearsal can be long, so it runs off the loop, on a copy of its own. */
-struct rehearsing {
-	uv_work_t work;
-	struct call *call;
-	struct buffer snapshot;
-	struct preview preview;
-	int code;
-	struct error err;
-};
-
-static void rehearse(uv_work_t *work)
-{
-	struct rehearsing *job = (struct rehearsing *)work;
-	job->code = preview_deploy(buffer_view(&job->snapshot), job->call->request, clock_wall_ms(), &job->preview,
-				   &job->err);
-}
-
-static void on_rehearsed(uv_work_t *work, int status)
-{
-	AUTO_FREE struct rehearsing *job = (struct rehearsing *)work;
-	((struct manager *)work->data)->rehearsals--;
-	if (!api_failed(job->call, job->code, &job->err))
-		call_reply(job->call, &job->preview);
-	buffer_clear(&job->snapshot);
-	schema_clear(&preview_schema, &job->preview);
-}
-
-void handle_services_preview(struct manager *manager, struct call *call)
-{
-	/* The log's writer shares libuv's four threads with these. */
-	enum { MOST_REHEARSALS = 2 };
-	if (manager->rehearsals >= MOST_REHEARSALS) {
-		call_fail(call, -EBUSY, "this manager is busy with %d other dry runs; try again", MOST_REHEARSALS);
-		return;
-	}
-	manager->rehearsals++;
-	struct rehearsing *job = NEW(struct rehearsing);
-	*job = (struct rehearsing){ .work.data = manager, .call = call };
-	state_save(manager->state, &job->snapshot);
-	job->preview.index = manager->state->index;
-	documents_seal(manager, &((struct services_put *)call->request)->documents);
-	uv_queue_work(manager->loop, &job->work, rehearse, on_rehearsed);
 }

@@ -2,6 +2,9 @@
 
 #include "manager/contact.h"
 
+/* A check may walk a million tasks, so a dear one is followed by a rest. */
+enum { CHEAP_CHECK_NS = 1000000, REST_FACTOR = 10, LONGEST_REST_NS = 2000000000 };
+
 void waiting_add(struct manager *manager, struct call *call, bool (*check)(struct manager *, struct waiting *),
 		 const struct outcome *outcome)
 {
@@ -20,9 +23,13 @@ static bool is_over(struct manager *manager, struct waiting *waiting, bool is_ti
 			  "no quorum: the change is committed, but the cluster lost its leader before it took effect");
 		return true;
 	}
-	if (!is_tick && waiting->checked_index == manager->state->index)
+	uint64_t begun_ns = uv_hrtime();
+	if ((!is_tick && waiting->checked_index == manager->state->index) || begun_ns < waiting->rests_until_ns)
 		return false;
 	bool over = waiting->check(manager, waiting);
+	uint64_t ended_ns = uv_hrtime(), cost_ns = ended_ns - begun_ns;
+	if (cost_ns > CHEAP_CHECK_NS)
+		waiting->rests_until_ns = ended_ns + MIN(REST_FACTOR * cost_ns, LONGEST_REST_NS);
 	waiting->checked_index = manager->state->index;
 	return over;
 }

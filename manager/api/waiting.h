@@ -9,6 +9,7 @@ struct waiting {
 	/* Run at once, after each change of state, and at each tick. Returns true once it has ended the call. */
 	bool (*check)(struct manager *manager, struct waiting *waiting);
 	uint64_t checked_index;
+	uint64_t rests_until_ns;
 	/* For `check` to use. */
 	struct outcome outcome;
 	string_array last_said;

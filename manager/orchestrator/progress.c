@@ -26,8 +26,8 @@ uint32_t service_wanted(const struct state *state, const struct service_info *se
 uint32_t service_completed(const struct service_info *service)
 {
 	uint32_t completed = 0;
-if (service->complete == 0)
-return 0;
+	if (service->tasks_by_state[TASK_COMPLETE] == 0)
+		return 0;
 	SERVICE_TASKS_EACH(task, service)
 		completed += task->task.state == TASK_COMPLETE && task->task.desired == DESIRED_RUNNING &&
 			     task_is_current(task);

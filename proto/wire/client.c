@@ -67,7 +67,7 @@ static uint64_t time_until(uint64_t deadline_ms)
 	return deadline_ms > now ? deadline_ms - now : 1;
 }
 
-/* A long call lasts while items keep coming. */
+/* A call lasts while items keep coming. */
 static uint64_t patience_for_items(const struct client_call *call)
 {
 	return MIN(LEADER_SEARCH_MS + ANSWER_SLACK_MS,
@@ -78,8 +78,7 @@ static void on_item(void *data, void *item)
 {
 	struct attempt *attempt = data;
 	attempt->progressed = attempt->call->is_long;
-	if (attempt->call->is_long)
-		stream_set_deadline(rpc_stream(attempt->client->rpc), patience_for_items(attempt->call));
+	stream_set_deadline(rpc_stream(attempt->client->rpc), patience_for_items(attempt->call));
 	attempt->call->on_item(attempt->call->data, item);
 }
 

@@ -8,7 +8,7 @@
 #include "store/state/snapshot.h"
 
 /* The first byte of a message between replicas. */
-enum { SAYS_RAFT = 1, SAYS_COMMAND, SAYS_TRANSFER };
+enum { SAYS_RAFT = 1, SAYS_COMMANDS, SAYS_TRANSFER };
 enum { RESEND_MS = 1000, TRANSFER_PAUSE_MS = 300, TRANSFER_RETRY_MS = 1000 };
 /* An entry is a plan, ENTRY_SIZE of commands and one more, and all of it must fit in one message. */
 #define ENTRY_SIZE MIB
@@ -259,14 +259,16 @@ int replica_receive(struct replica *replica, uint64_t from, struct bytes message
 		return 0;
 	if (message.data[0] == SAYS_TRANSFER && body.size == 8)
 		begin_transfer(replica, load_u64(body.data));
-	if (message.data[0] != SAYS_COMMAND)
+	if (message.data[0] != SAYS_COMMANDS)
 		return 0;
-	SCOPED(command, command);
-	if (schema_unpack(&command_schema, body, &command, err) < 0)
+	SCOPED(entry, forwarded);
+	if (schema_unpack(&entry_schema, body, &forwarded, err) < 0)
 		return -EINVAL;
-	if (command.op >= OP_END || command.op == OP_PLAN)
-		return error_set(err, -EINVAL, "command %u cannot be forwarded", command.op);
-	enqueue(replica, &command);
+	ARRAY_EACH(command, &forwarded.commands) {
+		if (command->op >= OP_END || command->op == OP_PLAN)
+			return error_set(err, -EINVAL, "command %u cannot be forwarded", command->op);
+		enqueue(replica, command);
+	}
 	return 0;
 }
 
@@ -346,6 +348,17 @@ void replica_tick(struct replica *replica)
 	replica->has_unsent = true;
 }
 
+/* The commands are borrowed. */
+static void forward(const struct replica *replica, uint64_t leader, struct entry *batch)
+{
+	if (batch->commands.count == 0)
+		return;
+	AUTO_BUFFER struct buffer packed = { 0 };
+	schema_pack(&entry_schema, batch, &packed);
+	say(replica, leader, SAYS_COMMANDS, buffer_view(&packed));
+	array_clear(&batch->commands);
+}
+
 static void send_submissions(struct replica *replica, const struct consensus_status *status)
 {
 	if (!replica->has_unsent || status->leader == 0 ||
@@ -353,6 +366,8 @@ static void send_submissions(struct replica *replica, const struct consensus_sta
 		return;
 	replica->has_unsent = false;
 	uint64_t now = host_now_ms(replica);
+	struct entry batch = { 0 };
+	size_t size = 0;
 	TABLE_EACH(submission, replica->submissions) {
 		if (submission->sent_term == status->term && now < submission->sent_ms + RESEND_MS)
 			continue;
@@ -362,10 +377,14 @@ static void send_submissions(struct replica *replica, const struct consensus_sta
 			enqueue(replica, &submission->command);
 			continue;
 		}
-		AUTO_BUFFER struct buffer packed = { 0 };
-		schema_pack(&command_schema, &submission->command, &packed);
-		say(replica, status->leader, SAYS_COMMAND, buffer_view(&packed));
+		ARRAY_PUSH(&batch.commands, submission->command);
+		size += sizeof(struct command) + submission->command.payload.size;
+		if (size >= ENTRY_SIZE) {
+			forward(replica, status->leader, &batch);
+			size = 0;
+		}
 	}
+	forward(replica, status->leader, &batch);
 }
 
 /* Group commit: one entry takes the plan, which must come first, and whatever arrived during the last one. */

@@ -26,7 +26,7 @@ struct service_info {
 	struct task_info *tasks;          /* oldest first */
 	uint32_t records;                 /* how many those are */
 	uint32_t serving;
-uint32_t complete; /* of any version */
+	uint32_t tasks_by_state[TASK_ORPHANED + 1];
 	uint32_t nominated; /* of those below, the ones that have room held for them */
 	uint32_t waiting;   /* tasks that the scheduler has yet to place */
 	UT_hash_handle hh, by_name;

@@ -126,8 +126,8 @@ void tables_retire_service(struct state *state, struct service_info *service)
 static void count_task(struct task_info *task, int delta)
 {
 	count_serving(task, delta);
-task->service->complete += task->task.state == TASK_COMPLETE ? (uint32_t)delta : 0;
-if (task->task.state == TASK_PENDING) {
+	task->service->tasks_by_state[task->task.state] += (uint32_t)delta;
+	if (task->task.state == TASK_PENDING) {
 		task->service->waiting += (uint32_t)delta;
 		task->service->nominated += task->task.nominated_node != 0 ? (uint32_t)delta : 0;
 	}
@@ -192,6 +192,7 @@ void tables_end_task_change(struct state *state, struct task_info *task)
 	tables_set_task_node(task, NULL);
 	DL_DELETE2(service->tasks, task, prev_in_service, next_in_service);
 	service->records--;
+	service->tasks_by_state[task->task.state]--;
 	free_task(state, task);
 	delete_if_finished(state, service);
 }

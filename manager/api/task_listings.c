@@ -1,0 +1,203 @@
+/* Listings of tasks. A long one is sent a slice at a time, so that it never holds up Raft. */
+#include "manager/api/api.h"
+#include "manager/api/listings.h"
+#include "manager/api/readings.h"
+#include "manager/api/views.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "store/state/lookup.h"
+
+enum { TASKS_A_SLICE = 20000, PAUSE_MS = 5, MOST_MEASURED = 100000 };
+#define PAUSE_ABOVE (8 * MIB)
+
+typedef ARRAY(struct task_info *) task_array;
+
+/* It holds ids, as anything may be gone by the next slice. */
+struct selection {
+	const struct query *query;
+	uint64_t node;
+	id_array services, tasks; /* still to come, the next last */
+};
+
+struct listing {
+	uv_timer_t timer;
+	struct manager *manager;
+	struct call *call;
+	struct selection selection;
+};
+
+/* By slot, the newest first. */
+static int compare_tasks(const void *left, const void *right, void *state)
+{
+	const struct task_info *a = *(struct task_info *const *)left, *b = *(struct task_info *const *)right;
+	int order = COMPARE(a->task.slot, b->task.slot);
+	if (order == 0 && a->task.pinned_node != b->task.pinned_node)
+		order = strverscmp(text_or(view_node_name(state, &a->task), ""),
+				   text_or(view_node_name(state, &b->task), ""));
+	if (order == 0)
+		order = COMPARE(b->task.created_ms, a->task.created_ms);
+	return order != 0 ? order : COMPARE(a->task.id, b->task.id);
+}
+
+static void selection_clear(struct selection *selection)
+{
+	array_clear(&selection->services);
+	array_clear(&selection->tasks);
+}
+
+static int selection_begin(const struct state *state, const struct query *query, struct selection *ret,
+			   struct error *err)
+{
+	*ret = (struct selection){ query };
+	AUTO_ARRAY task_array named = { 0 };
+	AUTO_ARRAY service_array services = { 0 };
+	struct node_info *node = NULL;
+	int r = query->names.count > 0 ? 0 : select_services(state, &query->services, query->stack, &services, err);
+	if (r == 0 && query->node)
+		r = lookup_node(state, query->node, &node, err);
+	for (size_t i = 0; r == 0 && i < query->names.count; i++)
+		r = lookup_task(state, query->names.items[i], ARRAY_ADD(&named), err);
+	if (r < 0)
+		return r;
+	ret->node = node ? node->node.id : 0;
+	services_sort(&services);
+	while (services.count > 0)
+		ARRAY_PUSH(&ret->services, services.items[--services.count]->service.id);
+	while (named.count > 0)
+		ARRAY_PUSH(&ret->tasks, named.items[--named.count]->task.id);
+	return 0;
+}
+
+static void add_tasks_of(struct selection *selection, const struct state *state, const struct service_info *service)
+{
+	AUTO_ARRAY task_array tasks = { 0 };
+	uint64_t node = selection->node;
+	SERVICE_TASKS_EACH(task, service)
+		if ((selection->query->all || !task_has_ended(&task->task)) &&
+		    (node == 0 || task->task.node == node || task->task.pinned_node == node))
+			ARRAY_PUSH(&tasks, task);
+	if (tasks.count > 1)
+		qsort_r(tasks.items, tasks.count, sizeof(struct task_info *), compare_tasks, (void *)state);
+	while (tasks.count > 0)
+		ARRAY_PUSH(&selection->tasks, tasks.items[--tasks.count]->task.id);
+}
+
+/* NULL at the end. */
+static struct task_info *selection_next(struct selection *selection, const struct state *state)
+{
+	struct task_info *task = NULL;
+	while (!task && selection->tasks.count + selection->services.count > 0) {
+		if (selection->tasks.count > 0) {
+			task = state_task(state, selection->tasks.items[--selection->tasks.count]);
+			continue;
+		}
+		const struct service_info *service =
+			state_service(state, selection->services.items[--selection->services.count]);
+		if (service)
+			add_tasks_of(selection, state, service);
+	}
+	return task;
+}
+
+static void on_closed(uv_handle_t *timer)
+{
+	free(timer);
+}
+
+/* Returns whether there may be more. */
+static bool send_slice(struct listing *listing)
+{
+	const struct state *state = listing->manager->state;
+	for (size_t sent = 0; sent < TASKS_A_SLICE; sent++) {
+		const struct task_info *task = selection_next(&listing->selection, state);
+		if (!task)
+			return false;
+		SCOPED(task_view, view);
+		view_task(state, task, &view);
+		if (listing->selection.query->names.count > 0)
+			view_timeline(task, &view.events);
+		call_item(listing->call, &view);
+	}
+	call_flush(listing->call);
+	return true;
+}
+
+static void go_on(uv_timer_t *timer)
+{
+	struct listing *listing = (struct listing *)timer;
+	struct rpc *rpc = listing->call->rpc;
+	if (rpc && (stream_backlog(rpc_stream(rpc)) > PAUSE_ABOVE || send_slice(listing))) {
+		uv_update_time(timer->loop);
+		uv_timer_start(timer, go_on, PAUSE_MS, 0);
+		return;
+	}
+	selection_clear(&listing->selection);
+	call_reply(listing->call, NULL);
+	uv_close((uv_handle_t *)timer, on_closed);
+}
+
+void handle_task_list(struct manager *manager, struct call *call)
+{
+	struct selection selection;
+	struct error err;
+	if (api_failed(call, selection_begin(manager->state, call->request, &selection, &err), &err))
+		return;
+	struct listing *listing = NEW(struct listing);
+	*listing = (struct listing){ .manager = manager, .call = call, .selection = selection };
+	uv_timer_init(manager->loop, &listing->timer);
+	go_on(&listing->timer);
+}
+
+/* It stops at one more than can be measured. */
+static int select_tasks(const struct state *state, const struct query *query, task_array *ret, struct error *err)
+{
+	AUTO(selection_clear) struct selection selection;
+	int r = selection_begin(state, query, &selection, err);
+	for (struct task_info *task; ret->count <= MOST_MEASURED && (task = selection_next(&selection, state));)
+		ARRAY_PUSH(ret, task);
+	return r;
+}
+
+static bool is_measurable(const struct task_info *task)
+{
+	return task_holds(&task->task) && task->node->node.state == NODE_READY;
+}
+
+/* The tasks are selected anew, as the state may have changed while the readings came. */
+static void list_task_stats(struct manager *manager, struct call *call, const struct readings *readings)
+{
+	AUTO_ARRAY task_array tasks = { 0 };
+	struct error err;
+	if (api_failed(call, select_tasks(manager->state, call->request, &tasks, &err), &err))
+		return;
+	ARRAY_EACH(each, &tasks) {
+		const struct task_info *info = *each;
+		const struct task *task = &info->task;
+		const struct resources *usage = is_measurable(info) ? readings_find(readings, task->id) : NULL;
+		call_item(call, &(struct task_stats){
+					task->id, info->service->service.name, task->slot,
+					(char *)view_node_name(manager->state, task), task->state, task->held.cpus,
+					info->profile ? info->profile->spec.limits : (struct resources){ 0 },
+					(struct resources *)usage });
+	}
+	call_reply(call, NULL);
+}
+
+void handle_task_stats(struct manager *manager, struct call *call)
+{
+	AUTO_ARRAY task_array tasks = { 0 };
+	struct error err;
+	if (api_failed(call, select_tasks(manager->state, call->request, &tasks, &err), &err))
+		return;
+	if (tasks.count > MOST_MEASURED) {
+		call_fail(call, -EINVAL, "at most %d tasks are measured at once; choose some with --service or --node",
+			  MOST_MEASURED);
+		return;
+	}
+	SCOPED(usage_request, request);
+	ARRAY_EACH(task, &tasks)
+		if (is_measurable(*task))
+			ARRAY_PUSH(&request.of_tasks_on, (*task)->task.node);
+	id_array_make_set(&request.of_tasks_on);
+	readings_gather(manager, call, &request, list_task_stats);
+}
