@@ -1,67 +1,110 @@
 #include "proto/base/log.h"
 
 #include <errno.h>
+#include <jansson.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
 
+static const char *const level_names[] = { "debug", "info", "warning", "error" };
+
 static char log_name[80];
-static bool silenced;
+static enum log_level least_level = LOG_LEVEL_INFO;
+static bool is_json;
 
 void log_set_name(const char *name)
 {
 	snprintf(log_name, sizeof(log_name), "%s", name);
+	text_mend_utf8(log_name);
+}
+
+bool log_set_level(const char *name)
+{
+	for (enum log_level level = 0; level < COUNT_OF(level_names); level++) {
+		if (text_equal(name, level_names[level])) {
+			least_level = level;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool log_set_format(const char *name)
+{
+	is_json = text_equal(name, "json");
+	return is_json || text_equal(name, "text");
+}
+
+bool log_is_json(void)
+{
+	return is_json;
 }
 
 void log_silence(void)
 {
-	silenced = true;
+	least_level = LOG_LEVEL_ERROR;
 }
 
-PRINTF_LIKE(2, 0) static void finish_line(struct buffer *line, const char *format, va_list arguments)
+/* Whatever bytes go in, what comes out is one line of valid UTF-8. */
+PRINTF_LIKE(1, 0) static char *printable_message(const char *format, va_list arguments)
 {
-	char message[2048];
-	vsnprintf(message, sizeof(message), format, arguments);
-	text_add_printable(line, message, strlen(message));
-	buffer_add_text(line, "\n");
-	fputs(buffer_text(line), stderr);
+	char raw[2048];
+	vsnprintf(raw, sizeof(raw), format, arguments);
+	struct buffer message = { 0 };
+	text_add_printable(&message, raw, strlen(raw));
+	return buffer_take_text(&message);
 }
 
-PRINTF_LIKE(2, 0) static void write_stamped(const char *level, const char *format, va_list arguments)
+static char *json_record(const char *time, enum log_level level, const char *message)
 {
-	AUTO_BUFFER struct buffer line = { 0 };
-	buffer_printf(&line, "%s %s %s: ", time_text(clock_wall_ms()).text, log_name, level);
-	finish_line(&line, format, arguments);
+	json_auto_t *record = must_have(json_pack("{s:s, s:s, s:s, s:s}", "time", time, "level", level_names[level],
+						  "name", log_name, "message", message));
+	return must_have(json_dumps(record, JSON_COMPACT));
 }
 
-void log_line(const char *level, const char *format, ...)
+/* In one write, as several daemons may share a standard error. */
+static void write_record(enum log_level level, const char *message)
 {
-	if (silenced)
+	struct short_text time = time_text(clock_wall_ms());
+	AUTO_FREE char *record = is_json ? json_record(time.text, level, message)
+					 : xasprintf("%s %s %s: %s", time.text, log_name, level_names[level], message);
+	AUTO_FREE char *line = xasprintf("%s\n", record);
+	fputs(line, stderr);
+}
+
+void log_line(enum log_level level, const char *format, ...)
+{
+	if (level < least_level)
 		return;
 	va_list arguments;
 	va_start(arguments, format);
-	write_stamped(level, format, arguments);
+	AUTO_FREE char *message = printable_message(format, arguments);
 	va_end(arguments);
+	write_record(level, message);
 }
 
 void log_fatal(const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
-	write_stamped("error", format, arguments);
+	char *message = printable_message(format, arguments);
 	va_end(arguments);
+	write_record(LOG_LEVEL_ERROR, message);
+	free(message);
 	exit(1);
 }
 
 void log_complain(const char *format, ...)
 {
-	AUTO_BUFFER struct buffer line = { 0 };
-	buffer_printf(&line, "%s: ", program_invocation_short_name);
 	fflush(stdout);
 	va_list arguments;
 	va_start(arguments, format);
-	finish_line(&line, format, arguments);
+	AUTO_FREE char *message = printable_message(format, arguments);
 	va_end(arguments);
+	if (is_json)
+		write_record(LOG_LEVEL_ERROR, message);
+	else
+		fprintf(stderr, "%s: %s\n", program_invocation_short_name, message);
 }

@@ -3,14 +3,21 @@
 
 #include "proto/base/memory.h"
 
+enum log_level { LOG_LEVEL_DEBUG, LOG_LEVEL_INFO, LOG_LEVEL_WARNING, LOG_LEVEL_ERROR };
+
 void log_set_name(const char *name);
+/* These two take a name as --log-level and --log-format do, and return whether they know it. */
+bool log_set_level(const char *name);
+bool log_set_format(const char *name);
+bool log_is_json(void);
 /* For simulations, which run the real code thousands of times. */
 void log_silence(void);
-void log_line(const char *level, const char *format, ...) PRINTF_LIKE(2, 3);
+void log_line(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 
-#define log_info(...) log_line("info", __VA_ARGS__)
-#define log_warning(...) log_line("warning", __VA_ARGS__)
+#define log_debug(...) log_line(LOG_LEVEL_DEBUG, __VA_ARGS__)
+#define log_info(...) log_line(LOG_LEVEL_INFO, __VA_ARGS__)
+#define log_warning(...) log_line(LOG_LEVEL_WARNING, __VA_ARGS__)
 /* Logs, and exits with status 1. */
 void log_fatal(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((noreturn));
-/* A command-line program's last word or warning: "program: sentence". */
+/* A command-line program's last word or warning: "program: sentence", or in a JSON log an error like any other. */
 void log_complain(const char *format, ...) PRINTF_LIKE(1, 2);
