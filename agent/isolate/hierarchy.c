@@ -3,6 +3,8 @@
 #include "proto/base/files.h"
 #include "proto/base/text.h"
 
+static const char *chosen_parent;
+
 static void read_lines(const char *path, string_array *lines)
 {
 	AUTO_FREE char *content = file_read_trimmed(path);
@@ -32,9 +34,8 @@ static char *own_path(const char *controller)
 }
 
 /* Lines of mountinfo are ID PARENT DEVICE ROOT MOUNT_POINT ... - TYPE SOURCE OPTIONS. */
-char *own_cgroup_directory(const char *controller)
+static char *directory_of(const char *controller, const char *path)
 {
-	AUTO_FREE char *path = own_path(controller);
 	AUTO(string_array_clear) string_array lines = { 0 };
 	read_lines("/proc/self/mountinfo", &lines);
 	char *found = NULL;
@@ -52,4 +53,31 @@ char *own_cgroup_directory(const char *controller)
 		}
 	}
 	return found;
+}
+
+char *own_cgroup_directory(const char *controller)
+{
+	AUTO_FREE char *path = !controller && chosen_parent ? xstrdup(chosen_parent) : own_path(controller);
+	return directory_of(controller, path);
+}
+
+int cgroup_parent_choose(const char *cgroup, struct error *err)
+{
+	AUTO(string_array_clear) string_array parts = { 0 };
+	text_split(cgroup, "/", &parts);
+	if (cgroup[0] != '/' || text_listed(&parts, ".") || text_listed(&parts, ".."))
+		return error_set(err, -EINVAL, "expected a path as /proc/self/cgroup has them, not \"%.80s\"", cgroup);
+	AUTO_FREE char *v1 = own_cgroup_directory("cpuset");
+	if (v1)
+		return 0;
+	AUTO_FREE char *directory = directory_of(NULL, cgroup);
+	if (!directory || !file_exists(directory))
+		return error_set(err, -ENOENT, "there is no cgroup %s", cgroup);
+	chosen_parent = cgroup;
+	return 0;
+}
+
+bool cgroup_parent_is_chosen(void)
+{
+	return chosen_parent != NULL;
 }

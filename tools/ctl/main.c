@@ -2,10 +2,15 @@
 #include <locale.h>
 #include <signal.h>
 
+#include "proto/base/command_list.h"
 #include "proto/base/log.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "proto/base/version.h"
 #include "tools/ctl/ctl.h"
+
+#define USAGE "[OPTIONS] NOUN VERB [OPTIONS] [OPERANDS]"
+#define SUMMARY "Drives a Paddock cluster through any of its managers"
 
 enum { EXIT_BAD_INPUT = 2, EXIT_NO_MANAGER = 3 };
 
@@ -35,6 +40,7 @@ static const struct option_row common_options[] = {
 	{ "timeout", "DURATION", "give up after this long (default: wait, but only 10s for a leader)" },
 	{ 0 },
 };
+static const struct option_row program_options[] = { VERSION_OPTION, { 0 } };
 static const struct option_row kind_options[][2] = {
 	[COMMAND_READS] = { { "stale", NULL, "ask this manager for what it has, with or without a quorum" } },
 	[COMMAND_CHANGES] = { { "detach", NULL, "return once the change is committed", 'd' } },
@@ -42,12 +48,12 @@ static const struct option_row kind_options[][2] = {
 
 static void print_nouns(void)
 {
-	puts("Usage: ctl [OPTIONS] NOUN VERB [OPTIONS] [OPERANDS]\n\nDrives a Paddock cluster through any of its "
-	     "managers.\n\nNouns:");
+	puts("Usage: ctl " USAGE "\n\n" SUMMARY ".\n\nNouns:");
 	for (size_t i = 0; i < COUNT_OF(nouns); i++)
 		printf("  %-10s %s\n", nouns[i].name, nouns[i].summary);
 	puts("\nOptions:");
 	options_print_help(common_options, stdout);
+	options_print_help(program_options, stdout);
 	puts("\nExit status: 0 done; 1 failed or timed out; 2 bad usage or input; 3 no manager or no quorum.");
 }
 
@@ -68,6 +74,23 @@ static void print_command(const struct noun *noun, const struct ctl_command *com
 		options_print_help(command->more_options, stdout);
 	options_print_help(kind_options[command->kind], stdout);
 	options_print_help(common_options, stdout);
+}
+
+static void list_commands(void)
+{
+	command_list_print("ctl", USAGE, SUMMARY,
+			   (const struct option_row *[]){ common_options, program_options, NULL }, false);
+	for (const struct noun *noun = nouns; noun < nouns + COUNT_OF(nouns); noun++) {
+		AUTO_FREE char *group = xasprintf("ctl %s", noun->name);
+		command_list_print(group, "VERB", noun->summary, (const struct option_row *[]){ NULL }, false);
+		for (const struct ctl_command *command = noun->commands; command->verb; command++) {
+			AUTO_FREE char *name = xasprintf("%s %s", group, command->verb);
+			const struct option_row *tables[] = { kind_options[command->kind], command->options,
+							      command->more_options, NULL };
+			command_list_print(name, command->usage, command->summary, tables,
+					   command->operands_are_a_command);
+		}
+	}
 }
 
 static int refuse_word(const struct suggestion *suggestion, const char *where, struct error *err)
@@ -140,10 +163,18 @@ static int run_command(struct ctl *ctl, const struct noun *noun, int argc, char 
 
 static int run(struct ctl *ctl, int argc, char **argv)
 {
-	const struct option_row *tables[] = { common_options, kind_options[COMMAND_READS],
+	if (argc == 2 && text_equal(argv[1], LIST_COMMANDS_OPTION)) {
+		list_commands();
+		return 0;
+	}
+	const struct option_row *tables[] = { common_options, program_options, kind_options[COMMAND_READS],
 					      kind_options[COMMAND_CHANGES], NULL };
 	if (options_parse(argc, argv, tables, true, &ctl->options, &ctl->err) < 0)
 		return -EINVAL;
+	if (option_given(&ctl->options, "version")) {
+		version_print("ctl");
+		return 0;
+	}
 	int left = (int)ctl->options.operands.count;
 	char **words = argv + argc - left;
 	if (left == 0 || text_equal(words[0], "help")) {

@@ -31,13 +31,16 @@ void children_start(struct children *children, const char *name, const char *con
 	AUTO_FREE char *program = program_beside_us("paddock");
 	AUTO_ARRAY ARRAY(const char *) words = { 0 };
 	ARRAY_PUSH(&words, program);
-	do
+	for (; *arguments; arguments++)
 		ARRAY_PUSH(&words, *arguments);
-	while (*arguments++);
+	const char *last[] = { "--log-format", children->log_format, "--log-level", children->log_level, NULL };
+	for (size_t i = 0; i < COUNT_OF(last); i++)
+		ARRAY_PUSH(&words, last[i]);
 	pid_t pid = fork();
 	if (pid < 0)
 		log_fatal("cannot start %s: %s", name, strerror(errno));
 	if (pid > 0) {
+		log_debug("started %s as process %d", name, pid);
 		*ARRAY_ADD(&children->all) = (struct child){ xstrdup(name), pid };
 		return;
 	}
@@ -47,6 +50,7 @@ void children_start(struct children *children, const char *name, const char *con
 	sigset_t signals = awaited_signals();
 	sigprocmask(SIG_UNBLOCK, &signals, NULL);
 	setenv("PADDOCK_TOKEN", token ? token : "", 1);
+	unsetenv("NOTIFY_SOCKET"); /* we speak for them */
 	if (cpus)
 		cpuset_bind_thread(0, cpus);
 	execv(program, (char *const *)words.items);

@@ -12,6 +12,7 @@ struct child {
 
 struct children {
 	ARRAY(struct child) all;
+	const char *log_format, *log_level;
 	bool interrupted; /* by SIGINT, SIGTERM or SIGHUP */
 };
 

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "agent/isolate/hierarchy.h"
 #include "manager/manager.h"
 #include "manager/restore.h"
 #include "proto/base/files.h"
@@ -9,7 +10,9 @@
 #include "proto/base/units.h"
 #include "proto/wire/address.h"
 #include "tools/fleet/fleet.h"
+#include "tools/paddock/logging.h"
 #include "tools/paddock/paddock.h"
+#include "tools/paddock/readiness.h"
 
 #define DATA_DIR_OPTION                                                                                                \
 	{                                                                                                              \
@@ -118,7 +121,8 @@ static int run_manager(const struct options *options, struct error *err)
 					 common.has_token && !init && !restore ? &common.token : NULL,
 					 restore,
 					 option_value(options, "key-file"),
-					 option_value(options, "metrics") };
+					 option_value(options, "metrics"),
+					 readiness_announce };
 	return forces ? force_new_cluster(&given, err) : manager_run(&given, err);
 }
 
@@ -134,6 +138,7 @@ static const struct option_row manager_options[] = {
 	JOIN_OPTIONS,
 	NAME_OPTION,
 	METRICS_OPTION,
+	LOG_OPTIONS,
 	{ 0 },
 };
 
@@ -217,11 +222,14 @@ static int run_agent(const struct options *options, struct error *err)
 	ARRAY_EACH(use, &options->used)
 		if (text_equal(use->row->name, "resolver") && resolvers_add(&resolvers, use->value, err) < 0)
 			return error_prefix(err, -EINVAL, "--resolver");
+	const char *cgroup_parent = option_value(options, "cgroup-parent");
+	if (cgroup_parent && cgroup_parent_choose(cgroup_parent, err) < 0)
+		return error_prefix(err, -EINVAL, "--cgroup-parent");
 	return agent_run(&(struct agent_options){ common.data_dir, common.name, option_given(options, "name"),
 						  advertise, common.join, common.has_token ? &common.token : NULL,
 						  labels, offer, option_given(options, "stop-tasks"),
 						  with_resources.resources, devices, option_value(options, "metrics"),
-						  resolvers },
+						  resolvers, readiness_announce },
 			 err);
 }
 
@@ -240,7 +248,10 @@ static const struct option_row agent_options[] = {
 	{ "resource", "NAME=COUNT|ID,ID", "offer a generic resource: so many, or these by name" },
 	METRICS_OPTION,
 	{ "resolver", "ADDRESS[:PORT]", "forward containers' DNS queries there (default: as /etc/resolv.conf says)" },
+	{ "cgroup-parent", "CGROUP",
+	  "on cgroup v2, put tasks beneath this one, which has no processes (default: its own)" },
 	{ "stop-tasks", NULL, "stop the tasks that an earlier run left, and exit" },
+	LOG_OPTIONS,
 	{ 0 },
 };
 
@@ -265,10 +276,7 @@ static int run_fleet(const struct options *options, struct error *err)
 }
 
 static const struct option_row fleet_options[] = {
-	DATA_DIR_OPTION,
-	JOIN_OPTIONS,
-	{ "nodes", "FILE", "one node a line, in JSON" },
-	{ 0 },
+	DATA_DIR_OPTION, JOIN_OPTIONS, { "nodes", "FILE", "one node a line, in JSON" }, LOG_OPTIONS, { 0 },
 };
 
 const struct paddock_command fleet_command = {

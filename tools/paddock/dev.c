@@ -12,7 +12,9 @@
 #include "proto/wire/address.h"
 #include "proto/wire/client.h"
 #include "tools/paddock/children.h"
+#include "tools/paddock/logging.h"
 #include "tools/paddock/paddock.h"
+#include "tools/paddock/readiness.h"
 
 enum { MOST_AGENTS = 200, ZONES = 3, POLL_MS = 20, ASK_MS = 500, START_MS = 60000, IDLE_MS = 60000 };
 
@@ -240,15 +242,22 @@ static int start_cluster(struct dev *dev)
 	return wait_until(dev, all_are_ready, NULL);
 }
 
+static bool ctl_finds_another(const struct dev *dev)
+{
+	AUTO(string_array_clear) string_array sockets = { 0 };
+	client_default_sockets(&sockets);
+	return sockets.count > 0 && !text_after(sockets.items[0], dev->link) && file_exists(sockets.items[0]);
+}
+
 static void serve(struct dev *dev)
 {
 	printf("ready: %u manager%s and %u agent%s in %s; Ctrl-C stops them\n", dev->managers, plural(dev->managers),
 	       dev->agents, plural(dev->agents), dev->directory);
-	if (dev->is_second)
-		printf("another paddock dev was here first; to reach this one, export "
-		       "PADDOCK_SOCKET=%s/manager-1/" CONTROL_SOCKET "\n",
-		       dev->directory);
+	if (dev->is_second || ctl_finds_another(dev))
+		printf("%s was here first; to reach this one, export PADDOCK_SOCKET=%s/manager-1/" CONTROL_SOCKET "\n",
+		       dev->is_second ? "another paddock dev" : "an installed manager", dev->directory);
 	fflush(stdout);
+	readiness_announce();
 	/* One that is killed stays dead: that is what a test cluster is for. */
 	while (!dev->children.interrupted && children_running(&dev->children) > 0) {
 		const struct child *exited = children_wait(&dev->children, IDLE_MS);
@@ -286,6 +295,8 @@ static int run_dev(const struct options *options, struct error *err)
 	if (option_count(options, "managers", 1, MOST_MANAGERS, &dev.managers, err) < 0 ||
 	    option_count(options, "agents", 0, MOST_AGENTS, &dev.agents, err) < 0)
 		return -EINVAL;
+	dev.children.log_format = text_or(option_value(options, "log-format"), "text");
+	dev.children.log_level = text_or(option_value(options, "log-level"), "info");
 	children_begin();
 	int r = divide_cpus(&dev);
 	if (r == 0)
@@ -306,6 +317,7 @@ static const struct option_row dev_options[] = {
 	{ "data-dir", "DIR", "keep the cluster here, to start it again (default: a directory that is removed)" },
 	{ "managers", "COUNT", "how many managers (default 3)" },
 	{ "agents", "COUNT", "how many agents (default 3)" },
+	LOG_OPTIONS,
 	{ 0 },
 };
 

@@ -2,28 +2,51 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "proto/base/command_list.h"
 #include "proto/base/log.h"
 #include "proto/base/text.h"
+#include "proto/base/version.h"
+#include "tools/paddock/logging.h"
 #include "tools/paddock/paddock.h"
+
+#define USAGE "COMMAND [OPTIONS]"
+#define SUMMARY "The daemons of a Paddock cluster. They run in the foreground; `ctl` drives them"
 
 enum { EXIT_BAD_INPUT = 2 };
 
 static const struct paddock_command *const commands[] = { &manager_command, &agent_command, &dev_command,
 							  &fleet_command, &simulate_command };
 
+static const struct option_row program_options[] = { VERSION_OPTION, { 0 } };
+
 static void print_commands(void)
 {
-	puts("Usage: paddock COMMAND [OPTIONS]\n\nThe daemons of a Paddock cluster. They run in the foreground; `ctl` "
-	     "drives them.\n\nCommands:");
+	puts("Usage: paddock " USAGE "\n\n" SUMMARY ".\n\nCommands:");
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
 		printf("  %-10s %s\n", commands[i]->name, commands[i]->summary);
+	puts("\nOptions:");
+	options_print_help(program_options, stdout);
+}
+
+static void list_commands(void)
+{
+	command_list_print("paddock", USAGE, SUMMARY, (const struct option_row *[]){ program_options, NULL }, false);
+	for (size_t i = 0; i < COUNT_OF(commands); i++) {
+		AUTO_FREE char *name = xasprintf("paddock %s", commands[i]->name);
+		AUTO_FREE char *summary = xasprintf("run %s", commands[i]->summary);
+		command_list_print(name, commands[i]->usage, summary,
+				   (const struct option_row *[]){ commands[i]->options, NULL }, false);
+	}
 }
 
 static int run_command(const struct paddock_command *command, int argc, char **argv, struct error *err)
 {
 	AUTO(options_clear) struct options options = { 0 };
+	log_set_name(command->name);
+	logging_foresee(argc, argv);
 	if (options_parse(argc, argv, (const struct option_row *[]){ command->options, NULL }, false, &options, err) <
-	    0)
+		    0 ||
+	    logging_configure(&options, err) < 0)
 		return -EINVAL;
 	if (option_given(&options, "help")) {
 		printf("Usage: paddock %s %s\n\nRuns %s.\n\nOptions:\n", command->name, command->usage,
@@ -36,7 +59,7 @@ static int run_command(const struct paddock_command *command, int argc, char **a
 				 options.operands.items[command->operands], command->name);
 	if (options.operands.count < command->operands)
 		return error_set(err, -EINVAL, "expected paddock %s %s", command->name, command->usage);
-	log_set_name(command->name);
+	log_debug("paddock " PADDOCK_VERSION " starts as process %d", getpid());
 	return command->run(&options, err);
 }
 
@@ -45,6 +68,14 @@ static int run(int argc, char **argv, struct error *err)
 	if (argc < 2 || text_equal(argv[1], "--help") || text_equal(argv[1], "-h") || text_equal(argv[1], "help")) {
 		print_commands();
 		return argc < 2 ? error_set(err, -EINVAL, "expected a command") : 0;
+	}
+	if (text_equal(argv[1], "--version")) {
+		version_print("paddock");
+		return 0;
+	}
+	if (text_equal(argv[1], LIST_COMMANDS_OPTION)) {
+		list_commands();
+		return 0;
 	}
 	struct suggestion suggestion = { .word = argv[1] };
 	for (size_t i = 0; i < COUNT_OF(commands); i++) {

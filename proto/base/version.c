@@ -1,0 +1,32 @@
+#include "proto/base/version.h"
+
+#include <stdio.h>
+
+#include "proto/base/formats.h"
+#include "proto/base/memory.h"
+
+static const struct {
+	const char *name;
+	int version;
+} formats[] = {
+	{ "protocol", PROTOCOL_VERSION },
+	{ "oldest-protocol", OLDEST_PROTOCOL_VERSION },
+	{ "cluster", CLUSTER_VERSION },
+	{ "identity", IDENTITY_FORMAT },
+	{ "raft-log", LOG_FORMAT },
+	{ "raft-entry", ENTRY_FORMAT },
+	{ "snapshot", SNAPSHOT_FORMAT },
+	{ "backup", BACKUP_FORMAT },
+	{ "backup-key", KEY_FORMAT },
+	{ "agent-records", RECORDS_FORMAT },
+	{ "task-status", TASK_STATUS_FORMAT },
+	{ "agent-networks", NET_FORMAT },
+	{ "fleet", ROSTER_FORMAT },
+};
+
+void version_print(const char *program)
+{
+	printf("%s " PADDOCK_VERSION "\n\nFormats:\n", program);
+	for (size_t i = 0; i < COUNT_OF(formats); i++)
+		printf("  %-16s %d\n", formats[i].name, formats[i].version);
+}

@@ -1,0 +1,4 @@
+#pragma once
+
+/* Tells the systemd that started us, if one did, that we are ready. */
+void readiness_announce(void);
