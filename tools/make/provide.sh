@@ -9,11 +9,16 @@ packages_of() {
 			libjansson-dev libhwloc-dev libsmartcols-dev libxxhash-dev uthash-dev libmicrohttpd-dev libmnl-dev libldns-dev
 		;;
 	demo) echo busybox curl jq ;;
-	test) echo libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-msgpack openssl ;;
+	test)
+		echo libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-msgpack openssl prometheus zsh man-db \
+			dpkg-dev
+		;;
+	install) echo python3 ;;
+	deb) echo dpkg-dev ;;
 	containers) echo runc crun skopeo umoci tini docker-registry redis-server ;;
 	faults) echo iproute2 nftables ;;
 	fuzz) echo clang libclang-rt-14-dev ;;
-	vm) echo qemu-system-x86 busybox python3 ;;
+	vm) echo qemu-system-x86 busybox python3 systemd ;;
 	kernel) echo linux-source-6.1 flex bison bc libelf-dev xz-utils ;;
 	lint) echo clang-format clang-tidy shellcheck flake8 mypy ;;
 	*) echo "unknown group $1" >&2 && exit 2 ;;
@@ -53,6 +58,6 @@ fi
 # Debian starts these servers as it installs them. The tests run their own, so those that we brought are stopped.
 for package in $missing; do
 	case $package in
-	docker-registry | redis-server) [ ! -d /run/systemd/system ] || "$@" systemctl disable --now "$package" ;;
+	docker-registry | redis-server | prometheus) [ ! -d /run/systemd/system ] || "$@" systemctl disable --now "$package" ;;
 	esac
 done
