@@ -8,10 +8,11 @@ from pathlib import Path, PurePosixPath
 from typing import Mapping
 
 from tools.rig.cluster import BIN
+from tools.vm import systemd
 from tools.vm.errors import LabError
 
 PROGRAMS = ("paddock", "ctl", "paddock-shim")
-LOADED_LATER = "libmicrohttpd.so.12"  # for --metrics; ldd does not see it
+LOADED_LATER = ("libmicrohttpd.so.12", "libsystemd.so.0")  # for --metrics and sd_notify; ldd does not see them
 SCRIPTS = Path(__file__).resolve().with_name("guest")
 ACCOUNTS = {
     "/etc/passwd": "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n",
@@ -64,7 +65,7 @@ def libraries_of(program: Path) -> dict[str, Path]:
     return {str(PurePosixPath("/lib", name or path)): Path(path) for name, path in found}
 
 
-def write_image(target: Path, extra_files: Mapping[str, Path]) -> None:
+def write_image(target: Path, extra_files: Mapping[str, Path], with_systemd: bool) -> None:
     busybox = shutil.which("busybox")
     if not busybox:
         raise LabError("there is no busybox: run `tools/make/provide.sh vm`")
@@ -76,7 +77,7 @@ def write_image(target: Path, extra_files: Mapping[str, Path]) -> None:
         archive.add(f"/bin/{applet}", stat.S_IFLNK | 0o777, b"busybox")
     archive.add("/usr/bin", stat.S_IFLNK | 0o777, b"../bin")
     archive.copy("/bin/busybox", Path(busybox))
-    for path, text in ACCOUNTS.items():
+    for path, text in {**ACCOUNTS, **(systemd.written_files() if with_systemd else {})}.items():
         archive.add(path, stat.S_IFREG | 0o644, text.encode())
     archive.add("/init", stat.S_IFREG | 0o755, (SCRIPTS / "init.sh").read_bytes())
     archive.add("/sbin/serve", stat.S_IFREG | 0o755, (SCRIPTS / "serve.sh").read_bytes())
@@ -84,8 +85,11 @@ def write_image(target: Path, extra_files: Mapping[str, Path]) -> None:
         if not (BIN / program).is_file():
             raise LabError(f"there is no {BIN / program}: run `make`, or set PADDOCK_BIN")
         archive.copy(f"/usr/local/bin/{program}", BIN / program)
-    found = subprocess.run(["cc", f"-print-file-name={LOADED_LATER}"], capture_output=True, text=True, check=True)
-    archive.copy(f"/lib/{LOADED_LATER}", Path(found.stdout.strip()))
+    for library in LOADED_LATER:
+        found = subprocess.run(["cc", f"-print-file-name={library}"], capture_output=True, text=True, check=True)
+        archive.copy(f"/lib/{library}", Path(found.stdout.strip()))
+    for file in systemd.copied_files() if with_systemd else []:
+        archive.copy(str(file), file)
     for path, source in extra_files.items():
         archive.copy(path, source)
     archive.write(target)

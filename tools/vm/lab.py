@@ -41,7 +41,7 @@ class Lab(Cluster):
         with ExitStack() as on_failure:
             on_failure.callback(self.close)
             image = self.root / "initramfs"
-            write_image(image, files or {})
+            write_image(image, files or {}, machine.systemd)
             ports = [manager_port(number) for number in range(1, all_managers + 1)]
             for number in range(1, guests + 1):
                 own_port = manager_port(managers + number) if managers_in_guests else None

@@ -29,6 +29,7 @@ class Machine:
     hugepages: int = 32
     memory_mib: int = 512
     kernel_arguments: Sequence[str] = ()
+    systemd: bool = False  # as process 1; v1 is then its hybrid layout
 
     def __post_init__(self) -> None:
         if self.cgroup not in ("v1", "v2"):
@@ -44,8 +45,9 @@ class Machine:
 
     def command_line(self) -> list[str]:
         isolation = [f"isolcpus=domain,managed_irq,{self.isolcpus}"] if self.isolcpus else []
-        return [*KERNEL_ARGUMENTS, *isolation, f"lab_cgroup={self.cgroup}", f"lab_hugepages={self.hugepages}",
-                f"lab_vfs={self.vfs}", *self.kernel_arguments]
+        layout = [f"systemd.unified_cgroup_hierarchy={int(self.cgroup == 'v2')}"] if self.systemd else []
+        return [*KERNEL_ARGUMENTS, *isolation, *layout, f"lab_cgroup={self.cgroup}",
+                f"lab_hugepages={self.hugepages}", f"lab_vfs={self.vfs}", *self.kernel_arguments]
 
     def qemu_arguments(self) -> list[str]:
         # With the default vendor, AMD, Linux sees no sibling threads.

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2154 # lab_* come from the kernel's command line
 set -eu
 export PATH=/usr/local/bin:/bin HOME=/root
+systemd=/lib/systemd/systemd
 
 # A container runtime pivots its root, which the kernel's first mount does not allow.
 leave_first_mount() {
@@ -75,13 +76,14 @@ join_network() {
 
 leave_first_mount
 mount_file_systems
-mount_cgroups
+[ -x $systemd ] || mount_cgroups
 reserve_hugepages
 create_virtual_functions
 join_network
 # Forced idle time is counted only with this.
 echo 1 >/proc/sys/kernel/sched_schedstats
 unset lab_name lab_address lab_cgroup lab_hugepages lab_vfs
+[ ! -x $systemd ] || exec $systemd
 # Not exec: while it waits, this shell reaps every orphan.
 /sbin/serve
 exit 1
