@@ -82,7 +82,7 @@ static int open_v1(struct cgroups *cgroups, const char *name, struct error *err)
 static int hand_down_controllers(const char *own, const char *root, struct error *err)
 {
 	AUTO_FREE char *type = cgroup_read(own, "cgroup.type");
-	if (!type)
+	if (!type || cgroup_parent_is_chosen())
 		return cgroup_write(own, "cgroup.subtree_control", CONTROLLERS, err);
 	AUTO_FREE char *members = cgroup_read(own, "cgroup.procs");
 	if (strchr(text_or(members, ""), '\n'))

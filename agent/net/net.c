@@ -7,6 +7,7 @@
 #include "agent/net/namespace.h"
 #include "agent/net/netfilter.h"
 #include "proto/base/files.h"
+#include "proto/base/formats.h"
 #include "proto/base/id.h"
 #include "proto/base/log.h"
 #include "proto/base/text.h"
@@ -15,7 +16,6 @@
 /* In D/net: these two, and for each task a record ID and a namespace ID.ns. */
 #define VIEW_FILE "view"
 #define ROUTER_FILE "router.ns"
-enum { NET_FORMAT = 1 };
 /* The view is saved only for a restart with no manager to ask, so it may lag. */
 enum { SAVE_DELAY_MS = 1000, RETRY_MS = 2000, DRAIN_MS = NAME_TTL_S * 1000 + 1000 };
 

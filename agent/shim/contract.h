@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #define SHIM_PROGRAM "paddock-shim"
+#define SHIM_STATUS_FORMAT 1
 
 /* A shim is started with these open and SIGTERM blocked. SIGTERM asks it to stop its task. */
 enum {

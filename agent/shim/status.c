@@ -9,7 +9,7 @@
 #include "agent/shim/contract.h"
 
 /* A line is numbers, the first of them the format, then a tab and the reason. */
-enum { STATUS_FORMAT = 1, NUMBERS = 8 };
+enum { NUMBERS = 8 };
 
 int shim_status_append(int directory, const struct shim_status *status)
 {
@@ -17,7 +17,7 @@ int shim_status_append(int directory, const struct shim_status *status)
 	if (fd < 0)
 		return -errno;
 	char line[640];
-	int length = snprintf(line, sizeof(line), "%d %d %d %" PRIu64 " %d %" PRIu64 " %d %d\t%s\n", STATUS_FORMAT,
+	int length = snprintf(line, sizeof(line), "%d %d %d %" PRIu64 " %d %" PRIu64 " %d %d\t%s\n", SHIM_STATUS_FORMAT,
 			      status->phase, status->shim.pid, status->shim.start_time, status->task.pid,
 			      status->task.start_time, status->wait_status, status->was_stopped, status->reason);
 	for (char *at = line; at < line + length - 1; at++)
@@ -38,7 +38,7 @@ static int parse_line(char *line, struct shim_status *ret)
 			return -EBADMSG;
 	}
 	const char *tab = strchr(line, '\t');
-	if (!tab || numbers[0] != STATUS_FORMAT)
+	if (!tab || numbers[0] != SHIM_STATUS_FORMAT)
 		return -EBADMSG;
 	*ret = (struct shim_status){ (int)numbers[1],
 				     { (pid_t)numbers[2], numbers[3] },

@@ -1,9 +1,8 @@
 #include "agent/task/records.h"
 
+#include "proto/base/formats.h"
 #include "proto/base/id.h"
 #include "proto/model/record_file.h"
-
-#define RECORDS_FORMAT 1
 
 static const struct field task_record_fields[] = {
 	FIELD(task_record, 1, id, KIND_ID),

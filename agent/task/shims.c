@@ -6,8 +6,11 @@
 #include <sys/mman.h>
 
 #include "proto/base/files.h"
+#include "proto/base/formats.h"
 #include "proto/base/id.h"
 #include "proto/base/units.h"
+
+static_assert(SHIM_STATUS_FORMAT == TASK_STATUS_FORMAT, "--version must name the format that the shim writes");
 
 void order_text(struct buffer *orders, enum order kind, const char *text)
 {

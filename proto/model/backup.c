@@ -4,10 +4,9 @@
 #include <xxhash.h>
 
 #include "proto/base/files.h"
+#include "proto/base/formats.h"
 #include "proto/model/record_file.h"
 
-#define BACKUP_FORMAT 1
-#define KEY_FORMAT 1
 static const char magic[] = "PADDOCK BACKUP\n";
 enum { FORMAT_AT = sizeof(magic) - 1, OPENING_SIZE = FORMAT_AT + 4, CHECKSUM_AT = 4, BLOCK_HEAD_SIZE = 12 };
 

@@ -1,11 +1,9 @@
 /* The cluster itself, and its managers. */
 #pragma once
 
+#include "proto/base/formats.h"
 #include "proto/model/qos.h"
 #include "proto/model/volume.h"
-
-/* The newest set of commands and fields that this release can apply. */
-#define CLUSTER_VERSION 1
 
 #define MOST_MANAGERS 9
 #define DEFAULT_NODE_TIMEOUT_MS 10000

@@ -118,6 +118,11 @@ int unix_socket_connect(const char *path, struct error *err)
 	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (fd < 0 || unix_address(path, &address, &directory) < 0 ||
 	    connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
-		return error_errno(err, "no manager answers at %s", path);
+		return errno == EACCES
+			       ? error_errno(
+					 err,
+					 "only root and the manager's own user can use %s, so use sudo or a context",
+					 path)
+			       : error_errno(err, "no manager answers at %s", path);
 	return TAKE_FD(fd);
 }

@@ -1,10 +1,8 @@
 /* A frame: its size (32 bits), its header's size (32 bits), the header in msgpack, the body in msgpack. */
 #pragma once
 
+#include "proto/base/formats.h"
 #include "proto/model/schema.h"
-
-#define PROTOCOL_VERSION 1
-#define OLDEST_PROTOCOL_VERSION 1
 
 #define LARGEST_FRAME ((size_t)16 * 1024 * 1024)
 #define LARGEST_STRANGER_FRAME ((size_t)256 * 1024)

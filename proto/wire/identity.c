@@ -3,11 +3,10 @@
 #include <unistd.h>
 
 #include "proto/base/files.h"
+#include "proto/base/formats.h"
 #include "proto/model/record_file.h"
 #include "proto/wire/certificate.h"
 #include "proto/wire/methods.h"
-
-#define IDENTITY_FORMAT 1
 
 static const struct field identity_fields[] = {
 	FIELD(identity, 1, name, KIND_STRING),

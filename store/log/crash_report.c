@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "proto/base/files.h"
+#include "proto/base/log.h"
 #include "store/log/disk.h"
 
 static const int faults[] = { SIGBUS, SIGSEGV, SIGFPE };
@@ -15,7 +16,9 @@ void crash_report_now(void)
 	const char *parts[] = { "paddock: ", blamed,
 				" is damaged: it is cut short, its pages make no sense, or the disk cannot read it; ",
 				DAMAGE_REMEDY "\n" };
-	for (size_t i = 0; i < COUNT_OF(parts); i++)
+	if (log_is_json()) /* which allocates, and so is kept from the plain case */
+		log_complain("%s%s" DAMAGE_REMEDY, blamed, parts[2]);
+	for (size_t i = 0; !log_is_json() && i < COUNT_OF(parts); i++)
 		file_write_all(STDERR_FILENO, parts[i], strlen(parts[i]));
 	_exit(1);
 }

@@ -1,9 +1,8 @@
 #include "store/log/log_layout.h"
 
+#include "proto/base/formats.h"
 #include "proto/base/units.h"
 #include "proto/model/record_file.h"
-
-#define LOG_FORMAT 1
 
 /* The first byte of a key. */
 enum {

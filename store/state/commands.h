@@ -1,6 +1,7 @@
 /* The log's entries. `state_apply` is a pure function of the state and the entry. */
 #pragma once
 
+#include "proto/base/formats.h"
 #include "proto/model/messages.h"
 #include "store/state/state.h"
 
@@ -8,7 +9,6 @@
 
 #define NODE_REMOVED "this node was removed from the cluster"
 
-#define ENTRY_FORMAT 1
 /* A sender must stop repeating a command well within this. */
 #define RECEIPT_LIFE_MS (UINT64_C(10) * 60 * 1000)
 

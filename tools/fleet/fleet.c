@@ -4,6 +4,7 @@
 
 #include "agent/uplink.h"
 #include "proto/base/files.h"
+#include "proto/base/formats.h"
 #include "proto/base/log.h"
 #include "proto/base/table.h"
 #include "proto/base/text.h"
@@ -12,7 +13,6 @@
 #include "proto/wire/join.h"
 #include "tools/fleet/json_lines.h"
 
-#define ROSTER_FORMAT 1
 /* Handshakes are the managers' dearest work, so only this many nodes are on their way in at a time. */
 enum { ARRIVING_AT_ONCE = 32, SPARE_DESCRIPTORS = 64, SAVE_AFTER_MS = 1000 };
 
