@@ -5,6 +5,8 @@
 
 /* A look at a service walks all its tasks, so a large one waits this long for news of them to gather. */
 enum { TASKS_A_MS_OF_PATIENCE = 500 };
+/* One node's change concerns every service on it, and the looks at them must not hold up Raft. */
+enum { TASKS_SEEN_A_PLAN = 100000 };
 
 struct alarm {
 	uint64_t service;
@@ -18,6 +20,7 @@ void planner_set_term(struct planner *planner, uint64_t term)
 		return;
 	liveness_reset(&planner->liveness);
 	array_clear(&planner->changed_services);
+	array_clear(&planner->due_services);
 	array_clear(&planner->stirred_services);
 	sweep_clear(&planner->sweep);
 	array_clear(&planner->dependents);
@@ -101,7 +104,7 @@ static void put_off_stirred(struct planner *planner, const struct state *state, 
 	array_clear(&planner->stirred_services);
 }
 
-static void plan_tasks(struct planner *planner, const struct state *state, uint64_t wall_ms, struct plan *plan)
+static void gather_due(struct planner *planner, const struct state *state, uint64_t wall_ms)
 {
 	id_array *changed = &planner->changed_services;
 	if (planner->all_changed || planner->nodes_changed)
@@ -118,11 +121,24 @@ static void plan_tasks(struct planner *planner, const struct state *state, uint6
 	if (wall_ms >= planner->first_alarm_ms)
 		ring_alarms(planner, wall_ms);
 	id_array_make_set(changed);
-	while (changed->count > 0 && plan_has_room(state, plan)) {
-		const struct service_info *service = state_service(state, changed->items[--changed->count]);
-		uint64_t wake_ms = service ? orchestrate(state, service, wall_ms, plan) : NEVER;
-		if (service && !plan_has_room(state, plan))
-			ARRAY_PUSH(changed, service->service.id); /* it may have more */
+	array_clear(&planner->due_services);
+	planner->due_services = *changed;
+	*changed = (id_array){ 0 };
+}
+
+static void plan_tasks(struct planner *planner, const struct state *state, uint64_t wall_ms, struct plan *plan)
+{
+	id_array *due = &planner->due_services;
+	if (due->count == 0)
+		gather_due(planner, state, wall_ms);
+	for (size_t seen = 0; due->count > 0 && seen < TASKS_SEEN_A_PLAN && plan_has_room(state, plan);) {
+		const struct service_info *service = state_service(state, due->items[--due->count]);
+		if (!service)
+			continue;
+		seen += service->records;
+		uint64_t wake_ms = orchestrate(state, service, wall_ms, plan);
+		if (!plan_has_room(state, plan))
+			planner_service_changed(planner, service); /* it may have more */
 		else if (wake_ms == WHEN_OTHERS_CHANGE)
 			ARRAY_PUSH(&planner->dependents, service->service.id);
 		else if (wake_ms != NEVER)
@@ -130,9 +146,14 @@ static void plan_tasks(struct planner *planner, const struct state *state, uint6
 	}
 }
 
+static bool placement_is_due(const struct planner *planner, uint64_t wall_ms)
+{
+	return planner->may_place || wall_ms >= planner->place_again_ms;
+}
+
 static void plan_placement(struct planner *planner, const struct state *state, uint64_t wall_ms, struct plan *plan)
 {
-	if (planner_is_at_rest(planner, wall_ms))
+	if (!placement_is_due(planner, wall_ms))
 		return;
 	/* What changes during a sweep is news to the services that it has passed. */
 	planner->may_place &= planner->sweep.is_unfinished;
@@ -141,7 +162,8 @@ static void plan_placement(struct planner *planner, const struct state *state, u
 
 bool planner_is_at_rest(const struct planner *planner, uint64_t wall_ms)
 {
-	return !planner->may_place && wall_ms < planner->place_again_ms;
+	return planner->due_services.count + planner->changed_services.count + planner->stirred_services.count == 0 &&
+	       !placement_is_due(planner, wall_ms);
 }
 
 void planner_plan(struct planner *planner, const struct state *state, uint64_t now_ms, uint64_t wall_ms,

@@ -9,6 +9,7 @@ struct planner {
 	uint64_t term; /* that we lead in, or 0 */
 	struct liveness liveness;
 	id_array changed_services;
+	id_array due_services;     /* each has its look before any has another */
 	id_array stirred_services; /* large ones, whose tasks have only gone on as planned */
 	id_array dependents;       /* services that wait for others to start */
 	bool all_changed, nodes_changed;

@@ -102,6 +102,16 @@ static void scaling_down_by_thousands_keeps_zones_and_nodes_even(void **state)
 	assert_layout("a", "30 10 10 10");
 }
 
+static void a_lost_node_is_heard_of_by_more_services_than_a_plan_looks_at(void **state)
+{
+	add_nodes(40);
+	deploy("a: {deploy: {replicas: 50000}}, b: {deploy: {replicas: 50000}}, c: {deploy: {replicas: 50000}}");
+	lose_node("n0");
+	pass_ms(1000);
+	TABLE_EACH(service, world.state.services)
+		assert_int_equal(service_running(service), 50000);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -110,6 +120,7 @@ int main(void)
 		WORLD_TEST(room_that_comes_up_behind_a_sweep_is_found_by_the_next),
 		WORLD_TEST(a_large_service_is_updated_and_mended),
 		WORLD_TEST(more_waiting_tasks_than_a_plan_holds_are_removed_at_once),
+		WORLD_TEST(a_lost_node_is_heard_of_by_more_services_than_a_plan_looks_at),
 		WORLD_TEST(scaling_down_by_thousands_keeps_zones_and_nodes_even),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
