@@ -76,7 +76,7 @@ static int add_etc_file(struct bundle *bundle, const char *name, const char *con
 
 static int add_init(struct bundle *bundle, struct error *err)
 {
-	AUTO_FREE char *init = program_find("tini-static") ?: program_find("catatonit") ?: program_find("docker-init");
+	AUTO_FREE char *init = init_find();
 	if (!init)
 		return error_set(err, -ENOENT,
 				 "it asks for an init, and this node has neither tini-static nor catatonit");

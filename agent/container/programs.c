@@ -33,20 +33,29 @@ char *runtime_find(const struct cgroups *cgroups)
 	return crun ?: program_find("runc");
 }
 
+char *init_find(void)
+{
+	return program_find("tini-static") ?: program_find("catatonit") ?: program_find("docker-init");
+}
+
+char *containers_missing_packages(const struct cgroups *cgroups)
+{
+	AUTO_FREE char *runtime = runtime_find(cgroups);
+	AUTO_FREE char *skopeo = program_find("skopeo");
+	AUTO_FREE char *umoci = program_find("umoci");
+	AUTO_FREE char *list =
+		xasprintf("%s%s%s%s", runtime ? "" : " runc", skopeo ? "" : " skopeo", umoci ? "" : " umoci",
+			  file_exists(SECCOMP_PROFILE) ? "" : " golang-github-containers-common");
+	return text_trimmed(list, strlen(list));
+}
+
 int containers_check_support(const struct cgroups *cgroups, struct error *err)
 {
 	if (geteuid() != 0 || cgroups->enforcement == ENFORCEMENT_AFFINITY)
 		return error_set(err, -EPERM, "its agent %s",
 				 geteuid() != 0 ? "is not root" : "has no cgroups of its own");
-	AUTO_FREE char *runtime = runtime_find(cgroups);
-	AUTO_FREE char *skopeo = program_find("skopeo");
-	AUTO_FREE char *umoci = program_find("umoci");
-	const char *missing = !runtime                        ? "runc"
-			      : !skopeo                       ? "skopeo"
-			      : !umoci                        ? "umoci"
-			      : !file_exists(SECCOMP_PROFILE) ? SECCOMP_PROFILE
-							      : NULL;
-	return missing ? error_set(err, -ENOENT, "%s is not installed", missing) : 0;
+	AUTO_FREE char *missing = containers_missing_packages(cgroups);
+	return *missing ? error_set(err, -ENOENT, "it lacks these packages: %s", missing) : 0;
 }
 
 static int read_back(int fd, struct buffer *content, struct error *err)

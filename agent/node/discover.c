@@ -4,6 +4,7 @@
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
+#include "agent/isolate/cookies.h"
 #include "agent/isolate/hierarchy.h"
 #include "agent/node/pci.h"
 #include "proto/base/files.h"
@@ -21,6 +22,14 @@ int node_discover(const struct offer *offer, const string_array *devices, struct
 	ret->arch = xstrdup(system.machine);
 	int r = topology_of_this_machine(&here, ret, err);
 	return r < 0 ? r : pci_offer(PCI_DEVICES, devices, offer->is_lenient, &ret->devices, err);
+}
+
+enum cookie_support node_probe_cookies(const struct node_description *machine)
+{
+	bool has_siblings = false;
+	ARRAY_EACH(cpu, &machine->cpus)
+		has_siblings |= cpu->core != cpu->index;
+	return cookies_probe(&linux_cookies, has_siblings);
 }
 
 static void add_file(struct buffer *fingerprint, const char *path)

@@ -1,0 +1,25 @@
+/* The checks of `paddock doctor`. */
+#pragma once
+
+#include "agent/isolate/cgroups.h"
+
+/* What an agent that was started here would find. */
+struct host {
+	struct node_description machine;
+	struct error why_no_cgroups;
+	bool has_cgroup_v1;
+};
+
+enum finding_state { FINDING_OK, FINDING_WARNING, FINDING_MISSING };
+
+struct finding {
+	enum finding_state state;
+	struct buffer message;
+	struct buffer advice; /* may stay empty while all is well */
+};
+
+struct check {
+	const char *name; /* NULL ends the table */
+	void (*run)(const struct host *host, struct finding *finding);
+};
+extern const struct check doctor_checks[];
