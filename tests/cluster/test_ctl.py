@@ -84,6 +84,37 @@ def test_json_has_every_promised_field(small):
             "reachable": True}.items() <= status["managers"][0].items()
 
 
+def test_every_change_has_the_same_fields(small):
+    for change in [("volume", "create", "--node", "a1", "data"), ("volume", "release", "data"), ("volume", "rm", "data"),
+                   ("network", "create", "--driver", "bridge", "back"), ("context", "create", "ci"),
+                   ("node", "update", "a1", "--label-add", "a=b"), create_arguments("web", "-d")]:
+        [row] = small.json(*change)
+        assert set(row) - {"file"} == {"id", "name", "action", "kind", "version", "detail"}, change
+    assert small.json("cluster", "events", "--since", "2000-01-31") == small.json("cluster", "events") != []
+    assert small.json("cluster", "events", "--since", "2999-01-31T12:00:00Z") == []
+
+
+def test_update_adds_and_removes_one_item_and_adding_again_replaces_it(cluster):
+    def update(*flags):
+        [change] = cluster.json("service", "update", "-d", "web", *flags)
+        return change["action"], cluster.json("service", "inspect", "web")[0]["spec"]
+
+    cluster.add_manager()
+    cluster.ctl("secret", "create", "word", REPOSITORY / "LICENSE")
+    cluster.ctl("network", "create", "back")
+    cluster.ctl("service", "create", "-d", "--name", "web", "--dns", "192.0.2.1", "--mount", "src=a,dst=/a", "web")
+    adding = ["--secret-add", "word", "--publish-add", "8080:80", "--placement-pref-add", "spread=node.id",
+              "--mount-add", "src=b,dst=/b/", "--network-add", "back"]
+    assert [update(*adding)[0], update(*adding)[0]] == ["updated", "unchanged"]
+    _, spec = update("--secret-add", "word,mode=0440", "--mount-add", "src=c,dst=/b", "--mount-rm", "/a",
+                     "--network-rm", "default", "--dns", "none")
+    assert [(use["name"], use["mode"]) for use in spec["documents"]] == [("word", 0o440)]
+    assert [(mount["source"], mount["target"]) for mount in spec["container"]["volumes"]] == [("c", "/b")]
+    assert [seat["network"] for seat in spec["networking"]["networks"]] == ["back"] and not spec["networking"]["dns"]
+    for flag in ("--mount-rm", "--network-rm"):
+        assert_sentence(cluster.try_ctl("service", "update", "web", flag, "other"), 2, 'has no "other"')
+
+
 def test_labels_steer_tasks_and_never_reach_the_terminal_as_codes(cluster):
     cluster.add_manager()
     cluster.add_agent("--label", "disk=hdd")
@@ -104,6 +135,7 @@ def test_exit_statuses(cluster):
         (["service", "sl"], 2, "did you mean ls?"), (["service", "ls", "--formt", "json"], 2, "did you mean --format?"),
         (["service", "scale", "web=many"], 2, "expected a whole number"), (["node", "inspect"], 2, "NODE..."),
         (["cluster", "update", "--node-timeout", "1s"], 2, "from 3s"), (["service", "rm", "web"], 1, "no service"),
+        (["cluster", "token", "worker", "--rotate", "--stale"], 2, "takes no --stale"),
         (["stack", "ps", "shop"], 1, "no stack"), (create_arguments("a/b"), 2, "not a valid service name"),
     ]:
         assert_sentence(cluster.try_ctl(*arguments), status, part)

@@ -55,6 +55,8 @@ static int status(struct ctl *ctl)
 
 static int token(struct ctl *ctl)
 {
+	if (ctl->stale && option_given(&ctl->options, "rotate"))
+		return error_set(&ctl->err, -EINVAL, "--rotate is a change, so it takes no --stale");
 	struct token_request request;
 	SCOPED(token_view, view);
 	int r = enum_parse(node_role_names, ctl->operands.items[0], &request.role, &ctl->err);

@@ -4,6 +4,7 @@
 #include "proto/base/units.h"
 #include "proto/model/spec_edit.h"
 #include "tools/ctl/settings.h"
+#include "tools/stack/sources.h"
 #include "tools/stack/words.h"
 
 void spec_set_image(struct service_spec *spec, const char *image)
@@ -41,7 +42,8 @@ static int add_mount(const char *text, struct service_spec *spec, struct error *
 	const char *target = setting(&given, "target", setting(&given, "dst", setting(&given, "destination", "")));
 	const char *source = setting(&given, "source", setting(&given, "src", NULL));
 	struct container_mount *mount = ARRAY_ADD(&spec->container->mounts);
-	*mount = (struct container_mount){ .source = source ? xstrdup(source) : NULL, .target = xstrdup(target) };
+	*mount = (struct container_mount){ .source = source ? xstrdup(source) : NULL,
+					   .target = *target ? path_cleaned(target) : xstrdup("") };
 	int follows_host;
 	uint64_t size;
 	if (enum_parse(mount_kind_names, setting(&given, "type", "volume"), &mount->type, err) ||
@@ -55,6 +57,40 @@ static int add_mount(const char *text, struct service_spec *spec, struct error *
 		ARRAY_PUSH(&mount->options, xasprintf("size=%" PRIu64, size));
 	if (labels_get(&given, "tmpfs-mode"))
 		ARRAY_PUSH(&mount->options, xasprintf("mode=%s", labels_get(&given, "tmpfs-mode")));
+	return 0;
+}
+
+static struct container_mount *mount_at(const struct container *container, const char *target)
+{
+	ARRAY_EACH(mount, &container->mounts)
+		if (text_equal(mount->target, target))
+			return mount;
+	return NULL;
+}
+
+static int replace_mount(const char *text, struct service_spec *spec, struct error *err)
+{
+	if (add_mount(text, spec, err) < 0)
+		return -EINVAL;
+	struct container *container = spec->container;
+	struct container_mount *added = &container->mounts.items[container->mounts.count - 1],
+			       *earlier = mount_at(container, added->target);
+	if (earlier != added) {
+		schema_clear(&container_mount_schema, earlier);
+		*earlier = *added;
+		ARRAY_REMOVE(&container->mounts, added);
+	}
+	return 0;
+}
+
+static int remove_mount(const char *text, struct service_spec *spec, struct error *err)
+{
+	AUTO_FREE char *target = path_cleaned(text);
+	struct container_mount *mount = mount_at(spec->container, target);
+	if (!mount)
+		return error_set(err, -EINVAL, "the service has no \"%.80s\"", text);
+	schema_clear(&container_mount_schema, mount);
+	ARRAY_REMOVE(&spec->container->mounts, mount);
 	return 0;
 }
 
@@ -157,7 +193,9 @@ int container_flags_apply(const struct options *options, struct service_spec *sp
 	} flags[] = {
 		{ "image", set_image },
 		{ "entrypoint", set_entrypoint },
+		{ "mount-rm", remove_mount },
 		{ "mount", add_mount, true },
+		{ "mount-add", replace_mount },
 		{ "cap-add", add_capability, true },
 		{ "cap-drop", drop_capability, true },
 		{ "read-only", set_read_only },
@@ -171,8 +209,8 @@ int container_flags_apply(const struct options *options, struct service_spec *sp
 	};
 	if (spec->container)
 		empty_named_lists(options, spec->container);
-	ARRAY_EACH(use, &options->used) {
-		for (size_t i = 0; i < COUNT_OF(flags); i++) {
+	for (size_t i = 0; i < COUNT_OF(flags); i++) {
+		ARRAY_EACH(use, &options->used) {
 			if (!text_equal(use->row->name, flags[i].name))
 				continue;
 			if (!spec->container)

@@ -79,8 +79,8 @@ static int enrol(struct ctl *ctl, struct context_request *request, const char *p
 		unlink(path);
 		return r;
 	}
-	json_auto_t *json = json_pack("[{s:s, s:s, s:s, s:s?}]", "id", id_text(key_id(key)).text, "name", request->name,
-				      "action", "created", "file", path);
+	json_auto_t *json = json_pack("[o]", change_row(id_text(key_id(key)).text, request->name, "created"));
+	json_object_set_new(json_array_get(json, 0), "file", json_sprintf("%s", path));
 	if (ctl->json)
 		print_document(ctl, json);
 	else

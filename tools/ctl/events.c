@@ -2,22 +2,21 @@
 #include "proto/base/units.h"
 #include "proto/model/event.h"
 #include "tools/ctl/output.h"
+#include "tools/ctl/since.h"
 
 enum { POLL_MS = 250 };
 
 const struct option_row event_options[] = {
-	{ "follow", NULL, "go on printing them as they happen", 'f' },
-	{ "since", "DURATION", "only those of the last so long" },
+	{ "follow", NULL, "go on printing them as they happen; JSON is then one object a line", 'f' },
+	{ "since", "DURATION|TIME", "only those since then: 10m, or 2030-01-31T12:00:00Z" },
 	{ 0 },
 };
 
 int ctl_events(struct ctl *ctl)
 {
 	struct event_request request = { 0 };
-	uint64_t age_ms = UINT64_MAX, now_ms = clock_wall_ms();
-	if (option_quantity(&ctl->options, "since", duration_parse, &age_ms, &ctl->err) < 0)
+	if (option_quantity(&ctl->options, "since", since_parse, &request.since_ms, &ctl->err) < 0)
 		return -EINVAL;
-	request.since_ms = now_ms - MIN(age_ms, now_ms);
 	bool follows = option_given(&ctl->options, "follow");
 	for (;; uv_sleep(POLL_MS)) {
 		json_auto_t *rows = NULL;

@@ -1,5 +1,6 @@
 #include "proto/base/text.h"
 #include "tools/ctl/output.h"
+#include "tools/stack/networks.h"
 
 static int create(struct ctl *ctl)
 {
@@ -12,8 +13,11 @@ static int create(struct ctl *ctl)
 	ARRAY_EACH(use, &ctl->options.used)
 		if (text_equal(use->row->name, "label"))
 			labels_set_text(&network->labels, use->value);
-	if (driver && !text_equal(driver, "overlay"))
-		return error_set(&ctl->err, -EINVAL, "--driver: expected overlay, not \"%.80s\"", driver);
+	if (driver && !text_equal(driver, "overlay") && !text_equal(driver, "bridge"))
+		return error_set(&ctl->err, -EINVAL, "--driver: expected overlay or bridge, not \"%.80s\"", driver);
+	if (!text_equal(network_meant_by(network->name), network->name))
+		return error_set(&ctl->err, -EINVAL, "the network name %s is reserved: it stands for the network %s",
+				 network->name, network_meant_by(network->name));
 	if (network_check(network, &ctl->err) < 0)
 		return -EINVAL;
 	return ctl_change(ctl, METHOD_SERVICES_PUT, &put, AWAIT_NOTHING);
@@ -48,7 +52,7 @@ static const struct option_row network_options[] = {
 	{ "subnet", "CIDR", "its addresses (default: a free /22 of 10.192.0.0/11)" },
 	{ "internal", NULL, "no way out: its containers reach only one another" },
 	{ "label", "KEY=VALUE", "a label of the network" },
-	{ "driver", "overlay", "as in Docker; there is no other", 'd' },
+	{ "driver", "overlay|bridge", "as in Docker; they mean the same here" },
 	{ "attachable", NULL, "as in Docker; any service may join any network" },
 	{ 0 },
 };

@@ -2,6 +2,7 @@
 
 #include "proto/base/text.h"
 #include "tools/ctl/settings.h"
+#include "tools/stack/networks.h"
 
 static int read_attachment(const char *text, struct attachment *ret, struct error *err)
 {
@@ -13,7 +14,7 @@ static int read_attachment(const char *text, struct attachment *ret, struct erro
 		if (alias)
 			ARRAY_PUSH(&ret->aliases, xstrdup(alias));
 		else if (name && !ret->network)
-			ret->network = xstrdup(name);
+			ret->network = xstrdup(network_meant_by(name));
 		else
 			return error_set(err, -EINVAL,
 					 "--network: expected NAME or name=NAME,alias=ALIAS, not \"%.80s\"", text);
@@ -21,7 +22,7 @@ static int read_attachment(const char *text, struct attachment *ret, struct erro
 	return 0;
 }
 
-static int read_networks(const string_array *given, struct service_spec *spec, struct error *err)
+static int replace_networks(const string_array *given, struct service_spec *spec, struct error *err)
 {
 	if (given->count == 1 && text_listed(given, "host")) {
 		schema_free(&networking_schema, TAKE(spec->networking));
@@ -44,13 +45,46 @@ static int read_networks(const string_array *given, struct service_spec *spec, s
 	return 0;
 }
 
+static void leave(struct networking *networking, struct attachment *attachment)
+{
+	schema_clear(&attachment_schema, attachment);
+	ARRAY_REMOVE(&networking->attachments, attachment);
+}
+
+static int leave_and_join(const struct options *options, struct networking *networking, struct error *err)
+{
+	AUTO(string_array_clear) string_array left = { 0 }, joined = { 0 };
+	option_values(options, "network-rm", &left);
+	option_values(options, "network-add", &joined);
+	if (!networking && left.count + joined.count > 0)
+		return error_set(err, -EINVAL,
+				 "the service is on the host's network; a container leaves it with --network");
+	ARRAY_EACH(name, &left) {
+		const struct attachment *found = networking_attachment(networking, network_meant_by(*name));
+		if (!found)
+			return error_set(err, -EINVAL, "--network-rm: the service has no \"%.80s\"", *name);
+		leave(networking, (struct attachment *)found);
+	}
+	ARRAY_EACH(text, &joined) {
+		SCOPED(attachment, added);
+		if (read_attachment(*text, &added, err) < 0)
+			return -EINVAL;
+		struct attachment *place = (struct attachment *)networking_attachment(networking, added.network)
+						   ?: ARRAY_ADD(&networking->attachments);
+		schema_clear(&attachment_schema, place);
+		schema_copy(&attachment_schema, place, &added);
+	}
+	return 0;
+}
+
 int network_flags_apply(const struct options *options, struct service_spec *spec, struct error *err)
 {
 	AUTO(string_array_clear) string_array networks = { 0 };
 	option_values(options, "network", &networks);
 	if (networks.count == 0 && spec->container && option_given(options, "name"))
 		ARRAY_PUSH(&networks, xstrdup(DEFAULT_NETWORK));
-	if (networks.count > 0 && read_networks(&networks, spec, err) < 0)
+	if ((networks.count > 0 && replace_networks(&networks, spec, err) < 0) ||
+	    leave_and_join(options, spec->networking, err) < 0)
 		return -EINVAL;
 	struct networking unused = { 0 }, *networking = spec->networking ? spec->networking : &unused;
 	const struct {
@@ -67,7 +101,9 @@ int network_flags_apply(const struct options *options, struct service_spec *spec
 			return error_set(err, -EINVAL, "--%s is for a container that is not on the host's network",
 					 lists[i].flag);
 		string_array_clear(lists[i].list);
-		option_values(options, lists[i].flag, lists[i].list);
+		ARRAY_EACH(use, &options->used)
+			if (text_equal(use->row->name, lists[i].flag) && !text_equal(use->value, "none"))
+				ARRAY_PUSH(lists[i].list, xstrdup(use->value));
 	}
 	ARRAY_EACH(host, &networking->extra_hosts)
 		if (!strchr(*host, '=') && strchr(*host, ':'))

@@ -120,6 +120,13 @@ int print_listing(struct ctl *ctl, enum method method, const void *request, cons
 	return r;
 }
 
+json_t *change_row(const char *id, const char *name, const char *action)
+{
+	json_t *row = schema_to_json(&change_schema, &(struct change){ .name = (char *)name });
+	json_object_update_new(row, json_pack("{s:s?, s:s}", "id", id, "action", action));
+	return row;
+}
+
 void print_field_change(const char *field, const char *from, const char *to)
 {
 	if (from && to)

@@ -23,5 +23,7 @@ json_int_t row_number(json_t *row, const char *field);
 /* SERVICE.SLOT, or SERVICE.NODE in a global service. */
 void write_task_name(json_t *task, struct buffer *cell);
 void write_texts(json_t *list, const char *separator, struct buffer *cell);
+/* For a change that the managers do not describe: the fields of any other change. `id` may be NULL. */
+json_t *change_row(const char *id, const char *name, const char *action);
 /* Indented, as "~ FIELD: OLD -> NEW", "+ FIELD: NEW" or "- FIELD: OLD". */
 void print_field_change(const char *field, const char *from, const char *to);

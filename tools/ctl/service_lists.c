@@ -39,7 +39,7 @@ static int add_avoid(const char *text, struct service_spec *spec, struct error *
 }
 
 /* A process has no port but the host's, so one number is both. */
-static int add_ports(const char *text, struct service_spec *spec, struct error *err)
+static int read_ports(const char *text, struct service_spec *spec, struct error *err)
 {
 	if (spec->networking)
 		return forwards_parse(text, &spec->ports, err);
@@ -57,6 +57,26 @@ static int add_ports(const char *text, struct service_spec *spec, struct error *
 	int r = ports_parse(text, &spec->ports, err);
 	ARRAY_EACH(port, &spec->ports)
 		port->published = port->published != 0 ? port->published : port->target;
+	return r;
+}
+
+static bool repeats_a_port(const port_array *ports, const struct port *port)
+{
+	for (const struct port *earlier = ports->items; earlier < port; earlier++)
+		if (port->published != 0 && schema_equal(&port_schema, earlier, port))
+			return true;
+	return false;
+}
+
+static int add_ports(const char *text, struct service_spec *spec, struct error *err)
+{
+	int r = read_ports(text, spec, err);
+	for (size_t i = spec->ports.count; i-- > 0;) {
+		if (repeats_a_port(&spec->ports, &spec->ports.items[i])) {
+			schema_clear(&port_schema, &spec->ports.items[i]);
+			ARRAY_REMOVE(&spec->ports, &spec->ports.items[i]);
+		}
+	}
 	return r;
 }
 
@@ -83,7 +103,8 @@ static int add_preference(const char *text, struct service_spec *spec, struct er
 	const char *label = text_after(text, "spread=");
 	if (!label)
 		return error_set(err, -EINVAL, "expected spread=node.labels.NAME, not \"%.80s\"", text);
-	ARRAY_PUSH(&spec->placement.preferences, xstrdup(label));
+	if (!text_listed(&spec->placement.preferences, label))
+		ARRAY_PUSH(&spec->placement.preferences, xstrdup(label));
 	return 0;
 }
 
@@ -158,13 +179,21 @@ static int add_document(const char *text, enum document_kind kind, struct servic
 		   *gid = labels_get(&settings, "gid"), *mode = labels_get(&settings, "mode");
 	if (mode && (!*mode || strlen(mode) > 4 || mode[strspn(mode, "01234567")]))
 		return error_set(err, -EINVAL, "mode: expected octal permissions such as 0440, not \"%.80s\"", mode);
-	*ARRAY_ADD(&spec->documents) =
-		(struct document_use){ kind,
-				       xstrdup(name),
-				       .target = document_target(kind, setting(&settings, "target", name)),
-				       uid ? xstrdup(uid) : NULL,
-				       gid ? xstrdup(gid) : NULL,
-				       mode ? (uint32_t)strtoul(mode, NULL, 8) : DEFAULT_DOCUMENT_MODE(kind) };
+	struct document_use use = { kind,
+				    xstrdup(name),
+				    .target = document_target(kind, setting(&settings, "target", name)),
+				    uid ? xstrdup(uid) : NULL,
+				    gid ? xstrdup(gid) : NULL,
+				    mode ? (uint32_t)strtoul(mode, NULL, 8) : DEFAULT_DOCUMENT_MODE(kind) };
+	ARRAY_EACH(earlier, &spec->documents) {
+		if (earlier->kind == use.kind && text_equal(earlier->name, name) &&
+		    text_equal(earlier->target, use.target)) {
+			schema_clear(&document_use_schema, earlier);
+			*earlier = use;
+			return 0;
+		}
+	}
+	ARRAY_PUSH(&spec->documents, use);
 	return 0;
 }
 

@@ -26,6 +26,10 @@ const struct option_row service_update_options[] = {
 	{ "constraint-rm", "KEY==VALUE", "remove a constraint" },
 	{ "placement-pref-add", "spread=LABEL", "as --placement-pref, keeping the others" },
 	{ "placement-pref-rm", "spread=LABEL", "remove a preference" },
+	{ "mount-add", "MOUNT", "as --mount, keeping those with other targets" },
+	{ "mount-rm", "TARGET", "remove a mount" },
+	{ "network-add", "NAME", "as --network, keeping the others" },
+	{ "network-rm", "NAME", "leave a network" },
 	{ 0 },
 };
 

@@ -51,7 +51,7 @@ static int give_up(struct ctl *ctl, enum volume_action action)
 		if (r < 0)
 			return r;
 		const char *word = action == VOLUME_RELEASE ? "released" : erases ? "removed" : "forgotten";
-		json_array_append_new(done, json_pack("{s:s,s:s}", "name", *name, "action", word));
+		json_array_append_new(done, change_row(NULL, *name, word));
 		if (!ctl->json)
 			print_line("%s: %s", *name, word);
 	}

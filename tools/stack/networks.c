@@ -30,15 +30,23 @@ static int read_port(const struct source *source, json_t *given, bool is_on_host
 	return 0;
 }
 
+const char *network_meant_by(const char *name)
+{
+	return text_equal(name, "bridge") ? DEFAULT_NETWORK : name;
+}
+
 static const char *network_name(const struct stack *stack, const char *key)
 {
 	return text_or(text_at(json_object_get(value_at(stack->config, "networks"), key), "name"), key);
 }
 
+/* On Docker's bridge a service has no short name, so those of two stacks do not mix there. */
 static void read_attachment(const struct source *source, const char *key, json_t *given, struct attachment *ret)
 {
-	ret->network = xstrdup(network_name(source->stack, key));
-	ARRAY_PUSH(&ret->aliases, xstrdup(source->name));
+	const char *name = network_name(source->stack, key);
+	ret->network = xstrdup(network_meant_by(name));
+	if (text_equal(ret->network, name))
+		ARRAY_PUSH(&ret->aliases, xstrdup(source->name));
 	add_strings(value_at(given, "aliases"), &ret->aliases);
 }
 
@@ -106,7 +114,8 @@ int read_networking(const struct source *source, struct service_spec *spec, stru
 		ARRAY_ADD(&networking->attachments)->network = xstrdup(DEFAULT_NETWORK);
 	const char *key;
 	json_object_foreach(networks, key, given)
-		read_attachment(source, key, given, ARRAY_ADD(&networking->attachments));
+		if (!text_equal(network_name(source->stack, key), "none"))
+			read_attachment(source, key, given, ARRAY_ADD(&networking->attachments));
 	ARRAY_SORT(&networking->attachments, compare_attachments);
 	if (text_equal(text_at(service, "deploy.endpoint_mode"), "vip"))
 		source_warn(source, "deploy.endpoint_mode",
@@ -122,6 +131,9 @@ static int read_network(struct stack *stack, const char *key, json_t *given, str
 	json_t *pools = value_at(given, "ipam.config"), *pool = json_array_get(pools, 0);
 	if (!text_equal(driver, "overlay") && !text_equal(driver, "bridge"))
 		return stack_refuse(stack, path, err, "expected the driver overlay or bridge, not \"%.80s\"", driver);
+	if (text_equal(network_name(stack, key), "bridge"))
+		return stack_refuse(stack, path, err,
+				    "the name bridge stands for the cluster's network default; add external: true");
 	if (value_at(given, "driver_opts.encrypted") && !text_equal(encrypted, "false"))
 		return stack_refuse(stack, path, err, "traffic between nodes cannot be encrypted here");
 	if (json_is_false(value_at(given, "enable_ipv4")) || json_array_size(pools) > 1)
@@ -140,7 +152,8 @@ int read_networks(struct stack *stack, struct services_put *put, struct error *e
 	json_object_foreach(networks, key, given) {
 		bool is_used = false;
 		ARRAY_EACH(definition, &put->services)
-			is_used |= networking_attachment(definition->spec.networking, network_name(stack, key)) != NULL;
+			is_used |= networking_attachment(definition->spec.networking,
+							 network_meant_by(network_name(stack, key))) != NULL;
 		if (is_used && !json_is_true(value_at(given, "external")) &&
 		    read_network(stack, key, given, ARRAY_ADD(&put->networks), err) < 0)
 			return -EINVAL;

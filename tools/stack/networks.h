@@ -1,4 +1,4 @@
-/* From a stack's long forms to networks, and to a container's place on them. For this folder only. */
+/* From a stack's long forms to networks, and to a container's place on them. */
 #pragma once
 
 #include "tools/stack/source.h"
@@ -9,3 +9,5 @@ int judge_process_networking(const struct source *source, struct error *err);
 int read_networking(const struct source *source, struct service_spec *spec, struct error *err);
 /* Adds the stack's own networks that the services in `put` are on. */
 int read_networks(struct stack *stack, struct services_put *put, struct error *err);
+/* Docker's `bridge` is our default network. Any other name stands for itself. */
+const char *network_meant_by(const char *name);
