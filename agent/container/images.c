@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "agent/container/programs.h"
 #include "agent/container/scratch.h"
+#include "agent/node/programs.h"
 #include "agent/task/setting.h"
 #include "proto/base/files.h"
 #include "proto/base/log.h"

@@ -58,6 +58,24 @@ static void propose_digest(struct runner *runner, struct local_task *task)
 		report_preparing(task, done->digest);
 }
 
+static char *without_spare_slashes(const char *path)
+{
+	AUTO(string_array_clear) string_array parts = { 0 };
+	text_split(path, "/", &parts);
+	struct buffer joined = { 0 };
+	ARRAY_EACH(part, &parts)
+		buffer_printf(&joined, "/%s", *part);
+	return buffer_take_text(&joined);
+}
+
+/* Or a volume for the image's /data/ would hide the service's at /data, and what is written there would be lost. */
+static bool is_same_path(const char *a, const char *b)
+{
+	AUTO_FREE char *one = without_spare_slashes(a);
+	AUTO_FREE char *other = without_spare_slashes(b);
+	return text_equal(one, other);
+}
+
 /* What an image declares a volume must be writable. Elsewhere the task's own layer does the same. */
 static void add_declared_volumes(struct container *container, const char *image)
 {
@@ -70,7 +88,7 @@ static void add_declared_volumes(struct container *container, const char *image)
 	json_object_foreach(declared, path, unused) {
 		bool is_mounted = path[0] != '/';
 		ARRAY_EACH(mount, &container->mounts)
-			is_mounted |= text_equal(mount->target, path);
+			is_mounted |= is_same_path(mount->target, path);
 		if (!is_mounted)
 			*ARRAY_ADD(&container->mounts) =
 				(struct container_mount){ MOUNT_VOLUME, .target = xstrdup(path) };

@@ -22,15 +22,19 @@ static void add_image_words(const json_t *list, size_t first, string_array *word
 static int add_arguments(struct bundle *bundle, struct error *err)
 {
 	const struct container *container = bundle->container;
-	AUTO(string_array_clear) string_array of_image = { 0 };
+	AUTO(string_array_clear) string_array words = { 0 };
 	if (!container->has_entrypoint)
-		add_image_words(json_object_get(bundle->of_image, "Entrypoint"), 0, &of_image);
+		add_image_words(json_object_get(bundle->of_image, "Entrypoint"), 0, &words);
+	ARRAY_EACH(word, &container->entrypoint)
+		ARRAY_PUSH(&words, xstrdup(*word));
+	/* Docker's way to say that there is none. */
+	if (words.count == 1 && text_is_empty(words.items[0]))
+		string_array_clear(&words);
 	if (!container->has_entrypoint && bundle->spec->command.count == 0)
-		add_image_words(json_object_get(bundle->of_image, "Cmd"), 0, &of_image);
+		add_image_words(json_object_get(bundle->of_image, "Cmd"), 0, &words);
 	json_t *arguments = json_words(container->init ? INIT_TARGET " --" : "");
 	size_t before = json_array_size(arguments);
-	append_all(arguments, &of_image);
-	append_all(arguments, &container->entrypoint);
+	append_all(arguments, &words);
 	append_all(arguments, &bundle->spec->command);
 	json_object_set_new(bundle->process, "args", arguments);
 	return json_array_size(arguments) > before ? 0

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "agent/container/images.h"
-#include "agent/container/programs.h"
 #include "agent/container/scratch.h"
+#include "agent/node/programs.h"
 #include "agent/task/records.h"
 #include "proto/base/files.h"
 

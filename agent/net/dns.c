@@ -199,10 +199,16 @@ static void on_upstream(uv_poll_t *poll, int status, int events)
 	struct bytes reply = buffer_view(&exchange->response);
 	if (is_stream && !first_message(&exchange->response, &reply))
 		return;
-	if (reply.size >= HEADER_SIZE && memcmp(reply.data, exchange->query.data, sizeof(uint16_t)) == 0)
-		conclude(exchange, reply);
-	else
+	if (reply.size < HEADER_SIZE || memcmp(reply.data, exchange->query.data, sizeof(uint16_t)) != 0) {
 		buffer_clear(&exchange->response);
+	} else if (names_is_refusal(reply)) {
+		/* The task knows of no server but us, so it cannot try the next itself. */
+		buffer_clear(&exchange->failure);
+		buffer_add(&exchange->failure, reply.data, reply.size);
+		ask_next_server(exchange);
+	} else {
+		conclude(exchange, reply);
+	}
 }
 
 static const struct resolvers *node_resolvers(struct dns *dns)

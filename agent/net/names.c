@@ -97,6 +97,12 @@ enum query_fate names_answer(const struct view *view, const struct member *asker
 	return forwards ? QUERY_FORWARDED : QUERY_ANSWERED;
 }
 
+bool names_is_refusal(struct bytes reply)
+{
+	int code = LDNS_RCODE_WIRE(reply.data);
+	return code == LDNS_RCODE_SERVFAIL || code == LDNS_RCODE_REFUSED || code == LDNS_RCODE_NOTIMPL;
+}
+
 char *names_resolv_conf(const struct task_network *network, const string_array *host_search)
 {
 	const struct networking *wishes = &network->wishes;

@@ -14,6 +14,8 @@ enum query_fate { QUERY_DROPPED, QUERY_ANSWERED, QUERY_FORWARDED };
  */
 enum query_fate names_answer(const struct view *view, const struct member *asker, struct bytes query, bool over_tcp,
 			     size_t turn, struct buffer *reply);
+/* Whether a reply, of at least a header, is one that another server might better. */
+bool names_is_refusal(struct bytes reply);
 
 /* `host_search` are the node's own search domains. */
 char *names_resolv_conf(const struct task_network *network, const string_array *host_search);

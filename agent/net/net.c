@@ -80,8 +80,7 @@ static int load_member(struct net *net, uint64_t task, struct error *err)
 int net_open(struct net *net, uv_loop_t *loop, const char *data_dir, uint64_t node, const char *address,
 	     const struct resolvers *resolvers, struct error *err)
 {
-	AUTO_FREE char *absolute = realpath(data_dir, NULL);
-	*net = (struct net){ loop, resolvers, xasprintf("%s/net", text_or(absolute, data_dir)),
+	*net = (struct net){ loop, resolvers, xasprintf("%s/net", data_dir),
 			     .view = { .endpoint_changed = on_endpoint_changed, .data = net }, .save_ms = NET_NEVER };
 	router_init(&net->router, node, path_of(net, ROUTER_FILE, ""));
 	net->has_remnants = file_exists(net->router.path);

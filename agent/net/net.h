@@ -36,7 +36,7 @@ void sandbox_clear(struct sandbox *sandbox);
 /* Whether this node can do networks. It tries in a namespace of its own, not on the host. */
 int net_probe(struct error *err);
 
-/* Takes up what an earlier run left in `data_dir`. `address` is the node's, if it was given one. */
+/* Takes up what an earlier run left in `data_dir`, an absolute path. `address` is the node's, if it was given one. */
 int net_open(struct net *net, uv_loop_t *loop, const char *data_dir, uint64_t node, const char *address,
 	     const struct resolvers *resolvers, struct error *err);
 /* Leaves the kernel at work. */

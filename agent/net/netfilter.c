@@ -6,51 +6,18 @@
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netfilter/nfnetlink_conntrack.h>
-#include <spawn.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "agent/net/namespace.h"
-#include "proto/base/files.h"
-#include "proto/base/text.h"
+#include "agent/node/programs.h"
 
 enum { REQUEST_SIZE = 512, REPLY_SIZE = 32768 };
 
-static int spawn_nft(int namespace, int input, int output, pid_t *ret)
-{
-	static char *const arguments[] = { "nft", "-f", "/proc/self/fd/0", NULL };
-	posix_spawn_file_actions_t actions;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-	posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-	posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-	INSIDE(namespace);
-	int number = posix_spawnp(ret, "nft", &actions, NULL, arguments, environ);
-	if (number == ENOENT)
-		number = posix_spawn(ret, "/usr/sbin/nft", &actions, NULL, arguments, environ);
-	posix_spawn_file_actions_destroy(&actions);
-	return -number;
-}
-
 int nft_run(int namespace, const char *script, struct error *err)
 {
-	AUTO_CLOSE int input = memfd_create("rules", MFD_CLOEXEC);
-	AUTO_CLOSE int output = memfd_create("complaints", MFD_CLOEXEC);
-	if (input < 0 || output < 0 || file_write_all(input, script, strlen(script)) < 0)
-		return error_errno(err, "cannot hand rules to nft");
-	pid_t pid;
-	int status, r = spawn_nft(namespace, input, output, &pid);
-	if (r < 0)
-		return error_set(err, r, "cannot run nft, of the package nftables: %s", strerror(-r));
-	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
-		return error_errno(err, "cannot wait for nft");
-	if (status == 0)
-		return 0;
-	char said[256] = "";
-	if (pread(output, said, sizeof(said) - 1, 0) > 0)
-		*strchrnul(said, '\n') = '\0';
-	return error_set(err, -EIO, "nft refused our rules: %s", said);
+	INSIDE(namespace);
+	int r = program_run((const char *[]){ "nft", "-f", "/proc/self/fd/0", NULL },
+			    (struct bytes){ (uint8_t *)script, strlen(script) }, NULL, err);
+	return r == -EIO ? error_prefix(err, r, "nft refused our rules") : r;
 }
 
 static struct nlmsghdr *begin(void *storage, uint16_t type, uint16_t flags)

@@ -85,6 +85,17 @@ def test_the_images_settings_hold_unless_the_service_has_its_own(small, registry
     assert len(list((small.agents[0].directory / "images").iterdir())) == 1
 
 
+def test_an_empty_entrypoint_is_none_and_a_declared_volume_hides_no_mount(small):
+    image = write_layout(small.root / "image", Entrypoint=["false"], Volumes={"/data/": {}}, StopSignal="SIGKILL")
+    bare = write_layout(small.root / "bare", Entrypoint=[""], Cmd=["sleep", "600"], StopSignal="SIGKILL")
+    result = deploy(small, top={"volumes": {"data": {}}}, bare={"image": bare}, db={
+        "image": image, "entrypoint": [""], "command": ["sh", "-c", "touch /data/row; echo done; sleep 600"],
+        "read_only": True, "volumes": ["data:/data"]})
+    assert result.returncode == 0, result.stderr
+    assert output(small, "s_db") == ["done"]
+    assert (small.agents[0].directory / "volumes/s_data/data/row").exists()
+
+
 def test_composes_keys_for_containers(small, busybox):
     (small.root / "site").mkdir()
     (small.root / "site/page").write_text("hello")

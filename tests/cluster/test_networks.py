@@ -10,7 +10,7 @@ from subprocess import check_output
 import pytest
 from helpers import add_unprivileged_agent, assert_sentence, cgroups_of, running, tasks, write_stack
 from hosts import Hosts
-from images import Registry, needs_containers
+from images import Registry, needs_containers, write_layout
 from terminal import execute
 
 from tools.rig.cluster import wait_for
@@ -82,21 +82,23 @@ def beside(namespace, step):
 
 
 @contextmanager
-def upstream_resolver(namespace):
-    """Every name is 203.0.113.7 to it."""
+def upstream_resolver(namespace, address=UPSTREAM, code=0):
+    """Every name is 203.0.113.7 to it, unless it has an error code to answer with."""
     def answer():
         try:
             query, asker = server.recvfrom(512)
         except TimeoutError:
             return
         question = query[12:query.index(0, 12) + 5]
-        record = bytes.fromhex("c00c 0001 0001 00000005 0004 cb007107") if question.endswith(b"\0\1\0\1") else b""
-        server.sendto(query[:2] + bytes([0x81, 0x80, 0, 1, 0, bool(record), 0, 0, 0, 0]) + question + record, asker)
+        record = bytes.fromhex("c00c 0001 0001 00000005 0004 cb007107")
+        record *= question.endswith(b"\0\1\0\1") and not code
+        head = bytes([0x81, 0x80 | code, 0, 1, 0, bool(record), 0, 0, 0, 0])
+        server.sendto(query[:2] + head + question + record, asker)
 
     with namespace.entered():
         server = socket.socket(type=socket.SOCK_DGRAM)
     with server:
-        server.bind(UPSTREAM)
+        server.bind(address)
         server.settimeout(0.1)
         with beside(namespace, answer):
             yield
@@ -208,6 +210,37 @@ def test_flags_choose_the_network(hosts):
                                                                              b"GET /hosts HTTP/1.0\r\n\r\n"))
     said = shell(cluster, "web.1", "cat /etc/hosts /etc/resolv.conf")
     assert "203.0.113.9\tfar" in said and "search example.test" in said
+
+
+def test_a_resolver_that_refuses_is_passed_over(hosts):
+    refuser = (UPSTREAM[0], 5354)
+    cluster = hosts.grow(managers=1, agents=0)
+    agent = hosts.add(lambda: cluster.add_agent("--resolver", "%s:%d" % refuser, "--resolver", "%s:%d" % UPSTREAM))
+    outside = hosts.namespaces[cluster.managers[0]]
+    image = write_layout(cluster.root / "image", Cmd=["sleep", "600"], StopSignal="SIGKILL")
+    cluster.ctl("service", "create", "--name", "web", image)
+    with upstream_resolver(outside, refuser, code=5):
+        assert "REFUSED" in shell(cluster, "web.1", "nslookup -type=a example.test"), agent.log()
+        with upstream_resolver(outside):
+            assert resolve(cluster, "web.1", "example.test") == {"203.0.113.7"}
+
+
+def test_dockers_bridge_is_the_default_network(cluster):
+    def networks(service):
+        return cluster.json("service", "inspect", service)[0]["spec"]["networking"]["networks"]
+
+    def stack(**declared):
+        text = json.dumps({"services": {"web": {"image": "web", "networks": ["out"]}}, "networks": {"out": declared}})
+        return *deploying(cluster, "s", text), "--detach"
+
+    cluster.add_manager()
+    cluster.ctl(*stack(external=True, name="bridge"))
+    cluster.ctl("service", "create", "-d", "--name", "solo", "--network", "bridge", "web")
+    assert networks("s_web") == networks("solo") == [{"network": "default", "aliases": []}]
+    assert_sentence(cluster.try_ctl(*stack(name="bridge")), 2, "add external: true")
+    assert_sentence(cluster.try_ctl("network", "create", "bridge"), 2, "reserved")
+    cluster.ctl(*stack(external=True, name="none"))
+    assert networks("s_web") == []
 
 
 def test_an_agent_that_is_not_root_says_why_it_does_no_networks(cluster):

@@ -5,6 +5,7 @@
 #include "agent/net/net.h"
 #include "agent/node/discover.h"
 #include "agent/node/neighbours.h"
+#include "agent/node/programs.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "tools/paddock/doctor.h"
