@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -28,7 +29,8 @@ def doctor(*flags, before=(), programs=BIN, **how):
 
 
 def assert_agree(found, node):
-    assert found["cgroups"]["message"].startswith(node["enforcement"])
+    cgroups = found["cgroups"]["message"]
+    assert node["enforcement"] == ("affinity" if "if systemd" in cgroups else re.match(r"[\w-]+", cgroups)[0])
     assert found["core-sched"]["message"].startswith(node["core_sched"] + ":")
     assert found["cpus"]["message"].startswith(f"general: {node['cpus']};")
     assert (found["networks"]["state"] == "ok") == node["does_networks"]
@@ -72,7 +74,7 @@ def require_unshare(*flags):
 
 @needs_root
 def test_it_leaves_no_cgroup_link_rule_or_mount_behind():
-    look = "cat /proc/self/cgroup /proc/sys/net/ipv4/ip_forward; wc -l </proc/self/mountinfo; ip -o link; nft list ruleset"
+    look = "cat /proc/self/cgroup /proc/sys/net/ipv4/ip_forward /proc/self/mounts; ip -o link; nft list ruleset"
     script = f'({look}) 2>&1; echo ===; "$0" doctor >/dev/null & echo $!; wait; echo ===; ({look}) 2>&1'
     result = subprocess.run([*require_unshare("--net", "--mount"), "sh", "-c", script, BIN / "paddock"], text=True,
                             capture_output=True)

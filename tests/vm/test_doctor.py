@@ -34,6 +34,10 @@ def test_the_doctor_sees_the_machine_and_leaves_it_as_it_was(labs):
     assert found["smt"][0] == "warning" and "CPUs 1 share a core" in found["smt"][1]
     assert found["isolated-cpus"] == ("warning", "offered: none; isolated and not offered: 6-7")
 
+    guest.output("mkdir -p /run/systemd/system")
+    found = doctor(start=f"{enter} sh -c '\"$@\"; exit' sh")
+    assert found["cgroups"][0] == found["hugepages"][0] == "ok" and "if systemd starts" in found["cgroups"][1]
+
     guest.output("echo -cpuset -hugetlb >/sys/fs/cgroup/cgroup.subtree_control")
     guest.output("echo off >/sys/devices/system/cpu/smt/control")
     found = doctor()

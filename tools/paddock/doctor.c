@@ -7,6 +7,7 @@
 #include "agent/isolate/cgroup_file.h"
 #include "agent/isolate/hierarchy.h"
 #include "agent/node/discover.h"
+#include "proto/base/files.h"
 #include "proto/base/text.h"
 #include "tools/paddock/offer.h"
 #include "tools/paddock/paddock.h"
@@ -15,34 +16,20 @@ static const struct enum_name finding_state_names[] = {
 	{ FINDING_OK, "ok" }, { FINDING_WARNING, "warning" }, { FINDING_MISSING, "missing" }, { 0 }
 };
 
-/*
- * In v2's root the agent's trial turns controllers on for the whole machine, which before Linux 6.2 also resets every
- * process's affinity. So there alone we only read.
- */
-static bool look_at_v2_root(struct host *host)
+static bool reads_as_v2(const char *root, struct host *host)
 {
-	AUTO_FREE char *own = host->has_cgroup_v1 ? NULL : own_cgroup_directory(NULL);
-	AUTO_FREE char *type = own ? cgroup_read(own, "cgroup.type") : NULL;
-	if (!own || type || access(own, W_OK) < 0)
-		return false;
-	AUTO_FREE char *listed = cgroup_read(own, "cgroup.controllers");
+	AUTO_FREE char *listed = cgroup_read(root, "cgroup.controllers");
 	AUTO(string_array_clear) string_array has = { 0 };
 	text_split(text_or(listed, ""), " ", &has);
-	if (text_listed(&has, "cpuset") && text_listed(&has, "cpu") && text_listed(&has, "memory")) {
-		host->machine.enforcement = ENFORCEMENT_CGROUP_V2;
-		host->machine.limits_hugepages = text_listed(&has, "hugetlb");
-	} else {
-		error_format(&host->why_no_cgroups, "the kernel lacks one of the controllers cpuset, cpu and memory");
-	}
+	if (!text_listed(&has, "cpuset") || !text_listed(&has, "cpu") || !text_listed(&has, "memory"))
+		return false;
+	host->machine.enforcement = ENFORCEMENT_CGROUP_V2;
+	host->machine.limits_hugepages = text_listed(&has, "hugetlb");
 	return true;
 }
 
 static void try_cgroups(struct host *host)
 {
-	AUTO_FREE char *v1 = own_cgroup_directory("cpuset");
-	host->has_cgroup_v1 = v1 != NULL;
-	if (look_at_v2_root(host))
-		return;
 	/* Ctrl-C must not leave the trial's cgroups behind. */
 	sigset_t all, before;
 	sigfillset(&all);
@@ -54,6 +41,26 @@ static void try_cgroups(struct host *host)
 	host->machine.enforcement = cgroups.enforcement;
 	host->machine.limits_hugepages = cgroups.limits_hugepages;
 	string_array_clear(&cgroups.roots);
+}
+
+static void look_at_cgroups(struct host *host)
+{
+	AUTO_FREE char *v1 = own_cgroup_directory("cpuset");
+	AUTO_FREE char *v2 = v1 ? NULL : own_cgroup_directory(NULL);
+	AUTO_FREE char *type = v2 ? cgroup_read(v2, "cgroup.type") : NULL;
+	host->has_cgroup_v1 = v1 != NULL;
+	/* In v2's root a trial turns controllers on for the whole machine, which can reset every process's affinity. */
+	if (v2 && !type && access(v2, W_OK) == 0) {
+		if (!reads_as_v2(v2, host))
+			error_format(&host->why_no_cgroups,
+				     "the kernel lacks one of the controllers cpuset, cpu and memory");
+		return;
+	}
+	try_cgroups(host);
+	/* A login shell's cgroup says little about the one that systemd would give the agent. */
+	if (v2 && host->machine.enforcement == ENFORCEMENT_AFFINITY && geteuid() == 0 &&
+	    file_exists("/run/systemd/system"))
+		host->needs_unit = reads_as_v2("/sys/fs/cgroup", host);
 }
 
 static void host_clear(struct host *host)
@@ -112,7 +119,7 @@ static int run_doctor(const struct options *options, struct error *err)
 	int r = offer_read(options, &offer, &devices, err) ?: node_discover(&offer, &devices, &host.machine, err);
 	if (r < 0)
 		return r;
-	try_cgroups(&host);
+	look_at_cgroups(&host);
 	size_t missing = 0;
 	json_auto_t *rows = run_checks(&host, &missing);
 	if (is_json) {

@@ -8,6 +8,7 @@ struct host {
 	struct node_description machine;
 	struct error why_no_cgroups;
 	bool has_cgroup_v1;
+	bool needs_unit; /* `machine` has the cgroups that an agent would get from systemd, and not from here */
 };
 
 enum finding_state { FINDING_OK, FINDING_WARNING, FINDING_MISSING };

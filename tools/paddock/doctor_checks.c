@@ -35,18 +35,21 @@ static hwloc_bitmap_t exclusive_cpus(const struct host *host)
 static void check_cgroups(const struct host *host, struct finding *finding)
 {
 	if (host->machine.enforcement != ENFORCEMENT_AFFINITY) {
-		say(finding, "%s: CPUs, memory nodes and limits are enforced",
-		    enum_name(enforcement_names, host->machine.enforcement));
+		say(finding, "%s: CPUs, memory nodes and limits are enforced%s",
+		    enum_name(enforcement_names, host->machine.enforcement),
+		    host->needs_unit ? ", if systemd starts the agent" : "");
+		if (host->needs_unit)
+			advise(finding, FINDING_OK,
+			       "use paddock-agent.service; from here it would have affinity alone: %s",
+			       host->why_no_cgroups.message);
 		return;
 	}
 	say(finding, "affinity alone, so no limits, hugepages or containers: %s", host->why_no_cgroups.message);
-	if (host->has_cgroup_v1)
-		advise(finding, FINDING_MISSING, "%s",
-		       geteuid() != 0 ? BE_ROOT : "mount the cpuset, cpu and memory hierarchies writable");
-	else
-		advise(finding, FINDING_MISSING,
-		       "the agent's systemd unit gives it a cgroup of its own; to check as if from there, run "
-		       "`sudo systemd-run --scope -p Delegate=yes paddock doctor`");
+	advise(finding, FINDING_MISSING, "%s",
+	       geteuid() != 0 ? BE_ROOT
+	       : host->has_cgroup_v1
+		       ? "mount the cpuset, cpu and memory hierarchies writable"
+		       : "start the agent alone in a cgroup that has the controllers cpuset, cpu and memory");
 }
 
 static void check_cpus(const struct host *host, struct finding *finding)
