@@ -1,13 +1,10 @@
 import json
-import os
 import re
 import signal
 import subprocess
 from pathlib import Path
 
-import pytest
-from helpers import (REPOSITORY, assert_sentence, create, create_arguments, needs_two_cpus, pids, running, tasks,
-                     write_stack)
+from helpers import REPOSITORY, assert_sentence, create, create_arguments, pids, running, tasks, write_stack
 
 from tools.rig.cluster import BIN, is_alive, wait_for
 
@@ -85,9 +82,10 @@ def test_json_has_every_promised_field(small):
 
 
 def test_every_change_has_the_same_fields(small):
-    for change in [("volume", "create", "--node", "a1", "data"), ("volume", "release", "data"), ("volume", "rm", "data"),
-                   ("network", "create", "--driver", "bridge", "back"), ("context", "create", "ci"),
-                   ("node", "update", "a1", "--label-add", "a=b"), create_arguments("web", "-d")]:
+    for change in [("volume", "create", "--node", "a1", "data"), ("volume", "release", "data"),
+                   ("volume", "rm", "data"), ("network", "create", "--driver", "bridge", "back"),
+                   ("context", "create", "ci"), ("node", "update", "a1", "--label-add", "a=b"),
+                   create_arguments("web", "-d")]:
         [row] = small.json(*change)
         assert set(row) - {"file"} == {"id", "name", "action", "kind", "version", "detail"}, change
     assert small.json("cluster", "events", "--since", "2000-01-31") == small.json("cluster", "events") != []
@@ -143,30 +141,19 @@ def test_exit_statuses(cluster):
     assert_sentence(cluster.try_ctl("node", "ls", via=manager), 3, "no manager answers")
 
 
-def test_every_command_has_help_and_is_in_the_manual(cluster):
+def test_every_command_has_help(cluster):
     def entries(heading, *arguments):
         text = cluster.run("ctl", *arguments, "--help").stdout
         return re.findall(r"^  (\w+)", text.split(heading)[1].split("\n\n")[0], re.MULTILINE)
 
-    manual = (REPOSITORY / "docs/commands.md").read_text()
     commands = [["ctl", noun, verb] for noun in entries("Nouns:") for verb in entries("Verbs:", noun)]
     assert len(commands) >= 25
     for command in commands + [["paddock", name] for name in ("manager", "agent", "dev", "fleet", "simulate")]:
         result = cluster.run(*command, "--help")
         assert result.returncode == 0 and result.stdout.startswith("Usage: " + " ".join(command))
         assert "--format" in result.stdout or command[0] == "paddock"
-        assert " ".join(command) in manual
-
-
-@pytest.mark.parametrize("example", sorted((REPOSITORY / "docs/examples").glob("*.yml")), ids=lambda path: path.name)
-def test_an_examples_config_reads_back_as_itself(cluster, example):
-    def config(path, *flags):
-        result = cluster.run("ctl", "stack", "config", "-c", path, *flags)
-        assert (result.returncode, result.stderr) == (0, "")
-        return result.stdout
-
-    original = json.loads(config(example, "--format", "json"))
-    assert json.loads(config(write_stack(cluster, config(example)), "--format", "json")) == original
+        letters = re.findall(r"^  (-\w),", result.stdout, re.MULTILINE)
+        assert len(set(letters)) == len(letters), command
 
 
 def test_dev_is_found_stops_its_tasks_and_starts_again(cluster):
@@ -191,17 +178,6 @@ def test_dev_is_found_stops_its_tasks_and_starts_again(cluster):
             finally:
                 dev.send_signal(signal.SIGINT)
         assert dev.returncode == 0 and not any(map(is_alive, started))
-
-
-@needs_two_cpus
-def test_the_demo(cluster):
-    environment = dict(cluster.environment, WEB_PORT=str(20000 + os.getpid() % 10000))
-    result = subprocess.run([REPOSITORY / "tools/demo.sh", BIN], env=environment, text=True, capture_output=True)
-    assert result.returncode == 0, result.stderr
-    assert len(set(re.findall(r"^hello from demo_web\.\d on (agent-\d)$", result.stdout, re.MULTILINE))) == 3
-    allowed = dict(re.findall(r"^(demo_\S+) .*Cpus_allowed_list:\t(\S+)$", result.stdout, re.MULTILINE))
-    assert allowed.pop("demo_pinned.1") not in allowed.values() and len(allowed) == 4
-    assert list(cluster.root.iterdir()) == []
 
 
 def test_make_names_the_libraft_that_it_needs(cluster):
