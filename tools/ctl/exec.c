@@ -136,6 +136,16 @@ __attribute__((noreturn)) static void become_writer(const struct ctl *reader, co
 	_exit(0);
 }
 
+/* A flood of output may block on its reader, who may be waiting for an error that was written before it. */
+static bool write_streams(const struct exec_reply *reply)
+{
+	const struct bytes *errors = &reply->errors;
+	bool is_flood = reply->output.size > PIPE_BUF;
+	return (!is_flood || file_write_all(STDERR_FILENO, errors->data, errors->size) == 0) &&
+	       file_write_all(STDOUT_FILENO, reply->output.data, reply->output.size) == 0 &&
+	       (is_flood || file_write_all(STDERR_FILENO, errors->data, errors->size) == 0);
+}
+
 static int pass_output(struct ctl *ctl, const struct exec_request *start, int *ret_status)
 {
 	struct exec_request request = request_for(start, EXEC_READ);
@@ -146,8 +156,7 @@ static int pass_output(struct ctl *ctl, const struct exec_request *start, int *r
 		int r = ask(ctl, &request, &reply);
 		if (r < 0)
 			return r;
-		if (file_write_all(STDOUT_FILENO, reply.output.data, reply.output.size) < 0 ||
-		    file_write_all(STDERR_FILENO, reply.errors.data, reply.errors.size) < 0) {
+		if (!write_streams(&reply)) {
 			*ret_status = 128 + SIGPIPE;
 			return errno == EPIPE ? 0 : error_errno(&ctl->err, "cannot write the output");
 		}
