@@ -81,14 +81,6 @@ static int load_identity(struct agent *agent, struct error *err)
 	return identity_draft(options->data_dir, &agent->identity, err);
 }
 
-static bool has_siblings(const struct node_description *machine)
-{
-	ARRAY_EACH(cpu, &machine->cpus)
-		if (cpu->core != cpu->index)
-			return true;
-	return false;
-}
-
 static int describe(const struct agent *agent, bool is_again, struct node_description *ret, struct error *err)
 {
 	const struct agent_options *options = agent->options;
@@ -107,7 +99,7 @@ static int describe(const struct agent *agent, bool is_again, struct node_descri
 	ret->networks_fault = agent->networks_fault ? xstrdup(agent->networks_fault) : NULL;
 	struct error why_not;
 	ret->runs_containers = containers_check_support(&agent->cgroups, &why_not) == 0;
-	ret->core_sched = (int)cookies_probe(&linux_cookies, has_siblings(ret));
+	ret->core_sched = (int)node_probe_cookies(ret);
 	return node_description_check(ret, err);
 }
 

@@ -25,6 +25,13 @@ void handle_volume_list(struct manager *manager, struct call *call)
 {
 	const struct query *query = call->request;
 	const volume_array *all = &manager->state->cluster.volumes;
+	bool is_node = text_is_empty(query->node) || state_node_named(manager->state, query->node);
+	ARRAY_EACH(volume, all)
+		is_node |= text_equal(query->node, volume->node_name); /* one that was removed */
+	if (!is_node) {
+		call_fail(call, -ENOENT, "there is no node \"%.80s\"", query->node);
+		return;
+	}
 	ARRAY_EACH(name, &query->names) {
 		bool is_known = false;
 		ARRAY_EACH(volume, all)

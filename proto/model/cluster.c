@@ -9,7 +9,7 @@ const struct enum_name manager_role_names[] = {
 
 static const struct field cluster_settings_fields[] = {
 	FIELD_AS(cluster_settings, 1, node_timeout_ms, "node_timeout", KIND_DURATION),
-	FIELD(cluster_settings, 2, task_history, KIND_U32),
+	FIELD_AS(cluster_settings, 2, task_history, "task_history_limit", KIND_U32),
 	FIELD(cluster_settings, 3, qos, KIND_STRUCT, .schema = &qos_settings_schema),
 	FIELD_AS(cluster_settings, 4, certificate_life_ms, "cert_expiry", KIND_DURATION),
 };

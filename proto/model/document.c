@@ -63,7 +63,7 @@ static const struct field document_view_fields[] = {
 	FIELD(document_view, 3, stack, KIND_STRING, .optional = true),
 	FIELD(document_view, 4, version, KIND_U32),
 	FIELD_AS(document_view, 5, created_ms, "created", KIND_TIME),
-	FIELD(document_view, 6, size, KIND_U32),
+	FIELD_AS(document_view, 6, size, "size_bytes", KIND_U32),
 	FIELD(document_view, 7, services, KIND_STRING, .array = true),
 	FIELD(document_view, 8, content, KIND_STRING, .optional = true),
 };

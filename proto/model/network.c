@@ -50,7 +50,7 @@ const struct schema network_member_schema = SCHEMA(network_member, network_membe
 static const struct field network_view_fields[] = {
 	FIELD(network_view, 1, id, KIND_ID),
 	FIELD(network_view, 2, name, KIND_STRING),
-	FIELD(network_view, 3, stack, KIND_STRING),
+	FIELD(network_view, 3, stack, KIND_STRING, .optional = true),
 	FIELD(network_view, 4, subnet, KIND_STRING),
 	FIELD(network_view, 5, internal, KIND_BOOL),
 	LABELS_FIELD(network_view, 6, labels),

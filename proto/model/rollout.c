@@ -52,7 +52,7 @@ static const struct field rollout_fields[] = {
 	FIELD(rollout, 3, policy, KIND_STRUCT, .schema = &update_policy_schema),
 	FIELD(rollout, 4, slots, KIND_U32),
 	FIELD(rollout, 5, failures, KIND_U32),
-	FIELD(rollout, 6, floor, KIND_U32),
+	FIELD_AS(rollout, 6, floor, "least_running", KIND_U32),
 	FIELD(rollout, 7, message, KIND_STRING, .optional = true),
 	FIELD_AS(rollout, 8, started_ms, "started", KIND_TIME, .optional = true),
 };

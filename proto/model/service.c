@@ -35,8 +35,8 @@ static const struct field port_fields[] = {
 	FIELD(port, 3, protocol, KIND_ENUM, .names = protocol_names),
 	FIELD_AS(port, 4, is_ingress, "ingress", KIND_BOOL),
 	FIELD(port, 5, host_ip, KIND_STRING, .optional = true),
-	FIELD(port, 6, least_choice, KIND_U32, .optional = true),
-	FIELD(port, 7, most_choice, KIND_U32, .optional = true),
+	FIELD_AS(port, 6, least_choice, "range_start", KIND_U32, .optional = true),
+	FIELD_AS(port, 7, most_choice, "range_end", KIND_U32, .optional = true),
 };
 const struct schema port_schema = SCHEMA(port, port_fields);
 

@@ -143,6 +143,7 @@ static const struct field node_view_fields[] = {
 	FIELD(node_view, 31, core_sched, KIND_ENUM, .names = cookie_support_names),
 	FIELD(node_view, 32, core_sched_groups, KIND_STRUCT, .array = true, .schema = &cookie_group_view_schema),
 	FIELD(node_view, 40, does_networks, KIND_BOOL),
+	FIELD(node_view, 50, runs_containers, KIND_BOOL),
 	FIELD(node_view, 41, networks_fault, KIND_STRING, .optional = true),
 };
 const struct schema node_view_schema = SCHEMA(node_view, node_view_fields);

@@ -130,6 +130,7 @@ struct node_view {
 	int core_sched;
 	ARRAY(struct cookie_group_view) core_sched_groups;
 	bool does_networks;
+	bool runs_containers;
 	char *networks_fault;
 };
 

@@ -184,7 +184,7 @@ int apply_networks_remove(struct applying *applying, void *payload, struct error
 		struct network *network = state_network(applying->state, *id);
 		if (!network || network->removed)
 			continue; /* named twice */
-		outcome_add(applying->outcome, *id, network->name, ACTION_REMOVED);
+		outcome_add(applying->outcome, *id, network->name, ACTION_REMOVED)->kind = xstrdup("network");
 		networks_retire(applying->state, network);
 	}
 	return 0;

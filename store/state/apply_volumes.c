@@ -86,7 +86,7 @@ static int create(struct applying *applying, const struct volume_request *reques
 	if (state_volume(applying->state, request->name, node->node.id))
 		return error_set(err, -EEXIST, "%s has a volume %s already", node->node.name, request->name);
 	add_volume(applying, request->name, &node->node);
-	outcome_add(applying->outcome, node->node.id, request->name, ACTION_CREATED);
+	outcome_add(applying->outcome, 0, request->name, ACTION_CREATED);
 	return 0;
 }
 

@@ -187,3 +187,15 @@ def test_make_names_the_libraft_that_it_needs(cluster):
                             capture_output=True)
     assert result.returncode != 0 and "needs Canonical's libraft 0.15.0" in result.stderr and "0.22.1" in result.stderr
     assert not (cluster.root / "build").exists()
+
+
+def test_an_option_before_the_noun_must_apply_to_the_command(cluster):
+    cluster.add_manager()
+    assert_sentence(cluster.try_ctl("--stale", "service", "rm", "web"), 2, "--stale does not apply to ctl service rm")
+    assert_sentence(cluster.try_ctl("--detach", "service", "ls"), 2, "--detach does not apply to ctl service ls")
+
+
+def test_a_filter_by_a_node_that_never_was_is_refused(cluster):
+    cluster.add_manager()
+    for noun in "task", "volume":
+        assert_sentence(cluster.try_ctl(noun, "ls", "--node", "nope"), 1, "there is no node")

@@ -23,7 +23,7 @@ def assert_state_is_whole(cluster):
     assert [(row["name"], row["replicas"]) for row in cluster.json("service", "ls")] == [("greeter", 1), ("idle", 0)]
     assert [(node["name"], node["labels"]["zone"]) for node in cluster.json("node", "ls")] == [("a1", "a")]
     assert [(row["name"], row["role"]) for row in cluster.json("context", "ls")] == [("viewer", "read-only")]
-    assert cluster.json("cluster", "status")["settings"]["task_history"] == 7
+    assert cluster.json("cluster", "status")["settings"]["task_history_limit"] == 7
 
 
 def test_a_managers_and_an_agents_directory(unpacked):

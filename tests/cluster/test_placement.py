@@ -173,3 +173,13 @@ def test_wrong_scenarios_and_fleets_are_refused_with_their_line(cluster):
     twice = write_lines(cluster, "nodes.jsonl", NODES[:1] * 2)
     assert_sentence(cluster.run("paddock", "fleet", "--data-dir", cluster.root / "f", "--nodes", twice), 2,
                     "nodes.jsonl:2: there are two nodes named n1")
+
+
+def test_a_listing_of_several_slices_is_whole_and_in_order(cluster):
+    cluster.add_manager()
+    sizes = {"a": 15000, "b": 6000, "c": 1}
+    for name, replicas in sizes.items():
+        cluster.ctl("service", "create", "--detach", "--name", name, "--replicas", replicas, "--process", "--", "true")
+    names = [f"{name}.{slot + 1}" for name, replicas in sizes.items() for slot in range(replicas)]
+    wait_for(lambda: tasks(cluster, "c") and cluster.ctl("task", "ls", "--service", "b").count("\n") == 6001)
+    assert [line.split()[1] for line in cluster.ctl("task", "ls").splitlines()[1:]] == names

@@ -14,28 +14,45 @@ int ctl_call(struct ctl *ctl, enum method method, const void *body, void *reply)
 
 struct listing {
 	const struct schema *schema;
-	json_t *rows;
+	struct row_sink sink;
 };
 
-static void add_row(void *data, void *item)
+static void on_item(void *data, void *item)
 {
-	struct listing *listing = data;
-	json_array_append_new(listing->rows, schema_to_json(listing->schema, item));
+	const struct listing *listing = data;
+	json_auto_t *row = schema_to_json(listing->schema, item);
+	listing->sink.take(listing->sink.data, row);
 }
 
-static void drop_rows(void *data)
+static void on_retry(void *data)
 {
-	json_array_clear(((struct listing *)data)->rows);
+	const struct listing *listing = data;
+	listing->sink.begin_again(listing->sink.data);
+}
+
+int ctl_list_into(struct ctl *ctl, enum method method, const void *request, struct row_sink sink)
+{
+	struct client_call call = ctl_call_for(ctl, method, request);
+	call.on_item = on_item;
+	call.on_retry = on_retry;
+	call.data = &(struct listing){ method_find(method)->item, sink };
+	return client_call(&ctl->client, &call, NULL, &ctl->err);
+}
+
+static void keep_row(void *rows, json_t *row)
+{
+	json_array_append(rows, row);
+}
+
+static void drop_rows(void *rows)
+{
+	json_array_clear(rows);
 }
 
 int ctl_list(struct ctl *ctl, enum method method, const void *request, json_t **ret)
 {
 	json_auto_t *rows = json_array();
-	struct client_call call = ctl_call_for(ctl, method, request);
-	call.on_item = add_row;
-	call.on_retry = drop_rows;
-	call.data = &(struct listing){ method_find(method)->item, rows };
-	int r = client_call(&ctl->client, &call, NULL, &ctl->err);
+	int r = ctl_list_into(ctl, method, request, (struct row_sink){ keep_row, drop_rows, rows });
 	if (r == 0)
 		*ret = TAKE(rows);
 	return r;

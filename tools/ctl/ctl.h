@@ -47,6 +47,13 @@ struct client_call ctl_call_for(const struct ctl *ctl, enum method method, const
 int ctl_call(struct ctl *ctl, enum method method, const void *body, void *reply);
 /* A listing's items as a JSON array. */
 int ctl_list(struct ctl *ctl, enum method method, const void *request, json_t **ret);
+/* The same without keeping them: a million rows take gigabytes as JSON. `begin_again` comes before a retry. */
+struct row_sink {
+	void (*take)(void *data, json_t *row);
+	void (*begin_again)(void *data);
+	void *data;
+};
+int ctl_list_into(struct ctl *ctl, enum method method, const void *request, struct row_sink sink);
 
 /* changes.c */
 enum awaited { AWAIT_NOTHING, AWAIT_SERVICES, AWAIT_DRAIN };

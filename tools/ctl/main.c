@@ -153,6 +153,12 @@ static int run_command(struct ctl *ctl, const struct noun *noun, int argc, char 
 		print_command(noun, command);
 		return 0;
 	}
+	/* These may stand before the noun, where it is not known yet whether they apply. */
+	for (size_t kind = 0; kind < COUNT_OF(kind_options); kind++)
+		if (kind != command->kind && kind_options[kind]->name &&
+		    option_given(&ctl->options, kind_options[kind]->name))
+			return error_set(&ctl->err, -EINVAL, "--%s does not apply to ctl %s %s",
+					 kind_options[kind]->name, noun->name, command->verb);
 	ctl->operands = ctl->options.operands;
 	ctl->noun = noun->name;
 	if (ctl->operands.count < command->least_operands || ctl->operands.count > command->most_operands)

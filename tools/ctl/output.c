@@ -31,9 +31,17 @@ void write_texts(json_t *list, const char *separator, struct buffer *cell)
 		buffer_printf(cell, "%s%s", i > 0 ? separator : "", json_string_value(json_array_get(list, i)));
 }
 
+static size_t json_flags(void)
+{
+	static size_t flags;
+	if (flags == 0)
+		flags = JSON_REAL_PRECISION(15) | (isatty(STDOUT_FILENO) ? JSON_ENSURE_ASCII : 0);
+	return flags;
+}
+
 static void print_json(json_t *json, size_t flags)
 {
-	json_dumpf(json, stdout, flags | JSON_REAL_PRECISION(15) | (isatty(STDOUT_FILENO) ? JSON_ENSURE_ASCII : 0));
+	json_dumpf(json, stdout, flags | json_flags());
 	putchar('\n');
 }
 
@@ -87,36 +95,89 @@ static void add_line(struct libscols_table *table, json_t *row, const struct col
 	}
 }
 
-void print_rows(const struct ctl *ctl, json_t *rows, const struct column *columns)
+/* Rows as they will be printed. */
+struct sheet {
+	const struct column *columns;
+	struct libscols_table *table; /* NULL for JSON */
+	struct buffer json;           /* without its brackets */
+};
+
+static struct sheet sheet_new(const struct ctl *ctl, const struct column *columns)
 {
-	if (ctl->json) {
-		print_document(ctl, rows);
-		return;
-	}
+	if (ctl->json)
+		return (struct sheet){ columns };
 	struct libscols_table *table = must_have(scols_new_table());
 	scols_table_set_column_separator(table, "  ");
 	scols_table_enable_noencoding(table, true);
 	scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER); /* a reason is never cut short */
 	for (const struct column *column = columns; column->title; column++)
 		must_have(scols_table_new_column(table, column->title, 0, 0));
-	for (size_t i = 0; i < json_array_size(rows); i++)
-		add_line(table, json_array_get(rows, i), columns);
-	if (json_array_size(rows) > 0)
-		scols_print_table(table);
+	return (struct sheet){ columns, table };
+}
+
+static void sheet_clear(struct sheet *sheet)
+{
+	scols_unref_table(sheet->table);
+	buffer_clear(&sheet->json);
+}
+
+static void sheet_add(void *data, json_t *row)
+{
+	struct sheet *sheet = data;
+	if (sheet->table) {
+		add_line(sheet->table, row, sheet->columns);
+		return;
+	}
+	json_auto_t *alone = json_pack("[O]", row);
+	AUTO_FREE char *text = must_have(json_dumps(alone, JSON_INDENT(2) | JSON_EMBED | json_flags()));
+	buffer_separate(&sheet->json, ",");
+	buffer_add(&sheet->json, text, strlen(text) - strlen("\n"));
+}
+
+static void sheet_empty(void *data)
+{
+	struct sheet *sheet = data;
+	if (sheet->table)
+		scols_table_remove_lines(sheet->table);
+	buffer_clear(&sheet->json);
+}
+
+static void sheet_print(struct sheet *sheet)
+{
+	if (!sheet->table)
+		printf("[%s%s]\n", buffer_text(&sheet->json), sheet->json.size > 0 ? "\n" : "");
+	else if (!scols_table_is_empty(sheet->table))
+		scols_print_table(sheet->table);
 	else /* the library prints no heading over nothing */
-		for (const struct column *column = columns; column->title; column++)
+		for (const struct column *column = sheet->columns; column->title; column++)
 			printf("%s%s", column->title, column[1].title ? "  " : "\n");
-	scols_unref_table(table);
+}
+
+void print_rows(const struct ctl *ctl, json_t *rows, const struct column *columns)
+{
+	AUTO(sheet_clear) struct sheet sheet = sheet_new(ctl, columns);
+	for (size_t i = 0; i < json_array_size(rows); i++)
+		sheet_add(&sheet, json_array_get(rows, i));
+	sheet_print(&sheet);
+}
+
+static int print_as_document(struct ctl *ctl, enum method method, const void *request)
+{
+	json_auto_t *rows = NULL;
+	int r = ctl_list(ctl, method, request, &rows);
+	if (r == 0)
+		print_document(ctl, rows);
+	return r;
 }
 
 int print_listing(struct ctl *ctl, enum method method, const void *request, const struct column *columns)
 {
-	json_auto_t *rows = NULL;
-	int r = ctl_list(ctl, method, request, &rows);
-	if (r == 0 && columns)
-		print_rows(ctl, rows, columns);
-	else if (r == 0)
-		print_document(ctl, rows);
+	if (!columns)
+		return print_as_document(ctl, method, request);
+	AUTO(sheet_clear) struct sheet sheet = sheet_new(ctl, columns);
+	int r = ctl_list_into(ctl, method, request, (struct row_sink){ sheet_add, sheet_empty, &sheet });
+	if (r == 0)
+		sheet_print(&sheet);
 	return r;
 }
 

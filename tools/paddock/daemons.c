@@ -11,6 +11,7 @@
 #include "proto/wire/address.h"
 #include "tools/fleet/fleet.h"
 #include "tools/paddock/logging.h"
+#include "tools/paddock/offer.h"
 #include "tools/paddock/paddock.h"
 #include "tools/paddock/readiness.h"
 
@@ -210,13 +211,11 @@ static int run_agent(const struct options *options, struct error *err)
 	AUTO(labels_clear) label_array labels = { 0 };
 	SCOPED(node_description, with_resources);
 	const char *advertise = option_value(options, "advertise");
-	struct offer offer = { option_value(options, "cpus"), option_value(options, "reserved-cpus"),
-			       option_value(options, "shared-cpus"), option_value(options, "offer-isolated") };
+	struct offer offer;
 	AUTO(string_array_clear) string_array devices = { 0 };
-	option_values(options, "device", &devices);
 	if (read_common(options, "node", &common, err) < 0 || read_labels(options, &labels, err) < 0 ||
 	    read_resources(options, &with_resources, err) < 0 || (advertise && check_host(advertise, err) < 0) ||
-	    option_quantity(options, "reserved-memory", size_parse, &offer.reserved_memory, err) < 0)
+	    offer_read(options, &offer, &devices, err) < 0)
 		return -EINVAL;
 	AUTO(resolvers_clear) struct resolvers resolvers = { 0 };
 	ARRAY_EACH(use, &options->used)
@@ -239,12 +238,7 @@ static const struct option_row agent_options[] = {
 	NAME_OPTION,
 	{ "label", "KEY=VALUE", "a node label" },
 	{ "advertise", "HOST", "the node's address (default: the one it reaches a manager from)" },
-	{ "cpus", "LIST", "offer only these CPUs (default: all that its cpuset allows)" },
-	{ "reserved-cpus", "LIST", "give these to no task; the agent and its shims run there" },
-	{ "shared-cpus", "LIST", "never hand these out as exclusive" },
-	{ "offer-isolated", "LIST|all", "offer CPUs isolated by isolcpus= to the tasks that ask for that pool" },
-	{ "device", "RESOURCE=MATCH", "offer PCI devices: an address, VENDOR:DEVICE, or vfs:ADDRESS" },
-	{ "reserved-memory", "SIZE", "memory that tasks cannot reserve" },
+	OFFER_OPTIONS,
 	{ "resource", "NAME=COUNT|ID,ID", "offer a generic resource: so many, or these by name" },
 	METRICS_OPTION,
 	{ "resolver", "ADDRESS[:PORT]", "forward containers' DNS queries there (default: as /etc/resolv.conf says)" },

@@ -14,8 +14,8 @@
 
 enum { EXIT_BAD_INPUT = 2 };
 
-static const struct paddock_command *const commands[] = { &manager_command, &agent_command, &dev_command,
-							  &fleet_command, &simulate_command };
+static const struct paddock_command *const commands[] = { &manager_command, &agent_command,    &dev_command,
+							  &fleet_command,   &simulate_command, &doctor_command };
 
 static const struct option_row program_options[] = { VERSION_OPTION, { 0 } };
 

@@ -12,4 +12,5 @@ struct paddock_command {
 	size_t operands;
 };
 
-extern const struct paddock_command manager_command, agent_command, dev_command, fleet_command, simulate_command;
+extern const struct paddock_command manager_command, agent_command, dev_command, fleet_command, simulate_command,
+	doctor_command;
