@@ -2,14 +2,18 @@
 
 import argparse
 import statistics
-from collections import Counter
-from typing import Callable, NamedTuple
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Callable, NamedTuple, Optional
 
+from tools.bench import chart
+from tools.bench.peers import kube
 from tools.bench.regions import DEVICE, REGIONS, Json, ctl_patiently, deploy_s, region_of, service, simulated_cluster
 from tools.rig.cluster import Cluster
 
 TASKS_A_NODE = 4
 RUNS = 3
+UNBATCHED = "a service each, with anti-affinity"
 
 
 class Workload(NamedTuple):
@@ -97,5 +101,47 @@ def unbatched_rate(cluster: Cluster, count: int) -> float:
     return count / taken_s
 
 
+def measure_paddock(nodes: int) -> dict[str, list[float]]:
+    rates: dict[str, list[float]] = defaultdict(list)
+    with simulated_cluster(nodes) as cluster:
+        for _ in range(RUNS):
+            for workload in *workloads(), ALIGNED:
+                rates[workload.name].append(batch_rate(cluster, nodes, workload))
+            rates[UNBATCHED].append(unbatched_rate(cluster, nodes))
+    return rates
+
+
+def measure_kube(nodes: int) -> dict[str, float]:
+    if reason := kube.why_unavailable():
+        print(f"Skipped kube-scheduler: {reason}.\n")
+        return {}
+    with kube.cluster(nodes) as peer:
+        return {workload.kube_case: peer.rate(workload.kube_case) for workload in workloads()}
+
+
 def main() -> None:
-    pass
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--nodes", type=int, default=5000)
+    parser.add_argument("--chart", type=Path, default=Path("build/placement.svg"))
+    options = parser.parse_args()
+    ours, theirs = measure_paddock(options.nodes), measure_kube(options.nodes)
+    medians = {name: statistics.median(rates) for name, rates in ours.items()}
+
+    def print_row(name: str, peer: Optional[float], ratio: str, target: str) -> None:
+        print(f"| {name} | {medians[name]:,.0f} | {min(ours[name]):,.0f}-{max(ours[name]):,.0f} | "
+              f"{f'{peer:.0f}' if peer else ''} | {ratio} | {target} |")
+
+    print(f"| Tasks a second, on {options.nodes:,} nodes | Paddock | Range | kube-scheduler | Ratio | Target |")
+    print("|---|---|---|---|---|---|")
+    rows = [(workload.name, theirs.get(workload.kube_case), 100) for workload in workloads()]
+    rows.append((UNBATCHED, theirs.get("anti-hard"), 20))
+    for name, peer, target in rows:
+        print_row(name, peer, f"{medians[name] / peer:.0f}" if peer else "", str(target))
+    print_row(ALIGNED.name, None, f"{medians[ALIGNED.name] / medians[PLAIN.name]:.2f} of plain", "0.5")
+    chart.draw(options.chart, f"Placement on {options.nodes:,} simulated nodes",
+               [(name, medians[name], peer) for name, peer, _ in rows])
+    print(f"\nThe chart is {options.chart}.")
+
+
+if __name__ == "__main__":
+    main()
