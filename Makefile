@@ -1,10 +1,12 @@
 # make          builds paddock, ctl and paddock-shim into build/bin
 # make demo     runs a cluster on loopback and shows what it does
+# make install  into PREFIX; there are also `make uninstall` and `make deb`
 # make test     unit, simulation and cluster tests, under ASan and UBSan
 # make test-vm  the tests that need real NUMA, SMT and core scheduling, in the guests of `make lab`
 # make lint     formatting, static analysis and the include direction
 # make bench    the figures of docs/performance.md
 # make format   rewrites the C sources as `make lint` wants them
+# make reference  rewrites docs/reference.md from the command tables
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:

@@ -18,7 +18,6 @@ enum inclusion_policy { POLICY_HONOR = 1, POLICY_IGNORE };
 extern const struct enum_name operator_names[], taint_effect_names[];
 
 #define NODE_NAME_FIELD "metadata.name"
-#define NOT_GIVEN (-1)
 
 struct requirement {
 	char *key;
@@ -79,7 +78,7 @@ struct toleration {
 	int operation;
 	char *value;
 	int effect;
-	int32_t seconds; /* or NOT_GIVEN */
+	int32_t seconds; /* -1 if not given */
 };
 
 struct spread_constraint {
@@ -87,7 +86,7 @@ struct spread_constraint {
 	char *topology_key;
 	int when_unsatisfiable;
 	struct label_selector *selector;
-	int32_t min_domains; /* or NOT_GIVEN */
+	int32_t min_domains; /* -1 if not given */
 	int node_affinity_policy;
 	int node_taints_policy;
 	string_array match_label_keys;

@@ -13,7 +13,8 @@ uint64_t room_memory(const struct node_info *node, const struct usage *usage)
 	return left_of(node->node.description.memory_bytes, usage->memory_bytes);
 }
 
-uint32_t room_shared_pool(const struct node_info *node, const struct usage *usage)
+/* The shared pool is what is general and not exclusive. */
+static uint32_t room_shared_pool(const struct node_info *node, const struct usage *usage)
 {
 	uint32_t pool = node->layout.general_count;
 	CPUS_EACH(cpu, usage->exclusive_cpus)

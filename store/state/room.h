@@ -5,8 +5,7 @@
 #include "store/state/state.h"
 
 uint64_t room_memory(const struct node_info *node, const struct usage *usage);
-/* The shared pool is what is general and not exclusive. */
-uint32_t room_shared_pool(const struct node_info *node, const struct usage *usage);
+
 /* The part of that pool that is not reserved. */
 uint64_t room_nano_cpus(const struct node_info *node, const struct usage *usage);
 /* How many CPUs of a pool can go: the shared pool is never emptied under its tasks, or squeezed below their

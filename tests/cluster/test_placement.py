@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 
 from helpers import (REPOSITORY, assert_sentence, create, create_arguments, ended, output, running, tasks,
                      write_stack)

@@ -15,6 +15,7 @@ packages_of() {
 		;;
 	install) echo python3 ;;
 	deb) echo dpkg-dev ;;
+	bench) echo time ;;
 	containers) echo runc crun skopeo umoci tini docker-registry redis-server ;;
 	faults) echo iproute2 nftables ;;
 	fuzz) echo clang libclang-rt-14-dev ;;

@@ -121,6 +121,22 @@ json_t *reader_one_or_list(struct reader *reader, const struct yaml_node *node, 
 	return one ? json_pack("[o]", one) : NULL;
 }
 
+/* Converts the value under a mapping's key, with the path extended. */
+static json_t *reader_descend(struct reader *reader, const struct yaml_item *item, const struct key *key,
+			      converter *convert)
+{
+	if (strlen(item->key->text) > LONGEST_KEY)
+		return reader_refuse(reader, item->key, "expected a key of at most %d bytes", LONGEST_KEY);
+	size_t path_size = reader->path.size;
+	buffer_separate(&reader->path, ".");
+	buffer_add_text(&reader->path, item->key->text);
+	if (key)
+		reader_note_place(reader, item->key);
+	json_t *value = convert(reader, item->value, key);
+	buffer_truncate(&reader->path, path_size);
+	return value;
+}
+
 json_t *reader_map(struct reader *reader, const struct yaml_node *node, const struct key *key, converter *value)
 {
 	if (node->kind != YAML_MAP)
@@ -137,20 +153,6 @@ void reader_note_place(struct reader *reader, const struct yaml_node *node)
 {
 	json_object_set_new(reader->stack->places, buffer_text(&reader->path),
 			    json_sprintf("%s:%u", reader->file, node->line));
-}
-
-json_t *reader_descend(struct reader *reader, const struct yaml_item *item, const struct key *key, converter *convert)
-{
-	if (strlen(item->key->text) > LONGEST_KEY)
-		return reader_refuse(reader, item->key, "expected a key of at most %d bytes", LONGEST_KEY);
-	size_t path_size = reader->path.size;
-	buffer_separate(&reader->path, ".");
-	buffer_add_text(&reader->path, item->key->text);
-	if (key)
-		reader_note_place(reader, item->key);
-	json_t *value = convert(reader, item->value, key);
-	buffer_truncate(&reader->path, path_size);
-	return value;
 }
 
 static json_t *scalar_as_anything(struct reader *reader, const struct yaml_node *node)

@@ -72,8 +72,6 @@ json_t *reader_one_or_list(struct reader *reader, const struct yaml_node *node, 
 /* A mapping whose keys are the user's to choose. */
 json_t *reader_map(struct reader *reader, const struct yaml_node *node, const struct key *key, converter *value);
 void reader_note_place(struct reader *reader, const struct yaml_node *node);
-/* Converts the value under a mapping's key, with the path extended. */
-json_t *reader_descend(struct reader *reader, const struct yaml_item *item, const struct key *key, converter *convert);
 
 /* forms.c: the values */
 converter as_text, as_bool, as_count, as_size, as_duration, as_cpus, as_signal, as_choice;
