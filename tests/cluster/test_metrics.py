@@ -65,9 +65,9 @@ def test_raft_and_scheduling(cluster):
     assert scrape(leader)["paddock_raft_commit_duration_seconds_sum"] > 0
 
 
-def test_tasks_and_nodes_are_counted_through_changes_and_a_restart(cluster):
+def test_tasks_are_counted_through_changes_and_a_restart(cluster):
     [manager] = add_managers(cluster, 1)
-    fleet = add_fleet(cluster, {"name": "n1"}, {"name": "n2"}, {"name": "n3", "unschedulable": True})
+    add_fleet(cluster, {"name": "n1"}, {"name": "n2"})
 
     def assert_tasks_agree():
         wait_for(lambda: counts(manager, "paddock_tasks") ==
@@ -91,6 +91,14 @@ def test_tasks_and_nodes_are_counted_through_changes_and_a_restart(cluster):
     assert_tasks_agree()
     assert counts(manager, "paddock_waiting_tasks") == {"no-node-fits": 1}
     assert scrape(manager)["paddock_scheduling_duration_seconds_count"] == 0
+    cluster.ctl("node", "rm", "--force", "n1")
+    assert_tasks_agree()
+
+
+def test_nodes_are_counted(cluster):
+    [manager] = add_managers(cluster, 1)
+    fleet = add_fleet(cluster, {"name": "n1"}, {"name": "n2"}, {"name": "n3", "unschedulable": True})
+    cluster.ctl("node", "drain", "n2")
     assert [scrape(manager)[f'paddock_nodes{{state="ready",availability="{availability}"}}']
             for availability in ("active", "pause", "drain")] == [1, 1, 1]
     assert sum(counts(manager, "paddock_core_sched_nodes").values()) == 3
@@ -99,8 +107,6 @@ def test_tasks_and_nodes_are_counted_through_changes_and_a_restart(cluster):
     fleet.stop()
     wait_for(lambda: sum(value for series, value in scrape(manager).items() if 'state="down"' in series) == 3)
     assert not any(series.startswith("paddock_free_exclusive_cpus") for series in scrape(manager))
-    cluster.ctl("node", "rm", "--force", "n1")
-    assert_tasks_agree()
 
 
 def test_why_tasks_wait(cluster):

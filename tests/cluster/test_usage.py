@@ -118,7 +118,7 @@ def test_a_hung_node_or_manager_holds_up_no_listing(cluster):
     def known(usage):
         return [name for name in usage if usage[name]]
 
-    assert known(task_usage(cluster)) == known(node_usage(cluster)) == ["a1", "a2"]
+    wait_for(lambda: known(task_usage(cluster)) == known(node_usage(cluster)) == ["a1", "a2"], "both nodes")
     cluster.agents[1].process.send_signal(signal.SIGSTOP)
     assert known(task_usage(cluster)) == ["a1"]
     wait_for(lambda: known(node_usage(cluster)) == ["a1"], "the node's figures to lapse")
