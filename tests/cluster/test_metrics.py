@@ -10,11 +10,10 @@ from collections import Counter
 from helpers import REPOSITORY, assert_sentence, create, create_arguments, tasks, write_stack
 from images import Registry, needs_containers
 from scraping import assert_promtool_accepts, counts, fetch, needs_promtool, scrape
-from test_cpus import write_machine
-from test_placement import start_fleet
 from test_storage import fill_disk, free_disk, small_disks  # noqa: F401
 
 from tools.rig.cluster import wait_for
+from tools.rig.fleet import start_fleet, write_machine
 
 HEALTHY = (200, "ok\n")
 MANUAL = (REPOSITORY / "docs/monitoring.md").read_text()
