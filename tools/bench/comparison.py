@@ -1,0 +1,90 @@
+"""The small cluster's figures as Markdown tables, with their targets."""
+
+from statistics import median
+from typing import NamedTuple, Optional
+
+Figures = dict[str, list[float]]  # the runs of each measure
+PADDOCK = "Paddock"
+EITHER = ("Swarm", "Nomad")
+
+
+class Contest(NamedTuple):
+    key: str
+    title: str
+    rivals: tuple[str, ...]  # the ratio is to the best of these
+    least_ratio: Optional[float] = None
+    more_is_better: bool = False
+
+
+class Limit(NamedTuple):
+    key: str
+    title: str
+    most: Optional[float] = None
+
+
+CONTESTS = [
+    Contest("writes_one", "Small writes a second, 1 client", EITHER, more_is_better=True),
+    Contest("writes_many", "Small writes a second, 64 clients", ("Nomad",), 10, more_is_better=True),
+    Contest("write_latency", "A lone write's median, ms", EITHER),
+    Contest("start_one", "Command to 1 running process, ms", EITHER, 10),
+    Contest("start_crowd", "Command to 100 running processes, s", EITHER, 50),
+    Contest("manager_rss", "Idle manager, RSS in MiB", ("Nomad",), 7),
+    Contest("agent_rss", "Idle agent, RSS in MiB", ("Nomad",), 7),
+    Contest("task_pss", "Supervising processes, PSS a task in KiB", ("Swarm",), 10),
+]
+LIMITS = [
+    Limit("two_syncs", "Two syncs of the disk, back to back, ms"),
+    Limit("write_in_syncs", "A lone write's median, times those two syncs", 3),
+    Limit("ctl_returns", "Command to 100 running processes, until `ctl` returns, s", 1),
+    Limit("bare_start", "A shell starts 100 bare processes, s"),
+    Limit("containers", "Command to 100 running containers, s", 5),
+    Limit("idle_cpu", "Idle agent with 100 tasks and their shims, % of a core", 0.5),
+    Limit("failover", "Leader kill to next accepted write, s", 2),
+]
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def cell(runs: list[float]) -> str:
+    least, most = number(min(runs)), number(max(runs))
+    return number(median(runs)) + ("" if least == most else f" ({least}-{most})")
+
+
+def verdict(is_met: bool) -> str:
+    return "met" if is_met else "**missed**"
+
+
+def contest_row(contest: Contest, results: dict[str, Figures]) -> list[str]:
+    ours = median(results[PADDOCK][contest.key])
+    theirs = {name: median(results[name][contest.key]) for name in contest.rivals if name in results}
+    ratios = {name: ours / value if contest.more_is_better else value / ours for name, value in theirs.items()}
+    ratio, target = "", f"{contest.least_ratio:g} times" if contest.least_ratio else ""
+    if ratios:
+        best = min(ratios, key=lambda name: ratios[name])
+        ratio = f"{number(ratios[best])} ({best})"
+        if contest.least_ratio:
+            target += f": {verdict(ratios[best] >= contest.least_ratio)}"
+    return [contest.title, *(cell(figures[contest.key]) for figures in results.values()), ratio, target]
+
+
+def limit_row(limit: Limit, runs: list[float]) -> list[str]:
+    return [limit.title, cell(runs), f"{limit.most:g}: {verdict(median(runs) <= limit.most)}" if limit.most else ""]
+
+
+def print_table(head: list[str], rows: list[list[str]]) -> None:
+    if rows:
+        print(f"\n| {' | '.join(head)} |\n{'|---' * len(head)}|")
+        for row in rows:
+            print(f"| {' | '.join(row)} |")
+
+
+def print_tables(results: dict[str, Figures]) -> None:
+    ours = dict(results[PADDOCK])
+    if "two_syncs" in ours:
+        ours["write_in_syncs"] = [median(ours["write_latency"]) / median(ours["two_syncs"])]
+    print_table(["Median (range)", *results, "Times better", "Target"],
+                [contest_row(contest, results) for contest in CONTESTS if contest.key in ours])
+    print_table(["Median (range)", PADDOCK, "At most"],
+                [limit_row(limit, ours[limit.key]) for limit in LIMITS if limit.key in ours])
