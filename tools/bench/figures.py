@@ -186,10 +186,6 @@ def measure_paddock(parts: set[str]) -> Figures:
             figures["idle_cpu"] = [idle_cpu_percent(product)]
         if "failover" in parts:
             figures["failover"] = [failover_s(product.cluster, run) for run in range(RUNS)]
-    if "containers" in parts and os.geteuid() != 0:
-        print("Skipped the containers, which need root.")
-    elif "containers" in parts:
-        figures["containers"] = containers.starts_s(CROWD, CONTAINER_RUNS)
     return figures
 
 
@@ -205,6 +201,10 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the clusters are removed
     results = {PADDOCK: measure_paddock(parts)}
     try:
+        if "containers" in parts and os.geteuid() != 0:
+            print("Skipped the containers, which need root.")
+        elif "containers" in parts:
+            results[PADDOCK]["containers"] = containers.starts_s(CROWD, CONTAINER_RUNS)
         for peer in [PEERS[name] for name in options.peers if parts & PEER_PARTS]:
             if reason := peer.why_unavailable():
                 print(f"Skipped {peer.name}: {reason}.")

@@ -70,7 +70,8 @@ def launched(launcher: Launcher, count: int) -> Iterator[Launch]:
         taken_s = time.perf_counter() - start
         _, complaint = process.communicate()
     if process.returncode != 0 or len(sleepers.found) != count:
-        raise RuntimeError(f"{command} gave {process.returncode} and {len(sleepers.found)} processes: {complaint}")
+        raise RuntimeError(f"{command} exited with {process.returncode} and started {len(sleepers.found)} processes, "
+                           f"for {count} wanted, in {taken_s:.1f} s. {complaint}")
     yield Launch(taken_s, sleepers.found)
     if sleepers.look() != count or not all(map(is_alive, sleepers.found)):
         raise RuntimeError(f"the {count} processes of {command} did not stay as they were")
