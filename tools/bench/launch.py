@@ -46,7 +46,9 @@ class Sleepers:
         self.found: set[int] = set()
 
     def look(self) -> int:
-        for pid in map(int, set(os.listdir("/proc")) - self.settled):
+        present = set(os.listdir("/proc"))
+        self.settled &= present  # the id of one that has gone may be used again
+        for pid in map(int, present - self.settled):
             arguments = arguments_of(pid)
             if arguments[1:] == [self.tag] and arguments[0].endswith(b"sleep"):
                 self.found.add(pid)
