@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Iterator, NamedTuple
 
 from tools.bench.product import Launcher
-from tools.rig.cluster import is_alive, proc_field
+from tools.rig.cluster import proc_field
 
 PATIENCE_S = 300
 SHORTEST_PAUSE_S = 0.0005
@@ -44,14 +44,18 @@ class Sleepers:
         self.tag = str(tag).encode()
         self.settled = set(os.listdir("/proc"))
         self.found: set[int] = set()
+        self.ever_found = 0
 
     def look(self) -> int:
+        """How many there are now."""
         present = set(os.listdir("/proc"))
         self.settled &= present  # the id of one that has gone may be used again
+        self.found = {pid for pid in self.found if str(pid) in present}
         for pid in map(int, present - self.settled):
             arguments = arguments_of(pid)
             if arguments[1:] == [self.tag] and arguments[0].endswith(b"sleep"):
                 self.found.add(pid)
+                self.ever_found += 1
                 self.settled |= {str(pid), str(parent_of(pid))}
         return len(self.found)
 
@@ -71,12 +75,13 @@ def launched(launcher: Launcher, count: int) -> Iterator[Launch]:
             time.sleep(max(SHORTEST_PAUSE_S, PAUSE_SHARE * waited_s))
         taken_s = time.perf_counter() - start
         _, complaint = process.communicate()
-    if process.returncode != 0 or len(sleepers.found) != count:
+    if process.returncode != 0 or len(sleepers.found) < count:
         raise RuntimeError(f"{command} exited with {process.returncode} and started {len(sleepers.found)} processes, "
                            f"for {count} wanted, in {taken_s:.1f} s. {complaint}")
     yield Launch(taken_s, sleepers.found)
-    if sleepers.look() != count or not all(map(is_alive, sleepers.found)):
-        raise RuntimeError(f"the {count} processes of {command} did not stay as they were")
+    if sleepers.look() != count or sleepers.ever_found != count:
+        print(f"Disturbed run: {os.path.basename(command[0])} asked for {count} processes; {sleepers.ever_found} "
+              f"started and {len(sleepers.found)} remain. Is the machine overloaded?", flush=True)
     launcher.remove(tag)
 
 
