@@ -108,13 +108,11 @@ test:
 	PADDOCK_BIN=$(BUILD)/sanitized/bin $(PYTHON) -m pytest -q -n 3 tests/cluster
 
 bench:
-	@$(PROVIDE) build demo test faults containers
-	@$(MAKE) $(JOBS) programs $(BUILD)/bench/allocator $(BUILD)/bench/scheduler
+	@$(PROVIDE) build demo test faults containers bench
+	@$(MAKE) $(JOBS) programs $(addprefix $(BUILD)/bench/,allocator scheduler writes)
 	$(BUILD)/bench/allocator
 	$(BUILD)/bench/scheduler
-	PADDOCK_BIN=$(BUILD)/bin $(PYTHON) -m tools.bench.figures
-	PADDOCK_BIN=$(BUILD)/bin $(PYTHON) -m tools.bench.scale
-	PADDOCK_BIN=$(BUILD)/bin $(PYTHON) -m tools.bench.containers
+	set -e; for part in figures throughput scale growth; do PADDOCK_BIN=$(BUILD)/bin $(PYTHON) -m tools.bench.$$part; done
 
 lint:
 	@$(PROVIDE) build test lint

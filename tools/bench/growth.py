@@ -5,9 +5,9 @@ import os
 import subprocess
 from typing import Callable
 
-from tools.bench.figures import kib
+from tools.bench.figures import cpu_s, kib
 from tools.bench.regions import Json, simulated_cluster
-from tools.bench.scale import cpu_s
+
 from tools.rig.cluster import BIN, Cluster, wait_for
 
 NODES = 200

@@ -3,9 +3,9 @@
 import argparse
 import statistics
 import time
-from pathlib import Path
 
-from tools.bench.figures import kib, seconds
+
+from tools.bench.figures import cpu_s, kib, seconds
 from tools.bench.regions import deploy_s, service, simulated_cluster
 from tools.rig.cluster import Cluster, wait_for
 
@@ -17,10 +17,6 @@ NODE_TIMEOUT_S = 10
 
 def row(what: str, measured: str, target: str) -> None:
     print(f"| {what} | {measured} | {target} |", flush=True)
-
-
-def cpu_s(pid: int) -> float:
-    return sum(int(thread.read_text().split()[0]) for thread in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
 def busiest_percent(cluster: Cluster) -> float:
