@@ -121,7 +121,7 @@ static void end_if_revoked(const struct manager *manager, struct connection *con
 		rpc_refuse(connection->rpc, r, err.message);
 }
 
-void connections_sweep(struct manager *manager)
+void connections_recheck(struct manager *manager)
 {
 	size_t unread = 0;
 	struct stream *greediest = NULL;

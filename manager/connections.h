@@ -9,7 +9,7 @@ int connections_admit(struct manager *manager, struct rpc *rpc, struct error *er
 void connections_lost(struct manager *manager, const struct rpc *rpc);
 
 /* Ends those of revoked contexts, and the greediest if all together leave too much unread. */
-void connections_sweep(struct manager *manager);
+void connections_recheck(struct manager *manager);
 
 bool principal_is_context(const struct principal *principal);
 int connections_check_context(const struct manager *manager, const struct principal *caller, struct error *err);

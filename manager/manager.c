@@ -4,6 +4,7 @@
 
 #include "manager/api/api.h"
 #include "manager/api/backup.h"
+#include "manager/api/dry_run.h"
 #include "manager/api/waiting.h"
 #include "manager/connections.h"
 #include "manager/contact.h"
@@ -23,7 +24,7 @@ struct shell {
 	char *socket_path;
 	uv_tcp_t port;
 	uv_pipe_t socket;
-	uv_timer_t ticker;
+	uv_timer_t ticker, waker;
 	uv_prepare_t stepper;
 	uv_signal_t signals[2];
 	uint64_t logged_leader;
@@ -51,6 +52,10 @@ static void host_send(void *manager, uint64_t peer, struct bytes message)
 		rpc_notify(rpc, METHOD_REPLICATE, &(struct opaque){ message });
 }
 
+static void on_woken(uv_timer_t *waker)
+{
+}
+
 static void host_plan(void *data, struct plan *plan)
 {
 	struct manager *manager = data;
@@ -58,6 +63,9 @@ static void host_plan(void *data, struct plan *plan)
 	planner_plan(&manager->planner, manager->state, manager_now(manager), clock_wall_ms(), plan);
 	if (manager->monitor)
 		monitor_note_plan(manager->monitor, manager->state, plan);
+	/* Nothing else may come to turn the loop. */
+	if (plan_size(plan) == 0 && !planner_is_at_rest(&manager->planner, clock_wall_ms()))
+		uv_timer_start(&((struct shell *)manager)->waker, on_woken, 1, 0);
 }
 
 struct chore {
@@ -111,7 +119,7 @@ static void on_all_changed(void *data)
 	struct manager *manager = data;
 	planner_all_changed(&manager->planner);
 	sessions_all_changed(manager);
-	manager->sweep_is_due = true;
+	manager->recheck_is_due = true;
 }
 
 static void on_replaced(void *data)
@@ -169,8 +177,9 @@ static void on_tick(uv_timer_t *timer)
 	sessions_tick(manager);
 	waiting_step(manager, true);
 	backups_tick(manager);
+	dry_runs_tick(manager);
 	manager->renewals_this_tick = 0;
-	manager->sweep_is_due = true;
+	manager->recheck_is_due = true;
 }
 
 /* Runs once a turn, just before the loop sleeps, so all that arrived in the turn shares one commit. */
@@ -185,9 +194,9 @@ static void on_step(uv_prepare_t *handle)
 	log_leader(shell, &status);
 	replica_step(manager->replica);
 	/* After the replies, so that a context that revokes itself hears of it. */
-	if (manager->sweep_is_due)
-		connections_sweep(manager);
-	manager->sweep_is_due = false;
+	if (manager->recheck_is_due)
+		connections_recheck(manager);
+	manager->recheck_is_due = false;
 	sessions_step(manager);
 	waiting_step(manager, manager->was_removed);
 	if (manager->was_removed) {
@@ -236,6 +245,7 @@ static int start_handles(struct shell *shell, int port_fd, struct error *err)
 	uv_tcp_init(loop, &shell->port);
 	uv_pipe_init(loop, &shell->socket, false);
 	uv_timer_init(loop, &shell->ticker);
+	uv_timer_init(loop, &shell->waker);
 	uv_prepare_init(loop, &shell->stepper);
 	shell->port.data = shell->socket.data = &shell->manager;
 	shell->ticker.data = shell->stepper.data = shell;

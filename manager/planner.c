@@ -1,5 +1,6 @@
 #include "manager/planner.h"
 
+#include "manager/orchestrator/dependencies.h"
 #include "manager/orchestrator/orchestrator.h"
 #include "manager/scheduler/scheduler.h"
 
@@ -111,15 +112,16 @@ static void gather_due(struct planner *planner, const struct state *state, uint6
 		TABLE_EACH(service, state->services)
 			if (planner->all_changed || mode_is_global(service->service.mode))
 				ARRAY_PUSH(changed, service->service.id);
-	if (changed->count + planner->stirred_services.count > 0 || planner->nodes_changed) {
+	put_off_stirred(planner, state, wall_ms);
+	if (wall_ms >= planner->first_alarm_ms)
+		ring_alarms(planner, wall_ms);
+	if (changed->count > 0 || planner->nodes_changed) {
 		ARRAY_EACH(dependent, &planner->dependents)
 			ARRAY_PUSH(changed, *dependent);
 		array_clear(&planner->dependents);
 	}
 	planner->all_changed = planner->nodes_changed = false;
-	put_off_stirred(planner, state, wall_ms);
-	if (wall_ms >= planner->first_alarm_ms)
-		ring_alarms(planner, wall_ms);
+	planner->gatherings++;
 	id_array_make_set(changed);
 	array_clear(&planner->due_services);
 	planner->due_services = *changed;
@@ -135,7 +137,7 @@ static void plan_tasks(struct planner *planner, const struct state *state, uint6
 		const struct service_info *service = state_service(state, due->items[--due->count]);
 		if (!service)
 			continue;
-		seen += service->records;
+		seen += service->records + dependency_records(state, service);
 		uint64_t wake_ms = orchestrate(state, service, wall_ms, plan);
 		if (!plan_has_room(state, plan))
 			planner_service_changed(planner, service); /* it may have more */
@@ -153,6 +155,7 @@ static bool placement_is_due(const struct planner *planner, uint64_t wall_ms)
 
 static void plan_placement(struct planner *planner, const struct state *state, uint64_t wall_ms, struct plan *plan)
 {
+	planner->gatherings = 0;
 	if (!placement_is_due(planner, wall_ms))
 		return;
 	/* What changes during a sweep is news to the services that it has passed. */
@@ -179,6 +182,7 @@ void planner_plan(struct planner *planner, const struct state *state, uint64_t n
 		return;
 	plan_tasks(planner, state, wall_ms, plan);
 	planner->placing_is_next = plan_size(plan) > 0;
-	if (plan_size(plan) == 0)
+	bool has_caught_up = planner->due_services.count + planner->changed_services.count == 0;
+	if (plan_size(plan) == 0 && (has_caught_up || planner->gatherings > 2))
 		plan_placement(planner, state, wall_ms, plan);
 }

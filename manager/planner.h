@@ -19,6 +19,7 @@ struct planner {
 	uint64_t place_again_ms;
 	struct sweep sweep;
 	bool placing_is_next;
+	unsigned gatherings; /* of due services, since placement had its turn */
 };
 
 /* Call it with 0 on a manager that does not lead. */

@@ -28,12 +28,12 @@ struct manager {
 	struct session *sessions; /* dispatcher/sessions.c */
 	id_array sessions_to_feed;
 	struct waiting *waiting;                    /* api/waiting.c */
-	unsigned rehearsals;                        /* api/explain.c */
+	struct rehearsing *rehearsals;              /* api/dry_run.c */
 	struct backup *backups;                     /* api/backup.c */
 	unsigned renewals_this_tick;                /* api/join.c */
 	struct connection *connections, *strangers; /* connections.c */
 	struct holder *holders;
-	bool sweep_is_due;
+	bool recheck_is_due;
 	uint64_t next_upkeep_ms; /* upkeep.c */
 	bool is_moving;
 	struct monitor *monitor; /* metrics/monitor.c; NULL without --metrics */

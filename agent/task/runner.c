@@ -6,12 +6,14 @@
 #include "agent/task/networking.h"
 #include "agent/task/pool.h"
 #include "agent/task/tenancy.h"
+#include "proto/base/clock.h"
 #include "proto/base/files.h"
 #include "proto/base/id.h"
 #include "proto/base/log.h"
 #include "proto/base/text.h"
 
-enum { LAUNCHES_A_STEP = 8, POLL_MS = 10 };
+/* Launches block, for long on a starved machine, and heartbeats must get their turn. */
+enum { LAUNCHES_A_STEP = 8, LAUNCHING_MS = 100, POLL_MS = 10 };
 
 static struct local_task *adopt(struct runner *runner, const struct task_record *record)
 {
@@ -257,9 +259,10 @@ uint64_t runner_step(struct runner *runner)
 	/* The pool shrinks before an exclusive task starts, and grows after one has ended. */
 	pool_update(runner);
 	unsigned launches = 0;
+	uint64_t until_ms = clock_monotonic_ms() + LAUNCHING_MS;
 	TABLE_EACH(task, runner->tasks)
 		if (task->phase == PHASE_QUEUED && task->is_prepared && !must_wait(runner, task) &&
-		    launches++ < LAUNCHES_A_STEP)
+		    launches++ < LAUNCHES_A_STEP && clock_monotonic_ms() < until_ms)
 			start(runner, task);
 	uint64_t net_ms = net_step(runner->net);
 	return launches > 0 ? 0 : MIN(wake_ms, net_ms);

@@ -1,33 +1,25 @@
 #include "manager/api/child.h"
 
 #include <fcntl.h>
-#include <signal.h>
-#include <sys/prctl.h>
+
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "proto/base/files.h"
+#include "proto/base/forked.h"
 
 enum { PIECE_SIZE = 65536 };
-
-static void become_child(const char *name, int output)
-{
-	signal(SIGINT, SIG_DFL);
-	signal(SIGTERM, SIG_DFL);
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	prctl(PR_SET_NAME, name);
-	dup2(output, STDOUT_FILENO);
-	closefrom(STDERR_FILENO + 1); /* it must not keep our connections open */
-}
 
 pid_t child_fork(struct child *child, uv_loop_t *loop, const char *name)
 {
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return -errno;
+	pid_t parent = getpid();
 	child->pid = fork();
 	if (child->pid == 0) {
-		become_child(name, ends[1]);
+		dup2(ends[1], STDOUT_FILENO);
+		forked_settle(name, parent);
 		return 0;
 	}
 	AUTO_CLOSE int ours = ends[0];

@@ -1,4 +1,6 @@
-/* `stack deploy --dry-run`. A rehearsal can be long, so a child holds it. */
+#include "manager/api/dry_run.h"
+
+#include <signal.h>
 #include <unistd.h>
 
 #include "manager/api/api.h"
@@ -16,6 +18,7 @@ struct rehearsing {
 	struct manager *manager;
 	struct call *call;
 	struct buffer answer; /* an enum status in one byte; then the packed preview, or the message */
+	struct rehearsing *prev, *next;
 };
 
 __attribute__((noreturn)) static void rehearse(const struct state *state, const struct services_put *put)
@@ -52,7 +55,7 @@ static void on_piece(uv_stream_t *pipe, ssize_t size, const uv_buf_t *piece)
 		buffer_add(&job->answer, piece->base, (size_t)size);
 		return;
 	}
-	job->manager->rehearsals--;
+	DL_DELETE(job->manager->rehearsals, job);
 	if (child_finish(&job->child) && job->answer.size > 0)
 		pass_on(job->call, &job->answer);
 	else
@@ -60,14 +63,28 @@ static void on_piece(uv_stream_t *pipe, ssize_t size, const uv_buf_t *piece)
 	buffer_clear(&job->answer);
 }
 
+void dry_runs_tick(struct manager *manager)
+{
+	struct rehearsing *job;
+	DL_FOREACH(manager->rehearsals, job) {
+		if (!job->call->rpc)
+			kill(job->child.pid, SIGKILL);
+		call_item(job->call, &(struct opaque){ 0 });
+		call_flush(job->call);
+	}
+}
+
 void handle_services_preview(struct manager *manager, struct call *call)
 {
-	if (manager->rehearsals >= MOST_REHEARSALS) {
-		call_fail(call, -EBUSY, "this manager is busy with %d other dry runs; try again", MOST_REHEARSALS);
+	struct rehearsing *job;
+	int count;
+	DL_COUNT(manager->rehearsals, job, count);
+	if (count >= MOST_REHEARSALS) {
+		call_fail(call, -EEXIST, "this manager is busy with %d other dry runs; try again", MOST_REHEARSALS);
 		return;
 	}
 	documents_seal(manager, &((struct services_put *)call->request)->documents);
-	struct rehearsing *job = NEW(struct rehearsing);
+	job = NEW(struct rehearsing);
 	*job = (struct rehearsing){ .manager = manager, .call = call };
 	pid_t pid = child_fork(&job->child, manager->loop, "paddock-dry-run");
 	if (pid == 0)
@@ -77,6 +94,6 @@ void handle_services_preview(struct manager *manager, struct call *call)
 		free(job);
 		return;
 	}
-	manager->rehearsals++;
+	DL_APPEND(manager->rehearsals, job);
 	child_read(&job->child, on_piece);
 }

@@ -56,9 +56,9 @@ void handle_service_list(struct manager *manager, struct call *call)
 		if (!service->removed)
 			call_item(call, &(struct service_view){ service->id, service->name, service->stack,
 								service->mode, service_wanted(manager->state, *info),
-								service_running(*info), current->number,
-								current->spec.ports, service_completed(*info),
-								service->rollout, current->created_ms, current->spec });
+								(*info)->serving, current->number, current->spec.ports,
+								service_completed(*info), service->rollout,
+								current->created_ms, current->spec });
 	}
 	call_reply(call, NULL);
 }

@@ -7,10 +7,10 @@
 #include "proto/base/units.h"
 #include "store/state/lookup.h"
 
-enum { TASKS_A_SLICE = 20000, PAUSE_MS = 5, MOST_MEASURED = 100000 };
+enum { TASKS_A_SLICE = 20000, PAUSE_MS = 5, STALLED_MS = 30000, MOST_MEASURED = 100000 };
 #define PAUSE_ABOVE (8 * MIB)
 
-typedef ARRAY(struct task_info *) task_array;
+typedef ARRAY(struct task_info *) listed_array;
 
 /* It holds ids, as anything may be gone by the next slice. */
 struct selection {
@@ -24,6 +24,7 @@ struct listing {
 	struct manager *manager;
 	struct call *call;
 	struct selection selection;
+	uint64_t sent_ms;
 };
 
 /* By slot, the newest first. */
@@ -49,7 +50,7 @@ static int selection_begin(const struct state *state, const struct query *query,
 			   struct error *err)
 {
 	*ret = (struct selection){ query };
-	AUTO_ARRAY task_array named = { 0 };
+	AUTO_ARRAY listed_array named = { 0 };
 	AUTO_ARRAY service_array services = { 0 };
 	struct node_info *node = NULL;
 	int r = query->names.count > 0 ? 0 : select_services(state, &query->services, query->stack, &services, err);
@@ -70,7 +71,7 @@ static int selection_begin(const struct state *state, const struct query *query,
 
 static void add_tasks_of(struct selection *selection, const struct state *state, const struct service_info *service)
 {
-	AUTO_ARRAY task_array tasks = { 0 };
+	AUTO_ARRAY listed_array tasks = { 0 };
 	uint64_t node = selection->node;
 	SERVICE_TASKS_EACH(task, service)
 		if ((selection->query->all || !task_has_ended(&task->task)) &&
@@ -119,6 +120,7 @@ static bool send_slice(struct listing *listing)
 		call_item(listing->call, &view);
 	}
 	call_flush(listing->call);
+	listing->sent_ms = manager_now(listing->manager);
 	return true;
 }
 
@@ -126,7 +128,9 @@ static void go_on(uv_timer_t *timer)
 {
 	struct listing *listing = (struct listing *)timer;
 	struct rpc *rpc = listing->call->rpc;
-	if (rpc && (stream_backlog(rpc_stream(rpc)) > PAUSE_ABOVE || send_slice(listing))) {
+	if (rpc_is_ready(rpc) && manager_now(listing->manager) > listing->sent_ms + STALLED_MS)
+		rpc_refuse(rpc, -EIO, "the listing was not being read");
+	if (rpc_is_ready(rpc) && (stream_backlog(rpc_stream(rpc)) > PAUSE_ABOVE || send_slice(listing))) {
 		uv_update_time(timer->loop);
 		uv_timer_start(timer, go_on, PAUSE_MS, 0);
 		return;
@@ -143,13 +147,15 @@ void handle_task_list(struct manager *manager, struct call *call)
 	if (api_failed(call, selection_begin(manager->state, call->request, &selection, &err), &err))
 		return;
 	struct listing *listing = NEW(struct listing);
-	*listing = (struct listing){ .manager = manager, .call = call, .selection = selection };
+	*listing = (struct listing){
+		.manager = manager, .call = call, .selection = selection, .sent_ms = manager_now(manager)
+	};
 	uv_timer_init(manager->loop, &listing->timer);
 	go_on(&listing->timer);
 }
 
 /* It stops at one more than can be measured. */
-static int select_tasks(const struct state *state, const struct query *query, task_array *ret, struct error *err)
+static int select_tasks(const struct state *state, const struct query *query, listed_array *ret, struct error *err)
 {
 	AUTO(selection_clear) struct selection selection;
 	int r = selection_begin(state, query, &selection, err);
@@ -166,7 +172,7 @@ static bool is_measurable(const struct task_info *task)
 /* The tasks are selected anew, as the state may have changed while the readings came. */
 static void list_task_stats(struct manager *manager, struct call *call, const struct readings *readings)
 {
-	AUTO_ARRAY task_array tasks = { 0 };
+	AUTO_ARRAY listed_array tasks = { 0 };
 	struct error err;
 	if (api_failed(call, select_tasks(manager->state, call->request, &tasks, &err), &err))
 		return;
@@ -185,7 +191,7 @@ static void list_task_stats(struct manager *manager, struct call *call, const st
 
 void handle_task_stats(struct manager *manager, struct call *call)
 {
-	AUTO_ARRAY task_array tasks = { 0 };
+	AUTO_ARRAY listed_array tasks = { 0 };
 	struct error err;
 	if (api_failed(call, select_tasks(manager->state, call->request, &tasks, &err), &err))
 		return;

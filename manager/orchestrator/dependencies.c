@@ -43,3 +43,13 @@ const struct dependency *dependency_unmet(const struct state *state, const struc
 			return dependency;
 	return NULL;
 }
+
+size_t dependency_records(const struct state *state, const struct service_info *service)
+{
+	size_t records = 0;
+	ARRAY_EACH(dependency, &service_profile(service)->spec.depends_on) {
+		const struct service_info *other = state_service_named(state, dependency->service);
+		records += other && !service->service.has_started ? other->records : 0;
+	}
+	return records;
+}

@@ -7,3 +7,5 @@
 const struct dependency *dependency_unmet(const struct state *state, const struct service_info *service);
 /* How many slots a service is to fill. */
 uint32_t service_slots(const struct state *state, const struct service_info *service);
+/* How many tasks that walks. */
+size_t dependency_records(const struct state *state, const struct service_info *service);

@@ -205,10 +205,14 @@ static void note_waiting(struct turn *turn, const struct task *task)
 		add_note(turn->all, (struct task_note){ task->id, is_pinned ? TAKE(reason) : NULL }, true);
 }
 
+/* One that the sweep does not admit only keeps the room that it holds through restart delays. */
 static void take_turn(struct scheduling *all, const struct service_info *service, bool of_nominated)
 {
 	struct turn turn = { all, service };
 	const struct profile *profile = service_profile(service);
+	bool is_admitted = of_nominated || sweep_admits(all->sweep, service->service.id);
+	if (!is_admitted && !preempt_is_allowed(&all->round, &profile->spec))
+		return;
 	SERVICE_TASKS_EACH(info, service) {
 		const struct task *task = &info->task;
 		if (task->state != TASK_PENDING || info->profile != profile ||
@@ -216,6 +220,8 @@ static void take_turn(struct scheduling *all, const struct service_info *service
 			continue;
 		bool is_due = task->not_before_ms <= all->round.wall_ms,
 		     holds_room = !is_due && preempt_is_allowed(&all->round, &profile->spec);
+		if (is_due && !is_admitted)
+			continue;
 		if (!turn.placer.batch.round && (is_due || holds_room))
 			placer_open(&turn.placer, &all->round, profile);
 		if (holds_room)
@@ -234,7 +240,7 @@ static void take_turn(struct scheduling *all, const struct service_info *service
 		}
 	}
 	/* A turn that was cut short goes on in the next round. */
-	if (!of_nominated)
+	if (!of_nominated && is_admitted)
 		all->visits += sweep_note(all->sweep, service->service.id, turn.is_left_waiting && !is_full(all),
 					  turn.vain_visits);
 	placer_close(&turn.placer);
@@ -270,9 +276,9 @@ uint64_t schedule(const struct state *state, struct sweep *sweep, uint64_t wall_
 		return UINT64_MAX;
 	ARRAY_SORT(&queue, compare_queued);
 	struct scheduling all = { round_begin(state, wall_ms), plan, sweep, .wake_ms = sweep->wake_ms };
-	/* Room that is held for a task is booked in its turn, so that turn is never left out. */
+
 	ARRAY_EACH(queued, &queue)
-		if (!is_full(&all) && (queued->of_nominated || sweep_admits(sweep, queued->service->service.id)))
+		if (!is_full(&all))
 			take_turn(&all, queued->service, queued->of_nominated);
 	if (plan_size(plan) > 0) {
 		plan->generation = state->generation;

@@ -1,7 +1,7 @@
 /* Objects from JSON that people wrote, and the checks on what is in them. */
 #include <stdarg.h>
-#include <time.h>
 
+#include "proto/base/clock.h"
 #include "proto/base/id.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
@@ -70,16 +70,6 @@ static char *scalar_text(const json_t *json)
 		       : must_have(json_dumps(json, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)));
 }
 
-static int time_parse(const char *text, uint64_t *ret, struct error *err)
-{
-	struct tm parts = { 0 };
-	const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
-	if (!rest || parts.tm_year < 70 || text[strlen(text) - 1] != 'Z')
-		return error_set(err, -EINVAL, "expected a time such as 2026-01-31T12:00:00Z, not \"%.80s\"", text);
-	*ret = (uint64_t)timegm(&parts) * 1000 + (*rest == '.' ? (uint64_t)(strtod(rest, NULL) * 1000 + 0.5) : 0);
-	return 0;
-}
-
 static int read_scalar(const struct field *field, const char *text, void *value, struct error *err)
 {
 	switch (field->kind) {
@@ -94,7 +84,10 @@ static int read_scalar(const struct field *field, const char *text, void *value,
 	case KIND_ID:
 		return id_parse(text, value) ? 0 : error_set(err, -EINVAL, "expected an id of 16 hexadecimal digits");
 	case KIND_TIME:
-		return time_parse(text, value, err);
+		return time_parse(text, value)
+			       ? 0
+			       : error_set(err, -EINVAL, "expected a time such as 2026-01-31T12:00:00Z, not \"%.80s\"",
+					   text);
 	case KIND_DURATION:
 		return duration_parse(text, value, err);
 	case KIND_ENUM:

@@ -79,7 +79,8 @@ static void on_item(void *data, void *item)
 	struct attempt *attempt = data;
 	attempt->progressed = attempt->call->is_long;
 	stream_set_deadline(rpc_stream(attempt->client->rpc), patience_for_items(attempt->call));
-	attempt->call->on_item(attempt->call->data, item);
+	if (attempt->call->on_item)
+		attempt->call->on_item(attempt->call->data, item);
 }
 
 static void on_reply(void *data, int code, const char *message, void *reply)
@@ -101,8 +102,8 @@ static void try_once(struct attempt *attempt, uint64_t once, uint64_t search_unt
 	uv_update_time(client->loop);
 	stream_set_deadline(rpc_stream(client->rpc),
 			    call->is_long ? patience_for_items(call) : search_ms + ANSWER_SLACK_MS);
-	rpc_request(client->rpc, &(struct request){ call->method, call->body, once, search_ms, call->stale,
-						    call->on_item ? on_item : NULL, on_reply, attempt });
+	rpc_request(client->rpc, &(struct request){ call->method, call->body, once, search_ms, call->stale, on_item,
+						    on_reply, attempt });
 	while (!attempt->ended)
 		uv_run(client->loop, UV_RUN_ONCE);
 	if (client->rpc)

@@ -4,13 +4,12 @@
  */
 #include "store/log/draft_writer.h"
 
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "proto/base/forked.h"
 #include "proto/base/log.h"
 #include "store/log/snapshot_files.h"
 
@@ -40,14 +39,8 @@ static void write_draft(const struct writer *writer)
 
 __attribute__((noreturn)) static void be_child(const struct writer *writer, pid_t parent)
 {
-	signal(SIGINT, SIG_DFL);
-	signal(SIGTERM, SIG_DFL);
-	/* It must neither keep our connections open, nor write beside a restarted manager. */
-	closefrom(STDERR_FILENO + 1);
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	prctl(PR_SET_NAME, "paddock-snap");
-	if (getppid() == parent)
-		write_draft(writer);
+	forked_settle("paddock-snap", parent); /* it must not write beside a restarted manager */
+	write_draft(writer);
 	_exit(0);
 }
 

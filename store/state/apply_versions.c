@@ -134,7 +134,7 @@ void apply_new_version(struct applying *applying, struct service_info *info, str
 {
 	struct service *service = &info->service;
 	/* A second update on top of an unfinished one must not settle for fewer running tasks than the first did. */
-	uint32_t floor = MAX(service_running(info), has_outdated_tasks(info) ? service->rollout.floor : 0);
+	uint32_t floor = MAX(info->serving, has_outdated_tasks(info) ? service->rollout.floor : 0);
 	struct update_policy policy =
 		version.cause == CAUSE_ROLLBACK ? current_of(info)->spec.rollback : version.spec.update;
 	judge_on_leaving(info);

@@ -110,7 +110,6 @@ bool task_is_on_down_node(const struct task_info *task);
 /* Meant to run, running, and on a node that answers. */
 bool task_is_serving(const struct task_info *task);
 
-uint32_t service_running(const struct service_info *service);
 uint32_t node_recent_failures(const struct node *node, uint64_t service, uint32_t version, uint64_t now_ms);
 
 /* How many tasks one plan makes or binds. A round looks at every node and sends each a message, so it grows with them.

@@ -97,7 +97,7 @@ static void check_counts(struct sim *sim, const struct state *state)
 			records++;
 			serving += task_is_serving(task);
 		}
-		if (records != service->records || serving != service_running(service))
+		if (records != service->records || serving != service->serving)
 			SIM_BREAK(sim, "a service's counts differ from its tasks at index %" PRIu64, state->index);
 	}
 }

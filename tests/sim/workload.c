@@ -199,10 +199,10 @@ static bool kind_has_converged(const struct kind *kind, const struct state *stat
 		if (!service)
 			continue;
 		unsigned replicas = kind->is_global ? AGENTS : service->service.replicas;
-		if (service_running(service) > replicas)
+		if (service->serving > replicas)
 			return error_set(why, false, "%s runs more tasks than its %u", name, replicas);
 		asked += replicas;
-		running += kind->is_job ? service_completed(service) : service_running(service);
+		running += kind->is_job ? service_completed(service) : service->serving;
 		SERVICE_TASKS_EACH(task, service)
 			outdated += task_is_serving(task) &&
 				    task->task.version != service_current(&service->service)->number;

@@ -71,6 +71,27 @@ static void room_that_comes_up_behind_a_sweep_is_found_by_the_next(void **state)
 	assert_ptr_equal(task_in("s000", 1)->node, node_named("n1"));
 }
 
+static void halve_memory(struct node_description *machine)
+{
+	machine->memory_bytes /= 2;
+}
+
+static void room_is_held_through_a_restart_delay_in_every_round_of_a_sweep(void **state)
+{
+	add_nodes(NODES);
+	add_node("large", "for=both");
+	add_node("small", "for=both");
+	redescribe_node("small", halve_memory);
+	deploy_stuck_services(
+		"high: {deploy: {mode: global, restart_policy: {delay: 1h}, resources: {reservations: {memory: 5G}}}, "
+		"x-paddock: {priority: 1, nodeSelector: {for: both}}}, "
+		"z: {deploy: {resources: {reservations: {memory: 5G}}}, x-paddock: {nodeSelector: {for: both}}}");
+	assert_int_equal(service_named("high")->waiting, 1);
+	end_task(node_named("large")->tasks, TASK_FAILED);
+	assert_int_equal(service_named("high")->waiting, 2);
+	assert_int_equal(task_in("z", 1)->task.state, TASK_PENDING);
+}
+
 static void a_large_service_is_updated_and_mended(void **state)
 {
 	add_nodes(4);
@@ -80,7 +101,7 @@ static void a_large_service_is_updated_and_mended(void **state)
 	deploy("a: {environment: [NEW=1], deploy: {replicas: 1000, update_config: {parallelism: 400, monitor: 0s}}}");
 	for (unsigned i = 0; i < 20; i++)
 		pass_ms(10);
-	assert_int_equal(service_running(service_named("a")), 1000);
+	assert_int_equal(service_named("a")->serving, 1000);
 	for (uint32_t slot = 1; slot <= 1000; slot++)
 		assert_int_equal(task_in("a", slot)->task.version, 2);
 }
@@ -109,7 +130,7 @@ static void a_lost_node_is_heard_of_by_more_services_than_a_plan_looks_at(void *
 	lose_node("n0");
 	pass_ms(1000);
 	TABLE_EACH(service, world.state.services)
-		assert_int_equal(service_running(service), 50000);
+		assert_int_equal(service->serving, 50000);
 }
 
 int main(void)
@@ -118,6 +139,7 @@ int main(void)
 		WORLD_TEST(services_that_fit_nowhere_hold_up_no_other),
 		WORLD_TEST(the_last_of_a_sweep_finds_its_room_though_the_cluster_never_rests),
 		WORLD_TEST(room_that_comes_up_behind_a_sweep_is_found_by_the_next),
+		WORLD_TEST(room_is_held_through_a_restart_delay_in_every_round_of_a_sweep),
 		WORLD_TEST(a_large_service_is_updated_and_mended),
 		WORLD_TEST(more_waiting_tasks_than_a_plan_holds_are_removed_at_once),
 		WORLD_TEST(a_lost_node_is_heard_of_by_more_services_than_a_plan_looks_at),

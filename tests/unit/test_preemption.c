@@ -197,7 +197,7 @@ static void losing_the_node_frees_the_task_to_look_again(void **state)
 	lose_node(state_node(&world.state, task_in("high", 1)->task.nominated_node)->node.name);
 	world.agents_stop = true;
 	settle();
-	assert_int_equal(service_running(service_named("high")), 1);
+	assert_int_equal(service_named("high")->serving, 1);
 }
 
 static void restarts_and_updates_evict_nobody_again(void **state)

@@ -124,7 +124,7 @@ static void scaling_down_keeps_the_spread(void **state)
 	assert_layout("a", "1 1 1 1 1 5");
 	scale("a", 6);
 	assert_int_equal(node_named("w")->usage.active, 3);
-	assert_int_equal(service_running(service_named("a")), 6);
+	assert_int_equal(service_named("a")->serving, 6);
 }
 
 static void near_waits_for_its_peer_and_follows_it(void **state)

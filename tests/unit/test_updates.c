@@ -12,7 +12,7 @@ static void note_extremes(const struct plan *plan)
 	uint32_t holding = 0;
 	SERVICE_TASKS_EACH(task, service_named("a"))
 		holding += task_holds(&task->task);
-	least_running = MIN(least_running, service_running(service_named("a")));
+	least_running = MIN(least_running, service_named("a")->serving);
 	most_holding = MAX(most_holding, holding);
 }
 

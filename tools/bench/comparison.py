@@ -35,6 +35,7 @@ CONTESTS = [
 LIMITS = [
     Limit("two_syncs", "Two syncs of the disk, back to back, ms"),
     Limit("write_in_syncs", "A lone write's median, times those two syncs", 3),
+    Limit("shared_syncs", "Three bare processes each sync a commit's pages at once, ms"),
     Limit("ctl_returns", "Command to 100 running processes, until `ctl` returns, s", 1),
     Limit("bare_start", "A shell starts 100 bare processes, s"),
     Limit("containers", "Command to 100 running containers, s", 5),

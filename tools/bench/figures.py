@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from typing import Callable
 
 from tools.bench import containers, paddock
@@ -33,7 +34,8 @@ CROWD = 100
 CLIENTS = 64
 WRITE_RUNS = 3
 WRITE_S = 2
-SYNC_RUNS = 500
+SYNC_RUNS = 2000
+PAGES_A_COMMIT = 6
 SETTLE_S = 10
 PAUSE_S = 0.5
 IDLE_CPU_S = 15
@@ -105,15 +107,22 @@ def writes(product: Product) -> Figures:
             "write_latency": [1000 * run.median_s for run in lone]}
 
 
-def two_syncs_ms() -> float:
-    """Each follows a write in place, to a file beside the clusters' data."""
+def two_syncs_ms(pages: int = 1) -> float:
+    """Each follows a write in place, to a file beside the clusters' data: first of so many pages, and then of one."""
     with tempfile.TemporaryFile() as file:
         def sync_twice() -> None:
-            for _ in range(2):
-                os.pwrite(file.fileno(), os.urandom(4096), 0)
+            for content in contents:
+                os.pwrite(file.fileno(), content, 0)
                 os.fdatasync(file.fileno())
 
+        contents = os.urandom(4096 * pages), os.urandom(4096)
         return 1000 * statistics.median(seconds(sync_twice) for _ in range(SYNC_RUNS))
+
+
+def shared_syncs_ms() -> float:
+    """The floor for managers that share a disk: each makes the writes of an LMDB commit, and does nothing else."""
+    with ProcessPoolExecutor(len(MANAGERS)) as pool:
+        return statistics.median(pool.map(two_syncs_ms, [PAGES_A_COMMIT] * len(MANAGERS)))
 
 
 def bare_start_s() -> float:
@@ -179,6 +188,7 @@ def measure_paddock(parts: set[str]) -> Figures:
         figures = measure_any(product, parts, RUNS)
         if "writes" in parts:
             figures["two_syncs"] = [two_syncs_ms() for _ in range(WRITE_RUNS)]
+            figures["shared_syncs"] = [shared_syncs_ms() for _ in range(WRITE_RUNS)]
         if "start" in parts:
             figures["ctl_returns"] = [ctl_return_s(product.cluster) for _ in range(RUNS)]
             figures["bare_start"] = [bare_start_s() for _ in range(RUNS)]
