@@ -8,6 +8,7 @@
 
 /* A round ends at these, so that it never holds up Raft; the next goes on from the state that it leaves. */
 enum { DESIRES_A_ROUND = 4096, NOTES_A_ROUND = 2048, VISITS_A_ROUND = 400000, CONFIRM_AFTER_MS = 1000 };
+enum { VISITS_A_BINDING = 16 };
 #define HOLDINGS_A_ROUND (3 * MIB)
 
 struct scheduling {
@@ -32,7 +33,8 @@ struct turn {
 static bool is_full(const struct scheduling *all)
 {
 	return all->plan->bindings.count >= plan_batch_size(all->round.state) ||
-	       all->plan->desires.count >= DESIRES_A_ROUND || all->visits >= VISITS_A_ROUND ||
+	       all->plan->desires.count >= DESIRES_A_ROUND ||
+	       all->visits >= VISITS_A_ROUND + VISITS_A_BINDING * all->plan->bindings.count ||
 	       all->holdings.size >= HOLDINGS_A_ROUND;
 }
 

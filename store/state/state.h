@@ -116,5 +116,5 @@ uint32_t node_recent_failures(const struct node *node, uint64_t service, uint32_
  */
 static inline size_t plan_batch_size(const struct state *state)
 {
-	return MIN(MAX(4 * HASH_COUNT(state->nodes), 4096u), 32768u);
+	return MIN(MAX(4 * HASH_COUNT(state->nodes), 4096u), 65536u);
 }

@@ -1,4 +1,5 @@
 /* What the scheduler alone costs a task, with each kind of rule, as the cluster grows. It is timed in CPU time. */
+#include <math.h>
 #include <stdio.h>
 
 #include "manager/orchestrator/orchestrator.h"
@@ -9,7 +10,7 @@
 #include "tools/bench/cpu_time.h"
 #include "tools/stack/stack.h"
 
-enum { REGIONS = 10, TASKS_A_NODE = 4, NOW_MS = 1000000 };
+enum { REGIONS = 10, TASKS_A_NODE = 4, RUNS = 3, NOW_MS = 1000000 };
 
 static const struct workload {
 	const char *name, *web, *resident;
@@ -108,6 +109,14 @@ static double us_a_task(const struct workload *workload, unsigned nodes)
 	return spent_us / tasks;
 }
 
+static double least_us_a_task(const struct workload *workload, unsigned nodes)
+{
+	double least = us_a_task(workload, nodes);
+	for (unsigned run = 1; run < RUNS; run++)
+		least = fmin(least, us_a_task(workload, nodes));
+	return least;
+}
+
 int main(void)
 {
 	static const unsigned sizes[] = { 500, 5000, 50000 };
@@ -116,7 +125,7 @@ int main(void)
 	for (size_t i = 0; i < COUNT_OF(workloads); i++) {
 		double costs[COUNT_OF(sizes)];
 		for (size_t size = 0; size < COUNT_OF(sizes); size++)
-			costs[size] = us_a_task(&workloads[i], sizes[size]);
+			costs[size] = least_us_a_task(&workloads[i], sizes[size]);
 		printf("| %s | %.1f | %.1f | %.1f | %.1f |\n", workloads[i].name, costs[0], costs[1], costs[2],
 		       costs[2] / costs[1]);
 		fflush(stdout);
