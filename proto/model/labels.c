@@ -81,10 +81,16 @@ void labels_clear(label_array *labels)
 	array_clear(labels);
 }
 
+int labels_check_count(size_t count, struct error *err)
+{
+	return count > MOST_LABELS ? error_set(err, -EINVAL, "expected at most %d entries, not %zu", MOST_LABELS, count)
+				   : 0;
+}
+
 int labels_check(const label_array *labels, struct error *err)
 {
-	if (labels->count > MOST_LABELS)
-		return error_set(err, -EINVAL, "expected at most %d entries, not %zu", MOST_LABELS, labels->count);
+	if (labels_check_count(labels->count, err) < 0)
+		return -EINVAL;
 	ARRAY_EACH(label, labels) {
 		if (text_is_empty(label->key) || strchr(label->key, '=') || strlen(label->key) > LONGEST_KEY)
 			return error_set(err, -EINVAL, "expected a key of 1 to %d bytes without '=', not \"%.80s\"",

@@ -21,6 +21,7 @@ bool labels_remove(label_array *labels, const char *key);
 void labels_clear(label_array *labels);
 /* Keys are sorted, unique, not empty and free of '='. */
 int labels_check(const label_array *labels, struct error *err);
+int labels_check_count(size_t count, struct error *err);
 
 /* Names of services, stacks, nodes and managers. They appear in paths and environments, so they are plain. */
 int name_check(const char *what, const char *name, struct error *err);

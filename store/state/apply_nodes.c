@@ -81,6 +81,7 @@ int apply_node_report(struct applying *applying, void *payload, struct error *er
 	if (differs) {
 		schema_clear(&node_description_schema, description);
 		schema_copy(&node_description_schema, description, report->description);
+		layout_build(&node->layout, description);
 	}
 	bool clears = node->node.owes_report && report->cleared_epoch == applying->state->cluster.epoch;
 	if (clears)
@@ -94,20 +95,41 @@ int apply_node_report(struct applying *applying, void *payload, struct error *er
 	return 0;
 }
 
-static int edit_labels(const struct node *node, const struct node_update *update, label_array *labels,
-		       struct error *err)
+static int check_label_edits(const struct node *node, const struct node_update *update, struct error *err)
 {
+	size_t count = node->labels.count;
 	ARRAY_EACH(key, &update->remove_labels) {
-		if (labels_remove(labels, *key))
-			continue;
-		if (node_label(node, *key))
+		if (labels_get(&node->labels, *key))
+			count -= !text_listed(&(string_array){ update->remove_labels.items,
+							       (size_t)(key - update->remove_labels.items) },
+					      *key);
+		else if (node_label(node, *key))
 			return error_set(err, -EEXIST,
 					 "the label %.80s of %s comes from its agent; --label-add can override it",
 					 *key, node->name);
-		return error_set(err, -ENOENT, "%s has no label %.80s", node->name, *key);
+		else
+			return error_set(err, -ENOENT, "%s has no label %.80s", node->name, *key);
 	}
-	labels_set_all(labels, &update->add_labels);
-	return labels_check(labels, err);
+	ARRAY_EACH(label, &update->add_labels) {
+		if (labels_check(&(label_array){ label, 1 }, err) < 0)
+			return -EINVAL;
+		count += !labels_get(&node->labels, label->key) || text_listed(&update->remove_labels, label->key);
+	}
+	return labels_check_count(count, err);
+}
+
+/* Returns whether that changed them. */
+static bool edit_labels(label_array *labels, const struct node_update *update)
+{
+	bool changed = update->remove_labels.count > 0;
+	ARRAY_EACH(key, &update->remove_labels)
+		labels_remove(labels, *key);
+	ARRAY_EACH(label, &update->add_labels) {
+		const char *old = labels_get(labels, label->key);
+		changed |= !old || !text_equal(old, label->value);
+		labels_set(labels, label->key, label->value);
+	}
+	return changed;
 }
 
 int apply_node_update(struct applying *applying, void *payload, struct error *err)
@@ -117,31 +139,28 @@ int apply_node_update(struct applying *applying, void *payload, struct error *er
 	int r = lookup_node(applying->state, update->node, &node, err);
 	if (r < 0)
 		return r;
+	/* The taints alone are edited on a copy: a node may have thousands of labels and CPUs. */
+	struct node old = { .availability = node->node.availability, .taints = node->node.taints };
 	SCOPED(node, edited);
-	schema_copy(&node_schema, &edited, &node->node);
-	r = edit_labels(&node->node, update, &edited.labels, err);
-	if (r == 0)
-		r = edit_taints(&edited, update, applying->now_ms, err);
+	schema_copy(&node_schema, &edited, &old);
+	r = check_label_edits(&node->node, update, err) ?: edit_taints(&edited, update, applying->now_ms, err);
 	if (r < 0)
 		return r;
 	if (update->sets_availability)
 		edited.availability = update->availability;
-	bool same = schema_equal(&node_schema, &edited, &node->node);
+	bool differs = edit_labels(&node->node.labels, update) || !schema_equal(&node_schema, &edited, &old);
 	struct change *change = outcome_add(applying->outcome, node->node.id, node->node.name,
-					    same ? ACTION_UNCHANGED : ACTION_UPDATED);
-	if (edited.availability != node->node.availability)
+					    differs ? ACTION_UPDATED : ACTION_UNCHANGED);
+	if (edited.availability != old.availability)
 		change->detail = xasprintf("availability %s", enum_name(availability_names, edited.availability));
-	if (same)
+	if (!differs)
 		return 0;
-	labels_clear(&node->node.labels);
-	labels_set_all(&node->node.labels, &edited.labels);
-	taint_array old_taints = node->node.taints;
 	node->node.taints = edited.taints;
-	edited.taints = old_taints;
+	edited.taints = old.taints;
 	bool evicts = edited.availability == AVAILABILITY_DRAIN;
 	ARRAY_EACH(taint, &update->add_taints)
 		evicts |= taint->effect == EFFECT_NO_EXECUTE;
-	if (edited.availability != AVAILABILITY_ACTIVE || node->node.taints.count > old_taints.count)
+	if (edited.availability != AVAILABILITY_ACTIVE || node->node.taints.count > old.taints.count)
 		apply_capacity_lost(applying, node, evicts);
 	node->node.availability = edited.availability;
 	tables_node_changed(applying->state, node);

@@ -39,7 +39,6 @@ void tables_node_changed(struct state *state, struct node_info *node)
 	NODE_TASKS_EACH(task, node)
 		count_serving(task, +1);
 	state->generation++;
-	layout_build(&node->layout, &node->node.description);
 	networks_follow_node(state, node);
 	NOTIFY(state, node_changed, node);
 }

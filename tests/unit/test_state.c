@@ -171,9 +171,30 @@ static void node_info_equals_a_recount_and_survives_snapshots(void **state)
 	assert_in_range(most_tasks, 20, 150);
 }
 
+static void a_node_update_is_whole_or_nothing(void **state)
+{
+	add_node("n1", "zone=a");
+	struct label rack = { "rack", "" }, bad = { "a=b", "c" };
+	struct node_update update = { "n1", .add_labels = { &rack, 1 } };
+	const label_array *labels = &node_named("n1")->node.labels;
+	assert_int_equal(run(OP_NODE_UPDATE, &update), 0);
+	assert_int_equal(world.outcome.changes.items[0].action, ACTION_UPDATED);
+	assert_int_equal(run(OP_NODE_UPDATE, &update), 0);
+	assert_int_equal(world.outcome.changes.items[0].action, ACTION_UNCHANGED);
+
+	update = (struct node_update){ "n1", .add_labels = { &bad, 1 }, .remove_labels = { &rack.key, 1 } };
+	assert_int_equal(run(OP_NODE_UPDATE, &update), -EINVAL);
+	update = (struct node_update){ "n1", .remove_labels = { &rack.key, 1 },
+				       .remove_taints = { &(struct taint){ "none" }, 1 } };
+	assert_int_equal(run(OP_NODE_UPDATE, &update), -ENOENT);
+	assert_int_equal(labels->count, 1);
+	assert_string_equal(labels_get(labels, "rack"), "");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		WORLD_TEST(a_node_update_is_whole_or_nothing),
 		WORLD_TEST(a_repeated_command_gets_its_first_answer),
 		WORLD_TEST(a_stack_is_taken_whole_or_not_at_all),
 		WORLD_TEST(a_tasks_state_only_advances_and_only_by_its_own_node),

@@ -112,9 +112,11 @@ class Cluster:
 
     def drain_s(self, pods: int) -> float:
         with ExitStack() as cleanup:
-            events = cleanup.enter_context(self.plane.watch(BOUND_WEB))
+            # From a given version: asked for "now", the API server may refuse while its cache lags.
+            version = json.loads(self.plane.call("GET", f"{WEB}&limit=1"))["metadata"]["resourceVersion"]
+            events = cleanup.enter_context(self.plane.watch(f"{BOUND_WEB}&resourceVersion={version}"))
             cleanup.enter_context(self.plane.scheduler())
-            start, bound, version = time.perf_counter(), 0, ""
+            start, bound = time.perf_counter(), 0
             while bound < pods:
                 if line := events.readline():
                     event = json.loads(line)
