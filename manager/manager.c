@@ -19,6 +19,9 @@
 #include "proto/base/units.h"
 #include "proto/wire/address.h"
 
+/* It walks every connection. */
+enum { TICKS_A_RECHECK = 5 };
+
 struct shell {
 	struct manager manager;
 	char *socket_path;
@@ -28,6 +31,7 @@ struct shell {
 	uv_prepare_t stepper;
 	uv_signal_t signals[2];
 	uint64_t logged_leader;
+	unsigned ticks;
 };
 
 static uint64_t host_now_ms(void *manager)
@@ -179,7 +183,7 @@ static void on_tick(uv_timer_t *timer)
 	backups_tick(manager);
 	dry_runs_tick(manager);
 	manager->renewals_this_tick = 0;
-	manager->recheck_is_due = true;
+	manager->recheck_is_due |= ++shell->ticks % TICKS_A_RECHECK == 0;
 }
 
 /* Runs once a turn, just before the loop sleeps, so all that arrived in the turn shares one commit. */

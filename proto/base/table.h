@@ -6,6 +6,9 @@
 #define uthash_fatal(message) must_have(NULL)
 #include <uthash.h>
 #include <utlist.h>
+/* uthash grows a table when a bucket has 10 items, and each one passed on the way to another is a cache miss. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 6U
 
 /* For tables linked through `hh`. The current item may be deleted. */
 #define TABLE_EACH(item, table)                                                                                        \

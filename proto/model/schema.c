@@ -98,6 +98,9 @@ static void clear_value(const struct field *field, void *value)
 void schema_clear(const struct schema *schema, void *object)
 {
 	for (const struct field *field = schema->fields; field < schema->fields + schema->count; field++) {
+		if (!field->array && field->kind != KIND_STRING && field->kind != KIND_BYTES &&
+		    field->kind != KIND_STRUCT)
+			continue;
 		struct field_values values = field_values(field, object);
 		for (size_t i = 0; i < values.count; i++)
 			clear_value(field, values.first + i * values.stride);

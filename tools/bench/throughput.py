@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Callable, NamedTuple, Optional
 
 from tools.bench import chart
+from tools.bench.figures import seconds
 from tools.bench.peers import kube
 from tools.bench.regions import DEVICE, REGIONS, Json, ctl_patiently, deploy_s, region_of, service, simulated_cluster
 from tools.rig.cluster import Cluster
@@ -84,7 +85,9 @@ def batch_rate(cluster: Cluster, nodes: int, workload: Workload) -> float:
     count = TASKS_A_NODE * nodes
     resident = service(nodes // 5, {"nodeSelector": {"half": "low"}, **workload.resident})
     deploy_s(cluster, {"resident": resident, "web": service(0, workload.web)})
-    taken_s = deploy_s(cluster, {"resident": resident, "web": service(count, workload.web)})
+    taken_s = deploy_s(cluster, {"resident": resident, "web": service(count, workload.web)}, "--detach")
+    # This changes nothing, so it returns as soon as all run. The deploy itself would watch them for another 200 ms.
+    taken_s += seconds(lambda: ctl_patiently(cluster, "service", "scale", f"s_web={count}"))
     if not workload.is_right(running(cluster, count, "--service", "s_web")):
         raise RuntimeError(f"the tasks of \"{workload.name}\" are not where their rules want them")
     ctl_patiently(cluster, "stack", "rm", "s")
