@@ -5,7 +5,7 @@
 #include "proto/base/text.h"
 #include "proto/model/volume.h"
 
-enum { NEXT_ADDRESS_MS = 50, NEXT_ROUND_MS = 500, NEXT_REJOIN_MS = 10000, MOST_COMPLAINTS = 32 };
+enum { NEXT_ADDRESS_MS = 50, NEXT_ROUND_MS = 500, NEXT_LINE_MS = 200, NEXT_REJOIN_MS = 10000, MOST_COMPLAINTS = 32 };
 
 static void hang_up(struct uplink *uplink, int code, const char *reason)
 {
@@ -70,9 +70,17 @@ static void on_session_ended(void *data, int code, const char *message, void *re
 	hang_up(data, code, message);
 }
 
+static void hold_line(struct uplink *uplink, bool holds)
+{
+	if (uplink->free_lines)
+		*uplink->free_lines += (unsigned)uplink->holds_line - (unsigned)holds;
+	uplink->holds_line = holds;
+}
+
 static int on_ready(void *owner, struct rpc *rpc, struct error *err)
 {
 	struct uplink *uplink = owner;
+	hold_line(uplink, false);
 	if (rpc_peer(rpc)->epoch < uplink->epoch)
 		return error_set(err, -EAGAIN, "it is of an older epoch than this node has seen");
 	if (!uplink->address_is_given) {
@@ -153,6 +161,7 @@ static void on_close(void *owner, struct rpc *rpc, int code, const char *reason)
 {
 	struct uplink *uplink = owner;
 	uplink->rpc = NULL;
+	hold_line(uplink, false);
 	uv_timer_stop(&uplink->timer);
 	if (code == -EIDRM) {
 		uplink->events->removed(uplink->owner);
@@ -162,9 +171,12 @@ static void on_close(void *owner, struct rpc *rpc, int code, const char *reason)
 		xasprintf("%s the manager at %s: %s", uplink->is_fed ? "lost" : "cannot use", uplink->address, reason);
 	if (!uplink->is_quiet || code != -EAGAIN)
 		complain_once(uplink, complaint);
-	uplink->in_session = uplink->is_fed = uplink->awaits_heartbeat = uplink->owes_all_clear = false;
 	AUTO(string_array_clear) string_array addresses = { 0 };
 	candidates(uplink, &addresses);
+	/* The agents of a lost manager share the others out. */
+	if (uplink->is_fed && addresses.count > 2)
+		uplink->attempts += id_random() % (addresses.count - 1);
+	uplink->in_session = uplink->is_fed = uplink->awaits_heartbeat = uplink->owes_all_clear = false;
 	/* The jitter keeps a crowd of agents from coming back in step. */
 	uint64_t pause_ms = uplink->attempts % MAX(addresses.count, 1) == 0 ? NEXT_ROUND_MS : NEXT_ADDRESS_MS;
 	uv_timer_start(&uplink->timer, dial, pause_ms / 2 + id_random() % pause_ms, 0);
@@ -186,6 +198,10 @@ static void dial(uv_timer_t *timer)
 {
 	static const struct rpc_events events = { on_ready, on_call, on_close };
 	struct uplink *uplink = timer->data;
+	if (uplink->free_lines && *uplink->free_lines == 0) {
+		uv_timer_start(timer, dial, NEXT_LINE_MS, 0);
+		return;
+	}
 	AUTO(string_array_clear) string_array addresses = { 0 };
 	candidates(uplink, &addresses);
 	assert(addresses.count > 0);
@@ -198,6 +214,7 @@ static void dial(uv_timer_t *timer)
 		return;
 	}
 	text_replace(&uplink->address, addresses.items[uplink->attempts++ % addresses.count]);
+	hold_line(uplink, true);
 	uplink->rpc = rpc_dial(timer->loop, uplink->address, uplink->renewal.tls, NULL, &events, uplink);
 }
 

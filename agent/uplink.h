@@ -35,19 +35,20 @@ struct uplink {
 	const string_array *first_addresses, *learnt_addresses;
 	struct node_description *description;
 	bool address_is_given;
-	uint64_t epoch; /* the newest seen; older managers are not spoken to */
-	bool is_quiet;  /* about connections that come and go */
+	uint64_t epoch;       /* the newest seen; older managers are not spoken to */
+	bool is_quiet;        /* about connections that come and go */
+	unsigned *free_lines; /* for uplinks that share a CPU: how many more may be dialling. May be NULL */
 
 	uv_timer_t timer; /* the next heartbeat, or the next attempt */
 	struct rpc *rpc;
 	char *address;
 	size_t attempts;
-	bool in_session, is_fed, awaits_heartbeat, owes_all_clear;
+	bool holds_line, in_session, is_fed, awaits_heartbeat, owes_all_clear;
 	struct cluster_settings settings;
 	string_array complaints;
 };
 
-/* The members up to `is_quiet` must be set. */
+/* The members up to `free_lines` must be set. */
 void uplink_start(struct uplink *uplink);
 /* Sends the statuses that have changed. */
 void uplink_step(struct uplink *uplink);

@@ -9,6 +9,9 @@ enum { CHECK_EVERY_MS = 200, STALL_MS = 1500, MASS_SILENCE_FROM = 3, THROTTLE_MS
  */
 enum { RECOVERY_GRACE_MS = 120000 };
 
+/* When a manager dies, thousands of agents queue for a handshake elsewhere. While that queue moves, nobody is late. */
+enum { CROWD_RETURNS = 10, CROWD_PAUSE_MS = 3000, CROWD_GRACE_MS = 60000 };
+
 struct heard {
 	uint64_t node;
 	uint64_t at_ms;
@@ -35,7 +38,9 @@ static struct heard *heard_of(struct liveness *liveness, uint64_t node, uint64_t
 
 void liveness_heard(struct liveness *liveness, uint64_t node, uint64_t now_ms)
 {
-	heard_of(liveness, node, now_ms)->at_ms = now_ms;
+	struct heard *heard = heard_of(liveness, node, now_ms);
+	liveness->returns += liveness->quiet_after_ms > 0 && now_ms - heard->at_ms > liveness->quiet_after_ms;
+	heard->at_ms = now_ms;
 }
 
 static void tidy(struct liveness *liveness, const struct state *state, uint64_t now_ms)
@@ -61,6 +66,11 @@ void liveness_check(struct liveness *liveness, const struct state *state, uint64
 	liveness->checked_ms = now_ms;
 
 	uint64_t timeout_ms = state->cluster.settings.node_timeout_ms;
+	liveness->quiet_after_ms = timeout_ms / 2;
+	if (liveness->returns >= CROWD_RETURNS)
+		liveness->crowd_until_ms = now_ms + CROWD_PAUSE_MS;
+	liveness->returns = 0;
+	uint64_t grace_ms = now_ms < liveness->crowd_until_ms ? CROWD_GRACE_MS : 0;
 	AUTO_ARRAY id_array overdue = { 0 };
 	size_t ready = 0, quiet = 0;
 	TABLE_EACH(node, state->nodes) {
@@ -70,8 +80,8 @@ void liveness_check(struct liveness *liveness, const struct state *state, uint64
 		if (node->node.owes_report && silence_ms < RECOVERY_GRACE_MS)
 			continue;
 		ready++;
-		quiet += silence_ms > timeout_ms / 2;
-		if (silence_ms >= timeout_ms)
+		quiet += silence_ms > liveness->quiet_after_ms;
+		if (silence_ms >= timeout_ms + grace_ms)
 			ARRAY_PUSH(&overdue, node->node.id);
 	}
 	if (overdue.count > 0 && quiet >= MASS_SILENCE_FROM && quiet > ready / 2) {

@@ -7,6 +7,9 @@ struct liveness {
 	struct heard *heard;
 	uint64_t checked_ms;
 	uint64_t throttled_until_ms;
+	uint64_t quiet_after_ms; /* half the timeout, as of the last check */
+	size_t returns;          /* of quiet nodes, since that check */
+	uint64_t crowd_until_ms;
 };
 
 /* Forgets everything, so that every node has a whole timeout in which to report. */

@@ -133,6 +133,32 @@ static void a_lost_node_is_heard_of_by_more_services_than_a_plan_looks_at(void *
 		assert_int_equal(service->serving, 50000);
 }
 
+static size_t nodes_down_after(struct liveness *liveness, uint64_t *now_ms, const struct node_info *first_silent)
+{
+	for (const struct node_info *node = world.state.nodes; node != first_silent; node = node->hh.next)
+		liveness_heard(liveness, node->node.id, *now_ms);
+	SCOPED(plan, plan);
+	liveness_check(liveness, &world.state, *now_ms, &plan);
+	*now_ms += 1000;
+	return plan.down_nodes.count;
+}
+
+static void nodes_are_not_down_while_the_queue_that_they_are_in_moves(void **state)
+{
+	add_nodes(NODES);
+	AUTO(liveness_reset) struct liveness liveness = { 0 };
+	uint64_t now_ms = 1000;
+	const struct node_info *first_silent = node_named("n350");
+	for (unsigned second = 0; second < 20; second++) {
+		for (unsigned i = 0; i < 10; i++)
+			first_silent = first_silent->hh.next;
+		assert_int_equal(nodes_down_after(&liveness, &now_ms, first_silent), 0);
+	}
+	for (unsigned second = 0; second < 2; second++)
+		assert_int_equal(nodes_down_after(&liveness, &now_ms, first_silent), 0);
+	assert_int_equal(nodes_down_after(&liveness, &now_ms, first_silent), 50);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -143,6 +169,7 @@ int main(void)
 		WORLD_TEST(a_large_service_is_updated_and_mended),
 		WORLD_TEST(more_waiting_tasks_than_a_plan_holds_are_removed_at_once),
 		WORLD_TEST(a_lost_node_is_heard_of_by_more_services_than_a_plan_looks_at),
+		WORLD_TEST(nodes_are_not_down_while_the_queue_that_they_are_in_moves),
 		WORLD_TEST(scaling_down_by_thousands_keeps_zones_and_nodes_even),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,8 +11,8 @@ from tools.rig.cluster import Cluster, wait_for
 
 SERVICES = 100
 IDLE_S = 10
-# A new leader marks a node down once it has been silent for 10 s.
-NODE_TIMEOUT_S = 10
+# Long enough for a node that does not come back to be marked down.
+ABSENCE_S = 25
 
 
 def row(what: str, measured: str, target: str) -> None:
@@ -61,7 +61,7 @@ def kill_leader(cluster: Cluster, tasks: set[str]) -> None:
     write_s = seconds(lambda: cluster.ctl("node", "update", "n0", "--label-add", "after=kill", via=survivor))
     row("Leader killed: the next write", f"{write_s:.1f} s", "5 s")
     leader.wait()
-    time.sleep(2 * NODE_TIMEOUT_S)
+    time.sleep(ABSENCE_S)
     leader.start()
     # A read is answered only by a manager that has applied all that was committed before it.
     back_s = seconds(lambda: wait_for(lambda: cluster.try_ctl("service", "ls", via=leader).returncode == 0))

@@ -16,6 +16,9 @@
 /* Handshakes are the managers' dearest work, so only this many nodes are on their way in at a time. */
 enum { ARRIVING_AT_ONCE = 32, SPARE_DESCRIPTORS = 64, SAVE_AFTER_MS = 1000 };
 
+/* Real nodes have a CPU each. With ours on one, thousands of handshakes at once would all time out. */
+enum { DIALLING_AT_ONCE = 400 };
+
 /* Every identity in one file: a file each would cost thousands of syncs. */
 struct roster {
 	ARRAY(struct identity) identities;
@@ -43,6 +46,7 @@ struct fleet {
 	struct fleet_node *nodes, *next_to_start;
 	string_array managers;
 	size_t arrived;
+	unsigned free_lines;
 	bool has_new_certificates;
 	uv_timer_t saver;
 	uv_signal_t signals[2];
@@ -214,7 +218,8 @@ static void connect_node(void *data, int code, const struct error *join_error)
 					&node->addresses,
 					&fleet->managers,
 					&node->given.node.description,
-					.is_quiet = true };
+					.is_quiet = true,
+					.free_lines = &fleet->free_lines };
 	uplink_start(&node->uplink);
 }
 
@@ -255,7 +260,7 @@ static void on_signal(uv_signal_t *handle, int number)
 int fleet_run(const struct fleet_options *options, struct error *err)
 {
 	static struct fleet fleet;
-	fleet = (struct fleet){ options, uv_default_loop(), .err = err };
+	fleet = (struct fleet){ options, uv_default_loop(), .free_lines = DIALLING_AT_ONCE, .err = err };
 	if (json_lines_read(options->nodes_file, add_node, &fleet, err) < 0)
 		return -EINVAL;
 	size_t count = HASH_COUNT(fleet.nodes), most = (size_t)sysconf(_SC_OPEN_MAX) - SPARE_DESCRIPTORS;
