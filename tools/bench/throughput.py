@@ -62,7 +62,7 @@ ALIGNED = Workload("exclusive CPUs and a device, on one NUMA node", "",
 def workloads() -> list[Workload]:
     made = [PLAIN]
     for form, soft in ("hard", False), ("soft", True):
-        rule = {"by": "region", "soft": soft}
+        rule: Json = {"by": "region", "soft": soft}
         residents, web = [{"service": "resident", **rule}], [{"service": "web", **rule}]
         made += [
             Workload(f"spread, {form}", f"spread-{form}", {"spread": [rule]}, {}, is_even),
