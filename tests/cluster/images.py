@@ -11,4 +11,4 @@ __all__ = ["Registry", "needs_containers", "write_layout"]
 PROGRAMS = ["runc", "skopeo", "umoci", "docker-registry", "busybox", "redis-server"]
 MISSING = [name for name in PROGRAMS if not shutil.which(name)]
 needs_containers = pytest.mark.skipif(os.geteuid() != 0 or bool(MISSING),
-                                      reason=f"containers need root, and these programs: {' '.join(MISSING)}")
+                                      reason=f"containers need {', '.join(MISSING) or 'root'}")
