@@ -204,8 +204,11 @@ void consensus_tick(struct consensus *consensus)
 {
 	space_check(consensus);
 	fetch_tick(consensus);
-	if (guards_allow_tick(consensus))
+	if (guards_allow_tick(consensus)) {
+		if (guard_is_on(consensus, GUARD_PRE_VOTE_AGAIN))
+			libraft_pre_vote_if_timed_out(&consensus->raft);
 		consensus->tick(&consensus->io);
+	}
 	consensus_settle(consensus);
 }
 

@@ -23,6 +23,7 @@ enum guard {
 	GUARD_OWN_ROLLBACK = 1 << 7,
 	GUARD_MISSED_PROMOTION = 1 << 9,
 	GUARD_REFUSAL_TERM = 1 << 10,
+	GUARD_PRE_VOTE_AGAIN = 1 << 16,
 };
 
 struct consensus;

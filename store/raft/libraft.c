@@ -92,6 +92,13 @@ void libraft_forget_leader(struct raft *raft)
 		raft->follower_state.current_leader.id = 0;
 }
 
+void libraft_pre_vote_if_timed_out(struct raft *raft)
+{
+	if (raft->state == RAFT_CANDIDATE &&
+	    raft->io->time(raft->io) - raft->election_timer_start >= raft->candidate_state.randomized_election_timeout)
+		raft->candidate_state.in_pre_vote = true;
+}
+
 void libraft_forget_uncommitted_change(struct raft *raft)
 {
 	raft->configuration_uncommitted_index = 0;

@@ -30,6 +30,8 @@ int libraft_role_of(const struct raft *raft, uint64_t id);
 void libraft_set_own_role(struct raft *raft, int role);
 void libraft_set_address(struct raft *raft, uint64_t id, const char *address);
 void libraft_forget_leader(struct raft *raft);
+/* Call it just before a tick, which then begins the next election with a pre-vote. */
+void libraft_pre_vote_if_timed_out(struct raft *raft);
 void libraft_forget_uncommitted_change(struct raft *raft);
 
 /* For leaders. */

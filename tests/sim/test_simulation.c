@@ -60,18 +60,29 @@ static void a_missing_guard_is_caught(void **state)
 	static const struct {
 		enum guard guard;
 		uint64_t first_seed;
-	} guards[] = { { GUARD_VERIFIED_ACKS, 104 }, { GUARD_BARRIER_FIRST, 48 },    { GUARD_SOLE_VOTER, 196 },
-		       { GUARD_PROVEN_COMMIT, 456 }, { GUARD_ONE_IN_FLIGHT, 4 },     { GUARD_SKIP_COMPACTED, 152 },
-		       { GUARD_OWN_ROLLBACK, 104 },  { GUARD_MISSED_PROMOTION, 40 }, { GUARD_REFUSAL_TERM, 1024 } };
+		unsigned also_off; /* what makes its fault too rare to meet */
+	} guards[] = { { GUARD_VERIFIED_ACKS, 104 },
+		       { GUARD_BARRIER_FIRST, 48 },
+		       { GUARD_SOLE_VOTER, 196 },
+		       { GUARD_PROVEN_COMMIT, 832 },
+		       { GUARD_ONE_IN_FLIGHT, 4 },
+		       { GUARD_SKIP_COMPACTED, 152 },
+		       { GUARD_OWN_ROLLBACK, 936 },
+		       { GUARD_MISSED_PROMOTION, 40 },
+		       { GUARD_REFUSAL_TERM, 1024, GUARD_PRE_VOTE_AGAIN },
+		       { GUARD_PRE_VOTE_AGAIN, 4564 } };
 	for (size_t i = 0; i < COUNT_OF(guards); i++) {
 		int number = __builtin_ctz(guards[i].guard);
-		struct run_result result = run_seeds(guards[i].first_seed, LAST_SEED_TO_CATCH, BARE_SEED_EVERY,
-						     (struct simulation_options){ guards[i].guard });
+		struct run_result result =
+			run_seeds(guards[i].first_seed, LAST_SEED_TO_CATCH, BARE_SEED_EVERY,
+				  (struct simulation_options){ guards[i].guard | guards[i].also_off });
 		if (!*result.sum.broken.message)
 			fail_msg("no seed noticed that guard %d was off", number);
 		print_message("without guard %d, seed %" PRIu64 ": %s\n", number, result.last_seed,
 			      result.sum.broken.message);
-		assert_string_equal(simulate(result.last_seed, (struct simulation_options){ 0 }).broken.message, "");
+		assert_string_equal(
+			simulate(result.last_seed, (struct simulation_options){ guards[i].also_off }).broken.message,
+			"");
 	}
 }
 
