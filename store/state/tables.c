@@ -31,13 +31,19 @@ static void count_serving(struct task_info *task, int delta)
 		task->service->serving += (uint32_t)delta;
 }
 
-void tables_node_changed(struct state *state, struct node_info *node)
+static void recount_serving(struct node_info *node)
 {
 	NODE_TASKS_EACH(task, node)
 		count_serving(task, -1);
 	node->counts_as_down = node->node.state == NODE_DOWN;
 	NODE_TASKS_EACH(task, node)
 		count_serving(task, +1);
+}
+
+void tables_node_changed(struct state *state, struct node_info *node)
+{
+	if (node->counts_as_down != (node->node.state == NODE_DOWN))
+		recount_serving(node);
 	state->generation++;
 	networks_follow_node(state, node);
 	NOTIFY(state, node_changed, node);
