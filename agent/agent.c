@@ -246,23 +246,35 @@ static void save_identity(void *data)
 
 static int connect_to_cluster(struct agent *agent, struct error *err)
 {
-	static const struct uplink_events events = { assign,     report, read_log,     verify,      on_removed,
-						     has_strays, exec,   erase_volume, total_usage, task_usage };
+	static const struct uplink_events events = { .assign = assign,
+						     .report = report,
+						     .read_log = read_log,
+						     .verify = verify,
+						     .removed = on_removed,
+						     .has_strays = has_strays,
+						     .exec = exec,
+						     .erase_volume = erase_volume,
+						     .total_usage = total_usage,
+						     .task_usage = task_usage };
 	int r = tls_for_member(&agent->identity, &agent->tls, err);
 	if (r < 0)
 		return r;
 	if (agent->runner.records.managers.count == 0)
 		ARRAY_EACH(address, &agent->identity.managers)
 			ARRAY_PUSH(&agent->runner.records.managers, xstrdup(*address));
-	agent->uplink = (struct uplink){ agent->loop,
-					 &events,
-					 agent,
-					 { agent->tls, &agent->identity, agent->options->token, save_identity, agent },
-					 &agent->options->join,
-					 &agent->runner.records.managers,
-					 &agent->description,
-					 agent->options->advertise != NULL,
-					 agent->runner.records.epoch };
+	agent->uplink = (struct uplink){ .loop = agent->loop,
+					 .events = &events,
+					 .owner = agent,
+					 .renewal = { .tls = agent->tls,
+						      .identity = &agent->identity,
+						      .token = agent->options->token,
+						      .save = save_identity,
+						      .owner = agent },
+					 .first_addresses = &agent->options->join,
+					 .learnt_addresses = &agent->runner.records.managers,
+					 .description = &agent->description,
+					 .address_is_given = agent->options->advertise != NULL,
+					 .epoch = agent->runner.records.epoch };
 	uplink_start(&agent->uplink);
 	uv_timer_init(agent->loop, &agent->patrol);
 	agent->patrol.data = agent;
@@ -302,8 +314,12 @@ static int serve(struct agent *agent, struct error *err)
 	agent->data_dir = realpath(options->data_dir, NULL);
 	if (!agent->data_dir)
 		return error_errno(err, "cannot use %s", options->data_dir);
-	agent->runner = (struct runner){ agent->loop,         agent->data_dir, agent->identity.name,
-					 &agent->description, &agent->cgroups, &agent->net };
+	agent->runner = (struct runner){ .loop = agent->loop,
+					 .data_dir = agent->data_dir,
+					 .node_name = agent->identity.name,
+					 .description = &agent->description,
+					 .cgroups = &agent->cgroups,
+					 .net = &agent->net };
 	AUTO_KEY EVP_PKEY *key = must_have(key_from_pem(agent->identity.key));
 	r = net_open(&agent->net, agent->loop, agent->data_dir, key_id(key), options->advertise, &options->resolvers,
 		     err);

@@ -79,7 +79,12 @@ int renewal_rejoin(struct renewal *renewal, uv_loop_t *loop, const string_array 
 	renewal->rejoined = rejoined;
 	renewal->data = data;
 	struct join_request request = { .name = renewal->identity->name, .description = description, .rejoins = true };
-	return join_begin(&(struct joining){ loop, &renewal->addresses, renewal->token, request, &renewal->draft,
-					     on_rejoined, renewal },
+	return join_begin(&(struct joining){ .loop = loop,
+					     .addresses = &renewal->addresses,
+					     .token = renewal->token,
+					     .request = request,
+					     .identity = &renewal->draft,
+					     .done = on_rejoined,
+					     .data = renewal },
 			  err);
 }

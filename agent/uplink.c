@@ -40,7 +40,9 @@ static void send_heartbeat(uv_timer_t *timer)
 	struct heartbeat heartbeat = { uplink->events->total_usage ? &usage : NULL };
 	if (heartbeat.usage)
 		usage = uplink->events->total_usage(uplink->owner);
-	rpc_request(uplink->rpc, &(struct request){ METHOD_HEARTBEAT, &heartbeat, .on_reply = on_heartbeat_answered,
+	rpc_request(uplink->rpc, &(struct request){ .method = METHOD_HEARTBEAT,
+						    .body = &heartbeat,
+						    .on_reply = on_heartbeat_answered,
 						    .data = uplink });
 }
 
@@ -90,8 +92,11 @@ static int on_ready(void *owner, struct rpc *rpc, struct error *err)
 	SCOPED(node_report, report);
 	uplink->events->report(uplink->owner, true, &report);
 	report.description = uplink->description;
-	rpc_request(rpc, &(struct request){ METHOD_SESSION, &report, .on_item = on_assignments,
-					    .on_reply = on_session_ended, .data = uplink });
+	rpc_request(rpc, &(struct request){ .method = METHOD_SESSION,
+					    .body = &report,
+					    .on_item = on_assignments,
+					    .on_reply = on_session_ended,
+					    .data = uplink });
 	report.description = NULL;
 	uplink->in_session = true;
 	set_deadline(uplink, true);

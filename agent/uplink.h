@@ -2,9 +2,9 @@
 #pragma once
 
 #include "agent/renewal.h"
-#include "proto/model/messages.h"
-#include "proto/model/verification.h"
-#include "proto/model/views.h"
+#include "proto/messages/messages.h"
+#include "proto/messages/verification.h"
+#include "proto/messages/views.h"
 #include "proto/wire/rpc.h"
 
 struct uplink_events {

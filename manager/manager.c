@@ -6,13 +6,13 @@
 #include "manager/api/backup.h"
 #include "manager/api/dry_run.h"
 #include "manager/api/waiting.h"
-#include "manager/connections.h"
-#include "manager/contact.h"
+#include "manager/bootstrap/enrol.h"
 #include "manager/dispatcher/sessions.h"
-#include "manager/enrol.h"
-#include "manager/links.h"
 #include "manager/metrics/monitor.h"
-#include "manager/upkeep.h"
+#include "manager/peers/connections.h"
+#include "manager/peers/contact.h"
+#include "manager/peers/links.h"
+#include "manager/peers/upkeep.h"
 #include "proto/base/files.h"
 #include "proto/base/id.h"
 #include "proto/base/log.h"
@@ -220,17 +220,24 @@ static void on_signal(uv_signal_t *handle, int number)
 
 static int start_replica(struct manager *manager, struct error *err)
 {
-	struct consensus_options options = { manager->id, manager->identity.address, manager->disk, id_random(),
+	struct consensus_options options = { .id = manager->id,
+					     .address = manager->identity.address,
+					     .disk = manager->disk,
+					     .seed = id_random(),
 					     .timings = manager->monitor ? &manager->monitor->raft : NULL };
-	struct replica_host host = { manager,
-				     host_now_ms,
-				     host_wall_ms,
-				     host_can_send,
-				     host_send,
-				     host_plan,
-				     { manager, on_task_changed, on_service_changed, on_node_changed, on_all_changed,
-				       on_replaced },
-				     host_run_aside };
+	struct replica_host host = { .data = manager,
+				     .now_ms = host_now_ms,
+				     .wall_ms = host_wall_ms,
+				     .can_send = host_can_send,
+				     .send = host_send,
+				     .plan = host_plan,
+				     .observer = { .data = manager,
+						   .task_changed = on_task_changed,
+						   .service_changed = on_service_changed,
+						   .node_changed = on_node_changed,
+						   .cluster_changed = on_all_changed,
+						   .replaced = on_replaced },
+				     .run_aside = host_run_aside };
 	int r = replica_start(&options, &host, &manager->replica, err);
 	if (r < 0)
 		return r;

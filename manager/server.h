@@ -1,7 +1,7 @@
 /* What the parts of the manager's shell share. */
 #pragma once
 
-#include "manager/planner.h"
+#include "manager/plan/planner.h"
 #include "proto/wire/rpc.h"
 #include "store/replica/replica.h"
 

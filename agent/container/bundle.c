@@ -123,11 +123,11 @@ int container_prepare(const struct launch *launch, struct start *start, struct e
 	if (!runtime || launch->cgroup_paths->count == 0)
 		return error_set(err, -ENOENT, "this node can no longer run containers");
 	AUTO(bundle_clear)
-	struct bundle bundle = { launch,
-				 spec,
-				 spec->container,
-				 xasprintf("%s/" BUNDLE_DIRECTORY, launch->directory),
-				 image_directory(launch->data_dir, spec->container->digest),
+	struct bundle bundle = { .launch = launch,
+				 .spec = spec,
+				 .container = spec->container,
+				 .directory = xasprintf("%s/" BUNDLE_DIRECTORY, launch->directory),
+				 .image = image_directory(launch->data_dir, spec->container->digest),
 				 .hostname = xstrdup(text_or(spec->hostname, id_text(launch->id).text)),
 				 .process = json_object(),
 				 .mounts = json_array() };

@@ -19,7 +19,10 @@ const struct chore *chore_await(struct chore **chores, const struct chore *wante
 	if (chore || HASH_COUNT(*chores) >= MOST_CHORES)
 		return chore && chore->has_finished ? chore : NULL;
 	chore = NEW(struct chore);
-	*chore = (struct chore){ xstrdup(wanted->key), wanted->work, xstrdup(wanted->data_dir), wanted->task };
+	*chore = (struct chore){ .key = xstrdup(wanted->key),
+				 .work = wanted->work,
+				 .data_dir = xstrdup(wanted->data_dir),
+				 .task = wanted->task };
 	schema_copy(&service_spec_schema, &chore->spec, &wanted->spec);
 	HASH_ADD_KEYPTR(hh, *chores, chore->key, strlen(chore->key), chore);
 	/* Not libuv's pool: a pull would hold up name lookups there, and the agent's exit. */

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 #include "proto/base/table.h"
-#include "proto/model/messages.h"
+#include "proto/messages/messages.h"
 
 struct chore {
 	char *key;

@@ -21,8 +21,11 @@ void containers_open(struct runner *runner)
 static const struct chore *await(struct runner *runner, struct local_task *task, int (*work)(struct chore *), char *key)
 {
 	const struct service_spec *spec = &task->launch->spec;
-	const struct chore *chore = chore_await(
-		&runner->chores, &(struct chore){ key, work, (char *)runner->data_dir, task->record.id, *spec });
+	const struct chore *chore = chore_await(&runner->chores, &(struct chore){ .key = key,
+										  .work = work,
+										  .data_dir = (char *)runner->data_dir,
+										  .task = task->record.id,
+										  .spec = *spec });
 	free(key);
 	if (!chore || chore->code == 0)
 		return chore;

@@ -67,7 +67,9 @@ int bundle_find_account(struct bundle *bundle, struct error *err)
 	if (!entry && !is_number && !text_equal(name, "root"))
 		return error_set(err, -ENOENT, "its image has no user %.80s", name);
 	/* As in Docker, a number that has no entry is in group 0, which many images count on. */
-	*account = (struct account){ true, entry ? entry->pw_uid : account->uid, entry ? entry->pw_gid : 0,
+	*account = (struct account){ .switches = true,
+				     .uid = entry ? entry->pw_uid : account->uid,
+				     .gid = entry ? entry->pw_gid : 0,
 				     .home = xstrdup(text_or(entry ? entry->pw_dir : NULL, "/")) };
 	text_mend_utf8(account->home);
 	if (!text_is_empty(group) && find_group(bundle, group, &account->gid, err) < 0)

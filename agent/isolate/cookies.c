@@ -106,7 +106,7 @@ int cookies_lend(struct cookies *cookies, cookie_member_array *members, const st
 		 void (*work)(void *data), void *data, uint64_t *ret_cookie)
 {
 	read_anchors(cookies, members);
-	struct errand errand = { cookies, members, group, work, data };
+	struct errand errand = { .cookies = cookies, .members = members, .group = group, .work = work, .data = data };
 	int r = send_on(&errand);
 	*ret_cookie = r == 0 ? errand.cookie : 0;
 	return r;
@@ -181,7 +181,11 @@ static void reconcile_group(struct pass *pass, const struct cookie_group *group)
 	struct errand *errand = &pass->errand;
 	if (group_is_whole(errand->cookies, errand->members, group))
 		return;
-	*errand = (struct errand){ errand->cookies, errand->members, group, give_to_group, pass };
+	*errand = (struct errand){ .cookies = errand->cookies,
+				   .members = errand->members,
+				   .group = group,
+				   .work = give_to_group,
+				   .data = pass };
 	int r = send_on(errand);
 	ARRAY_EACH(member, errand->members)
 		if (r < 0 && is_in(member, group))

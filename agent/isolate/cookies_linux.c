@@ -52,4 +52,9 @@ static int run_apart(void (*work)(void *data), void *data)
 	return -(r ?: pthread_join(thread, NULL));
 }
 
-const struct cookie_kernel linux_cookies = { get, create, take_from, give_to, thread_is_alive, run_apart };
+const struct cookie_kernel linux_cookies = { .get = get,
+					     .create = create,
+					     .take_from = take_from,
+					     .give_to = give_to,
+					     .is_alive = thread_is_alive,
+					     .run_apart = run_apart };

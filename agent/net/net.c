@@ -11,7 +11,7 @@
 #include "proto/base/id.h"
 #include "proto/base/log.h"
 #include "proto/base/text.h"
-#include "proto/model/record_file.h"
+#include "proto/schema/record_file.h"
 
 /* In D/net: these two, and for each task a record ID and a namespace ID.ns. */
 #define VIEW_FILE "view"
@@ -80,8 +80,11 @@ static int load_member(struct net *net, uint64_t task, struct error *err)
 int net_open(struct net *net, uv_loop_t *loop, const char *data_dir, uint64_t node, const char *address,
 	     const struct resolvers *resolvers, struct error *err)
 {
-	*net = (struct net){ loop, resolvers, xasprintf("%s/net", data_dir),
-			     .view = { .endpoint_changed = on_endpoint_changed, .data = net }, .save_ms = NET_NEVER };
+	*net = (struct net){ .loop = loop,
+			     .resolvers = resolvers,
+			     .directory = xasprintf("%s/net", data_dir),
+			     .view = { .endpoint_changed = on_endpoint_changed, .data = net },
+			     .save_ms = NET_NEVER };
 	router_init(&net->router, node, path_of(net, ROUTER_FILE, ""));
 	net->has_remnants = file_exists(net->router.path);
 	uint32_t own;

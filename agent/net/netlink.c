@@ -195,7 +195,9 @@ static void change_neighbour(struct netlink *netlink, uint8_t family, unsigned v
 			     bool adds)
 {
 	REQUEST(adds ? RTM_NEWNEIGH : RTM_DELNEIGH, adds ? REPLACE : 0, struct ndmsg);
-	*head = (struct ndmsg){ family, .ndm_ifindex = (int)vxlan, .ndm_state = NUD_PERMANENT,
+	*head = (struct ndmsg){ .ndm_family = family,
+				.ndm_ifindex = (int)vxlan,
+				.ndm_state = NUD_PERMANENT,
 				.ndm_flags = family == AF_BRIDGE ? NTF_SELF : 0 };
 	put_mac(message, NDA_LLADDR, node);
 	mnl_attr_put_u32(message, NDA_DST, htonl(address));

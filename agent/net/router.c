@@ -192,9 +192,13 @@ static int plug_inside(const struct member *member, int namespace, struct error 
 	unsigned link = link_raise(&inside, "eth0");
 	ARRAY_EACH(seat, &member->network.seats) {
 		address_add(&inside, link, seat->address, seat->prefix_length);
-		route_set(&inside, (struct route){ seat_subnet(seat), link, GATEWAY_ADDRESS, seat->address });
+		route_set(&inside, (struct route){ .to = seat_subnet(seat),
+						   .link = link,
+						   .via = GATEWAY_ADDRESS,
+						   .source = seat->address });
 	}
-	route_set(&inside, (struct route){ { 0, 0 }, link, GATEWAY_ADDRESS, main_seat->address });
+	route_set(&inside,
+		  (struct route){ .to = { 0, 0 }, .link = link, .via = GATEWAY_ADDRESS, .source = main_seat->address });
 	return netlink_finish(&inside, err);
 }
 

@@ -120,7 +120,10 @@ static void replace_endpoint(struct view *view, struct known_endpoint *known, co
 	ARRAY_EACH(name, &endpoint->names)
 		add_name(view, endpoint, *name);
 	ARRAY_EACH(forward, &endpoint->ports)
-		add_backend(view, (struct backend){ endpoint->task, endpoint->router, *forward, endpoint->serving });
+		add_backend(view, (struct backend){ .task = endpoint->task,
+						    .router = endpoint->router,
+						    .forward = *forward,
+						    .serving = endpoint->serving });
 }
 
 static bool forget(struct view *view, struct known_endpoint *known)
@@ -181,7 +184,8 @@ struct member *view_add_member(struct view *view, uint64_t task, const struct ta
 	TABLE_ADD_ID(view->members, task, member);
 	ARRAY_EACH(forward, &network->ports)
 		if (!forward->is_ingress)
-			add_backend(view, (struct backend){ task, 0, *forward, true });
+			add_backend(view, (struct backend){
+						  .task = task, .router = 0, .forward = *forward, .serving = true });
 	view_member_changed(view, member);
 	return member;
 }

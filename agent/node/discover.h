@@ -1,7 +1,7 @@
 /* What this machine has to offer. */
 #pragma once
 
-#include "proto/model/topology.h"
+#include "proto/placement/topology.h"
 
 /* Fills in the platform, CPUs, memory, hugepages and devices. Only what our own cpuset allows is offered. */
 int node_discover(const struct offer *offer, const string_array *devices, struct node_description *ret,

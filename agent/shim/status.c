@@ -40,11 +40,11 @@ static int parse_line(char *line, struct shim_status *ret)
 	const char *tab = strchr(line, '\t');
 	if (!tab || numbers[0] != SHIM_STATUS_FORMAT)
 		return -EBADMSG;
-	*ret = (struct shim_status){ (int)numbers[1],
-				     { (pid_t)numbers[2], numbers[3] },
-				     { (pid_t)numbers[4], numbers[5] },
-				     (int)numbers[6],
-				     numbers[7] != 0 };
+	*ret = (struct shim_status){ .phase = (int)numbers[1],
+				     .shim = { (pid_t)numbers[2], numbers[3] },
+				     .task = { (pid_t)numbers[4], numbers[5] },
+				     .wait_status = (int)numbers[6],
+				     .was_stopped = numbers[7] != 0 };
 	snprintf(ret->reason, sizeof(ret->reason), "%s", tab + 1);
 	return 0;
 }

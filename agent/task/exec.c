@@ -7,7 +7,7 @@
 
 #include "agent/task/visit.h"
 #include "proto/base/clock.h"
-#include "proto/model/exec.h"
+#include "proto/messages/exec.h"
 
 enum { MOST_SESSIONS = 256, STEP_MS = 250 };
 
@@ -183,9 +183,10 @@ static void answer_reader(struct exec_session *session)
 {
 	if (session->reader.call)
 		call_reply(TAKE(session->reader.call),
-			   &(struct exec_reply){ session->visit->exit_code, has_ended(session),
-						 buffer_view(&session->output.pending),
-						 buffer_view(&session->errors.pending) });
+			   &(struct exec_reply){ .exit_code = session->visit->exit_code,
+						 .has_ended = has_ended(session),
+						 .output = buffer_view(&session->output.pending),
+						 .errors = buffer_view(&session->errors.pending) });
 }
 
 static void close_session(struct runner *runner, struct exec_session *session)

@@ -55,13 +55,13 @@ int launch_task(const struct launch *launch, pid_t *ret_shim, int *ret_started, 
 		return error_errno(err, "cannot prepare its shim");
 	AUTO_CLOSE int started = ends[0];
 	AUTO_CLOSE int shim_end = ends[1];
-	struct shim_call call = { launch->shim_program,
-				  launch->task->service,
-				  launch->id,
-				  &start.orders,
-				  { [SHIM_FD_DIRECTORY] = directory,
-				    [SHIM_FD_STARTED] = shim_end,
-				    [SHIM_FD_DOCUMENTS] = MAX(start.documents_fd, 0) } };
+	struct shim_call call = { .program = launch->shim_program,
+				  .service = launch->task->service,
+				  .task = launch->id,
+				  .orders = &start.orders,
+				  .fds = { [SHIM_FD_DIRECTORY] = directory,
+					   [SHIM_FD_STARTED] = shim_end,
+					   [SHIM_FD_DOCUMENTS] = MAX(start.documents_fd, 0) } };
 	r = shim_spawn(&call, ret_shim, err);
 	if (r == 0)
 		*ret_started = TAKE_FD(started);

@@ -3,7 +3,7 @@
 
 #include "agent/isolate/confine.h"
 #include "agent/task/setting.h"
-#include "proto/model/messages.h"
+#include "proto/messages/messages.h"
 
 #define TASK_ID_VARIABLE "PADDOCK_TASK"
 

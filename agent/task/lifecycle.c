@@ -64,8 +64,11 @@ static bool shim_holds_lock(const struct local_task *task)
 
 void local_task_end(struct local_task *task, int state, const char *message)
 {
-	task->ending = (struct task_status){ task->record.id, state, message ? xstrdup(message) : NULL,
-					     (uint32_t)task->shim.task.pid, NO_EXIT_CODE };
+	task->ending = (struct task_status){ .id = task->record.id,
+					     .state = state,
+					     .message = message ? xstrdup(message) : NULL,
+					     .pid = (uint32_t)task->shim.task.pid,
+					     .exit_code = NO_EXIT_CODE };
 	if (message)
 		text_mend_utf8(task->ending.message);
 	schema_free(&task_launch_schema, TAKE(task->launch));

@@ -8,7 +8,7 @@
 #include "agent/task/records.h"
 #include "agent/task/watch.h"
 #include "proto/base/table.h"
-#include "proto/model/messages.h"
+#include "proto/messages/messages.h"
 
 enum task_phase {
 	PHASE_QUEUED,     /* to be started */

@@ -38,10 +38,13 @@ void place_find(const struct runner *runner, const struct local_task *task, stru
 	narrow(ret->mems, cpuset_of(record->held.mems));
 	ret->cpus_text = cpuset_text(ret->cpus);
 	ret->mems_text = cpuset_text(ret->mems);
-	ret->confinement = (struct confinement){
-		ret->cpus_text, ret->mems_text,     record->held.cpus != NULL,      record->qos.idle,
-		record->limits, &record->hugepages, &runner->description->hugepages
-	};
+	ret->confinement = (struct confinement){ .cpus = ret->cpus_text,
+						 .mems = ret->mems_text,
+						 .is_exclusive = record->held.cpus != NULL,
+						 .is_idle = record->qos.idle,
+						 .limits = record->limits,
+						 .hugepages = &record->hugepages,
+						 .all_hugepages = &runner->description->hugepages };
 }
 
 void place_clear(struct place *place)

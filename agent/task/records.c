@@ -2,7 +2,7 @@
 
 #include "proto/base/formats.h"
 #include "proto/base/id.h"
-#include "proto/model/record_file.h"
+#include "proto/schema/record_file.h"
 
 static const struct field task_record_fields[] = {
 	FIELD(task_record, 1, id, KIND_ID),

@@ -70,10 +70,10 @@ static struct local_task *add_task(struct runner *runner, struct assignment *ass
 	const struct task_launch *launch = assignment->launch;
 	struct task_record record = { assignment->id, .boot_id = runner->boot_id };
 	if (launch)
-		record = (struct task_record){ assignment->id,
-					       launch->service,
-					       launch->held,
-					       runner->boot_id,
+		record = (struct task_record){ .id = assignment->id,
+					       .service = launch->service,
+					       .held = launch->held,
+					       .boot_id = runner->boot_id,
 					       .limits = launch->spec.limits,
 					       .hugepages = launch->spec.hugepages };
 	struct local_task *task = local_task_new(runner->data_dir, &record);
@@ -198,10 +198,17 @@ static void start(struct runner *runner, struct local_task *task)
 	AUTO(place_clear) struct place place;
 	place_find(runner, task, &place);
 	AUTO(sandbox_clear) struct sandbox sandbox = { 0 };
-	struct starting starting = { { task->record.id, task->launch, runner->node_name, runner->description->address,
-				       runner->shim_program, task->directory, runner->cgroups, &task->record.cgroups,
-				       &place.confinement, cpuset_count(place.mems) < runner->description->numa.count,
-				       runner->data_dir } };
+	struct starting starting = { { .id = task->record.id,
+				       .task = task->launch,
+				       .node_name = runner->node_name,
+				       .node_address = runner->description->address,
+				       .shim_program = runner->shim_program,
+				       .directory = task->directory,
+				       .cgroups = runner->cgroups,
+				       .cgroup_paths = &task->record.cgroups,
+				       .confinement = &place.confinement,
+				       .binds_memory = cpuset_count(place.mems) < runner->description->numa.count,
+				       .data_dir = runner->data_dir } };
 	if (task->record.held.cpus && !text_equal(task->record.held.cpus, place.cpus_text))
 		local_task_end(task, TASK_ORPHANED, "its node lost some of its CPUs before it could start");
 	else if (networking_attach(runner, &starting.launch, &sandbox, &starting.err) < 0 ||

@@ -74,9 +74,10 @@ static void check_thread(const struct check *check, struct thread thread)
 {
 	AUTO_FREE char *status = read_thread_file(thread, "status");
 	SCOPED(thread_reading, reading);
-	reading = (struct thread_reading){ (uint32_t)thread.process.pid, (uint32_t)thread.tid,
-					   read_thread_file(thread, "comm"),
-					   value_after(text_or(status, ""), "\nCpus_allowed_list:\t", "\n") };
+	reading = (struct thread_reading){ .pid = (uint32_t)thread.process.pid,
+					   .tid = (uint32_t)thread.tid,
+					   .name = read_thread_file(thread, "comm"),
+					   .cpus = value_after(text_or(status, ""), "\nCpus_allowed_list:\t", "\n") };
 	reading.mems = check->task->record.cgroups.count == 0 ? read_policy(thread) : NULL;
 	reading.mems = reading.mems ?: value_after(text_or(status, ""), "\nMems_allowed_list:\t", "\n") ?: xstrdup(check->place.mems_text);
 	check->runner->cookies.kernel->get(thread.tid, &reading.cookie);
@@ -154,14 +155,14 @@ int task_verify(const struct runner *runner, uint64_t id, struct verification *r
 		return error_set(err, -EIO, "it is not running on its node");
 	const struct holdings *held = &task->record.held;
 	AUTO_CPUSET hwloc_bitmap_t numa_nodes = cpuset_new();
-	struct check check = { runner, task, .numa_nodes = numa_nodes, .found = ret };
+	struct check check = { .runner = runner, .task = task, .numa_nodes = numa_nodes, .found = ret };
 	place_find(runner, task, &check.place);
-	*ret = (struct verification){ id,
-				      xstrdup(task->record.service),
-				      xstrdup(runner->node_name),
-				      held->cpus != NULL,
-				      xstrdup(text_or(held->cpus, check.place.cpus_text)),
-				      xstrdup(text_or(held->mems, "")) };
+	*ret = (struct verification){ .id = id,
+				      .service = xstrdup(task->record.service),
+				      .node = xstrdup(runner->node_name),
+				      .exclusive = held->cpus != NULL,
+				      .cpus = xstrdup(text_or(held->cpus, check.place.cpus_text)),
+				      .mems = xstrdup(text_or(held->mems, "")) };
 	read_group(&check);
 	AUTO_ARRAY process_array processes = { 0 };
 	AUTO_ARRAY thread_array threads = local_task_threads(task, &processes);

@@ -2,6 +2,6 @@
 #pragma once
 
 #include "agent/task/runner.h"
-#include "proto/model/verification.h"
+#include "proto/messages/verification.h"
 
 int task_verify(const struct runner *runner, uint64_t id, struct verification *ret, struct error *err);

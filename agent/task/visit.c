@@ -95,19 +95,21 @@ int visit_start(struct runner *runner, struct local_task *task, const struct vis
 	AUTO_CLOSE int shim_end = ends[0];
 	AUTO_CLOSE int lifeline = ends[1];
 	struct spawning spawning = {
-		{ runner->shim_program,
-		  task->record.service,
-		  task->record.id,
-		  &orders,
-		  { plan->fds[0], plan->fds[1],
-		    plan->fds[2], [SHIM_FD_LIFELINE] = shim_end, [SHIM_FD_DOCUMENTS] = MAX(extra_fd, 0) } },
+		{ .program = runner->shim_program,
+		  .service = task->record.service,
+		  .task = task->record.id,
+		  .orders = &orders,
+		  .fds = { plan->fds[0], plan->fds[1],
+			   plan->fds[2], [SHIM_FD_LIFELINE] = shim_end, [SHIM_FD_DOCUMENTS] = MAX(extra_fd, 0) } },
 		.err = err
 	};
 	if (tenancy_start(runner, task, spawn_now, &spawning, err) < 0 || spawning.code < 0)
 		return -EIO;
 	int pidfd = pidfd_open(spawning.shim, 0);
 	struct visit *visit = NEW(struct visit);
-	*visit = (struct visit){ task, NO_EXIT_CODE, spawning.shim, TAKE_FD(lifeline) };
+	*visit = (struct visit){
+		.task = task, .exit_code = NO_EXIT_CODE, .shim = spawning.shim, .lifeline = TAKE_FD(lifeline)
+	};
 	visit->shim_watch = watch_start(runner->loop, pidfd, on_shim_gone, visit);
 	ARRAY_PUSH(&task->visitors, (uint64_t)visit->shim);
 	*ret = visit;

@@ -2,7 +2,7 @@
 #include "manager/api/api.h"
 #include "manager/ca/authority.h"
 #include "proto/base/clock.h"
-#include "proto/model/views.h"
+#include "proto/messages/views.h"
 #include "store/state/lookup.h"
 
 void handle_cluster_token(struct manager *manager, struct call *call)
@@ -45,7 +45,11 @@ void handle_context_create(struct manager *manager, struct call *call)
 		return;
 	}
 	uint64_t now_ms = clock_wall_ms();
-	struct context context = { key_id(key), request->name, request->role, now_ms, now_ms + request->life_ms };
+	struct context context = { .id = key_id(key),
+				   .name = request->name,
+				   .role = request->role,
+				   .created_ms = now_ms,
+				   .expires_ms = now_ms + request->life_ms };
 	api_submit(manager, call, OP_CONTEXT_ADD, &context, certify_context);
 }
 

@@ -2,10 +2,10 @@
 
 #include "manager/api/backup.h"
 #include "manager/api/readings.h"
-#include "manager/connections.h"
-#include "manager/contact.h"
 #include "manager/dispatcher/sessions.h"
-#include "manager/links.h"
+#include "manager/peers/connections.h"
+#include "manager/peers/contact.h"
+#include "manager/peers/links.h"
 
 static const struct route {
 	call_handler *handle;

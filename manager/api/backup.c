@@ -6,7 +6,7 @@
 #include "manager/api/child.h"
 #include "proto/base/clock.h"
 #include "proto/base/units.h"
-#include "proto/model/backup.h"
+#include "proto/messages/backup.h"
 #include "store/state/snapshot.h"
 
 /* Each may come to hold a whole copy of the state. */
@@ -24,8 +24,10 @@ struct backup {
 __attribute__((noreturn)) static void be_writer(const struct manager *manager)
 {
 	const struct state *state = manager->state;
-	struct backup_head head = { state->cluster.id, state->index, clock_wall_ms(),
-				    manager->identity.ca_certificate };
+	struct backup_head head = { .cluster = state->cluster.id,
+				    .index = state->index,
+				    .time_ms = clock_wall_ms(),
+				    .ca_certificate = manager->identity.ca_certificate };
 	struct backup_writer writer = backup_begin(STDOUT_FILENO, &head);
 	state_save_chunks(state, BACKUP_BLOCK_SIZE, backup_add, &writer);
 	_exit(backup_end(&writer) < 0);

@@ -1,8 +1,8 @@
 /* The cluster's status, and changes to its managers. */
 #include "manager/api/api.h"
 #include "manager/api/waiting.h"
-#include "manager/contact.h"
-#include "proto/model/views.h"
+#include "manager/peers/contact.h"
+#include "proto/messages/views.h"
 #include "store/state/lookup.h"
 
 static enum manager_role role_of(const struct consensus_status *status, uint64_t id)
@@ -16,18 +16,20 @@ void handle_cluster_status(struct manager *manager, struct call *call)
 	const struct state *state = manager->state;
 	struct consensus_status status = manager_status(manager);
 	const struct manager_record *leader = state_manager(state, status.leader);
-	struct cluster_view view = {
-		state->cluster.id,   leader ? leader->name : NULL,  .settings = state->cluster.settings,
-		.term = status.term, .index = status.applied_index, .snapshot_index = status.snapshot_index
-	};
+	struct cluster_view view = { .id = state->cluster.id,
+				     .leader = leader ? leader->name : NULL,
+				     .settings = state->cluster.settings,
+				     .term = status.term,
+				     .index = status.applied_index,
+				     .snapshot_index = status.snapshot_index };
 	qos_settings_update(&view.settings.qos, &(struct qos_settings){ 0 });
 	ARRAY_EACH(record, &state->managers)
-		*ARRAY_ADD(&view.managers) = (struct manager_view){ record->id,
-								    record->name,
-								    record->address,
-								    role_of(&status, record->id),
-								    contact_reaches(manager, record->id),
-								    record == leader };
+		*ARRAY_ADD(&view.managers) = (struct manager_view){ .id = record->id,
+								    .name = record->name,
+								    .address = record->address,
+								    .role = role_of(&status, record->id),
+								    .reachable = contact_reaches(manager, record->id),
+								    .leader = record == leader };
 	call_reply(call, &view);
 	array_clear(&view.managers);
 }

@@ -5,8 +5,8 @@
 
 #include "manager/api/api.h"
 #include "manager/api/child.h"
-#include "manager/api/documents.h"
-#include "manager/preview.h"
+#include "manager/ca/secrets.h"
+#include "manager/plan/preview.h"
 #include "proto/base/clock.h"
 #include "proto/base/files.h"
 
@@ -83,7 +83,7 @@ void handle_services_preview(struct manager *manager, struct call *call)
 		call_fail(call, -EEXIST, "this manager is busy with %d other dry runs; try again", MOST_REHEARSALS);
 		return;
 	}
-	documents_seal(manager, &((struct services_put *)call->request)->documents);
+	documents_seal(manager->identity.cluster_key, &((struct services_put *)call->request)->documents);
 	job = NEW(struct rehearsing);
 	*job = (struct rehearsing){ .manager = manager, .call = call };
 	pid_t pid = child_fork(&job->child, manager->loop, "paddock-dry-run");

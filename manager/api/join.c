@@ -80,16 +80,18 @@ void handle_join(struct manager *manager, struct call *call)
 	if (request->rejoins) {
 		certify_caller(manager, call, ROLE_WORKER);
 	} else if (request->description) {
-		struct node node = { call->caller.id,
-				     request->name,
-				     role,
-				     NODE_READY,
-				     request->availability,
+		struct node node = { .id = call->caller.id,
+				     .name = request->name,
+				     .role = role,
+				     .state = NODE_READY,
+				     .availability = request->availability,
 				     .description = *request->description,
 				     .taints = request->taints };
 		api_submit(manager, call, OP_NODE_JOIN, &node, issue_certificate);
 	} else {
-		struct manager_record record = { call->caller.id, request->name, request->manager_address };
+		struct manager_record record = { .id = call->caller.id,
+						 .name = request->name,
+						 .address = request->manager_address };
 		api_submit(manager, call, OP_MANAGER_ADD, &record, issue_certificate);
 	}
 }

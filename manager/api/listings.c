@@ -2,8 +2,8 @@
 
 #include "manager/api/api.h"
 #include "manager/api/readings.h"
-#include "manager/api/views.h"
-#include "manager/orchestrator/progress.h"
+#include "manager/views/progress.h"
+#include "manager/views/views.h"
 
 #include "proto/base/text.h"
 #include "store/state/lookup.h"
@@ -54,11 +54,18 @@ void handle_service_list(struct manager *manager, struct call *call)
 		const struct service *service = &(*info)->service;
 		const struct service_version *current = service_current(service);
 		if (!service->removed)
-			call_item(call, &(struct service_view){ service->id, service->name, service->stack,
-								service->mode, service_wanted(manager->state, *info),
-								(*info)->serving, current->number, current->spec.ports,
-								service_completed(*info), service->rollout,
-								current->created_ms, current->spec });
+			call_item(call, &(struct service_view){ .id = service->id,
+								.name = service->name,
+								.stack = service->stack,
+								.mode = service->mode,
+								.replicas = service_wanted(manager->state, *info),
+								.running = (*info)->serving,
+								.version = current->number,
+								.ports = current->spec.ports,
+								.completed = service_completed(*info),
+								.update = service->rollout,
+								.updated_ms = current->created_ms,
+								.spec = current->spec });
 	}
 	call_reply(call, NULL);
 }

@@ -1,7 +1,7 @@
 /* The listing of networks. */
 #include "store/state/networks.h"
 #include "manager/api/api.h"
-#include "proto/model/views.h"
+#include "proto/messages/views.h"
 
 static int compare_networks(const void *a, const void *b)
 {
@@ -17,16 +17,22 @@ static void view_network(const struct state *state, const struct network *networ
 			 struct network_view *ret)
 {
 	schema_copy(&network_view_schema, ret,
-		    &(struct network_view){ network->id, network->name, network->stack, network->subnet,
-					    network->internal, network->labels, network->created_ms,
-					    leases_count(&state->leases, network->id),
-					    network_free_addresses(state, network) });
+		    &(struct network_view){ .id = network->id,
+					    .name = network->name,
+					    .stack = network->stack,
+					    .subnet = network->subnet,
+					    .internal = network->internal,
+					    .labels = network->labels,
+					    .created_ms = network->created_ms,
+					    .addresses_used = leases_count(&state->leases, network->id),
+					    .addresses_free = network_free_addresses(state, network) });
 	const struct roster *roster = with_tasks ? leases_roster(&state->leases, network->id) : NULL;
 	for (const struct lease *lease = roster ? roster->leases : NULL; lease; lease = lease->next)
 		*ARRAY_ADD(&ret->tasks) =
-			(struct network_member){ task_name(lease->task), xstrdup(lease->task->node->node.name),
-						 xstrdup(ipv4_text((uint32_t)lease->key).text),
-						 task_is_serving(lease->task) };
+			(struct network_member){ .task = task_name(lease->task),
+						 .node = xstrdup(lease->task->node->node.name),
+						 .address = xstrdup(ipv4_text((uint32_t)lease->key).text),
+						 .serving = task_is_serving(lease->task) };
 	ARRAY_SORT(&ret->tasks, compare_members);
 }
 

@@ -1,8 +1,8 @@
 #include "manager/api/readings.h"
 
-#include "manager/contact.h"
 #include "manager/dispatcher/sessions.h"
-#include "manager/links.h"
+#include "manager/peers/contact.h"
+#include "manager/peers/links.h"
 
 /* A manager that passes the question on to its agents needs their time, and its own. */
 enum { AGENT_PATIENCE_MS = 1000, PEER_PATIENCE_MS = 300 };
@@ -79,7 +79,10 @@ static void ask(struct readings *readings, struct rpc *rpc, uint64_t node, const
 {
 	struct question question = { readings, node };
 	readings->open++;
-	rpc_request(rpc, &(struct request){ METHOD_READ_USAGE, request, .on_item = on_reading, .on_reply = on_answered,
+	rpc_request(rpc, &(struct request){ .method = METHOD_READ_USAGE,
+					    .body = request,
+					    .on_item = on_reading,
+					    .on_reply = on_answered,
 					    .data = xmemdup(&question, sizeof(question)) });
 }
 

@@ -2,10 +2,10 @@
  * session. */
 #include "manager/api/api.h"
 #include "manager/dispatcher/sessions.h"
-#include "manager/links.h"
-#include "proto/model/exec.h"
-#include "proto/model/verification.h"
-#include "proto/model/views.h"
+#include "manager/peers/links.h"
+#include "proto/messages/exec.h"
+#include "proto/messages/verification.h"
+#include "proto/messages/views.h"
 
 /* One question put to several managers; the first good answer wins. */
 struct search {
@@ -46,15 +46,17 @@ static void ask(struct search *search, struct rpc *rpc)
 	if (!rpc)
 		return;
 	search->open++;
-	rpc_request(rpc,
-		    &(struct request){ search->method, search->call->request, .on_reply = on_answer, .data = search });
+	rpc_request(rpc, &(struct request){ .method = search->method,
+					    .body = search->call->request,
+					    .on_reply = on_answer,
+					    .data = search });
 }
 
 /* A call that another manager has passed on is `method` already, and goes to no third. */
 void relay_to_node(struct manager *manager, struct call *call, const struct node_info *node, enum method method)
 {
 	struct search *search = NEW(struct search);
-	*search = (struct search){ call, method, xstrdup(node->node.name), .open = 1 };
+	*search = (struct search){ .call = call, .method = method, .node_name = xstrdup(node->node.name), .open = 1 };
 	struct rpc *agent = sessions_rpc(manager, node->node.id);
 	ask(search, agent);
 	if (!agent && call->method != method)

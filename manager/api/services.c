@@ -1,6 +1,6 @@
 /* Changes to services that take more than their request, and services' histories. */
 #include "manager/api/api.h"
-#include "manager/api/documents.h"
+#include "manager/ca/secrets.h"
 #include "manager/scheduler/explain.h"
 #include "manager/scheduler/rebalance.h"
 #include "proto/base/clock.h"
@@ -20,7 +20,7 @@ static void reply_with_obstacles(struct manager *manager, struct call *call, con
 
 void handle_services_put(struct manager *manager, struct call *call)
 {
-	documents_seal(manager, &((struct services_put *)call->request)->documents);
+	documents_seal(manager->identity.cluster_key, &((struct services_put *)call->request)->documents);
 	api_submit(manager, call, OP_SERVICES_PUT, call->request, reply_with_obstacles);
 }
 
@@ -56,13 +56,13 @@ void handle_service_history(struct manager *manager, struct call *call)
 	json_auto_t *before = NULL;
 	ARRAY_EACH(version, &info->service.versions) {
 		SCOPED(version_view, view);
-		view = (struct version_view){ version->number,
-					      version->created_ms,
-					      version->cause,
-					      version->copy_of,
-					      version->forced,
-					      version->verdict,
-					      version == service_current(&info->service) };
+		view = (struct version_view){ .version = version->number,
+					      .created_ms = version->created_ms,
+					      .cause = version->cause,
+					      .copy_of = version->copy_of,
+					      .forced = version->forced,
+					      .verdict = version->verdict,
+					      .current = version == service_current(&info->service) };
 		SERVICE_TASKS_EACH(task, info)
 			view.running += task->task.version == version->number && task_is_serving(task);
 		json_t *now = schema_to_brief_json(&service_spec_schema, &version->spec);

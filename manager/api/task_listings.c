@@ -2,7 +2,7 @@
 #include "manager/api/api.h"
 #include "manager/api/listings.h"
 #include "manager/api/readings.h"
-#include "manager/api/views.h"
+#include "manager/views/views.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "store/state/lookup.h"
@@ -180,11 +180,15 @@ static void list_task_stats(struct manager *manager, struct call *call, const st
 		const struct task_info *info = *each;
 		const struct task *task = &info->task;
 		const struct resources *usage = is_measurable(info) ? readings_find(readings, task->id) : NULL;
-		call_item(call, &(struct task_stats){
-					task->id, info->service->service.name, task->slot,
-					(char *)view_node_name(manager->state, task), task->state, task->held.cpus,
-					info->profile ? info->profile->spec.limits : (struct resources){ 0 },
-					(struct resources *)usage });
+		call_item(call, &(struct task_stats){ .id = task->id,
+						      .service = info->service->service.name,
+						      .slot = task->slot,
+						      .node = (char *)view_node_name(manager->state, task),
+						      .state = task->state,
+						      .cpus = task->held.cpus,
+						      .limits = info->profile ? info->profile->spec.limits
+									      : (struct resources){ 0 },
+						      .usage = (struct resources *)usage });
 	}
 	call_reply(call, NULL);
 }

@@ -2,7 +2,7 @@
 
 #include "manager/api/api.h"
 #include "proto/base/text.h"
-#include "proto/model/views.h"
+#include "proto/messages/views.h"
 
 static void show(struct call *call, const struct state *state, const struct volume *volume)
 {
@@ -12,8 +12,11 @@ static void show(struct call *call, const struct state *state, const struct volu
 			  : volume->has_data           ? "kept"
 						       : "new";
 	SCOPED(volume_view, view);
-	view = (struct volume_view){ xstrdup(volume->name), xstrdup(volume->node_name), xstrdup(use),
-				     xstrdup(node ? enum_name(node_state_names, node->node.state) : "removed"),
+	view = (struct volume_view){ .name = xstrdup(volume->name),
+				     .node = xstrdup(volume->node_name),
+				     .state = xstrdup(use),
+				     .node_state =
+					     xstrdup(node ? enum_name(node_state_names, node->node.state) : "removed"),
 				     .created_ms = volume->created_ms };
 	ARRAY_EACH(holder, &volume->holders)
 		ARRAY_PUSH(&view.slots, holder->slot > 0 ? xasprintf("%s.%u", holder->service, holder->slot)

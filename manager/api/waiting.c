@@ -1,6 +1,6 @@
 #include "manager/api/waiting.h"
 
-#include "manager/contact.h"
+#include "manager/peers/contact.h"
 
 /* A check may walk a million tasks, so a dear one is followed by a rest. */
 enum { CHEAP_CHECK_NS = 1000000, REST_FACTOR = 10, LONGEST_REST_NS = 2000000000 };

@@ -1,7 +1,7 @@
 /* Streams progress until all that is watched has converged, or some of it has failed. */
 #include "manager/api/api.h"
 #include "manager/api/waiting.h"
-#include "manager/orchestrator/progress.h"
+#include "manager/views/progress.h"
 #include "proto/base/text.h"
 
 enum { SIGN_OF_LIFE_MS = 500 };

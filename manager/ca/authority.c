@@ -52,7 +52,10 @@ void authority_close(struct authority *authority)
 
 char *authority_issue(const struct authority *authority, EVP_PKEY *key, int role, uint64_t epoch, uint64_t life_ms)
 {
-	struct principal subject = { authority->cluster, key_id(key), role, role == ROLE_MANAGER ? epoch : 0 };
+	struct principal subject = { .cluster = authority->cluster,
+				     .id = key_id(key),
+				     .role = role,
+				     .epoch = role == ROLE_MANAGER ? epoch : 0 };
 	AUTO_CERTIFICATE X509 *certificate =
 		certificate_make(&subject, key, life_ms, authority->certificate, authority->key);
 	return certificate_to_pem(certificate);

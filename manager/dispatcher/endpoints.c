@@ -41,8 +41,11 @@ static void add_forwards(const struct service_spec *spec, bool only_ingress, for
 		[PROTOCOL_TCP] = IPPROTO_TCP, [PROTOCOL_UDP] = IPPROTO_UDP, [PROTOCOL_SCTP] = IPPROTO_SCTP
 	};
 	ARRAY_EACH(port, &spec->ports) {
-		struct forward forward = { numbers[port->protocol], port->published, port->target, 0,
-					   port->is_ingress };
+		struct forward forward = { .protocol = numbers[port->protocol],
+					   .published = port->published,
+					   .target = port->target,
+					   .host_ip = 0,
+					   .is_ingress = port->is_ingress };
 		ipv4_parse(port->host_ip, &forward.host_ip);
 		if (port->published != 0 && (port->is_ingress || !only_ingress))
 			ARRAY_PUSH(ret, forward);
@@ -62,8 +65,10 @@ struct task_network *task_network_of(const struct state *state, const struct tas
 	ARRAY_EACH(address, &task->task.addresses) {
 		const struct network *network = state_network(state, address->network);
 		if (network)
-			*ARRAY_ADD(&made->seats) = (struct seat){ network->id, address->address,
-								  network_subnet(network).length, network->internal };
+			*ARRAY_ADD(&made->seats) = (struct seat){ .network = network->id,
+								  .address = address->address,
+								  .prefix_length = network_subnet(network).length,
+								  .internal = network->internal };
 	}
 	return made;
 }
@@ -79,7 +84,9 @@ static void add_name(string_array *names, const char *name)
 static void describe(const struct state *state, const struct lease *lease, struct endpoint *ret)
 {
 	const struct node *node = &state_node(state, lease->node)->node;
-	*ret = (struct endpoint){ lease->key, lease->network, .node = lease->node, .router = node->router };
+	*ret = (struct endpoint){
+		.key = lease->key, .network = lease->network, .node = lease->node, .router = node->router
+	};
 	if (!lease->task) {
 		ipv4_parse(node->description.address, &ret->host);
 		return;

@@ -23,12 +23,18 @@ void feed_task_changed(struct feed *feed, uint64_t task)
 static struct task_launch *launch_of(const struct state *state, const struct task_info *task, size_t *document_bytes)
 {
 	struct task_launch *launch = NEW(struct task_launch);
-	struct task_launch borrowed = { task->service->service.name, task->task.slot, task->task.held,
-					task->profile->spec };
+	struct task_launch borrowed = { .service = task->service->service.name,
+					.slot = task->task.slot,
+					.held = task->task.held,
+					.spec = task->profile->spec };
 	schema_copy(&task_launch_schema, launch, &borrowed);
 	launch->network = task_network_of(state, task);
-	struct template_context context = { task->task.service, borrowed.service, &borrowed.spec.labels,
-					    &task->node->node,  task->task.id,    task->task.slot };
+	struct template_context context = { .service_id = task->task.service,
+					    .service = borrowed.service,
+					    .labels = &borrowed.spec.labels,
+					    .node = &task->node->node,
+					    .task_id = task->task.id,
+					    .slot = task->task.slot };
 	AUTO_ARRAY template_array texts = spec_templates(&launch->spec);
 	ARRAY_EACH(text, &texts)
 		template_expand(*text, &context);
@@ -50,7 +56,9 @@ static struct task_launch *launch_of(const struct state *state, const struct tas
 
 bool feed_next(struct feed *feed, const struct state *state, struct assignments *ret)
 {
-	*ret = (struct assignments){ state->cluster.epoch, state->index, feed->needs_everything,
+	*ret = (struct assignments){ .epoch = state->cluster.epoch,
+				     .index = state->index,
+				     .complete = feed->needs_everything,
 				     .settings = state->cluster.settings };
 	ARRAY_EACH(manager, &state->managers)
 		ARRAY_PUSH(&ret->managers, xstrdup(manager->address));
@@ -80,8 +88,11 @@ bool feed_next(struct feed *feed, const struct state *state, struct assignments 
 		}
 		bool to_start = task->task.state <= TASK_PREPARING && task->task.desired == DESIRED_RUNNING;
 		struct assignment *assignment = ARRAY_ADD(&ret->changed);
-		*assignment = (struct assignment){ id, task->task.desired, task->task.state,
-						   to_start ? launch_of(state, task, &document_bytes) : NULL };
+		*assignment =
+			(struct assignment){ .id = id,
+					     .desired = task->task.desired,
+					     .state = task->task.state,
+					     .launch = to_start ? launch_of(state, task, &document_bytes) : NULL };
 		if (!task_has_ended(&task->task))
 			task_qos_orders(state, task, &assignment->qos);
 		launches += to_start;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "manager/dispatcher/endpoints.h"
-#include "proto/model/messages.h"
+#include "proto/messages/messages.h"
 #include "store/state/state.h"
 
 struct feed {

@@ -1,9 +1,8 @@
 #include "manager/dispatcher/sessions.h"
 
-#include "manager/api/api.h"
-#include "manager/api/documents.h"
-#include "manager/contact.h"
+#include "manager/ca/secrets.h"
 #include "manager/dispatcher/feed.h"
+#include "manager/peers/contact.h"
 #include "proto/base/id.h"
 
 #define NO_LEADER "it has no leader"
@@ -68,7 +67,9 @@ static void submit_report(struct manager *manager, const struct session *session
 			  bool opens)
 {
 	report->node = session->feed.node;
-	struct pending_report pending = { manager, session->feed.node, session->serial, opens };
+	struct pending_report pending = {
+		.manager = manager, .node = session->feed.node, .serial = session->serial, .opens = opens
+	};
 	replica_submit(manager->replica, 0, OP_NODE_REPORT, report, LEADER_SEARCH_MS, on_report_applied,
 		       xmemdup(&pending, sizeof(pending)));
 }
@@ -91,10 +92,19 @@ static struct session *session_of(const struct manager *manager, const struct rp
 	return session && session->rpc == rpc ? session : NULL;
 }
 
-/* Only fresh state can tell a removed node from one that has just joined. */
-static void turn_away_unknown(struct manager *manager, struct call *call)
+struct unknown_node {
+	struct manager *manager;
+	struct call *call;
+};
+
+/* Runs after a read barrier, since only fresh state can tell a removed node from one that has just joined. */
+static void turn_away_unknown(void *data, const struct outcome *outcome)
 {
-	if (state_node(manager->state, call->caller.id))
+	AUTO_FREE struct unknown_node *unknown = data;
+	struct call *call = unknown->call;
+	if (outcome->status != STATUS_OK)
+		call_fail(call, status_to_code(outcome->status), "%s", outcome->message);
+	else if (state_node(unknown->manager->state, call->caller.id))
 		call_fail(call, -EAGAIN, "it had not heard of this node yet");
 	else
 		call_fail(call, -EIDRM, NODE_REMOVED);
@@ -117,14 +127,19 @@ void handle_session(struct manager *manager, struct call *call)
 		return;
 	}
 	if (!state_node(manager->state, call->caller.id)) {
-		api_catch_up(manager, call, turn_away_unknown);
+		struct unknown_node unknown = { manager, call };
+		replica_catch_up(manager->replica, call->timeout_ms, turn_away_unknown,
+				 xmemdup(&unknown, sizeof(unknown)));
 		return;
 	}
 	struct session *session = TABLE_FIND_ID(manager->sessions, call->caller.id);
 	if (session)
 		end_session(manager, session, -EAGAIN, "another agent connected with this node's identity");
 	session = NEW(struct session);
-	*session = (struct session){ { call->caller.id, .needs_everything = true }, id_random(), call->rpc, call };
+	*session = (struct session){ .feed = { call->caller.id, .needs_everything = true },
+				     .serial = id_random(),
+				     .rpc = call->rpc,
+				     .call = call };
 	TABLE_ADD_ID(manager->sessions, feed.node, session);
 	note_alive(manager, session);
 	submit_report(manager, session, report, true);
@@ -180,7 +195,7 @@ static void feed_session(struct manager *manager, struct session *session)
 		more = feed_next(&session->feed, manager->state, &message);
 		ARRAY_EACH(assignment, &message.changed)
 			if (assignment->launch)
-				documents_unseal(manager, &assignment->launch->spec.documents);
+				documents_unseal(manager->identity.cluster_key, &assignment->launch->spec.documents);
 		call_item(session->call, &message);
 	}
 	call_flush(session->call);

@@ -1,7 +1,7 @@
 #include "manager/metrics/monitor.h"
 
-#include "manager/contact.h"
 #include "manager/metrics/census.h"
+#include "manager/peers/contact.h"
 #include "proto/base/clock.h"
 
 /* A leader answers five times a second. */

@@ -1,7 +1,7 @@
 #include "manager/orchestrator/dependencies.h"
 
 #include "manager/orchestrator/slots.h"
-#include "proto/model/suitability.h"
+#include "proto/placement/suitability.h"
 
 uint32_t service_slots(const struct state *state, const struct service_info *service)
 {

@@ -2,7 +2,7 @@
 
 #include "proto/base/text.h"
 
-#include "proto/model/suitability.h"
+#include "proto/placement/suitability.h"
 #include "store/state/room.h"
 
 static int compare_claims(const void *left, const void *right)

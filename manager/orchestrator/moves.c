@@ -3,7 +3,7 @@
 #include "manager/orchestrator/restart.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
-#include "proto/model/suitability.h"
+#include "proto/placement/suitability.h"
 #include "store/state/volumes.h"
 
 static bool is_updating(const struct pass *pass)

@@ -6,7 +6,7 @@
 #include "manager/orchestrator/restart.h"
 #include "manager/orchestrator/scale_down.h"
 #include "proto/base/text.h"
-#include "proto/model/suitability.h"
+#include "proto/placement/suitability.h"
 
 static void remove_slot(const struct pass *pass, const struct slot *slot, const char *why)
 {
@@ -164,16 +164,16 @@ uint64_t orchestrate(const struct state *state, const struct service_info *servi
 		return WHEN_OTHERS_CHANGE;
 	uint64_t wake_ms = NEVER;
 	uint32_t openings = openings_of(service);
-	struct pass pass = { state,
-			     &service->service,
-			     service_current(&service->service),
-			     service_profile(service),
-			     restart_policy_of(&service->service),
-			     slots_of(service),
-			     wall_ms,
-			     plan,
-			     &wake_ms,
-			     &openings };
+	struct pass pass = { .state = state,
+			     .service = &service->service,
+			     .current = service_current(&service->service),
+			     .profile = service_profile(service),
+			     .restart = restart_policy_of(&service->service),
+			     .slots = slots_of(service),
+			     .wall_ms = wall_ms,
+			     .plan = plan,
+			     .wake_ms = &wake_ms,
+			     .openings = &openings };
 	reconcile(&pass);
 	slots_clear(&pass.slots);
 	return wake_ms;

@@ -1,7 +1,7 @@
 /* Decides which tasks a service should have. Pure: state and time in, a plan out. */
 #pragma once
 
-#include "store/state/commands.h"
+#include "store/apply/plan.h"
 
 /* A plan stops growing here, so that no entry holds up Raft for long. Applying it brings the service up again. */
 #define PLAN_SLICE 4096

@@ -33,12 +33,16 @@ static void add_desire(const struct pass *pass, const struct task_info *task, st
 
 void pass_desire(const struct pass *pass, const struct task_info *task, enum desired_state desired, char *message)
 {
-	add_desire(pass, task, (struct desire){ task->task.id, desired, message });
+	add_desire(pass, task, (struct desire){ .task = task->task.id, .desired = desired, .message = message });
 }
 
 void pass_stop_for_successor(const struct pass *pass, const struct task_info *task, char *message)
 {
-	add_desire(pass, task, (struct desire){ task->task.id, DESIRED_SHUTDOWN, message, true });
+	add_desire(pass, task,
+		   (struct desire){ .task = task->task.id,
+				    .desired = DESIRED_SHUTDOWN,
+				    .message = message,
+				    .is_for_successor = true });
 }
 
 struct task *pass_add_task(const struct pass *pass, uint32_t slot, uint64_t pinned_node)

@@ -25,7 +25,10 @@ struct slots slots_of(const struct service_info *service)
 	AUTO_ARRAY ARRAY(struct numbered) sorted = { 0 };
 	bool is_in_order = true;
 	SERVICE_TASKS_EACH(task, service) {
-		struct numbered next = { task, task->task.pinned_node, task->task.slot, (uint32_t)sorted.count };
+		struct numbered next = { .task = task,
+					 .pinned_node = task->task.pinned_node,
+					 .slot = task->task.slot,
+					 .age = (uint32_t)sorted.count };
 		is_in_order &= sorted.count == 0 || compare_numbered(&sorted.items[sorted.count - 1], &next) < 0;
 		ARRAY_PUSH(&sorted, next);
 	}

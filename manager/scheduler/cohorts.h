@@ -3,7 +3,7 @@
 
 #include "proto/base/cpuset.h"
 #include "proto/base/table.h"
-#include "proto/model/profile.h"
+#include "proto/placement/profile.h"
 
 struct cohort {
 	const struct profile *profile;

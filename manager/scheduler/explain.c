@@ -137,10 +137,11 @@ static void list_candidates(struct placer *placer, uint64_t only, size_t most, s
 	AUTO_ARRAY id_array listed = { 0 }; /* positions in `feasible` */
 	ARRAY_EACH(ranked, &ranking) {
 		if (is_candidate(ranked->site, only) && ret->feasible++ < most) {
-			*ARRAY_ADD(&ret->candidates) =
-				(struct candidate){ xstrdup(ranked->site->node->name), ranked->failures,
-						    (uint32_t)ranked->score, .service_tasks = ranked->service_tasks,
-						    .tasks = ranked->tasks };
+			*ARRAY_ADD(&ret->candidates) = (struct candidate){ .node = xstrdup(ranked->site->node->name),
+									   .recent_failures = ranked->failures,
+									   .score = (uint32_t)ranked->score,
+									   .service_tasks = ranked->service_tasks,
+									   .tasks = ranked->tasks };
 			add_remarks(placer, ranked->site, &ret->candidates.items[listed.count].notes);
 			ARRAY_PUSH(&listed, feasible.count);
 		}

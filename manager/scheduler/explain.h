@@ -2,7 +2,7 @@
 #pragma once
 
 #include "manager/scheduler/placer.h"
-#include "proto/model/explanation.h"
+#include "proto/messages/explanation.h"
 
 /* It asks for CPUs, hugepages or devices of its own, and no node would have room for it even if it were empty. */
 bool explain_is_beyond_every_node(const struct state *state, const struct service_spec *spec);

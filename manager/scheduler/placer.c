@@ -81,10 +81,11 @@ static bool passes(const struct placer *placer, const struct site *site, bool ac
 static struct ranked rank(const struct placer *placer, struct site *site)
 {
 	const struct profile *profile = placer->batch.profile;
-	struct ranked ranked = { site,
-				 node_recent_failures(site->node, profile->service, profile->version,
-						      placer->batch.round->wall_ms),
-				 usage_active_of(site->usage, profile->service), site->usage->active };
+	struct ranked ranked = { .site = site,
+				 .failures = node_recent_failures(site->node, profile->service, profile->version,
+								  placer->batch.round->wall_ms),
+				 .service_tasks = usage_active_of(site->usage, profile->service),
+				 .tasks = site->usage->active };
 	ARRAY_EACH(prepared, &placer->rules)
 		if (prepared->rule->drawback)
 			ranked.drawback += prepared->rule->drawback(prepared->self, site);

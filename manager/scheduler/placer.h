@@ -2,7 +2,7 @@
 #pragma once
 
 #include "manager/scheduler/kinship.h"
-#include "store/state/commands.h"
+#include "store/apply/plan.h"
 
 struct prepared {
 	const struct rule *rule;

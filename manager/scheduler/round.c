@@ -4,8 +4,11 @@ struct round round_begin(const struct state *state, uint64_t wall_ms)
 {
 	struct round round = { state, wall_ms, .least_priority = INT32_MAX };
 	TABLE_EACH(info, state->nodes)
-		ARRAY_PUSH(&round.sites,
-			   ((struct site){ round.sites.count, info->node.id, info, &info->node, &info->usage }));
+		ARRAY_PUSH(&round.sites, ((struct site){ .index = round.sites.count,
+							 .id = info->node.id,
+							 .info = info,
+							 .node = &info->node,
+							 .usage = &info->usage }));
 	ARRAY_EACH(site, &round.sites)
 		round.has_taints |= site->node->taints.count > 0;
 	TABLE_EACH(service, state->services) {

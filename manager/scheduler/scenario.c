@@ -29,7 +29,7 @@ static int complete_spec(struct scenario_task *given, const char *name, struct s
 		*ARRAY_ADD(&spec->ports) = (struct port){ port->port, port->port, port->protocol };
 	ARRAY_PUSH(&spec->command, xstrdup("true"));
 	AUTO(flaw_clear) struct flaw flaw = { 0 };
-	return service_definition_check(&(struct service_definition){ (char *)name, .spec = *spec }, &flaw) < 0
+	return service_definition_check(&(struct service_definition){ .name = (char *)name, .spec = *spec }, &flaw) < 0
 		       ? error_set(err, -EINVAL, "%s", flaw.err.message)
 		       : 0;
 }
@@ -46,9 +46,10 @@ static int stage_version(struct state *state, struct scenario_task *given, uint6
 	uint32_t number = MAX(given->version, 1);
 	struct service_info *service = state_service_named(state, name);
 	if (!service)
-		service = tables_add_service(state, &(struct service){ id, TAKE(name), TAKE(given->stack) });
+		service = tables_add_service(
+			state, &(struct service){ .id = id, .name = TAKE(name), .stack = TAKE(given->stack) });
 	if (!service_spec_of(&service->service, number)) {
-		*ARRAY_ADD(&service->service.versions) = (struct service_version){ number, .spec = spec };
+		*ARRAY_ADD(&service->service.versions) = (struct service_version){ .number = number, .spec = spec };
 		spec = (struct service_spec){ 0 };
 		tables_service_changed(state, service);
 	}
@@ -122,10 +123,10 @@ int scenario_stage(struct scenario *scenario, struct staged *ret, struct error *
 static void capture_task(const struct service *service, const struct profile *profile, const struct task *task,
 			 const struct node_info *node, struct scenario_task *ret)
 {
-	struct scenario_task borrowed = { node ? node->node.name : NULL,
-					  service->name,
-					  service->stack,
-					  profile->version,
+	struct scenario_task borrowed = { .node = node ? node->node.name : NULL,
+					  .service = service->name,
+					  .stack = service->stack,
+					  .version = profile->version,
 					  .spec = profile->spec,
 					  .stopping = task->desired != DESIRED_RUNNING,
 					  .held = task->held };

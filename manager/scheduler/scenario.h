@@ -1,7 +1,7 @@
 /* Between scenarios and states, so that `paddock simulate` asks the very scheduler that a manager runs. */
 #pragma once
 
-#include "proto/model/scenario.h"
+#include "proto/placement/scenario.h"
 #include "store/state/state.h"
 
 /* The time at which a scenario is judged. */

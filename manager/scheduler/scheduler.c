@@ -129,16 +129,17 @@ static bool preempt(struct turn *turn, const struct task *task, struct site *onl
 	if (!preemption.site)
 		return false;
 	preempt_carry_out(&turn->placer, &preemption, task);
-	struct task_note note = { task->id, .nominated_node = preemption.site->id };
+	struct task_note note = { .id = task->id, .nominated_node = preemption.site->id };
 	ARRAY_EACH(earlier, &task->victims)
 		if (task->nominated_node == note.nominated_node && !is_gone(turn->all->round.state, *earlier))
 			ARRAY_PUSH(&note.victims, *earlier);
 	ARRAY_EACH(victim, &preemption.victims) {
 		ARRAY_PUSH(&note.victims, (*victim)->task.id);
 		*ARRAY_ADD(&turn->all->plan->desires) =
-			(struct desire){ (*victim)->task.id, DESIRED_SHUTDOWN,
-					 xasprintf("evicted for %s, of priority %d", turn->service->service.name,
-						   spec->priority) };
+			(struct desire){ .task = (*victim)->task.id,
+					 .desired = DESIRED_SHUTDOWN,
+					 .message = xasprintf("evicted for %s, of priority %d",
+							      turn->service->service.name, spec->priority) };
 	}
 	size_t count = note.victims.count;
 	note.message = count > 0 ? xasprintf("room is held on %s; waits for %zu evicted task%s to exit",
@@ -166,9 +167,13 @@ static bool stop_predecessor(struct turn *turn, const struct task *task)
 	if (!freed)
 		return false;
 	AUTO_FREE char *reason = explain_refusal(&turn->placer, freed);
-	*ARRAY_ADD(&turn->all->plan->desires) =
-		(struct desire){ old->task.id, DESIRED_SHUTDOWN, xasprintf(STOPPED_FIRST "%s", reason), true };
-	struct task_note note = { task->id, xstrdup("waits for the task that it replaces to exit"), freed->id };
+	*ARRAY_ADD(&turn->all->plan->desires) = (struct desire){ .task = old->task.id,
+								 .desired = DESIRED_SHUTDOWN,
+								 .message = xasprintf(STOPPED_FIRST "%s", reason),
+								 .is_for_successor = true };
+	struct task_note note = { .id = task->id,
+				  .message = xstrdup("waits for the task that it replaces to exit"),
+				  .nominated_node = freed->id };
 	ARRAY_PUSH(&note.victims, old->task.id);
 	add_note(turn->all, note, false);
 	preempt_replace(&turn->placer, site, old, freed, task);
@@ -200,11 +205,12 @@ static void note_waiting(struct turn *turn, const struct task *task)
 				      LONGEST_TASK_MESSAGE);
 	}
 	if (!is_pinned && !turn->nothing_fits && !text_equal(reason, service->waiting_reason))
-		add_note(turn->all, (struct task_note){ service->id, TAKE(reason) }, true);
+		add_note(turn->all, (struct task_note){ .id = service->id, .message = TAKE(reason) }, true);
 	turn->nothing_fits |= !is_pinned;
 	/* A plain task has no message of its own, so that it shows the service's. */
 	if (task->nominated_node != 0 || !text_equal(is_pinned ? reason : NULL, task->message))
-		add_note(turn->all, (struct task_note){ task->id, is_pinned ? TAKE(reason) : NULL }, true);
+		add_note(turn->all, (struct task_note){ .id = task->id, .message = is_pinned ? TAKE(reason) : NULL },
+			 true);
 }
 
 /* One that the sweep does not admit only keeps the room that it holds through restart delays. */
@@ -277,7 +283,9 @@ uint64_t schedule(const struct state *state, struct sweep *sweep, uint64_t wall_
 	if (queue.count == 0)
 		return UINT64_MAX;
 	ARRAY_SORT(&queue, compare_queued);
-	struct scheduling all = { round_begin(state, wall_ms), plan, sweep, .wake_ms = sweep->wake_ms };
+	struct scheduling all = {
+		.round = round_begin(state, wall_ms), .plan = plan, .sweep = sweep, .wake_ms = sweep->wake_ms
+	};
 
 	ARRAY_EACH(queued, &queue)
 		if (!is_full(&all))

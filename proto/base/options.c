@@ -54,8 +54,10 @@ int options_parse(int argc, char **argv, const struct option_row *const *tables,
 	buffer_add_text(&letters, operand_ends_options ? "+:" : "-:");
 	for (size_t i = 0; i < rows.count; i++) {
 		const struct option_row *row = rows.items[i];
-		longs[i] = (struct option){ row->name, row->value ? required_argument : no_argument, NULL,
-					    FIRST_LONG + (int)i };
+		longs[i] = (struct option){ .name = row->name,
+					    .has_arg = row->value ? required_argument : no_argument,
+					    .flag = NULL,
+					    .val = FIRST_LONG + (int)i };
 		if (row->letter)
 			buffer_printf(&letters, "%c%s", row->letter, row->value ? ":" : "");
 	}

@@ -151,3 +151,24 @@ const struct constraint *constraints_unmet(const constraint_array *constraints, 
 			return constraint;
 	return NULL;
 }
+
+#define NODE_LABELS "node.labels."
+#define ENGINE_LABELS "engine.labels."
+
+const char *preference_label(const char *preference)
+{
+	/* Swarm passes over these, and then spreads by node anyway. */
+	if (strcasecmp(preference, "node.id") == 0 || strcasecmp(preference, "node.hostname") == 0)
+		return HOSTNAME_LABEL;
+	if (strncasecmp(preference, NODE_LABELS, strlen(NODE_LABELS)) == 0)
+		return preference + strlen(NODE_LABELS);
+	return strncasecmp(preference, ENGINE_LABELS, strlen(ENGINE_LABELS)) == 0 ? preference + strlen(ENGINE_LABELS)
+										  : "";
+}
+
+const char *preference_value(const char *preference, const struct node *node)
+{
+	bool of_engine = strncasecmp(preference, ENGINE_LABELS, strlen(ENGINE_LABELS)) == 0;
+	return of_engine ? labels_get(&node->description.labels, preference_label(preference))
+			 : node_label(node, preference_label(preference));
+}

@@ -1,7 +1,7 @@
 /* What only a container has. Its service's `command` is the arguments that follow the entrypoint. */
 #pragma once
 
-#include "proto/model/labels.h"
+#include "proto/schema/labels.h"
 
 #define DIGEST_PREFIX "sha256:"
 /* A secret with this target is for the pull, and the container does not get it. */

@@ -1,7 +1,7 @@
 /* Secrets and configs. They differ in whether their content is sealed and hidden, so both are documents here. */
 #pragma once
 
-#include "proto/model/labels.h"
+#include "proto/schema/labels.h"
 
 #define LARGEST_DOCUMENT (500 * 1024)
 

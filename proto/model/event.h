@@ -1,7 +1,7 @@
 /* What happened, for people: a task's timeline, and the cluster's. */
 #pragma once
 
-#include "proto/model/schema.h"
+#include "proto/schema/schema.h"
 
 struct task_event {
 	uint64_t time_ms;

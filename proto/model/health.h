@@ -1,7 +1,7 @@
 /* Health checks, and what they found. */
 #pragma once
 
-#include "proto/model/schema.h"
+#include "proto/schema/schema.h"
 
 #define LONGEST_CHECK_OUTPUT 1024
 

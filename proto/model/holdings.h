@@ -1,7 +1,7 @@
 /* What the scheduler picked for a task on its node. It is committed with the node, and never chosen anew. */
 #pragma once
 
-#include "proto/model/labels.h"
+#include "proto/schema/labels.h"
 
 enum share_kind { SHARE_MEMORY, SHARE_HUGEPAGES, SHARE_NANO_CPUS };
 

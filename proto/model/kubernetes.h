@@ -1,7 +1,7 @@
 /* Placement rules as a Kubernetes pod spells them. In each enum, 0 is "not given". */
 #pragma once
 
-#include "proto/model/labels.h"
+#include "proto/schema/labels.h"
 
 enum requirement_operator {
 	OPERATOR_IN = 1,

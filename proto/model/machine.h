@@ -1,7 +1,7 @@
 /* The parts of a machine: CPUs, NUMA nodes, hugepages and devices. All are numbered by OS index. */
 #pragma once
 
-#include "proto/model/schema.h"
+#include "proto/schema/schema.h"
 
 /* So that a set of them is one word. */
 #define MOST_NUMA_NODES 64

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/base/clock.h"
-#include "proto/model/labels.h"
+#include "proto/schema/labels.h"
 
 #define VXLAN_PORT 4789
 /* The one that a container joins when `service create` names none. */

@@ -1,7 +1,7 @@
 /* QoS classes and core-scheduling cookies: what services ask for, what the cluster allows, and what follows. */
 #pragma once
 
-#include "proto/model/schema.h"
+#include "proto/schema/schema.h"
 
 enum qos_class { QOS_LATENCY_SENSITIVE, QOS_BEST_EFFORT, QOS_SYSTEM };
 enum cookie_policy { COOKIE_GROUP, COOKIE_EXCLUSIVE, COOKIE_NONE };

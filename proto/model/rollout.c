@@ -1,6 +1,6 @@
 #include "proto/model/rollout.h"
 
-#include "proto/model/labels.h"
+#include "proto/schema/labels.h"
 
 const struct enum_name update_order_names[] = { { ORDER_STOP_FIRST, "stop-first" },
 						{ ORDER_START_FIRST, "start-first" },

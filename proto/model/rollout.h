@@ -1,7 +1,7 @@
 /* How a service's tasks are replaced, and how far its last update has come. */
 #pragma once
 
-#include "proto/model/schema.h"
+#include "proto/schema/schema.h"
 
 #define DEFAULT_MONITOR_MS 5000
 #define DEFAULT_PROGRESS_DEADLINE_MS 60000

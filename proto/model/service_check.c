@@ -2,7 +2,7 @@
 #include "proto/base/cpuset.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
-#include "proto/model/profile.h"
+#include "proto/model/constraint.h"
 #include "proto/model/service.h"
 #include "proto/model/template.h"
 

@@ -1,7 +1,7 @@
 /* Named volumes. One name on two nodes is two volumes, each with its own data. */
 #pragma once
 
-#include "proto/model/schema.h"
+#include "proto/schema/schema.h"
 
 /* By name, so that it outlasts its service. */
 struct volume_holder {

@@ -102,8 +102,14 @@ static void try_once(struct attempt *attempt, uint64_t once, uint64_t search_unt
 	uv_update_time(client->loop);
 	stream_set_deadline(rpc_stream(client->rpc),
 			    call->is_long ? patience_for_items(call) : search_ms + ANSWER_SLACK_MS);
-	rpc_request(client->rpc, &(struct request){ call->method, call->body, once, search_ms, call->stale, on_item,
-						    on_reply, attempt });
+	rpc_request(client->rpc, &(struct request){ .method = call->method,
+						    .body = call->body,
+						    .once = once,
+						    .timeout_ms = search_ms,
+						    .stale = call->stale,
+						    .on_item = on_item,
+						    .on_reply = on_reply,
+						    .data = attempt });
 	while (!attempt->ended)
 		uv_run(client->loop, UV_RUN_ONCE);
 	if (client->rpc)
@@ -121,7 +127,7 @@ int client_call(struct client *client, const struct client_call *call, void *rep
 		struct error not_connected;
 		int r = connect_to_any(client, first ? err : &not_connected);
 		if (r == 0) {
-			struct attempt attempt = { client, call, reply, err };
+			struct attempt attempt = { .client = client, .call = call, .reply = reply, .err = err };
 			try_once(&attempt, once, search_until_ms);
 			if (call->is_long && attempt.code < 0 && call->deadline_ms != 0 &&
 			    clock_monotonic_ms() >= call->deadline_ms)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/base/formats.h"
-#include "proto/model/schema.h"
+#include "proto/schema/schema.h"
 
 #define LARGEST_FRAME ((size_t)16 * 1024 * 1024)
 #define LARGEST_STRANGER_FRAME ((size_t)256 * 1024)

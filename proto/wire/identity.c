@@ -4,7 +4,7 @@
 
 #include "proto/base/files.h"
 #include "proto/base/formats.h"
-#include "proto/model/record_file.h"
+#include "proto/schema/record_file.h"
 #include "proto/wire/certificate.h"
 #include "proto/wire/methods.h"
 

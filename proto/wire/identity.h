@@ -1,7 +1,7 @@
 /* Who a daemon is. A data directory belongs to a cluster exactly when it holds the file `identity`. */
 #pragma once
 
-#include "proto/model/schema.h"
+#include "proto/schema/schema.h"
 #include "proto/wire/token.h"
 
 struct identity {

@@ -43,8 +43,11 @@ static int on_ready(void *owner, struct rpc *rpc, struct error *err)
 		description->address = stream_local_host(rpc_stream(rpc));
 	}
 	stream_set_deadline(rpc_stream(rpc), ANSWER_MS + SLOWEST_RETRY_MS);
-	rpc_request(rpc, &(struct request){ METHOD_JOIN, &joiner->joining.request, .timeout_ms = ANSWER_MS,
-					    .on_reply = on_reply, .data = joiner });
+	rpc_request(rpc, &(struct request){ .method = METHOD_JOIN,
+					    .body = &joiner->joining.request,
+					    .timeout_ms = ANSWER_MS,
+					    .on_reply = on_reply,
+					    .data = joiner });
 	return 0;
 }
 
@@ -117,7 +120,14 @@ int join_cluster(uv_loop_t *loop, const string_array *addresses, const struct to
 		 const struct join_request *request, struct identity *identity, struct error *err)
 {
 	struct awaited awaited = { 1, err };
-	int r = join_begin(&(struct joining){ loop, addresses, token, *request, identity, note_done, &awaited }, err);
+	int r = join_begin(&(struct joining){ .loop = loop,
+					      .addresses = addresses,
+					      .token = token,
+					      .request = *request,
+					      .identity = identity,
+					      .done = note_done,
+					      .data = &awaited },
+			   err);
 	while (r == 0 && awaited.code > 0)
 		uv_run(loop, UV_RUN_ONCE);
 	return r < 0 ? r : awaited.code;

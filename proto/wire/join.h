@@ -1,7 +1,7 @@
 /* Joining a cluster with a token, for managers and agents alike. */
 #pragma once
 
-#include "proto/model/messages.h"
+#include "proto/messages/messages.h"
 #include "proto/wire/rpc.h"
 
 #define NEEDS_TOKEN "--join needs a token: give --token, --token-file or PADDOCK_TOKEN"

@@ -1,7 +1,7 @@
 /* Every RPC: who may call it, and what travels. The numbers are on the wire and are never reused. */
 #pragma once
 
-#include "proto/model/schema.h"
+#include "proto/schema/schema.h"
 
 enum role {
 	ROLE_JOINER = 1, /* has a key, and no certificate of ours yet */

@@ -168,8 +168,14 @@ static int open_log(struct lmdb_disk *self, bool create, struct error *err)
 static struct disk *disk_new(uv_loop_t *loop, const char *directory)
 {
 	struct lmdb_disk *self = NEW(struct lmdb_disk);
-	self->disk =
-		(struct disk){ load, read_chunk, write_vote, write_now, draft_now, free_space, submit, submit_draft };
+	self->disk = (struct disk){ .load = load,
+				    .read_chunk = read_chunk,
+				    .write_vote = write_vote,
+				    .write_now = write_now,
+				    .draft_now = draft_now,
+				    .free_space = free_space,
+				    .submit = submit,
+				    .submit_draft = submit_draft };
 	self->loop = loop;
 	self->directory = xstrdup(directory);
 	self->work.data = self;

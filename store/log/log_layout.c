@@ -2,7 +2,7 @@
 
 #include "proto/base/formats.h"
 #include "proto/base/units.h"
-#include "proto/model/record_file.h"
+#include "proto/schema/record_file.h"
 
 /* The first byte of a key. */
 enum {
@@ -87,8 +87,11 @@ int log_load(struct lmdb_file *log, struct disk_image *image, struct error *err)
 	struct lmdb_txn txn = lmdb_begin(log, false, err);
 	SCOPED(log_head, head);
 	read_head(&txn, &head);
-	image->snapshot = (struct stored_snapshot){ head.snapshot_index, head.snapshot_term, head.configuration_index,
-						    bytes_copy(head.configuration), head.digest };
+	image->snapshot = (struct stored_snapshot){ .index = head.snapshot_index,
+						    .term = head.snapshot_term,
+						    .configuration_index = head.configuration_index,
+						    .configuration = bytes_copy(head.configuration),
+						    .digest = head.digest };
 	image->first_index = head.first_index;
 	uint64_t term = head.last_term;
 	for (uint64_t index = head.first_index; txn.code == 0 && index < head.next_index; index++) {

@@ -70,7 +70,11 @@ int consensus_reset(struct disk *disk, uint64_t id, const char *address, uint64_
 	ARRAY_EACH(entry, &old.entries)
 		term = MAX(term, entry->term);
 	AUTO(bytes_clear) struct bytes members = sole_voter(id, address);
-	struct disk_job job = { JOB_INSTALL, .snapshot = { index, term + 1, index, members, draft.digest } };
+	struct disk_job job = { JOB_INSTALL, .snapshot = { .index = index,
+							   .term = term + 1,
+							   .configuration_index = index,
+							   .configuration = members,
+							   .digest = draft.digest } };
 	/* The vote goes first, as the log must never be of a later term. */
 	r = disk->write_vote(disk, job.snapshot.term, id, err);
 	return r < 0 ? r : disk->write_now(disk, &job, err);

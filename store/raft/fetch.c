@@ -45,8 +45,10 @@ static void ask(struct consensus *consensus)
 	fetch->asked_ms = consensus_now_ms(consensus);
 	if (consensus->host.can_send(consensus->host.data, fetch->from))
 		io_transmit(consensus, fetch->from,
-			    &(struct peer_message){ MESSAGE_CHUNK_WANTED, .index = fetch->offer.index,
-						    .digest = fetch->offer.digest, .number = fetch->got.chunks });
+			    &(struct peer_message){ .kind = MESSAGE_CHUNK_WANTED,
+						    .index = fetch->offer.index,
+						    .digest = fetch->offer.digest,
+						    .number = fetch->got.chunks });
 }
 
 bool fetch_take_offer(struct consensus *consensus, uint64_t from, const struct peer_message *offer)

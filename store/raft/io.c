@@ -44,9 +44,11 @@ static void io_close(struct raft_io *io, raft_io_close_cb closed)
 static struct raft_snapshot *snapshot_to_raft(const struct stored_snapshot *stored)
 {
 	struct raft_snapshot *snapshot = NEW(struct raft_snapshot);
-	*snapshot =
-		(struct raft_snapshot){ stored->index, stored->term, .configuration_index = stored->configuration_index,
-					.bufs = NEW(struct raft_buffer), .n_bufs = 1 };
+	*snapshot = (struct raft_snapshot){ .index = stored->index,
+					    .term = stored->term,
+					    .configuration_index = stored->configuration_index,
+					    .bufs = NEW(struct raft_buffer),
+					    .n_bufs = 1 };
 	configuration_decode(stored->configuration, &snapshot->configuration);
 	snapshot->bufs[0] = snapshot_token();
 	return snapshot;
@@ -220,8 +222,10 @@ static int io_snapshot_put(struct raft_io *io, unsigned trailing, struct raft_io
 			   const struct raft_snapshot *snapshot, raft_io_snapshot_put_cb done)
 {
 	struct consensus *consensus = io->impl;
-	struct stored_snapshot stored = { snapshot->index, snapshot->term, snapshot->configuration_index,
-					  configuration_encode(&snapshot->configuration) };
+	struct stored_snapshot stored = { .index = snapshot->index,
+					  .term = snapshot->term,
+					  .configuration_index = snapshot->configuration_index,
+					  .configuration = configuration_encode(&snapshot->configuration) };
 	request->cb = done;
 	if (trailing > 0) {
 		compaction_begin(consensus, trailing, &stored, request);

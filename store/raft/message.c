@@ -76,10 +76,10 @@ struct raft_entry *entries_to_raft(const struct log_entry *entries, size_t count
 	uint8_t *block = raft_malloc(total), *at = block;
 	for (size_t i = 0; i < count; i++) {
 		struct bytes data = entries[i].data;
-		converted[i] = (struct raft_entry){ entries[i].term,
-						    (unsigned short)entries[i].type,
-						    { memcpy(at, data.data, data.size), data.size },
-						    block };
+		converted[i] = (struct raft_entry){ .term = entries[i].term,
+						    .type = (unsigned short)entries[i].type,
+						    .buf = { memcpy(at, data.data, data.size), data.size },
+						    .batch = block };
 		at += roundup(data.size, 8);
 	}
 	return converted;
@@ -87,8 +87,11 @@ struct raft_entry *entries_to_raft(const struct log_entry *entries, size_t count
 
 static struct peer_message append_from_raft(const struct raft_append_entries *append, size_t size_limit)
 {
-	struct peer_message message = { MESSAGE_APPEND, append->term, append->prev_log_index, append->prev_log_term,
-					append->leader_commit };
+	struct peer_message message = { .kind = MESSAGE_APPEND,
+					.term = append->term,
+					.index = append->prev_log_index,
+					.index_term = append->prev_log_term,
+					.commit = append->leader_commit };
 	for (size_t i = 0, size = 0; i < append->n_entries && size < size_limit; i++) {
 		ARRAY_PUSH(&message.entries, entry_from_raft(&append->entries[i]));
 		size += append->entries[i].buf.len + sizeof(struct log_entry);
@@ -107,28 +110,34 @@ struct peer_message message_from_raft(const struct raft_message *from, size_t si
 	case RAFT_IO_APPEND_ENTRIES:
 		return append_from_raft(&from->append_entries, size_limit);
 	case RAFT_IO_APPEND_ENTRIES_RESULT:
-		return (struct peer_message){ MESSAGE_APPEND_RESULT, result->term, result->last_log_index,
+		return (struct peer_message){ .kind = MESSAGE_APPEND_RESULT,
+					      .term = result->term,
+					      .index = result->last_log_index,
 					      .rejected = result->rejected };
 	case RAFT_IO_REQUEST_VOTE:
-		return (struct peer_message){ MESSAGE_VOTE,
-					      vote->term,
-					      vote->last_log_index,
-					      vote->last_log_term,
+		return (struct peer_message){ .kind = MESSAGE_VOTE,
+					      .term = vote->term,
+					      .index = vote->last_log_index,
+					      .index_term = vote->last_log_term,
 					      .pre_vote = vote->pre_vote,
 					      .disrupts_leader = vote->disrupt_leader };
 	case RAFT_IO_REQUEST_VOTE_RESULT:
-		return (struct peer_message){ MESSAGE_VOTE_RESULT, answer->term, .granted = answer->vote_granted,
+		return (struct peer_message){ .kind = MESSAGE_VOTE_RESULT,
+					      .term = answer->term,
+					      .granted = answer->vote_granted,
 					      .pre_vote = answer->pre_vote == raft_tribool_true };
 	case RAFT_IO_INSTALL_SNAPSHOT:
-		return (struct peer_message){ MESSAGE_SNAPSHOT,
-					      snapshot->term,
-					      snapshot->last_index,
-					      snapshot->last_term,
+		return (struct peer_message){ .kind = MESSAGE_SNAPSHOT,
+					      .term = snapshot->term,
+					      .index = snapshot->last_index,
+					      .index_term = snapshot->last_term,
 					      .configuration_index = snapshot->conf_index,
 					      .configuration = configuration_encode(&snapshot->conf) };
 	default:
-		return (struct peer_message){ MESSAGE_TIMEOUT_NOW, timeout->term, timeout->last_log_index,
-					      timeout->last_log_term };
+		return (struct peer_message){ .kind = MESSAGE_TIMEOUT_NOW,
+					      .term = timeout->term,
+					      .index = timeout->last_log_index,
+					      .index_term = timeout->last_log_term };
 	}
 }
 
@@ -144,13 +153,13 @@ struct raft_message message_to_raft(const struct peer_message *message, uint64_t
 	switch (message->kind) {
 	case MESSAGE_APPEND:
 		to.type = RAFT_IO_APPEND_ENTRIES;
-		to.append_entries =
-			(struct raft_append_entries){ message->term,
-						      message->index,
-						      message->index_term,
-						      message->commit,
-						      entries_to_raft(message->entries.items, message->entries.count),
-						      (unsigned)message->entries.count };
+		to.append_entries = (struct raft_append_entries){ .term = message->term,
+								  .prev_log_index = message->index,
+								  .prev_log_term = message->index_term,
+								  .leader_commit = message->commit,
+								  .entries = entries_to_raft(message->entries.items,
+											     message->entries.count),
+								  .n_entries = (unsigned)message->entries.count };
 		break;
 	case MESSAGE_APPEND_RESULT:
 		to.type = RAFT_IO_APPEND_ENTRIES_RESULT;
@@ -159,10 +168,12 @@ struct raft_message message_to_raft(const struct peer_message *message, uint64_t
 		break;
 	case MESSAGE_VOTE:
 		to.type = RAFT_IO_REQUEST_VOTE;
-		to.request_vote = (struct raft_request_vote){
-			message->term,    sender, message->index, message->index_term, message->disrupts_leader,
-			message->pre_vote
-		};
+		to.request_vote = (struct raft_request_vote){ .term = message->term,
+							      .candidate_id = sender,
+							      .last_log_index = message->index,
+							      .last_log_term = message->index_term,
+							      .disrupt_leader = message->disrupts_leader,
+							      .pre_vote = message->pre_vote };
 		break;
 	case MESSAGE_VOTE_RESULT:
 		to.type = RAFT_IO_REQUEST_VOTE_RESULT;
@@ -171,10 +182,11 @@ struct raft_message message_to_raft(const struct peer_message *message, uint64_t
 		break;
 	case MESSAGE_SNAPSHOT:
 		to.type = RAFT_IO_INSTALL_SNAPSHOT;
-		to.install_snapshot =
-			(struct raft_install_snapshot){ message->term, message->index, message->index_term,
-							.conf_index = message->configuration_index,
-							.data = snapshot_token() };
+		to.install_snapshot = (struct raft_install_snapshot){ .term = message->term,
+								      .last_index = message->index,
+								      .last_term = message->index_term,
+								      .conf_index = message->configuration_index,
+								      .data = snapshot_token() };
 		configuration_decode(message->configuration, &to.install_snapshot.conf);
 		break;
 	default:

@@ -3,7 +3,7 @@
 
 #include <raft.h>
 
-#include "proto/model/schema.h"
+#include "proto/schema/schema.h"
 #include "store/log/disk.h"
 
 /* Our own numbers: libraft's differ between its versions. */

@@ -2,9 +2,9 @@
 
 #include "proto/base/files.h"
 #include "proto/base/units.h"
+#include "store/apply/commands.h"
 #include "store/log/lmdb_disk.h"
 #include "store/raft/consensus.h"
-#include "store/state/commands.h"
 #include "store/state/snapshot.h"
 
 static void save_state(void *state, chunk_sink *sink, void *sink_data)

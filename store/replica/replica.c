@@ -168,8 +168,16 @@ int replica_start(const struct consensus_options *options, const struct replica_
 	*replica = (struct replica){
 		.id = options->id, .seed = ~options->seed, .host = *host, .timings = options->timings
 	};
-	struct consensus_host beneath = { replica,   host_now_ms, host_can_send, host_send,   host_apply,
-					  host_save, host_load,   host_adopt,    host_unload, host_fail };
+	struct consensus_host beneath = { .data = replica,
+					  .now_ms = host_now_ms,
+					  .can_send = host_can_send,
+					  .send = host_send,
+					  .apply = host_apply,
+					  .save = host_save,
+					  .load = host_load,
+					  .adopt = host_adopt,
+					  .unload = host_unload,
+					  .fail = host_fail };
 	int r = consensus_start(options, &beneath, &replica->consensus, err);
 	if (r < 0) {
 		replica_free(replica);

@@ -7,8 +7,8 @@
  */
 #pragma once
 
+#include "store/apply/commands.h"
 #include "store/raft/consensus.h"
-#include "store/state/commands.h"
 
 struct replica;
 

@@ -34,12 +34,16 @@ static void add_cpus(struct layout *layout, const struct node_description *machi
 		threads[cpu->core]++;
 	ARRAY_EACH(cpu, &machine->cpus)
 		if (cpu_is_offered(cpu))
-			*ARRAY_ADD(&layout->cpus) = (struct layout_cpu){
-				cpu->index,         cpu->core,
-				cpu->cache,         cpu->numa,
-				threads[cpu->core], slot_of(machine, cpu->numa),
-				cpu->use,           hwloc_bitmap_isset(always_shared, cpu->index) != 0
-			};
+			*ARRAY_ADD(&layout->cpus) =
+				(struct layout_cpu){ .index = cpu->index,
+						     .core = cpu->core,
+						     .cache = cpu->cache,
+						     .numa = cpu->numa,
+						     .threads = threads[cpu->core],
+						     .slot = slot_of(machine, cpu->numa),
+						     .pool = cpu->use,
+						     .is_always_shared =
+							     hwloc_bitmap_isset(always_shared, cpu->index) != 0 };
 	ARRAY_SORT(&layout->cpus, compare_cpus);
 	for (size_t pool = 0; pool < COUNT_OF(layout->pools); pool++) {
 		layout->pools[pool] = description_cpus(machine, pool);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/base/table.h"
-#include "proto/model/endpoint.h"
+#include "proto/messages/endpoint.h"
 
 struct task_info;
 

@@ -14,7 +14,11 @@ struct search {
 
 static struct search search_for(const char *kind, const char *wanted, void *named)
 {
-	return (struct search){ kind, wanted, named, named != NULL, { .word = wanted } };
+	return (struct search){ .kind = kind,
+				.wanted = wanted,
+				.found = named,
+				.matches = named != NULL,
+				.suggestion = { .word = wanted } };
 }
 
 static void consider(struct search *search, void *object, uint64_t id, const char *name)

@@ -89,7 +89,10 @@ void networks_follow_task(struct state *state, const struct task_info *task)
 	ARRAY_EACH(address, &task->task.addresses) {
 		uint64_t key = lease_key(task->task.id, address);
 		if (task_holds(&task->task) && task->node) {
-			leases_add(&state->leases, (struct lease){ key, address->network, task->task.node, task });
+			leases_add(&state->leases, (struct lease){ .key = key,
+								   .network = address->network,
+								   .node = task->task.node,
+								   .task = task });
 		} else if (leases_find(&state->leases, key)) {
 			leases_remove(&state->leases, key, task);
 			delete_if_finished(state, state_network(state, address->network));

@@ -1,6 +1,6 @@
 #include "store/state/snapshot.h"
 
-#include "proto/model/record_file.h"
+#include "proto/schema/record_file.h"
 #include "store/state/tables.h"
 
 /* In the order written, so that what a record refers to comes before it. */
@@ -136,7 +136,7 @@ void state_save_chunks(const struct state *state, size_t chunk_size, void (*sink
 		       void *data)
 {
 	AUTO_BUFFER struct buffer rest = { 0 };
-	save_records(&(struct saver){ &rest, chunk_size, sink, data }, state);
+	save_records(&(struct saver){ .out = &rest, .chunk_size = chunk_size, .sink = sink, .data = data }, state);
 	if (rest.size > 0)
 		sink(data, buffer_view(&rest));
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/base/table.h"
-#include "proto/model/changes.h"
+#include "proto/messages/changes.h"
 #include "proto/model/node.h"
 #include "store/state/layout.h"
 #include "store/state/leases.h"

@@ -10,8 +10,11 @@ void usage_init(struct usage *usage)
 
 void usage_copy(struct usage *to, const struct usage *from)
 {
-	*to = (struct usage){ from->active, from->shared_tasks, from->shared_nano_cpus, from->memory_bytes,
-			      cpuset_copy(from->exclusive_cpus) };
+	*to = (struct usage){ .active = from->active,
+			      .shared_tasks = from->shared_tasks,
+			      .shared_nano_cpus = from->shared_nano_cpus,
+			      .memory_bytes = from->memory_bytes,
+			      .exclusive_cpus = cpuset_copy(from->exclusive_cpus) };
 	ARRAY_EACH(port, &from->ports)
 		ARRAY_PUSH(&to->ports, *port);
 	ARRAY_EACH(tenant, &from->tenants)
@@ -190,7 +193,10 @@ void usage_count(struct usage *usage, const struct task *task, const struct prof
 		count_share(usage, share, delta);
 	ARRAY_EACH(pages, &spec->hugepages)
 		count_share(usage,
-			    &(struct numa_share){ WHOLE_MACHINE, SHARE_HUGEPAGES, pages->page_bytes, pages->count },
+			    &(struct numa_share){ .numa = WHOLE_MACHINE,
+						  .kind = SHARE_HUGEPAGES,
+						  .page_bytes = pages->page_bytes,
+						  .amount = pages->count },
 			    delta);
 	usage->memory_bytes += spec->reservations.memory_bytes * (uint64_t)delta;
 	if (text_is_empty(task->held.cpus)) {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "proto/base/cpuset.h"
-#include "proto/model/profile.h"
 #include "proto/model/task.h"
+#include "proto/placement/profile.h"
 
 /* The tasks of one spec version on one node. */
 struct tenant {

@@ -99,9 +99,12 @@ char *volume_explain_wait(const struct state *state, const struct volume *home, 
 char *task_volume_name(const struct task_info *task, const struct container_mount *mount)
 {
 	char *name = xstrdup(mount->source);
-	template_expand(&name, &(struct template_context){ task->task.service, task->service->service.name,
-							   &task->profile->spec.labels, &task->node->node,
-							   task->task.id, task->task.slot });
+	template_expand(&name, &(struct template_context){ .service_id = task->task.service,
+							   .service = task->service->service.name,
+							   .labels = &task->profile->spec.labels,
+							   .node = &task->node->node,
+							   .task_id = task->task.id,
+							   .slot = task->task.slot });
 	return name;
 }
 

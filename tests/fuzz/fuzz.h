@@ -1,7 +1,7 @@
 /* What each target provides, and what it may use. `make fuzz` runs every fuzz_*.c of this folder. */
 #pragma once
 
-#include "proto/model/schema.h"
+#include "proto/schema/schema.h"
 
 /* Takes any bytes. It reports a finding by crashing, or by failing an assertion. */
 void fuzz_one(struct bytes input);

@@ -66,19 +66,23 @@ void fuzz_begin(void)
 	state_save(&world.state, &base);
 	struct node *node = &node_named("n1")->node;
 	const struct task *task = &node_named("n1")->tasks->task;
-	struct service_definition service = { "s_web", .spec = service_current(&service_named("fast")->service)->spec };
+	struct service_definition service = { .name = "s_web",
+					      .spec = service_current(&service_named("fast")->service)->spec };
 	struct binding binding = { task_in("web", 3)->task.id, node->id, { "1-2" } };
 	seed(OP_SERVICES_PUT, &(struct services_put){ "s", true, { &service, 1 } });
 	seed(OP_SERVICES_SCALE, &(struct services_scale){ { &(struct service_scale){ "s_web", 1 }, 1 } });
 	seed(OP_SERVICES_REMOVE, &(struct removal){ { (char *[]){ "s_web" }, 1 } });
 	seed(OP_STACKS_REMOVE, &(struct removal){ { (char *[]){ "s" }, 1 } });
 	seed(OP_NODES_REMOVE, &(struct removal){ { (char *[]){ "n1" }, 1 }, true });
-	seed(OP_NODE_JOIN, &(struct node){ 7, "n3", .description = node->description });
-	seed(OP_NODE_UPDATE, &(struct node_update){ "n1", true, AVAILABILITY_DRAIN, node->description.labels });
+	seed(OP_NODE_JOIN, &(struct node){ .id = 7, .name = "n3", .description = node->description });
+	seed(OP_NODE_UPDATE, &(struct node_update){ .node = "n1",
+						    .sets_availability = true,
+						    .availability = AVAILABILITY_DRAIN,
+						    .add_labels = node->description.labels });
 	seed(OP_NODE_REPORT, &(struct node_report){ node->id,
 						    &node->description,
 						    { &(struct task_status){ task->id, TASK_FAILED }, 1 } });
-	seed(OP_MANAGER_ADD, &(struct manager_record){ 2, "m2", "m2:1" });
+	seed(OP_MANAGER_ADD, &(struct manager_record){ .id = 2, .name = "m2", .address = "m2:1" });
 	seed(OP_PLAN, &(struct plan){ .bindings = { &binding, 1 }, .generation = world.state.generation });
 	world.before_plan = seed_plan;
 	lose_node("n2");

@@ -71,7 +71,7 @@ void fuzz_begin(void)
 		for (enum frame_kind kind = FRAME_REQUEST; kind <= FRAME_REPLY; kind++)
 			seed(method, kind, &frame_header_schema, &(struct frame_header){ 0 });
 	TABLE_EACH(info, world.state.services) {
-		struct service_definition service = { info->service.name,
+		struct service_definition service = { .name = info->service.name,
 						      .spec = service_current(&info->service)->spec };
 		seed(METHOD_SERVICES_PUT, FRAME_REQUEST, &services_put_schema,
 		     &(struct services_put){ "s", .services = { &service, 1 } });

@@ -33,12 +33,12 @@ void fuzz_begin(void)
 	struct log_entry entries[] = { { 1, RAFT_CHANGE, members }, { 2, RAFT_COMMAND, { (uint8_t *)"entry", 5 } } };
 	fuzz_seed(members);
 	for (uint32_t kind = MESSAGE_APPEND; kind <= MESSAGE_CHUNK; kind++) {
-		struct peer_message message = { kind,
-						2,
-						5,
-						1,
-						4,
-						{ entries, COUNT_OF(entries) },
+		struct peer_message message = { .kind = kind,
+						.term = 2,
+						.index = 5,
+						.index_term = 1,
+						.commit = 4,
+						.entries = { entries, COUNT_OF(entries) },
 						.configuration = members,
 						.digest = { 2, 9, 7 } };
 		AUTO_BUFFER struct buffer packed = { 0 };

@@ -46,8 +46,10 @@ static void end_call(struct client_call *call, bool may_have_written)
 	struct sim *sim = call->sim;
 	call->is_over = true;
 	sim->calls_open--;
-	struct operation operation = { call->kind == CALL_WRITE, call->value, call->begun,
-				       call->is_acknowledged ? moment(sim) : NEVER_ANSWERED };
+	struct operation operation = { .writes = call->kind == CALL_WRITE,
+				       .value = call->value,
+				       .begun = call->begun,
+				       .ended = call->is_acknowledged ? moment(sim) : NEVER_ANSWERED };
 	if (call->kind != CALL_CREATE && (call->is_acknowledged || (operation.writes && may_have_written)))
 		ARRAY_PUSH(&sim->histories[call->key], operation);
 }
@@ -85,7 +87,7 @@ static void try_through(struct client_call *call, struct server *server)
 	bool creates = call->kind == CALL_CREATE;
 	AUTO_FREE char *name = creates ? created_name(call) : register_name(call->key);
 	AUTO_FREE char *value = xasprintf("%" PRIu64, call->value);
-	struct service_definition service = { name, .spec.labels = { &(struct label){ "value", value }, 1 } };
+	struct service_definition service = { .name = name, .spec.labels = { &(struct label){ "value", value }, 1 } };
 	struct services_put put = { creates ? "" : "registers", .services = { &service, 1 } };
 	replica_submit(server->replica, call->id, OP_SERVICES_PUT, &put, TIMEOUT_MS, on_answer, call);
 }
@@ -94,7 +96,12 @@ static void begin_call(struct sim *sim, struct server *through, enum call_kind k
 {
 	struct client_call *call = NEW(struct client_call);
 	ARRAY_PUSH(&sim->calls, call);
-	*call = (struct client_call){ sim, kind, key, sim->calls.count, id_next(&sim->random), moment(sim) };
+	*call = (struct client_call){ .sim = sim,
+				      .kind = kind,
+				      .key = key,
+				      .value = sim->calls.count,
+				      .id = id_next(&sim->random),
+				      .begun = moment(sim) };
 	sim->calls_open++;
 	try_through(call, through);
 }

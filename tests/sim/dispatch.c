@@ -1,4 +1,4 @@
-/* The real feeds and liveness, in a model of manager/dispatcher/sessions.c and manager/contact.c. */
+/* The real feeds and liveness, in a model of manager/dispatcher/sessions.c and manager/peers/contact.c. */
 #include "proto/wire/rpc.h"
 #include "tests/sim/sim.h"
 

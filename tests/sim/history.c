@@ -28,7 +28,10 @@ bool history_is_linearizable(const history *operations, struct error *why)
 	*ARRAY_ADD(&zones) = (struct zone){ .first_end = 1 };
 	ARRAY_EACH(write, operations)
 		if (write->writes)
-			*ARRAY_ADD(&zones) = (struct zone){ write->value, write->begun, write->ended, write->begun };
+			*ARRAY_ADD(&zones) = (struct zone){ .value = write->value,
+							    .written = write->begun,
+							    .first_end = write->ended,
+							    .last_begin = write->begun };
 	ARRAY_EACH(read, operations) {
 		if (read->writes)
 			continue;

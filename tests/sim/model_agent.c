@@ -86,7 +86,7 @@ static void dial(struct model_agent *agent)
 		return;
 	}
 	SCOPED(node, node);
-	node = (struct node){ agent->node, xstrdup(agent->name) };
+	node = (struct node){ .id = agent->node, .name = xstrdup(agent->name) };
 	workload_describe_machine(&node.description);
 	call(agent, PACKET_JOIN, &node_schema, &node);
 }

@@ -35,8 +35,10 @@ static void add_entries(struct disk_image *image, const log_entry_array *entries
 static int load(struct disk *disk, struct disk_image *ret, struct error *err)
 {
 	const struct disk_image *image = &model_of(disk)->durable;
-	*ret = (struct disk_image){ image->term, image->voted_for, stored_snapshot_copy(&image->snapshot),
-				    image->first_index };
+	*ret = (struct disk_image){ .term = image->term,
+				    .voted_for = image->voted_for,
+				    .snapshot = stored_snapshot_copy(&image->snapshot),
+				    .first_index = image->first_index };
 	add_entries(ret, &image->entries);
 	return 0;
 }
@@ -147,8 +149,14 @@ static void submit_draft(struct disk *disk, struct draft_job *job)
 
 void model_disk_init(struct model_disk *disk)
 {
-	*disk = (struct model_disk){ { load, read_chunk, write_vote, write_now, draft_now, free_space, submit,
-				       submit_draft },
+	*disk = (struct model_disk){ { .load = load,
+				       .read_chunk = read_chunk,
+				       .write_vote = write_vote,
+				       .write_now = write_now,
+				       .draft_now = draft_now,
+				       .free_space = free_space,
+				       .submit = submit,
+				       .submit_draft = submit_draft },
 				     { .first_index = 1 },
 				     .free_space = UINT64_MAX };
 }

@@ -12,8 +12,11 @@ void network_send(struct sim *sim, size_t from, size_t to, enum packet_kind kind
 	uint64_t latency_ms = network->latency_ms[from] + network->latency_ms[to];
 	bool hiccups = latency_ms > 0 && sim_below(sim, HICCUP_ONE_IN) == 0;
 	struct packet *packet = NEW(struct packet);
-	*packet = (struct packet){ kind, connection, bytes_copy(bytes), from,
-				   sim->now_ms + 1 + sim_below(sim, hiccups ? HICCUP_MS : latency_ms + 1) };
+	*packet = (struct packet){ .kind = kind,
+				   .connection = connection,
+				   .bytes = bytes_copy(bytes),
+				   .from = from,
+				   .due_ms = sim->now_ms + 1 + sim_below(sim, hiccups ? HICCUP_MS : latency_ms + 1) };
 	DL_APPEND(network->links[to][from], packet);
 	network->first_due_ms[to] = MIN(network->first_due_ms[to], packet->due_ms);
 }

@@ -14,7 +14,9 @@ struct consensus_status server_status(const struct server *server)
 
 struct manager_record server_record(uint64_t id)
 {
-	return (struct manager_record){ id, xasprintf("m%" PRIu64, id), xasprintf("%" PRIu64, id) };
+	return (struct manager_record){ .id = id,
+					.name = xasprintf("m%" PRIu64, id),
+					.address = xasprintf("%" PRIu64, id) };
 }
 
 static uint64_t host_now_ms(void *data)
@@ -96,19 +98,26 @@ static void start(struct server *server)
 {
 	struct sim *sim = server->sim;
 	/* Small numbers, so that a small state is compacted often, and travels in many chunks and messages. */
-	struct consensus_options options = { server->id,         "here",
-					     &server->disk.disk, id_next(&sim->random),
-					     .compact_after = 1, .guards_off = sim->options.guards_off };
+	struct consensus_options options = { .id = server->id,
+					     .address = "here",
+					     .disk = &server->disk.disk,
+					     .seed = id_next(&sim->random),
+					     .compact_after = 1,
+					     .guards_off = sim->options.guards_off };
 	options.entries_kept = 1 + (unsigned)sim_below(sim, 8);
 	options.chunk_size = sim_below(sim, 2) == 0 ? 64 + sim_below(sim, 200) : 4096;
-	struct replica_host host = { server,
-				     host_now_ms,
-				     host_wall_ms,
-				     host_can_send,
-				     host_send,
-				     host_plan,
-				     { server, on_task_changed, on_service_changed, on_node_changed, on_all_changed,
-				       on_replaced },
+	struct replica_host host = { .data = server,
+				     .now_ms = host_now_ms,
+				     .wall_ms = host_wall_ms,
+				     .can_send = host_can_send,
+				     .send = host_send,
+				     .plan = host_plan,
+				     .observer = { .data = server,
+						   .task_changed = on_task_changed,
+						   .service_changed = on_service_changed,
+						   .node_changed = on_node_changed,
+						   .cluster_changed = on_all_changed,
+						   .replaced = on_replaced },
 				     .fail = host_fail };
 	server->has_failed = server->disk.is_cut_off = server->disk.fails_next = false;
 	server->leader_heard_ms = sim->now_ms;

@@ -3,7 +3,7 @@
 
 #include "manager/dispatcher/feed.h"
 #include "manager/orchestrator/orchestrator.h"
-#include "manager/planner.h"
+#include "manager/plan/planner.h"
 #include "store/replica/replica.h"
 #include "tests/sim/history.h"
 #include "tests/sim/model_disk.h"

@@ -213,7 +213,9 @@ static void judge(struct sim *sim, const struct server *leader)
 static struct sim *sim_new(uint64_t seed, struct simulation_options options)
 {
 	struct sim *sim = NEW(struct sim);
-	*sim = (struct sim){ seed, .options = options, .servers_used = 1, .has_workload = seed % BARE_SEED_EVERY != 0 };
+	*sim = (struct sim){
+		.random = seed, .options = options, .servers_used = 1, .has_workload = seed % BARE_SEED_EVERY != 0
+	};
 	sim->settings = (struct cluster_settings){ LEAST_NODE_TIMEOUT_MS + sim_below(sim, 2000), 2 };
 	for (size_t i = 0; i < SERVERS; i++) {
 		sim->servers[i] = (struct server){ sim, i + 1, .tick_due_ms = sim_below(sim, CONSENSUS_TICK_MS) };
@@ -222,7 +224,8 @@ static struct sim *sim_new(uint64_t seed, struct simulation_options options)
 	for (size_t i = 0; i < AGENTS; i++)
 		model_agent_init(&sim->agents[i], sim, i);
 	SCOPED(cluster_init, init);
-	init = (struct cluster_init){ { 1, CLUSTER_VERSION, 1, sim->settings }, server_record(1) };
+	init = (struct cluster_init){ { .id = 1, .version = CLUSTER_VERSION, .epoch = 1, .settings = sim->settings },
+				      server_record(1) };
 	replica_bootstrap(&sim->servers[0].disk.disk, &init, 0, &sim->report.broken);
 	return sim;
 }

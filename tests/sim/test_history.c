@@ -52,8 +52,10 @@ static void it_agrees_with_trying_every_order(void **state)
 		for (uint64_t i = 0; i < OPERATIONS; i++) {
 			/* The low bits keep the moments distinct. */
 			uint64_t begun = (1 + id_next(&seed) % 12 + (i < WRITES ? 0 : 3)) * 16 + 2 * i;
-			all[i] = (struct operation){ i < WRITES, i < WRITES ? i + 1 : id_next(&seed) % (WRITES + 1),
-						     begun, begun + id_next(&seed) % 8 * 16 + 1 };
+			all[i] = (struct operation){ .writes = i < WRITES,
+						     .value = i < WRITES ? i + 1 : id_next(&seed) % (WRITES + 1),
+						     .begun = begun,
+						     .ended = begun + id_next(&seed) % 8 * 16 + 1 };
 			if (i < WRITES && id_next(&seed) % 5 == 0)
 				all[i].ended = NEVER_ANSWERED;
 		}

@@ -1,6 +1,6 @@
 /* What operators ask of the cluster, and what it must come to. A new kind of service or of change is one row. */
-#include "manager/orchestrator/progress.h"
 #include "manager/scheduler/rebalance.h"
+#include "manager/views/progress.h"
 #include "proto/base/log.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
@@ -22,16 +22,29 @@ static const struct kind {
 	{ "gpu", 2, "",
 	  "resources: {reservations: {generic_resources: [{discrete_resource_spec: {kind: gpu, value: 1}}]}}," },
 	{ "nic", 2, "x-paddock: {devices: {acme.io/nic: 1}},", "" },
-	{ "each", UNLIMITED, "", "mode: global,", true },
-	{ "job", UNLIMITED, "x-paddock: {max_concurrent: 2},", "mode: replicated-job,", false, true },
-	{ "sweep", UNLIMITED, "", "mode: global-job,", true, true },
+	{ .name = "each", .room = UNLIMITED, .keys = "", .deploy_keys = "mode: global,", .is_global = true },
+	{ .name = "job",
+	  .room = UNLIMITED,
+	  .keys = "x-paddock: {max_concurrent: 2},",
+	  .deploy_keys = "mode: replicated-job,",
+	  .is_global = false,
+	  .is_job = true },
+	{ .name = "sweep",
+	  .room = UNLIMITED,
+	  .keys = "",
+	  .deploy_keys = "mode: global-job,",
+	  .is_global = true,
+	  .is_job = true },
 };
 
 void workload_describe_machine(struct node_description *ret)
 {
-	*ret = (struct node_description){ xstrdup("10.0.0.1"),         xstrdup("linux"),
-					  xstrdup("x86_64"),           .enforcement = ENFORCEMENT_CGROUP_V2,
-					  .shared_cpus = xstrdup("0"), .memory_bytes = 1024 * MIB };
+	*ret = (struct node_description){ .address = xstrdup("10.0.0.1"),
+					  .os = xstrdup("linux"),
+					  .arch = xstrdup("x86_64"),
+					  .enforcement = ENFORCEMENT_CGROUP_V2,
+					  .shared_cpus = xstrdup("0"),
+					  .memory_bytes = 1024 * MIB };
 	for (uint32_t cpu = 0; cpu < CPUS; cpu++)
 		*ARRAY_ADD(&ret->cpus) = (struct cpu){ cpu, cpu };
 	*ARRAY_ADD(&ret->numa) = (struct numa_node){ 0, ret->memory_bytes };
@@ -182,8 +195,10 @@ void workload_calm(struct sim *sim, struct server *leader)
 	/* An update that a fault has paused waits for its operator, who resumes it by asking again. */
 	TABLE_EACH(info, replica_state(leader->replica)->services) {
 		const struct service *service = &info->service;
-		struct service_definition same = { service->name, service->mode, .keep_replicas = true,
-						   service_current(service)->spec };
+		struct service_definition same = { .name = service->name,
+						   .mode = service->mode,
+						   .keep_replicas = true,
+						   .spec = service_current(service)->spec };
 		if (!service->removed && service->rollout.state == ROLLOUT_PAUSED)
 			server_submit(leader, OP_SERVICES_PUT,
 				      &(struct services_put){ "", .services = { &same, 1 }, .is_update = true });

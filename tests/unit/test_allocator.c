@@ -7,7 +7,7 @@
 #include "manager/scheduler/topology/allocate.h"
 #include "proto/base/id.h"
 #include "proto/base/units.h"
-#include "proto/model/topology.h"
+#include "proto/placement/topology.h"
 #include "store/state/tables.h"
 #include "tests/check.h"
 
@@ -327,7 +327,7 @@ static void exercise(struct node_description *given, int steps)
 						 below(8) == 0 ? UNKNOWN_NUMA : (int32_t)numa->index };
 	}
 	assert_works(node_description_check(given, &err));
-	node = tables_add_node(&state, &(struct node){ 1, xstrdup("m"), .description = *given });
+	node = tables_add_node(&state, &(struct node){ .id = 1, .name = xstrdup("m"), .description = *given });
 	machine = &node->node.description;
 	for (int step = 0, crowd = 2 + (int)MIN(machine->numa.count * 3, MOST_TASKS - 2); step < steps; step++) {
 		struct resident *resident = &residents[below((uint64_t)crowd)];
@@ -356,7 +356,8 @@ static struct node_description synthetic_machine(void)
 			cache = core % 2 == 0 ? first : cache;
 			for (uint32_t left = is_ragged ? 1 + below(threads) : threads, index = first; left-- > 0;
 			     index++)
-				*ARRAY_ADD(&made.cpus) = (struct cpu){ index, first, cache, numa };
+				*ARRAY_ADD(&made.cpus) =
+					(struct cpu){ .index = index, .core = first, .cache = cache, .numa = numa };
 		}
 	}
 	return made;

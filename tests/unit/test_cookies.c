@@ -103,8 +103,12 @@ static int fake_run_apart(void (*work)(void *), void *data)
 	return 0;
 }
 
-static const struct cookie_kernel fake = { fake_get,     fake_create,   fake_take_from,
-					   fake_give_to, fake_is_alive, fake_run_apart };
+static const struct cookie_kernel fake = { .get = fake_get,
+					   .create = fake_create,
+					   .take_from = fake_take_from,
+					   .give_to = fake_give_to,
+					   .is_alive = fake_is_alive,
+					   .run_apart = fake_run_apart };
 
 static int reset(void **unused)
 {

@@ -22,8 +22,12 @@ enum { AGENTS = 3, SHOP = 10, OTHER = 11, SEALED = 12, PATIENCE_MS = 10000 };
 #define NODE_OF(agent) (UINT64_C(0x1111111111111111) * ((agent) + 1))
 #define HOST_OF(agent) ((agent) / 2)
 
-static const struct forward published = { IPPROTO_TCP, 8080, 80, .is_ingress = true };
-static const struct forward published_udp = { IPPROTO_UDP, 8080, 80, .is_ingress = true };
+static const struct forward published = {
+	.protocol = IPPROTO_TCP, .published = 8080, .target = 80, .is_ingress = true
+};
+static const struct forward published_udp = {
+	.protocol = IPPROTO_UDP, .published = 8080, .target = 80, .is_ingress = true
+};
 static struct error why_not;
 static struct {
 	char root[32];
@@ -82,8 +86,12 @@ static int set_up(void **unused)
 	for (unsigned agent = 0; agent < AGENTS; agent++)
 		open_agent(agent);
 	for (unsigned agent = 0; agent < AGENTS; agent++)
-		tell_all((struct endpoint){ ROUTER_OF(agent), NETWORK_OF_ROUTERS, 0, NODE_OF(agent), ROUTER_OF(agent),
-					    HOST_ADDRESS(HOST_OF(agent)) });
+		tell_all((struct endpoint){ .key = ROUTER_OF(agent),
+					    .network = NETWORK_OF_ROUTERS,
+					    .task = 0,
+					    .node = NODE_OF(agent),
+					    .router = ROUTER_OF(agent),
+					    .host = HOST_ADDRESS(HOST_OF(agent)) });
 	return 0;
 }
 
@@ -163,23 +171,23 @@ static struct endpoint endpoint_of(unsigned number, bool serving)
 {
 	static char *names[] = { "shop_web", "web" };
 	const struct task *task = &lab.tasks[number];
-	return (struct endpoint){ TASK_ADDRESS(task->network, number),
-				  task->network,
-				  number,
-				  NODE_OF(task->agent),
-				  ROUTER_OF(task->agent),
+	return (struct endpoint){ .key = TASK_ADDRESS(task->network, number),
+				  .network = task->network,
+				  .task = number,
+				  .node = NODE_OF(task->agent),
+				  .router = ROUTER_OF(task->agent),
 				  .serving = serving,
-				  { names, COUNT_OF(names) } };
+				  .names = { names, COUNT_OF(names) } };
 }
 
 static struct endpoint ingress_of(unsigned number, bool serving, const struct forward *port)
 {
 	struct endpoint endpoint = endpoint_of(number, serving);
-	return (struct endpoint){ ingress_key(number),
-				  NETWORK_OF_INGRESS,
-				  number,
-				  endpoint.node,
-				  endpoint.router,
+	return (struct endpoint){ .key = ingress_key(number),
+				  .network = NETWORK_OF_INGRESS,
+				  .task = number,
+				  .node = endpoint.node,
+				  .router = endpoint.router,
 				  .serving = serving,
 				  .ports = { (struct forward *)port, 1 } };
 }
@@ -191,7 +199,10 @@ static int start(unsigned number, unsigned agent, uint32_t network, const struct
 	*task = (struct task){ agent, network };
 	tell_all(endpoint_of(number, true));
 	INSIDE(lab.hosts[HOST_OF(agent)]);
-	struct seat seat = { network, TASK_ADDRESS(network, number), 24, network == SEALED };
+	struct seat seat = { .network = network,
+			     .address = TASK_ADDRESS(network, number),
+			     .prefix_length = 24,
+			     .internal = network == SEALED };
 	struct task_network wanted = { { &seat, 1 }, { (struct forward *)port, port != NULL } };
 	AUTO(sandbox_clear) struct sandbox sandbox = { 0 };
 	assert_works(net_attach(&lab.nets[agent], number, &wanted, "box", &sandbox, &err));
@@ -275,7 +286,9 @@ static void a_host_port_leads_to_its_own_nodes_task(void **unused)
 {
 	need_namespaces();
 	int task = start(2, 2, SHOP, &(struct forward){ IPPROTO_TCP, 8081, 80 });
-	start(3, 2, SHOP, &(struct forward){ IPPROTO_TCP, 8082, 80, INADDR_LOOPBACK });
+	start(3, 2, SHOP,
+	      &(struct forward){
+		      .protocol = IPPROTO_TCP, .published = 8082, .target = 80, .host_ip = INADDR_LOOPBACK });
 	assert_int_equal(call(lab.hosts[0], HOST_ADDRESS(1), 8081), 2);
 	assert_int_equal(call(task, HOST_ADDRESS(1), 8081), 2);
 	assert_int_equal(call(lab.hosts[1], INADDR_LOOPBACK, 8082), 3);

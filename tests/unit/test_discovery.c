@@ -4,7 +4,7 @@
 #include "agent/node/pci.h"
 #include "proto/base/files.h"
 #include "proto/base/units.h"
-#include "proto/model/topology.h"
+#include "proto/placement/topology.h"
 #include "tests/check.h"
 
 static char directory[] = "/tmp/paddock-discovery-XXXXXX";
@@ -82,7 +82,9 @@ static void only_what_the_cpuset_allows_is_offered(void **state)
 	SCOPED(node_description, machine);
 	assert_works(topology_of_file(xml_path, &(struct offer){ .reserved_memory = 24 * MIB }, &machine, &err));
 	assert_int_equal(machine.cpus.items[3].use, CPU_FOREIGN);
-	assert_memory_equal(&machine.cpus.items[7], (&(struct cpu){ 7, 6, 4, 1, 1 }), sizeof(struct cpu));
+	assert_memory_equal(&machine.cpus.items[7],
+			    (&(struct cpu){ .index = 7, .core = 6, .cache = 4, .numa = 1, .socket = 1 }),
+			    sizeof(struct cpu));
 	assert_int_equal(machine.numa.count, 1);
 	assert_int_equal(machine.memory_bytes, 1000 * MIB);
 	assert_int_equal(machine.numa.items[0].memory_bytes, 1000 * MIB);

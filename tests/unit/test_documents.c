@@ -44,7 +44,9 @@ static int edit(void (*change)(struct service_definition *service))
 	SCOPED(services_put, put);
 	put.is_update = true;
 	schema_copy(&service_definition_schema, ARRAY_ADD(&put.services),
-		    &(struct service_definition){ service->name, service->mode, service->replicas,
+		    &(struct service_definition){ .name = service->name,
+						  .mode = service->mode,
+						  .replicas = service->replicas,
 						  .spec = current()->spec });
 	change(put.services.items);
 	int r = run(OP_SERVICES_PUT, &put);
@@ -76,15 +78,19 @@ static void create_user_of(enum service_mode mode, const char *secrets)
 	put.stack = xstrdup("");
 	struct service_definition *service = ARRAY_ADD(&put.services);
 	schema_copy(&service_definition_schema, service,
-		    &(struct service_definition){ "s_a", mode, 1,
+		    &(struct service_definition){ .name = "s_a",
+						  .mode = mode,
+						  .replicas = 1,
 						  .spec = service_profile(service_named("pattern"))->spec });
 	AUTO(string_array_clear) string_array names = { 0 };
 	text_split(secrets, ",", &names);
 	ARRAY_EACH(name, &names) {
 		put_secret(*name, "1");
 		*ARRAY_ADD(&service->spec.documents) =
-			(struct document_use){ DOCUMENT_SECRET, xstrdup(*name),
-					       .target = document_target(DOCUMENT_SECRET, *name), .mode = 0400 };
+			(struct document_use){ .kind = DOCUMENT_SECRET,
+					       .name = xstrdup(*name),
+					       .target = document_target(DOCUMENT_SECRET, *name),
+					       .mode = 0400 };
 	}
 	assert_int_equal(run(OP_SERVICES_PUT, &put), 0);
 	pass_seconds(10);

@@ -1,7 +1,7 @@
 /* What the fuzzers of tests/fuzz found, and its kin. */
 #include "proto/base/files.h"
 #include "proto/base/units.h"
-#include "proto/model/messages.h"
+#include "proto/messages/messages.h"
 #include "store/state/snapshot.h"
 #include "tests/unit/world.h"
 

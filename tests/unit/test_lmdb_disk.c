@@ -77,7 +77,12 @@ static void store_snapshot(enum disk_job_kind kind, uint64_t index, const char *
 {
 	struct draft_job draft = { give_words, (char *)text };
 	assert_works(disk->draft_now(disk, &draft, &err));
-	struct disk_job job = { kind, index - 1, .snapshot = { index, 1, 1, { (uint8_t *)"c", 1 }, draft.digest } };
+	struct disk_job job = { kind, index - 1,
+				.snapshot = { .index = index,
+					      .term = 1,
+					      .configuration_index = 1,
+					      .configuration = { (uint8_t *)"c", 1 },
+					      .digest = draft.digest } };
 	assert_works(disk->write_now(disk, &job, &err));
 }
 

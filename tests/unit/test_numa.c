@@ -1,5 +1,5 @@
 /* CPUs, NUMA nodes, hugepages and devices through the whole planner. Node 0 has the CPUs 0-3,8-11. */
-#include "manager/orchestrator/progress.h"
+#include "manager/views/progress.h"
 #include "proto/base/units.h"
 #include "store/state/room.h"
 #include "tests/unit/world.h"

@@ -1,4 +1,4 @@
-#include "manager/orchestrator/progress.h"
+#include "manager/views/progress.h"
 #include "tests/unit/world.h"
 
 static void assert_progress(uint64_t service, enum progress_phase phase, const char *message)

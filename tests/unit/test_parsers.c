@@ -79,8 +79,13 @@ static void addresses_and_tokens(void **state)
 static bool met(const char *text)
 {
 	struct label from_agent[] = { { "disk", "SSD" }, { "zone", "a" } }, from_ctl = { "zone", "b" };
-	struct node node = { 0xab, "web-1", NODE_MANAGER, .labels = { &from_ctl, 1 },
-			     .description = { "10.1.2.3", "linux", "x86_64", { from_agent, 2 } } };
+	struct node node = {
+		.id = 0xab,
+		.name = "web-1",
+		.role = NODE_MANAGER,
+		.labels = { &from_ctl, 1 },
+		.description = { .address = "10.1.2.3", .os = "linux", .arch = "x86_64", .labels = { from_agent, 2 } }
+	};
 	AUTO(constraints_clear) constraint_array constraints = { 0 };
 	assert_works(constraints_parse(&(string_array){ (char **)&text, 1 }, &constraints, &err));
 	return !constraints_unmet(&constraints, &node);

@@ -147,9 +147,10 @@ static void slip_in_a_change(const struct plan *plan)
 	if (choice == 0)
 		change_a_node();
 	else if (choice == 1 && target->tasks)
-		run(OP_PLAN, &(struct plan){ .desires = { &(struct desire){ target->tasks->prev_on_node->task.id,
-									    DESIRED_SHUTDOWN },
-							  1 } });
+		run(OP_PLAN,
+		    &(struct plan){ .desires = { &(struct desire){ .task = target->tasks->prev_on_node->task.id,
+								   .desired = DESIRED_SHUTDOWN },
+						 1 } });
 	else
 		run(OP_PLAN, &(struct plan){ .bindings = { &rival, 1 }, .generation = world.state.generation });
 	seen.slipped++;

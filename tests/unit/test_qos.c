@@ -1,6 +1,6 @@
 /* What follows from classes, groups and the cluster's settings, on the managers' side. */
-#include "manager/api/views.h"
-#include "manager/orchestrator/progress.h"
+#include "manager/views/progress.h"
+#include "manager/views/views.h"
 #include "tests/unit/world.h"
 
 #define OURS(keys) "x-paddock: {" keys "}"

@@ -44,10 +44,16 @@ static void come_to_rest(void)
 
 static void start_as(uint64_t id)
 {
-	struct replica_host host = { NULL, now_ms, now_ms, reaches_nobody, NULL, plan_nothing };
+	struct replica_host host = { .data = NULL,
+				     .now_ms = now_ms,
+				     .wall_ms = now_ms,
+				     .can_send = reaches_nobody,
+				     .send = NULL,
+				     .plan = plan_nothing };
 	assert_works(lmdb_disk_open(uv_default_loop(), directory, false, &disk, &err));
-	assert_works(
-		replica_start(&(struct consensus_options){ id, "here:1", disk, id_random() }, &host, &replica, &err));
+	assert_works(replica_start(
+		&(struct consensus_options){ .id = id, .address = "here:1", .disk = disk, .seed = id_random() }, &host,
+		&replica, &err));
 	come_to_rest();
 }
 
@@ -60,7 +66,7 @@ static void stop(void)
 
 static void create(const char *name)
 {
-	struct services_put put = { .services = { &(struct service_definition){ (char *)name }, 1 } };
+	struct services_put put = { .services = { &(struct service_definition){ .name = (char *)name }, 1 } };
 	replica_submit(replica, 0, OP_SERVICES_PUT, &put, 1000, NULL, NULL);
 	come_to_rest();
 	assert_non_null(state_service_named(replica_state(replica), name));
@@ -121,7 +127,8 @@ static void a_survivor_is_read_whole_and_made_the_only_voter(void **unused)
 	assert_works(recovery_seed(directory, &world.state, 1, "m1:1", &err));
 	start_as(1);
 	create("in-the-log");
-	replica_submit(replica, 0, OP_MANAGER_ADD, &(struct manager_record){ 2, "m2", "m2:1" }, 1000, NULL, NULL);
+	replica_submit(replica, 0, OP_MANAGER_ADD, &(struct manager_record){ .id = 2, .name = "m2", .address = "m2:1" },
+		       1000, NULL, NULL);
 	come_to_rest();
 	struct consensus_status before = status();
 	assert_int_equal(before.member_count, 2);

@@ -182,8 +182,9 @@ static void tasks_told_to_stop_are_no_skew(void **state)
 	add_node("n2", "zone=b");
 	deploy("a: {deploy: {replicas: 2}, x-paddock: {spread: [zone]}}");
 	world.agents_stop = false;
-	run(OP_PLAN,
-	    &(struct plan){ .desires = { &(struct desire){ task_in("a", 2)->task.id, DESIRED_SHUTDOWN }, 1 } });
+	run(OP_PLAN, &(struct plan){ .desires = { &(struct desire){ .task = task_in("a", 2)->task.id,
+								    .desired = DESIRED_SHUTDOWN },
+						  1 } });
 	scale("a", 3);
 	assert_layout("a", "1 1");
 }

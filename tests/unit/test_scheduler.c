@@ -52,7 +52,7 @@ static void reservations_fill_a_node_exactly(void **state)
 static void limits_need_cgroups(void **state)
 {
 	SCOPED(node, node);
-	node = (struct node){ 5, xstrdup("weak") };
+	node = (struct node){ .id = 5, .name = xstrdup("weak") };
 	describe_machine(&node.description);
 	node.description.enforcement = ENFORCEMENT_AFFINITY;
 	run(OP_NODE_JOIN, &node);
@@ -261,7 +261,7 @@ static void the_binding_check_refuses_a_node_that_changed(void **state)
 {
 	deploy("a: {}");
 	SCOPED(node, node);
-	node = (struct node){ 5, xstrdup("n1") };
+	node = (struct node){ .id = 5, .name = xstrdup("n1") };
 	describe_machine(&node.description);
 	run(OP_NODE_JOIN, &node);
 	SCOPED(plan, plan);

@@ -6,7 +6,7 @@
 
 static int put(uint64_t id, const char *stack, const char *first, const char *second)
 {
-	struct service_definition services[] = { { (char *)first }, { (char *)second } };
+	struct service_definition services[] = { { .name = (char *)first }, { .name = (char *)second } };
 	return run_as(id, OP_SERVICES_PUT,
 		      &(struct services_put){ (char *)stack, .services = { services, second ? 2 : 1 } });
 }
@@ -58,7 +58,7 @@ static void only_a_down_nodes_name_is_taken_over(void **state)
 	deploy("a: {}");
 	uint64_t old = node_named("n1")->node.id;
 	run(OP_NODE_UPDATE, &(struct node_update){ "n1", .add_labels = { &(struct label){ "zone", "mine" }, 1 } });
-	assert_int_equal(run(OP_NODE_JOIN, &(struct node){ 9, "n1" }), -EEXIST);
+	assert_int_equal(run(OP_NODE_JOIN, &(struct node){ .id = 9, .name = "n1" }), -EEXIST);
 	lose_node("n1");
 	add_node("n1", "zone=b");
 	assert_string_equal(node_label(&node_named("n1")->node, "zone"), "mine");
@@ -68,8 +68,8 @@ static void only_a_down_nodes_name_is_taken_over(void **state)
 
 static void names_prefixes_and_slips_are_told_apart(void **state)
 {
-	run(OP_NODE_JOIN, &(struct node){ 0xab10000000000000, "alpha" });
-	run(OP_NODE_JOIN, &(struct node){ 0xab20000000000000, "ab1" });
+	run(OP_NODE_JOIN, &(struct node){ .id = 0xab10000000000000, .name = "alpha" });
+	run(OP_NODE_JOIN, &(struct node){ .id = 0xab20000000000000, .name = "ab1" });
 	struct node_info *node;
 	assert_works(lookup_node(&world.state, "ab1", &node, &err));
 	assert_string_equal(node->node.name, "ab1");

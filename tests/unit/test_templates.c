@@ -6,7 +6,12 @@ static void assert_expands(const char *template, uint32_t slot, const char *expe
 {
 	struct label labels[] = { { "com.example.tier", "front" }, { "loop", "{{.Task.Slot}}" }, { "team", "blue" } };
 	struct node node = { .id = 2, .name = "n1", .description = { .os = "linux", .arch = "x86_64" } };
-	struct template_context context = { 1, "web", &(label_array){ labels, COUNT_OF(labels) }, &node, 3, slot };
+	struct template_context context = { .service_id = 1,
+					    .service = "web",
+					    .labels = &(label_array){ labels, COUNT_OF(labels) },
+					    .node = &node,
+					    .task_id = 3,
+					    .slot = slot };
 	AUTO_FREE char *text = xstrdup(template);
 	assert_works(template_check(text, &err));
 	template_expand(&text, &context);

@@ -1,8 +1,8 @@
 /* Updates, drains and jobs that meet one another, or a failure. */
 #include <inttypes.h>
 
-#include "manager/orchestrator/progress.h"
 #include "manager/scheduler/rebalance.h"
+#include "manager/views/progress.h"
 #include "proto/base/id.h"
 #include "proto/base/text.h"
 #include "tests/unit/world.h"

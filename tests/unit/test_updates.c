@@ -1,5 +1,5 @@
-#include "manager/orchestrator/progress.h"
 #include "manager/scheduler/rebalance.h"
+#include "manager/views/progress.h"
 #include "proto/base/text.h"
 #include "tests/unit/world.h"
 

@@ -32,13 +32,21 @@ static void on_all(void *data)
 int world_setup(void **unused)
 {
 	log_silence();
-	world = (struct world){ .state.observer = { NULL, on_task, on_service, on_node, on_all, on_all },
+	world = (struct world){ .state.observer = { .data = NULL,
+						    .task_changed = on_task,
+						    .service_changed = on_service,
+						    .node_changed = on_node,
+						    .cluster_changed = on_all,
+						    .replaced = on_all },
 				.now_ms = 1000000000,
 				.agents_start = true,
 				.agents_stop = true };
 	planner_set_term(&world.planner, 1);
-	struct cluster cluster = { 1, CLUSTER_VERSION, 1, { DEFAULT_NODE_TIMEOUT_MS, DEFAULT_TASK_HISTORY } };
-	return run(OP_CLUSTER_INIT, &(struct cluster_init){ cluster, { 1, "m1", "m1:1" } });
+	struct cluster cluster = { .id = 1,
+				   .version = CLUSTER_VERSION,
+				   .epoch = 1,
+				   .settings = { DEFAULT_NODE_TIMEOUT_MS, DEFAULT_TASK_HISTORY } };
+	return run(OP_CLUSTER_INIT, &(struct cluster_init){ cluster, { .id = 1, .name = "m1", .address = "m1:1" } });
 }
 
 int world_teardown(void **unused)
@@ -113,10 +121,17 @@ void change_leader(void)
 
 void describe_machine(struct node_description *ret)
 {
-	*ret = (struct node_description){ xstrdup("10.0.0.1"), xstrdup("linux"), xstrdup("x86_64"),
-					  .enforcement = ENFORCEMENT_CGROUP_V2, .memory_bytes = 8192 * MIB };
+	*ret = (struct node_description){ .address = xstrdup("10.0.0.1"),
+					  .os = xstrdup("linux"),
+					  .arch = xstrdup("x86_64"),
+					  .enforcement = ENFORCEMENT_CGROUP_V2,
+					  .memory_bytes = 8192 * MIB };
 	for (uint32_t cpu = 0; cpu < 16; cpu++)
-		*ARRAY_ADD(&ret->cpus) = (struct cpu){ cpu, cpu % 8, cpu % 8 / 4 * 4, cpu % 8 / 4, cpu % 8 / 4 };
+		*ARRAY_ADD(&ret->cpus) = (struct cpu){ .index = cpu,
+						       .core = cpu % 8,
+						       .cache = cpu % 8 / 4 * 4,
+						       .numa = cpu % 8 / 4,
+						       .socket = cpu % 8 / 4 };
 	for (uint32_t numa = 0; numa < 2; numa++)
 		*ARRAY_ADD(&ret->numa) = (struct numa_node){ numa, 4096 * MIB };
 	ret->limits_hugepages = true;
@@ -126,7 +141,7 @@ void describe_machine(struct node_description *ret)
 void add_node(const char *name, const char *labels)
 {
 	SCOPED(node, node);
-	node = (struct node){ id_next(&world.seed), xstrdup(name) };
+	node = (struct node){ .id = id_next(&world.seed), .name = xstrdup(name) };
 	describe_machine(&node.description);
 	AUTO(string_array_clear) string_array pairs = { 0 };
 	text_split(labels, ",", &pairs);

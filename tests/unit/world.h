@@ -1,7 +1,8 @@
 /* The real state machine and planner, with no Raft beneath and model agents above. For one test at a time. */
 #pragma once
 
-#include "manager/planner.h"
+#include "manager/plan/planner.h"
+#include "store/apply/commands.h"
 #include "tests/check.h"
 
 struct world {

@@ -22,7 +22,9 @@ static struct node_description machine(void)
 	struct node_description made = { 0 };
 	for (uint32_t cpu = 0; cpu < CPUS; cpu++) {
 		uint32_t core = cpu % (CPUS / 2);
-		*ARRAY_ADD(&made.cpus) = (struct cpu){ cpu, core, core / 4 * 4, core / 8, core / 8 };
+		*ARRAY_ADD(&made.cpus) = (struct cpu){
+			.index = cpu, .core = core, .cache = core / 4 * 4, .numa = core / 8, .socket = core / 8
+		};
 	}
 	for (uint32_t numa = 0; numa < NODES; numa++) {
 		*ARRAY_ADD(&made.numa) = (struct numa_node){ numa, (24 + below(16)) * GIB };
@@ -103,7 +105,7 @@ int main(void)
 {
 	static struct state state;
 	struct node_info *node =
-		tables_add_node(&state, &(struct node){ 1, xstrdup("large"), .description = machine() });
+		tables_add_node(&state, &(struct node){ .id = 1, .name = xstrdup("large"), .description = machine() });
 	puts("| Request | Fitted | Median | 99th percentile | Worst |\n|---|---|---|---|---|");
 	measure(node, NUMA_SINGLE, 1);
 	measure(node, NUMA_RESTRICTED, 16);

@@ -7,6 +7,7 @@
 #include "proto/base/id.h"
 #include "proto/base/log.h"
 #include "proto/base/units.h"
+#include "store/apply/commands.h"
 #include "tools/bench/cpu_time.h"
 #include "tools/stack/stack.h"
 
@@ -41,12 +42,17 @@ static void run(struct state *state, enum op op, const void *payload)
 static void add_node(struct state *state, unsigned number)
 {
 	SCOPED(node, node);
-	node = (struct node){ id_next(&seed), xasprintf("n%u", number) };
+	node = (struct node){ .id = id_next(&seed), .name = xasprintf("n%u", number) };
 	struct node_description *machine = &node.description;
-	*machine = (struct node_description){ xstrdup("10.0.0.1"), xstrdup("linux"), xstrdup("x86_64"),
-					      .enforcement = ENFORCEMENT_CGROUP_V2, .memory_bytes = 128 * KIB * MIB };
+	*machine = (struct node_description){ .address = xstrdup("10.0.0.1"),
+					      .os = xstrdup("linux"),
+					      .arch = xstrdup("x86_64"),
+					      .enforcement = ENFORCEMENT_CGROUP_V2,
+					      .memory_bytes = 128 * KIB * MIB };
 	for (uint32_t cpu = 0; cpu < 32; cpu++)
-		*ARRAY_ADD(&machine->cpus) = (struct cpu){ cpu, cpu, cpu / 16 * 16, cpu / 16, cpu / 16 };
+		*ARRAY_ADD(&machine->cpus) = (struct cpu){
+			.index = cpu, .core = cpu, .cache = cpu / 16 * 16, .numa = cpu / 16, .socket = cpu / 16
+		};
 	for (uint32_t numa = 0; numa < 2; numa++)
 		*ARRAY_ADD(&machine->numa) = (struct numa_node){ numa, machine->memory_bytes / 2 };
 	AUTO_FREE char *region = xasprintf("%u", number % REGIONS);
@@ -90,7 +96,10 @@ static double place(struct state *state, const char *service, unsigned tasks)
 static double us_a_task(const struct workload *workload, unsigned nodes)
 {
 	struct state state = { 0 };
-	struct cluster cluster = { 1, CLUSTER_VERSION, 1, { DEFAULT_NODE_TIMEOUT_MS, DEFAULT_TASK_HISTORY } };
+	struct cluster cluster = { .id = 1,
+				   .version = CLUSTER_VERSION,
+				   .epoch = 1,
+				   .settings = { DEFAULT_NODE_TIMEOUT_MS, DEFAULT_TASK_HISTORY } };
 	run(&state, OP_CLUSTER_INIT, &(struct cluster_init){ cluster, { 1, "m1", "m1:1" } });
 	for (unsigned number = 0; number < nodes; number++)
 		add_node(&state, number);

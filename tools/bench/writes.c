@@ -7,7 +7,7 @@
 #include "proto/base/id.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
-#include "proto/model/changes.h"
+#include "proto/messages/changes.h"
 #include "proto/wire/address.h"
 #include "proto/wire/rpc.h"
 
@@ -58,8 +58,12 @@ static void write_next(struct writer *writer)
 	struct node_update update = { writer->node };
 	labels_set(&update.add_labels, writer->key, value);
 	writer->asked_ns = uv_hrtime();
-	rpc_request(writer->rpc, &(struct request){ METHOD_NODE_UPDATE, &update, id_random(), LEADER_SEARCH_MS,
-						    .on_reply = on_reply, .data = writer });
+	rpc_request(writer->rpc, &(struct request){ .method = METHOD_NODE_UPDATE,
+						    .body = &update,
+						    .once = id_random(),
+						    .timeout_ms = LEADER_SEARCH_MS,
+						    .on_reply = on_reply,
+						    .data = writer });
 	labels_clear(&update.add_labels);
 }
 
@@ -97,9 +101,11 @@ int main(int argc, char **argv)
 	    duration_parse(argv[3], &duration_ms, &err) < 0)
 		fail(err.message);
 	for (uint32_t i = 0; i < clients; i++)
-		writers[i] = (struct writer){ &run, connect_to(argv[1]),
-					      argv[FIRST_NODE_ARGUMENT + i % (uint32_t)(argc - FIRST_NODE_ARGUMENT)],
-					      xasprintf("%s-%u", argv[4], i) };
+		writers[i] =
+			(struct writer){ .run = &run,
+					 .rpc = connect_to(argv[1]),
+					 .node = argv[FIRST_NODE_ARGUMENT + i % (uint32_t)(argc - FIRST_NODE_ARGUMENT)],
+					 .key = xasprintf("%s-%u", argv[4], i) };
 
 	uint64_t start_ns = uv_hrtime();
 	run.until_ns = start_ns + duration_ms * 1000000;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "proto/base/options.h"
-#include "proto/model/changes.h"
-#include "proto/model/views.h"
+#include "proto/messages/changes.h"
+#include "proto/messages/views.h"
 #include "proto/wire/client.h"
 
 #define ANY_NUMBER SIZE_MAX

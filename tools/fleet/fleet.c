@@ -8,8 +8,8 @@
 #include "proto/base/log.h"
 #include "proto/base/table.h"
 #include "proto/base/text.h"
-#include "proto/model/record_file.h"
-#include "proto/model/scenario.h"
+#include "proto/placement/scenario.h"
+#include "proto/schema/record_file.h"
 #include "proto/wire/join.h"
 #include "tools/fleet/json_lines.h"
 
@@ -203,7 +203,9 @@ static void on_renewed(void *data)
 
 static void connect_node(void *data, int code, const struct error *join_error)
 {
-	static const struct uplink_events events = { assign, report, read_log, verify, on_removed };
+	static const struct uplink_events events = {
+		.assign = assign, .report = report, .read_log = read_log, .verify = verify, .removed = on_removed
+	};
 	struct fleet_node *node = data;
 	struct fleet *fleet = node->fleet;
 	struct error err;
@@ -211,13 +213,17 @@ static void connect_node(void *data, int code, const struct error *join_error)
 		fail(fleet, node, -EIO, code < 0 ? join_error : &err);
 		return;
 	}
-	node->uplink = (struct uplink){ fleet->loop,
-					&events,
-					node,
-					{ node->tls, node->identity, fleet->options->token, on_renewed, fleet },
-					&node->addresses,
-					&fleet->managers,
-					&node->given.node.description,
+	node->uplink = (struct uplink){ .loop = fleet->loop,
+					.events = &events,
+					.owner = node,
+					.renewal = { .tls = node->tls,
+						     .identity = node->identity,
+						     .token = fleet->options->token,
+						     .save = on_renewed,
+						     .owner = fleet },
+					.first_addresses = &node->addresses,
+					.learnt_addresses = &fleet->managers,
+					.description = &node->given.node.description,
 					.is_quiet = true,
 					.free_lines = &fleet->free_lines };
 	uplink_start(&node->uplink);
@@ -246,8 +252,13 @@ static void start_next(struct fleet *fleet)
 					.availability = given->availability };
 	struct error err;
 	fleet->has_new_certificates = true;
-	if (join_begin(&(struct joining){ fleet->loop, &node->addresses, fleet->options->token, request, node->identity,
-					  connect_node, node },
+	if (join_begin(&(struct joining){ .loop = fleet->loop,
+					  .addresses = &node->addresses,
+					  .token = fleet->options->token,
+					  .request = request,
+					  .identity = node->identity,
+					  .done = connect_node,
+					  .data = node },
 		       &err) < 0)
 		fail(fleet, node, -EIO, &err);
 }
@@ -260,7 +271,9 @@ static void on_signal(uv_signal_t *handle, int number)
 int fleet_run(const struct fleet_options *options, struct error *err)
 {
 	static struct fleet fleet;
-	fleet = (struct fleet){ options, uv_default_loop(), .free_lines = DIALLING_AT_ONCE, .err = err };
+	fleet = (struct fleet){
+		.options = options, .loop = uv_default_loop(), .free_lines = DIALLING_AT_ONCE, .err = err
+	};
 	if (json_lines_read(options->nodes_file, add_node, &fleet, err) < 0)
 		return -EINVAL;
 	size_t count = HASH_COUNT(fleet.nodes), most = (size_t)sysconf(_SC_OPEN_MAX) - SPARE_DESCRIPTORS;

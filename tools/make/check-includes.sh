@@ -11,6 +11,26 @@ may_include() {
 	fi
 }
 
+# layers FOLDER PART...: each part of FOLDER includes only itself and the parts named before it. A part is a subfolder,
+# or a header that the later ones share. Every subfolder with C in it must be named.
+layers() {
+	folder=$1
+	shift
+	allowed=
+	for part in "$@"; do
+		allowed=${allowed:+$allowed|}$part
+		if grep -rnHE --include='*.[ch]' "^#include \"$folder/" "$folder/$part" |
+			grep -vE "#include \"$folder/($allowed)[/\"]"; then
+			echo "within $folder, $part may include only $allowed" >&2
+			status=1
+		fi
+	done
+	if find "$folder" -mindepth 2 -name '*.[ch]' | grep -vE "^$folder/($allowed)/"; then
+		echo "every subfolder of $folder needs a place in its layers, in $0" >&2
+		status=1
+	fi
+}
+
 # only_in PATTERN HEADER: only the files that match PATTERN include HEADER.
 only_in() {
 	if grep -rlE --include='*.[ch]' "^#include <$2>" proto store manager agent tools | grep -vE "^$1"; then
@@ -19,22 +39,27 @@ only_in() {
 	fi
 }
 
-may_include proto/base 'proto/base'
-may_include proto/model 'proto/base|proto/model'
 may_include proto 'proto'
-may_include store 'proto/base|proto/model|store'
-may_include store/log 'proto|store/log'
-may_include store/raft 'proto|store/log|store/raft'
-may_include store/state 'proto|store/state'
+may_include store 'proto/(base|schema|model|placement|messages)|store'
 may_include manager 'proto|store|manager'
-may_include manager/orchestrator 'proto/base|proto/model|store/state|manager/scheduler|manager/orchestrator'
-may_include manager/scheduler 'proto/base|proto/model|store/state|manager/scheduler'
 may_include agent 'proto|agent'
+may_include tools 'proto|store|manager|agent|tools'
+
+layers proto base schema model placement messages wire
+layers store log raft state apply replica
+layers manager scheduler orchestrator views plan ca server.h bootstrap peers dispatcher metrics api
+layers tools stack fleet ctl paddock bench
+layers tools/ctl flags ctl.h output calls commands
+
+# The pure cores see no sockets, disks or Raft, and the shim and ctl see little of the rest.
+for pure in store/state store/apply manager/scheduler manager/orchestrator manager/views manager/plan; do
+	may_include $pure 'proto/(base|schema|model|placement|messages)|store/(state|apply)|manager'
+done
 may_include agent/shim 'agent/shim'
 may_include tools/stack 'proto|tools/stack'
 may_include tools/ctl 'proto|tools/stack|tools/ctl'
-may_include tools 'proto|store|manager|agent|tools'
+
 only_in store/raft/ 'raft\.h'
 only_in store/log/lmdb_file.c 'lmdb\.h'
-only_in proto/model/schema_msgpack.c 'msgpack\.h'
+only_in proto/schema/msgpack.c 'msgpack\.h'
 exit $status

@@ -3,8 +3,8 @@
 
 #include "agent/agent.h"
 #include "agent/isolate/hierarchy.h"
+#include "manager/bootstrap/restore.h"
 #include "manager/manager.h"
-#include "manager/restore.h"
 #include "proto/base/files.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
@@ -112,18 +112,18 @@ static int run_manager(const struct options *options, struct error *err)
 		return error_set(err, -EINVAL, "give only one of --init, --join and --restore");
 	if (option_given(options, "key-file") && !restore)
 		return error_set(err, -EINVAL, "--key-file goes with --restore");
-	struct manager_options given = { common.data_dir,
-					 listen,
-					 advertise,
-					 common.name,
-					 option_given(options, "name"),
-					 init,
-					 common.join,
-					 common.has_token && !init && !restore ? &common.token : NULL,
-					 restore,
-					 option_value(options, "key-file"),
-					 option_value(options, "metrics"),
-					 readiness_announce };
+	struct manager_options given = { .data_dir = common.data_dir,
+					 .listen = listen,
+					 .advertise = advertise,
+					 .name = common.name,
+					 .name_was_given = option_given(options, "name"),
+					 .init = init,
+					 .join = common.join,
+					 .token = common.has_token && !init && !restore ? &common.token : NULL,
+					 .restore = restore,
+					 .key_file = option_value(options, "key-file"),
+					 .metrics = option_value(options, "metrics"),
+					 .on_ready = readiness_announce };
 	return forces ? force_new_cluster(&given, err) : manager_run(&given, err);
 }
 
@@ -144,11 +144,12 @@ static const struct option_row manager_options[] = {
 };
 
 const struct paddock_command manager_command = {
-	"manager",
-	"--data-dir DIR --listen HOST:PORT [--init | --join HOST:PORT --token TOKEN | --restore BACKUP] [OPTIONS]",
-	"a manager, which keeps the cluster's state and places tasks",
-	manager_options,
-	run_manager,
+	.name = "manager",
+	.usage = "--data-dir DIR --listen HOST:PORT [--init | --join HOST:PORT --token TOKEN | --restore BACKUP] "
+		 "[OPTIONS]",
+	.summary = "a manager, which keeps the cluster's state and places tasks",
+	.options = manager_options,
+	.run = run_manager,
 };
 
 static int read_labels(const struct options *options, label_array *labels, struct error *err)
@@ -224,11 +225,20 @@ static int run_agent(const struct options *options, struct error *err)
 	const char *cgroup_parent = option_value(options, "cgroup-parent");
 	if (cgroup_parent && cgroup_parent_choose(cgroup_parent, err) < 0)
 		return error_prefix(err, -EINVAL, "--cgroup-parent");
-	return agent_run(&(struct agent_options){ common.data_dir, common.name, option_given(options, "name"),
-						  advertise, common.join, common.has_token ? &common.token : NULL,
-						  labels, offer, option_given(options, "stop-tasks"),
-						  with_resources.resources, devices, option_value(options, "metrics"),
-						  resolvers, readiness_announce },
+	return agent_run(&(struct agent_options){ .data_dir = common.data_dir,
+						  .name = common.name,
+						  .name_was_given = option_given(options, "name"),
+						  .advertise = advertise,
+						  .join = common.join,
+						  .token = common.has_token ? &common.token : NULL,
+						  .labels = labels,
+						  .offer = offer,
+						  .only_stop_tasks = option_given(options, "stop-tasks"),
+						  .resources = with_resources.resources,
+						  .devices = devices,
+						  .metrics = option_value(options, "metrics"),
+						  .resolvers = resolvers,
+						  .on_ready = readiness_announce },
 			 err);
 }
 
@@ -250,11 +260,11 @@ static const struct option_row agent_options[] = {
 };
 
 const struct paddock_command agent_command = {
-	"agent",
-	"--data-dir DIR [--join HOST:PORT --token TOKEN] [OPTIONS]",
-	"an agent, which runs tasks on this machine; they outlive it",
-	agent_options,
-	run_agent,
+	.name = "agent",
+	.usage = "--data-dir DIR [--join HOST:PORT --token TOKEN] [OPTIONS]",
+	.summary = "an agent, which runs tasks on this machine; they outlive it",
+	.options = agent_options,
+	.run = run_agent,
 };
 
 static int run_fleet(const struct options *options, struct error *err)
@@ -264,8 +274,10 @@ static int run_fleet(const struct options *options, struct error *err)
 		return -EINVAL;
 	if (!option_given(options, "nodes"))
 		return error_set(err, -EINVAL, "expected --nodes FILE");
-	return fleet_run(&(struct fleet_options){ common.data_dir, option_value(options, "nodes"), common.join,
-						  common.has_token ? &common.token : NULL },
+	return fleet_run(&(struct fleet_options){ .data_dir = common.data_dir,
+						  .nodes_file = option_value(options, "nodes"),
+						  .join = common.join,
+						  .token = common.has_token ? &common.token : NULL },
 			 err);
 }
 
@@ -274,9 +286,9 @@ static const struct option_row fleet_options[] = {
 };
 
 const struct paddock_command fleet_command = {
-	"fleet",
-	"--data-dir DIR --join HOST:PORT --token TOKEN --nodes FILE",
-	"simulated nodes, which speak the real protocol and run nothing",
-	fleet_options,
-	run_fleet,
+	.name = "fleet",
+	.usage = "--data-dir DIR --join HOST:PORT --token TOKEN --nodes FILE",
+	.summary = "simulated nodes, which speak the real protocol and run nothing",
+	.options = fleet_options,
+	.run = run_fleet,
 };

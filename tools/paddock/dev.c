@@ -8,7 +8,7 @@
 #include "proto/base/log.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
-#include "proto/model/views.h"
+#include "proto/messages/views.h"
 #include "proto/wire/address.h"
 #include "proto/wire/client.h"
 #include "tools/paddock/children.h"
@@ -200,7 +200,9 @@ static bool all_are_ready(struct dev *dev, void *unused)
 {
 	uint32_t ready = 0;
 	ask(dev,
-	    (struct client_call){ METHOD_NODE_LIST, &(struct query){ .all = true }, .on_item = count_ready,
+	    (struct client_call){ .method = METHOD_NODE_LIST,
+				  .body = &(struct query){ .all = true },
+				  .on_item = count_ready,
 				  .data = &ready },
 	    NULL);
 	return ready + dev->agents_gone >= dev->agents;
@@ -288,10 +290,12 @@ static void stop_cluster(struct dev *dev)
 static int run_dev(const struct options *options, struct error *err)
 {
 	static struct dev dev;
-	dev = (struct dev){
-		3,         3, .common_cpus = cpuset_new(), .spare_cpus = cpuset_new(), .client.loop = uv_default_loop(),
-		.err = err
-	};
+	dev = (struct dev){ .managers = 3,
+			    .agents = 3,
+			    .common_cpus = cpuset_new(),
+			    .spare_cpus = cpuset_new(),
+			    .client.loop = uv_default_loop(),
+			    .err = err };
 	if (option_count(options, "managers", 1, MOST_MANAGERS, &dev.managers, err) < 0 ||
 	    option_count(options, "agents", 0, MOST_AGENTS, &dev.agents, err) < 0)
 		return -EINVAL;
@@ -321,5 +325,8 @@ static const struct option_row dev_options[] = {
 	{ 0 },
 };
 
-const struct paddock_command dev_command = { "dev", "[OPTIONS]", "a whole cluster on loopback, until SIGINT or SIGTERM",
-					     dev_options, run_dev };
+const struct paddock_command dev_command = { .name = "dev",
+					     .usage = "[OPTIONS]",
+					     .summary = "a whole cluster on loopback, until SIGINT or SIGTERM",
+					     .options = dev_options,
+					     .run = run_dev };

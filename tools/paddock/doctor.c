@@ -143,6 +143,9 @@ static const struct option_row doctor_options[] = {
 };
 
 const struct paddock_command doctor_command = {
-	"doctor",       "[OPTIONS]", "an agent's probes: what this host can enforce, and what to do about the rest",
-	doctor_options, run_doctor,
+	.name = "doctor",
+	.usage = "[OPTIONS]",
+	.summary = "an agent's probes: what this host can enforce, and what to do about the rest",
+	.options = doctor_options,
+	.run = run_doctor,
 };

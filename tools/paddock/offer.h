@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/base/options.h"
-#include "proto/model/topology.h"
+#include "proto/placement/topology.h"
 
 /* clang-format off */
 #define OFFER_OPTIONS \

@@ -21,10 +21,10 @@ static int run_simulate(const struct options *options, struct error *err)
 static const struct option_row no_options[] = { { 0 } };
 
 const struct paddock_command simulate_command = {
-	"simulate",
-	"FILE",
-	"the scheduler on each scenario of a file, or of - for standard input, with no cluster",
-	no_options,
-	run_simulate,
-	1,
+	.name = "simulate",
+	.usage = "FILE",
+	.summary = "the scheduler on each scenario of a file, or of - for standard input, with no cluster",
+	.options = no_options,
+	.run = run_simulate,
+	.operands = 1,
 };

@@ -232,7 +232,7 @@ json_t *as_mapping(struct reader *reader, const struct yaml_node *node, const st
 
 json_t *convert_file(struct stack *stack, const char *file, const struct yaml_node *root, struct error *err)
 {
-	struct reader reader = { stack, file, stack->folder, .err = err };
+	struct reader reader = { .stack = stack, .file = file, .folder = stack->folder, .err = err };
 	reader_note_place(&reader, root);
 	json_t *config = as_mapping(&reader, root, &(struct key){ .keys = file_keys });
 	json_object_del(config, "version"); /* Compose no longer gives it a meaning */

@@ -107,7 +107,11 @@ int env_file_read(struct stack *stack, const char *path, bool is_raw, json_t *mo
 		return error_set(err, -EINVAL,
 				 "%s:1: expected text without NUL characters; UTF-16 needs a byte order mark", path);
 	AUTO(string_array_clear) string_array unset = { 0 };
-	struct scanner scanner = { buffer_text(&content), 1, is_raw, { stack, { more, values }, &unset }, err };
+	struct scanner scanner = { .at = buffer_text(&content),
+				   .line = 1,
+				   .is_raw = is_raw,
+				   .scope = { stack, { more, values }, &unset },
+				   .err = err };
 	while (*scanner.at) {
 		const char *start = scanner.at;
 		if (isspace((unsigned char)*start))

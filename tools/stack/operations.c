@@ -62,8 +62,8 @@ static void read_document_uses(const struct source *source, enum document_kind k
 		const char *key = text_at(given, "source"), *target = text_or(text_at(given, "target"), key);
 		json_t *declared = json_object_get(value_at(source->stack->config, section), key);
 		const char *mode = text_at(given, "mode");
-		*ARRAY_ADD(uses) = (struct document_use){ kind,
-							  xstrdup(text_or(text_at(declared, "name"), key)),
+		*ARRAY_ADD(uses) = (struct document_use){ .kind = kind,
+							  .name = xstrdup(text_or(text_at(declared, "name"), key)),
 							  .target = document_target(kind, target),
 							  .uid = copy_at(given, "uid"),
 							  .gid = copy_at(given, "gid"),

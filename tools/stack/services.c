@@ -230,9 +230,10 @@ static int read_services(struct stack *stack, const char *stack_name, struct ser
 				 json_string_value(json_object_get(stack->places, "")));
 	const char *name;
 	json_object_foreach(services, name, service)
-		warn_of_docker_socket(&(struct source){ stack, stack_name, name, service });
+		warn_of_docker_socket(
+			&(struct source){ .stack = stack, .stack_name = stack_name, .name = name, .service = service });
 	json_object_foreach(services, name, service) {
-		struct source source = { stack, stack_name, name, service };
+		struct source source = { .stack = stack, .stack_name = stack_name, .name = name, .service = service };
 		if (stack_name && judge_deploy_words(&source, err) < 0)
 			return -EINVAL;
 		bool is_process = text_equal(text_at(service, "runtime"), "process");

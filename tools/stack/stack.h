@@ -1,7 +1,7 @@
 /* Stack files: Compose, read into its long forms and then into service definitions. */
 #pragma once
 
-#include "proto/model/changes.h"
+#include "proto/messages/changes.h"
 
 struct stack {
 	/* Optional, and set before the first file is added. */

@@ -196,8 +196,10 @@ static int read_node(struct builder *builder, unsigned depth, const struct yaml_
 
 	size_t index = builder->tree->nodes.count;
 	struct yaml_node *node = NEW(struct yaml_node);
-	*node = (struct yaml_node){ type == YAML_MAPPING_START_EVENT ? YAML_MAP : YAML_LIST, line_now(builder),
-				    .tag = ours, .weight = NODE_WEIGHT };
+	*node = (struct yaml_node){ .kind = type == YAML_MAPPING_START_EVENT ? YAML_MAP : YAML_LIST,
+				    .line = line_now(builder),
+				    .tag = ours,
+				    .weight = NODE_WEIGHT };
 	ARRAY_PUSH(&builder->tree->nodes, node);
 	*ret = node;
 	int r = type == YAML_SCALAR_EVENT ? read_scalar(builder, node)
@@ -235,7 +237,9 @@ int yaml_tree_parse(const char *name, struct bytes content, struct yaml_tree *re
 {
 	AUTO_BUFFER struct buffer terminated = { 0 };
 	buffer_add(&terminated, content.data, content.size);
-	struct builder builder = { name, buffer_view(&terminated), .tree = ret, .anchors = json_object(), .err = err };
+	struct builder builder = {
+		.name = name, .content = buffer_view(&terminated), .tree = ret, .anchors = json_object(), .err = err
+	};
 	must_have(yaml_parser_initialize(&builder.parser) ? &builder : NULL);
 	yaml_parser_set_input_string(&builder.parser, terminated.data, terminated.size);
 	int r = read_documents(&builder);

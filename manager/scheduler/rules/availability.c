@@ -1,5 +1,5 @@
 #include "manager/scheduler/rule.h"
-#include "proto/model/suitability.h"
+#include "proto/placement/suitability.h"
 
 static void *prepare(struct batch *batch)
 {
@@ -20,4 +20,6 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 	buffer_add_text(out, paused == 0 ? "drained" : paused == refused->count ? "paused" : "paused or drained");
 }
 
-const struct rule availability_rule = { "availability", prepare, filter, explain };
+const struct rule availability_rule = {
+	.name = "availability", .prepare = prepare, .filter = filter, .explain = explain
+};

@@ -26,4 +26,6 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 	buffer_printf(out, "constraint %s not met", buffer_text(&unmet));
 }
 
-const struct rule constraints_rule = { "constraints", prepare, filter, explain };
+const struct rule constraints_rule = {
+	.name = "constraints", .prepare = prepare, .filter = filter, .explain = explain
+};

@@ -15,4 +15,4 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 	buffer_add_text(out, "containers need a root agent with cgroups of its own, runc, skopeo and umoci");
 }
 
-const struct rule containers_rule = { "containers", prepare, filter, explain };
+const struct rule containers_rule = { .name = "containers", .prepare = prepare, .filter = filter, .explain = explain };

@@ -16,4 +16,4 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 	buffer_add_text(out, "needs a cookie, and the kernel has no core scheduling");
 }
 
-const struct rule core_sched_rule = { "core-sched", prepare, filter, explain };
+const struct rule core_sched_rule = { .name = "core-sched", .prepare = prepare, .filter = filter, .explain = explain };

@@ -51,6 +51,15 @@ static double shortfall(const void *self, const struct site *site)
 	return 1 - (double)free_of(self, site, wanted) / wanted->count;
 }
 
-const struct rule generic_resources_rule = { "generic-resources", prepare_resources, filter, explain,
-					     shortfall,           .release = free };
-const struct rule devices_rule = { "devices", prepare_devices, filter, explain, shortfall, .release = free };
+const struct rule generic_resources_rule = { .name = "generic-resources",
+					     .prepare = prepare_resources,
+					     .filter = filter,
+					     .explain = explain,
+					     .shortfall = shortfall,
+					     .release = free };
+const struct rule devices_rule = { .name = "devices",
+				   .prepare = prepare_devices,
+				   .filter = filter,
+				   .explain = explain,
+				   .shortfall = shortfall,
+				   .release = free };

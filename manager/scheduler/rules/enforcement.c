@@ -32,4 +32,6 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 				     : "hugepages need an agent with the hugetlb controller, to limit them");
 }
 
-const struct rule enforcement_rule = { "enforcement", prepare, filter, explain };
+const struct rule enforcement_rule = {
+	.name = "enforcement", .prepare = prepare, .filter = filter, .explain = explain
+};

@@ -40,4 +40,6 @@ static double shortfall(const void *self, const struct site *site)
 	return 1 - (double)at_hand(batch, site) / batch->spec->exclusive_cpus;
 }
 
-const struct rule exclusive_cpus_rule = { "exclusive-cpus", prepare, filter, explain, shortfall };
+const struct rule exclusive_cpus_rule = {
+	.name = "exclusive-cpus", .prepare = prepare, .filter = filter, .explain = explain, .shortfall = shortfall
+};

@@ -61,4 +61,6 @@ static void release(void *self)
 	free(self);
 }
 
-const struct rule held_room_rule = { "held-room", prepare, filter, explain, .release = release };
+const struct rule held_room_rule = {
+	.name = "held-room", .prepare = prepare, .filter = filter, .explain = explain, .release = release
+};

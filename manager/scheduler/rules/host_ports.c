@@ -22,4 +22,4 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 		      others ? " or another" : "");
 }
 
-const struct rule host_ports_rule = { "host-ports", prepare, filter, explain };
+const struct rule host_ports_rule = { .name = "host-ports", .prepare = prepare, .filter = filter, .explain = explain };

@@ -28,4 +28,4 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 		      plural(wanted->count), size_text(wanted->page_bytes).text, the_best(refused), pages.amount);
 }
 
-const struct rule hugepages_rule = { "hugepages", prepare, filter, explain };
+const struct rule hugepages_rule = { .name = "hugepages", .prepare = prepare, .filter = filter, .explain = explain };

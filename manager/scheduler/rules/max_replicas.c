@@ -19,4 +19,6 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 	buffer_printf(out, "at max_replicas_per_node (%u)", batch->spec->placement.max_replicas_per_node);
 }
 
-const struct rule max_replicas_rule = { "max-replicas", prepare, filter, explain };
+const struct rule max_replicas_rule = {
+	.name = "max-replicas", .prepare = prepare, .filter = filter, .explain = explain
+};

@@ -28,4 +28,6 @@ static double shortfall(const void *self, const struct site *site)
 	return 1 - (double)room_memory(site->info, site->usage) / (double)batch->spec->reservations.memory_bytes;
 }
 
-const struct rule memory_rule = { "memory", prepare, filter, explain, shortfall };
+const struct rule memory_rule = {
+	.name = "memory", .prepare = prepare, .filter = filter, .explain = explain, .shortfall = shortfall
+};

@@ -2,7 +2,7 @@
 #include "store/state/networks.h"
 #include "manager/scheduler/rule.h"
 #include "proto/base/text.h"
-#include "proto/model/suitability.h"
+#include "proto/placement/suitability.h"
 
 struct needs {
 	const struct batch *batch;
@@ -39,4 +39,6 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 			      text_or(node->description.networks_fault, "its agent does not offer them"));
 }
 
-const struct rule networks_rule = { "networks", prepare, filter, explain, .release = free };
+const struct rule networks_rule = {
+	.name = "networks", .prepare = prepare, .filter = filter, .explain = explain, .release = free
+};

@@ -1,7 +1,7 @@
 /* `nodeSelector`, and node affinity, required and preferred. */
 #include "manager/scheduler/rule.h"
 #include "proto/base/text.h"
-#include "proto/model/suitability.h"
+#include "proto/placement/suitability.h"
 
 static void *prepare(struct batch *batch)
 {
@@ -46,7 +46,9 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 	buffer_add_text(out, " not met");
 }
 
-const struct rule node_affinity_rule = { "node-affinity", prepare, filter, explain };
+const struct rule node_affinity_rule = {
+	.name = "node-affinity", .prepare = prepare, .filter = filter, .explain = explain
+};
 
 /* Returns each node's sum of weights, which no placement changes. */
 static void *prepare_score(struct batch *batch)
@@ -75,5 +77,9 @@ static void add_traits(const void *self, const struct site *site, trait_array *t
 	ARRAY_PUSH(traits, ((const int64_t *)self)[site->index]);
 }
 
-const struct rule node_affinity_score_rule = { "NodeAffinity", prepare_score,   .score = score,
-					       .weight = 2,    .release = free, .add_traits = add_traits };
+const struct rule node_affinity_score_rule = { .name = "NodeAffinity",
+					       .prepare = prepare_score,
+					       .score = score,
+					       .weight = 2,
+					       .release = free,
+					       .add_traits = add_traits };

@@ -64,7 +64,7 @@ static struct miss miss_of(const void *self, const struct site *site)
 		if (miss.has < survey.cover.need[miss.row])
 			return miss;
 	}
-	return (struct miss){ site, miss.bound, MOST_NEEDS, .share = 1 };
+	return (struct miss){ .site = site, .bound = miss.bound, .row = MOST_NEEDS, .share = 1 };
 }
 
 static void explain(const void *self, const site_array *refused, struct buffer *out)
@@ -114,4 +114,10 @@ static void remark(const void *self, const struct site *site, struct buffer *out
 		buffer_printf(out, "aligned on %u NUMA nodes", beyond_one + 1);
 }
 
-const struct rule numa_rule = { "numa", prepare, filter, explain, shortfall, drawback, .remark = remark };
+const struct rule numa_rule = { .name = "numa",
+				.prepare = prepare,
+				.filter = filter,
+				.explain = explain,
+				.shortfall = shortfall,
+				.drawback = drawback,
+				.remark = remark };

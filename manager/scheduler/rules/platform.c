@@ -1,5 +1,5 @@
 #include "manager/scheduler/rule.h"
-#include "proto/model/suitability.h"
+#include "proto/placement/suitability.h"
 
 static void *prepare(struct batch *batch)
 {
@@ -20,4 +20,4 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 		      machine->arch);
 }
 
-const struct rule platform_rule = { "platform", prepare, filter, explain };
+const struct rule platform_rule = { .name = "platform", .prepare = prepare, .filter = filter, .explain = explain };

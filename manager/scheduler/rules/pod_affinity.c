@@ -43,8 +43,10 @@ static size_t tally_for(struct affinity_state *self, enum kind kind, const struc
 	ARRAY_EACH(tally, &self->tallies)
 		if (tally->kind == kind && tally->term == own && tally->domains == domains)
 			return (size_t)(tally - self->tallies.items);
-	*ARRAY_ADD(&self->tallies) =
-		(struct tally){ kind, own, domains, xcalloc(domains->names.count, sizeof(int64_t)) };
+	*ARRAY_ADD(&self->tallies) = (struct tally){ .kind = kind,
+						     .term = own,
+						     .domains = domains,
+						     .in_domain = xcalloc(domains->names.count, sizeof(int64_t)) };
 	return self->tallies.count - 1;
 }
 
@@ -199,10 +201,13 @@ static void explain_unmet(const void *self, const site_array *refused, struct bu
 		buffer_printf(out, ", which has 0 tasks in the same %s", domain_word(unmet));
 }
 
-const struct rule affinity_rule = {
-	"affinity",         prepare_attracting,      is_attracted, explain_unmet, .note = note,
-	.release = release, .add_traits = add_traits
-};
+const struct rule affinity_rule = { .name = "affinity",
+				    .prepare = prepare_attracting,
+				    .filter = is_attracted,
+				    .explain = explain_unmet,
+				    .note = note,
+				    .release = release,
+				    .add_traits = add_traits };
 
 static void *prepare_repelling(struct batch *batch)
 {
@@ -259,8 +264,13 @@ static void explain_broken(const void *data, const site_array *refused, struct b
 		      domain_word(broken));
 }
 
-const struct rule anti_affinity_rule = { "anti-affinity", prepare_repelling,  is_not_repelled,         explain_broken,
-					 .note = note,    .release = release, .add_traits = add_traits };
+const struct rule anti_affinity_rule = { .name = "anti-affinity",
+					 .prepare = prepare_repelling,
+					 .filter = is_not_repelled,
+					 .explain = explain_broken,
+					 .note = note,
+					 .release = release,
+					 .add_traits = add_traits };
 
 static void *prepare_scoring(struct batch *batch)
 {
@@ -284,5 +294,10 @@ static void score(const void *data, const site_array *feasible, int64_t *scores)
 					 : 0;
 }
 
-const struct rule affinity_score_rule = { "InterPodAffinity", prepare_scoring,    .score = score,          .weight = 2,
-					  .note = note,       .release = release, .add_traits = add_traits };
+const struct rule affinity_score_rule = { .name = "InterPodAffinity",
+					  .prepare = prepare_scoring,
+					  .score = score,
+					  .weight = 2,
+					  .note = note,
+					  .release = release,
+					  .add_traits = add_traits };

@@ -116,6 +116,10 @@ static void release(void *self)
 	free(tree);
 }
 
-const struct rule preferences_rule = { "preferences",           prepare,      .compare = compare,
-				       .remark = remark,        .note = note, .release = release,
+const struct rule preferences_rule = { .name = "preferences",
+				       .prepare = prepare,
+				       .compare = compare,
+				       .remark = remark,
+				       .note = note,
+				       .release = release,
 				       .add_traits = add_traits };

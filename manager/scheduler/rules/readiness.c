@@ -21,4 +21,4 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 		buffer_printf(out, "%syet to report since the recovery", down > 0 ? " or " : "");
 }
 
-const struct rule readiness_rule = { "state", prepare, filter, explain };
+const struct rule readiness_rule = { .name = "state", .prepare = prepare, .filter = filter, .explain = explain };

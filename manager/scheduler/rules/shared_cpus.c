@@ -33,4 +33,6 @@ static double shortfall(const void *self, const struct site *site)
 	       (double)room_nano_cpus(site->info, site->usage) / (double)MAX(batch->spec->reservations.nano_cpus, 1);
 }
 
-const struct rule shared_cpus_rule = { "cpus", prepare, filter, explain, shortfall };
+const struct rule shared_cpus_rule = {
+	.name = "cpus", .prepare = prepare, .filter = filter, .explain = explain, .shortfall = shortfall
+};

@@ -3,7 +3,7 @@
 
 #include "manager/scheduler/rule.h"
 #include "proto/base/text.h"
-#include "proto/model/suitability.h"
+#include "proto/placement/suitability.h"
 
 struct spread {
 	const struct spread_term *term;
@@ -91,14 +91,15 @@ static void *prepare(struct batch *batch, bool soft)
 			continue;
 		const struct domains *domains = round_domains(batch->round, term->topology_key);
 		size_t count = domains->names.count;
-		*ARRAY_ADD(&self.all) = (struct spread){ term,
-							 domains,
-							 matcher_matches(&term->matcher, batch->profile),
-							 spread_counts(term, batch->profile),
-							 xcalloc(batch->round->sites.count, sizeof(bool)),
-							 xcalloc(count, sizeof(bool)),
-							 xcalloc(count, sizeof(int)),
-							 xcalloc(count, sizeof(int)) };
+		*ARRAY_ADD(&self.all) =
+			(struct spread){ .term = term,
+					 .domains = domains,
+					 .matches_us = matcher_matches(&term->matcher, batch->profile),
+					 .counts_us = spread_counts(term, batch->profile),
+					 .site_counts = xcalloc(batch->round->sites.count, sizeof(bool)),
+					 .is_eligible = xcalloc(count, sizeof(bool)),
+					 .active = xcalloc(count, sizeof(int)),
+					 .promised = xcalloc(count, sizeof(int)) };
 	}
 	ARRAY_EACH(spread, &self.all)
 		count_residents(&self, spread);
@@ -201,9 +202,13 @@ static void explain(const void *data, const site_array *refused, struct buffer *
 	}
 }
 
-const struct rule spread_rule = {
-	"spread", prepare_hard, filter, explain, .note = note, .release = release, .add_traits = add_traits
-};
+const struct rule spread_rule = { .name = "spread",
+				  .prepare = prepare_hard,
+				  .filter = filter,
+				  .explain = explain,
+				  .note = note,
+				  .release = release,
+				  .add_traits = add_traits };
 
 static void *prepare_soft(struct batch *batch)
 {
@@ -252,7 +257,11 @@ static int compare(const void *self, const struct site *a, const struct site *b)
 	return COMPARE(first_missing_label(self, a) != NULL, first_missing_label(self, b) != NULL);
 }
 
-const struct rule spread_score_rule = {
-	"PodTopologySpread", prepare_soft, .score = score,     .weight = 2,
-	.compare = compare,  .note = note, .release = release, .add_traits = add_traits
-};
+const struct rule spread_score_rule = { .name = "PodTopologySpread",
+					.prepare = prepare_soft,
+					.score = score,
+					.weight = 2,
+					.compare = compare,
+					.note = note,
+					.release = release,
+					.add_traits = add_traits };

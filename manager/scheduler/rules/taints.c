@@ -1,5 +1,5 @@
 #include "manager/scheduler/rule.h"
-#include "proto/model/suitability.h"
+#include "proto/placement/suitability.h"
 
 static void *prepare(struct batch *batch)
 {
@@ -39,7 +39,12 @@ static void remark(const void *self, const struct site *site, struct buffer *out
 	buffer_add_text(out, drawback(self, site) > 0 ? "its taint is tolerated only for a time" : "");
 }
 
-const struct rule taints_rule = { "taints", prepare, filter, explain, .drawback = drawback, .remark = remark };
+const struct rule taints_rule = { .name = "taints",
+				  .prepare = prepare,
+				  .filter = filter,
+				  .explain = explain,
+				  .drawback = drawback,
+				  .remark = remark };
 
 static uint32_t discouragements(const struct batch *batch, const struct site *site)
 {
@@ -68,5 +73,6 @@ static void add_traits(const void *self, const struct site *site, trait_array *t
 	ARRAY_PUSH(traits, discouragements(self, site));
 }
 
-const struct rule taint_score_rule = { "TaintToleration", prepare_score, .score = score, .weight = 3,
-				       .add_traits = add_traits };
+const struct rule taint_score_rule = {
+	.name = "TaintToleration", .prepare = prepare_score, .score = score, .weight = 3, .add_traits = add_traits
+};

@@ -1,0 +1,11 @@
+/* Beginning a new epoch with one manager: from a backup, or from a survivor's log. */
+#pragma once
+
+#include "manager/bootstrap/options.h"
+#include "proto/wire/identity.h"
+
+/* Completes a draft identity, which has its name and address, and makes its log. */
+int restore_backup(const struct manager_options *options, const char *log_directory, struct identity *draft,
+		   struct error *err);
+/* Works on a data directory in which no manager runs. */
+int force_new_cluster(const struct manager_options *options, struct error *err);

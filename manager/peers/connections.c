@@ -1,0 +1,138 @@
+#include "manager/peers/connections.h"
+
+#include "proto/base/clock.h"
+#include "proto/base/units.h"
+
+enum { MOST_STRANGERS = 1024, MOST_OF_A_NODE = 8, MOST_OF_A_USER = 256 };
+/* A dialler has given up by then, so a stranger that is older only takes up room. */
+enum { HANDSHAKE_MS = 2000 };
+/* How long a context that we have never heard of may wait for us to catch up. */
+enum { UNKNOWN_CONTEXT_MS = 2 * LEADER_SEARCH_MS };
+#define MOST_UNREAD (1024 * MIB)
+
+/* All the connections of one identity. */
+struct holder {
+	uint64_t id;
+	unsigned count;
+	UT_hash_handle hh;
+};
+
+struct connection {
+	uint64_t key; /* the address of `rpc` */
+	struct rpc *rpc;
+	uint64_t since_ms;
+	struct holder *holder;
+	bool is_stranger; /* has not shown a certificate of ours */
+	bool was_known;   /* its context has been in our state */
+	UT_hash_handle hh, among_strangers;
+};
+
+bool principal_is_context(const struct principal *principal)
+{
+	return (principal->role & ANY_USER) && principal->id != 0;
+}
+
+int connections_check_context(const struct manager *manager, const struct principal *caller, struct error *err)
+{
+	if (manager->state->cluster.id == 0)
+		return error_set(err, -EAGAIN, "this manager has not heard from a leader yet");
+	const struct context *context = cluster_context(&manager->state->cluster, caller->id);
+	if (!context || (context->role == CONTEXT_ADMIN) != (caller->role == ROLE_ADMIN))
+		return error_set(err, -EACCES, "this context was revoked");
+	if (clock_wall_ms() >= context->expires_ms)
+		return error_set(err, -EACCES, "this context has expired");
+	return 0;
+}
+
+static struct connection *connection_of(const struct manager *manager, const struct rpc *rpc)
+{
+	return TABLE_FIND_ID(manager->connections, (uintptr_t)rpc);
+}
+
+static void cease_as_stranger(struct manager *manager, struct connection *connection)
+{
+	if (!connection->is_stranger)
+		return;
+	connection->is_stranger = false;
+	assert(manager->strangers);
+	HASH_DELETE(among_strangers, manager->strangers, connection);
+}
+
+void connections_add(struct manager *manager, struct rpc *rpc)
+{
+	struct connection *connection = NEW(struct connection);
+	*connection = (struct connection){ (uintptr_t)rpc, rpc, manager_now(manager) };
+	TABLE_ADD_ID(manager->connections, key, connection);
+	if (!stream_is_tcp(rpc_stream(rpc)))
+		return;
+	connection->is_stranger = true;
+	HASH_ADD(among_strangers, manager->strangers, key, sizeof(connection->key), connection);
+	if (HASH_CNT(among_strangers, manager->strangers) <= MOST_STRANGERS)
+		return;
+	struct connection *oldest = manager->strangers;
+	struct connection *victim = connection->since_ms > oldest->since_ms + HANDSHAKE_MS ? oldest : connection;
+	cease_as_stranger(manager, victim);
+	stream_close(rpc_stream(victim->rpc), -EAGAIN, "too many connections are in their handshake");
+}
+
+int connections_admit(struct manager *manager, struct rpc *rpc, struct error *err)
+{
+	const struct principal *peer = rpc_peer(rpc);
+	struct connection *connection = connection_of(manager, rpc);
+	assert(connection);
+	if (peer->role == ROLE_JOINER)
+		return 0;
+	cease_as_stranger(manager, connection);
+	struct holder *holder = TABLE_FIND_ID(manager->holders, peer->id);
+	unsigned most = peer->role & ANY_USER ? MOST_OF_A_USER : MOST_OF_A_NODE;
+	if (holder && holder->count >= most)
+		return error_set(err, -EAGAIN, "this identity has %u connections to this manager, which is the most",
+				 most);
+	if (!holder) {
+		holder = NEW(struct holder);
+		holder->id = peer->id;
+		TABLE_ADD_ID(manager->holders, id, holder);
+	}
+	holder->count++;
+	connection->holder = holder;
+	connection->was_known = cluster_context(&manager->state->cluster, peer->id) != NULL;
+	return 0;
+}
+
+void connections_lost(struct manager *manager, const struct rpc *rpc)
+{
+	AUTO_FREE struct connection *connection = connection_of(manager, rpc);
+	assert(connection);
+	cease_as_stranger(manager, connection);
+	if (connection->holder && --connection->holder->count == 0) {
+		TABLE_DELETE(manager->holders, connection->holder);
+		free(connection->holder);
+	}
+	TABLE_DELETE(manager->connections, connection);
+}
+
+static void end_if_revoked(const struct manager *manager, struct connection *connection)
+{
+	struct error err;
+	int r = connections_check_context(manager, rpc_peer(connection->rpc), &err);
+	if (r == 0)
+		connection->was_known = true;
+	else if (connection->was_known || manager_now(manager) > connection->since_ms + UNKNOWN_CONTEXT_MS)
+		rpc_refuse(connection->rpc, r, err.message);
+}
+
+void connections_recheck(struct manager *manager)
+{
+	size_t unread = 0;
+	struct stream *greediest = NULL;
+	TABLE_EACH(connection, manager->connections) {
+		struct stream *stream = rpc_stream(connection->rpc);
+		if (rpc_is_ready(connection->rpc) && principal_is_context(rpc_peer(connection->rpc)))
+			end_if_revoked(manager, connection);
+		unread += stream_backlog(stream);
+		if (!greediest || stream_backlog(stream) > stream_backlog(greediest))
+			greediest = stream;
+	}
+	if (unread > MOST_UNREAD)
+		stream_close(greediest, -EAGAIN, "it does not read what we send");
+}

@@ -1,0 +1,242 @@
+#include "manager/peers/links.h"
+
+#include "manager/peers/contact.h"
+#include "proto/base/log.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+
+enum { REDIAL_MS = 250, FOLLOW_LEADS_MS = 2000 };
+#define LARGEST_BACKLOG (8 * MIB)
+
+struct link {
+	uint64_t id;
+	struct manager *manager;
+	char *address;    /* the last that we learnt, from the manager itself or from Raft */
+	char *configured; /* as Raft last had it */
+	struct rpc *out, *in;
+	uint64_t dialled_ms;
+	uint64_t heard_ms;
+	bool complained, has_new_claim;
+	UT_hash_handle hh;
+};
+
+/* Saying hello is enough: a manager that is there learns our address, and dials back with its own. */
+struct lead {
+	struct manager *manager;
+	char *address;
+	uint64_t dialled_ms;
+	bool is_dialling, has_answered;
+	struct lead *next;
+};
+
+static void note_dismissal(struct manager *manager, const struct rpc *rpc, int code)
+{
+	if (code != -EIDRM || rpc_peer(rpc)->epoch < manager->tls->self.epoch)
+		return;
+	manager->was_removed = true;
+	manager->is_outdated = rpc_peer(rpc)->epoch > manager->tls->self.epoch;
+}
+
+static int on_lead_ready(void *owner, struct rpc *rpc, struct error *err)
+{
+	((struct lead *)owner)->has_answered = true;
+	stream_close(rpc_stream(rpc), 0, "done");
+	return 0;
+}
+
+static void on_lead_closed(void *owner, struct rpc *rpc, int code, const char *reason)
+{
+	struct lead *lead = owner;
+	lead->is_dialling = false;
+	note_dismissal(lead->manager, rpc, code);
+}
+
+void links_add_leads(struct manager *manager, const string_array *addresses)
+{
+	ARRAY_EACH(address, addresses) {
+		struct lead *lead = NEW(struct lead);
+		*lead = (struct lead){ manager, xstrdup(*address) };
+		LL_PREPEND(manager->leads, lead);
+	}
+}
+
+static void follow_lead(struct manager *manager, struct lead *lead)
+{
+	static const struct rpc_events events = { .on_ready = on_lead_ready, .on_close = on_lead_closed };
+	if (lead->has_answered || lead->is_dialling || manager_now(manager) < lead->dialled_ms + FOLLOW_LEADS_MS)
+		return;
+	TABLE_EACH(link, manager->links)
+		if (text_equal(link->address, lead->address))
+			return;
+	lead->is_dialling = true;
+	lead->dialled_ms = manager_now(manager);
+	rpc_dial(manager->loop, lead->address, manager->tls, manager->identity.address, &events, lead);
+}
+
+static int on_ready(void *owner, struct rpc *rpc, struct error *err)
+{
+	struct link *link = owner;
+	if (rpc_peer(rpc)->id != link->id)
+		return error_set(err, -EAGAIN, "another manager has its address now");
+	if (link->complained)
+		log_info("the manager at %s answers again", link->address);
+	link->complained = false;
+	return 0;
+}
+
+static void on_close(void *owner, struct rpc *rpc, int code, const char *reason)
+{
+	struct link *link = owner;
+	link->out = NULL;
+	note_dismissal(link->manager, rpc, code);
+	if (!link->complained && code != -EIDRM && state_manager(link->manager->state, link->id))
+		log_warning("cannot reach the manager at %s: %s", link->address, reason);
+	link->complained = true;
+}
+
+static void dial(struct link *link)
+{
+	static const struct rpc_events events = { .on_ready = on_ready, .on_close = on_close };
+	struct manager *manager = link->manager;
+	link->dialled_ms = manager_now(manager);
+	link->out = rpc_dial(manager->loop, link->address, manager->tls, manager->identity.address, &events, link);
+}
+
+static struct link *link_to(struct manager *manager, uint64_t id, const char *address)
+{
+	struct link *link = TABLE_FIND_ID(manager->links, id);
+	if (!link) {
+		link = NEW(struct link);
+		*link = (struct link){ id, manager, xstrdup(address) };
+		TABLE_ADD_ID(manager->links, id, link);
+	}
+	return link;
+}
+
+static void redirect(struct link *link, const char *address)
+{
+	if (text_equal(link->address, address))
+		return;
+	text_replace(&link->address, address);
+	if (link->out)
+		stream_close(rpc_stream(link->out), -ECONNABORTED, "it has moved");
+}
+
+static void follow_member(struct manager *manager, const struct member *member)
+{
+	struct link *link = link_to(manager, member->id, member->address);
+	if (text_equal(link->configured, member->address))
+		return;
+	text_replace(&link->configured, member->address);
+	/* What a connected manager says of itself is newer than any record. */
+	if (!link->in)
+		redirect(link, member->address);
+}
+
+static void drop_expelled(struct manager *manager, struct link *link)
+{
+	if (link->in)
+		rpc_refuse(link->in, -EIDRM, MANAGER_REMOVED);
+	if (link->out)
+		stream_close(rpc_stream(link->out), -ECONNABORTED, "it was removed");
+	if (link->in || link->out)
+		return;
+	TABLE_DELETE(manager->links, link);
+	free(link->address);
+	free(link->configured);
+	free(link);
+}
+
+void links_tick(struct manager *manager)
+{
+	struct consensus_status status = manager_status(manager);
+	for (size_t i = 0; i < status.member_count; i++)
+		if (status.members[i].id != manager->id)
+			follow_member(manager, &status.members[i]);
+	TABLE_EACH(link, manager->links) {
+		if (replica_has_expelled(manager->replica, link->id))
+			drop_expelled(manager, link);
+		else if (!link->out && manager_now(manager) >= link->dialled_ms + REDIAL_MS)
+			dial(link);
+	}
+	if (contact_leaderless_ms(manager) > FOLLOW_LEADS_MS)
+		for (struct lead *lead = manager->leads; lead; lead = lead->next)
+			follow_lead(manager, lead);
+}
+
+struct rpc *links_get(const struct manager *manager, uint64_t peer)
+{
+	const struct link *link = TABLE_FIND_ID(manager->links, peer);
+	return link && rpc_is_ready(link->out) ? link->out : NULL;
+}
+
+bool links_can_send(const struct manager *manager, uint64_t peer)
+{
+	struct rpc *rpc = links_get(manager, peer);
+	return rpc && stream_backlog(rpc_stream(rpc)) < LARGEST_BACKLOG;
+}
+
+int links_accept(struct manager *manager, struct rpc *rpc, struct error *err)
+{
+	uint64_t id = rpc_peer(rpc)->id;
+	if (rpc_peer(rpc)->epoch < manager->tls->self.epoch)
+		return error_set(err, -EIDRM, MANAGER_OUTDATED);
+	if (rpc_peer(rpc)->epoch > manager->tls->self.epoch)
+		return error_set(err, -EAGAIN, "it is of an older epoch");
+	/* One that we do not know is let in: it may be we who are behind. */
+	if (replica_has_expelled(manager->replica, id))
+		return error_set(err, -EIDRM, MANAGER_REMOVED);
+	if (id == manager->id || !rpc_peer_address(rpc))
+		return error_set(err, -EINVAL, "expected another manager, with an address");
+	struct link *link = link_to(manager, id, rpc_peer_address(rpc));
+	/* What is left on its old connection must not arrive after what it sends on the new one. */
+	if (link->in)
+		stream_close(rpc_stream(link->in), -ECONNABORTED, "it dialled again");
+	link->in = rpc;
+	link->has_new_claim = true;
+	redirect(link, rpc_peer_address(rpc));
+	if (!link->out)
+		dial(link);
+	return 0;
+}
+
+void links_lost(struct manager *manager, const struct rpc *rpc)
+{
+	struct link *link = TABLE_FIND_ID(manager->links, rpc_peer(rpc)->id);
+	if (link && link->in == rpc) {
+		link->in = NULL;
+		link->heard_ms = 0;
+	}
+}
+
+const char *links_take_claim(struct manager *manager, uint64_t peer)
+{
+	struct link *link = TABLE_FIND_ID(manager->links, peer);
+	if (!link || !link->in || !link->has_new_claim)
+		return NULL;
+	link->has_new_claim = false;
+	return rpc_peer_address(link->in);
+}
+
+static void note_heard(struct manager *manager, uint64_t peer)
+{
+	struct link *link = TABLE_FIND_ID(manager->links, peer);
+	if (link)
+		link->heard_ms = manager_now(manager);
+}
+
+bool links_heard_within(const struct manager *manager, uint64_t peer, uint64_t ms)
+{
+	const struct link *link = TABLE_FIND_ID(manager->links, peer);
+	return link && link->heard_ms != 0 && manager_now(manager) < link->heard_ms + ms;
+}
+
+void handle_replicate(struct manager *manager, struct call *call)
+{
+	const struct opaque *message = call->request;
+	struct error err;
+	note_heard(manager, call->caller.id);
+	if (replica_receive(manager->replica, call->caller.id, message->bytes, &err) < 0)
+		rpc_refuse(call->rpc, -EINVAL, err.message);
+	call_reply(call, NULL);
+}

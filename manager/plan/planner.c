@@ -1,0 +1,188 @@
+#include "manager/plan/planner.h"
+
+#include "manager/orchestrator/dependencies.h"
+#include "manager/orchestrator/orchestrator.h"
+#include "manager/scheduler/scheduler.h"
+
+/* A look at a service walks all its tasks, so a large one waits this long for news of them to gather. */
+enum { TASKS_A_MS_OF_PATIENCE = 500 };
+/* One node's change concerns every service on it, and the looks at them must not hold up Raft. */
+enum { TASKS_SEEN_A_PLAN = 100000 };
+
+struct alarm {
+	uint64_t service;
+	uint64_t wall_ms;
+	UT_hash_handle hh;
+};
+
+void planner_set_term(struct planner *planner, uint64_t term)
+{
+	if (term == planner->term)
+		return;
+	liveness_reset(&planner->liveness);
+	array_clear(&planner->changed_services);
+	array_clear(&planner->due_services);
+	array_clear(&planner->stirred_services);
+	sweep_clear(&planner->sweep);
+	array_clear(&planner->dependents);
+	TABLE_FREE(planner->alarms);
+	*planner = (struct planner){ .term = term, .first_alarm_ms = NEVER, .place_again_ms = NEVER };
+	planner_all_changed(planner);
+}
+
+static void note_service(const struct planner *planner, id_array *services, const struct service_info *service)
+{
+	if (planner->term != 0 && (services->count == 0 || services->items[services->count - 1] != service->service.id))
+		ARRAY_PUSH(services, service->service.id);
+}
+
+void planner_service_changed(struct planner *planner, const struct service_info *service)
+{
+	note_service(planner, &planner->changed_services, service);
+}
+
+static bool goes_as_planned(const struct task *task)
+{
+	return task_is_active(task) ? task->state != TASK_PENDING
+				    : task->desired == DESIRED_REMOVE && task_has_ended(task);
+}
+
+void planner_task_changed(struct planner *planner, const struct task_info *task)
+{
+	bool can_wait = task->service->records >= TASKS_A_MS_OF_PATIENCE && goes_as_planned(&task->task);
+	note_service(planner, can_wait ? &planner->stirred_services : &planner->changed_services, task->service);
+	planner->may_place |= !task_has_only_started(&task->task);
+}
+
+void planner_node_changed(struct planner *planner, const struct node_info *node)
+{
+	NODE_TASKS_EACH(task, node)
+		planner_service_changed(planner, task->service);
+	planner->nodes_changed = planner->may_place = true;
+}
+
+void planner_all_changed(struct planner *planner)
+{
+	planner->all_changed = planner->may_place = true;
+}
+
+static void set_alarm(struct planner *planner, uint64_t service, uint64_t wall_ms)
+{
+	struct alarm *alarm = TABLE_FIND_ID(planner->alarms, service);
+	if (!alarm) {
+		alarm = NEW(struct alarm);
+		alarm->service = service;
+		TABLE_ADD_ID(planner->alarms, service, alarm);
+	}
+	alarm->wall_ms = wall_ms;
+	planner->first_alarm_ms = MIN(planner->first_alarm_ms, wall_ms);
+}
+
+static void ring_alarms(struct planner *planner, uint64_t wall_ms)
+{
+	planner->first_alarm_ms = NEVER;
+	TABLE_EACH(alarm, planner->alarms) {
+		if (alarm->wall_ms > wall_ms) {
+			planner->first_alarm_ms = MIN(planner->first_alarm_ms, alarm->wall_ms);
+			continue;
+		}
+		ARRAY_PUSH(&planner->changed_services, alarm->service);
+		TABLE_DELETE(planner->alarms, alarm);
+		free(alarm);
+	}
+}
+
+static void put_off_stirred(struct planner *planner, const struct state *state, uint64_t wall_ms)
+{
+	ARRAY_EACH(id, &planner->stirred_services) {
+		const struct service_info *service = state_service(state, *id);
+		const struct alarm *alarm = TABLE_FIND_ID(planner->alarms, *id);
+		if (service)
+			set_alarm(planner, *id,
+				  MIN(alarm ? alarm->wall_ms : NEVER,
+				      wall_ms + service->records / TASKS_A_MS_OF_PATIENCE));
+	}
+	array_clear(&planner->stirred_services);
+}
+
+static void gather_due(struct planner *planner, const struct state *state, uint64_t wall_ms)
+{
+	id_array *changed = &planner->changed_services;
+	if (planner->all_changed || planner->nodes_changed)
+		TABLE_EACH(service, state->services)
+			if (planner->all_changed || mode_is_global(service->service.mode))
+				ARRAY_PUSH(changed, service->service.id);
+	put_off_stirred(planner, state, wall_ms);
+	if (wall_ms >= planner->first_alarm_ms)
+		ring_alarms(planner, wall_ms);
+	if (changed->count > 0 || planner->nodes_changed) {
+		ARRAY_EACH(dependent, &planner->dependents)
+			ARRAY_PUSH(changed, *dependent);
+		array_clear(&planner->dependents);
+	}
+	planner->all_changed = planner->nodes_changed = false;
+	planner->gatherings++;
+	id_array_make_set(changed);
+	array_clear(&planner->due_services);
+	planner->due_services = *changed;
+	*changed = (id_array){ 0 };
+}
+
+static void plan_tasks(struct planner *planner, const struct state *state, uint64_t wall_ms, struct plan *plan)
+{
+	id_array *due = &planner->due_services;
+	if (due->count == 0)
+		gather_due(planner, state, wall_ms);
+	for (size_t seen = 0; due->count > 0 && seen < TASKS_SEEN_A_PLAN && plan_has_room(state, plan);) {
+		const struct service_info *service = state_service(state, due->items[--due->count]);
+		if (!service)
+			continue;
+		seen += service->records + dependency_records(state, service);
+		uint64_t wake_ms = orchestrate(state, service, wall_ms, plan);
+		if (!plan_has_room(state, plan))
+			planner_service_changed(planner, service); /* it may have more */
+		else if (wake_ms == WHEN_OTHERS_CHANGE)
+			ARRAY_PUSH(&planner->dependents, service->service.id);
+		else if (wake_ms != NEVER)
+			set_alarm(planner, service->service.id, wake_ms);
+	}
+}
+
+static bool placement_is_due(const struct planner *planner, uint64_t wall_ms)
+{
+	return planner->may_place || wall_ms >= planner->place_again_ms;
+}
+
+static void plan_placement(struct planner *planner, const struct state *state, uint64_t wall_ms, struct plan *plan)
+{
+	planner->gatherings = 0;
+	if (!placement_is_due(planner, wall_ms))
+		return;
+	/* What changes during a sweep is news to the services that it has passed. */
+	planner->may_place &= planner->sweep.is_unfinished;
+	planner->place_again_ms = schedule(state, &planner->sweep, wall_ms, plan);
+}
+
+bool planner_is_at_rest(const struct planner *planner, uint64_t wall_ms)
+{
+	return planner->due_services.count + planner->changed_services.count + planner->stirred_services.count == 0 &&
+	       !placement_is_due(planner, wall_ms);
+}
+
+void planner_plan(struct planner *planner, const struct state *state, uint64_t now_ms, uint64_t wall_ms,
+		  struct plan *plan)
+{
+	/* Each stage reasons from the state, so only one speaks in a plan. */
+	liveness_check(&planner->liveness, state, now_ms, plan);
+	/* An ended task's successor should exist before its room is given away, but placement must get its turn. */
+	if (plan_size(plan) == 0 && planner->placing_is_next)
+		plan_placement(planner, state, wall_ms, plan);
+	planner->placing_is_next = false;
+	if (plan_size(plan) > 0)
+		return;
+	plan_tasks(planner, state, wall_ms, plan);
+	planner->placing_is_next = plan_size(plan) > 0;
+	bool has_caught_up = planner->due_services.count + planner->changed_services.count == 0;
+	if (plan_size(plan) == 0 && (has_caught_up || planner->gatherings > 2))
+		plan_placement(planner, state, wall_ms, plan);
+}

@@ -1,0 +1,215 @@
+#include "manager/plan/preview.h"
+
+#include "manager/orchestrator/orchestrator.h"
+#include "manager/plan/planner.h"
+#include "manager/views/progress.h"
+#include "proto/base/id.h"
+#include "proto/base/text.h"
+#include "store/apply/commands.h"
+#include "store/state/snapshot.h"
+
+/* An update takes a few rounds a slot; beyond this we show how far it had come. */
+enum { MOST_ROUNDS = 20000 };
+
+struct rehearsal {
+	const struct state *before;
+	struct state after;
+	struct planner planner;
+	id_array touched; /* tasks that an agent has yet to act on */
+	uint64_t wall_ms, seed;
+	struct outcome outcome;
+};
+
+static void on_task_changed(void *data, const struct task_info *task)
+{
+	struct rehearsal *rehearsal = data;
+	planner_task_changed(&rehearsal->planner, task);
+	ARRAY_PUSH(&rehearsal->touched, task->task.id);
+}
+
+static void on_service_changed(void *data, const struct service_info *service)
+{
+	planner_service_changed(&((struct rehearsal *)data)->planner, service);
+}
+
+static void run(struct rehearsal *rehearsal, enum op op, const void *payload, struct outcome *ret)
+{
+	state_run(&rehearsal->after, id_next(&rehearsal->seed), op, payload, rehearsal->wall_ms, ret);
+}
+
+static bool is_waited_for(const struct state *state, const struct service_info *job)
+{
+	TABLE_EACH(service, state->services)
+		ARRAY_EACH(dependency, &service_profile(service)->spec.depends_on)
+			if (dependency->condition == ON_COMPLETED && text_equal(dependency->service, job->service.name))
+				return true;
+	return false;
+}
+
+static void play_agents(struct rehearsal *rehearsal)
+{
+	AUTO_ARRAY id_array touched = rehearsal->touched;
+	rehearsal->touched = (id_array){ 0 };
+	ARRAY_EACH(id, &touched) {
+		const struct task_info *info = state_task(&rehearsal->after, *id);
+		if (!info || !task_holds(&info->task) || task_is_on_down_node(info) || task_is_serving(info))
+			continue;
+		bool completes =
+			mode_is_job(info->service->service.mode) && is_waited_for(&rehearsal->after, info->service);
+		struct task_status status = { *id,
+					      info->task.desired != DESIRED_RUNNING ? TASK_SHUTDOWN
+					      : completes                           ? TASK_COMPLETE
+										    : TASK_RUNNING,
+					      .pid = 1 };
+		run(rehearsal, OP_NODE_REPORT, &(struct node_report){ info->task.node, .statuses = { &status, 1 } },
+		    NULL);
+	}
+}
+
+/* What a toleration's timer would evict is no part of this change. */
+static void stop_taint_timers(struct state *state)
+{
+	TABLE_EACH(node, state->nodes)
+		ARRAY_EACH(taint, &node->node.taints)
+			taint->added_ms = UINT64_MAX / 2;
+}
+
+/* Returns whether it came to rest. */
+static bool play(struct rehearsal *rehearsal)
+{
+	stop_taint_timers(&rehearsal->after);
+	TABLE_EACH(task, rehearsal->after.tasks)
+		ARRAY_PUSH(&rehearsal->touched, task->task.id);
+	for (unsigned rounds = 0; rounds < MOST_ROUNDS; rounds++) {
+		play_agents(rehearsal);
+		SCOPED(plan, plan);
+		/* The monotonic clock stands still, so no node falls silent. */
+		planner_plan(&rehearsal->planner, &rehearsal->after, 0, rehearsal->wall_ms, &plan);
+		/* What an update does once it has failed would hide why it does. */
+		bool is_given_up = false;
+		ARRAY_EACH(verdict, &plan.verdicts)
+			is_given_up |= verdict->failure != NULL;
+		bool rests = plan_size(&plan) == 0 && planner_is_at_rest(&rehearsal->planner, rehearsal->wall_ms);
+		if (is_given_up || (rests && rehearsal->planner.first_alarm_ms > UINT64_MAX / 4))
+			return true;
+		if (plan_size(&plan) > 0)
+			run(rehearsal, OP_PLAN, &plan, NULL);
+		else if (rests)
+			rehearsal->wall_ms = MAX(rehearsal->planner.first_alarm_ms, rehearsal->wall_ms + 1);
+	}
+	return false;
+}
+
+static json_t *fields_of(const struct service_info *info, bool is_compared)
+{
+	if (!info || info->service.removed)
+		return json_object();
+	json_t *json = schema_to_brief_json(&service_spec_schema, &service_current(&info->service)->spec);
+	/* What nobody asked for is no news. */
+	const struct service_spec *spec = &service_current(&info->service)->spec;
+	if (!is_compared && schema_equal(&update_policy_schema, &spec->update, &DEFAULT_UPDATE_POLICY))
+		json_object_del(json, "update_config");
+	if (!is_compared && schema_equal(&update_policy_schema, &spec->rollback, &DEFAULT_UPDATE_POLICY))
+		json_object_del(json, "rollback_config");
+	if (!mode_is_global(info->service.mode))
+		json_object_set_new(json, "replicas", json_integer(info->service.replicas));
+	if (info->service.mode != MODE_REPLICATED)
+		json_object_set_new(json, "mode", json_string(enum_name(service_mode_names, info->service.mode)));
+	return json;
+}
+
+static bool is_at_work(const struct task_info *task)
+{
+	return task && task->node && task_is_active(&task->task);
+}
+
+/* The tasks that are at work in `service` and not in the other state, by node. */
+static void add_shares(const struct service_info *service, const struct state *other, bool is_after,
+		       node_share_array *shares)
+{
+	json_auto_t *counts = json_object();
+	const char *node;
+	for (const struct task_info *task = service ? service->tasks : NULL; task; task = task->next_in_service) {
+		bool has_just_run = task->node && task->task.state == TASK_COMPLETE &&
+				    !state_task(other, task->task.id) && is_after;
+		if (!has_just_run && (!is_at_work(task) || is_at_work(state_task(other, task->task.id))))
+			continue;
+		node = task->node->node.name;
+		json_object_set_new(counts, node, json_integer(json_integer_value(json_object_get(counts, node)) + 1));
+	}
+	json_t *count;
+	json_object_foreach(counts, node, count)
+		*ARRAY_ADD(shares) = (struct node_share){ xstrdup(node), (uint32_t)json_integer_value(count) };
+}
+
+static struct service_preview describe(const struct rehearsal *rehearsal, const struct change *change)
+{
+	const struct service_info *before = state_service(rehearsal->before, change->id),
+				  *after = state_service(&rehearsal->after, change->id);
+	struct service_preview service = { xstrdup(change->name), change->action };
+	json_auto_t *from = fields_of(before, true);
+	json_auto_t *to = fields_of(after, before != NULL);
+
+	if (change->action != ACTION_REMOVED)
+		field_changes_add(from, to, &service.fields);
+	add_shares(after, rehearsal->before, true, &service.starts);
+	add_shares(before, &rehearsal->after, false, &service.stops);
+	for (const struct task_info *task = after ? after->tasks : NULL; task; task = task->next_in_service)
+		if (task->task.state == TASK_PENDING && service.waiting++ == 0)
+			service.reason = xstrdup(text_or(task_message(task), ""));
+	if (after && !after->service.removed && mode_is_global(after->service.mode) &&
+	    service_wanted(&rehearsal->after, after) == 0)
+		service.reason = xstrdup("no node suits it");
+	return service;
+}
+
+static void describe_all(const struct rehearsal *rehearsal, struct preview *ret)
+{
+	AUTO_ARRAY id_array in_stack = { 0 };
+	ARRAY_EACH(change, &rehearsal->outcome.changes) {
+		ARRAY_PUSH(&ret->services,
+			   change->kind ? ((struct service_preview){ xasprintf("%s %s", change->kind, change->name),
+								     change->action })
+					: describe(rehearsal, change));
+		ARRAY_PUSH(&in_stack, change->id);
+	}
+	id_array_make_set(&in_stack);
+	TABLE_EACH(other, rehearsal->before->services) {
+		if (id_set_has(&in_stack, other->service.id) || other->service.removed)
+			continue;
+		struct service_preview service =
+			describe(rehearsal, &(struct change){ other->service.id, other->service.name });
+		if (service.stops.count > 0)
+			ARRAY_PUSH(&ret->services, service);
+		else
+			schema_clear(&service_preview_schema, &service);
+	}
+	ARRAY_EACH(warning, &rehearsal->outcome.warnings)
+		ARRAY_PUSH(&ret->warnings, xstrdup(*warning));
+}
+
+int preview_deploy(const struct state *state, const struct services_put *put, uint64_t wall_ms, struct preview *ret,
+		   struct error *err)
+{
+	struct rehearsal rehearsal = { state, .wall_ms = wall_ms, .seed = wall_ms };
+	rehearsal.after.observer = (struct state_observer){ &rehearsal, on_task_changed, on_service_changed };
+	planner_set_term(&rehearsal.planner, 1);
+	struct buffer snapshot = { 0 };
+	state_save(state, &snapshot);
+	int r = state_restore(&rehearsal.after, 0, buffer_view(&snapshot), err);
+	buffer_clear(&snapshot);
+	if (r == 0)
+		run(&rehearsal, OP_SERVICES_PUT, put, &rehearsal.outcome);
+	if (rehearsal.outcome.status != STATUS_OK)
+		r = error_set(err, status_to_code(rehearsal.outcome.status), "%s", rehearsal.outcome.message);
+	if (r == 0 && !play(&rehearsal))
+		ARRAY_PUSH(&ret->warnings, xstrdup("the change is too long to rehearse whole; this is how it begins"));
+	if (r == 0)
+		describe_all(&rehearsal, ret);
+	planner_set_term(&rehearsal.planner, 0);
+
+	state_clear(&rehearsal.after);
+	array_clear(&rehearsal.touched);
+	schema_clear(&outcome_schema, &rehearsal.outcome);
+	return r;
+}

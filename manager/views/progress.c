@@ -1,0 +1,391 @@
+#include "manager/views/progress.h"
+
+#include "manager/orchestrator/dependencies.h"
+#include "manager/orchestrator/restart.h"
+#include "manager/orchestrator/slots.h"
+#include "manager/scheduler/explain.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "proto/placement/suitability.h"
+#include "store/state/volumes.h"
+
+static bool suits(const struct service_info *service, const struct node_info *node)
+{
+	return node && node_suits(service_profile(service), &node->node);
+}
+
+uint32_t service_wanted(const struct state *state, const struct service_info *service)
+{
+	uint32_t wanted = service_slots(state, service);
+	if (mode_is_global(service->service.mode))
+		SERVICE_TASKS_EACH(task, service)
+			wanted += task_is_serving(task) && !suits(service, task->node);
+	return wanted;
+}
+
+uint32_t service_completed(const struct service_info *service)
+{
+	uint32_t completed = 0;
+	if (service->tasks_by_state[TASK_COMPLETE] == 0)
+		return 0;
+	SERVICE_TASKS_EACH(task, service)
+		completed += task->task.state == TASK_COMPLETE && task->task.desired == DESIRED_RUNNING &&
+			     task_is_current(task);
+	return completed;
+}
+
+/* A change of group reaches a running task a moment after it is committed. */
+static bool has_its_cookie(const struct state *state, const struct task_info *task)
+{
+	const struct node_description *machine = &task->node->node.description;
+	if (machine->core_sched != COOKIES_SUPPORTED || machine->simulated)
+		return true;
+	SCOPED(qos_orders, orders);
+	task_qos_orders(state, task, &orders);
+	return cookie_groups_equal(&orders.group,
+				   task->task.cookie ? &task->task.cookie->group : &(struct cookie_group){ 0 });
+}
+
+struct tally {
+	const struct state *state;
+	struct restart_policy restart;
+	bool is_job;
+	bool takes_any_version; /* an update is paused, and is not what is waited for */
+	uint32_t slots, running, finished, outdated, moving, stopping, stopped_first;
+	const char *waiting, *hopeless, *why_stopped_first;
+	const struct task_info *starting;
+};
+
+/* What shows that waiting longer for this slot's newest task is of no use, or NULL. */
+static const char *hopeless_because(const struct tally *tally, const struct slot *slot)
+{
+	const struct task *newest = &slot->newest->task;
+	if (!task_is_current(slot->newest) || task_is_serving(slot->newest))
+		return NULL;
+	bool is_last = task_ended_by_itself(newest) && !restart_is_due(&tally->restart, newest);
+	if (is_last && task_has_failed(newest))
+		return text_or(newest->message, "it failed");
+	if (is_last && slot->newest != slot->head && newest->streak > 0)
+		return "a new task exits before it can take over";
+	if (newest->state != TASK_PENDING || (tally->is_job && tally->restart.max_attempts > 0))
+		return NULL;
+	if (slot->count > 1 && newest->streak > 0 && slot->tasks[slot->count - 2]->task.state == TASK_REJECTED)
+		return text_or(slot->tasks[slot->count - 2]->task.message, "it cannot be started");
+	/* A job's failures add up however long each task ran. */
+	uint32_t failures = tally->is_job ? newest->attempts : newest->streak;
+	return failures >= HOPELESS_STREAK ? text_or(task_message(slot->newest), "it keeps failing") : NULL;
+}
+
+static void count_stop_first(struct tally *tally, const struct task_info *head)
+{
+	const struct task_info *before = task_is_current(head) ? state_task(tally->state, head->task.replaces) : NULL;
+	const char *why = before ? text_after(text_or(before->task.message, ""), STOPPED_FIRST) : NULL;
+	if (why && head->task.created_ms >= service_current(&head->service->service)->created_ms) {
+		tally->stopped_first++;
+		tally->why_stopped_first = why;
+	}
+}
+
+static void count_slot(struct tally *tally, const struct slot *slot)
+{
+	const struct task_info *head = slot->head;
+	const struct task *task = &head->task;
+	tally->slots++;
+	tally->moving += task_is_current(head) && (slot->outgoing ? task_is_current(slot->outgoing)
+								  : task->moves_to != 0 && task_is_serving(head));
+	if (task_is_serving(head) &&
+	    (tally->takes_any_version || (task_is_current(head) && has_its_cookie(tally->state, head))))
+		tally->running++;
+	else if (task_is_serving(head))
+		tally->outdated++;
+	else if (task_is_current(head) && task_ended_by_itself(task) && task->state == TASK_COMPLETE)
+		tally->finished += !restart_is_due(&tally->restart, task);
+	else if (task->state == TASK_PENDING && !tally->waiting)
+		tally->waiting = task_message(head);
+	else if (task_is_active(task) && task->state > TASK_ASSIGNED)
+		tally->starting = head;
+	tally->outdated += slot->outgoing && !task_is_current(slot->outgoing);
+	count_stop_first(tally, head);
+	if (!tally->hopeless && (slot->newest == head || !task_is_current(head)))
+		tally->hopeless = hopeless_because(tally, slot);
+}
+
+static void write_starting(const struct task_info *info, struct buffer *text)
+{
+	const struct task *task = &info->task;
+	AUTO_FREE char *name = task_name(info);
+	if (task->health && !task->health->passed)
+		buffer_printf(text, "; %s is not healthy yet: %.200s", name, task->health->output);
+	else if (task->state == TASK_STARTING)
+		buffer_printf(text, "; %s has yet to pass its health check", name);
+	else
+		buffer_printf(text, "; %s: %s", name, text_or(task->message, "preparing"));
+}
+
+static char *describe(const struct tally *tally, uint32_t wanted)
+{
+	struct buffer text = { 0 };
+	if (tally->is_job)
+		buffer_printf(&text, "%u of %u complete", tally->finished, wanted);
+	else
+		buffer_printf(&text, "%u of %u running", tally->running, wanted);
+	if (tally->is_job ? tally->running > 0 : tally->finished > 0)
+		buffer_printf(&text, ", %u %s", tally->is_job ? tally->running : tally->finished,
+			      tally->is_job ? "running" : "complete");
+	if (tally->outdated > 0)
+		buffer_printf(&text, ", %u yet to be updated", tally->outdated);
+	if (tally->moving > 0)
+		buffer_printf(&text, ", %u yet to move", tally->moving);
+	if (tally->stopping > 0)
+		buffer_printf(&text, ", %u stopping", tally->stopping);
+	if (tally->stopped_first > 0)
+		buffer_printf(&text, "; %u went stop-first, blocked by the old task: %s", tally->stopped_first,
+			      tally->why_stopped_first);
+	if (tally->hopeless || tally->waiting)
+		buffer_printf(&text, "; %s", text_or(tally->hopeless, tally->waiting));
+	else if (tally->starting)
+		write_starting(tally->starting, &text);
+	return buffer_take_text(&text);
+}
+
+static struct progress stopping_progress(uint64_t id, uint32_t left, const char *when_done)
+{
+	if (left == 0)
+		return (struct progress){ id, PROGRESS_DONE, xstrdup(when_done) };
+	return (struct progress){ id, PROGRESS_WAITING, xasprintf("%u task%s to stop", left, plural(left)) };
+}
+
+static struct progress removal_progress(uint64_t id, const struct service_info *service)
+{
+	uint32_t left = 0;
+	if (service)
+		SERVICE_TASKS_EACH(task, service)
+			left += !task_has_ended(&task->task) && !task_is_on_down_node(task);
+	return stopping_progress(id, left, "no tasks left");
+}
+
+static void count_slots(const struct service_info *service, struct tally *tally)
+{
+	AUTO(slots_clear) struct slots slots = slots_of(service);
+	ARRAY_EACH(slot, &slots.all) {
+		const struct task_info *head = slot->head;
+		tally->stopping += slot->stopping;
+		if (slot->live &&
+		    (head->task.pinned_node == 0 || suits(service, state_node(tally->state, head->task.pinned_node))))
+			count_slot(tally, slot);
+		else if (task_is_serving(head) && !task_is_current(head) &&
+			 !node_is_selected(service_profile(service), &head->node->node))
+			tally->stopping++; /* the orchestrator is about to say so */
+	}
+	/* The message may be older than a node that has just joined. */
+	if (!tally->hopeless && text_after(text_or(tally->waiting, ""), NEVER_FITS) &&
+	    explain_is_beyond_every_node(tally->state, &service_profile(service)->spec))
+		tally->hopeless = tally->waiting;
+}
+
+/* By the tasks alone. While an update runs, it is for its policy to say what is a failure. */
+static struct progress convergence(const struct state *state, const struct service_info *info)
+{
+	const struct service *service = &info->service;
+	struct tally tally = { .state = state,
+			       .restart = restart_policy_of(service),
+			       .is_job = mode_is_job(service->mode),
+			       .takes_any_version = service->rollout.state == ROLLOUT_PAUSED };
+	count_slots(info, &tally);
+	uint32_t wanted = service_slots(state, info), good = tally.finished + (tally.is_job ? 0 : tally.running);
+	bool is_done = tally.slots == wanted && good == wanted && tally.stopping + tally.moving + tally.outdated == 0;
+	/* While there are slots to spare, the hopeless ones are the first to go. */
+	bool has_failed = tally.hopeless && tally.slots <= wanted && service->rollout.state != ROLLOUT_UPDATING;
+	return (struct progress){ .id = service->id,
+				  .phase = is_done      ? PROGRESS_DONE
+					   : has_failed ? PROGRESS_FAILED
+							: PROGRESS_WAITING,
+				  .message = describe(&tally, wanted),
+				  .done = good,
+				  .total = wanted };
+}
+
+/* Takes `message`, which may quote the one that it replaces. */
+static struct progress restate(struct progress progress, enum progress_phase phase, char *message)
+{
+	free(progress.message);
+	progress.phase = (int)phase;
+	progress.message = message;
+	return progress;
+}
+
+static struct progress after_another_version(const struct service *service, uint32_t version, struct progress progress)
+{
+	const struct service_version *current = service_current(service);
+	const struct rollout *rollout = &service->rollout;
+	if (current->number != version + 1 || !rollout->is_rollback || !rollout->message)
+		return restate(progress, PROGRESS_FAILED,
+			       xasprintf("someone else made version %u before version %u was rolled out",
+					 current->number, version));
+	if (rollout->state == ROLLOUT_PAUSED)
+		return restate(progress, PROGRESS_FAILED,
+			       xasprintf("the rollback to version %u failed too, and is paused: %s", current->copy_of,
+					 rollout->message));
+	if (progress.phase == PROGRESS_WAITING && (rollout->state == ROLLOUT_UPDATING || !service->waiting_reason))
+		return restate(progress, PROGRESS_WAITING,
+			       xasprintf("rolling back, %s; %s", progress.message, rollout->message));
+	return restate(progress, PROGRESS_FAILED,
+		       xasprintf("rolled back to version %u: %s", current->copy_of, rollout->message));
+}
+
+static struct progress towards_version(const struct service *service, struct progress progress)
+{
+	const struct rollout *rollout = &service->rollout;
+	const char *what = rollout->is_rollback ? "rollback" : "update";
+	if (rollout->state == ROLLOUT_PAUSED)
+		return restate(progress, PROGRESS_FAILED, xasprintf("the %s is paused: %s", what, rollout->message));
+	if (service_current(service)->verdict == VERDICT_FAILED && progress.phase != PROGRESS_DONE)
+		return restate(progress, PROGRESS_FAILED,
+			       xasprintf("the %s went on through %u failure%s: %s", what, rollout->failures,
+					 plural(rollout->failures), rollout->message));
+	if (rollout->state == ROLLOUT_UPDATING && progress.phase == PROGRESS_DONE)
+		return restate(progress, PROGRESS_WAITING,
+			       xasprintf("%s; watching them for %s", progress.message,
+					 duration_text(rollout->policy.monitor_ms).text));
+	return progress;
+}
+
+/* The wait fails if the service at the end of the chain will never let it go on. */
+static struct progress behind_dependency(const struct state *state, const struct dependency *unmet,
+					 struct progress progress)
+{
+	static const char *const conditions[] = {
+		[ON_STARTED] = "start", [ON_HEALTHY] = "be healthy", [ON_COMPLETED] = "complete"
+	};
+	const struct dependency *last = unmet, *next = NULL;
+	size_t steps_left = HASH_COUNT(state->services);
+	while (steps_left-- > 0 && (next = dependency_unmet(state, state_service_named(state, last->service))))
+		last = next;
+	SCOPED(progress, other);
+	other = convergence(state, state_service_named(state, last->service));
+	bool has_ended = other.phase == PROGRESS_DONE && other.total > 0 && last->condition != ON_COMPLETED;
+	AUTO_FREE char *waits = xasprintf("waits for %s to %s", unmet->service, conditions[unmet->condition]);
+	if (other.phase != PROGRESS_FAILED && !has_ended)
+		return restate(progress, PROGRESS_WAITING, TAKE(waits));
+	return restate(progress, PROGRESS_FAILED,
+		       xasprintf("%s, and %s has %s: %s", waits, last->service, has_ended ? "ended" : "failed",
+				 other.message));
+}
+
+struct progress service_progress(const struct state *state, uint64_t id, uint32_t version)
+{
+	const struct service_info *info = state_service(state, id);
+	if (!info || info->service.removed) {
+		struct progress progress = removal_progress(id, info);
+		return version != 0 ? restate(progress, PROGRESS_FAILED, xstrdup("someone removed it")) : progress;
+	}
+	const struct service *service = &info->service;
+	struct progress progress = convergence(state, info);
+	const struct dependency *unmet = dependency_unmet(state, info);
+	if (version != 0 && version != service_current(service)->number)
+		return after_another_version(service, version, progress);
+	if (unmet && progress.total > 0)
+		return behind_dependency(state, unmet, progress);
+	if (service->move_failure && progress.phase == PROGRESS_DONE)
+		return restate(progress, PROGRESS_FAILED, xstrdup(service->move_failure));
+	return version != 0 ? towards_version(service, progress) : progress;
+}
+
+struct drain_tally {
+	uint32_t left, starting, unplaced;
+	const struct task_info *example;
+};
+
+static void count_successors(const struct state *state, uint64_t node, struct drain_tally *tally)
+{
+	TABLE_EACH(info, state->tasks) {
+		const struct task *task = &info->task;
+		const struct task_info *newer = info->next_in_service;
+		/* Its successor is about to be made. */
+		if (task->node == node && task->is_outgoing && task_has_ended(task) &&
+		    !info->service->service.removed) {
+			while (newer && newer->task.slot != task->slot)
+				newer = newer->next_in_service;
+			tally->starting += !newer;
+		}
+		if (task->left_node != node || !task_is_active(task) || task_is_serving(info))
+			continue;
+		bool is_unplaced = task->state == TASK_PENDING && task->nominated_node == 0 && task_message(info);
+		*(is_unplaced ? &tally->unplaced : &tally->starting) += 1;
+		tally->example = is_unplaced || !tally->example ? info : tally->example;
+	}
+}
+
+static void write_held_by_volume(const struct state *state, const struct node_info *node, struct buffer *text)
+{
+	NODE_TASKS_EACH(task, node) {
+		const struct volume *home = task_is_serving(task) ? volume_home(state, task) : NULL;
+		if (home) {
+			AUTO_FREE char *name = task_name(task);
+			AUTO_FREE char *why = volume_explain_wait(state, home, NULL);
+			buffer_printf(text, "; %s stays: %s", name, why);
+			return;
+		}
+	}
+}
+
+/* Why the service's tasks stay on a drained node for good, or NULL. An update goes past such slots. */
+static char *why_held_up(const struct state *state, const struct service_info *service)
+{
+	if (service->service.mode != MODE_REPLICATED || service->service.rollout.state == ROLLOUT_UPDATING)
+		return NULL;
+	struct tally tally = { state, restart_policy_of(&service->service) };
+	AUTO(slots_clear) struct slots slots = slots_of(service);
+	ARRAY_EACH(slot, &slots.all) {
+		const char *why = slot->live && slot_is_fleeing(state, slot) ? hopeless_because(&tally, slot) : NULL;
+		if (why) {
+			AUTO_FREE char *name = task_name(slot->newest);
+			return xasprintf("%s is not moved further, since %s does not stay up: %s",
+					 service->service.name, name, why);
+		}
+	}
+	return NULL;
+}
+
+static char *why_drain_is_stuck(const struct state *state, const struct node_info *node)
+{
+	AUTO_ARRAY id_array services = { 0 };
+	NODE_TASKS_EACH(task, node)
+		if (task_is_serving(task))
+			ARRAY_PUSH(&services, task->task.service);
+	id_array_make_set(&services);
+	char *why = NULL;
+	ARRAY_EACH(id, &services)
+		why = why ?: why_held_up(state, state_service(state, *id));
+	return why;
+}
+
+struct progress drain_progress(const struct state *state, uint64_t id)
+{
+	const struct node_info *node = state_node(state, id);
+	if (node && node->node.availability != AVAILABILITY_DRAIN)
+		return (struct progress){ id, PROGRESS_FAILED, xstrdup("the drain was called off") };
+	char *stuck = node ? why_drain_is_stuck(state, node) : NULL;
+	if (stuck)
+		return (struct progress){ id, PROGRESS_FAILED, stuck };
+	struct drain_tally tally = { 0 };
+	if (node && node->node.state == NODE_READY)
+		ARRAY_EACH(tenant, &node->usage.tenants)
+			tally.left += tenant->holding;
+	count_successors(state, id, &tally);
+	struct buffer text = { 0 };
+	bool is_done = tally.left + tally.starting == 0;
+	if (is_done)
+		buffer_add_text(&text, "drained");
+	else
+		buffer_printf(&text, "%u task%s to stop, %u starting elsewhere", tally.left, plural(tally.left),
+			      tally.starting);
+	if (node && tally.left > 0)
+		write_held_by_volume(state, node, &text);
+	AUTO_FREE char *name = tally.example ? task_name(tally.example) : NULL;
+	if (tally.unplaced > 0)
+		buffer_printf(&text, "; %u waiting, such as %s: %s", tally.unplaced, name, task_message(tally.example));
+	else if (tally.example && tally.example->task.state > TASK_ASSIGNED)
+		write_starting(tally.example, &text);
+	return (struct progress){ id, is_done ? PROGRESS_DONE : PROGRESS_WAITING, buffer_take_text(&text) };
+}

@@ -1,0 +1,155 @@
+#include "proto/messages/backup.h"
+
+#include <stdio.h>
+#include <xxhash.h>
+
+#include "proto/base/files.h"
+#include "proto/base/formats.h"
+#include "proto/schema/record_file.h"
+
+static const char magic[] = "PADDOCK BACKUP\n";
+enum { FORMAT_AT = sizeof(magic) - 1, OPENING_SIZE = FORMAT_AT + 4, CHECKSUM_AT = 4, BLOCK_HEAD_SIZE = 12 };
+
+static const struct field backup_head_fields[] = {
+	FIELD(backup_head, 1, cluster, KIND_ID),
+	FIELD(backup_head, 2, index, KIND_U64),
+	FIELD_AS(backup_head, 3, time_ms, "time", KIND_TIME),
+	FIELD(backup_head, 4, ca_certificate, KIND_STRING),
+};
+const struct schema backup_head_schema = SCHEMA(backup_head, backup_head_fields);
+
+static const struct field backup_key_fields[] = {
+	FIELD(backup_key, 1, cluster, KIND_ID),
+	FIELD(backup_key, 2, cluster_key, KIND_BYTES),
+};
+const struct schema backup_key_schema = SCHEMA(backup_key, backup_key_fields);
+
+static void write_out(struct backup_writer *writer, const void *data, size_t size)
+{
+	if (writer->code == 0)
+		writer->code = file_write_all(writer->fd, data, size);
+}
+
+void backup_add(void *data, struct bytes block)
+{
+	struct backup_writer *writer = data;
+	uint8_t head[BLOCK_HEAD_SIZE];
+	writer->checksum = XXH3_64bits_withSeed(block.data, block.size, writer->checksum);
+	store_u32(head, (uint32_t)block.size);
+	store_u64(head + CHECKSUM_AT, writer->checksum);
+	write_out(writer, head, sizeof(head));
+	write_out(writer, block.data, block.size);
+}
+
+struct backup_writer backup_begin(int fd, const struct backup_head *head)
+{
+	struct backup_writer writer = { fd, BACKUP_FORMAT };
+	uint8_t format[4];
+	store_u32(format, BACKUP_FORMAT);
+	write_out(&writer, magic, FORMAT_AT);
+	write_out(&writer, format, sizeof(format));
+	AUTO_BUFFER struct buffer packed = { 0 };
+	schema_pack(&backup_head_schema, head, &packed);
+	backup_add(&writer, buffer_view(&packed));
+	return writer;
+}
+
+int backup_end(struct backup_writer *writer)
+{
+	backup_add(writer, (struct bytes){ 0 });
+	return writer->code;
+}
+
+struct reading {
+	FILE *file;
+	const char *path;
+	uint64_t checksum;
+	struct bytes block;
+};
+
+static int damaged(const struct reading *reading, off_t at, const char *how, struct error *err)
+{
+	return error_set(err, -EBADMSG, "the backup %s is damaged: %s at byte %jd; use another copy", reading->path,
+			 how, (intmax_t)at);
+}
+
+static int read_exactly(const struct reading *reading, void *ret, size_t size, struct error *err)
+{
+	if (fread(ret, 1, size, reading->file) == size)
+		return 0;
+	return ferror(reading->file) ? error_errno(err, "cannot read %s", reading->path)
+				     : damaged(reading, ftello(reading->file), "it is cut short", err);
+}
+
+static int read_block(struct reading *reading, struct error *err)
+{
+	off_t at = ftello(reading->file);
+	uint8_t head[BLOCK_HEAD_SIZE];
+	int r = read_exactly(reading, head, sizeof(head), err);
+	if (r < 0)
+		return r;
+	reading->block.size = load_u32(head);
+	if (reading->block.size > BACKUP_BLOCK_SIZE)
+		return damaged(reading, at, "a block is too long", err);
+	r = read_exactly(reading, reading->block.data, reading->block.size, err);
+	if (r < 0)
+		return r;
+	reading->checksum = XXH3_64bits_withSeed(reading->block.data, reading->block.size, reading->checksum);
+	if (reading->checksum != load_u64(head + CHECKSUM_AT))
+		return damaged(reading, at, "a checksum does not match", err);
+	return 0;
+}
+
+static int read_head(struct reading *reading, struct backup_head *ret, struct error *err)
+{
+	uint8_t opening[OPENING_SIZE];
+	int r = read_exactly(reading, opening, sizeof(opening), err);
+	if (r < 0)
+		return r;
+	if (memcmp(opening, magic, FORMAT_AT) != 0)
+		return error_set(err, -EBADMSG, "%s is not a Paddock backup, or its start is damaged", reading->path);
+	reading->checksum = load_u32(opening + FORMAT_AT);
+	r = format_check(reading->path, load_u32(opening + FORMAT_AT), BACKUP_FORMAT, err);
+	if (r == 0)
+		r = read_block(reading, err);
+	if (r == 0 && schema_unpack(&backup_head_schema, reading->block, ret, err) < 0)
+		return damaged(reading, OPENING_SIZE, "its head is malformed", err);
+	return r;
+}
+
+int backup_read(const char *path, struct backup_head *ret, backup_reader *read, void *data, struct error *err)
+{
+	FILE *file = fopen(path, "re");
+	if (!file)
+		return error_errno(err, "cannot read %s", path);
+	AUTO_FREE uint8_t *room = xcalloc(1, BACKUP_BLOCK_SIZE);
+	struct reading reading = { file, path, .block.data = room };
+	int r = read_head(&reading, ret, err);
+	for (bool ended = false; r == 0 && !ended; ended = reading.block.size == 0) {
+		r = read_block(&reading, err);
+		if (r == 0 && read)
+			r = read(data, reading.block, err);
+	}
+	if (r == 0 && fgetc(file) != EOF)
+		r = damaged(&reading, ftello(file) - 1, "something follows its end", err);
+	fclose(file);
+	return r;
+}
+
+char *backup_key_path(const char *backup, const char *given)
+{
+	return given ? xstrdup(given) : xasprintf("%s.key", backup);
+}
+
+int backup_key_save(const char *path, const struct backup_key *key, struct error *err)
+{
+	return record_file_save(path, KEY_FORMAT, &backup_key_schema, key, err);
+}
+
+int backup_key_load(const char *path, struct backup_key *ret, struct error *err)
+{
+	int r = record_file_load(path, KEY_FORMAT, &backup_key_schema, ret, err);
+	if (r == -ENOENT)
+		return error_set(err, r, "the backup's key %s is missing; put it there, or give --key-file", path);
+	return r;
+}

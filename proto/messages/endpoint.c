@@ -1,0 +1,58 @@
+#include "proto/messages/endpoint.h"
+
+static const struct field forward_fields[] = {
+	FIELD(forward, 1, protocol, KIND_U32),    FIELD(forward, 2, published, KIND_U32),
+	FIELD(forward, 3, target, KIND_U32),      FIELD(forward, 4, host_ip, KIND_U32),
+	FIELD(forward, 5, is_ingress, KIND_BOOL),
+};
+const struct schema forward_schema = SCHEMA(forward, forward_fields);
+
+static const struct field endpoint_fields[] = {
+	FIELD(endpoint, 1, key, KIND_U64),
+	FIELD(endpoint, 2, network, KIND_ID),
+	FIELD(endpoint, 3, task, KIND_ID),
+	FIELD(endpoint, 4, node, KIND_ID),
+	FIELD(endpoint, 5, router, KIND_U32),
+	FIELD(endpoint, 6, host, KIND_U32),
+	FIELD(endpoint, 7, serving, KIND_BOOL),
+	FIELD(endpoint, 8, names, KIND_STRING, .array = true),
+	FIELD(endpoint, 9, ports, KIND_STRUCT, .array = true, .schema = &forward_schema),
+};
+const struct schema endpoint_schema = SCHEMA(endpoint, endpoint_fields);
+
+static const struct field network_news_fields[] = {
+	FIELD(network_news, 1, router, KIND_U32),
+	FIELD(network_news, 2, begins, KIND_BOOL),
+	FIELD(network_news, 3, completes, KIND_BOOL),
+	FIELD(network_news, 4, left, KIND_ID, .array = true),
+	FIELD(network_news, 5, gone, KIND_U64, .array = true),
+	FIELD(network_news, 6, endpoints, KIND_STRUCT, .array = true, .schema = &endpoint_schema),
+};
+const struct schema network_news_schema = SCHEMA(network_news, network_news_fields);
+
+static const struct field seat_fields[] = {
+	FIELD(seat, 1, network, KIND_ID),
+	FIELD(seat, 2, address, KIND_U32),
+	FIELD(seat, 3, prefix_length, KIND_U32),
+	FIELD(seat, 4, internal, KIND_BOOL),
+};
+const struct schema seat_schema = SCHEMA(seat, seat_fields);
+
+static const struct field task_network_fields[] = {
+	FIELD(task_network, 1, seats, KIND_STRUCT, .array = true, .schema = &seat_schema),
+	FIELD(task_network, 2, ports, KIND_STRUCT, .array = true, .schema = &forward_schema),
+	FIELD(task_network, 3, wishes, KIND_STRUCT, .schema = &networking_schema),
+};
+const struct schema task_network_schema = SCHEMA(task_network, task_network_fields);
+
+uint64_t ingress_key(uint64_t task)
+{
+	return task | UINT64_C(1) << 63;
+}
+
+struct subnet seat_subnet(const struct seat *seat)
+{
+	struct subnet subnet = { .length = MIN(MAX(seat->prefix_length, 1), 32) };
+	subnet.first = seat->address & ~(subnet_size(subnet) - 1);
+	return subnet;
+}

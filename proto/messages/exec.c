@@ -1,0 +1,29 @@
+#include "proto/messages/exec.h"
+
+static const struct enum_name exec_step_names[] = {
+	{ EXEC_START, "start" }, { EXEC_READ, "read" }, { EXEC_WRITE, "write" }, { EXEC_HANG_UP, "hang-up" }, { 0 }
+};
+
+static const struct field exec_request_fields[] = {
+	FIELD(exec_request, 1, task, KIND_ID),
+	FIELD(exec_request, 2, session, KIND_ID),
+	FIELD(exec_request, 3, step, KIND_ENUM, .names = exec_step_names),
+	FIELD(exec_request, 4, command, KIND_STRING, .array = true),
+	FIELD(exec_request, 5, has_input, KIND_BOOL),
+	FIELD(exec_request, 6, terminal, KIND_STRING, .optional = true),
+	FIELD(exec_request, 7, rows, KIND_U32),
+	FIELD(exec_request, 8, columns, KIND_U32),
+	FIELD(exec_request, 9, input, KIND_BYTES),
+	FIELD(exec_request, 10, input_at, KIND_U64),
+	FIELD(exec_request, 11, input_ends, KIND_BOOL),
+	FIELD(exec_request, 12, output_at, KIND_U64),
+	FIELD(exec_request, 13, errors_at, KIND_U64),
+};
+const struct schema exec_request_schema = SCHEMA(exec_request, exec_request_fields);
+
+static const struct field exec_reply_fields[] = {
+	FIELD(exec_reply, 1, exit_code, KIND_I32),   FIELD(exec_reply, 2, has_ended, KIND_BOOL),
+	FIELD(exec_reply, 3, output, KIND_BYTES),    FIELD(exec_reply, 4, errors, KIND_BYTES),
+	FIELD(exec_reply, 5, input_taken, KIND_U64),
+};
+const struct schema exec_reply_schema = SCHEMA(exec_reply, exec_reply_fields);

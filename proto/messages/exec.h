@@ -1,0 +1,42 @@
+/*
+ * `ctl task exec`, as requests and replies, so that it needs no stream through the managers. Every request may be sent
+ * twice: the streams are counted in bytes, and the node keeps output until a request shows that it has arrived.
+ */
+#pragma once
+
+#include "proto/schema/schema.h"
+
+/* A node holds a request back for no longer than the first, and kills a command that is not asked about for the second.
+ */
+enum { EXEC_HOLD_MS = 1000, EXEC_LEASE_MS = 10000 };
+#define EXEC_WINDOW ((size_t)256 * 1024)
+
+enum exec_step {
+	EXEC_START,
+	EXEC_READ,  /* answered once there is output, or an exit code */
+	EXEC_WRITE, /* answered once the input is taken; also carries the terminal's size, and renews the lease */
+	EXEC_HANG_UP,
+};
+
+struct exec_request {
+	uint64_t task;
+	uint64_t session; /* chosen by ctl */
+	int step;
+	string_array command;
+	bool has_input;
+	char *terminal; /* the value of TERM, if it is to have one */
+	uint32_t rows, columns;
+	struct bytes input;
+	uint64_t input_at;
+	bool input_ends;
+	uint64_t output_at, errors_at;
+};
+
+struct exec_reply {
+	int32_t exit_code;
+	bool has_ended; /* and this is the last of its output */
+	struct bytes output, errors;
+	uint64_t input_taken;
+};
+
+extern const struct schema exec_request_schema, exec_reply_schema;

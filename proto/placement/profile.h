@@ -1,0 +1,54 @@
+/*
+ * One spec version as placement sees it, compiled once: its labels, and its rules in one model, whether they were
+ * written Kubernetes' way or as `spread`, `near` and `avoid`.
+ */
+#pragma once
+
+#include "proto/model/constraint.h"
+
+#define SERVICE_LABEL "paddock.service"
+#define STACK_LABEL "paddock.stack"
+#define VERSION_LABEL "paddock.version"
+
+/* All of the requirements must hold. */
+struct matcher {
+	bool matches_nothing;
+	requirement_array requirements;
+};
+
+/* Affinity or anti-affinity to the tasks that match. */
+struct peer_term {
+	struct matcher matcher;
+	const char *topology_key;
+	bool repels;
+	uint32_t weight; /* 0 if it is required */
+	uint32_t group;  /* required affinity: one task must match every term of a group */
+};
+
+struct spread_term {
+	struct matcher matcher;
+	const char *topology_key;
+	uint32_t max_skew, min_domains;
+	bool soft;
+	bool honours_affinity, honours_taints; /* nodes that those rule out are no domains */
+	bool skips_paused;
+};
+
+struct profile {
+	uint64_t service;
+	uint32_t version;
+	struct service_spec spec; /* its members are borrowed from the service */
+	label_array labels;
+	constraint_array constraints;
+	ARRAY(struct peer_term) peers;
+	ARRAY(struct spread_term) spreads;
+};
+
+struct profile *profile_new(const struct service *service, const struct service_version *version);
+void profile_free(struct profile *profile);
+
+bool matcher_matches(const struct matcher *matcher, const struct profile *profile);
+/* An empty selector matches everything, and yet a spread counts nothing by it. */
+bool spread_counts(const struct spread_term *term, const struct profile *profile);
+/* For people: "shop_db", or "app=db,tier!=front". */
+void matcher_write(const struct matcher *matcher, struct buffer *out);

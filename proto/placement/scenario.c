@@ -1,0 +1,167 @@
+#include "proto/placement/scenario.h"
+
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "proto/placement/topology.h"
+
+static const struct enum_name kubernetes_protocol_names[] = {
+	{ PROTOCOL_TCP, "TCP" }, { PROTOCOL_UDP, "UDP" }, { PROTOCOL_SCTP, "SCTP" }, { 0 }
+};
+
+static const struct field scenario_port_fields[] = {
+	FIELD(scenario_port, 1, port, KIND_U32),
+	FIELD(scenario_port, 2, protocol, KIND_ENUM, .names = kubernetes_protocol_names),
+};
+const struct schema scenario_port_schema = SCHEMA(scenario_port, scenario_port_fields);
+
+#define OF_SPEC(tag, path, member, ...) FIELD_AS(scenario_task, tag, spec.path member, #member, __VA_ARGS__)
+static const struct field scenario_task_fields[] = {
+	FIELD(scenario_task, 1, node, KIND_STRING, .optional = true),
+	FIELD(scenario_task, 2, service, KIND_STRING, .optional = true),
+	FIELD(scenario_task, 3, stack, KIND_STRING, .optional = true),
+	FIELD(scenario_task, 4, version, KIND_U32),
+	OF_SPEC(5, , labels, KIND_STRUCT, .array = true, .schema = &label_schema),
+	FIELD(scenario_task, 6, cpu_milli, KIND_U32),
+	FIELD(scenario_task, 7, memory_mib, KIND_U32),
+	FIELD(scenario_task, 8, host_ports, KIND_STRUCT, .array = true, .schema = &scenario_port_schema),
+	POD_RULES_FIELDS(scenario_task, 9, spec.placement.rules.),
+	OF_SPEC(13, placement., constraints, KIND_STRING, .array = true),
+	OF_SPEC(14, placement., preferences, KIND_STRING, .array = true),
+	OF_SPEC(15, placement., max_replicas_per_node, KIND_U32),
+	OF_SPEC(16, placement., platform, KIND_STRING, .optional = true),
+	OF_SPEC(17, placement., spread, KIND_STRUCT, .array = true, .schema = &spread_rule_schema),
+	OF_SPEC(18, placement., near, KIND_STRUCT, .array = true, .schema = &peer_rule_schema),
+	OF_SPEC(19, placement., avoid, KIND_STRUCT, .array = true, .schema = &peer_rule_schema),
+	OF_SPEC(20, , exclusive_cpus, KIND_U32),
+	OF_SPEC(21, , generic_resources, KIND_STRUCT, .array = true, .schema = &resource_count_schema),
+	OF_SPEC(22, , reservations, KIND_STRUCT, .schema = &resources_schema),
+	OF_SPEC(23, , limits, KIND_STRUCT, .schema = &resources_schema),
+	FIELD(scenario_task, 24, stopping, KIND_BOOL),
+	FIELD(scenario_task, 25, held, KIND_STRUCT, .schema = &holdings_schema),
+	OF_SPEC(26, , cpu_pool, KIND_ENUM, .names = cpu_pool_names),
+	OF_SPEC(27, , priority, KIND_I32),
+	OF_SPEC(28, , never_preempts, KIND_BOOL),
+	OF_SPEC(29, , whole_cores, KIND_BOOL),
+	OF_SPEC(30, , numa, KIND_ENUM, .names = numa_policy_names),
+	OF_SPEC(31, , hugepages, KIND_STRUCT, .array = true, .schema = &hugepage_count_schema),
+	OF_SPEC(32, , devices, KIND_STRUCT, .array = true, .schema = &resource_count_schema),
+	OF_SPEC(33, , qos, KIND_ENUM, .names = qos_class_names),
+	OF_SPEC(34, , core_sched, KIND_STRUCT, .optional = true, .schema = &core_sched_schema),
+};
+const struct schema scenario_task_schema = SCHEMA(scenario_task, scenario_task_fields);
+
+static const struct field scenario_device_fields[] = {
+	FIELD(scenario_device, 1, resource, KIND_STRING),
+	FIELD(scenario_device, 2, address, KIND_STRING),
+	FIELD(scenario_device, 3, numa, KIND_STRING, .optional = true),
+};
+const struct schema scenario_device_schema = SCHEMA(scenario_device, scenario_device_fields);
+
+#define OF_NODE(tag, member, ...) FIELD_AS(scenario_node, tag, node.member, #member, __VA_ARGS__)
+static const struct field scenario_node_fields[] = {
+	OF_NODE(1, name, KIND_STRING),
+	OF_NODE(2, labels, KIND_STRUCT, .array = true, .schema = &label_schema),
+	OF_NODE(3, taints, KIND_STRUCT, .array = true, .schema = &taint_schema),
+	FIELD(scenario_node, 4, unschedulable, KIND_BOOL),
+	FIELD(scenario_node, 5, cpu_milli, KIND_U32),
+	FIELD(scenario_node, 6, memory_mib, KIND_U32),
+	FIELD(scenario_node, 7, topology, KIND_STRING, .optional = true),
+	FIELD(scenario_node, 8, reserved_cpus, KIND_STRING, .optional = true),
+	FIELD(scenario_node, 9, isolated_cpus, KIND_STRING, .optional = true),
+	FIELD(scenario_node, 10, resources, KIND_STRUCT, .array = true, .schema = &offered_resource_schema),
+	FIELD(scenario_node, 11, recent_failures, KIND_U32),
+	FIELD(scenario_node, 12, devices, KIND_STRUCT, .array = true, .schema = &scenario_device_schema),
+	FIELD(scenario_node, 13, hugepages, KIND_STRUCT, .array = true, .schema = &hugepage_pool_schema),
+	FIELD(scenario_node, 14, core_sched, KIND_STRING, .optional = true),
+	OF_NODE(15, id, KIND_ID),
+	OF_NODE(16, role, KIND_ENUM, .names = node_role_names),
+	OF_NODE(17, state, KIND_ENUM, .names = node_state_names),
+	OF_NODE(18, availability, KIND_ENUM, .names = availability_names),
+	OF_NODE(19, description, KIND_STRUCT, .schema = &node_description_schema),
+};
+const struct schema scenario_node_schema = SCHEMA(scenario_node, scenario_node_fields);
+
+static const struct field scenario_fields[] = {
+	FIELD(scenario, 1, name, KIND_STRING),
+	FIELD(scenario, 2, nodes, KIND_STRUCT, .array = true, .schema = &scenario_node_schema),
+	FIELD(scenario, 3, placed, KIND_STRUCT, .array = true, .schema = &scenario_task_schema),
+	FIELD(scenario, 4, task, KIND_STRUCT, .schema = &scenario_task_schema),
+	FIELD(scenario, 5, qos, KIND_STRUCT, .schema = &qos_settings_schema),
+};
+const struct schema scenario_schema = SCHEMA(scenario, scenario_fields);
+
+static int describe_cpus(const struct scenario_node *node, struct node_description *ret, struct error *err)
+{
+	struct offer offer = { .reserved_cpus = node->reserved_cpus,
+			       .isolated_cpus = node->isolated_cpus,
+			       .offered_isolated = "all" };
+	AUTO_CPUSET hwloc_bitmap_t isolated = cpuset_new();
+	if (cpuset_parse(node->isolated_cpus, isolated, err) < 0)
+		return error_prefix(err, -EINVAL, "isolated_cpus");
+	if ((node->topology != NULL) == (node->cpu_milli > 0))
+		return error_set(err, -EINVAL, "expected either cpu_milli and memory_mib, or topology");
+	uint32_t cpus = (uint32_t)howmany((uint64_t)node->cpu_milli, 1000);
+	int r = node->topology ? topology_of_file(node->topology, &offer, ret, err)
+			       : topology_of_count(cpus, &offer, ret, err);
+	ret->withheld_nano_cpus = (cpus * UINT64_C(1000) - node->cpu_milli) * (NANO_PER_CPU / 1000);
+	if (node->memory_mib > 0)
+		topology_set_memory(ret, node->memory_mib * MIB);
+	ARRAY_EACH(cpu, &ret->cpus)
+		hwloc_bitmap_clr(isolated, cpu->index);
+	if (r == 0 && !hwloc_bitmap_iszero(isolated))
+		return error_set(err, -EINVAL, "isolated_cpus: this node has no CPU %d", hwloc_bitmap_first(isolated));
+	return r;
+}
+
+static int describe_devices(const struct scenario_node *node, struct node_description *ret, struct error *err)
+{
+	ARRAY_EACH(given, &node->devices) {
+		struct device device = { given->resource, given->address };
+		if (integer_parse(text_or(given->numa, "-1"), &device.numa, err) < 0)
+			return error_prefix(err, -EINVAL, "devices: numa");
+		if (device.numa != UNKNOWN_NUMA && !numa_find(&ret->numa, (uint32_t)device.numa))
+			return error_set(err, -EINVAL, "the device %.80s is on NUMA node %d, and there is no such node",
+					 given->address, device.numa);
+		schema_copy(&device_schema, ARRAY_ADD(&ret->devices), &device);
+	}
+	return 0;
+}
+
+static int describe_machine(const struct scenario_node *node, struct node_description *ret, struct error *err)
+{
+	if (describe_cpus(node, ret, err) < 0 || describe_devices(node, ret, err) < 0)
+		return -EINVAL;
+	if (node->hugepages.count > 0)
+		array_clear(&ret->hugepages);
+	ARRAY_EACH(pool, &node->hugepages)
+		ARRAY_PUSH(&ret->hugepages, *pool);
+	ret->limits_hugepages = true;
+	const char *support = text_or(node->core_sched, "yes");
+	bool is_supported;
+	if (bool_parse(support, &is_supported, err) == 0)
+		support = is_supported ? "yes" : "no";
+	return enum_parse(cookie_support_names, support, &ret->core_sched, err) < 0
+		       ? error_prefix(err, -EINVAL, "core_sched")
+		       : 0;
+}
+
+int scenario_node_complete(struct scenario_node *node, struct error *err)
+{
+	struct node_description *description = &node->node.description;
+	if (name_check("node", node->node.name, err) < 0)
+		return -EINVAL;
+	if (node->unschedulable)
+		node->node.availability = AVAILABILITY_PAUSE;
+	if (description->cpus.count == 0) {
+		if (describe_machine(node, description, err) < 0)
+			return -EINVAL;
+		text_replace(&description->os, text_or(description->os, "linux"));
+		text_replace(&description->arch, text_or(description->arch, "x86_64"));
+		description->enforcement = ENFORCEMENT_CGROUP_V2;
+		labels_set_all(&description->labels, &node->node.labels);
+		labels_clear(&node->node.labels);
+	}
+	ARRAY_EACH(resource, &node->resources)
+		schema_copy(&offered_resource_schema, ARRAY_ADD(&description->resources), resource);
+	return node_description_check(description, err);
+}

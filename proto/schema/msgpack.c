@@ -1,0 +1,230 @@
+/* The only file that sees msgpack-c. */
+#include <msgpack.h>
+
+#include "proto/base/text.h"
+#include "proto/schema/schema.h"
+
+static void pack_struct(msgpack_packer *packer, const struct schema *schema, const void *object);
+
+static void pack_value(msgpack_packer *packer, const struct field *field, const void *value)
+{
+	switch (field->kind) {
+	case KIND_BOOL:
+		(*(const bool *)value ? msgpack_pack_true : msgpack_pack_false)(packer);
+		break;
+	case KIND_U32:
+		msgpack_pack_uint32(packer, *(const uint32_t *)value);
+		break;
+	case KIND_I32:
+	case KIND_ENUM:
+		msgpack_pack_int32(packer, *(const int32_t *)value);
+		break;
+	case KIND_STRING: {
+		const char *text = text_or(*(char *const *)value, "");
+		msgpack_pack_str_with_body(packer, text, strlen(text));
+		break;
+	}
+	case KIND_BYTES: {
+		const struct bytes *bytes = value;
+		msgpack_pack_bin_with_body(packer, bytes->data, bytes->size);
+		break;
+	}
+	case KIND_STRUCT:
+		pack_struct(packer, field->schema, field_struct(field, value));
+		break;
+	default:
+		msgpack_pack_uint64(packer, *(const uint64_t *)value);
+	}
+}
+
+static void pack_struct(msgpack_packer *packer, const struct schema *schema, const void *object)
+{
+	uint64_t present = 0;
+	assert(schema->count <= 64);
+	for (size_t i = 0; i < schema->count; i++)
+		present |= (uint64_t)!field_is_zero(&schema->fields[i], object) << i;
+	msgpack_pack_map(packer, (size_t)__builtin_popcountll(present));
+	for (; present; present &= present - 1) {
+		const struct field *field = &schema->fields[__builtin_ctzll(present)];
+		struct field_values values = field_values(field, object);
+		msgpack_pack_uint32(packer, field->tag);
+		if (field->array)
+			msgpack_pack_array(packer, values.count);
+		for (size_t i = 0; i < values.count; i++)
+			pack_value(packer, field, values.first + i * values.stride);
+	}
+}
+
+static int write_to_buffer(void *buffer, const char *data, size_t size)
+{
+	buffer_add(buffer, data, size);
+	return 0;
+}
+
+void schema_pack(const struct schema *schema, const void *object, struct buffer *out)
+{
+	msgpack_packer packer;
+	msgpack_packer_init(&packer, out, write_to_buffer);
+	pack_struct(&packer, schema, object);
+}
+
+static bool unpack_i32(const msgpack_object *packed, int32_t *ret)
+{
+	bool fits = (packed->type == MSGPACK_OBJECT_POSITIVE_INTEGER && packed->via.u64 <= INT32_MAX) ||
+		    (packed->type == MSGPACK_OBJECT_NEGATIVE_INTEGER && packed->via.i64 >= INT32_MIN);
+	if (fits)
+		*ret = (int32_t)packed->via.i64;
+	return fits;
+}
+
+static bool unpack_scalar(const struct field *field, const msgpack_object *packed, void *value)
+{
+	switch (field->kind) {
+	case KIND_BOOL:
+		if (packed->type != MSGPACK_OBJECT_BOOLEAN)
+			return false;
+		*(bool *)value = packed->via.boolean;
+		return true;
+	case KIND_U32:
+		if (packed->type != MSGPACK_OBJECT_POSITIVE_INTEGER || packed->via.u64 > UINT32_MAX)
+			return false;
+		*(uint32_t *)value = (uint32_t)packed->via.u64;
+		return true;
+	case KIND_I32:
+		return unpack_i32(packed, value);
+	case KIND_ENUM:
+		return unpack_i32(packed, value) && enum_name(field->names, *(int32_t *)value);
+	case KIND_STRING:
+		if (packed->type != MSGPACK_OBJECT_STR || !text_is_utf8(packed->via.str.ptr, packed->via.str.size))
+			return false;
+		*(char **)value = xstrndup(packed->via.str.ptr, packed->via.str.size);
+		return true;
+	case KIND_BYTES:
+		if (packed->type != MSGPACK_OBJECT_BIN)
+			return false;
+		*(struct bytes *)value =
+			bytes_copy((struct bytes){ (uint8_t *)packed->via.bin.ptr, packed->via.bin.size });
+		return true;
+	default:
+		if (packed->type != MSGPACK_OBJECT_POSITIVE_INTEGER)
+			return false;
+		*(uint64_t *)value = packed->via.u64;
+		return true;
+	}
+}
+
+static int unpack_struct(const struct schema *schema, const msgpack_object *packed, void *object, struct error *err);
+
+static int unpack_value(const struct field *field, const msgpack_object *packed, void *value, struct error *err)
+{
+	if (field->kind != KIND_STRUCT)
+		return unpack_scalar(field, packed, value) ? 0
+							   : error_set(err, -EINVAL, "bad value for %s", field->name);
+	if (field->optional)
+		*(void **)value = xcalloc(1, field->schema->size);
+	return unpack_struct(field->schema, packed, field_struct(field, value), err);
+}
+
+/* `packed` is NULL for a field that was left out. */
+static int unpack_field(const struct field *field, const msgpack_object *packed, void *member, struct error *err)
+{
+	static const msgpack_object empty_map = { .type = MSGPACK_OBJECT_MAP };
+	static const msgpack_object empty_string = { .type = MSGPACK_OBJECT_STR };
+	if (!packed) {
+		if (field->array || field->optional || (field->kind != KIND_STRUCT && field->kind != KIND_STRING))
+			return 0;
+		packed = field->kind == KIND_STRUCT ? &empty_map : &empty_string;
+	}
+	if (!field->array)
+		return unpack_value(field, packed, member, err);
+	if (packed->type != MSGPACK_OBJECT_ARRAY)
+		return error_set(err, -EINVAL, "%s is not an array", field->name);
+	int r = 0;
+	for (size_t i = 0; r == 0 && i < packed->via.array.size; i++)
+		r = unpack_value(field, &packed->via.array.ptr[i], array_add(member, field_value_size(field)), err);
+	return r;
+}
+
+static const msgpack_object *find_tag(const msgpack_object_map *map, uint32_t tag)
+{
+	for (size_t i = 0; i < map->size; i++)
+		if (map->ptr[i].key.type == MSGPACK_OBJECT_POSITIVE_INTEGER && map->ptr[i].key.via.u64 == tag)
+			return &map->ptr[i].val;
+	return NULL;
+}
+
+static int unpack_struct(const struct schema *schema, const msgpack_object *packed, void *object, struct error *err)
+{
+	if (packed->type != MSGPACK_OBJECT_MAP)
+		return error_set(err, -EINVAL, "%s is not a map", schema->name);
+	int r = 0;
+	for (const struct field *field = schema->fields; r == 0 && field < schema->fields + schema->count; field++)
+		r = unpack_field(field, find_tag(&packed->via.map, field->tag), (char *)object + field->offset, err);
+	return r;
+}
+
+/* The bytes that follow each type byte from 0xc0 to 0xdf: a length, then that many units, then a fixed part. */
+struct layout {
+	uint8_t length_size, bytes_a_unit, values_a_unit, fixed_size;
+};
+/* clang-format off */
+static const struct layout layouts[32] = {
+	[0x04] = { 1, 1 },       { 2, 1 },       { 4, 1 },                                       /* bin */
+	[0x07] = { 1, 1, 0, 1 }, { 2, 1, 0, 1 }, { 4, 1, 0, 1 },                                 /* ext */
+	[0x0a] = { 0, 0, 0, 4 }, { 0, 0, 0, 8 },                                                 /* float */
+	[0x0c] = { 0, 0, 0, 1 }, { 0, 0, 0, 2 }, { 0, 0, 0, 4 }, { 0, 0, 0, 8 },                 /* uint */
+	[0x10] = { 0, 0, 0, 1 }, { 0, 0, 0, 2 }, { 0, 0, 0, 4 }, { 0, 0, 0, 8 },                 /* int */
+	[0x14] = { 0, 0, 0, 2 }, { 0, 0, 0, 3 }, { 0, 0, 0, 5 }, { 0, 0, 0, 9 }, { 0, 0, 0, 17 },/* fixext */
+	[0x19] = { 1, 1 },       { 2, 1 },       { 4, 1 },                                       /* str */
+	[0x1c] = { 2, 0, 1 },    { 4, 0, 1 },                                                    /* array */
+	[0x1e] = { 2, 0, 2 },    { 4, 0, 2 },                                                    /* map */
+};
+/* clang-format on */
+
+/* msgpack-c allocates for as many items as a header claims, so five bytes could ask for 200 GB. It has no limit to set.
+ */
+static bool claims_fit(struct bytes packed)
+{
+	uint64_t at = 0;
+	for (uint64_t values_owed = 1; values_owed > 0; values_owed--) {
+		if (at + values_owed > packed.size)
+			return false;
+		uint8_t type = packed.data[at++];
+		if (type >= 0x80 && type < 0xa0) {
+			values_owed += (type & 0x0fu) * (type < 0x90 ? 2 : 1);
+		} else if (type >= 0xa0 && type < 0xc0) {
+			at += type & 0x1fu;
+		} else if (type >= 0xc0 && type < 0xe0) {
+			const struct layout *layout = &layouts[type - 0xc0];
+			uint64_t length = 0;
+			for (unsigned i = 0; i < layout->length_size; i++, at++)
+				length = length << 8 | (at < packed.size ? packed.data[at] : 0);
+			at += length * layout->bytes_a_unit + layout->fixed_size;
+			values_owed += length * layout->values_a_unit;
+		}
+	}
+	return at <= packed.size;
+}
+
+int schema_unpack(const struct schema *schema, struct bytes packed, void *ret, struct error *err)
+{
+	memset(ret, 0, schema->size);
+	msgpack_unpacked unpacked;
+	msgpack_unpacked_init(&unpacked);
+	size_t used = 0;
+	int r;
+	int parsed = claims_fit(packed) ? msgpack_unpack_next(&unpacked, (const char *)packed.data, packed.size, &used)
+					: MSGPACK_UNPACK_PARSE_ERROR;
+	if (parsed == MSGPACK_UNPACK_NOMEM_ERROR) /* which is how msgpack-c says that its fixed stack is full */
+		r = error_set(err, -EINVAL, "nested more than 32 levels deep");
+	else if (parsed != MSGPACK_UNPACK_SUCCESS || used != packed.size)
+		r = error_set(err, -EINVAL, "not msgpack");
+	else
+		r = unpack_struct(schema, &unpacked.data, ret, err);
+	msgpack_unpacked_destroy(&unpacked);
+	if (r < 0) {
+		schema_clear(schema, ret);
+		return error_prefix(err, r, "malformed %s", schema->name);
+	}
+	return 0;
+}

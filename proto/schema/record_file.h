@@ -1,0 +1,12 @@
+/* One object in one file: "PADDOCK\n", a format version, a checksum, and the object in msgpack. */
+#pragma once
+
+#include "proto/schema/schema.h"
+
+int record_file_save(const char *path, uint32_t format, const struct schema *schema, const void *object,
+		     struct error *err);
+/* -ENOENT if there is no file. A format above `format` is refused by name. */
+int record_file_load(const char *path, uint32_t format, const struct schema *schema, void *ret, struct error *err);
+
+/* The one wording for anything stored or sent by a newer release. */
+int format_check(const char *what, uint32_t found, uint32_t newest, struct error *err);

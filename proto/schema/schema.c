@@ -1,0 +1,171 @@
+#include "proto/schema/schema.h"
+
+#include "proto/base/text.h"
+
+size_t field_value_size(const struct field *field)
+{
+	switch (field->kind) {
+	case KIND_BOOL:
+		return sizeof(bool);
+	case KIND_U32:
+	case KIND_I32:
+	case KIND_ENUM:
+		return sizeof(uint32_t);
+	case KIND_STRING:
+		return sizeof(char *);
+	case KIND_BYTES:
+		return sizeof(struct bytes);
+	case KIND_STRUCT:
+		return field->optional ? sizeof(void *) : field->schema->size;
+	default:
+		return sizeof(uint64_t);
+	}
+}
+
+struct field_values field_values(const struct field *field, const void *object)
+{
+	char *member = (char *)object + field->offset;
+	if (!field->array)
+		return (struct field_values){ member, 1, field->size };
+	const any_array *array = (const void *)member;
+	return (struct field_values){ array->items, array->count, field_value_size(field) };
+}
+
+void *field_struct(const struct field *field, const void *value)
+{
+	return field->optional ? *(void *const *)value : (void *)value;
+}
+
+bool field_is_zero(const struct field *field, const void *object)
+{
+	static const uint64_t zero;
+	struct field_values values = field_values(field, object);
+	const void *value = values.first;
+	if (field->array)
+		return values.count == 0;
+	if (field->kind == KIND_STRING)
+		return text_is_empty(*(char *const *)value);
+	if (field->kind == KIND_BYTES)
+		return ((const struct bytes *)value)->size == 0;
+	if (field->kind != KIND_STRUCT || field->optional)
+		return memcmp(value, &zero, field->size) == 0;
+	for (size_t i = 0; i < field->schema->count; i++)
+		if (!field_is_zero(&field->schema->fields[i], value))
+			return false;
+	return true;
+}
+
+static void copy_value(const struct field *field, void *to, const void *from)
+{
+	if (field->kind == KIND_STRING) {
+		const char *text = *(char *const *)from;
+		*(char **)to = field->optional && text_is_empty(text) ? NULL : xstrdup(text_or(text, ""));
+	} else if (field->kind == KIND_BYTES) {
+		*(struct bytes *)to = bytes_copy(*(const struct bytes *)from);
+	} else if (field->kind != KIND_STRUCT) {
+		memcpy(to, from, field_value_size(field));
+	} else if (field_struct(field, from)) {
+		if (field->optional)
+			*(void **)to = xcalloc(1, field->schema->size);
+		schema_copy(field->schema, field_struct(field, to), field_struct(field, from));
+	}
+}
+
+void schema_copy(const struct schema *schema, void *to, const void *from)
+{
+	memset(to, 0, schema->size);
+	for (const struct field *field = schema->fields; field < schema->fields + schema->count; field++) {
+		struct field_values values = field_values(field, from);
+		void *member = (char *)to + field->offset;
+		for (size_t i = 0; i < values.count; i++)
+			copy_value(field, field->array ? array_add(member, values.stride) : member,
+				   values.first + i * values.stride);
+	}
+}
+
+static void clear_value(const struct field *field, void *value)
+{
+	if (field->kind == KIND_STRING)
+		free(*(char **)value);
+	else if (field->kind == KIND_BYTES)
+		bytes_clear(value);
+	else if (field->kind == KIND_STRUCT && field->optional)
+		schema_free(field->schema, *(void **)value);
+	else if (field->kind == KIND_STRUCT)
+		schema_clear(field->schema, value);
+}
+
+void schema_clear(const struct schema *schema, void *object)
+{
+	for (const struct field *field = schema->fields; field < schema->fields + schema->count; field++) {
+		if (!field->array && field->kind != KIND_STRING && field->kind != KIND_BYTES &&
+		    field->kind != KIND_STRUCT)
+			continue;
+		struct field_values values = field_values(field, object);
+		for (size_t i = 0; i < values.count; i++)
+			clear_value(field, values.first + i * values.stride);
+		if (field->array)
+			free(values.first);
+	}
+	memset(object, 0, schema->size);
+}
+
+void schema_free(const struct schema *schema, void *object)
+{
+	if (object)
+		schema_clear(schema, object);
+	free(object);
+}
+
+void schema_scope_end(struct schema_scope *scope)
+{
+	schema_clear(scope->schema, scope->object);
+}
+
+static bool values_equal(const struct field *field, const void *a, const void *b)
+{
+	if (field->kind == KIND_STRING)
+		return text_equal(*(char *const *)a, *(char *const *)b);
+	if (field->kind == KIND_BYTES)
+		return bytes_equal(*(const struct bytes *)a, *(const struct bytes *)b);
+	if (field->kind != KIND_STRUCT)
+		return memcmp(a, b, field_value_size(field)) == 0;
+	a = field_struct(field, a);
+	b = field_struct(field, b);
+	return a && b ? schema_equal(field->schema, a, b) : a == b;
+}
+
+bool schema_equal(const struct schema *schema, const void *a, const void *b)
+{
+	for (const struct field *field = schema->fields; field < schema->fields + schema->count; field++) {
+		struct field_values left = field_values(field, a), right = field_values(field, b);
+		if (left.count != right.count)
+			return false;
+		for (size_t i = 0; i < left.count; i++)
+			if (!values_equal(field, left.first + i * left.stride, right.first + i * right.stride))
+				return false;
+	}
+	return true;
+}
+
+const char *enum_name(const struct enum_name *names, int value)
+{
+	while (names->name && names->value != value)
+		names++;
+	return names->name;
+}
+
+int enum_parse(const struct enum_name *names, const char *text, int *ret, struct error *err)
+{
+	AUTO_BUFFER struct buffer choices = { 0 };
+	for (; names->name; names++) {
+		if (text_equal(names->name, text)) {
+			*ret = names->value;
+			return 0;
+		}
+		if (*names->name)
+			buffer_separate(&choices, names[1].name ? ", " : " or ");
+		buffer_add_text(&choices, names->name);
+	}
+	return error_set(err, -EINVAL, "expected %s, not \"%.80s\"", buffer_text(&choices), text);
+}

@@ -1,0 +1,91 @@
+#include "proto/base/text.h"
+#include "store/apply/apply.h"
+#include "store/state/lookup.h"
+
+int apply_cluster_init(struct applying *applying, void *payload, struct error *err)
+{
+	struct cluster_init *init = payload;
+	struct state *state = applying->state;
+	if (state->cluster.id != 0)
+		return error_set(err, -EEXIST, "the cluster exists already");
+	schema_copy(&cluster_schema, &state->cluster, &init->cluster);
+	return apply_manager_add(applying, &init->founder, err);
+}
+
+/* A zero leaves a setting as it is. */
+int apply_cluster_update(struct applying *applying, void *payload, struct error *err)
+{
+	const struct cluster_settings *wanted = payload;
+	struct cluster *cluster = &applying->state->cluster;
+	struct cluster_settings before = cluster->settings;
+	if (wanted->node_timeout_ms > 0)
+		cluster->settings.node_timeout_ms = wanted->node_timeout_ms;
+	if (wanted->task_history > 0)
+		cluster->settings.task_history = wanted->task_history;
+	if (wanted->certificate_life_ms > 0)
+		cluster->settings.certificate_life_ms = wanted->certificate_life_ms;
+	qos_settings_update(&before.qos, &(struct qos_settings){ 0 });
+	qos_settings_update(&cluster->settings.qos, &wanted->qos);
+	applying->state->generation++;
+	bool same = schema_equal(&cluster_settings_schema, &before, &cluster->settings);
+	outcome_add(applying->outcome, cluster->id, "cluster", same ? ACTION_UNCHANGED : ACTION_UPDATED);
+	tables_cluster_changed(applying->state);
+	return 0;
+}
+
+int apply_manager_add(struct applying *applying, void *payload, struct error *err)
+{
+	const struct manager_record *joiner = payload;
+	struct state *state = applying->state;
+	if (id_array_has(&state->removed_managers, joiner->id))
+		return error_set(err, -EIDRM, MANAGER_REMOVED);
+	ARRAY_EACH(manager, &state->managers) {
+		if (schema_equal(&manager_record_schema, manager, joiner))
+			return 0;
+		if (manager->id == joiner->id || text_equal(manager->name, joiner->name) ||
+		    text_equal(manager->address, joiner->address))
+			return error_set(err, -EEXIST,
+					 "the cluster has a manager %s at %s; choose another name and address, or run "
+					 "`ctl manager rm %s`",
+					 manager->name, manager->address, manager->name);
+	}
+	if (state->managers.count >= MOST_MANAGERS)
+		return error_set(err, -EEXIST, "the cluster has %d managers, which is the most", MOST_MANAGERS);
+	schema_copy(&manager_record_schema, ARRAY_ADD(&state->managers), joiner);
+	apply_event(applying, "manager", joiner->name, "joined, at %s", joiner->address);
+	tables_cluster_changed(state);
+	return 0;
+}
+
+int apply_manager_move(struct applying *applying, void *payload, struct error *err)
+{
+	const struct manager_record *moved = payload;
+	struct manager_record *record = state_manager(applying->state, moved->id);
+	if (!record)
+		return error_set(err, -EIDRM, MANAGER_REMOVED);
+	ARRAY_EACH(other, &applying->state->managers)
+		if (other != record && text_equal(other->address, moved->address))
+			return error_set(err, -EEXIST, "the cluster has the manager %s at %s", other->name,
+					 other->address);
+	text_replace(&record->address, moved->address);
+	tables_cluster_changed(applying->state);
+	return 0;
+}
+
+int apply_manager_remove(struct applying *applying, void *payload, struct error *err)
+{
+	const struct name_request *request = payload;
+	struct state *state = applying->state;
+	struct manager_record *manager;
+	int r = lookup_manager(state, request->name, &manager, err);
+	if (r < 0)
+		return r;
+	if (state->managers.count == 1)
+		return error_set(err, -EEXIST, "%s is the only manager, so it cannot be removed", manager->name);
+	outcome_add(applying->outcome, manager->id, manager->name, ACTION_REMOVED);
+	ARRAY_PUSH(&state->removed_managers, manager->id);
+	schema_clear(&manager_record_schema, manager);
+	ARRAY_REMOVE(&state->managers, manager);
+	tables_cluster_changed(state);
+	return 0;
+}

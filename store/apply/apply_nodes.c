@@ -1,0 +1,192 @@
+#include "proto/base/text.h"
+#include "store/apply/apply.h"
+#include "store/state/lookup.h"
+
+static void remove_node(struct applying *applying, struct node_info *node)
+{
+	apply_capacity_lost(applying, node, true);
+	while (node->tasks)
+		apply_task_orphaned(applying, node->tasks);
+	tables_delete_node(applying->state, node);
+}
+
+static void set_taint(taint_array *taints, const struct taint *wanted, uint64_t now_ms)
+{
+	struct taint *taint = NULL;
+	ARRAY_EACH(each, taints)
+		if (text_equal(each->key, wanted->key) && each->effect == wanted->effect)
+			taint = each;
+	if (taint && text_equal(taint->value, wanted->value))
+		return;
+	taint = taint ? taint : ARRAY_ADD(taints);
+	schema_clear(&taint_schema, taint);
+	schema_copy(&taint_schema, taint, wanted);
+	taint->added_ms = now_ms;
+}
+
+static int edit_taints(struct node *node, const struct node_update *update, uint64_t now_ms, struct error *err)
+{
+	ARRAY_EACH(unwanted, &update->remove_taints) {
+		size_t before = node->taints.count;
+		for (size_t i = before; i-- > 0;) {
+			struct taint *taint = &node->taints.items[i];
+			if (text_equal(taint->key, unwanted->key) &&
+			    (unwanted->effect == 0 || unwanted->effect == taint->effect)) {
+				schema_clear(&taint_schema, taint);
+				ARRAY_REMOVE(&node->taints, taint);
+			}
+		}
+		if (node->taints.count == before)
+			return error_set(err, -ENOENT, "%s has no such taint %.80s", node->name, unwanted->key);
+	}
+	ARRAY_EACH(taint, &update->add_taints)
+		set_taint(&node->taints, taint, now_ms);
+	return 0;
+}
+
+int apply_node_join(struct applying *applying, void *payload, struct error *err)
+{
+	struct node *joiner = payload;
+	struct state *state = applying->state;
+	const struct node_info *known = state_node(state, joiner->id);
+	if (known && text_equal(known->node.name, joiner->name))
+		return 0;
+	if (known)
+		return error_set(err, -EEXIST, "this data directory began to join as %s; use that name, or empty it",
+				 known->node.name);
+	struct node_info *namesake = state_node_named(state, joiner->name);
+	if (namesake && namesake->node.state == NODE_READY)
+		return error_set(err, -EEXIST, "a ready node is named %s already; choose another --name", joiner->name);
+	if (namesake) {
+		labels_set_all(&joiner->labels, &namesake->node.labels);
+		ARRAY_EACH(taint, &namesake->node.taints)
+			set_taint(&joiner->taints, taint, taint->added_ms);
+		remove_node(applying, namesake);
+	}
+	apply_event(applying, "node", joiner->name, "joined");
+	tables_add_node(state, joiner);
+	return 0;
+}
+
+int apply_node_report(struct applying *applying, void *payload, struct error *err)
+{
+	const struct node_report *report = payload;
+	struct node_info *node = state_node(applying->state, report->node);
+	if (!node)
+		return error_set(err, -EIDRM, NODE_REMOVED);
+	ARRAY_EACH(status, &report->statuses)
+		apply_task_status(applying, node, status);
+	struct node_description *description = &node->node.description;
+	bool differs = report->description && !schema_equal(&node_description_schema, description, report->description);
+	if (differs) {
+		schema_clear(&node_description_schema, description);
+		schema_copy(&node_description_schema, description, report->description);
+		layout_build(&node->layout, description);
+	}
+	bool clears = node->node.owes_report && report->cleared_epoch == applying->state->cluster.epoch;
+	if (clears)
+		node->node.owes_report = false;
+	if (differs || clears || node->node.state != NODE_READY) {
+		if (node->node.state != NODE_READY)
+			apply_event(applying, "node", node->node.name, "is ready again");
+		node->node.state = NODE_READY;
+		tables_node_changed(applying->state, node);
+	}
+	return 0;
+}
+
+static int check_label_edits(const struct node *node, const struct node_update *update, struct error *err)
+{
+	size_t count = node->labels.count;
+	ARRAY_EACH(key, &update->remove_labels) {
+		if (labels_get(&node->labels, *key))
+			count -= !text_listed(&(string_array){ update->remove_labels.items,
+							       (size_t)(key - update->remove_labels.items) },
+					      *key);
+		else if (node_label(node, *key))
+			return error_set(err, -EEXIST,
+					 "the label %.80s of %s comes from its agent; --label-add can override it",
+					 *key, node->name);
+		else
+			return error_set(err, -ENOENT, "%s has no label %.80s", node->name, *key);
+	}
+	ARRAY_EACH(label, &update->add_labels) {
+		if (labels_check(&(label_array){ label, 1 }, err) < 0)
+			return -EINVAL;
+		count += !labels_get(&node->labels, label->key) || text_listed(&update->remove_labels, label->key);
+	}
+	return labels_check_count(count, err);
+}
+
+/* Returns whether that changed them. */
+static bool edit_labels(label_array *labels, const struct node_update *update)
+{
+	bool changed = update->remove_labels.count > 0;
+	ARRAY_EACH(key, &update->remove_labels)
+		labels_remove(labels, *key);
+	ARRAY_EACH(label, &update->add_labels) {
+		const char *old = labels_get(labels, label->key);
+		changed |= !old || !text_equal(old, label->value);
+		labels_set(labels, label->key, label->value);
+	}
+	return changed;
+}
+
+int apply_node_update(struct applying *applying, void *payload, struct error *err)
+{
+	const struct node_update *update = payload;
+	struct node_info *node;
+	int r = lookup_node(applying->state, update->node, &node, err);
+	if (r < 0)
+		return r;
+	/* The taints alone are edited on a copy: a node may have thousands of labels and CPUs. */
+	struct node old = { .availability = node->node.availability, .taints = node->node.taints };
+	SCOPED(node, edited);
+	schema_copy(&node_schema, &edited, &old);
+	r = check_label_edits(&node->node, update, err) ?: edit_taints(&edited, update, applying->now_ms, err);
+	if (r < 0)
+		return r;
+	if (update->sets_availability)
+		edited.availability = update->availability;
+	bool differs = edit_labels(&node->node.labels, update) || !schema_equal(&node_schema, &edited, &old);
+	struct change *change = outcome_add(applying->outcome, node->node.id, node->node.name,
+					    differs ? ACTION_UPDATED : ACTION_UNCHANGED);
+	if (edited.availability != old.availability)
+		change->detail = xasprintf("availability %s", enum_name(availability_names, edited.availability));
+	if (!differs)
+		return 0;
+	node->node.taints = edited.taints;
+	edited.taints = old.taints;
+	bool evicts = edited.availability == AVAILABILITY_DRAIN;
+	ARRAY_EACH(taint, &update->add_taints)
+		evicts |= taint->effect == EFFECT_NO_EXECUTE;
+	if (edited.availability != AVAILABILITY_ACTIVE || node->node.taints.count > old.taints.count)
+		apply_capacity_lost(applying, node, evicts);
+	node->node.availability = edited.availability;
+	tables_node_changed(applying->state, node);
+	return 0;
+}
+
+int apply_nodes_remove(struct applying *applying, void *payload, struct error *err)
+{
+	const struct removal *removal = payload;
+	AUTO_ARRAY id_array ids = { 0 };
+	ARRAY_EACH(name, &removal->names) {
+		struct node_info *node;
+		int r = lookup_node(applying->state, *name, &node, err);
+		if (r < 0)
+			return r;
+		if (node->node.state == NODE_READY && node->usage.tenants.count > 0 && !removal->force)
+			return error_set(err, -EEXIST, "%s is ready and has tasks; drain it first, or use --force",
+					 node->node.name);
+		ARRAY_PUSH(&ids, node->node.id);
+	}
+	ARRAY_EACH(id, &ids) {
+		struct node_info *node = state_node(applying->state, *id);
+		if (!node)
+			continue; /* named twice */
+		outcome_add(applying->outcome, *id, node->node.name, ACTION_REMOVED);
+		remove_node(applying, node);
+	}
+	return 0;
+}

@@ -1,0 +1,283 @@
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "store/apply/apply.h"
+#include "store/state/lookup.h"
+
+static int check_owner(const struct service *existing, const struct services_put *put, struct error *err)
+{
+	if (put->is_update)
+		return 0;
+	if (existing->stack && !text_equal(existing->stack, put->stack))
+		return error_set(err, -EEXIST, "the service name %s belongs to the stack %s", existing->name,
+				 existing->stack);
+	if (!existing->stack)
+		return error_set(err, -EEXIST, "a service named %s exists already%s", existing->name,
+				 *put->stack ? ", outside any stack" : "");
+	return 0;
+}
+
+static int check_put(const struct state *state, const struct services_put *put,
+		     const struct service_definition *definition, struct error *err)
+{
+	const struct service_info *info = state_service_named(state, definition->name);
+	if (!info)
+		return put->is_update ? error_set(err, -ENOENT, "there is no service \"%s\"", definition->name) : 0;
+	const struct service *existing = &info->service;
+	uint32_t version = service_current(existing)->number;
+	if (check_owner(existing, put, err) < 0)
+		return -EEXIST;
+	if (existing->mode != definition->mode)
+		return error_set(err, -EEXIST, "%s is %s, and a service's mode cannot change; remove it first",
+				 existing->name, enum_name(service_mode_names, existing->mode));
+	if (definition->if_version != 0 && definition->if_version != version)
+		return error_set(err, -EEXIST, "%s is at version %u, not %u; `ctl service history` shows what changed",
+				 existing->name, version, definition->if_version);
+	if (put->if_index != 0 && existing->changed_index > put->if_index)
+		return error_set(err, -EEXIST,
+				 "%s has changed since index %" PRIu64 "; `ctl service history` shows how",
+				 existing->name, put->if_index);
+	return 0;
+}
+
+static void set_replicas(struct applying *applying, struct service_info *info, uint32_t replicas, struct change *change)
+{
+	struct service *service = &info->service;
+	free(TAKE(service->move_failure));
+	if (replicas == service->replicas)
+		return;
+	change->action = ACTION_SCALED;
+	change->detail = xasprintf("from %u to %u", service->replicas, replicas);
+	service->replicas = replicas;
+	service->changed_index = applying->state->index;
+	tables_service_changed(applying->state, info);
+}
+
+static void update_service(struct applying *applying, struct service_info *info,
+			   const struct service_definition *definition, enum version_cause cause, struct change *change)
+{
+	const struct service *service = &info->service;
+	const struct service_version *current = service_current(service);
+	set_replicas(applying, info,
+		     mode_is_global(service->mode) || definition->keep_replicas ? service->replicas
+										: definition->replicas,
+		     change);
+	bool differs = !schema_equal(&service_spec_schema, &current->spec, &definition->spec);
+	bool resumes = !differs && !definition->forced && service->rollout.state == ROLLOUT_PAUSED;
+	if (differs && cause == CAUSE_DEPLOY && current->cause == CAUSE_UPDATE && !current->forced)
+		ARRAY_PUSH(&applying->outcome->warnings,
+			   xasprintf("the file replaces version %u of %s, which was made by `ctl service update`",
+				     current->number, service->name));
+	if (resumes)
+		apply_resume_update(applying, info);
+	else if (differs || definition->forced)
+		apply_new_version(applying, info,
+				  (struct service_version){
+					  .spec = definition->spec, .cause = cause, .forced = definition->forced });
+	else
+		return;
+	change->action = ACTION_UPDATED;
+	free(change->detail);
+	change->detail = xasprintf("version %u%s", service_current(service)->number, resumes ? " is resumed" : "");
+}
+
+static struct service_info *create_service(struct applying *applying, const char *stack,
+					   const struct service_definition *definition)
+{
+	struct service service = {
+		.id = applying_new_id(applying),
+		.name = xstrdup(definition->name),
+		.stack = stack && *stack ? xstrdup(stack) : NULL,
+		.mode = definition->mode,
+		.replicas = mode_is_global(definition->mode) ? 0 : definition->replicas,
+		.changed_index = applying->state->index,
+	};
+	schema_copy(&service_version_schema, ARRAY_ADD(&service.versions),
+		    &(struct service_version){ .number = 1, .created_ms = applying->now_ms, .spec = definition->spec });
+	return tables_add_service(applying->state, &service);
+}
+
+static void remove_service(struct applying *applying, struct service_info *service)
+{
+	outcome_add(applying->outcome, service->service.id, service->service.name, ACTION_REMOVED);
+	tables_retire_service(applying->state, service);
+}
+
+/* All of the stack's services, but for those in the sorted `kept`. */
+static void remove_stack(struct applying *applying, const char *stack, const id_array *kept)
+{
+	TABLE_EACH(service, applying->state->services)
+		if (!service->service.removed && text_equal(service->service.stack, stack) &&
+		    !id_set_has(kept, service->service.id))
+			remove_service(applying, service);
+}
+
+static void warn_of_missing_peers(struct applying *applying, const char *name, const char *verb,
+				  const peer_rule_array *rules)
+{
+	ARRAY_EACH(rule, rules)
+		if (!state_service_named(applying->state, rule->service))
+			ARRAY_PUSH(&applying->outcome->warnings,
+				   xasprintf("%s %s %s, and there is no such service", name, verb, rule->service));
+}
+
+static void warn_of_cpu_choices(struct applying *applying, const char *name, const struct service_spec *spec)
+{
+	string_array *warnings = &applying->outcome->warnings;
+	if (spec->cpu_pool == CPU_ISOLATED && spec->exclusive_cpus > 1)
+		ARRAY_PUSH(warnings, xasprintf("the kernel does not balance threads over isolated CPUs; %s must pin "
+					       "its own, by PADDOCK_CPUS",
+					       name));
+	if (spec->core_sched && spec->core_sched->policy != COOKIE_NONE &&
+	    qos_class_settings(&applying->state->cluster.settings.qos, spec->qos).cookies == REACH_OFF)
+		ARRAY_PUSH(warnings, xasprintf("%s gets no cookie: they are off for the class %s", name,
+					       enum_name(qos_class_names, spec->qos)));
+}
+
+static uint64_t put_service(struct applying *applying, const struct services_put *put,
+			    struct service_definition *definition)
+{
+	struct service_info *service = state_service_named(applying->state, definition->name);
+	/* An edit must not bring back content that was rolled away from, nor run a job again by the way. */
+	const struct service_spec *kept = put->is_update && service ? &service_current(&service->service)->spec : NULL;
+	apply_resolve_documents(applying->state, &definition->spec, kept);
+	if (kept && mode_is_job(definition->mode) &&
+	    (definition->forced || !schema_equal(&service_spec_schema, kept, &definition->spec)))
+		apply_resolve_documents(applying->state, &definition->spec, NULL);
+	struct change *change =
+		outcome_add(applying->outcome, 0, definition->name, service ? ACTION_UNCHANGED : ACTION_CREATED);
+	if (service)
+		update_service(applying, service, definition, put->is_update ? CAUSE_UPDATE : CAUSE_DEPLOY, change);
+	else
+		service = create_service(applying, put->stack, definition);
+	change->version = service_current(&service->service)->number;
+	return change->id = service->service.id;
+}
+
+/* Services that are not in the request follow a changed secret or config too. Jobs do when they next run. */
+static void roll_other_users(struct applying *applying, const document_array *documents)
+{
+	TABLE_EACH(info, applying->state->services) {
+		const struct service *service = &info->service;
+		if (service->removed || mode_is_job(service->mode) ||
+		    !spec_uses_one_of(&service_current(service)->spec, documents))
+			continue;
+		SCOPED(service_definition, definition);
+		schema_copy(&service_definition_schema, &definition,
+			    &(struct service_definition){ .name = service->name,
+							  .mode = service->mode,
+							  .keep_replicas = true,
+							  .spec = service_current(service)->spec });
+		if (apply_follow_documents(applying->state, &definition.spec, documents))
+			put_service(applying, &(struct services_put){ .stack = "", .is_update = true }, &definition);
+	}
+}
+
+int apply_services_put(struct applying *applying, void *payload, struct error *err)
+{
+	struct services_put *put = payload;
+	int r = apply_check_documents(applying->state, put, err);
+	ARRAY_EACH(definition, &put->services)
+		r = r < 0 ? r : check_put(applying->state, put, definition, err);
+	r = r < 0 ? r : apply_settle_networks(applying->state, put, err);
+	r = r < 0 ? r : apply_settle_ports(applying->state, put, err);
+	if (r < 0)
+		return r;
+	apply_put_documents(applying, put);
+	apply_put_networks(applying, put);
+	AUTO_ARRAY id_array present = { 0 };
+	ARRAY_EACH(definition, &put->services)
+		ARRAY_PUSH(&present, put_service(applying, put, definition));
+	id_array_make_set(&present);
+	if (put->prune && put->stack && *put->stack) {
+		remove_stack(applying, put->stack, &present);
+		apply_remove_stack_documents(applying, put->stack, &put->documents);
+		apply_remove_stack_networks(applying, put->stack, &put->networks);
+	}
+	if (put->documents.count > 0)
+		roll_other_users(applying, &put->documents);
+	ARRAY_EACH(definition, &put->services) {
+		warn_of_cpu_choices(applying, definition->name, &definition->spec);
+		warn_of_missing_peers(applying, definition->name, "is to be near", &definition->spec.placement.near);
+		warn_of_missing_peers(applying, definition->name, "avoids", &definition->spec.placement.avoid);
+	}
+	return 0;
+}
+
+int apply_services_scale(struct applying *applying, void *payload, struct error *err)
+{
+	const struct services_scale *request = payload;
+	AUTO_ARRAY ARRAY(struct service_info *) services = { 0 };
+	ARRAY_EACH(scale, &request->scales) {
+		struct service_info *service;
+		int r = lookup_service(applying->state, scale->service, &service, err);
+		if (r < 0)
+			return r;
+		if (mode_is_global(service->service.mode))
+			return error_set(err, -EEXIST, "%s is global, so it cannot be scaled", service->service.name);
+		ARRAY_PUSH(&services, service);
+	}
+	for (size_t i = 0; i < services.count; i++) {
+		const struct service *service = &services.items[i]->service;
+		set_replicas(applying, services.items[i], request->scales.items[i].replicas,
+			     outcome_add(applying->outcome, service->id, service->name, ACTION_UNCHANGED));
+	}
+	return 0;
+}
+
+int apply_services_remove(struct applying *applying, void *payload, struct error *err)
+{
+	const struct removal *removal = payload;
+	AUTO_ARRAY id_array ids = { 0 };
+	ARRAY_EACH(name, &removal->names) {
+		struct service_info *service;
+		int r = lookup_service(applying->state, *name, &service, err);
+		if (r < 0)
+			return r;
+		ARRAY_PUSH(&ids, service->service.id);
+	}
+	ARRAY_EACH(id, &ids) {
+		struct service_info *service = state_service(applying->state, *id);
+		if (service && !service->service.removed) /* it may be named twice */
+			remove_service(applying, service);
+	}
+	return 0;
+}
+
+int apply_stacks_remove(struct applying *applying, void *payload, struct error *err)
+{
+	const struct removal *removal = payload;
+	ARRAY_EACH(name, &removal->names)
+		if (lookup_stack(applying->state, *name, err) < 0)
+			return -ENOENT;
+	ARRAY_EACH(name, &removal->names)
+		remove_stack(applying, *name, &(id_array){ 0 });
+	ARRAY_EACH(name, &removal->names)
+		apply_remove_stack_documents(applying, *name, NULL);
+	ARRAY_EACH(name, &removal->names)
+		apply_remove_stack_networks(applying, *name, NULL);
+	return 0;
+}
+
+int apply_service_rebalance(struct applying *applying, void *payload, struct error *err)
+{
+	const struct rebalance *rebalance = payload;
+	struct service_info *service = state_service(applying->state, rebalance->service);
+	if (!service || service->service.removed)
+		return error_set(err, -ENOENT, "the service was removed");
+	uint32_t count = 0;
+	free(TAKE(service->service.move_failure));
+	ARRAY_EACH(move, &rebalance->moves) {
+		struct task_info *task = state_task(applying->state, move->task);
+		if (!task || task->service != service || !task_is_staying(&task->task))
+			continue;
+		tables_begin_task_change(task);
+		task->task.moves_to = move->node;
+		tables_end_task_change(applying->state, task);
+		count++;
+	}
+	struct change *change = outcome_add(applying->outcome, rebalance->service, service->service.name,
+					    count > 0 ? ACTION_REBALANCED : ACTION_UNCHANGED);
+	change->detail =
+		count > 0 ? xasprintf("%u task%s to move", count, plural(count)) : xstrdup("no move would even it out");
+	return 0;
+}

@@ -1,0 +1,54 @@
+/* Join tokens and contexts. */
+#include "proto/base/text.h"
+#include "store/apply/apply.h"
+#include "store/state/lookup.h"
+
+int apply_token_rotate(struct applying *applying, void *payload, struct error *err)
+{
+	const struct token_rotation *rotation = payload;
+	struct cluster *cluster = &applying->state->cluster;
+	struct bytes *secret =
+		rotation->role == NODE_MANAGER ? &cluster->sealed_manager_secret : &cluster->sealed_worker_secret;
+	bytes_clear(secret);
+	*secret = bytes_copy(rotation->sealed_secret);
+	apply_event(applying, "cluster", "cluster", "the %s token was rotated",
+		    enum_name(node_role_names, rotation->role));
+	return 0;
+}
+
+int apply_context_add(struct applying *applying, void *payload, struct error *err)
+{
+	const struct context *wanted = payload;
+	struct cluster *cluster = &applying->state->cluster;
+	ARRAY_EACH(context, &cluster->contexts)
+		if (context->id == wanted->id || text_equal(context->name, wanted->name))
+			return error_set(err, -EEXIST, "the context %s exists already", context->name);
+	if (cluster->contexts.count >= MOST_CONTEXTS)
+		return error_set(err, -EEXIST, "the cluster has %d contexts, which is the most", MOST_CONTEXTS);
+	schema_copy(&context_schema, ARRAY_ADD(&cluster->contexts), wanted);
+	outcome_add(applying->outcome, wanted->id, wanted->name, ACTION_CREATED);
+	return 0;
+}
+
+int apply_contexts_remove(struct applying *applying, void *payload, struct error *err)
+{
+	const struct removal *removal = payload;
+	struct cluster *cluster = &applying->state->cluster;
+	AUTO_ARRAY id_array ids = { 0 };
+	ARRAY_EACH(name, &removal->names) {
+		struct context *context;
+		int r = lookup_context(applying->state, *name, &context, err);
+		if (r < 0)
+			return r;
+		ARRAY_PUSH(&ids, context->id);
+	}
+	id_array_make_set(&ids);
+	ARRAY_EACH(id, &ids) {
+		struct context *context = cluster_context(cluster, *id);
+		outcome_add(applying->outcome, *id, context->name, ACTION_REMOVED);
+		schema_clear(&context_schema, context);
+		ARRAY_REMOVE(&cluster->contexts, context);
+	}
+	tables_cluster_changed(applying->state);
+	return 0;
+}

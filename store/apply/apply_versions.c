@@ -1,0 +1,300 @@
+/* A service's versions, and the state of the update from one to the next. */
+#include "proto/base/text.h"
+#include "proto/placement/suitability.h"
+#include "store/apply/apply.h"
+#include "store/state/images.h"
+#include "store/state/lookup.h"
+
+enum { VERSIONS_KEPT = 100 };
+
+static struct service_version *current_of(const struct service_info *info)
+{
+	return (struct service_version *)service_current(&info->service);
+}
+
+static bool has_live_task_of(const struct service_info *service, uint32_t version)
+{
+	SERVICE_TASKS_EACH(task, service)
+		if (task->task.version == version && !task_has_ended(&task->task))
+			return true;
+	return false;
+}
+
+/* The newest that was good and differs from the current one, or NULL. */
+static const struct service_version *last_good(const struct service_info *info)
+{
+	const struct service_version *current = current_of(info);
+	for (const struct service_version *version = current; version-- > info->service.versions.items;)
+		if (version->verdict == VERDICT_GOOD &&
+		    (current->forced || !schema_equal(&service_spec_schema, &version->spec, &current->spec)))
+			return version;
+	return NULL;
+}
+
+static void drop_old_versions(struct applying *applying, struct service_info *info)
+{
+	struct service *service = &info->service;
+	for (size_t i = 0; i + VERSIONS_KEPT < service->versions.count;) {
+		struct service_version *version = &service->versions.items[i];
+		if (has_live_task_of(info, version->number) || version == last_good(info)) {
+			i++;
+			continue;
+		}
+		schema_clear(&service_version_schema, version);
+		ARRAY_REMOVE(&service->versions, version);
+		applying->state->has_loose_documents = true;
+	}
+}
+
+static bool has_outdated_tasks(const struct service_info *info)
+{
+	SERVICE_TASKS_EACH(task, info)
+		if (task_is_active(&task->task) && task->task.version != current_of(info)->number)
+			return true;
+	return false;
+}
+
+/* A version that no update has judged is good if it is seen to work when it is left. */
+static void judge_on_leaving(struct service_info *info)
+{
+	struct service_version *current = current_of(info);
+	bool works = false;
+	SERVICE_TASKS_EACH(task, info)
+		works |= task->task.version == current->number &&
+			 (task->task.state == TASK_COMPLETE ||
+			  (task_is_serving(task) && !mode_is_job(info->service.mode) && task->task.streak <= 1));
+	bool is_empty = !mode_is_global(info->service.mode) && info->service.replicas == 0;
+	if (current->verdict == VERDICT_NONE && (works || is_empty) && !has_outdated_tasks(info))
+		current->verdict = VERDICT_GOOD;
+}
+
+static bool may_stay(const struct state *state, const struct task_info *task, const struct profile *next)
+{
+	const struct node *node = task->node ? &task->node->node : NULL;
+	return !node || (node_keeps_cookie_promise(state, node, &next->spec) && node_is_selected(next, node) &&
+			 untolerated_taints(next, node, EFFECT_NO_EXECUTE, NULL) == 0);
+}
+
+/* A forced version is meant to replace all before it, however the service changes while it does. */
+static uint32_t oldest_acceptable(const struct service_info *info)
+{
+	const struct service_version *current = current_of(info);
+	uint32_t oldest = 0;
+	ARRAY_EACH(version, &info->service.versions)
+		if (version->forced && (version == current || current->cause != CAUSE_ROLLBACK))
+			oldest = version->number;
+	return oldest;
+}
+
+/* Tasks that the change need not restart become the new version's as they are. Returns how many are left to replace. */
+static uint32_t carry_tasks_over(struct applying *applying, struct service_info *info)
+{
+	const struct profile *current = service_profile(info), *compared = NULL;
+	uint32_t oldest = oldest_acceptable(info), left = 0;
+	bool is_alike = false;
+	SERVICE_TASKS_EACH(task, info) {
+		if (!task_is_active(&task->task))
+			continue;
+		if (task->profile != compared)
+			is_alike = task->task.version >= oldest &&
+				   specs_run_alike(&task->profile->spec, &current->spec) &&
+				   version_adopt_digest(&info->service, task->task.version);
+		compared = task->profile;
+		if (!is_alike || !may_stay(applying->state, task, current)) {
+			left += !task->task.is_outgoing;
+			continue;
+		}
+		tables_begin_task_change(task);
+		task->task.version = current->version;
+		task->task.moves_to = 0;
+		task->profile = current;
+		task_add_event(&task->task, applying->now_ms, "goes on as version %u", current->version);
+		tables_end_task_change(applying->state, task);
+	}
+	return left;
+}
+
+static void begin_rollout(struct applying *applying, struct service_info *info, struct update_policy policy,
+			  uint32_t floor)
+{
+	struct service *service = &info->service;
+	free(TAKE(service->move_failure));
+	free(TAKE(service->waiting_reason));
+	schema_clear(&rollout_schema, &service->rollout);
+	if (mode_is_job(service->mode))
+		return;
+	service->rollout = (struct rollout){ .state = ROLLOUT_UPDATING,
+					     .is_rollback = current_of(info)->cause == CAUSE_ROLLBACK,
+					     .policy = policy,
+					     .started_ms = applying->now_ms,
+					     .floor = floor };
+	service->rollout.slots = carry_tasks_over(applying, info);
+	if (service->rollout.slots == 0)
+		service->rollout.state = ROLLOUT_COMPLETED;
+}
+
+void apply_new_version(struct applying *applying, struct service_info *info, struct service_version version)
+{
+	struct service *service = &info->service;
+	/* A second update on top of an unfinished one must not settle for fewer running tasks than the first did. */
+	uint32_t floor = MAX(info->serving, has_outdated_tasks(info) ? service->rollout.floor : 0);
+	struct update_policy policy =
+		version.cause == CAUSE_ROLLBACK ? current_of(info)->spec.rollback : version.spec.update;
+	judge_on_leaving(info);
+	version.number = current_of(info)->number + 1;
+	version.created_ms = applying->now_ms;
+	version.image_digest = (char *)version_inherited_digest(service, &version);
+	struct service_version copy;
+	schema_copy(&service_version_schema, &copy, &version);
+	ARRAY_PUSH(&service->versions, copy);
+	service->changed_index = applying->state->index;
+	tables_service_changed(applying->state, info);
+	begin_rollout(applying, info, policy, floor);
+	drop_old_versions(applying, info);
+	tables_service_changed(applying->state, info);
+}
+
+void apply_resume_update(struct applying *applying, struct service_info *info)
+{
+	struct rollout *rollout = &info->service.rollout;
+	free(TAKE(rollout->message));
+	rollout->state = ROLLOUT_UPDATING;
+	rollout->started_ms = applying->now_ms;
+	rollout->failures = 0;
+	current_of(info)->verdict = VERDICT_NONE;
+	tables_service_changed(applying->state, info);
+}
+
+/* What is rolled away from is never what a plain rollback returns to, under any of its numbers. */
+static void roll_back(struct applying *applying, struct service_info *info, const struct service_version *target)
+{
+	struct service_version *current = current_of(info);
+	bool differs = !schema_equal(&service_spec_schema, &target->spec, &current->spec);
+	ARRAY_EACH(version, &info->service.versions)
+		if (version->verdict != VERDICT_FAILED &&
+		    (version == current ||
+		     (differs && schema_equal(&service_spec_schema, &version->spec, &current->spec))))
+			version->verdict = VERDICT_ROLLED_BACK;
+	apply_new_version(
+		applying, info,
+		(struct service_version){ .spec = target->spec, .cause = CAUSE_ROLLBACK, .copy_of = target->number });
+}
+
+int apply_service_rollback(struct applying *applying, void *payload, struct error *err)
+{
+	const struct service_rollback *request = payload;
+	struct service_info *info;
+	int r = lookup_service(applying->state, request->service, &info, err);
+	if (r < 0)
+		return r;
+	const struct service *service = &info->service;
+	const struct service_version *target = request->version == 0 ? last_good(info) : NULL;
+	ARRAY_EACH(version, &service->versions)
+		target = version->number == request->version ? version : target;
+	if (!target && request->version != 0)
+		return error_set(err, -ENOENT, "%s has no version %u; see `ctl service history`", service->name,
+				 request->version);
+	if (!target)
+		return error_set(
+			err, -EEXIST,
+			"%s has no earlier version that was good and differs from this one; choose one with --to",
+			service->name);
+	/* Borrowed: its ports were all chosen when it was applied, so nothing is written. */
+	struct service_definition again = { .name = service->name, .spec = target->spec };
+	if (apply_settle_ports(applying->state, &(struct services_put){ .services = { &again, 1 } }, err) < 0)
+		return -EEXIST;
+	uint32_t number = target->number;
+	bool is_there = target == current_of(info);
+	if (!is_there)
+		roll_back(applying, info, target);
+	struct change *change = outcome_add(applying->outcome, service->id, service->name,
+					    is_there ? ACTION_UNCHANGED : ACTION_ROLLED_BACK);
+	change->version = current_of(info)->number;
+	change->detail = is_there ? NULL : xasprintf("version %u is a copy of version %u", change->version, number);
+	return 0;
+}
+
+static void fail_update(struct applying *applying, struct service_info *info)
+{
+	struct service *service = &info->service;
+	struct rollout *rollout = &service->rollout;
+	struct service_version *failed = current_of(info);
+	const struct service_version *target =
+		rollout->policy.failure_action == FAILURE_ROLLBACK ? last_good(info) : NULL;
+	failed->verdict = VERDICT_FAILED;
+	rollout->state = ROLLOUT_PAUSED;
+	if (target)
+		apply_event(applying, "service", service->name, "version %u failed, rolling back to version %u: %s",
+			    failed->number, target->number, rollout->message);
+	else
+		apply_event(applying, "service", service->name, "version %u failed, pausing: %s", failed->number,
+			    rollout->message);
+	tables_service_changed(applying->state, info);
+	if (!target)
+		return;
+	char *cause = TAKE(rollout->message);
+	roll_back(applying, info, target);
+	rollout->message = cause;
+}
+
+/* Takes the message. */
+static void note_failure(struct rollout *rollout, char *message)
+{
+	free(rollout->message);
+	rollout->message = text_shorten(message, LONGEST_TASK_MESSAGE);
+	rollout->failures++;
+}
+
+void apply_task_failure(struct applying *applying, struct service_info *info, const struct task *ended,
+			const char *name)
+{
+	struct rollout *rollout = &info->service.rollout;
+	const struct service_version *current = current_of(info);
+	bool is_watched = ended->version == current->number && ended->created_ms >= current->created_ms &&
+			  (ended->ready_ms == 0 || ended->ended_ms <= ended->ready_ms + rollout->policy.monitor_ms);
+	bool is_wrong = task_has_failed(ended) || current->spec.restart.condition == RESTART_ANY;
+	bool is_first_in_slot = ended->streak == 0 || rollout->failures == 0;
+	if (rollout->state != ROLLOUT_UPDATING || !is_watched || !is_wrong || !is_first_in_slot)
+		return;
+	note_failure(rollout,
+		     xasprintf("%s: %s", name, text_or(ended->message, enum_name(task_state_names, ended->state))));
+	if (rollout_has_too_many_failures(rollout) && rollout->policy.failure_action != FAILURE_CONTINUE)
+		fail_update(applying, info);
+}
+
+void apply_verdict(struct applying *applying, const struct verdict *verdict)
+{
+	struct service_info *info = state_service(applying->state, verdict->service);
+	if (!info || info->service.rollout.state != ROLLOUT_UPDATING || current_of(info)->number != verdict->version)
+		return;
+	struct rollout *rollout = &info->service.rollout;
+	if (verdict->failure) {
+		note_failure(rollout, xstrdup(verdict->failure));
+		fail_update(applying, info);
+		return;
+	}
+	rollout->state = ROLLOUT_COMPLETED;
+	current_of(info)->verdict = rollout_has_too_many_failures(rollout) ? VERDICT_FAILED : VERDICT_GOOD;
+	apply_event(applying, "service", info->service.name, "version %u is rolled out, with %u failure%s",
+		    verdict->version, rollout->failures, plural(rollout->failures));
+	tables_service_changed(applying->state, info);
+}
+
+/* Otherwise an update would wait for as many running tasks as no longer fit. */
+void apply_capacity_lost(struct applying *applying, const struct node_info *node, bool loses_tasks)
+{
+	if (node->node.state != NODE_READY || node->node.availability == AVAILABILITY_DRAIN)
+		return;
+	TABLE_EACH(info, applying->state->services) {
+		/* Replicas that stay on a closed node still count, or the update would stop them all with nowhere to
+		 * go. */
+		if (mode_is_global(info->service.mode) ? !node_takes_tasks(&node->node) : !loses_tasks)
+			continue;
+		uint32_t *floor = &info->service.rollout.floor;
+		uint32_t lost = MAX(usage_active_of(&node->usage, info->service.id), info->waiting > 0 ? 1u : 0u);
+		if (lost > 0 && *floor > 0 && info->service.rollout.state != ROLLOUT_COMPLETED) {
+			*floor -= MIN(lost, *floor);
+			tables_service_changed(applying->state, info);
+		}
+	}
+}

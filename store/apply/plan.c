@@ -1,0 +1,61 @@
+#include "store/apply/plan.h"
+
+static const struct field desire_fields[] = {
+	FIELD(desire, 1, task, KIND_ID),
+	FIELD(desire, 2, desired, KIND_ENUM, .names = desired_state_names),
+	FIELD(desire, 3, message, KIND_STRING, .optional = true),
+	FIELD(desire, 4, is_for_successor, KIND_BOOL),
+};
+const struct schema desire_schema = SCHEMA(desire, desire_fields);
+
+static const struct field verdict_fields[] = {
+	FIELD(verdict, 1, service, KIND_ID),
+	FIELD(verdict, 2, version, KIND_U32),
+	FIELD(verdict, 3, failure, KIND_STRING, .optional = true),
+};
+const struct schema verdict_schema = SCHEMA(verdict, verdict_fields);
+
+static const struct field move_fields[] = {
+	FIELD(move, 1, task, KIND_ID),
+	FIELD(move, 2, node, KIND_ID),
+};
+const struct schema move_schema = SCHEMA(move, move_fields);
+
+static const struct field rebalance_fields[] = {
+	FIELD(rebalance, 1, service, KIND_ID),
+	FIELD(rebalance, 2, moves, KIND_STRUCT, .array = true, .schema = &move_schema),
+};
+const struct schema rebalance_schema = SCHEMA(rebalance, rebalance_fields);
+
+static const struct field binding_fields[] = {
+	FIELD(binding, 1, task, KIND_ID),
+	FIELD(binding, 2, node, KIND_ID),
+	FIELD(binding, 3, held, KIND_STRUCT, .schema = &holdings_schema),
+};
+const struct schema binding_schema = SCHEMA(binding, binding_fields);
+
+static const struct field task_note_fields[] = {
+	FIELD(task_note, 1, id, KIND_ID),
+	FIELD(task_note, 2, message, KIND_STRING),
+	FIELD(task_note, 3, nominated_node, KIND_ID),
+	FIELD(task_note, 4, victims, KIND_ID, .array = true),
+};
+const struct schema task_note_schema = SCHEMA(task_note, task_note_fields);
+
+static const struct field plan_fields[] = {
+	FIELD(plan, 1, down_nodes, KIND_ID, .array = true),
+	FIELD(plan, 2, desires, KIND_STRUCT, .array = true, .schema = &desire_schema),
+	FIELD(plan, 3, new_tasks, KIND_STRUCT, .array = true, .schema = &task_schema),
+	FIELD(plan, 4, bindings, KIND_STRUCT, .array = true, .schema = &binding_schema),
+	FIELD(plan, 5, notes, KIND_STRUCT, .array = true, .schema = &task_note_schema),
+	FIELD(plan, 6, generation, KIND_U64),
+	FIELD(plan, 7, verdicts, KIND_STRUCT, .array = true, .schema = &verdict_schema),
+	FIELD(plan, 8, news, KIND_STRING, .optional = true),
+};
+const struct schema plan_schema = SCHEMA(plan, plan_fields);
+
+size_t plan_size(const struct plan *plan)
+{
+	return plan->down_nodes.count + plan->desires.count + plan->new_tasks.count + plan->bindings.count +
+	       plan->notes.count + plan->verdicts.count;
+}

@@ -1,0 +1,60 @@
+/* The decisions of the orchestrator and the scheduler, in the form in which they enter the log. */
+#pragma once
+
+#include "store/state/state.h"
+
+struct desire {
+	uint64_t task;
+	int desired;
+	char *message;
+	bool is_for_successor; /* it is stopped by an update, a drain or a rebalance */
+};
+
+/* The end of a service's update. */
+struct verdict {
+	uint64_t service;
+	uint32_t version;
+	char *failure;
+};
+
+struct move {
+	uint64_t task;
+	uint64_t node;
+};
+
+struct rebalance {
+	uint64_t service;
+	ARRAY(struct move) moves;
+};
+
+struct binding {
+	uint64_t task;
+	uint64_t node;
+	struct holdings held;
+};
+
+/* Why a task waits, and where room is held for it; or, by a service's id, why all its plain pending tasks wait. */
+struct task_note {
+	uint64_t id;
+	char *message;
+	uint64_t nominated_node;
+	id_array victims;
+};
+
+/* What the leader decided on its own. */
+struct plan {
+	id_array down_nodes;
+	ARRAY(struct desire) desires;
+	ARRAY(struct task) new_tasks;
+	ARRAY(struct binding) bindings;
+	ARRAY(struct task_note) notes;
+	uint64_t generation; /* the scheduler's: of the state that it read */
+	ARRAY(struct verdict) verdicts;
+	char *news; /* for the cluster's events */
+};
+
+extern const struct schema desire_schema, verdict_schema, move_schema, rebalance_schema, binding_schema,
+	task_note_schema, plan_schema;
+
+/* The number of decisions in it. An empty plan is not proposed. */
+size_t plan_size(const struct plan *plan);

@@ -1,0 +1,217 @@
+/* The nouns `cluster` and `manager`. */
+#include "proto/base/id.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "proto/messages/messages.h"
+#include "tools/ctl/flags/settings.h"
+#include "tools/ctl/output/output.h"
+
+static const struct column manager_columns[] = {
+	{ "ID", "id" },
+	{ "NAME", "name" },
+	{ "ADDRESS", "address" },
+	{ "ROLE", "role" },
+	{ "REACHABLE", "reachable" },
+	{ "LEADER", "leader" },
+	{ 0 },
+};
+
+static void print_class(enum qos_class class, const struct class_settings *settings)
+{
+	printf("QoS class:     %s: cookies %s, expeller %s, idle %s\n", enum_name(qos_class_names, class),
+	       enum_name(cookie_reach_names, settings->cookies), enum_name(toggle_names, settings->expeller),
+	       enum_name(toggle_names, settings->idle));
+}
+
+static int print_cluster(struct ctl *ctl, bool managers_only)
+{
+	SCOPED(cluster_view, view);
+	int r = ctl_call(ctl, METHOD_CLUSTER_STATUS, NULL, &view);
+	if (r < 0)
+		return r;
+	json_auto_t *json = schema_to_json(&cluster_view_schema, &view);
+	if (!managers_only && ctl->json) {
+		print_document(ctl, json);
+		return 0;
+	}
+	if (!managers_only) {
+		printf("Cluster:       %s\nLeader:        %s, term %" PRIu64 "\nLog:           applied to %" PRIu64
+		       ", snapshot at %" PRIu64 "\nNode timeout:  %s\nTask history:  %u\n",
+		       id_text(view.id).text, text_or(view.leader, "none"), view.term, view.index, view.snapshot_index,
+		       duration_text(view.settings.node_timeout_ms).text, view.settings.task_history);
+		printf("Certificates:  last %s\n", duration_text(view.settings.certificate_life_ms).text);
+		print_class(QOS_LATENCY_SENSITIVE, &view.settings.qos.latency_sensitive);
+		print_class(QOS_BEST_EFFORT, &view.settings.qos.best_effort);
+		putchar('\n');
+	}
+	print_rows(ctl, json_object_get(json, "managers"), manager_columns);
+	return 0;
+}
+
+static int status(struct ctl *ctl)
+{
+	return print_cluster(ctl, false);
+}
+
+static int token(struct ctl *ctl)
+{
+	if (ctl->stale && option_given(&ctl->options, "rotate"))
+		return error_set(&ctl->err, -EINVAL, "--rotate is a change, so it takes no --stale");
+	struct token_request request;
+	SCOPED(token_view, view);
+	int r = enum_parse(node_role_names, ctl->operands.items[0], &request.role, &ctl->err);
+	if (r == 0)
+		r = ctl_call(ctl, option_given(&ctl->options, "rotate") ? METHOD_TOKEN_ROTATE : METHOD_CLUSTER_TOKEN,
+			     &request, &view);
+	if (r < 0)
+		return r;
+	json_auto_t *json = schema_to_json(&token_view_schema, &view);
+	if (ctl->json)
+		print_document(ctl, json);
+	else
+		puts(view.token);
+	return 0;
+}
+
+static int read_toggle(const label_array *settings, const char *key, int *ret, struct error *err)
+{
+	bool is_on;
+	if (!labels_get(settings, key))
+		return 0;
+	if (bool_parse(labels_get(settings, key), &is_on, err) < 0)
+		return error_prefix(err, -EINVAL, "%s", key);
+	*ret = is_on ? TOGGLE_ON : TOGGLE_OFF;
+	return 0;
+}
+
+static int read_class(const char *text, struct qos_settings *qos, struct error *err)
+{
+	AUTO(labels_clear) label_array settings = { 0 };
+	int class;
+	if (read_settings(text, (const char *[]){ "class", "cookies", "expeller", "idle", NULL }, &settings, err) < 0 ||
+	    enum_parse(qos_class_names, setting(&settings, "class", ""), &class, err) < 0)
+		return -EINVAL;
+	if (class == QOS_SYSTEM)
+		return error_set(err, -EINVAL, "the class system is never touched, so it has no settings");
+	if (settings.count == 1)
+		return error_set(err, -EINVAL, "expected cookies, expeller or idle after the class");
+	struct class_settings *changes = class == QOS_BEST_EFFORT ? &qos->best_effort : &qos->latency_sensitive;
+	const char *reach = labels_get(&settings, "cookies");
+	if (reach && enum_parse(cookie_reach_names + 1, reach, &changes->cookies, err) < 0)
+		return error_prefix(err, -EINVAL, "cookies");
+	return read_toggle(&settings, "expeller", &changes->expeller, err)
+		       ?: read_toggle(&settings, "idle", &changes->idle, err);
+}
+
+static int update(struct ctl *ctl)
+{
+	struct cluster_settings settings = { 0 };
+	if (option_quantity(&ctl->options, "cert-expiry", duration_parse, &settings.certificate_life_ms, &ctl->err) <
+		    0 ||
+	    option_quantity(&ctl->options, "node-timeout", duration_parse, &settings.node_timeout_ms, &ctl->err) < 0 ||
+	    option_count(&ctl->options, "task-history-limit", 1, MOST_TASK_HISTORY, &settings.task_history, &ctl->err) <
+		    0)
+		return -EINVAL;
+	if (option_given(&ctl->options, "node-timeout"))
+		settings.node_timeout_ms = MAX(settings.node_timeout_ms, 1); /* 0 would leave it as it is, unrefused */
+	if (option_given(&ctl->options, "cert-expiry"))
+		settings.certificate_life_ms = MAX(settings.certificate_life_ms, 1);
+	ARRAY_EACH(use, &ctl->options.used)
+		if (text_equal(use->row->name, "qos") && read_class(use->value, &settings.qos, &ctl->err) < 0)
+			return error_prefix(&ctl->err, -EINVAL, "--qos");
+	if (schema_equal(&cluster_settings_schema, &settings, &(struct cluster_settings){ 0 }))
+		return error_set(&ctl->err, -EINVAL,
+				 "expected --node-timeout, --task-history-limit, --cert-expiry or --qos");
+	return ctl_change(ctl, METHOD_CLUSTER_UPDATE, &settings, AWAIT_NOTHING);
+}
+
+static const struct option_row update_options[] = {
+	{ "node-timeout", "DURATION", "how long a node may be silent before it is down (at first 10s)" },
+	{ "task-history-limit", "COUNT", "task records kept a slot, the live one included (at first 5)" },
+	{ "cert-expiry", "DURATION", "how long the certificates of managers and nodes last (at first 2160h, 90 days)" },
+	{ "qos", "CLASS[,cookies=off|asked|all][,expeller=on|off][,idle=on|off]",
+	  "settings of latency-sensitive or best-effort; running tasks follow them" },
+	{ 0 },
+};
+
+static const struct option_row token_options[] = {
+	{ "rotate", NULL, "replace it first; the old one admits nobody, and members stay" },
+	{ 0 },
+};
+
+const struct ctl_command cluster_commands[] = {
+	{ .verb = "status",
+	  .usage = "",
+	  .summary = "show the leader, the managers and the settings",
+	  .run = status,
+	  .kind = COMMAND_READS },
+	{ .verb = "events",
+	  .usage = "",
+	  .summary = "print what has happened to services, tasks and nodes",
+	  .run = ctl_events,
+	  .kind = COMMAND_READS,
+	  .least_operands = 0,
+	  .most_operands = 0,
+	  .options = event_options },
+	{ .verb = "token",
+	  .usage = "worker|manager",
+	  .summary = "print a join token",
+	  .run = token,
+	  .kind = COMMAND_READS,
+	  .least_operands = 1,
+	  .most_operands = 1,
+	  .options = token_options },
+	{ .verb = "backup",
+	  .usage = "FILE",
+	  .summary = "save the cluster's state, and its key beside it",
+	  .run = ctl_backup,
+	  .kind = COMMAND_READS,
+	  .least_operands = 1,
+	  .most_operands = 1,
+	  .options = backup_options },
+	{ .verb = "update",
+	  .usage = "",
+	  .summary = "change the cluster's settings",
+	  .run = update,
+	  .kind = COMMAND_CHANGES,
+	  .least_operands = 0,
+	  .most_operands = 0,
+	  .options = update_options },
+	{ 0 },
+};
+
+static int list_managers(struct ctl *ctl)
+{
+	return print_cluster(ctl, true);
+}
+
+static int remove_manager(struct ctl *ctl)
+{
+	return ctl_change(ctl, METHOD_MANAGER_REMOVE, &(struct name_request){ ctl->operands.items[0] }, AWAIT_NOTHING);
+}
+
+static int transfer(struct ctl *ctl)
+{
+	return ctl_change(ctl, METHOD_MANAGER_TRANSFER,
+			  &(struct name_request){ ctl->operands.count > 0 ? ctl->operands.items[0] : NULL },
+			  AWAIT_NOTHING);
+}
+
+const struct ctl_command manager_commands[] = {
+	{ .verb = "ls", .usage = "", .summary = "list managers", .run = list_managers, .kind = COMMAND_READS },
+	{ .verb = "rm",
+	  .usage = "MANAGER",
+	  .summary = "remove a manager, which then exits",
+	  .run = remove_manager,
+	  .kind = COMMAND_CHANGES,
+	  .least_operands = 1,
+	  .most_operands = 1 },
+	{ .verb = "transfer",
+	  .usage = "[MANAGER]",
+	  .summary = "hand leadership to a manager, or to any other",
+	  .run = transfer,
+	  .kind = COMMAND_CHANGES,
+	  .least_operands = 0,
+	  .most_operands = 1 },
+	{ 0 },
+};

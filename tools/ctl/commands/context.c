@@ -1,0 +1,176 @@
+/* The noun `context`, and the choice between a socket and a context. */
+#include <unistd.h>
+
+#include "proto/base/files.h"
+#include "proto/base/id.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "proto/messages/messages.h"
+#include "proto/wire/address.h"
+#include "tools/ctl/output/output.h"
+
+#define DEFAULT_CONTEXT_LIFE_MS (365 * DAY_MS)
+
+static char *contexts_directory(void)
+{
+	const char *config = getenv("XDG_CONFIG_HOME");
+	return text_is_empty(config) ? xasprintf("%s/.config/paddock/contexts", text_or(getenv("HOME"), "."))
+				     : xasprintf("%s/paddock/contexts", config);
+}
+
+static char *context_path(const char *name)
+{
+	AUTO_FREE char *directory = contexts_directory();
+	return strchr(name, '/') ? xstrdup(name) : xasprintf("%s/%s", directory, name);
+}
+
+int ctl_choose_manager(struct ctl *ctl)
+{
+	const char *socket = option_value(&ctl->options, "socket"), *context = option_value(&ctl->options, "context"),
+		   *managers = option_value(&ctl->options, "managers");
+	if (text_is_empty(socket) && text_is_empty(context)) {
+		socket = getenv("PADDOCK_SOCKET");
+		context = getenv("PADDOCK_CONTEXT");
+	}
+	if (!context || !*context) {
+		if (text_is_empty(socket))
+			client_default_sockets(&ctl->client.sockets);
+		else
+			ARRAY_PUSH(&ctl->client.sockets, xstrdup(socket));
+		return managers ? error_set(&ctl->err, -EINVAL, "--managers goes with a context") : 0;
+	}
+	if (!text_is_empty(socket))
+		return error_set(&ctl->err, -EINVAL, "both a socket and a context are named; give one");
+	if (managers && address_list_parse(managers, &ctl->client.sockets, &ctl->err) < 0)
+		return error_prefix(&ctl->err, -EINVAL, "--managers");
+	AUTO_FREE char *path = context_path(context);
+	int r = client_use_context(&ctl->client, path, &ctl->err);
+	if (r == -ENOENT)
+		return error_set(&ctl->err, -EINVAL, "this machine has no such context: %s is missing", path);
+	return r;
+}
+
+static int read_request(struct ctl *ctl, struct context_request *ret)
+{
+	*ret = (struct context_request){ xstrdup(ctl->operands.items[0]), .life_ms = DEFAULT_CONTEXT_LIFE_MS };
+	if (enum_parse(context_role_names, text_or(option_value(&ctl->options, "role"), "read-only"), &ret->role,
+		       &ctl->err) < 0)
+		return error_prefix(&ctl->err, -EINVAL, "--role");
+	return name_check("context", ret->name, &ctl->err)
+		       ?: option_quantity(&ctl->options, "expiry", duration_parse, &ret->life_ms, &ctl->err);
+}
+
+/* The key is made here, and never leaves its file. That is written first, so that a bad path changes nothing. */
+static int enrol(struct ctl *ctl, struct context_request *request, const char *path)
+{
+	AUTO_KEY EVP_PKEY *key = key_generate();
+	request->public_key = public_key_to_pem(key);
+	AUTO_FREE char *pem = key_to_pem(key);
+	SCOPED(join_reply, reply);
+	int r = identity_file_save(path, &(struct identity){ request->name, pem }, &ctl->err);
+	if (r == 0)
+		r = ctl_call(ctl, METHOD_CONTEXT_CREATE, request, &reply);
+	if (r == 0)
+		r = identity_file_save(path,
+				       &(struct identity){ .name = request->name,
+							   .key = pem,
+							   .certificate = reply.certificate,
+							   .ca_certificate = reply.ca_certificate,
+							   .managers = reply.managers },
+				       &ctl->err);
+	if (r < 0) {
+		unlink(path);
+		return r;
+	}
+	json_auto_t *json = json_pack("[o]", change_row(id_text(key_id(key)).text, request->name, "created"));
+	json_object_set_new(json_array_get(json, 0), "file", json_sprintf("%s", path));
+	if (ctl->json)
+		print_document(ctl, json);
+	else
+		print_line("%s: created as %s, in %s", request->name, enum_name(context_role_names, request->role),
+			   path);
+	return 0;
+}
+
+static int create(struct ctl *ctl)
+{
+	SCOPED(context_request, request);
+	if (read_request(ctl, &request) < 0)
+		return -EINVAL;
+	const char *output = text_or(option_value(&ctl->options, "output"), NULL);
+	AUTO_FREE char *directory = contexts_directory();
+	AUTO_FREE char *path = output ? xstrdup(output) : context_path(request.name);
+	if (file_exists(path))
+		return error_set(&ctl->err, -EEXIST, "%s exists already; remove it, or give --output", path);
+	int r = output ? 0 : directory_make(directory, &ctl->err);
+	return r < 0 ? r : enrol(ctl, &request, path);
+}
+
+static int list(struct ctl *ctl)
+{
+	static const struct column columns[] = {
+		{ "ID", "id" }, { "NAME", "name" }, { "ROLE", "role" }, { "EXPIRES", "expires" }, { 0 },
+	};
+	return print_listing(ctl, METHOD_CONTEXT_LIST, &(struct query){ 0 }, columns);
+}
+
+static int inspect(struct ctl *ctl)
+{
+	return print_listing(ctl, METHOD_CONTEXT_LIST, &(struct query){ ctl->operands }, NULL);
+}
+
+/* A file of that name may be another cluster's context, so it goes only if it is this one. */
+static void remove_own_copy(json_t *context)
+{
+	AUTO_FREE char *path = context_path(row_text(context, "name"));
+	SCOPED(identity, identity);
+	struct error ignored;
+	AUTO_KEY EVP_PKEY *key = identity_file_load(path, &identity, &ignored) == 0 ? key_from_pem(identity.key) : NULL;
+	if (key && text_equal(id_text(key_id(key)).text, row_text(context, "id")))
+		unlink(path);
+}
+
+static int revoke_contexts(struct ctl *ctl)
+{
+	json_auto_t *contexts = NULL;
+	int r = ctl_list(ctl, METHOD_CONTEXT_LIST, &(struct query){ ctl->operands }, &contexts);
+	if (r == 0)
+		r = ctl_change(ctl, METHOD_CONTEXTS_REMOVE, &(struct removal){ ctl->operands }, AWAIT_NOTHING);
+	for (size_t i = 0; r == 0 && i < json_array_size(contexts); i++)
+		remove_own_copy(json_array_get(contexts, i));
+	return r;
+}
+
+static const struct option_row context_options[] = {
+	{ "role", "admin|read-only", "what it may do (default: read-only)" },
+	{ "expiry", "DURATION", "how long it lasts (default: 8760h, a year)" },
+	{ "output", "FILE", "where to write it (default: ~/.config/paddock/contexts/NAME)", 'o' },
+	{ 0 },
+};
+
+const struct ctl_command context_commands[] = {
+	{ .verb = "create",
+	  .usage = "NAME",
+	  .summary = "make an identity for a remote user, in a file",
+	  .run = create,
+	  .kind = COMMAND_CHANGES,
+	  .least_operands = 1,
+	  .most_operands = 1,
+	  .options = context_options },
+	{ .verb = "ls", .usage = "", .summary = "list the cluster's contexts", .run = list, .kind = COMMAND_READS },
+	{ .verb = "inspect",
+	  .usage = "CONTEXT...",
+	  .summary = "show contexts",
+	  .run = inspect,
+	  .kind = COMMAND_READS,
+	  .least_operands = 1,
+	  .most_operands = ANY_NUMBER },
+	{ .verb = "rm",
+	  .usage = "CONTEXT...",
+	  .summary = "revoke contexts, and end their connections",
+	  .run = revoke_contexts,
+	  .kind = COMMAND_CHANGES,
+	  .least_operands = 1,
+	  .most_operands = ANY_NUMBER },
+	{ 0 },
+};

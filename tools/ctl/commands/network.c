@@ -1,0 +1,85 @@
+#include "proto/base/text.h"
+#include "tools/ctl/output/output.h"
+#include "tools/stack/networks.h"
+
+static int create(struct ctl *ctl)
+{
+	SCOPED(services_put, put);
+	struct network *network = ARRAY_ADD(&put.networks);
+	const char *subnet = option_value(&ctl->options, "subnet"), *driver = option_value(&ctl->options, "driver");
+	*network = (struct network){ .name = xstrdup(ctl->operands.items[0]),
+				     .subnet = subnet ? xstrdup(subnet) : NULL,
+				     .internal = option_given(&ctl->options, "internal") };
+	ARRAY_EACH(use, &ctl->options.used)
+		if (text_equal(use->row->name, "label"))
+			labels_set_text(&network->labels, use->value);
+	if (driver && !text_equal(driver, "overlay") && !text_equal(driver, "bridge"))
+		return error_set(&ctl->err, -EINVAL, "--driver: expected overlay or bridge, not \"%.80s\"", driver);
+	if (!text_equal(network_meant_by(network->name), network->name))
+		return error_set(&ctl->err, -EINVAL, "the network name %s is reserved: it stands for the network %s",
+				 network->name, network_meant_by(network->name));
+	if (network_check(network, &ctl->err) < 0)
+		return -EINVAL;
+	return ctl_change(ctl, METHOD_SERVICES_PUT, &put, AWAIT_NOTHING);
+}
+
+static int list(struct ctl *ctl)
+{
+	static const struct column columns[] = {
+		{ "ID", "id" },
+		{ "NAME", "name" },
+		{ "STACK", "stack" },
+		{ "SUBNET", "subnet" },
+		{ "INTERNAL", "internal" },
+		{ "USED", "addresses_used" },
+		{ "FREE", "addresses_free" },
+		{ 0 },
+	};
+	return print_listing(ctl, METHOD_NETWORK_LIST, &(struct query){ 0 }, columns);
+}
+
+static int inspect(struct ctl *ctl)
+{
+	return print_listing(ctl, METHOD_NETWORK_LIST, &(struct query){ ctl->operands }, NULL);
+}
+
+static int remove_networks(struct ctl *ctl)
+{
+	return ctl_change(ctl, METHOD_NETWORKS_REMOVE, &(struct removal){ ctl->operands }, AWAIT_NOTHING);
+}
+
+static const struct option_row network_options[] = {
+	{ "subnet", "CIDR", "its addresses (default: a free /22 of 10.192.0.0/11)" },
+	{ "internal", NULL, "no way out: its containers reach only one another" },
+	{ "label", "KEY=VALUE", "a label of the network" },
+	{ "driver", "overlay|bridge", "as in Docker; they mean the same here" },
+	{ "attachable", NULL, "as in Docker; any service may join any network" },
+	{ 0 },
+};
+
+const struct ctl_command network_commands[] = {
+	{ .verb = "create",
+	  .usage = "NAME",
+	  .summary = "make a network, which stacks can use as external",
+	  .run = create,
+	  .kind = COMMAND_CHANGES,
+	  .least_operands = 1,
+	  .most_operands = 1,
+	  .options = network_options },
+	{ .verb = "ls", .usage = "", .summary = "list networks", .run = list, .kind = COMMAND_READS },
+	{ .verb = "inspect",
+	  .usage = "NETWORK...",
+	  .summary = "show networks with their tasks' addresses",
+	  .run = inspect,
+	  .kind = COMMAND_READS,
+	  .least_operands = 1,
+	  .most_operands = ANY_NUMBER },
+	{ .verb = "rm",
+	  .usage = "NETWORK...",
+	  .summary = "remove networks that no service uses",
+	  .run = remove_networks,
+	  .kind = COMMAND_CHANGES,
+	  .least_operands = 1,
+	  .most_operands = ANY_NUMBER },
+	{ 0 },
+};

@@ -1,0 +1,169 @@
+#include "tools/stack/stack.h"
+#include "proto/base/log.h"
+#include "tools/ctl/output/output.h"
+
+/* clang-format off */
+#define FILE_OPTIONS \
+	{ "compose-file", "FILE", "a stack file, or - for standard input; later ones are merged over earlier", 'c' }, \
+	{ "profile", "NAME", "also take the services of this profile, or * for all (default: COMPOSE_PROFILES)" }, \
+	{ "env-file", "FILE", "read variables from this file instead of the .env beside the first stack file" }
+/* clang-format on */
+
+static int read_stack(struct ctl *ctl, struct stack *stack)
+{
+	AUTO(string_array_clear) string_array paths = { 0 };
+	option_values(&ctl->options, "compose-file", &paths);
+	if (paths.count == 0)
+		return error_set(&ctl->err, -EINVAL, "expected a stack file: -c FILE");
+	option_values(&ctl->options, "profile", &stack->profiles);
+	option_values(&ctl->options, "env-file", &stack->env_files);
+	ARRAY_EACH(path, &paths)
+		if (stack_add_file(stack, *path, &ctl->err) < 0)
+			return -EINVAL;
+	return 0;
+}
+
+static void print_warnings(const struct stack *stack)
+{
+	ARRAY_EACH(warning, &stack->warnings)
+		log_complain("warning: %s", *warning);
+}
+
+static int index_parse(const char *text, uint64_t *ret, struct error *err)
+{
+	char *end;
+	*ret = strtoull(text, &end, 10);
+	return *text >= '1' && *text <= '9' && !*end
+		       ? 0
+		       : error_set(err, -EINVAL, "expected the number that --dry-run printed, not \"%.80s\"", text);
+}
+
+static int deploy(struct ctl *ctl)
+{
+	const char *name = ctl->operands.items[0];
+	AUTO(stack_clear) struct stack stack = { .name = xstrdup(name) };
+	SCOPED(services_put, put);
+	if (read_stack(ctl, &stack) < 0)
+		return -EINVAL;
+	/* Even before a refusal, since an unset variable is often its cause. */
+	int r = stack_to_services(&stack, name, &put, &ctl->err);
+	print_warnings(&stack);
+	if (r < 0)
+		return r;
+	put.prune = option_given(&ctl->options, "prune");
+	if (option_quantity(&ctl->options, "if-index", index_parse, &put.if_index, &ctl->err) < 0)
+		return -EINVAL;
+	ARRAY_EACH(service, &put.services)
+		service->forced = option_given(&ctl->options, "force");
+	if (option_given(&ctl->options, "dry-run"))
+		return ctl_preview(ctl, &put);
+	return ctl_change(ctl, METHOD_SERVICES_PUT, &put, AWAIT_SERVICES);
+}
+
+static int config(struct ctl *ctl)
+{
+	AUTO(stack_clear) struct stack stack = { 0 };
+	if (read_stack(ctl, &stack) < 0 || stack_check(&stack, &ctl->err) < 0)
+		return -EINVAL;
+	print_warnings(&stack);
+	json_auto_t *printable = stack_printable(&stack);
+	if (ctl->json)
+		stack_pad_for_json(printable);
+	print_document(ctl, printable);
+	return 0;
+}
+
+static void add_to(json_t *row, const char *field, json_int_t amount)
+{
+	json_object_set_new(row, field, json_integer(row_number(row, field) + amount));
+}
+
+static int list(struct ctl *ctl)
+{
+	static const struct column columns[] = { { "NAME", "name" },
+						 { "SERVICES", "services" },
+						 { "REPLICAS", "replicas" },
+						 { "RUNNING", "running" },
+						 { 0 } };
+	json_auto_t *services = NULL;
+	int r = ctl_list(ctl, METHOD_SERVICE_LIST, &(struct query){ 0 }, &services);
+	if (r < 0)
+		return r;
+	json_auto_t *by_name = json_object();
+	json_auto_t *rows = json_array();
+	for (size_t i = 0; i < json_array_size(services); i++) {
+		json_t *service = json_array_get(services, i);
+		const char *name = row_text(service, "stack");
+		if (!*name)
+			continue;
+		json_t *row = json_object_get(by_name, name);
+		if (!row) {
+			row = json_pack("{s:s}", "name", name);
+			json_object_set_new(by_name, name, row);
+			json_array_append(rows, row);
+		}
+		add_to(row, "services", 1);
+		add_to(row, "replicas", row_number(service, "replicas"));
+		add_to(row, "running", row_number(service, "running"));
+	}
+	print_rows(ctl, rows, columns);
+	return 0;
+}
+
+static int list_tasks(struct ctl *ctl)
+{
+	if (name_check("stack", ctl->operands.items[0], &ctl->err) < 0)
+		return -EINVAL;
+	return ctl_print_tasks(ctl, &(struct query){ .stack = ctl->operands.items[0] });
+}
+
+static int remove_stacks(struct ctl *ctl)
+{
+	return ctl_change(ctl, METHOD_STACKS_REMOVE, &(struct removal){ ctl->operands }, AWAIT_SERVICES);
+}
+
+static const struct option_row deploy_options[] = {
+	FILE_OPTIONS,
+	{ "prune", NULL, "remove the stack's services that are no longer in the file" },
+	{ "dry-run", NULL, "change nothing; show the changes, and where tasks would go or why not" },
+	{ "if-index", "NUMBER", "refuse if one of the services has changed since --dry-run printed this number" },
+	{ "force", NULL, "replace the tasks, and run the jobs again, even if nothing has changed" },
+	{ 0 },
+};
+static const struct option_row config_options[] = { FILE_OPTIONS, { 0 } };
+
+const struct ctl_command stack_commands[] = {
+	{ .verb = "deploy",
+	  .usage = "-c FILE NAME",
+	  .summary = "create or update a stack, whole or not at all",
+	  .run = deploy,
+	  .kind = COMMAND_CHANGES,
+	  .least_operands = 1,
+	  .most_operands = 1,
+	  .options = deploy_options },
+	{ .verb = "config",
+	  .usage = "-c FILE",
+	  .summary = "print the merged, interpolated file in its long forms",
+	  .run = config,
+	  .kind = COMMAND_LOCAL,
+	  .least_operands = 0,
+	  .most_operands = 0,
+	  .options = config_options },
+	{ .verb = "ls", .usage = "", .summary = "list stacks", .run = list, .kind = COMMAND_READS },
+	{ .verb = "ps",
+	  .usage = "NAME",
+	  .summary = "list a stack's tasks",
+	  .run = list_tasks,
+	  .kind = COMMAND_READS,
+	  .least_operands = 1,
+	  .most_operands = 1,
+	  .options = task_list_options },
+	{ .verb = "rm",
+	  .usage = "NAME...",
+	  .summary = "remove stacks and stop their tasks",
+	  .run = remove_stacks,
+	  .kind = COMMAND_CHANGES,
+	  .least_operands = 1,
+	  .most_operands = ANY_NUMBER },
+	{ 0 },
+};

@@ -1,0 +1,228 @@
+#include "tools/ctl/flags/container_flags.h"
+
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+#include "proto/model/spec_edit.h"
+#include "tools/ctl/flags/settings.h"
+#include "tools/stack/sources.h"
+#include "tools/stack/words.h"
+
+void spec_set_image(struct service_spec *spec, const char *image)
+{
+	spec->runtime = RUNTIME_CONTAINER;
+	spec->container = spec->container ?: NEW(struct container);
+	text_replace(&spec->container->image, image);
+}
+
+static int set_image(const char *text, struct service_spec *spec, struct error *err)
+{
+	spec_set_image(spec, text);
+	return 0;
+}
+
+static int set_entrypoint(const char *text, struct service_spec *spec, struct error *err)
+{
+	spec->container->has_entrypoint = true;
+	string_array_clear(&spec->container->entrypoint);
+	return command_split(text, &spec->container->entrypoint, err);
+}
+
+static int add_mount(const char *text, struct service_spec *spec, struct error *err)
+{
+	static const char *const keys[] = {
+		"target", "dst",           "destination",      "type",       "source",     "src", "readonly",
+		"ro",     "volume-nocopy", "bind-propagation", "tmpfs-size", "tmpfs-mode", NULL
+	};
+	static const struct enum_name propagations[] = {
+		{ false, "rprivate" }, { false, "private" }, { true, "rslave" }, { true, "slave" }, { 0 }
+	};
+	AUTO(labels_clear) label_array given = { 0 };
+	if (read_settings(text, keys, &given, err) < 0)
+		return -EINVAL;
+	const char *target = setting(&given, "target", setting(&given, "dst", setting(&given, "destination", "")));
+	const char *source = setting(&given, "source", setting(&given, "src", NULL));
+	struct container_mount *mount = ARRAY_ADD(&spec->container->mounts);
+	*mount = (struct container_mount){ .source = source ? xstrdup(source) : NULL,
+					   .target = *target ? path_cleaned(target) : xstrdup("") };
+	int follows_host;
+	uint64_t size;
+	if (enum_parse(mount_kind_names, setting(&given, "type", "volume"), &mount->type, err) ||
+	    bool_parse(setting(&given, "readonly", setting(&given, "ro", "false")), &mount->read_only, err) ||
+	    bool_parse(setting(&given, "volume-nocopy", "false"), &mount->no_copy, err) ||
+	    enum_parse(propagations, setting(&given, "bind-propagation", "rprivate"), &follows_host, err) ||
+	    size_parse(setting(&given, "tmpfs-size", "0"), &size, err))
+		return -EINVAL;
+	mount->follows_host = follows_host;
+	if (size > 0)
+		ARRAY_PUSH(&mount->options, xasprintf("size=%" PRIu64, size));
+	if (labels_get(&given, "tmpfs-mode"))
+		ARRAY_PUSH(&mount->options, xasprintf("mode=%s", labels_get(&given, "tmpfs-mode")));
+	return 0;
+}
+
+static struct container_mount *mount_at(const struct container *container, const char *target)
+{
+	ARRAY_EACH(mount, &container->mounts)
+		if (text_equal(mount->target, target))
+			return mount;
+	return NULL;
+}
+
+static int replace_mount(const char *text, struct service_spec *spec, struct error *err)
+{
+	if (add_mount(text, spec, err) < 0)
+		return -EINVAL;
+	struct container *container = spec->container;
+	struct container_mount *added = &container->mounts.items[container->mounts.count - 1],
+			       *earlier = mount_at(container, added->target);
+	if (earlier != added) {
+		schema_clear(&container_mount_schema, earlier);
+		*earlier = *added;
+		ARRAY_REMOVE(&container->mounts, added);
+	}
+	return 0;
+}
+
+static int remove_mount(const char *text, struct service_spec *spec, struct error *err)
+{
+	AUTO_FREE char *target = path_cleaned(text);
+	struct container_mount *mount = mount_at(spec->container, target);
+	if (!mount)
+		return error_set(err, -EINVAL, "the service has no \"%.80s\"", text);
+	schema_clear(&container_mount_schema, mount);
+	ARRAY_REMOVE(&spec->container->mounts, mount);
+	return 0;
+}
+
+static int add_capability(const char *text, struct service_spec *spec, struct error *err)
+{
+	ARRAY_PUSH(&spec->container->cap_add, xstrdup(text));
+	return 0;
+}
+
+static int drop_capability(const char *text, struct service_spec *spec, struct error *err)
+{
+	ARRAY_PUSH(&spec->container->cap_drop, xstrdup(text));
+	return 0;
+}
+
+static int set_read_only(const char *text, struct service_spec *spec, struct error *err)
+{
+	spec->container->read_only = true;
+	return 0;
+}
+
+static int unset_read_only(const char *text, struct service_spec *spec, struct error *err)
+{
+	spec->container->read_only = false;
+	return 0;
+}
+
+static int set_init(const char *text, struct service_spec *spec, struct error *err)
+{
+	spec->container->init = true;
+	return 0;
+}
+
+static int unset_init(const char *text, struct service_spec *spec, struct error *err)
+{
+	spec->container->init = false;
+	return 0;
+}
+
+static int add_sysctl(const char *text, struct service_spec *spec, struct error *err)
+{
+	labels_set_text(&spec->container->sysctls, text);
+	return strchr(text, '=') ? 0 : error_set(err, -EINVAL, "expected KEY=VALUE, not \"%.80s\"", text);
+}
+
+static int parse_limit(const char *text, uint64_t *ret, struct error *err)
+{
+	*ret = NO_LIMIT;
+	return text_equal(text, "-1") ? 0 : size_parse(text, ret, err);
+}
+
+static int add_ulimit(const char *text, struct service_spec *spec, struct error *err)
+{
+	AUTO_FREE char *copy = xstrdup(text);
+	char *rest = copy;
+	const char *name = strsep(&rest, "="), *first = strsep(&rest, ":");
+	uint64_t soft, hard;
+	if (!first || parse_limit(first, &soft, err) < 0 || parse_limit(rest ?: first, &hard, err) < 0)
+		return error_set(err, -EINVAL, "expected NAME=SOFT[:HARD], not \"%.80s\"", text);
+	container_set_ulimit(spec->container, name, soft, hard);
+	return 0;
+}
+
+static int set_pids_limit(const char *text, struct service_spec *spec, struct error *err)
+{
+	return count_parse(text, 0, INT32_MAX, &spec->container->pids_limit, err);
+}
+
+static int set_registry_auth(const char *text, struct service_spec *spec, struct error *err)
+{
+	spec_set_registry_auth(spec, text_equal(text, "none") ? "" : text);
+	return 0;
+}
+
+static void empty_list(const struct options *options, const char *flag, void *list, void *to, size_t size)
+{
+	if (!option_given(options, flag))
+		return;
+	memcpy(to, list, size);
+	memset(list, 0, size);
+}
+
+/* A list that is named is replaced whole. */
+static void empty_named_lists(const struct options *options, struct container *container)
+{
+	SCOPED(container, old);
+	empty_list(options, "mount", &container->mounts, &old.mounts, sizeof(old.mounts));
+	empty_list(options, "cap-add", &container->cap_add, &old.cap_add, sizeof(old.cap_add));
+	empty_list(options, "cap-drop", &container->cap_drop, &old.cap_drop, sizeof(old.cap_drop));
+	empty_list(options, "sysctl", &container->sysctls, &old.sysctls, sizeof(old.sysctls));
+	empty_list(options, "ulimit", &container->ulimits, &old.ulimits, sizeof(old.ulimits));
+}
+
+int container_flags_apply(const struct options *options, struct service_spec *spec, struct error *err)
+{
+	static const struct {
+		const char *name;
+		int (*apply)(const char *text, struct service_spec *spec, struct error *err);
+		bool is_list;
+	} flags[] = {
+		{ "image", set_image },
+		{ "entrypoint", set_entrypoint },
+		{ "mount-rm", remove_mount },
+		{ "mount", add_mount, true },
+		{ "mount-add", replace_mount },
+		{ "cap-add", add_capability, true },
+		{ "cap-drop", drop_capability, true },
+		{ "read-only", set_read_only },
+		{ "no-read-only", unset_read_only },
+		{ "init", set_init },
+		{ "no-init", unset_init },
+		{ "sysctl", add_sysctl, true },
+		{ "ulimit", add_ulimit, true },
+		{ "limit-pids", set_pids_limit },
+		{ "registry-auth", set_registry_auth },
+	};
+	if (spec->container)
+		empty_named_lists(options, spec->container);
+	for (size_t i = 0; i < COUNT_OF(flags); i++) {
+		ARRAY_EACH(use, &options->used) {
+			if (!text_equal(use->row->name, flags[i].name))
+				continue;
+			if (!spec->container)
+				return error_set(err, -EINVAL, "--%s is for containers, and this service is a process",
+						 flags[i].name);
+			if (!(flags[i].is_list && text_equal(use->value, "none")) &&
+			    flags[i].apply(use->value, spec, err) < 0)
+				return error_prefix(err, -EINVAL, "--%s", flags[i].name);
+		}
+	}
+	const char *cpus = option_value(options, "cpuset");
+	if (cpus && spec_set_cpuset(spec, text_equal(cpus, "none") ? "" : cpus, err) < 0)
+		return error_prefix(err, -EINVAL, "--cpuset");
+	return 0;
+}

@@ -1,0 +1,137 @@
+#include "tools/ctl/flags/network_flags.h"
+
+#include "proto/base/text.h"
+#include "tools/ctl/flags/settings.h"
+#include "tools/stack/networks.h"
+
+static int read_attachment(const char *text, struct attachment *ret, struct error *err)
+{
+	AUTO(string_array_clear) string_array parts = { 0 };
+	text_split(text, ",", &parts);
+	ARRAY_EACH(part, &parts) {
+		const char *alias = text_after(*part, "alias="),
+			   *name = strchr(*part, '=') ? text_after(*part, "name=") : *part;
+		if (alias)
+			ARRAY_PUSH(&ret->aliases, xstrdup(alias));
+		else if (name && !ret->network)
+			ret->network = xstrdup(network_meant_by(name));
+		else
+			return error_set(err, -EINVAL,
+					 "--network: expected NAME or name=NAME,alias=ALIAS, not \"%.80s\"", text);
+	}
+	return 0;
+}
+
+static int replace_networks(const string_array *given, struct service_spec *spec, struct error *err)
+{
+	if (given->count == 1 && text_listed(given, "host")) {
+		schema_free(&networking_schema, TAKE(spec->networking));
+		ARRAY_EACH(port, &spec->ports) {
+			free(port->host_ip);
+			*port = (struct port){ port->target, port->target, port->protocol };
+		}
+		return 0;
+	}
+	if (!spec->networking)
+		spec->networking = NEW(struct networking);
+	ARRAY_EACH(attachment, &spec->networking->attachments)
+		schema_clear(&attachment_schema, attachment);
+	array_clear(&spec->networking->attachments);
+	if (given->count == 1 && text_listed(given, "none"))
+		return 0;
+	ARRAY_EACH(text, given)
+		if (read_attachment(*text, ARRAY_ADD(&spec->networking->attachments), err) < 0)
+			return -EINVAL;
+	return 0;
+}
+
+static void leave(struct networking *networking, struct attachment *attachment)
+{
+	schema_clear(&attachment_schema, attachment);
+	ARRAY_REMOVE(&networking->attachments, attachment);
+}
+
+static int leave_and_join(const struct options *options, struct networking *networking, struct error *err)
+{
+	AUTO(string_array_clear) string_array left = { 0 }, joined = { 0 };
+	option_values(options, "network-rm", &left);
+	option_values(options, "network-add", &joined);
+	if (!networking && left.count + joined.count > 0)
+		return error_set(err, -EINVAL,
+				 "the service is on the host's network; a container leaves it with --network");
+	ARRAY_EACH(name, &left) {
+		const struct attachment *found = networking_attachment(networking, network_meant_by(*name));
+		if (!found)
+			return error_set(err, -EINVAL, "--network-rm: the service has no \"%.80s\"", *name);
+		leave(networking, (struct attachment *)found);
+	}
+	ARRAY_EACH(text, &joined) {
+		SCOPED(attachment, added);
+		if (read_attachment(*text, &added, err) < 0)
+			return -EINVAL;
+		struct attachment *place = (struct attachment *)networking_attachment(networking, added.network)
+						   ?: ARRAY_ADD(&networking->attachments);
+		schema_clear(&attachment_schema, place);
+		schema_copy(&attachment_schema, place, &added);
+	}
+	return 0;
+}
+
+int network_flags_apply(const struct options *options, struct service_spec *spec, struct error *err)
+{
+	AUTO(string_array_clear) string_array networks = { 0 };
+	option_values(options, "network", &networks);
+	if (networks.count == 0 && spec->container && option_given(options, "name"))
+		ARRAY_PUSH(&networks, xstrdup(DEFAULT_NETWORK));
+	if ((networks.count > 0 && replace_networks(&networks, spec, err) < 0) ||
+	    leave_and_join(options, spec->networking, err) < 0)
+		return -EINVAL;
+	struct networking unused = { 0 }, *networking = spec->networking ? spec->networking : &unused;
+	const struct {
+		const char *flag;
+		string_array *list;
+	} lists[] = { { "dns", &networking->dns },
+		      { "dns-search", &networking->dns_search },
+		      { "dns-option", &networking->dns_options },
+		      { "host", &networking->extra_hosts } };
+	for (size_t i = 0; i < COUNT_OF(lists); i++) {
+		if (!option_given(options, lists[i].flag))
+			continue;
+		if (!spec->networking)
+			return error_set(err, -EINVAL, "--%s is for a container that is not on the host's network",
+					 lists[i].flag);
+		string_array_clear(lists[i].list);
+		ARRAY_EACH(use, &options->used)
+			if (text_equal(use->row->name, lists[i].flag) && !text_equal(use->value, "none"))
+				ARRAY_PUSH(lists[i].list, xstrdup(use->value));
+	}
+	ARRAY_EACH(host, &networking->extra_hosts)
+		if (!strchr(*host, '=') && strchr(*host, ':'))
+			*strchr(*host, ':') = '=';
+	return 0;
+}
+
+int forwards_parse(const char *text, port_array *ports, struct error *err)
+{
+	AUTO(labels_clear) label_array settings = { 0 };
+	AUTO_FREE char *short_form = NULL;
+	if (strchr(text, '=')) {
+		if (read_settings(text, (const char *[]){ "published", "target", "protocol", "mode", NULL }, &settings,
+				  err) < 0 ||
+		    enum_parse(port_mode_names, setting(&settings, "mode", "ingress"), &(int){ 0 }, err) < 0)
+			return -EINVAL;
+		const char *published = setting(&settings, "published", "");
+		text = short_form =
+			xasprintf("%s%s%s/%s", published, *published ? ":" : "",
+				  setting(&settings, "target", published), setting(&settings, "protocol", "tcp"));
+	}
+	size_t first = ports->count;
+	if (ports_parse(text, ports, err) < 0)
+		return -EINVAL;
+	for (struct port *port = ports->items + first; port < ports->items + ports->count; port++) {
+		port->is_ingress = !text_equal(setting(&settings, "mode", ""), "host");
+		port->least_choice = port->published == 0 ? LEAST_CHOSEN_PORT : 0;
+		port->most_choice = port->published == 0 ? MOST_CHOSEN_PORT : 0;
+	}
+	return 0;
+}

@@ -1,8 +1,0 @@
-/* Flags whose value is a list of settings. */
-#pragma once
-
-#include "proto/model/labels.h"
-
-/* Reads "VALUE,KEY=VALUE,SWITCH". `keys` ends with NULL, and a leading bare value is the first key's. */
-int read_settings(const char *text, const char *const *keys, label_array *ret, struct error *err);
-const char *setting(const label_array *settings, const char *key, const char *fallback);
