@@ -71,10 +71,10 @@ void waits_count(const struct waits *waits, const struct state *state, uint64_t 
 	memset(ret, 0, WAIT_REASONS * sizeof(*ret));
 	TABLE_EACH(service, state->services) {
 		ret[WAIT_ROOM_HELD] += service->nominated;
-		ret[reason_in(service->service.waiting_reason)] += service->waiting - service->nominated;
+		ret[reason_in(service->service.waiting_message)] += service->waiting - service->nominated;
 	}
 	TABLE_EACH(singular, waits->singular) {
-		ret[reason_in(singular->task->service->service.waiting_reason)]--;
+		ret[reason_in(singular->task->service->service.waiting_message)]--;
 		ret[own_reason(state, singular->task, wall_ms)]++;
 	}
 }

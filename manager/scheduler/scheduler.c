@@ -204,7 +204,7 @@ static void note_waiting(struct turn *turn, const struct task *task)
 		reason = text_shorten(volume_explain_wait(turn->all->round.state, home_of(turn, task), refusal),
 				      LONGEST_TASK_MESSAGE);
 	}
-	if (!is_pinned && !turn->nothing_fits && !text_equal(reason, service->waiting_reason))
+	if (!is_pinned && !turn->nothing_fits && !text_equal(reason, service->waiting_message))
 		add_note(turn->all, (struct task_note){ .id = service->id, .message = TAKE(reason) }, true);
 	turn->nothing_fits |= !is_pinned;
 	/* A plain task has no message of its own, so that it shows the service's. */

@@ -226,7 +226,7 @@ static struct progress after_another_version(const struct service *service, uint
 		return restate(progress, PROGRESS_FAILED,
 			       xasprintf("the rollback to version %u failed too, and is paused: %s", current->copy_of,
 					 rollout->message));
-	if (progress.phase == PROGRESS_WAITING && (rollout->state == ROLLOUT_UPDATING || !service->waiting_reason))
+	if (progress.phase == PROGRESS_WAITING && (rollout->state == ROLLOUT_UPDATING || !service->waiting_message))
 		return restate(progress, PROGRESS_WAITING,
 			       xasprintf("rolling back, %s; %s", progress.message, rollout->message));
 	return restate(progress, PROGRESS_FAILED,

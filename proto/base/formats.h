@@ -3,8 +3,15 @@
 
 #define PROTOCOL_VERSION 1
 #define OLDEST_PROTOCOL_VERSION 1
-/* The newest set of commands and fields that this release can apply. */
-#define CLUSTER_VERSION 1
+
+/*
+ * A cluster version is a set of fields, enum values, commands and methods, and a behaviour of `apply`. Each is named
+ * for the release that brought it. A row without `.since` belongs to the first.
+ */
+enum { CLUSTER_1_0 = 1, CLUSTER_1_1 = 2 };
+/* The newest that this release understands. */
+#define CLUSTER_VERSION CLUSTER_1_1
+
 #define IDENTITY_FORMAT 1
 #define LOG_FORMAT 1
 #define ENTRY_FORMAT 1

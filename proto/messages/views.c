@@ -25,6 +25,12 @@ static const struct field service_view_fields[] = {
 	SERVICE_ROW_FIELDS,
 	FIELD_AS(service_view, 9, updated_ms, "updated", KIND_TIME),
 	FIELD(service_view, 10, spec, KIND_STRUCT, .schema = &service_spec_schema),
+	FIELD_AS(service_view, 13, service_labels, "labels", KIND_STRUCT, .array = true, .schema = &label_schema,
+		 .since = CLUSTER_1_1),
+	FIELD(service_view, 14, container_labels, KIND_STRUCT, .array = true, .schema = &label_schema,
+	      .since = CLUSTER_1_1),
+	OBJECT_CREATED(service_view),
+	OBJECT_INDEX(service_view),
 };
 const struct schema service_view_schema = SCHEMA(service_view, service_view_fields);
 
@@ -114,7 +120,8 @@ const struct schema cookie_group_view_schema = SCHEMA(cookie_group_view, cookie_
 		FIELD(node_view, 9, enforcement, KIND_ENUM, .names = enforcement_names),                               \
 		FIELD(node_view, 10, cpus, KIND_STRING), FIELD(node_view, 11, memory_bytes, KIND_U64),                 \
 		FIELD(node_view, 12, active_tasks, KIND_U32),                                                          \
-		FIELD(node_view, 22, taints, KIND_STRUCT, .array = true, .schema = &taint_schema)
+		FIELD(node_view, 22, taints, KIND_STRUCT, .array = true, .schema = &taint_schema),                     \
+		FIELD(node_view, 51, release, KIND_STRING, .optional = true, .since = CLUSTER_1_1)
 static const struct field node_row_fields[] = {
 	NODE_ROW_FIELDS,
 	FIELD(node_view, 42, usage, KIND_STRUCT, .optional = true, .schema = &resources_schema),
@@ -155,6 +162,7 @@ static const struct field manager_view_fields[] = {
 	FIELD(manager_view, 4, role, KIND_ENUM, .names = manager_role_names),
 	FIELD(manager_view, 5, reachable, KIND_BOOL),
 	FIELD(manager_view, 6, leader, KIND_BOOL),
+	FIELD(manager_view, 7, release, KIND_STRING, .optional = true, .since = CLUSTER_1_1),
 };
 const struct schema manager_view_schema = SCHEMA(manager_view, manager_view_fields);
 
@@ -166,6 +174,7 @@ static const struct field cluster_view_fields[] = {
 	FIELD(cluster_view, 5, term, KIND_U64),
 	FIELD(cluster_view, 6, index, KIND_U64),
 	FIELD(cluster_view, 7, snapshot_index, KIND_U64),
+	FIELD(cluster_view, 8, version, KIND_U32, .since = CLUSTER_1_1),
 };
 const struct schema cluster_view_schema = SCHEMA(cluster_view, cluster_view_fields);
 

@@ -28,6 +28,9 @@ struct service_view {
 	/* `service_row_schema` ends here. */
 	uint64_t updated_ms;
 	struct service_spec spec;
+	label_array service_labels, container_labels;
+	uint64_t created_ms;
+	uint64_t index;
 };
 
 struct task_view {
@@ -109,6 +112,7 @@ struct node_view {
 	uint64_t memory_bytes;
 	uint32_t active_tasks;
 	taint_array taints;
+	char *release;           /* NULL if it is not known */
 	struct resources *usage; /* in `node_row_schema` alone, which ends here; NULL if it is not known */
 	char *os;
 	char *arch;
@@ -141,6 +145,7 @@ struct manager_view {
 	int role;
 	bool reachable;
 	bool leader;
+	char *release; /* NULL if it is not known */
 };
 
 struct cluster_view {
@@ -151,6 +156,7 @@ struct cluster_view {
 	uint64_t term;
 	uint64_t index;
 	uint64_t snapshot_index;
+	uint32_t version;
 };
 
 struct token_request {

@@ -86,6 +86,13 @@ static const struct field node_fields[] = {
 	FIELD(node, 9, failures, KIND_STRUCT, .array = true, .schema = &failure_record_schema),
 	FIELD(node, 11, owes_report, KIND_BOOL),
 	FIELD(node, 20, router, KIND_U32),
+	FIELD(node, 21, agent_version, KIND_U32, .since = CLUSTER_1_1, .advisory = true),
+	FIELD(node, 22, release, KIND_STRING, .optional = true, .since = CLUSTER_1_1, .advisory = true),
+	FIELD(node, 23, session, KIND_ID, .since = CLUSTER_1_1, .advisory = true),
+	FIELD(node, 24, report_number, KIND_U64, .since = CLUSTER_1_1, .advisory = true),
+	OBJECT_CREATED(node),
+	OBJECT_UPDATED(node),
+	OBJECT_INDEX(node),
 };
 const struct schema node_schema = SCHEMA(node, node_fields);
 
@@ -213,4 +220,9 @@ bool arch_is_same(const char *a, const char *b)
 bool node_takes_tasks(const struct node *node)
 {
 	return node->state == NODE_READY && node->availability == AVAILABILITY_ACTIVE;
+}
+
+uint32_t node_version(const struct node *node)
+{
+	return node->agent_version ?: CLUSTER_1_0;
 }

@@ -52,17 +52,20 @@ struct failure_record {
 };
 
 struct node {
-	uint64_t id;
-	char *name;
+	OBJECT_HEADER; /* its labels are set through ctl, and win over the description's */
 	int role;
 	int state;
 	int availability;
-	label_array labels; /* set through ctl; they win over the description's */
 	struct node_description description;
 	taint_array taints;
 	ARRAY(struct failure_record) failures;
 	bool owes_report; /* after a recovery: it may run tasks that we know nothing of, so it gets no new ones */
 	uint32_t router;  /* its address among the routers, once it has offered networks */
+	/* Of its agent's latest session. */
+	uint32_t agent_version; /* the newest cluster version that it understands; read it through node_version() */
+	char *release;
+	uint64_t session;
+	uint64_t report_number; /* of the last report that was applied */
 };
 
 extern const struct schema offered_resource_schema, node_description_schema, failure_record_schema, node_schema;
@@ -78,3 +81,5 @@ const struct offered_resource *node_resource(const struct node *node, const char
 uint32_t resource_total(const struct offered_resource *resource);
 bool arch_is_same(const char *a, const char *b);
 bool node_takes_tasks(const struct node *node);
+/* The newest cluster version that its agent is known to understand. */
+uint32_t node_version(const struct node *node);

@@ -4,6 +4,7 @@
 
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "proto/model/task.h"
 #include "proto/model/template.h"
 
 const struct enum_name runtime_names[] = { { RUNTIME_PROCESS, "process" }, { RUNTIME_CONTAINER, "container" }, { 0 } };
@@ -132,6 +133,12 @@ static const struct field service_spec_fields[] = {
 };
 const struct schema service_spec_schema = SCHEMA(service_spec, service_spec_fields);
 
+static const struct field label_sets_fields[] = {
+	FIELD(label_sets, 1, service, KIND_STRUCT, .array = true, .schema = &label_schema, .since = CLUSTER_1_1),
+	FIELD(label_sets, 2, container, KIND_STRUCT, .array = true, .schema = &label_schema, .since = CLUSTER_1_1),
+};
+const struct schema label_sets_schema = SCHEMA(label_sets, label_sets_fields);
+
 static const struct field service_definition_fields[] = {
 	FIELD(service_definition, 1, name, KIND_STRING),
 	FIELD(service_definition, 2, mode, KIND_ENUM, .names = service_mode_names),
@@ -140,6 +147,8 @@ static const struct field service_definition_fields[] = {
 	FIELD(service_definition, 5, spec, KIND_STRUCT, .schema = &service_spec_schema),
 	FIELD(service_definition, 6, if_version, KIND_U32),
 	FIELD(service_definition, 7, forced, KIND_BOOL),
+	FIELD(service_definition, 8, label_sets, KIND_STRUCT, .optional = true, .schema = &label_sets_schema,
+	      .since = CLUSTER_1_1, .advisory = true),
 };
 const struct schema service_definition_schema = SCHEMA(service_definition, service_definition_fields);
 
@@ -152,6 +161,8 @@ static const struct field service_version_fields[] = {
 	FIELD(service_version, 6, forced, KIND_BOOL),
 	FIELD(service_version, 7, verdict, KIND_ENUM, .names = version_verdict_names),
 	FIELD(service_version, 10, image_digest, KIND_STRING, .optional = true),
+	FIELD(service_version, 11, label_sets, KIND_STRUCT, .optional = true, .schema = &label_sets_schema,
+	      .since = CLUSTER_1_1, .advisory = true),
 };
 const struct schema service_version_schema = SCHEMA(service_version, service_version_fields);
 
@@ -164,10 +175,15 @@ static const struct field service_fields[] = {
 	FIELD(service, 6, versions, KIND_STRUCT, .array = true, .schema = &service_version_schema),
 	FIELD(service, 7, rollout, KIND_STRUCT, .schema = &rollout_schema),
 	FIELD(service, 8, removed, KIND_BOOL),
-	FIELD(service, 9, waiting_reason, KIND_STRING, .optional = true),
+	FIELD(service, 9, waiting_message, KIND_STRING, .optional = true),
 	FIELD(service, 10, has_started, KIND_BOOL),
-	FIELD(service, 11, changed_index, KIND_U64),
+	FIELD(service, 11, index, KIND_U64),
 	FIELD(service, 12, move_failure, KIND_STRING, .optional = true),
+	FIELD(service, 13, waiting_reason, KIND_ENUM, .names = task_reason_names, .since = CLUSTER_1_1,
+	      .advisory = true),
+	OBJECT_LABELS(service),
+	OBJECT_CREATED(service),
+	OBJECT_UPDATED(service),
 };
 const struct schema service_schema = SCHEMA(service, service_fields);
 

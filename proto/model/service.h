@@ -7,6 +7,7 @@
 #include "proto/model/kubernetes.h"
 #include "proto/model/machine.h"
 #include "proto/model/network.h"
+#include "proto/model/object.h"
 #include "proto/model/qos.h"
 #include "proto/model/rollout.h"
 
@@ -131,6 +132,12 @@ struct service_spec {
 	struct networking *networking; /* NULL on the host's network */
 };
 
+/* A spec's labels, told apart. `spec.labels` is both sets together, and where they share a key the service's wins. */
+struct label_sets {
+	label_array service;   /* `deploy.labels` in a stack file */
+	label_array container; /* `labels` */
+};
+
 /* A service as it is submitted. */
 struct service_definition {
 	char *name;
@@ -138,8 +145,9 @@ struct service_definition {
 	uint32_t replicas;
 	bool keep_replicas; /* the file gave no count, so an existing service keeps its own */
 	struct service_spec spec;
-	uint32_t if_version; /* refused unless the service is at this version; 0 is any */
-	bool forced;         /* its tasks are replaced even if nothing has changed for them */
+	uint32_t if_version;           /* refused unless the service is at this version; 0 is any */
+	bool forced;                   /* its tasks are replaced even if nothing has changed for them */
+	struct label_sets *label_sets; /* if it is NULL, each label stays in its set, and new ones are the service's */
 };
 
 struct service_version {
@@ -151,27 +159,26 @@ struct service_version {
 	bool forced;
 	int verdict;
 	char *image_digest;
+	struct label_sets *label_sets; /* NULL if nobody has told them apart: all are then the service's */
 };
 
 /* A service as it is replicated. */
 struct service {
-	uint64_t id;
-	char *name;
-	char *stack;
+	OBJECT_HEADER; /* its labels are the current version's service labels */
 	int mode;
 	uint32_t replicas;
 	ARRAY(struct service_version) versions; /* ascending; the last is current */
 	struct rollout rollout;
-	char *waiting_reason;   /* why its identical pending tasks fit nowhere; one note serves them all */
-	bool removed;           /* its name is free, and it goes with its last task */
-	bool has_started;       /* so that it waits for no other service again */
-	uint64_t changed_index; /* of the entry that last changed it */
-	char *move_failure;     /* of the last rebalance */
+	char *waiting_message; /* why its identical pending tasks fit nowhere; one note serves them all */
+	int waiting_reason;    /* enum task_reason, for that message */
+	bool removed;          /* its name is free, and it goes with its last task */
+	bool has_started;      /* so that it waits for no other service again */
+	char *move_failure;    /* of the last rebalance */
 };
 
 extern const struct schema port_schema, resources_schema, resource_count_schema, hugepage_count_schema,
 	restart_policy_schema, spread_rule_schema, peer_rule_schema, placement_schema, service_spec_schema,
-	service_definition_schema, service_version_schema, service_schema;
+	label_sets_schema, service_definition_schema, service_version_schema, service_schema;
 
 void service_definition_init(struct service_definition *definition);
 /* The flaw's path is as a stack file spells it, such as "deploy.replicas". */

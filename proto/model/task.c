@@ -26,6 +26,12 @@ const struct enum_name desired_state_names[] = {
 	{ DESIRED_REMOVE, "remove" },
 	{ 0 },
 };
+const struct enum_name task_reason_names[] = {
+	{ REASON_NONE, "", .since = CLUSTER_1_1 },
+	{ REASON_NEVER_FITS, "never-fits", .since = CLUSTER_1_1 },
+	{ REASON_STOPPED_FIRST, "stopped-first", .since = CLUSTER_1_1 },
+	{ 0 },
+};
 
 static const struct field task_fields[] = {
 	FIELD(task, 1, id, KIND_ID),
@@ -59,6 +65,7 @@ static const struct field task_fields[] = {
 	FIELD(task, 29, moves_to, KIND_ID),
 	FIELD(task, 30, events, KIND_STRUCT, .array = true, .schema = &task_event_schema),
 	FIELD(task, 50, addresses, KIND_STRUCT, .array = true, .schema = &task_address_schema),
+	FIELD(task, 51, reason, KIND_ENUM, .names = task_reason_names, .since = CLUSTER_1_1, .advisory = true),
 };
 const struct schema task_schema = SCHEMA(task, task_fields);
 

@@ -30,9 +30,16 @@ extern const struct enum_name task_state_names[], desired_state_names[];
 #define NO_EXIT_CODE (-1)
 /* Messages quote users' text, and a plan may carry thousands of them. */
 #define LONGEST_TASK_MESSAGE 600
-/* How a waiting task's message begins when it asks for more than any node has in all. */
+
+/* The code that goes with a task's message. The managers act on the code, and never on the words. */
+enum task_reason {
+	REASON_NONE,
+	REASON_NEVER_FITS,    /* it waits, and asks for more than any node has in all */
+	REASON_STOPPED_FIRST, /* it had to stop before its successor could start */
+};
+extern const struct enum_name task_reason_names[];
+
 #define NEVER_FITS "no node could ever fit it"
-/* How a task's message begins when it had to stop before its successor could start. */
 #define STOPPED_FIRST "stopped first, as its successor was blocked: "
 
 struct task {
@@ -45,6 +52,7 @@ struct task {
 	int desired;
 	int state;
 	char *message;
+	int reason; /* enum task_reason, for its message; read it through task_reason() */
 	struct holdings held;
 	struct cookie_status *cookie; /* as its agent last said */
 	struct health_status *health; /* likewise */

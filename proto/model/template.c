@@ -77,7 +77,9 @@ static int expand(const char *text, const struct template_context *context, size
 int template_check(const char *text, struct error *err)
 {
 	AUTO_BUFFER struct buffer unused = { 0 };
-	struct template_context blank = { .service = "", .labels = &(label_array){ 0 }, .node = &(struct node){ 0 } };
+	struct template_context blank = { .service = "",
+					  .labels = &(label_array){ 0 },
+					  .node = &(struct node){ .id = 0 } };
 	return expand(text_or(text, ""), &blank, SIZE_MAX, &unused, err);
 }
 

@@ -1,12 +1,20 @@
-/* The only file that sees msgpack-c. */
+/* Packs and unpacks objects by their field tables. This is the only file that sees msgpack-c. */
+#include <inttypes.h>
 #include <msgpack.h>
 
 #include "proto/base/text.h"
 #include "proto/schema/schema.h"
 
-static void pack_struct(msgpack_packer *packer, const struct schema *schema, const void *object);
+static void pack_struct(msgpack_packer *packer, uint32_t version, const struct schema *schema, const void *object);
 
-static void pack_value(msgpack_packer *packer, const struct field *field, const void *value)
+static int enum_value_for(const struct enum_name *names, int value, uint32_t version)
+{
+	const struct enum_name *row = version < CLUSTER_VERSION ? enum_row(names, value) : NULL;
+	return row && row->since > version && row->fallback != value ? enum_value_for(names, row->fallback, version)
+								     : value;
+}
+
+static void pack_value(msgpack_packer *packer, uint32_t version, const struct field *field, const void *value)
 {
 	switch (field->kind) {
 	case KIND_BOOL:
@@ -16,8 +24,10 @@ static void pack_value(msgpack_packer *packer, const struct field *field, const 
 		msgpack_pack_uint32(packer, *(const uint32_t *)value);
 		break;
 	case KIND_I32:
-	case KIND_ENUM:
 		msgpack_pack_int32(packer, *(const int32_t *)value);
+		break;
+	case KIND_ENUM:
+		msgpack_pack_int32(packer, enum_value_for(field->names, *(const int32_t *)value, version));
 		break;
 	case KIND_STRING: {
 		const char *text = text_or(*(char *const *)value, "");
@@ -30,19 +40,32 @@ static void pack_value(msgpack_packer *packer, const struct field *field, const 
 		break;
 	}
 	case KIND_STRUCT:
-		pack_struct(packer, field->schema, field_struct(field, value));
+		pack_struct(packer, version, field->schema, field_struct(field, value));
 		break;
 	default:
 		msgpack_pack_uint64(packer, *(const uint64_t *)value);
 	}
 }
 
-static void pack_struct(msgpack_packer *packer, const struct schema *schema, const void *object)
+/* An embedded struct that has only newer fields set is left out too, as that version itself would write it. */
+static bool is_packed(const struct field *field, uint32_t version, const void *object)
+{
+	if (field->since > version)
+		return false;
+	if (field->kind != KIND_STRUCT || field->array || field->optional)
+		return !field_is_zero(field, object);
+	for (size_t i = 0; i < field->schema->count; i++)
+		if (is_packed(&field->schema->fields[i], version, (const char *)object + field->offset))
+			return true;
+	return false;
+}
+
+static void pack_struct(msgpack_packer *packer, uint32_t version, const struct schema *schema, const void *object)
 {
 	uint64_t present = 0;
 	assert(schema->count <= 64);
 	for (size_t i = 0; i < schema->count; i++)
-		present |= (uint64_t)!field_is_zero(&schema->fields[i], object) << i;
+		present |= (uint64_t)is_packed(&schema->fields[i], version, object) << i;
 	msgpack_pack_map(packer, (size_t)__builtin_popcountll(present));
 	for (; present; present &= present - 1) {
 		const struct field *field = &schema->fields[__builtin_ctzll(present)];
@@ -51,7 +74,7 @@ static void pack_struct(msgpack_packer *packer, const struct schema *schema, con
 		if (field->array)
 			msgpack_pack_array(packer, values.count);
 		for (size_t i = 0; i < values.count; i++)
-			pack_value(packer, field, values.first + i * values.stride);
+			pack_value(packer, version, field, values.first + i * values.stride);
 	}
 }
 
@@ -61,12 +84,22 @@ static int write_to_buffer(void *buffer, const char *data, size_t size)
 	return 0;
 }
 
-void schema_pack(const struct schema *schema, const void *object, struct buffer *out)
+void schema_pack_for(const struct schema *schema, const void *object, uint32_t version, struct buffer *out)
 {
 	msgpack_packer packer;
 	msgpack_packer_init(&packer, out, write_to_buffer);
-	pack_struct(&packer, schema, object);
+	pack_struct(&packer, version, schema, object);
 }
+
+void schema_pack(const struct schema *schema, const void *object, struct buffer *out)
+{
+	schema_pack_for(schema, object, CLUSTER_VERSION, out);
+}
+
+struct unpacking {
+	uint32_t strict_version; /* content that this version lacks is an error; with 0, unknown tags are skipped */
+	struct error *err;
+};
 
 static bool unpack_i32(const msgpack_object *packed, int32_t *ret)
 {
@@ -91,9 +124,8 @@ static bool unpack_scalar(const struct field *field, const msgpack_object *packe
 		*(uint32_t *)value = (uint32_t)packed->via.u64;
 		return true;
 	case KIND_I32:
-		return unpack_i32(packed, value);
 	case KIND_ENUM:
-		return unpack_i32(packed, value) && enum_name(field->names, *(int32_t *)value);
+		return unpack_i32(packed, value);
 	case KIND_STRING:
 		if (packed->type != MSGPACK_OBJECT_STR || !text_is_utf8(packed->via.str.ptr, packed->via.str.size))
 			return false;
@@ -113,20 +145,36 @@ static bool unpack_scalar(const struct field *field, const msgpack_object *packe
 	}
 }
 
-static int unpack_struct(const struct schema *schema, const msgpack_object *packed, void *object, struct error *err);
-
-static int unpack_value(const struct field *field, const msgpack_object *packed, void *value, struct error *err)
+static int check_enum(const struct unpacking *unpacking, const struct field *field, int value)
 {
-	if (field->kind != KIND_STRUCT)
-		return unpack_scalar(field, packed, value) ? 0
-							   : error_set(err, -EINVAL, "bad value for %s", field->name);
-	if (field->optional)
-		*(void **)value = xcalloc(1, field->schema->size);
-	return unpack_struct(field->schema, packed, field_struct(field, value), err);
+	const struct enum_name *row = enum_row(field->names, value);
+	if (unpacking->strict_version == 0)
+		return row ? 0 : error_set(unpacking->err, -EINVAL, "bad value for %s", field->name);
+	if (row && row->since <= unpacking->strict_version)
+		return 0;
+	return error_set(unpacking->err, -EPROTONOSUPPORT, "this release does not know the value %d of %s", value,
+			 field->name);
+}
+
+static int unpack_struct(const struct unpacking *unpacking, const struct schema *schema, const msgpack_object *packed,
+			 void *object);
+
+static int unpack_value(const struct unpacking *unpacking, const struct field *field, const msgpack_object *packed,
+			void *value)
+{
+	if (field->kind == KIND_STRUCT) {
+		if (field->optional)
+			*(void **)value = xcalloc(1, field->schema->size);
+		return unpack_struct(unpacking, field->schema, packed, field_struct(field, value));
+	}
+	if (!unpack_scalar(field, packed, value))
+		return error_set(unpacking->err, -EINVAL, "bad value for %s", field->name);
+	return field->kind == KIND_ENUM ? check_enum(unpacking, field, *(int32_t *)value) : 0;
 }
 
 /* `packed` is NULL for a field that was left out. */
-static int unpack_field(const struct field *field, const msgpack_object *packed, void *member, struct error *err)
+static int unpack_field(const struct unpacking *unpacking, const struct field *field, const msgpack_object *packed,
+			void *member)
 {
 	static const msgpack_object empty_map = { .type = MSGPACK_OBJECT_MAP };
 	static const msgpack_object empty_string = { .type = MSGPACK_OBJECT_STR };
@@ -136,12 +184,13 @@ static int unpack_field(const struct field *field, const msgpack_object *packed,
 		packed = field->kind == KIND_STRUCT ? &empty_map : &empty_string;
 	}
 	if (!field->array)
-		return unpack_value(field, packed, member, err);
+		return unpack_value(unpacking, field, packed, member);
 	if (packed->type != MSGPACK_OBJECT_ARRAY)
-		return error_set(err, -EINVAL, "%s is not an array", field->name);
+		return error_set(unpacking->err, -EINVAL, "%s is not an array", field->name);
 	int r = 0;
 	for (size_t i = 0; r == 0 && i < packed->via.array.size; i++)
-		r = unpack_value(field, &packed->via.array.ptr[i], array_add(member, field_value_size(field)), err);
+		r = unpack_value(unpacking, field, &packed->via.array.ptr[i],
+				 array_add(member, field_value_size(field)));
 	return r;
 }
 
@@ -153,14 +202,38 @@ static const msgpack_object *find_tag(const msgpack_object_map *map, uint32_t ta
 	return NULL;
 }
 
-static int unpack_struct(const struct schema *schema, const msgpack_object *packed, void *object, struct error *err)
+/* For a map of which not every key was read. */
+static int refuse_unread_key(const struct unpacking *unpacking, const struct schema *schema,
+			     const msgpack_object_map *map)
+{
+	for (const msgpack_object_kv *pair = map->ptr; pair < map->ptr + map->size; pair++) {
+		bool is_read = pair->key.type != MSGPACK_OBJECT_POSITIVE_INTEGER;
+		for (const struct field *field = schema->fields; field < schema->fields + schema->count; field++)
+			is_read = is_read ||
+				  (field->tag == pair->key.via.u64 && field->since <= unpacking->strict_version);
+		if (!is_read)
+			return error_set(unpacking->err, -EPROTONOSUPPORT,
+					 "this release does not know field %" PRIu64 " of %s", pair->key.via.u64,
+					 schema->name);
+	}
+	return error_set(unpacking->err, -EINVAL, "%s has a key that is repeated or is no tag", schema->name);
+}
+
+static int unpack_struct(const struct unpacking *unpacking, const struct schema *schema, const msgpack_object *packed,
+			 void *object)
 {
 	if (packed->type != MSGPACK_OBJECT_MAP)
-		return error_set(err, -EINVAL, "%s is not a map", schema->name);
-	int r = 0;
-	for (const struct field *field = schema->fields; r == 0 && field < schema->fields + schema->count; field++)
-		r = unpack_field(field, find_tag(&packed->via.map, field->tag), (char *)object + field->offset, err);
-	return r;
+		return error_set(unpacking->err, -EINVAL, "%s is not a map", schema->name);
+	const msgpack_object_map *map = &packed->via.map;
+	uint32_t known = 0;
+	for (const struct field *field = schema->fields; field < schema->fields + schema->count; field++) {
+		const msgpack_object *value = find_tag(map, field->tag);
+		known += value && field->since <= unpacking->strict_version;
+		int r = unpack_field(unpacking, field, value, (char *)object + field->offset);
+		if (r < 0)
+			return r;
+	}
+	return unpacking->strict_version != 0 && known < map->size ? refuse_unread_key(unpacking, schema, map) : 0;
 }
 
 /* The bytes that follow each type byte from 0xc0 to 0xdf: a length, then that many units, then a fixed part. */
@@ -206,7 +279,8 @@ static bool claims_fit(struct bytes packed)
 	return at <= packed.size;
 }
 
-int schema_unpack(const struct schema *schema, struct bytes packed, void *ret, struct error *err)
+int schema_unpack_strictly(const struct schema *schema, struct bytes packed, uint32_t version, void *ret,
+			   struct error *err)
 {
 	memset(ret, 0, schema->size);
 	msgpack_unpacked unpacked;
@@ -220,11 +294,14 @@ int schema_unpack(const struct schema *schema, struct bytes packed, void *ret, s
 	else if (parsed != MSGPACK_UNPACK_SUCCESS || used != packed.size)
 		r = error_set(err, -EINVAL, "not msgpack");
 	else
-		r = unpack_struct(schema, &unpacked.data, ret, err);
+		r = unpack_struct(&(struct unpacking){ version, err }, schema, &unpacked.data, ret);
 	msgpack_unpacked_destroy(&unpacked);
-	if (r < 0) {
+	if (r < 0)
 		schema_clear(schema, ret);
-		return error_prefix(err, r, "malformed %s", schema->name);
-	}
-	return 0;
+	return r == -EINVAL ? error_prefix(err, r, "malformed %s", schema->name) : r;
+}
+
+int schema_unpack(const struct schema *schema, struct bytes packed, void *ret, struct error *err)
+{
+	return schema_unpack_strictly(schema, packed, 0, ret, err);
 }

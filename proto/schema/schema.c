@@ -148,11 +148,17 @@ bool schema_equal(const struct schema *schema, const void *a, const void *b)
 	return true;
 }
 
-const char *enum_name(const struct enum_name *names, int value)
+const struct enum_name *enum_row(const struct enum_name *names, int value)
 {
 	while (names->name && names->value != value)
 		names++;
-	return names->name;
+	return names->name ? names : NULL;
+}
+
+const char *enum_name(const struct enum_name *names, int value)
+{
+	const struct enum_name *row = enum_row(names, value);
+	return row ? row->name : NULL;
 }
 
 int enum_parse(const struct enum_name *names, const char *text, int *ret, struct error *err)

@@ -1,8 +1,10 @@
 /*
  * One field table per type drives msgpack, JSON, copy, free and compare: a new field is one member and one row.
  *
- * An object packs as a map from tag to value, without its zero fields. Tags are never reused, and unknown
- * tags are skipped. After unpack or copy every string is valid UTF-8, and none is NULL unless `optional`.
+ * An object packs as a map from tag to value, without its zero fields, and tags are never reused. After unpack or
+ * copy every string is valid UTF-8, and none is NULL unless `optional`.
+ *
+ * Each row says since which cluster version it exists. A field at zero must mean what the older releases do.
  */
 #pragma once
 
@@ -10,6 +12,7 @@
 
 #include "proto/base/buffer.h"
 #include "proto/base/error.h"
+#include "proto/base/formats.h"
 
 enum field_kind {
 	KIND_BOOL,
@@ -27,7 +30,10 @@ enum field_kind {
 
 struct enum_name {
 	int value;
-	const char *name; /* NULL ends a table */
+	const char *name;  /* NULL ends a table */
+	uint32_t since;    /* the cluster version that brought it; 0 is the first */
+	int fallback;      /* the older value that is sent in its place to a peer from before that version */
+	bool needs_agents; /* it works only if every agent knows it */
 };
 
 struct field {
@@ -40,6 +46,10 @@ struct field {
 	bool optional; /* null in JSON when zero, or for KIND_I32 when negative */
 	const struct schema *schema;
 	const struct enum_name *names;
+
+	uint32_t since;    /* the cluster version that brought it; 0 is the first */
+	bool advisory;     /* it is left out for older peers, where any other field would be refused */
+	bool needs_agents; /* it works only if every agent knows it */
 };
 
 /* What is wrong with an object, and where in it. */
@@ -77,8 +87,13 @@ struct schema {
 
 /* Appends to `out`. */
 void schema_pack(const struct schema *schema, const void *object, struct buffer *out);
-/* `ret` is overwritten, and left zero on failure. */
+/* The same for a reader of that cluster version: newer fields are left out, and newer enum values fall back. */
+void schema_pack_for(const struct schema *schema, const void *object, uint32_t version, struct buffer *out);
+/* Skips unknown tags. `ret` is overwritten, and left zero on failure. */
 int schema_unpack(const struct schema *schema, struct bytes packed, void *ret, struct error *err);
+/* The same, but a tag or an enum value that `version` does not have is -EPROTONOSUPPORT. */
+int schema_unpack_strictly(const struct schema *schema, struct bytes packed, uint32_t version, void *ret,
+			   struct error *err);
 json_t *schema_to_json(const struct schema *schema, const void *object);
 /* Without the fields that are empty. */
 json_t *schema_to_brief_json(const struct schema *schema, const void *object);
@@ -104,7 +119,8 @@ struct schema_scope {
 };
 void schema_scope_end(struct schema_scope *scope);
 
-/* NULL if the value has no name. */
+/* These two return NULL if the value has no row. */
+const struct enum_name *enum_row(const struct enum_name *names, int value);
 const char *enum_name(const struct enum_name *names, int value);
 int enum_parse(const struct enum_name *names, const char *text, int *ret, struct error *err);
 

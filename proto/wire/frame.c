@@ -16,10 +16,13 @@ static const struct field frame_header_fields[] = {
 	FIELD(frame_header, 9, version, KIND_U32),
 	FIELD(frame_header, 10, oldest_version, KIND_U32),
 	FIELD(frame_header, 11, address, KIND_STRING, .optional = true),
+	FIELD(frame_header, 12, cluster_version, KIND_U32, .since = CLUSTER_1_1, .advisory = true),
+	FIELD(frame_header, 13, release, KIND_STRING, .optional = true, .since = CLUSTER_1_1, .advisory = true),
 };
 const struct schema frame_header_schema = SCHEMA(frame_header, frame_header_fields);
 
-void frame_write(struct buffer *out, const struct frame_header *header, const struct schema *schema, const void *body)
+void frame_write(struct buffer *out, const struct frame_header *header, const struct schema *schema, const void *body,
+		 uint32_t peer_version)
 {
 	buffer_add_u32(out, 0);
 	size_t frame_at = out->size;
@@ -28,7 +31,7 @@ void frame_write(struct buffer *out, const struct frame_header *header, const st
 	schema_pack(&frame_header_schema, header, out);
 	store_u32(out->data + frame_at, (uint32_t)(out->size - header_at));
 	if (schema)
-		schema_pack(schema, body, out);
+		schema_pack_for(schema, body, peer_version, out);
 	store_u32(out->data + frame_at - SIZE_BYTES, (uint32_t)(out->size - frame_at));
 }
 

@@ -26,12 +26,15 @@ struct frame_header {
 	bool stale;          /* answer from this manager's own state */
 	uint32_t version;
 	uint32_t oldest_version;
-	char *address; /* where a dialling manager listens */
+	char *address;            /* where a dialling manager listens */
+	uint32_t cluster_version; /* in a hello: the newest that the sender understands; silence is the first */
+	char *release;
 };
 extern const struct schema frame_header_schema;
 
-/* Appends a frame. `schema` may be NULL. */
-void frame_write(struct buffer *out, const struct frame_header *header, const struct schema *schema, const void *body);
+/* Appends a frame, with the body as a peer of `peer_version` can read it. `schema` may be NULL. */
+void frame_write(struct buffer *out, const struct frame_header *header, const struct schema *schema, const void *body,
+		 uint32_t peer_version);
 /* Returns the size of the frame at the start of `input`, 0 if it is not all there yet, or -errno. */
 ssize_t frame_read(struct bytes input, size_t limit, struct frame_header *ret_header, struct bytes *ret_body,
 		   struct error *err);

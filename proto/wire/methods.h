@@ -75,6 +75,7 @@ struct method_row {
 	const struct schema *request;
 	const struct schema *item; /* streamed before the reply */
 	const struct schema *reply;
+	uint32_t since; /* the cluster version that brought it; 0 is the first */
 };
 
 const struct method_row *method_find(uint32_t method);

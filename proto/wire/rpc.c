@@ -5,6 +5,7 @@
 #include "proto/base/table.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "proto/base/version.h"
 #include "proto/wire/frame.h"
 
 enum { DIAL_MS = 2000, HELLO_MS = 10000, JOIN_MS = 30000, FLUSH_ABOVE = 65536 };
@@ -25,6 +26,7 @@ struct rpc {
 	bool dialled, ready;
 	struct principal peer;
 	char *peer_address;
+	struct release peer_release;
 	struct buffer input;
 	uint64_t last_request;
 	struct open_request *requests;
@@ -37,7 +39,7 @@ static void send_frame(struct rpc *rpc, const struct frame_header *header, const
 	if (stream_is_closing(rpc->stream))
 		return;
 	struct buffer *output = stream_output(rpc->stream);
-	frame_write(output, header, schema, body);
+	frame_write(output, header, schema, body, rpc->ready ? rpc->peer_release.version : CLUSTER_VERSION);
 	if (header->kind != FRAME_ITEM || output->size > FLUSH_ABOVE)
 		stream_flush(rpc->stream);
 	if (stream_backlog(rpc->stream) > LARGEST_BACKLOG)
@@ -49,7 +51,9 @@ static void send_hello(struct rpc *rpc, const char *own_address)
 	struct frame_header hello = { .kind = FRAME_HELLO,
 				      .version = PROTOCOL_VERSION,
 				      .oldest_version = OLDEST_PROTOCOL_VERSION,
-				      .address = (char *)own_address };
+				      .address = (char *)own_address,
+				      .cluster_version = CLUSTER_VERSION,
+				      .release = PADDOCK_VERSION };
 	send_frame(rpc, &hello, NULL, NULL);
 }
 
@@ -124,6 +128,7 @@ static void receive_request(struct rpc *rpc, const struct frame_header *header, 
 			       .id = header->call,
 			       .method = header->method,
 			       .caller = rpc->peer,
+			       .caller_release = rpc->peer_release,
 			       .once = header->once,
 			       .timeout_ms = header->timeout_ms > 0 ? header->timeout_ms : LEADER_SEARCH_MS,
 			       .stale = header->stale };
@@ -193,6 +198,7 @@ static int receive_hello(struct rpc *rpc, const struct frame_header *hello, stru
 				 "one side speaks protocol versions %u to %u and the other %d to %d; upgrade the older",
 				 hello->oldest_version, hello->version, OLDEST_PROTOCOL_VERSION, PROTOCOL_VERSION);
 	rpc->peer_address = hello->address ? xstrdup(hello->address) : NULL;
+	rpc->peer_release = release_of_hello(hello->cluster_version, hello->release);
 	rpc->ready = true;
 	/* A node's session replaces this deadline with its own. */
 	stream_set_deadline(rpc->stream, rpc->peer.role & (ROLE_JOINER | ROLE_WORKER) ? JOIN_MS : 0);
@@ -331,6 +337,11 @@ bool rpc_is_ready(const struct rpc *rpc)
 const struct principal *rpc_peer(const struct rpc *rpc)
 {
 	return &rpc->peer;
+}
+
+const struct release *rpc_peer_release(const struct rpc *rpc)
+{
+	return &rpc->peer_release;
 }
 
 const char *rpc_peer_address(const struct rpc *rpc)

@@ -1,6 +1,7 @@
 /* Calls in both directions over one stream. Roles are checked, and bodies decoded, by the method table. */
 #pragma once
 
+#include "proto/base/version.h"
 #include "proto/wire/methods.h"
 #include "proto/wire/stream.h"
 
@@ -14,6 +15,7 @@ struct call {
 	uint64_t id;
 	enum method method;
 	struct principal caller;
+	struct release caller_release;
 	void *request;
 	uint64_t once;
 	uint64_t timeout_ms;
@@ -55,6 +57,8 @@ void rpc_refuse(struct rpc *rpc, int code, const char *reason);
 
 bool rpc_is_ready(const struct rpc *rpc);
 const struct principal *rpc_peer(const struct rpc *rpc);
+/* Known once the connection is ready. */
+const struct release *rpc_peer_release(const struct rpc *rpc);
 /* Where the manager that dialled us listens, or NULL. */
 const char *rpc_peer_address(const struct rpc *rpc);
 struct stream *rpc_stream(struct rpc *rpc);

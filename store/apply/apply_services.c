@@ -32,7 +32,7 @@ static int check_put(const struct state *state, const struct services_put *put,
 	if (definition->if_version != 0 && definition->if_version != version)
 		return error_set(err, -EEXIST, "%s is at version %u, not %u; `ctl service history` shows what changed",
 				 existing->name, version, definition->if_version);
-	if (put->if_index != 0 && existing->changed_index > put->if_index)
+	if (put->if_index != 0 && existing->index > put->if_index)
 		return error_set(err, -EEXIST,
 				 "%s has changed since index %" PRIu64 "; `ctl service history` shows how",
 				 existing->name, put->if_index);
@@ -48,7 +48,7 @@ static void set_replicas(struct applying *applying, struct service_info *info, u
 	change->action = ACTION_SCALED;
 	change->detail = xasprintf("from %u to %u", service->replicas, replicas);
 	service->replicas = replicas;
-	service->changed_index = applying->state->index;
+	service->index = applying->state->index;
 	tables_service_changed(applying->state, info);
 }
 
@@ -89,7 +89,7 @@ static struct service_info *create_service(struct applying *applying, const char
 		.stack = stack && *stack ? xstrdup(stack) : NULL,
 		.mode = definition->mode,
 		.replicas = mode_is_global(definition->mode) ? 0 : definition->replicas,
-		.changed_index = applying->state->index,
+		.index = applying->state->index,
 	};
 	schema_copy(&service_version_schema, ARRAY_ADD(&service.versions),
 		    &(struct service_version){ .number = 1, .created_ms = applying->now_ms, .spec = definition->spec });

@@ -2,6 +2,7 @@
 #include "proto/base/text.h"
 #include "store/apply/apply.h"
 #include "store/state/images.h"
+#include "store/state/legacy_reasons.h"
 #include "store/state/networks.h"
 #include "store/state/room.h"
 #include "store/state/volumes.h"
@@ -10,6 +11,7 @@ enum { FAILURES_KEPT = 64 };
 
 static void set_message(struct task *task, const char *message)
 {
+	task->reason = REASON_NONE;
 	free(task->message);
 	task->message = text_is_empty(message) ? NULL : text_shorten(xstrdup(message), LONGEST_TASK_MESSAGE);
 }
@@ -179,6 +181,7 @@ static void apply_desire(struct applying *applying, const struct desire *desire)
 	tables_begin_task_change(info);
 	if (task_is_active(task)) {
 		set_message(task, desire->message);
+		task->reason = desire->reason;
 		task->is_outgoing = desire->is_for_successor;
 	}
 	if (task_is_active(task) && task->state != TASK_PENDING && desire->desired == DESIRED_SHUTDOWN) {
@@ -258,14 +261,18 @@ static void apply_binding(struct applying *applying, struct binding *binding)
 static void apply_note(struct applying *applying, const struct task_note *note)
 {
 	struct service_info *service = state_service(applying->state, note->id);
-	if (service && service->waiting > 0)
-		text_replace(&service->service.waiting_reason, note->message);
-	if (service && text_after(note->message, NEVER_FITS))
+	if (service && service->waiting > 0) {
+		text_replace(&service->service.waiting_message, note->message);
+		service->service.waiting_reason = note->reason;
+	}
+	bool has_codes = applying->state->cluster.version >= CLUSTER_1_1;
+	if (service && (has_codes ? note->reason : (int)legacy_reason_of(note->message)) == REASON_NEVER_FITS)
 		tables_service_changed(applying->state, service);
 	struct task_info *task = state_task(applying->state, note->id);
 	if (!task || task->task.state != TASK_PENDING)
 		return;
 	set_message(&task->task, note->message);
+	task->task.reason = note->reason;
 	if (note->nominated_node == 0 && task->task.nominated_node == 0)
 		return; /* nothing follows from a message, so nobody is told */
 	tables_begin_task_change(task);

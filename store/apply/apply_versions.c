@@ -119,7 +119,7 @@ static void begin_rollout(struct applying *applying, struct service_info *info, 
 {
 	struct service *service = &info->service;
 	free(TAKE(service->move_failure));
-	free(TAKE(service->waiting_reason));
+	free(TAKE(service->waiting_message));
 	schema_clear(&rollout_schema, &service->rollout);
 	if (mode_is_job(service->mode))
 		return;
@@ -147,7 +147,7 @@ void apply_new_version(struct applying *applying, struct service_info *info, str
 	struct service_version copy;
 	schema_copy(&service_version_schema, &copy, &version);
 	ARRAY_PUSH(&service->versions, copy);
-	service->changed_index = applying->state->index;
+	service->index = applying->state->index;
 	tables_service_changed(applying->state, info);
 	begin_rollout(applying, info, policy, floor);
 	drop_old_versions(applying, info);

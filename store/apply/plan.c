@@ -5,6 +5,7 @@ static const struct field desire_fields[] = {
 	FIELD(desire, 2, desired, KIND_ENUM, .names = desired_state_names),
 	FIELD(desire, 3, message, KIND_STRING, .optional = true),
 	FIELD(desire, 4, is_for_successor, KIND_BOOL),
+	FIELD(desire, 5, reason, KIND_ENUM, .names = task_reason_names, .since = CLUSTER_1_1, .advisory = true),
 };
 const struct schema desire_schema = SCHEMA(desire, desire_fields);
 
@@ -39,6 +40,7 @@ static const struct field task_note_fields[] = {
 	FIELD(task_note, 2, message, KIND_STRING),
 	FIELD(task_note, 3, nominated_node, KIND_ID),
 	FIELD(task_note, 4, victims, KIND_ID, .array = true),
+	FIELD(task_note, 5, reason, KIND_ENUM, .names = task_reason_names, .since = CLUSTER_1_1, .advisory = true),
 };
 const struct schema task_note_schema = SCHEMA(task_note, task_note_fields);
 

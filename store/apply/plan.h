@@ -8,6 +8,7 @@ struct desire {
 	int desired;
 	char *message;
 	bool is_for_successor; /* it is stopped by an update, a drain or a rebalance */
+	int reason;            /* enum task_reason */
 };
 
 /* The end of a service's update. */
@@ -39,6 +40,7 @@ struct task_note {
 	char *message;
 	uint64_t nominated_node;
 	id_array victims;
+	int reason; /* enum task_reason */
 };
 
 /* What the leader decided on its own. */

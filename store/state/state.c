@@ -1,5 +1,7 @@
 #include "store/state/state.h"
 
+#include "store/state/legacy_reasons.h"
+
 struct node_info *state_node(const struct state *state, uint64_t id)
 {
 	return TABLE_FIND_ID(state->nodes, id);
@@ -76,7 +78,22 @@ char *task_name(const struct task_info *task)
 const char *task_message(const struct task_info *task)
 {
 	bool shares_reason = !task->task.message && task->task.state == TASK_PENDING;
-	return shares_reason ? task->service->service.waiting_reason : task->task.message;
+	return shares_reason ? task->service->service.waiting_message : task->task.message;
+}
+
+enum task_reason task_reason(const struct state *state, const struct task_info *task)
+{
+	if (!task->task.message && task->task.state == TASK_PENDING)
+		return service_waiting_reason(state, task->service);
+	return state->cluster.version >= CLUSTER_1_1 ? (enum task_reason)task->task.reason
+						     : legacy_reason_of(task->task.message);
+}
+
+enum task_reason service_waiting_reason(const struct state *state, const struct service_info *service)
+{
+	const char *message = service->service.waiting_message;
+	return state->cluster.version >= CLUSTER_1_1 && message ? (enum task_reason)service->service.waiting_reason
+								: legacy_reason_of(message);
 }
 
 void task_qos_orders(const struct state *state, const struct task_info *task, struct qos_orders *ret)

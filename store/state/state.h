@@ -103,6 +103,9 @@ const struct profile *service_profile(const struct service_info *service);
 char *task_name(const struct task_info *task);
 /* Its own, or else why its service's tasks wait. May be NULL. */
 const char *task_message(const struct task_info *task);
+/* The code that goes with that message, and with the service's own. */
+enum task_reason task_reason(const struct state *state, const struct task_info *task);
+enum task_reason service_waiting_reason(const struct state *state, const struct service_info *service);
 /* It must not have ended. */
 void task_qos_orders(const struct state *state, const struct task_info *task, struct qos_orders *ret);
 bool node_keeps_cookie_promise(const struct state *state, const struct node *node, const struct service_spec *spec);

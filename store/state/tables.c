@@ -189,7 +189,7 @@ void tables_end_task_change(struct state *state, struct task_info *task)
 	if (task_has_ended(&task->task))
 		task->profile = NULL;
 	if (task->service->waiting == 0)
-		free(TAKE(task->service->service.waiting_reason));
+		free(TAKE(task->service->service.waiting_message));
 	NOTIFY(state, task_changed, task);
 	if (task->task.desired != DESIRED_REMOVE || !task_has_ended(&task->task))
 		return;

@@ -59,7 +59,7 @@ void fuzz_one(struct bytes input)
 static void seed(enum method method, enum frame_kind kind, const struct schema *schema, const void *body)
 {
 	AUTO_BUFFER struct buffer frame = { 0 };
-	frame_write(&frame, &(struct frame_header){ kind, 1, method }, schema, body);
+	frame_write(&frame, &(struct frame_header){ kind, 1, method }, schema, body, CLUSTER_VERSION);
 	buffer_drop_front(&frame, sizeof(uint32_t));
 	fuzz_seed(buffer_view(&frame));
 }

@@ -132,7 +132,7 @@ static void a_victims_successor_keeps_out_of_the_spread_that_it_left(void **stat
 	world.agents_stop = false;
 	deploy("high: {labels: [app=web], x-paddock: {priority: 1, " SPREAD_OVER_WEB "}}");
 	end_first_victim("high");
-	assert_contains(service_named("low")->service.waiting_reason, "room in the spread by zone is held for s_high");
+	assert_contains(service_named("low")->service.waiting_message, "room in the spread by zone is held for s_high");
 	end_first_victim("high");
 	end_first_victim("high");
 	assert_layout("high", "1 0");

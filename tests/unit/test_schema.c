@@ -108,7 +108,8 @@ static void unknown_tags_are_skipped_and_bad_values_named(void **state)
 static void a_frame_is_read_only_when_whole_and_within_the_limit(void **state)
 {
 	AUTO_BUFFER struct buffer wire = { 0 };
-	frame_write(&wire, &(struct frame_header){ FRAME_REQUEST, 7 }, &port_schema, &(struct port){ 80 });
+	frame_write(&wire, &(struct frame_header){ FRAME_REQUEST, 7 }, &port_schema, &(struct port){ 80 },
+		    CLUSTER_VERSION);
 	SCOPED(frame_header, header);
 	struct bytes body;
 	struct error why;
