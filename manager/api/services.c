@@ -13,8 +13,8 @@ static void reply_with_obstacles(struct manager *manager, struct call *call, con
 	schema_copy(&outcome_schema, &reply, outcome);
 	ARRAY_EACH(definition, &put->services)
 		if (explain_is_beyond_every_node(manager->state, &definition->spec))
-			ARRAY_PUSH(&reply.obstacles,
-				   xasprintf("%s: " NEVER_FITS "; `ctl service explain` says why", definition->name));
+			ARRAY_PUSH(&reply.obstacles, xasprintf("%s: %s; `ctl service explain` says why",
+							       definition->name, explain_heading(REASON_NEVER_FITS)));
 	call_reply(call, &reply);
 }
 

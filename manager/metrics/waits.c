@@ -52,18 +52,23 @@ void waits_start_over(struct waits *waits, const struct state *state)
 }
 
 /* The scheduler leaves a message only once it has found no node. */
-static enum wait_reason reason_in(const char *message)
+static enum wait_reason wait_reason_of(const char *message, enum task_reason reason)
 {
-	return text_is_empty(message)            ? WAIT_QUEUED
-	       : text_after(message, NEVER_FITS) ? WAIT_NEVER_FITS
-						 : WAIT_NO_NODE_FITS;
+	return text_is_empty(message) ? WAIT_QUEUED : reason == REASON_NEVER_FITS ? WAIT_NEVER_FITS : WAIT_NO_NODE_FITS;
+}
+
+static enum wait_reason shared_reason(const struct state *state, const struct service_info *service)
+{
+	return wait_reason_of(service->service.waiting_message, service_waiting_reason(state, service));
 }
 
 static enum wait_reason own_reason(const struct state *state, const struct task_info *task, uint64_t wall_ms)
 {
 	if (task->task.not_before_ms > wall_ms)
 		return WAIT_RESTART_DELAY;
-	return task->task.message && volume_home(state, task) ? WAIT_VOLUME : reason_in(task_message(task));
+	return task->task.message && volume_home(state, task)
+		       ? WAIT_VOLUME
+		       : wait_reason_of(task_message(task), task_reason(state, task));
 }
 
 void waits_count(const struct waits *waits, const struct state *state, uint64_t wall_ms, uint64_t ret[WAIT_REASONS])
@@ -71,10 +76,10 @@ void waits_count(const struct waits *waits, const struct state *state, uint64_t 
 	memset(ret, 0, WAIT_REASONS * sizeof(*ret));
 	TABLE_EACH(service, state->services) {
 		ret[WAIT_ROOM_HELD] += service->nominated;
-		ret[reason_in(service->service.waiting_message)] += service->waiting - service->nominated;
+		ret[shared_reason(state, service)] += service->waiting - service->nominated;
 	}
 	TABLE_EACH(singular, waits->singular) {
-		ret[reason_in(singular->task->service->service.waiting_message)]--;
+		ret[shared_reason(state, singular->task->service)]--;
 		ret[own_reason(state, singular->task, wall_ms)]++;
 	}
 }

@@ -52,18 +52,18 @@ static bool is_overdue(const struct pass *pass, const struct task_info *info)
 	const struct task *task = &info->task;
 	uint64_t since_ms = MAX(MAX(task->created_ms, task->not_before_ms), pass->service->rollout.started_ms);
 	return task->state == TASK_PENDING && task->nominated_node == 0 &&
-	       (text_after(text_or(task_message(info), ""), NEVER_FITS) ||
+	       (task_reason(pass->state, info) == REASON_NEVER_FITS ||
 		pass_has_reached(pass, since_ms + spec_progress_deadline_ms(&pass->current->spec)));
 }
 
 static char *why_overdue(const struct pass *pass, const struct task_info *task)
 {
 	AUTO_FREE char *name = task_name(task);
-	const char *reason = text_or(task_message(task), "no node fits");
-	return text_after(reason, NEVER_FITS)
-		       ? xasprintf("%s: %s", name, reason)
+	const char *message = text_or(task_message(task), "no node fits");
+	return task_reason(pass->state, task) == REASON_NEVER_FITS
+		       ? xasprintf("%s: %s", name, message)
 		       : xasprintf("%s could not be placed in %s: %s", name,
-				   duration_text(spec_progress_deadline_ms(&pass->current->spec)).text, reason);
+				   duration_text(spec_progress_deadline_ms(&pass->current->spec)).text, message);
 }
 
 void moves_hand_over(const struct pass *pass, const struct slot *slot)

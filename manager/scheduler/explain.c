@@ -54,7 +54,23 @@ bool explain_is_beyond_every_node(const struct state *state, const struct servic
 	return true;
 }
 
-char *explain_briefly(struct placer *placer, uint64_t only)
+const char *explain_heading(enum task_reason reason)
+{
+	static const char *const headings[] = {
+		[REASON_NONE] = "no node fits",
+		[REASON_NEVER_FITS] = "no node could ever fit it",
+		[REASON_STOPPED_FIRST] = "stopped first, as its successor was blocked",
+	};
+	return headings[reason];
+}
+
+const char *explain_details(enum task_reason reason, const char *message)
+{
+	const char *rest = text_after(message, explain_heading(reason));
+	return rest ? rest + strspn(rest, ": ") : message;
+}
+
+char *explain_briefly(struct placer *placer, uint64_t only, enum task_reason *ret_reason)
 {
 	SCOPED(explanation, explanation);
 	tally_refusals(placer, only, &explanation);
@@ -63,10 +79,9 @@ char *explain_briefly(struct placer *placer, uint64_t only)
 		buffer_separate(&reasons, "; ");
 		buffer_printf(&reasons, "%u node%s: %s", tally->nodes, plural(tally->nodes), tally->reason);
 	}
-	return text_shorten(xasprintf("%s: %s",
-				      explain_is_beyond_every_node(placer->batch.round->state, placer->batch.spec)
-					      ? NEVER_FITS
-					      : "no node fits",
+	bool never_fits = explain_is_beyond_every_node(placer->batch.round->state, placer->batch.spec);
+	*ret_reason = never_fits ? REASON_NEVER_FITS : REASON_NONE;
+	return text_shorten(xasprintf("%s: %s", explain_heading(*ret_reason),
 				      text_or(buffer_text(&reasons), "the cluster has no nodes")),
 			    LONGEST_TASK_MESSAGE);
 }

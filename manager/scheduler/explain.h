@@ -8,8 +8,12 @@
 bool explain_is_beyond_every_node(const struct state *state, const struct service_spec *spec);
 /* What the first rule that refuses the node has against it. */
 char *explain_refusal(struct placer *placer, struct site *site);
-/* A waiting task's message. `only` is the one node that it may go to, or 0. */
-char *explain_briefly(struct placer *placer, uint64_t only);
+/* Returns a waiting task's message, and its code. `only` is the one node that the task may go to, or 0. */
+char *explain_briefly(struct placer *placer, uint64_t only, enum task_reason *ret_reason);
+/* The words that open a message with this code, before ": " and the details. They are for people alone. */
+const char *explain_heading(enum task_reason reason);
+/* For quoting a message: its details without the heading, or all of it if it was worded otherwise. */
+const char *explain_details(enum task_reason reason, const char *message);
 /* Where one more task of the profile would go now, or why nowhere. Lists up to `most` misses and candidates. */
 void explain_placement(const struct state *state, const struct profile *profile, uint64_t only, uint64_t wall_ms,
 		       size_t most, struct explanation *ret);

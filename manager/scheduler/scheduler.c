@@ -166,11 +166,13 @@ static bool stop_predecessor(struct turn *turn, const struct task *task)
 	placer_book(&turn->placer, site, &old->task, old->profile, +1);
 	if (!freed)
 		return false;
-	AUTO_FREE char *reason = explain_refusal(&turn->placer, freed);
-	*ARRAY_ADD(&turn->all->plan->desires) = (struct desire){ .task = old->task.id,
-								 .desired = DESIRED_SHUTDOWN,
-								 .message = xasprintf(STOPPED_FIRST "%s", reason),
-								 .is_for_successor = true };
+	AUTO_FREE char *refusal = explain_refusal(&turn->placer, freed);
+	*ARRAY_ADD(&turn->all->plan->desires) =
+		(struct desire){ .task = old->task.id,
+				 .desired = DESIRED_SHUTDOWN,
+				 .message = xasprintf("%s: %s", explain_heading(REASON_STOPPED_FIRST), refusal),
+				 .is_for_successor = true,
+				 .reason = REASON_STOPPED_FIRST };
 	struct task_note note = { .id = task->id,
 				  .message = xstrdup("waits for the task that it replaces to exit"),
 				  .nominated_node = freed->id };
@@ -193,24 +195,43 @@ static bool place_anew(struct turn *turn, const struct task *task)
 	       (!is_known_not_to_fit && task->moves_to == 0 && preempt(turn, task, only));
 }
 
+/* Returns why no node takes the task, and the code for that. */
+static char *why_waiting(struct turn *turn, const struct task *task, enum task_reason *ret_reason)
+{
+	char *message = explain_briefly(&turn->placer, only_node(turn, task), ret_reason);
+	const struct volume *home = home_of(turn, task);
+	if (!home)
+		return message;
+	AUTO_FREE char *refusal = message;
+	*ret_reason = REASON_NONE;
+	return text_shorten(volume_explain_wait(turn->all->round.state, home, refusal), LONGEST_TASK_MESSAGE);
+}
+
+/* Notes why the task waits, unless the state already has that message and code. */
 static void note_waiting(struct turn *turn, const struct task *task)
 {
+	const struct state *state = turn->all->round.state;
 	const struct service *service = &turn->service->service;
 	bool is_pinned = only_node(turn, task) != 0;
-	AUTO_FREE char *reason =
-		is_pinned || !turn->nothing_fits ? explain_briefly(&turn->placer, only_node(turn, task)) : NULL;
-	if (home_of(turn, task)) {
-		AUTO_FREE char *refusal = TAKE(reason);
-		reason = text_shorten(volume_explain_wait(turn->all->round.state, home_of(turn, task), refusal),
-				      LONGEST_TASK_MESSAGE);
+	enum task_reason reason = REASON_NONE;
+	AUTO_FREE char *message = is_pinned || !turn->nothing_fits ? why_waiting(turn, task, &reason) : NULL;
+	if (is_pinned) {
+		if (task->nominated_node != 0 || !text_equal(message, task->message) ||
+		    reason != task_reason(state, state_task(state, task->id)))
+			add_note(turn->all,
+				 (struct task_note){ .id = task->id, .message = TAKE(message), .reason = (int)reason },
+				 true);
+		return;
 	}
-	if (!is_pinned && !turn->nothing_fits && !text_equal(reason, service->waiting_message))
-		add_note(turn->all, (struct task_note){ .id = service->id, .message = TAKE(reason) }, true);
-	turn->nothing_fits |= !is_pinned;
-	/* A plain task has no message of its own, so that it shows the service's. */
-	if (task->nominated_node != 0 || !text_equal(is_pinned ? reason : NULL, task->message))
-		add_note(turn->all, (struct task_note){ .id = task->id, .message = is_pinned ? TAKE(reason) : NULL },
+	if (!turn->nothing_fits &&
+	    (!text_equal(message, service->waiting_message) || reason != service_waiting_reason(state, turn->service)))
+		add_note(turn->all,
+			 (struct task_note){ .id = service->id, .message = TAKE(message), .reason = (int)reason },
 			 true);
+	turn->nothing_fits = true;
+	/* Clear the message of a task that may go anywhere, so that it shows its service's. */
+	if (task->nominated_node != 0 || !text_is_empty(task->message))
+		add_note(turn->all, (struct task_note){ .id = task->id }, true);
 }
 
 /* One that the sweep does not admit only keeps the room that it holds through restart delays. */

@@ -52,7 +52,8 @@ struct tally {
 	bool is_job;
 	bool takes_any_version; /* an update is paused, and is not what is waited for */
 	uint32_t slots, running, finished, outdated, moving, stopping, stopped_first;
-	const char *waiting, *hopeless, *why_stopped_first;
+	const char *hopeless, *why_stopped_first;
+	const struct task_info *waiting; /* the first pending task that has a message */
 	const struct task_info *starting;
 };
 
@@ -79,10 +80,10 @@ static const char *hopeless_because(const struct tally *tally, const struct slot
 static void count_stop_first(struct tally *tally, const struct task_info *head)
 {
 	const struct task_info *before = task_is_current(head) ? state_task(tally->state, head->task.replaces) : NULL;
-	const char *why = before ? text_after(text_or(before->task.message, ""), STOPPED_FIRST) : NULL;
-	if (why && head->task.created_ms >= service_current(&head->service->service)->created_ms) {
+	if (before && task_reason(tally->state, before) == REASON_STOPPED_FIRST &&
+	    head->task.created_ms >= service_current(&head->service->service)->created_ms) {
 		tally->stopped_first++;
-		tally->why_stopped_first = why;
+		tally->why_stopped_first = explain_details(REASON_STOPPED_FIRST, text_or(before->task.message, ""));
 	}
 }
 
@@ -101,7 +102,7 @@ static void count_slot(struct tally *tally, const struct slot *slot)
 	else if (task_is_current(head) && task_ended_by_itself(task) && task->state == TASK_COMPLETE)
 		tally->finished += !restart_is_due(&tally->restart, task);
 	else if (task->state == TASK_PENDING && !tally->waiting)
-		tally->waiting = task_message(head);
+		tally->waiting = task_message(head) ? head : NULL;
 	else if (task_is_active(task) && task->state > TASK_ASSIGNED)
 		tally->starting = head;
 	tally->outdated += slot->outgoing && !task_is_current(slot->outgoing);
@@ -142,7 +143,7 @@ static char *describe(const struct tally *tally, uint32_t wanted)
 		buffer_printf(&text, "; %u went stop-first, blocked by the old task: %s", tally->stopped_first,
 			      tally->why_stopped_first);
 	if (tally->hopeless || tally->waiting)
-		buffer_printf(&text, "; %s", text_or(tally->hopeless, tally->waiting));
+		buffer_printf(&text, "; %s", tally->hopeless ?: task_message(tally->waiting));
 	else if (tally->starting)
 		write_starting(tally->starting, &text);
 	return buffer_take_text(&text);
@@ -178,9 +179,9 @@ static void count_slots(const struct service_info *service, struct tally *tally)
 			tally->stopping++; /* the orchestrator is about to say so */
 	}
 	/* The message may be older than a node that has just joined. */
-	if (!tally->hopeless && text_after(text_or(tally->waiting, ""), NEVER_FITS) &&
+	if (!tally->hopeless && tally->waiting && task_reason(tally->state, tally->waiting) == REASON_NEVER_FITS &&
 	    explain_is_beyond_every_node(tally->state, &service_profile(service)->spec))
-		tally->hopeless = tally->waiting;
+		tally->hopeless = task_message(tally->waiting);
 }
 
 /* By the tasks alone. While an update runs, it is for its policy to say what is a failure. */

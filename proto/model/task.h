@@ -39,9 +39,6 @@ enum task_reason {
 };
 extern const struct enum_name task_reason_names[];
 
-#define NEVER_FITS "no node could ever fit it"
-#define STOPPED_FIRST "stopped first, as its successor was blocked: "
-
 struct task {
 	uint64_t id;
 	uint64_t service;

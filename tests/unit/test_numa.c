@@ -94,7 +94,7 @@ static void isolated_cpus_go_to_those_that_ask_and_only_if_offered(void **state)
 	redescribe_node("m", withhold_isolated);
 	deploy("shared: {}, pinned: {" PINNED("11", "") "}, quiet: {" OURS("cpus: {exclusive: 2, pool: isolated}") "}");
 	assert_holds("pinned", 1, cpus, "0-5,8-12");
-	assert_waits("quiet", 1, NEVER_FITS ": 1 node: needs 2 isolated CPUs, and m has 0 free");
+	assert_waits("quiet", 1, "no node could ever fit it: 1 node: needs 2 isolated CPUs, and m has 0 free");
 	redescribe_node("m", offer_isolated);
 	assert_holds("quiet", 1, cpus, "6,14");
 	deploy("more: {" PINNED("1", "") "}");
@@ -265,7 +265,7 @@ static void a_request_beyond_every_node_fails_the_wait_at_once(void **state)
 	never = service_progress(&world.state, service_named("a")->service.id, 0);
 	later = service_progress(&world.state, service_named("b")->service.id, 0);
 	assert_int_equal(never.phase, PROGRESS_FAILED);
-	assert_contains(never.message, NEVER_FITS ": 1 node: needs 9 exclusive CPUs");
+	assert_contains(never.message, "no node could ever fit it: 1 node: needs 9 exclusive CPUs");
 	assert_int_equal(later.phase, PROGRESS_WAITING);
 }
 
