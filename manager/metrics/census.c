@@ -51,17 +51,17 @@ static void write_waits(const struct state *state, const struct waits *waits, ui
 /* The layout has the CPUs of a NUMA node together. */
 static void write_free_cpus_in(const struct node_info *node, enum cpu_use pool, struct metrics *metrics)
 {
-	const struct usage *usage = &node->usage;
-	uint32_t most = room_exclusive_cpus(node, usage, pool), offered = 0, unheld = 0, grantable = 0;
+	const struct allocations *allocated = &node->allocated;
+	uint32_t most = room_exclusive_cpus(node, allocated, pool), offered = 0, unheld = 0, grantable = 0;
 	const struct layout_cpu *end = node->layout.cpus.items + node->layout.cpus.count;
 	for (const struct layout_cpu *cpu = node->layout.cpus.items; cpu < end; cpu++) {
-		bool is_unheld = cpu->pool == pool && !hwloc_bitmap_isset(usage->exclusive_cpus, cpu->index);
+		bool is_unheld = cpu->pool == pool && !hwloc_bitmap_isset(allocated->exclusive_cpus, cpu->index);
 		offered += cpu->pool == pool;
 		unheld += is_unheld;
 		grantable += is_unheld && !cpu->is_always_shared;
 		if (offered == 0 || (cpu + 1 < end && cpu[1].numa == cpu->numa))
 			continue;
-		uint32_t spare = pool == CPU_GENERAL ? room_spare_cpus_on(usage, cpu->numa, unheld) : unheld;
+		uint32_t spare = pool == CPU_GENERAL ? room_spare_cpus_on(allocated, cpu->numa, unheld) : unheld;
 		struct short_text numa;
 		snprintf(numa.text, sizeof(numa.text), "%u", cpu->numa);
 		metrics_sample(metrics, MIN(MIN(grantable, spare), most),

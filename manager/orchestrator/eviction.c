@@ -19,8 +19,8 @@ static int compare_claims(const void *left, const void *right)
 static bool keeps_its_room(const struct task_info *task)
 {
 	const struct node_info *node = task->node;
-	AUTO(usage_clear) struct usage kept;
-	usage_init(&kept);
+	AUTO(allocations_clear) struct allocations kept;
+	allocations_init(&kept);
 	if (!room_has_holdings(node, &kept, &task->profile->spec, &task->task.held))
 		return false;
 	if (!room_is_overcommitted(node))
@@ -36,7 +36,7 @@ static bool keeps_its_room(const struct task_info *task)
 		if (*claim == task)
 			return fits;
 		if (fits)
-			usage_count(&kept, &(*claim)->task, (*claim)->profile, +1);
+			allocations_count(&kept, &(*claim)->task, (*claim)->profile, +1);
 	}
 	return true;
 }

@@ -99,9 +99,9 @@ static void count_crowds(struct thinning *thinning, const struct state *state)
 {
 	ARRAY_EACH(level, &thinning->levels)
 		TABLE_EACH(node, state->nodes)
-			ARRAY_EACH(tenant, &node->usage.tenants)
-				if (node->node.state == NODE_READY && level_counts(thinning, level, tenant->profile))
-					crowd_of(thinning, level, &node->node)->size += tenant->active;
+			ARRAY_EACH(counts, &node->allocated.versions)
+				if (node->node.state == NODE_READY && level_counts(thinning, level, counts->profile))
+					crowd_of(thinning, level, &node->node)->size += counts->active;
 }
 
 static struct pile *pile_of(struct thinning *thinning, const struct node *node)

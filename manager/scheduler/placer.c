@@ -84,8 +84,8 @@ static struct ranked rank(const struct placer *placer, struct site *site)
 	struct ranked ranked = { .site = site,
 				 .failures = node_recent_failures(site->node, profile->service, profile->version,
 								  placer->batch.round->wall_ms),
-				 .service_tasks = usage_active_of(site->usage, profile->service),
-				 .tasks = site->usage->active };
+				 .service_tasks = allocations_active_of(site->allocated, profile->service),
+				 .tasks = site->allocated->active };
 	ARRAY_EACH(prepared, &placer->rules)
 		if (prepared->rule->drawback)
 			ranked.drawback += prepared->rule->drawback(prepared->self, site);
@@ -160,7 +160,7 @@ static struct site *skim(struct placer *placer)
 	uint32_t task_limit = UINT32_MAX;
 	placer->visits += placer->batch.round->sites.count / GLANCES_A_VISIT;
 	ARRAY_EACH(site, &placer->batch.round->sites) {
-		if (site->usage->active >= task_limit || placer_refusal(placer, site))
+		if (site->allocated->active >= task_limit || placer_refusal(placer, site))
 			continue;
 		struct ranked ranked = rank(placer, site);
 		if (!best.site || placer_compare(placer, &ranked, &best) < 0)
@@ -222,7 +222,7 @@ static void pick_named(const struct site *site, const struct resource_count *wan
 	AUTO_BUFFER struct buffer ids = { 0 };
 	uint32_t left = wanted->count;
 	ARRAY_EACH(id, &node_resource(site->node, wanted->kind)->ids) {
-		if (left > 0 && !usage_holds_id(site->usage, wanted->kind, *id)) {
+		if (left > 0 && !allocations_holds_id(site->allocated, wanted->kind, *id)) {
 			buffer_separate(&ids, ",");
 			buffer_add_text(&ids, *id);
 			left--;
@@ -238,7 +238,7 @@ static struct task pick_holdings(const struct placer *placer, const struct site 
 {
 	const struct service_spec *spec = placer->batch.spec;
 	*ret = (struct binding){ task->id, site->id };
-	allocate(site->info, site->usage, spec, &ret->held);
+	allocate(site->info, site->allocated, spec, &ret->held);
 	ARRAY_EACH(wanted, &spec->generic_resources)
 		pick_named(site, wanted, &ret->held.named_resources);
 	return (struct task){ .state = TASK_ASSIGNED, .held = ret->held };

@@ -142,7 +142,7 @@ static void search_site(struct search *search, struct site *site, struct preempt
 	bool has_stopping = false;
 	search->site = site;
 	search->candidates.count = 0;
-	search->placer->visits += site->usage->active;
+	search->placer->visits += site->allocated->active;
 	NODE_TASKS_EACH(task, site->info) {
 		if (is_stopping(search->placer, task))
 			has_stopping = true;

@@ -46,8 +46,8 @@ static struct site *better_site(struct placer *placer, const struct site *source
 		return placer_compare_evenness(placer, best, here) < 0 ? best->site : NULL;
 	/* Its node would not take it again. That is a reason to move only if a rule between tasks says so. */
 	const struct prepared *blamed = placer_refusal(placer, source);
-	return blamed->rule->note ||
-			       best->service_tasks < usage_active_of(source->usage, placer->batch.profile->service)
+	return blamed->rule->note || best->service_tasks <
+					     allocations_active_of(source->allocated, placer->batch.profile->service)
 		       ? best->site
 		       : NULL;
 }
@@ -89,8 +89,8 @@ int rebalance_plan(const struct state *state, const struct service_info *service
 		struct site *fullest = NULL;
 		ARRAY_EACH(site, &round.sites)
 			if (sources[site->index].count > 0 && !is_settled[site->index] &&
-			    (!fullest || usage_active_of(site->usage, ret->service) >
-						 usage_active_of(fullest->usage, ret->service)))
+			    (!fullest || allocations_active_of(site->allocated, ret->service) >
+						 allocations_active_of(fullest->allocated, ret->service)))
 				fullest = site;
 		if (!fullest)
 			break;

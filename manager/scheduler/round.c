@@ -8,7 +8,7 @@ struct round round_begin(const struct state *state, uint64_t wall_ms)
 							 .id = info->node.id,
 							 .info = info,
 							 .node = &info->node,
-							 .usage = &info->usage }));
+							 .allocated = &info->allocated }));
 	ARRAY_EACH(site, &round.sites)
 		round.has_taints |= site->node->taints.count > 0;
 	TABLE_EACH(service, state->services) {
@@ -34,7 +34,7 @@ bool domains_are_nodes(const struct domains *domains)
 void round_end(struct round *round)
 {
 	ARRAY_EACH(site, &round->sites) {
-		usage_clear(&site->planned);
+		allocations_clear(&site->planned);
 		cpuset_free(&site->promised_cpus);
 	}
 	TABLE_EACH(domains, round->domains)
@@ -124,26 +124,27 @@ struct cohorts *round_cohorts(struct round *round)
 {
 	if (!round->has_cohorts)
 		ARRAY_EACH(site, &round->sites)
-			ARRAY_EACH(tenant, &site->usage->tenants)
-				cohorts_add(&round->cohorts, tenant->profile, site->index);
+			ARRAY_EACH(counts, &site->allocated->versions)
+				cohorts_add(&round->cohorts, counts->profile, site->index);
 	round->has_cohorts = true;
 	return &round->cohorts;
 }
 
 struct presence site_presence(const struct site *site, const struct profile *profile)
 {
-	const struct tenant *tenant = site->node->state == NODE_READY ? usage_tenant(site->usage, profile) : NULL;
-	return tenant ? (struct presence){ (int)tenant->active, (int)tenant->holding, (int)tenant->promised }
+	const struct version_count *counts =
+		site->node->state == NODE_READY ? allocations_of_version(site->allocated, profile) : NULL;
+	return counts ? (struct presence){ (int)counts->active, (int)counts->holding, (int)counts->promised }
 		      : (struct presence){ 0 };
 }
 
 struct presence round_book(struct round *round, struct site *site, const struct task *task,
 			   const struct profile *profile, int delta)
 {
-	if (site->usage != &site->planned)
-		usage_copy(&site->planned, site->usage);
-	site->usage = &site->planned;
-	usage_count(&site->planned, task, profile, delta);
+	if (site->allocated != &site->planned)
+		allocations_copy(&site->planned, site->allocated);
+	site->allocated = &site->planned;
+	allocations_count(&site->planned, task, profile, delta);
 	if (site->promised_cpus)
 		hwloc_bitmap_or(site->planned.exclusive_cpus, site->planned.exclusive_cpus, site->promised_cpus);
 	if (round->has_cohorts && delta > 0)
@@ -157,7 +158,7 @@ struct presence round_promise(struct round *round, struct site *site, const stru
 	struct task inactive = *task;
 	inactive.desired = DESIRED_SHUTDOWN;
 	round_book(round, site, &inactive, profile, +1);
-	usage_tenant(&site->planned, profile)->promised++;
+	allocations_of_version(&site->planned, profile)->promised++;
 	ARRAY_PUSH(&round->promises, ((struct promise){ site, profile }));
 	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(task->held.cpus);
 	if (!site->promised_cpus)

@@ -14,8 +14,8 @@ struct site {
 	uint64_t id;
 	const struct node_info *info;
 	const struct node *node;
-	const struct usage *usage; /* the node's own, or `planned` once something is booked */
-	struct usage planned;
+	const struct allocations *allocated; /* the node's own, or `planned` once something is booked */
+	struct allocations planned;
 	hwloc_bitmap_t promised_cpus; /* may overlap those of the victims that are yet to end */
 	size_t stands_for;            /* while it is scored: how many nodes, itself included */
 };

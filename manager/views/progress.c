@@ -371,8 +371,8 @@ struct progress drain_progress(const struct state *state, uint64_t id)
 		return (struct progress){ id, PROGRESS_FAILED, stuck };
 	struct drain_tally tally = { 0 };
 	if (node && node->node.state == NODE_READY)
-		ARRAY_EACH(tenant, &node->usage.tenants)
-			tally.left += tenant->holding;
+		ARRAY_EACH(counts, &node->allocated.versions)
+			tally.left += counts->holding;
 	count_successors(state, id, &tally);
 	struct buffer text = { 0 };
 	bool is_done = tally.left + tally.starting == 0;

@@ -118,15 +118,16 @@ static void view_memory(const struct node_info *info, struct node_view *view)
 {
 	const struct node_description *machine = &info->node.description;
 	ARRAY_EACH(numa, &machine->numa) {
-		struct held_share held = usage_share(&info->usage, (struct numa_share){ numa->index, SHARE_MEMORY });
+		struct held_share held =
+			allocations_share(&info->allocated, (struct numa_share){ numa->index, SHARE_MEMORY });
 		schema_copy(&numa_view_schema, ARRAY_ADD(&view->numa), &(struct numa_view){ *numa, held.share.amount });
 	}
 	ARRAY_EACH(pool, &machine->hugepages) {
-		struct held_share held =
-			usage_share(&info->usage, (struct numa_share){ pool->numa, SHARE_HUGEPAGES, pool->page_bytes });
+		struct held_share held = allocations_share(
+			&info->allocated, (struct numa_share){ pool->numa, SHARE_HUGEPAGES, pool->page_bytes });
 		*ARRAY_ADD(&view->hugepages) = (struct hugepage_view){ *pool, (uint32_t)held.share.amount };
 	}
-	ARRAY_EACH(held, &info->usage.shares)
+	ARRAY_EACH(held, &info->allocated.shares)
 		if (held->share.numa == WHOLE_MACHINE)
 			*ARRAY_ADD(&view->hugepages_held) =
 				(struct hugepage_count){ held->share.page_bytes, (uint32_t)held->share.amount };
@@ -172,7 +173,7 @@ void view_node(const struct state *state, const struct node_info *info, struct n
 {
 	const struct node *node = &info->node;
 	const struct node_description *machine = &node->description;
-	const struct usage *usage = &info->usage;
+	const struct allocations *allocated = &info->allocated;
 	struct node_view borrowed = {
 		.id = node->id,
 		.name = node->name,
@@ -182,16 +183,16 @@ void view_node(const struct state *state, const struct node_info *info, struct n
 		.address = machine->address,
 		.enforcement = machine->enforcement,
 		.memory_bytes = machine->memory_bytes,
-		.active_tasks = usage->active,
+		.active_tasks = allocated->active,
 		.os = machine->os,
 		.arch = machine->arch,
 		.shared_cpus = machine->shared_cpus,
-		.reservations = { usage->shared_nano_cpus, usage->memory_bytes },
-		.host_ports = usage->ports,
+		.reservations = { allocated->shared_nano_cpus, allocated->memory_bytes },
+		.host_ports = allocated->ports,
 		.simulated = machine->simulated,
 		.taints = node->taints,
 		.resources = machine->resources,
-		.resources_held = usage->resources,
+		.resources_held = allocated->resources,
 		.topology = machine->cpus,
 		.devices = machine->devices,
 		.core_sched = machine->core_sched,
@@ -203,7 +204,7 @@ void view_node(const struct state *state, const struct node_info *info, struct n
 	AUTO_FREE char *reserved = borrowed.reserved_cpus = cpuset_text(reserved_set);
 	AUTO_FREE char *general = borrowed.cpus = cpuset_text(info->layout.pools[CPU_GENERAL]);
 	AUTO_FREE char *isolated = borrowed.isolated_cpus = cpuset_text(info->layout.pools[CPU_ISOLATED]);
-	AUTO_FREE char *exclusive = borrowed.exclusive_cpus = cpuset_text(usage->exclusive_cpus);
+	AUTO_FREE char *exclusive = borrowed.exclusive_cpus = cpuset_text(allocated->exclusive_cpus);
 	schema_copy(&node_view_schema, ret, &borrowed);
 	ARRAY_SORT(&ret->host_ports, compare_ports);
 	node_all_labels(node, &ret->labels);

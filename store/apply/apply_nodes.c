@@ -176,7 +176,7 @@ int apply_nodes_remove(struct applying *applying, void *payload, struct error *e
 		int r = lookup_node(applying->state, *name, &node, err);
 		if (r < 0)
 			return r;
-		if (node->node.state == NODE_READY && node->usage.tenants.count > 0 && !removal->force)
+		if (node->node.state == NODE_READY && node->allocated.versions.count > 0 && !removal->force)
 			return error_set(err, -EEXIST, "%s is ready and has tasks; drain it first, or use --force",
 					 node->node.name);
 		ARRAY_PUSH(&ids, node->node.id);

@@ -220,7 +220,8 @@ static bool may_bind(const struct task_info *task, const struct node_info *node,
 	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(binding->held.cpus);
 	uint32_t count = cpuset_count(cpus);
 	return (spec->whole_cores ? count >= spec->exclusive_cpus : count == spec->exclusive_cpus) &&
-	       room_fits(node, &node->usage, spec) && room_has_holdings(node, &node->usage, spec, &binding->held);
+	       room_fits(node, &node->allocated, spec) &&
+	       room_has_holdings(node, &node->allocated, spec, &binding->held);
 }
 
 static void nominate(struct task *task, uint64_t node, const id_array *victims)

@@ -291,7 +291,8 @@ void apply_capacity_lost(struct applying *applying, const struct node_info *node
 		if (mode_is_global(info->service.mode) ? !node_takes_tasks(&node->node) : !loses_tasks)
 			continue;
 		uint32_t *floor = &info->service.rollout.floor;
-		uint32_t lost = MAX(usage_active_of(&node->usage, info->service.id), info->waiting > 0 ? 1u : 0u);
+		uint32_t lost =
+			MAX(allocations_active_of(&node->allocated, info->service.id), info->waiting > 0 ? 1u : 0u);
 		if (lost > 0 && *floor > 0 && info->service.rollout.state != ROLLOUT_COMPLETED) {
 			*floor -= MIN(lost, *floor);
 			tables_service_changed(applying->state, info);

@@ -8,58 +8,58 @@ static uint64_t left_of(uint64_t total, uint64_t taken)
 	return total - MIN(total, taken);
 }
 
-uint64_t room_memory(const struct node_info *node, const struct usage *usage)
+uint64_t room_memory(const struct node_info *node, const struct allocations *allocated)
 {
-	return left_of(node->node.description.memory_bytes, usage->memory_bytes);
+	return left_of(node->node.description.memory_bytes, allocated->memory_bytes);
 }
 
 /* The shared pool is what is general and not exclusive. */
-static uint32_t room_shared_pool(const struct node_info *node, const struct usage *usage)
+static uint32_t room_shared_pool(const struct node_info *node, const struct allocations *allocated)
 {
 	uint32_t pool = node->layout.general_count;
-	CPUS_EACH(cpu, usage->exclusive_cpus)
+	CPUS_EACH(cpu, allocated->exclusive_cpus)
 		pool -= hwloc_bitmap_isset(node->layout.pools[CPU_GENERAL], (unsigned)cpu) != 0;
 	return pool;
 }
 
-uint64_t room_nano_cpus(const struct node_info *node, const struct usage *usage)
+uint64_t room_nano_cpus(const struct node_info *node, const struct allocations *allocated)
 {
-	return left_of(room_shared_pool(node, usage) * NANO_PER_CPU,
-		       usage->shared_nano_cpus + node->node.description.withheld_nano_cpus);
+	return left_of(room_shared_pool(node, allocated) * NANO_PER_CPU,
+		       allocated->shared_nano_cpus + node->node.description.withheld_nano_cpus);
 }
 
-uint32_t room_exclusive_cpus(const struct node_info *node, const struct usage *usage, enum cpu_use pool)
+uint32_t room_exclusive_cpus(const struct node_info *node, const struct allocations *allocated, enum cpu_use pool)
 {
 	uint32_t unheld = cpuset_count(node->layout.exclusive[pool]);
-	CPUS_EACH(cpu, usage->exclusive_cpus)
+	CPUS_EACH(cpu, allocated->exclusive_cpus)
 		unheld -= hwloc_bitmap_isset(node->layout.exclusive[pool], (unsigned)cpu) != 0;
 	if (pool != CPU_GENERAL)
 		return unheld;
-	uint64_t spare = MIN(room_nano_cpus(node, usage) / NANO_PER_CPU,
-			     left_of(room_shared_pool(node, usage), usage->shared_tasks > 0));
+	uint64_t spare = MIN(room_nano_cpus(node, allocated) / NANO_PER_CPU,
+			     left_of(room_shared_pool(node, allocated), allocated->shared_tasks > 0));
 	return (uint32_t)MIN(unheld, spare);
 }
 
-uint32_t room_spare_cpus_on(const struct usage *usage, uint32_t numa, uint32_t pool_count)
+uint32_t room_spare_cpus_on(const struct allocations *allocated, uint32_t numa, uint32_t pool_count)
 {
-	struct held_share held = usage_share(usage, (struct numa_share){ numa, SHARE_NANO_CPUS });
+	struct held_share held = allocations_share(allocated, (struct numa_share){ numa, SHARE_NANO_CPUS });
 	return (uint32_t)left_of(pool_count, MAX(howmany(held.share.amount, NANO_PER_CPU), held.tasks > 0));
 }
 
-static uint32_t shared_cpus_on(const struct node_info *node, const struct usage *usage, uint32_t numa)
+static uint32_t shared_cpus_on(const struct node_info *node, const struct allocations *allocated, uint32_t numa)
 {
 	uint32_t count = 0;
 	ARRAY_EACH(cpu, &node->layout.cpus)
 		count += cpu->numa == numa && cpu->pool == CPU_GENERAL &&
-			 !hwloc_bitmap_isset(usage->exclusive_cpus, cpu->index);
+			 !hwloc_bitmap_isset(allocated->exclusive_cpus, cpu->index);
 	return count;
 }
 
-static uint64_t total_of(const struct node_info *node, const struct usage *usage, const struct numa_share *of)
+static uint64_t total_of(const struct node_info *node, const struct allocations *allocated, const struct numa_share *of)
 {
 	const struct node_description *machine = &node->node.description;
 	if (of->kind == SHARE_NANO_CPUS)
-		return shared_cpus_on(node, usage, of->numa) * NANO_PER_CPU;
+		return shared_cpus_on(node, allocated, of->numa) * NANO_PER_CPU;
 	if (of->kind == SHARE_MEMORY) {
 		const struct numa_node *numa = numa_find(&machine->numa, of->numa);
 		return numa ? numa->memory_bytes : 0;
@@ -71,81 +71,85 @@ static uint64_t total_of(const struct node_info *node, const struct usage *usage
 	return pages;
 }
 
-uint64_t room_share(const struct node_info *node, const struct usage *usage, struct numa_share of)
+uint64_t room_share(const struct node_info *node, const struct allocations *allocated, struct numa_share of)
 {
-	return left_of(total_of(node, usage, &of), usage_share(usage, of).share.amount);
+	return left_of(total_of(node, allocated, &of), allocations_share(allocated, of).share.amount);
 }
 
-uint32_t room_devices(const struct node_info *node, const struct usage *usage, const char *resource)
+uint32_t room_devices(const struct node_info *node, const struct allocations *allocated, const char *resource)
 {
 	uint32_t count = 0;
 	ARRAY_EACH(each, &node->layout.devices)
-		count += text_equal(each->device->resource, resource) && !id_array_has(&usage->devices, each->key);
+		count += text_equal(each->device->resource, resource) && !id_array_has(&allocated->devices, each->key);
 	return count;
 }
 
-const struct resource_count *room_lacks_devices(const struct node_info *node, const struct usage *usage,
+const struct resource_count *room_lacks_devices(const struct node_info *node, const struct allocations *allocated,
 						const struct service_spec *spec)
 {
 	ARRAY_EACH(wanted, &spec->devices)
-		if (room_devices(node, usage, wanted->kind) < wanted->count)
+		if (room_devices(node, allocated, wanted->kind) < wanted->count)
 			return wanted;
 	return NULL;
 }
 
-const struct hugepage_count *room_lacks_hugepages(const struct node_info *node, const struct usage *usage,
+const struct hugepage_count *room_lacks_hugepages(const struct node_info *node, const struct allocations *allocated,
 						  const struct service_spec *spec)
 {
 	ARRAY_EACH(wanted, &spec->hugepages)
-		if (room_share(node, usage, (struct numa_share){ WHOLE_MACHINE, SHARE_HUGEPAGES, wanted->page_bytes }) <
+		if (room_share(node, allocated,
+			       (struct numa_share){ WHOLE_MACHINE, SHARE_HUGEPAGES, wanted->page_bytes }) <
 		    wanted->count)
 			return wanted;
 	return NULL;
 }
 
-uint32_t room_resource(const struct node_info *node, const struct usage *usage, const char *kind)
+uint32_t room_resource(const struct node_info *node, const struct allocations *allocated, const char *kind)
 {
 	/* What is held counts in full, even under a name that the node no longer offers. */
-	return (uint32_t)left_of(resource_total(node_resource(&node->node, kind)), usage_resource_held(usage, kind));
+	return (uint32_t)left_of(resource_total(node_resource(&node->node, kind)),
+				 allocations_resource_held(allocated, kind));
 }
 
-const struct resource_count *room_lacks_resource(const struct node_info *node, const struct usage *usage,
+const struct resource_count *room_lacks_resource(const struct node_info *node, const struct allocations *allocated,
 						 const struct service_spec *spec)
 {
 	ARRAY_EACH(wanted, &spec->generic_resources)
-		if (room_resource(node, usage, wanted->kind) < wanted->count)
+		if (room_resource(node, allocated, wanted->kind) < wanted->count)
 			return wanted;
 	return NULL;
 }
 
-bool room_has_shared_cpus(const struct node_info *node, const struct usage *usage, const struct service_spec *spec)
+bool room_has_shared_cpus(const struct node_info *node, const struct allocations *allocated,
+			  const struct service_spec *spec)
 {
-	return room_shared_pool(node, usage) > 0 && room_nano_cpus(node, usage) >= spec->reservations.nano_cpus;
+	return room_shared_pool(node, allocated) > 0 && room_nano_cpus(node, allocated) >= spec->reservations.nano_cpus;
 }
 
-bool room_fits(const struct node_info *node, const struct usage *usage, const struct service_spec *spec)
+bool room_fits(const struct node_info *node, const struct allocations *allocated, const struct service_spec *spec)
 {
-	return room_memory(node, usage) >= spec->reservations.memory_bytes && !usage_port_taken(usage, &spec->ports) &&
-	       !room_lacks_resource(node, usage, spec) && !room_lacks_devices(node, usage, spec) &&
-	       !room_lacks_hugepages(node, usage, spec) &&
-	       (spec->exclusive_cpus > 0 ? room_exclusive_cpus(node, usage, spec->cpu_pool) >= spec->exclusive_cpus
-					 : room_has_shared_cpus(node, usage, spec));
+	return room_memory(node, allocated) >= spec->reservations.memory_bytes &&
+	       !allocations_port_taken(allocated, &spec->ports) && !room_lacks_resource(node, allocated, spec) &&
+	       !room_lacks_devices(node, allocated, spec) && !room_lacks_hugepages(node, allocated, spec) &&
+	       (spec->exclusive_cpus > 0 ? room_exclusive_cpus(node, allocated, spec->cpu_pool) >= spec->exclusive_cpus
+					 : room_has_shared_cpus(node, allocated, spec));
 }
 
-static bool has_named(const struct node_info *node, const struct usage *usage, const label_array *named)
+static bool has_named(const struct node_info *node, const struct allocations *allocated, const label_array *named)
 {
 	ARRAY_EACH(of_kind, named) {
 		const struct offered_resource *offered = node_resource(&node->node, of_kind->key);
 		AUTO(string_array_clear) string_array ids = { 0 };
 		text_split(of_kind->value, ",", &ids);
 		ARRAY_EACH(id, &ids)
-			if (!offered || !text_listed(&offered->ids, *id) || usage_holds_id(usage, of_kind->key, *id))
+			if (!offered || !text_listed(&offered->ids, *id) ||
+			    allocations_holds_id(allocated, of_kind->key, *id))
 				return false;
 	}
 	return true;
 }
 
-static bool has_devices(const struct node_info *node, const struct usage *usage, const label_array *devices)
+static bool has_devices(const struct node_info *node, const struct allocations *allocated, const label_array *devices)
 {
 	ARRAY_EACH(of_resource, devices) {
 		AUTO(string_array_clear) string_array addresses = { 0 };
@@ -153,50 +157,53 @@ static bool has_devices(const struct node_info *node, const struct usage *usage,
 		ARRAY_EACH(address, &addresses) {
 			const struct device *device = device_find(&node->node.description.devices, *address);
 			if (!device || !text_equal(device->resource, of_resource->key) ||
-			    id_array_has(&usage->devices, device_key(*address)))
+			    id_array_has(&allocated->devices, device_key(*address)))
 				return false;
 		}
 	}
 	return true;
 }
 
-static bool has_cpus(const struct node_info *node, const struct usage *usage, enum cpu_use pool, const char *cpus)
+static bool has_cpus(const struct node_info *node, const struct allocations *allocated, enum cpu_use pool,
+		     const char *cpus)
 {
 	AUTO_CPUSET hwloc_bitmap_t set = cpuset_of(cpus);
 	if (!hwloc_bitmap_isincluded(set, node->layout.pools[pool]) ||
-	    hwloc_bitmap_intersects(set, usage->exclusive_cpus))
+	    hwloc_bitmap_intersects(set, allocated->exclusive_cpus))
 		return false;
-	ARRAY_EACH(held, &usage->shares) {
+	ARRAY_EACH(held, &allocated->shares) {
 		if (held->share.kind != SHARE_NANO_CPUS || pool != CPU_GENERAL)
 			continue;
 		uint32_t numa = held->share.numa, taken = 0;
 		ARRAY_EACH(cpu, &node->layout.cpus)
 			taken += cpu->numa == numa && hwloc_bitmap_isset(set, cpu->index);
-		if (taken > room_spare_cpus_on(usage, numa, shared_cpus_on(node, usage, numa)))
+		if (taken > room_spare_cpus_on(allocated, numa, shared_cpus_on(node, allocated, numa)))
 			return false;
 	}
 	return true;
 }
 
-bool room_has_holdings(const struct node_info *node, const struct usage *usage, const struct service_spec *spec,
-		       const struct holdings *holdings)
+bool room_has_holdings(const struct node_info *node, const struct allocations *allocated,
+		       const struct service_spec *spec, const struct holdings *holdings)
 {
 	ARRAY_EACH(share, &holdings->shares)
-		if (total_of(node, usage, share) == 0 || room_share(node, usage, *share) < share->amount)
+		if (total_of(node, allocated, share) == 0 || room_share(node, allocated, *share) < share->amount)
 			return false;
-	return has_named(node, usage, &holdings->named_resources) && has_devices(node, usage, &holdings->devices) &&
-	       (!holdings->cpus || has_cpus(node, usage, spec->cpu_pool, holdings->cpus));
+	return has_named(node, allocated, &holdings->named_resources) &&
+	       has_devices(node, allocated, &holdings->devices) &&
+	       (!holdings->cpus || has_cpus(node, allocated, spec->cpu_pool, holdings->cpus));
 }
 
 bool room_is_overcommitted(const struct node_info *node)
 {
-	const struct usage *usage = &node->usage;
-	ARRAY_EACH(held, &usage->resources)
+	const struct allocations *allocated = &node->allocated;
+	ARRAY_EACH(held, &allocated->resources)
 		if (held->count > resource_total(node_resource(&node->node, held->kind)))
 			return true;
-	ARRAY_EACH(held, &usage->shares)
-		if (MAX(held->share.amount, 1) > total_of(node, usage, &held->share))
+	ARRAY_EACH(held, &allocated->shares)
+		if (MAX(held->share.amount, 1) > total_of(node, allocated, &held->share))
 			return true;
-	return usage->memory_bytes > node->node.description.memory_bytes ||
-	       MAX(usage->shared_nano_cpus, usage->shared_tasks > 0) > room_shared_pool(node, usage) * NANO_PER_CPU;
+	return allocated->memory_bytes > node->node.description.memory_bytes ||
+	       MAX(allocated->shared_nano_cpus, allocated->shared_tasks > 0) >
+		       room_shared_pool(node, allocated) * NANO_PER_CPU;
 }

@@ -4,9 +4,9 @@
 #include "proto/base/table.h"
 #include "proto/messages/changes.h"
 #include "proto/model/node.h"
+#include "store/state/allocations.h"
 #include "store/state/layout.h"
 #include "store/state/leases.h"
-#include "store/state/usage.h"
 
 #define FAILURE_WINDOW_MS (UINT64_C(5) * 60 * 1000)
 
@@ -35,7 +35,7 @@ struct service_info {
 /* NodeInfo. It follows from the records alone, so it is the same on every manager and is never chosen anew. */
 struct node_info {
 	struct node node;
-	struct usage usage;
+	struct allocations allocated;
 	struct layout layout;
 	struct task_info *tasks;
 	bool counts_as_down; /* in its tasks' services */

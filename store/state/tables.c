@@ -14,7 +14,7 @@ struct node_info *tables_add_node(struct state *state, struct node *node)
 	info->node = *node;
 	*node = (struct node){ 0 };
 	info->counts_as_down = info->node.state == NODE_DOWN;
-	usage_init(&info->usage);
+	allocations_init(&info->allocated);
 	layout_build(&info->layout, &info->node.description);
 	networks_follow_node(state, info);
 	state->generation++;
@@ -56,7 +56,7 @@ static void free_node(struct state *state, struct node_info *node)
 	assert(state->nodes_by_name);
 	HASH_DELETE(by_name, state->nodes_by_name, node);
 	schema_clear(&node_schema, &node->node);
-	usage_clear(&node->usage);
+	allocations_clear(&node->allocated);
 	layout_clear(&node->layout);
 	free(node);
 }
@@ -137,7 +137,7 @@ static void count_task(struct task_info *task, int delta)
 		task->service->nominated += task->task.nominated_node != 0 ? (uint32_t)delta : 0;
 	}
 	if (task->node)
-		usage_count(&task->node->usage, &task->task, task->profile, delta);
+		allocations_count(&task->node->allocated, &task->task, task->profile, delta);
 }
 
 void tables_set_task_node(struct task_info *task, struct node_info *node)

@@ -286,20 +286,20 @@ static void try_to_place(struct resident *newcomer)
 		       (spec->exclusive_cpus > 0 || spec->hugepages.count > 0 || has_local_devices));
 	unsigned aligned_on = aligns && fewest <= bound ? fewest : 0;
 	bool expected = fits && (aligned_on > 0 || !aligns || spec->numa == NUMA_PREFER);
-	bool answer = room_fits(node, &node->usage, spec) &&
-		      exclusive_cpus_at_hand(node, &node->usage, spec) >= spec->exclusive_cpus &&
-		      (spec->numa == NUMA_PREFER || alignment_found(node, &node->usage, spec) > 0);
+	bool answer = room_fits(node, &node->allocated, spec) &&
+		      exclusive_cpus_at_hand(node, &node->allocated, spec) >= spec->exclusive_cpus &&
+		      (spec->numa == NUMA_PREFER || alignment_found(node, &node->allocated, spec) > 0);
 	if (answer != expected)
 		fail_msg("%u CPUs, whole %d, policy %d: brute force says %d (fits %d on %u of %u nodes)",
 			 spec->exclusive_cpus, spec->whole_cores, spec->numa, expected, fits, fewest, bound);
 	seen.refused += !answer;
 	if (!answer)
 		return;
-	allocate(node, &node->usage, spec, &newcomer->task.held);
+	allocate(node, &node->allocated, spec, &newcomer->task.held);
 	judge_holdings(spec, &newcomer->task.held, aligned_on);
-	assert_true(room_has_holdings(node, &node->usage, spec, &newcomer->task.held));
+	assert_true(room_has_holdings(node, &node->allocated, spec, &newcomer->task.held));
 	newcomer->task.state = TASK_RUNNING;
-	usage_count(&node->usage, &newcomer->task, &newcomer->profile, +1);
+	allocations_count(&node->allocated, &newcomer->task, &newcomer->profile, +1);
 	judge_nothing_is_promised_twice();
 	seen.placed++;
 	seen.unaligned += aligns && aligned_on == 0;
@@ -307,7 +307,7 @@ static void try_to_place(struct resident *newcomer)
 
 static void vacate(struct resident *resident)
 {
-	usage_count(&node->usage, &resident->task, &resident->profile, -1);
+	allocations_count(&node->allocated, &resident->task, &resident->profile, -1);
 	schema_clear(&task_schema, &resident->task);
 	schema_clear(&service_spec_schema, &resident->profile.spec);
 }
@@ -337,8 +337,8 @@ static void exercise(struct node_description *given, int steps)
 	}
 	for (size_t i = 0; i < MOST_TASKS; i++)
 		vacate(&residents[i]);
-	assert_true(hwloc_bitmap_iszero(node->usage.exclusive_cpus) &&
-		    node->usage.shares.count + node->usage.devices.count == 0);
+	assert_true(hwloc_bitmap_iszero(node->allocated.exclusive_cpus) &&
+		    node->allocated.shares.count + node->allocated.devices.count == 0);
 	state_clear(&state);
 }
 

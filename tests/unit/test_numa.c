@@ -67,8 +67,9 @@ static void restricted_spans_only_what_an_empty_machine_would_need(void **state)
 	scale("left", 0);
 	deploy("large: {deploy: {resources: {reservations: {memory: 2G}}}, " PINNED("10", "numa: restricted") "}");
 	assert_holds("large", 1, mems, "0-1");
-	assert_int_equal(usage_share(&node_named("m")->usage, (struct numa_share){ 1, SHARE_MEMORY }).share.amount,
-			 1024 * MIB);
+	assert_int_equal(
+		allocations_share(&node_named("m")->allocated, (struct numa_share){ 1, SHARE_MEMORY }).share.amount,
+		1024 * MIB);
 }
 
 static void isolate(struct node_description *machine, enum cpu_use use)
@@ -190,9 +191,9 @@ static void a_single_task_without_cpus_keeps_one_of_its_numa_node_shared(void **
 	deploy("c: {" PINNED("14", "numa: none") "}");
 	assert_layout("c", "1");
 	assert_false(hwloc_bitmap_isincluded(node_named("m")->layout.pools[CPU_GENERAL],
-					     node_named("m")->usage.exclusive_cpus));
+					     node_named("m")->allocated.exclusive_cpus));
 	assert_int_equal(
-		room_share(node_named("m"), &node_named("m")->usage, (struct numa_share){ 0, SHARE_NANO_CPUS }),
+		room_share(node_named("m"), &node_named("m")->allocated, (struct numa_share){ 0, SHARE_NANO_CPUS }),
 		NANO_PER_CPU);
 }
 

@@ -131,14 +131,14 @@ static void a_down_node_keeps_its_holdings_and_nothing_waits_on_it(void **state)
 	uint64_t id = id_of("a");
 	lose_node("n1");
 	assert_layout("a", "0 1");
-	assert_int_equal(node_named("n1")->usage.active, 0);
-	assert_int_equal(node_named("n1")->usage.ports.count, 1);
+	assert_int_equal(node_named("n1")->allocated.active, 0);
+	assert_int_equal(node_named("n1")->allocated.ports.count, 1);
 	run(OP_STACKS_REMOVE, &(struct removal){ { (char *[]){ "s" }, 1 } });
 	settle();
 	assert_progress(id, PROGRESS_DONE, "no tasks left");
 	assert_int_equal(deploy("a: {}"), 0);
 	regain_node("n1");
-	assert_int_equal(node_named("n1")->usage.ports.count, 0);
+	assert_int_equal(node_named("n1")->allocated.ports.count, 0);
 	assert_null(state_service(&world.state, id));
 }
 

@@ -123,7 +123,7 @@ static void scaling_down_keeps_the_spread(void **state)
 	deploy("a: {deploy: {replicas: 10}, x-paddock: {spread: [site]}}");
 	assert_layout("a", "1 1 1 1 1 5");
 	scale("a", 6);
-	assert_int_equal(node_named("w")->usage.active, 3);
+	assert_int_equal(node_named("w")->allocated.active, 3);
 	assert_int_equal(service_named("a")->serving, 6);
 }
 

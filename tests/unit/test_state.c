@@ -105,11 +105,11 @@ static void check_against_recount(const struct node_info *node)
 		nano += spec->reservations.nano_cpus;
 		ports += spec->ports.count;
 	}
-	assert_int_equal(node->usage.active, active);
-	assert_int_equal(cpuset_count(node->usage.exclusive_cpus), cpus);
-	assert_int_equal(node->usage.memory_bytes, memory);
-	assert_int_equal(node->usage.shared_nano_cpus, nano);
-	assert_int_equal(node->usage.ports.count, ports);
+	assert_int_equal(node->allocated.active, active);
+	assert_int_equal(cpuset_count(node->allocated.exclusive_cpus), cpus);
+	assert_int_equal(node->allocated.memory_bytes, memory);
+	assert_int_equal(node->allocated.shared_nano_cpus, nano);
+	assert_int_equal(node->allocated.ports.count, ports);
 	assert_true(ports <= 1 && memory <= 8192 * MIB && nano + cpus * NANO_PER_CPU <= 16 * NANO_PER_CPU);
 }
 

@@ -52,11 +52,11 @@ static void make_spec(struct service_spec *spec, int policy, uint32_t span)
 /* The filter, and for a task that fits the allocation too. */
 static bool place(const struct node_info *node, const struct service_spec *spec, struct holdings *ret)
 {
-	bool fits = room_fits(node, &node->usage, spec) &&
-		    exclusive_cpus_at_hand(node, &node->usage, spec) >= spec->exclusive_cpus &&
-		    (alignment_found(node, &node->usage, spec) > 0 || spec->numa == NUMA_PREFER);
+	bool fits = room_fits(node, &node->allocated, spec) &&
+		    exclusive_cpus_at_hand(node, &node->allocated, spec) >= spec->exclusive_cpus &&
+		    (alignment_found(node, &node->allocated, spec) > 0 || spec->numa == NUMA_PREFER);
 	if (fits)
-		allocate(node, &node->usage, spec, ret);
+		allocate(node, &node->allocated, spec, ret);
 	return fits;
 }
 
@@ -65,13 +65,13 @@ static void churn(struct node_info *node)
 	static struct profile profiles[RESIDENTS];
 	static struct task tasks[RESIDENTS];
 	uint32_t at = below(RESIDENTS);
-	usage_count(&node->usage, &tasks[at], &profiles[at], -1);
+	allocations_count(&node->allocated, &tasks[at], &profiles[at], -1);
 	schema_clear(&task_schema, &tasks[at]);
 	schema_clear(&service_spec_schema, &profiles[at].spec);
 	make_spec(&profiles[at].spec, NUMA_SINGLE, 1);
 	if (below(2) && place(node, &profiles[at].spec, &tasks[at].held))
 		tasks[at].state = TASK_RUNNING;
-	usage_count(&node->usage, &tasks[at], &profiles[at], +1);
+	allocations_count(&node->allocated, &tasks[at], &profiles[at], +1);
 }
 
 static int compare_doubles(const void *a, const void *b)

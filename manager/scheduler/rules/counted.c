@@ -3,9 +3,9 @@
 
 struct counted {
 	const struct service_spec *spec;
-	const struct resource_count *(*lacks)(const struct node_info *, const struct usage *,
+	const struct resource_count *(*lacks)(const struct node_info *, const struct allocations *,
 					      const struct service_spec *);
-	uint32_t (*room)(const struct node_info *, const struct usage *, const char *kind);
+	uint32_t (*room)(const struct node_info *, const struct allocations *, const char *kind);
 };
 
 static void *prepare_resources(struct batch *batch)
@@ -22,12 +22,12 @@ static void *prepare_devices(struct batch *batch)
 
 static const struct resource_count *lacking(const struct counted *self, const struct site *site)
 {
-	return self->lacks(site->info, site->usage, self->spec);
+	return self->lacks(site->info, site->allocated, self->spec);
 }
 
 static uint32_t free_of(const struct counted *self, const struct site *site, const struct resource_count *wanted)
 {
-	return self->room(site->info, site->usage, wanted->kind);
+	return self->room(site->info, site->allocated, wanted->kind);
 }
 
 static bool filter(const void *self, const struct site *site)

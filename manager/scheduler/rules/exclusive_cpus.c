@@ -9,7 +9,7 @@ static void *prepare(struct batch *batch)
 
 static uint32_t at_hand(const struct batch *batch, const struct site *site)
 {
-	return exclusive_cpus_at_hand(site->info, site->usage, batch->spec);
+	return exclusive_cpus_at_hand(site->info, site->allocated, batch->spec);
 }
 
 static bool filter(const void *self, const struct site *site)

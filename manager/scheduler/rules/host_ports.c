@@ -8,16 +8,16 @@ static void *prepare(struct batch *batch)
 static bool filter(const void *self, const struct site *site)
 {
 	const struct batch *batch = self;
-	return !usage_port_taken(site->usage, &batch->spec->ports);
+	return !allocations_port_taken(site->allocated, &batch->spec->ports);
 }
 
 static void explain(const void *self, const site_array *refused, struct buffer *out)
 {
 	const struct batch *batch = self;
-	const struct port *first = usage_port_taken(refused->items[0]->usage, &batch->spec->ports);
+	const struct port *first = allocations_port_taken(refused->items[0]->allocated, &batch->spec->ports);
 	bool others = false;
 	ARRAY_EACH(site, refused)
-		others |= usage_port_taken((*site)->usage, &batch->spec->ports) != first;
+		others |= allocations_port_taken((*site)->allocated, &batch->spec->ports) != first;
 	buffer_printf(out, "host port %u/%s%s is in use", first->published, enum_name(protocol_names, first->protocol),
 		      others ? " or another" : "");
 }

@@ -9,7 +9,7 @@ static void *prepare(struct batch *batch)
 
 static const struct hugepage_count *lacking(const struct batch *batch, const struct site *site)
 {
-	return room_lacks_hugepages(site->info, site->usage, batch->spec);
+	return room_lacks_hugepages(site->info, site->allocated, batch->spec);
 }
 
 static bool filter(const void *self, const struct site *site)
@@ -23,7 +23,7 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 	struct numa_share pages = { WHOLE_MACHINE, SHARE_HUGEPAGES, wanted->page_bytes };
 	ARRAY_EACH(site, refused)
 		if (lacking(self, *site) == wanted)
-			pages.amount = MAX(pages.amount, room_share((*site)->info, (*site)->usage, pages));
+			pages.amount = MAX(pages.amount, room_share((*site)->info, (*site)->allocated, pages));
 	buffer_printf(out, "needs %u hugepage%s of %s, and %s has %" PRIu64 " free", wanted->count,
 		      plural(wanted->count), size_text(wanted->page_bytes).text, the_best(refused), pages.amount);
 }

@@ -8,8 +8,8 @@ static void *prepare(struct batch *batch)
 static bool filter(const void *self, const struct site *site)
 {
 	const struct batch *batch = self;
-	return usage_active_of(site->usage, batch->profile->service) +
-		       usage_outgoing_of(site->usage, batch->profile->service) <
+	return allocations_active_of(site->allocated, batch->profile->service) +
+		       allocations_outgoing_of(site->allocated, batch->profile->service) <
 	       batch->spec->placement.max_replicas_per_node;
 }
 

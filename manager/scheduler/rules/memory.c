@@ -9,7 +9,7 @@ static void *prepare(struct batch *batch)
 static bool filter(const void *self, const struct site *site)
 {
 	const struct batch *batch = self;
-	return room_memory(site->info, site->usage) >= batch->spec->reservations.memory_bytes;
+	return room_memory(site->info, site->allocated) >= batch->spec->reservations.memory_bytes;
 }
 
 static void explain(const void *self, const site_array *refused, struct buffer *out)
@@ -17,7 +17,7 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 	const struct batch *batch = self;
 	uint64_t best = 0;
 	ARRAY_EACH(site, refused)
-		best = MAX(best, room_memory((*site)->info, (*site)->usage));
+		best = MAX(best, room_memory((*site)->info, (*site)->allocated));
 	buffer_printf(out, "needs %s of memory, and %s has %s free",
 		      size_text(batch->spec->reservations.memory_bytes).text, the_best(refused), size_text(best).text);
 }
@@ -25,7 +25,7 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 static double shortfall(const void *self, const struct site *site)
 {
 	const struct batch *batch = self;
-	return 1 - (double)room_memory(site->info, site->usage) / (double)batch->spec->reservations.memory_bytes;
+	return 1 - (double)room_memory(site->info, site->allocated) / (double)batch->spec->reservations.memory_bytes;
 }
 
 const struct rule memory_rule = {

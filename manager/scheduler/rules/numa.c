@@ -16,7 +16,7 @@ static const struct service_spec *spec_of(const void *self)
 
 static bool filter(const void *self, const struct site *site)
 {
-	return spec_of(self)->numa == NUMA_PREFER || alignment_found(site->info, site->usage, spec_of(self)) > 0;
+	return spec_of(self)->numa == NUMA_PREFER || alignment_found(site->info, site->allocated, spec_of(self)) > 0;
 }
 
 static struct short_text amount_text(const struct need *need, uint64_t amount)
@@ -56,7 +56,7 @@ struct miss {
 static struct miss miss_of(const void *self, const struct site *site)
 {
 	AUTO(survey_clear) struct survey survey;
-	survey_all(&survey, site->info, site->usage, spec_of(self));
+	survey_all(&survey, site->info, site->allocated, spec_of(self));
 	struct miss miss = { site, alignment_bound(site->info, spec_of(self)) ?: MAX(survey.cover.slots, 1) };
 	for (; miss.row < survey.cover.needs; miss.row++) {
 		miss.has = cover_best_supply(&survey.cover, miss.row, miss.bound);
@@ -75,7 +75,7 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 		best = miss.share > best.share ? miss : best;
 	}
 	AUTO(survey_clear) struct survey survey;
-	survey_all(&survey, best.site->info, best.site->usage, spec_of(self));
+	survey_all(&survey, best.site->info, best.site->allocated, spec_of(self));
 	bool is_joint = best.row == MOST_NEEDS;
 	buffer_add_text(out, "needs ");
 	for (unsigned row = 0; row < survey.cover.needs; row++) {
@@ -101,7 +101,7 @@ static uint32_t drawback(const void *self, const struct site *site)
 {
 	if (spec_of(self)->numa == NUMA_SINGLE)
 		return 0;
-	unsigned nodes = alignment_found(site->info, site->usage, spec_of(self));
+	unsigned nodes = alignment_found(site->info, site->allocated, spec_of(self));
 	return nodes > 0 ? nodes - 1 : MOST_NUMA_NODES;
 }
 

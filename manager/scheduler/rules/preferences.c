@@ -56,7 +56,7 @@ static void *prepare(struct batch *batch)
 		number_branches(level, level == tree->levels.items ? NULL : level - 1, sites);
 	}
 	ARRAY_EACH(site, &batch->round->sites)
-		add_load(tree, site, (int)usage_active_of(site->usage, tree->service));
+		add_load(tree, site, (int)allocations_active_of(site->allocated, tree->service));
 	return tree;
 }
 

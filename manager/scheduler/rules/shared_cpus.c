@@ -10,7 +10,7 @@ static void *prepare(struct batch *batch)
 static bool filter(const void *self, const struct site *site)
 {
 	const struct batch *batch = self;
-	return room_has_shared_cpus(site->info, site->usage, batch->spec);
+	return room_has_shared_cpus(site->info, site->allocated, batch->spec);
 }
 
 static void explain(const void *self, const site_array *refused, struct buffer *out)
@@ -18,7 +18,7 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 	const struct batch *batch = self;
 	uint64_t needed = batch->spec->reservations.nano_cpus, best = 0;
 	ARRAY_EACH(site, refused)
-		best = MAX(best, room_nano_cpus((*site)->info, (*site)->usage));
+		best = MAX(best, room_nano_cpus((*site)->info, (*site)->allocated));
 	if (needed > 0)
 		buffer_printf(out, "needs %s CPU%s, and %s has %s free", cpus_text(needed).text,
 			      needed == NANO_PER_CPU ? "" : "s", the_best(refused), cpus_text(best).text);
@@ -29,8 +29,8 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 static double shortfall(const void *self, const struct site *site)
 {
 	const struct batch *batch = self;
-	return 1 -
-	       (double)room_nano_cpus(site->info, site->usage) / (double)MAX(batch->spec->reservations.nano_cpus, 1);
+	return 1 - (double)room_nano_cpus(site->info, site->allocated) /
+			   (double)MAX(batch->spec->reservations.nano_cpus, 1);
 }
 
 const struct rule shared_cpus_rule = {

@@ -48,7 +48,8 @@ static uint32_t crowding(const struct survey *survey, slot_set set)
 	for (unsigned slot = 0; slot < survey->cover.slots; slot++) {
 		uint32_t numa = survey->node->node.description.numa.items[slot].index;
 		if (is_in(set, slot)) {
-			tasks += usage_share(survey->usage, (struct numa_share){ numa, SHARE_NANO_CPUS }).tasks;
+			tasks += allocations_share(survey->allocated, (struct numa_share){ numa, SHARE_NANO_CPUS })
+					 .tasks;
 			cpus += survey->shared_cpus[slot];
 		}
 	}
@@ -97,16 +98,16 @@ static uint32_t cpus_at_hand(const struct survey *survey)
 	return weigh(survey, ANYWHERE, &(struct packing){ 0 }) ? count : needed - 1;
 }
 
-uint32_t exclusive_cpus_at_hand(const struct node_info *node, const struct usage *usage,
+uint32_t exclusive_cpus_at_hand(const struct node_info *node, const struct allocations *allocated,
 				const struct service_spec *spec)
 {
 	bool is_simple = !spec->whole_cores && !spec->cpuset;
-	ARRAY_EACH(held, &usage->shares)
+	ARRAY_EACH(held, &allocated->shares)
 		is_simple &= held->share.kind != SHARE_NANO_CPUS;
 	if (is_simple)
-		return room_exclusive_cpus(node, usage, spec->cpu_pool);
+		return room_exclusive_cpus(node, allocated, spec->cpu_pool);
 	AUTO(survey_clear) struct survey survey;
-	survey_cpus(&survey, node, usage, spec);
+	survey_cpus(&survey, node, allocated, spec);
 	return cpus_at_hand(&survey);
 }
 
@@ -114,8 +115,8 @@ unsigned alignment_bound(const struct node_info *node, const struct service_spec
 {
 	if (spec->numa == NUMA_SINGLE)
 		return 1;
-	AUTO(usage_clear) struct usage empty;
-	usage_init(&empty);
+	AUTO(allocations_clear) struct allocations empty;
+	allocations_init(&empty);
 	AUTO(survey_clear) struct survey survey;
 	survey_all(&survey, node, &empty, spec);
 	return slot_set_count(cover_find(&survey.cover, MOST_NUMA_NODES));
@@ -142,19 +143,20 @@ static bool has_something_to_align(const struct node_info *node, const struct se
 	return false;
 }
 
-unsigned alignment_found(const struct node_info *node, const struct usage *usage, const struct service_spec *spec)
+unsigned alignment_found(const struct node_info *node, const struct allocations *allocated,
+			 const struct service_spec *spec)
 {
 	if (!has_something_to_align(node, spec))
 		return 1;
 	AUTO(survey_clear) struct survey survey;
-	survey_all(&survey, node, usage, spec);
+	survey_all(&survey, node, allocated, spec);
 	return slot_set_count(find_aligned(&survey, false));
 }
 
 bool could_ever_fit(const struct node_info *node, const struct service_spec *spec)
 {
-	AUTO(usage_clear) struct usage empty;
-	usage_init(&empty);
+	AUTO(allocations_clear) struct allocations empty;
+	allocations_init(&empty);
 	return room_fits(node, &empty, spec) && exclusive_cpus_at_hand(node, &empty, spec) >= spec->exclusive_cpus &&
 	       (spec->numa == NUMA_PREFER || alignment_found(node, &empty, spec) > 0);
 }
@@ -193,7 +195,7 @@ static void take_devices(const struct survey *survey, slot_set nearby, const str
 					 : is_in(nearby, each->slot) ? 0
 								     : 2) ||
 			    !text_equal(device->resource, wanted->kind) ||
-			    id_array_has(&survey->usage->devices, each->key))
+			    id_array_has(&survey->allocated->devices, each->key))
 				continue;
 			buffer_separate(&addresses, ",");
 			buffer_add_text(&addresses, device->address);
@@ -245,13 +247,13 @@ static void take_numa_nodes(const struct survey *survey, slot_set set, struct ho
 			take_shares(survey, set, need, ret);
 }
 
-void allocate(const struct node_info *node, const struct usage *usage, const struct service_spec *spec,
+void allocate(const struct node_info *node, const struct allocations *allocated, const struct service_spec *spec,
 	      struct holdings *ret)
 {
 	if (!spec_wants_alignment(spec) && spec->exclusive_cpus == 0 && spec->devices.count == 0)
 		return;
 	AUTO(survey_clear) struct survey survey;
-	survey_all(&survey, node, usage, spec);
+	survey_all(&survey, node, allocated, spec);
 	slot_set aligned = has_something_to_align(node, spec) ? find_aligned(&survey, true) : ANYWHERE;
 	slot_set of_cpus = spec->exclusive_cpus > 0 ? take_cpus(&survey, aligned, ret) : ANYWHERE;
 	ARRAY_EACH(wanted, &spec->devices)

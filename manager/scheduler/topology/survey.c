@@ -7,7 +7,7 @@ bool survey_cpu_is_free(const struct survey *survey, const struct layout_cpu *cp
 {
 	return cpu->pool == survey->spec->cpu_pool && !cpu->is_always_shared &&
 	       (!survey->named_cpus || hwloc_bitmap_isset(survey->named_cpus, cpu->index)) &&
-	       !hwloc_bitmap_isset(survey->usage->exclusive_cpus, cpu->index);
+	       !hwloc_bitmap_isset(survey->allocated->exclusive_cpus, cpu->index);
 }
 
 static void find_cores(struct survey *survey)
@@ -21,7 +21,7 @@ static void find_cores(struct survey *survey)
 			core.free += survey_cpu_is_free(survey, cpu);
 			survey->shared_cpus[cpu->slot] +=
 				cpu->pool == CPU_GENERAL &&
-				!hwloc_bitmap_isset(survey->usage->exclusive_cpus, cpu->index);
+				!hwloc_bitmap_isset(survey->allocated->exclusive_cpus, cpu->index);
 		}
 		if (core.free > 0 && (!survey->spec->whole_cores || core.free == core.cpus->threads))
 			survey->cores.items[survey->cores.count++] = core;
@@ -44,29 +44,29 @@ static void leave_to_confined_tasks(struct survey *survey, uint32_t numa)
 		return;
 	unsigned slot = on_node.items->cpus->slot;
 	uint32_t spare = survey->most_by_slot[slot] =
-		room_spare_cpus_on(survey->usage, numa, survey->shared_cpus[slot]);
+		room_spare_cpus_on(survey->allocated, numa, survey->shared_cpus[slot]);
 	if (free_cpus > spare && survey->spec->whole_cores)
 		pack_fewest_threads(&on_node, free_cpus - spare, NULL);
 	else if (free_cpus > spare)
 		pack_cpus(&on_node, free_cpus - spare, false);
 }
 
-void survey_cpus(struct survey *survey, const struct node_info *node, const struct usage *usage,
+void survey_cpus(struct survey *survey, const struct node_info *node, const struct allocations *allocated,
 		 const struct service_spec *spec)
 {
 	memset(survey, 0, offsetof(struct survey, needs));
 	survey->node = node;
-	survey->usage = usage;
+	survey->allocated = allocated;
 	survey->spec = spec;
 	survey->named_cpus = spec->cpuset ? cpuset_of(spec->cpuset) : NULL;
 	memset(survey->most_by_slot, 0xff, sizeof(survey->most_by_slot));
 	find_cores(survey);
-	ARRAY_EACH(held, &usage->shares)
+	ARRAY_EACH(held, &allocated->shares)
 		if (held->share.kind == SHARE_NANO_CPUS && spec->cpu_pool == CPU_GENERAL)
 			leave_to_confined_tasks(survey, held->share.numa);
 	ARRAY_EACH(core, &survey->cores)
 		survey->free_cpus += core->free - core->taken;
-	survey->most_cpus = room_exclusive_cpus(node, usage, spec->cpu_pool);
+	survey->most_cpus = room_exclusive_cpus(node, allocated, spec->cpu_pool);
 }
 
 bool survey_share(const struct survey *survey, unsigned need, unsigned slot, struct numa_share *ret)
@@ -94,9 +94,9 @@ static uint64_t *add_need(struct survey *survey, struct need need, uint64_t amou
 			*supply = 0;
 		} else if (need.kind == NEED_NANO_CPUS) {
 			*supply = survey->shared_cpus[slot] * NANO_PER_CPU;
-			*supply -= MIN(*supply, usage_share(survey->usage, share).share.amount);
+			*supply -= MIN(*supply, allocations_share(survey->allocated, share).share.amount);
 		} else {
-			*supply = room_share(survey->node, survey->usage, share);
+			*supply = room_share(survey->node, survey->allocated, share);
 		}
 	}
 	return cover->supply[row];
@@ -125,7 +125,7 @@ static void add_device_need(struct survey *survey, const struct resource_count *
 	uint64_t *supply = add_need(survey, (struct need){ NEED_DEVICES, .resource = wanted->kind }, wanted->count);
 	ARRAY_EACH(each, &survey->node->layout.devices) {
 		if (!text_equal(each->device->resource, wanted->kind) ||
-		    id_array_has(&survey->usage->devices, each->key))
+		    id_array_has(&survey->allocated->devices, each->key))
 			continue;
 		if (each->slot != NO_SLOT) {
 			supply[each->slot]++;
@@ -136,10 +136,10 @@ static void add_device_need(struct survey *survey, const struct resource_count *
 	}
 }
 
-void survey_all(struct survey *survey, const struct node_info *node, const struct usage *usage,
+void survey_all(struct survey *survey, const struct node_info *node, const struct allocations *allocated,
 		const struct service_spec *spec)
 {
-	survey_cpus(survey, node, usage, spec);
+	survey_cpus(survey, node, allocated, spec);
 	survey->cover.slots = (unsigned)node->node.description.numa.count;
 	survey->cover.needs = 0;
 	memset(survey->cover.need, 0, sizeof(survey->cover.need));

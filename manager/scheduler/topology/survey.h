@@ -16,7 +16,7 @@ struct need {
 
 struct survey {
 	const struct node_info *node;
-	const struct usage *usage;
+	const struct allocations *allocated;
 	const struct service_spec *spec;
 	hwloc_bitmap_t named_cpus;                             /* the only ones that will do, or NULL */
 	free_core_array cores;                                 /* what is `taken` of them is to stay shared */
@@ -28,10 +28,10 @@ struct survey {
 };
 
 /* Fills in all before `needs`. */
-void survey_cpus(struct survey *survey, const struct node_info *node, const struct usage *usage,
+void survey_cpus(struct survey *survey, const struct node_info *node, const struct allocations *allocated,
 		 const struct service_spec *spec);
 /* And the rest. */
-void survey_all(struct survey *survey, const struct node_info *node, const struct usage *usage,
+void survey_all(struct survey *survey, const struct node_info *node, const struct allocations *allocated,
 		const struct service_spec *spec);
 void survey_clear(struct survey *survey);
 bool survey_cpu_is_free(const struct survey *survey, const struct layout_cpu *cpu);

@@ -6,7 +6,7 @@
 #include "proto/placement/profile.h"
 
 /* The tasks of one spec version on one node. */
-struct tenant {
+struct version_count {
 	const struct profile *profile;
 	uint32_t active;   /* drops as soon as a task is told to stop, or has a successor */
 	uint32_t outgoing; /* those with a successor that have not been told yet */
@@ -22,33 +22,34 @@ struct held_share {
 	uint32_t tasks;
 };
 
-struct usage {
+struct allocations {
 	uint32_t active;
 	uint32_t shared_tasks; /* holding, without CPUs of their own */
 	uint64_t shared_nano_cpus;
 	uint64_t memory_bytes;
 	hwloc_bitmap_t exclusive_cpus;
 	port_array ports;
-	ARRAY(struct tenant) tenants;
+	ARRAY(struct version_count) versions;
 	resource_count_array resources;
 	string_array named; /* "KIND=ID" */
 	ARRAY(struct held_share) shares;
 	id_array devices; /* by device_key */
 };
 
-void usage_init(struct usage *usage);
-void usage_copy(struct usage *to, const struct usage *from);
-void usage_clear(struct usage *usage);
+void allocations_init(struct allocations *allocated);
+void allocations_copy(struct allocations *to, const struct allocations *from);
+void allocations_clear(struct allocations *allocated);
 /* Counts a task as it stands now in (+1) or out (-1). A task that holds nothing changes nothing. */
-void usage_count(struct usage *usage, const struct task *task, const struct profile *profile, int delta);
+void allocations_count(struct allocations *allocated, const struct task *task, const struct profile *profile,
+		       int delta);
 
-struct tenant *usage_tenant(const struct usage *usage, const struct profile *profile);
+struct version_count *allocations_of_version(const struct allocations *allocated, const struct profile *profile);
 /* Active or promised, of any version. */
-uint32_t usage_active_of(const struct usage *usage, uint64_t service);
-uint32_t usage_outgoing_of(const struct usage *usage, uint64_t service);
+uint32_t allocations_active_of(const struct allocations *allocated, uint64_t service);
+uint32_t allocations_outgoing_of(const struct allocations *allocated, uint64_t service);
 /* The first of `ports` that is held, or NULL. */
-const struct port *usage_port_taken(const struct usage *usage, const port_array *ports);
-uint32_t usage_resource_held(const struct usage *usage, const char *kind);
-bool usage_holds_id(const struct usage *usage, const char *kind, const char *id);
+const struct port *allocations_port_taken(const struct allocations *allocated, const port_array *ports);
+uint32_t allocations_resource_held(const struct allocations *allocated, const char *kind);
+bool allocations_holds_id(const struct allocations *allocated, const char *kind, const char *id);
 /* Zero if no task holds any. The amount of `of` is ignored. */
-struct held_share usage_share(const struct usage *usage, struct numa_share of);
+struct held_share allocations_share(const struct allocations *allocated, struct numa_share of);
