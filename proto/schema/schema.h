@@ -50,6 +50,8 @@ struct field {
 	uint32_t since;    /* the cluster version that brought it; 0 is the first */
 	bool advisory;     /* it is left out for older peers, where any other field would be refused */
 	bool needs_agents; /* it works only if every agent knows it */
+
+	const struct setting *setting; /* for a field of a service's spec: see proto/model/setting.h */
 };
 
 /* What is wrong with an object, and where in it. */
