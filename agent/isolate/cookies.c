@@ -32,7 +32,7 @@ static void read_anchors(struct cookies *cookies, cookie_member_array *members)
 
 static bool is_in(const struct cookie_member *member, const struct cookie_group *group)
 {
-	return cookie_groups_equal(&member->orders->group, group);
+	return cookie_groups_equal(&member->qos->group, group);
 }
 
 /* By how many anchors the group outnumbers all others that hold this cookie. */
@@ -40,7 +40,7 @@ static int claim_on(const cookie_member_array *members, const struct cookie_grou
 {
 	int lead = 0;
 	ARRAY_EACH(member, members)
-		if (member->cookie == cookie && member->orders->group.name && !member->is_moving)
+		if (member->cookie == cookie && member->qos->group.name && !member->is_moving)
 			lead += is_in(member, group) ? 1 : -1;
 	return lead;
 }
@@ -203,7 +203,7 @@ static void reconcile_loner(struct pass *pass, struct cookie_member *member)
 	bool had_changed = pass->has_changed;
 	member->is_moving |= member->cookie != 0;
 	pass->has_changed = false;
-	if (member->is_moving || member->orders->stays_at_zero)
+	if (member->is_moving || member->qos->stays_at_zero)
 		give_to_member(pass, member, 0);
 	member->is_moving &= pass->has_changed;
 	pass->has_changed |= had_changed;
@@ -217,12 +217,12 @@ bool cookies_reconcile(struct cookies *cookies, cookie_member_array *members)
 		member->error = 0;
 	ARRAY_EACH(member, members) {
 		const struct cookie_member *first = members->items;
-		while (member->orders->group.name && !is_in(first, &member->orders->group))
+		while (member->qos->group.name && !is_in(first, &member->qos->group))
 			first++;
-		if (!member->orders->group.name)
+		if (!member->qos->group.name)
 			reconcile_loner(&pass, member);
 		else if (first == member)
-			reconcile_group(&pass, &member->orders->group);
+			reconcile_group(&pass, &member->qos->group);
 	}
 	return pass.has_changed;
 }

@@ -33,7 +33,7 @@ struct cookies {
 
 /* One task. */
 struct cookie_member {
-	const struct qos_orders *orders;
+	const struct effective_qos *qos;
 	struct thread anchor;
 	thread_array threads;
 	bool is_moving; /* its orders have changed, so what it holds is its last group's */

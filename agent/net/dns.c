@@ -236,7 +236,7 @@ static void ask_next_server(struct exchange *exchange)
 	AUTO(resolvers_clear) struct resolvers own = { 0 };
 	struct error ignored;
 	if (asker)
-		ARRAY_EACH(server, &asker->network.wishes.dns)
+		ARRAY_EACH(server, &asker->network.options.dns)
 			resolvers_add(&own, *server, &ignored);
 	const struct resolvers *resolvers = own.servers.count > 0 ? &own : node_resolvers(exchange->dns);
 	while (asker && exchange->next_server < resolvers->servers.count) {

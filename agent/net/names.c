@@ -42,10 +42,10 @@ static void add_answer(ldns_pkt *reply, const ldns_rr *question, uint32_t addres
 static const struct known_name *look_up(const struct view *view, const struct member *asker, const char *name)
 {
 	const struct known_name *found = NULL;
-	ARRAY_EACH(seat, &asker->network.seats) {
-		const struct known_name *known = view_name(view, seat->network, name);
+	ARRAY_EACH(attachment, &asker->network.attachments) {
+		const struct known_name *known = view_name(view, attachment->network, name);
 		if (!known && strncasecmp(name, "tasks.", strlen("tasks.")) == 0)
-			known = view_name(view, seat->network, name + strlen("tasks."));
+			known = view_name(view, attachment->network, name + strlen("tasks."));
 		if (known && (!found || found->serving.count == 0))
 			found = known;
 	}
@@ -83,7 +83,7 @@ enum query_fate names_answer(const struct view *view, const struct member *asker
 	AUTO(packet_free) ldns_pkt *answer = reply_to(asked, question);
 	const struct known_name *known = look_up(view, asker, name);
 	/* On internal networks alone, a task has no way out, and names are not to be one. */
-	bool forwards = !known && !member_main_seat(asker)->internal;
+	bool forwards = !known && !member_main_attachment(asker)->internal;
 	size_t udp_room = MIN(MAX(ldns_pkt_edns_udp_size(asked), PLAIN_UDP_SIZE), LARGEST_UDP_SIZE);
 	if (known)
 		answer_ours(known, question, over_tcp ? LARGEST_TCP_SIZE : udp_room, turn, answer);
@@ -105,15 +105,15 @@ bool names_is_refusal(struct bytes reply)
 
 char *names_resolv_conf(const struct task_network *network, const string_array *host_search)
 {
-	const struct networking *wishes = &network->wishes;
-	const string_array *search = wishes->dns_search.count > 0 ? &wishes->dns_search : host_search;
+	const struct networking *options = &network->options;
+	const string_array *search = options->dns_search.count > 0 ? &options->dns_search : host_search;
 	struct buffer out = { 0 };
 	buffer_printf(&out, "nameserver %s\n", ipv4_text(GATEWAY_ADDRESS).text);
 	ARRAY_EACH(domain, search)
 		buffer_printf(&out, "%s %s", domain == search->items ? "search" : "", *domain);
 	/* A service's name is tried as it stands, before any search domain. A later ndots wins. */
 	buffer_printf(&out, "%soptions ndots:0", search->count > 0 ? "\n" : "");
-	ARRAY_EACH(option, &wishes->dns_options)
+	ARRAY_EACH(option, &options->dns_options)
 		buffer_printf(&out, " %s", *option);
 	buffer_add_text(&out, "\n");
 	return buffer_take_text(&out);
@@ -123,14 +123,15 @@ char *names_hosts(const struct member *member, const char *hostname, uint32_t ho
 {
 	struct buffer out = { 0 };
 	buffer_add_text(&out, "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n");
-	ARRAY_EACH(host, &member->network.wishes.extra_hosts) {
+	ARRAY_EACH(host, &member->network.options.extra_hosts) {
 		const char *equals = strchrnul(*host, '='), *address = equals + (*equals != '\0');
 		buffer_printf(&out, "%s\t%.*s\n",
 			      text_equal(address, "host-gateway") ? ipv4_text(host_address).text : address,
 			      (int)(equals - *host), *host);
 	}
-	const struct seat *seat = member_main_seat(member);
+	const struct task_attachment *attachment = member_main_attachment(member);
 	if (!text_is_empty(hostname))
-		buffer_printf(&out, "%s\t%s\n", ipv4_text(seat ? seat->address : INADDR_LOOPBACK).text, hostname);
+		buffer_printf(&out, "%s\t%s\n", ipv4_text(attachment ? attachment->address : INADDR_LOOPBACK).text,
+			      hostname);
 	return buffer_take_text(&out);
 }

@@ -193,7 +193,7 @@ static int build(struct net *net, struct error *err)
 static bool needs_router(const struct net *net)
 {
 	TABLE_EACH(member, net->view.members)
-		if (member->network.seats.count > 0)
+		if (member->network.attachments.count > 0)
 			return true;
 	TABLE_EACH(port, net->view.ports)
 		if (port->backends.count > 0)
@@ -275,10 +275,10 @@ int net_attach(struct net *net, uint64_t task, const struct task_network *networ
 /* Without one, waiting would only make the gap longer. */
 static bool has_stand_in(const struct view *view, const struct member *member)
 {
-	ARRAY_EACH(seat, &member->network.seats) {
-		const struct endpoint *own = view_endpoint(view, seat->address);
+	ARRAY_EACH(attachment, &member->network.attachments) {
+		const struct endpoint *own = view_endpoint(view, attachment->address);
 		const struct known_name *service =
-			own && own->names.count > 0 ? view_name(view, seat->network, own->names.items[0]) : NULL;
+			own && own->names.count > 0 ? view_name(view, attachment->network, own->names.items[0]) : NULL;
 		if (service && service->serving.count > (own->serving ? 1 : 0))
 			return true;
 	}

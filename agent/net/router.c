@@ -186,31 +186,32 @@ static int plug_inside(const struct member *member, int namespace, struct error 
 	AUTO(netlink_close) struct netlink inside;
 	netlink_open(&inside, namespace);
 	link_raise(&inside, "lo");
-	const struct seat *main_seat = member_main_seat(member);
-	if (!main_seat)
+	const struct task_attachment *main_attachment = member_main_attachment(member);
+	if (!main_attachment)
 		return netlink_finish(&inside, err);
 	unsigned link = link_raise(&inside, "eth0");
-	ARRAY_EACH(seat, &member->network.seats) {
-		address_add(&inside, link, seat->address, seat->prefix_length);
-		route_set(&inside, (struct route){ .to = seat_subnet(seat),
+	ARRAY_EACH(attachment, &member->network.attachments) {
+		address_add(&inside, link, attachment->address, attachment->prefix_length);
+		route_set(&inside, (struct route){ .to = attachment_subnet(attachment),
 						   .link = link,
 						   .via = GATEWAY_ADDRESS,
-						   .source = seat->address });
+						   .source = attachment->address });
 	}
 	route_set(&inside,
-		  (struct route){ .to = { 0, 0 }, .link = link, .via = GATEWAY_ADDRESS, .source = main_seat->address });
+		  (struct route){
+			  .to = { 0, 0 }, .link = link, .via = GATEWAY_ADDRESS, .source = main_attachment->address });
 	return netlink_finish(&inside, err);
 }
 
 int router_plug(struct router *router, const struct member *member, int namespace, struct error *err)
 {
-	if (member->network.seats.count == 0)
+	if (member->network.attachments.count == 0)
 		return plug_inside(member, namespace, err);
 	struct netlink *netlink = &router->netlink;
 	link_add_veth(netlink, link_of(member).text, "eth0", namespace, TASK_MTU);
 	unsigned link = link_raise(netlink, link_of(member).text);
-	ARRAY_EACH(seat, &member->network.seats)
-		route_set(netlink, (struct route){ { seat->address, 32 }, link });
+	ARRAY_EACH(attachment, &member->network.attachments)
+		route_set(netlink, (struct route){ { attachment->address, 32 }, link });
 	int r = netlink_finish(netlink, err);
 	return r < 0 ? r : plug_inside(member, namespace, err);
 }
@@ -220,6 +221,6 @@ void router_unplug(struct router *router, const struct member *member)
 {
 	unsigned link = link_index(&router->netlink, link_of(member).text);
 	if (link != 0)
-		ARRAY_EACH(seat, &member->network.seats)
-			route_delete(&router->netlink, (struct route){ { seat->address, 32 }, link });
+		ARRAY_EACH(attachment, &member->network.attachments)
+			route_delete(&router->netlink, (struct route){ { attachment->address, 32 }, link });
 }

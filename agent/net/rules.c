@@ -61,14 +61,14 @@ static char *subnet_rules(const struct view *view)
 	AUTO_ARRAY id_array seen = { 0 };
 	struct buffer out = { 0 };
 	TABLE_EACH(member, view->members) {
-		ARRAY_EACH(seat, &member->network.seats) {
-			if (id_array_has(&seen, seat->network))
+		ARRAY_EACH(attachment, &member->network.attachments) {
+			if (id_array_has(&seen, attachment->network))
 				continue;
-			ARRAY_PUSH(&seen, seat->network);
-			struct short_text subnet = subnet_text(seat_subnet(seat));
+			ARRAY_PUSH(&seen, attachment->network);
+			struct short_text subnet = subnet_text(attachment_subnet(attachment));
 			buffer_printf(&out, "ip saddr %s ip daddr %s oifname != \"" UPLINK "\" accept\n", subnet.text,
 				      subnet.text);
-			if (!seat->internal)
+			if (!attachment->internal)
 				buffer_printf(&out, "ip saddr %s ip daddr != %s oifname \"" UPLINK "\" accept\n",
 					      subnet.text, subnet.text);
 		}
@@ -110,14 +110,14 @@ static char *router_port_rules(const struct view *view, const struct known_port 
 	bool is_ingress = false;
 	ARRAY_EACH(backend, &port->backends) {
 		const struct member *member = TABLE_FIND_ID(view->members, backend->task);
-		const struct seat *seat = member ? member_main_seat(member) : NULL;
+		const struct task_attachment *attachment = member ? member_main_attachment(member) : NULL;
 		is_ingress |= backend->forward.is_ingress;
-		if (seat && backend->serving) {
-			add_choice(&all, seat->address, backend->forward.target);
-			add_choice(&local, seat->address, backend->forward.target);
-			ARRAY_PUSH(answerers, seat->address);
-		} else if (seat && member->is_draining) {
-			add_choice(&draining, seat->address, backend->forward.target);
+		if (attachment && backend->serving) {
+			add_choice(&all, attachment->address, backend->forward.target);
+			add_choice(&local, attachment->address, backend->forward.target);
+			ARRAY_PUSH(answerers, attachment->address);
+		} else if (attachment && member->is_draining) {
+			add_choice(&draining, attachment->address, backend->forward.target);
 		} else if (backend->serving && backend->router != 0 && backend->router != view->router) {
 			add_choice(&all, backend->router, port->published);
 			ARRAY_PUSH(answerers, backend->router);

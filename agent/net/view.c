@@ -212,18 +212,18 @@ const struct member *view_member_at(const struct view *view, uint32_t address)
 	/* The newest: a task that the cluster has forgotten may still be stopping with the same address. */
 	const struct member *found = NULL;
 	TABLE_EACH(member, view->members)
-		ARRAY_EACH(seat, &member->network.seats)
-			if (seat->address == address)
+		ARRAY_EACH(attachment, &member->network.attachments)
+			if (attachment->address == address)
 				found = member;
 	return found;
 }
 
-const struct seat *member_main_seat(const struct member *member)
+const struct task_attachment *member_main_attachment(const struct member *member)
 {
-	ARRAY_EACH(seat, &member->network.seats)
-		if (!seat->internal)
-			return seat;
-	return member->network.seats.count > 0 ? member->network.seats.items : NULL;
+	ARRAY_EACH(attachment, &member->network.attachments)
+		if (!attachment->internal)
+			return attachment;
+	return member->network.attachments.count > 0 ? member->network.attachments.items : NULL;
 }
 
 void view_clear(struct view *view)

@@ -67,7 +67,7 @@ void view_member_changed(struct view *view, const struct member *member);
 void view_remove_member(struct view *view, struct member *member);
 const struct member *view_member_at(const struct view *view, uint32_t address);
 /* The address that it uses towards the outside: of its first network that is not internal, if it has one. */
-const struct seat *member_main_seat(const struct member *member);
+const struct task_attachment *member_main_attachment(const struct member *member);
 
 /* NULL if no task of that network has the name. */
 const struct known_name *view_name(const struct view *view, uint64_t network, const char *name);

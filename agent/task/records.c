@@ -12,7 +12,7 @@ static const struct field task_record_fields[] = {
 	FIELD(task_record, 5, cgroups, KIND_STRING, .array = true),
 	FIELD(task_record, 6, limits, KIND_STRUCT, .schema = &resources_schema),
 	FIELD(task_record, 7, hugepages, KIND_STRUCT, .array = true, .schema = &hugepage_count_schema),
-	FIELD(task_record, 8, qos, KIND_STRUCT, .schema = &qos_orders_schema),
+	FIELD(task_record, 8, qos, KIND_STRUCT, .schema = &effective_qos_schema),
 };
 const struct schema task_record_schema = SCHEMA(task_record, task_record_fields);
 

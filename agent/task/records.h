@@ -15,7 +15,7 @@ struct task_record {
 	string_array cgroups;
 	struct resources limits;
 	hugepage_count_array hugepages;
-	struct qos_orders qos;
+	struct effective_qos qos;
 };
 
 struct agent_records {

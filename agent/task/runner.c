@@ -89,14 +89,14 @@ static struct local_task *add_task(struct runner *runner, struct assignment *ass
 	return task;
 }
 
-static void take_orders(struct runner *runner, struct local_task *task, const struct qos_orders *orders)
+static void update_qos(struct runner *runner, struct local_task *task, const struct effective_qos *qos)
 {
-	if (schema_equal(&qos_orders_schema, &task->record.qos, orders))
+	if (schema_equal(&effective_qos_schema, &task->record.qos, qos))
 		return;
-	task->is_moving |= !cookie_groups_equal(&task->record.qos.group, &orders->group);
-	task->needs_binding |= task->record.qos.idle != orders->idle;
-	schema_clear(&qos_orders_schema, &task->record.qos);
-	schema_copy(&qos_orders_schema, &task->record.qos, orders);
+	task->is_moving |= !cookie_groups_equal(&task->record.qos.group, &qos->group);
+	task->needs_binding |= task->record.qos.idle != qos->idle;
+	schema_clear(&effective_qos_schema, &task->record.qos);
+	schema_copy(&effective_qos_schema, &task->record.qos, qos);
 	runner->groups_have_changed |= task->phase != PHASE_QUEUED;
 	runner->must_save = true;
 }
@@ -150,7 +150,7 @@ bool runner_assign(struct runner *runner, struct assignments *assignments)
 			task->launch = TAKE(assignment->launch);
 		}
 		if (task && !has_ended)
-			take_orders(runner, task, &assignment->qos);
+			update_qos(runner, task, &assignment->qos);
 		if (task && !has_ended && assignment->desired != DESIRED_RUNNING && task->phase == PHASE_SUPERVISED)
 			task->is_leaving = true;
 		else if (task && (has_ended || assignment->desired != DESIRED_RUNNING))

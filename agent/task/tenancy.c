@@ -38,18 +38,18 @@ static cookie_member_array members_of(const struct runner *runner)
 int tenancy_start(struct runner *runner, struct local_task *task, void (*start)(void *data), void *data,
 		  struct error *err)
 {
-	const struct qos_orders *orders = &task->record.qos;
-	bool is_lent = orders->group.name && runner->description->core_sched == COOKIES_SUPPORTED;
+	const struct effective_qos *qos = &task->record.qos;
+	bool is_lent = qos->group.name && runner->description->core_sched == COOKIES_SUPPORTED;
 	uint64_t cookie = 0;
 	AUTO_ARRAY cookie_member_array members = is_lent ? members_of(runner) : (cookie_member_array){ 0 };
-	int r = is_lent ? cookies_lend(&runner->cookies, &members, &orders->group, start, data, &cookie) : 0;
+	int r = is_lent ? cookies_lend(&runner->cookies, &members, &qos->group, start, data, &cookie) : 0;
 	/* A visit says nothing of what the task itself holds. */
 	if (task->phase != PHASE_SUPERVISED) {
 		task->is_moving = false;
 		set_status(runner, task, cookie, r);
 	}
 	AUTO_FREE char *unprotected = why_unprotected(runner, r);
-	if (orders->required && orders->group.name && unprotected)
+	if (qos->required && qos->group.name && unprotected)
 		return error_set(err, -EPERM, "it requires a cookie, and %s", unprotected);
 	if (!is_lent || r < 0)
 		start(data);
@@ -62,11 +62,11 @@ static bool reconcile_once(struct runner *runner, process_array *processes)
 	struct cookie_member *member = members.items;
 	bool is_supported = runner->description->core_sched == COOKIES_SUPPORTED;
 	TABLE_EACH(task, runner->tasks) {
-		const struct qos_orders *orders = &task->record.qos;
+		const struct effective_qos *qos = &task->record.qos;
 		uint64_t anchored = 0;
 		if (task->phase != PHASE_SUPERVISED || !is_supported)
 			continue;
-		if (orders->group.name || orders->stays_at_zero || task->is_moving ||
+		if (qos->group.name || qos->stays_at_zero || task->is_moving ||
 		    (runner->cookies.kernel->get(member->anchor.tid, &anchored) == 0 && anchored != 0))
 			member->threads = local_task_threads(task, processes);
 		member++;

@@ -58,17 +58,18 @@ struct task_network *task_network_of(const struct state *state, const struct tas
 	if (!spec->networking)
 		return NULL;
 	struct task_network *made = NEW(struct task_network);
-	struct networking wishes = *spec->networking;
-	wishes.attachments.count = 0;
-	schema_copy(&networking_schema, &made->wishes, &wishes);
+	struct networking options = *spec->networking;
+	options.attachments.count = 0;
+	schema_copy(&networking_schema, &made->options, &options);
 	add_forwards(spec, false, &made->ports);
 	ARRAY_EACH(address, &task->task.addresses) {
 		const struct network *network = state_network(state, address->network);
 		if (network)
-			*ARRAY_ADD(&made->seats) = (struct seat){ .network = network->id,
-								  .address = address->address,
-								  .prefix_length = network_subnet(network).length,
-								  .internal = network->internal };
+			*ARRAY_ADD(&made->attachments) =
+				(struct task_attachment){ .network = network->id,
+							  .address = address->address,
+							  .prefix_length = network_subnet(network).length,
+							  .internal = network->internal };
 	}
 	return made;
 }

@@ -94,7 +94,7 @@ bool feed_next(struct feed *feed, const struct state *state, struct assignments 
 					     .state = task->task.state,
 					     .launch = to_start ? launch_of(state, task, &document_bytes) : NULL };
 		if (!task_has_ended(&task->task))
-			task_qos_orders(state, task, &assignment->qos);
+			task_effective_qos(state, task, &assignment->qos);
 		launches += to_start;
 	}
 	return feed->changed.count > 0;

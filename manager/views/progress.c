@@ -40,9 +40,9 @@ static bool has_its_cookie(const struct state *state, const struct task_info *ta
 	const struct node_description *machine = &task->node->node.description;
 	if (machine->core_sched != COOKIES_SUPPORTED || machine->simulated)
 		return true;
-	SCOPED(qos_orders, orders);
-	task_qos_orders(state, task, &orders);
-	return cookie_groups_equal(&orders.group,
+	SCOPED(effective_qos, qos);
+	task_effective_qos(state, task, &qos);
+	return cookie_groups_equal(&qos.group,
 				   task->task.cookie ? &task->task.cookie->group : &(struct cookie_group){ 0 });
 }
 

@@ -14,10 +14,10 @@ static struct cookie_status *view_cookie(const struct state *state, const struct
 {
 	if (task_has_ended(&info->task))
 		return NULL;
-	SCOPED(qos_orders, orders);
-	task_qos_orders(state, info, &orders);
+	SCOPED(effective_qos, qos);
+	task_effective_qos(state, info, &qos);
 	const struct core_sched *asked = info->profile->spec.core_sched;
-	struct cookie_status status = info->task.cookie ? *info->task.cookie : (struct cookie_status){ orders.group };
+	struct cookie_status status = info->task.cookie ? *info->task.cookie : (struct cookie_status){ qos.group };
 	if (!status.group.name && asked && asked->policy != COOKIE_NONE)
 		status.unprotected = "cookies are off for its class";
 	else if (!status.group.name)

@@ -30,18 +30,18 @@ static const struct field network_news_fields[] = {
 };
 const struct schema network_news_schema = SCHEMA(network_news, network_news_fields);
 
-static const struct field seat_fields[] = {
-	FIELD(seat, 1, network, KIND_ID),
-	FIELD(seat, 2, address, KIND_U32),
-	FIELD(seat, 3, prefix_length, KIND_U32),
-	FIELD(seat, 4, internal, KIND_BOOL),
+static const struct field task_attachment_fields[] = {
+	FIELD(task_attachment, 1, network, KIND_ID),
+	FIELD(task_attachment, 2, address, KIND_U32),
+	FIELD(task_attachment, 3, prefix_length, KIND_U32),
+	FIELD(task_attachment, 4, internal, KIND_BOOL),
 };
-const struct schema seat_schema = SCHEMA(seat, seat_fields);
+const struct schema task_attachment_schema = SCHEMA(task_attachment, task_attachment_fields);
 
 static const struct field task_network_fields[] = {
-	FIELD(task_network, 1, seats, KIND_STRUCT, .array = true, .schema = &seat_schema),
+	FIELD(task_network, 1, attachments, KIND_STRUCT, .array = true, .schema = &task_attachment_schema),
 	FIELD(task_network, 2, ports, KIND_STRUCT, .array = true, .schema = &forward_schema),
-	FIELD(task_network, 3, wishes, KIND_STRUCT, .schema = &networking_schema),
+	FIELD(task_network, 3, options, KIND_STRUCT, .schema = &networking_schema),
 };
 const struct schema task_network_schema = SCHEMA(task_network, task_network_fields);
 
@@ -50,9 +50,9 @@ uint64_t ingress_key(uint64_t task)
 	return task | UINT64_C(1) << 63;
 }
 
-struct subnet seat_subnet(const struct seat *seat)
+struct subnet attachment_subnet(const struct task_attachment *attachment)
 {
-	struct subnet subnet = { .length = MIN(MAX(seat->prefix_length, 1), 32) };
-	subnet.first = seat->address & ~(subnet_size(subnet) - 1);
+	struct subnet subnet = { .length = MIN(MAX(attachment->prefix_length, 1), 32) };
+	subnet.first = attachment->address & ~(subnet_size(subnet) - 1);
 	return subnet;
 }

@@ -39,7 +39,7 @@ struct network_news {
 	ARRAY(struct endpoint) endpoints;
 };
 
-struct seat {
+struct task_attachment {
 	uint64_t network;
 	uint32_t address;
 	uint32_t prefix_length;
@@ -48,12 +48,13 @@ struct seat {
 
 /* What an agent needs to give a task its namespace. */
 struct task_network {
-	ARRAY(struct seat) seats;
+	ARRAY(struct task_attachment) attachments;
 	forward_array ports;
-	struct networking wishes;
+	struct networking options;
 };
 
-extern const struct schema forward_schema, endpoint_schema, network_news_schema, seat_schema, task_network_schema;
+extern const struct schema forward_schema, endpoint_schema, network_news_schema, task_attachment_schema,
+	task_network_schema;
 
 uint64_t ingress_key(uint64_t task);
-struct subnet seat_subnet(const struct seat *seat);
+struct subnet attachment_subnet(const struct task_attachment *attachment);

@@ -66,7 +66,7 @@ static const struct field assignment_fields[] = {
 	FIELD(assignment, 2, desired, KIND_ENUM, .names = desired_state_names),
 	FIELD(assignment, 3, state, KIND_ENUM, .names = task_state_names),
 	FIELD(assignment, 4, launch, KIND_STRUCT, .optional = true, .schema = &task_launch_schema),
-	FIELD(assignment, 5, qos, KIND_STRUCT, .schema = &qos_orders_schema),
+	FIELD(assignment, 5, qos, KIND_STRUCT, .schema = &effective_qos_schema),
 };
 const struct schema assignment_schema = SCHEMA(assignment, assignment_fields);
 

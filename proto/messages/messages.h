@@ -70,7 +70,7 @@ struct assignment {
 	int desired;
 	int state;
 	struct task_launch *launch; /* while the task is yet to be started */
-	struct qos_orders qos;
+	struct effective_qos qos;
 };
 
 /* One item of a session's stream. */

@@ -44,13 +44,13 @@ const struct schema qos_settings_schema = SCHEMA(qos_settings, qos_settings_fiel
 	FIELD_AS(type, 1, group.name, "group", KIND_STRING, .optional = true),                                         \
 		FIELD_AS(type, 2, group.expeller, "expeller", KIND_BOOL)
 
-static const struct field qos_orders_fields[] = {
-	GROUP_FIELDS(qos_orders),
-	FIELD(qos_orders, 3, required, KIND_BOOL),
-	FIELD(qos_orders, 4, stays_at_zero, KIND_BOOL),
-	FIELD(qos_orders, 5, idle, KIND_BOOL),
+static const struct field effective_qos_fields[] = {
+	GROUP_FIELDS(effective_qos),
+	FIELD(effective_qos, 3, required, KIND_BOOL),
+	FIELD(effective_qos, 4, stays_at_zero, KIND_BOOL),
+	FIELD(effective_qos, 5, idle, KIND_BOOL),
 };
-const struct schema qos_orders_schema = SCHEMA(qos_orders, qos_orders_fields);
+const struct schema effective_qos_schema = SCHEMA(effective_qos, effective_qos_fields);
 
 static const struct field cookie_status_fields[] = {
 	GROUP_FIELDS(cookie_status),
@@ -96,14 +96,14 @@ bool qos_requires_cookie(const struct qos_settings *settings, int class, const s
 	return block && block->required && block->policy != COOKIE_NONE;
 }
 
-void qos_orders_make(const struct qos_settings *settings, int class, const struct core_sched *asked,
-		     const char *service, uint64_t task, struct qos_orders *ret)
+void effective_qos_make(const struct qos_settings *settings, int class, const struct core_sched *asked,
+			const char *service, uint64_t task, struct effective_qos *ret)
 {
 	struct class_settings of_class = qos_class_settings(settings, class);
 	const struct core_sched *block = granted(settings, class, asked);
-	*ret = (struct qos_orders){ .required = qos_requires_cookie(settings, class, asked),
-				    .stays_at_zero = block && block->policy == COOKIE_NONE,
-				    .idle = of_class.idle == TOGGLE_ON };
+	*ret = (struct effective_qos){ .required = qos_requires_cookie(settings, class, asked),
+				       .stays_at_zero = block && block->policy == COOKIE_NONE,
+				       .idle = of_class.idle == TOGGLE_ON };
 	/* No group's name has a ':'. */
 	if (block && block->policy == COOKIE_EXCLUSIVE)
 		ret->group.name = xasprintf("task:%s", id_text(task).text);

@@ -35,7 +35,7 @@ struct cookie_group {
 };
 
 /* What an agent is to do for one task. Unlike the rest of a task, it can change while the task runs. */
-struct qos_orders {
+struct effective_qos {
 	struct cookie_group group;
 	bool required;
 	bool stays_at_zero; /* without this or a group, its cookie is its own affair */
@@ -49,7 +49,7 @@ struct cookie_status {
 	char *unprotected; /* why it has none, though it needs one */
 };
 
-extern const struct schema core_sched_schema, class_settings_schema, qos_settings_schema, qos_orders_schema,
+extern const struct schema core_sched_schema, class_settings_schema, qos_settings_schema, effective_qos_schema,
 	cookie_status_schema;
 
 /* With its defaults filled in. */
@@ -57,8 +57,8 @@ struct class_settings qos_class_settings(const struct qos_settings *settings, in
 void qos_settings_update(struct qos_settings *settings, const struct qos_settings *changes);
 /* `asked` may be NULL. */
 bool qos_requires_cookie(const struct qos_settings *settings, int class, const struct core_sched *asked);
-void qos_orders_make(const struct qos_settings *settings, int class, const struct core_sched *asked,
-		     const char *service, uint64_t task, struct qos_orders *ret);
+void effective_qos_make(const struct qos_settings *settings, int class, const struct core_sched *asked,
+			const char *service, uint64_t task, struct effective_qos *ret);
 bool cookie_groups_equal(const struct cookie_group *a, const struct cookie_group *b);
 
 #define NO_COOKIE_SUPPORT "its node's kernel has no core scheduling"

@@ -96,11 +96,11 @@ enum task_reason service_waiting_reason(const struct state *state, const struct 
 								: legacy_reason_of(message);
 }
 
-void task_qos_orders(const struct state *state, const struct task_info *task, struct qos_orders *ret)
+void task_effective_qos(const struct state *state, const struct task_info *task, struct effective_qos *ret)
 {
 	const struct service_spec *spec = &task->profile->spec;
-	qos_orders_make(&state->cluster.settings.qos, spec->qos, spec->core_sched, task->service->service.name,
-			task->task.id, ret);
+	effective_qos_make(&state->cluster.settings.qos, spec->qos, spec->core_sched, task->service->service.name,
+			   task->task.id, ret);
 }
 
 bool node_keeps_cookie_promise(const struct state *state, const struct node *node, const struct service_spec *spec)

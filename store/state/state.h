@@ -107,7 +107,7 @@ const char *task_message(const struct task_info *task);
 enum task_reason task_reason(const struct state *state, const struct task_info *task);
 enum task_reason service_waiting_reason(const struct state *state, const struct service_info *service);
 /* It must not have ended. */
-void task_qos_orders(const struct state *state, const struct task_info *task, struct qos_orders *ret);
+void task_effective_qos(const struct state *state, const struct task_info *task, struct effective_qos *ret);
 bool node_keeps_cookie_promise(const struct state *state, const struct node *node, const struct service_spec *spec);
 bool task_is_on_down_node(const struct task_info *task);
 /* Meant to run, running, and on a node that answers. */

@@ -19,7 +19,7 @@ static struct {
 	void (*before_take)(pid_t tid), (*before_give)(pid_t tid), (*before_call)(void);
 } kernel;
 static struct cookies cookies;
-static struct qos_orders orders[MEMBERS];
+static struct effective_qos qos[MEMBERS];
 static cookie_member_array members;
 
 static void spawn(pid_t tid, uint64_t cookie)
@@ -137,13 +137,13 @@ static uint64_t start(const char *group, bool expeller)
 {
 	size_t number = members.count;
 	uint64_t cookie = 0;
-	orders[number] = (struct qos_orders){ { (char *)group, expeller } };
+	qos[number] = (struct effective_qos){ { (char *)group, expeller } };
 	if (group)
-		assert_int_equal(cookies_lend(&cookies, &members, &orders[number].group, be_born, NULL, &cookie), 0);
+		assert_int_equal(cookies_lend(&cookies, &members, &qos[number].group, be_born, NULL, &cookie), 0);
 	else
 		be_born(NULL);
 	struct cookie_member *member = ARRAY_ADD(&members);
-	*member = (struct cookie_member){ &orders[number], thread_now(ANCHOR(number)) };
+	*member = (struct cookie_member){ &qos[number], thread_now(ANCHOR(number)) };
 	for (pid_t i = 1; i < 3; i++)
 		ARRAY_PUSH(&member->threads, thread_now(member->anchor.tid + i));
 	assert_int_equal(cookie_of(member->anchor.tid + 1), cookie);
@@ -282,7 +282,7 @@ static void two_groups_with_one_cookie_are_parted(void **state)
 
 static void move(size_t member, const char *group)
 {
-	orders[member].group.name = (char *)group;
+	qos[member].group.name = (char *)group;
 	members.items[member].is_moving = true;
 	reconcile();
 }
@@ -307,7 +307,7 @@ static void a_cookie_of_a_tasks_own_is_cleared_only_under_the_policy_none(void *
 	kernel.threads[ANCHOR(0) + 1].cookie = 5;
 	reconcile();
 	assert_int_equal(cookie_of(ANCHOR(0) + 1), 5);
-	orders[0].stays_at_zero = true;
+	qos[0].stays_at_zero = true;
 	reconcile();
 	assert_member_has(0, 0);
 }
@@ -362,7 +362,7 @@ static void whatever_happens_no_two_groups_end_with_one_cookie(void **state)
 		ARRAY_EACH(a, &members)
 			ARRAY_EACH(thread, &a->threads)
 				ARRAY_EACH(b, &members) {
-					bool are_kin = cookie_groups_equal(&a->orders->group, &b->orders->group);
+					bool are_kin = cookie_groups_equal(&a->qos->group, &b->qos->group);
 					compared += fake_is_alive(*thread);
 					assert_true(!fake_is_alive(*thread) ||
 						    (cookie_of(thread->tid) != 0 &&

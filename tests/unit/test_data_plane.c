@@ -199,14 +199,14 @@ static int start(unsigned number, unsigned agent, uint32_t network, const struct
 	*task = (struct task){ agent, network };
 	tell_all(endpoint_of(number, true));
 	INSIDE(lab.hosts[HOST_OF(agent)]);
-	struct seat seat = { .network = network,
-			     .address = TASK_ADDRESS(network, number),
-			     .prefix_length = 24,
-			     .internal = network == SEALED };
-	struct task_network wanted = { { &seat, 1 }, { (struct forward *)port, port != NULL } };
+	struct task_attachment attachment = { .network = network,
+					      .address = TASK_ADDRESS(network, number),
+					      .prefix_length = 24,
+					      .internal = network == SEALED };
+	struct task_network wanted = { { &attachment, 1 }, { (struct forward *)port, port != NULL } };
 	AUTO(sandbox_clear) struct sandbox sandbox = { 0 };
 	assert_works(net_attach(&lab.nets[agent], number, &wanted, "box", &sandbox, &err));
-	assert_contains(sandbox.hosts, ipv4_text(seat.address).text);
+	assert_contains(sandbox.hosts, ipv4_text(attachment.address).text);
 	assert_works(task->namespace = namespace_keep(sandbox.namespace_path, &err));
 	task->listener = listen_in(task->namespace, SOCK_STREAM, 80);
 	task->datagrams = listen_in(task->namespace, SOCK_DGRAM, 80);

@@ -8,11 +8,10 @@
 static const char *orders_of(const char *service)
 {
 	static char text[200];
-	SCOPED(qos_orders, orders);
-	task_qos_orders(&world.state, task_in(service, 1), &orders);
-	snprintf(text, sizeof(text), "%s%s%s%s%s", text_or(orders.group.name, "-"),
-		 orders.group.expeller ? " expeller" : "", orders.required ? " required" : "",
-		 orders.stays_at_zero ? " zero" : "", orders.idle ? " idle" : "");
+	SCOPED(effective_qos, qos);
+	task_effective_qos(&world.state, task_in(service, 1), &qos);
+	snprintf(text, sizeof(text), "%s%s%s%s%s", text_or(qos.group.name, "-"), qos.group.expeller ? " expeller" : "",
+		 qos.required ? " required" : "", qos.stays_at_zero ? " zero" : "", qos.idle ? " idle" : "");
 	return text;
 }
 
