@@ -1,19 +1,17 @@
-/* `service explain`. */
+/* Answers `service explain`, and sends the case as a scenario for its `--save`. */
 #include "manager/scheduler/explain.h"
 #include "manager/api/api.h"
 
-#include "manager/scheduler/scenario.h"
 #include "proto/base/clock.h"
 #include "proto/base/units.h"
 #include "store/state/lookup.h"
 
 enum { NODES_LISTED = 5 };
 
-static void send_scenario(struct call *call, const struct state *state, const struct service_info *service,
-			  uint64_t only)
+static void send_scenario(struct call *call, const struct state *state, const struct service_info *service)
 {
 	SCOPED(scenario, scenario);
-	scenario_capture(state, service, only, clock_wall_ms(), &scenario);
+	explain_capture(state, service, clock_wall_ms(), &scenario);
 	json_auto_t *json = schema_to_brief_json(&scenario_schema, &scenario);
 	AUTO_FREE char *text = must_have(json_dumps(json, JSON_COMPACT));
 	for (size_t at = 0, size = strlen(text); at < size; at += MIB)
@@ -27,15 +25,9 @@ void handle_service_explain(struct manager *manager, struct call *call)
 	struct error err;
 	if (api_failed(call, lookup_service(manager->state, request->service, &service, &err), &err))
 		return;
-	const struct task_info *waiting = service->waiting > 0 ? service->tasks : NULL;
-	while (waiting && waiting->task.state != TASK_PENDING)
-		waiting = waiting->next_in_service;
-	uint64_t only = waiting ? waiting->task.pinned_node : 0;
 	SCOPED(explanation, explanation);
-	explanation = (struct explanation){ xstrdup(service->service.name), service->waiting };
-	explanation.message = waiting && task_message(waiting) ? xstrdup(task_message(waiting)) : NULL;
-	explain_placement(manager->state, service_profile(service), only, clock_wall_ms(), NODES_LISTED, &explanation);
+	explain_service(manager->state, service, clock_wall_ms(), NODES_LISTED, &explanation);
 	if (request->with_scenario)
-		send_scenario(call, manager->state, service, only);
+		send_scenario(call, manager->state, service);
 	call_reply(call, &explanation);
 }

@@ -13,13 +13,13 @@ const struct enum_name wait_reason_names[] = {
 	{ 0 },
 };
 
-struct singular {
+struct special_task {
 	uint64_t id;
 	const struct task_info *task; /* which is seen to stop waiting before it is freed */
 	UT_hash_handle hh;
 };
 
-static bool is_singular(const struct task_info *info)
+static bool may_have_own_reason(const struct task_info *info)
 {
 	const struct task *task = &info->task;
 	if (task->state != TASK_PENDING || task->nominated_node != 0)
@@ -31,20 +31,20 @@ static bool is_singular(const struct task_info *info)
 
 void waits_task_changed(struct waits *waits, const struct task_info *task)
 {
-	struct singular *known = TABLE_FIND_ID(waits->singular, task->task.id);
-	if (known && !is_singular(task)) {
-		TABLE_DELETE(waits->singular, known);
+	struct special_task *known = TABLE_FIND_ID(waits->special, task->task.id);
+	if (known && !may_have_own_reason(task)) {
+		TABLE_DELETE(waits->special, known);
 		free(known);
-	} else if (!known && is_singular(task)) {
-		known = NEW(struct singular);
-		*known = (struct singular){ task->task.id, task };
-		TABLE_ADD_ID(waits->singular, id, known);
+	} else if (!known && may_have_own_reason(task)) {
+		known = NEW(struct special_task);
+		*known = (struct special_task){ task->task.id, task };
+		TABLE_ADD_ID(waits->special, id, known);
 	}
 }
 
 void waits_start_over(struct waits *waits, const struct state *state)
 {
-	TABLE_FREE(waits->singular);
+	TABLE_FREE(waits->special);
 	TABLE_EACH(service, state->services)
 		if (service->waiting > 0)
 			SERVICE_TASKS_EACH(task, service)
@@ -78,8 +78,8 @@ void waits_count(const struct waits *waits, const struct state *state, uint64_t 
 		ret[WAIT_ROOM_HELD] += service->nominated;
 		ret[shared_reason(state, service)] += service->waiting - service->nominated;
 	}
-	TABLE_EACH(singular, waits->singular) {
-		ret[shared_reason(state, singular->task->service)]--;
-		ret[own_reason(state, singular->task, wall_ms)]++;
+	TABLE_EACH(special, waits->special) {
+		ret[shared_reason(state, special->task->service)]--;
+		ret[own_reason(state, special->task, wall_ms)]++;
 	}
 }

@@ -18,7 +18,7 @@ enum wait_reason {
 extern const struct enum_name wait_reason_names[];
 
 struct waits {
-	struct singular *singular;
+	struct special_task *special;
 };
 
 void waits_task_changed(struct waits *waits, const struct task_info *task);

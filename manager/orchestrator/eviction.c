@@ -1,7 +1,6 @@
 #include "manager/orchestrator/eviction.h"
 
 #include "proto/base/text.h"
-
 #include "proto/placement/suitability.h"
 #include "store/state/room.h"
 
@@ -55,6 +54,12 @@ char *eviction_reason(const struct task_info *task, uint64_t wall_ms, uint64_t *
 	const struct constraint *unmet = constraints_unmet(&task->profile->constraints, node);
 	if (unmet)
 		return xasprintf("its node %s no longer meets %s", node->name, unmet->text);
+	if (!agent_understands(task->profile, node)) {
+		struct buffer reason = { 0 };
+		version_need_write(task->profile->agent_need, &reason);
+		buffer_printf(&reason, ", and the agent on %s is now older (%s)", node->name, agent_release(node));
+		return buffer_take_text(&reason);
+	}
 	const struct taint *taint = NULL;
 	uint64_t evicted_ms = eviction_time(task->profile, node, task->task.assigned_ms, &taint);
 	if (evicted_ms <= wall_ms) {

@@ -83,7 +83,7 @@ void moves_hand_over(const struct pass *pass, const struct slot *slot)
 		pass_stop_for_successor(pass, old, reason_to_move(pass, old));
 }
 
-struct census {
+struct slot_counts {
 	uint32_t serving;   /* slots, by a task that has proven itself; or done with */
 	uint32_t in_flight; /* slots between two tasks */
 	uint32_t resting;   /* of those, the ones that only wait out the delay */
@@ -111,58 +111,58 @@ static bool has_failed_its_trial(const struct pass *pass, const struct slot *slo
 	       (has_ended_badly || (newest->streak > 0 && !has_served_for(pass, slot->newest, trial_ms(pass))));
 }
 
-static void count_trouble(const struct pass *pass, const struct slot *slot, struct census *census)
+static void count_trouble(const struct pass *pass, const struct slot *slot, struct slot_counts *counts)
 {
 	bool has_given_up = pass_has_given_up(pass, slot->newest);
 	/* What is left of an earlier update or rebalance must not hold up a drain. */
-	census->troubled +=
-		is_updating(pass) || (slot_is_fleeing(pass->state, slot) && !is_overdue(pass, slot->newest));
-	census->hopeless +=
+	counts->troubled += is_updating(pass) ||
+			    (slot_is_leaving_drained_node(pass->state, slot) && !is_overdue(pass, slot->newest));
+	counts->hopeless +=
 		has_given_up || (slot->newest->task.streak >= HOPELESS_STREAK && pass->service->rollout.failures > 0);
 	/* The old task serves on, and the successor is tried again as the restart policy says. */
 	if (slot->newest != slot->head && must_move(pass, slot->head) && !has_given_up)
 		pass_continue_slot(pass, slot);
 }
 
-static void add_waiting(const struct slot *slot, struct census *census)
+static void add_waiting(const struct slot *slot, struct slot_counts *counts)
 {
-	ARRAY_PUSH(&census->waiting, slot);
+	ARRAY_PUSH(&counts->waiting, slot);
 	if (!is_drained(slot->head))
 		return;
-	const struct slot **place = &census->waiting.items[census->drained++];
-	census->waiting.items[census->waiting.count - 1] = *place;
+	const struct slot **place = &counts->waiting.items[counts->drained++];
+	counts->waiting.items[counts->waiting.count - 1] = *place;
 	*place = slot;
 }
 
-static void count_slot(const struct pass *pass, const struct slot *slot, struct census *census)
+static void count_slot(const struct pass *pass, const struct slot *slot, struct slot_counts *counts)
 {
 	const struct task_info *head = slot->head;
 	const struct task *task = &head->task;
 	bool is_new = is_of_this_update(pass, head), is_successor = is_new || task->replaces != 0;
 	bool is_proven = task_is_serving(head) && (!is_successor || has_served_for(pass, head, trial_ms(pass)));
-	census->serving += is_proven || (slot->outgoing && task_is_serving(slot->outgoing)) ||
+	counts->serving += is_proven || (slot->outgoing && task_is_serving(slot->outgoing)) ||
 			   ((task->state == TASK_COMPLETE || !is_new) && pass_has_given_up(pass, head));
-	census->is_watching |=
+	counts->is_watching |=
 		is_new && task_is_serving(head) && !has_served_for(pass, head, policy_of(pass)->monitor_ms);
 	if (task->state == TASK_PENDING && is_overdue(pass, head)) {
-		*(slot->outgoing ? &census->overdue_beside_old : &census->overdue) = head;
-		census->has_no_room |= task->replaces != 0 && task->moves_to == 0;
+		*(slot->outgoing ? &counts->overdue_beside_old : &counts->overdue) = head;
+		counts->has_no_room |= task->replaces != 0 && task->moves_to == 0;
 	}
 
 	if (has_failed_its_trial(pass, slot) &&
 	    (is_of_this_update(pass, slot->newest) || slot->newest != head || slot->outgoing ||
-	     (!is_updating(pass) && slot_is_fleeing(pass->state, slot)))) {
-		count_trouble(pass, slot, census);
+	     (!is_updating(pass) && slot_is_leaving_drained_node(pass->state, slot)))) {
+		count_trouble(pass, slot, counts);
 	} else if (slot->outgoing || (task->is_outgoing && !task_is_active(task))) {
-		census->in_flight++;
+		counts->in_flight++;
 	} else if (is_successor && task->state == TASK_PENDING) {
-		census->unplaced += task->replaces != 0;
+		counts->unplaced += task->replaces != 0;
 	} else if (is_successor && task_is_active(task) && task_is_current(head) &&
 		   (slot->stopping || !has_served_for(pass, head, MAX(trial_ms(pass), policy_of(pass)->delay_ms)))) {
-		census->in_flight++;
-		census->resting += is_proven && !slot->stopping;
+		counts->in_flight++;
+		counts->resting += is_proven && !slot->stopping;
 	} else if (must_move(pass, head)) {
-		add_waiting(slot, census);
+		add_waiting(slot, counts);
 	}
 }
 
@@ -178,25 +178,26 @@ static bool some_node_suits(const struct pass *pass)
  * An update counts the tasks that it has cost, since a pending successor may have lost its room to a slot that never
  * had any. A drain waits for a pending successor until the deadline, unless there is no node to wait for.
  */
-static uint32_t slots_at_risk(const struct pass *pass, const struct census *census, size_t slots, uint32_t *ret_lost)
+static uint32_t slots_at_risk(const struct pass *pass, const struct slot_counts *counts, size_t slots,
+			      uint32_t *ret_lost)
 {
 	const struct rollout *rollout = &pass->service->rollout;
 	if (!is_updating(pass)) {
-		bool is_waited_for = census->unplaced > 0 && !census->overdue && some_node_suits(pass);
-		return census->in_flight + census->troubled + (is_waited_for ? census->unplaced : 0);
+		bool is_waited_for = counts->unplaced > 0 && !counts->overdue && some_node_suits(pass);
+		return counts->in_flight + counts->troubled + (is_waited_for ? counts->unplaced : 0);
 	}
-	uint32_t tolerated = MIN(MAX(rollout->failures, census->hopeless), census->troubled);
+	uint32_t tolerated = MIN(MAX(rollout->failures, counts->hopeless), counts->troubled);
 	/* At least one, or a version that has never run would pass for good. */
 	uint32_t floor = (uint32_t)MIN(MAX(rollout->floor, 1u), slots);
-	*ret_lost = floor - MIN(floor, census->serving + tolerated);
-	return MAX(census->in_flight + census->troubled - tolerated, *ret_lost);
+	*ret_lost = floor - MIN(floor, counts->serving + tolerated);
+	return MAX(counts->in_flight + counts->troubled - tolerated, *ret_lost);
 }
 
 static void begin_move(const struct pass *pass, const struct slot *slot, bool has_no_room)
 {
 	/* A drain waits out the deadline once, and not for each slot. */
-	bool is_pressed = has_no_room && is_drained(slot->head) && !is_updating(pass);
-	if (!is_pressed && (policy_of(pass)->order == ORDER_START_FIRST || slot->head->task.moves_to != 0))
+	bool cannot_wait = has_no_room && is_drained(slot->head) && !is_updating(pass);
+	if (!cannot_wait && (policy_of(pass)->order == ORDER_START_FIRST || slot->head->task.moves_to != 0))
 		pass_continue_slot(pass, slot);
 	else
 		pass_stop_for_successor(pass, slot->head, reason_to_move(pass, slot->head));
@@ -209,23 +210,23 @@ static void give_verdict(const struct pass *pass, char *failure)
 
 void moves_advance(const struct pass *pass, const slot_array *slots)
 {
-	struct census census = { 0 };
+	struct slot_counts counts = { 0 };
 	ARRAY_EACH(slot, slots)
 		if (pass_has_room(pass))
-			count_slot(pass, *slot, &census);
-	AUTO_ARRAY slot_array waiting = census.waiting;
+			count_slot(pass, *slot, &counts);
+	AUTO_ARRAY slot_array waiting = counts.waiting;
 	if (!pass_has_room(pass))
 		return;
-	uint32_t lost = 0, at_risk = slots_at_risk(pass, &census, slots->count, &lost),
+	uint32_t lost = 0, at_risk = slots_at_risk(pass, &counts, slots->count, &lost),
 		 most = policy_of(pass)->parallelism ?: UINT32_MAX;
-	const struct task_info *overdue = census.overdue_beside_old ?: lost > 0 ? census.overdue : NULL;
+	const struct task_info *overdue = counts.overdue_beside_old ?: lost > 0 ? counts.overdue : NULL;
 	if (is_updating(pass) && overdue) {
 		give_verdict(pass, why_overdue(pass, overdue));
 		return;
 	}
 	/* The delay lies between slots, and not after the last. */
-	if (is_updating(pass) && waiting.count == 0 && !census.is_watching && lost == 0 && at_risk <= census.resting)
+	if (is_updating(pass) && waiting.count == 0 && !counts.is_watching && lost == 0 && at_risk <= counts.resting)
 		give_verdict(pass, NULL);
 	for (size_t i = 0; i < waiting.count && at_risk + i < most && pass_has_room(pass); i++)
-		begin_move(pass, waiting.items[i], census.has_no_room);
+		begin_move(pass, waiting.items[i], counts.has_no_room);
 }

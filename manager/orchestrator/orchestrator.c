@@ -50,15 +50,15 @@ static void trim_history(const struct pass *pass, const struct slot *slot)
 	}
 }
 
-static bool take_opening(const struct pass *pass)
+static bool take_start(const struct pass *pass)
 {
-	return *pass->openings > 0 && (*pass->openings)-- > 0;
+	return *pass->starts_left > 0 && (*pass->starts_left)-- > 0;
 }
 
-static void tend_slot(const struct pass *pass, const struct slot *slot)
+static void reconcile_slot(const struct pass *pass, const struct slot *slot)
 {
 	const struct task_info *head = slot->head;
-	if (!task_is_active(&head->task) && !slot->stopping && !pass_has_given_up(pass, head) && take_opening(pass)) {
+	if (!task_is_active(&head->task) && !slot->stopping && !pass_has_given_up(pass, head) && take_start(pass)) {
 		pass_continue_slot(pass, slot);
 		return;
 	}
@@ -73,7 +73,7 @@ static void tend_slot(const struct pass *pass, const struct slot *slot)
 static bool claim_slot(const struct pass *pass, uint32_t number, uint64_t pinned_node)
 {
 	const struct slot *slot = slots_find(&pass->slots, number, pinned_node);
-	if ((!slot || (!slot->live && !slot->stopping)) && take_opening(pass))
+	if ((!slot || (!slot->live && !slot->stopping)) && take_start(pass))
 		pass_add_task(pass, number, pinned_node);
 	return !slot || !slot->live;
 }
@@ -84,7 +84,7 @@ static void size_replicated(const struct pass *pass, slot_array *kept)
 		if (slot->live)
 			ARRAY_PUSH(kept, slot);
 	size_t wanted = pass->service->replicas, have = kept->count;
-	for (uint32_t number = 1; have<wanted && * pass->openings> 0 && pass_has_room(pass); number++)
+	for (uint32_t number = 1; have<wanted && * pass->starts_left> 0 && pass_has_room(pass); number++)
 		have += claim_slot(pass, number, 0);
 	if (have <= wanted)
 		return;
@@ -95,7 +95,7 @@ static void size_replicated(const struct pass *pass, slot_array *kept)
 }
 
 /* On a node that takes no new task of the service, the one that is there stays until it must leave. */
-static void tend_stranded(const struct pass *pass, const struct slot *slot, const struct node_info *node)
+static void reconcile_on_unsuitable_node(const struct pass *pass, const struct slot *slot, const struct node_info *node)
 {
 	const struct task_info *head = slot->head;
 	bool is_down = node && node->node.state == NODE_DOWN && node->node.availability != AVAILABILITY_DRAIN;
@@ -122,7 +122,7 @@ static void size_global(const struct pass *pass, slot_array *kept)
 		if (slot->live && node && node_suits(pass->profile, &node->node))
 			ARRAY_PUSH(kept, slot);
 		else if (slot->live)
-			tend_stranded(pass, slot, node);
+			reconcile_on_unsuitable_node(pass, slot, node);
 	}
 	TABLE_EACH(node, pass->state->nodes)
 		if (pass_has_room(pass) && node_suits(pass->profile, &node->node))
@@ -142,13 +142,13 @@ static void reconcile(const struct pass *pass)
 	(mode_is_global(pass->service->mode) ? size_global : size_replicated)(pass, &kept);
 	ARRAY_EACH(slot, &kept)
 		if (pass_has_room(pass))
-			tend_slot(pass, *slot);
+			reconcile_slot(pass, *slot);
 	/* Moves are reasoned from the state, so they wait until it shows all that was just decided. */
 	if (plan_size(pass->plan) == size_before && !mode_is_job(pass->service->mode))
 		moves_advance(pass, &kept);
 }
 
-static uint32_t openings_of(const struct service_info *service)
+static uint32_t starts_allowed(const struct service_info *service)
 {
 	uint32_t most = service_current(&service->service)->spec.max_concurrent, live = 0;
 	if (most == 0)
@@ -163,7 +163,7 @@ uint64_t orchestrate(const struct state *state, const struct service_info *servi
 	if (!service->service.removed && dependency_unmet(state, service))
 		return WHEN_OTHERS_CHANGE;
 	uint64_t wake_ms = NEVER;
-	uint32_t openings = openings_of(service);
+	uint32_t starts_left = starts_allowed(service);
 	struct pass pass = { .state = state,
 			     .service = &service->service,
 			     .current = service_current(&service->service),
@@ -173,7 +173,7 @@ uint64_t orchestrate(const struct state *state, const struct service_info *servi
 			     .wall_ms = wall_ms,
 			     .plan = plan,
 			     .wake_ms = &wake_ms,
-			     .openings = &openings };
+			     .starts_left = &starts_left };
 	reconcile(&pass);
 	slots_clear(&pass.slots);
 	return wake_ms;

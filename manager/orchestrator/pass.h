@@ -15,7 +15,7 @@ struct pass {
 	uint64_t wall_ms;
 	struct plan *plan;
 	uint64_t *wake_ms;
-	uint32_t *openings; /* how many more tasks a job may have at once */
+	uint32_t *starts_left; /* how many more tasks a job may have at once */
 };
 
 bool pass_has_room(const struct pass *pass);

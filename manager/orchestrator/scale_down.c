@@ -1,7 +1,7 @@
 #include "manager/orchestrator/scale_down.h"
 
 /* The tasks that a spread rule or a preference counts in one of its domains. */
-struct crowd {
+struct domain_count {
 	int64_t size;
 	bool lacks_label;
 	UT_hash_handle hh;
@@ -12,26 +12,26 @@ struct crowd {
 struct level {
 	const struct spread_term *spread;
 	size_t depth; /* of the preference */
-	struct crowd *crowds;
+	struct domain_count *domains;
 	int64_t largest;
 };
 
-struct layer {
+struct removable {
 	const struct slot *slot;
-	size_t height; /* how many of the service's slots its node has when it is the next to go from there */
+	size_t on_its_node; /* how many of the service's slots its node has when it is the next to go from there */
 };
 
 /* The slots on the nodes that are in the same crowds. The order in which they go is known beforehand. */
-struct pile {
-	ARRAY(struct layer) layers; /* the first to go is last */
+struct node_group {
+	ARRAY(struct removable) slots; /* the first to go is last */
 	UT_hash_handle hh;
-	struct crowd *crowds[]; /* one a level */
+	struct domain_count *domains[]; /* one a level */
 };
 
-struct thinning {
+struct scale_down {
 	const struct profile *profile;
 	ARRAY(struct level) levels;
-	struct pile *piles;
+	struct node_group *groups;
 };
 
 static bool is_placed(const struct slot *slot)
@@ -48,7 +48,7 @@ static int compare_worth(const struct slot *a, const struct slot *b)
 }
 
 /* By node, with the unplaced last; within each, the least worth keeping last. */
-static int compare_for_piles(const void *left, const void *right)
+static int compare_by_node(const void *left, const void *right)
 {
 	const struct slot *a = *(const struct slot *const *)left, *b = *(const struct slot *const *)right;
 	int order = COMPARE(is_placed(b) ? b->head->task.node : 0, is_placed(a) ? a->head->task.node : 0);
@@ -56,161 +56,162 @@ static int compare_for_piles(const void *left, const void *right)
 }
 
 /* A preference's domain is the whole path down to its level. */
-static struct crowd *crowd_of(const struct thinning *thinning, struct level *level, const struct node *node)
+static struct domain_count *domain_of(const struct scale_down *scale_down, struct level *level, const struct node *node)
 {
 	AUTO_BUFFER struct buffer name = { 0 };
 	const char *value = NULL;
 	for (size_t depth = 0; depth <= level->depth; depth++) {
 		value = level->spread
 				? node_label(node, level->spread->topology_key)
-				: preference_value(thinning->profile->spec.placement.preferences.items[depth], node);
+				: preference_value(scale_down->profile->spec.placement.preferences.items[depth], node);
 		buffer_add(&name, value ? value : "\xff", value ? strlen(value) + 1 : 1);
 	}
-	struct crowd *crowd;
-	HASH_FIND(hh, level->crowds, name.data, name.size, crowd);
-	if (!crowd) {
-		crowd = xcalloc(1, sizeof(*crowd) + name.size);
-		crowd->lacks_label = !value;
-		memcpy(crowd->name, name.data, name.size);
-		HASH_ADD(hh, level->crowds, name, name.size, crowd);
+	struct domain_count *domain;
+	HASH_FIND(hh, level->domains, name.data, name.size, domain);
+	if (!domain) {
+		domain = xcalloc(1, sizeof(*domain) + name.size);
+		domain->lacks_label = !value;
+		memcpy(domain->name, name.data, name.size);
+		HASH_ADD(hh, level->domains, name, name.size, domain);
 	}
-	return crowd;
+	return domain;
 }
 
 /* In the order that placement heeds them. */
-static void add_levels(struct thinning *thinning)
+static void add_levels(struct scale_down *scale_down)
 {
-	const struct profile *profile = thinning->profile;
+	const struct profile *profile = scale_down->profile;
 	for (int soft = 0; soft < 2; soft++)
 		ARRAY_EACH(term, &profile->spreads)
 			if (term->soft == soft && spread_counts(term, profile))
-				ARRAY_ADD(&thinning->levels)->spread = term;
+				ARRAY_ADD(&scale_down->levels)->spread = term;
 	for (size_t depth = 0; depth < profile->spec.placement.preferences.count; depth++)
-		ARRAY_ADD(&thinning->levels)->depth = depth;
+		ARRAY_ADD(&scale_down->levels)->depth = depth;
 }
 
-static bool level_counts(const struct thinning *thinning, const struct level *level, const struct profile *other)
+static bool level_counts(const struct scale_down *scale_down, const struct level *level, const struct profile *other)
 {
 	return level->spread ? matcher_matches(&level->spread->matcher, other)
-			     : other->service == thinning->profile->service;
+			     : other->service == scale_down->profile->service;
 }
 
-static void count_crowds(struct thinning *thinning, const struct state *state)
+static void count_domains(struct scale_down *scale_down, const struct state *state)
 {
-	ARRAY_EACH(level, &thinning->levels)
+	ARRAY_EACH(level, &scale_down->levels)
 		TABLE_EACH(node, state->nodes)
 			ARRAY_EACH(counts, &node->allocated.versions)
-				if (node->node.state == NODE_READY && level_counts(thinning, level, counts->profile))
-					crowd_of(thinning, level, &node->node)->size += counts->active;
+				if (node->node.state == NODE_READY && level_counts(scale_down, level, counts->profile))
+					domain_of(scale_down, level, &node->node)->size += counts->active;
 }
 
-static struct pile *pile_of(struct thinning *thinning, const struct node *node)
+static struct node_group *group_of(struct scale_down *scale_down, const struct node *node)
 {
-	size_t size = thinning->levels.count * sizeof(struct crowd *);
-	AUTO_FREE struct pile *made = xcalloc(1, sizeof(*made) + size);
-	for (size_t i = 0; i < thinning->levels.count; i++)
-		made->crowds[i] = crowd_of(thinning, &thinning->levels.items[i], node);
-	struct pile *pile;
-	HASH_FIND(hh, thinning->piles, made->crowds, size, pile);
-	if (!pile) {
-		pile = TAKE(made);
-		HASH_ADD_KEYPTR(hh, thinning->piles, pile->crowds, size, pile);
+	size_t size = scale_down->levels.count * sizeof(struct domain_count *);
+	AUTO_FREE struct node_group *made = xcalloc(1, sizeof(*made) + size);
+	for (size_t i = 0; i < scale_down->levels.count; i++)
+		made->domains[i] = domain_of(scale_down, &scale_down->levels.items[i], node);
+	struct node_group *group;
+	HASH_FIND(hh, scale_down->groups, made->domains, size, group);
+	if (!group) {
+		group = TAKE(made);
+		HASH_ADD_KEYPTR(hh, scale_down->groups, group->domains, size, group);
 	}
-	return pile;
+	return group;
 }
 
 /* Positive if `left` goes first. */
-static int compare_layers(const void *left, const void *right)
+static int compare_removables(const void *left, const void *right)
 {
-	const struct layer *a = left, *b = right;
-	return COMPARE(a->height, b->height) ?: compare_worth(b->slot, a->slot);
+	const struct removable *a = left, *b = right;
+	return COMPARE(a->on_its_node, b->on_its_node) ?: compare_worth(b->slot, a->slot);
 }
 
-static void add_piles(struct thinning *thinning, const slot_array *placed)
+static void add_groups(struct scale_down *scale_down, const slot_array *placed)
 {
 	const struct node_info *node = NULL;
-	struct pile *pile = NULL;
-	size_t height = 0;
+	struct node_group *group = NULL;
+	size_t on_its_node = 0;
 	ARRAY_EACH(slot, placed) {
-		if (!pile || (*slot)->head->node != node) {
+		if (!group || (*slot)->head->node != node) {
 			node = (*slot)->head->node;
-			pile = pile_of(thinning, &node->node);
-			height = 0;
+			group = group_of(scale_down, &node->node);
+			on_its_node = 0;
 		}
-		ARRAY_PUSH(&pile->layers, ((struct layer){ *slot, ++height }));
+		ARRAY_PUSH(&group->slots, ((struct removable){ *slot, ++on_its_node }));
 	}
-	TABLE_EACH(each, thinning->piles)
-		ARRAY_SORT(&each->layers, compare_layers);
+	TABLE_EACH(each, scale_down->groups)
+		ARRAY_SORT(&each->slots, compare_removables);
 }
 
 /* How many hard rules would be skewed by taking a task from here. */
-static size_t damage(const struct thinning *thinning, const struct pile *pile)
+static size_t rules_broken(const struct scale_down *scale_down, const struct node_group *group)
 {
 	size_t broken = 0;
-	for (size_t i = 0; i < thinning->levels.count; i++) {
-		const struct level *level = &thinning->levels.items[i];
-		broken += level->spread && !level->spread->soft && !pile->crowds[i]->lacks_label &&
-			  level->largest - (pile->crowds[i]->size - 1) > level->spread->max_skew;
+	for (size_t i = 0; i < scale_down->levels.count; i++) {
+		const struct level *level = &scale_down->levels.items[i];
+		broken += level->spread && !level->spread->soft && !group->domains[i]->lacks_label &&
+			  level->largest - (group->domains[i]->size - 1) > level->spread->max_skew;
 	}
 	return broken;
 }
 
-static bool goes_before(const struct thinning *thinning, const struct pile *a, const struct pile *b)
+static bool goes_before(const struct scale_down *scale_down, const struct node_group *a, const struct node_group *b)
 {
-	if (damage(thinning, a) != damage(thinning, b))
-		return damage(thinning, a) < damage(thinning, b);
-	for (size_t i = 0; i < thinning->levels.count; i++) {
-		if (a->crowds[i]->lacks_label != b->crowds[i]->lacks_label)
-			return a->crowds[i]->lacks_label;
-		if (a->crowds[i]->size != b->crowds[i]->size)
-			return a->crowds[i]->size > b->crowds[i]->size;
+	if (rules_broken(scale_down, a) != rules_broken(scale_down, b))
+		return rules_broken(scale_down, a) < rules_broken(scale_down, b);
+	for (size_t i = 0; i < scale_down->levels.count; i++) {
+		if (a->domains[i]->lacks_label != b->domains[i]->lacks_label)
+			return a->domains[i]->lacks_label;
+		if (a->domains[i]->size != b->domains[i]->size)
+			return a->domains[i]->size > b->domains[i]->size;
 	}
-	return compare_layers(&a->layers.items[a->layers.count - 1], &b->layers.items[b->layers.count - 1]) > 0;
+	return compare_removables(&a->slots.items[a->slots.count - 1], &b->slots.items[b->slots.count - 1]) > 0;
 }
 
-static const struct slot *take_one(struct thinning *thinning)
+static const struct slot *take_one(struct scale_down *scale_down)
 {
-	ARRAY_EACH(level, &thinning->levels) {
+	ARRAY_EACH(level, &scale_down->levels) {
 		level->largest = 0;
-		TABLE_EACH(crowd, level->crowds)
-			level->largest = crowd->lacks_label ? level->largest : MAX(level->largest, crowd->size);
+		TABLE_EACH(domain, level->domains)
+			level->largest = domain->lacks_label ? level->largest : MAX(level->largest, domain->size);
 	}
-	struct pile *thickest = NULL;
-	TABLE_EACH(pile, thinning->piles)
-		if (pile->layers.count > 0 && (!thickest || goes_before(thinning, pile, thickest)))
-			thickest = pile;
-	assert(thickest);
-	const struct slot *slot = thickest->layers.items[--thickest->layers.count].slot;
-	for (size_t i = 0; i < thinning->levels.count; i++)
-		thickest->crowds[i]->size -= level_counts(thinning, &thinning->levels.items[i], slot->head->profile);
+	struct node_group *fullest = NULL;
+	TABLE_EACH(group, scale_down->groups)
+		if (group->slots.count > 0 && (!fullest || goes_before(scale_down, group, fullest)))
+			fullest = group;
+	assert(fullest);
+	const struct slot *slot = fullest->slots.items[--fullest->slots.count].slot;
+	for (size_t i = 0; i < scale_down->levels.count; i++)
+		fullest->domains[i]->size -=
+			level_counts(scale_down, &scale_down->levels.items[i], slot->head->profile);
 	return slot;
 }
 
 void scale_down_choose(const struct state *state, const struct profile *profile, slot_array *slots, size_t count,
 		       slot_array *victims)
 {
-	ARRAY_SORT(slots, compare_for_piles);
+	ARRAY_SORT(slots, compare_by_node);
 	for (; count > 0 && !is_placed(slots->items[slots->count - 1]); count--)
 		ARRAY_PUSH(victims, slots->items[--slots->count]);
 	if (count == 0)
 		return;
-	struct thinning thinning = { profile };
-	add_levels(&thinning);
-	count_crowds(&thinning, state);
-	add_piles(&thinning, slots);
+	struct scale_down scale_down = { profile };
+	add_levels(&scale_down);
+	count_domains(&scale_down, state);
+	add_groups(&scale_down, slots);
 	/* Each choice looks at every pile, and a plan must not hold up Raft. */
-	enum { VISITS_A_PLAN = 2000000 };
-	for (count = MIN(count, 1 + VISITS_A_PLAN / (1 + HASH_COUNT(thinning.piles))); count > 0; count--)
-		ARRAY_PUSH(victims, take_one(&thinning));
+	enum { CHECKS_A_PLAN = 2000000 };
+	for (count = MIN(count, 1 + CHECKS_A_PLAN / (1 + HASH_COUNT(scale_down.groups))); count > 0; count--)
+		ARRAY_PUSH(victims, take_one(&scale_down));
 
 	slots->count = 0;
-	TABLE_EACH(pile, thinning.piles) {
-		ARRAY_EACH(layer, &pile->layers)
-			slots->items[slots->count++] = layer->slot;
-		array_clear(&pile->layers);
+	TABLE_EACH(group, scale_down.groups) {
+		ARRAY_EACH(removable, &group->slots)
+			slots->items[slots->count++] = removable->slot;
+		array_clear(&group->slots);
 	}
-	ARRAY_EACH(level, &thinning.levels)
-		TABLE_FREE(level->crowds);
-	array_clear(&thinning.levels);
-	TABLE_FREE(thinning.piles);
+	ARRAY_EACH(level, &scale_down.levels)
+		TABLE_FREE(level->domains);
+	array_clear(&scale_down.levels);
+	TABLE_FREE(scale_down.groups);
 }

@@ -77,7 +77,7 @@ const struct slot *slots_find(const struct slots *slots, uint32_t number, uint64
 		       : NULL;
 }
 
-bool slot_is_fleeing(const struct state *state, const struct slot *slot)
+bool slot_is_leaving_drained_node(const struct state *state, const struct slot *slot)
 {
 	const struct task *newest = &slot->newest->task;
 	const struct node_info *left = state_node(state, newest->left_node);

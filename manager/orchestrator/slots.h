@@ -23,7 +23,7 @@ void slots_clear(struct slots *slots);
 const struct slot *slots_find(const struct slots *slots, uint32_t number, uint64_t pinned_node);
 
 /* Its newest task was to take over from one on a drained node, and did not run for long if it has ended. */
-bool slot_is_fleeing(const struct state *state, const struct slot *slot);
+bool slot_is_leaving_drained_node(const struct state *state, const struct slot *slot);
 
 bool task_is_current(const struct task_info *task);
 typedef ARRAY(const struct slot *) slot_array;

@@ -10,7 +10,7 @@ enum { CHECK_EVERY_MS = 200, STALL_MS = 1500, MASS_SILENCE_FROM = 3, THROTTLE_MS
 enum { RECOVERY_GRACE_MS = 120000 };
 
 /* When a manager dies, thousands of agents queue for a handshake elsewhere. While that queue moves, nobody is late. */
-enum { CROWD_RETURNS = 10, CROWD_PAUSE_MS = 3000, CROWD_GRACE_MS = 60000 };
+enum { WAVE_RETURNS = 10, WAVE_PAUSE_MS = 3000, WAVE_GRACE_MS = 60000 };
 
 struct heard {
 	uint64_t node;
@@ -67,10 +67,10 @@ void liveness_check(struct liveness *liveness, const struct state *state, uint64
 
 	uint64_t timeout_ms = state->cluster.settings.node_timeout_ms;
 	liveness->quiet_after_ms = timeout_ms / 2;
-	if (liveness->returns >= CROWD_RETURNS)
-		liveness->crowd_until_ms = now_ms + CROWD_PAUSE_MS;
+	if (liveness->returns >= WAVE_RETURNS)
+		liveness->wave_until_ms = now_ms + WAVE_PAUSE_MS;
 	liveness->returns = 0;
-	uint64_t grace_ms = now_ms < liveness->crowd_until_ms ? CROWD_GRACE_MS : 0;
+	uint64_t grace_ms = now_ms < liveness->wave_until_ms ? WAVE_GRACE_MS : 0;
 	AUTO_ARRAY id_array overdue = { 0 };
 	size_t ready = 0, quiet = 0;
 	TABLE_EACH(node, state->nodes) {

@@ -9,7 +9,7 @@ struct liveness {
 	uint64_t throttled_until_ms;
 	uint64_t quiet_after_ms; /* half the timeout, as of the last check */
 	size_t returns;          /* of quiet nodes, since that check */
-	uint64_t crowd_until_ms;
+	uint64_t wave_until_ms;
 };
 
 /* Forgets everything, so that every node has a whole timeout in which to report. */

@@ -5,11 +5,11 @@
 #include "manager/scheduler/scheduler.h"
 
 /* A look at a service walks all its tasks, so a large one waits this long for news of them to gather. */
-enum { TASKS_A_MS_OF_PATIENCE = 500 };
+enum { TASKS_A_MS_DEFERRED = 500 };
 /* One node's change concerns every service on it, and the looks at them must not hold up Raft. */
 enum { TASKS_SEEN_A_PLAN = 100000 };
 
-struct alarm {
+struct service_timer {
 	uint64_t service;
 	uint64_t wall_ms;
 	UT_hash_handle hh;
@@ -22,11 +22,11 @@ void planner_set_term(struct planner *planner, uint64_t term)
 	liveness_reset(&planner->liveness);
 	array_clear(&planner->changed_services);
 	array_clear(&planner->due_services);
-	array_clear(&planner->stirred_services);
+	array_clear(&planner->deferred_services);
 	sweep_clear(&planner->sweep);
 	array_clear(&planner->dependents);
-	TABLE_FREE(planner->alarms);
-	*planner = (struct planner){ .term = term, .first_alarm_ms = NEVER, .place_again_ms = NEVER };
+	TABLE_FREE(planner->timers);
+	*planner = (struct planner){ .term = term, .first_timer_ms = NEVER, .place_again_ms = NEVER };
 	planner_all_changed(planner);
 }
 
@@ -49,8 +49,8 @@ static bool goes_as_planned(const struct task *task)
 
 void planner_task_changed(struct planner *planner, const struct task_info *task)
 {
-	bool can_wait = task->service->records >= TASKS_A_MS_OF_PATIENCE && goes_as_planned(&task->task);
-	note_service(planner, can_wait ? &planner->stirred_services : &planner->changed_services, task->service);
+	bool can_wait = task->service->records >= TASKS_A_MS_DEFERRED && goes_as_planned(&task->task);
+	note_service(planner, can_wait ? &planner->deferred_services : &planner->changed_services, task->service);
 	planner->may_place |= !task_has_only_started(&task->task);
 }
 
@@ -66,43 +66,43 @@ void planner_all_changed(struct planner *planner)
 	planner->all_changed = planner->may_place = true;
 }
 
-static void set_alarm(struct planner *planner, uint64_t service, uint64_t wall_ms)
+static void set_timer(struct planner *planner, uint64_t service, uint64_t wall_ms)
 {
-	struct alarm *alarm = TABLE_FIND_ID(planner->alarms, service);
-	if (!alarm) {
-		alarm = NEW(struct alarm);
-		alarm->service = service;
-		TABLE_ADD_ID(planner->alarms, service, alarm);
+	struct service_timer *timer = TABLE_FIND_ID(planner->timers, service);
+	if (!timer) {
+		timer = NEW(struct service_timer);
+		timer->service = service;
+		TABLE_ADD_ID(planner->timers, service, timer);
 	}
-	alarm->wall_ms = wall_ms;
-	planner->first_alarm_ms = MIN(planner->first_alarm_ms, wall_ms);
+	timer->wall_ms = wall_ms;
+	planner->first_timer_ms = MIN(planner->first_timer_ms, wall_ms);
 }
 
-static void ring_alarms(struct planner *planner, uint64_t wall_ms)
+static void expire_timers(struct planner *planner, uint64_t wall_ms)
 {
-	planner->first_alarm_ms = NEVER;
-	TABLE_EACH(alarm, planner->alarms) {
-		if (alarm->wall_ms > wall_ms) {
-			planner->first_alarm_ms = MIN(planner->first_alarm_ms, alarm->wall_ms);
+	planner->first_timer_ms = NEVER;
+	TABLE_EACH(timer, planner->timers) {
+		if (timer->wall_ms > wall_ms) {
+			planner->first_timer_ms = MIN(planner->first_timer_ms, timer->wall_ms);
 			continue;
 		}
-		ARRAY_PUSH(&planner->changed_services, alarm->service);
-		TABLE_DELETE(planner->alarms, alarm);
-		free(alarm);
+		ARRAY_PUSH(&planner->changed_services, timer->service);
+		TABLE_DELETE(planner->timers, timer);
+		free(timer);
 	}
 }
 
-static void put_off_stirred(struct planner *planner, const struct state *state, uint64_t wall_ms)
+static void set_deferred_timers(struct planner *planner, const struct state *state, uint64_t wall_ms)
 {
-	ARRAY_EACH(id, &planner->stirred_services) {
+	ARRAY_EACH(id, &planner->deferred_services) {
 		const struct service_info *service = state_service(state, *id);
-		const struct alarm *alarm = TABLE_FIND_ID(planner->alarms, *id);
+		const struct service_timer *timer = TABLE_FIND_ID(planner->timers, *id);
 		if (service)
-			set_alarm(planner, *id,
-				  MIN(alarm ? alarm->wall_ms : NEVER,
-				      wall_ms + service->records / TASKS_A_MS_OF_PATIENCE));
+			set_timer(
+				planner, *id,
+				MIN(timer ? timer->wall_ms : NEVER, wall_ms + service->records / TASKS_A_MS_DEFERRED));
 	}
-	array_clear(&planner->stirred_services);
+	array_clear(&planner->deferred_services);
 }
 
 static void gather_due(struct planner *planner, const struct state *state, uint64_t wall_ms)
@@ -112,16 +112,16 @@ static void gather_due(struct planner *planner, const struct state *state, uint6
 		TABLE_EACH(service, state->services)
 			if (planner->all_changed || mode_is_global(service->service.mode))
 				ARRAY_PUSH(changed, service->service.id);
-	put_off_stirred(planner, state, wall_ms);
-	if (wall_ms >= planner->first_alarm_ms)
-		ring_alarms(planner, wall_ms);
+	set_deferred_timers(planner, state, wall_ms);
+	if (wall_ms >= planner->first_timer_ms)
+		expire_timers(planner, wall_ms);
 	if (changed->count > 0 || planner->nodes_changed) {
 		ARRAY_EACH(dependent, &planner->dependents)
 			ARRAY_PUSH(changed, *dependent);
 		array_clear(&planner->dependents);
 	}
 	planner->all_changed = planner->nodes_changed = false;
-	planner->gatherings++;
+	planner->cycles_since_placement++;
 	id_array_make_set(changed);
 	array_clear(&planner->due_services);
 	planner->due_services = *changed;
@@ -144,7 +144,7 @@ static void plan_tasks(struct planner *planner, const struct state *state, uint6
 		else if (wake_ms == WHEN_OTHERS_CHANGE)
 			ARRAY_PUSH(&planner->dependents, service->service.id);
 		else if (wake_ms != NEVER)
-			set_alarm(planner, service->service.id, wake_ms);
+			set_timer(planner, service->service.id, wake_ms);
 	}
 }
 
@@ -155,7 +155,7 @@ static bool placement_is_due(const struct planner *planner, uint64_t wall_ms)
 
 static void plan_placement(struct planner *planner, const struct state *state, uint64_t wall_ms, struct plan *plan)
 {
-	planner->gatherings = 0;
+	planner->cycles_since_placement = 0;
 	if (!placement_is_due(planner, wall_ms))
 		return;
 	/* What changes during a sweep is news to the services that it has passed. */
@@ -165,7 +165,7 @@ static void plan_placement(struct planner *planner, const struct state *state, u
 
 bool planner_is_at_rest(const struct planner *planner, uint64_t wall_ms)
 {
-	return planner->due_services.count + planner->changed_services.count + planner->stirred_services.count == 0 &&
+	return planner->due_services.count + planner->changed_services.count + planner->deferred_services.count == 0 &&
 	       !placement_is_due(planner, wall_ms);
 }
 
@@ -183,6 +183,6 @@ void planner_plan(struct planner *planner, const struct state *state, uint64_t n
 	plan_tasks(planner, state, wall_ms, plan);
 	planner->placing_is_next = plan_size(plan) > 0;
 	bool has_caught_up = planner->due_services.count + planner->changed_services.count == 0;
-	if (plan_size(plan) == 0 && (has_caught_up || planner->gatherings > 2))
+	if (plan_size(plan) == 0 && (has_caught_up || planner->cycles_since_placement > 2))
 		plan_placement(planner, state, wall_ms, plan);
 }

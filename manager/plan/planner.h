@@ -9,17 +9,17 @@ struct planner {
 	uint64_t term; /* that we lead in, or 0 */
 	struct liveness liveness;
 	id_array changed_services;
-	id_array due_services;     /* each has its look before any has another */
-	id_array stirred_services; /* large ones, whose tasks have only gone on as planned */
-	id_array dependents;       /* services that wait for others to start */
+	id_array due_services;      /* each has its look before any has another */
+	id_array deferred_services; /* large ones, whose tasks have only gone on as planned */
+	id_array dependents;        /* services that wait for others to start */
 	bool all_changed, nodes_changed;
-	struct alarm *alarms;
-	uint64_t first_alarm_ms;
+	struct service_timer *timers;
+	uint64_t first_timer_ms;
 	bool may_place;
 	uint64_t place_again_ms;
 	struct sweep sweep;
 	bool placing_is_next;
-	unsigned gatherings; /* of due services, since placement had its turn */
+	unsigned cycles_since_placement; /* of due services, since placement had its turn */
 };
 
 /* Call it with 0 on a manager that does not lead. */

@@ -11,7 +11,7 @@
 /* An update takes a few rounds a slot; beyond this we show how far it had come. */
 enum { MOST_ROUNDS = 20000 };
 
-struct rehearsal {
+struct dry_run {
 	const struct state *before;
 	struct state after;
 	struct planner planner;
@@ -22,19 +22,19 @@ struct rehearsal {
 
 static void on_task_changed(void *data, const struct task_info *task)
 {
-	struct rehearsal *rehearsal = data;
-	planner_task_changed(&rehearsal->planner, task);
-	ARRAY_PUSH(&rehearsal->touched, task->task.id);
+	struct dry_run *dry_run = data;
+	planner_task_changed(&dry_run->planner, task);
+	ARRAY_PUSH(&dry_run->touched, task->task.id);
 }
 
 static void on_service_changed(void *data, const struct service_info *service)
 {
-	planner_service_changed(&((struct rehearsal *)data)->planner, service);
+	planner_service_changed(&((struct dry_run *)data)->planner, service);
 }
 
-static void run(struct rehearsal *rehearsal, enum op op, const void *payload, struct outcome *ret)
+static void run(struct dry_run *dry_run, enum op op, const void *payload, struct outcome *ret)
 {
-	state_run(&rehearsal->after, id_next(&rehearsal->seed), op, payload, rehearsal->wall_ms, ret);
+	state_run(&dry_run->after, id_next(&dry_run->seed), op, payload, dry_run->wall_ms, ret);
 }
 
 static bool is_waited_for(const struct state *state, const struct service_info *job)
@@ -46,22 +46,22 @@ static bool is_waited_for(const struct state *state, const struct service_info *
 	return false;
 }
 
-static void play_agents(struct rehearsal *rehearsal)
+static void simulate_agents(struct dry_run *dry_run)
 {
-	AUTO_ARRAY id_array touched = rehearsal->touched;
-	rehearsal->touched = (id_array){ 0 };
+	AUTO_ARRAY id_array touched = dry_run->touched;
+	dry_run->touched = (id_array){ 0 };
 	ARRAY_EACH(id, &touched) {
-		const struct task_info *info = state_task(&rehearsal->after, *id);
+		const struct task_info *info = state_task(&dry_run->after, *id);
 		if (!info || !task_holds(&info->task) || task_is_on_down_node(info) || task_is_serving(info))
 			continue;
 		bool completes =
-			mode_is_job(info->service->service.mode) && is_waited_for(&rehearsal->after, info->service);
+			mode_is_job(info->service->service.mode) && is_waited_for(&dry_run->after, info->service);
 		struct task_status status = { *id,
 					      info->task.desired != DESIRED_RUNNING ? TASK_SHUTDOWN
 					      : completes                           ? TASK_COMPLETE
 										    : TASK_RUNNING,
 					      .pid = 1 };
-		run(rehearsal, OP_NODE_REPORT, &(struct node_report){ info->task.node, .statuses = { &status, 1 } },
+		run(dry_run, OP_NODE_REPORT, &(struct node_report){ info->task.node, .statuses = { &status, 1 } },
 		    NULL);
 	}
 }
@@ -75,27 +75,27 @@ static void stop_taint_timers(struct state *state)
 }
 
 /* Returns whether it came to rest. */
-static bool play(struct rehearsal *rehearsal)
+static bool simulate(struct dry_run *dry_run)
 {
-	stop_taint_timers(&rehearsal->after);
-	TABLE_EACH(task, rehearsal->after.tasks)
-		ARRAY_PUSH(&rehearsal->touched, task->task.id);
+	stop_taint_timers(&dry_run->after);
+	TABLE_EACH(task, dry_run->after.tasks)
+		ARRAY_PUSH(&dry_run->touched, task->task.id);
 	for (unsigned rounds = 0; rounds < MOST_ROUNDS; rounds++) {
-		play_agents(rehearsal);
+		simulate_agents(dry_run);
 		SCOPED(plan, plan);
 		/* The monotonic clock stands still, so no node falls silent. */
-		planner_plan(&rehearsal->planner, &rehearsal->after, 0, rehearsal->wall_ms, &plan);
+		planner_plan(&dry_run->planner, &dry_run->after, 0, dry_run->wall_ms, &plan);
 		/* What an update does once it has failed would hide why it does. */
 		bool is_given_up = false;
 		ARRAY_EACH(verdict, &plan.verdicts)
 			is_given_up |= verdict->failure != NULL;
-		bool rests = plan_size(&plan) == 0 && planner_is_at_rest(&rehearsal->planner, rehearsal->wall_ms);
-		if (is_given_up || (rests && rehearsal->planner.first_alarm_ms > UINT64_MAX / 4))
+		bool rests = plan_size(&plan) == 0 && planner_is_at_rest(&dry_run->planner, dry_run->wall_ms);
+		if (is_given_up || (rests && dry_run->planner.first_timer_ms > UINT64_MAX / 4))
 			return true;
 		if (plan_size(&plan) > 0)
-			run(rehearsal, OP_PLAN, &plan, NULL);
+			run(dry_run, OP_PLAN, &plan, NULL);
 		else if (rests)
-			rehearsal->wall_ms = MAX(rehearsal->planner.first_alarm_ms, rehearsal->wall_ms + 1);
+			dry_run->wall_ms = MAX(dry_run->planner.first_timer_ms, dry_run->wall_ms + 1);
 	}
 	return false;
 }
@@ -118,7 +118,7 @@ static json_t *fields_of(const struct service_info *info, bool is_compared)
 	return json;
 }
 
-static bool is_at_work(const struct task_info *task)
+static bool is_placed_and_active(const struct task_info *task)
 {
 	return task && task->node && task_is_active(&task->task);
 }
@@ -132,7 +132,8 @@ static void add_shares(const struct service_info *service, const struct state *o
 	for (const struct task_info *task = service ? service->tasks : NULL; task; task = task->next_in_service) {
 		bool has_just_run = task->node && task->task.state == TASK_COMPLETE &&
 				    !state_task(other, task->task.id) && is_after;
-		if (!has_just_run && (!is_at_work(task) || is_at_work(state_task(other, task->task.id))))
+		if (!has_just_run &&
+		    (!is_placed_and_active(task) || is_placed_and_active(state_task(other, task->task.id))))
 			continue;
 		node = task->node->node.name;
 		json_object_set_new(counts, node, json_integer(json_integer_value(json_object_get(counts, node)) + 1));
@@ -142,74 +143,74 @@ static void add_shares(const struct service_info *service, const struct state *o
 		*ARRAY_ADD(shares) = (struct node_share){ xstrdup(node), (uint32_t)json_integer_value(count) };
 }
 
-static struct service_preview describe(const struct rehearsal *rehearsal, const struct change *change)
+static struct service_preview describe(const struct dry_run *dry_run, const struct change *change)
 {
-	const struct service_info *before = state_service(rehearsal->before, change->id),
-				  *after = state_service(&rehearsal->after, change->id);
+	const struct service_info *before = state_service(dry_run->before, change->id),
+				  *after = state_service(&dry_run->after, change->id);
 	struct service_preview service = { xstrdup(change->name), change->action };
 	json_auto_t *from = fields_of(before, true);
 	json_auto_t *to = fields_of(after, before != NULL);
 
 	if (change->action != ACTION_REMOVED)
 		field_changes_add(from, to, &service.fields);
-	add_shares(after, rehearsal->before, true, &service.starts);
-	add_shares(before, &rehearsal->after, false, &service.stops);
+	add_shares(after, dry_run->before, true, &service.starts);
+	add_shares(before, &dry_run->after, false, &service.stops);
 	for (const struct task_info *task = after ? after->tasks : NULL; task; task = task->next_in_service)
 		if (task->task.state == TASK_PENDING && service.waiting++ == 0)
 			service.reason = xstrdup(text_or(task_message(task), ""));
 	if (after && !after->service.removed && mode_is_global(after->service.mode) &&
-	    service_wanted(&rehearsal->after, after) == 0)
+	    service_wanted(&dry_run->after, after) == 0)
 		service.reason = xstrdup("no node suits it");
 	return service;
 }
 
-static void describe_all(const struct rehearsal *rehearsal, struct preview *ret)
+static void describe_all(const struct dry_run *dry_run, struct preview *ret)
 {
 	AUTO_ARRAY id_array in_stack = { 0 };
-	ARRAY_EACH(change, &rehearsal->outcome.changes) {
+	ARRAY_EACH(change, &dry_run->outcome.changes) {
 		ARRAY_PUSH(&ret->services,
 			   change->kind ? ((struct service_preview){ xasprintf("%s %s", change->kind, change->name),
 								     change->action })
-					: describe(rehearsal, change));
+					: describe(dry_run, change));
 		ARRAY_PUSH(&in_stack, change->id);
 	}
 	id_array_make_set(&in_stack);
-	TABLE_EACH(other, rehearsal->before->services) {
+	TABLE_EACH(other, dry_run->before->services) {
 		if (id_set_has(&in_stack, other->service.id) || other->service.removed)
 			continue;
 		struct service_preview service =
-			describe(rehearsal, &(struct change){ other->service.id, other->service.name });
+			describe(dry_run, &(struct change){ other->service.id, other->service.name });
 		if (service.stops.count > 0)
 			ARRAY_PUSH(&ret->services, service);
 		else
 			schema_clear(&service_preview_schema, &service);
 	}
-	ARRAY_EACH(warning, &rehearsal->outcome.warnings)
+	ARRAY_EACH(warning, &dry_run->outcome.warnings)
 		ARRAY_PUSH(&ret->warnings, xstrdup(*warning));
 }
 
 int preview_deploy(const struct state *state, const struct services_put *put, uint64_t wall_ms, struct preview *ret,
 		   struct error *err)
 {
-	struct rehearsal rehearsal = { state, .wall_ms = wall_ms, .seed = wall_ms };
-	rehearsal.after.observer = (struct state_observer){ &rehearsal, on_task_changed, on_service_changed };
-	planner_set_term(&rehearsal.planner, 1);
+	struct dry_run dry_run = { state, .wall_ms = wall_ms, .seed = wall_ms };
+	dry_run.after.observer = (struct state_observer){ &dry_run, on_task_changed, on_service_changed };
+	planner_set_term(&dry_run.planner, 1);
 	struct buffer snapshot = { 0 };
 	state_save(state, &snapshot);
-	int r = state_restore(&rehearsal.after, 0, buffer_view(&snapshot), err);
+	int r = state_restore(&dry_run.after, 0, buffer_view(&snapshot), err);
 	buffer_clear(&snapshot);
 	if (r == 0)
-		run(&rehearsal, OP_SERVICES_PUT, put, &rehearsal.outcome);
-	if (rehearsal.outcome.status != STATUS_OK)
-		r = error_set(err, status_to_code(rehearsal.outcome.status), "%s", rehearsal.outcome.message);
-	if (r == 0 && !play(&rehearsal))
+		run(&dry_run, OP_SERVICES_PUT, put, &dry_run.outcome);
+	if (dry_run.outcome.status != STATUS_OK)
+		r = error_set(err, status_to_code(dry_run.outcome.status), "%s", dry_run.outcome.message);
+	if (r == 0 && !simulate(&dry_run))
 		ARRAY_PUSH(&ret->warnings, xstrdup("the change is too long to rehearse whole; this is how it begins"));
 	if (r == 0)
-		describe_all(&rehearsal, ret);
-	planner_set_term(&rehearsal.planner, 0);
+		describe_all(&dry_run, ret);
+	planner_set_term(&dry_run.planner, 0);
 
-	state_clear(&rehearsal.after);
-	array_clear(&rehearsal.touched);
-	schema_clear(&outcome_schema, &rehearsal.outcome);
+	state_clear(&dry_run.after);
+	array_clear(&dry_run.touched);
+	schema_clear(&outcome_schema, &dry_run.outcome);
 	return r;
 }

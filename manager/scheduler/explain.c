@@ -1,33 +1,37 @@
 #include "manager/scheduler/explain.h"
 
+#include "manager/orchestrator/slots.h"
 #include "manager/scheduler/preempt.h"
+#include "manager/scheduler/scenario.h"
+#include "manager/scheduler/scheduler.h"
 #include "manager/scheduler/topology/allocate.h"
+#include "proto/base/id.h"
 #include "proto/base/text.h"
 
-static bool is_candidate(const struct site *site, uint64_t only)
+static bool is_allowed(const struct candidate_node *candidate, uint64_t only)
 {
-	return only == 0 || site->id == only;
+	return only == 0 || candidate->id == only;
 }
 
-static char *reason_of(const struct prepared *prepared, const site_array *refused)
+static char *reason_of(const struct prepared *prepared, const candidate_array *refused)
 {
 	struct buffer reason = { 0 };
 	prepared->rule->explain(prepared->self, refused, &reason);
 	return text_shorten(buffer_take_text(&reason), LONGEST_TASK_MESSAGE);
 }
 
-char *explain_refusal(struct placer *placer, struct site *site)
+char *explain_refusal(struct placer *placer, struct candidate_node *candidate)
 {
-	const struct prepared *blamed = placer_refusal(placer, site);
-	return blamed ? reason_of(blamed, &(site_array){ &site, 1 }) : xstrdup("nothing is against it");
+	const struct prepared *blamed = placer_refusal(placer, candidate);
+	return blamed ? reason_of(blamed, &(candidate_array){ &candidate, 1 }) : xstrdup("nothing is against it");
 }
 
 static void tally_refusals(struct placer *placer, uint64_t only, struct explanation *ret)
 {
 	struct round *round = placer->batch.round;
-	AUTO_FREE site_array *by_rule = xcalloc(placer->rules.count, sizeof(*by_rule));
-	struct site *first = only != 0 ? round_site(round, only) : round->sites.items;
-	for (size_t i = 0; first && i < (only != 0 ? 1 : round->sites.count); i++) {
+	AUTO_FREE candidate_array *by_rule = xcalloc(placer->rules.count, sizeof(*by_rule));
+	struct candidate_node *first = only != 0 ? round_candidate(round, only) : round->candidates.items;
+	for (size_t i = 0; first && i < (only != 0 ? 1 : round->candidates.count); i++) {
 		const struct prepared *blamed = placer_refusal(placer, first + i);
 		if (blamed)
 			ARRAY_PUSH(&by_rule[blamed - placer->rules.items], first + i);
@@ -87,31 +91,33 @@ char *explain_briefly(struct placer *placer, uint64_t only, enum task_reason *re
 }
 
 struct miss {
-	struct site *site;
+	struct candidate_node *candidate;
 	double distance; /* each failed rule counts 1, or less where it says by how much */
 };
 
 static int compare_misses(const void *left, const void *right)
 {
 	const struct miss *a = left, *b = right;
-	return a->distance != b->distance ? COMPARE(a->distance, b->distance) : COMPARE(a->site->index, b->site->index);
+	return a->distance != b->distance ? COMPARE(a->distance, b->distance)
+					  : COMPARE(a->candidate->index, b->candidate->index);
 }
 
-static bool fails(const struct prepared *prepared, const struct site *site)
+static bool fails(const struct prepared *prepared, const struct candidate_node *candidate)
 {
-	return prepared->rule->filter && !prepared->rule->filter(prepared->self, site);
+	return prepared->rule->filter && !prepared->rule->filter(prepared->self, candidate);
 }
 
 static void list_misses(const struct placer *placer, uint64_t only, size_t most, struct explanation *ret)
 {
 	AUTO_ARRAY ARRAY(struct miss) misses = { 0 };
-	ARRAY_EACH(site, &placer->batch.round->sites) {
-		struct miss miss = { site };
+	ARRAY_EACH(candidate, &placer->batch.round->candidates) {
+		struct miss miss = { candidate };
 		ARRAY_EACH(prepared, &placer->rules)
-			if (is_candidate(site, only) && fails(prepared, site))
-				miss.distance += prepared->rule->shortfall
-							 ? (1 + prepared->rule->shortfall(prepared->self, site)) / 2
-							 : 1;
+			if (is_allowed(candidate, only) && fails(prepared, candidate))
+				miss.distance +=
+					prepared->rule->shortfall
+						? (1 + prepared->rule->shortfall(prepared->self, candidate)) / 2
+						: 1;
 		if (miss.distance > 0)
 			ARRAY_PUSH(&misses, miss);
 	}
@@ -119,10 +125,11 @@ static void list_misses(const struct placer *placer, uint64_t only, size_t most,
 	misses.count = MIN(misses.count, most);
 	ARRAY_EACH(miss, &misses) {
 		struct refusal *refusal = ARRAY_ADD(&ret->misses);
-		refusal->node = xstrdup(miss->site->node->name);
+		refusal->node = xstrdup(miss->candidate->node->name);
 		ARRAY_EACH(prepared, &placer->rules)
-			if (fails(prepared, miss->site))
-				ARRAY_PUSH(&refusal->reasons, reason_of(prepared, &(site_array){ &miss->site, 1 }));
+			if (fails(prepared, miss->candidate))
+				ARRAY_PUSH(&refusal->reasons,
+					   reason_of(prepared, &(candidate_array){ &miss->candidate, 1 }));
 	}
 }
 
@@ -131,12 +138,12 @@ static int compare_ranked(const void *a, const void *b, void *placer)
 	return placer_compare(placer, a, b);
 }
 
-static void add_remarks(const struct placer *placer, const struct site *site, string_array *notes)
+static void add_remarks(const struct placer *placer, const struct candidate_node *candidate, string_array *notes)
 {
 	ARRAY_EACH(prepared, &placer->rules) {
 		AUTO_BUFFER struct buffer remark = { 0 };
 		if (prepared->rule->remark)
-			prepared->rule->remark(prepared->self, site, &remark);
+			prepared->rule->remark(prepared->self, candidate, &remark);
 		if (remark.size > 0)
 			ARRAY_PUSH(notes, buffer_take_text(&remark));
 	}
@@ -148,19 +155,20 @@ static void list_candidates(struct placer *placer, uint64_t only, size_t most, s
 	placer_score_all(placer, &ranking);
 	if (ranking.count > 1)
 		qsort_r(ranking.items, ranking.count, sizeof(struct ranked), compare_ranked, placer);
-	AUTO_ARRAY site_array feasible = { 0 };
+	AUTO_ARRAY candidate_array feasible = { 0 };
 	AUTO_ARRAY id_array listed = { 0 }; /* positions in `feasible` */
 	ARRAY_EACH(ranked, &ranking) {
-		if (is_candidate(ranked->site, only) && ret->feasible++ < most) {
-			*ARRAY_ADD(&ret->candidates) = (struct candidate){ .node = xstrdup(ranked->site->node->name),
-									   .recent_failures = ranked->failures,
-									   .score = (uint32_t)ranked->score,
-									   .service_tasks = ranked->service_tasks,
-									   .tasks = ranked->tasks };
-			add_remarks(placer, ranked->site, &ret->candidates.items[listed.count].notes);
+		if (is_allowed(ranked->candidate, only) && ret->feasible++ < most) {
+			*ARRAY_ADD(&ret->candidates) =
+				(struct candidate){ .node = xstrdup(ranked->candidate->node->name),
+						    .recent_failures = ranked->failures,
+						    .score = (uint32_t)ranked->score,
+						    .service_tasks = ranked->service_tasks,
+						    .tasks = ranked->tasks };
+			add_remarks(placer, ranked->candidate, &ret->candidates.items[listed.count].notes);
 			ARRAY_PUSH(&listed, feasible.count);
 		}
-		ARRAY_PUSH(&feasible, ranked->site);
+		ARRAY_PUSH(&feasible, ranked->candidate);
 	}
 	AUTO_FREE int64_t *scores = xcalloc(feasible.count, sizeof(*scores));
 	ARRAY_EACH(prepared, &placer->rules) {
@@ -176,9 +184,10 @@ static void list_candidates(struct placer *placer, uint64_t only, size_t most, s
 
 static void list_victims(struct placer *placer, uint64_t only, struct explanation *ret)
 {
-	struct site *site = only != 0 ? round_site(placer->batch.round, only) : NULL;
-	struct preemption preemption = only == 0 || site ? preempt_search(placer, site) : (struct preemption){ 0 };
-	ret->preempts_on = preemption.site ? xstrdup(preemption.site->node->name) : NULL;
+	struct candidate_node *candidate = only != 0 ? round_candidate(placer->batch.round, only) : NULL;
+	struct preemption preemption =
+		only == 0 || candidate ? preempt_search(placer, candidate) : (struct preemption){ 0 };
+	ret->preempts_on = preemption.candidate ? xstrdup(preemption.candidate->node->name) : NULL;
 	ARRAY_EACH(victim, &preemption.victims)
 		ARRAY_PUSH(&ret->victims, task_name(*victim));
 	array_clear(&preemption.victims);
@@ -190,14 +199,82 @@ void explain_placement(const struct state *state, const struct profile *profile,
 	AUTO(round_end) struct round round = round_begin(state, wall_ms);
 	AUTO(placer_close) struct placer placer;
 	placer_open(&placer, &round, profile);
-	ret->nodes = only != 0 ? 1 : (uint32_t)round.sites.count;
+	ret->nodes = only != 0 ? 1 : (uint32_t)round.candidates.count;
 	tally_refusals(&placer, only, ret);
 	list_misses(&placer, only, most, ret);
 	list_candidates(&placer, only, most, ret);
-	const struct site *chosen = ret->feasible == 0 ? NULL
-				    : only != 0        ? round_site(&round, only)
-						       : placer_choose(&placer);
+	const struct candidate_node *chosen = ret->feasible == 0 ? NULL
+					      : only != 0        ? round_candidate(&round, only)
+								 : placer_choose(&placer);
 	ret->chosen = chosen ? xstrdup(chosen->node->name) : NULL;
 	if (!chosen)
 		list_victims(&placer, only, ret);
+}
+
+/* The task that an explanation of a service is about. */
+struct subject {
+	const struct task_info *pending; /* NULL if it is about one more task */
+	uint64_t only_node;
+	bool may_preempt;
+};
+
+static uint32_t first_free_slot(const struct service_info *service)
+{
+	AUTO(slots_clear) struct slots slots = slots_of(service);
+	uint32_t number = 1;
+	ARRAY_EACH(slot, &slots.all)
+		number += slot->live && slot->head->task.slot == number;
+	return number;
+}
+
+static struct subject subject_of(const struct state *state, const struct service_info *service)
+{
+	const struct task_info *pending = service->waiting > 0 ? service->tasks : NULL;
+	while (pending && pending->task.state != TASK_PENDING)
+		pending = pending->next_in_service;
+	if (!pending && mode_is_global(service->service.mode))
+		return (struct subject){ .may_preempt = true };
+	/* One more task takes the first free slot, which a volume may already tie to a node. */
+	const struct task_info one_more = { .task.slot = pending ? 0 : first_free_slot(service),
+					    .service = (struct service_info *)service,
+					    .profile = service_profile(service) };
+	const struct task_info *task = pending ?: &one_more;
+	return (struct subject){ .pending = pending,
+				 .only_node = task_only_node(state, task),
+				 .may_preempt = task_may_preempt(&task->task) };
+}
+
+void explain_service(const struct state *state, const struct service_info *service, uint64_t wall_ms, size_t most,
+		     struct explanation *ret)
+{
+	struct subject subject = subject_of(state, service);
+	const char *message = subject.pending ? task_message(subject.pending) : NULL;
+	*ret = (struct explanation){ .service = xstrdup(service->service.name),
+				     .waiting = service->waiting,
+				     .message = message ? xstrdup(message) : NULL };
+	explain_placement(state, service_profile(service), subject.only_node, wall_ms, most, ret);
+	if (!subject.may_preempt) {
+		free(TAKE(ret->preempts_on));
+		string_array_clear(&ret->victims);
+	}
+}
+
+/* A scenario can tie its task only to one of its own nodes, so a node that has left the cluster appears as down. */
+static void tie_to_departed_node(uint64_t node, struct scenario *scenario)
+{
+	char *departed = xasprintf("removed-%s", id_text(node).text);
+	*ARRAY_ADD(&scenario->nodes) = (struct scenario_node){
+		.node = { .id = node, .name = departed, .state = NODE_DOWN }, .cpu_milli = 1000, .memory_mib = 1
+	};
+	text_replace(&scenario->task.node, departed);
+}
+
+void explain_capture(const struct state *state, const struct service_info *service, uint64_t wall_ms,
+		     struct scenario *ret)
+{
+	struct subject subject = subject_of(state, service);
+	scenario_capture(state, service, subject.only_node, wall_ms, ret);
+	ret->task.spec.never_preempts |= !subject.may_preempt;
+	if (subject.only_node != 0 && !state_node(state, subject.only_node))
+		tie_to_departed_node(subject.only_node, ret);
 }

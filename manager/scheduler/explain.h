@@ -3,11 +3,12 @@
 
 #include "manager/scheduler/placer.h"
 #include "proto/messages/explanation.h"
+#include "proto/placement/scenario.h"
 
 /* It asks for CPUs, hugepages or devices of its own, and no node would have room for it even if it were empty. */
 bool explain_is_beyond_every_node(const struct state *state, const struct service_spec *spec);
 /* What the first rule that refuses the node has against it. */
-char *explain_refusal(struct placer *placer, struct site *site);
+char *explain_refusal(struct placer *placer, struct candidate_node *candidate);
 /* Returns a waiting task's message, and its code. `only` is the one node that the task may go to, or 0. */
 char *explain_briefly(struct placer *placer, uint64_t only, enum task_reason *ret_reason);
 /* The words that open a message with this code, before ": " and the details. They are for people alone. */
@@ -17,3 +18,9 @@ const char *explain_details(enum task_reason reason, const char *message);
 /* Where one more task of the profile would go now, or why nowhere. Lists up to `most` misses and candidates. */
 void explain_placement(const struct state *state, const struct profile *profile, uint64_t only, uint64_t wall_ms,
 		       size_t most, struct explanation *ret);
+/* The same for the service's oldest pending task or, if it has none, for one more task. */
+void explain_service(const struct state *state, const struct service_info *service, uint64_t wall_ms, size_t most,
+		     struct explanation *ret);
+/* Captures the case that explain_service() explains, so that `paddock simulate` gives the same answer. */
+void explain_capture(const struct state *state, const struct service_info *service, uint64_t wall_ms,
+		     struct scenario *ret);

@@ -4,46 +4,33 @@
 
 /* The first to refuse a node takes the blame, and the first to tell two nodes apart breaks their tie. */
 static const struct rule *const rules[] = {
-	&readiness_rule,
-	&availability_rule,
-	&taints_rule,
-	&constraints_rule,
-	&platform_rule,
-	&node_affinity_rule,
-	&containers_rule,
-	&networks_rule,
-	&enforcement_rule,
-	&core_sched_rule,
-	&memory_rule,
-	&shared_cpus_rule,
-	&exclusive_cpus_rule,
-	&hugepages_rule,
-	&devices_rule,
-	&numa_rule,
-	&generic_resources_rule,
-	&host_ports_rule,
-	&max_replicas_rule,
-	&anti_affinity_rule,
-	&affinity_rule,
-	&spread_rule,
-	&held_room_rule,
-	&taint_score_rule,
-	&node_affinity_score_rule,
-	&affinity_score_rule,
-	&spread_score_rule,
+	&readiness_rule,      &availability_rule,
+	&taints_rule,         &constraints_rule,
+	&platform_rule,       &node_affinity_rule,
+	&agent_version_rule,  &containers_rule,
+	&networks_rule,       &enforcement_rule,
+	&core_sched_rule,     &memory_rule,
+	&shared_cpus_rule,    &exclusive_cpus_rule,
+	&hugepages_rule,      &devices_rule,
+	&numa_rule,           &generic_resources_rule,
+	&host_ports_rule,     &max_replicas_rule,
+	&anti_affinity_rule,  &affinity_rule,
+	&spread_rule,         &held_room_rule,
+	&taint_score_rule,    &node_affinity_score_rule,
+	&affinity_score_rule, &spread_score_rule,
 	&preferences_rule,
 };
 
 void placer_open(struct placer *placer, struct round *round, const struct profile *profile)
 {
-	*placer = (struct placer){ { round, profile, &profile->spec }, .may_skim = true };
+	*placer = (struct placer){ { round, profile, &profile->spec }, .may_scan = true };
 	for (size_t i = 0; i < COUNT_OF(rules); i++) {
 		void *self = rules[i]->prepare(&placer->batch);
 		if (!self)
 			continue;
 		*ARRAY_ADD(&placer->rules) = (struct prepared){ rules[i], self };
-		assert(rules[i]->add_traits || !(rules[i]->note || rules[i]->score || rules[i]->compare));
-		placer->may_skim &= !rules[i]->score && !rules[i]->compare;
+		assert(rules[i]->add_traits || !(rules[i]->tasks_changed || rules[i]->score || rules[i]->compare));
+		placer->may_scan &= !rules[i]->score && !rules[i]->compare;
 	}
 }
 
@@ -53,51 +40,51 @@ void placer_close(struct placer *placer)
 		if (prepared->rule->release)
 			prepared->rule->release(prepared->self);
 	array_clear(&placer->rules);
-	kins_clear(&placer->kins);
+	classes_clear(&placer->classes);
 	array_clear(&placer->traits);
 	array_clear(&placer->finalists);
 	array_clear(&placer->scored);
 	array_clear(&placer->scores);
 }
 
-const struct prepared *placer_refusal(struct placer *placer, const struct site *site)
+const struct prepared *placer_refusal(struct placer *placer, const struct candidate_node *candidate)
 {
-	placer->visits++;
+	placer->checks++;
 	ARRAY_EACH(prepared, &placer->rules)
-		if (prepared->rule->filter && !prepared->rule->filter(prepared->self, site))
+		if (prepared->rule->filter && !prepared->rule->filter(prepared->self, candidate))
 			return prepared;
 	return NULL;
 }
 
-static bool passes(const struct placer *placer, const struct site *site, bool across_nodes)
+static bool passes(const struct placer *placer, const struct candidate_node *candidate, bool across_nodes)
 {
 	ARRAY_EACH(prepared, &placer->rules)
-		if (prepared->rule->filter && (prepared->rule->note != NULL) == across_nodes &&
-		    !prepared->rule->filter(prepared->self, site))
+		if (prepared->rule->filter && (prepared->rule->tasks_changed != NULL) == across_nodes &&
+		    !prepared->rule->filter(prepared->self, candidate))
 			return false;
 	return true;
 }
 
-static struct ranked rank(const struct placer *placer, struct site *site)
+static struct ranked rank(const struct placer *placer, struct candidate_node *candidate)
 {
 	const struct profile *profile = placer->batch.profile;
-	struct ranked ranked = { .site = site,
-				 .failures = node_recent_failures(site->node, profile->service, profile->version,
+	struct ranked ranked = { .candidate = candidate,
+				 .failures = node_recent_failures(candidate->node, profile->service, profile->version,
 								  placer->batch.round->wall_ms),
-				 .service_tasks = allocations_active_of(site->allocated, profile->service),
-				 .tasks = site->allocated->active };
+				 .service_tasks = allocations_active_of(candidate->allocated, profile->service),
+				 .tasks = candidate->allocated->active };
 	ARRAY_EACH(prepared, &placer->rules)
 		if (prepared->rule->drawback)
-			ranked.drawback += prepared->rule->drawback(prepared->self, site);
+			ranked.drawback += prepared->rule->drawback(prepared->self, candidate);
 	return ranked;
 }
 
 static int compare_by_rules(const struct placer *placer, const struct ranked *a, const struct ranked *b)
 {
-	int order = ranked_compare_troubles(a, b) ?: COMPARE(b->score, a->score);
+	int order = ranked_compare_penalties(a, b) ?: COMPARE(b->score, a->score);
 	ARRAY_EACH(prepared, &placer->rules)
 		if (order == 0 && prepared->rule->compare)
-			order = prepared->rule->compare(prepared->self, a->site, b->site);
+			order = prepared->rule->compare(prepared->self, a->candidate, b->candidate);
 	return order;
 }
 
@@ -115,7 +102,7 @@ static void add_scores(struct placer *placer, ranked_array *feasible)
 {
 	placer->scored.count = placer->scores.count = 0;
 	ARRAY_EACH(ranked, feasible) {
-		ARRAY_PUSH(&placer->scored, ranked->site);
+		ARRAY_PUSH(&placer->scored, ranked->candidate);
 		ARRAY_PUSH(&placer->scores, 0);
 	}
 	ARRAY_EACH(prepared, &placer->rules) {
@@ -129,68 +116,68 @@ static void add_scores(struct placer *placer, ranked_array *feasible)
 
 void placer_score_all(struct placer *placer, ranked_array *ret)
 {
-	ARRAY_EACH(site, &placer->batch.round->sites) {
-		site->stands_for = 1;
-		if (!placer_refusal(placer, site))
-			ARRAY_PUSH(ret, rank(placer, site));
+	ARRAY_EACH(candidate, &placer->batch.round->candidates) {
+		candidate->class_size = 1;
+		if (!placer_refusal(placer, candidate))
+			ARRAY_PUSH(ret, rank(placer, candidate));
 	}
 	add_scores(placer, ret);
 }
 
-static void add_if_fitting(struct placer *placer, struct site *site)
+static void add_if_fitting(struct placer *placer, struct candidate_node *candidate)
 {
-	placer->visits++;
-	if (!passes(placer, site, false))
+	placer->checks++;
+	if (!passes(placer, candidate, false))
 		return;
 	placer->traits.count = 0;
 	ARRAY_EACH(prepared, &placer->rules)
 		if (prepared->rule->add_traits)
-			prepared->rule->add_traits(prepared->self, site, &placer->traits);
-	kins_add(&placer->kins, &placer->traits, rank(placer, site));
+			prepared->rule->add_traits(prepared->self, candidate, &placer->traits);
+	classes_add(&placer->classes, &placer->traits, rank(placer, candidate));
 }
 
 /*
  * Many batches are of one task, and sorting the nodes would be wasted on them. Once a node with nothing against it has
  * passed, only one with fewer tasks can be better, so the rest need no look from the rules.
  */
-static struct site *skim(struct placer *placer)
+static struct candidate_node *choose_by_scan(struct placer *placer)
 {
-	enum { GLANCES_A_VISIT = 16 };
+	enum { SKIPS_A_CHECK = 16 };
 	struct ranked best = { 0 };
 	uint32_t task_limit = UINT32_MAX;
-	placer->visits += placer->batch.round->sites.count / GLANCES_A_VISIT;
-	ARRAY_EACH(site, &placer->batch.round->sites) {
-		if (site->allocated->active >= task_limit || placer_refusal(placer, site))
+	placer->checks += placer->batch.round->candidates.count / SKIPS_A_CHECK;
+	ARRAY_EACH(candidate, &placer->batch.round->candidates) {
+		if (candidate->allocated->active >= task_limit || placer_refusal(placer, candidate))
 			continue;
-		struct ranked ranked = rank(placer, site);
-		if (!best.site || placer_compare(placer, &ranked, &best) < 0)
+		struct ranked ranked = rank(placer, candidate);
+		if (!best.candidate || placer_compare(placer, &ranked, &best) < 0)
 			best = ranked;
 		if (best.failures == 0 && best.drawback == 0 && best.service_tasks == 0)
 			task_limit = best.tasks;
 		if (task_limit == 0)
 			break;
 	}
-	return best.site;
+	return best.candidate;
 }
 
-struct site *placer_choose(struct placer *placer)
+struct candidate_node *placer_choose(struct placer *placer)
 {
-	if (placer->may_skim) {
-		placer->may_skim = false;
-		return skim(placer);
+	if (placer->may_scan) {
+		placer->may_scan = false;
+		return choose_by_scan(placer);
 	}
-	if (!placer->knows_kins) {
-		kins_clear(&placer->kins);
-		ARRAY_EACH(site, &placer->batch.round->sites)
-			add_if_fitting(placer, site);
-		placer->knows_kins = true;
+	if (!placer->has_classes) {
+		classes_clear(&placer->classes);
+		ARRAY_EACH(candidate, &placer->batch.round->candidates)
+			add_if_fitting(placer, candidate);
+		placer->has_classes = true;
 	}
 	placer->finalists.count = 0;
-	TABLE_EACH(kin, placer->kins) {
-		const struct ranked *first = kin->members.items;
-		placer->visits++;
-		first->site->stands_for = kin->members.count;
-		if (passes(placer, first->site, true))
+	TABLE_EACH(each, placer->classes) {
+		const struct ranked *first = each->members.items;
+		placer->checks++;
+		first->candidate->class_size = each->members.count;
+		if (passes(placer, first->candidate, true))
 			ARRAY_PUSH(&placer->finalists, *first);
 	}
 	add_scores(placer, &placer->finalists);
@@ -198,31 +185,31 @@ struct site *placer_choose(struct placer *placer)
 	ARRAY_EACH(ranked, &placer->finalists)
 		if (!best || placer_compare(placer, ranked, best) < 0)
 			best = ranked;
-	return best ? best->site : NULL;
+	return best ? best->candidate : NULL;
 }
 
-static void tell_rules(struct placer *placer, const struct site *site, const struct profile *profile,
-		       struct presence change)
+static void tell_rules(struct placer *placer, const struct candidate_node *candidate, const struct profile *profile,
+		       struct task_counts change)
 {
 	ARRAY_EACH(prepared, &placer->rules)
-		if (prepared->rule->note)
-			prepared->rule->note(prepared->self, site, profile, change);
-	placer->knows_kins = false;
+		if (prepared->rule->tasks_changed)
+			prepared->rule->tasks_changed(prepared->self, candidate, profile, change);
+	placer->has_classes = false;
 }
 
-void placer_book(struct placer *placer, struct site *site, const struct task *task, const struct profile *profile,
-		 int delta)
+void placer_book(struct placer *placer, struct candidate_node *candidate, const struct task *task,
+		 const struct profile *profile, int delta)
 {
-	tell_rules(placer, site, profile, round_book(placer->batch.round, site, task, profile, delta));
+	tell_rules(placer, candidate, profile, round_book(placer->batch.round, candidate, task, profile, delta));
 }
 
 /* The first free names, in the order that the node lists them. */
-static void pick_named(const struct site *site, const struct resource_count *wanted, label_array *ret)
+static void pick_named(const struct candidate_node *candidate, const struct resource_count *wanted, label_array *ret)
 {
 	AUTO_BUFFER struct buffer ids = { 0 };
 	uint32_t left = wanted->count;
-	ARRAY_EACH(id, &node_resource(site->node, wanted->kind)->ids) {
-		if (left > 0 && !allocations_holds_id(site->allocated, wanted->kind, *id)) {
+	ARRAY_EACH(id, &node_resource(candidate->node, wanted->kind)->ids) {
+		if (left > 0 && !allocations_holds_id(candidate->allocated, wanted->kind, *id)) {
 			buffer_separate(&ids, ",");
 			buffer_add_text(&ids, *id);
 			left--;
@@ -233,48 +220,48 @@ static void pick_named(const struct site *site, const struct resource_count *wan
 }
 
 /* Returns the task as it would be there. It borrows from `*ret`. */
-static struct task pick_holdings(const struct placer *placer, const struct site *site, const struct task *task,
-				 struct binding *ret)
+static struct task pick_holdings(const struct placer *placer, const struct candidate_node *candidate,
+				 const struct task *task, struct binding *ret)
 {
 	const struct service_spec *spec = placer->batch.spec;
-	*ret = (struct binding){ task->id, site->id };
-	allocate(site->info, site->allocated, spec, &ret->held);
+	*ret = (struct binding){ task->id, candidate->id };
+	allocate(candidate->info, candidate->allocated, spec, &ret->held);
 	ARRAY_EACH(wanted, &spec->generic_resources)
-		pick_named(site, wanted, &ret->held.named_resources);
+		pick_named(candidate, wanted, &ret->held.named_resources);
 	return (struct task){ .state = TASK_ASSIGNED, .held = ret->held };
 }
 
 /* A task of the batch changes the traits and figures of its own node alone, so the others stay where they are. */
-static void refresh_kins(struct placer *placer, struct site *site)
+static void refresh_classes(struct placer *placer, struct candidate_node *candidate)
 {
-	TABLE_EACH(kin, placer->kins) {
-		if (kin->members.items[0].site == site) {
-			kins_remove_best(&placer->kins, kin);
-			add_if_fitting(placer, site);
-			placer->knows_kins = true;
+	TABLE_EACH(each, placer->classes) {
+		if (each->members.items[0].candidate == candidate) {
+			classes_remove_best(&placer->classes, each);
+			add_if_fitting(placer, candidate);
+			placer->has_classes = true;
 			return;
 		}
 	}
 }
 
-struct binding placer_bind(struct placer *placer, struct site *site, const struct task *task)
+struct binding placer_bind(struct placer *placer, struct candidate_node *candidate, const struct task *task)
 {
 	struct binding binding;
-	struct task booked = pick_holdings(placer, site, task, &binding);
-	bool knew_kins = placer->knows_kins;
-	placer_book(placer, site, &booked, placer->batch.profile, +1);
-	if (knew_kins)
-		refresh_kins(placer, site);
+	struct task booked = pick_holdings(placer, candidate, task, &binding);
+	bool had_classes = placer->has_classes;
+	placer_book(placer, candidate, &booked, placer->batch.profile, +1);
+	if (had_classes)
+		refresh_classes(placer, candidate);
 	return binding;
 }
 
-void placer_promise(struct placer *placer, struct site *site, const struct task *task)
+void placer_promise(struct placer *placer, struct candidate_node *candidate, const struct task *task)
 {
 	SCOPED(binding, binding);
-	struct task booked = pick_holdings(placer, site, task, &binding);
-	bool knew_kins = placer->knows_kins;
-	tell_rules(placer, site, placer->batch.profile,
-		   round_promise(placer->batch.round, site, &booked, placer->batch.profile));
-	if (knew_kins)
-		refresh_kins(placer, site);
+	struct task booked = pick_holdings(placer, candidate, task, &binding);
+	bool had_classes = placer->has_classes;
+	tell_rules(placer, candidate, placer->batch.profile,
+		   round_promise(placer->batch.round, candidate, &booked, placer->batch.profile));
+	if (had_classes)
+		refresh_classes(placer, candidate);
 }

@@ -1,7 +1,7 @@
 /* The rules, prepared for one batch, and the choice among the nodes that pass them. */
 #pragma once
 
-#include "manager/scheduler/kinship.h"
+#include "manager/scheduler/equivalence.h"
 #include "store/apply/plan.h"
 
 struct prepared {
@@ -12,24 +12,24 @@ struct prepared {
 struct placer {
 	struct batch batch;
 	ARRAY(struct prepared) rules;
-	bool knows_kins;
-	bool may_skim;    /* for the first choice, if no rule ranks nodes */
-	struct kin *kins; /* of the nodes that pass the rules that read one node alone */
+	bool has_classes;
+	bool may_scan;                     /* for the first choice, if no rule ranks nodes */
+	struct equivalence_class *classes; /* of the nodes that pass the rules that read one node alone */
 	/* Kept between choices only to spare the allocations. */
 	trait_array traits;
 	ranked_array finalists;
-	site_array scored;
+	candidate_array scored;
 	ARRAY(int64_t) scores;
-	size_t visits; /* to nodes: a measure of the work done */
+	size_t checks; /* to nodes: a measure of the work done */
 };
 
 void placer_open(struct placer *placer, struct round *round, const struct profile *profile);
 void placer_close(struct placer *placer);
 
 /* The first rule that refuses the node, or NULL. */
-const struct prepared *placer_refusal(struct placer *placer, const struct site *site);
+const struct prepared *placer_refusal(struct placer *placer, const struct candidate_node *candidate);
 /* The best node, or NULL. */
-struct site *placer_choose(struct placer *placer);
+struct candidate_node *placer_choose(struct placer *placer);
 /* Every node that passes, with its score. */
 void placer_score_all(struct placer *placer, ranked_array *ret);
 int placer_compare(const struct placer *placer, const struct ranked *a, const struct ranked *b);
@@ -37,9 +37,9 @@ int placer_compare(const struct placer *placer, const struct ranked *a, const st
 int placer_compare_evenness(const struct placer *placer, const struct ranked *a, const struct ranked *b);
 
 /* These change the round, and tell the rules. */
-void placer_book(struct placer *placer, struct site *site, const struct task *task, const struct profile *profile,
-		 int delta);
+void placer_book(struct placer *placer, struct candidate_node *candidate, const struct task *task,
+		 const struct profile *profile, int delta);
 /* Picks the task's holdings on a node that passes, and books it. */
-struct binding placer_bind(struct placer *placer, struct site *site, const struct task *task);
+struct binding placer_bind(struct placer *placer, struct candidate_node *candidate, const struct task *task);
 /* The same, as room held for a task that cannot start yet. */
-void placer_promise(struct placer *placer, struct site *site, const struct task *task);
+void placer_promise(struct placer *placer, struct candidate_node *candidate, const struct task *task);

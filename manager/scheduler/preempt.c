@@ -7,8 +7,8 @@ enum { TRIALS_A_SEARCH = 20000 };
 
 struct search {
 	struct placer *placer;
-	struct site *site;
-	task_array candidates; /* on the node in hand, the most worth keeping first */
+	struct candidate_node *candidate;
+	task_array evictable; /* on the node in hand, the most worth keeping first */
 	size_t trials_left;
 };
 
@@ -23,28 +23,29 @@ static bool is_stopping(const struct placer *placer, const struct task_info *tas
 	       (task->task.desired != DESIRED_RUNNING || id_array_has(&placer->batch.round->victims, task->task.id));
 }
 
-static void book_as_stopping(struct placer *placer, struct site *site, const struct task_info *info, int delta)
+static void book_as_stopping(struct placer *placer, struct candidate_node *candidate, const struct task_info *info,
+			     int delta)
 {
 	struct task task = info->task;
 	task.desired = DESIRED_SHUTDOWN;
-	placer_book(placer, site, &task, info->profile, delta);
+	placer_book(placer, candidate, &task, info->profile, delta);
 }
 
-static void book_stopping(struct placer *placer, struct site *site, int delta)
+static void book_stopping(struct placer *placer, struct candidate_node *candidate, int delta)
 {
-	NODE_TASKS_EACH(task, site->info)
+	NODE_TASKS_EACH(task, candidate->info)
 		if (is_stopping(placer, task))
-			book_as_stopping(placer, site, task, delta);
+			book_as_stopping(placer, candidate, task, delta);
 }
 
 static void book(const struct search *search, const struct task_info *task, int delta)
 {
-	placer_book(search->placer, search->site, &task->task, task->profile, delta);
+	placer_book(search->placer, search->candidate, &task->task, task->profile, delta);
 }
 
 static bool fits(const struct search *search)
 {
-	return !placer_refusal(search->placer, search->site);
+	return !placer_refusal(search->placer, search->candidate);
 }
 
 static double share_of_node(const struct task_info *task)
@@ -73,10 +74,10 @@ static int compare_worth_keeping(const void *left, const void *right)
 /* With every candidate gone, puts back each whose return still lets the task fit. Leaves all of them booked. */
 static bool evict_greedily(const struct search *search, task_array *victims)
 {
-	ARRAY_EACH(task, &search->candidates)
+	ARRAY_EACH(task, &search->evictable)
 		book(search, *task, -1);
 	bool possible = fits(search);
-	ARRAY_EACH(task, &search->candidates) {
+	ARRAY_EACH(task, &search->evictable) {
 		book(search, *task, +1);
 		if (possible && !fits(search)) {
 			book(search, *task, -1);
@@ -96,7 +97,7 @@ static bool evict_exactly(struct search *search, size_t first, size_t end, size_
 		return fits(search);
 	}
 	for (size_t at = end; at-- > first + count - 1 && search->trials_left > 0;) {
-		const struct task_info *task = search->candidates.items[at];
+		const struct task_info *task = search->evictable.items[at];
 		book(search, task, -1);
 		bool found = evict_exactly(search, first, at, count - 1, victims);
 		book(search, task, +1);
@@ -112,11 +113,11 @@ static bool evict_exactly(struct search *search, size_t first, size_t end, size_
 static void evict_fewer(struct search *search, task_array *victims)
 {
 	size_t first = 0;
-	while (victims->count > 1 && priority_of(search->candidates.items[first]) > priority_of(victims->items[0]))
+	while (victims->count > 1 && priority_of(search->evictable.items[first]) > priority_of(victims->items[0]))
 		first++;
 	for (size_t count = 1; count < victims->count; count++) {
 		task_array fewer = { 0 };
-		if (evict_exactly(search, first, search->candidates.count, count, &fewer)) {
+		if (evict_exactly(search, first, search->evictable.count, count, &fewer)) {
 			array_clear(victims);
 			*victims = fewer;
 		}
@@ -136,33 +137,34 @@ static int compare_harm(const task_array *a, const task_array *b)
 	return excess != 0 ? COMPARE(excess, 0) : COMPARE(b->items[0]->task.created_ms, a->items[0]->task.created_ms);
 }
 
-static void search_site(struct search *search, struct site *site, struct preemption *best)
+static void search_node(struct search *search, struct candidate_node *candidate, struct preemption *best)
 {
 	const struct profile *profile = search->placer->batch.profile;
 	bool has_stopping = false;
-	search->site = site;
-	search->candidates.count = 0;
-	search->placer->visits += site->allocated->active;
-	NODE_TASKS_EACH(task, site->info) {
+	search->candidate = candidate;
+	search->evictable.count = 0;
+	search->placer->checks += candidate->allocated->active;
+	NODE_TASKS_EACH(task, candidate->info) {
 		if (is_stopping(search->placer, task))
 			has_stopping = true;
 		else if (task_holds(&task->task) && priority_of(task) < profile->spec.priority &&
 			 task->task.service != profile->service)
-			ARRAY_PUSH(&search->candidates, task);
+			ARRAY_PUSH(&search->evictable, task);
 	}
-	if (site->node->state != NODE_READY || (search->candidates.count == 0 && !has_stopping))
+	if (candidate->node->state != NODE_READY || (search->evictable.count == 0 && !has_stopping))
 		return;
-	ARRAY_SORT(&search->candidates, compare_worth_keeping);
+	ARRAY_SORT(&search->evictable, compare_worth_keeping);
 
 	task_array victims = { 0 };
-	book_stopping(search->placer, site, -1);
+	book_stopping(search->placer, candidate, -1);
 	bool possible = fits(search) || evict_greedily(search, &victims);
-	if (victims.count > 1 && (!best->site || priority_of(victims.items[0]) <= priority_of(best->victims.items[0])))
+	if (victims.count > 1 &&
+	    (!best->candidate || priority_of(victims.items[0]) <= priority_of(best->victims.items[0])))
 		evict_fewer(search, &victims);
-	book_stopping(search->placer, site, +1);
-	if (possible && (!best->site || compare_harm(&victims, &best->victims) < 0)) {
+	book_stopping(search->placer, candidate, +1);
+	if (possible && (!best->candidate || compare_harm(&victims, &best->victims) < 0)) {
 		array_clear(&best->victims);
-		*best = (struct preemption){ site, victims };
+		*best = (struct preemption){ candidate, victims };
 	} else {
 		array_clear(&victims);
 	}
@@ -173,48 +175,48 @@ bool preempt_is_allowed(const struct round *round, const struct service_spec *sp
 	return !spec->never_preempts && spec->priority > round->least_priority;
 }
 
-struct preemption preempt_search(struct placer *placer, struct site *only)
+struct preemption preempt_search(struct placer *placer, struct candidate_node *only)
 {
 	struct search search = { placer, .trials_left = TRIALS_A_SEARCH };
 	struct preemption best = { 0 };
 	if (!preempt_is_allowed(placer->batch.round, placer->batch.spec))
 		return best;
 	if (only)
-		search_site(&search, only, &best);
+		search_node(&search, only, &best);
 	else
-		ARRAY_EACH(site, &placer->batch.round->sites)
-			if (!best.site || best.victims.count > 0)
-				search_site(&search, site, &best);
-	array_clear(&search.candidates);
+		ARRAY_EACH(candidate, &placer->batch.round->candidates)
+			if (!best.candidate || best.victims.count > 0)
+				search_node(&search, candidate, &best);
+	array_clear(&search.evictable);
 	return best;
 }
 
-bool preempt_fits_after_stops(struct placer *placer, struct site *site)
+bool preempt_fits_after_stops(struct placer *placer, struct candidate_node *candidate)
 {
-	if (site->node->state != NODE_READY)
+	if (candidate->node->state != NODE_READY)
 		return false;
-	book_stopping(placer, site, -1);
-	bool would_fit = !placer_refusal(placer, site);
-	book_stopping(placer, site, +1);
+	book_stopping(placer, candidate, -1);
+	bool would_fit = !placer_refusal(placer, candidate);
+	book_stopping(placer, candidate, +1);
 	return would_fit;
 }
 
 void preempt_carry_out(struct placer *placer, const struct preemption *preemption, const struct task *task)
 {
-	book_stopping(placer, preemption->site, -1);
+	book_stopping(placer, preemption->candidate, -1);
 	ARRAY_EACH(victim, &preemption->victims) {
-		placer_book(placer, preemption->site, &(*victim)->task, (*victim)->profile, -1);
+		placer_book(placer, preemption->candidate, &(*victim)->task, (*victim)->profile, -1);
 		ARRAY_PUSH(&placer->batch.round->victims, (*victim)->task.id);
 	}
-	placer_promise(placer, preemption->site, task);
-	book_stopping(placer, preemption->site, +1);
+	placer_promise(placer, preemption->candidate, task);
+	book_stopping(placer, preemption->candidate, +1);
 }
 
-void preempt_replace(struct placer *placer, struct site *site, const struct task_info *old, struct site *next_site,
-		     const struct task *successor)
+void preempt_replace(struct placer *placer, struct candidate_node *candidate, const struct task_info *old,
+		     struct candidate_node *next_candidate, const struct task *successor)
 {
-	placer_book(placer, site, &old->task, old->profile, -1);
+	placer_book(placer, candidate, &old->task, old->profile, -1);
 	ARRAY_PUSH(&placer->batch.round->victims, old->task.id);
-	placer_promise(placer, next_site, successor);
-	book_as_stopping(placer, site, old, +1);
+	placer_promise(placer, next_candidate, successor);
+	book_as_stopping(placer, candidate, old, +1);
 }

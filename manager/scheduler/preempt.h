@@ -6,17 +6,17 @@
 typedef ARRAY(const struct task_info *) task_array;
 
 struct preemption {
-	struct site *site;  /* NULL if no eviction would make the task fit */
-	task_array victims; /* empty if it is enough to wait for those that are stopping */
+	struct candidate_node *candidate; /* NULL if no eviction would make the task fit */
+	task_array victims;               /* empty if it is enough to wait for those that are stopping */
 };
 
 bool preempt_is_allowed(const struct round *round, const struct service_spec *spec);
 /* The lowest-priority victims, and the fewest of those. `only` limits it to one node. Changes nothing. */
-struct preemption preempt_search(struct placer *placer, struct site *only);
+struct preemption preempt_search(struct placer *placer, struct candidate_node *only);
 /* Whether the task would fit there once the tasks that are stopping have ended. */
-bool preempt_fits_after_stops(struct placer *placer, struct site *site);
+bool preempt_fits_after_stops(struct placer *placer, struct candidate_node *candidate);
 /* Books the victims as stopping, and the room that they leave as the task's. */
 void preempt_carry_out(struct placer *placer, const struct preemption *preemption, const struct task *task);
 /* The same for a task that gives way to its own successor, which may go to another node. */
-void preempt_replace(struct placer *placer, struct site *site, const struct task_info *old, struct site *next_site,
-		     const struct task *successor);
+void preempt_replace(struct placer *placer, struct candidate_node *candidate, const struct task_info *old,
+		     struct candidate_node *next_candidate, const struct task *successor);

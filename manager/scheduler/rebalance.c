@@ -4,7 +4,7 @@
 #include "store/state/volumes.h"
 
 /* So that a request never holds up Raft. What is left over is found by asking again. */
-enum { VISITS_A_REBALANCE = 8000000 };
+enum { CHECKS_A_REBALANCE = 8000000 };
 
 typedef ARRAY(const struct task_info *) movable_array; /* the newest last */
 
@@ -23,16 +23,16 @@ static int check_service(const struct service_info *info, struct error *err)
 	return 0;
 }
 
-static const struct ranked *find_ranked(const ranked_array *ranking, const struct site *site)
+static const struct ranked *find_ranked(const ranked_array *ranking, const struct candidate_node *candidate)
 {
 	ARRAY_EACH(ranked, ranking)
-		if (ranked->site == site)
+		if (ranked->candidate == candidate)
 			return ranked;
 	return NULL;
 }
 
 /* With the task taken away: where it would go, if that is better than where it was for more than a tie's sake. */
-static struct site *better_site(struct placer *placer, const struct site *source)
+static struct candidate_node *better_node(struct placer *placer, const struct candidate_node *source)
 {
 	AUTO_ARRAY ranked_array ranking = { 0 };
 	placer_score_all(placer, &ranking);
@@ -43,22 +43,24 @@ static struct site *better_site(struct placer *placer, const struct site *source
 	if (!best)
 		return NULL;
 	if (here)
-		return placer_compare_evenness(placer, best, here) < 0 ? best->site : NULL;
+		return placer_compare_evenness(placer, best, here) < 0 ? best->candidate : NULL;
 	/* Its node would not take it again. That is a reason to move only if a rule between tasks says so. */
 	const struct prepared *blamed = placer_refusal(placer, source);
-	return blamed->rule->note || best->service_tasks <
-					     allocations_active_of(source->allocated, placer->batch.profile->service)
-		       ? best->site
+	return blamed->rule->tasks_changed ||
+			       best->service_tasks <
+				       allocations_active_of(source->allocated, placer->batch.profile->service)
+		       ? best->candidate
 		       : NULL;
 }
 
 /* The successor starts while the task still runs, so it must fit beside it. */
-static bool try_move(struct placer *placer, struct site *source, const struct task_info *info, struct rebalance *ret)
+static bool try_move(struct placer *placer, struct candidate_node *source, const struct task_info *info,
+		     struct rebalance *ret)
 {
 	struct task outgoing = info->task;
 	outgoing.is_outgoing = true;
 	placer_book(placer, source, &info->task, info->profile, -1);
-	struct site *target = better_site(placer, source);
+	struct candidate_node *target = better_node(placer, source);
 	placer_book(placer, source, &outgoing, info->profile, +1);
 	if (!target || placer_refusal(placer, target)) {
 		placer_book(placer, source, &outgoing, info->profile, -1);
@@ -80,28 +82,28 @@ int rebalance_plan(const struct state *state, const struct service_info *service
 	AUTO(round_end) struct round round = round_begin(state, wall_ms);
 	AUTO(placer_close) struct placer placer;
 	placer_open(&placer, &round, service_profile(service));
-	AUTO_FREE movable_array *sources = xcalloc(round.sites.count, sizeof(*sources));
-	AUTO_FREE bool *is_settled = xcalloc(round.sites.count, sizeof(bool));
+	AUTO_FREE movable_array *sources = xcalloc(round.candidates.count, sizeof(*sources));
+	AUTO_FREE bool *is_settled = xcalloc(round.candidates.count, sizeof(bool));
 	SERVICE_TASKS_EACH(task, service)
 		if (task_is_serving(task) && !volume_home(state, task))
-			ARRAY_PUSH(&sources[round_site(&round, task->task.node)->index], task);
-	while (placer.visits < VISITS_A_REBALANCE) {
-		struct site *fullest = NULL;
-		ARRAY_EACH(site, &round.sites)
-			if (sources[site->index].count > 0 && !is_settled[site->index] &&
-			    (!fullest || allocations_active_of(site->allocated, ret->service) >
+			ARRAY_PUSH(&sources[round_candidate(&round, task->task.node)->index], task);
+	while (placer.checks < CHECKS_A_REBALANCE) {
+		struct candidate_node *fullest = NULL;
+		ARRAY_EACH(candidate, &round.candidates)
+			if (sources[candidate->index].count > 0 && !is_settled[candidate->index] &&
+			    (!fullest || allocations_active_of(candidate->allocated, ret->service) >
 						 allocations_active_of(fullest->allocated, ret->service)))
-				fullest = site;
+				fullest = candidate;
 		if (!fullest)
 			break;
 		movable_array *tasks = &sources[fullest->index];
 		is_settled[fullest->index] = !try_move(&placer, fullest, tasks->items[tasks->count - 1], ret);
 		if (!is_settled[fullest->index]) {
 			tasks->count--;
-			memset(is_settled, 0, round.sites.count * sizeof(bool));
+			memset(is_settled, 0, round.candidates.count * sizeof(bool));
 		}
 	}
-	ARRAY_EACH(site, &round.sites)
-		array_clear(&sources[site->index]);
+	ARRAY_EACH(candidate, &round.candidates)
+		array_clear(&sources[candidate->index]);
 	return 0;
 }

@@ -4,13 +4,13 @@ struct round round_begin(const struct state *state, uint64_t wall_ms)
 {
 	struct round round = { state, wall_ms, .least_priority = INT32_MAX };
 	TABLE_EACH(info, state->nodes)
-		ARRAY_PUSH(&round.sites, ((struct site){ .index = round.sites.count,
-							 .id = info->node.id,
-							 .info = info,
-							 .node = &info->node,
-							 .allocated = &info->allocated }));
-	ARRAY_EACH(site, &round.sites)
-		round.has_taints |= site->node->taints.count > 0;
+		ARRAY_PUSH(&round.candidates, ((struct candidate_node){ .index = round.candidates.count,
+									.id = info->node.id,
+									.info = info,
+									.node = &info->node,
+									.allocated = &info->allocated }));
+	ARRAY_EACH(candidate, &round.candidates)
+		round.has_taints |= candidate->node->taints.count > 0;
 	TABLE_EACH(service, state->services) {
 		ARRAY_EACH(profile, &service->profiles) {
 			round.has_peer_rules |= (*profile)->peers.count > 0;
@@ -22,7 +22,7 @@ struct round round_begin(const struct state *state, uint64_t wall_ms)
 
 void domains_clear(struct domains *domains)
 {
-	free(domains->of_site);
+	free(domains->of_candidate);
 	array_clear(&domains->names);
 }
 
@@ -33,44 +33,45 @@ bool domains_are_nodes(const struct domains *domains)
 
 void round_end(struct round *round)
 {
-	ARRAY_EACH(site, &round->sites) {
-		allocations_clear(&site->planned);
-		cpuset_free(&site->promised_cpus);
+	ARRAY_EACH(candidate, &round->candidates) {
+		allocations_clear(&candidate->planned);
+		cpuset_free(&candidate->promised_cpus);
 	}
 	TABLE_EACH(domains, round->domains)
 		domains_clear(domains);
 
 	TABLE_FREE(round->domains);
-	cohorts_clear(&round->cohorts);
-	array_clear(&round->sites);
+	version_index_clear(&round->versions);
+	array_clear(&round->candidates);
 	array_clear(&round->by_id);
 	array_clear(&round->victims);
 	array_clear(&round->promises);
 }
 
-static int compare_site_ids(const void *a, const void *b)
+static int compare_candidate_ids(const void *a, const void *b)
 {
-	return COMPARE((*(struct site *const *)a)->id, (*(struct site *const *)b)->id);
+	return COMPARE((*(struct candidate_node *const *)a)->id, (*(struct candidate_node *const *)b)->id);
 }
 
-struct site *round_site(struct round *round, uint64_t node)
+struct candidate_node *round_candidate(struct round *round, uint64_t node)
 {
 	if (round->by_id.count == 0) {
-		ARRAY_EACH(site, &round->sites)
-			ARRAY_PUSH(&round->by_id, site);
-		ARRAY_SORT(&round->by_id, compare_site_ids);
+		ARRAY_EACH(candidate, &round->candidates)
+			ARRAY_PUSH(&round->by_id, candidate);
+		ARRAY_SORT(&round->by_id, compare_candidate_ids);
 	}
-	const struct site wanted = { .id = node }, *key = &wanted;
-	struct site **found = round->by_id.count > 0 ? bsearch(&key, round->by_id.items, round->by_id.count,
-							       sizeof(key), compare_site_ids)
-						     : NULL;
+	const struct candidate_node wanted = { .id = node }, *key = &wanted;
+	struct candidate_node **found = round->by_id.count > 0 ? bsearch(&key, round->by_id.items, round->by_id.count,
+									 sizeof(key), compare_candidate_ids)
+							       : NULL;
 	return found ? *found : NULL;
 }
 
-struct site *round_next_site(const struct round *round, hwloc_const_bitmap_t set, const struct site *after)
+struct candidate_node *round_next_candidate(const struct round *round, hwloc_const_bitmap_t set,
+					    const struct candidate_node *after)
 {
 	int index = hwloc_bitmap_next(set, after ? (int)after->index : -1);
-	return index < 0 ? NULL : &round->sites.items[index];
+	return index < 0 ? NULL : &round->candidates.items[index];
 }
 
 struct known_domain {
@@ -82,11 +83,11 @@ void domains_group(struct domains *domains, const struct round *round,
 		   const char *(*value_of)(const char *key, const struct node *node))
 {
 	struct known_domain *known = NULL, *domain;
-	AUTO_FREE struct known_domain *pool = xcalloc(round->sites.count, sizeof(*pool));
-	domains->of_site = xcalloc(round->sites.count, sizeof(int));
-	ARRAY_EACH(site, &round->sites) {
-		const char *name = value_of(domains->key, site->node);
-		domains->of_site[site->index] = NO_DOMAIN;
+	AUTO_FREE struct known_domain *pool = xcalloc(round->candidates.count, sizeof(*pool));
+	domains->of_candidate = xcalloc(round->candidates.count, sizeof(int));
+	ARRAY_EACH(candidate, &round->candidates) {
+		const char *name = value_of(domains->key, candidate->node);
+		domains->of_candidate[candidate->index] = NO_DOMAIN;
 		if (!name)
 			continue;
 		HASH_FIND_STR(known, name, domain);
@@ -96,7 +97,7 @@ void domains_group(struct domains *domains, const struct round *round,
 			ARRAY_PUSH(&domains->names, name);
 			HASH_ADD_KEYPTR(hh, known, name, strlen(name), domain);
 		}
-		domains->of_site[site->index] = domain->index;
+		domains->of_candidate[candidate->index] = domain->index;
 		domains->labelled++;
 	}
 	HASH_CLEAR(hh, known);
@@ -120,49 +121,50 @@ const struct domains *round_domains(struct round *round, const char *key)
 	return domains;
 }
 
-struct cohorts *round_cohorts(struct round *round)
+struct version_index *round_versions(struct round *round)
 {
-	if (!round->has_cohorts)
-		ARRAY_EACH(site, &round->sites)
-			ARRAY_EACH(counts, &site->allocated->versions)
-				cohorts_add(&round->cohorts, counts->profile, site->index);
-	round->has_cohorts = true;
-	return &round->cohorts;
+	if (!round->has_versions)
+		ARRAY_EACH(candidate, &round->candidates)
+			ARRAY_EACH(counts, &candidate->allocated->versions)
+				version_index_add(&round->versions, counts->profile, candidate->index);
+	round->has_versions = true;
+	return &round->versions;
 }
 
-struct presence site_presence(const struct site *site, const struct profile *profile)
+struct task_counts candidate_task_counts(const struct candidate_node *candidate, const struct profile *profile)
 {
 	const struct version_count *counts =
-		site->node->state == NODE_READY ? allocations_of_version(site->allocated, profile) : NULL;
-	return counts ? (struct presence){ (int)counts->active, (int)counts->holding, (int)counts->promised }
-		      : (struct presence){ 0 };
+		candidate->node->state == NODE_READY ? allocations_of_version(candidate->allocated, profile) : NULL;
+	return counts ? (struct task_counts){ (int)counts->active, (int)counts->holding, (int)counts->promised }
+		      : (struct task_counts){ 0 };
 }
 
-struct presence round_book(struct round *round, struct site *site, const struct task *task,
-			   const struct profile *profile, int delta)
+struct task_counts round_book(struct round *round, struct candidate_node *candidate, const struct task *task,
+			      const struct profile *profile, int delta)
 {
-	if (site->allocated != &site->planned)
-		allocations_copy(&site->planned, site->allocated);
-	site->allocated = &site->planned;
-	allocations_count(&site->planned, task, profile, delta);
-	if (site->promised_cpus)
-		hwloc_bitmap_or(site->planned.exclusive_cpus, site->planned.exclusive_cpus, site->promised_cpus);
-	if (round->has_cohorts && delta > 0)
-		cohorts_add(&round->cohorts, profile, site->index);
-	return (struct presence){ task_is_staying(task) ? delta : 0, delta };
+	if (candidate->allocated != &candidate->planned)
+		allocations_copy(&candidate->planned, candidate->allocated);
+	candidate->allocated = &candidate->planned;
+	allocations_count(&candidate->planned, task, profile, delta);
+	if (candidate->promised_cpus)
+		hwloc_bitmap_or(candidate->planned.exclusive_cpus, candidate->planned.exclusive_cpus,
+				candidate->promised_cpus);
+	if (round->has_versions && delta > 0)
+		version_index_add(&round->versions, profile, candidate->index);
+	return (struct task_counts){ task_is_staying(task) ? delta : 0, delta };
 }
 
-struct presence round_promise(struct round *round, struct site *site, const struct task *task,
-			      const struct profile *profile)
+struct task_counts round_promise(struct round *round, struct candidate_node *candidate, const struct task *task,
+				 const struct profile *profile)
 {
 	struct task inactive = *task;
 	inactive.desired = DESIRED_SHUTDOWN;
-	round_book(round, site, &inactive, profile, +1);
-	allocations_of_version(&site->planned, profile)->promised++;
-	ARRAY_PUSH(&round->promises, ((struct promise){ site, profile }));
+	round_book(round, candidate, &inactive, profile, +1);
+	allocations_of_version(&candidate->planned, profile)->promised++;
+	ARRAY_PUSH(&round->promises, ((struct promise){ candidate, profile }));
 	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(task->held.cpus);
-	if (!site->promised_cpus)
-		site->promised_cpus = cpuset_new();
-	hwloc_bitmap_or(site->promised_cpus, site->promised_cpus, cpus);
-	return (struct presence){ 0, 1, 1 };
+	if (!candidate->promised_cpus)
+		candidate->promised_cpus = cpuset_new();
+	hwloc_bitmap_or(candidate->promised_cpus, candidate->promised_cpus, cpus);
+	return (struct task_counts){ 0, 1, 1 };
 }

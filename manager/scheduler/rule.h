@@ -23,44 +23,45 @@ struct rule {
 	 */
 	void *(*prepare)(struct batch *batch);
 
-	bool (*filter)(const void *self, const struct site *site);
+	bool (*filter)(const void *self, const struct candidate_node *candidate);
 	/* Says why, with figures, to follow "3 nodes: ". `refused` is not empty. */
-	void (*explain)(const void *self, const site_array *refused, struct buffer *out);
+	void (*explain)(const void *self, const candidate_array *refused, struct buffer *out);
 	/* How much of what is needed a refused node lacks, from 0 to 1, so that near misses come first. */
-	double (*shortfall)(const void *self, const struct site *site);
+	double (*shortfall)(const void *self, const struct candidate_node *candidate);
 
 	/* What is wrong with a node that passes, and outweighs every score: 0 if nothing. It reads that node alone. */
-	uint32_t (*drawback)(const void *self, const struct site *site);
+	uint32_t (*drawback)(const void *self, const struct candidate_node *candidate);
 	/* Sets a score from 0 to TOP_SCORE for each of `feasible`. */
-	void (*score)(const void *self, const site_array *feasible, int64_t *scores);
+	void (*score)(const void *self, const candidate_array *feasible, int64_t *scores);
 	uint32_t weight;
 	/* Breaks ties in score: negative if `a` is the better. */
-	int (*compare)(const void *self, const struct site *a, const struct site *b);
+	int (*compare)(const void *self, const struct candidate_node *a, const struct candidate_node *b);
 	/* Puts the drawback, or what `compare` sees, in words; or says nothing. */
-	void (*remark)(const void *self, const struct site *site, struct buffer *out);
+	void (*remark)(const void *self, const struct candidate_node *candidate, struct buffer *out);
 
 	/* Tasks came to a node or left it. A rule without this reads only the node in hand, so its answers are cached.
 	 */
-	void (*note)(void *self, const struct site *site, const struct profile *profile, struct presence change);
+	void (*tasks_changed)(void *self, const struct candidate_node *candidate, const struct profile *profile,
+			      struct task_counts change);
 	void (*release)(void *self);
 	/*
 	 * Needed with `note`, `score` or `compare`. Appends the same number of traits for every node. Nodes with equal
 	 * traits must get equal answers, and a task of the batch must change no traits but those of its own node.
 	 */
-	void (*add_traits)(const void *self, const struct site *site, trait_array *traits);
+	void (*add_traits)(const void *self, const struct candidate_node *candidate, trait_array *traits);
 };
 
 extern const struct rule readiness_rule, availability_rule, taints_rule, taint_score_rule, constraints_rule,
-	platform_rule, node_affinity_rule, node_affinity_score_rule, containers_rule, enforcement_rule, memory_rule,
-	shared_cpus_rule, exclusive_cpus_rule, hugepages_rule, devices_rule, numa_rule, core_sched_rule,
-	generic_resources_rule, networks_rule, host_ports_rule, max_replicas_rule, anti_affinity_rule, affinity_rule,
-	affinity_score_rule, spread_rule, held_room_rule, spread_score_rule, preferences_rule;
+	platform_rule, node_affinity_rule, node_affinity_score_rule, agent_version_rule, containers_rule,
+	enforcement_rule, memory_rule, shared_cpus_rule, exclusive_cpus_rule, hugepages_rule, devices_rule, numa_rule,
+	core_sched_rule, generic_resources_rule, networks_rule, host_ports_rule, max_replicas_rule, anti_affinity_rule,
+	affinity_rule, affinity_score_rule, spread_rule, held_room_rule, spread_score_rule, preferences_rule;
 
 /* For a rule that keeps `count` for each domain. Where that is a node's own, nodes with the same count are alike. */
-static inline void traits_add_domain(trait_array *traits, const struct domains *domains, const struct site *site,
-				     int64_t count)
+static inline void traits_add_domain(trait_array *traits, const struct domains *domains,
+				     const struct candidate_node *candidate, int64_t count)
 {
-	int domain = domains->of_site[site->index];
+	int domain = domains->of_candidate[candidate->index];
 	ARRAY_PUSH(traits, domain == NO_DOMAIN ? INT64_MIN : domains_are_nodes(domains) ? count : domain);
 }
 
@@ -77,7 +78,7 @@ static inline void scores_normalise(int64_t *scores, size_t count, bool lower_is
 }
 
 /* For "..., and the best has 3 free". */
-static inline const char *the_best(const site_array *refused)
+static inline const char *best_node_words(const candidate_array *refused)
 {
 	return refused->count == 1 ? refused->items[0]->node->name : "the best";
 }

@@ -7,34 +7,35 @@
 #include "store/state/volumes.h"
 
 /* A round ends at these, so that it never holds up Raft; the next goes on from the state that it leaves. */
-enum { DESIRES_A_ROUND = 4096, NOTES_A_ROUND = 2048, VISITS_A_ROUND = 400000, CONFIRM_AFTER_MS = 1000 };
-enum { VISITS_A_BINDING = 16 };
+enum { DESIRES_A_ROUND = 4096, NOTES_A_ROUND = 2048, CHECKS_A_ROUND = 400000, CONFIRM_AFTER_MS = 1000 };
+enum { CHECKS_A_BINDING = 16 };
 #define HOLDINGS_A_ROUND (3 * MIB)
 
 struct scheduling {
 	struct round round;
 	struct plan *plan;
 	struct sweep *sweep;
-	size_t visits;          /* but for those that the sweep pays for */
+	size_t checks;          /* but for those that the sweep pays for */
 	struct buffer holdings; /* packed, only to know their size */
 	uint64_t wake_ms;
 };
 
 /* One service's turn. */
-struct turn {
+struct batch_run {
 	struct scheduling *all;
 	const struct service_info *service;
 	struct placer placer;
-	bool nothing_fits; /* for one plain task, and so for its twins */
+	uint64_t only_node; /* of the task that is being placed; see task_only_node() */
+	bool nothing_fits;  /* for one plain task, and so for its twins */
 	bool is_left_waiting;
-	size_t vain_visits;
+	size_t failed_checks;
 };
 
 static bool is_full(const struct scheduling *all)
 {
 	return all->plan->bindings.count >= plan_batch_size(all->round.state) ||
 	       all->plan->desires.count >= DESIRES_A_ROUND ||
-	       all->visits >= VISITS_A_ROUND + VISITS_A_BINDING * all->plan->bindings.count ||
+	       all->checks >= CHECKS_A_ROUND + CHECKS_A_BINDING * all->plan->bindings.count ||
 	       all->holdings.size >= HOLDINGS_A_ROUND;
 }
 
@@ -63,111 +64,113 @@ static bool victims_are_gone(const struct state *state, const struct task *task)
 	return true;
 }
 
-static void bind(struct turn *turn, struct site *site, const struct task *task)
+static void bind(struct batch_run *run, struct candidate_node *candidate, const struct task *task)
 {
-	struct binding binding = placer_bind(&turn->placer, site, task);
-	schema_pack(&holdings_schema, &binding.held, &turn->all->holdings);
-	ARRAY_PUSH(&turn->all->plan->bindings, binding);
+	struct binding binding = placer_bind(&run->placer, candidate, task);
+	schema_pack(&holdings_schema, &binding.held, &run->all->holdings);
+	ARRAY_PUSH(&run->all->plan->bindings, binding);
 }
 
-static const struct volume *home_of(const struct turn *turn, const struct task *task)
+uint64_t task_only_node(const struct state *state, const struct task_info *task)
 {
-	const struct state *state = turn->all->round.state;
-	return state->cluster.volumes.count > 0 ? volume_home(state, state_task(state, task->id)) : NULL;
+	const struct volume *home = task->profile->spec.container ? volume_home(state, task) : NULL;
+	return home ? home->node : task->task.pinned_node ?: task->task.moves_to;
+}
+
+bool task_may_preempt(const struct task *task)
+{
+	return task->moves_to == 0;
 }
 
 /* The task keeps to the node that it made room on for as long as it will fit there, so it never evicts twice. */
-static bool keep_nomination(struct turn *turn, const struct task *task)
+static bool keep_nomination(struct batch_run *run, const struct task *task)
 {
-	struct site *site = round_site(&turn->all->round, task->nominated_node);
-	if (site && victims_are_gone(turn->all->round.state, task) && !placer_refusal(&turn->placer, site)) {
-		bind(turn, site, task);
+	/* Its volume may have tied it to another node since then. */
+	if (run->only_node != 0 && run->only_node != task->nominated_node)
+		return false;
+	struct candidate_node *candidate = round_candidate(&run->all->round, task->nominated_node);
+	if (candidate && victims_are_gone(run->all->round.state, task) && !placer_refusal(&run->placer, candidate)) {
+		bind(run, candidate, task);
 		return true;
 	}
 	/* Its predecessor may bar it from another node of the same zone. */
 	bool awaits_predecessor =
-		id_array_has(&task->victims, task->replaces) && !is_gone(turn->all->round.state, task->replaces);
-	if (!site || !preempt_fits_after_stops(&turn->placer, site))
-		return awaits_predecessor && !task_is_on_down_node(state_task(turn->all->round.state, task->replaces));
+		id_array_has(&task->victims, task->replaces) && !is_gone(run->all->round.state, task->replaces);
+	if (!candidate || !preempt_fits_after_stops(&run->placer, candidate))
+		return awaits_predecessor && !task_is_on_down_node(state_task(run->all->round.state, task->replaces));
 	/* It need not wait if room has come up elsewhere. */
-	struct site *elsewhere = task->pinned_node == 0 && !home_of(turn, task) ? placer_choose(&turn->placer) : NULL;
-	if (elsewhere && elsewhere != site)
-		bind(turn, elsewhere, task);
+	struct candidate_node *elsewhere = run->only_node == 0 ? placer_choose(&run->placer) : NULL;
+	if (elsewhere && elsewhere != candidate)
+		bind(run, elsewhere, task);
 	else
-		preempt_carry_out(&turn->placer, &(struct preemption){ site }, task);
+		preempt_carry_out(&run->placer, &(struct preemption){ candidate }, task);
 	return true;
 }
 
-/* The one node that it may go to, or 0. */
-static uint64_t only_node(const struct turn *turn, const struct task *task)
+static struct candidate_node *choose(struct batch_run *run)
 {
-	const struct volume *home = home_of(turn, task);
-	return home ? home->node : task->pinned_node ?: task->moves_to;
-}
-
-static struct site *choose(struct turn *turn, const struct task *task)
-{
-	if (only_node(turn, task) == 0)
-		return placer_choose(&turn->placer);
-	struct site *site = round_site(&turn->all->round, only_node(turn, task));
-	return site && !placer_refusal(&turn->placer, site) ? site : NULL;
+	if (run->only_node == 0)
+		return placer_choose(&run->placer);
+	struct candidate_node *candidate = round_candidate(&run->all->round, run->only_node);
+	return candidate && !placer_refusal(&run->placer, candidate) ? candidate : NULL;
 }
 
 /* Otherwise a task of lower priority would be let in during each back-off, only to be evicted at its end. */
-static void hold_through_backoff(struct turn *turn, const struct task *task)
+static void hold_through_backoff(struct batch_run *run, const struct task *task)
 {
-	struct site *site = choose(turn, task);
-	if (site)
-		placer_promise(&turn->placer, site, task);
+	struct candidate_node *candidate = choose(run);
+	if (candidate)
+		placer_promise(&run->placer, candidate, task);
 }
 
-static bool preempt(struct turn *turn, const struct task *task, struct site *only)
+static bool preempt(struct batch_run *run, const struct task *task, struct candidate_node *only)
 {
-	const struct service_spec *spec = turn->placer.batch.spec;
+	const struct service_spec *spec = run->placer.batch.spec;
 
-	struct preemption preemption = preempt_search(&turn->placer, only);
-	if (!preemption.site)
+	struct preemption preemption = preempt_search(&run->placer, only);
+	if (!preemption.candidate)
 		return false;
-	preempt_carry_out(&turn->placer, &preemption, task);
-	struct task_note note = { .id = task->id, .nominated_node = preemption.site->id };
+	preempt_carry_out(&run->placer, &preemption, task);
+	struct task_note note = { .id = task->id, .nominated_node = preemption.candidate->id };
 	ARRAY_EACH(earlier, &task->victims)
-		if (task->nominated_node == note.nominated_node && !is_gone(turn->all->round.state, *earlier))
+		if (task->nominated_node == note.nominated_node && !is_gone(run->all->round.state, *earlier))
 			ARRAY_PUSH(&note.victims, *earlier);
 	ARRAY_EACH(victim, &preemption.victims) {
 		ARRAY_PUSH(&note.victims, (*victim)->task.id);
-		*ARRAY_ADD(&turn->all->plan->desires) =
+		*ARRAY_ADD(&run->all->plan->desires) =
 			(struct desire){ .task = (*victim)->task.id,
 					 .desired = DESIRED_SHUTDOWN,
 					 .message = xasprintf("evicted for %s, of priority %d",
-							      turn->service->service.name, spec->priority) };
+							      run->service->service.name, spec->priority) };
 	}
 	size_t count = note.victims.count;
 	note.message = count > 0 ? xasprintf("room is held on %s; waits for %zu evicted task%s to exit",
-					     preemption.site->node->name, count, plural(count))
+					     preemption.candidate->node->name, count, plural(count))
 				 : xasprintf("room is held on %s; waits for the tasks that are stopping there",
-					     preemption.site->node->name);
-	add_note(turn->all, note, false);
+					     preemption.candidate->node->name);
+	add_note(run->all, note, false);
 	array_clear(&preemption.victims);
 	return true;
 }
 
 /* Start-first cannot be had where the old task itself is in the way, so that slot goes stop-first. */
-static bool stop_predecessor(struct turn *turn, const struct task *task)
+static bool stop_predecessor(struct batch_run *run, const struct task *task)
 {
-	struct round *round = &turn->all->round;
+	struct round *round = &run->all->round;
 	const struct task_info *old = task->moves_to == 0 ? state_task(round->state, task->replaces) : NULL;
-	struct site *site = old && task_is_active(&old->task) && !id_array_has(&round->victims, old->task.id)
-				    ? round_site(round, old->task.node)
-				    : NULL;
-	if (!site)
+	struct candidate_node *candidate =
+		old && task_is_active(&old->task) && !id_array_has(&round->victims, old->task.id)
+			? round_candidate(round, old->task.node)
+			: NULL;
+	if (!candidate)
 		return false;
-	placer_book(&turn->placer, site, &old->task, old->profile, -1);
-	struct site *freed = choose(turn, task);
-	placer_book(&turn->placer, site, &old->task, old->profile, +1);
+	placer_book(&run->placer, candidate, &old->task, old->profile, -1);
+	struct candidate_node *freed = choose(run);
+	placer_book(&run->placer, candidate, &old->task, old->profile, +1);
 	if (!freed)
 		return false;
-	AUTO_FREE char *refusal = explain_refusal(&turn->placer, freed);
-	*ARRAY_ADD(&turn->all->plan->desires) =
+	AUTO_FREE char *refusal = explain_refusal(&run->placer, freed);
+	*ARRAY_ADD(&run->all->plan->desires) =
 		(struct desire){ .task = old->task.id,
 				 .desired = DESIRED_SHUTDOWN,
 				 .message = xasprintf("%s: %s", explain_heading(REASON_STOPPED_FIRST), refusal),
@@ -177,67 +180,68 @@ static bool stop_predecessor(struct turn *turn, const struct task *task)
 				  .message = xstrdup("waits for the task that it replaces to exit"),
 				  .nominated_node = freed->id };
 	ARRAY_PUSH(&note.victims, old->task.id);
-	add_note(turn->all, note, false);
-	preempt_replace(&turn->placer, site, old, freed, task);
+	add_note(run->all, note, false);
+	preempt_replace(&run->placer, candidate, old, freed, task);
 	return true;
 }
 
-static bool place_anew(struct turn *turn, const struct task *task)
+static bool place_anew(struct batch_run *run, const struct task *task)
 {
-	struct site *only = only_node(turn, task) != 0 ? round_site(&turn->all->round, only_node(turn, task)) : NULL;
-	if (only_node(turn, task) != 0 && !only)
+	struct candidate_node *only = run->only_node != 0 ? round_candidate(&run->all->round, run->only_node) : NULL;
+	if (run->only_node != 0 && !only)
 		return false;
-	bool is_known_not_to_fit = !only && turn->nothing_fits;
-	struct site *site = is_known_not_to_fit ? NULL : choose(turn, task);
-	if (site)
-		bind(turn, site, task);
-	return site || stop_predecessor(turn, task) ||
-	       (!is_known_not_to_fit && task->moves_to == 0 && preempt(turn, task, only));
+	bool is_known_not_to_fit = !only && run->nothing_fits;
+	struct candidate_node *candidate = is_known_not_to_fit ? NULL : choose(run);
+	if (candidate)
+		bind(run, candidate, task);
+	return candidate || stop_predecessor(run, task) ||
+	       (!is_known_not_to_fit && task_may_preempt(task) && preempt(run, task, only));
 }
 
 /* Returns why no node takes the task, and the code for that. */
-static char *why_waiting(struct turn *turn, const struct task *task, enum task_reason *ret_reason)
+static char *why_waiting(struct batch_run *run, const struct task *task, enum task_reason *ret_reason)
 {
-	char *message = explain_briefly(&turn->placer, only_node(turn, task), ret_reason);
-	const struct volume *home = home_of(turn, task);
+	char *message = explain_briefly(&run->placer, run->only_node, ret_reason);
+	const struct state *state = run->all->round.state;
+	const struct volume *home = volume_home(state, state_task(state, task->id));
 	if (!home)
 		return message;
 	AUTO_FREE char *refusal = message;
 	*ret_reason = REASON_NONE;
-	return text_shorten(volume_explain_wait(turn->all->round.state, home, refusal), LONGEST_TASK_MESSAGE);
+	return text_shorten(volume_explain_wait(state, home, refusal), LONGEST_TASK_MESSAGE);
 }
 
 /* Notes why the task waits, unless the state already has that message and code. */
-static void note_waiting(struct turn *turn, const struct task *task)
+static void note_waiting(struct batch_run *run, const struct task *task)
 {
-	const struct state *state = turn->all->round.state;
-	const struct service *service = &turn->service->service;
-	bool is_pinned = only_node(turn, task) != 0;
+	const struct state *state = run->all->round.state;
+	const struct service *service = &run->service->service;
+	bool is_pinned = run->only_node != 0;
 	enum task_reason reason = REASON_NONE;
-	AUTO_FREE char *message = is_pinned || !turn->nothing_fits ? why_waiting(turn, task, &reason) : NULL;
+	AUTO_FREE char *message = is_pinned || !run->nothing_fits ? why_waiting(run, task, &reason) : NULL;
 	if (is_pinned) {
 		if (task->nominated_node != 0 || !text_equal(message, task->message) ||
 		    reason != task_reason(state, state_task(state, task->id)))
-			add_note(turn->all,
+			add_note(run->all,
 				 (struct task_note){ .id = task->id, .message = TAKE(message), .reason = (int)reason },
 				 true);
 		return;
 	}
-	if (!turn->nothing_fits &&
-	    (!text_equal(message, service->waiting_message) || reason != service_waiting_reason(state, turn->service)))
-		add_note(turn->all,
+	if (!run->nothing_fits &&
+	    (!text_equal(message, service->waiting_message) || reason != service_waiting_reason(state, run->service)))
+		add_note(run->all,
 			 (struct task_note){ .id = service->id, .message = TAKE(message), .reason = (int)reason },
 			 true);
-	turn->nothing_fits = true;
+	run->nothing_fits = true;
 	/* Clear the message of a task that may go anywhere, so that it shows its service's. */
 	if (task->nominated_node != 0 || !text_is_empty(task->message))
-		add_note(turn->all, (struct task_note){ .id = task->id }, true);
+		add_note(run->all, (struct task_note){ .id = task->id }, true);
 }
 
 /* One that the sweep does not admit only keeps the room that it holds through restart delays. */
-static void take_turn(struct scheduling *all, const struct service_info *service, bool of_nominated)
+static void schedule_service(struct scheduling *all, const struct service_info *service, bool of_nominated)
 {
-	struct turn turn = { all, service };
+	struct batch_run run = { all, service };
 	const struct profile *profile = service_profile(service);
 	bool is_admitted = of_nominated || sweep_admits(all->sweep, service->service.id);
 	if (!is_admitted && !preempt_is_allowed(&all->round, &profile->spec))
@@ -251,28 +255,30 @@ static void take_turn(struct scheduling *all, const struct service_info *service
 		     holds_room = !is_due && preempt_is_allowed(&all->round, &profile->spec);
 		if (is_due && !is_admitted)
 			continue;
-		if (!turn.placer.batch.round && (is_due || holds_room))
-			placer_open(&turn.placer, &all->round, profile);
+		if (!run.placer.batch.round && (is_due || holds_room))
+			placer_open(&run.placer, &all->round, profile);
+		if (is_due || holds_room)
+			run.only_node = task_only_node(all->round.state, info);
 		if (holds_room)
-			hold_through_backoff(&turn, task);
+			hold_through_backoff(&run, task);
 		if (!is_due) {
 			all->wake_ms = MIN(all->wake_ms, task->not_before_ms);
 			continue;
 		}
-		size_t visits = turn.placer.visits, decisions = plan_size(all->plan);
-		if (!(of_nominated && keep_nomination(&turn, task)) && !place_anew(&turn, task)) {
-			note_waiting(&turn, task);
-			turn.is_left_waiting = true;
-			turn.vain_visits += turn.placer.visits - visits;
+		size_t checks = run.placer.checks, decisions = plan_size(all->plan);
+		if (!(of_nominated && keep_nomination(&run, task)) && !place_anew(&run, task)) {
+			note_waiting(&run, task);
+			run.is_left_waiting = true;
+			run.failed_checks += run.placer.checks - checks;
 		} else if (plan_size(all->plan) > decisions) {
-			all->visits += turn.placer.visits - visits;
+			all->checks += run.placer.checks - checks;
 		}
 	}
 	/* A turn that was cut short goes on in the next round. */
 	if (!of_nominated && is_admitted)
-		all->visits += sweep_note(all->sweep, service->service.id, turn.is_left_waiting && !is_full(all),
-					  turn.vain_visits);
-	placer_close(&turn.placer);
+		all->checks += sweep_note(all->sweep, service->service.id, run.is_left_waiting && !is_full(all),
+					  run.failed_checks);
+	placer_close(&run.placer);
 }
 
 struct queued {
@@ -310,7 +316,7 @@ uint64_t schedule(const struct state *state, struct sweep *sweep, uint64_t wall_
 
 	ARRAY_EACH(queued, &queue)
 		if (!is_full(&all))
-			take_turn(&all, queued->service, queued->of_nominated);
+			schedule_service(&all, queued->service, queued->of_nominated);
 	if (plan_size(plan) > 0) {
 		plan->generation = state->generation;
 		/* A plan that is refused changes nothing, so nothing else would bring us back to it. */

@@ -1,8 +1,8 @@
 #include "manager/scheduler/sweep.h"
 
-enum { RETRY_VISITS_A_ROUND = 200000 };
+enum { RETRY_CHECKS_A_ROUND = 200000 };
 
-struct setback {
+struct unplaced_service {
 	uint64_t service;
 	uint64_t sweep; /* that it was last tried in */
 	UT_hash_handle hh;
@@ -10,51 +10,51 @@ struct setback {
 
 void sweep_clear(struct sweep *sweep)
 {
-	TABLE_FREE(sweep->setbacks);
+	TABLE_FREE(sweep->unplaced);
 	*sweep = (struct sweep){ 0 };
 }
 
 void sweep_begin_round(struct sweep *sweep, const struct state *state)
 {
 	if (!sweep->is_unfinished) {
-		TABLE_EACH(setback, sweep->setbacks) {
-			const struct service_info *service = state_service(state, setback->service);
+		TABLE_EACH(unplaced, sweep->unplaced) {
+			const struct service_info *service = state_service(state, unplaced->service);
 			if (!service || service->waiting == 0) {
-				TABLE_DELETE(sweep->setbacks, setback);
-				free(setback);
+				TABLE_DELETE(sweep->unplaced, unplaced);
+				free(unplaced);
 			}
 		}
 		sweep->number++;
 		sweep->wake_ms = UINT64_MAX;
 	}
 	sweep->is_unfinished = false;
-	sweep->visits = 0;
+	sweep->checks = 0;
 }
 
 bool sweep_admits(struct sweep *sweep, uint64_t service)
 {
-	const struct setback *setback = TABLE_FIND_ID(sweep->setbacks, service);
-	if (!setback || setback->sweep == sweep->number)
-		return !setback;
-	sweep->is_unfinished |= sweep->visits >= RETRY_VISITS_A_ROUND;
+	const struct unplaced_service *unplaced = TABLE_FIND_ID(sweep->unplaced, service);
+	if (!unplaced || unplaced->sweep == sweep->number)
+		return !unplaced;
+	sweep->is_unfinished |= sweep->checks >= RETRY_CHECKS_A_ROUND;
 	return !sweep->is_unfinished;
 }
 
-size_t sweep_note(struct sweep *sweep, uint64_t service, bool is_left_waiting, size_t vain_visits)
+size_t sweep_note(struct sweep *sweep, uint64_t service, bool is_left_waiting, size_t failed_checks)
 {
-	struct setback *setback = TABLE_FIND_ID(sweep->setbacks, service);
-	bool is_retry = setback != NULL;
-	if (is_left_waiting && !setback) {
-		setback = NEW(struct setback);
-		setback->service = service;
-		TABLE_ADD_ID(sweep->setbacks, service, setback);
+	struct unplaced_service *unplaced = TABLE_FIND_ID(sweep->unplaced, service);
+	bool is_retry = unplaced != NULL;
+	if (is_left_waiting && !unplaced) {
+		unplaced = NEW(struct unplaced_service);
+		unplaced->service = service;
+		TABLE_ADD_ID(sweep->unplaced, service, unplaced);
 	}
 	if (is_left_waiting) {
-		setback->sweep = sweep->number;
-	} else if (setback) {
-		TABLE_DELETE(sweep->setbacks, setback);
-		free(setback);
+		unplaced->sweep = sweep->number;
+	} else if (unplaced) {
+		TABLE_DELETE(sweep->unplaced, unplaced);
+		free(unplaced);
 	}
-	sweep->visits += is_retry ? vain_visits : 0;
-	return is_retry ? 0 : vain_visits;
+	sweep->checks += is_retry ? failed_checks : 0;
+	return is_retry ? 0 : failed_checks;
 }

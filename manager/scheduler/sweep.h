@@ -7,10 +7,10 @@
 #include "store/state/state.h"
 
 struct sweep {
-	struct setback *setbacks; /* the services that were left waiting */
+	struct unplaced_service *unplaced; /* the services that were left waiting */
 	uint64_t number;
 	bool is_unfinished;
-	size_t visits;    /* to nodes, by this round's retries */
+	size_t checks;    /* to nodes, by this round's retries */
 	uint64_t wake_ms; /* the earliest that any of its rounds asked for */
 };
 
@@ -19,4 +19,4 @@ void sweep_begin_round(struct sweep *sweep, const struct state *state);
 /* Whether the service has a turn in this round. */
 bool sweep_admits(struct sweep *sweep, uint64_t service);
 /* After its turn. Returns those of the visits that are not the sweep's to pay for. */
-size_t sweep_note(struct sweep *sweep, uint64_t service, bool is_left_waiting, size_t vain_visits);
+size_t sweep_note(struct sweep *sweep, uint64_t service, bool is_left_waiting, size_t failed_checks);

@@ -338,7 +338,8 @@ static char *why_held_up(const struct state *state, const struct service_info *s
 	struct tally tally = { state, restart_policy_of(&service->service) };
 	AUTO(slots_clear) struct slots slots = slots_of(service);
 	ARRAY_EACH(slot, &slots.all) {
-		const char *why = slot->live && slot_is_fleeing(state, slot) ? hopeless_because(&tally, slot) : NULL;
+		const char *why =
+			slot->live && slot_is_leaving_drained_node(state, slot) ? hopeless_because(&tally, slot) : NULL;
 		if (why) {
 			AUTO_FREE char *name = task_name(slot->newest);
 			return xasprintf("%s is not moved further, since %s does not stay up: %s",

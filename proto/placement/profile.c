@@ -99,7 +99,8 @@ struct profile *profile_new(const struct service *service, const struct service_
 	*profile = (struct profile){ .service = service->id,
 				     .version = version->number,
 				     .spec = version->spec,
-				     .constraints = constraints_of(&version->spec) };
+				     .constraints = constraints_of(&version->spec),
+				     .agent_need = schema_needs(&service_spec_schema, &version->spec).reader };
 	AUTO_FREE char *number = xasprintf("%u", version->number);
 	labels_set_all(&profile->labels, &version->spec.labels);
 	labels_set(&profile->labels, SERVICE_LABEL, service->name);

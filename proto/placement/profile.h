@@ -5,6 +5,7 @@
 #pragma once
 
 #include "proto/model/constraint.h"
+#include "proto/schema/needs.h"
 
 #define SERVICE_LABEL "paddock.service"
 #define STACK_LABEL "paddock.stack"
@@ -42,6 +43,7 @@ struct profile {
 	constraint_array constraints;
 	ARRAY(struct peer_term) peers;
 	ARRAY(struct spread_term) spreads;
+	struct version_need agent_need; /* the cluster version that an agent must understand to run the spec */
 };
 
 struct profile *profile_new(const struct service *service, const struct service_version *version);

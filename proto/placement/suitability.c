@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "proto/base/text.h"
+#include "proto/base/version.h"
 
 /* A task that is evicted may be placed on the same node again, so it is given at least this long. */
 enum { LEAST_TOLERATED_MS = 1000 };
@@ -60,11 +61,21 @@ bool networking_fits(const struct profile *profile, const struct node *node)
 	       (machine->does_networks && ipv4_parse(machine->address, &(uint32_t){ 0 }));
 }
 
+bool agent_understands(const struct profile *profile, const struct node *node)
+{
+	return profile->agent_need.version <= CLUSTER_1_0 || profile->agent_need.version <= node_version(node);
+}
+
+const char *agent_release(const struct node *node)
+{
+	return text_or(node->release, version_first_release(node_version(node)));
+}
+
 bool node_is_selected(const struct profile *profile, const struct node *node)
 {
 	return !constraints_unmet(&profile->constraints, node) && platform_fits(profile, node) &&
 	       networking_fits(profile, node) && !node_selector_unmet(profile, node) &&
-	       node_affinity_holds(profile, node);
+	       node_affinity_holds(profile, node) && agent_understands(profile, node);
 }
 
 static const struct toleration *toleration_of(const struct profile *profile, const struct taint *taint)

@@ -9,7 +9,11 @@ const struct label *node_selector_unmet(const struct profile *profile, const str
 bool node_affinity_holds(const struct profile *profile, const struct node *node);
 bool platform_fits(const struct profile *profile, const struct node *node);
 bool networking_fits(const struct profile *profile, const struct node *node);
-/* Constraints, platform, networking, `nodeSelector` and required node affinity together. */
+/* Whether the node's agent knows every field and value that the spec uses. */
+bool agent_understands(const struct profile *profile, const struct node *node);
+/* The release of the node's agent, for messages. */
+const char *agent_release(const struct node *node);
+/* Whether the node passes constraints, platform, networking, `nodeSelector`, node affinity and the agent's version. */
 bool node_is_selected(const struct profile *profile, const struct node *node);
 
 /* Counts the taints of an effect that no toleration covers. `ret_first` may be NULL. */

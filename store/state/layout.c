@@ -7,10 +7,10 @@ uint64_t device_key(const char *address)
 	return XXH3_64bits(address, strlen(address));
 }
 
-static uint8_t slot_of(const struct node_description *machine, uint32_t numa)
+static uint8_t position_of(const struct node_description *machine, uint32_t numa)
 {
 	const struct numa_node *node = numa_find(&machine->numa, numa);
-	return node ? (uint8_t)(node - machine->numa.items) : NO_SLOT;
+	return node ? (uint8_t)(node - machine->numa.items) : NO_POSITION;
 }
 
 static uint64_t place_of(const struct layout_cpu *cpu)
@@ -40,7 +40,7 @@ static void add_cpus(struct layout *layout, const struct node_description *machi
 						     .cache = cpu->cache,
 						     .numa = cpu->numa,
 						     .threads = threads[cpu->core],
-						     .slot = slot_of(machine, cpu->numa),
+						     .position = position_of(machine, cpu->numa),
 						     .pool = cpu->use,
 						     .is_always_shared =
 							     hwloc_bitmap_isset(always_shared, cpu->index) != 0 };
@@ -59,7 +59,7 @@ void layout_build(struct layout *layout, const struct node_description *machine)
 	add_cpus(layout, machine);
 	ARRAY_EACH(device, &machine->devices)
 		*ARRAY_ADD(&layout->devices) = (struct layout_device){ device_key(device->address), device,
-								       slot_of(machine, (uint32_t)device->numa) };
+								       position_of(machine, (uint32_t)device->numa) };
 }
 
 void layout_clear(struct layout *layout)

@@ -4,12 +4,12 @@
 #include "proto/model/node.h"
 
 /* A NUMA node's slot is its place in the description. */
-#define NO_SLOT MOST_NUMA_NODES
+#define NO_POSITION MOST_NUMA_NODES
 
 struct layout_cpu {
 	uint16_t index, core, cache, numa;
 	uint16_t threads; /* of its core, offered or not */
-	uint8_t slot;
+	uint8_t position;
 	uint8_t pool;
 	bool is_always_shared;
 };
@@ -17,7 +17,7 @@ struct layout_cpu {
 struct layout_device {
 	uint64_t key;
 	const struct device *device;
-	uint8_t slot;
+	uint8_t position;
 };
 
 struct layout {

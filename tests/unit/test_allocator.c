@@ -44,7 +44,8 @@ struct stock {
 
 static void count_residents(int numa, struct stock *stock, hwloc_bitmap_t held)
 {
-	RESIDENTS_EACH(each) {
+	RESIDENTS_EACH(each)
+	{
 		const struct service_spec *spec = &each->profile.spec;
 		AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(each->task.held.cpus);
 		hwloc_bitmap_or(held, held, cpus);
@@ -68,8 +69,8 @@ static void count_residents(int numa, struct stock *stock, hwloc_bitmap_t held)
 static bool device_is_free(const struct device *device)
 {
 	RESIDENTS_EACH(each)
-		if (strstr(text_or(labels_get(&each->task.held.devices, "nic"), ""), device->address))
-			return false;
+	if (strstr(text_or(labels_get(&each->task.held.devices, "nic"), ""), device->address))
+		return false;
 	return true;
 }
 
@@ -152,9 +153,9 @@ static bool some_set_fits(struct brute *brute, unsigned first, unsigned count, u
 	if (count == size)
 		return has_room(&brute->whole, brute->chosen, size, brute->loose_devices, brute->spec,
 				brute->most_cpus);
-	for (unsigned slot = first; slot < machine->numa.count; slot++) {
-		brute->chosen[count] = &brute->parts[slot];
-		if (some_set_fits(brute, slot + 1, count + 1, size))
+	for (unsigned position = first; position < machine->numa.count; position++) {
+		brute->chosen[count] = &brute->parts[position];
+		if (some_set_fits(brute, position + 1, count + 1, size))
 			return true;
 	}
 	return false;
@@ -169,9 +170,9 @@ static unsigned fewest_nodes(const struct service_spec *spec, bool is_empty, boo
 	brute->loose_devices = stock_of(UNKNOWN_NUMA, spec, is_empty).devices;
 	for (brute->most_cpus = MOST_CPUS; !brute->whole.can_take[brute->most_cpus];)
 		brute->most_cpus--;
-	for (unsigned slot = 0; slot < machine->numa.count; slot++) {
-		brute->parts[slot] = stock_of((int)machine->numa.items[slot].index, spec, is_empty);
-		brute->chosen[slot] = &brute->parts[slot];
+	for (unsigned position = 0; position < machine->numa.count; position++) {
+		brute->parts[position] = stock_of((int)machine->numa.items[position].index, spec, is_empty);
+		brute->chosen[position] = &brute->parts[position];
 	}
 	/* CPUs on a node without memory are there for those that are not aligned. */
 
@@ -224,7 +225,8 @@ static void judge_holdings(const struct service_spec *spec, const struct holding
 						cpuset_count(cpus) < spec->exclusive_cpus + 4
 				      : cpuset_count(cpus) == spec->exclusive_cpus);
 	assert_int_equal(cpuset_count(mems), aligned_on);
-	RESIDENTS_EACH(each) {
+	RESIDENTS_EACH(each)
+	{
 		AUTO_CPUSET hwloc_bitmap_t theirs = cpuset_of(each->task.held.cpus);
 		assert_false(hwloc_bitmap_intersects(cpus, theirs));
 	}
@@ -261,9 +263,9 @@ static void judge_holdings(const struct service_spec *spec, const struct holding
 
 static void judge_nothing_is_promised_twice(void)
 {
-	for (size_t slot = 0; slot <= machine->numa.count; slot++) {
+	for (size_t position = 0; position <= machine->numa.count; position++) {
 		struct stock stock =
-			stock_of(slot < machine->numa.count ? (int)machine->numa.items[slot].index : ANY_NODE,
+			stock_of(position < machine->numa.count ? (int)machine->numa.items[position].index : ANY_NODE,
 				 &(struct service_spec){ 0 }, false);
 		assert_true(stock.memory >= 0 && stock.pages >= 0 && stock.nano_cpus >= 0 &&
 			    stock.shared_cpus >= stock.keeps_one);
@@ -287,7 +289,7 @@ static void try_to_place(struct resident *newcomer)
 	unsigned aligned_on = aligns && fewest <= bound ? fewest : 0;
 	bool expected = fits && (aligned_on > 0 || !aligns || spec->numa == NUMA_PREFER);
 	bool answer = room_fits(node, &node->allocated, spec) &&
-		      exclusive_cpus_at_hand(node, &node->allocated, spec) >= spec->exclusive_cpus &&
+		      exclusive_cpus_available(node, &node->allocated, spec) >= spec->exclusive_cpus &&
 		      (spec->numa == NUMA_PREFER || alignment_found(node, &node->allocated, spec) > 0);
 	if (answer != expected)
 		fail_msg("%u CPUs, whole %d, policy %d: brute force says %d (fits %d on %u of %u nodes)",
@@ -404,16 +406,16 @@ static void the_set_is_the_smallest_there_is(void **unused)
 	for (int runs = 0; runs < 400; runs++) {
 		struct cover cover = { 4 + below(9), 2 + below(3) };
 		for (unsigned need = 0; need < cover.needs; need++) {
-			cover.need[need] = 1 + below(cover.slots * 4);
-			for (unsigned slot = 0; slot < cover.slots; slot++)
-				cover.supply[need][slot] = below(2) ? below(16) : below(3);
+			cover.need[need] = 1 + below(cover.numa_count * 4);
+			for (unsigned position = 0; position < cover.numa_count; position++)
+				cover.supply[need][position] = below(2) ? below(16) : below(3);
 		}
 		unsigned fewest = 0;
-		for (slot_set set = 1; set < SLOT(cover.slots); set++)
-			if ((fewest == 0 || slot_set_count(set) < fewest) && cover_holds(&cover, set))
-				fewest = slot_set_count(set);
-		slot_set found = cover_find(&cover, MOST_NUMA_NODES);
-		assert_int_equal(slot_set_count(found), fewest);
+		for (numa_set set = 1; set < NUMA_BIT(cover.numa_count); set++)
+			if ((fewest == 0 || numa_set_count(set) < fewest) && cover_holds(&cover, set))
+				fewest = numa_set_count(set);
+		numa_set found = cover_find(&cover, MOST_NUMA_NODES);
+		assert_int_equal(numa_set_count(found), fewest);
 		assert_true(fewest == 0 || (cover_holds(&cover, found) && cover_find(&cover, fewest) &&
 					    !cover_find(&cover, fewest - 1)));
 	}

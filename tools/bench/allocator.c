@@ -53,7 +53,7 @@ static void make_spec(struct service_spec *spec, int policy, uint32_t span)
 static bool place(const struct node_info *node, const struct service_spec *spec, struct holdings *ret)
 {
 	bool fits = room_fits(node, &node->allocated, spec) &&
-		    exclusive_cpus_at_hand(node, &node->allocated, spec) >= spec->exclusive_cpus &&
+		    exclusive_cpus_available(node, &node->allocated, spec) >= spec->exclusive_cpus &&
 		    (alignment_found(node, &node->allocated, spec) > 0 || spec->numa == NUMA_PREFER);
 	if (fits)
 		allocate(node, &node->allocated, spec, ret);

@@ -6,17 +6,17 @@ static void *prepare(struct batch *batch)
 	return batch;
 }
 
-static bool filter(const void *self, const struct site *site)
+static bool filter(const void *self, const struct candidate_node *candidate)
 {
 	const struct batch *batch = self;
-	return availability_allows(batch->profile, site->node);
+	return availability_allows(batch->profile, candidate->node);
 }
 
-static void explain(const void *self, const site_array *refused, struct buffer *out)
+static void explain(const void *self, const candidate_array *refused, struct buffer *out)
 {
 	size_t paused = 0;
-	ARRAY_EACH(site, refused)
-		paused += (*site)->node->availability == AVAILABILITY_PAUSE;
+	ARRAY_EACH(candidate, refused)
+		paused += (*candidate)->node->availability == AVAILABILITY_PAUSE;
 	buffer_add_text(out, paused == 0 ? "drained" : paused == refused->count ? "paused" : "paused or drained");
 }
 

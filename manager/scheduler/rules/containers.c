@@ -5,12 +5,12 @@ static void *prepare(struct batch *batch)
 	return batch->spec->container ? batch : NULL;
 }
 
-static bool filter(const void *self, const struct site *site)
+static bool filter(const void *self, const struct candidate_node *candidate)
 {
-	return site->node->description.runs_containers || site->node->description.simulated;
+	return candidate->node->description.runs_containers || candidate->node->description.simulated;
 }
 
-static void explain(const void *self, const site_array *refused, struct buffer *out)
+static void explain(const void *self, const candidate_array *refused, struct buffer *out)
 {
 	buffer_add_text(out, "containers need a root agent with cgroups of its own, runc, skopeo and umoci");
 }

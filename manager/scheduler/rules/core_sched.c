@@ -6,12 +6,12 @@ static void *prepare(struct batch *batch)
 	return qos_requires_cookie(settings, batch->spec->qos, batch->spec->core_sched) ? batch : NULL;
 }
 
-static bool filter(const void *self, const struct site *site)
+static bool filter(const void *self, const struct candidate_node *candidate)
 {
-	return site->node->description.core_sched != COOKIES_UNSUPPORTED;
+	return candidate->node->description.core_sched != COOKIES_UNSUPPORTED;
 }
 
-static void explain(const void *self, const site_array *refused, struct buffer *out)
+static void explain(const void *self, const candidate_array *refused, struct buffer *out)
 {
 	buffer_add_text(out, "needs a cookie, and the kernel has no core scheduling");
 }

@@ -20,35 +20,37 @@ static void *prepare_devices(struct batch *batch)
 	return batch->spec->devices.count > 0 ? xmemdup(&self, sizeof(self)) : NULL;
 }
 
-static const struct resource_count *lacking(const struct counted *self, const struct site *site)
+static const struct resource_count *lacking(const struct counted *self, const struct candidate_node *candidate)
 {
-	return self->lacks(site->info, site->allocated, self->spec);
+	return self->lacks(candidate->info, candidate->allocated, self->spec);
 }
 
-static uint32_t free_of(const struct counted *self, const struct site *site, const struct resource_count *wanted)
+static uint32_t free_of(const struct counted *self, const struct candidate_node *candidate,
+			const struct resource_count *wanted)
 {
-	return self->room(site->info, site->allocated, wanted->kind);
+	return self->room(candidate->info, candidate->allocated, wanted->kind);
 }
 
-static bool filter(const void *self, const struct site *site)
+static bool filter(const void *self, const struct candidate_node *candidate)
 {
-	return !lacking(self, site);
+	return !lacking(self, candidate);
 }
 
-static void explain(const void *self, const site_array *refused, struct buffer *out)
+static void explain(const void *self, const candidate_array *refused, struct buffer *out)
 {
 	const struct resource_count *wanted = lacking(self, refused->items[0]);
 	uint32_t best = 0;
-	ARRAY_EACH(site, refused)
-		if (lacking(self, *site) == wanted)
-			best = MAX(best, free_of(self, *site, wanted));
-	buffer_printf(out, "needs %u of %s, and %s has %u free", wanted->count, wanted->kind, the_best(refused), best);
+	ARRAY_EACH(candidate, refused)
+		if (lacking(self, *candidate) == wanted)
+			best = MAX(best, free_of(self, *candidate, wanted));
+	buffer_printf(out, "needs %u of %s, and %s has %u free", wanted->count, wanted->kind, best_node_words(refused),
+		      best);
 }
 
-static double shortfall(const void *self, const struct site *site)
+static double shortfall(const void *self, const struct candidate_node *candidate)
 {
-	const struct resource_count *wanted = lacking(self, site);
-	return 1 - (double)free_of(self, site, wanted) / wanted->count;
+	const struct resource_count *wanted = lacking(self, candidate);
+	return 1 - (double)free_of(self, candidate, wanted) / wanted->count;
 }
 
 const struct rule generic_resources_rule = { .name = "generic-resources",

@@ -11,21 +11,21 @@ static void *prepare(struct batch *batch)
 	return has_limits(batch->spec) || batch->spec->hugepages.count > 0 ? batch : NULL;
 }
 
-static bool lacks_cgroups(const struct batch *batch, const struct site *site)
+static bool lacks_cgroups(const struct batch *batch, const struct candidate_node *candidate)
 {
-	return has_limits(batch->spec) && site->node->description.enforcement == ENFORCEMENT_AFFINITY;
+	return has_limits(batch->spec) && candidate->node->description.enforcement == ENFORCEMENT_AFFINITY;
 }
 
 /* A node with no hugepages at all is left to the rule that counts them. */
-static bool filter(const void *self, const struct site *site)
+static bool filter(const void *self, const struct candidate_node *candidate)
 {
 	const struct batch *batch = self;
-	const struct node_description *machine = &site->node->description;
-	return !lacks_cgroups(batch, site) &&
+	const struct node_description *machine = &candidate->node->description;
+	return !lacks_cgroups(batch, candidate) &&
 	       (batch->spec->hugepages.count == 0 || machine->hugepages.count == 0 || machine->limits_hugepages);
 }
 
-static void explain(const void *self, const site_array *refused, struct buffer *out)
+static void explain(const void *self, const candidate_array *refused, struct buffer *out)
 {
 	buffer_add_text(out, lacks_cgroups(self, refused->items[0])
 				     ? "CPU and memory limits need an agent with cgroups of its own"

@@ -7,37 +7,37 @@ static void *prepare(struct batch *batch)
 	return batch->spec->exclusive_cpus > 0 ? batch : NULL;
 }
 
-static uint32_t at_hand(const struct batch *batch, const struct site *site)
+static uint32_t available(const struct batch *batch, const struct candidate_node *candidate)
 {
-	return exclusive_cpus_at_hand(site->info, site->allocated, batch->spec);
+	return exclusive_cpus_available(candidate->info, candidate->allocated, batch->spec);
 }
 
-static bool filter(const void *self, const struct site *site)
+static bool filter(const void *self, const struct candidate_node *candidate)
 {
 	const struct batch *batch = self;
-	return at_hand(batch, site) >= batch->spec->exclusive_cpus;
+	return available(batch, candidate) >= batch->spec->exclusive_cpus;
 }
 
-static void explain(const void *self, const site_array *refused, struct buffer *out)
+static void explain(const void *self, const candidate_array *refused, struct buffer *out)
 {
 	const struct service_spec *spec = ((const struct batch *)self)->spec;
 	uint32_t needed = spec->exclusive_cpus, best = 0;
-	ARRAY_EACH(site, refused)
-		best = MAX(best, at_hand(self, *site));
+	ARRAY_EACH(candidate, refused)
+		best = MAX(best, available(self, *candidate));
 	if (spec->cpuset) {
 		buffer_printf(out, "needs the CPU%s %s to itself, and %s can spare %u of them", plural(needed),
-			      spec->cpuset, the_best(refused), best);
+			      spec->cpuset, best_node_words(refused), best);
 		return;
 	}
 	buffer_printf(out, "needs %u %s CPU%s%s, and %s has %u free", needed,
 		      spec->cpu_pool == CPU_ISOLATED ? "isolated" : "exclusive", plural(needed),
-		      spec->whole_cores ? " in whole cores" : "", the_best(refused), best);
+		      spec->whole_cores ? " in whole cores" : "", best_node_words(refused), best);
 }
 
-static double shortfall(const void *self, const struct site *site)
+static double shortfall(const void *self, const struct candidate_node *candidate)
 {
 	const struct batch *batch = self;
-	return 1 - (double)at_hand(batch, site) / batch->spec->exclusive_cpus;
+	return 1 - (double)available(batch, candidate) / batch->spec->exclusive_cpus;
 }
 
 const struct rule exclusive_cpus_rule = {

@@ -28,27 +28,27 @@ static void *prepare(struct batch *batch)
 			    !spread_counts(term, batch->profile))
 				continue;
 			const struct domains *domains = round_domains(batch->round, term->topology_key);
-			hold(&all,
-			     (struct held_domain){ domains, domains->of_site[promise->site->index], promise->profile });
+			hold(&all, (struct held_domain){ domains, domains->of_candidate[promise->candidate->index],
+							 promise->profile });
 		}
 	}
 	return all.count > 0 ? xmemdup(&all, sizeof(all)) : NULL;
 }
 
-static const struct held_domain *held_at(const held_domain_array *all, const struct site *site)
+static const struct held_domain *held_at(const held_domain_array *all, const struct candidate_node *candidate)
 {
 	ARRAY_EACH(held, all)
-		if (held->domains->of_site[site->index] == held->domain)
+		if (held->domains->of_candidate[candidate->index] == held->domain)
 			return held;
 	return NULL;
 }
 
-static bool filter(const void *self, const struct site *site)
+static bool filter(const void *self, const struct candidate_node *candidate)
 {
-	return !held_at(self, site);
+	return !held_at(self, candidate);
 }
 
-static void explain(const void *self, const site_array *refused, struct buffer *out)
+static void explain(const void *self, const candidate_array *refused, struct buffer *out)
 {
 	const struct held_domain *held = held_at(self, refused->items[0]);
 	buffer_printf(out, "room in the spread by %s is held for %s", held->domains->key,

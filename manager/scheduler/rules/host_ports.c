@@ -5,19 +5,19 @@ static void *prepare(struct batch *batch)
 	return batch->spec->ports.count > 0 ? batch : NULL;
 }
 
-static bool filter(const void *self, const struct site *site)
+static bool filter(const void *self, const struct candidate_node *candidate)
 {
 	const struct batch *batch = self;
-	return !allocations_port_taken(site->allocated, &batch->spec->ports);
+	return !allocations_port_taken(candidate->allocated, &batch->spec->ports);
 }
 
-static void explain(const void *self, const site_array *refused, struct buffer *out)
+static void explain(const void *self, const candidate_array *refused, struct buffer *out)
 {
 	const struct batch *batch = self;
 	const struct port *first = allocations_port_taken(refused->items[0]->allocated, &batch->spec->ports);
 	bool others = false;
-	ARRAY_EACH(site, refused)
-		others |= allocations_port_taken((*site)->allocated, &batch->spec->ports) != first;
+	ARRAY_EACH(candidate, refused)
+		others |= allocations_port_taken((*candidate)->allocated, &batch->spec->ports) != first;
 	buffer_printf(out, "host port %u/%s%s is in use", first->published, enum_name(protocol_names, first->protocol),
 		      others ? " or another" : "");
 }

@@ -6,26 +6,28 @@ static void *prepare(struct batch *batch)
 	return batch->spec->reservations.memory_bytes > 0 ? batch : NULL;
 }
 
-static bool filter(const void *self, const struct site *site)
+static bool filter(const void *self, const struct candidate_node *candidate)
 {
 	const struct batch *batch = self;
-	return room_memory(site->info, site->allocated) >= batch->spec->reservations.memory_bytes;
+	return room_memory(candidate->info, candidate->allocated) >= batch->spec->reservations.memory_bytes;
 }
 
-static void explain(const void *self, const site_array *refused, struct buffer *out)
+static void explain(const void *self, const candidate_array *refused, struct buffer *out)
 {
 	const struct batch *batch = self;
 	uint64_t best = 0;
-	ARRAY_EACH(site, refused)
-		best = MAX(best, room_memory((*site)->info, (*site)->allocated));
+	ARRAY_EACH(candidate, refused)
+		best = MAX(best, room_memory((*candidate)->info, (*candidate)->allocated));
 	buffer_printf(out, "needs %s of memory, and %s has %s free",
-		      size_text(batch->spec->reservations.memory_bytes).text, the_best(refused), size_text(best).text);
+		      size_text(batch->spec->reservations.memory_bytes).text, best_node_words(refused),
+		      size_text(best).text);
 }
 
-static double shortfall(const void *self, const struct site *site)
+static double shortfall(const void *self, const struct candidate_node *candidate)
 {
 	const struct batch *batch = self;
-	return 1 - (double)room_memory(site->info, site->allocated) / (double)batch->spec->reservations.memory_bytes;
+	return 1 - (double)room_memory(candidate->info, candidate->allocated) /
+			   (double)batch->spec->reservations.memory_bytes;
 }
 
 const struct rule memory_rule = {

@@ -15,13 +15,13 @@ static void *prepare(struct batch *batch)
 	return batch->spec->networking ? xmemdup(&needs, sizeof(needs)) : NULL;
 }
 
-static bool filter(const void *self, const struct site *site)
+static bool filter(const void *self, const struct candidate_node *candidate)
 {
 	const struct needs *needs = self;
-	return !needs->lacking && networking_fits(needs->batch->profile, site->node);
+	return !needs->lacking && networking_fits(needs->batch->profile, candidate->node);
 }
 
-static void explain(const void *self, const site_array *refused, struct buffer *out)
+static void explain(const void *self, const candidate_array *refused, struct buffer *out)
 {
 	const struct needs *needs = self;
 	const struct node *node = refused->items[0]->node;

@@ -9,10 +9,11 @@ static void *prepare(struct batch *batch)
 	return rules->node_selector.count > 0 || rules->affinity.node.required ? batch : NULL;
 }
 
-static bool filter(const void *self, const struct site *site)
+static bool filter(const void *self, const struct candidate_node *candidate)
 {
 	const struct batch *batch = self;
-	return !node_selector_unmet(batch->profile, site->node) && node_affinity_holds(batch->profile, site->node);
+	return !node_selector_unmet(batch->profile, candidate->node) &&
+	       node_affinity_holds(batch->profile, candidate->node);
 }
 
 static void write_requirements(const requirement_array *requirements, struct buffer *out)
@@ -23,13 +24,13 @@ static void write_requirements(const requirement_array *requirements, struct buf
 	}
 }
 
-static void explain(const void *self, const site_array *refused, struct buffer *out)
+static void explain(const void *self, const candidate_array *refused, struct buffer *out)
 {
 	const struct batch *batch = self;
 	const struct label *unmet = NULL;
 	bool blames_affinity = false;
-	ARRAY_EACH(site, refused) {
-		const struct label *lacking = node_selector_unmet(batch->profile, (*site)->node);
+	ARRAY_EACH(candidate, refused) {
+		const struct label *lacking = node_selector_unmet(batch->profile, (*candidate)->node);
 		unmet = unmet ? unmet : lacking;
 		blames_affinity |= !lacking;
 	}
@@ -56,15 +57,15 @@ static void *prepare_score(struct batch *batch)
 	const struct node_affinity *affinity = &batch->spec->placement.rules.affinity.node;
 	if (affinity->preferred.count == 0)
 		return NULL;
-	int64_t *weights = xcalloc(batch->round->sites.count, sizeof(*weights));
-	ARRAY_EACH(site, &batch->round->sites)
+	int64_t *weights = xcalloc(batch->round->candidates.count, sizeof(*weights));
+	ARRAY_EACH(candidate, &batch->round->candidates)
 		ARRAY_EACH(preference, &affinity->preferred)
-			weights[site->index] +=
-				node_term_matches(&preference->preference, site->node) ? preference->weight : 0;
+			weights[candidate->index] +=
+				node_term_matches(&preference->preference, candidate->node) ? preference->weight : 0;
 	return weights;
 }
 
-static void score(const void *self, const site_array *feasible, int64_t *scores)
+static void score(const void *self, const candidate_array *feasible, int64_t *scores)
 {
 	const int64_t *weights = self;
 	for (size_t i = 0; i < feasible->count; i++)
@@ -72,9 +73,9 @@ static void score(const void *self, const site_array *feasible, int64_t *scores)
 	scores_normalise(scores, feasible->count, false);
 }
 
-static void add_traits(const void *self, const struct site *site, trait_array *traits)
+static void add_traits(const void *self, const struct candidate_node *candidate, trait_array *traits)
 {
-	ARRAY_PUSH(traits, ((const int64_t *)self)[site->index]);
+	ARRAY_PUSH(traits, ((const int64_t *)self)[candidate->index]);
 }
 
 const struct rule node_affinity_score_rule = { .name = "NodeAffinity",

@@ -14,9 +14,10 @@ static const struct service_spec *spec_of(const void *self)
 	return ((const struct batch *)self)->spec;
 }
 
-static bool filter(const void *self, const struct site *site)
+static bool filter(const void *self, const struct candidate_node *candidate)
 {
-	return spec_of(self)->numa == NUMA_PREFER || alignment_found(site->info, site->allocated, spec_of(self)) > 0;
+	return spec_of(self)->numa == NUMA_PREFER ||
+	       alignment_found(candidate->info, candidate->allocated, spec_of(self)) > 0;
 }
 
 static struct short_text amount_text(const struct need *need, uint64_t amount)
@@ -28,14 +29,14 @@ static struct short_text amount_text(const struct need *need, uint64_t amount)
 					      : number;
 }
 
-static void write_need(const struct survey *survey, unsigned row, struct buffer *out)
+static void write_need(const struct inventory *inventory, unsigned row, struct buffer *out)
 {
-	const struct need *need = &survey->needs[row];
-	uint64_t amount = survey->cover.need[row];
+	const struct need *need = &inventory->needs[row];
+	uint64_t amount = inventory->cover.need[row];
 	buffer_add_text(out, amount_text(need, amount).text);
 	if (need->kind == NEED_EXCLUSIVE_CPUS)
-		buffer_printf(out, " %s CPU%s%s", survey->spec->cpu_pool == CPU_ISOLATED ? "isolated" : "exclusive",
-			      plural(amount), survey->spec->whole_cores ? " (whole cores)" : "");
+		buffer_printf(out, " %s CPU%s%s", inventory->spec->cpu_pool == CPU_ISOLATED ? "isolated" : "exclusive",
+			      plural(amount), inventory->spec->whole_cores ? " (whole cores)" : "");
 	else if (need->kind == NEED_HUGEPAGES)
 		buffer_printf(out, " hugepage%s of %s", plural(amount), size_text(need->page_bytes).text);
 	else if (need->kind == NEED_MEMORY || need->kind == NEED_DEVICES)
@@ -46,42 +47,43 @@ static void write_need(const struct survey *survey, unsigned row, struct buffer 
 
 /* How near a node comes: by the first need that its best NUMA nodes lack even when nothing else counts. */
 struct miss {
-	const struct site *site;
+	const struct candidate_node *candidate;
 	unsigned bound;
 	unsigned row; /* MOST_NEEDS if each can be met, and not all together */
 	uint64_t has;
 	double share;
 };
 
-static struct miss miss_of(const void *self, const struct site *site)
+static struct miss miss_of(const void *self, const struct candidate_node *candidate)
 {
-	AUTO(survey_clear) struct survey survey;
-	survey_all(&survey, site->info, site->allocated, spec_of(self));
-	struct miss miss = { site, alignment_bound(site->info, spec_of(self)) ?: MAX(survey.cover.slots, 1) };
-	for (; miss.row < survey.cover.needs; miss.row++) {
-		miss.has = cover_best_supply(&survey.cover, miss.row, miss.bound);
-		miss.share = (double)miss.has / (double)MAX(survey.cover.need[miss.row], 1);
-		if (miss.has < survey.cover.need[miss.row])
+	AUTO(inventory_clear) struct inventory inventory;
+	inventory_take(&inventory, candidate->info, candidate->allocated, spec_of(self));
+	struct miss miss = { candidate,
+			     alignment_bound(candidate->info, spec_of(self)) ?: MAX(inventory.cover.numa_count, 1) };
+	for (; miss.row < inventory.cover.needs; miss.row++) {
+		miss.has = cover_best_supply(&inventory.cover, miss.row, miss.bound);
+		miss.share = (double)miss.has / (double)MAX(inventory.cover.need[miss.row], 1);
+		if (miss.has < inventory.cover.need[miss.row])
 			return miss;
 	}
-	return (struct miss){ .site = site, .bound = miss.bound, .row = MOST_NEEDS, .share = 1 };
+	return (struct miss){ .candidate = candidate, .bound = miss.bound, .row = MOST_NEEDS, .share = 1 };
 }
 
-static void explain(const void *self, const site_array *refused, struct buffer *out)
+static void explain(const void *self, const candidate_array *refused, struct buffer *out)
 {
 	struct miss best = miss_of(self, refused->items[0]);
 	for (size_t i = 1; i < refused->count; i++) {
 		struct miss miss = miss_of(self, refused->items[i]);
 		best = miss.share > best.share ? miss : best;
 	}
-	AUTO(survey_clear) struct survey survey;
-	survey_all(&survey, best.site->info, best.site->allocated, spec_of(self));
+	AUTO(inventory_clear) struct inventory inventory;
+	inventory_take(&inventory, best.candidate->info, best.candidate->allocated, spec_of(self));
 	bool is_joint = best.row == MOST_NEEDS;
 	buffer_add_text(out, "needs ");
-	for (unsigned row = 0; row < survey.cover.needs; row++) {
-		buffer_add_text(out, !is_joint || row == 0 ? "" : row + 1 == survey.cover.needs ? " and " : ", ");
+	for (unsigned row = 0; row < inventory.cover.needs; row++) {
+		buffer_add_text(out, !is_joint || row == 0 ? "" : row + 1 == inventory.cover.needs ? " and " : ", ");
 		if (is_joint || row == best.row)
-			write_need(&survey, row, out);
+			write_need(&inventory, row, out);
 	}
 	AUTO_FREE char *nodes = best.bound == 1 ? xstrdup("NUMA node") : xasprintf("%u NUMA nodes", best.bound);
 	buffer_printf(out, " in %s%s, and ", best.bound == 1 ? "one " : "", nodes);
@@ -89,25 +91,25 @@ static void explain(const void *self, const site_array *refused, struct buffer *
 		buffer_printf(out, "no %s can spare all that", nodes);
 	else
 		buffer_printf(out, "the best %s %s %s free", nodes, best.bound == 1 ? "has" : "have",
-			      amount_text(&survey.needs[best.row], best.has).text);
+			      amount_text(&inventory.needs[best.row], best.has).text);
 }
 
-static double shortfall(const void *self, const struct site *site)
+static double shortfall(const void *self, const struct candidate_node *candidate)
 {
-	return 1 - miss_of(self, site).share;
+	return 1 - miss_of(self, candidate).share;
 }
 
-static uint32_t drawback(const void *self, const struct site *site)
+static uint32_t drawback(const void *self, const struct candidate_node *candidate)
 {
 	if (spec_of(self)->numa == NUMA_SINGLE)
 		return 0;
-	unsigned nodes = alignment_found(site->info, site->allocated, spec_of(self));
+	unsigned nodes = alignment_found(candidate->info, candidate->allocated, spec_of(self));
 	return nodes > 0 ? nodes - 1 : MOST_NUMA_NODES;
 }
 
-static void remark(const void *self, const struct site *site, struct buffer *out)
+static void remark(const void *self, const struct candidate_node *candidate, struct buffer *out)
 {
-	uint32_t beyond_one = drawback(self, site);
+	uint32_t beyond_one = drawback(self, candidate);
 	if (beyond_one == MOST_NUMA_NODES)
 		buffer_add_text(out, "not aligned");
 	else if (beyond_one > 0)

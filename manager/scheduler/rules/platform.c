@@ -6,13 +6,13 @@ static void *prepare(struct batch *batch)
 	return batch->spec->placement.platform ? batch : NULL;
 }
 
-static bool filter(const void *self, const struct site *site)
+static bool filter(const void *self, const struct candidate_node *candidate)
 {
 	const struct batch *batch = self;
-	return platform_fits(batch->profile, site->node);
+	return platform_fits(batch->profile, candidate->node);
 }
 
-static void explain(const void *self, const site_array *refused, struct buffer *out)
+static void explain(const void *self, const candidate_array *refused, struct buffer *out)
 {
 	const struct batch *batch = self;
 	const struct node_description *machine = &refused->items[0]->node->description;

@@ -90,13 +90,14 @@ static void relate(struct affinity_state *self, const struct profile *other)
 	}
 }
 
-static void note(void *data, const struct site *site, const struct profile *profile, struct presence change)
+static void tasks_changed(void *data, const struct candidate_node *candidate, const struct profile *profile,
+			  struct task_counts change)
 {
 	struct affinity_state *self = data;
 	relate(self, profile);
 	ARRAY_EACH(effect, &self->effects) {
 		struct tally *tally = &self->tallies.items[effect->tally];
-		int domain = tally->domains->of_site[site->index];
+		int domain = tally->domains->of_candidate[candidate->index];
 		int64_t amount = effect->amount * (effect->while_stopping ? change.holding : change.active);
 		if (domain != NO_DOMAIN) {
 			tally->in_domain[domain] += amount;
@@ -125,15 +126,15 @@ static void *prepare(struct batch *batch, unsigned kinds)
 		if (kinds & kind_of_ours(term))
 			tally_for(self, kind_of_ours(term), term);
 	relate(self, batch->profile);
-	AUTO_ARRAY cohort_array cohorts = { 0 };
+	AUTO_ARRAY placed_version_array versions = { 0 };
 	if (kinds != ATTRACTING || self->tallies.count > 0)
-		cohorts_find_related(round_cohorts(batch->round), batch->profile, &cohorts);
-	ARRAY_EACH(cohort, &cohorts) {
-		const struct profile *profile = (*cohort)->profile;
+		version_index_find_related(round_versions(batch->round), batch->profile, &versions);
+	ARRAY_EACH(version, &versions) {
+		const struct profile *profile = (*version)->profile;
 		relate(self, profile);
 		if (self->effects.count > 0)
-			SITES_EACH(site, batch->round, (*cohort)->sites)
-				note(self, site, profile, site_presence(site, profile));
+			CANDIDATES_EACH(candidate, batch->round, (*version)->candidates)
+				tasks_changed(self, candidate, profile, candidate_task_counts(candidate, profile));
 	}
 	if (self->tallies.count > 0)
 		return self;
@@ -141,17 +142,17 @@ static void *prepare(struct batch *batch, unsigned kinds)
 	return NULL;
 }
 
-static int64_t tally_at(const struct tally *tally, const struct site *site)
+static int64_t tally_at(const struct tally *tally, const struct candidate_node *candidate)
 {
-	int domain = tally->domains->of_site[site->index];
+	int domain = tally->domains->of_candidate[candidate->index];
 	return domain == NO_DOMAIN ? 0 : tally->in_domain[domain];
 }
 
-static void add_traits(const void *data, const struct site *site, trait_array *traits)
+static void add_traits(const void *data, const struct candidate_node *candidate, trait_array *traits)
 {
 	const struct affinity_state *self = data;
 	ARRAY_EACH(tally, &self->tallies)
-		traits_add_domain(traits, tally->domains, site, tally_at(tally, site));
+		traits_add_domain(traits, tally->domains, candidate, tally_at(tally, candidate));
 }
 
 static const char *domain_word(const struct tally *tally)
@@ -173,26 +174,26 @@ static bool may_begin(const struct affinity_state *self, uint32_t group)
 	return group_matches(self->batch->profile, group, self->batch->profile);
 }
 
-static const struct tally *first_unmet(const struct affinity_state *self, const struct site *site)
+static const struct tally *first_unmet(const struct affinity_state *self, const struct candidate_node *candidate)
 {
 	ARRAY_EACH(tally, &self->tallies)
-		if (tally->domains->of_site[site->index] == NO_DOMAIN ||
-		    (tally_at(tally, site) == 0 && !may_begin(self, tally->term->group)))
+		if (tally->domains->of_candidate[candidate->index] == NO_DOMAIN ||
+		    (tally_at(tally, candidate) == 0 && !may_begin(self, tally->term->group)))
 			return tally;
 	return NULL;
 }
 
-static bool is_attracted(const void *self, const struct site *site)
+static bool is_attracted(const void *self, const struct candidate_node *candidate)
 {
-	return !first_unmet(self, site);
+	return !first_unmet(self, candidate);
 }
 
-static void explain_unmet(const void *self, const site_array *refused, struct buffer *out)
+static void explain_unmet(const void *self, const candidate_array *refused, struct buffer *out)
 {
 	const struct tally *unmet = first_unmet(self, refused->items[0]);
 	bool all_lack_label = true;
-	ARRAY_EACH(site, refused)
-		all_lack_label &= unmet->domains->of_site[(*site)->index] == NO_DOMAIN;
+	ARRAY_EACH(candidate, refused)
+		all_lack_label &= unmet->domains->of_candidate[(*candidate)->index] == NO_DOMAIN;
 	buffer_add_text(out, "must be near ");
 	matcher_write(&unmet->term->matcher, out);
 	if (all_lack_label)
@@ -205,7 +206,7 @@ const struct rule affinity_rule = { .name = "affinity",
 				    .prepare = prepare_attracting,
 				    .filter = is_attracted,
 				    .explain = explain_unmet,
-				    .note = note,
+				    .tasks_changed = tasks_changed,
 				    .release = release,
 				    .add_traits = add_traits };
 
@@ -214,49 +215,49 @@ static void *prepare_repelling(struct batch *batch)
 	return prepare(batch, REPELLING | BARRING);
 }
 
-static const struct tally *first_broken(const struct affinity_state *self, const struct site *site)
+static const struct tally *first_broken(const struct affinity_state *self, const struct candidate_node *candidate)
 {
 	ARRAY_EACH(tally, &self->tallies)
-		if (tally_at(tally, site) > 0)
+		if (tally_at(tally, candidate) > 0)
 			return tally;
 	return NULL;
 }
 
-static bool is_not_repelled(const void *self, const struct site *site)
+static bool is_not_repelled(const void *self, const struct candidate_node *candidate)
 {
-	return !first_broken(self, site);
+	return !first_broken(self, candidate);
 }
 
-static int barring_tasks(const struct affinity_state *self, const struct cohort *cohort, const struct domains *domains,
-			 const struct site *site)
+static int barring_tasks(const struct affinity_state *self, const struct placed_version *version,
+			 const struct domains *domains, const struct candidate_node *candidate)
 {
 	bool bars = false;
-	ARRAY_EACH(term, &cohort->profile->peers)
+	ARRAY_EACH(term, &version->profile->peers)
 		bars |= kind_of_ours(term) == REPELLING && text_equal(term->topology_key, domains->key) &&
 			matcher_matches(&term->matcher, self->batch->profile);
 	int tasks = 0;
 	if (bars)
-		SITES_EACH(each, self->batch->round, cohort->sites)
-			tasks += domains->of_site[each->index] == domains->of_site[site->index]
-					 ? site_presence(each, cohort->profile).holding
+		CANDIDATES_EACH(each, self->batch->round, version->candidates)
+			tasks += domains->of_candidate[each->index] == domains->of_candidate[candidate->index]
+					 ? candidate_task_counts(each, version->profile).holding
 					 : 0;
 	return tasks;
 }
 
-static void explain_broken(const void *data, const site_array *refused, struct buffer *out)
+static void explain_broken(const void *data, const candidate_array *refused, struct buffer *out)
 {
 	const struct affinity_state *self = data;
-	const struct site *site = refused->items[0];
-	const struct tally *broken = first_broken(self, site);
-	int64_t tasks = tally_at(broken, site);
+	const struct candidate_node *candidate = refused->items[0];
+	const struct tally *broken = first_broken(self, candidate);
+	int64_t tasks = tally_at(broken, candidate);
 	buffer_add_text(out, broken->term ? "avoids " : "is avoided by ");
 	if (broken->term)
 		matcher_write(&broken->term->matcher, out);
-	for (const struct cohort *cohort = self->batch->round->cohorts.all; !broken->term && cohort;
-	     cohort = cohort->hh.next) {
-		tasks = barring_tasks(self, cohort, broken->domains, site);
+	for (const struct placed_version *version = self->batch->round->versions.all; !broken->term && version;
+	     version = version->hh.next) {
+		tasks = barring_tasks(self, version, broken->domains, candidate);
 		if (tasks > 0) {
-			buffer_add_text(out, labels_get(&cohort->profile->labels, SERVICE_LABEL));
+			buffer_add_text(out, labels_get(&version->profile->labels, SERVICE_LABEL));
 			break;
 		}
 	}
@@ -268,7 +269,7 @@ const struct rule anti_affinity_rule = { .name = "anti-affinity",
 					 .prepare = prepare_repelling,
 					 .filter = is_not_repelled,
 					 .explain = explain_broken,
-					 .note = note,
+					 .tasks_changed = tasks_changed,
 					 .release = release,
 					 .add_traits = add_traits };
 
@@ -277,7 +278,7 @@ static void *prepare_scoring(struct batch *batch)
 	return prepare(batch, SCORING);
 }
 
-static void score(const void *data, const site_array *feasible, int64_t *scores)
+static void score(const void *data, const candidate_array *feasible, int64_t *scores)
 {
 	const struct affinity_state *self = data;
 	int64_t least = INT64_MAX, most = INT64_MIN;
@@ -298,6 +299,6 @@ const struct rule affinity_score_rule = { .name = "InterPodAffinity",
 					  .prepare = prepare_scoring,
 					  .score = score,
 					  .weight = 2,
-					  .note = note,
+					  .tasks_changed = tasks_changed,
 					  .release = release,
 					  .add_traits = add_traits };

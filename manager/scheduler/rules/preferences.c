@@ -3,8 +3,8 @@
 
 struct level {
 	struct domains domains;
-	size_t *branch_of_site; /* a branch is a value of this level beneath one branch of the last */
-	int *load;              /* the service's tasks, on eligible nodes or not */
+	size_t *branch_of; /* a branch is a value of this level beneath one branch of the last */
+	int *load;         /* the service's tasks, on eligible nodes or not */
 };
 
 struct tree {
@@ -18,90 +18,93 @@ struct branch {
 	UT_hash_handle hh;
 };
 
-static void number_branches(struct level *level, const struct level *above, size_t sites)
+static void number_branches(struct level *level, const struct level *above, size_t candidates)
 {
 	struct branch *known = NULL;
-	AUTO_FREE struct branch *pool = xcalloc(sites, sizeof(*pool));
-	for (size_t site = 0; site < sites; site++) {
-		uint64_t key = (uint64_t)(above ? above->branch_of_site[site] : 0) << 32 |
-			       (uint32_t)level->domains.of_site[site];
+	AUTO_FREE struct branch *pool = xcalloc(candidates, sizeof(*pool));
+	for (size_t candidate = 0; candidate < candidates; candidate++) {
+		uint64_t key = (uint64_t)(above ? above->branch_of[candidate] : 0) << 32 |
+			       (uint32_t)level->domains.of_candidate[candidate];
 		struct branch *branch = TABLE_FIND_ID(known, key);
 		if (!branch) {
-			branch = &pool[site];
-			*branch = (struct branch){ key, site };
+			branch = &pool[candidate];
+			*branch = (struct branch){ key, candidate };
 			TABLE_ADD_ID(known, key, branch);
 		}
-		level->branch_of_site[site] = branch->index;
+		level->branch_of[candidate] = branch->index;
 	}
 	HASH_CLEAR(hh, known);
 }
 
-static void add_load(const struct tree *tree, const struct site *site, int tasks)
+static void add_load(const struct tree *tree, const struct candidate_node *candidate, int tasks)
 {
 	ARRAY_EACH(level, &tree->levels)
-		level->load[level->branch_of_site[site->index]] += tasks;
+		level->load[level->branch_of[candidate->index]] += tasks;
 }
 
 static void *prepare(struct batch *batch)
 {
 	if (batch->spec->placement.preferences.count == 0)
 		return NULL;
-	size_t sites = batch->round->sites.count;
+	size_t candidates = batch->round->candidates.count;
 	struct tree *tree = NEW(struct tree);
 	tree->service = batch->profile->service;
 	ARRAY_EACH(preference, &batch->spec->placement.preferences) {
 		struct level *level = ARRAY_ADD(&tree->levels);
-		*level = (struct level){ { *preference }, xcalloc(sites, sizeof(size_t)), xcalloc(sites, sizeof(int)) };
+		*level = (struct level){ { *preference },
+					 xcalloc(candidates, sizeof(size_t)),
+					 xcalloc(candidates, sizeof(int)) };
 		domains_group(&level->domains, batch->round, preference_value);
-		number_branches(level, level == tree->levels.items ? NULL : level - 1, sites);
+		number_branches(level, level == tree->levels.items ? NULL : level - 1, candidates);
 	}
-	ARRAY_EACH(site, &batch->round->sites)
-		add_load(tree, site, (int)allocations_active_of(site->allocated, tree->service));
+	ARRAY_EACH(candidate, &batch->round->candidates)
+		add_load(tree, candidate, (int)allocations_active_of(candidate->allocated, tree->service));
 	return tree;
 }
 
 /* Unlike in Swarm, the nodes without the label get no share of their own: they come last. */
-static int compare(const void *self, const struct site *a, const struct site *b)
+static int compare(const void *self, const struct candidate_node *a, const struct candidate_node *b)
 {
 	const struct tree *tree = self;
 	ARRAY_EACH(level, &tree->levels) {
-		int order = COMPARE(level->domains.of_site[a->index] == NO_DOMAIN,
-				    level->domains.of_site[b->index] == NO_DOMAIN);
+		int order = COMPARE(level->domains.of_candidate[a->index] == NO_DOMAIN,
+				    level->domains.of_candidate[b->index] == NO_DOMAIN);
 		if (order == 0)
-			order = COMPARE(level->load[level->branch_of_site[a->index]],
-					level->load[level->branch_of_site[b->index]]);
+			order = COMPARE(level->load[level->branch_of[a->index]],
+					level->load[level->branch_of[b->index]]);
 		if (order != 0)
 			return order;
 	}
 	return 0;
 }
 
-static void remark(const void *self, const struct site *site, struct buffer *out)
+static void remark(const void *self, const struct candidate_node *candidate, struct buffer *out)
 {
 	const struct tree *tree = self;
 	ARRAY_EACH(level, &tree->levels) {
-		int domain = level->domains.of_site[site->index];
+		int domain = level->domains.of_candidate[candidate->index];
 		buffer_separate(out, ", ");
 		if (domain == NO_DOMAIN)
 			buffer_printf(out, "no label %s", preference_label(level->domains.key));
 		else
-			buffer_printf(out, "%d in %s %s", level->load[level->branch_of_site[site->index]],
+			buffer_printf(out, "%d in %s %s", level->load[level->branch_of[candidate->index]],
 				      preference_label(level->domains.key), level->domains.names.items[domain]);
 	}
 }
 
-static void note(void *self, const struct site *site, const struct profile *profile, struct presence change)
+static void tasks_changed(void *self, const struct candidate_node *candidate, const struct profile *profile,
+			  struct task_counts change)
 {
 	const struct tree *tree = self;
 	if (profile->service == tree->service)
-		add_load(tree, site, change.active + change.promised);
+		add_load(tree, candidate, change.active + change.promised);
 }
 
-static void add_traits(const void *self, const struct site *site, trait_array *traits)
+static void add_traits(const void *self, const struct candidate_node *candidate, trait_array *traits)
 {
 	const struct tree *tree = self;
 	ARRAY_EACH(level, &tree->levels)
-		traits_add_domain(traits, &level->domains, site, level->load[level->branch_of_site[site->index]]);
+		traits_add_domain(traits, &level->domains, candidate, level->load[level->branch_of[candidate->index]]);
 }
 
 static void release(void *self)
@@ -109,7 +112,7 @@ static void release(void *self)
 	struct tree *tree = self;
 	ARRAY_EACH(level, &tree->levels) {
 		domains_clear(&level->domains);
-		free(level->branch_of_site);
+		free(level->branch_of);
 		free(level->load);
 	}
 	array_clear(&tree->levels);
@@ -120,6 +123,6 @@ const struct rule preferences_rule = { .name = "preferences",
 				       .prepare = prepare,
 				       .compare = compare,
 				       .remark = remark,
-				       .note = note,
+				       .tasks_changed = tasks_changed,
 				       .release = release,
 				       .add_traits = add_traits };

@@ -5,16 +5,16 @@ static void *prepare(struct batch *batch)
 	return batch;
 }
 
-static bool filter(const void *self, const struct site *site)
+static bool filter(const void *self, const struct candidate_node *candidate)
 {
-	return site->node->state == NODE_READY && !site->node->owes_report;
+	return candidate->node->state == NODE_READY && !candidate->node->owes_report;
 }
 
-static void explain(const void *self, const site_array *refused, struct buffer *out)
+static void explain(const void *self, const candidate_array *refused, struct buffer *out)
 {
 	size_t down = 0;
-	ARRAY_EACH(site, refused)
-		down += (*site)->node->state == NODE_DOWN;
+	ARRAY_EACH(candidate, refused)
+		down += (*candidate)->node->state == NODE_DOWN;
 	if (down > 0)
 		buffer_add_text(out, "down");
 	if (down < refused->count)

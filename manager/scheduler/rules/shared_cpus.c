@@ -7,29 +7,29 @@ static void *prepare(struct batch *batch)
 	return batch->spec->exclusive_cpus == 0 ? batch : NULL;
 }
 
-static bool filter(const void *self, const struct site *site)
+static bool filter(const void *self, const struct candidate_node *candidate)
 {
 	const struct batch *batch = self;
-	return room_has_shared_cpus(site->info, site->allocated, batch->spec);
+	return room_has_shared_cpus(candidate->info, candidate->allocated, batch->spec);
 }
 
-static void explain(const void *self, const site_array *refused, struct buffer *out)
+static void explain(const void *self, const candidate_array *refused, struct buffer *out)
 {
 	const struct batch *batch = self;
 	uint64_t needed = batch->spec->reservations.nano_cpus, best = 0;
-	ARRAY_EACH(site, refused)
-		best = MAX(best, room_nano_cpus((*site)->info, (*site)->allocated));
+	ARRAY_EACH(candidate, refused)
+		best = MAX(best, room_nano_cpus((*candidate)->info, (*candidate)->allocated));
 	if (needed > 0)
 		buffer_printf(out, "needs %s CPU%s, and %s has %s free", cpus_text(needed).text,
-			      needed == NANO_PER_CPU ? "" : "s", the_best(refused), cpus_text(best).text);
+			      needed == NANO_PER_CPU ? "" : "s", best_node_words(refused), cpus_text(best).text);
 	else
 		buffer_add_text(out, "needs a shared CPU, and 0 are free");
 }
 
-static double shortfall(const void *self, const struct site *site)
+static double shortfall(const void *self, const struct candidate_node *candidate)
 {
 	const struct batch *batch = self;
-	return 1 - (double)room_nano_cpus(site->info, site->allocated) /
+	return 1 - (double)room_nano_cpus(candidate->info, candidate->allocated) /
 			   (double)MAX(batch->spec->reservations.nano_cpus, 1);
 }
 

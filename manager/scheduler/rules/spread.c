@@ -9,7 +9,7 @@ struct spread {
 	const struct spread_term *term;
 	const struct domains *domains;
 	bool matches_us, counts_us;
-	bool *site_counts; /* by the inclusion policies */
+	bool *is_counted;  /* by the inclusion policies */
 	bool *is_eligible; /* by domain: one of its nodes counts */
 	int *active, *promised;
 	uint32_t eligible;
@@ -22,15 +22,15 @@ struct spreads {
 	ARRAY(struct spread) all;
 };
 
-static int domain_of(const struct spread *spread, const struct site *site)
+static int domain_of(const struct spread *spread, const struct candidate_node *candidate)
 {
-	return spread->domains->of_site[site->index];
+	return spread->domains->of_candidate[candidate->index];
 }
 
-static const struct spread *first_missing_label(const struct spreads *self, const struct site *site)
+static const struct spread *first_missing_label(const struct spreads *self, const struct candidate_node *candidate)
 {
 	ARRAY_EACH(spread, &self->all)
-		if (domain_of(spread, site) == NO_DOMAIN)
+		if (domain_of(spread, candidate) == NO_DOMAIN)
 			return spread;
 	return NULL;
 }
@@ -56,30 +56,31 @@ static void find_least(struct spread *spread)
 	}
 }
 
-static void add_tasks(struct spread *spread, const struct site *site, struct presence change)
+static void add_tasks(struct spread *spread, const struct candidate_node *candidate, struct task_counts change)
 {
-	if (spread->site_counts[site->index]) {
-		spread->active[domain_of(spread, site)] += change.active;
-		spread->promised[domain_of(spread, site)] += change.promised;
+	if (spread->is_counted[candidate->index]) {
+		spread->active[domain_of(spread, candidate)] += change.active;
+		spread->promised[domain_of(spread, candidate)] += change.promised;
 	}
 }
 
-static void count_residents(const struct spreads *self, struct spread *spread)
+static void count_placed_tasks(const struct spreads *self, struct spread *spread)
 {
 	struct round *round = self->batch->round;
-	ARRAY_EACH(site, &round->sites) {
-		if (first_missing_label(self, site) || !is_included(spread->term, self->batch->profile, site->node))
+	ARRAY_EACH(candidate, &round->candidates) {
+		if (first_missing_label(self, candidate) ||
+		    !is_included(spread->term, self->batch->profile, candidate->node))
 			continue;
-		spread->site_counts[site->index] = true;
-		spread->eligible += !spread->is_eligible[domain_of(spread, site)];
-		spread->is_eligible[domain_of(spread, site)] = true;
+		spread->is_counted[candidate->index] = true;
+		spread->eligible += !spread->is_eligible[domain_of(spread, candidate)];
+		spread->is_eligible[domain_of(spread, candidate)] = true;
 	}
-	AUTO_ARRAY cohort_array cohorts = { 0 };
-	cohorts_find_matched(round_cohorts(round), &spread->term->matcher, &cohorts);
-	ARRAY_EACH(cohort, &cohorts)
-		if (spread_counts(spread->term, (*cohort)->profile))
-			SITES_EACH(site, round, (*cohort)->sites)
-				add_tasks(spread, site, site_presence(site, (*cohort)->profile));
+	AUTO_ARRAY placed_version_array versions = { 0 };
+	version_index_find_matched(round_versions(round), &spread->term->matcher, &versions);
+	ARRAY_EACH(version, &versions)
+		if (spread_counts(spread->term, (*version)->profile))
+			CANDIDATES_EACH(candidate, round, (*version)->candidates)
+				add_tasks(spread, candidate, candidate_task_counts(candidate, (*version)->profile));
 	find_least(spread);
 }
 
@@ -96,26 +97,27 @@ static void *prepare(struct batch *batch, bool soft)
 					 .domains = domains,
 					 .matches_us = matcher_matches(&term->matcher, batch->profile),
 					 .counts_us = spread_counts(term, batch->profile),
-					 .site_counts = xcalloc(batch->round->sites.count, sizeof(bool)),
+					 .is_counted = xcalloc(batch->round->candidates.count, sizeof(bool)),
 					 .is_eligible = xcalloc(count, sizeof(bool)),
 					 .active = xcalloc(count, sizeof(int)),
 					 .promised = xcalloc(count, sizeof(int)) };
 	}
 	ARRAY_EACH(spread, &self.all)
-		count_residents(&self, spread);
+		count_placed_tasks(&self, spread);
 	return self.all.count > 0 ? xmemdup(&self, sizeof(self)) : NULL;
 }
 
-static void note(void *data, const struct site *site, const struct profile *profile, struct presence change)
+static void tasks_changed(void *data, const struct candidate_node *candidate, const struct profile *profile,
+			  struct task_counts change)
 {
 	struct spreads *self = data;
 	ARRAY_EACH(spread, &self->all) {
-		if (!spread->site_counts[site->index] ||
+		if (!spread->is_counted[candidate->index] ||
 		    !(profile == self->batch->profile ? spread->counts_us : spread_counts(spread->term, profile)))
 			continue;
-		spread->at_least -= spread->active[domain_of(spread, site)] == spread->least;
-		add_tasks(spread, site, change);
-		int active = spread->active[domain_of(spread, site)];
+		spread->at_least -= spread->active[domain_of(spread, candidate)] == spread->least;
+		add_tasks(spread, candidate, change);
+		int active = spread->active[domain_of(spread, candidate)];
 		spread->at_least += active == spread->least;
 		if (active < spread->least || (spread->at_least == 0 && spread->eligible >= spread->term->min_domains))
 			find_least(spread);
@@ -126,7 +128,7 @@ static void release(void *data)
 {
 	struct spreads *self = data;
 	ARRAY_EACH(spread, &self->all) {
-		free(spread->site_counts);
+		free(spread->is_counted);
 		free(spread->is_eligible);
 		free(spread->active);
 		free(spread->promised);
@@ -137,17 +139,17 @@ static void release(void *data)
 
 /* Room that is only promised fills a domain and does not raise the least, so the rule holds whether or not it is taken
  * up. */
-static int tasks_at(const struct spread *spread, const struct site *site)
+static int tasks_at(const struct spread *spread, const struct candidate_node *candidate)
 {
-	return spread->active[domain_of(spread, site)] + spread->promised[domain_of(spread, site)];
+	return spread->active[domain_of(spread, candidate)] + spread->promised[domain_of(spread, candidate)];
 }
 
-static void add_traits(const void *data, const struct site *site, trait_array *traits)
+static void add_traits(const void *data, const struct candidate_node *candidate, trait_array *traits)
 {
 	const struct spreads *self = data;
 	ARRAY_EACH(spread, &self->all)
-		traits_add_domain(traits, spread->domains, site,
-				  domain_of(spread, site) == NO_DOMAIN ? 0 : tasks_at(spread, site));
+		traits_add_domain(traits, spread->domains, candidate,
+				  domain_of(spread, candidate) == NO_DOMAIN ? 0 : tasks_at(spread, candidate));
 }
 
 static void *prepare_hard(struct batch *batch)
@@ -155,25 +157,25 @@ static void *prepare_hard(struct batch *batch)
 	return prepare(batch, false);
 }
 
-static const struct spread *first_skewed(const struct spreads *self, const struct site *site)
+static const struct spread *first_skewed(const struct spreads *self, const struct candidate_node *candidate)
 {
 	ARRAY_EACH(spread, &self->all)
-		if ((int64_t)tasks_at(spread, site) + spread->matches_us - spread->least > spread->term->max_skew)
+		if ((int64_t)tasks_at(spread, candidate) + spread->matches_us - spread->least > spread->term->max_skew)
 			return spread;
 	return NULL;
 }
 
-static bool filter(const void *self, const struct site *site)
+static bool filter(const void *self, const struct candidate_node *candidate)
 {
-	return !first_missing_label(self, site) && !first_skewed(self, site);
+	return !first_missing_label(self, candidate) && !first_skewed(self, candidate);
 }
 
-static void explain_skew(const struct spread *spread, const struct site *site, struct buffer *out)
+static void explain_skew(const struct spread *spread, const struct candidate_node *candidate, struct buffer *out)
 {
 	buffer_separate(out, ", or ");
 	buffer_printf(out, "spread by %s would put %d in %s against ", spread->domains->key,
-		      tasks_at(spread, site) + spread->matches_us,
-		      spread->domains->names.items[domain_of(spread, site)]);
+		      tasks_at(spread, candidate) + spread->matches_us,
+		      spread->domains->names.items[domain_of(spread, candidate)]);
 	if (spread->eligible < spread->term->min_domains)
 		buffer_printf(out, "0, as there are %u of minDomains %u", spread->eligible, spread->term->min_domains);
 	else
@@ -182,16 +184,17 @@ static void explain_skew(const struct spread *spread, const struct site *site, s
 }
 
 /* A clause for each rule that is to blame on some node, as two of them may bar all nodes only together. */
-static void explain(const void *data, const site_array *refused, struct buffer *out)
+static void explain(const void *data, const candidate_array *refused, struct buffer *out)
 {
 	const struct spreads *self = data;
 	ARRAY_EACH(spread, &self->all) {
-		const struct site *skewed = NULL;
+		const struct candidate_node *skewed = NULL;
 		bool is_missing = false;
-		ARRAY_EACH(site, refused) {
-			is_missing |= first_missing_label(self, *site) == spread;
-			if (!skewed && !first_missing_label(self, *site) && first_skewed(self, *site) == spread)
-				skewed = *site;
+		ARRAY_EACH(candidate, refused) {
+			is_missing |= first_missing_label(self, *candidate) == spread;
+			if (!skewed && !first_missing_label(self, *candidate) &&
+			    first_skewed(self, *candidate) == spread)
+				skewed = *candidate;
 		}
 		if (skewed)
 			explain_skew(spread, skewed, out);
@@ -206,7 +209,7 @@ const struct rule spread_rule = { .name = "spread",
 				  .prepare = prepare_hard,
 				  .filter = filter,
 				  .explain = explain,
-				  .note = note,
+				  .tasks_changed = tasks_changed,
 				  .release = release,
 				  .add_traits = add_traits };
 
@@ -216,22 +219,22 @@ static void *prepare_soft(struct batch *batch)
 }
 
 /* Balances one constraint against another by the number of domains in play. */
-static double weight_of(const struct spreads *self, const struct spread *spread, const site_array *feasible)
+static double weight_of(const struct spreads *self, const struct spread *spread, const candidate_array *feasible)
 {
 	AUTO_FREE bool *seen =
 		domains_are_nodes(spread->domains) ? NULL : xcalloc(spread->domains->names.count, sizeof(bool));
 	size_t distinct = 0;
-	ARRAY_EACH(site, feasible) {
-		if (first_missing_label(self, *site))
+	ARRAY_EACH(candidate, feasible) {
+		if (first_missing_label(self, *candidate))
 			continue;
-		distinct += seen ? !seen[domain_of(spread, *site)] : (*site)->stands_for;
+		distinct += seen ? !seen[domain_of(spread, *candidate)] : (*candidate)->class_size;
 		if (seen)
-			seen[domain_of(spread, *site)] = true;
+			seen[domain_of(spread, *candidate)] = true;
 	}
 	return log((double)(distinct + 2));
 }
 
-static void score(const void *data, const site_array *feasible, int64_t *scores)
+static void score(const void *data, const candidate_array *feasible, int64_t *scores)
 {
 	const struct spreads *self = data;
 	AUTO_FREE double *raw = xcalloc(feasible->count, sizeof(double));
@@ -252,7 +255,7 @@ static void score(const void *data, const site_array *feasible, int64_t *scores)
 }
 
 /* The fullest domain can score 0 too, and must still come before a node without the label. */
-static int compare(const void *self, const struct site *a, const struct site *b)
+static int compare(const void *self, const struct candidate_node *a, const struct candidate_node *b)
 {
 	return COMPARE(first_missing_label(self, a) != NULL, first_missing_label(self, b) != NULL);
 }
@@ -262,6 +265,6 @@ const struct rule spread_score_rule = { .name = "PodTopologySpread",
 					.score = score,
 					.weight = 2,
 					.compare = compare,
-					.note = note,
+					.tasks_changed = tasks_changed,
 					.release = release,
 					.add_traits = add_traits };

@@ -6,37 +6,37 @@ static void *prepare(struct batch *batch)
 	return batch;
 }
 
-static bool filter(const void *self, const struct site *site)
+static bool filter(const void *self, const struct candidate_node *candidate)
 {
 	const struct batch *batch = self;
-	return site->node->taints.count == 0 || !barring_taint(batch->profile, site->node);
+	return candidate->node->taints.count == 0 || !barring_taint(batch->profile, candidate->node);
 }
 
-static void explain(const void *self, const site_array *refused, struct buffer *out)
+static void explain(const void *self, const candidate_array *refused, struct buffer *out)
 {
 	const struct batch *batch = self;
 	const struct taint *first = barring_taint(batch->profile, refused->items[0]->node);
 	bool others = false;
-	ARRAY_EACH(site, refused)
-		others |= strcmp(barring_taint(batch->profile, (*site)->node)->key, first->key) != 0;
+	ARRAY_EACH(candidate, refused)
+		others |= strcmp(barring_taint(batch->profile, (*candidate)->node)->key, first->key) != 0;
 	buffer_add_text(out, "taint ");
 	taint_write(first, out);
 	buffer_printf(out, "%s is not tolerated", others ? " or another" : "");
 }
 
 /* Otherwise a task that a taint evicted would go straight back, to the node that it has just left emptiest. */
-static uint32_t drawback(const void *self, const struct site *site)
+static uint32_t drawback(const void *self, const struct candidate_node *candidate)
 {
 	const struct batch *batch = self;
 	const struct taint *taint;
-	bool is_timed =
-		site->node->taints.count > 0 && eviction_time(batch->profile, site->node, 0, &taint) != UINT64_MAX;
+	bool is_timed = candidate->node->taints.count > 0 &&
+			eviction_time(batch->profile, candidate->node, 0, &taint) != UINT64_MAX;
 	return is_timed ? DRAWBACK_EVICTED_SOON : 0;
 }
 
-static void remark(const void *self, const struct site *site, struct buffer *out)
+static void remark(const void *self, const struct candidate_node *candidate, struct buffer *out)
 {
-	buffer_add_text(out, drawback(self, site) > 0 ? "its taint is tolerated only for a time" : "");
+	buffer_add_text(out, drawback(self, candidate) > 0 ? "its taint is tolerated only for a time" : "");
 }
 
 const struct rule taints_rule = { .name = "taints",
@@ -46,31 +46,31 @@ const struct rule taints_rule = { .name = "taints",
 				  .drawback = drawback,
 				  .remark = remark };
 
-static uint32_t discouragements(const struct batch *batch, const struct site *site)
+static uint32_t soft_taints(const struct batch *batch, const struct candidate_node *candidate)
 {
-	return untolerated_taints(batch->profile, site->node, EFFECT_PREFER_NO_SCHEDULE, NULL);
+	return untolerated_taints(batch->profile, candidate->node, EFFECT_PREFER_NO_SCHEDULE, NULL);
 }
 
 static void *prepare_score(struct batch *batch)
 {
 	if (!batch->round->has_taints)
 		return NULL;
-	ARRAY_EACH(site, &batch->round->sites)
-		if (site->node->taints.count > 0 && discouragements(batch, site) > 0)
+	ARRAY_EACH(candidate, &batch->round->candidates)
+		if (candidate->node->taints.count > 0 && soft_taints(batch, candidate) > 0)
 			return batch;
 	return NULL;
 }
 
-static void score(const void *self, const site_array *feasible, int64_t *scores)
+static void score(const void *self, const candidate_array *feasible, int64_t *scores)
 {
 	for (size_t i = 0; i < feasible->count; i++)
-		scores[i] = discouragements(self, feasible->items[i]);
+		scores[i] = soft_taints(self, feasible->items[i]);
 	scores_normalise(scores, feasible->count, true);
 }
 
-static void add_traits(const void *self, const struct site *site, trait_array *traits)
+static void add_traits(const void *self, const struct candidate_node *candidate, trait_array *traits)
 {
-	ARRAY_PUSH(traits, discouragements(self, site));
+	ARRAY_PUSH(traits, soft_taints(self, candidate));
 }
 
 const struct rule taint_score_rule = {

@@ -7,80 +7,82 @@
 /* Of sets of several NUMA nodes; single ones are all tried. */
 enum { SETS_WEIGHED = 48 };
 
-static bool is_in(slot_set set, unsigned slot)
+static bool is_in(numa_set set, unsigned position)
 {
-	return set == ANYWHERE || (slot != NO_SLOT && set & SLOT(slot));
+	return set == ANYWHERE || (position != NO_POSITION && set & NUMA_BIT(position));
 }
 
 /* Rounding up to whole cores could take more than the shared pool can spare. */
-static bool is_tight(const struct survey *survey)
+static bool is_tight(const struct inventory *inventory)
 {
 	uint32_t threads = 0;
-	if (survey->spec->whole_cores)
-		ARRAY_EACH(core, &survey->cores)
+	if (inventory->spec->whole_cores)
+		ARRAY_EACH(core, &inventory->cores)
 			threads = MAX(threads, core->free);
-	return threads > 1 && MIN(survey->free_cpus, survey->spec->exclusive_cpus + threads - 1) > survey->most_cpus;
+	return threads > 1 &&
+	       MIN(inventory->free_cpus, inventory->spec->exclusive_cpus + threads - 1) > inventory->most_cpus;
 }
 
 /* Leaves the set's cores in `ret`, with what is taken of each. Returns false if that is more than can be spared. */
-static bool pack_within(const struct survey *survey, slot_set set, free_core_array *ret, struct packing *ret_cost)
+static bool pack_within(const struct inventory *inventory, numa_set set, free_core_array *ret, struct packing *ret_cost)
 {
-	uint32_t needed = survey->spec->exclusive_cpus;
-	*ret = (free_core_array){ xcalloc(survey->cores.count, sizeof(struct free_core)) };
-	ARRAY_EACH(core, &survey->cores)
-		if (is_in(set, core->cpus->slot) && core->free > core->taken)
+	uint32_t needed = inventory->spec->exclusive_cpus;
+	*ret = (free_core_array){ xcalloc(inventory->cores.count, sizeof(struct free_core)) };
+	ARRAY_EACH(core, &inventory->cores)
+		if (is_in(set, core->cpus->position) && core->free > core->taken)
 			ret->items[ret->count++] = (struct free_core){ core->cpus, core->free - core->taken };
-	*ret_cost = pack_cpus(ret, needed, survey->spec->whole_cores);
-	if (needed + ret_cost->surplus <= survey->most_cpus)
+	*ret_cost = pack_cpus(ret, needed, inventory->spec->whole_cores);
+	if (needed + ret_cost->surplus <= inventory->most_cpus)
 		return true;
 	ret_cost->caches = UINT32_MAX;
 	ret->count = 0;
-	ARRAY_EACH(core, &survey->cores)
-		if (is_in(set, core->cpus->slot))
+	ARRAY_EACH(core, &inventory->cores)
+		if (is_in(set, core->cpus->position))
 			ret->items[ret->count++] = *core;
-	return survey->spec->whole_cores && pack_fewest_threads(ret, needed, survey->most_by_slot) <= survey->most_cpus;
+	return inventory->spec->whole_cores &&
+	       pack_fewest_threads(ret, needed, inventory->most_by_position) <= inventory->most_cpus;
 }
 
 /* Tasks that share CPUs go where they are least crowded. */
-static uint32_t crowding(const struct survey *survey, slot_set set)
+static uint32_t crowding(const struct inventory *inventory, numa_set set)
 {
 	uint32_t tasks = 1, cpus = 0;
-	for (unsigned slot = 0; slot < survey->cover.slots; slot++) {
-		uint32_t numa = survey->node->node.description.numa.items[slot].index;
-		if (is_in(set, slot)) {
-			tasks += allocations_share(survey->allocated, (struct numa_share){ numa, SHARE_NANO_CPUS })
+	for (unsigned position = 0; position < inventory->cover.numa_count; position++) {
+		uint32_t numa = inventory->node->node.description.numa.items[position].index;
+		if (is_in(set, position)) {
+			tasks += allocations_share(inventory->allocated, (struct numa_share){ numa, SHARE_NANO_CPUS })
 					 .tasks;
-			cpus += survey->shared_cpus[slot];
+			cpus += inventory->shared_cpus[position];
 		}
 	}
 	return tasks * 1024 / MAX(cpus, 1);
 }
 
-static bool weigh(const struct survey *survey, slot_set set, struct packing *ret)
+static bool weigh(const struct inventory *inventory, numa_set set, struct packing *ret)
 {
-	if (survey->spec->exclusive_cpus == 0) {
-		*ret = (struct packing){ .leftover = crowding(survey, set) };
+	if (inventory->spec->exclusive_cpus == 0) {
+		*ret = (struct packing){ .leftover = crowding(inventory, set) };
 		return true;
 	}
 	AUTO_ARRAY free_core_array cores;
-	return pack_within(survey, set, &cores, ret);
+	return pack_within(inventory, set, &cores, ret);
 }
 
 /* Swaps one NUMA node at a time for one that fits better. Returns 0 if none of the sets tried will do. */
-static slot_set improve(const struct survey *survey, slot_set found)
+static numa_set improve(const struct inventory *inventory, numa_set found)
 {
 	struct packing best_cost, cost;
-	bool will_do = weigh(survey, found, &best_cost);
-	slot_set best = found;
-	int weighings_left = slot_set_count(found) == 1 ? MOST_NUMA_NODES : SETS_WEIGHED;
-	for (slot_set members = found; members; members &= members - 1) {
-		slot_set before = best, others = before & ~(members & -members);
-		for (unsigned slot = 0; slot < survey->cover.slots && weighings_left > 0; slot++) {
-			slot_set set = others | SLOT(slot);
-			if (before & SLOT(slot) || !cover_holds(&survey->cover, set))
+	bool will_do = weigh(inventory, found, &best_cost);
+	numa_set best = found;
+	int weighings_left = numa_set_count(found) == 1 ? MOST_NUMA_NODES : SETS_WEIGHED;
+	for (numa_set members = found; members; members &= members - 1) {
+		numa_set before = best, others = before & ~(members & -members);
+		for (unsigned position = 0; position < inventory->cover.numa_count && weighings_left > 0; position++) {
+			numa_set set = others | NUMA_BIT(position);
+			if (before & NUMA_BIT(position) || !cover_holds(&inventory->cover, set))
 				continue;
 			weighings_left--;
-			if (weigh(survey, set, &cost) && (!will_do || packing_compare(&cost, &best_cost) < 0)) {
+			if (weigh(inventory, set, &cost) && (!will_do || packing_compare(&cost, &best_cost) < 0)) {
 				best = set;
 				best_cost = cost;
 				will_do = true;
@@ -90,25 +92,25 @@ static slot_set improve(const struct survey *survey, slot_set found)
 	return will_do ? best : 0;
 }
 
-static uint32_t cpus_at_hand(const struct survey *survey)
+static uint32_t cpus_available(const struct inventory *inventory)
 {
-	uint32_t needed = survey->spec->exclusive_cpus, count = MIN(survey->free_cpus, survey->most_cpus);
-	if (count < needed || !is_tight(survey))
+	uint32_t needed = inventory->spec->exclusive_cpus, count = MIN(inventory->free_cpus, inventory->most_cpus);
+	if (count < needed || !is_tight(inventory))
 		return count;
-	return weigh(survey, ANYWHERE, &(struct packing){ 0 }) ? count : needed - 1;
+	return weigh(inventory, ANYWHERE, &(struct packing){ 0 }) ? count : needed - 1;
 }
 
-uint32_t exclusive_cpus_at_hand(const struct node_info *node, const struct allocations *allocated,
-				const struct service_spec *spec)
+uint32_t exclusive_cpus_available(const struct node_info *node, const struct allocations *allocated,
+				  const struct service_spec *spec)
 {
 	bool is_simple = !spec->whole_cores && !spec->cpuset;
 	ARRAY_EACH(held, &allocated->shares)
 		is_simple &= held->share.kind != SHARE_NANO_CPUS;
 	if (is_simple)
 		return room_exclusive_cpus(node, allocated, spec->cpu_pool);
-	AUTO(survey_clear) struct survey survey;
-	survey_cpus(&survey, node, allocated, spec);
-	return cpus_at_hand(&survey);
+	AUTO(inventory_clear) struct inventory inventory;
+	inventory_take_cpus(&inventory, node, allocated, spec);
+	return cpus_available(&inventory);
 }
 
 unsigned alignment_bound(const struct node_info *node, const struct service_spec *spec)
@@ -117,17 +119,17 @@ unsigned alignment_bound(const struct node_info *node, const struct service_spec
 		return 1;
 	AUTO(allocations_clear) struct allocations empty;
 	allocations_init(&empty);
-	AUTO(survey_clear) struct survey survey;
-	survey_all(&survey, node, &empty, spec);
-	return slot_set_count(cover_find(&survey.cover, MOST_NUMA_NODES));
+	AUTO(inventory_clear) struct inventory inventory;
+	inventory_take(&inventory, node, &empty, spec);
+	return numa_set_count(cover_find(&inventory.cover, MOST_NUMA_NODES));
 }
 
-static slot_set find_aligned(const struct survey *survey, bool wants_best)
+static numa_set find_aligned(const struct inventory *inventory, bool wants_best)
 {
-	slot_set set = cover_find(&survey->cover, 1);
+	numa_set set = cover_find(&inventory->cover, 1);
 	if (!set)
-		set = cover_find(&survey->cover, alignment_bound(survey->node, survey->spec));
-	return set && (wants_best || is_tight(survey)) ? improve(survey, set) : set;
+		set = cover_find(&inventory->cover, alignment_bound(inventory->node, inventory->spec));
+	return set && (wants_best || is_tight(inventory)) ? improve(inventory, set) : set;
 }
 
 /* Devices on no known NUMA node are, by themselves, no reason to confine a task. */
@@ -148,32 +150,32 @@ unsigned alignment_found(const struct node_info *node, const struct allocations 
 {
 	if (!has_something_to_align(node, spec))
 		return 1;
-	AUTO(survey_clear) struct survey survey;
-	survey_all(&survey, node, allocated, spec);
-	return slot_set_count(find_aligned(&survey, false));
+	AUTO(inventory_clear) struct inventory inventory;
+	inventory_take(&inventory, node, allocated, spec);
+	return numa_set_count(find_aligned(&inventory, false));
 }
 
 bool could_ever_fit(const struct node_info *node, const struct service_spec *spec)
 {
 	AUTO(allocations_clear) struct allocations empty;
 	allocations_init(&empty);
-	return room_fits(node, &empty, spec) && exclusive_cpus_at_hand(node, &empty, spec) >= spec->exclusive_cpus &&
+	return room_fits(node, &empty, spec) && exclusive_cpus_available(node, &empty, spec) >= spec->exclusive_cpus &&
 	       (spec->numa == NUMA_PREFER || alignment_found(node, &empty, spec) > 0);
 }
 
 /* Returns the NUMA nodes that they are on. */
-static slot_set take_cpus(const struct survey *survey, slot_set set, struct holdings *ret)
+static numa_set take_cpus(const struct inventory *inventory, numa_set set, struct holdings *ret)
 {
 	AUTO_ARRAY free_core_array cores;
-	pack_within(survey, set, &cores, &(struct packing){ 0 });
+	pack_within(inventory, set, &cores, &(struct packing){ 0 });
 	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_new();
-	slot_set used = 0;
+	numa_set used = 0;
 	ARRAY_EACH(core, &cores) {
 		for (const struct layout_cpu *cpu = core->cpus; core->taken > 0; cpu++) {
-			if (!survey_cpu_is_free(survey, cpu))
+			if (!inventory_cpu_is_free(inventory, cpu))
 				continue;
 			hwloc_bitmap_set(cpus, cpu->index);
-			used |= cpu->slot != NO_SLOT ? SLOT(cpu->slot) : 0;
+			used |= cpu->position != NO_POSITION ? NUMA_BIT(cpu->position) : 0;
 			core->taken--;
 		}
 	}
@@ -182,20 +184,20 @@ static slot_set take_cpus(const struct survey *survey, slot_set set, struct hold
 }
 
 /* Those nearby first, then those that fit anywhere. Only a task that is not aligned gets further. */
-static void take_devices(const struct survey *survey, slot_set nearby, const struct resource_count *wanted,
+static void take_devices(const struct inventory *inventory, numa_set nearby, const struct resource_count *wanted,
 			 struct holdings *ret)
 {
 	AUTO_BUFFER struct buffer addresses = { 0 };
 	uint32_t left = wanted->count;
 	for (int distance = 0; distance < 3; distance++) {
-		ARRAY_EACH(each, &survey->node->layout.devices) {
+		ARRAY_EACH(each, &inventory->node->layout.devices) {
 			const struct device *device = each->device;
 			if (left == 0 ||
-			    distance != (device->numa < 0            ? 1
-					 : is_in(nearby, each->slot) ? 0
-								     : 2) ||
+			    distance != (device->numa < 0                ? 1
+					 : is_in(nearby, each->position) ? 0
+									 : 2) ||
 			    !text_equal(device->resource, wanted->kind) ||
-			    id_array_has(&survey->allocated->devices, each->key))
+			    id_array_has(&inventory->allocated->devices, each->key))
 				continue;
 			buffer_separate(&addresses, ",");
 			buffer_add_text(&addresses, device->address);
@@ -206,45 +208,45 @@ static void take_devices(const struct survey *survey, slot_set nearby, const str
 }
 
 /* In proportion to what each NUMA node has free, so that none is left with CPUs and no memory. */
-static void take_shares(const struct survey *survey, slot_set set, unsigned need, struct holdings *ret)
+static void take_shares(const struct inventory *inventory, numa_set set, unsigned need, struct holdings *ret)
 {
-	const uint64_t *supply = survey->cover.supply[need];
-	uint64_t left = survey->cover.need[need], rest = 0;
-	for (unsigned slot = 0; slot < survey->cover.slots; slot++)
-		rest += is_in(set, slot) ? supply[slot] : 0;
-	for (unsigned slot = 0; slot < survey->cover.slots && left > 0; slot++) {
-		if (!is_in(set, slot) || supply[slot] == 0)
+	const uint64_t *supply = inventory->cover.supply[need];
+	uint64_t left = inventory->cover.need[need], rest = 0;
+	for (unsigned position = 0; position < inventory->cover.numa_count; position++)
+		rest += is_in(set, position) ? supply[position] : 0;
+	for (unsigned position = 0; position < inventory->cover.numa_count && left > 0; position++) {
+		if (!is_in(set, position) || supply[position] == 0)
 			continue;
 		struct numa_share share;
-		survey_share(survey, need, slot, &share);
-		uint64_t fair = (uint64_t)((double)left * (double)supply[slot] / (double)rest);
-		rest -= supply[slot];
-		share.amount = MIN(MIN(left, supply[slot]), MAX(fair, left - MIN(left, rest)));
+		inventory_share(inventory, need, position, &share);
+		uint64_t fair = (uint64_t)((double)left * (double)supply[position] / (double)rest);
+		rest -= supply[position];
+		share.amount = MIN(MIN(left, supply[position]), MAX(fair, left - MIN(left, rest)));
 		left -= share.amount;
 		if (share.amount > 0)
 			ARRAY_PUSH(&ret->shares, share);
 	}
 }
 
-static void take_numa_nodes(const struct survey *survey, slot_set set, struct holdings *ret)
+static void take_numa_nodes(const struct inventory *inventory, numa_set set, struct holdings *ret)
 {
-	const struct service_spec *spec = survey->spec;
+	const struct service_spec *spec = inventory->spec;
 	bool keeps_a_cpu = spec->exclusive_cpus > 0 || spec->reservations.nano_cpus > 0;
 	AUTO_CPUSET hwloc_bitmap_t mems = cpuset_new();
-	for (unsigned slot = 0; slot < survey->cover.slots; slot++) {
-		uint32_t numa = survey->node->node.description.numa.items[slot].index;
-		if (!is_in(set, slot))
+	for (unsigned position = 0; position < inventory->cover.numa_count; position++) {
+		uint32_t numa = inventory->node->node.description.numa.items[position].index;
+		if (!is_in(set, position))
 			continue;
 		hwloc_bitmap_set(mems, numa);
-		if (!keeps_a_cpu && survey->shared_cpus[slot] > 0) {
+		if (!keeps_a_cpu && inventory->shared_cpus[position] > 0) {
 			*ARRAY_ADD(&ret->shares) = (struct numa_share){ numa, SHARE_NANO_CPUS };
 			keeps_a_cpu = true;
 		}
 	}
 	ret->mems = cpuset_text(mems);
-	for (unsigned need = 0; need < survey->cover.needs; need++)
-		if (survey_share(survey, need, 0, &(struct numa_share){ 0 }))
-			take_shares(survey, set, need, ret);
+	for (unsigned need = 0; need < inventory->cover.needs; need++)
+		if (inventory_share(inventory, need, 0, &(struct numa_share){ 0 }))
+			take_shares(inventory, set, need, ret);
 }
 
 void allocate(const struct node_info *node, const struct allocations *allocated, const struct service_spec *spec,
@@ -252,12 +254,12 @@ void allocate(const struct node_info *node, const struct allocations *allocated,
 {
 	if (!spec_wants_alignment(spec) && spec->exclusive_cpus == 0 && spec->devices.count == 0)
 		return;
-	AUTO(survey_clear) struct survey survey;
-	survey_all(&survey, node, allocated, spec);
-	slot_set aligned = has_something_to_align(node, spec) ? find_aligned(&survey, true) : ANYWHERE;
-	slot_set of_cpus = spec->exclusive_cpus > 0 ? take_cpus(&survey, aligned, ret) : ANYWHERE;
+	AUTO(inventory_clear) struct inventory inventory;
+	inventory_take(&inventory, node, allocated, spec);
+	numa_set aligned = has_something_to_align(node, spec) ? find_aligned(&inventory, true) : ANYWHERE;
+	numa_set of_cpus = spec->exclusive_cpus > 0 ? take_cpus(&inventory, aligned, ret) : ANYWHERE;
 	ARRAY_EACH(wanted, &spec->devices)
-		take_devices(&survey, aligned != ANYWHERE ? aligned : of_cpus, wanted, ret);
+		take_devices(&inventory, aligned != ANYWHERE ? aligned : of_cpus, wanted, ret);
 	if (aligned != ANYWHERE)
-		take_numa_nodes(&survey, aligned, ret);
+		take_numa_nodes(&inventory, aligned, ret);
 }

@@ -122,7 +122,7 @@ struct way {
 };
 
 /* A subset sum. Of the ways to a sum, the best leaves most room on the NUMA node in hand. */
-uint32_t pack_fewest_threads(free_core_array *cores, uint32_t needed, const uint32_t *most_by_slot)
+uint32_t pack_fewest_threads(free_core_array *cores, uint32_t needed, const uint32_t *most_by_position)
 {
 	uint32_t end = needed, sum = needed;
 	ARRAY_EACH(core, cores) {
@@ -141,7 +141,7 @@ uint32_t pack_fewest_threads(free_core_array *cores, uint32_t needed, const uint
 			bool is_better = !rival->core || (rival->core->cpus->numa == core->cpus->numa &&
 							  way.on_its_node < rival->on_its_node);
 			if ((before == 0 || from->core) && is_better &&
-			    (!most_by_slot || way.on_its_node <= most_by_slot[core->cpus->slot])) {
+			    (!most_by_position || way.on_its_node <= most_by_position[core->cpus->position])) {
 				best[before + core->free] = ways.count;
 				ARRAY_PUSH(&ways, way);
 			}

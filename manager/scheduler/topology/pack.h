@@ -29,4 +29,4 @@ struct packing pack_cpus(free_core_array *cores, uint32_t needed, bool whole_cor
  * Whole cores that come to as few threads as can be, wherever they lie, and to at most `most_by_slot`, if given, on
  * each NUMA node. Returns how many threads that is, or UINT32_MAX if there are none such.
  */
-uint32_t pack_fewest_threads(free_core_array *cores, uint32_t needed, const uint32_t *most_by_slot);
+uint32_t pack_fewest_threads(free_core_array *cores, uint32_t needed, const uint32_t *most_by_position);

@@ -76,7 +76,7 @@ static void deploy_at_random(const char *name)
 	assert_int_equal(deploy(buffer_text(&text)), 0);
 }
 
-static struct site *best_of_all(struct round *round, const struct profile *profile, int64_t *ret_score)
+static struct candidate_node *best_of_all(struct round *round, const struct profile *profile, int64_t *ret_score)
 {
 	struct placer afresh;
 	placer_open(&afresh, round, profile);
@@ -87,7 +87,7 @@ static struct site *best_of_all(struct round *round, const struct profile *profi
 		best = !best || placer_compare(&afresh, ranked, best) < 0 ? ranked : best;
 	placer_close(&afresh);
 	*ret_score = best ? best->score : 0;
-	return best ? best->site : NULL;
+	return best ? best->candidate : NULL;
 }
 
 /* Returns how many choices it compared. */
@@ -99,12 +99,13 @@ static unsigned bind_and_compare(const struct profile *profile)
 	unsigned bound = 0;
 	for (; bound < BINDINGS; bound++) {
 		int64_t score;
-		struct site *expected = best_of_all(&round, profile, &score), *chosen = placer_choose(&placer);
+		struct candidate_node *expected = best_of_all(&round, profile, &score),
+				      *chosen = placer_choose(&placer);
 		assert_ptr_equal(chosen, expected);
 		if (!chosen)
 			break;
 		ARRAY_EACH(finalist, &placer.finalists)
-			assert_true(finalist->site != chosen || finalist->score == score);
+			assert_true(finalist->candidate != chosen || finalist->score == score);
 		SCOPED(binding, binding);
 		binding = placer_bind(&placer, chosen, &(struct task){ 0 });
 	}
@@ -113,7 +114,7 @@ static unsigned bind_and_compare(const struct profile *profile)
 	return bound;
 }
 
-static void kins_choose_as_a_look_at_every_node_does(void **state)
+static void equivalence_classes_choose_as_a_scan_of_every_node_does(void **state)
 {
 	add_nodes();
 	unsigned compared = 0;
@@ -129,6 +130,6 @@ static void kins_choose_as_a_look_at_every_node_does(void **state)
 
 int main(void)
 {
-	const struct CMUnitTest tests[] = { WORLD_TEST(kins_choose_as_a_look_at_every_node_does) };
+	const struct CMUnitTest tests[] = { WORLD_TEST(equivalence_classes_choose_as_a_scan_of_every_node_does) };
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,7 +9,7 @@
 
 /* A node with the figures that it is ranked by. */
 struct ranked {
-	struct site *site;
+	struct candidate_node *candidate;
 	uint32_t failures;
 	uint32_t service_tasks;
 	uint32_t tasks;
@@ -18,17 +18,17 @@ struct ranked {
 };
 typedef ARRAY(struct ranked) ranked_array;
 
-struct kin {
+struct equivalence_class {
 	ranked_array members; /* a heap with the best on top; never empty */
 	UT_hash_handle hh;
 	int64_t traits[];
 };
 
-void kins_add(struct kin **kins, const trait_array *traits, struct ranked ranked);
+void classes_add(struct equivalence_class **classes, const trait_array *traits, struct ranked ranked);
 /* Frees the kin with its last member. */
-void kins_remove_best(struct kin **kins, struct kin *kin);
-void kins_clear(struct kin **kins);
+void classes_remove_best(struct equivalence_class **classes, struct equivalence_class *each);
+void classes_clear(struct equivalence_class **classes);
 
 /* The steps of the order that come before the scores, and those that come last. Negative if `a` is the better. */
-int ranked_compare_troubles(const struct ranked *a, const struct ranked *b);
+int ranked_compare_penalties(const struct ranked *a, const struct ranked *b);
 int ranked_compare_load(const struct ranked *a, const struct ranked *b);

@@ -123,7 +123,7 @@ static void scaling_down_by_thousands_keeps_zones_and_nodes_even(void **state)
 	assert_layout("a", "30 10 10 10");
 }
 
-static void a_lost_node_is_heard_of_by_more_services_than_a_plan_looks_at(void **state)
+static void a_lost_node_reaches_more_services_than_one_plan_reconciles(void **state)
 {
 	add_nodes(40);
 	deploy("a: {deploy: {replicas: 50000}}, b: {deploy: {replicas: 50000}}, c: {deploy: {replicas: 50000}}");
@@ -168,7 +168,7 @@ int main(void)
 		WORLD_TEST(room_is_held_through_a_restart_delay_in_every_round_of_a_sweep),
 		WORLD_TEST(a_large_service_is_updated_and_mended),
 		WORLD_TEST(more_waiting_tasks_than_a_plan_holds_are_removed_at_once),
-		WORLD_TEST(a_lost_node_is_heard_of_by_more_services_than_a_plan_looks_at),
+		WORLD_TEST(a_lost_node_reaches_more_services_than_one_plan_reconciles),
 		WORLD_TEST(nodes_are_not_down_while_the_queue_that_they_are_in_moves),
 		WORLD_TEST(scaling_down_by_thousands_keeps_zones_and_nodes_even),
 	};

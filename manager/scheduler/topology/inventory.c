@@ -1,0 +1,159 @@
+#include "manager/scheduler/topology/inventory.h"
+
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+
+bool inventory_cpu_is_free(const struct inventory *inventory, const struct layout_cpu *cpu)
+{
+	return cpu->pool == inventory->spec->cpu_pool && !cpu->is_always_shared &&
+	       (!inventory->named_cpus || hwloc_bitmap_isset(inventory->named_cpus, cpu->index)) &&
+	       !hwloc_bitmap_isset(inventory->allocated->exclusive_cpus, cpu->index);
+}
+
+static void find_cores(struct inventory *inventory)
+{
+	const struct layout *layout = &inventory->node->layout;
+	const struct layout_cpu *cpu = layout->cpus.items, *end = cpu + layout->cpus.count;
+	inventory->cores.items = xcalloc(layout->cpus.count, sizeof(struct free_core));
+	while (cpu < end) {
+		struct free_core core = { cpu };
+		for (; cpu < end && cpu->core == core.cpus->core && cpu->numa == core.cpus->numa; cpu++) {
+			core.free += inventory_cpu_is_free(inventory, cpu);
+			inventory->shared_cpus[cpu->position] +=
+				cpu->pool == CPU_GENERAL &&
+				!hwloc_bitmap_isset(inventory->allocated->exclusive_cpus, cpu->index);
+		}
+		if (core.free > 0 && (!inventory->spec->whole_cores || core.free == core.cpus->threads))
+			inventory->cores.items[inventory->cores.count++] = core;
+	}
+}
+
+/* Tasks that are confined to a NUMA node's shared CPUs keep some of them: those that are least use to others. */
+static void leave_to_confined_tasks(struct inventory *inventory, uint32_t numa)
+{
+	free_core_array on_node = { 0 };
+	uint32_t free_cpus = 0;
+	ARRAY_EACH(core, &inventory->cores) {
+		if (core->cpus->numa == numa) {
+			on_node.items = on_node.items ? on_node.items : core;
+			on_node.count++;
+			free_cpus += core->free;
+		}
+	}
+	if (!on_node.items)
+		return;
+	unsigned position = on_node.items->cpus->position;
+	uint32_t spare = inventory->most_by_position[position] =
+		room_spare_cpus_on(inventory->allocated, numa, inventory->shared_cpus[position]);
+	if (free_cpus > spare && inventory->spec->whole_cores)
+		pack_fewest_threads(&on_node, free_cpus - spare, NULL);
+	else if (free_cpus > spare)
+		pack_cpus(&on_node, free_cpus - spare, false);
+}
+
+void inventory_take_cpus(struct inventory *inventory, const struct node_info *node, const struct allocations *allocated,
+			 const struct service_spec *spec)
+{
+	memset(inventory, 0, offsetof(struct inventory, needs));
+	inventory->node = node;
+	inventory->allocated = allocated;
+	inventory->spec = spec;
+	inventory->named_cpus = spec->cpuset ? cpuset_of(spec->cpuset) : NULL;
+	memset(inventory->most_by_position, 0xff, sizeof(inventory->most_by_position));
+	find_cores(inventory);
+	ARRAY_EACH(held, &allocated->shares)
+		if (held->share.kind == SHARE_NANO_CPUS && spec->cpu_pool == CPU_GENERAL)
+			leave_to_confined_tasks(inventory, held->share.numa);
+	ARRAY_EACH(core, &inventory->cores)
+		inventory->free_cpus += core->free - core->taken;
+	inventory->most_cpus = room_exclusive_cpus(node, allocated, spec->cpu_pool);
+}
+
+bool inventory_share(const struct inventory *inventory, unsigned need, unsigned position, struct numa_share *ret)
+{
+	enum need_kind kind = inventory->needs[need].kind;
+	*ret = (struct numa_share){ inventory->node->node.description.numa.items[position].index,
+				    kind == NEED_MEMORY      ? SHARE_MEMORY
+				    : kind == NEED_HUGEPAGES ? SHARE_HUGEPAGES
+							     : SHARE_NANO_CPUS,
+				    inventory->needs[need].page_bytes };
+	return kind == NEED_MEMORY || kind == NEED_HUGEPAGES || kind == NEED_NANO_CPUS;
+}
+
+/* Returns its row of supplies, which is filled in if it is counted in shares and else zero. */
+static uint64_t *add_need(struct inventory *inventory, struct need need, uint64_t amount)
+{
+	struct cover *cover = &inventory->cover;
+	unsigned row = cover->needs++;
+	inventory->needs[row] = need;
+	cover->need[row] = amount;
+	for (unsigned position = 0; position < cover->numa_count; position++) {
+		struct numa_share share;
+		uint64_t *supply = &cover->supply[row][position];
+		if (!inventory_share(inventory, row, position, &share)) {
+			*supply = 0;
+		} else if (need.kind == NEED_NANO_CPUS) {
+			*supply = inventory->shared_cpus[position] * NANO_PER_CPU;
+			*supply -= MIN(*supply, allocations_share(inventory->allocated, share).share.amount);
+		} else {
+			*supply = room_share(inventory->node, inventory->allocated, share);
+		}
+	}
+	return cover->supply[row];
+}
+
+static void add_cpu_needs(struct inventory *inventory)
+{
+	const struct service_spec *spec = inventory->spec;
+	if (spec->exclusive_cpus > 0) {
+		uint64_t *supply = add_need(inventory, (struct need){ NEED_EXCLUSIVE_CPUS }, spec->exclusive_cpus);
+		ARRAY_EACH(core, &inventory->cores)
+			if (core->cpus->position != NO_POSITION)
+				supply[core->cpus->position] += core->free - core->taken;
+		return;
+	}
+	uint64_t *supply = add_need(inventory, (struct need){ NEED_A_SHARED_CPU }, 1);
+	for (unsigned position = 0; position < inventory->cover.numa_count; position++)
+		supply[position] = inventory->shared_cpus[position];
+	if (spec->reservations.nano_cpus > 0)
+		add_need(inventory, (struct need){ NEED_NANO_CPUS }, spec->reservations.nano_cpus);
+}
+
+static void add_device_need(struct inventory *inventory, const struct resource_count *wanted)
+{
+	unsigned row = inventory->cover.needs;
+	uint64_t *supply = add_need(inventory, (struct need){ NEED_DEVICES, .resource = wanted->kind }, wanted->count);
+	ARRAY_EACH(each, &inventory->node->layout.devices) {
+		if (!text_equal(each->device->resource, wanted->kind) ||
+		    id_array_has(&inventory->allocated->devices, each->key))
+			continue;
+		if (each->position != NO_POSITION) {
+			supply[each->position]++;
+		} else if (each->device->numa < 0 && inventory->cover.need[row] > 0) {
+			inventory->cover.need[row]--;
+			inventory->needs[row].anywhere++;
+		}
+	}
+}
+
+void inventory_take(struct inventory *inventory, const struct node_info *node, const struct allocations *allocated,
+		    const struct service_spec *spec)
+{
+	inventory_take_cpus(inventory, node, allocated, spec);
+	inventory->cover.numa_count = (unsigned)node->node.description.numa.count;
+	inventory->cover.needs = 0;
+	memset(inventory->cover.need, 0, sizeof(inventory->cover.need));
+	add_cpu_needs(inventory);
+	if (spec->reservations.memory_bytes > 0)
+		add_need(inventory, (struct need){ NEED_MEMORY }, spec->reservations.memory_bytes);
+	ARRAY_EACH(wanted, &spec->hugepages)
+		add_need(inventory, (struct need){ NEED_HUGEPAGES, wanted->page_bytes }, wanted->count);
+	ARRAY_EACH(wanted, &spec->devices)
+		add_device_need(inventory, wanted);
+}
+
+void inventory_clear(struct inventory *inventory)
+{
+	free(inventory->cores.items);
+	cpuset_free(&inventory->named_cpus);
+}

@@ -1,0 +1,143 @@
+/* Tasks that are tied to one node: the scheduler, `service explain` and a saved scenario give the same answer. */
+#include "manager/scheduler/explain.h"
+#include "proto/base/text.h"
+#include "store/state/volumes.h"
+#include "tests/unit/world.h"
+#include "tools/fleet/simulate.h"
+
+#define FULL_SIZE "resources: {reservations: {memory: 8G}}"
+
+static void offer_containers(struct node_description *machine)
+{
+	machine->runs_containers = true;
+}
+
+static void add_two_nodes(void)
+{
+	add_node("n1", "");
+	add_node("n2", "");
+	redescribe_node("n1", offer_containers);
+	redescribe_node("n2", offer_containers);
+}
+
+/* Deploys a container service that mounts the volume `data`. */
+static void deploy_with_volume(const char *name, const char *keys)
+{
+	AUTO_FREE char *text =
+		xasprintf("%s: {runtime: runc, image: app, network_mode: host, volumes: ['data:/data'], %s}}\n"
+			  "volumes: {data: {}",
+			  name, keys);
+	assert_int_equal(deploy(text), 0);
+}
+
+/* Checks where both say that the next task of `a` would go, and where it would evict. "" is nowhere. */
+static void assert_explained(const char *chosen, const char *preempts_on)
+{
+	SCOPED(explanation, explanation);
+	explain_service(&world.state, service_named("a"), world.now_ms, 5, &explanation);
+	assert_int_equal(explanation.nodes, 1);
+	assert_string_equal(text_or(explanation.chosen, ""), chosen);
+	assert_string_equal(text_or(explanation.preempts_on, ""), preempts_on);
+
+	SCOPED(scenario, scenario);
+	explain_capture(&world.state, service_named("a"), world.now_ms, &scenario);
+	json_auto_t *saved = schema_to_brief_json(&scenario_schema, &scenario);
+	json_auto_t *answer = NULL;
+	assert_works(simulate_scenario(saved, &answer, &err));
+	assert_string_equal(text_or(json_string_value(json_object_get(answer, "chosen")), ""), chosen);
+	assert_string_equal(text_or(json_string_value(json_object_get(answer, "preempts_on")), ""), preempts_on);
+}
+
+static void a_volume_ties_a_task_to_its_paused_node(void **state)
+{
+	add_two_nodes();
+	deploy_with_volume("a", "");
+	assert_layout("a", "1 0");
+	set_availability("n1", AVAILABILITY_PAUSE);
+	end_task(task_in("a", 1), TASK_FAILED);
+	pass_ms(10000);
+	assert_waits("a", 1, "its volume s_data is on n1, which does not take it (no node fits: 1 node: paused)");
+	assert_explained("", "");
+	set_availability("n1", AVAILABILITY_ACTIVE);
+	assert_layout("a", "1 0");
+}
+
+static void a_volume_ties_a_task_to_a_node_that_has_left(void **state)
+{
+	add_two_nodes();
+	deploy_with_volume("a", "");
+	lose_node("n1");
+	assert_int_equal(run(OP_NODES_REMOVE, &(struct removal){ .names = { &(char *){ "n1" }, 1 }, .force = true }),
+			 0);
+	pass_ms(10000);
+	assert_waits("a", 1, "which has left the cluster");
+	assert_explained("", "");
+}
+
+static void a_volume_ties_the_next_task_of_a_service_that_is_scaled_down(void **state)
+{
+	add_two_nodes();
+	set_availability("n1", AVAILABILITY_PAUSE);
+	deploy_with_volume("a", "");
+	set_availability("n1", AVAILABILITY_ACTIVE);
+	scale("a", 0);
+	assert_explained("n2", "");
+	scale("a", 1);
+	assert_layout("a", "0 1");
+}
+
+static void a_global_task_is_tied_to_its_node(void **state)
+{
+	add_two_nodes();
+	deploy("b: {deploy: {" FULL_SIZE "}}");
+	deploy("a: {deploy: {mode: global, resources: {reservations: {memory: 1G}}}}");
+	assert_layout("a", "0 1");
+	assert_explained("", "");
+}
+
+static void move_a_to(const char *node)
+{
+	struct move move = { task_in("a", 1)->task.id, node_named(node)->node.id };
+	struct rebalance rebalance = { service_named("a")->service.id, { &move, 1 } };
+	assert_int_equal(run(OP_SERVICE_REBALANCE, &rebalance), 0);
+	settle();
+}
+
+static void a_rebalance_ties_a_successor_to_its_target_and_evicts_nothing(void **state)
+{
+	add_two_nodes();
+	deploy("a: {deploy: {resources: {reservations: {memory: 1G}}}, x-paddock: {priority: 5}}");
+	deploy("b: {deploy: {" FULL_SIZE "}}");
+	move_a_to("n2");
+	assert_int_equal(service_named("a")->waiting, 1);
+	assert_layout("b", "0 1");
+	assert_explained("", "");
+}
+
+static void room_held_elsewhere_is_given_up_for_the_node_of_a_volume(void **state)
+{
+	add_two_nodes();
+	deploy("b: {deploy: {replicas: 2, " FULL_SIZE "}}");
+	world.agents_stop = false;
+	deploy_with_volume("a", "deploy: {" FULL_SIZE "}, x-paddock: {priority: 5}");
+	char *other = task_in("a", 1)->task.nominated_node == node_named("n1")->node.id ? "n2" : "n1";
+	assert_int_equal(run(OP_VOLUME_UPDATE,
+			     &(struct volume_request){ .action = VOLUME_CREATE, .name = "s_data", .node = other }),
+			 0);
+	world.agents_stop = true;
+	pass_ms(10000);
+	assert_ptr_equal(task_in("a", 1)->node, node_named(other));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		WORLD_TEST(a_volume_ties_a_task_to_its_paused_node),
+		WORLD_TEST(a_volume_ties_a_task_to_a_node_that_has_left),
+		WORLD_TEST(a_volume_ties_the_next_task_of_a_service_that_is_scaled_down),
+		WORLD_TEST(a_global_task_is_tied_to_its_node),
+		WORLD_TEST(a_rebalance_ties_a_successor_to_its_target_and_evicts_nothing),
+		WORLD_TEST(room_held_elsewhere_is_given_up_for_the_node_of_a_volume),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
