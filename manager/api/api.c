@@ -9,62 +9,63 @@
 
 static const struct route {
 	call_handler *handle;
-	bool reads; /* the handler runs on fresh state, unless the caller accepts stale */
-	enum op op; /* without a handler, the request is this command's payload */
-	request_check *check;
+	bool reads;           /* the handler runs behind the read barrier, unless the caller accepts stale state */
+	bool needs_rpc;       /* the handler uses the connection itself, through rpc_of_call */
+	enum op op;           /* without a handler, the request is submitted as this command's payload */
+	request_check *check; /* runs before anything else is done with the request; may be NULL */
 } routes[METHOD_END] = {
-	[METHOD_JOIN] = { handle_join, true },
-	[METHOD_SESSION] = { handle_session },
-	[METHOD_HEARTBEAT] = { handle_heartbeat },
-	[METHOD_REPORT] = { handle_report },
-	[METHOD_READ_LOG] = { handle_task_log },
-	[METHOD_READ_KERNEL] = { handle_task_verify },
-	[METHOD_TASK_VERIFY] = { handle_task_verify },
-	[METHOD_REPLICATE] = { handle_replicate },
-	[METHOD_NODES_HEARD] = { handle_nodes_heard },
-	[METHOD_MANAGERS_HEARD] = { handle_managers_heard },
-	[METHOD_SERVICES_PUT] = { handle_services_put, .check = check_services_put },
+	[METHOD_JOIN] = { .handle = handle_join, .reads = true, .needs_rpc = true },
+	[METHOD_SESSION] = { .handle = handle_session, .needs_rpc = true },
+	[METHOD_HEARTBEAT] = { .handle = handle_heartbeat, .needs_rpc = true },
+	[METHOD_REPORT] = { .handle = handle_report, .needs_rpc = true },
+	[METHOD_READ_LOG] = { .handle = handle_task_log },
+	[METHOD_READ_KERNEL] = { .handle = handle_task_verify },
+	[METHOD_TASK_VERIFY] = { .handle = handle_task_verify },
+	[METHOD_REPLICATE] = { .handle = handle_replicate, .needs_rpc = true },
+	[METHOD_NODES_HEARD] = { .handle = handle_nodes_heard },
+	[METHOD_MANAGERS_HEARD] = { .handle = handle_managers_heard },
+	[METHOD_SERVICES_PUT] = { .handle = handle_services_put, .check = check_services_put },
 	[METHOD_SERVICES_SCALE] = { .op = OP_SERVICES_SCALE, .check = check_services_scale },
 	[METHOD_SERVICES_REMOVE] = { .op = OP_SERVICES_REMOVE },
 	[METHOD_STACKS_REMOVE] = { .op = OP_STACKS_REMOVE },
-	[METHOD_SERVICE_LIST] = { handle_service_list, true },
-	[METHOD_SERVICE_INSPECT] = { handle_service_list, true },
-	[METHOD_TASK_LIST] = { handle_task_list, true },
-	[METHOD_TASK_LOG] = { handle_task_log },
-	[METHOD_NODE_LIST] = { handle_node_list, true },
-	[METHOD_NODE_INSPECT] = { handle_node_inspect, true },
+	[METHOD_SERVICE_LIST] = { .handle = handle_service_list, .reads = true },
+	[METHOD_SERVICE_INSPECT] = { .handle = handle_service_list, .reads = true },
+	[METHOD_TASK_LIST] = { .handle = handle_task_list, .reads = true },
+	[METHOD_TASK_LOG] = { .handle = handle_task_log },
+	[METHOD_NODE_LIST] = { .handle = handle_node_list, .reads = true },
+	[METHOD_NODE_INSPECT] = { .handle = handle_node_inspect, .reads = true },
 	[METHOD_NODE_UPDATE] = { .op = OP_NODE_UPDATE, .check = check_node_update },
 	[METHOD_NODES_REMOVE] = { .op = OP_NODES_REMOVE },
-	[METHOD_CLUSTER_STATUS] = { handle_cluster_status, true },
-	[METHOD_CLUSTER_TOKEN] = { handle_cluster_token, true },
+	[METHOD_CLUSTER_STATUS] = { .handle = handle_cluster_status, .reads = true },
+	[METHOD_CLUSTER_TOKEN] = { .handle = handle_cluster_token, .reads = true },
 	[METHOD_CLUSTER_UPDATE] = { .op = OP_CLUSTER_UPDATE, .check = check_cluster_update },
-	[METHOD_MANAGER_REMOVE] = { handle_manager_remove, true },
-	[METHOD_MANAGER_TRANSFER] = { handle_manager_transfer, true },
-	[METHOD_WATCH] = { handle_watch, true },
-	[METHOD_SERVICE_EXPLAIN] = { handle_service_explain, true },
-	[METHOD_SERVICES_PREVIEW] = { handle_services_preview, true, .check = check_services_put },
-	[METHOD_RENEW] = { handle_renew },
-	[METHOD_TOKEN_ROTATE] = { handle_token_rotate },
-	[METHOD_BACKUP] = { handle_backup, true },
-	[METHOD_CONTEXT_CREATE] = { handle_context_create, .check = check_context_create },
-	[METHOD_CONTEXT_LIST] = { handle_context_list, true },
+	[METHOD_MANAGER_REMOVE] = { .handle = handle_manager_remove, .reads = true },
+	[METHOD_MANAGER_TRANSFER] = { .handle = handle_manager_transfer, .reads = true },
+	[METHOD_WATCH] = { .handle = handle_watch, .reads = true },
+	[METHOD_SERVICE_EXPLAIN] = { .handle = handle_service_explain, .reads = true },
+	[METHOD_SERVICES_PREVIEW] = { .handle = handle_services_preview, .reads = true, .check = check_services_put },
+	[METHOD_RENEW] = { .handle = handle_renew, .needs_rpc = true },
+	[METHOD_TOKEN_ROTATE] = { .handle = handle_token_rotate },
+	[METHOD_BACKUP] = { .handle = handle_backup, .reads = true },
+	[METHOD_CONTEXT_CREATE] = { .handle = handle_context_create, .check = check_context_create },
+	[METHOD_CONTEXT_LIST] = { .handle = handle_context_list, .reads = true },
 	[METHOD_CONTEXTS_REMOVE] = { .op = OP_CONTEXTS_REMOVE },
-	[METHOD_TASK_EXEC] = { handle_task_exec },
-	[METHOD_RUN_EXEC] = { handle_task_exec },
-	[METHOD_VOLUME_LIST] = { handle_volume_list, true },
+	[METHOD_TASK_EXEC] = { .handle = handle_task_exec },
+	[METHOD_RUN_EXEC] = { .handle = handle_task_exec },
+	[METHOD_VOLUME_LIST] = { .handle = handle_volume_list, .reads = true },
 	[METHOD_VOLUME_UPDATE] = { .op = OP_VOLUME_UPDATE },
-	[METHOD_VOLUME_ERASE] = { handle_volume_erase, true },
-	[METHOD_ERASE_VOLUME] = { handle_volume_erase, true },
-	[METHOD_SERVICE_HISTORY] = { handle_service_history, true },
+	[METHOD_VOLUME_ERASE] = { .handle = handle_volume_erase, .reads = true },
+	[METHOD_ERASE_VOLUME] = { .handle = handle_volume_erase, .reads = true },
+	[METHOD_SERVICE_HISTORY] = { .handle = handle_service_history, .reads = true },
 	[METHOD_SERVICE_ROLLBACK] = { .op = OP_SERVICE_ROLLBACK },
-	[METHOD_SERVICE_REBALANCE] = { handle_service_rebalance, true },
-	[METHOD_DOCUMENT_LIST] = { handle_document_list, true },
+	[METHOD_SERVICE_REBALANCE] = { .handle = handle_service_rebalance, .reads = true },
+	[METHOD_DOCUMENT_LIST] = { .handle = handle_document_list, .reads = true },
 	[METHOD_DOCUMENTS_REMOVE] = { .op = OP_DOCUMENTS_REMOVE },
-	[METHOD_EVENT_LIST] = { handle_event_list, true },
-	[METHOD_NETWORK_LIST] = { handle_network_list, true },
+	[METHOD_EVENT_LIST] = { .handle = handle_event_list, .reads = true },
+	[METHOD_NETWORK_LIST] = { .handle = handle_network_list, .reads = true },
 	[METHOD_NETWORKS_REMOVE] = { .op = OP_NETWORKS_REMOVE },
-	[METHOD_TASK_STATS] = { handle_task_stats, true },
-	[METHOD_READ_USAGE] = { handle_read_usage },
+	[METHOD_TASK_STATS] = { .handle = handle_task_stats, .reads = true },
+	[METHOD_READ_USAGE] = { .handle = handle_read_usage },
 };
 
 struct continuation {
@@ -130,9 +131,28 @@ static void admit_context(struct manager *manager, struct call *call)
 	route_call(manager, call);
 }
 
-/* A token or a context may have been revoked a moment ago, so both are judged on fresh state. */
+bool api_has_route(uint32_t method)
+{
+	return method < METHOD_END && (routes[method].handle || routes[method].op != OP_BARRIER);
+}
+
+static int check_call(const struct call *call, struct error *err)
+{
+	if (!api_has_route(call->method))
+		return method_refuse_unknown(call->method, err);
+	int r = method_check_caller(call->method, call->caller.role, err);
+	if (r == 0 && routes[call->method].needs_rpc && !rpc_of_call(call))
+		return error_set(err, -EINVAL, "%s can be called only over the cluster's own protocol",
+				 method_find(call->method)->name);
+	return r;
+}
+
 void api_handle(struct manager *manager, struct call *call)
 {
+	struct error err;
+	if (api_failed(call, check_call(call, &err), &err))
+		return;
+	/* A token or a context may have been revoked a moment ago, so joins and changes are judged on fresh state. */
 	bool is_context = principal_is_context(&call->caller);
 	if (call->caller.role == ROLE_JOINER || (is_context && !(method_find(call->method)->callers & ROLE_READER)))
 		call->stale = false;

@@ -4,7 +4,12 @@
 
 #include "manager/server.h"
 
+/*
+ * The one entry point for every transport. The call has a sink, a principal, a method and a decoded request. This
+ * checks the role, the context and the request, waits at the read barrier, and ends the call, now or later.
+ */
 void api_handle(struct manager *manager, struct call *call);
+bool api_has_route(uint32_t method);
 
 /* Runs `next` once the command is applied, or fails the call if it was refused. */
 typedef void outcome_handler(struct manager *manager, struct call *call, const struct outcome *outcome);

@@ -5,19 +5,17 @@
 
 #include "manager/api/child.h"
 #include "proto/base/clock.h"
-#include "proto/base/units.h"
 #include "proto/messages/backup.h"
 #include "store/state/snapshot.h"
 
 /* Each may come to hold a whole copy of the state. */
-enum { MOST_BACKUPS = 2, STALLED_MS = 30000 };
-#define PAUSE_ABOVE (8 * MIB)
+enum { MOST_BACKUPS = 2 };
 
 struct backup {
 	struct child writer;
 	struct manager *manager;
 	struct call *call;
-	uint64_t paused_ms; /* 0 while we read */
+	bool is_paused; /* the pipe is left unread until the caller catches up */
 	struct backup *prev, *next;
 };
 
@@ -44,9 +42,9 @@ static void finish(struct backup *backup)
 	DL_DELETE(manager->backups, backup);
 }
 
-static bool caller_lags(const struct backup *backup)
+static enum call_flow flow_of(const struct backup *backup)
 {
-	return backup->call->rpc && stream_backlog(rpc_stream(backup->call->rpc)) > PAUSE_ABOVE;
+	return call_flow(backup->call, manager_now(backup->manager), "backup");
 }
 
 static void on_piece(uv_stream_t *pipe, ssize_t size, const uv_buf_t *piece)
@@ -57,9 +55,9 @@ static void on_piece(uv_stream_t *pipe, ssize_t size, const uv_buf_t *piece)
 		return;
 	}
 	call_item(backup->call, &(struct opaque){ { (uint8_t *)piece->base, (size_t)size } });
-	if (caller_lags(backup)) {
+	if (flow_of(backup) == CALL_PAUSE) {
 		uv_read_stop(pipe);
-		backup->paused_ms = manager_now(backup->manager);
+		backup->is_paused = true;
 	}
 }
 
@@ -67,15 +65,12 @@ void backups_tick(struct manager *manager)
 {
 	struct backup *backup;
 	DL_FOREACH(manager->backups, backup) {
-		if (!backup->call->rpc)
+		enum call_flow flow = flow_of(backup);
+		if (flow == CALL_GONE)
 			kill(backup->writer.pid, SIGKILL);
-		if (backup->paused_ms == 0)
-			continue;
-		if (!caller_lags(backup)) {
-			backup->paused_ms = 0;
+		if (backup->is_paused && flow != CALL_PAUSE) {
+			backup->is_paused = false;
 			child_read(&backup->writer, on_piece);
-		} else if (manager_now(manager) > backup->paused_ms + STALLED_MS) {
-			rpc_refuse(backup->call->rpc, -EIO, "the backup was not being read");
 		}
 	}
 }

@@ -67,7 +67,7 @@ void dry_runs_tick(struct manager *manager)
 {
 	struct rehearsing *job;
 	DL_FOREACH(manager->rehearsals, job) {
-		if (!job->call->rpc)
+		if (call_is_gone(job->call))
 			kill(job->child.pid, SIGKILL);
 		call_item(job->call, &(struct opaque){ 0 });
 		call_flush(job->call);

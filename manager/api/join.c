@@ -27,12 +27,12 @@ void api_reply_with_certificate(struct manager *manager, struct call *call, EVP_
 
 static void certify_caller(struct manager *manager, struct call *call, int role)
 {
-	if (!call->rpc)
+	if (!rpc_of_call(call))
 		call_fail(call, -EAGAIN, "the caller has gone");
 	else if (role == ROLE_WORKER && !state_node(manager->state, call->caller.id))
 		call_fail(call, -EIDRM, NODE_REMOVED);
 	else
-		api_reply_with_certificate(manager, call, stream_peer_key(rpc_stream(call->rpc)), role,
+		api_reply_with_certificate(manager, call, stream_peer_key(rpc_stream(rpc_of_call(call))), role,
 					   manager->state->cluster.settings.certificate_life_ms);
 }
 

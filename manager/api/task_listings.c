@@ -4,11 +4,9 @@
 #include "manager/api/readings.h"
 #include "manager/views/views.h"
 #include "proto/base/text.h"
-#include "proto/base/units.h"
 #include "store/state/lookup.h"
 
-enum { TASKS_A_SLICE = 20000, PAUSE_MS = 5, STALLED_MS = 30000, MOST_MEASURED = 100000 };
-#define PAUSE_ABOVE (8 * MIB)
+enum { TASKS_A_SLICE = 20000, PAUSE_MS = 5, MOST_MEASURED = 100000 };
 
 typedef ARRAY(struct task_info *) listed_array;
 
@@ -24,7 +22,6 @@ struct listing {
 	struct manager *manager;
 	struct call *call;
 	struct selection selection;
-	uint64_t sent_ms;
 };
 
 /* By slot, the newest first. */
@@ -120,19 +117,16 @@ static bool send_slice(struct listing *listing)
 		call_item(listing->call, &view);
 	}
 	call_flush(listing->call);
-	listing->sent_ms = manager_now(listing->manager);
 	return true;
 }
 
-static void go_on(uv_timer_t *timer)
+static void continue_listing(uv_timer_t *timer)
 {
 	struct listing *listing = (struct listing *)timer;
-	struct rpc *rpc = listing->call->rpc;
-	if (rpc_is_ready(rpc) && manager_now(listing->manager) > listing->sent_ms + STALLED_MS)
-		rpc_refuse(rpc, -EIO, "the listing was not being read");
-	if (rpc_is_ready(rpc) && (stream_backlog(rpc_stream(rpc)) > PAUSE_ABOVE || send_slice(listing))) {
+	enum call_flow flow = call_flow(listing->call, manager_now(listing->manager), "listing");
+	if (flow == CALL_PAUSE || (flow == CALL_SEND && send_slice(listing))) {
 		uv_update_time(timer->loop);
-		uv_timer_start(timer, go_on, PAUSE_MS, 0);
+		uv_timer_start(timer, continue_listing, PAUSE_MS, 0);
 		return;
 	}
 	selection_clear(&listing->selection);
@@ -147,11 +141,9 @@ void handle_task_list(struct manager *manager, struct call *call)
 	if (api_failed(call, selection_begin(manager->state, call->request, &selection, &err), &err))
 		return;
 	struct listing *listing = NEW(struct listing);
-	*listing = (struct listing){
-		.manager = manager, .call = call, .selection = selection, .sent_ms = manager_now(manager)
-	};
+	*listing = (struct listing){ .manager = manager, .call = call, .selection = selection };
 	uv_timer_init(manager->loop, &listing->timer);
-	go_on(&listing->timer);
+	continue_listing(&listing->timer);
 }
 
 /* It stops at one more than can be measured. */

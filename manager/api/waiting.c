@@ -18,7 +18,7 @@ void waiting_add(struct manager *manager, struct call *call, bool (*check)(struc
 static bool is_over(struct manager *manager, struct waiting *waiting, bool is_tick)
 {
 	uint64_t leaderless_ms = MIN(contact_leaderless_ms(manager), manager_now(manager) - waiting->since_ms);
-	if (!waiting->call->rpc || leaderless_ms > LEADER_SEARCH_MS) {
+	if (call_is_gone(waiting->call) || leaderless_ms > LEADER_SEARCH_MS) {
 		call_fail(waiting->call, -EAGAIN,
 			  "no quorum: the change is committed, but the cluster lost its leader before it took effect");
 		return true;

@@ -114,7 +114,7 @@ void handle_session(struct manager *manager, struct call *call)
 {
 	struct node_report *report = call->request;
 	struct error err;
-	if (!report->description || session_of(manager, call->rpc)) {
+	if (!report->description || session_of(manager, rpc_of_call(call))) {
 		call_fail(call, -EINVAL, "a connection has one session, which begins with the node's description");
 		return;
 	}
@@ -138,7 +138,7 @@ void handle_session(struct manager *manager, struct call *call)
 	session = NEW(struct session);
 	*session = (struct session){ .feed = { call->caller.id, .needs_everything = true },
 				     .serial = id_random(),
-				     .rpc = call->rpc,
+				     .rpc = rpc_of_call(call),
 				     .call = call };
 	TABLE_ADD_ID(manager->sessions, feed.node, session);
 	note_alive(manager, session);
@@ -148,7 +148,7 @@ void handle_session(struct manager *manager, struct call *call)
 void handle_heartbeat(struct manager *manager, struct call *call)
 {
 	const struct heartbeat *heartbeat = call->request;
-	struct session *session = session_of(manager, call->rpc);
+	struct session *session = session_of(manager, rpc_of_call(call));
 	if (!session) {
 		call_fail(call, -EAGAIN, "there is no session");
 		return;
@@ -168,7 +168,7 @@ void handle_heartbeat(struct manager *manager, struct call *call)
 
 void handle_report(struct manager *manager, struct call *call)
 {
-	const struct session *session = session_of(manager, call->rpc);
+	const struct session *session = session_of(manager, rpc_of_call(call));
 	struct node_report *report = call->request;
 	struct error err;
 	if (!session) {

@@ -237,6 +237,6 @@ void handle_replicate(struct manager *manager, struct call *call)
 	struct error err;
 	note_heard(manager, call->caller.id);
 	if (replica_receive(manager->replica, call->caller.id, message->bytes, &err) < 0)
-		rpc_refuse(call->rpc, -EINVAL, err.message);
+		rpc_refuse(rpc_of_call(call), -EINVAL, err.message);
 	call_reply(call, NULL);
 }

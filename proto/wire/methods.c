@@ -197,3 +197,19 @@ const struct method_row *method_find(uint32_t method)
 {
 	return method < METHOD_END && methods[method].name ? &methods[method] : NULL;
 }
+
+int method_refuse_unknown(uint32_t method, struct error *err)
+{
+	return error_set(err, -EPROTONOSUPPORT,
+			 "the other side does not know request %u; it may be of an older release", method);
+}
+
+int method_check_caller(uint32_t method, int role, struct error *err)
+{
+	const struct method_row *row = method_find(method);
+	if (!row)
+		return method_refuse_unknown(method, err);
+	if (!(row->callers & (unsigned)role))
+		return error_set(err, -EACCES, "this identity may not call %s", row->name);
+	return 0;
+}

@@ -79,3 +79,7 @@ struct method_row {
 };
 
 const struct method_row *method_find(uint32_t method);
+/* Returns -EPROTONOSUPPORT if there is no such method, and -EACCES if that enum role may not call it. */
+int method_check_caller(uint32_t method, int role, struct error *err);
+/* Returns -EPROTONOSUPPORT, with the sentence for a method that this side does not answer. */
+int method_refuse_unknown(uint32_t method, struct error *err);

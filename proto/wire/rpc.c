@@ -1,7 +1,5 @@
 #include "proto/wire/rpc.h"
 
-#include <stdarg.h>
-
 #include "proto/base/table.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
@@ -19,6 +17,14 @@ struct open_request {
 	UT_hash_handle hh;
 };
 
+/* A call that we received. */
+struct rpc_call {
+	struct call call;
+	struct rpc *rpc; /* NULL once the connection has closed */
+	uint64_t id;     /* 0 for a notification, which gets no answer */
+	struct rpc_call *prev, *next;
+};
+
 struct rpc {
 	struct stream *stream;
 	const struct rpc_events *events;
@@ -30,7 +36,7 @@ struct rpc {
 	struct buffer input;
 	uint64_t last_request;
 	struct open_request *requests;
-	struct call *calls;
+	struct rpc_call *calls;
 };
 
 static void send_frame(struct rpc *rpc, const struct frame_header *header, const struct schema *schema,
@@ -67,83 +73,106 @@ void rpc_refuse(struct rpc *rpc, int code, const char *reason)
 	stream_finish(rpc->stream, -ECONNABORTED, reason);
 }
 
-static void end_call(struct call *call, int code, const char *message, const void *reply)
+static const struct rpc_call *as_rpc_call(const struct call *call)
 {
-	const struct method_row *row = method_find(call->method);
-	if (call->rpc) {
-		struct frame_header header = { .kind = FRAME_REPLY,
-					       .call = call->id,
-					       .status = status_from_code(code),
-					       .message = (char *)message };
-		if (call->id != 0)
-			send_frame(call->rpc, &header, reply ? row->reply : NULL, reply);
-		DL_DELETE(call->rpc->calls, call);
-	}
-	if (call->request)
-		schema_free(row->request, call->request);
-	free(call);
+	return (const struct rpc_call *)call;
 }
 
-void call_reply(struct call *call, const void *reply)
+static void sink_item(struct call *call, const void *item)
 {
-	end_call(call, 0, NULL, reply);
+	const struct rpc_call *received = as_rpc_call(call);
+	send_frame(received->rpc, &(struct frame_header){ .kind = FRAME_ITEM, .call = received->id },
+		   method_find(call->method)->item, item);
 }
 
-void call_fail(struct call *call, int code, const char *format, ...)
+static void sink_flush(struct call *call)
 {
-	struct error err;
-	va_list arguments;
-	va_start(arguments, format);
-	vsnprintf(err.message, sizeof(err.message), format, arguments);
-	va_end(arguments);
-	text_mend_utf8(err.message);
-	end_call(call, code, err.message, NULL);
+	stream_flush(as_rpc_call(call)->rpc->stream);
 }
 
-void call_item(struct call *call, const void *item)
+static void sink_end(struct call *call, int code, const char *message, const void *reply)
 {
-	if (call->rpc)
-		send_frame(call->rpc, &(struct frame_header){ .kind = FRAME_ITEM, .call = call->id },
-			   method_find(call->method)->item, item);
+	AUTO_FREE struct rpc_call *received = (struct rpc_call *)call;
+	if (!received->rpc)
+		return;
+	struct frame_header header = {
+		.kind = FRAME_REPLY, .call = received->id, .status = status_from_code(code), .message = (char *)message
+	};
+	if (received->id != 0)
+		send_frame(received->rpc, &header, reply ? method_find(call->method)->reply : NULL, reply);
+	DL_DELETE(received->rpc->calls, received);
 }
 
-void call_flush(struct call *call)
+static bool sink_is_gone(const struct call *call)
 {
-	if (call->rpc)
-		stream_flush(call->rpc->stream);
+	return !rpc_is_ready(as_rpc_call(call)->rpc);
 }
 
-static int decode(const struct schema *schema, struct bytes body, void **ret, struct error *err)
+static size_t sink_backlog(const struct call *call)
+{
+	return stream_backlog(as_rpc_call(call)->rpc->stream);
+}
+
+static void sink_disconnect(struct call *call, int code, const char *reason)
+{
+	rpc_refuse(as_rpc_call(call)->rpc, code, reason);
+}
+
+static const struct call_sink frame_sink = { .item = sink_item,
+					     .flush = sink_flush,
+					     .end = sink_end,
+					     .is_gone = sink_is_gone,
+					     .backlog = sink_backlog,
+					     .disconnect = sink_disconnect };
+
+struct rpc *rpc_of_call(const struct call *call)
+{
+	return call->sink == &frame_sink ? as_rpc_call(call)->rpc : NULL;
+}
+
+static int decode(const struct schema *schema, struct bytes body, bool strictly, void **ret, struct error *err)
 {
 	if (!schema)
 		return 0;
 	*ret = xcalloc(1, schema->size);
-	return schema_unpack(schema, body, *ret, err);
+	return strictly ? schema_unpack_strictly(schema, body, CLUSTER_VERSION, *ret, err)
+			: schema_unpack(schema, body, *ret, err);
+}
+
+/* A user of a later release may ask for something that we do not know, and must not be told that it was done. */
+static int decode_request(struct call *call, struct bytes body, struct error *err)
+{
+	bool strictly = (call->caller.role & ANY_USER) && call->caller_release.version > CLUSTER_VERSION;
+	int r = decode(method_find(call->method)->request, body, strictly, &call->request, err);
+	if (r == -EPROTONOSUPPORT)
+		return error_prefix(
+			err, r, "this manager runs Paddock " PADDOCK_VERSION ", and must be upgraded for this request");
+	return r < 0 ? -EINVAL : 0;
 }
 
 static void receive_request(struct rpc *rpc, const struct frame_header *header, struct bytes body)
 {
-	struct call *call = NEW(struct call);
-	*call = (struct call){ .rpc = rpc,
-			       .id = header->call,
-			       .method = header->method,
-			       .caller = rpc->peer,
-			       .caller_release = rpc->peer_release,
-			       .once = header->once,
-			       .timeout_ms = header->timeout_ms > 0 ? header->timeout_ms : LEADER_SEARCH_MS,
-			       .stale = header->stale };
-	DL_APPEND(rpc->calls, call);
-	const struct method_row *row = method_find(header->method);
+	struct rpc_call *received = NEW(struct rpc_call);
+	*received = (struct rpc_call){ .call = { .sink = &frame_sink,
+						 .method = header->method,
+						 .caller = rpc->peer,
+						 .caller_release = rpc->peer_release,
+						 .once = header->once,
+						 .timeout_ms = header->timeout_ms ?: LEADER_SEARCH_MS,
+						 .stale = header->stale },
+				       .rpc = rpc,
+				       .id = header->call };
+	DL_APPEND(rpc->calls, received);
 	struct error err;
-	if (!row || !rpc->events->on_call)
-		call_fail(call, -EPROTONOSUPPORT,
-			  "the other side does not know request %u; it may be of an older release", header->method);
-	else if (!(row->callers & (unsigned)rpc->peer.role))
-		call_fail(call, -EACCES, "this identity may not call %s", row->name);
-	else if (decode(row->request, body, &call->request, &err) < 0)
-		call_fail(call, -EINVAL, "%s", err.message);
+	/* The role is checked first, so that we never decode a body for a peer that may not send it. */
+	int r = rpc->events->on_call ? method_check_caller(header->method, rpc->peer.role, &err)
+				     : method_refuse_unknown(header->method, &err);
+	if (r == 0)
+		r = decode_request(&received->call, body, &err);
+	if (r < 0)
+		call_fail(&received->call, r, "%s", err.message);
 	else
-		rpc->events->on_call(rpc->owner, call);
+		rpc->events->on_call(rpc->owner, &received->call);
 }
 
 /* Each open call and each unread answer is memory of ours. Managers pass on calls that were counted already. */
@@ -151,7 +180,7 @@ static int check_room_for_call(const struct rpc *rpc, struct error *err)
 {
 	if (rpc->peer.role == ROLE_MANAGER)
 		return 0;
-	const struct call *call;
+	const struct rpc_call *call;
 	int open, most = rpc->peer.role == ROLE_JOINER ? MOST_OPEN_JOINS : MOST_OPEN_CALLS;
 	DL_COUNT(rpc->calls, call, open);
 	if (open >= most)
@@ -180,7 +209,7 @@ static int receive_answer(struct rpc *rpc, const struct frame_header *header, st
 				      : header->status == STATUS_OK ? row->reply
 								    : NULL;
 	void *object = NULL;
-	int r = decode(schema, body, &object, err);
+	int r = decode(schema, body, false, &object, err);
 	if (r == 0 && header->kind == FRAME_REPLY)
 		end_request(rpc, open, status_to_code(header->status), header->message, object);
 	else if (r == 0 && object && open->request.on_item)
@@ -262,7 +291,7 @@ static void on_open(void *owner, const struct principal *peer)
 static void on_close(void *owner, int code, const char *reason)
 {
 	struct rpc *rpc = owner;
-	struct call *call;
+	struct rpc_call *call;
 	DL_FOREACH(rpc->calls, call)
 		call->rpc = NULL;
 	while (rpc->requests)

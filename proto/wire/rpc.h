@@ -1,27 +1,10 @@
 /* Calls in both directions over one stream. Roles are checked, and bodies decoded, by the method table. */
 #pragma once
 
-#include "proto/base/version.h"
-#include "proto/wire/methods.h"
+#include "proto/wire/call.h"
 #include "proto/wire/stream.h"
 
-#define LEADER_SEARCH_MS 10000
-
 struct rpc;
-
-/* A call that we received. It lives until it is ended by a reply or a failure, even if its connection does not. */
-struct call {
-	struct rpc *rpc; /* NULL once the connection is gone */
-	uint64_t id;
-	enum method method;
-	struct principal caller;
-	struct release caller_release;
-	void *request;
-	uint64_t once;
-	uint64_t timeout_ms;
-	bool stale;
-	struct call *prev, *next;
-};
 
 struct rpc_events {
 	/* Both sides have said hello. An error refuses the peer with that sentence. May be NULL. */
@@ -63,9 +46,5 @@ const struct release *rpc_peer_release(const struct rpc *rpc);
 const char *rpc_peer_address(const struct rpc *rpc);
 struct stream *rpc_stream(struct rpc *rpc);
 
-/* Items may wait for call_flush or for the reply. */
-void call_item(struct call *call, const void *item);
-void call_flush(struct call *call);
-/* These two end the call, and free it. */
-void call_reply(struct call *call, const void *reply);
-void call_fail(struct call *call, int code, const char *format, ...) PRINTF_LIKE(3, 4);
+/* The connection that a call came by. NULL if that has closed, or if the call came by another transport. */
+struct rpc *rpc_of_call(const struct call *call);
