@@ -3,6 +3,6 @@
 #pragma once
 
 #include "manager/metrics/waits.h"
-#include "proto/wire/metrics.h"
+#include "proto/http/metrics.h"
 
 void census_write(const struct state *state, const struct waits *waits, uint64_t wall_ms, struct metrics *metrics);

@@ -1,5 +1,5 @@
 /* The text format, with label values that no name of ours can hold. */
-#include "proto/wire/metrics.h"
+#include "proto/http/metrics.h"
 #include "tests/check.h"
 
 static void label_values_stay_within_their_quotes(void **unused)

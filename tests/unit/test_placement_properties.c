@@ -59,8 +59,8 @@ static bool spread_holds(const struct task_info *task, const struct node_info *n
 			continue;
 		unsigned count = 0;
 		RESIDENTS_EACH(each, unbound)
-			count += each->service == task->service && task_is_active(&each->task) &&
-				 is_usable(each->node, &task->profile->spec) && share_domain(each->node, other, by);
+		count += each->service == task->service && task_is_active(&each->task) &&
+			 is_usable(each->node, &task->profile->spec) && share_domain(each->node, other, by);
 		least = MIN(least, count);
 		here = other == node ? count : here;
 	}
@@ -73,7 +73,8 @@ static const char *broken_rule(const struct task_info *task, const struct node_i
 	const struct service_spec *spec = &task->profile->spec;
 	uint64_t memory = spec->reservations.memory_bytes, siblings = 0;
 	bool is_near = spec->placement.near.count == 0;
-	RESIDENTS_EACH(each, unbound) {
+	RESIDENTS_EACH(each, unbound)
+	{
 		const struct service_spec *theirs = &each->profile->spec;
 		const char *their_name = each->service->service.name;
 		if (avoids(spec, their_name, node, each->node) ||

@@ -1,4 +1,4 @@
-/* Prometheus text on /metrics, and /healthz, served from the loop by libmicrohttpd. */
+/* Writes metrics in Prometheus's text format, and serves them on /metrics beside a /healthz. */
 #pragma once
 
 #include <uv.h>
@@ -13,7 +13,7 @@ struct metrics {
 };
 
 void metrics_begin(struct metrics *metrics, const char *name, const char *type, const char *help);
-/* `labels` is names and values in turn, up to a NULL; or NULL. */
+/* Adds a sample to the metric last begun. `labels` holds names and values in turn, up to a NULL; it may be NULL. */
 void metrics_sample(struct metrics *metrics, double value, const char *const *labels);
 /* These write a whole metric, without labels. */
 void metrics_gauge(struct metrics *metrics, const char *name, const char *help, double value);
@@ -22,9 +22,9 @@ void metrics_histogram(struct metrics *metrics, const char *name, const char *he
 struct metrics_source {
 	void *data;
 	void (*write)(void *data, struct metrics *metrics);
-	/* Why /healthz is to fail, or NULL. */
+	/* Returns the reason for /healthz to fail, or NULL if all is well. */
 	const char *(*find_trouble)(void *data);
 };
 
-/* Once a process, and for its life. */
+/* Serves on HOST:PORT for the rest of the life of the process. */
 int metrics_serve(uv_loop_t *loop, const char *address, const struct metrics_source *source, struct error *err);
