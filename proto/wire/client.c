@@ -7,7 +7,8 @@
 #include "proto/base/files.h"
 #include "proto/base/id.h"
 #include "proto/base/text.h"
-#include "proto/model/cluster.h"
+#include "proto/messages/views.h"
+#include "proto/schema/needs.h"
 #include "proto/wire/address.h"
 
 #define INSTALLED_SOCKET "/var/lib/paddock/manager/" CONTROL_SOCKET
@@ -19,7 +20,9 @@ struct attempt {
 	void *reply;
 	struct error *err;
 	int code;
-	bool ended, broke, progressed;
+	bool ended, manager_is_too_old;
+	bool broke;      /* the connection failed, so the call may be sent again */
+	bool progressed; /* a long call has received an item */
 };
 
 static void on_close(void *owner, struct rpc *rpc, int code, const char *reason)
@@ -94,14 +97,53 @@ static void on_reply(void *data, int code, const char *message, void *reply)
 		schema_copy(method_find(attempt->call->method)->reply, attempt->reply, reply);
 }
 
+/* The cluster version that a manager must understand to answer the call, and what in the call needs it. */
+static struct version_need need_of(const struct client_call *call)
+{
+	const struct method_row *row = method_find(call->method);
+	struct version_need need = schema_needs(row->request, call->body).reader;
+	return row->since > need.version ? (struct version_need){ row->since, row->name } : need;
+}
+
+/*
+ * An older manager would drop the fields that it does not know and report success, so a call that needs a newer one
+ * waits for the manager's hello. Returns false, with the attempt ended, if the call must not or cannot be sent.
+ */
+static bool check_manager_version(struct attempt *attempt, uint64_t patience_ms)
+{
+	struct client *client = attempt->client;
+	struct version_need need = need_of(attempt->call);
+	if (need.version <= CLUSTER_1_0)
+		return true;
+	stream_set_deadline(rpc_stream(client->rpc), patience_ms);
+	while (client->rpc && !rpc_is_ready(client->rpc))
+		uv_run(client->loop, UV_RUN_ONCE);
+	if (!client->rpc) {
+		on_reply(attempt, client->close_code, client->close_reason.message, NULL);
+		return false;
+	}
+	stream_set_deadline(rpc_stream(client->rpc), 0);
+	const struct release *release = rpc_peer_release(client->rpc);
+	if (release->version >= need.version)
+		return true;
+	AUTO_BUFFER struct buffer text = { 0 };
+	version_need_write(need, &text);
+	attempt->code = error_set(attempt->err, -EPROTONOSUPPORT, "%s, and the manager that answered runs %s",
+				  buffer_text(&text), release->name);
+	attempt->manager_is_too_old = true;
+	return false;
+}
+
 static void try_once(struct attempt *attempt, uint64_t once, uint64_t search_until_ms)
 {
 	struct client *client = attempt->client;
 	const struct client_call *call = attempt->call;
 	uint64_t search_ms = time_until(search_until_ms);
+	uint64_t patience_ms = call->is_long ? patience_for_items(call) : search_ms + ANSWER_SLACK_MS;
 	uv_update_time(client->loop);
-	stream_set_deadline(rpc_stream(client->rpc),
-			    call->is_long ? patience_for_items(call) : search_ms + ANSWER_SLACK_MS);
+	if (!check_manager_version(attempt, patience_ms))
+		return;
+	stream_set_deadline(rpc_stream(client->rpc), patience_ms);
 	rpc_request(client->rpc, &(struct request){ .method = call->method,
 						    .body = call->body,
 						    .once = once,
@@ -114,6 +156,29 @@ static void try_once(struct attempt *attempt, uint64_t once, uint64_t search_unt
 		uv_run(client->loop, UV_RUN_ONCE);
 	if (client->rpc)
 		stream_set_deadline(rpc_stream(client->rpc), 0);
+}
+
+/* Adds to a refusal which managers to upgrade. A 1.0.0 manager knows their names, but not their releases. */
+static int name_managers_to_upgrade(struct client *client, const struct client_call *refused, struct error *err)
+{
+	SCOPED(cluster_view, cluster);
+	struct client_call ask = { .method = METHOD_CLUSTER_STATUS, .stale = true, .search_ms = refused->search_ms };
+	struct error ignored;
+	client_call(client, &ask, &cluster, &ignored);
+	const char *wanted = version_first_release(need_of(refused).version);
+	AUTO_BUFFER struct buffer names = { 0 };
+	bool is_sure = true;
+	ARRAY_EACH(manager, &cluster.managers) {
+		if (manager->release && strverscmp(manager->release, wanted) >= 0)
+			continue;
+		is_sure &= manager->release || cluster.managers.count == 1;
+		buffer_separate(&names, ", ");
+		buffer_add_text(&names, manager->name);
+	}
+	if (names.size == 0)
+		return error_set(err, -EPROTONOSUPPORT, "%s; upgrade the managers", err->message);
+	return error_set(err, -EPROTONOSUPPORT, "%s; upgrade %s%s", err->message,
+			 is_sure ? "" : "whichever of these managers are not upgraded yet: ", buffer_text(&names));
 }
 
 int client_call(struct client *client, const struct client_call *call, void *reply, struct error *err)
@@ -129,6 +194,8 @@ int client_call(struct client *client, const struct client_call *call, void *rep
 		if (r == 0) {
 			struct attempt attempt = { .client = client, .call = call, .reply = reply, .err = err };
 			try_once(&attempt, once, search_until_ms);
+			if (attempt.manager_is_too_old)
+				return call->has_fallback ? attempt.code : name_managers_to_upgrade(client, call, err);
 			if (call->is_long && attempt.code < 0 && call->deadline_ms != 0 &&
 			    clock_monotonic_ms() >= call->deadline_ms)
 				return error_set(err, -ETIMEDOUT, "timed out");

@@ -20,6 +20,7 @@ struct client_call {
 	uint64_t search_ms;   /* for a manager and a leader */
 	uint64_t deadline_ms; /* monotonic; for the whole call, or 0 */
 	bool is_long;         /* its reply may take any time, and items show that it is alive */
+	bool has_fallback;    /* the caller copes with a manager that is too old, so the refusal need name nobody */
 	void (*on_item)(void *data, void *item);
 	void (*on_retry)(void *data); /* items will begin again */
 	void *data;
@@ -27,7 +28,9 @@ struct client_call {
 
 /*
  * If the connection breaks, sends the call again under the same id, so that a change takes effect once.
- * -EAGAIN is no manager or no quorum, and -ETIMEDOUT a long call's deadline. `reply` may be NULL.
+ * -EAGAIN is no manager or no quorum, and -ETIMEDOUT a long call's deadline.
+ * -EPROTONOSUPPORT is a manager that is too old for the method or the body, which are then not sent.
+ * `reply` may be NULL.
  */
 int client_call(struct client *client, const struct client_call *call, void *reply, struct error *err);
 /* Makes the client speak as the context in that file, to its managers unless `sockets` names others. */
