@@ -13,9 +13,10 @@ const struct enum_name wait_reason_names[] = {
 	{ 0 },
 };
 
+/* A pending task that may wait for another reason than its service's. */
 struct special_task {
 	uint64_t id;
-	const struct task_info *task; /* which is seen to stop waiting before it is freed */
+	const struct task_info *task; /* safe to keep, since it stops being pending before it is freed */
 	UT_hash_handle hh;
 };
 

@@ -14,7 +14,7 @@ static int compare_claims(const void *left, const void *right)
 	return order != 0 ? order : COMPARE(a->task.id, b->task.id);
 }
 
-/* A node that now offers less keeps its tasks by priority and then by age, as far as they fit. */
+/* Whether the task still fits. A node that now offers less keeps its tasks by priority and then by age. */
 static bool keeps_its_room(const struct task_info *task)
 {
 	const struct node_info *node = task->node;
@@ -47,7 +47,7 @@ char *eviction_reason(const struct task_info *task, uint64_t wall_ms, uint64_t *
 	const struct node *node = &task->node->node;
 	if (node->state == NODE_DOWN)
 		return xasprintf("its node %s is down", node->name);
-	/* A replica that serves is moved as its update policy says. */
+	/* A replica that serves is not evicted by a drain, but moved as its update policy says. */
 	if (node->availability == AVAILABILITY_DRAIN &&
 	    (task->service->service.mode != MODE_REPLICATED || !task_is_serving(task)))
 		return xasprintf("its node %s is drained", node->name);

@@ -1,10 +1,10 @@
-/* When a node will no longer have a task that it took. */
+/* Decides when a task must leave the node that it runs on. */
 #pragma once
 
 #include "store/state/state.h"
 
 /*
- * Why an active task must leave its node, or NULL. Lowers `*wake_ms` to when that will change by itself.
- * Kubernetes' node and task affinity bind only at placement, so they are no reason.
+ * Returns why an active task must leave its node, or NULL. Lowers `*wake_ms` to the time when a toleration runs out.
+ * Kubernetes' node and task affinity apply only at placement, so they never evict.
  */
 char *eviction_reason(const struct task_info *task, uint64_t wall_ms, uint64_t *wake_ms);

@@ -46,7 +46,7 @@ static uint64_t trial_ms(const struct pass *pass)
 	return MIN(policy_of(pass)->monitor_ms, PROVEN_AFTER_MS);
 }
 
-/* One that has room held for it is making progress. */
+/* Whether a pending task can never fit, or has waited past the deadline. One that has room held is never overdue. */
 static bool is_overdue(const struct pass *pass, const struct task_info *info)
 {
 	const struct task *task = &info->task;
@@ -83,17 +83,18 @@ void moves_hand_over(const struct pass *pass, const struct slot *slot)
 		pass_stop_for_successor(pass, old, reason_to_move(pass, old));
 }
 
+/* How many of a service's slots are at each stage of a move. */
 struct slot_counts {
-	uint32_t serving;   /* slots, by a task that has proven itself; or done with */
-	uint32_t in_flight; /* slots between two tasks */
-	uint32_t resting;   /* of those, the ones that only wait out the delay */
-	uint32_t unplaced;  /* slots whose task is gone, and whose successor is pending */
-	uint32_t troubled;  /* slots whose new task has failed, and where none has proven itself since */
-	uint32_t hopeless;  /* of those, the ones that will neither recover nor count as a further failure */
+	uint32_t serving;   /* with a task that has proven itself, or that need no further task */
+	uint32_t in_flight; /* between two tasks */
+	uint32_t resting;   /* in flight, but only waiting out the update's delay */
+	uint32_t unplaced;  /* whose task is gone, and whose successor is pending */
+	uint32_t troubled;  /* whose new task has failed, and where none has proven itself since */
+	uint32_t hopeless;  /* troubled, and will neither recover nor count as a further failure */
 	bool has_no_room;   /* a successor is overdue */
 	bool is_watching;   /* a new task has yet to outlive the monitor time */
 	const struct task_info *overdue, *overdue_beside_old;
-	slot_array waiting; /* to be moved, first those on drained nodes */
+	slot_array waiting; /* the slots yet to be moved; the first `drained` are on drained nodes */
 	size_t drained;
 };
 
@@ -114,7 +115,7 @@ static bool has_failed_its_trial(const struct pass *pass, const struct slot *slo
 static void count_trouble(const struct pass *pass, const struct slot *slot, struct slot_counts *counts)
 {
 	bool has_given_up = pass_has_given_up(pass, slot->newest);
-	/* What is left of an earlier update or rebalance must not hold up a drain. */
+	/* A failure left over from an earlier update or rebalance must not hold up a drain. */
 	counts->troubled += is_updating(pass) ||
 			    (slot_is_leaving_drained_node(pass->state, slot) && !is_overdue(pass, slot->newest));
 	counts->hopeless +=
@@ -175,8 +176,9 @@ static bool some_node_suits(const struct pass *pass)
 }
 
 /*
- * An update counts the tasks that it has cost, since a pending successor may have lost its room to a slot that never
- * had any. A drain waits for a pending successor until the deadline, unless there is no node to wait for.
+ * Counts the slots that use up the policy's parallelism. An update counts the serving tasks that it has lost, since a
+ * pending successor may have lost its room to a slot that never had any. A drain waits for a pending successor until
+ * the deadline, unless no node could take it.
  */
 static uint32_t slots_at_risk(const struct pass *pass, const struct slot_counts *counts, size_t slots,
 			      uint32_t *ret_lost)
@@ -187,7 +189,7 @@ static uint32_t slots_at_risk(const struct pass *pass, const struct slot_counts 
 		return counts->in_flight + counts->troubled + (is_waited_for ? counts->unplaced : 0);
 	}
 	uint32_t tolerated = MIN(MAX(rollout->failures, counts->hopeless), counts->troubled);
-	/* At least one, or a version that has never run would pass for good. */
+	/* Require at least one serving task, or a version that has never run would be judged good. */
 	uint32_t floor = (uint32_t)MIN(MAX(rollout->floor, 1u), slots);
 	*ret_lost = floor - MIN(floor, counts->serving + tolerated);
 	return MAX(counts->in_flight + counts->troubled - tolerated, *ret_lost);
@@ -195,7 +197,9 @@ static uint32_t slots_at_risk(const struct pass *pass, const struct slot_counts 
 
 static void begin_move(const struct pass *pass, const struct slot *slot, bool has_no_room)
 {
-	/* A drain waits out the deadline once, and not for each slot. */
+	/*
+	 * Once one successor is overdue, a drain stops the other tasks first, instead of waiting again for each slot.
+	 */
 	bool cannot_wait = has_no_room && is_drained(slot->head) && !is_updating(pass);
 	if (!cannot_wait && (policy_of(pass)->order == ORDER_START_FIRST || slot->head->task.moves_to != 0))
 		pass_continue_slot(pass, slot);
@@ -224,7 +228,7 @@ void moves_advance(const struct pass *pass, const slot_array *slots)
 		give_verdict(pass, why_overdue(pass, overdue));
 		return;
 	}
-	/* The delay lies between slots, and not after the last. */
+	/* The update is complete even while its last slots rest, since the delay applies only between slots. */
 	if (is_updating(pass) && waiting.count == 0 && !counts.is_watching && lost == 0 && at_risk <= counts.resting)
 		give_verdict(pass, NULL);
 	for (size_t i = 0; i < waiting.count && at_risk + i < most && pass_has_room(pass); i++)

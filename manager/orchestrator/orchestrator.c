@@ -14,7 +14,10 @@ static void remove_slot(const struct pass *pass, const struct slot *slot, const 
 		pass_desire(pass, slot->tasks[i], DESIRED_REMOVE, xstrdup(why));
 }
 
-/* A rebalance ties a successor to one node. Once the slot is empty, any node will do. */
+/*
+ * Whether this is a rebalance's pending successor whose old task is gone. It is tied to one node, where now any would
+ * do.
+ */
 static bool is_left_over_from_a_move(const struct pass *pass, const struct task_info *task)
 {
 	if (task->task.state != TASK_PENDING || task->task.moves_to == 0)
@@ -23,7 +26,10 @@ static bool is_left_over_from_a_move(const struct pass *pass, const struct task_
 	return !old || !task_is_active(&old->task);
 }
 
-/* Returns whether it did. A task of a service that serves waits its turn in an update; a job's does not. */
+/*
+ * Stops a task that is evicted or outdated, and returns whether it did. An outdated task that serves is left to the
+ * rolling update, unless it is a job's.
+ */
 static bool stop_if_due(const struct pass *pass, const struct task_info *task)
 {
 	if (!task || !task_is_active(&task->task))
@@ -38,7 +44,7 @@ static bool stop_if_due(const struct pass *pass, const struct task_info *task)
 	return reason != NULL;
 }
 
-/* For when the limit has been lowered; a slot's next task trims it too. */
+/* Removes a slot's oldest records after the history limit was lowered. Otherwise its next task does that. */
 static void trim_history(const struct pass *pass, const struct slot *slot)
 {
 	size_t records = slot->count;
@@ -69,7 +75,7 @@ static void reconcile_slot(const struct pass *pass, const struct slot *slot)
 	trim_history(pass, slot);
 }
 
-/* Opens a slot, once its last holder is gone. Returns whether it was free. */
+/* Gives a free slot its first task, once its earlier tasks have ended. Returns whether the slot was free. */
 static bool claim_slot(const struct pass *pass, uint32_t number, uint64_t pinned_node)
 {
 	const struct slot *slot = slots_find(&pass->slots, number, pinned_node);
@@ -94,7 +100,7 @@ static void size_replicated(const struct pass *pass, slot_array *kept)
 		remove_slot(pass, *victim, "scaled down");
 }
 
-/* On a node that takes no new task of the service, the one that is there stays until it must leave. */
+/* Handles a global service's slot on a node that takes no new task of it. The task stays until it must leave. */
 static void reconcile_on_unsuitable_node(const struct pass *pass, const struct slot *slot, const struct node_info *node)
 {
 	const struct task_info *head = slot->head;
@@ -143,7 +149,7 @@ static void reconcile(const struct pass *pass)
 	ARRAY_EACH(slot, &kept)
 		if (pass_has_room(pass))
 			reconcile_slot(pass, *slot);
-	/* Moves are reasoned from the state, so they wait until it shows all that was just decided. */
+	/* Moves are worked out from the state, so they wait until it shows everything that was just decided. */
 	if (plan_size(pass->plan) == size_before && !mode_is_job(pass->service->mode))
 		moves_advance(pass, &kept);
 }

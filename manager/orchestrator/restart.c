@@ -24,7 +24,10 @@ bool task_ended_on_trial(const struct task *task)
 	return task_ended_by_itself(task) && (task->ready_ms == 0 || task->ended_ms < task->ready_ms + PROVEN_AFTER_MS);
 }
 
-/* Measured from the task's end, not from now, so that a slot that was given up stays so. */
+/*
+ * Whether an attempt is within the window. That is measured from the task's end and not from now, so that a slot that
+ * was given up stays so.
+ */
 static bool attempt_counts(const struct restart_policy *policy, const struct task *task, uint64_t attempt_ms)
 {
 	return attempt_ms + policy->window_ms > task->ended_ms;

@@ -11,21 +11,21 @@ struct domain_count {
 /* A spread rule, or one level of the preferences. */
 struct level {
 	const struct spread_term *spread;
-	size_t depth; /* of the preference */
+	size_t depth; /* the preference's position in its list */
 	struct domain_count *domains;
 	int64_t largest;
 };
 
 struct removable {
 	const struct slot *slot;
-	size_t on_its_node; /* how many of the service's slots its node has when it is the next to go from there */
+	size_t on_its_node; /* how many slots its node still has when this one is the next to go */
 };
 
-/* The slots on the nodes that are in the same crowds. The order in which they go is known beforehand. */
+/* The slots on nodes that share their domain at every level. Within a group, the order of removal is fixed. */
 struct node_group {
 	ARRAY(struct removable) slots; /* the first to go is last */
 	UT_hash_handle hh;
-	struct domain_count *domains[]; /* one a level */
+	struct domain_count *domains[]; /* one for each level */
 };
 
 struct scale_down {
@@ -47,7 +47,7 @@ static int compare_worth(const struct slot *a, const struct slot *b)
 	return order != 0 ? order : COMPARE(b->head->task.slot, a->head->task.slot);
 }
 
-/* By node, with the unplaced last; within each, the least worth keeping last. */
+/* Orders slots by node, with the unplaced ones last. On each node, the least worth keeping comes last. */
 static int compare_by_node(const void *left, const void *right)
 {
 	const struct slot *a = *(const struct slot *const *)left, *b = *(const struct slot *const *)right;
@@ -55,7 +55,7 @@ static int compare_by_node(const void *left, const void *right)
 	return order != 0 ? order : compare_worth(b, a);
 }
 
-/* A preference's domain is the whole path down to its level. */
+/* Returns the node's domain at one level. For a preference, that is the whole path of labels down to the level. */
 static struct domain_count *domain_of(const struct scale_down *scale_down, struct level *level, const struct node *node)
 {
 	AUTO_BUFFER struct buffer name = { 0 };
@@ -77,7 +77,7 @@ static struct domain_count *domain_of(const struct scale_down *scale_down, struc
 	return domain;
 }
 
-/* In the order that placement heeds them. */
+/* Adds the levels in the order that placement heeds them: hard spreads, soft spreads, preferences. */
 static void add_levels(struct scale_down *scale_down)
 {
 	const struct profile *profile = scale_down->profile;
@@ -119,7 +119,7 @@ static struct node_group *group_of(struct scale_down *scale_down, const struct n
 	return group;
 }
 
-/* Positive if `left` goes first. */
+/* Returns a positive number if `left` is to be removed first. */
 static int compare_removables(const void *left, const void *right)
 {
 	const struct removable *a = left, *b = right;
@@ -143,7 +143,7 @@ static void add_groups(struct scale_down *scale_down, const slot_array *placed)
 		ARRAY_SORT(&each->slots, compare_removables);
 }
 
-/* How many hard rules would be skewed by taking a task from here. */
+/* Counts the hard spreads that removing a task from this group would break. */
 static size_t rules_broken(const struct scale_down *scale_down, const struct node_group *group)
 {
 	size_t broken = 0;
@@ -199,7 +199,7 @@ void scale_down_choose(const struct state *state, const struct profile *profile,
 	add_levels(&scale_down);
 	count_domains(&scale_down, state);
 	add_groups(&scale_down, slots);
-	/* Each choice looks at every pile, and a plan must not hold up Raft. */
+	/* Each choice compares every group, so limit the choices, or the plan would hold up Raft. */
 	enum { CHECKS_A_PLAN = 2000000 };
 	for (count = MIN(count, 1 + CHECKS_A_PLAN / (1 + HASH_COUNT(scale_down.groups))); count > 0; count--)
 		ARRAY_PUSH(victims, take_one(&scale_down));

@@ -2,7 +2,7 @@
 
 #include "manager/orchestrator/restart.h"
 
-/* The keys are copied, so that sorting does not wander through the tasks. */
+/* A task with copies of its sort keys, so that sorting need not follow pointers. */
 struct numbered {
 	const struct task_info *task;
 	uint64_t pinned_node;

@@ -9,7 +9,7 @@ struct slot {
 	const struct task_info *newest;
 	const struct task_info *head;     /* stands for the slot: the newest that is active, or else the newest */
 	const struct task_info *outgoing; /* an older one that runs until the head has taken over; or NULL */
-	bool live;                        /* not being removed */
+	bool live;                        /* the slot is not being removed */
 	bool stopping;                    /* a task is yet to end, on a node that can still tell us so */
 };
 
@@ -22,8 +22,9 @@ struct slots slots_of(const struct service_info *service);
 void slots_clear(struct slots *slots);
 const struct slot *slots_find(const struct slots *slots, uint32_t number, uint64_t pinned_node);
 
-/* Its newest task was to take over from one on a drained node, and did not run for long if it has ended. */
+/* Whether the slot's newest task replaces one from a drained node, and is active or has failed to take over. */
 bool slot_is_leaving_drained_node(const struct state *state, const struct slot *slot);
 
+/* Whether the task is of its service's current version. */
 bool task_is_current(const struct task_info *task);
 typedef ARRAY(const struct slot *) slot_array;

@@ -5,11 +5,13 @@
 
 enum { CHECK_EVERY_MS = 200, STALL_MS = 1500, MASS_SILENCE_FROM = 3, THROTTLE_MS = 1000, THROTTLE_PERCENT = 1 };
 
-/* After a recovery someone may have to give each agent the new address, and its tasks should not be replaced meanwhile.
- */
+/* After a recovery, someone may have to give each agent the new address. Its tasks are not replaced meanwhile. */
 enum { RECOVERY_GRACE_MS = 120000 };
 
-/* When a manager dies, thousands of agents queue for a handshake elsewhere. While that queue moves, nobody is late. */
+/*
+ * When a manager dies, thousands of agents queue for a handshake with the others. While that wave of reconnections
+ * keeps moving, every node gets extra time.
+ */
 enum { WAVE_RETURNS = 10, WAVE_PAUSE_MS = 3000, WAVE_GRACE_MS = 60000 };
 
 struct heard {
@@ -24,7 +26,7 @@ void liveness_reset(struct liveness *liveness)
 	*liveness = (struct liveness){ 0 };
 }
 
-/* Silence counts from the first time that we ask. */
+/* Returns the node's entry. A new entry counts as heard now, so silence is measured from the first check. */
 static struct heard *heard_of(struct liveness *liveness, uint64_t node, uint64_t now_ms)
 {
 	struct heard *heard = TABLE_FIND_ID(liveness->heard, node);
@@ -45,7 +47,7 @@ void liveness_heard(struct liveness *liveness, uint64_t node, uint64_t now_ms)
 
 static void tidy(struct liveness *liveness, const struct state *state, uint64_t now_ms)
 {
-	/* If we ourselves stood still, that time is not the nodes' silence. */
+	/* If this manager itself stalled, that time does not count as the nodes' silence. */
 	uint64_t gap_ms = now_ms - liveness->checked_ms;
 	TABLE_EACH(heard, liveness->heard) {
 		const struct node_info *node = state_node(state, heard->node);

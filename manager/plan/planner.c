@@ -4,9 +4,9 @@
 #include "manager/orchestrator/orchestrator.h"
 #include "manager/scheduler/scheduler.h"
 
-/* A look at a service walks all its tasks, so a large one waits this long for news of them to gather. */
+/* Reconciling walks all of a service's tasks, so routine changes gather for 1 ms for each 500 tasks first. */
 enum { TASKS_A_MS_DEFERRED = 500 };
-/* One node's change concerns every service on it, and the looks at them must not hold up Raft. */
+/* A plan reconciles about this many tasks at most, since one node's change can concern thousands of services. */
 enum { TASKS_SEEN_A_PLAN = 100000 };
 
 struct service_timer {
@@ -105,6 +105,7 @@ static void set_deferred_timers(struct planner *planner, const struct state *sta
 	array_clear(&planner->deferred_services);
 }
 
+/* Begins a cycle with the services that have changed, or whose timer has expired. */
 static void gather_due(struct planner *planner, const struct state *state, uint64_t wall_ms)
 {
 	id_array *changed = &planner->changed_services;
@@ -140,7 +141,7 @@ static void plan_tasks(struct planner *planner, const struct state *state, uint6
 		seen += service->records + dependency_records(state, service);
 		uint64_t wake_ms = orchestrate(state, service, wall_ms, plan);
 		if (!plan_has_room(state, plan))
-			planner_service_changed(planner, service); /* it may have more */
+			planner_service_changed(planner, service); /* the plan is full, so the service may need more */
 		else if (wake_ms == WHEN_OTHERS_CHANGE)
 			ARRAY_PUSH(&planner->dependents, service->service.id);
 		else if (wake_ms != NEVER)
@@ -158,7 +159,10 @@ static void plan_placement(struct planner *planner, const struct state *state, u
 	planner->cycles_since_placement = 0;
 	if (!placement_is_due(planner, wall_ms))
 		return;
-	/* What changes during a sweep is news to the services that it has passed. */
+	/*
+	 * After a change in the middle of a sweep, another must follow for the services that this one has already
+	 * tried.
+	 */
 	planner->may_place &= planner->sweep.is_unfinished;
 	planner->place_again_ms = schedule(state, &planner->sweep, wall_ms, plan);
 }
@@ -172,9 +176,15 @@ bool planner_is_at_rest(const struct planner *planner, uint64_t wall_ms)
 void planner_plan(struct planner *planner, const struct state *state, uint64_t now_ms, uint64_t wall_ms,
 		  struct plan *plan)
 {
-	/* Each stage reasons from the state, so only one speaks in a plan. */
+	/*
+	 * Each stage works from the state and cannot see the others' decisions, so a plan holds those of only one
+	 * stage.
+	 */
 	liveness_check(&planner->liveness, state, now_ms, plan);
-	/* An ended task's successor should exist before its room is given away, but placement must get its turn. */
+	/*
+	 * The orchestrator normally runs first, so that an ended task's successor exists before its room is given away.
+	 * After each of its plans the scheduler runs first, so that it is never starved.
+	 */
 	if (plan_size(plan) == 0 && planner->placing_is_next)
 		plan_placement(planner, state, wall_ms, plan);
 	planner->placing_is_next = false;

@@ -8,7 +8,7 @@
 #include "store/apply/commands.h"
 #include "store/state/snapshot.h"
 
-/* An update takes a few rounds a slot; beyond this we show how far it had come. */
+/* An update takes a few rounds for each slot. After this many, the dry run shows how far it has come. */
 enum { MOST_ROUNDS = 20000 };
 
 struct dry_run {
@@ -66,7 +66,7 @@ static void simulate_agents(struct dry_run *dry_run)
 	}
 }
 
-/* What a toleration's timer would evict is no part of this change. */
+/* Keeps tolerations from running out, since the evictions that follow would be no part of this change. */
 static void stop_taint_timers(struct state *state)
 {
 	TABLE_EACH(node, state->nodes)
@@ -74,7 +74,7 @@ static void stop_taint_timers(struct state *state)
 			taint->added_ms = UINT64_MAX / 2;
 }
 
-/* Returns whether it came to rest. */
+/* Plans and applies until nothing is left to do. Returns false if that takes too many rounds. */
 static bool simulate(struct dry_run *dry_run)
 {
 	stop_taint_timers(&dry_run->after);
@@ -85,7 +85,7 @@ static bool simulate(struct dry_run *dry_run)
 		SCOPED(plan, plan);
 		/* The monotonic clock stands still, so no node falls silent. */
 		planner_plan(&dry_run->planner, &dry_run->after, 0, dry_run->wall_ms, &plan);
-		/* What an update does once it has failed would hide why it does. */
+		/* Stop when an update fails, since its rollback would hide the cause. */
 		bool is_given_up = false;
 		ARRAY_EACH(verdict, &plan.verdicts)
 			is_given_up |= verdict->failure != NULL;
@@ -105,7 +105,7 @@ static json_t *fields_of(const struct service_info *info, bool is_compared)
 	if (!info || info->service.removed)
 		return json_object();
 	json_t *json = schema_to_brief_json(&service_spec_schema, &service_current(&info->service)->spec);
-	/* What nobody asked for is no news. */
+	/* For a new service, leave out the policies that are only the defaults. */
 	const struct service_spec *spec = &service_current(&info->service)->spec;
 	if (!is_compared && schema_equal(&update_policy_schema, &spec->update, &DEFAULT_UPDATE_POLICY))
 		json_object_del(json, "update_config");
@@ -123,7 +123,7 @@ static bool is_placed_and_active(const struct task_info *task)
 	return task && task->node && task_is_active(&task->task);
 }
 
-/* The tasks that are at work in `service` and not in the other state, by node. */
+/* Counts, by node, the service's tasks that are placed and active in its own state but not in the other. */
 static void add_shares(const struct service_info *service, const struct state *other, bool is_after,
 		       node_share_array *shares)
 {

@@ -11,7 +11,8 @@ int ranked_compare_penalties(const struct ranked *a, const struct ranked *b)
 
 int ranked_compare_load(const struct ranked *a, const struct ranked *b)
 {
-	return COMPARE(a->service_tasks, b->service_tasks) ?: COMPARE(a->tasks, b->tasks) ?: COMPARE(a->candidate->index, b->candidate->index);
+	int order = COMPARE(a->service_tasks, b->service_tasks) ?: COMPARE(a->tasks, b->tasks);
+	return order ?: COMPARE(a->candidate->index, b->candidate->index);
 }
 
 static bool is_better(const struct ranked *a, const struct ranked *b)
@@ -21,45 +22,45 @@ static bool is_better(const struct ranked *a, const struct ranked *b)
 
 void classes_add(struct equivalence_class **classes, const trait_array *traits, struct ranked ranked)
 {
-	struct equivalence_class *each = *classes;
+	struct equivalence_class *group = *classes;
 	size_t size = traits->count * sizeof(*traits->items);
 	if (size > 0)
-		HASH_FIND(hh, *classes, traits->items, size, each);
-	if (!each) {
-		each = xcalloc(1, sizeof(*each) + size);
+		HASH_FIND(hh, *classes, traits->items, size, group);
+	if (!group) {
+		group = xcalloc(1, sizeof(*group) + size);
 		if (size > 0)
-			memcpy(each->traits, traits->items, size);
-		HASH_ADD_KEYPTR(hh, *classes, each->traits, size, each);
+			memcpy(group->traits, traits->items, size);
+		HASH_ADD_KEYPTR(hh, *classes, group->traits, size, group);
 	}
-	ARRAY_PUSH(&each->members, ranked);
-	struct ranked *heap = each->members.items;
-	size_t at = each->members.count - 1;
+	ARRAY_PUSH(&group->members, ranked);
+	struct ranked *heap = group->members.items;
+	size_t at = group->members.count - 1;
 	for (; at > 0 && is_better(&ranked, &heap[(at - 1) / 2]); at = (at - 1) / 2)
 		heap[at] = heap[(at - 1) / 2];
 	heap[at] = ranked;
 }
 
-void classes_remove_best(struct equivalence_class **classes, struct equivalence_class *each)
+void classes_remove_best(struct equivalence_class **classes, struct equivalence_class *group)
 {
-	struct ranked *heap = each->members.items, last = heap[--each->members.count];
+	struct ranked *heap = group->members.items, last = heap[--group->members.count];
 	size_t at = 0;
-	for (size_t child; (child = 2 * at + 1) < each->members.count; at = child) {
-		child += child + 1 < each->members.count && is_better(&heap[child + 1], &heap[child]);
+	for (size_t child; (child = 2 * at + 1) < group->members.count; at = child) {
+		child += child + 1 < group->members.count && is_better(&heap[child + 1], &heap[child]);
 		if (!is_better(&heap[child], &last))
 			break;
 		heap[at] = heap[child];
 	}
 	heap[at] = last;
-	if (each->members.count > 0)
+	if (group->members.count > 0)
 		return;
-	HASH_DEL(*classes, each);
-	array_clear(&each->members);
-	free(each);
+	HASH_DEL(*classes, group);
+	array_clear(&group->members);
+	free(group);
 }
 
 void classes_clear(struct equivalence_class **classes)
 {
-	TABLE_EACH(each, *classes)
-		array_clear(&each->members);
+	TABLE_EACH(group, *classes)
+		array_clear(&group->members);
 	TABLE_FREE(*classes);
 }

@@ -1,7 +1,7 @@
 /*
- * The nodes that fit a batch, sorted into kins: nodes that the rules across nodes cannot tell apart. Only the best of
- * each kin can be the best of all, so a choice costs as much as there are kins, and is still the one that a look at
- * every node gives.
+ * Sorts the nodes that fit a batch into equivalence classes: sets of nodes that the rules cannot tell apart, such as
+ * those of one zone. Only the best node of a class can be the best of all. So a choice compares one node from each
+ * class, and still gives the same answer as a comparison of every node.
  */
 #pragma once
 
@@ -24,11 +24,15 @@ struct equivalence_class {
 	int64_t traits[];
 };
 
+/* Adds a node to the class with those traits, which is made if it is new. */
 void classes_add(struct equivalence_class **classes, const trait_array *traits, struct ranked ranked);
-/* Frees the kin with its last member. */
-void classes_remove_best(struct equivalence_class **classes, struct equivalence_class *each);
+/* Removes the best node of a class, and frees the class if that was its last. */
+void classes_remove_best(struct equivalence_class **classes, struct equivalence_class *group);
 void classes_clear(struct equivalence_class **classes);
 
-/* The steps of the order that come before the scores, and those that come last. Negative if `a` is the better. */
+/*
+ * The steps of the node order that come before the scores, and those that come after them. Both return a negative
+ * number if `a` is the better.
+ */
 int ranked_compare_penalties(const struct ranked *a, const struct ranked *b);
 int ranked_compare_load(const struct ranked *a, const struct ranked *b);

@@ -92,7 +92,7 @@ char *explain_briefly(struct placer *placer, uint64_t only, enum task_reason *re
 
 struct miss {
 	struct candidate_node *candidate;
-	double distance; /* each failed rule counts 1, or less where it says by how much */
+	double distance; /* a failed rule adds 1, or less if it reports a small shortfall */
 };
 
 static int compare_misses(const void *left, const void *right)

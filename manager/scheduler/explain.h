@@ -1,13 +1,13 @@
-/* The scheduler's reasons, from the same rules that decide. */
+/* Explains the scheduler's decisions, by asking the same rules that make them. */
 #pragma once
 
 #include "manager/scheduler/placer.h"
 #include "proto/messages/explanation.h"
 #include "proto/placement/scenario.h"
 
-/* It asks for CPUs, hugepages or devices of its own, and no node would have room for it even if it were empty. */
+/* Whether the spec asks for CPUs, hugepages or devices of its own that no node would have room for even if empty. */
 bool explain_is_beyond_every_node(const struct state *state, const struct service_spec *spec);
-/* What the first rule that refuses the node has against it. */
+/* Returns the reason of the first rule that refuses the node. */
 char *explain_refusal(struct placer *placer, struct candidate_node *candidate);
 /* Returns a waiting task's message, and its code. `only` is the one node that the task may go to, or 0. */
 char *explain_briefly(struct placer *placer, uint64_t only, enum task_reason *ret_reason);
@@ -15,7 +15,10 @@ char *explain_briefly(struct placer *placer, uint64_t only, enum task_reason *re
 const char *explain_heading(enum task_reason reason);
 /* For quoting a message: its details without the heading, or all of it if it was worded otherwise. */
 const char *explain_details(enum task_reason reason, const char *message);
-/* Where one more task of the profile would go now, or why nowhere. Lists up to `most` misses and candidates. */
+/*
+ * Explains where one more task of the profile would go now, or why it fits nowhere. Lists up to `most` of the nearest
+ * misses, and as many of the best nodes.
+ */
 void explain_placement(const struct state *state, const struct profile *profile, uint64_t only, uint64_t wall_ms,
 		       size_t most, struct explanation *ret);
 /* The same for the service's oldest pending task or, if it has none, for one more task. */

@@ -2,7 +2,9 @@
 
 #include "manager/scheduler/topology/allocate.h"
 
-/* The first to refuse a node takes the blame, and the first to tell two nodes apart breaks their tie. */
+/*
+ * The order matters: a refusal is explained by the first rule that refuses, and a tie is broken by the first that can.
+ */
 static const struct rule *const rules[] = {
 	&readiness_rule,      &availability_rule,
 	&taints_rule,         &constraints_rule,
@@ -56,6 +58,7 @@ const struct prepared *placer_refusal(struct placer *placer, const struct candid
 	return NULL;
 }
 
+/* Applies either the filters that depend on other nodes' tasks, or those that read this node alone. */
 static bool passes(const struct placer *placer, const struct candidate_node *candidate, bool across_nodes)
 {
 	ARRAY_EACH(prepared, &placer->rules)
@@ -137,8 +140,8 @@ static void add_if_fitting(struct placer *placer, struct candidate_node *candida
 }
 
 /*
- * Many batches are of one task, and sorting the nodes would be wasted on them. Once a node with nothing against it has
- * passed, only one with fewer tasks can be better, so the rest need no look from the rules.
+ * Chooses a node in one scan, without building classes, which would be wasted on the many batches of one task. Once a
+ * node with nothing against it has passed, only one with fewer tasks can be better, so the rest are skipped.
  */
 static struct candidate_node *choose_by_scan(struct placer *placer)
 {
@@ -203,7 +206,7 @@ void placer_book(struct placer *placer, struct candidate_node *candidate, const 
 	tell_rules(placer, candidate, profile, round_book(placer->batch.round, candidate, task, profile, delta));
 }
 
-/* The first free names, in the order that the node lists them. */
+/* Picks the first free names of a generic resource, in the order that the node lists them. */
 static void pick_named(const struct candidate_node *candidate, const struct resource_count *wanted, label_array *ret)
 {
 	AUTO_BUFFER struct buffer ids = { 0 };
@@ -219,7 +222,7 @@ static void pick_named(const struct candidate_node *candidate, const struct reso
 		labels_set(ret, wanted->kind, buffer_text(&ids));
 }
 
-/* Returns the task as it would be there. It borrows from `*ret`. */
+/* Fills in the binding, and returns the task as it would be once bound. That borrows from `*ret`. */
 static struct task pick_holdings(const struct placer *placer, const struct candidate_node *candidate,
 				 const struct task *task, struct binding *ret)
 {
@@ -231,7 +234,7 @@ static struct task pick_holdings(const struct placer *placer, const struct candi
 	return (struct task){ .state = TASK_ASSIGNED, .held = ret->held };
 }
 
-/* A task of the batch changes the traits and figures of its own node alone, so the others stay where they are. */
+/* Moves a node that has just got a task to its new class. No other node's traits or figures have changed. */
 static void refresh_classes(struct placer *placer, struct candidate_node *candidate)
 {
 	TABLE_EACH(each, placer->classes) {

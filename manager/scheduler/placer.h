@@ -1,4 +1,4 @@
-/* The rules, prepared for one batch, and the choice among the nodes that pass them. */
+/* The placer prepares the rules for one batch, and chooses among the nodes that pass them. */
 #pragma once
 
 #include "manager/scheduler/equivalence.h"
@@ -13,33 +13,34 @@ struct placer {
 	struct batch batch;
 	ARRAY(struct prepared) rules;
 	bool has_classes;
-	bool may_scan;                     /* for the first choice, if no rule ranks nodes */
-	struct equivalence_class *classes; /* of the nodes that pass the rules that read one node alone */
-	/* Kept between choices only to spare the allocations. */
+	bool may_scan; /* the first choice may use a plain scan, as no rule scores or compares nodes */
+	struct equivalence_class *classes; /* of the nodes that pass every rule that reads one node alone */
+	/* Scratch space, kept between choices to save allocating it again. */
 	trait_array traits;
 	ranked_array finalists;
 	candidate_array scored;
 	ARRAY(int64_t) scores;
-	size_t checks; /* to nodes: a measure of the work done */
+	size_t checks; /* of nodes against the rules: a measure of the work done */
 };
 
 void placer_open(struct placer *placer, struct round *round, const struct profile *profile);
 void placer_close(struct placer *placer);
 
-/* The first rule that refuses the node, or NULL. */
+/* Returns the first rule that refuses the node, or NULL. */
 const struct prepared *placer_refusal(struct placer *placer, const struct candidate_node *candidate);
-/* The best node, or NULL. */
+/* Returns the best node that passes, or NULL. */
 struct candidate_node *placer_choose(struct placer *placer);
-/* Every node that passes, with its score. */
+/* Lists every node that passes, with its score. */
 void placer_score_all(struct placer *placer, ranked_array *ret);
+/* Returns a negative number if `a` is the better node. */
 int placer_compare(const struct placer *placer, const struct ranked *a, const struct ranked *b);
-/* Without the last two steps, which only break ties. */
+/* The same without the last two steps, the number of all tasks and the order of joining, which only break ties. */
 int placer_compare_evenness(const struct placer *placer, const struct ranked *a, const struct ranked *b);
 
-/* These change the round, and tell the rules. */
+/* Counts a task in (+1) or out (-1) on a node, and tells the rules. */
 void placer_book(struct placer *placer, struct candidate_node *candidate, const struct task *task,
 		 const struct profile *profile, int delta);
-/* Picks the task's holdings on a node that passes, and books it. */
+/* Picks the task's CPUs, devices and other holdings on a node that passes, and counts the task in there. */
 struct binding placer_bind(struct placer *placer, struct candidate_node *candidate, const struct task *task);
-/* The same, as room held for a task that cannot start yet. */
+/* The same, but only holds the room, for a task that cannot start yet. */
 void placer_promise(struct placer *placer, struct candidate_node *candidate, const struct task *task);

@@ -2,13 +2,13 @@
 
 #include "proto/base/units.h"
 
-/* Finding the very fewest is a covering problem, so the search beyond the greedy answer is bounded. */
+/* Finding the very fewest victims is NP-hard, so the search for a better answer than the greedy one is bounded. */
 enum { TRIALS_A_SEARCH = 20000 };
 
 struct search {
 	struct placer *placer;
 	struct candidate_node *candidate;
-	task_array evictable; /* on the node in hand, the most worth keeping first */
+	task_array evictable; /* on that node, the most worth keeping first */
 	size_t trials_left;
 };
 
@@ -58,7 +58,7 @@ static double share_of_node(const struct task_info *task)
 	       (double)spec->reservations.memory_bytes / (double)MAX(machine->memory_bytes, 1);
 }
 
-/* Keeping the small ones leaves the evicting to a few large ones. */
+/* Orders tasks by priority, then the smallest first, so that a few large ones are evicted rather than many small. */
 static int compare_worth_keeping(const void *left, const void *right)
 {
 	const struct task_info *a = *(const struct task_info *const *)left,
@@ -71,7 +71,10 @@ static int compare_worth_keeping(const void *left, const void *right)
 	return order != 0 ? order : COMPARE(a->task.id, b->task.id);
 }
 
-/* With every candidate gone, puts back each whose return still lets the task fit. Leaves all of them booked. */
+/*
+ * Takes away every evictable task, and then puts back each one that still lets the new task fit. The others are the
+ * victims. The node's counts end as they began.
+ */
 static bool evict_greedily(const struct search *search, task_array *victims)
 {
 	ARRAY_EACH(task, &search->evictable)
@@ -89,7 +92,7 @@ static bool evict_greedily(const struct search *search, task_array *victims)
 	return possible;
 }
 
-/* Tries each way to evict `count` of the candidates from `first` to before `end`, the least worth keeping first. */
+/* Tries each way to evict `count` of the evictable tasks in [first, end), the least worth keeping first. */
 static bool evict_exactly(struct search *search, size_t first, size_t end, size_t count, task_array *victims)
 {
 	if (count == 0) {
@@ -109,7 +112,10 @@ static bool evict_exactly(struct search *search, size_t first, size_t end, size_
 	return false;
 }
 
-/* Victims are listed the most worth keeping first, so the first has the top priority. */
+/*
+ * Looks for a smaller set of victims that has no higher priority. The first victim has the highest, since they are
+ * listed the most worth keeping first.
+ */
 static void evict_fewer(struct search *search, task_array *victims)
 {
 	size_t first = 0;
@@ -124,6 +130,7 @@ static void evict_fewer(struct search *search, task_array *victims)
 	}
 }
 
+/* Returns a negative number if evicting `a` does less harm than evicting `b`. */
 static int compare_harm(const task_array *a, const task_array *b)
 {
 	if (a->count == 0 || b->count == 0)

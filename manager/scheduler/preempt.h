@@ -1,4 +1,4 @@
-/* Making room for a task by evicting tasks of lower priority from one node. */
+/* Preemption makes room for a task by evicting tasks of lower priority from one node. */
 #pragma once
 
 #include "manager/scheduler/placer.h"
@@ -11,11 +11,14 @@ struct preemption {
 };
 
 bool preempt_is_allowed(const struct round *round, const struct service_spec *spec);
-/* The lowest-priority victims, and the fewest of those. `only` limits it to one node. Changes nothing. */
+/*
+ * Finds the victims of the lowest priority, and the fewest of those, without changing anything. `only` limits the
+ * search to one node, and may be NULL.
+ */
 struct preemption preempt_search(struct placer *placer, struct candidate_node *only);
 /* Whether the task would fit there once the tasks that are stopping have ended. */
 bool preempt_fits_after_stops(struct placer *placer, struct candidate_node *candidate);
-/* Books the victims as stopping, and the room that they leave as the task's. */
+/* Counts the victims as stopping, and holds the room that they leave for the task. */
 void preempt_carry_out(struct placer *placer, const struct preemption *preemption, const struct task *task);
 /* The same for a task that gives way to its own successor, which may go to another node. */
 void preempt_replace(struct placer *placer, struct candidate_node *candidate, const struct task_info *old,

@@ -3,7 +3,7 @@
 #include "manager/scheduler/placer.h"
 #include "store/state/volumes.h"
 
-/* So that a request never holds up Raft. What is left over is found by asking again. */
+/* A budget, so that a request never holds up Raft. Another request finds the moves that are left. */
 enum { CHECKS_A_REBALANCE = 8000000 };
 
 typedef ARRAY(const struct task_info *) movable_array; /* the newest last */
@@ -31,7 +31,7 @@ static const struct ranked *find_ranked(const ranked_array *ranking, const struc
 	return NULL;
 }
 
-/* With the task taken away: where it would go, if that is better than where it was for more than a tie's sake. */
+/* Returns a better node for a task that has been counted out of `source`, or NULL. Winning a tie is not enough. */
 static struct candidate_node *better_node(struct placer *placer, const struct candidate_node *source)
 {
 	AUTO_ARRAY ranked_array ranking = { 0 };
@@ -44,7 +44,10 @@ static struct candidate_node *better_node(struct placer *placer, const struct ca
 		return NULL;
 	if (here)
 		return placer_compare_evenness(placer, best, here) < 0 ? best->candidate : NULL;
-	/* Its node would not take it again. That is a reason to move only if a rule between tasks says so. */
+	/*
+	 * Its node would not take it again. Move it only if a rule between tasks refuses it, or if the move evens the
+	 * service out.
+	 */
 	const struct prepared *blamed = placer_refusal(placer, source);
 	return blamed->rule->tasks_changed ||
 			       best->service_tasks <
@@ -53,7 +56,7 @@ static struct candidate_node *better_node(struct placer *placer, const struct ca
 		       : NULL;
 }
 
-/* The successor starts while the task still runs, so it must fit beside it. */
+/* Plans a move if a better node exists. The successor starts while the task still runs, so both must fit at once. */
 static bool try_move(struct placer *placer, struct candidate_node *source, const struct task_info *info,
 		     struct rebalance *ret)
 {

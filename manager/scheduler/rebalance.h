@@ -1,4 +1,4 @@
-/* The fewest moves that even a service out, by the order in which its tasks would be placed. */
+/* Plans the fewest moves that even a service out, judged by the same node order that places its tasks. */
 #pragma once
 
 #include "store/apply/plan.h"

@@ -1,4 +1,4 @@
-/* The scheduler's working copy of the cluster: the state, plus what this round has decided so far. */
+/* A round is one run of the scheduler. It works on the state plus what it has decided so far. */
 #pragma once
 
 #include "manager/scheduler/version_index.h"
@@ -9,33 +9,34 @@
 	for (struct candidate_node *each = round_next_candidate(round, set, NULL); each;                               \
 	     each = round_next_candidate(round, set, each))
 
-/* A node, by its dense index. */
+/* A node as the round sees it. */
 struct candidate_node {
 	size_t index;
 	uint64_t id;
 	const struct node_info *info;
 	const struct node *node;
-	const struct allocations *allocated; /* the node's own, or `planned` once something is booked */
+	const struct allocations *allocated; /* the node's own, or `planned` once the round changes them */
 	struct allocations planned;
-	hwloc_bitmap_t promised_cpus; /* may overlap those of the victims that are yet to end */
-	size_t class_size;            /* while it is scored: how many nodes, itself included */
+	hwloc_bitmap_t promised_cpus; /* held for waiting tasks; their victims may still have them */
+	size_t class_size;            /* while it is scored: the size of the equivalence class that it stands for */
 };
 typedef ARRAY(struct candidate_node *) candidate_array;
 
-/* The nodes grouped by the value of one label. */
+/* The nodes grouped by the value of one label. Each value is a domain, such as one zone. */
 struct domains {
 	const char *key;
-	int *of_candidate; /* a dense domain index, or NO_DOMAIN */
+	int *of_candidate; /* for each candidate, an index into `names`, or NO_DOMAIN */
 	ARRAY(const char *) names;
-	size_t labelled; /* nodes */
+	size_t labelled; /* how many nodes have the label */
 	UT_hash_handle hh;
 };
 
-/* A change in how many tasks of a cohort a node has; see `struct tenant`. */
+/* How many tasks of one spec version a node has, or a change in that. `struct version_count` explains the members. */
 struct task_counts {
 	int active, holding, promised;
 };
 
+/* Room that is held on a node for a task that cannot start yet. */
 struct promise {
 	const struct candidate_node *candidate;
 	const struct profile *profile;
@@ -45,12 +46,12 @@ struct round {
 	const struct state *state;
 	uint64_t wall_ms;
 	ARRAY(struct candidate_node) candidates; /* in the order that the nodes joined */
-	bool has_peer_rules;                     /* some version has */
-	bool has_taints;                         /* some node has */
+	bool has_peer_rules;                     /* some spec version has affinity or anti-affinity */
+	bool has_taints;                         /* some node has a taint */
 	int32_t least_priority;
-	id_array victims; /* told to stop in this round */
+	id_array victims; /* the tasks that this round has told to stop */
 	ARRAY(struct promise) promises;
-	/* Built when first asked for. */
+	/* These are built when they are first asked for. */
 	struct domains *domains;
 	struct version_index versions;
 	bool has_versions;
@@ -63,18 +64,19 @@ struct candidate_node *round_candidate(struct round *round, uint64_t node);
 struct candidate_node *round_next_candidate(const struct round *round, hwloc_const_bitmap_t set,
 					    const struct candidate_node *after);
 const struct domains *round_domains(struct round *round, const char *key);
-/* For values that are not one label's. The caller frees it with domains_clear. */
+/* Groups the nodes by a computed value instead of a label. The caller frees the result with domains_clear(). */
 void domains_group(struct domains *domains, const struct round *round,
 		   const char *(*value_of)(const char *key, const struct node *node));
 void domains_clear(struct domains *domains);
-/* As by host name: no two nodes share a domain. */
+/* Whether every node is a domain by itself, as when they are grouped by host name. */
 bool domains_are_nodes(const struct domains *domains);
 struct version_index *round_versions(struct round *round);
-/* Nothing, on a node that is down. */
+/* Counts the node's tasks of one spec version. Those on a node that is down do not count. */
 struct task_counts candidate_task_counts(const struct candidate_node *candidate, const struct profile *profile);
 
-/* Counts a task in (+1) or out (-1), and returns what changed. A promise holds room, and is not yet active. */
+/* Counts a task in (+1) or out (-1) on the round's copy of a node, and returns the change. */
 struct task_counts round_book(struct round *round, struct candidate_node *candidate, const struct task *task,
 			      const struct profile *profile, int delta);
+/* The same for a promise, which holds room but does not count as an active task. */
 struct task_counts round_promise(struct round *round, struct candidate_node *candidate, const struct task *task,
 				 const struct profile *profile);

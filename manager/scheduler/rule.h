@@ -1,13 +1,13 @@
-/* A placement rule is a file in rules/, and a row in the table of placer.c. */
+/* The interface of a placement rule. A rule is a file in rules/, and a row in the table in placer.c. */
 #pragma once
 
 #include "manager/scheduler/round.h"
 
 #define TOP_SCORE 100
-/* Worse than any number of NUMA nodes. */
+/* The drawback of a node that would evict the task after a time. It is worse than spanning any number of NUMA nodes. */
 #define DRAWBACK_EVICTED_SOON 1000
 
-/* Identical tasks, placed one after another. */
+/* The pending tasks of one spec version, which are placed one after another. */
 struct batch {
 	struct round *round;
 	const struct profile *profile;
@@ -16,37 +16,41 @@ struct batch {
 
 typedef ARRAY(int64_t) trait_array;
 
-/* All but the first two may be NULL. */
+/* Every member but `name` and `prepare` may be NULL. `self` is what `prepare` returned. */
 struct rule {
 	const char *name;
-	/* Returns the rule's working state, or NULL if it has no bearing on the batch, which then pays nothing for it.
-	 */
+	/* Returns the rule's working state, or NULL if the rule does not apply to the batch and can be skipped. */
 	void *(*prepare)(struct batch *batch);
 
 	bool (*filter)(const void *self, const struct candidate_node *candidate);
-	/* Says why, with figures, to follow "3 nodes: ". `refused` is not empty. */
+	/* Writes why the nodes were refused, with figures, to follow "3 nodes: ". `refused` is not empty. */
 	void (*explain)(const void *self, const candidate_array *refused, struct buffer *out);
-	/* How much of what is needed a refused node lacks, from 0 to 1, so that near misses come first. */
+	/* Returns the part of the need that a refused node lacks, from 0 to 1, so that near misses are listed first. */
 	double (*shortfall)(const void *self, const struct candidate_node *candidate);
 
-	/* What is wrong with a node that passes, and outweighs every score: 0 if nothing. It reads that node alone. */
+	/*
+	 * Returns a penalty for a node that passes, or 0. It outweighs every score, and may depend on that node alone.
+	 */
 	uint32_t (*drawback)(const void *self, const struct candidate_node *candidate);
 	/* Sets a score from 0 to TOP_SCORE for each of `feasible`. */
 	void (*score)(const void *self, const candidate_array *feasible, int64_t *scores);
 	uint32_t weight;
-	/* Breaks ties in score: negative if `a` is the better. */
+	/* Breaks a tie in score. Returns a negative number if `a` is the better. */
 	int (*compare)(const void *self, const struct candidate_node *a, const struct candidate_node *b);
-	/* Puts the drawback, or what `compare` sees, in words; or says nothing. */
+	/* Describes the drawback, or what `compare` sees, for `service explain`. It may write nothing. */
 	void (*remark)(const void *self, const struct candidate_node *candidate, struct buffer *out);
 
-	/* Tasks came to a node or left it. A rule without this reads only the node in hand, so its answers are cached.
+	/*
+	 * Tells the rule that tasks came to a node or left it. A rule without this function must read only the node
+	 * that it is asked about, because its answers are cached.
 	 */
 	void (*tasks_changed)(void *self, const struct candidate_node *candidate, const struct profile *profile,
 			      struct task_counts change);
 	void (*release)(void *self);
 	/*
-	 * Needed with `note`, `score` or `compare`. Appends the same number of traits for every node. Nodes with equal
-	 * traits must get equal answers, and a task of the batch must change no traits but those of its own node.
+	 * Appends the values that the rule tells nodes apart by, the same number for every node. It is required with
+	 * `tasks_changed`, `score` or `compare`. Nodes with equal traits must get equal answers, and placing a task of
+	 * the batch must change the traits of its own node alone.
 	 */
 	void (*add_traits)(const void *self, const struct candidate_node *candidate, trait_array *traits);
 };
@@ -57,7 +61,10 @@ extern const struct rule readiness_rule, availability_rule, taints_rule, taint_s
 	core_sched_rule, generic_resources_rule, networks_rule, host_ports_rule, max_replicas_rule, anti_affinity_rule,
 	affinity_rule, affinity_score_rule, spread_rule, held_room_rule, spread_score_rule, preferences_rule;
 
-/* For a rule that keeps `count` for each domain. Where that is a node's own, nodes with the same count are alike. */
+/*
+ * Adds the trait of a rule that keeps a count for each domain. The trait is the domain or, where every node is a domain
+ * by itself, the count, so that nodes with equal counts are equivalent.
+ */
 static inline void traits_add_domain(trait_array *traits, const struct domains *domains,
 				     const struct candidate_node *candidate, int64_t count)
 {
@@ -77,7 +84,7 @@ static inline void scores_normalise(int64_t *scores, size_t count, bool lower_is
 	}
 }
 
-/* For "..., and the best has 3 free". */
+/* Returns the subject for a message such as "..., and the best has 3 free": the node's name if there is only one. */
 static inline const char *best_node_words(const candidate_array *refused)
 {
 	return refused->count == 1 ? refused->items[0]->node->name : "the best";

@@ -6,27 +6,31 @@
 #include "proto/base/units.h"
 #include "store/state/volumes.h"
 
-/* A round ends at these, so that it never holds up Raft; the next goes on from the state that it leaves. */
+/*
+ * A round ends when it has used up one of these budgets, so that it never holds up Raft. The next round goes on from
+ * the state that this one leaves. A check is one test of one node against the rules.
+ */
 enum { DESIRES_A_ROUND = 4096, NOTES_A_ROUND = 2048, CHECKS_A_ROUND = 400000, CONFIRM_AFTER_MS = 1000 };
 enum { CHECKS_A_BINDING = 16 };
 #define HOLDINGS_A_ROUND (3 * MIB)
 
+/* The progress of one round. */
 struct scheduling {
 	struct round round;
 	struct plan *plan;
 	struct sweep *sweep;
-	size_t checks;          /* but for those that the sweep pays for */
-	struct buffer holdings; /* packed, only to know their size */
+	size_t checks;          /* not counting those of retries, which have the sweep's budget */
+	struct buffer holdings; /* the bindings' holdings, packed only to measure their size */
 	uint64_t wake_ms;
 };
 
-/* One service's turn. */
+/* The progress of one batch, which is the pending tasks of one service. */
 struct batch_run {
 	struct scheduling *all;
 	const struct service_info *service;
 	struct placer placer;
 	uint64_t only_node; /* of the task that is being placed; see task_only_node() */
-	bool nothing_fits;  /* for one plain task, and so for its twins */
+	bool nothing_fits;  /* a task that may go anywhere found no node, so the others will find none */
 	bool is_left_waiting;
 	size_t failed_checks;
 };
@@ -39,7 +43,10 @@ static bool is_full(const struct scheduling *all)
 	       all->holdings.size >= HOLDINGS_A_ROUND;
 }
 
-/* Takes the note. Messages have a budget of their own, so that tasks that wait never crowd out those that could run. */
+/*
+ * Adds a note to the plan, and takes ownership of it. Notes that only carry a message have a budget of their own, so
+ * that waiting tasks never crowd out those that could run.
+ */
 static void add_note(struct scheduling *all, struct task_note note, bool only_informs)
 {
 	if (only_informs && all->plan->notes.count >= NOTES_A_ROUND) {
@@ -82,7 +89,10 @@ bool task_may_preempt(const struct task *task)
 	return task->moves_to == 0;
 }
 
-/* The task keeps to the node that it made room on for as long as it will fit there, so it never evicts twice. */
+/*
+ * Binds a task that has room held for it, or goes on holding the room. Returns false if the task must look for a node
+ * again. It keeps its node for as long as it will fit there, so that it never evicts twice.
+ */
 static bool keep_nomination(struct batch_run *run, const struct task *task)
 {
 	/* Its volume may have tied it to another node since then. */
@@ -93,12 +103,12 @@ static bool keep_nomination(struct batch_run *run, const struct task *task)
 		bind(run, candidate, task);
 		return true;
 	}
-	/* Its predecessor may bar it from another node of the same zone. */
+	/* Keep waiting while the task that it replaces is stopping, since that one may bar it from a whole zone. */
 	bool awaits_predecessor =
 		id_array_has(&task->victims, task->replaces) && !is_gone(run->all->round.state, task->replaces);
 	if (!candidate || !preempt_fits_after_stops(&run->placer, candidate))
 		return awaits_predecessor && !task_is_on_down_node(state_task(run->all->round.state, task->replaces));
-	/* It need not wait if room has come up elsewhere. */
+	/* The task need not wait for its victims if room has come up elsewhere. */
 	struct candidate_node *elsewhere = run->only_node == 0 ? placer_choose(&run->placer) : NULL;
 	if (elsewhere && elsewhere != candidate)
 		bind(run, elsewhere, task);
@@ -115,7 +125,10 @@ static struct candidate_node *choose(struct batch_run *run)
 	return candidate && !placer_refusal(&run->placer, candidate) ? candidate : NULL;
 }
 
-/* Otherwise a task of lower priority would be let in during each back-off, only to be evicted at its end. */
+/*
+ * Holds room for a task during its restart delay. Otherwise a task of lower priority would be let in during each delay,
+ * only to be evicted at its end.
+ */
 static void hold_through_backoff(struct batch_run *run, const struct task *task)
 {
 	struct candidate_node *candidate = choose(run);
@@ -123,6 +136,7 @@ static void hold_through_backoff(struct batch_run *run, const struct task *task)
 		placer_promise(&run->placer, candidate, task);
 }
 
+/* Evicts tasks of lower priority and holds their room for the task. Returns false if no eviction would help. */
 static bool preempt(struct batch_run *run, const struct task *task, struct candidate_node *only)
 {
 	const struct service_spec *spec = run->placer.batch.spec;
@@ -153,7 +167,10 @@ static bool preempt(struct batch_run *run, const struct task *task, struct candi
 	return true;
 }
 
-/* Start-first cannot be had where the old task itself is in the way, so that slot goes stop-first. */
+/*
+ * Stops the task that this one replaces, if only that task is in its way, and returns whether it did. The slot is then
+ * updated stop-first, although its policy says start-first.
+ */
 static bool stop_predecessor(struct batch_run *run, const struct task *task)
 {
 	struct round *round = &run->all->round;
@@ -185,6 +202,7 @@ static bool stop_predecessor(struct batch_run *run, const struct task *task)
 	return true;
 }
 
+/* Finds or makes room for a task that has none held. Returns false if it has to wait. */
 static bool place_anew(struct batch_run *run, const struct task *task)
 {
 	struct candidate_node *only = run->only_node != 0 ? round_candidate(&run->all->round, run->only_node) : NULL;
@@ -216,10 +234,10 @@ static void note_waiting(struct batch_run *run, const struct task *task)
 {
 	const struct state *state = run->all->round.state;
 	const struct service *service = &run->service->service;
-	bool is_pinned = run->only_node != 0;
+	bool is_tied = run->only_node != 0;
 	enum task_reason reason = REASON_NONE;
-	AUTO_FREE char *message = is_pinned || !run->nothing_fits ? why_waiting(run, task, &reason) : NULL;
-	if (is_pinned) {
+	AUTO_FREE char *message = is_tied || !run->nothing_fits ? why_waiting(run, task, &reason) : NULL;
+	if (is_tied) {
 		if (task->nominated_node != 0 || !text_equal(message, task->message) ||
 		    reason != task_reason(state, state_task(state, task->id)))
 			add_note(run->all,
@@ -238,7 +256,10 @@ static void note_waiting(struct batch_run *run, const struct task *task)
 		add_note(run->all, (struct task_note){ .id = task->id }, true);
 }
 
-/* One that the sweep does not admit only keeps the room that it holds through restart delays. */
+/*
+ * Schedules the service's pending tasks: those that have room held for them if `of_nominated`, and else the others. If
+ * the sweep does not retry the service in this round, its tasks only hold their room through restart delays.
+ */
 static void schedule_service(struct scheduling *all, const struct service_info *service, bool of_nominated)
 {
 	struct batch_run run = { all, service };
@@ -274,7 +295,7 @@ static void schedule_service(struct scheduling *all, const struct service_info *
 			all->checks += run.placer.checks - checks;
 		}
 	}
-	/* A turn that was cut short goes on in the next round. */
+	/* A batch that the budget cut short does not count as unplaced, so that it goes on in the next round. */
 	if (!of_nominated && is_admitted)
 		all->checks += sweep_note(all->sweep, service->service.id, run.is_left_waiting && !is_full(all),
 					  run.failed_checks);
@@ -287,7 +308,7 @@ struct queued {
 	size_t age;
 };
 
-/* By priority; then those that room is held for; then the oldest service. */
+/* Orders batches by priority. Among equals, those that have room held come first, and then the oldest service. */
 static int compare_queued(const void *left, const void *right)
 {
 	const struct queued *a = left, *b = right;
@@ -319,7 +340,9 @@ uint64_t schedule(const struct state *state, struct sweep *sweep, uint64_t wall_
 			schedule_service(&all, queued->service, queued->of_nominated);
 	if (plan_size(plan) > 0) {
 		plan->generation = state->generation;
-		/* A plan that is refused changes nothing, so nothing else would bring us back to it. */
+		/*
+		 * Run again soon in any case: a plan that `apply` refuses changes nothing, so no change would wake us.
+		 */
 		all.wake_ms = MIN(all.wake_ms, wall_ms + CONFIRM_AFTER_MS);
 	}
 	sweep->wake_ms = is_full(&all) ? wall_ms : all.wake_ms;

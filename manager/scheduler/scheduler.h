@@ -1,4 +1,4 @@
-/* Picks a node, and CPUs on it, for each waiting task. Pure: the same inputs give the same plan. */
+/* The scheduler picks a node, and CPUs on it, for each pending task. It is pure: the same inputs give the same plan. */
 #pragma once
 
 #include "manager/scheduler/sweep.h"
@@ -12,5 +12,5 @@ uint64_t task_only_node(const struct state *state, const struct task_info *task)
 /* Whether the task may evict others. One that a rebalance moves may not, since the task that it replaces still runs. */
 bool task_may_preempt(const struct task *task);
 
-/* Returns the wall time at which to run again even if nothing changes, or UINT64_MAX. */
+/* Runs one round. Returns the wall time at which to run again even if nothing changes, or UINT64_MAX. */
 uint64_t schedule(const struct state *state, struct sweep *sweep, uint64_t wall_ms, struct plan *plan);

@@ -4,7 +4,7 @@ enum { RETRY_CHECKS_A_ROUND = 200000 };
 
 struct unplaced_service {
 	uint64_t service;
-	uint64_t sweep; /* that it was last tried in */
+	uint64_t sweep; /* the number of the sweep that last tried it */
 	UT_hash_handle hh;
 };
 

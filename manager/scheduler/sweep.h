@@ -1,6 +1,7 @@
 /*
- * Services whose tasks fit nowhere are tried again at every change, each against every node. A round has a budget for
- * that, and a sweep is as many rounds as it takes to try them all once. Other services never wait for it.
+ * Spreads the retries of services that fit nowhere over several rounds. Such a service is tried against every node at
+ * every change, so a round has a budget for retries. A sweep is as many rounds as it takes to retry them all once.
+ * Other services never wait for it.
  */
 #pragma once
 
@@ -10,13 +11,13 @@ struct sweep {
 	struct unplaced_service *unplaced; /* the services that were left waiting */
 	uint64_t number;
 	bool is_unfinished;
-	size_t checks;    /* to nodes, by this round's retries */
-	uint64_t wake_ms; /* the earliest that any of its rounds asked for */
+	size_t checks;    /* of nodes, by this round's retries */
+	uint64_t wake_ms; /* the earliest time at which one of its rounds asked to run again */
 };
 
 void sweep_clear(struct sweep *sweep);
 void sweep_begin_round(struct sweep *sweep, const struct state *state);
-/* Whether the service has a turn in this round. */
+/* Whether the service is to be tried in this round. */
 bool sweep_admits(struct sweep *sweep, uint64_t service);
-/* After its turn. Returns those of the visits that are not the sweep's to pay for. */
+/* Records how trying the service went. Returns the failed checks that the round's own budget must pay for. */
 size_t sweep_note(struct sweep *sweep, uint64_t service, bool is_left_waiting, size_t failed_checks);

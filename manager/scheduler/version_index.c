@@ -1,8 +1,9 @@
 #include "manager/scheduler/version_index.h"
 
+/* The versions that are filed under one label. */
 struct posting {
-	uint64_t label; /* a hash: two labels that share one only make a search find more */
-	placed_version_array index;
+	uint64_t label; /* a hash; a collision only makes a search return more */
+	placed_version_array versions;
 	UT_hash_handle hh;
 };
 
@@ -23,11 +24,13 @@ static void post(struct posting **postings, const char *key, const char *value, 
 		posting->label = label;
 		TABLE_ADD_ID(*postings, label, posting);
 	}
-	ARRAY_PUSH(&posting->index, version);
+	ARRAY_PUSH(&posting->versions, version);
 }
 
-/* A requirement that only the holders of certain labels meet, or NULL. All of a stack share its label, so that comes
- * last. */
+/*
+ * Returns a requirement that can be looked up by label, or NULL. The stack's label is the last choice, because every
+ * service of the stack has it.
+ */
 static const struct requirement *indexed_requirement(const struct matcher *matcher)
 {
 	const struct requirement *indexed = NULL;
@@ -64,10 +67,10 @@ void version_index_add(struct version_index *index, const struct profile *profil
 	hwloc_bitmap_set(version->candidates, (unsigned)candidate);
 }
 
-static void clear_index(struct posting **postings)
+static void clear_postings(struct posting **postings)
 {
 	TABLE_EACH(posting, *postings)
-		array_clear(&posting->index);
+		array_clear(&posting->versions);
 	TABLE_FREE(*postings);
 }
 
@@ -76,8 +79,8 @@ void version_index_clear(struct version_index *index)
 	TABLE_EACH(version, index->all)
 		cpuset_free(&version->candidates);
 	TABLE_FREE(index->all);
-	clear_index(&index->by_label);
-	clear_index(&index->by_wanted_label);
+	clear_postings(&index->by_label);
+	clear_postings(&index->by_wanted_label);
 	array_clear(&index->wanting_any_label);
 }
 
@@ -94,7 +97,7 @@ static void find_posted(const struct version_index *index, struct posting *posti
 	uint64_t label = hash_label(key, value);
 	const struct posting *posting = TABLE_FIND_ID(postings, label);
 	if (posting)
-		ARRAY_EACH(version, &posting->index)
+		ARRAY_EACH(version, &posting->versions)
 			find(index, *version, ret);
 }
 

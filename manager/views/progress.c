@@ -34,7 +34,7 @@ uint32_t service_completed(const struct service_info *service)
 	return completed;
 }
 
-/* A change of group reaches a running task a moment after it is committed. */
+/* Whether the task has the right core-scheduling cookie. A new group reaches it a moment after the commit. */
 static bool has_its_cookie(const struct state *state, const struct task_info *task)
 {
 	const struct node_description *machine = &task->node->node.description;
@@ -50,14 +50,14 @@ struct tally {
 	const struct state *state;
 	struct restart_policy restart;
 	bool is_job;
-	bool takes_any_version; /* an update is paused, and is not what is waited for */
+	bool takes_any_version; /* an update is paused, so tasks of older versions count too */
 	uint32_t slots, running, finished, outdated, moving, stopping, stopped_first;
 	const char *hopeless, *why_stopped_first;
 	const struct task_info *waiting; /* the first pending task that has a message */
 	const struct task_info *starting;
 };
 
-/* What shows that waiting longer for this slot's newest task is of no use, or NULL. */
+/* Returns why it is no use to wait longer for the slot's newest task, or NULL. */
 static const char *hopeless_because(const struct tally *tally, const struct slot *slot)
 {
 	const struct task *newest = &slot->newest->task;
@@ -72,7 +72,7 @@ static const char *hopeless_because(const struct tally *tally, const struct slot
 		return NULL;
 	if (slot->count > 1 && newest->streak > 0 && slot->tasks[slot->count - 2]->task.state == TASK_REJECTED)
 		return text_or(slot->tasks[slot->count - 2]->task.message, "it cannot be started");
-	/* A job's failures add up however long each task ran. */
+	/* A job counts all its failures, however long each task ran. */
 	uint32_t failures = tally->is_job ? newest->attempts : newest->streak;
 	return failures >= HOPELESS_STREAK ? text_or(task_message(slot->newest), "it keeps failing") : NULL;
 }
@@ -176,15 +176,18 @@ static void count_slots(const struct service_info *service, struct tally *tally)
 			count_slot(tally, slot);
 		else if (task_is_serving(head) && !task_is_current(head) &&
 			 !node_is_selected(service_profile(service), &head->node->node))
-			tally->stopping++; /* the orchestrator is about to say so */
+			tally->stopping++; /* the orchestrator is about to stop it */
 	}
-	/* The message may be older than a node that has just joined. */
+	/* Check again that it can never fit, since a larger node may have joined after the scheduler said so. */
 	if (!tally->hopeless && tally->waiting && task_reason(tally->state, tally->waiting) == REASON_NEVER_FITS &&
 	    explain_is_beyond_every_node(tally->state, &service_profile(service)->spec))
 		tally->hopeless = task_message(tally->waiting);
 }
 
-/* By the tasks alone. While an update runs, it is for its policy to say what is a failure. */
+/*
+ * Judges progress by the tasks alone. It reports no failure while an update runs, since the update's policy decides
+ * that.
+ */
 static struct progress convergence(const struct state *state, const struct service_info *info)
 {
 	const struct service *service = &info->service;
@@ -195,7 +198,7 @@ static struct progress convergence(const struct state *state, const struct servi
 	count_slots(info, &tally);
 	uint32_t wanted = service_slots(state, info), good = tally.finished + (tally.is_job ? 0 : tally.running);
 	bool is_done = tally.slots == wanted && good == wanted && tally.stopping + tally.moving + tally.outdated == 0;
-	/* While there are slots to spare, the hopeless ones are the first to go. */
+	/* Hopeless slots are no failure while there are too many slots, because scaling down removes those first. */
 	bool has_failed = tally.hopeless && tally.slots <= wanted && service->rollout.state != ROLLOUT_UPDATING;
 	return (struct progress){ .id = service->id,
 				  .phase = is_done      ? PROGRESS_DONE
@@ -206,7 +209,7 @@ static struct progress convergence(const struct state *state, const struct servi
 				  .total = wanted };
 }
 
-/* Takes `message`, which may quote the one that it replaces. */
+/* Replaces the phase and the message. It takes ownership of `message`, which may quote the old one. */
 static struct progress restate(struct progress progress, enum progress_phase phase, char *message)
 {
 	free(progress.message);
@@ -251,7 +254,7 @@ static struct progress towards_version(const struct service *service, struct pro
 	return progress;
 }
 
-/* The wait fails if the service at the end of the chain will never let it go on. */
+/* Reports a wait for a dependency. It fails if the service at the end of the chain can never meet its condition. */
 static struct progress behind_dependency(const struct state *state, const struct dependency *unmet,
 					 struct progress progress)
 {
@@ -302,7 +305,7 @@ static void count_successors(const struct state *state, uint64_t node, struct dr
 	TABLE_EACH(info, state->tasks) {
 		const struct task *task = &info->task;
 		const struct task_info *newer = info->next_in_service;
-		/* Its successor is about to be made. */
+		/* Count an outgoing task that has ended as starting, if its successor has yet to be made. */
 		if (task->node == node && task->is_outgoing && task_has_ended(task) &&
 		    !info->service->service.removed) {
 			while (newer && newer->task.slot != task->slot)
@@ -330,7 +333,7 @@ static void write_held_by_volume(const struct state *state, const struct node_in
 	}
 }
 
-/* Why the service's tasks stay on a drained node for good, or NULL. An update goes past such slots. */
+/* Returns why the service's tasks will never leave a drained node, or NULL. A running update goes past such slots. */
 static char *why_held_up(const struct state *state, const struct service_info *service)
 {
 	if (service->service.mode != MODE_REPLICATED || service->service.rollout.state == ROLLOUT_UPDATING)

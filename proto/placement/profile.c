@@ -60,7 +60,7 @@ static void add_peers(struct profile *profile, const struct pod_affinity *affini
 		add_pod_term(profile, term, repels, 0);
 	ARRAY_EACH(preference, &affinity->preferred)
 		add_pod_term(profile, &preference->term, repels, preference->weight);
-	/* No task is of two services, so each `near` is a group of its own. */
+	/* Each `near` is a group of its own, since no one task could match the terms for two services. */
 	ARRAY_EACH(rule, rules)
 		*ARRAY_ADD(&profile->peers) = (struct peer_term){ .matcher = matcher_of_service(rule->service),
 								  .topology_key = key_of(rule->by),

@@ -1,6 +1,6 @@
 /*
- * One spec version as placement sees it, compiled once: its labels, and its rules in one model, whether they were
- * written Kubernetes' way or as `spread`, `near` and `avoid`.
+ * A profile is one spec version as placement sees it, compiled once. It holds the labels, and the rules in one form,
+ * whether they were written in Kubernetes' way or as `spread`, `near` and `avoid`.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 #define STACK_LABEL "paddock.stack"
 #define VERSION_LABEL "paddock.version"
 
-/* All of the requirements must hold. */
+/* A compiled label selector. All of its requirements must hold. */
 struct matcher {
 	bool matches_nothing;
 	requirement_array requirements;
@@ -23,7 +23,7 @@ struct peer_term {
 	const char *topology_key;
 	bool repels;
 	uint32_t weight; /* 0 if it is required */
-	uint32_t group;  /* required affinity: one task must match every term of a group */
+	uint32_t group;  /* for required affinity: one task must match every term of a group */
 };
 
 struct spread_term {
@@ -31,7 +31,7 @@ struct spread_term {
 	const char *topology_key;
 	uint32_t max_skew, min_domains;
 	bool soft;
-	bool honours_affinity, honours_taints; /* nodes that those rule out are no domains */
+	bool honours_affinity, honours_taints; /* nodes that these rule out do not count towards domains */
 	bool skips_paused;
 };
 
@@ -50,7 +50,7 @@ struct profile *profile_new(const struct service *service, const struct service_
 void profile_free(struct profile *profile);
 
 bool matcher_matches(const struct matcher *matcher, const struct profile *profile);
-/* An empty selector matches everything, and yet a spread counts nothing by it. */
+/* Whether the spread counts that version's tasks. As in Kubernetes, an empty selector matches all but counts none. */
 bool spread_counts(const struct spread_term *term, const struct profile *profile);
-/* For people: "shop_db", or "app=db,tier!=front". */
+/* Writes the matcher for people, such as "shop_db" or "app=db,tier!=front". */
 void matcher_write(const struct matcher *matcher, struct buffer *out);

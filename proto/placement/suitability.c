@@ -5,7 +5,7 @@
 #include "proto/base/text.h"
 #include "proto/base/version.h"
 
-/* A task that is evicted may be placed on the same node again, so it is given at least this long. */
+/* The least time that a timed toleration gives, since an evicted task may be placed on the same node again. */
 enum { LEAST_TOLERATED_MS = 1000 };
 
 bool node_term_matches(const struct node_term *term, const struct node *node)

@@ -1,10 +1,10 @@
-/* The rules that look at a node alone, and not at its tasks. The scheduler and the orchestrator share them. */
+/* The rules that depend on a node alone, and not on its tasks. The scheduler and the orchestrator share them. */
 #pragma once
 
 #include "proto/placement/profile.h"
 
 bool node_term_matches(const struct node_term *term, const struct node *node);
-/* The first pair of `nodeSelector` that the node lacks, or NULL. */
+/* Returns the first pair of `nodeSelector` that the node lacks, or NULL. */
 const struct label *node_selector_unmet(const struct profile *profile, const struct node *node);
 bool node_affinity_holds(const struct profile *profile, const struct node *node);
 bool platform_fits(const struct profile *profile, const struct node *node);
@@ -19,13 +19,13 @@ bool node_is_selected(const struct profile *profile, const struct node *node);
 /* Counts the taints of an effect that no toleration covers. `ret_first` may be NULL. */
 uint32_t untolerated_taints(const struct profile *profile, const struct node *node, enum taint_effect effect,
 			    const struct taint **ret_first);
-/* The first taint that keeps new tasks off, or NULL. */
+/* Returns the first taint that keeps new tasks off the node, or NULL. */
 const struct taint *barring_taint(const struct profile *profile, const struct node *node);
-/* When a NoExecute taint evicts a task that came at `assigned_ms`; UINT64_MAX for never. */
+/* Returns when a NoExecute taint evicts a task that was bound at `assigned_ms`, or UINT64_MAX for never. */
 uint64_t eviction_time(const struct profile *profile, const struct node *node, uint64_t assigned_ms,
 		       const struct taint **ret_taint);
-/* Active, or paused and tolerated. Nothing tolerates a drain. */
+/* Whether the node is active, or is paused and the task tolerates that. Nothing tolerates a drain. */
 bool availability_allows(const struct profile *profile, const struct node *node);
 
-/* All of the above, on a node that is ready. */
+/* Whether the node is ready, available, selected, and free of taints that keep the task off. */
 bool node_suits(const struct profile *profile, const struct node *node);

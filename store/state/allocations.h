@@ -1,22 +1,26 @@
-/* What a node's tasks add up to. `apply` keeps it current, and the scheduler books its plans on copies. */
+/*
+ * A node's allocations are the sum of what its tasks have reserved or hold, as opposed to their measured usage. `apply`
+ * keeps them current, and the scheduler tries out its plans on copies.
+ */
 #pragma once
 
 #include "proto/base/cpuset.h"
 #include "proto/model/task.h"
 #include "proto/placement/profile.h"
 
-/* The tasks of one spec version on one node. */
+/* Counts the tasks of one spec version on one node. */
 struct version_count {
 	const struct profile *profile;
 	uint32_t active;   /* drops as soon as a task is told to stop, or has a successor */
-	uint32_t outgoing; /* those with a successor that have not been told yet */
+	uint32_t outgoing; /* have a successor, and have not been told to stop yet */
 	uint32_t holding;  /* drops only when a task is seen to have ended */
-	uint32_t promised; /* in the scheduler's copies: of those holding, the ones that wait for their victims */
+	uint32_t promised; /* only in the scheduler's copies: of those holding, the ones not yet started */
 };
 
-/* Hugepages count against this too, whether or not their task is aligned. */
+/* Stands for the machine in place of a NUMA node. Hugepages count against it whether or not their task is aligned. */
 #define WHOLE_MACHINE UINT32_MAX
 
+/* The sum of the tasks' shares of one kind on one NUMA node. */
 struct held_share {
 	struct numa_share share; /* with the sum of their amounts */
 	uint32_t tasks;
@@ -24,14 +28,14 @@ struct held_share {
 
 struct allocations {
 	uint32_t active;
-	uint32_t shared_tasks; /* holding, without CPUs of their own */
+	uint32_t shared_tasks; /* tasks that hold room here and have no CPUs of their own */
 	uint64_t shared_nano_cpus;
 	uint64_t memory_bytes;
 	hwloc_bitmap_t exclusive_cpus;
 	port_array ports;
 	ARRAY(struct version_count) versions;
 	resource_count_array resources;
-	string_array named; /* "KIND=ID" */
+	string_array named; /* the named generic resources that are held, as "KIND=ID" */
 	ARRAY(struct held_share) shares;
 	id_array devices; /* by device_key */
 };
@@ -44,12 +48,12 @@ void allocations_count(struct allocations *allocated, const struct task *task, c
 		       int delta);
 
 struct version_count *allocations_of_version(const struct allocations *allocated, const struct profile *profile);
-/* Active or promised, of any version. */
+/* Counts the service's active and promised tasks, of any version. */
 uint32_t allocations_active_of(const struct allocations *allocated, uint64_t service);
 uint32_t allocations_outgoing_of(const struct allocations *allocated, uint64_t service);
-/* The first of `ports` that is held, or NULL. */
+/* Returns the first of `ports` that a task holds, or NULL. */
 const struct port *allocations_port_taken(const struct allocations *allocated, const port_array *ports);
 uint32_t allocations_resource_held(const struct allocations *allocated, const char *kind);
 bool allocations_holds_id(const struct allocations *allocated, const char *kind, const char *id);
-/* Zero if no task holds any. The amount of `of` is ignored. */
+/* Returns what is held of the share that `of` names, which is zero if nothing is. The amount in `of` is ignored. */
 struct held_share allocations_share(const struct allocations *allocated, struct numa_share of);

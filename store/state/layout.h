@@ -3,12 +3,12 @@
 
 #include "proto/model/node.h"
 
-/* A NUMA node's slot is its place in the description. */
+/* A NUMA node's position is its index in the description's list. This value means that it is not listed. */
 #define NO_POSITION MOST_NUMA_NODES
 
 struct layout_cpu {
 	uint16_t index, core, cache, numa;
-	uint16_t threads; /* of its core, offered or not */
+	uint16_t threads; /* how many its core has, offered or not */
 	uint8_t position;
 	uint8_t pool;
 	bool is_always_shared;
@@ -24,12 +24,12 @@ struct layout {
 	ARRAY(struct layout_cpu) cpus; /* the offered ones, by NUMA node, cache and core */
 	ARRAY(struct layout_device) devices;
 	hwloc_bitmap_t pools[2];     /* by enum cpu_use */
-	hwloc_bitmap_t exclusive[2]; /* those of each that may be handed out */
+	hwloc_bitmap_t exclusive[2]; /* the CPUs of each pool that a task may get to itself */
 	uint32_t general_count;
 };
 
-/* It borrows from the description. */
+/* Builds the layout, which borrows from the description. */
 void layout_build(struct layout *layout, const struct node_description *machine);
 void layout_clear(struct layout *layout);
-/* Stands for an address. If two ever had one key, they would only wait for each other. */
+/* Hashes a device's address. A collision is harmless: the two devices could only not be held at the same time. */
 uint64_t device_key(const char *address);

@@ -13,7 +13,7 @@ uint64_t room_memory(const struct node_info *node, const struct allocations *all
 	return left_of(node->node.description.memory_bytes, allocated->memory_bytes);
 }
 
-/* The shared pool is what is general and not exclusive. */
+/* Counts the shared pool, which is the general CPUs that no task has to itself. */
 static uint32_t room_shared_pool(const struct node_info *node, const struct allocations *allocated)
 {
 	uint32_t pool = node->layout.general_count;

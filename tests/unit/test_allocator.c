@@ -39,13 +39,12 @@ static uint32_t below(uint64_t limit)
 /* What is free on one NUMA node, or with ANY_NODE on the machine. */
 struct stock {
 	int64_t memory, pages, devices, nano_cpus, shared_cpus, keeps_one;
-	bool can_take[MOST_CPUS + 1]; /* so many exclusive CPUs */
+	bool can_take[MOST_CPUS + 1]; /* whether exactly that many exclusive CPUs can be taken */
 };
 
 static void count_residents(int numa, struct stock *stock, hwloc_bitmap_t held)
 {
-	RESIDENTS_EACH(each)
-	{
+	RESIDENTS_EACH(each) {
 		const struct service_spec *spec = &each->profile.spec;
 		AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(each->task.held.cpus);
 		hwloc_bitmap_or(held, held, cpus);
@@ -69,8 +68,8 @@ static void count_residents(int numa, struct stock *stock, hwloc_bitmap_t held)
 static bool device_is_free(const struct device *device)
 {
 	RESIDENTS_EACH(each)
-	if (strstr(text_or(labels_get(&each->task.held.devices, "nic"), ""), device->address))
-		return false;
+		if (strstr(text_or(labels_get(&each->task.held.devices, "nic"), ""), device->address))
+			return false;
 	return true;
 }
 
@@ -161,7 +160,7 @@ static bool some_set_fits(struct brute *brute, unsigned first, unsigned count, u
 	return false;
 }
 
-/* The fewest NUMA nodes that have room, or 0; and whether the machine has, aligned or not. */
+/* Returns the fewest NUMA nodes that have room, or 0, and tells whether the machine as a whole has room. */
 static unsigned fewest_nodes(const struct service_spec *spec, bool is_empty, bool *ret_fits)
 {
 	AUTO_FREE struct brute *brute = NEW(struct brute);
@@ -174,7 +173,7 @@ static unsigned fewest_nodes(const struct service_spec *spec, bool is_empty, boo
 		brute->parts[position] = stock_of((int)machine->numa.items[position].index, spec, is_empty);
 		brute->chosen[position] = &brute->parts[position];
 	}
-	/* CPUs on a node without memory are there for those that are not aligned. */
+	/* CPUs on a NUMA node without memory are available only to tasks that are not aligned. */
 
 	AUTO_CPUSET hwloc_bitmap_t all = must_have(hwloc_bitmap_alloc_full());
 	AUTO_CPUSET hwloc_bitmap_t with_cpus = description_nodes_of(machine, all);
@@ -225,8 +224,7 @@ static void judge_holdings(const struct service_spec *spec, const struct holding
 						cpuset_count(cpus) < spec->exclusive_cpus + 4
 				      : cpuset_count(cpus) == spec->exclusive_cpus);
 	assert_int_equal(cpuset_count(mems), aligned_on);
-	RESIDENTS_EACH(each)
-	{
+	RESIDENTS_EACH(each) {
 		AUTO_CPUSET hwloc_bitmap_t theirs = cpuset_of(each->task.held.cpus);
 		assert_false(hwloc_bitmap_intersects(cpus, theirs));
 	}
@@ -344,7 +342,7 @@ static void exercise(struct node_description *given, int steps)
 	state_clear(&state);
 }
 
-/* Sparse node ids, nodes without CPUs, and cores of up to four threads with some missing. */
+/* Makes a machine with sparse NUMA ids, NUMA nodes without CPUs, and cores of up to four threads with some missing. */
 static struct node_description synthetic_machine(void)
 {
 	struct node_description made = { 0 };
@@ -399,7 +397,7 @@ static void on_real_machines_it_agrees_with_brute_force(void **unused)
 	globfree(&files);
 }
 
-/* Needs that pull against each other, where taking the richest node first goes wrong. */
+/* Tests needs that pull against each other, where taking the NUMA node with the most first goes wrong. */
 static void the_set_is_the_smallest_there_is(void **unused)
 {
 	seed = 1;

@@ -1,5 +1,4 @@
-/* The choice among kins' best is the choice among all nodes, under random mixes of every rule that looks across nodes.
- */
+/* Choosing among the equivalence classes gives the same node as comparing all nodes, under random mixes of rules. */
 #include "manager/scheduler/placer.h"
 #include "proto/base/id.h"
 #include "tests/unit/world.h"

@@ -1,3 +1,4 @@
+/* The orchestrator and liveness: slots, restarts, scaling and lost nodes. */
 #include "manager/views/progress.h"
 #include "tests/unit/world.h"
 

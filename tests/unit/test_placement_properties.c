@@ -36,7 +36,7 @@ static bool is_usable(const struct node_info *node, const struct service_spec *s
 	       node->node.taints.count == 0 && (!wanted || text_equal(wanted, node_label(&node->node, "disk")));
 }
 
-/* Tasks that hold room on a ready node, other than `unbound`: those of a plan that come after the one being judged. */
+/* Loops over the tasks that hold room on a ready node, except `unbound`: those that the plan binds later. */
 #define RESIDENTS_EACH(each, unbound)                                                                                  \
 	TABLE_EACH(each, world.state.tasks)                                                                            \
 		if (task_holds(&each->task) && !task_is_on_down_node(each) && !id_array_has(unbound, each->task.id))
@@ -59,22 +59,21 @@ static bool spread_holds(const struct task_info *task, const struct node_info *n
 			continue;
 		unsigned count = 0;
 		RESIDENTS_EACH(each, unbound)
-		count += each->service == task->service && task_is_active(&each->task) &&
-			 is_usable(each->node, &task->profile->spec) && share_domain(each->node, other, by);
+			count += each->service == task->service && task_is_active(&each->task) &&
+				 is_usable(each->node, &task->profile->spec) && share_domain(each->node, other, by);
 		least = MIN(least, count);
 		here = other == node ? count : here;
 	}
 	return domain_of(node, by) && here <= least;
 }
 
-/* The hard rule that the task would break there, or NULL. */
+/* Returns the hard rule that the task would break on that node, or NULL. */
 static const char *broken_rule(const struct task_info *task, const struct node_info *node, const id_array *unbound)
 {
 	const struct service_spec *spec = &task->profile->spec;
 	uint64_t memory = spec->reservations.memory_bytes, siblings = 0;
 	bool is_near = spec->placement.near.count == 0;
-	RESIDENTS_EACH(each, unbound)
-	{
+	RESIDENTS_EACH(each, unbound) {
 		const struct service_spec *theirs = &each->profile->spec;
 		const char *their_name = each->service->service.name;
 		if (avoids(spec, their_name, node, each->node) ||
@@ -137,7 +136,7 @@ static void change_a_node(void)
 		run(OP_NODE_REPORT, &(struct node_report){ node_named(name)->node.id });
 }
 
-/* Another planner's work: it stops a task, or puts one of the plan's own where the plan would put another. */
+/* Applies a rival plan, which stops a task, or puts one of this plan's tasks where this plan would put another. */
 static void slip_in_a_change(const struct plan *plan)
 {
 	if (plan->bindings.count == 0 || below(3) != 0)
@@ -181,7 +180,7 @@ static void deploy_at_random(void)
 	assert_int_equal(deploy(buffer_text(&text)), 0);
 }
 
-/* The scheduler's indexes and a recount agree on how many nodes fit; and at rest, nothing waits that fits. */
+/* Checks that the scheduler and a recount agree on how many nodes fit, and that no task that fits is left waiting. */
 static void judge_waiting(bool at_rest)
 {
 	TABLE_EACH(task, world.state.tasks) {

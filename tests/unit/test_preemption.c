@@ -1,3 +1,4 @@
+/* Priorities: which tasks are evicted, and how their room is held. */
 #include "manager/scheduler/explain.h"
 #include "tests/unit/world.h"
 
@@ -63,7 +64,7 @@ static void among_equals_the_fewest_go_across_nodes(void **state)
 	assert_layout("lump", "0 0");
 }
 
-/* Keeping the smallest first would evict both lumps, though one task that is short of neither would do. */
+/* The greedy search alone would evict two tasks here, although evicting one is enough. */
 static void the_fewest_are_found_where_greed_fails(void **state)
 {
 	add_node("n1", "");

@@ -1,4 +1,4 @@
-/* Kubernetes' and Swarm's rules over time. What one decision must be is in test_kubernetes_cases.c. */
+/* How Kubernetes' and Swarm's rules behave over time. Single decisions are tested in test_kubernetes_cases.c. */
 #include "proto/base/units.h"
 #include "tests/unit/world.h"
 

@@ -1,3 +1,4 @@
+/* The scheduler's choices and messages, and the check of its bindings in `apply`. */
 #include "manager/scheduler/scheduler.h"
 #include "proto/base/id.h"
 #include "tests/unit/world.h"

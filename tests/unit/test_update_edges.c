@@ -29,7 +29,7 @@ static const struct task_info *newest_task(void)
 	return service_named("a")->tasks->prev_in_service;
 }
 
-/* Each task of the version fails as soon as it runs. */
+/* Lets time pass, in which each task of the version fails as soon as it runs. */
 static void crash_for(unsigned seconds, uint32_t version)
 {
 	for (unsigned i = 0; i < 2 * seconds; i++) {
@@ -40,7 +40,7 @@ static void crash_for(unsigned seconds, uint32_t version)
 	}
 }
 
-/* Takes `progress`. */
+/* Checks and frees `progress`. */
 static void assert_phase(struct progress progress, enum progress_phase phase, const char *message)
 {
 	assert_contains(progress.message, message);
@@ -385,7 +385,7 @@ static void disturb(bool is_global)
 		fail_broken_tasks();
 }
 
-/* Takes `progress`. Only a lack of room may keep a wait open, and then it says so. */
+/* Checks and frees `progress`. Only a lack of room may keep a wait open, and the message must then say so. */
 static void assert_over(struct progress progress, uint64_t seed)
 {
 	if (progress.phase == PROGRESS_WAITING && !(progress.total > 3 && strstr(progress.message, "no node fits")))

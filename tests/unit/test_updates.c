@@ -1,3 +1,4 @@
+/* Rolling updates, rollbacks, drains, rebalances and jobs. */
 #include "manager/scheduler/rebalance.h"
 #include "manager/views/progress.h"
 #include "proto/base/text.h"

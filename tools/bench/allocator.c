@@ -1,4 +1,4 @@
-/* What the allocator costs for one node of 384 CPUs in 24 NUMA nodes, left ragged by random tasks. */
+/* Measures the allocator on one node of 384 CPUs in 24 NUMA nodes, which random tasks have fragmented. */
 #include <stdio.h>
 
 #include "manager/scheduler/topology/allocate.h"
@@ -37,7 +37,7 @@ static struct node_description machine(void)
 	return made;
 }
 
-/* As much of everything as `span` NUMA nodes have, at most. */
+/* Makes a random request for at most what `span` NUMA nodes have. */
 static void make_spec(struct service_spec *spec, int policy, uint32_t span)
 {
 	*spec = (struct service_spec){ .numa = policy,
@@ -49,7 +49,7 @@ static void make_spec(struct service_spec *spec, int policy, uint32_t span)
 		*ARRAY_ADD(&spec->devices) = (struct resource_count){ xstrdup("nic"), 1 + below(2 * span) };
 }
 
-/* The filter, and for a task that fits the allocation too. */
+/* Runs the filters and, if the task fits, the allocator. */
 static bool place(const struct node_info *node, const struct service_spec *spec, struct holdings *ret)
 {
 	bool fits = room_fits(node, &node->allocated, spec) &&

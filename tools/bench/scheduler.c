@@ -1,4 +1,4 @@
-/* What the scheduler alone costs a task, with each kind of rule, as the cluster grows. It is timed in CPU time. */
+/* Measures the scheduler's CPU time for each task, with each kind of rule, as the cluster grows. */
 #include <math.h>
 #include <stdio.h>
 

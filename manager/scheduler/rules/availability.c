@@ -1,3 +1,4 @@
+/* Refuses nodes that are drained, and paused ones unless the task tolerates that. */
 #include "manager/scheduler/rule.h"
 #include "proto/placement/suitability.h"
 

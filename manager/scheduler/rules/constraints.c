@@ -1,3 +1,4 @@
+/* Refuses nodes that do not meet Swarm's constraints, such as `node.labels.zone==a`. */
 #include "manager/scheduler/rule.h"
 
 static void *prepare(struct batch *batch)

@@ -1,3 +1,4 @@
+/* Keeps containers off nodes whose agent cannot run them. */
 #include "manager/scheduler/rule.h"
 
 static void *prepare(struct batch *batch)

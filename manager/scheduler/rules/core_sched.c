@@ -1,3 +1,4 @@
+/* Keeps tasks that require a core-scheduling cookie off nodes whose kernel cannot give one. */
 #include "manager/scheduler/rule.h"
 
 static void *prepare(struct batch *batch)

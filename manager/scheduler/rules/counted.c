@@ -1,4 +1,4 @@
-/* Generic resources and devices: so many of each kind, anywhere on the machine. */
+/* Refuses nodes that have too few free generic resources or devices of some kind, on the machine as a whole. */
 #include "manager/scheduler/rule.h"
 
 struct counted {

@@ -1,4 +1,4 @@
-/* A limit is a promise to the task's neighbours, so it goes only where it can be kept. */
+/* Refuses nodes that cannot enforce the task's limits, since those protect its neighbours. */
 #include "manager/scheduler/rule.h"
 
 static bool has_limits(const struct service_spec *spec)
@@ -16,7 +16,7 @@ static bool lacks_cgroups(const struct batch *batch, const struct candidate_node
 	return has_limits(batch->spec) && candidate->node->description.enforcement == ENFORCEMENT_AFFINITY;
 }
 
-/* A node with no hugepages at all is left to the rule that counts them. */
+/* A node with no hugepages at all passes here, so that the rule that counts them gives the reason. */
 static bool filter(const void *self, const struct candidate_node *candidate)
 {
 	const struct batch *batch = self;

@@ -1,3 +1,4 @@
+/* Refuses nodes that cannot spare the CPUs that the task wants to itself. */
 #include "manager/scheduler/rule.h"
 #include "manager/scheduler/topology/allocate.h"
 #include "proto/base/text.h"

@@ -1,6 +1,6 @@
 /*
- * Room that is held under a hard spread is a place in a domain's count. A task of lower priority that the spread
- * counts would take that place, and be evicted for it again, without end.
+ * Keeps a task out of a domain where room is held, under a hard spread, for a task of higher priority. If that spread
+ * counts this task too, it would take the other's place in the count and be evicted again, without end.
  */
 #include "manager/scheduler/rule.h"
 

@@ -1,3 +1,4 @@
+/* Refuses nodes where another task holds one of the task's host ports. */
 #include "manager/scheduler/rule.h"
 
 static void *prepare(struct batch *batch)

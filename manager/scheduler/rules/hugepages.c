@@ -1,3 +1,4 @@
+/* Refuses nodes that have too few free hugepages of some size, on the machine as a whole. */
 #include "manager/scheduler/rule.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"

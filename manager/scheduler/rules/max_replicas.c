@@ -1,3 +1,4 @@
+/* Refuses nodes that already have `max_replicas_per_node` tasks of the service. */
 #include "manager/scheduler/rule.h"
 
 static void *prepare(struct batch *batch)

@@ -1,3 +1,4 @@
+/* Refuses nodes that have too little unreserved memory for the task's reservation. */
 #include "manager/scheduler/rule.h"
 #include "proto/base/units.h"
 

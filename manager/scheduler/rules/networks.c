@@ -1,4 +1,7 @@
-/* Addresses are allotted when a task is bound. If a batch wants more than there are, the next round says so. */
+/*
+ * Refuses nodes that cannot do networks, and every node while one of the task's networks is missing or full. Addresses
+ * are allotted only in `apply`, so if a batch uses up the last of them, the next round reports it.
+ */
 #include "store/state/networks.h"
 #include "manager/scheduler/rule.h"
 #include "proto/base/text.h"

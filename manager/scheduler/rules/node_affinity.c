@@ -1,4 +1,4 @@
-/* `nodeSelector`, and node affinity, required and preferred. */
+/* Filters nodes by `nodeSelector` and required node affinity, and scores them by preferred node affinity. */
 #include "manager/scheduler/rule.h"
 #include "proto/base/text.h"
 #include "proto/placement/suitability.h"
@@ -51,7 +51,7 @@ const struct rule node_affinity_rule = {
 	.name = "node-affinity", .prepare = prepare, .filter = filter, .explain = explain
 };
 
-/* Returns each node's sum of weights, which no placement changes. */
+/* Returns each node's sum of weights. Placing tasks does not change it, so it is computed once. */
 static void *prepare_score(struct batch *batch)
 {
 	const struct node_affinity *affinity = &batch->spec->placement.rules.affinity.node;

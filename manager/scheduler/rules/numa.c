@@ -1,4 +1,7 @@
-/* `single` and `restricted` need an aligned place; `prefer` takes one wherever there is one. */
+/*
+ * Aligns tasks with NUMA nodes. `single` and `restricted` refuse a node that has no aligned place, and `prefer` ranks
+ * it last.
+ */
 #include "manager/scheduler/rule.h"
 #include "manager/scheduler/topology/allocate.h"
 #include "proto/base/text.h"
@@ -45,11 +48,11 @@ static void write_need(const struct inventory *inventory, unsigned row, struct b
 		buffer_printf(out, " shared CPU%s", amount == 1 || amount == NANO_PER_CPU ? "" : "s");
 }
 
-/* How near a node comes: by the first need that its best NUMA nodes lack even when nothing else counts. */
+/* How near a refused node comes to fitting: the first need that its best NUMA nodes cannot meet even taken alone. */
 struct miss {
 	const struct candidate_node *candidate;
 	unsigned bound;
-	unsigned row; /* MOST_NEEDS if each can be met, and not all together */
+	unsigned row; /* that need, or MOST_NEEDS if each can be met but not all together */
 	uint64_t has;
 	double share;
 };

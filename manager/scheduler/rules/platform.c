@@ -1,3 +1,4 @@
+/* Refuses nodes of another operating system or architecture than the task's `platform`. */
 #include "manager/scheduler/rule.h"
 #include "proto/placement/suitability.h"
 

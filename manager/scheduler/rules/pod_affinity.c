@@ -1,6 +1,6 @@
 /*
- * Affinity and anti-affinity between tasks, required and preferred, as three rules over the same counts. A task that
- * was told to stop no longer attracts, and repels until it has ended.
+ * Affinity and anti-affinity between tasks, required and preferred, as three rules over the same counts. "Our" terms
+ * are those of the batch. A task that was told to stop no longer attracts others, but repels them until it has ended.
  */
 #include "manager/scheduler/rule.h"
 #include "proto/base/text.h"
@@ -15,13 +15,13 @@ enum kind {
 /* A sum for each domain of one topology key. */
 struct tally {
 	enum kind kind;
-	const struct peer_term *term; /* ours; the last two kinds are kept by key alone */
+	const struct peer_term *term; /* our term; NULL for BARRING and SCORING, which have one tally for each key */
 	const struct domains *domains;
 	int64_t *in_domain;
 	int64_t total;
 };
 
-/* What one task of some cohort adds to a tally. */
+/* What one task of some spec version adds to a tally. */
 struct effect {
 	size_t tally;
 	int64_t amount;
@@ -32,7 +32,7 @@ struct affinity_state {
 	struct batch *batch;
 	unsigned kinds;
 	ARRAY(struct tally) tallies;
-	const struct profile *related; /* whose effects these are: */
+	const struct profile *related; /* the version that `effects` was computed for */
 	ARRAY(struct effect) effects;
 };
 
@@ -65,11 +65,12 @@ static bool group_matches(const struct profile *owner, uint32_t group, const str
 
 static void add_effect(struct affinity_state *self, enum kind kind, const struct peer_term *term)
 {
-	/* A resident's required affinity for us weighs 1. */
+	/* A placed task's required affinity for us counts as a preference of weight 1. */
 	int64_t amount = kind != SCORING ? 1 : term->repels ? -(int64_t)term->weight : MAX(term->weight, 1);
 	ARRAY_PUSH(&self->effects, ((struct effect){ tally_for(self, kind, term), amount, term->repels }));
 }
 
+/* Computes what a task of the other version adds to each tally, unless that is already known. */
 static void relate(struct affinity_state *self, const struct profile *other)
 {
 	const struct profile *ours = self->batch->profile;
@@ -165,7 +166,7 @@ static void *prepare_attracting(struct batch *batch)
 	return prepare(batch, ATTRACTING);
 }
 
-/* The first of a kind that keeps to its own kind has to begin somewhere. */
+/* Whether the task may go anywhere because it would be the first to match its own affinity terms. */
 static bool may_begin(const struct affinity_state *self, uint32_t group)
 {
 	ARRAY_EACH(tally, &self->tallies)
@@ -289,7 +290,7 @@ static void score(const void *data, const candidate_array *feasible, int64_t *sc
 		least = MIN(least, scores[i]);
 		most = MAX(most, scores[i]);
 	}
-	/* In floating point and truncated, as Kubernetes has it: 29 of 100 scores 28. */
+	/* Compute in floating point and truncate, to match Kubernetes: 29 of 100 scores 28. */
 	for (size_t i = 0; i < feasible->count; i++)
 		scores[i] = most > least ? (int64_t)(TOP_SCORE * ((double)(scores[i] - least) / (double)(most - least)))
 					 : 0;

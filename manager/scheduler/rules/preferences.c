@@ -1,10 +1,10 @@
-/* Swarm's placement preferences: a tree with a level for each label, filled where it is thinnest. */
+/* Swarm's placement preferences. The nodes form a tree with a level for each label, and the emptiest branch wins. */
 #include "manager/scheduler/rule.h"
 
 struct level {
 	struct domains domains;
-	size_t *branch_of; /* a branch is a value of this level beneath one branch of the last */
-	int *load;         /* the service's tasks, on eligible nodes or not */
+	size_t *branch_of; /* for each candidate; a branch is one value beneath a branch of the level above */
+	int *load;         /* for each branch: the service's tasks, even on nodes that now refuse it */
 };
 
 struct tree {
@@ -62,7 +62,7 @@ static void *prepare(struct batch *batch)
 	return tree;
 }
 
-/* Unlike in Swarm, the nodes without the label get no share of their own: they come last. */
+/* Prefers the emptier branch. Unlike in Swarm, nodes without the label get no share of their own, and come last. */
 static int compare(const void *self, const struct candidate_node *a, const struct candidate_node *b)
 {
 	const struct tree *tree = self;

@@ -1,3 +1,4 @@
+/* Refuses nodes that are down, or that have not reported since the cluster was recovered. */
 #include "manager/scheduler/rule.h"
 
 static void *prepare(struct batch *batch)

@@ -1,4 +1,4 @@
-/* A task without CPUs of its own needs a shared pool, with room for its reservation. */
+/* Refuses nodes whose shared CPUs have no room for the reservation of a task without CPUs of its own. */
 #include "manager/scheduler/rule.h"
 #include "proto/base/units.h"
 

@@ -9,12 +9,12 @@ struct spread {
 	const struct spread_term *term;
 	const struct domains *domains;
 	bool matches_us, counts_us;
-	bool *is_counted;  /* by the inclusion policies */
-	bool *is_eligible; /* by domain: one of its nodes counts */
+	bool *is_counted;  /* for each candidate: whether the inclusion policies let it count */
+	bool *is_eligible; /* for each domain: whether one of its nodes counts */
 	int *active, *promised;
 	uint32_t eligible;
-	int least;         /* active, in any eligible domain */
-	uint32_t at_least; /* eligible domains that have just so many */
+	int least;         /* the fewest active tasks in any eligible domain */
+	uint32_t at_least; /* how many eligible domains have exactly that many */
 };
 
 struct spreads {
@@ -35,7 +35,7 @@ static const struct spread *first_missing_label(const struct spreads *self, cons
 	return NULL;
 }
 
-/* To Kubernetes, a node that is down or drained is one with a taint that nothing tolerates. */
+/* Whether the node counts for the spread. As in Kubernetes, being down or drained is a taint that nothing tolerates. */
 static bool is_included(const struct spread_term *term, const struct profile *profile, const struct node *node)
 {
 	bool is_tainted =
@@ -137,8 +137,10 @@ static void release(void *data)
 	free(self);
 }
 
-/* Room that is only promised fills a domain and does not raise the least, so the rule holds whether or not it is taken
- * up. */
+/*
+ * Counts the tasks in the node's domain. Promised room counts here but not towards the emptiest domain, so the rule
+ * holds whether or not the promise is taken up.
+ */
 static int tasks_at(const struct spread *spread, const struct candidate_node *candidate)
 {
 	return spread->active[domain_of(spread, candidate)] + spread->promised[domain_of(spread, candidate)];
@@ -183,7 +185,7 @@ static void explain_skew(const struct spread *spread, const struct candidate_nod
 	buffer_printf(out, ", above max_skew %u", spread->term->max_skew);
 }
 
-/* A clause for each rule that is to blame on some node, as two of them may bar all nodes only together. */
+/* Writes a clause for each spread that refuses some node, since two of them may refuse all nodes only together. */
 static void explain(const void *data, const candidate_array *refused, struct buffer *out)
 {
 	const struct spreads *self = data;
@@ -218,7 +220,7 @@ static void *prepare_soft(struct batch *batch)
 	return prepare(batch, true);
 }
 
-/* Balances one constraint against another by the number of domains in play. */
+/* Weighs one spread against the others by how many domains the feasible nodes are in, as Kubernetes does. */
 static double weight_of(const struct spreads *self, const struct spread *spread, const candidate_array *feasible)
 {
 	AUTO_FREE bool *seen =
@@ -254,7 +256,7 @@ static void score(const void *data, const candidate_array *feasible, int64_t *sc
 		scores[i] = scores[i] < 0 ? 0 : most == 0 ? TOP_SCORE : TOP_SCORE * (most + least - scores[i]) / most;
 }
 
-/* The fullest domain can score 0 too, and must still come before a node without the label. */
+/* Puts nodes without the label last. The score cannot do that, because the fullest domain may score 0 too. */
 static int compare(const void *self, const struct candidate_node *a, const struct candidate_node *b)
 {
 	return COMPARE(first_missing_label(self, a) != NULL, first_missing_label(self, b) != NULL);

@@ -1,3 +1,4 @@
+/* Refuses nodes with a taint that the task does not tolerate, and scores nodes by their PreferNoSchedule taints. */
 #include "manager/scheduler/rule.h"
 #include "proto/placement/suitability.h"
 
@@ -24,7 +25,10 @@ static void explain(const void *self, const candidate_array *refused, struct buf
 	buffer_printf(out, "%s is not tolerated", others ? " or another" : "");
 }
 
-/* Otherwise a task that a taint evicted would go straight back, to the node that it has just left emptiest. */
+/*
+ * Penalises a taint that is tolerated only for a time. Otherwise a task that the taint evicted would go straight back,
+ * since its old node is now the emptiest.
+ */
 static uint32_t drawback(const void *self, const struct candidate_node *candidate)
 {
 	const struct batch *batch = self;

@@ -2,9 +2,9 @@
 
 #include "proto/base/text.h"
 
-/* Stands for CPUs on no listed NUMA node as well. */
+/* The set for a task that is not aligned. It also includes CPUs that are on no listed NUMA node. */
 #define ANYWHERE UINT64_C(0)
-/* Of sets of several NUMA nodes; single ones are all tried. */
+/* How many sets of several NUMA nodes are compared. Sets of one are all tried. */
 enum { SETS_WEIGHED = 48 };
 
 static bool is_in(numa_set set, unsigned position)
@@ -12,7 +12,7 @@ static bool is_in(numa_set set, unsigned position)
 	return set == ANYWHERE || (position != NO_POSITION && set & NUMA_BIT(position));
 }
 
-/* Rounding up to whole cores could take more than the shared pool can spare. */
+/* Whether rounding up to whole cores could take more CPUs than the shared pool can spare. */
 static bool is_tight(const struct inventory *inventory)
 {
 	uint32_t threads = 0;
@@ -23,7 +23,10 @@ static bool is_tight(const struct inventory *inventory)
 	       MIN(inventory->free_cpus, inventory->spec->exclusive_cpus + threads - 1) > inventory->most_cpus;
 }
 
-/* Leaves the set's cores in `ret`, with what is taken of each. Returns false if that is more than can be spared. */
+/*
+ * Picks the task's CPUs within a set of NUMA nodes. Leaves the set's cores in `ret`, each with how much of it is taken.
+ * Returns false if that is more than the shared pool can spare.
+ */
 static bool pack_within(const struct inventory *inventory, numa_set set, free_core_array *ret, struct packing *ret_cost)
 {
 	uint32_t needed = inventory->spec->exclusive_cpus;
@@ -43,7 +46,7 @@ static bool pack_within(const struct inventory *inventory, numa_set set, free_co
 	       pack_fewest_threads(ret, needed, inventory->most_by_position) <= inventory->most_cpus;
 }
 
-/* Tasks that share CPUs go where they are least crowded. */
+/* Measures the tasks for each shared CPU in the set, so that a task that shares CPUs goes where there are fewest. */
 static uint32_t crowding(const struct inventory *inventory, numa_set set)
 {
 	uint32_t tasks = 1, cpus = 0;
@@ -58,6 +61,7 @@ static uint32_t crowding(const struct inventory *inventory, numa_set set)
 	return tasks * 1024 / MAX(cpus, 1);
 }
 
+/* Computes the cost of placing the task in the set. Returns false if it does not fit there. */
 static bool weigh(const struct inventory *inventory, numa_set set, struct packing *ret)
 {
 	if (inventory->spec->exclusive_cpus == 0) {
@@ -132,7 +136,7 @@ static numa_set find_aligned(const struct inventory *inventory, bool wants_best)
 	return set && (wants_best || is_tight(inventory)) ? improve(inventory, set) : set;
 }
 
-/* Devices on no known NUMA node are, by themselves, no reason to confine a task. */
+/* Whether the task holds anything to align. Devices on no known NUMA node are not enough to confine it. */
 static bool has_something_to_align(const struct node_info *node, const struct service_spec *spec)
 {
 	if (!spec_wants_alignment(spec) || spec->numa == NUMA_SINGLE || spec->exclusive_cpus > 0 ||
@@ -163,7 +167,7 @@ bool could_ever_fit(const struct node_info *node, const struct service_spec *spe
 	       (spec->numa == NUMA_PREFER || alignment_found(node, &empty, spec) > 0);
 }
 
-/* Returns the NUMA nodes that they are on. */
+/* Picks the task's exclusive CPUs, and returns the NUMA nodes that they are on. */
 static numa_set take_cpus(const struct inventory *inventory, numa_set set, struct holdings *ret)
 {
 	AUTO_ARRAY free_core_array cores;
@@ -183,7 +187,10 @@ static numa_set take_cpus(const struct inventory *inventory, numa_set set, struc
 	return used;
 }
 
-/* Those nearby first, then those that fit anywhere. Only a task that is not aligned gets further. */
+/*
+ * Picks devices: first those on the task's NUMA nodes, then those on no known one. Only a task that is not aligned gets
+ * devices on other NUMA nodes.
+ */
 static void take_devices(const struct inventory *inventory, numa_set nearby, const struct resource_count *wanted,
 			 struct holdings *ret)
 {
@@ -207,7 +214,10 @@ static void take_devices(const struct inventory *inventory, numa_set nearby, con
 	labels_set(&ret->devices, wanted->kind, buffer_text(&addresses));
 }
 
-/* In proportion to what each NUMA node has free, so that none is left with CPUs and no memory. */
+/*
+ * Divides a need among the set's NUMA nodes in proportion to what each has free, so that none is left with CPUs but no
+ * memory.
+ */
 static void take_shares(const struct inventory *inventory, numa_set set, unsigned need, struct holdings *ret)
 {
 	const uint64_t *supply = inventory->cover.supply[need];

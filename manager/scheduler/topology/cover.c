@@ -1,13 +1,16 @@
 #include "manager/scheduler/topology/cover.h"
 
-/* The bound is in cells of the table read, which is about as many nanoseconds. */
+/* The search is bounded by how many table cells it reads. Each takes about a nanosecond. */
 enum { SEARCH_WORK = 150000, WHOLE = 1 << 20 };
 
-/* The last row weighs all needs together, which prunes where a node that is rich in one is poor in another. */
+/*
+ * The tables have a row for each need, and a last row that sums them. That row prunes the search where a NUMA node has
+ * much of one thing and little of another.
+ */
 struct search {
 	const struct cover *cover;
 	uint32_t part[MOST_NEEDS + 1][MOST_NUMA_NODES]; /* of the need, out of WHOLE, rounded up */
-	uint8_t order[MOST_NEEDS + 1][MOST_NUMA_NODES]; /* the richest first */
+	uint8_t order[MOST_NEEDS + 1][MOST_NUMA_NODES]; /* positions, the largest supply first */
 	long work_left;
 };
 
@@ -91,7 +94,7 @@ static bool take(const struct cover *cover, struct wants *wants, unsigned positi
 	return is_met;
 }
 
-/* Whether the `picks` richest of the open nodes would do, for each row by itself. */
+/* Whether the `picks` best of the open NUMA nodes could meet each row, taken by itself. */
 static bool is_within_reach(struct search *search, const struct wants *wants, numa_set open, unsigned picks)
 {
 	const struct cover *cover = search->cover;
@@ -114,7 +117,10 @@ static bool is_within_reach(struct search *search, const struct wants *wants, nu
 	return true;
 }
 
-/* Those that have no more than `slot` of anything that is still wanted. A set with one of them does as well with it. */
+/*
+ * Returns the open NUMA nodes that have no more than this one of anything that is still wanted. If no set with this one
+ * works, then no set with one of those does.
+ */
 static numa_set no_better_than(struct search *search, const struct wants *wants, numa_set open, unsigned position)
 {
 	const struct cover *cover = search->cover;
@@ -148,7 +154,7 @@ static numa_set search_sets(struct search *search, const struct wants *wants, nu
 	return 0;
 }
 
-/* Each time the node that meets most of what is still wanted. */
+/* Builds a set by repeatedly adding the NUMA node that meets most of what is still wanted. */
 static numa_set search_greedily(const struct cover *cover, struct wants wants)
 {
 	for (numa_set set = 0; numa_set_count(set) < cover->numa_count;) {

@@ -1,12 +1,12 @@
-/* The fewest NUMA nodes that together meet several needs. */
+/* Finds the fewest NUMA nodes that together meet several needs. */
 #pragma once
 
 #include "proto/model/service.h"
 
-/* A memory, two measures of CPUs, and the hugepages and devices. */
+/* There is one need for memory, two for CPUs, and one for each size of hugepage and each kind of device. */
 #define MOST_NEEDS (3 + MOST_PAGE_SIZES + MOST_DEVICE_RESOURCES)
 
-/* A set of NUMA nodes has a bit for each slot. */
+/* A set of NUMA nodes has one bit for each position in the machine's list of them. */
 typedef uint64_t numa_set;
 #define NUMA_BIT(position) (UINT64_C(1) << (position))
 
@@ -18,10 +18,10 @@ struct cover {
 
 unsigned numa_set_count(numa_set set);
 bool cover_holds(const struct cover *cover, numa_set set);
-/* What the `count` best nodes for one need have of it. */
+/* Returns the supply of one need on the `count` NUMA nodes that have most of it. */
 uint64_t cover_best_supply(const struct cover *cover, unsigned need, unsigned count);
 /*
- * A smallest set of at most `most` nodes, or 0. The problem is NP-hard, so the search is bounded; at the bound it
- * answers with the best that it has found.
+ * Returns a smallest set of at most `most` NUMA nodes that meets every need, or 0. The problem is NP-hard, so the
+ * search is bounded, and at the bound it returns the best set that it has found.
  */
 numa_set cover_find(const struct cover *cover, unsigned most);

@@ -28,7 +28,10 @@ static void find_cores(struct inventory *inventory)
 	}
 }
 
-/* Tasks that are confined to a NUMA node's shared CPUs keep some of them: those that are least use to others. */
+/*
+ * Sets aside CPUs for the tasks that are confined to this NUMA node's shared ones, picking those that others need
+ * least.
+ */
 static void leave_to_confined_tasks(struct inventory *inventory, uint32_t numa)
 {
 	free_core_array on_node = { 0 };
@@ -80,7 +83,9 @@ bool inventory_share(const struct inventory *inventory, unsigned need, unsigned 
 	return kind == NEED_MEMORY || kind == NEED_HUGEPAGES || kind == NEED_NANO_CPUS;
 }
 
-/* Returns its row of supplies, which is filled in if it is counted in shares and else zero. */
+/*
+ * Adds a need, and returns its row of supplies. The row is filled in for a need that is a share, and is zero otherwise.
+ */
 static uint64_t *add_need(struct inventory *inventory, struct need need, uint64_t amount)
 {
 	struct cover *cover = &inventory->cover;

@@ -1,4 +1,4 @@
-/* What one task needs, beside what each NUMA node of one machine has free of it. */
+/* An inventory lists what one task needs, and how much of that each NUMA node of one machine has free. */
 #pragma once
 
 #include "manager/scheduler/topology/cover.h"
@@ -11,29 +11,29 @@ struct need {
 	enum need_kind kind;
 	uint64_t page_bytes;
 	const char *resource;
-	uint64_t anywhere; /* of what was asked: devices on no known node, which fit any */
+	uint64_t anywhere; /* how much of it is met by devices on no known NUMA node, which fit anywhere */
 };
 
 struct inventory {
 	const struct node_info *node;
 	const struct allocations *allocated;
 	const struct service_spec *spec;
-	hwloc_bitmap_t named_cpus;                                 /* the only ones that will do, or NULL */
-	free_core_array cores;                                     /* what is `taken` of them is to stay shared */
-	uint32_t free_cpus;                                        /* the rest */
-	uint32_t most_cpus, most_by_position[MOST_NUMA_NODES + 1]; /* that the shared pool can spare */
+	hwloc_bitmap_t named_cpus;                                 /* the task's `cpuset`, or NULL */
+	free_core_array cores;                                     /* their `taken` threads must stay shared */
+	uint32_t free_cpus;                                        /* their other free threads */
+	uint32_t most_cpus, most_by_position[MOST_NUMA_NODES + 1]; /* what the shared pool can spare */
 	uint32_t shared_cpus[MOST_NUMA_NODES + 1];
 	struct need needs[MOST_NEEDS];
 	struct cover cover;
 };
 
-/* Fills in all before `needs`. */
+/* Fills in only the members about CPUs, which are those before `needs`. */
 void inventory_take_cpus(struct inventory *inventory, const struct node_info *node, const struct allocations *allocated,
 			 const struct service_spec *spec);
-/* And the rest. */
+/* Fills in every member. */
 void inventory_take(struct inventory *inventory, const struct node_info *node, const struct allocations *allocated,
 		    const struct service_spec *spec);
 void inventory_clear(struct inventory *inventory);
 bool inventory_cpu_is_free(const struct inventory *inventory, const struct layout_cpu *cpu);
-/* The share that a need is counted as on a NUMA node. Returns false for those that are held by name. */
+/* Gives the share that a need counts as on one NUMA node. Returns false for CPUs and devices, which are not shares. */
 bool inventory_share(const struct inventory *inventory, unsigned need, unsigned position, struct numa_share *ret);

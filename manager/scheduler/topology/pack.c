@@ -74,7 +74,7 @@ static void take_from(struct packer *packer, struct group group, enum level leve
 		core->taken = (uint16_t)taken;
 }
 
-/* The largest parts whole, which makes them fewest, and then the best of those that hold the rest. */
+/* Takes the largest parts whole, so as to use the fewest, and then the best single part that holds the rest. */
 static void take_among(struct packer *packer, struct group whole, enum level level, uint32_t needed,
 		       struct packing *cost)
 {
@@ -114,14 +114,17 @@ struct packing pack_cpus(free_core_array *cores, uint32_t needed, bool whole_cor
 	return cost;
 }
 
-/* A way to reach a sum: one core more than another way. */
+/* One way to reach a sum of threads: an earlier way plus one core. */
 struct way {
 	struct free_core *core;
 	size_t before;
 	uint32_t on_its_node;
 };
 
-/* A subset sum. Of the ways to a sum, the best leaves most room on the NUMA node in hand. */
+/*
+ * This solves a subset-sum problem. Of the ways to one sum, it keeps the one that leaves most room on the current NUMA
+ * node.
+ */
 uint32_t pack_fewest_threads(free_core_array *cores, uint32_t needed, const uint32_t *most_by_position)
 {
 	uint32_t end = needed, sum = needed;

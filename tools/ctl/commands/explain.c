@@ -1,4 +1,4 @@
-/* `service explain` and `stack deploy --dry-run`, for people. */
+/* Prints the answers to `service explain` and `stack deploy --dry-run`. */
 #include "proto/base/log.h"
 #include "proto/base/text.h"
 #include "proto/messages/explanation.h"
