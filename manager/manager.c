@@ -118,6 +118,12 @@ static void on_node_changed(void *data, const struct node_info *node)
 	sessions_node_changed(manager, node);
 }
 
+static void on_volumes_changed(void *data)
+{
+	struct manager *manager = data;
+	planner_volumes_changed(&manager->planner);
+}
+
 static void on_all_changed(void *data)
 {
 	struct manager *manager = data;
@@ -235,6 +241,7 @@ static int start_replica(struct manager *manager, struct error *err)
 						   .task_changed = on_task_changed,
 						   .service_changed = on_service_changed,
 						   .node_changed = on_node_changed,
+						   .volumes_changed = on_volumes_changed,
 						   .cluster_changed = on_all_changed,
 						   .replaced = on_replaced },
 				     .run_aside = host_run_aside };

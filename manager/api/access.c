@@ -64,7 +64,7 @@ void handle_context_list(struct manager *manager, struct call *call)
 		call_item(call, context);
 	}
 	if (query->names.count == 0)
-		ARRAY_EACH(context, &manager->state->cluster.contexts)
+		OBJECTS_EACH(context, context, &manager->state->contexts)
 			call_item(call, context);
 	call_reply(call, NULL);
 }

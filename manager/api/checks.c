@@ -1,10 +1,20 @@
+/* Checks of a request by itself, before it enters the log. What depends on the state is checked in `apply`. */
 #include "manager/api/api.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "store/state/name_index.h"
+
+/* Adds a name to those that were seen, and says whether it was among them already. */
+static bool is_repeat(struct name_index *seen, const char *name)
+{
+	bool was_seen = name_index_links(seen, name) != NULL;
+	name_index_add(seen, name, seen, 0);
+	return was_seen;
+}
 
 static int check_documents(const document_array *documents, struct error *err)
 {
-	AUTO(labels_clear) label_array names = { 0 };
+	AUTO(name_index_clear) struct name_index names = { 0 };
 	ARRAY_EACH(document, documents) {
 		const char *kind = enum_name(document_kind_names, document->kind);
 		AUTO_FREE char *key = xasprintf("%s %s", kind, document->name);
@@ -13,21 +23,22 @@ static int check_documents(const document_array *documents, struct error *err)
 		if (document->content.size > LARGEST_DOCUMENT)
 			return error_set(err, -EINVAL, "%s: expected at most %s", key,
 					 size_text(LARGEST_DOCUMENT).text);
-		if (labels_get(&names, key))
+		if (labels_check(&document->labels, err) < 0)
+			return error_prefix(err, -EINVAL, "%s: labels", key);
+		if (is_repeat(&names, key))
 			return error_set(err, -EINVAL, "the %s is given twice", key);
-		labels_set(&names, key, "");
 	}
 	return 0;
 }
 
 static int check_networks(const network_array *networks, struct error *err)
 {
+	AUTO(name_index_clear) struct name_index names = { 0 };
 	ARRAY_EACH(network, networks) {
 		if (network_check(network, err) < 0)
 			return -EINVAL;
-		for (const struct network *earlier = networks->items; earlier < network; earlier++)
-			if (text_equal(earlier->name, network->name))
-				return error_set(err, -EINVAL, "the network %s is given twice", network->name);
+		if (is_repeat(&names, network->name))
+			return error_set(err, -EINVAL, "the network %s is given twice", network->name);
 	}
 	return 0;
 }
@@ -37,16 +48,15 @@ int check_services_put(const void *request, struct error *err)
 	const struct services_put *put = request;
 	if (*put->stack && name_check("stack", put->stack, err) < 0)
 		return -EINVAL;
-	AUTO(labels_clear) label_array names = { 0 };
+	AUTO(name_index_clear) struct name_index names = { 0 };
 	ARRAY_EACH(definition, &put->services) {
 		AUTO(flaw_clear) struct flaw flaw = { 0 };
 		if (service_definition_check(definition, &flaw) < 0) {
 			flaw_tell(&flaw, err);
 			return error_prefix(err, -EINVAL, "%.130s", definition->name);
 		}
-		if (labels_get(&names, definition->name))
+		if (is_repeat(&names, definition->name))
 			return error_set(err, -EINVAL, "the service %s is given twice", definition->name);
-		labels_set(&names, definition->name, "");
 	}
 	return check_networks(&put->networks, err) < 0 ? -EINVAL : check_documents(&put->documents, err);
 }

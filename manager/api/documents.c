@@ -1,16 +1,16 @@
 /* The listing of secrets and configs. */
+#include "store/state/documents.h"
 #include "manager/api/api.h"
 #include "proto/base/text.h"
 #include "store/state/lookup.h"
+#include "store/state/references.h"
 
 static void send_view(struct manager *manager, struct call *call, const struct document *document, bool with_content)
 {
 	AUTO_ARRAY string_array users = { 0 };
-	TABLE_EACH(service, manager->state->services)
-		ARRAY_EACH(use, &service_current(&service->service)->spec.documents)
-			if (!service->service.removed && use->kind == document->kind &&
-			    text_equal(use->name, document->name) && !text_listed(&users, service->service.name))
-				ARRAY_PUSH(&users, service->service.name);
+	for (const struct name_link *link = references_to(manager->state, document->kind, document->name); link;
+	     link = link->next)
+		ARRAY_PUSH(&users, ((const struct service_info *)link->item)->service.name);
 	const char *content = (const char *)document->content.data ?: "";
 	bool is_shown =
 		with_content && document->kind == DOCUMENT_CONFIG && text_is_utf8(content, document->content.size);
@@ -40,7 +40,7 @@ void handle_document_list(struct manager *manager, struct call *call)
 		if (api_failed(call, lookup_document(state, request->kind, *name, ARRAY_ADD(&found), &err), &err))
 			return;
 	if (request->names.count == 0) {
-		ARRAY_EACH(document, &state->documents)
+		OBJECTS_EACH(document, document, &state->documents)
 			if (state_document_named(state, request->kind, document->name) == document)
 				ARRAY_PUSH(&found, document);
 		ARRAY_SORT(&found, compare_names);

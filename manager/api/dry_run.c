@@ -83,6 +83,7 @@ void handle_services_preview(struct manager *manager, struct call *call)
 		call_fail(call, -EEXIST, "this manager is busy with %d other dry runs; try again", MOST_REHEARSALS);
 		return;
 	}
+	((struct services_put *)call->request)->client_version = call->caller_release.version;
 	documents_seal(manager->identity.cluster_key, &((struct services_put *)call->request)->documents);
 	job = NEW(struct rehearsing);
 	*job = (struct rehearsing){ .manager = manager, .call = call };

@@ -86,12 +86,15 @@ void handle_join(struct manager *manager, struct call *call)
 				     .state = NODE_READY,
 				     .availability = request->availability,
 				     .description = *request->description,
-				     .taints = request->taints };
+				     .taints = request->taints,
+				     .agent_version = call->caller_release.version,
+				     .release = call->caller_release.name };
 		api_submit(manager, call, OP_NODE_JOIN, &node, issue_certificate);
 	} else {
 		struct manager_record record = { .id = call->caller.id,
 						 .name = request->name,
-						 .address = request->manager_address };
+						 .address = request->manager_address,
+						 .version = call->caller_release.version };
 		api_submit(manager, call, OP_MANAGER_ADD, &record, issue_certificate);
 	}
 }

@@ -45,7 +45,7 @@ void handle_network_list(struct manager *manager, struct call *call)
 		if (api_failed(call, lookup_network(manager->state, *name, ARRAY_ADD(&networks), &err), &err))
 			return;
 	if (query->names.count == 0) {
-		ARRAY_EACH(network, &manager->state->networks)
+		OBJECTS_EACH(network, network, &manager->state->networks)
 			if (!network->removed)
 				ARRAY_PUSH(&networks, network);
 		ARRAY_SORT(&networks, compare_networks);

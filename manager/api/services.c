@@ -21,6 +21,7 @@ static void reply_with_obstacles(struct manager *manager, struct call *call, con
 void handle_services_put(struct manager *manager, struct call *call)
 {
 	documents_seal(manager->identity.cluster_key, &((struct services_put *)call->request)->documents);
+	((struct services_put *)call->request)->client_version = call->caller_release.version;
 	api_submit(manager, call, OP_SERVICES_PUT, call->request, reply_with_obstacles);
 }
 

@@ -4,13 +4,14 @@
 #include "proto/base/text.h"
 #include "proto/messages/views.h"
 
-static void show(struct call *call, const struct state *state, const struct volume *volume)
+static void show(struct call *call, const struct state *state, const struct volume *volume, bool is_in_use)
 {
 	const struct node_info *node = state_node(state, volume->node);
-	const char *use = volume->is_released          ? "released"
-			  : volume_user(state, volume) ? "in-use"
-			  : volume->has_data           ? "kept"
-						       : "new";
+	const char *use = volume->is_erasing    ? "removing"
+			  : volume->is_released ? "released"
+			  : is_in_use           ? "in-use"
+			  : volume->has_data    ? "kept"
+						: "new";
 	SCOPED(volume_view, view);
 	view = (struct volume_view){ .name = xstrdup(volume->name),
 				     .node = xstrdup(volume->node_name),
@@ -24,30 +25,48 @@ static void show(struct call *call, const struct state *state, const struct volu
 	call_item(call, &view);
 }
 
+/* Fills a set of ids, in one pass over the tasks of the nodes that have those volumes. */
+static void find_volumes_in_use(const struct state *state, const volume_list *volumes, id_array *ret)
+{
+	AUTO_ARRAY id_array nodes = { 0 };
+	ARRAY_EACH(volume, volumes)
+		if (state_node(state, (*volume)->node))
+			ARRAY_PUSH(&nodes, (*volume)->node);
+	id_array_make_set(&nodes);
+	AUTO_ARRAY volume_list mounted = { 0 };
+	ARRAY_EACH(node, &nodes)
+		volumes_in_use_on(state, state_node(state, *node), &mounted);
+	ARRAY_EACH(volume, &mounted)
+		ARRAY_PUSH(ret, (*volume)->id);
+	id_array_make_set(ret);
+}
+
 void handle_volume_list(struct manager *manager, struct call *call)
 {
 	const struct query *query = call->request;
-	const volume_array *all = &manager->state->cluster.volumes;
+	const struct object_table *all = &manager->state->volumes;
 	bool is_node = text_is_empty(query->node) || state_node_named(manager->state, query->node);
-	ARRAY_EACH(volume, all)
+	OBJECTS_EACH(volume, volume, all)
 		is_node |= text_equal(query->node, volume->node_name); /* one that was removed */
 	if (!is_node) {
 		call_fail(call, -ENOENT, "there is no node \"%.80s\"", query->node);
 		return;
 	}
 	ARRAY_EACH(name, &query->names) {
-		bool is_known = false;
-		ARRAY_EACH(volume, all)
-			is_known |= text_equal(volume->name, *name);
-		if (!is_known) {
+		if (!objects_named(all, *name)) {
 			call_fail(call, -ENOENT, "there is no volume %.80s", *name);
 			return;
 		}
 	}
-	ARRAY_EACH(volume, all)
+	AUTO_ARRAY volume_list chosen = { 0 };
+	OBJECTS_EACH(volume, volume, all)
 		if ((query->names.count == 0 || text_listed(&query->names, volume->name)) &&
 		    (text_is_empty(query->node) || text_equal(query->node, volume->node_name)))
-			show(call, manager->state, volume);
+			ARRAY_PUSH(&chosen, volume);
+	AUTO_ARRAY id_array in_use = { 0 };
+	find_volumes_in_use(manager->state, &chosen, &in_use);
+	ARRAY_EACH(volume, &chosen)
+		show(call, manager->state, *volume, id_set_has(&in_use, (*volume)->id));
 	call_reply(call, NULL);
 }
 

@@ -1,6 +1,7 @@
 #include "manager/dispatcher/feed.h"
 
 #include "proto/model/template.h"
+#include "store/state/documents.h"
 #include "store/state/images.h"
 #include "store/state/volumes.h"
 

@@ -36,7 +36,7 @@ int connections_check_context(const struct manager *manager, const struct princi
 {
 	if (manager->state->cluster.id == 0)
 		return error_set(err, -EAGAIN, "this manager has not heard from a leader yet");
-	const struct context *context = cluster_context(&manager->state->cluster, caller->id);
+	const struct context *context = state_context(manager->state, caller->id);
 	if (!context || (context->role == CONTEXT_ADMIN) != (caller->role == ROLE_ADMIN))
 		return error_set(err, -EACCES, "this context was revoked");
 	if (clock_wall_ms() >= context->expires_ms)
@@ -95,7 +95,7 @@ int connections_admit(struct manager *manager, struct rpc *rpc, struct error *er
 	}
 	holder->count++;
 	connection->holder = holder;
-	connection->was_known = cluster_context(&manager->state->cluster, peer->id) != NULL;
+	connection->was_known = state_context(manager->state, peer->id) != NULL;
 	return 0;
 }
 

@@ -61,6 +61,11 @@ void planner_node_changed(struct planner *planner, const struct node_info *node)
 	planner->nodes_changed = planner->may_place = true;
 }
 
+void planner_volumes_changed(struct planner *planner)
+{
+	planner->may_place = true;
+}
+
 void planner_all_changed(struct planner *planner)
 {
 	planner->all_changed = planner->may_place = true;

@@ -14,8 +14,10 @@ enum { CLUSTER_1_0 = 1, CLUSTER_1_1 = 2 };
 
 #define IDENTITY_FORMAT 1
 #define LOG_FORMAT 1
-#define ENTRY_FORMAT 1
-#define SNAPSHOT_FORMAT 1
+/* A cluster at version 1 writes these two in format 1, which release 1.0.0 can read. */
+#define ENTRY_FORMAT 2
+#define SNAPSHOT_FORMAT 2
+
 #define BACKUP_FORMAT 1
 #define KEY_FORMAT 1
 #define RECORDS_FORMAT 1

@@ -18,6 +18,7 @@ static const struct field services_put_fields[] = {
 	FIELD(services_put, 6, documents, KIND_STRUCT, .array = true, .schema = &document_schema),
 	FIELD(services_put, 7, replaces_documents, KIND_BOOL),
 	FIELD(services_put, 20, networks, KIND_STRUCT, .array = true, .schema = &network_schema),
+	FIELD(services_put, 21, client_version, KIND_U32, .since = CLUSTER_1_1, .advisory = true),
 };
 const struct schema services_put_schema = SCHEMA(services_put, services_put_fields);
 

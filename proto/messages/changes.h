@@ -14,6 +14,7 @@ struct services_put {
 	document_array documents;
 	bool replaces_documents; /* outside a stack; otherwise they must be new */
 	network_array networks;
+	uint32_t client_version; /* the newest cluster version that the sender understands; the manager fills it in */
 };
 
 struct service_scale {

@@ -31,6 +31,12 @@ static const struct field node_report_fields[] = {
 	FIELD(node_report, 2, description, KIND_STRUCT, .optional = true, .schema = &node_description_schema),
 	FIELD(node_report, 3, statuses, KIND_STRUCT, .array = true, .schema = &task_status_schema),
 	FIELD(node_report, 4, cleared_epoch, KIND_U64),
+	FIELD(node_report, 5, session, KIND_ID, .since = CLUSTER_1_1, .advisory = true),
+	FIELD(node_report, 6, number, KIND_U64, .since = CLUSTER_1_1, .advisory = true),
+	FIELD(node_report, 7, takes_over, KIND_BOOL, .since = CLUSTER_1_1, .advisory = true),
+	FIELD(node_report, 8, previous_session, KIND_ID, .since = CLUSTER_1_1, .advisory = true),
+	FIELD(node_report, 9, agent_version, KIND_U32, .since = CLUSTER_1_1, .advisory = true),
+	FIELD(node_report, 10, release, KIND_STRING, .optional = true, .since = CLUSTER_1_1, .advisory = true),
 };
 const struct schema node_report_schema = SCHEMA(node_report, node_report_fields);
 

@@ -39,6 +39,13 @@ struct node_report {
 	struct node_description *description;
 	ARRAY(struct task_status) statuses;
 	uint64_t cleared_epoch; /* nothing runs here that the state of this epoch does not know */
+	/* The manager fills these in, so that `apply` can tell a late or repeated report from a new one. */
+	uint64_t session;
+	uint64_t number;           /* within the session, from 1 */
+	bool takes_over;           /* it may make its session the node's, */
+	uint64_t previous_session; /* if the node's is still this one */
+	uint32_t agent_version;    /* these two come only with `takes_over` */
+	char *release;
 };
 
 struct heartbeat {

@@ -7,11 +7,19 @@ const struct enum_name manager_role_names[] = {
 	{ 0 },
 };
 
+const struct enum_name defaults_names[] = {
+	{ DEFAULTS_UNSTATED, "" },
+	{ DEFAULTS_1_0, "1.0", .since = CLUSTER_1_1 },
+	{ DEFAULTS_1_1, "1.1", .since = CLUSTER_1_1, .needs_agents = true },
+	{ 0 },
+};
+
 static const struct field cluster_settings_fields[] = {
 	FIELD_AS(cluster_settings, 1, node_timeout_ms, "node_timeout", KIND_DURATION),
 	FIELD_AS(cluster_settings, 2, task_history, "task_history_limit", KIND_U32),
 	FIELD(cluster_settings, 3, qos, KIND_STRUCT, .schema = &qos_settings_schema),
 	FIELD_AS(cluster_settings, 4, certificate_life_ms, "cert_expiry", KIND_DURATION),
+	FIELD(cluster_settings, 5, defaults, KIND_ENUM, .names = defaults_names, .since = CLUSTER_1_1),
 };
 const struct schema cluster_settings_schema = SCHEMA(cluster_settings, cluster_settings_fields);
 
@@ -23,6 +31,9 @@ static const struct field context_fields[] = {
 	FIELD(context, 3, role, KIND_ENUM, .names = context_role_names),
 	FIELD_AS(context, 4, created_ms, "created", KIND_TIME),
 	FIELD_AS(context, 5, expires_ms, "expires", KIND_TIME),
+	OBJECT_LABELS(context),
+	OBJECT_UPDATED(context),
+	OBJECT_INDEX(context),
 };
 const struct schema context_schema = SCHEMA(context, context_fields);
 
@@ -34,8 +45,7 @@ static const struct field cluster_fields[] = {
 	FIELD(cluster, 5, sealed_ca_key, KIND_BYTES),
 	FIELD(cluster, 6, sealed_worker_secret, KIND_BYTES),
 	FIELD(cluster, 7, sealed_manager_secret, KIND_BYTES),
-	FIELD(cluster, 8, contexts, KIND_STRUCT, .array = true, .schema = &context_schema),
-	FIELD(cluster, 20, volumes, KIND_STRUCT, .array = true, .schema = &volume_schema),
+	/* Format 1 snapshots use the tags 8 and 20. */
 };
 const struct schema cluster_schema = SCHEMA(cluster, cluster_fields);
 
@@ -43,15 +53,13 @@ static const struct field manager_record_fields[] = {
 	FIELD(manager_record, 1, id, KIND_ID),
 	FIELD(manager_record, 2, name, KIND_STRING),
 	FIELD(manager_record, 3, address, KIND_STRING),
+	FIELD(manager_record, 4, version, KIND_U32, .since = CLUSTER_1_1, .advisory = true),
 };
 const struct schema manager_record_schema = SCHEMA(manager_record, manager_record_fields);
 
-struct context *cluster_context(const struct cluster *cluster, uint64_t id)
+enum defaults settings_defaults(const struct cluster_settings *settings)
 {
-	ARRAY_EACH(context, &cluster->contexts)
-		if (context->id == id)
-			return context;
-	return NULL;
+	return settings->defaults ?: DEFAULTS_1_0;
 }
 
 uint64_t settings_heartbeat_ms(const struct cluster_settings *settings)

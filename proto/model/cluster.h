@@ -2,8 +2,8 @@
 #pragma once
 
 #include "proto/base/formats.h"
+#include "proto/model/object.h"
 #include "proto/model/qos.h"
-#include "proto/model/volume.h"
 
 #define MOST_MANAGERS 9
 #define DEFAULT_NODE_TIMEOUT_MS 10000
@@ -20,11 +20,16 @@
 enum manager_role { MANAGER_SPARE, MANAGER_STANDBY, MANAGER_VOTER };
 extern const struct enum_name manager_role_names[];
 
+/* Which release's defaults hold where a spec says nothing. A cluster that has never stated them has 1.0's. */
+enum defaults { DEFAULTS_UNSTATED, DEFAULTS_1_0, DEFAULTS_1_1 };
+extern const struct enum_name defaults_names[];
+
 struct cluster_settings {
 	uint64_t node_timeout_ms; /* of silence, before a node is down */
 	uint32_t task_history;    /* records a slot, the live one included */
 	struct qos_settings qos;
 	uint64_t certificate_life_ms; /* of managers and nodes */
+	int defaults;
 };
 
 enum context_role { CONTEXT_READ_ONLY, CONTEXT_ADMIN };
@@ -32,36 +37,32 @@ extern const struct enum_name context_role_names[];
 
 /* A remote user. Its certificate counts only while this record exists. */
 struct context {
-	uint64_t id;
-	char *name;
+	OBJECT_HEADER;
 	int role;
-	uint64_t created_ms;
 	uint64_t expires_ms;
 };
 
 struct cluster {
 	uint64_t id;
-	uint32_t version;
-	uint64_t epoch; /* state is ordered by (epoch, index) */
+	uint32_t version; /* nothing newer than this may enter the log; it only rises */
+	uint64_t epoch;   /* state is ordered by (epoch, index) */
 	struct cluster_settings settings;
 	/* These three are under the cluster key. */
 	struct bytes sealed_ca_key;
 	struct bytes sealed_worker_secret;
 	struct bytes sealed_manager_secret;
-	ARRAY(struct context) contexts;
-	volume_array volumes;
 };
 
 struct manager_record {
 	uint64_t id;
 	char *name;
 	char *address;
+	uint32_t version; /* only in the command that adds it: the newest cluster version that it understands */
 };
 
 extern const struct schema cluster_settings_schema, context_schema, cluster_schema, manager_record_schema;
 
-struct context *cluster_context(const struct cluster *cluster, uint64_t id);
-
+enum defaults settings_defaults(const struct cluster_settings *settings);
 /* Both are fractions of the node timeout, so that an agent can lose its manager and find another well within it. */
 uint64_t settings_heartbeat_ms(const struct cluster_settings *settings);
 /* How long an agent bears a silent manager, and a manager a silent leader, before the agent moves on. */

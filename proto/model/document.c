@@ -16,6 +16,9 @@ static const struct field document_fields[] = {
 	FIELD(document, 8, content, KIND_BYTES),
 	FIELD(document, 9, digest, KIND_BYTES),
 	FIELD(document, 10, removed, KIND_BOOL),
+	OBJECT_LABELS(document),
+	OBJECT_UPDATED(document),
+	OBJECT_INDEX(document),
 };
 const struct schema document_schema = SCHEMA(document, document_fields);
 

@@ -1,7 +1,7 @@
 /* Secrets and configs. They differ in whether their content is sealed and hidden, so both are documents here. */
 #pragma once
 
-#include "proto/schema/labels.h"
+#include "proto/model/object.h"
 
 #define LARGEST_DOCUMENT (500 * 1024)
 
@@ -10,12 +10,9 @@ extern const struct enum_name document_kind_names[];
 
 /* One version. It is never edited, and is kept while it is the newest or some version of a service uses it. */
 struct document {
-	uint64_t id;
+	OBJECT_HEADER;
 	int kind;
-	char *name;
 	uint32_t version;
-	char *stack;
-	uint64_t created_ms;
 	uint32_t size;
 	struct bytes content; /* a secret's is sealed, but on its way in from ctl */
 	struct bytes digest;  /* keyed, so that it tells nothing of a secret; equal for equal contents */

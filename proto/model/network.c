@@ -10,11 +10,17 @@ enum { WIDEST_PREFIX = 8, NARROWEST_PREFIX = 29, LONGEST_HOST_NAME = 253 };
 enum { MOST_ATTACHMENTS = 32, MOST_ALIASES = 64, MOST_RESOLVERS = 8 };
 
 static const struct field network_fields[] = {
-	FIELD(network, 1, id, KIND_ID),           FIELD(network, 2, name, KIND_STRING),
-	FIELD(network, 3, stack, KIND_STRING),    FIELD(network, 4, subnet, KIND_STRING, .optional = true),
-	FIELD(network, 5, internal, KIND_BOOL),   LABELS_FIELD(network, 6, labels),
-	FIELD(network, 7, created_ms, KIND_TIME), FIELD(network, 8, last_allotted, KIND_U32),
+	FIELD(network, 1, id, KIND_ID),
+	FIELD(network, 2, name, KIND_STRING),
+	FIELD(network, 3, stack, KIND_STRING),
+	FIELD(network, 4, subnet, KIND_STRING, .optional = true),
+	FIELD(network, 5, internal, KIND_BOOL),
+	LABELS_FIELD(network, 6, labels),
+	FIELD(network, 7, created_ms, KIND_TIME),
+	FIELD(network, 8, last_allotted, KIND_U32),
 	FIELD(network, 9, removed, KIND_BOOL),
+	OBJECT_UPDATED(network),
+	OBJECT_INDEX(network),
 };
 const struct schema network_schema = SCHEMA(network, network_fields);
 

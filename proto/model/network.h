@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/base/clock.h"
-#include "proto/schema/labels.h"
+#include "proto/model/object.h"
 
 #define VXLAN_PORT 4789
 /* The one that a container joins when `service create` names none. */
@@ -16,13 +16,9 @@ struct subnet {
 #define ROUTER_SUBNET ((struct subnet){ 0x0aff0000, 16 })
 
 struct network {
-	uint64_t id;
-	char *name;
-	char *stack;
+	OBJECT_HEADER;
 	char *subnet; /* in a request, NULL leaves the choice open */
 	bool internal;
-	label_array labels;
-	uint64_t created_ms;
 	uint32_t last_allotted; /* addresses go round, so that one is not soon another task's */
 	bool removed;           /* it goes with its last address */
 };

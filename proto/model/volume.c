@@ -15,6 +15,11 @@ static const struct field volume_fields[] = {
 	FIELD(volume, 5, holders, KIND_STRUCT, .array = true, .schema = &volume_holder_schema),
 	FIELD(volume, 6, has_data, KIND_BOOL),
 	FIELD(volume, 7, is_released, KIND_BOOL),
+	FIELD(volume, 8, is_erasing, KIND_BOOL, .since = CLUSTER_1_1),
+	FIELD(volume, 9, id, KIND_ID, .since = CLUSTER_1_1, .advisory = true),
+	OBJECT_LABELS(volume),
+	OBJECT_UPDATED(volume),
+	OBJECT_INDEX(volume),
 };
 const struct schema volume_schema = SCHEMA(volume, volume_fields);
 
@@ -29,7 +34,12 @@ static const struct field volume_view_fields[] = {
 const struct schema volume_view_schema = SCHEMA(volume_view, volume_view_fields);
 
 static const struct enum_name volume_action_names[] = {
-	{ VOLUME_CREATE, "create" }, { VOLUME_RELEASE, "release" }, { VOLUME_FORGET, "forget" }, { 0 }
+	{ VOLUME_CREATE, "create" },
+	{ VOLUME_RELEASE, "release" },
+	{ VOLUME_FORGET, "forget" },
+	{ VOLUME_BEGIN_ERASE, "begin-erase", .since = CLUSTER_1_1 },
+	{ VOLUME_CANCEL_ERASE, "cancel-erase", .since = CLUSTER_1_1 },
+	{ 0 },
 };
 
 static const struct field volume_request_fields[] = {

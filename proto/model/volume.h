@@ -1,9 +1,9 @@
 /* Named volumes. One name on two nodes is two volumes, each with its own data. */
 #pragma once
 
-#include "proto/schema/schema.h"
+#include "proto/model/object.h"
 
-/* By name, so that it outlasts its service. */
+/* A slot that stays on the volume's node. It names its service, so that the claim outlasts the service. */
 struct volume_holder {
 	char *service;
 	uint32_t slot;
@@ -11,25 +11,25 @@ struct volume_holder {
 };
 
 struct volume {
-	char *name;
+	OBJECT_HEADER; /* no stack owns it, since its data outlasts every stack */
 	uint64_t node;
 	char *node_name; /* the node may be gone */
-	uint64_t created_ms;
 	ARRAY(struct volume_holder) holders;
 	bool has_data;    /* a task has started with it */
 	bool is_released; /* its data is still there, and no slot waits for it */
+	bool is_erasing;  /* its agent may be deleting the data, so no task may be given it */
 };
 typedef ARRAY(struct volume) volume_array;
 
 struct volume_view {
 	char *name, *node;
-	char *state; /* in-use, kept, new or released */
+	char *state; /* in-use, kept, new, released or removing */
 	char *node_state;
 	string_array slots;
 	uint64_t created_ms;
 };
 
-enum volume_action { VOLUME_CREATE, VOLUME_RELEASE, VOLUME_FORGET };
+enum volume_action { VOLUME_CREATE, VOLUME_RELEASE, VOLUME_FORGET, VOLUME_BEGIN_ERASE, VOLUME_CANCEL_ERASE };
 
 struct volume_request {
 	int action;

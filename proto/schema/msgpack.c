@@ -152,8 +152,8 @@ static int check_enum(const struct unpacking *unpacking, const struct field *fie
 		return row ? 0 : error_set(unpacking->err, -EINVAL, "bad value for %s", field->name);
 	if (row && row->since <= unpacking->strict_version)
 		return 0;
-	return error_set(unpacking->err, -EPROTONOSUPPORT, "this release does not know the value %d of %s", value,
-			 field->name);
+	return error_set(unpacking->err, -EPROTONOSUPPORT,
+			 "this release does not know the value %d of %s; use a newer Paddock", value, field->name);
 }
 
 static int unpack_struct(const struct unpacking *unpacking, const struct schema *schema, const msgpack_object *packed,
@@ -213,8 +213,8 @@ static int refuse_unread_key(const struct unpacking *unpacking, const struct sch
 				  (field->tag == pair->key.via.u64 && field->since <= unpacking->strict_version);
 		if (!is_read)
 			return error_set(unpacking->err, -EPROTONOSUPPORT,
-					 "this release does not know field %" PRIu64 " of %s", pair->key.via.u64,
-					 schema->name);
+					 "this release does not know field %" PRIu64 " of %s; use a newer Paddock",
+					 pair->key.via.u64, schema->name);
 	}
 	return error_set(unpacking->err, -EINVAL, "%s has a key that is repeated or is no tag", schema->name);
 }

@@ -2,7 +2,7 @@
 
 #include "proto/base/version.h"
 
-static void raise_needs(struct version_needs *needs, struct version_need need, bool of_agents)
+void version_needs_raise(struct version_needs *needs, struct version_need need, bool of_agents)
 {
 	if (need.version > needs->reader.version)
 		needs->reader = need;
@@ -18,7 +18,8 @@ static void add_value(struct version_needs *needs, const struct field *field, co
 		add_struct(needs, field->schema, field_struct(field, value));
 	const struct enum_name *row = field->kind == KIND_ENUM ? enum_row(field->names, *(const int *)value) : NULL;
 	if (row)
-		raise_needs(needs, (struct version_need){ row->since, field->name, row->name }, row->needs_agents);
+		version_needs_raise(needs, (struct version_need){ row->since, field->name, row->name },
+				    row->needs_agents);
 }
 
 static void add_struct(struct version_needs *needs, const struct schema *schema, const void *object)
@@ -32,7 +33,8 @@ static void add_struct(struct version_needs *needs, const struct schema *schema,
 				add_value(needs, field, values.first + i * values.stride);
 		}
 		if (field->since > CLUSTER_1_0 && !field_is_zero(field, object))
-			raise_needs(needs, (struct version_need){ field->since, field->name }, field->needs_agents);
+			version_needs_raise(needs, (struct version_need){ field->since, field->name },
+					    field->needs_agents);
 	}
 }
 

@@ -15,5 +15,7 @@ struct version_needs {
 };
 
 struct version_needs schema_needs(const struct schema *schema, const void *object);
+/* Adds one more need, of the reader and perhaps also of the agents. */
+void version_needs_raise(struct version_needs *needs, struct version_need need, bool of_agents);
 /* Such as "defaults 1.1 needs Paddock 1.1.0". */
 void version_need_write(struct version_need need, struct buffer *out);

@@ -6,6 +6,7 @@
 #include "proto/messages/messages.h"
 #include "proto/messages/verification.h"
 #include "proto/messages/views.h"
+#include "proto/model/volume.h"
 
 static const struct method_row methods[METHOD_END] = {
 	[METHOD_JOIN] = { .name = "join",

@@ -1,4 +1,6 @@
+/* The cluster's settings and its managers. */
 #include "proto/base/text.h"
+#include "proto/base/version.h"
 #include "store/apply/apply.h"
 #include "store/state/lookup.h"
 
@@ -9,6 +11,7 @@ int apply_cluster_init(struct applying *applying, void *payload, struct error *e
 	if (state->cluster.id != 0)
 		return error_set(err, -EEXIST, "the cluster exists already");
 	schema_copy(&cluster_schema, &state->cluster, &init->cluster);
+	init->founder.version = init->cluster.version;
 	return apply_manager_add(applying, &init->founder, err);
 }
 
@@ -24,6 +27,8 @@ int apply_cluster_update(struct applying *applying, void *payload, struct error 
 		cluster->settings.task_history = wanted->task_history;
 	if (wanted->certificate_life_ms > 0)
 		cluster->settings.certificate_life_ms = wanted->certificate_life_ms;
+	if (wanted->defaults != DEFAULTS_UNSTATED && wanted->defaults != (int)settings_defaults(&before))
+		cluster->settings.defaults = wanted->defaults;
 	qos_settings_update(&before.qos, &(struct qos_settings){ 0 });
 	qos_settings_update(&cluster->settings.qos, &wanted->qos);
 	applying->state->generation++;
@@ -35,8 +40,11 @@ int apply_cluster_update(struct applying *applying, void *payload, struct error 
 
 int apply_manager_add(struct applying *applying, void *payload, struct error *err)
 {
-	const struct manager_record *joiner = payload;
+	struct manager_record *joiner = payload;
 	struct state *state = applying->state;
+	if (MAX(joiner->version, CLUSTER_1_0) < state->cluster.version)
+		return error_set(err, -EPROTONOSUPPORT, MANAGER_TOO_OLD, version_first_release(state->cluster.version));
+	joiner->version = 0; /* it would soon be out of date, as the manager is upgraded */
 	if (id_array_has(&state->removed_managers, joiner->id))
 		return error_set(err, -EIDRM, MANAGER_REMOVED);
 	ARRAY_EACH(manager, &state->managers) {

@@ -2,9 +2,10 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "store/apply/apply.h"
+#include "store/state/documents.h"
 #include "store/state/lookup.h"
 
-/* So that a task's launch fits a frame. */
+/* The most that one service's secrets and configs may add up to, so that a task's launch fits in a frame. */
 #define LARGEST_SUM (4 * MIB)
 
 static const char *kind_name(int kind)
@@ -12,11 +13,19 @@ static const char *kind_name(int kind)
 	return enum_name(document_kind_names, kind);
 }
 
-static const struct document *find_in(const document_array *documents, int kind, const char *name)
+struct name_index apply_index_documents(const document_array *documents)
 {
-	ARRAY_EACH(document, documents)
-		if (document->kind == kind && text_equal(document->name, name))
-			return document;
+	struct name_index index = { 0 };
+	for (size_t i = 0; documents && i < documents->count; i++)
+		name_index_add(&index, documents->items[i].name, &documents->items[i], i);
+	return index;
+}
+
+static const struct document *find_in(const struct name_index *documents, int kind, const char *name)
+{
+	NAME_INDEX_EACH(link, documents, name)
+		if (((const struct document *)link->item)->kind == kind)
+			return link->item;
 	return NULL;
 }
 
@@ -46,12 +55,12 @@ static bool is_kept(const struct service_spec *kept, const struct document_use *
 	return false;
 }
 
-static int check_uses(const struct state *state, const struct services_put *put, const char *service,
+static int check_uses(const struct state *state, const struct name_index *put_documents, const char *service,
 		      const struct service_spec *spec, const struct service_spec *kept, struct error *err)
 {
 	uint64_t sum = 0;
 	ARRAY_EACH(use, &spec->documents) {
-		const struct document *given = find_in(&put->documents, use->kind, use->name),
+		const struct document *given = find_in(put_documents, use->kind, use->name),
 				      *newest = state_document_named(state, use->kind, use->name),
 				      *old = is_kept(kept, use) ? state_document(state, use->id) : NULL;
 		if (!given && !newest && !old)
@@ -66,20 +75,31 @@ static int check_uses(const struct state *state, const struct services_put *put,
 				 : 0;
 }
 
-bool spec_uses_one_of(const struct service_spec *spec, const document_array *documents)
+void apply_find_document_users(const struct state *state, const document_array *documents, service_list *ret)
 {
-	ARRAY_EACH(use, &spec->documents)
-		if (find_in(documents, use->kind, use->name))
-			return true;
-	return false;
+	ARRAY_EACH(document, documents)
+		references_collect(state, document->kind, document->name, ret);
+	service_list_make_set(ret);
 }
 
-static bool is_replaced_by(const struct services_put *put, const struct service *service)
+/* New content must not make the documents of a service outside the request too large. */
+static int check_other_users(const struct state *state, const struct services_put *put,
+			     const struct name_index *put_documents, struct error *err)
 {
-	ARRAY_EACH(definition, &put->services)
-		if (text_equal(definition->name, service->name))
-			return true;
-	return put->prune && text_equal(put->stack, service->stack);
+	AUTO_ARRAY service_list users = { 0 };
+	apply_find_document_users(state, &put->documents, &users);
+	AUTO(name_index_clear) struct name_index redefined = { 0 };
+	for (size_t i = 0; users.count > 0 && i < put->services.count; i++)
+		name_index_add(&redefined, put->services.items[i].name, &put->services.items[i], i);
+	ARRAY_EACH(user, &users) {
+		const struct service *service = &(*user)->service;
+		const struct service_spec *spec = &service_current(service)->spec;
+		bool is_replaced = name_index_links(&redefined, service->name) ||
+				   (put->prune && text_equal(put->stack, service->stack));
+		if (!is_replaced && check_uses(state, put_documents, service->name, spec, spec, err) < 0)
+			return -EINVAL;
+	}
+	return 0;
 }
 
 int apply_check_documents(const struct state *state, const struct services_put *put, struct error *err)
@@ -89,27 +109,19 @@ int apply_check_documents(const struct state *state, const struct services_put *
 		if (r < 0)
 			return r;
 	}
+	AUTO(name_index_clear) struct name_index put_documents = apply_index_documents(&put->documents);
 	ARRAY_EACH(definition, &put->services) {
 		const struct service_info *service =
 			put->is_update ? state_service_named(state, definition->name) : NULL;
-		int r = check_uses(state, put, definition->name, &definition->spec,
+		int r = check_uses(state, &put_documents, definition->name, &definition->spec,
 				   service ? &service_current(&service->service)->spec : NULL, err);
 		if (r < 0)
 			return r;
 	}
-	if (put->documents.count == 0)
-		return 0;
-	TABLE_EACH(info, state->services) {
-		const struct service *service = &info->service;
-		const struct service_spec *spec = &service_current(service)->spec;
-		if (!service->removed && spec_uses_one_of(spec, &put->documents) && !is_replaced_by(put, service) &&
-		    check_uses(state, put, service->name, spec, spec, err) < 0)
-			return -EINVAL;
-	}
-	return 0;
+	return check_other_users(state, put, &put_documents, err);
 }
 
-static void tell(struct applying *applying, const struct document *document, int action)
+static void add_change(struct applying *applying, const struct document *document, int action)
 {
 	struct change *change = outcome_add(applying->outcome, document->id, document->name, action);
 	change->kind = xstrdup(kind_name(document->kind));
@@ -122,21 +134,24 @@ void apply_put_documents(struct applying *applying, struct services_put *put)
 	ARRAY_EACH(wanted, &put->documents) {
 		const struct document *existing = state_document_named(state, wanted->kind, wanted->name);
 		if (existing && bytes_equal(existing->digest, wanted->digest)) {
-			tell(applying, existing, ACTION_UNCHANGED);
+			add_change(applying, existing, ACTION_UNCHANGED);
 			continue;
 		}
-		struct document next = { .id = applying_new_id(applying),
-					 .kind = wanted->kind,
-					 .name = wanted->name,
-					 .version = existing ? existing->version + 1 : 1,
-					 .stack = *put->stack ? put->stack : NULL,
-					 .created_ms = applying->now_ms,
-					 .size = wanted->size,
-					 .content = wanted->content,
-					 .digest = wanted->digest };
-		tell(applying, &next, existing ? ACTION_UPDATED : ACTION_CREATED);
-		schema_copy(&document_schema, ARRAY_ADD(&state->documents), &next);
-		state->has_loose_documents = true;
+		struct document next;
+		schema_copy(&document_schema, &next,
+			    &(struct document){ .id = applying_new_id(applying),
+						.name = wanted->name,
+						.labels = existing && wanted->labels.count == 0 ? existing->labels
+												: wanted->labels,
+						.stack = put->stack,
+						.created_ms = applying->now_ms,
+						.kind = wanted->kind,
+						.version = existing ? existing->version + 1 : 1,
+						.size = wanted->size,
+						.content = wanted->content,
+						.digest = wanted->digest });
+		add_change(applying, &next, existing ? ACTION_UPDATED : ACTION_CREATED);
+		apply_stamp(applying, &documents_add(state, &next)->header);
 	}
 }
 
@@ -156,7 +171,7 @@ void apply_resolve_documents(const struct state *state, struct service_spec *spe
 			take_newest(state, use);
 }
 
-bool apply_follow_documents(const struct state *state, struct service_spec *spec, const document_array *documents)
+bool apply_follow_documents(const struct state *state, struct service_spec *spec, const struct name_index *documents)
 {
 	bool has_changed = false;
 	ARRAY_EACH(use, &spec->documents)
@@ -164,32 +179,27 @@ bool apply_follow_documents(const struct state *state, struct service_spec *spec
 	return has_changed;
 }
 
-static const struct service_info *user_of(const struct state *state, const struct document *document)
+static void remove_document(struct applying *applying, struct document *newest)
 {
-	TABLE_EACH(service, state->services)
-		ARRAY_EACH(use, &service_current(&service->service)->spec.documents)
-			if (!service->service.removed && use->kind == document->kind &&
-			    text_equal(use->name, document->name))
-				return service;
-	return NULL;
-}
-
-static void remove_document(struct applying *applying, const struct document *newest)
-{
-	tell(applying, newest, ACTION_REMOVED);
-	ARRAY_EACH(document, &applying->state->documents)
-		document->removed |= document->kind == newest->kind && text_equal(document->name, newest->name);
-	applying->state->has_loose_documents = true;
+	add_change(applying, newest, ACTION_REMOVED);
+	documents_retire(applying->state, newest);
+	apply_stamp(applying, &newest->header);
 }
 
 void apply_remove_stack_documents(struct applying *applying, const char *stack, const document_array *kept)
 {
 	const struct state *state = applying->state;
-	ARRAY_EACH(document, &state->documents)
-		if (text_equal(document->stack, stack) &&
-		    state_document_named(state, document->kind, document->name) == document &&
-		    !(kept && find_in(kept, document->kind, document->name)) && !user_of(state, document))
-			remove_document(applying, document);
+	AUTO(name_index_clear) struct name_index kept_by_name = apply_index_documents(kept);
+	AUTO_ARRAY ARRAY(struct document *) unused = { 0 };
+	NAME_INDEX_EACH(link, &state->stack_documents, stack) {
+		struct document *document = link->item;
+		if (state_document_named(state, document->kind, document->name) == document &&
+		    !find_in(&kept_by_name, document->kind, document->name) &&
+		    !references_to(state, document->kind, document->name))
+			ARRAY_PUSH(&unused, document);
+	}
+	ARRAY_EACH(document, &unused)
+		remove_document(applying, *document);
 }
 
 int apply_documents_remove(struct applying *applying, void *payload, struct error *err)
@@ -201,7 +211,7 @@ int apply_documents_remove(struct applying *applying, void *payload, struct erro
 		int r = lookup_document(applying->state, request->kind, *name, &document, err);
 		if (r < 0)
 			return r;
-		const struct service_info *user = user_of(applying->state, document);
+		const struct service_info *user = references_first(applying->state, document->kind, document->name);
 		if (user)
 			return error_set(err, -EEXIST, "the %s %s is used by %s", kind_name(request->kind),
 					 document->name, user->service.name);
@@ -211,27 +221,4 @@ int apply_documents_remove(struct applying *applying, void *payload, struct erro
 		if (!(*each)->removed)
 			remove_document(applying, *each);
 	return 0;
-}
-
-/* A version that is not the newest stays for as long as a service could be rolled back to it. */
-void apply_collect_documents(struct state *state)
-{
-	bool is_due = state->has_loose_documents && state->documents.count > 0;
-	state->has_loose_documents = false;
-	if (!is_due)
-		return;
-	AUTO_ARRAY id_array used = { 0 };
-	TABLE_EACH(service, state->services)
-		ARRAY_EACH(version, &service->service.versions)
-			ARRAY_EACH(use, &version->spec.documents)
-				ARRAY_PUSH(&used, use->id);
-	id_array_make_set(&used);
-	for (size_t i = state->documents.count; i-- > 0;) {
-		struct document *document = &state->documents.items[i];
-		if (!id_set_has(&used, document->id) &&
-		    state_document_named(state, document->kind, document->name) != document) {
-			schema_clear(&document_schema, document);
-			ARRAY_REMOVE(&state->documents, document);
-		}
-	}
 }

@@ -3,16 +3,17 @@
 #include "store/apply/apply.h"
 #include "store/state/networks.h"
 
-/* Subnets that nobody chose are cut from this. Few sites use it themselves. */
+/* A network that names no subnet gets one from this range, which few organisations use themselves. */
 #define SUBNET_POOL ((struct subnet){ 0x0ac00000, 11 })
 enum { POOL_PREFIX = 22 };
 
-static const struct network *requested(const network_array *networks, const char *name)
+/* For asking which names a request has. The items are only there to be other than NULL. */
+static struct name_index names_of(const network_array *networks)
 {
-	ARRAY_EACH(network, networks)
-		if (text_equal(network->name, name))
-			return network;
-	return NULL;
+	struct name_index names = { 0 };
+	for (size_t i = 0; networks && i < networks->count; i++)
+		name_index_add(&names, networks->items[i].name, networks->items[i].name, i);
+	return names;
 }
 
 static int check_existing(const struct network *existing, const struct network *wanted, const char *stack,
@@ -32,26 +33,14 @@ static int check_existing(const struct network *existing, const struct network *
 			 existing->removed ? "wait for its last task to end" : "remove it first, or use another name");
 }
 
-struct claim {
-	struct subnet subnet;
-	const char *name;
-};
-typedef ARRAY(struct claim) claim_array;
-
-static const struct claim *overlapping(const claim_array *claims, struct subnet subnet)
-{
-	ARRAY_EACH(claim, claims)
-		if (subnets_overlap(claim->subnet, subnet))
-			return claim;
-	return NULL;
-}
-
-static int claim_subnet(claim_array *claims, struct network *network, struct error *err)
+/* `claims` has the subnets of the request's earlier networks. */
+static int claim_subnet(const struct state *state, subnet_map *claims, struct network *network, struct error *err)
 {
 	struct subnet subnet =
 		network->subnet ? network_subnet(network) : (struct subnet){ SUBNET_POOL.first, POOL_PREFIX };
-	const struct claim *other;
-	while ((other = overlapping(claims, subnet)) && !network->subnet) {
+	const struct subnet_claim *other;
+	while ((other = subnet_map_overlap(&state->subnets, subnet) ?: subnet_map_overlap(claims, subnet)) &&
+	       !network->subnet) {
 		subnet.first += subnet_size(subnet);
 		if (!subnets_overlap(subnet, SUBNET_POOL))
 			return error_set(err, -EEXIST,
@@ -60,30 +49,28 @@ static int claim_subnet(claim_array *claims, struct network *network, struct err
 	}
 	if (other)
 		return error_set(err, -EEXIST, "the subnet %s of %s overlaps %s of the network %s", network->subnet,
-				 network->name, subnet_text(other->subnet).text, other->name);
+				 network->name, subnet_text(other->subnet).text, other->network->name);
 	text_replace(&network->subnet, subnet_text(subnet).text);
-	*ARRAY_ADD(claims) = (struct claim){ subnet, network->name };
+	subnet_map_add(claims, (struct subnet_claim){ subnet, network, claims->count });
 	return 0;
 }
 
-/* Gives each new one its subnet. No two overlap, so an address alone tells its network. */
-static int settle_subnets(const struct state *state, network_array *networks, struct error *err)
+/* Gives each new network its subnet, first those that name one. No two overlap, so an address tells its network. */
+static int claim_subnets(const struct state *state, network_array *networks, struct error *err)
 {
-	AUTO_ARRAY claim_array claims = { 0 };
-	ARRAY_EACH(network, &state->networks)
-		*ARRAY_ADD(&claims) = (struct claim){ network_subnet(network), network->name };
+	AUTO_ARRAY subnet_map claims = { 0 };
 	ARRAY_EACH(network, networks)
 		if (network->subnet && !state_network_named(state, network->name) &&
-		    claim_subnet(&claims, network, err) < 0)
+		    claim_subnet(state, &claims, network, err) < 0)
 			return -EEXIST;
 	ARRAY_EACH(network, networks)
 		if (!network->subnet && !state_network_named(state, network->name) &&
-		    claim_subnet(&claims, network, err) < 0)
+		    claim_subnet(state, &claims, network, err) < 0)
 			return -EEXIST;
 	return 0;
 }
 
-int apply_settle_networks(const struct state *state, struct services_put *put, struct error *err)
+int apply_choose_subnets(const struct state *state, struct services_put *put, struct error *err)
 {
 	ARRAY_EACH(network, &put->networks) {
 		const struct network *existing = state_network_named(state, network->name);
@@ -91,12 +78,13 @@ int apply_settle_networks(const struct state *state, struct services_put *put, s
 		if (existing && check_existing(existing, network, put->stack, err) < 0)
 			return -EEXIST;
 	}
+	AUTO(name_index_clear) struct name_index requested = names_of(&put->networks);
 	ARRAY_EACH(definition, &put->services) {
 		if (!definition->spec.networking)
 			continue;
 		ARRAY_EACH(attachment, &definition->spec.networking->attachments) {
 			const struct network *existing = state_network_named(state, attachment->network);
-			if ((existing && !existing->removed) || requested(&put->networks, attachment->network))
+			if ((existing && !existing->removed) || name_index_links(&requested, attachment->network))
 				continue;
 			if (!text_equal(attachment->network, DEFAULT_NETWORK))
 				return error_set(
@@ -105,9 +93,27 @@ int apply_settle_networks(const struct state *state, struct services_put *put, s
 					definition->name, attachment->network);
 			*ARRAY_ADD(&put->networks) =
 				(struct network){ .name = xstrdup(DEFAULT_NETWORK), .stack = xstrdup("") };
+			name_index_add(&requested, DEFAULT_NETWORK, attachment, 0);
 		}
 	}
-	return put->networks.count > 0 ? settle_subnets(state, &put->networks, err) : 0;
+	return put->networks.count > 0 ? claim_subnets(state, &put->networks, err) : 0;
+}
+
+static bool has_labels_of(const struct network *network, const struct network *wanted)
+{
+	return schema_equal(&network_schema, &(struct network){ .labels = network->labels },
+			    &(struct network){ .labels = wanted->labels });
+}
+
+static struct network *add_network(struct applying *applying, const struct network *wanted)
+{
+	struct network network = { .id = applying_new_id(applying),
+				   .name = xstrdup(wanted->name),
+				   .stack = xstrdup(wanted->stack),
+				   .created_ms = applying->now_ms,
+				   .subnet = xstrdup(wanted->subnet),
+				   .internal = wanted->internal };
+	return networks_add(applying->state, &network);
 }
 
 void apply_put_networks(struct applying *applying, const struct services_put *put)
@@ -116,18 +122,14 @@ void apply_put_networks(struct applying *applying, const struct services_put *pu
 	ARRAY_EACH(wanted, &put->networks) {
 		struct network *network = state_network_named(state, wanted->name);
 		bool is_new = !network || network->removed;
-		if (!network) {
-			network = ARRAY_ADD(&state->networks);
-			*network = (struct network){ .id = applying_new_id(applying),
-						     .name = xstrdup(wanted->name),
-						     .subnet = xstrdup(wanted->subnet),
-						     .internal = wanted->internal,
-						     .created_ms = applying->now_ms };
-		}
-		text_replace(&network->stack, wanted->stack);
+		if (!network)
+			network = add_network(applying, wanted);
+		else if (network->removed)
+			networks_revive(state, network, wanted->stack);
+		if (is_new || !has_labels_of(network, wanted))
+			apply_stamp(applying, &network->header);
 		labels_clear(&network->labels);
 		labels_set_all(&network->labels, &wanted->labels);
-		network->removed = false;
 		if (is_new)
 			state->generation++;
 		if (is_new && put->services.count == 0)
@@ -136,15 +138,12 @@ void apply_put_networks(struct applying *applying, const struct services_put *pu
 	}
 }
 
-/* In the middle of an update too, since that may be rolled back. */
+/* A service that is on the network, or that still has tasks there from before an update, which may be rolled back. */
 static const struct service *user_of(const struct state *state, const struct network *network)
 {
-	TABLE_EACH(info, state->services) {
-		if (info->service.removed)
-			continue;
-		if (networking_attachment(service_current(&info->service)->spec.networking, network->name))
-			return &info->service;
-	}
+	const struct service_info *user = references_first(state, REFERS_TO_NETWORK, network->name);
+	if (user)
+		return &user->service;
 	const struct roster *roster = leases_roster(&state->leases, network->id);
 	for (const struct lease *lease = roster ? roster->leases : NULL; lease; lease = lease->next)
 		if (!lease->task->service->service.removed && task_is_active(&lease->task->task))
@@ -152,19 +151,30 @@ static const struct service *user_of(const struct state *state, const struct net
 	return NULL;
 }
 
+static void remove_network(struct applying *applying, struct network *network)
+{
+	AUTO_FREE char *stack = xstrdup(network->stack);
+	networks_retire(applying->state, network);
+	apply_stack_changed(applying, stack);
+}
+
 void apply_remove_stack_networks(struct applying *applying, const char *stack, const network_array *kept)
 {
 	struct state *state = applying->state;
-	for (size_t i = state->networks.count; i-- > 0;) {
-		struct network *network = &state->networks.items[i];
-		if (network->removed || !text_equal(network->stack, stack) || (kept && requested(kept, network->name)))
+	AUTO(name_index_clear) struct name_index kept_names = names_of(kept);
+	AUTO_ARRAY ARRAY(struct network *) owned = { 0 };
+	NAME_INDEX_EACH(link, &state->stack_networks, stack)
+		ARRAY_PUSH(&owned, link->item);
+	for (size_t i = owned.count; i-- > 0;) {
+		struct network *network = owned.items[i];
+		if (name_index_links(&kept_names, network->name))
 			continue;
 		const struct service *user = user_of(state, network);
 		if (user)
 			ARRAY_PUSH(&applying->outcome->warnings,
 				   xasprintf("the network %s stays, since %s uses it", network->name, user->name));
 		else
-			networks_retire(state, network);
+			remove_network(applying, network);
 	}
 }
 
@@ -187,7 +197,7 @@ int apply_networks_remove(struct applying *applying, void *payload, struct error
 		if (!network || network->removed)
 			continue; /* named twice */
 		outcome_add(applying->outcome, *id, network->name, ACTION_REMOVED)->kind = xstrdup("network");
-		networks_retire(applying->state, network);
+		remove_network(applying, network);
 	}
 	return 0;
 }

@@ -1,3 +1,4 @@
+/* Nodes: joining, their agents' reports, edits and removal. */
 #include "proto/base/text.h"
 #include "store/apply/apply.h"
 #include "store/state/lookup.h"
@@ -64,8 +65,45 @@ int apply_node_join(struct applying *applying, void *payload, struct error *err)
 		remove_node(applying, namesake);
 	}
 	apply_event(applying, "node", joiner->name, "joined");
+	apply_stamp_new(applying, &joiner->header);
 	tables_add_node(state, joiner);
 	return 0;
+}
+
+static void take_over_session(struct applying *applying, struct node_info *info, const struct node_report *report)
+{
+	struct node *node = &info->node;
+	node->session = report->session;
+	if (node->agent_version == report->agent_version && text_equal(node->release, report->release))
+		return;
+	node->agent_version = report->agent_version;
+	free(node->release);
+	node->release = report->release ? xstrdup(report->release) : NULL;
+	apply_stamp(applying, &node->header);
+	tables_node_changed(applying->state, info);
+}
+
+/*
+ * Reports have no receipts, and a manager sends one again until it is applied, so an old one can arrive after a newer.
+ * Returns 1 for the report that is next, and 0 for a repeat. A refusal ends the session, and the agent begins another
+ * with all that it knows. At cluster version 1 reports have no session, and each counts as next.
+ */
+static int check_report_order(struct applying *applying, struct node_info *info, const struct node_report *report,
+			      struct error *err)
+{
+	struct node *node = &info->node;
+	if (report->session != node->session && report->takes_over && report->previous_session == node->session)
+		take_over_session(applying, info, report);
+	else if (node->session == 0)
+		return 1;
+	else if (report->session != node->session)
+		return error_set(err, -EAGAIN, "the node has begun another session");
+	else if (report->number <= node->report_number)
+		return 0;
+	else if (report->number > node->report_number + 1)
+		return error_set(err, -EAGAIN, "an earlier report of this node was lost");
+	node->report_number = report->number;
+	return 1;
 }
 
 int apply_node_report(struct applying *applying, void *payload, struct error *err)
@@ -74,6 +112,9 @@ int apply_node_report(struct applying *applying, void *payload, struct error *er
 	struct node_info *node = state_node(applying->state, report->node);
 	if (!node)
 		return error_set(err, -EIDRM, NODE_REMOVED);
+	int r = check_report_order(applying, node, report, err);
+	if (r <= 0)
+		return r;
 	ARRAY_EACH(status, &report->statuses)
 		apply_task_status(applying, node, status);
 	struct node_description *description = &node->node.description;
@@ -82,6 +123,7 @@ int apply_node_report(struct applying *applying, void *payload, struct error *er
 		schema_clear(&node_description_schema, description);
 		schema_copy(&node_description_schema, description, report->description);
 		layout_build(&node->layout, description);
+		apply_stamp(applying, &node->node.header);
 	}
 	bool clears = node->node.owes_report && report->cleared_epoch == applying->state->cluster.epoch;
 	if (clears)
@@ -163,6 +205,7 @@ int apply_node_update(struct applying *applying, void *payload, struct error *er
 	if (edited.availability != AVAILABILITY_ACTIVE || node->node.taints.count > old.taints.count)
 		apply_capacity_lost(applying, node, evicts);
 	node->node.availability = edited.availability;
+	apply_stamp(applying, &node->node.header);
 	tables_node_changed(applying->state, node);
 	return 0;
 }

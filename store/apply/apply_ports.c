@@ -100,7 +100,7 @@ static int choose(struct holder **holders, const char *service, struct port *por
 			 port->most_choice);
 }
 
-int apply_settle_ports(const struct state *state, struct services_put *put, struct error *err)
+int apply_choose_ports(const struct state *state, struct services_put *put, struct error *err)
 {
 	size_t ports = 0;
 	ARRAY_EACH(definition, &put->services)

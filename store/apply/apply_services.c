@@ -1,5 +1,7 @@
+/* Deploying, scaling and removing services and stacks. */
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "proto/schema/needs.h"
 #include "store/apply/apply.h"
 #include "store/state/lookup.h"
 
@@ -16,6 +18,19 @@ static int check_owner(const struct service *existing, const struct services_put
 	return 0;
 }
 
+/* An older client was never sent the spec's newer settings, so what it writes back would erase them. */
+static int check_client(const struct service *existing, const struct services_put *put, struct error *err)
+{
+	struct version_need need = schema_needs(&service_spec_schema, &service_current(existing)->spec).reader;
+	if (need.version <= MAX(put->client_version, CLUSTER_1_0))
+		return 0;
+	AUTO_BUFFER struct buffer why = { 0 };
+	version_need_write(need, &why);
+	return error_set(err, -EPROTONOSUPPORT,
+			 "%s has a setting that this client does not know and would erase: %s; use a newer ctl",
+			 existing->name, buffer_text(&why));
+}
+
 static int check_put(const struct state *state, const struct services_put *put,
 		     const struct service_definition *definition, struct error *err)
 {
@@ -26,6 +41,8 @@ static int check_put(const struct state *state, const struct services_put *put,
 	uint32_t version = service_current(existing)->number;
 	if (check_owner(existing, put, err) < 0)
 		return -EEXIST;
+	if (check_client(existing, put, err) < 0)
+		return -EPROTONOSUPPORT;
 	if (existing->mode != definition->mode)
 		return error_set(err, -EEXIST, "%s is %s, and a service's mode cannot change; remove it first",
 				 existing->name, enum_name(service_mode_names, existing->mode));
@@ -49,7 +66,25 @@ static void set_replicas(struct applying *applying, struct service_info *info, u
 	change->detail = xasprintf("from %u to %u", service->replicas, replicas);
 	service->replicas = replicas;
 	service->index = applying->state->index;
+	apply_stamp(applying, &service->header);
 	tables_service_changed(applying->state, info);
+}
+
+/* Moving a label between the sets changes nothing for a task, so it makes no new version. A job would run again. */
+static void move_labels(struct applying *applying, struct service *service, const struct label_sets *sets,
+			struct change *change)
+{
+	struct service_version *current = (struct service_version *)service_current(service);
+	if (!sets || (current->label_sets && schema_equal(&label_sets_schema, current->label_sets, sets)))
+		return;
+	if (current->label_sets && change->action == ACTION_UNCHANGED) {
+		change->action = ACTION_UPDATED;
+		change->detail = xstrdup("labels");
+	}
+	schema_free(&label_sets_schema, current->label_sets);
+	current->label_sets = apply_next_label_sets(sets, NULL, NULL);
+	apply_service_labels(applying->state, service);
+	apply_stamp(applying, &service->header);
 }
 
 static void update_service(struct applying *applying, struct service_info *info,
@@ -67,12 +102,16 @@ static void update_service(struct applying *applying, struct service_info *info,
 		ARRAY_PUSH(&applying->outcome->warnings,
 			   xasprintf("the file replaces version %u of %s, which was made by `ctl service update`",
 				     current->number, service->name));
+	if (!differs && !definition->forced)
+		move_labels(applying, &info->service, definition->label_sets, change);
 	if (resumes)
 		apply_resume_update(applying, info);
 	else if (differs || definition->forced)
 		apply_new_version(applying, info,
-				  (struct service_version){
-					  .spec = definition->spec, .cause = cause, .forced = definition->forced });
+				  (struct service_version){ .spec = definition->spec,
+							    .cause = cause,
+							    .forced = definition->forced,
+							    .label_sets = definition->label_sets });
 	else
 		return;
 	change->action = ACTION_UPDATED;
@@ -92,23 +131,39 @@ static struct service_info *create_service(struct applying *applying, const char
 		.index = applying->state->index,
 	};
 	schema_copy(&service_version_schema, ARRAY_ADD(&service.versions),
-		    &(struct service_version){ .number = 1, .created_ms = applying->now_ms, .spec = definition->spec });
-	return tables_add_service(applying->state, &service);
+		    &(struct service_version){ .number = 1,
+					       .created_ms = applying->now_ms,
+					       .spec = definition->spec,
+					       .label_sets = definition->label_sets });
+	struct service_info *info = tables_add_service(applying->state, &service);
+	apply_service_labels(applying->state, &info->service);
+	apply_stamp_new(applying, &info->service.header);
+	return info;
 }
 
 static void remove_service(struct applying *applying, struct service_info *service)
 {
 	outcome_add(applying->outcome, service->service.id, service->service.name, ACTION_REMOVED);
+	AUTO_FREE char *stack = xstrdup(text_or(service->service.stack, ""));
 	tables_retire_service(applying->state, service);
+	apply_stack_changed(applying, stack);
 }
 
-/* All of the stack's services, but for those in the sorted `kept`. */
-static void remove_stack(struct applying *applying, const char *stack, const id_array *kept)
+/* Removes the stack's services, except for those in the sorted `kept`. */
+static void remove_stack_services(struct applying *applying, const char *stack, const id_array *kept)
 {
-	TABLE_EACH(service, applying->state->services)
-		if (!service->service.removed && text_equal(service->service.stack, stack) &&
-		    !id_set_has(kept, service->service.id))
-			remove_service(applying, service);
+	AUTO_ARRAY service_list services = { 0 };
+	references_collect(applying->state, REFERS_TO_STACK, stack, &services);
+	ARRAY_EACH(service, &services)
+		if (!id_set_has(kept, (*service)->service.id))
+			remove_service(applying, *service);
+}
+
+static void set_stack_removed(struct state *state, const char *name, bool removed)
+{
+	struct stack_record *stack = state_stack_named(state, name);
+	if (stack)
+		stack->removed = removed;
 }
 
 static void warn_of_missing_peers(struct applying *applying, const char *name, const char *verb,
@@ -137,7 +192,10 @@ static uint64_t put_service(struct applying *applying, const struct services_put
 			    struct service_definition *definition)
 {
 	struct service_info *service = state_service_named(applying->state, definition->name);
-	/* An edit must not bring back content that was rolled away from, nor run a job again by the way. */
+	/*
+	 * An edit keeps the versions of secrets and configs that the service has, so that it undoes no rollback and an
+	 * empty edit reruns no job. A job that does run again takes the newest.
+	 */
 	const struct service_spec *kept = put->is_update && service ? &service_current(&service->service)->spec : NULL;
 	apply_resolve_documents(applying->state, &definition->spec, kept);
 	if (kept && mode_is_job(definition->mode) &&
@@ -156,10 +214,12 @@ static uint64_t put_service(struct applying *applying, const struct services_put
 /* Services that are not in the request follow a changed secret or config too. Jobs do when they next run. */
 static void roll_other_users(struct applying *applying, const document_array *documents)
 {
-	TABLE_EACH(info, applying->state->services) {
-		const struct service *service = &info->service;
-		if (service->removed || mode_is_job(service->mode) ||
-		    !spec_uses_one_of(&service_current(service)->spec, documents))
+	AUTO_ARRAY service_list users = { 0 };
+	apply_find_document_users(applying->state, documents, &users);
+	AUTO(name_index_clear) struct name_index changed = apply_index_documents(documents);
+	ARRAY_EACH(user, &users) {
+		const struct service *service = &(*user)->service;
+		if (mode_is_job(service->mode))
 			continue;
 		SCOPED(service_definition, definition);
 		schema_copy(&service_definition_schema, &definition,
@@ -167,7 +227,7 @@ static void roll_other_users(struct applying *applying, const document_array *do
 							  .mode = service->mode,
 							  .keep_replicas = true,
 							  .spec = service_current(service)->spec });
-		if (apply_follow_documents(applying->state, &definition.spec, documents))
+		if (apply_follow_documents(applying->state, &definition.spec, &changed))
 			put_service(applying, &(struct services_put){ .stack = "", .is_update = true }, &definition);
 	}
 }
@@ -178,8 +238,8 @@ int apply_services_put(struct applying *applying, void *payload, struct error *e
 	int r = apply_check_documents(applying->state, put, err);
 	ARRAY_EACH(definition, &put->services)
 		r = r < 0 ? r : check_put(applying->state, put, definition, err);
-	r = r < 0 ? r : apply_settle_networks(applying->state, put, err);
-	r = r < 0 ? r : apply_settle_ports(applying->state, put, err);
+	r = r < 0 ? r : apply_choose_subnets(applying->state, put, err);
+	r = r < 0 ? r : apply_choose_ports(applying->state, put, err);
 	if (r < 0)
 		return r;
 	apply_put_documents(applying, put);
@@ -189,12 +249,12 @@ int apply_services_put(struct applying *applying, void *payload, struct error *e
 		ARRAY_PUSH(&present, put_service(applying, put, definition));
 	id_array_make_set(&present);
 	if (put->prune && put->stack && *put->stack) {
-		remove_stack(applying, put->stack, &present);
+		remove_stack_services(applying, put->stack, &present);
 		apply_remove_stack_documents(applying, put->stack, &put->documents);
 		apply_remove_stack_networks(applying, put->stack, &put->networks);
 	}
-	if (put->documents.count > 0)
-		roll_other_users(applying, &put->documents);
+	set_stack_removed(applying->state, put->stack, false);
+	roll_other_users(applying, &put->documents);
 	ARRAY_EACH(definition, &put->services) {
 		warn_of_cpu_choices(applying, definition->name, &definition->spec);
 		warn_of_missing_peers(applying, definition->name, "is to be near", &definition->spec.placement.near);
@@ -247,14 +307,16 @@ int apply_stacks_remove(struct applying *applying, void *payload, struct error *
 {
 	const struct removal *removal = payload;
 	ARRAY_EACH(name, &removal->names)
-		if (lookup_stack(applying->state, *name, err) < 0)
+		if (!state_stack_named(applying->state, *name) && lookup_stack(applying->state, *name, err) < 0)
 			return -ENOENT;
 	ARRAY_EACH(name, &removal->names)
-		remove_stack(applying, *name, &(id_array){ 0 });
+		remove_stack_services(applying, *name, &(id_array){ 0 });
 	ARRAY_EACH(name, &removal->names)
 		apply_remove_stack_documents(applying, *name, NULL);
 	ARRAY_EACH(name, &removal->names)
 		apply_remove_stack_networks(applying, *name, NULL);
+	ARRAY_EACH(name, &removal->names)
+		set_stack_removed(applying->state, *name, true);
 	return 0;
 }
 

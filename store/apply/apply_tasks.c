@@ -50,7 +50,7 @@ static void note_failure(struct node *node, const struct task *task, uint64_t no
 	ARRAY_PUSH(&record->times_ms, now_ms);
 }
 
-/* Placement does not read it, so nobody is told. */
+/* Placement does not read a cookie's status, so the change is not announced. */
 static void set_cookie(struct task *task, const struct cookie_status *status)
 {
 	schema_free(&cookie_status_schema, TAKE(task->cookie));
@@ -68,7 +68,7 @@ static void set_health(struct applying *applying, struct task *task, const struc
 {
 	if (!status)
 		return;
-	/* A pass that makes it running is told by that. */
+	/* Record an event when the verdict changes. The first pass needs none: the change to "running" shows it. */
 	if (task->health ? task->health->passed != status->passed : !status->passed)
 		task_add_event(task, applying->now_ms, "health check %s: %s", status->passed ? "passed" : "failed",
 			       status->output);
@@ -135,7 +135,7 @@ void apply_task_status(struct applying *applying, struct node_info *node, const 
 	set_cookie(task, ends ? NULL : status->cookie);
 	set_health(applying, task, status->health);
 	version_pin(&info->service->service, task->version, status->image_digest);
-	/* The reason for a stop says more than that it was carried out. */
+	/* A task that was told to stop keeps the reason as its message, unless it then failed or completed. */
 	if (was_wanted || (status->message && ends && status->state != TASK_SHUTDOWN))
 		set_message(task, status->message);
 	if (status->state == task->state)
@@ -211,7 +211,7 @@ static void apply_new_task(struct applying *applying, struct task *task)
 	tables_add_task(applying->state, task);
 }
 
-/* Even on the state that it was planned against, nothing is given out twice. */
+/* Checks a binding without trusting the scheduler, so that no CPU, port or device is ever given out twice. */
 static bool may_bind(const struct task_info *task, const struct node_info *node, const struct binding *binding)
 {
 	if (task->task.state != TASK_PENDING)
@@ -240,7 +240,7 @@ static void apply_binding(struct applying *applying, struct binding *binding)
 		return;
 	/* An earlier binding of this plan may have put a volume that it shares elsewhere. */
 	const struct volume *home = volume_home(applying->state, task);
-	if (home && home->node != node->node.id)
+	if ((home && home->node != node->node.id) || volume_being_erased(applying->state, task, node))
 		return;
 	tables_begin_task_change(task);
 	tables_set_task_node(task, node);
@@ -266,7 +266,7 @@ static void apply_note(struct applying *applying, const struct task_note *note)
 		text_replace(&service->service.waiting_message, note->message);
 		service->service.waiting_reason = note->reason;
 	}
-	bool has_codes = applying->state->cluster.version >= CLUSTER_1_1;
+	bool has_codes = cluster_is_at(applying->state, CLUSTER_1_1);
 	if (service && (has_codes ? note->reason : (int)legacy_reason_of(note->message)) == REASON_NEVER_FITS)
 		tables_service_changed(applying->state, service);
 	struct task_info *task = state_task(applying->state, note->id);
@@ -275,7 +275,7 @@ static void apply_note(struct applying *applying, const struct task_note *note)
 	set_message(&task->task, note->message);
 	task->task.reason = note->reason;
 	if (note->nominated_node == 0 && task->task.nominated_node == 0)
-		return; /* nothing follows from a message, so nobody is told */
+		return; /* only the message has changed, which nothing acts on */
 	tables_begin_task_change(task);
 	nominate(&task->task, note->nominated_node, &note->victims);
 	tables_end_task_change(applying->state, task);

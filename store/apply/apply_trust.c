@@ -18,22 +18,24 @@ int apply_token_rotate(struct applying *applying, void *payload, struct error *e
 
 int apply_context_add(struct applying *applying, void *payload, struct error *err)
 {
-	const struct context *wanted = payload;
-	struct cluster *cluster = &applying->state->cluster;
-	ARRAY_EACH(context, &cluster->contexts)
-		if (context->id == wanted->id || text_equal(context->name, wanted->name))
-			return error_set(err, -EEXIST, "the context %s exists already", context->name);
-	if (cluster->contexts.count >= MOST_CONTEXTS)
+	struct context *wanted = payload;
+	struct object_table *contexts = &applying->state->contexts;
+	const struct context *existing = objects_find(contexts, wanted->id),
+			     *namesake = objects_named(contexts, wanted->name);
+	if (!existing || (namesake && object_order(&namesake->header) < object_order(&existing->header)))
+		existing = namesake;
+	if (existing)
+		return error_set(err, -EEXIST, "the context %s exists already", existing->name);
+	if (objects_count(contexts) >= MOST_CONTEXTS)
 		return error_set(err, -EEXIST, "the cluster has %d contexts, which is the most", MOST_CONTEXTS);
-	schema_copy(&context_schema, ARRAY_ADD(&cluster->contexts), wanted);
 	outcome_add(applying->outcome, wanted->id, wanted->name, ACTION_CREATED);
+	apply_stamp(applying, objects_add(contexts, &context_schema, &wanted->header));
 	return 0;
 }
 
 int apply_contexts_remove(struct applying *applying, void *payload, struct error *err)
 {
 	const struct removal *removal = payload;
-	struct cluster *cluster = &applying->state->cluster;
 	AUTO_ARRAY id_array ids = { 0 };
 	ARRAY_EACH(name, &removal->names) {
 		struct context *context;
@@ -44,10 +46,9 @@ int apply_contexts_remove(struct applying *applying, void *payload, struct error
 	}
 	id_array_make_set(&ids);
 	ARRAY_EACH(id, &ids) {
-		struct context *context = cluster_context(cluster, *id);
+		struct context *context = state_context(applying->state, *id);
 		outcome_add(applying->outcome, *id, context->name, ACTION_REMOVED);
-		schema_clear(&context_schema, context);
-		ARRAY_REMOVE(&cluster->contexts, context);
+		objects_delete(&applying->state->contexts, &context_schema, &context->header);
 	}
 	tables_cluster_changed(applying->state);
 	return 0;

@@ -20,7 +20,7 @@ static bool has_live_task_of(const struct service_info *service, uint32_t versio
 	return false;
 }
 
-/* The newest that was good and differs from the current one, or NULL. */
+/* The newest version that was good and differs from the current one, or NULL. */
 static const struct service_version *last_good(const struct service_info *info)
 {
 	const struct service_version *current = current_of(info);
@@ -31,7 +31,7 @@ static const struct service_version *last_good(const struct service_info *info)
 	return NULL;
 }
 
-static void drop_old_versions(struct applying *applying, struct service_info *info)
+static void drop_old_versions(struct service_info *info)
 {
 	struct service *service = &info->service;
 	for (size_t i = 0; i + VERSIONS_KEPT < service->versions.count;) {
@@ -42,7 +42,6 @@ static void drop_old_versions(struct applying *applying, struct service_info *in
 		}
 		schema_clear(&service_version_schema, version);
 		ARRAY_REMOVE(&service->versions, version);
-		applying->state->has_loose_documents = true;
 	}
 }
 
@@ -54,7 +53,7 @@ static bool has_outdated_tasks(const struct service_info *info)
 	return false;
 }
 
-/* A version that no update has judged is good if it is seen to work when it is left. */
+/* Marks the current version good if no update has judged it and its tasks work, so that a rollback can return to it. */
 static void judge_on_leaving(struct service_info *info)
 {
 	struct service_version *current = current_of(info);
@@ -75,7 +74,8 @@ static bool may_stay(const struct state *state, const struct task_info *task, co
 			 untolerated_taints(next, node, EFFECT_NO_EXECUTE, NULL) == 0);
 }
 
-/* A forced version is meant to replace all before it, however the service changes while it does. */
+/* The oldest version whose tasks may be kept. A forced update replaces all earlier tasks, even if another update
+ * follows. */
 static uint32_t oldest_acceptable(const struct service_info *info)
 {
 	const struct service_version *current = current_of(info);
@@ -144,13 +144,17 @@ void apply_new_version(struct applying *applying, struct service_info *info, str
 	version.number = current_of(info)->number + 1;
 	version.created_ms = applying->now_ms;
 	version.image_digest = (char *)version_inherited_digest(service, &version);
+	const struct label_sets *given = TAKE(version.label_sets);
 	struct service_version copy;
 	schema_copy(&service_version_schema, &copy, &version);
+	copy.label_sets = apply_next_label_sets(given, current_of(info)->label_sets, &copy.spec.labels);
 	ARRAY_PUSH(&service->versions, copy);
 	service->index = applying->state->index;
 	tables_service_changed(applying->state, info);
+	apply_service_labels(applying->state, service);
+	apply_stamp(applying, &service->header);
 	begin_rollout(applying, info, policy, floor);
-	drop_old_versions(applying, info);
+	drop_old_versions(info);
 	tables_service_changed(applying->state, info);
 }
 
@@ -165,7 +169,7 @@ void apply_resume_update(struct applying *applying, struct service_info *info)
 	tables_service_changed(applying->state, info);
 }
 
-/* What is rolled away from is never what a plain rollback returns to, under any of its numbers. */
+/* Marks every version with the current spec as rolled back, so that a later plain rollback does not return to it. */
 static void roll_back(struct applying *applying, struct service_info *info, const struct service_version *target)
 {
 	struct service_version *current = current_of(info);
@@ -175,9 +179,11 @@ static void roll_back(struct applying *applying, struct service_info *info, cons
 		    (version == current ||
 		     (differs && schema_equal(&service_spec_schema, &version->spec, &current->spec))))
 			version->verdict = VERDICT_ROLLED_BACK;
-	apply_new_version(
-		applying, info,
-		(struct service_version){ .spec = target->spec, .cause = CAUSE_ROLLBACK, .copy_of = target->number });
+	apply_new_version(applying, info,
+			  (struct service_version){ .spec = target->spec,
+						    .cause = CAUSE_ROLLBACK,
+						    .copy_of = target->number,
+						    .label_sets = target->label_sets });
 }
 
 int apply_service_rollback(struct applying *applying, void *payload, struct error *err)
@@ -201,7 +207,7 @@ int apply_service_rollback(struct applying *applying, void *payload, struct erro
 			service->name);
 	/* Borrowed: its ports were all chosen when it was applied, so nothing is written. */
 	struct service_definition again = { .name = service->name, .spec = target->spec };
-	if (apply_settle_ports(applying->state, &(struct services_put){ .services = { &again, 1 } }, err) < 0)
+	if (apply_choose_ports(applying->state, &(struct services_put){ .services = { &again, 1 } }, err) < 0)
 		return -EEXIST;
 	uint32_t number = target->number;
 	bool is_there = target == current_of(info);
@@ -280,7 +286,6 @@ void apply_verdict(struct applying *applying, const struct verdict *verdict)
 	tables_service_changed(applying->state, info);
 }
 
-/* Otherwise an update would wait for as many running tasks as no longer fit. */
 void apply_capacity_lost(struct applying *applying, const struct node_info *node, bool loses_tasks)
 {
 	if (node->node.state != NODE_READY || node->node.availability == AVAILABILITY_DRAIN)

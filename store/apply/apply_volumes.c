@@ -1,4 +1,7 @@
-/* A slot holds its volumes from its binding on, since a task may write before anyone hears that it has started. */
+/*
+ * Volumes, and the slots that hold them. A slot holds its volumes from its binding on, since a task may write before
+ * anyone hears that it has started.
+ */
 #include "proto/base/text.h"
 #include "store/apply/apply.h"
 #include "store/state/lookup.h"
@@ -6,31 +9,16 @@
 
 static struct volume *add_volume(struct applying *applying, const char *name, const struct node *node)
 {
-	volume_array *all = &applying->state->cluster.volumes;
-	const struct volume *namesake = NULL;
-	ARRAY_EACH(other, all)
-		namesake = other->has_data && text_equal(other->name, name) ? other : namesake;
+	const struct volume *namesake = volume_newest_with_data(applying->state, name);
 	if (namesake)
 		apply_event(applying, "volume", name, "begins anew on %s, without the data that is on %s", node->name,
 			    namesake->node_name);
-	struct volume *volume = ARRAY_ADD(all);
-	*volume = (struct volume){ .name = xstrdup(name),
-				   .node = node->id,
-				   .node_name = xstrdup(node->name),
-				   .created_ms = applying->now_ms };
-	return volume;
-}
-
-static void forget(struct state *state, struct volume *volume)
-{
-	schema_clear(&volume_schema, volume);
-	ARRAY_REMOVE(&state->cluster.volumes, volume);
-}
-
-static void drop_holder(struct volume *volume, struct volume_holder *holder)
-{
-	schema_clear(&volume_holder_schema, holder);
-	ARRAY_REMOVE(&volume->holders, holder);
+	struct volume volume = { .name = xstrdup(name),
+				 .node = node->id,
+				 .node_name = xstrdup(node->name),
+				 .created_ms = applying->now_ms };
+	apply_stamp(applying, &volume.header);
+	return volumes_add(applying->state, &volume);
 }
 
 static void hold(struct applying *applying, const struct task_info *task, const struct container_mount *mount,
@@ -39,14 +27,15 @@ static void hold(struct applying *applying, const struct task_info *task, const 
 	const char *service = task->service->service.name;
 	struct volume *volume =
 		state_volume(applying->state, name, task->task.node) ?: add_volume(applying, name, &task->node->node);
-	volume->has_data &= !volume->is_released; /* it may have been released because the data is gone */
+	if (volume->is_released)
+		volume_set_has_data(applying->state, volume,
+				    false); /* it may have been released because the data is gone */
 	volume->is_released = false;
 	if (!volume_holder_of(volume, service, task->task.slot, mount->source))
-		*ARRAY_ADD(&volume->holders) =
-			(struct volume_holder){ xstrdup(service), task->task.slot, xstrdup(mount->source) };
+		volume_add_holder(applying->state, volume, service, task->task.slot, mount->source);
 }
 
-/* There is nothing to stay for if no task ever began with it. */
+/* Frees the slot of a task that never started, if the volume has no data for the slot to stay with. */
 static void let_go(struct state *state, const struct task_info *task, const struct container_mount *mount,
 		   struct volume *volume)
 {
@@ -54,9 +43,9 @@ static void let_go(struct state *state, const struct task_info *task, const stru
 		volume_holder_of(volume, task->service->service.name, task->task.slot, mount->source);
 	if (volume->has_data || !holder)
 		return;
-	drop_holder(volume, holder);
+	volume_drop_holder(state, volume, holder);
 	if (volume->holders.count == 0 && volume->created_ms == task->task.assigned_ms)
-		forget(state, volume);
+		volumes_delete(state, volume);
 }
 
 void apply_task_volumes(struct applying *applying, const struct task_info *task)
@@ -72,7 +61,7 @@ void apply_task_volumes(struct applying *applying, const struct task_info *task)
 		if (state == TASK_ASSIGNED)
 			hold(applying, task, mount, name);
 		else if (volume && task->task.pid != 0)
-			volume->has_data = true;
+			volume_set_has_data(applying->state, volume, true);
 		else if (volume && (state == TASK_REJECTED || state == TASK_SHUTDOWN))
 			let_go(applying->state, task, mount, volume);
 	}
@@ -88,34 +77,40 @@ static int create(struct applying *applying, const struct volume_request *reques
 		return r;
 	if (state_volume(applying->state, request->name, node->node.id))
 		return error_set(err, -EEXIST, "%s has a volume %s already", node->node.name, request->name);
-	add_volume(applying, request->name, &node->node);
+	tables_volume_changed(applying->state, add_volume(applying, request->name, &node->node));
 	outcome_add(applying->outcome, 0, request->name, ACTION_CREATED);
 	return 0;
 }
 
-static int give_up(struct applying *applying, const struct volume_request *request, struct error *err)
+static void give_up(struct applying *applying, struct volume *volume, bool forgets)
 {
-	struct volume *volume;
-	int r = lookup_volume(applying->state, request, &volume, err);
-	if (r < 0)
-		return r;
-	bool forgets = request->action == VOLUME_FORGET;
 	apply_event(applying, "volume", volume->name, "%s on %s", forgets ? "removed" : "released", volume->node_name);
-	while (volume->holders.count > 0)
-		drop_holder(volume, volume->holders.items);
+	volume_drop_holders(applying->state, volume);
 	volume->is_released = true;
 	if (forgets)
-		forget(applying->state, volume);
-	return 0;
+		volumes_delete(applying->state, volume);
 }
 
 int apply_volume_update(struct applying *applying, void *payload, struct error *err)
 {
 	const struct volume_request *request = payload;
-	int r = (request->action == VOLUME_CREATE ? create : give_up)(applying, request, err);
+	if (request->action == VOLUME_CREATE)
+		return create(applying, request, err);
+	struct volume *volume;
+	int r = lookup_volume(applying->state, request, &volume, err);
 	if (r < 0)
 		return r;
-	applying->state->generation++;
-	tables_cluster_changed(applying->state);
+	const struct task_info *user =
+		request->action == VOLUME_BEGIN_ERASE ? volume_user(applying->state, volume) : NULL;
+	if (user) {
+		AUTO_FREE char *task = task_name(user);
+		return error_set(err, -EEXIST, "the volume %s is in use by %s", volume->name, task);
+	}
+	apply_stamp(applying, &volume->header);
+	tables_volume_changed(applying->state, volume);
+	if (request->action == VOLUME_RELEASE || request->action == VOLUME_FORGET)
+		give_up(applying, volume, request->action == VOLUME_FORGET);
+	else
+		volume_set_erasing(applying->state, volume, request->action == VOLUME_BEGIN_ERASE);
 	return 0;
 }

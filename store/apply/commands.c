@@ -3,6 +3,7 @@
 #include "proto/base/id.h"
 #include "proto/schema/record_file.h"
 #include "store/apply/apply.h"
+#include "store/state/documents.h"
 
 enum { MOST_RECEIPTS = 100000 };
 
@@ -28,49 +29,159 @@ static const struct field cluster_init_fields[] = {
 };
 const struct schema cluster_init_schema = SCHEMA(cluster_init, cluster_init_fields);
 
+static const struct field version_raise_fields[] = {
+	FIELD(version_raise, 1, version, KIND_U32, .since = CLUSTER_1_1),
+};
+const struct schema version_raise_schema = SCHEMA(version_raise, version_raise_fields);
+
 static const struct field token_rotation_fields[] = {
 	FIELD(token_rotation, 1, role, KIND_ENUM, .names = node_role_names),
 	FIELD(token_rotation, 2, sealed_secret, KIND_BYTES),
 };
 const struct schema token_rotation_schema = SCHEMA(token_rotation, token_rotation_fields);
 
-static const struct op_row {
-	const struct schema *payload;
-	apply_function *apply;
-	const char *about; /* what its changes are of, in the cluster's events */
-	bool repeatable;   /* a second application does no harm, so it needs no receipt */
-} ops[OP_END] = {
-	[OP_BARRIER] = { .repeatable = true },
-	[OP_CLUSTER_INIT] = { &cluster_init_schema, apply_cluster_init, .repeatable = true },
-	[OP_CLUSTER_UPDATE] = { &cluster_settings_schema, apply_cluster_update, "cluster" },
-	[OP_MANAGER_ADD] = { &manager_record_schema, apply_manager_add, "manager" },
-	[OP_MANAGER_REMOVE] = { &name_request_schema, apply_manager_remove, "manager" },
-	[OP_NODE_JOIN] = { &node_schema, apply_node_join, "node" },
-	[OP_NODE_REPORT] = { &node_report_schema, apply_node_report, .repeatable = true },
-	[OP_NODE_UPDATE] = { &node_update_schema, apply_node_update, "node" },
-	[OP_NODES_REMOVE] = { &removal_schema, apply_nodes_remove, "node" },
-	[OP_SERVICES_PUT] = { &services_put_schema, apply_services_put, "service" },
-	[OP_SERVICES_SCALE] = { &services_scale_schema, apply_services_scale, "service" },
-	[OP_SERVICES_REMOVE] = { &removal_schema, apply_services_remove, "service" },
-	[OP_STACKS_REMOVE] = { &removal_schema, apply_stacks_remove, "service" },
-	[OP_PLAN] = { &plan_schema, apply_plan, .repeatable = true },
-	[OP_MANAGER_MOVE] = { &manager_record_schema, apply_manager_move, "manager" },
-	[OP_TOKEN_ROTATE] = { &token_rotation_schema, apply_token_rotate, "cluster" },
-	[OP_CONTEXT_ADD] = { &context_schema, apply_context_add, "context" },
-	[OP_CONTEXTS_REMOVE] = { &removal_schema, apply_contexts_remove, "context" },
-	[OP_VOLUME_UPDATE] = { &volume_request_schema, apply_volume_update, "volume" },
-	[OP_SERVICE_ROLLBACK] = { &service_rollback_schema, apply_service_rollback, "service" },
-	[OP_SERVICE_REBALANCE] = { &rebalance_schema, apply_service_rebalance, "service" },
-	[OP_DOCUMENTS_REMOVE] = { &document_request_schema, apply_documents_remove, "secret" },
-	[OP_NETWORKS_REMOVE] = { &removal_schema, apply_networks_remove, "network" },
+static const struct op_row ops[OP_END] = {
+	[OP_BARRIER] = { .name = "barrier", .repeatable = true },
+	[OP_CLUSTER_INIT] = { .name = "cluster-init",
+			      .payload = &cluster_init_schema,
+			      .apply = apply_cluster_init,
+			      .repeatable = true },
+	[OP_CLUSTER_UPDATE] = { .name = "cluster-update",
+				.payload = &cluster_settings_schema,
+				.apply = apply_cluster_update,
+				.about = "cluster" },
+	[OP_MANAGER_ADD] = { .name = "manager-add",
+			     .payload = &manager_record_schema,
+			     .apply = apply_manager_add,
+			     .about = "manager" },
+	[OP_MANAGER_REMOVE] = { .name = "manager-remove",
+				.payload = &name_request_schema,
+				.apply = apply_manager_remove,
+				.about = "manager" },
+	[OP_NODE_JOIN] = { .name = "node-join", .payload = &node_schema, .apply = apply_node_join, .about = "node" },
+	[OP_NODE_REPORT] = { .name = "node-report",
+			     .payload = &node_report_schema,
+			     .apply = apply_node_report,
+			     .repeatable = true },
+	[OP_NODE_UPDATE] = { .name = "node-update",
+			     .payload = &node_update_schema,
+			     .apply = apply_node_update,
+			     .about = "node" },
+	[OP_NODES_REMOVE] = { .name = "nodes-remove",
+			      .payload = &removal_schema,
+			      .apply = apply_nodes_remove,
+			      .about = "node" },
+	[OP_SERVICES_PUT] = { .name = "services-put",
+			      .payload = &services_put_schema,
+			      .apply = apply_services_put,
+			      .about = "service" },
+	[OP_SERVICES_SCALE] = { .name = "services-scale",
+				.payload = &services_scale_schema,
+				.apply = apply_services_scale,
+				.about = "service" },
+	[OP_SERVICES_REMOVE] = { .name = "services-remove",
+				 .payload = &removal_schema,
+				 .apply = apply_services_remove,
+				 .about = "service" },
+	[OP_STACKS_REMOVE] = { .name = "stacks-remove",
+			       .payload = &removal_schema,
+			       .apply = apply_stacks_remove,
+			       .about = "service" },
+	[OP_PLAN] = { .name = "plan",
+		      .payload = &plan_schema,
+		      .apply = apply_plan,
+		      .repeatable = true,
+		      .leader_only = true },
+	[OP_MANAGER_MOVE] = { .name = "manager-move",
+			      .payload = &manager_record_schema,
+			      .apply = apply_manager_move,
+			      .about = "manager" },
+	[OP_TOKEN_ROTATE] = { .name = "token-rotate",
+			      .payload = &token_rotation_schema,
+			      .apply = apply_token_rotate,
+			      .about = "cluster" },
+	[OP_CONTEXT_ADD] = { .name = "context-add",
+			     .payload = &context_schema,
+			     .apply = apply_context_add,
+			     .about = "context" },
+	[OP_CONTEXTS_REMOVE] = { .name = "contexts-remove",
+				 .payload = &removal_schema,
+				 .apply = apply_contexts_remove,
+				 .about = "context" },
+	[OP_VOLUME_UPDATE] = { .name = "volume-update",
+			       .payload = &volume_request_schema,
+			       .apply = apply_volume_update,
+			       .about = "volume" },
+	[OP_SERVICE_ROLLBACK] = { .name = "service-rollback",
+				  .payload = &service_rollback_schema,
+				  .apply = apply_service_rollback,
+				  .about = "service" },
+	[OP_SERVICE_REBALANCE] = { .name = "service-rebalance",
+				   .payload = &rebalance_schema,
+				   .apply = apply_service_rebalance,
+				   .about = "service" },
+	[OP_DOCUMENTS_REMOVE] = { .name = "documents-remove",
+				  .payload = &document_request_schema,
+				  .apply = apply_documents_remove,
+				  .about = "secret" },
+	[OP_NETWORKS_REMOVE] = { .name = "networks-remove",
+				 .payload = &removal_schema,
+				 .apply = apply_networks_remove,
+				 .about = "network" },
+	[OP_VERSION_RAISE] = { .name = "version-raise",
+			       .payload = &version_raise_schema,
+			       .apply = apply_version_raise,
+			       .repeatable = true,
+			       .leader_only = true,
+			       .since = CLUSTER_1_1 },
 };
 
-struct command command_make(uint64_t id, enum op op, const void *payload)
+const struct op_row *op_find(uint32_t op, uint32_t version)
+{
+	return op < OP_END && ops[op].name && ops[op].since <= version ? &ops[op] : NULL;
+}
+
+struct command command_make_for(uint64_t id, enum op op, const void *payload, uint32_t version)
 {
 	struct buffer packed = { 0 };
 	if (ops[op].payload)
-		schema_pack(ops[op].payload, payload, &packed);
+		schema_pack_for(ops[op].payload, payload, version, &packed);
 	return (struct command){ id, op, buffer_take(&packed) };
+}
+
+struct command command_make(uint64_t id, enum op op, const void *payload)
+{
+	return command_make_for(id, op, payload, CLUSTER_VERSION);
+}
+
+struct version_needs command_needs(enum op op, const void *payload)
+{
+	const struct op_row *row = &ops[op];
+	struct version_needs needs = schema_needs(row->payload, payload);
+	version_needs_raise(&needs, (struct version_need){ row->since, row->name }, row->needs_agents);
+	return needs;
+}
+
+bool command_downgrade(struct command *command, uint32_t version)
+{
+	const struct op_row *row = op_find(command->op, version);
+	if (!row || !row->payload)
+		return row != NULL;
+	void *payload = xcalloc(1, row->payload->size);
+	struct error ignored;
+	int r = schema_unpack_strictly(row->payload, command->payload, CLUSTER_VERSION, payload, &ignored);
+	bool fits = r == 0 && command_needs(command->op, payload).reader.version <= version;
+	if (fits) {
+		bytes_clear(&command->payload);
+		*command = command_make_for(command->id, command->op, payload, version);
+	}
+	schema_free(row->payload, payload);
+	return fits || r == -EINVAL; /* every release refuses a malformed one alike */
+}
+
+uint32_t entry_format_for(uint32_t version)
+{
+	return version < CLUSTER_1_1 ? 1 : ENTRY_FORMAT;
 }
 
 uint64_t applying_new_id(struct applying *applying)
@@ -82,24 +193,67 @@ uint64_t applying_new_id(struct applying *applying)
 	return id;
 }
 
-static void run_command(struct applying *applying, const struct command *command)
+/* A command's payload, decoded before any of its entry is applied. */
+struct decoded {
+	const struct op_row *op;
+	void *payload;
+	char *flaw; /* why it is malformed, which makes it a refusal; or NULL */
+};
+typedef ARRAY(struct decoded) decoded_array;
+
+static void decoded_array_clear(decoded_array *all)
 {
-	const struct op_row *op = &ops[command->op];
+	ARRAY_EACH(decoded, all) {
+		schema_free(decoded->op->payload, decoded->payload);
+		free(decoded->flaw);
+	}
+	array_clear(all);
+}
+
+/* The cluster version that a command moves the cluster to, or 0. */
+static uint32_t version_set_by(enum op op, const void *payload)
+{
+	if (op == OP_CLUSTER_INIT)
+		return ((const struct cluster_init *)payload)->cluster.version;
+	return op == OP_VERSION_RAISE ? ((const struct version_raise *)payload)->version : 0;
+}
+
+static int decode_command(const struct state *state, const struct command *command, decoded_array *all,
+			  struct error *err)
+{
+	uint32_t version = state_release_version(state);
+	const struct op_row *op = op_find(command->op, version);
+	if (!op)
+		return error_set(err, -EPROTONOSUPPORT, "this release does not know command %u; use a newer Paddock",
+				 command->op);
+	struct decoded *decoded = ARRAY_ADD(all);
+	decoded->op = op;
+	if (!op->payload)
+		return 0;
+	decoded->payload = xcalloc(1, op->payload->size);
+	int r = schema_unpack_strictly(op->payload, command->payload, version, decoded->payload, err);
+	if (r == -EPROTONOSUPPORT)
+		return error_prefix(err, r, "command %s", op->name);
+	if (r < 0)
+		decoded->flaw = xstrdup(err->message);
+	return cluster_version_check(state, version_set_by(command->op, decoded->payload), err);
+}
+
+static void run_command(struct applying *applying, uint64_t id, struct decoded *command)
+{
+	const struct op_row *op = command->op;
 	if (!op->apply)
 		return;
-	void *payload = xcalloc(1, op->payload->size);
 	struct error err;
-	int r = schema_unpack(op->payload, command->payload, payload, &err);
-	if (r == 0)
-		r = op->apply(applying, payload, &err);
-	schema_free(op->payload, payload);
+	int r = command->flaw ? error_set(&err, -EINVAL, "%s", command->flaw)
+			      : op->apply(applying, command->payload, &err);
 	if (r < 0) {
 		schema_clear(&outcome_schema, applying->outcome);
 		*applying->outcome = (struct outcome){ status_from_code(r), xstrdup(err.message) };
 	}
 	apply_events_of_outcome(applying, op->about);
 	if (!op->repeatable)
-		tables_add_receipt(applying->state, command->id, applying->state->age_ms, applying->outcome);
+		tables_add_receipt(applying->state, id, applying->state->age_ms, applying->outcome);
 }
 
 static void forget_old_receipts(struct state *state)
@@ -113,15 +267,14 @@ int state_apply(struct state *state, uint64_t index, struct bytes packed, comman
 		struct error *err)
 {
 	SCOPED(entry, entry);
-	if (schema_unpack(&entry_schema, packed, &entry, err) < 0)
-		return -EINVAL;
-	int r = format_check("the entry", entry.format, ENTRY_FORMAT, err);
+	AUTO(decoded_array_clear) decoded_array decoded = { 0 };
+	uint32_t version = state_release_version(state);
+	int r = schema_unpack_strictly(&entry_schema, packed, version, &entry, err)
+			?: format_check("the entry", entry.format, entry_format_for(version), err);
+	ARRAY_EACH(command, &entry.commands)
+		r = r ?: decode_command(state, command, &decoded, err);
 	if (r < 0)
 		return r;
-	ARRAY_EACH(command, &entry.commands)
-		if (command->op >= OP_END)
-			return error_set(err, -EPROTONOSUPPORT,
-					 "this release does not know command %u; use a newer Paddock", command->op);
 
 	state->index = index;
 	state->age_ms += entry.elapsed_ms;
@@ -131,12 +284,12 @@ int state_apply(struct state *state, uint64_t index, struct bytes packed, comman
 		applying.outcome = &outcome;
 		const struct receipt *receipt = state_receipt(state, command->id);
 		if (!receipt)
-			run_command(&applying, command);
+			run_command(&applying, command->id, &decoded.items[command - entry.commands.items]);
 		if (done)
 			done(data, command->id, receipt ? &receipt->outcome : &outcome);
 	}
 	forget_old_receipts(state);
-	apply_collect_documents(state);
+	documents_collect(state);
 	return 0;
 }
 
@@ -149,8 +302,10 @@ static void copy_outcome(void *ret, uint64_t id, const struct outcome *outcome)
 void state_run(struct state *state, uint64_t id, enum op op, const void *payload, uint64_t wall_ms, struct outcome *ret)
 {
 	SCOPED(entry, entry);
-	entry = (struct entry){ ENTRY_FORMAT, wall_ms, id };
-	ARRAY_PUSH(&entry.commands, command_make(id, op, payload));
+	uint32_t version = MAX(state->cluster.version,
+			       MAX(version_set_by(op, payload), command_needs(op, payload).reader.version));
+	entry = (struct entry){ entry_format_for(version), wall_ms, id };
+	ARRAY_PUSH(&entry.commands, command_make_for(id, op, payload, version));
 	AUTO_BUFFER struct buffer packed = { 0 };
 	schema_pack(&entry_schema, &entry, &packed);
 	struct error err;

@@ -3,10 +3,14 @@
 
 #include "proto/base/formats.h"
 #include "proto/messages/messages.h"
+#include "proto/schema/needs.h"
 #include "store/apply/plan.h"
 #include "store/state/state.h"
 
 #define MANAGER_REMOVED "this manager was removed from the cluster; to join again, empty its data directory"
+
+/* Its argument is the release that is needed. */
+#define MANAGER_TOO_OLD "the managers of this cluster must run Paddock %s or later; upgrade this one"
 
 #define NODE_REMOVED "this node was removed from the cluster"
 
@@ -38,8 +42,11 @@ enum op {
 	OP_DOCUMENTS_REMOVE = 20,
 	OP_VOLUME_UPDATE = 22,
 	OP_NETWORKS_REMOVE = 23,
+	OP_VERSION_RAISE = 24,
 	OP_END
 };
+
+struct applying;
 
 struct command {
 	uint64_t id;
@@ -61,17 +68,46 @@ struct cluster_init {
 	struct manager_record founder;
 };
 
+struct version_raise {
+	uint32_t version;
+};
+
 struct token_rotation {
 	int role; /* enum node_role */
 	struct bytes sealed_secret;
 };
 
-extern const struct schema command_schema, entry_schema, cluster_init_schema, token_rotation_schema;
+extern const struct schema command_schema, entry_schema, cluster_init_schema, version_raise_schema,
+	token_rotation_schema;
+
+/* What the log's tables say of one command. */
+struct op_row {
+	const char *name;
+	const struct schema *payload;
+	int (*apply)(struct applying *applying, void *payload, struct error *err);
+	const char *about; /* the kind of object that it changes, for the cluster's events */
+	bool repeatable;   /* a second application does no harm, so it needs no receipt */
+	bool leader_only;  /* it holds only for the state that the leader made it from, so it is never forwarded */
+	uint32_t since;    /* the cluster version that brought it; 0 is the first */
+	bool needs_agents; /* it works only if every agent is of that version */
+};
+/* NULL if that cluster version has no such command. */
+const struct op_row *op_find(uint32_t op, uint32_t version);
 
 struct command command_make(uint64_t id, enum op op, const void *payload);
+/* The same, without the advisory fields that are newer than `version`. */
+struct command command_make_for(uint64_t id, enum op op, const void *payload, uint32_t version);
+struct version_needs command_needs(enum op op, const void *payload);
+/* Packs a command anew for an older cluster version. It fails, and changes nothing, if that would lose its meaning. */
+bool command_downgrade(struct command *command, uint32_t version);
+/* The format of the entries of a cluster at that version. */
+uint32_t entry_format_for(uint32_t version);
 
 typedef void command_done(void *data, uint64_t id, const struct outcome *outcome);
-/* Fails, before changing anything, only on an entry that this release cannot read. A refusal is an outcome. */
+/*
+ * Fails only on an entry with a format, command, field or value that this release does not know, and then changes
+ * nothing. A command that is refused has that as its outcome.
+ */
 int state_apply(struct state *state, uint64_t index, struct bytes packed, command_done *done, void *data,
 		struct error *err);
 /* Applies one command to a state that is not replicated. `id` seeds the ids that it makes; `ret` may be NULL. */

@@ -153,9 +153,9 @@ static void host_unload(void *data)
 int replica_bootstrap(struct disk *disk, const struct cluster_init *init, uint64_t wall_ms, struct error *err)
 {
 	SCOPED(entry, entry);
-	entry.format = ENTRY_FORMAT;
+	entry.format = entry_format_for(init->cluster.version);
 	entry.time_ms = wall_ms;
-	ARRAY_PUSH(&entry.commands, command_make(0, OP_CLUSTER_INIT, init));
+	ARRAY_PUSH(&entry.commands, command_make_for(0, OP_CLUSTER_INIT, init, init->cluster.version));
 	AUTO_BUFFER struct buffer packed = { 0 };
 	schema_pack(&entry_schema, &entry, &packed);
 	return consensus_bootstrap(disk, init->founder.id, init->founder.address, buffer_view(&packed), err);
@@ -409,7 +409,7 @@ static void propose(struct replica *replica)
 	}
 	if (entry.commands.count == 0)
 		return;
-	entry.format = ENTRY_FORMAT;
+	entry.format = entry_format_for(replica->state.cluster.version);
 	entry.time_ms = replica->host.wall_ms(replica->host.data);
 	entry.seed = id_next(&replica->seed);
 	uint64_t term = consensus_status(replica->consensus).term, now = host_now_ms(replica);

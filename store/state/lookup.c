@@ -3,6 +3,8 @@
 #include "proto/base/id.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "store/state/documents.h"
+#include "store/state/references.h"
 
 struct search {
 	const char *kind;
@@ -79,14 +81,10 @@ int lookup_manager(const struct state *state, const char *name, struct manager_r
 
 int lookup_context(const struct state *state, const char *name, struct context **ret, struct error *err)
 {
-	struct search search = search_for("context", name, NULL);
-	ARRAY_EACH(context, &state->cluster.contexts) {
-		consider(&search, context, context->id, context->name);
-		if (text_equal(context->name, name)) {
-			search = search_for("context", name, context);
-			break;
-		}
-	}
+	struct search search = search_for("context", name, objects_named(&state->contexts, name));
+	if (!search.found)
+		OBJECTS_EACH(context, context, &state->contexts)
+			consider(&search, context, context->id, context->name);
 	return conclude(&search, ret, err);
 }
 
@@ -95,7 +93,7 @@ int lookup_document(const struct state *state, int kind, const char *name, struc
 	struct search search =
 		search_for(enum_name(document_kind_names, kind), name, state_document_named(state, kind, name));
 	if (!search.found)
-		ARRAY_EACH(document, &state->documents)
+		OBJECTS_EACH(document, document, &state->documents)
 			if (state_document_named(state, kind, document->name) == document)
 				consider(&search, document, document->id, document->name);
 	return conclude(&search, ret, err);
@@ -142,13 +140,16 @@ int lookup_task(const struct state *state, const char *name, struct task_info **
 
 int lookup_stack(const struct state *state, const char *name, struct error *err)
 {
+	const struct stack_record *record = state_stack_named(state, name);
+	/* Cluster version 1 has no records of stacks, and knows one only by its services. */
+	if ((record && !record->removed) || references_to(state, REFERS_TO_STACK, name))
+		return 0;
 	struct search search = search_for("stack", name, NULL);
-	TABLE_EACH(service, state->services) {
-		if (service->service.removed || !service->service.stack)
-			continue;
-		if (text_equal(service->service.stack, name))
-			return 0;
-		suggestion_offer(&search.suggestion, service->service.stack);
-	}
+	TABLE_EACH(service, state->services)
+		if (!service->service.removed && service->service.stack)
+			suggestion_offer(&search.suggestion, service->service.stack);
+	OBJECTS_EACH(stack_record, stack, &state->stacks)
+		if (!stack->removed)
+			suggestion_offer(&search.suggestion, stack->name);
 	return conclude(&search, &search.found, err);
 }

@@ -5,18 +5,12 @@
 
 struct network *state_network(const struct state *state, uint64_t id)
 {
-	ARRAY_EACH(network, &state->networks)
-		if (network->id == id)
-			return network;
-	return NULL;
+	return objects_find(&state->networks, id);
 }
 
 struct network *state_network_named(const struct state *state, const char *name)
 {
-	ARRAY_EACH(network, &state->networks)
-		if (text_equal(network->name, name))
-			return network;
-	return NULL;
+	return objects_named(&state->networks, name);
 }
 
 int lookup_network(const struct state *state, const char *name, struct network **ret, struct error *err)
@@ -25,7 +19,7 @@ int lookup_network(const struct state *state, const char *name, struct network *
 	if (*ret && !(*ret)->removed)
 		return 0;
 	size_t matches = 0;
-	ARRAY_EACH(network, &state->networks)
+	OBJECTS_EACH(network, network, &state->networks)
 		if (!network->removed && *name && id_has_prefix(network->id, name) && matches++ == 0)
 			*ret = network;
 	if (matches > 1)
@@ -80,8 +74,8 @@ static void delete_if_finished(struct state *state, struct network *network)
 {
 	if (!network || !network->removed || leases_roster(&state->leases, network->id))
 		return;
-	schema_clear(&network_schema, network);
-	ARRAY_REMOVE(&state->networks, network);
+	subnet_map_remove(&state->subnets, network_subnet(network), network);
+	objects_delete(&state->networks, &network_schema, &network->header);
 }
 
 void networks_follow_task(struct state *state, const struct task_info *task)
@@ -109,17 +103,34 @@ void networks_follow_node(struct state *state, struct node_info *info)
 		leases_add(&state->leases, (struct lease){ node->router, NETWORK_OF_ROUTERS, node->id });
 }
 
+static void join_stack(struct state *state, struct network *network)
+{
+	if (!network->removed && !text_is_empty(network->stack))
+		name_index_add(&state->stack_networks, network->stack, network, object_order(&network->header));
+}
+
+struct network *networks_add(struct state *state, struct network *record)
+{
+	struct network *network = objects_add(&state->networks, &network_schema, &record->header);
+	subnet_map_add(&state->subnets,
+		       (struct subnet_claim){ network_subnet(network), network, object_order(&network->header) });
+	join_stack(state, network);
+	return network;
+}
+
+void networks_revive(struct state *state, struct network *network, const char *stack)
+{
+	assert(network->removed);
+	network->removed = false;
+	text_replace(&network->stack, stack);
+	join_stack(state, network);
+}
+
 void networks_retire(struct state *state, struct network *network)
 {
 	state->generation++;
+	if (!text_is_empty(network->stack))
+		name_index_remove(&state->stack_networks, network->stack, network);
 	network->removed = true;
 	delete_if_finished(state, network);
-}
-
-void networks_clear(struct state *state)
-{
-	leases_clear(&state->leases);
-	ARRAY_EACH(network, &state->networks)
-		schema_clear(&network_schema, network);
-	array_clear(&state->networks);
 }

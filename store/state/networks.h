@@ -17,6 +17,10 @@ void networks_allot(struct state *state, struct task_info *task);
 /* Brings the leases in line with a task's record, or a node's. */
 void networks_follow_task(struct state *state, const struct task_info *task);
 void networks_follow_node(struct state *state, struct node_info *node);
+
+/* Takes over what the record owns. */
+struct network *networks_add(struct state *state, struct network *network);
+/* Brings back a removed network whose last task has not ended yet, as a network of `stack`. */
+void networks_revive(struct state *state, struct network *network, const char *stack);
 /* Deletes it at once, or else with its last address. */
 void networks_retire(struct state *state, struct network *network);
-void networks_clear(struct state *state);

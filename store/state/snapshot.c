@@ -1,21 +1,36 @@
 #include "store/state/snapshot.h"
 
 #include "proto/schema/record_file.h"
+#include "store/state/documents.h"
+#include "store/state/networks.h"
+#include "store/state/snapshot_format_1.h"
 #include "store/state/tables.h"
+#include "store/state/volumes.h"
 
-/* In the order written, so that what a record refers to comes before it. */
-enum record_kind { RECORD_CLUSTER = 1, RECORD_NODE, RECORD_SERVICE, RECORD_TASK, RECORD_RECEIPT };
+/* The numbers are stored, and are never reused. */
+enum record_kind {
+	RECORD_FORMAT_1_HEAD = 1,
+	RECORD_NODE = 2,
+	RECORD_SERVICE = 3,
+	RECORD_TASK = 4,
+	RECORD_RECEIPT = 5,
+	RECORD_HEAD = 6,
+	RECORD_STACK = 7,
+	RECORD_DOCUMENT = 8,
+	RECORD_NETWORK = 9,
+	RECORD_VOLUME = 10,
+	RECORD_CONTEXT = 11,
+};
 enum { FORMAT_SIZE = 4, RECORD_HEAD_SIZE = 5 };
 
+/* A snapshot's first record: all of the state that has no record of its own. */
 static const struct field state_fields[] = {
-	FIELD(state, 1, cluster, KIND_STRUCT, .schema = &cluster_schema),
-	FIELD(state, 2, managers, KIND_STRUCT, .array = true, .schema = &manager_record_schema),
-	FIELD(state, 3, removed_managers, KIND_ID, .array = true),
-	FIELD(state, 4, generation, KIND_U64),
-	FIELD(state, 5, documents, KIND_STRUCT, .array = true, .schema = &document_schema),
-	FIELD(state, 6, events, KIND_STRUCT, .array = true, .schema = &event_schema),
-	FIELD(state, 15, age_ms, KIND_DURATION),
-	FIELD(state, 20, networks, KIND_STRUCT, .array = true, .schema = &network_schema),
+	FIELD(state, 1, cluster, KIND_STRUCT, .schema = &cluster_schema, .since = CLUSTER_1_1),
+	FIELD(state, 2, managers, KIND_STRUCT, .array = true, .schema = &manager_record_schema, .since = CLUSTER_1_1),
+	FIELD(state, 3, removed_managers, KIND_ID, .array = true, .since = CLUSTER_1_1),
+	FIELD(state, 4, generation, KIND_U64, .since = CLUSTER_1_1),
+	FIELD(state, 6, events, KIND_STRUCT, .array = true, .schema = &event_schema, .since = CLUSTER_1_1),
+	FIELD(state, 15, age_ms, KIND_DURATION, .since = CLUSTER_1_1),
 };
 static const struct schema state_schema = SCHEMA(state, state_fields);
 
@@ -26,15 +41,59 @@ static const struct field receipt_fields[] = {
 };
 static const struct schema receipt_schema = SCHEMA(receipt, receipt_fields);
 
-static int restore_cluster(struct state *state, void *record, struct error *err)
+static int restore_head(struct state *state, void *record, struct error *err)
 {
 	struct state *saved = record;
-	int r = format_check("the cluster", saved->cluster.version, CLUSTER_VERSION, err);
+	int r = cluster_version_check(state, saved->cluster.version, err);
 	if (r < 0 || state->cluster.id != 0)
 		return r < 0 ? r : error_set(err, -EBADMSG, "it holds two clusters");
+	saved->release_version = state->release_version;
 	state_clear(state);
 	*state = *saved;
 	*saved = (struct state){ 0 };
+	return 0;
+}
+
+static int restore_format_1_head(struct state *state, void *record, struct error *err)
+{
+	struct format_1_head *head = record;
+	struct state *rest = &head->rest;
+	rest->cluster = head->cluster.cluster;
+	int r = restore_head(state, rest, err);
+	if (r < 0)
+		return r;
+	head->cluster.cluster = (struct cluster){ 0 };
+	format_1_head_take_objects(head, state);
+	return 0;
+}
+
+static int restore_stack(struct state *state, void *record, struct error *err)
+{
+	objects_add(&state->stacks, &stack_record_schema, record);
+	return 0;
+}
+
+static int restore_document(struct state *state, void *record, struct error *err)
+{
+	documents_add(state, record);
+	return 0;
+}
+
+static int restore_network(struct state *state, void *record, struct error *err)
+{
+	networks_add(state, record);
+	return 0;
+}
+
+static int restore_volume(struct state *state, void *record, struct error *err)
+{
+	volumes_add(state, record);
+	return 0;
+}
+
+static int restore_context(struct state *state, void *record, struct error *err)
+{
+	objects_add(&state->contexts, &context_schema, record);
 	return 0;
 }
 
@@ -89,12 +148,21 @@ static const struct {
 	const struct schema *schema;
 	int (*restore)(struct state *state, void *record, struct error *err);
 } kinds[] = {
-	[RECORD_CLUSTER] = { &state_schema, restore_cluster },   [RECORD_NODE] = { &node_schema, restore_node },
-	[RECORD_SERVICE] = { &service_schema, restore_service }, [RECORD_TASK] = { &task_schema, restore_task },
+	[RECORD_FORMAT_1_HEAD] = { &format_1_head_schema, restore_format_1_head },
+	[RECORD_NODE] = { &node_schema, restore_node },
+	[RECORD_SERVICE] = { &service_schema, restore_service },
+	[RECORD_TASK] = { &task_schema, restore_task },
 	[RECORD_RECEIPT] = { &receipt_schema, restore_receipt },
+	[RECORD_HEAD] = { &state_schema, restore_head },
+	[RECORD_STACK] = { &stack_record_schema, restore_stack },
+	[RECORD_DOCUMENT] = { &document_schema, restore_document },
+	[RECORD_NETWORK] = { &network_schema, restore_network },
+	[RECORD_VOLUME] = { &volume_schema, restore_volume },
+	[RECORD_CONTEXT] = { &context_schema, restore_context },
 };
 
 struct saver {
+	uint32_t version; /* the cluster's, so that every manager can read what is saved */
 	struct buffer *out;
 	size_t chunk_size; /* `out` is drained into the sink whenever it holds this much */
 	void (*sink)(void *data, struct bytes chunk);
@@ -106,17 +174,40 @@ static void save_record(const struct saver *saver, enum record_kind kind, const 
 	struct buffer *out = saver->out;
 	buffer_add(out, (uint8_t[RECORD_HEAD_SIZE]){ kind }, RECORD_HEAD_SIZE);
 	size_t start = out->size, drained = 0;
-	schema_pack(kinds[kind].schema, record, out);
+	schema_pack_for(kinds[kind].schema, record, saver->version, out);
 	store_u32(out->data + start - 4, (uint32_t)(out->size - start));
 	for (; saver->sink && out->size - drained >= saver->chunk_size; drained += saver->chunk_size)
 		saver->sink(saver->data, (struct bytes){ out->data + drained, saver->chunk_size });
 	buffer_drop_front(out, drained);
 }
 
+static void save_objects(const struct saver *saver, enum record_kind kind, const struct object_table *table)
+{
+	OBJECTS_EACH(object, record, table)
+		save_record(saver, kind, record);
+}
+
+static void save_head_and_objects(const struct saver *saver, const struct state *state)
+{
+	if (!cluster_is_at(state, CLUSTER_1_1)) {
+		AUTO(format_1_head_return) struct format_1_head head = format_1_head_of(state);
+		buffer_add_u32(saver->out, 1);
+		save_record(saver, RECORD_FORMAT_1_HEAD, &head);
+		return;
+	}
+	buffer_add_u32(saver->out, SNAPSHOT_FORMAT);
+	save_record(saver, RECORD_HEAD, state);
+	save_objects(saver, RECORD_STACK, &state->stacks);
+	save_objects(saver, RECORD_CONTEXT, &state->contexts);
+	save_objects(saver, RECORD_DOCUMENT, &state->documents);
+	save_objects(saver, RECORD_NETWORK, &state->networks);
+	save_objects(saver, RECORD_VOLUME, &state->volumes);
+}
+
+/* What a record refers to is written before it. */
 static void save_records(const struct saver *saver, const struct state *state)
 {
-	buffer_add_u32(saver->out, SNAPSHOT_FORMAT);
-	save_record(saver, RECORD_CLUSTER, state);
+	save_head_and_objects(saver, state);
 	TABLE_EACH(node, state->nodes)
 		save_record(saver, RECORD_NODE, &node->node);
 	TABLE_EACH(service, state->services)
@@ -129,24 +220,32 @@ static void save_records(const struct saver *saver, const struct state *state)
 
 void state_save(const struct state *state, struct buffer *out)
 {
-	save_records(&(struct saver){ out }, state);
+	save_records(&(struct saver){ .version = state->cluster.version, .out = out }, state);
 }
 
 void state_save_chunks(const struct state *state, size_t chunk_size, void (*sink)(void *data, struct bytes chunk),
 		       void *data)
 {
 	AUTO_BUFFER struct buffer rest = { 0 };
-	save_records(&(struct saver){ .out = &rest, .chunk_size = chunk_size, .sink = sink, .data = data }, state);
+	save_records(&(struct saver){ .version = state->cluster.version,
+				      .out = &rest,
+				      .chunk_size = chunk_size,
+				      .sink = sink,
+				      .data = data },
+		     state);
 	if (rest.size > 0)
 		sink(data, buffer_view(&rest));
 }
 
 static int restore_record(struct state *state, uint8_t kind, struct bytes packed, struct error *err)
 {
-	if (kind == 0 || kind >= COUNT_OF(kinds) || (kind != RECORD_CLUSTER && state->cluster.id == 0))
+	if (kind == 0 || kind >= COUNT_OF(kinds))
+		return error_set(err, -EPROTONOSUPPORT,
+				 "this release does not know records of kind %u; use a newer Paddock", kind);
+	if (kind != RECORD_HEAD && kind != RECORD_FORMAT_1_HEAD && state->cluster.id == 0)
 		return error_set(err, -EBADMSG, "it has an unexpected record of kind %u", kind);
 	void *record = xcalloc(1, kinds[kind].schema->size);
-	int r = schema_unpack(kinds[kind].schema, packed, record, err);
+	int r = schema_unpack_strictly(kinds[kind].schema, packed, state_release_version(state), record, err);
 	if (r == 0)
 		r = kinds[kind].restore(state, record, err);
 	schema_free(kinds[kind].schema, record);
@@ -202,6 +301,7 @@ void state_loader_swap(struct state_loader *loader, struct state *state, uint64_
 	*state = loader->state;
 	state->index = index;
 	state->observer = old.observer;
+	state->release_version = old.release_version;
 	loader->state = old;
 	loader->state.observer = (struct state_observer){ 0 };
 	if (state->observer.replaced)

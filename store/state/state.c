@@ -44,22 +44,14 @@ struct receipt *state_receipt(const struct state *state, uint64_t id)
 	return TABLE_FIND_ID(state->receipts, id);
 }
 
-struct document *state_document(const struct state *state, uint64_t id)
+struct context *state_context(const struct state *state, uint64_t id)
 {
-	ARRAY_EACH(document, &state->documents)
-		if (document->id == id)
-			return document;
-	return NULL;
+	return objects_find(&state->contexts, id);
 }
 
-struct document *state_document_named(const struct state *state, int kind, const char *name)
+struct stack_record *state_stack_named(const struct state *state, const char *name)
 {
-	for (size_t i = state->documents.count; i-- > 0;) {
-		struct document *document = &state->documents.items[i];
-		if (document->kind == kind && !document->removed && strcmp(document->name, name) == 0)
-			return document;
-	}
-	return NULL;
+	return objects_named(&state->stacks, name);
 }
 
 const struct profile *service_profile(const struct service_info *service)
@@ -85,15 +77,15 @@ enum task_reason task_reason(const struct state *state, const struct task_info *
 {
 	if (!task->task.message && task->task.state == TASK_PENDING)
 		return service_waiting_reason(state, task->service);
-	return state->cluster.version >= CLUSTER_1_1 ? (enum task_reason)task->task.reason
-						     : legacy_reason_of(task->task.message);
+	return cluster_is_at(state, CLUSTER_1_1) ? (enum task_reason)task->task.reason
+						 : legacy_reason_of(task->task.message);
 }
 
 enum task_reason service_waiting_reason(const struct state *state, const struct service_info *service)
 {
 	const char *message = service->service.waiting_message;
-	return state->cluster.version >= CLUSTER_1_1 && message ? (enum task_reason)service->service.waiting_reason
-								: legacy_reason_of(message);
+	return cluster_is_at(state, CLUSTER_1_1) && message ? (enum task_reason)service->service.waiting_reason
+							    : legacy_reason_of(message);
 }
 
 void task_effective_qos(const struct state *state, const struct task_info *task, struct effective_qos *ret)
@@ -127,4 +119,14 @@ uint32_t node_recent_failures(const struct node *node, uint64_t service, uint32_
 			ARRAY_EACH(time_ms, &record->times_ms)
 				count += *time_ms + FAILURE_WINDOW_MS > now_ms;
 	return count;
+}
+
+int cluster_version_check(const struct state *state, uint32_t version, struct error *err)
+{
+	if (version <= state_release_version(state))
+		return 0;
+	return error_set(
+		err, -EPROTONOSUPPORT,
+		"the cluster is at version %u, and this release understands up to version %u; use a newer Paddock",
+		version, state_release_version(state));
 }

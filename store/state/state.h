@@ -4,9 +4,13 @@
 #include "proto/base/table.h"
 #include "proto/messages/changes.h"
 #include "proto/model/node.h"
+#include "proto/model/stack.h"
+#include "proto/model/volume.h"
 #include "store/state/allocations.h"
 #include "store/state/layout.h"
 #include "store/state/leases.h"
+#include "store/state/objects.h"
+#include "store/state/subnet_map.h"
 
 #define FAILURE_WINDOW_MS (UINT64_C(5) * 60 * 1000)
 
@@ -27,8 +31,10 @@ struct service_info {
 	uint32_t records;                 /* how many those are */
 	uint32_t serving;
 	uint32_t tasks_by_state[TASK_ORPHANED + 1];
-	uint32_t nominated; /* of those below, the ones that have room held for them */
-	uint32_t waiting;   /* tasks that the scheduler has yet to place */
+	uint32_t nominated;          /* of those below, the ones that have room held for them */
+	uint32_t waiting;            /* tasks that the scheduler has yet to place */
+	uint64_t order;              /* rises with each service that is added */
+	string_array reference_keys; /* its keys in the state's `references` */
 	UT_hash_handle hh, by_name;
 };
 
@@ -56,6 +62,7 @@ struct state_observer {
 	void (*task_changed)(void *data, const struct task_info *task);
 	void (*service_changed)(void *data, const struct service_info *service);
 	void (*node_changed)(void *data, const struct node_info *node);
+	void (*volumes_changed)(void *data); /* in a way that may let a waiting task be placed */
 	void (*cluster_changed)(void *data);
 	void (*replaced)(void *data); /* by a snapshot */
 };
@@ -70,12 +77,22 @@ struct state {
 	struct service_info *services, *services_by_name; /* removed services have no name */
 	struct task_info *tasks;
 	struct receipt *receipts;
-	document_array documents;   /* oldest first */
-	bool has_loose_documents;   /* only while an entry is applied */
-	ARRAY(struct event) events; /* the newest */
-	uint64_t age_ms;            /* the receipts' clock: unlike the wall clock, it never runs ahead of real time */
-	network_array networks;
+	struct object_table stacks, documents, networks, volumes, contexts; /* stacks, from cluster version 2 */
+	ARRAY(struct event) events;                                         /* the newest */
+	uint64_t age_ms; /* the receipts' clock: unlike the wall clock, it never runs ahead of real time */
+
+	/* These follow from the records above. */
 	struct leases leases;
+	subnet_map subnets;
+	struct name_index references;                      /* references.h */
+	struct name_index stack_documents, stack_networks; /* by the stack's name; none that was removed */
+	struct name_index volume_keys;                     /* volumes.c */
+	uint32_t erasing_volumes;
+	uint64_t services_added;
+	id_array loose_documents; /* versions that may have lost their last use, while an entry is applied */
+
+	/* These belong to the manager, and outlast a snapshot. */
+	uint32_t release_version; /* 0, or an older cluster version for a test to stand in for an older release */
 	struct state_observer observer;
 };
 
@@ -94,9 +111,23 @@ struct task_info *state_task(const struct state *state, uint64_t id);
 struct manager_record *state_manager(const struct state *state, uint64_t id);
 struct receipt *state_receipt(const struct state *state, uint64_t id);
 
-struct document *state_document(const struct state *state, uint64_t id);
-/* The newest version. */
-struct document *state_document_named(const struct state *state, int kind, const char *name);
+struct context *state_context(const struct state *state, uint64_t id);
+struct stack_record *state_stack_named(const struct state *state, const char *name);
+
+/* The newest cluster version that this manager understands. */
+static inline uint32_t state_release_version(const struct state *state)
+{
+	return state->release_version ?: CLUSTER_VERSION;
+}
+
+/* Fails if this manager does not understand that cluster version. */
+int cluster_version_check(const struct state *state, uint32_t version, struct error *err);
+
+/* Whether the cluster has reached a version. Every change to what `apply` does must ask this. */
+static inline bool cluster_is_at(const struct state *state, uint32_t version)
+{
+	return state->cluster.version >= version;
+}
 
 const struct profile *service_profile(const struct service_info *service);
 /* SERVICE.SLOT, or SERVICE.NODE in a global service. */

@@ -1,6 +1,7 @@
 #include "store/state/tables.h"
 
 #include "store/state/networks.h"
+#include "store/state/references.h"
 
 #define NOTIFY(state, event, ...)                                                                                      \
 	do {                                                                                                           \
@@ -69,17 +70,24 @@ void tables_delete_node(struct state *state, struct node_info *node)
 	free_node(state, node);
 }
 
-static void match_profiles_to_versions(struct service_info *info)
+/* Brings the service's profiles and references in line with its versions. */
+static void follow_versions(struct state *state, struct service_info *info)
 {
 	const struct service *service = &info->service;
+	bool has_changed = false;
 	for (size_t i = info->profiles.count; i-- > 0;) {
 		if (!service_spec_of(service, info->profiles.items[i]->version)) {
 			profile_free(info->profiles.items[i]);
 			ARRAY_REMOVE(&info->profiles, &info->profiles.items[i]);
+			has_changed = true;
 		}
 	}
-	for (size_t i = info->profiles.count; i < service->versions.count; i++)
+	for (size_t i = info->profiles.count; i < service->versions.count; i++) {
 		ARRAY_PUSH(&info->profiles, profile_new(service, &service->versions.items[i]));
+		has_changed = true;
+	}
+	if (has_changed)
+		references_update(state, info);
 }
 
 struct service_info *tables_add_service(struct state *state, struct service *service)
@@ -87,7 +95,8 @@ struct service_info *tables_add_service(struct state *state, struct service *ser
 	struct service_info *info = NEW(struct service_info);
 	info->service = *service;
 	*service = (struct service){ 0 };
-	match_profiles_to_versions(info);
+	info->order = state->services_added++;
+	follow_versions(state, info);
 	TABLE_ADD_ID(state->services, service.id, info);
 	if (!info->service.removed)
 		HASH_ADD_KEYPTR(by_name, state->services_by_name, info->service.name, strlen(info->service.name), info);
@@ -98,14 +107,14 @@ struct service_info *tables_add_service(struct state *state, struct service *ser
 void tables_service_changed(struct state *state, struct service_info *service)
 {
 	state->generation++;
-	match_profiles_to_versions(service);
+	follow_versions(state, service);
 	NOTIFY(state, service_changed, service);
 }
 
 static void free_service(struct state *state, struct service_info *service)
 {
 	TABLE_DELETE(state->services, service);
-	state->has_loose_documents = true;
+	references_drop(state, service);
 	ARRAY_EACH(profile, &service->profiles)
 		profile_free(*profile);
 	array_clear(&service->profiles);
@@ -124,6 +133,7 @@ void tables_retire_service(struct state *state, struct service_info *service)
 	HASH_DELETE(by_name, state->services_by_name, service);
 	state->generation++;
 	service->service.removed = true;
+	references_update(state, service);
 	NOTIFY(state, service_changed, service);
 	delete_if_finished(state, service);
 }
@@ -218,6 +228,18 @@ void tables_delete_receipt(struct state *state, struct receipt *receipt)
 	free(receipt);
 }
 
+void tables_volume_changed(struct state *state, const struct volume *volume)
+{
+	state->generation++;
+	for (const struct name_link *link = references_to(state, REFERS_TO_VOLUME, volume->name); link;
+	     link = link->next)
+		NOTIFY(state, service_changed, link->item);
+	ARRAY_EACH(holder, &volume->holders)
+		if (state_service_named(state, holder->service))
+			NOTIFY(state, service_changed, state_service_named(state, holder->service));
+	NOTIFY(state, volumes_changed);
+}
+
 void tables_cluster_changed(struct state *state)
 {
 	NOTIFY(state, cluster_changed);
@@ -240,9 +262,24 @@ void tables_begin_epoch(struct state *state, uint64_t epoch, const struct manage
 	state->generation++;
 }
 
+static void clear_objects(struct state *state)
+{
+	objects_clear(&state->stacks, &stack_record_schema);
+	objects_clear(&state->documents, &document_schema);
+	objects_clear(&state->networks, &network_schema);
+	objects_clear(&state->volumes, &volume_schema);
+	objects_clear(&state->contexts, &context_schema);
+	name_index_clear(&state->stack_documents);
+	name_index_clear(&state->stack_networks);
+	name_index_clear(&state->volume_keys);
+	array_clear(&state->subnets);
+	array_clear(&state->loose_documents);
+	state->erasing_volumes = 0;
+}
+
 void state_clear(struct state *state)
 {
-	networks_clear(state);
+	leases_clear(&state->leases);
 	TABLE_EACH(task, state->tasks)
 		free_task(state, task);
 	HASH_CLEAR(by_name, state->services_by_name);
@@ -256,9 +293,7 @@ void state_clear(struct state *state)
 		schema_clear(&manager_record_schema, manager);
 	array_clear(&state->managers);
 	array_clear(&state->removed_managers);
-	ARRAY_EACH(document, &state->documents)
-		schema_clear(&document_schema, document);
-	array_clear(&state->documents);
+	clear_objects(state);
 	ARRAY_EACH(event, &state->events)
 		schema_clear(&event_schema, event);
 	array_clear(&state->events);

@@ -24,6 +24,8 @@ void tables_set_task_node(struct task_info *task, struct node_info *node);
 
 void tables_add_receipt(struct state *state, uint64_t id, uint64_t time_ms, const struct outcome *outcome);
 void tables_delete_receipt(struct state *state, struct receipt *receipt);
+/* For a change that a user makes to a volume. Call it while the volume still has its holders. */
+void tables_volume_changed(struct state *state, const struct volume *volume);
 void tables_cluster_changed(struct state *state);
 /* For a recovery: `sole` becomes the only manager, and every node owes a report. */
 void tables_begin_epoch(struct state *state, uint64_t epoch, const struct manager_record *sole);

@@ -1,14 +1,114 @@
 #include "store/state/volumes.h"
 
+#include <inttypes.h>
+#include <xxhash.h>
+
 #include "proto/base/text.h"
 #include "proto/model/template.h"
 
+/* The keys of `volume_keys`. Only the last part of a key can have a blank in it, so no two meanings share one. */
+static char *location_key(uint64_t node, const char *name)
+{
+	return xasprintf("on %" PRIx64 " %s", node, name);
+}
+
+static char *data_key(const char *name)
+{
+	return xasprintf("data %s", name);
+}
+
+static char *holder_key(const char *service, uint32_t slot, const char *source)
+{
+	return xasprintf("held %s %u %s", service, slot, source);
+}
+
+/* These three free the key. */
+static void add_key(struct state *state, char *key, struct volume *volume)
+{
+	name_index_add(&state->volume_keys, key, volume, object_order(&volume->header));
+	free(key);
+}
+
+static void remove_key(struct state *state, char *key, struct volume *volume)
+{
+	name_index_remove(&state->volume_keys, key, volume);
+	free(key);
+}
+
+static struct volume *oldest_with_key(const struct state *state, char *key)
+{
+	AUTO_FREE char *taken = key;
+	return name_index_first(&state->volume_keys, taken);
+}
+
 struct volume *state_volume(const struct state *state, const char *name, uint64_t node)
 {
-	ARRAY_EACH(volume, &state->cluster.volumes)
-		if (volume->node == node && text_equal(volume->name, name))
-			return volume;
-	return NULL;
+	return oldest_with_key(state, location_key(node, text_or(name, "")));
+}
+
+const struct volume *volume_newest_with_data(const struct state *state, const char *name)
+{
+	AUTO_FREE char *key = data_key(name);
+	return name_index_last(&state->volume_keys, key);
+}
+
+struct volume *volumes_add(struct state *state, struct volume *record)
+{
+	/* Format 1 stores no id, so it follows from what is stored. */
+	record->id =
+		record->id
+			?: XXH3_64bits_withSeed(record->name, strlen(record->name), record->node ^ record->created_ms) |
+				   1;
+	struct volume *volume = objects_add(&state->volumes, &volume_schema, &record->header);
+	add_key(state, location_key(volume->node, volume->name), volume);
+	if (volume->has_data)
+		add_key(state, data_key(volume->name), volume);
+	ARRAY_EACH(holder, &volume->holders)
+		add_key(state, holder_key(holder->service, holder->slot, holder->source), volume);
+	state->erasing_volumes += volume->is_erasing;
+	return volume;
+}
+
+void volumes_delete(struct state *state, struct volume *volume)
+{
+	volume_drop_holders(state, volume);
+	volume_set_has_data(state, volume, false);
+	volume_set_erasing(state, volume, false);
+	remove_key(state, location_key(volume->node, volume->name), volume);
+	objects_delete(&state->volumes, &volume_schema, &volume->header);
+}
+
+void volume_set_has_data(struct state *state, struct volume *volume, bool has_data)
+{
+	if (has_data != volume->has_data)
+		(has_data ? add_key : remove_key)(state, data_key(volume->name), volume);
+	volume->has_data = has_data;
+}
+
+void volume_set_erasing(struct state *state, struct volume *volume, bool is_erasing)
+{
+	state->erasing_volumes += (uint32_t)(is_erasing - volume->is_erasing);
+	volume->is_erasing = is_erasing;
+}
+
+void volume_add_holder(struct state *state, struct volume *volume, const char *service, uint32_t slot,
+		       const char *source)
+{
+	*ARRAY_ADD(&volume->holders) = (struct volume_holder){ xstrdup(service), slot, xstrdup(source) };
+	add_key(state, holder_key(service, slot, source), volume);
+}
+
+void volume_drop_holder(struct state *state, struct volume *volume, struct volume_holder *holder)
+{
+	remove_key(state, holder_key(holder->service, holder->slot, holder->source), volume);
+	schema_clear(&volume_holder_schema, holder);
+	ARRAY_REMOVE(&volume->holders, holder);
+}
+
+void volume_drop_holders(struct state *state, struct volume *volume)
+{
+	while (volume->holders.count > 0)
+		volume_drop_holder(state, volume, &volume->holders.items[volume->holders.count - 1]);
 }
 
 int lookup_volume(const struct state *state, const struct volume_request *request, struct volume **ret,
@@ -16,10 +116,11 @@ int lookup_volume(const struct state *state, const struct volume_request *reques
 {
 	size_t count = 0;
 	/* The oldest, where a node has taken over the name of another. */
-	ARRAY_EACH(volume, &state->cluster.volumes) {
+	NAME_INDEX_EACH(link, &state->volumes.by_name, text_or(request->name, "")) {
+		struct volume *volume = link->item;
 		bool is_there = !request->node || text_equal(volume->node_name, request->node);
 		bool is_due = request->action != VOLUME_RELEASE || !volume->is_released;
-		if (text_equal(volume->name, request->name) && is_there && is_due && count++ == 0)
+		if (is_there && is_due && count++ == 0)
 			*ret = volume;
 	}
 	if (count > 1 && !request->node)
@@ -43,18 +144,16 @@ struct volume_holder *volume_holder_of(const struct volume *volume, const char *
 
 static const struct volume *own_volume(const struct state *state, const struct task_info *task, const char *source)
 {
-	ARRAY_EACH(volume, &state->cluster.volumes)
-		if (volume_holder_of(volume, task->service->service.name, task->task.slot, source))
-			return volume;
-	return NULL;
+	return oldest_with_key(state, holder_key(task->service->service.name, task->task.slot, source));
 }
 
 /* A volume that is on one node alone, and not only for the service's other replicas, is meant to be shared. */
 static const struct volume *shared_volume(const struct state *state, const struct task_info *task, const char *source)
 {
 	const struct volume *found = NULL;
-	ARRAY_EACH(volume, &state->cluster.volumes) {
-		if (volume->is_released || !text_equal(volume->name, source))
+	NAME_INDEX_EACH(link, &state->volumes.by_name, source) {
+		const struct volume *volume = link->item;
+		if (volume->is_released)
 			continue;
 		if (found)
 			return NULL;
@@ -96,31 +195,67 @@ char *volume_explain_wait(const struct state *state, const struct volume *home, 
 			 home->name, home->node_name, trouble ?: other, home->node_name, home->name);
 }
 
-char *task_volume_name(const struct task_info *task, const struct container_mount *mount)
+static char *volume_name_on(const struct task_info *task, const struct container_mount *mount,
+			    const struct node_info *node)
 {
 	char *name = xstrdup(mount->source);
 	template_expand(&name, &(struct template_context){ .service_id = task->task.service,
 							   .service = task->service->service.name,
 							   .labels = &task->profile->spec.labels,
-							   .node = &task->node->node,
+							   .node = &node->node,
 							   .task_id = task->task.id,
 							   .slot = task->task.slot });
 	return name;
 }
 
+char *task_volume_name(const struct task_info *task, const struct container_mount *mount)
+{
+	return volume_name_on(task, mount, task->node);
+}
+
+/* Appends the known volumes that the task would mount on that node. */
+static void add_mounted(const struct state *state, const struct task_info *task, const struct node_info *node,
+			volume_list *volumes)
+{
+	const struct container *container = task->profile->spec.container;
+	for (size_t i = 0; container && i < container->mounts.count; i++) {
+		const struct container_mount *mount = &container->mounts.items[i];
+		AUTO_FREE char *name = mount_is_named_volume(mount) ? volume_name_on(task, mount, node) : NULL;
+		const struct volume *volume = name ? state_volume(state, name, node->node.id) : NULL;
+		if (volume)
+			ARRAY_PUSH(volumes, volume);
+	}
+}
+
+const struct volume *volume_being_erased(const struct state *state, const struct task_info *task,
+					 const struct node_info *node)
+{
+	AUTO_ARRAY volume_list mounted = { 0 };
+	if (state->erasing_volumes > 0)
+		add_mounted(state, task, node, &mounted);
+	ARRAY_EACH(volume, &mounted)
+		if ((*volume)->is_erasing)
+			return *volume;
+	return NULL;
+}
+
+void volumes_in_use_on(const struct state *state, const struct node_info *node, volume_list *volumes)
+{
+	NODE_TASKS_EACH(task, node)
+		if (task_holds(&task->task))
+			add_mounted(state, task, node, volumes);
+}
+
 const struct task_info *volume_user(const struct state *state, const struct volume *volume)
 {
 	const struct node_info *node = state_node(state, volume->node);
-	if (!node)
-		return NULL;
-	NODE_TASKS_EACH(task, node) {
-		if (!task_holds(&task->task) || !task->profile->spec.container)
-			continue;
-		ARRAY_EACH(mount, &task->profile->spec.container->mounts) {
-			AUTO_FREE char *name = mount_is_named_volume(mount) ? task_volume_name(task, mount) : NULL;
-			if (text_equal(name, volume->name))
+	for (const struct task_info *task = node ? node->tasks : NULL; task; task = task->next_on_node) {
+		AUTO_ARRAY volume_list mounted = { 0 };
+		if (task_holds(&task->task))
+			add_mounted(state, task, node, &mounted);
+		ARRAY_EACH(each, &mounted)
+			if (*each == volume)
 				return task;
-		}
 	}
 	return NULL;
 }

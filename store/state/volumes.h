@@ -1,10 +1,12 @@
-/* Which node a slot's data is on. */
+/* The state's volumes, and which node each slot's data is on. */
 #pragma once
 
 #include "proto/model/volume.h"
 #include "store/state/state.h"
 
 struct volume *state_volume(const struct state *state, const char *name, uint64_t node);
+/* Of the volumes with that name, the last made that a task has written to; or NULL. */
+const struct volume *volume_newest_with_data(const struct state *state, const char *name);
 /* The one that a request names. */
 int lookup_volume(const struct state *state, const struct volume_request *request, struct volume **ret,
 		  struct error *err);
@@ -15,7 +17,23 @@ struct volume_holder *volume_holder_of(const struct volume *volume, const char *
 const struct volume *volume_home(const struct state *state, const struct task_info *task);
 /* "its volume V is on N, which is down; ..." `refusal` is why the node does not take the task, if it is fit to. */
 char *volume_explain_wait(const struct state *state, const struct volume *home, const char *refusal);
-/* Of one of its mounts, on its node. */
+/* The name of the volume that a bound task's mount means, with its templates filled in. */
 char *task_volume_name(const struct task_info *task, const struct container_mount *mount);
 /* A task that has it mounted, or NULL. */
 const struct task_info *volume_user(const struct state *state, const struct volume *volume);
+typedef ARRAY(const struct volume *) volume_list;
+/* Appends those that the node's tasks have mounted, perhaps more than once. */
+void volumes_in_use_on(const struct state *state, const struct node_info *node, volume_list *volumes);
+/* A volume that the task would mount on that node and whose data is being deleted, or NULL. */
+const struct volume *volume_being_erased(const struct state *state, const struct task_info *task,
+					 const struct node_info *node);
+
+/* The changes that keep the indexes true. The first takes over what the record owns. */
+struct volume *volumes_add(struct state *state, struct volume *volume);
+void volumes_delete(struct state *state, struct volume *volume);
+void volume_set_has_data(struct state *state, struct volume *volume, bool has_data);
+void volume_set_erasing(struct state *state, struct volume *volume, bool is_erasing);
+void volume_add_holder(struct state *state, struct volume *volume, const char *service, uint32_t slot,
+		       const char *source);
+void volume_drop_holder(struct state *state, struct volume *volume, struct volume_holder *holder);
+void volume_drop_holders(struct state *state, struct volume *volume);

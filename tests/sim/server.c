@@ -16,7 +16,8 @@ struct manager_record server_record(uint64_t id)
 {
 	return (struct manager_record){ .id = id,
 					.name = xasprintf("m%" PRIu64, id),
-					.address = xasprintf("%" PRIu64, id) };
+					.address = xasprintf("%" PRIu64, id),
+					.version = CLUSTER_VERSION };
 }
 
 static uint64_t host_now_ms(void *data)
@@ -80,6 +81,12 @@ static void on_node_changed(void *data, const struct node_info *node)
 	dispatch_node_changed(server, node);
 }
 
+static void on_volumes_changed(void *data)
+{
+	struct server *server = data;
+	planner_volumes_changed(&server->planner);
+}
+
 static void on_all_changed(void *data)
 {
 	struct server *server = data;
@@ -116,6 +123,7 @@ static void start(struct server *server)
 						   .task_changed = on_task_changed,
 						   .service_changed = on_service_changed,
 						   .node_changed = on_node_changed,
+						   .volumes_changed = on_volumes_changed,
 						   .cluster_changed = on_all_changed,
 						   .replaced = on_replaced },
 				     .fail = host_fail };

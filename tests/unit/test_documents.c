@@ -1,5 +1,6 @@
 /* Versions of secrets and configs, and the services that follow them. */
 #include "proto/base/text.h"
+#include "store/state/documents.h"
 #include "tests/unit/world.h"
 
 static void pass_seconds(unsigned seconds)
@@ -132,13 +133,13 @@ static void old_content_is_kept_only_while_a_version_uses_it(void **state)
 	put_secret("unused", "1");
 	put_secret("unused", "2");
 	change_leader();
-	assert_int_equal(world.state.documents.count, 3);
+	assert_int_equal(objects_count(&world.state.documents), 3);
 	assert_int_equal(remove_secret("p"), -EEXIST);
 	run(OP_SERVICES_REMOVE, &(struct removal){ { &(char *){ "s_a" }, 1 } });
 	settle();
-	assert_int_equal(world.state.documents.count, 2);
+	assert_int_equal(objects_count(&world.state.documents), 2);
 	assert_int_equal(remove_secret("p"), 0);
-	assert_int_equal(world.state.documents.count, 1);
+	assert_int_equal(objects_count(&world.state.documents), 1);
 }
 
 static void content_that_was_rolled_away_from_returns_only_when_asked_for(void **state)

@@ -72,7 +72,7 @@ static void an_address_is_held_until_its_task_has_ended(void **unused)
 		"overlaps 10.1.0.0/29 of the network s_default");
 	world.agents_stop = true;
 	settle();
-	assert_int_equal(world.state.networks.count, 0);
+	assert_int_equal(objects_count(&world.state.networks), 0);
 	assert_int_equal(HASH_COUNT(world.state.leases.by_key), 1); /* the router's */
 }
 

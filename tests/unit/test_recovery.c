@@ -127,7 +127,8 @@ static void a_survivor_is_read_whole_and_made_the_only_voter(void **unused)
 	assert_works(recovery_seed(directory, &world.state, 1, "m1:1", &err));
 	start_as(1);
 	create("in-the-log");
-	replica_submit(replica, 0, OP_MANAGER_ADD, &(struct manager_record){ .id = 2, .name = "m2", .address = "m2:1" },
+	replica_submit(replica, 0, OP_MANAGER_ADD,
+		       &(struct manager_record){ .id = 2, .name = "m2", .address = "m2:1", .version = CLUSTER_VERSION },
 		       1000, NULL, NULL);
 	come_to_rest();
 	struct consensus_status before = status();

@@ -84,9 +84,9 @@ static void newer_formats_are_refused_by_name(void **state)
 {
 	AUTO_BUFFER struct buffer packed = { 0 };
 	schema_pack(&entry_schema, &(struct entry){ ENTRY_FORMAT + 1 }, &packed);
-	assert_refused(state_apply(&world.state, 9, buffer_view(&packed), NULL, NULL, &err), "the entry has format 2");
-	assert_refused(state_restore(&world.state, 9, (struct bytes){ (uint8_t[]){ 0, 0, 0, 2 }, 4 }, &err),
-		       "the snapshot has format 2");
+	assert_refused(state_apply(&world.state, 9, buffer_view(&packed), NULL, NULL, &err), "the entry has format 3");
+	assert_refused(state_restore(&world.state, 9, (struct bytes){ (uint8_t[]){ 0, 0, 0, 3 }, 4 }, &err),
+		       "the snapshot has format 3");
 	assert_int_equal(world.state.index, 1);
 }
 

@@ -24,6 +24,11 @@ static void on_node(void *data, const struct node_info *node)
 	planner_node_changed(&world.planner, node);
 }
 
+static void on_volumes(void *data)
+{
+	planner_volumes_changed(&world.planner);
+}
+
 static void on_all(void *data)
 {
 	planner_all_changed(&world.planner);
@@ -36,6 +41,7 @@ int world_setup(void **unused)
 						    .task_changed = on_task,
 						    .service_changed = on_service,
 						    .node_changed = on_node,
+						    .volumes_changed = on_volumes,
 						    .cluster_changed = on_all,
 						    .replaced = on_all },
 				.now_ms = 1000000000,

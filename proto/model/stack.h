@@ -1,0 +1,12 @@
+/* Stacks: the services, secrets, configs and networks that one file deploys. */
+#pragma once
+
+#include "proto/model/object.h"
+
+/* It exists for as long as it owns anything. */
+struct stack_record {
+	OBJECT_HEADER;
+	bool removed; /* `stack rm` has been run, and left only what other stacks still use */
+};
+
+extern const struct schema stack_record_schema;
