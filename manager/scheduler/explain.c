@@ -7,6 +7,7 @@
 #include "manager/scheduler/topology/allocate.h"
 #include "proto/base/id.h"
 #include "proto/base/text.h"
+#include "store/state/volumes.h"
 
 static bool is_allowed(const struct candidate_node *candidate, uint64_t only)
 {
@@ -193,30 +194,29 @@ static void list_victims(struct placer *placer, uint64_t only, struct explanatio
 	array_clear(&preemption.victims);
 }
 
+static void explain_choice(struct placer *placer, uint64_t only, size_t most, struct explanation *ret)
+{
+	struct round *round = placer->batch.round;
+	ret->nodes = only != 0 ? 1 : (uint32_t)round->candidates.count;
+	tally_refusals(placer, only, ret);
+	list_misses(placer, only, most, ret);
+	list_candidates(placer, only, most, ret);
+	const struct candidate_node *chosen = ret->feasible == 0 ? NULL
+					      : only != 0        ? round_candidate(round, only)
+								 : placer_choose(placer);
+	ret->chosen = chosen ? xstrdup(chosen->node->name) : NULL;
+	if (!chosen)
+		list_victims(placer, only, ret);
+}
+
 void explain_placement(const struct state *state, const struct profile *profile, uint64_t only, uint64_t wall_ms,
 		       size_t most, struct explanation *ret)
 {
 	AUTO(round_end) struct round round = round_begin(state, wall_ms);
 	AUTO(placer_close) struct placer placer;
 	placer_open(&placer, &round, profile);
-	ret->nodes = only != 0 ? 1 : (uint32_t)round.candidates.count;
-	tally_refusals(&placer, only, ret);
-	list_misses(&placer, only, most, ret);
-	list_candidates(&placer, only, most, ret);
-	const struct candidate_node *chosen = ret->feasible == 0 ? NULL
-					      : only != 0        ? round_candidate(&round, only)
-								 : placer_choose(&placer);
-	ret->chosen = chosen ? xstrdup(chosen->node->name) : NULL;
-	if (!chosen)
-		list_victims(&placer, only, ret);
+	explain_choice(&placer, only, most, ret);
 }
-
-/* The task that an explanation of a service is about. */
-struct subject {
-	const struct task_info *pending; /* NULL if it is about one more task */
-	uint64_t only_node;
-	bool may_preempt;
-};
 
 static uint32_t first_free_slot(const struct service_info *service)
 {
@@ -227,33 +227,44 @@ static uint32_t first_free_slot(const struct service_info *service)
 	return number;
 }
 
-static struct subject subject_of(const struct state *state, const struct service_info *service)
+/* Returns the service's oldest pending task or, if it has none, one that is made up in `*one_more`. */
+static const struct task_info *task_to_explain(const struct service_info *service, struct task_info *one_more)
 {
-	const struct task_info *pending = service->waiting > 0 ? service->tasks : NULL;
-	while (pending && pending->task.state != TASK_PENDING)
-		pending = pending->next_in_service;
-	if (!pending && mode_is_global(service->service.mode))
-		return (struct subject){ .may_preempt = true };
-	/* One more task takes the first free slot, which a volume may already tie to a node. */
-	const struct task_info one_more = { .task.slot = pending ? 0 : first_free_slot(service),
-					    .service = (struct service_info *)service,
-					    .profile = service_profile(service) };
-	const struct task_info *task = pending ?: &one_more;
-	return (struct subject){ .pending = pending,
-				 .only_node = task_only_node(state, task),
-				 .may_preempt = task_may_preempt(&task->task) };
+	if (service->waiting > 0)
+		SERVICE_TASKS_EACH(task, service)
+			if (task->task.state == TASK_PENDING)
+				return task;
+	/* It would take the first free slot, which a volume may already tie to a node. */
+	*one_more = (struct task_info){
+		.task = { .service = service->service.id,
+			  .slot = mode_is_global(service->service.mode) ? 0 : first_free_slot(service) },
+		.service = (struct service_info *)service,
+		.profile = service_profile(service)
+	};
+	return one_more;
+}
+
+/* A global service's made-up task stands for that of any node, so no volume ties it. */
+static uint64_t only_node_of(const struct state *state, const struct task_info *task)
+{
+	return mode_is_global(task->service->service.mode) ? task->task.pinned_node : task_only_node(state, task);
 }
 
 void explain_service(const struct state *state, const struct service_info *service, uint64_t wall_ms, size_t most,
 		     struct explanation *ret)
 {
-	struct subject subject = subject_of(state, service);
-	const char *message = subject.pending ? task_message(subject.pending) : NULL;
+	struct task_info one_more;
+	const struct task_info *task = task_to_explain(service, &one_more);
+	const char *message = task != &one_more ? task_message(task) : NULL;
 	*ret = (struct explanation){ .service = xstrdup(service->service.name),
 				     .waiting = service->waiting,
 				     .message = message ? xstrdup(message) : NULL };
-	explain_placement(state, service_profile(service), subject.only_node, wall_ms, most, ret);
-	if (!subject.may_preempt) {
+	AUTO(round_end) struct round round = round_begin(state, wall_ms);
+	AUTO(placer_close) struct placer placer;
+	placer_open(&placer, &round, service_profile(service));
+	placer_begin_task(&placer, task);
+	explain_choice(&placer, only_node_of(state, task), most, ret);
+	if (!task_may_preempt(&task->task)) {
 		free(TAKE(ret->preempts_on));
 		string_array_clear(&ret->victims);
 	}
@@ -269,12 +280,24 @@ static void tie_to_departed_node(uint64_t node, struct scenario *scenario)
 	text_replace(&scenario->task.node, departed);
 }
 
+/* A scenario has no volumes, so a node where one of the task's is being removed gets a taint instead. */
+static void taint_erasing_nodes(const struct state *state, const struct task_info *task, struct scenario *scenario)
+{
+	const struct taint taint = { "paddock.io/volume-being-removed", "", EFFECT_NO_SCHEDULE };
+	ARRAY_EACH(saved, &scenario->nodes)
+		if (volume_being_erased(state, task, state_node(state, saved->node.id)))
+			schema_copy(&taint_schema, ARRAY_ADD(&saved->node.taints), &taint);
+}
+
 void explain_capture(const struct state *state, const struct service_info *service, uint64_t wall_ms,
 		     struct scenario *ret)
 {
-	struct subject subject = subject_of(state, service);
-	scenario_capture(state, service, subject.only_node, wall_ms, ret);
-	ret->task.spec.never_preempts |= !subject.may_preempt;
-	if (subject.only_node != 0 && !state_node(state, subject.only_node))
-		tie_to_departed_node(subject.only_node, ret);
+	struct task_info one_more;
+	const struct task_info *task = task_to_explain(service, &one_more);
+	uint64_t only = only_node_of(state, task);
+	scenario_capture(state, service, only, wall_ms, ret);
+	ret->task.spec.never_preempts |= !task_may_preempt(&task->task);
+	taint_erasing_nodes(state, task, ret);
+	if (only != 0 && !state_node(state, only))
+		tie_to_departed_node(only, ret);
 }

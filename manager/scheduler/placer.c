@@ -6,20 +6,35 @@
  * The order matters: a refusal is explained by the first rule that refuses, and a tie is broken by the first that can.
  */
 static const struct rule *const rules[] = {
-	&readiness_rule,      &availability_rule,
-	&taints_rule,         &constraints_rule,
-	&platform_rule,       &node_affinity_rule,
-	&agent_version_rule,  &containers_rule,
-	&networks_rule,       &enforcement_rule,
-	&core_sched_rule,     &memory_rule,
-	&shared_cpus_rule,    &exclusive_cpus_rule,
-	&hugepages_rule,      &devices_rule,
-	&numa_rule,           &generic_resources_rule,
-	&host_ports_rule,     &max_replicas_rule,
-	&anti_affinity_rule,  &affinity_rule,
-	&spread_rule,         &held_room_rule,
-	&taint_score_rule,    &node_affinity_score_rule,
-	&affinity_score_rule, &spread_score_rule,
+	&readiness_rule,
+	&availability_rule,
+	&taints_rule,
+	&constraints_rule,
+	&platform_rule,
+	&node_affinity_rule,
+	&agent_version_rule,
+	&containers_rule,
+	&networks_rule,
+	&volumes_rule,
+	&enforcement_rule,
+	&core_sched_rule,
+	&memory_rule,
+	&shared_cpus_rule,
+	&exclusive_cpus_rule,
+	&hugepages_rule,
+	&devices_rule,
+	&numa_rule,
+	&generic_resources_rule,
+	&host_ports_rule,
+	&max_replicas_rule,
+	&anti_affinity_rule,
+	&affinity_rule,
+	&spread_rule,
+	&held_room_rule,
+	&taint_score_rule,
+	&node_affinity_score_rule,
+	&affinity_score_rule,
+	&spread_score_rule,
 	&preferences_rule,
 };
 
@@ -32,6 +47,7 @@ void placer_open(struct placer *placer, struct round *round, const struct profil
 			continue;
 		*ARRAY_ADD(&placer->rules) = (struct prepared){ rules[i], self };
 		assert(rules[i]->add_traits || !(rules[i]->tasks_changed || rules[i]->score || rules[i]->compare));
+		placer->tells_tasks_apart |= rules[i]->begin_task != NULL;
 		placer->may_scan &= !rules[i]->score && !rules[i]->compare;
 	}
 }
@@ -47,6 +63,19 @@ void placer_close(struct placer *placer)
 	array_clear(&placer->finalists);
 	array_clear(&placer->scored);
 	array_clear(&placer->scores);
+}
+
+bool placer_begin_task(struct placer *placer, const struct task_info *task)
+{
+	if (!placer->tells_tasks_apart)
+		return false;
+	bool has_changed = false;
+	placer->batch.task_has_own_refusals = false;
+	ARRAY_EACH(prepared, &placer->rules)
+		if (prepared->rule->begin_task)
+			has_changed |= prepared->rule->begin_task(prepared->self, task);
+	placer->has_classes &= !has_changed;
+	return has_changed;
 }
 
 const struct prepared *placer_refusal(struct placer *placer, const struct candidate_node *candidate)

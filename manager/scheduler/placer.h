@@ -12,6 +12,7 @@ struct prepared {
 struct placer {
 	struct batch batch;
 	ARRAY(struct prepared) rules;
+	bool tells_tasks_apart; /* some rule has `begin_task` */
 	bool has_classes;
 	bool may_scan; /* the first choice may use a plain scan, as no rule scores or compares nodes */
 	struct equivalence_class *classes; /* of the nodes that pass every rule that reads one node alone */
@@ -25,6 +26,8 @@ struct placer {
 
 void placer_open(struct placer *placer, struct round *round, const struct profile *profile);
 void placer_close(struct placer *placer);
+/* Says which task the next questions are about. Returns whether their answers may differ from those for the last. */
+bool placer_begin_task(struct placer *placer, const struct task_info *task);
 
 /* Returns the first rule that refuses the node, or NULL. */
 const struct prepared *placer_refusal(struct placer *placer, const struct candidate_node *candidate);

@@ -44,6 +44,7 @@ void round_end(struct round *round)
 	version_index_clear(&round->versions);
 	array_clear(&round->candidates);
 	array_clear(&round->by_id);
+	cpuset_free(&round->erasing_nodes);
 	array_clear(&round->victims);
 	array_clear(&round->promises);
 }
@@ -129,6 +130,21 @@ struct version_index *round_versions(struct round *round)
 				version_index_add(&round->versions, counts->profile, candidate->index);
 	round->has_versions = true;
 	return &round->versions;
+}
+
+hwloc_const_bitmap_t round_erasing_nodes(struct round *round)
+{
+	if (round->erasing_nodes)
+		return round->erasing_nodes;
+	round->erasing_nodes = cpuset_new();
+	OBJECTS_EACH(volume, volume, &round->state->volumes)
+	{
+		const struct candidate_node *candidate =
+			volume->is_erasing ? round_candidate(round, volume->node) : NULL;
+		if (candidate)
+			hwloc_bitmap_set(round->erasing_nodes, (unsigned)candidate->index);
+	}
+	return round->erasing_nodes;
 }
 
 struct task_counts candidate_task_counts(const struct candidate_node *candidate, const struct profile *profile)

@@ -56,6 +56,7 @@ struct round {
 	struct version_index versions;
 	bool has_versions;
 	candidate_array by_id;
+	hwloc_bitmap_t erasing_nodes;
 };
 
 struct round round_begin(const struct state *state, uint64_t wall_ms);
@@ -71,6 +72,8 @@ void domains_clear(struct domains *domains);
 /* Whether every node is a domain by itself, as when they are grouped by host name. */
 bool domains_are_nodes(const struct domains *domains);
 struct version_index *round_versions(struct round *round);
+/* Returns the indexes of the nodes where some volume is being removed. */
+hwloc_const_bitmap_t round_erasing_nodes(struct round *round);
 /* Counts the node's tasks of one spec version. Those on a node that is down do not count. */
 struct task_counts candidate_task_counts(const struct candidate_node *candidate, const struct profile *profile);
 

@@ -12,6 +12,7 @@ struct batch {
 	struct round *round;
 	const struct profile *profile;
 	const struct service_spec *spec;
+	bool task_has_own_refusals; /* a rule refuses some node for the current task, and maybe not for the others */
 };
 
 typedef ARRAY(int64_t) trait_array;
@@ -21,6 +22,11 @@ struct rule {
 	const char *name;
 	/* Returns the rule's working state, or NULL if the rule does not apply to the batch and can be skipped. */
 	void *(*prepare)(struct batch *batch);
+	/*
+	 * Only for a rule that can tell the batch's tasks apart: makes this task the current one, and sets
+	 * `task_has_own_refusals` if that applies. Returns whether any answer differs from that for the last task.
+	 */
+	bool (*begin_task)(void *self, const struct task_info *task);
 
 	bool (*filter)(const void *self, const struct candidate_node *candidate);
 	/* Writes why the nodes were refused, with figures, to follow "3 nodes: ". `refused` is not empty. */
@@ -56,7 +62,7 @@ struct rule {
 };
 
 extern const struct rule readiness_rule, availability_rule, taints_rule, taint_score_rule, constraints_rule,
-	platform_rule, node_affinity_rule, node_affinity_score_rule, agent_version_rule, containers_rule,
+	platform_rule, node_affinity_rule, node_affinity_score_rule, agent_version_rule, containers_rule, volumes_rule,
 	enforcement_rule, memory_rule, shared_cpus_rule, exclusive_cpus_rule, hugepages_rule, devices_rule, numa_rule,
 	core_sched_rule, generic_resources_rule, networks_rule, host_ports_rule, max_replicas_rule, anti_affinity_rule,
 	affinity_rule, affinity_score_rule, spread_rule, held_room_rule, spread_score_rule, preferences_rule;

@@ -30,7 +30,10 @@ struct batch_run {
 	const struct service_info *service;
 	struct placer placer;
 	uint64_t only_node; /* of the task that is being placed; see task_only_node() */
-	bool nothing_fits;  /* a task that may go anywhere found no node, so the others will find none */
+	/* Set once a task that may go anywhere has found no node, since the others like it will find none either. */
+	char *why_nothing_fits;
+	enum task_reason reason;
+	bool has_noted_service;
 	bool is_left_waiting;
 	size_t failed_checks;
 };
@@ -208,7 +211,7 @@ static bool place_anew(struct batch_run *run, const struct task *task)
 	struct candidate_node *only = run->only_node != 0 ? round_candidate(&run->all->round, run->only_node) : NULL;
 	if (run->only_node != 0 && !only)
 		return false;
-	bool is_known_not_to_fit = !only && run->nothing_fits;
+	bool is_known_not_to_fit = !only && run->why_nothing_fits;
 	struct candidate_node *candidate = is_known_not_to_fit ? NULL : choose(run);
 	if (candidate)
 		bind(run, candidate, task);
@@ -229,31 +232,58 @@ static char *why_waiting(struct batch_run *run, const struct task *task, enum ta
 	return text_shorten(volume_explain_wait(state, home, refusal), LONGEST_TASK_MESSAGE);
 }
 
-/* Notes why the task waits, unless the state already has that message and code. */
-static void note_waiting(struct batch_run *run, const struct task *task)
+static void note_message(struct batch_run *run, uint64_t id, const char *message, enum task_reason reason)
+{
+	add_note(run->all,
+		 (struct task_note){ .id = id, .message = message ? xstrdup(message) : NULL, .reason = (int)reason },
+		 true);
+}
+
+/* Gives a task a message of its own, unless it already has that message and code. */
+static void note_own_message(struct batch_run *run, const struct task *task, const char *message,
+			     enum task_reason reason)
 {
 	const struct state *state = run->all->round.state;
+	if (task->nominated_node != 0 || !text_equal(message, task->message) ||
+	    reason != task_reason(state, state_task(state, task->id)))
+		note_message(run, task->id, message, reason);
+}
+
+/* Gives the service the batch's message, and clears the task's own, so that it shows the service's. */
+static void note_shared_message(struct batch_run *run, const struct task *task)
+{
 	const struct service *service = &run->service->service;
-	bool is_tied = run->only_node != 0;
-	enum task_reason reason = REASON_NONE;
-	AUTO_FREE char *message = is_tied || !run->nothing_fits ? why_waiting(run, task, &reason) : NULL;
-	if (is_tied) {
-		if (task->nominated_node != 0 || !text_equal(message, task->message) ||
-		    reason != task_reason(state, state_task(state, task->id)))
-			add_note(run->all,
-				 (struct task_note){ .id = task->id, .message = TAKE(message), .reason = (int)reason },
-				 true);
+	if (!run->has_noted_service && (!text_equal(run->why_nothing_fits, service->waiting_message) ||
+					run->reason != service_waiting_reason(run->all->round.state, run->service)))
+		note_message(run, service->id, run->why_nothing_fits, run->reason);
+	run->has_noted_service = true;
+	if (task->nominated_node != 0 || !text_is_empty(task->message))
+		note_message(run, task->id, NULL, REASON_NONE);
+}
+
+static void note_waiting(struct batch_run *run, const struct task *task)
+{
+	if (run->only_node != 0) {
+		enum task_reason reason;
+		AUTO_FREE char *message = why_waiting(run, task, &reason);
+		note_own_message(run, task, message, reason);
 		return;
 	}
-	if (!run->nothing_fits &&
-	    (!text_equal(message, service->waiting_message) || reason != service_waiting_reason(state, run->service)))
-		add_note(run->all,
-			 (struct task_note){ .id = service->id, .message = TAKE(message), .reason = (int)reason },
-			 true);
-	run->nothing_fits = true;
-	/* Clear the message of a task that may go anywhere, so that it shows its service's. */
-	if (task->nominated_node != 0 || !text_is_empty(task->message))
-		add_note(run->all, (struct task_note){ .id = task->id }, true);
+	if (!run->why_nothing_fits)
+		run->why_nothing_fits = why_waiting(run, task, &run->reason);
+	if (run->placer.batch.task_has_own_refusals)
+		note_own_message(run, task, run->why_nothing_fits, run->reason);
+	else
+		note_shared_message(run, task);
+}
+
+static void begin_task(struct batch_run *run, const struct task_info *task)
+{
+	if (!run->placer.batch.round)
+		placer_open(&run->placer, &run->all->round, task->profile);
+	run->only_node = task_only_node(run->all->round.state, task);
+	if (placer_begin_task(&run->placer, task))
+		free(TAKE(run->why_nothing_fits));
 }
 
 /*
@@ -276,10 +306,8 @@ static void schedule_service(struct scheduling *all, const struct service_info *
 		     holds_room = !is_due && preempt_is_allowed(&all->round, &profile->spec);
 		if (is_due && !is_admitted)
 			continue;
-		if (!run.placer.batch.round && (is_due || holds_room))
-			placer_open(&run.placer, &all->round, profile);
 		if (is_due || holds_room)
-			run.only_node = task_only_node(all->round.state, info);
+			begin_task(&run, info);
 		if (holds_room)
 			hold_through_backoff(&run, task);
 		if (!is_due) {
@@ -300,6 +328,7 @@ static void schedule_service(struct scheduling *all, const struct service_info *
 		all->checks += sweep_note(all->sweep, service->service.id, run.is_left_waiting && !is_full(all),
 					  run.failed_checks);
 	placer_close(&run.placer);
+	free(run.why_nothing_fits);
 }
 
 struct queued {

@@ -1,4 +1,4 @@
-/* Tasks that are tied to one node: the scheduler, `service explain` and a saved scenario give the same answer. */
+/* The scheduler, `service explain` and saved scenarios agree on tasks that are tied to a node, or kept off one. */
 #include "manager/scheduler/explain.h"
 #include "proto/base/text.h"
 #include "store/state/volumes.h"
@@ -31,11 +31,11 @@ static void deploy_with_volume(const char *name, const char *keys)
 }
 
 /* Checks where both say that the next task of `a` would go, and where it would evict. "" is nowhere. */
-static void assert_explained(const char *chosen, const char *preempts_on)
+static void assert_explained_among(uint32_t nodes, const char *chosen, const char *preempts_on)
 {
 	SCOPED(explanation, explanation);
 	explain_service(&world.state, service_named("a"), world.now_ms, 5, &explanation);
-	assert_int_equal(explanation.nodes, 1);
+	assert_int_equal(explanation.nodes, nodes);
 	assert_string_equal(text_or(explanation.chosen, ""), chosen);
 	assert_string_equal(text_or(explanation.preempts_on, ""), preempts_on);
 
@@ -46,6 +46,11 @@ static void assert_explained(const char *chosen, const char *preempts_on)
 	assert_works(simulate_scenario(saved, &answer, &err));
 	assert_string_equal(text_or(json_string_value(json_object_get(answer, "chosen")), ""), chosen);
 	assert_string_equal(text_or(json_string_value(json_object_get(answer, "preempts_on")), ""), preempts_on);
+}
+
+static void assert_explained(const char *chosen, const char *preempts_on)
+{
+	assert_explained_among(1, chosen, preempts_on);
 }
 
 static void a_volume_ties_a_task_to_its_paused_node(void **state)
@@ -129,6 +134,71 @@ static void room_held_elsewhere_is_given_up_for_the_node_of_a_volume(void **stat
 	assert_ptr_equal(task_in("a", 1)->node, node_named(other));
 }
 
+static void update_volume(int action, const char *name, const char *node)
+{
+	assert_int_equal(run(OP_VOLUME_UPDATE,
+			     &(struct volume_request){ .action = action, .name = (char *)name, .node = (char *)node }),
+			 0);
+	settle();
+}
+
+/* Leaves a volume on the node that no slot claims, with its removal under way. */
+static void begin_erasing(const char *name, const char *node)
+{
+	update_volume(VOLUME_CREATE, name, node);
+	update_volume(VOLUME_RELEASE, name, node);
+	update_volume(VOLUME_BEGIN_ERASE, name, node);
+}
+
+static void a_task_avoids_a_node_where_its_volume_is_being_removed(void **state)
+{
+	add_two_nodes();
+	begin_erasing("s_data", "n1");
+	deploy_with_volume("a", "deploy: {replicas: 0}");
+	assert_explained_among(2, "n2", "");
+	scale("a", 3);
+	assert_layout("a", "0 3");
+}
+
+static void a_task_waits_until_its_volume_is_removed(void **state)
+{
+	add_two_nodes();
+	set_availability("n2", AVAILABILITY_PAUSE);
+	begin_erasing("s_data", "n1");
+	deploy_with_volume("a", "");
+	assert_waits("a", 1, "no node fits: 1 node: paused; 1 node: the volume s_data is being removed from n1");
+	assert_explained_among(2, "", "");
+	update_volume(VOLUME_FORGET, "s_data", "n1");
+	assert_layout("a", "1 0");
+}
+
+static void a_task_that_is_tied_to_such_a_volume_waits_too(void **state)
+{
+	add_two_nodes();
+	deploy_with_volume("a", "");
+	scale("a", 0);
+	update_volume(VOLUME_BEGIN_ERASE, "s_data", "n1");
+	scale("a", 1);
+	assert_waits("a", 1, "the volume s_data is being removed from n1");
+	assert_explained("", "");
+	update_volume(VOLUME_CANCEL_ERASE, "s_data", "n1");
+	assert_layout("a", "1 0");
+}
+
+static void only_the_slot_whose_volume_is_being_removed_waits(void **state)
+{
+	add_two_nodes();
+	set_availability("n2", AVAILABILITY_PAUSE);
+	begin_erasing("data-2", "n1");
+	assert_int_equal(deploy("a: {runtime: runc, image: app, network_mode: host, volumes: ['data:/data'], "
+				"deploy: {replicas: 5, resources: {reservations: {memory: 4G}}}}}\n"
+				"volumes: {data: {name: 'data-{{.Task.Slot}}'}"),
+			 0);
+	assert_true(task_is_serving(task_in("a", 1)) && task_is_serving(task_in("a", 3)));
+	assert_waits("a", 2, "the volume data-2 is being removed from n1");
+	assert_waits("a", 4, "needs 4 GiB of memory");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -138,6 +208,10 @@ int main(void)
 		WORLD_TEST(a_global_task_is_tied_to_its_node),
 		WORLD_TEST(a_rebalance_ties_a_successor_to_its_target_and_evicts_nothing),
 		WORLD_TEST(room_held_elsewhere_is_given_up_for_the_node_of_a_volume),
+		WORLD_TEST(a_task_avoids_a_node_where_its_volume_is_being_removed),
+		WORLD_TEST(a_task_waits_until_its_volume_is_removed),
+		WORLD_TEST(a_task_that_is_tied_to_such_a_volume_waits_too),
+		WORLD_TEST(only_the_slot_whose_volume_is_being_removed_waits),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
