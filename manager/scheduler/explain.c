@@ -1,6 +1,5 @@
 #include "manager/scheduler/explain.h"
 
-#include "manager/orchestrator/slots.h"
 #include "manager/scheduler/preempt.h"
 #include "manager/scheduler/scenario.h"
 #include "manager/scheduler/scheduler.h"
@@ -220,10 +219,14 @@ void explain_placement(const struct state *state, const struct profile *profile,
 
 static uint32_t first_free_slot(const struct service_info *service)
 {
-	AUTO(slots_clear) struct slots slots = slots_of(service);
+	AUTO_ARRAY id_array taken = { 0 };
+	SERVICE_TASKS_EACH(task, service)
+		if (task->task.desired != DESIRED_REMOVE)
+			ARRAY_PUSH(&taken, task->task.slot);
+	id_array_make_set(&taken);
 	uint32_t number = 1;
-	ARRAY_EACH(slot, &slots.all)
-		number += slot->live && slot->head->task.slot == number;
+	while (id_set_has(&taken, number))
+		number++;
 	return number;
 }
 
