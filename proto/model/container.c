@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "proto/base/text.h"
+#include "proto/model/setting.h"
 #include "proto/model/template.h"
 
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
@@ -240,17 +241,26 @@ static const struct field container_fields[] = {
 	FIELD(container, 2, digest, KIND_STRING, .optional = true),
 	FIELD(container, 3, has_entrypoint, KIND_BOOL),
 	FIELD(container, 4, entrypoint, KIND_STRING, .array = true),
-	FIELD(container, 5, cap_add, KIND_STRING, .array = true),
-	FIELD(container, 6, cap_drop, KIND_STRING, .array = true),
-	FIELD(container, 7, read_only, KIND_BOOL),
-	FIELD(container, 8, init, KIND_BOOL),
+	FIELD(container, 5, cap_add, KIND_STRING, .array = true,
+	      SETTING(.key = "cap_add",
+		      .flag = { "cap-add", "CAPABILITY", "one more than Docker's defaults, or ALL" })),
+	FIELD(container, 6, cap_drop, KIND_STRING, .array = true,
+	      SETTING(.key = "cap_drop", .flag = { "cap-drop", "CAPABILITY", "one fewer, or ALL" })),
+	FIELD(container, 7, read_only, KIND_BOOL,
+	      SETTING(.key = "read_only", .flag = { "read-only", .help = "the container's root cannot be written" })),
+	FIELD(container, 8, init, KIND_BOOL,
+	      SETTING(.key = "init", .keeps_zero = true,
+		      .flag = { "init", .help = "a first process that reaps orphans and passes signals on" })),
 	FIELD(container, 9, no_new_privileges, KIND_BOOL),
 	FIELD(container, 10, sysctls, KIND_STRUCT, .array = true, .schema = &label_schema),
 	FIELD(container, 11, ulimits, KIND_STRUCT, .array = true, .schema = &ulimit_schema),
 	FIELD_AS(container, 12, mounts, "volumes", KIND_STRUCT, .array = true, .schema = &container_mount_schema),
 	FIELD(container, 13, devices, KIND_STRUCT, .array = true, .schema = &device_node_schema),
-	FIELD(container, 14, group_add, KIND_STRING, .array = true),
-	FIELD(container, 15, shm_bytes, KIND_U64),
-	FIELD(container, 16, pids_limit, KIND_U32),
+	FIELD(container, 14, group_add, KIND_STRING, .array = true, SETTING(.key = "group_add")),
+	FIELD(container, 15, shm_bytes, KIND_U64, SETTING(.key = "shm_size")),
+	/* A stack file has two keys for this, which also take -1, so tools/stack/containers.c reads them. */
+	FIELD(container, 16, pids_limit, KIND_U32,
+	      SETTING(.flag = { "limit-pids", .help = "at most this many threads in the container" },
+		      .most = INT32_MAX)),
 };
 const struct schema container_schema = SCHEMA(container, container_fields, .check = check_container);

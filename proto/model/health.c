@@ -1,15 +1,26 @@
 #include "proto/model/health.h"
 
+#include "proto/model/setting.h"
+
 enum { DEFAULT_INTERVAL_MS = 30000, DEFAULT_TIMEOUT_MS = 30000, DEFAULT_START_INTERVAL_MS = 5000, DEFAULT_RETRIES = 3 };
 
 static const struct field health_check_fields[] = {
 	FIELD(health_check, 1, command, KIND_STRING, .array = true),
-	FIELD(health_check, 2, disabled, KIND_BOOL),
-	FIELD_AS(health_check, 3, interval_ms, "interval", KIND_DURATION, .optional = true),
-	FIELD_AS(health_check, 4, timeout_ms, "timeout", KIND_DURATION, .optional = true),
-	FIELD_AS(health_check, 5, start_period_ms, "start_period", KIND_DURATION, .optional = true),
-	FIELD_AS(health_check, 6, start_interval_ms, "start_interval", KIND_DURATION, .optional = true),
-	FIELD(health_check, 7, retries, KIND_U32, .optional = true),
+	FIELD(health_check, 2, disabled, KIND_BOOL, SETTING(.key = "disable")),
+	FIELD_AS(health_check, 3, interval_ms, "interval", KIND_DURATION, .optional = true,
+		 SETTING(.key = "interval", .flag = { "interval", .help = "the time between checks (default 30s)" })),
+	FIELD_AS(health_check, 4, timeout_ms, "timeout", KIND_DURATION, .optional = true,
+		 SETTING(.key = "timeout", .flag = { "timeout", .help = "how long one may take (default 30s)" })),
+	FIELD_AS(health_check, 5, start_period_ms, "start_period", KIND_DURATION, .optional = true,
+		 SETTING(.key = "start_period",
+			 .flag = { "start-period",
+				   .help = "failures do not count for this long, unless a check has passed" })),
+	FIELD_AS(health_check, 6, start_interval_ms, "start_interval", KIND_DURATION, .optional = true,
+		 SETTING(.key = "start_interval",
+			 .flag = { "start-interval", .help = "the time between checks in that period (default 5s)" })),
+	FIELD(health_check, 7, retries, KIND_U32, .optional = true,
+	      SETTING(.key = "retries", .keeps_zero = true,
+		      .flag = { "retries", .help = "so many failures in a row end the task (default 3)" })),
 };
 const struct schema health_check_schema = SCHEMA(health_check, health_check_fields);
 

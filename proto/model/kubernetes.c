@@ -174,7 +174,8 @@ static const struct field pod_affinity_fields[] = {
 const struct schema pod_affinity_schema = SCHEMA(pod_affinity, pod_affinity_fields);
 
 static const struct field affinity_fields[] = {
-	FIELD_AS(affinity, 1, node, "nodeAffinity", KIND_STRUCT, .schema = &node_affinity_schema),
+	FIELD_AS(affinity, 1, node, "nodeAffinity", KIND_STRUCT, .schema = &node_affinity_schema,
+		 SETTING(.no_restart = true)),
 	FIELD_AS(affinity, 2, pod, "podAffinity", KIND_STRUCT, .schema = &pod_affinity_schema),
 	FIELD_AS(affinity, 3, pod_anti, "podAntiAffinity", KIND_STRUCT, .schema = &pod_affinity_schema),
 };

@@ -1,6 +1,7 @@
 /* Placement rules as a Kubernetes pod spells them. In each enum, 0 is "not given". */
 #pragma once
 
+#include "proto/model/setting.h"
 #include "proto/schema/labels.h"
 
 enum requirement_operator {
@@ -101,10 +102,11 @@ struct pod_rules {
 
 /* The rows of a `struct pod_rules` at `at`, for the table of a type that spells them out among its own. */
 #define POD_RULES_FIELDS(type, tag, at)                                                                                \
-	FIELD_AS(type, (tag), at node_selector, "nodeSelector", KIND_STRUCT, .array = true, .schema = &label_schema),  \
+	FIELD_AS(type, (tag), at node_selector, "nodeSelector", KIND_STRUCT, .array = true, .schema = &label_schema,   \
+		 SETTING(.no_restart = true)),                                                                         \
 		FIELD_AS(type, (tag) + 1, at affinity, "affinity", KIND_STRUCT, .schema = &affinity_schema),           \
 		FIELD_AS(type, (tag) + 2, at tolerations, "tolerations", KIND_STRUCT, .array = true,                   \
-			 .schema = &toleration_schema),                                                                \
+			 .schema = &toleration_schema, SETTING(.no_restart = true)),                                   \
 		FIELD_AS(type, (tag) + 3, at spread_constraints, "topologySpreadConstraints", KIND_STRUCT,             \
 			 .array = true, .schema = &spread_constraint_schema)
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "proto/base/text.h"
+#include "proto/model/setting.h"
 
 enum { WIDEST_PREFIX = 8, NARROWEST_PREFIX = 29, LONGEST_HOST_NAME = 253 };
 enum { MOST_ATTACHMENTS = 32, MOST_ALIASES = 64, MOST_RESOLVERS = 8 };
@@ -32,10 +33,15 @@ const struct schema attachment_schema = SCHEMA(attachment, attachment_fields);
 
 static const struct field networking_fields[] = {
 	FIELD_AS(networking, 1, attachments, "networks", KIND_STRUCT, .array = true, .schema = &attachment_schema),
-	FIELD(networking, 2, dns, KIND_STRING, .array = true),
-	FIELD(networking, 3, dns_search, KIND_STRING, .array = true),
-	FIELD_AS(networking, 4, dns_options, "dns_opt", KIND_STRING, .array = true),
-	FIELD(networking, 5, extra_hosts, KIND_STRING, .array = true),
+	FIELD(networking, 2, dns, KIND_STRING, .array = true,
+	      SETTING(.key = "dns",
+		      .flag = { "dns", "ADDRESS", "forward the names that are no service's to this server" })),
+	FIELD(networking, 3, dns_search, KIND_STRING, .array = true,
+	      SETTING(.key = "dns_search", .flag = { "dns-search", "DOMAIN", "a search domain" })),
+	FIELD_AS(networking, 4, dns_options, "dns_opt", KIND_STRING, .array = true,
+		 SETTING(.key = "dns_opt", .flag = { "dns-option", "OPTION", "an option for resolv.conf" })),
+	FIELD(networking, 5, extra_hosts, KIND_STRING, .array = true,
+	      SETTING(.key = "extra_hosts", .flag = { "host", "NAME:ADDRESS", "a line for /etc/hosts" })),
 };
 const struct schema networking_schema = SCHEMA(networking, networking_fields);
 

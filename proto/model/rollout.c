@@ -1,6 +1,6 @@
 #include "proto/model/rollout.h"
 
-#include "proto/schema/labels.h"
+#include "proto/model/service.h"
 
 const struct enum_name update_order_names[] = { { ORDER_STOP_FIRST, "stop-first" },
 						{ ORDER_START_FIRST, "start-first" },
@@ -37,12 +37,26 @@ static int check_update_policy(const void *object, struct flaw *flaw)
 }
 
 static const struct field update_policy_fields[] = {
-	FIELD(update_policy, 1, parallelism, KIND_U32),
-	FIELD_AS(update_policy, 2, delay_ms, "delay", KIND_DURATION),
-	FIELD(update_policy, 3, order, KIND_ENUM, .names = update_order_names),
-	FIELD(update_policy, 4, failure_action, KIND_ENUM, .names = failure_action_names),
-	FIELD_AS(update_policy, 5, monitor_ms, "monitor", KIND_DURATION),
-	FIELD(update_policy, 6, max_failures_per_million, KIND_U32),
+	FIELD(update_policy, 1, parallelism, KIND_U32,
+	      SETTING(.key = "parallelism", .keeps_zero = true,
+		      .flag = { "parallelism", .help = "how many tasks are replaced at once (default 1; 0 is all)" },
+		      .most = MOST_REPLICAS)),
+	FIELD_AS(update_policy, 2, delay_ms, "delay", KIND_DURATION,
+		 SETTING(.key = "delay", .flag = { "delay", .help = "the wait before the next" })),
+	FIELD(update_policy, 3, order, KIND_ENUM, .names = update_order_names,
+	      SETTING(.key = "order",
+		      .flag = { "order", .help = "whether the old task or the new comes first (default stop-first)" })),
+	FIELD(update_policy, 4, failure_action, KIND_ENUM, .names = failure_action_names,
+	      SETTING(.key = "failure_action",
+		      .flag = { "failure-action", .help = "what a failed update does (default pause)" },
+		      .variant = { "rollback", "pause|continue" })),
+	FIELD_AS(update_policy, 5, monitor_ms, "monitor", KIND_DURATION,
+		 SETTING(.key = "monitor",
+			 .flag = { "monitor", .help = "how long a new task is watched for failure (default 5s)" })),
+	FIELD(update_policy, 6, max_failures_per_million, KIND_U32,
+	      SETTING(.key = "max_failure_ratio",
+		      .flag = { "max-failure-ratio", .help = "the share of tasks that may fail (default 0)" },
+		      .form = FORM_RATIO)),
 };
 const struct schema update_policy_schema = SCHEMA(update_policy, update_policy_fields, .check = check_update_policy);
 

@@ -10,6 +10,7 @@
 #include "proto/model/object.h"
 #include "proto/model/qos.h"
 #include "proto/model/rollout.h"
+#include "proto/model/setting.h"
 
 #define MOST_REPLICAS 1000000
 #define MOST_PAGE_SIZES 4
@@ -184,6 +185,11 @@ void service_definition_init(struct service_definition *definition);
 /* The flaw's path is as a stack file spells it, such as "deploy.replicas". */
 int service_definition_check(const struct service_definition *definition, struct flaw *flaw);
 int resource_kind_check(const char *kind, struct error *err);
+
+/* Replaces `*ret` by both sets together. */
+void label_sets_merge(const struct label_sets *sets, label_array *ret);
+/* Whether both sets together are exactly these labels. */
+bool label_sets_match(const struct label_sets *sets, const label_array *labels);
 
 bool mode_is_global(int mode);
 bool mode_is_job(int mode);

@@ -52,7 +52,15 @@ static int check_environment(const struct service_definition *service, struct er
 
 static int check_labels(const struct service_definition *service, struct error *err)
 {
-	return labels_check(&service->spec.labels, err);
+	const struct label_sets *sets = service->label_sets;
+	if (labels_check(&service->spec.labels, err) < 0)
+		return -EINVAL;
+	if (sets && (labels_check(&sets->service, err) < 0 || labels_check(&sets->container, err) < 0))
+		return -EINVAL;
+	if (sets && !label_sets_match(sets, &service->spec.labels))
+		return error_set(err, -EINVAL,
+				 "expected the spec's labels to be the service labels and container labels together");
+	return 0;
 }
 
 static int check_working_dir(const struct service_definition *service, struct error *err)
@@ -346,11 +354,6 @@ static int check_rollback(const struct service_definition *service, struct error
 	return check_policy(service, &service->spec.rollback, err);
 }
 
-static int check_deadline(const struct service_definition *service, struct error *err)
-{
-	return spec_progress_deadline_ms(&service->spec) < 1000 ? error_set(err, -EINVAL, "expected at least 1s") : 0;
-}
-
 static int check_concurrency(const struct service_definition *service, struct error *err)
 {
 	if (service->spec.max_concurrent > 0 && service->mode != MODE_REPLICATED_JOB)
@@ -437,7 +440,6 @@ static const struct {
 	{ "healthcheck", check_health },
 	{ "deploy.update_config", check_update },
 	{ "deploy.rollback_config", check_rollback },
-	{ "x-paddock.progress_deadline", check_deadline },
 	{ "x-paddock.max_concurrent", check_concurrency },
 	{ "depends_on", check_dependencies },
 	{ "secrets", check_secrets },
@@ -452,6 +454,8 @@ int service_definition_check(const struct service_definition *definition, struct
 			return -EINVAL;
 		}
 	}
+	if (spec_settings_check(&definition->spec, flaw) < 0)
+		return -EINVAL;
 	if (definition->spec.container && schema_check(&container_schema, definition->spec.container, flaw) < 0)
 		return -EINVAL;
 	if (definition->spec.networking && definition->spec.runtime == RUNTIME_PROCESS)

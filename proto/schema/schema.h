@@ -51,7 +51,7 @@ struct field {
 	bool advisory;     /* it is left out for older peers, where any other field would be refused */
 	bool needs_agents; /* it works only if every agent knows it */
 
-	const struct setting *setting; /* for a field of a service's spec: see proto/model/setting.h */
+	const struct setting_row *setting; /* for a field of a service's spec: see proto/model/setting.h */
 };
 
 /* What is wrong with an object, and where in it. */

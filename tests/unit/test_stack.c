@@ -265,7 +265,7 @@ static void the_manual_lists_every_key_as_the_table_has_it(void **state)
 	AUTO_BUFFER struct buffer manual = { 0 }, rows = { 0 };
 	assert_works(file_read("docs/stack-files.md", MIB, &manual, &err));
 	buffer_add_text(&rows, "| Under | Honoured | Ignored | Refused |\n|---|---|---|---|\n");
-	add_manual_rows(&rows, "", file_keys);
+	add_manual_rows(&rows, "", file_keys());
 	buffer_add_text(&rows, "\n");
 	if (!strstr(buffer_text(&manual), buffer_text(&rows))) {
 		fputs(buffer_text(&rows), stderr);

@@ -70,7 +70,7 @@ extern const struct option_row event_options[];
 int ctl_events(struct ctl *ctl);
 
 /* versions.c */
-extern const struct option_row service_update_options[], rollback_options[];
+extern const struct option_row rollback_options[];
 int ctl_service_update(struct ctl *ctl);
 int ctl_service_history(struct ctl *ctl);
 int ctl_service_rollback(struct ctl *ctl);

@@ -4,6 +4,7 @@
 #include "tools/stack/convert.h"
 #include "tools/stack/env_file.h"
 #include "tools/stack/merge.h"
+#include "tools/stack/source.h"
 #include "tools/stack/words.h"
 
 static bool is_active(json_t *service, const string_array *profiles)
@@ -58,11 +59,6 @@ static int read_value_files(struct stack *stack, const char *name, json_t *servi
 	json_object_set(service, values_key, values);
 	json_object_del(service, files_key);
 	return 0;
-}
-
-static int compare_texts(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
 static void sort_texts(json_t *list)
@@ -180,7 +176,7 @@ int stack_complete(struct stack *stack, struct error *err)
 		if (complete_service(stack, name, service, err) < 0)
 			return -EINVAL;
 	AUTO_BUFFER struct buffer path = { 0 };
-	review_mapping(stack, stack->config, file_keys, &path, true);
+	review_mapping(stack, stack->config, file_keys(), &path, true);
 	if (references_resolve(stack, err) < 0)
 		return -EINVAL;
 	stack->is_complete = true;

@@ -3,14 +3,12 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/model/spec_edit.h"
+#include "tools/stack/settings.h"
 
-static const char *const container_keys[] = { "cap_add",    "cap_drop",
-					      "devices",    "group_add",
-					      "pids_limit", "deploy.resources.limits.pids",
-					      "read_only",  "security_opt",
-					      "shm_size",   "sysctls",
-					      "tmpfs",      "ulimits",
-					      "volumes",    "x-paddock.registry_auth" };
+/* The keys that only a container can have, apart from those in its field table. */
+static const char *const container_keys[] = { "devices",      "pids_limit", "deploy.resources.limits.pids",
+					      "security_opt", "sysctls",    "tmpfs",
+					      "ulimits",      "volumes",    "x-paddock.registry_auth" };
 
 /* These are valid Compose, so only `deploy` turns them down. */
 static void note_refused(const struct source *source, const char *key, const char *sentence)
@@ -100,17 +98,12 @@ static void read_limits(json_t *service, struct container *container)
 	json_int_t pids = json_integer_value(value_at(service, "deploy.resources.limits.pids")
 						     ?: value_at(service, "pids_limit"));
 	container->pids_limit = (uint32_t)MIN(MAX(pids, 0), INT32_MAX);
-	quantity_at(service, "shm_size", size_parse, &container->shm_bytes);
 }
 
 static void read_security(const struct source *source, struct container *container)
 {
 	json_t *service = source->service;
-	add_strings(value_at(service, "cap_add"), &container->cap_add);
-	add_strings(value_at(service, "cap_drop"), &container->cap_drop);
-	add_strings(value_at(service, "group_add"), &container->group_add);
 	add_pairs(value_at(service, "sysctls"), &container->sysctls);
-	container->read_only = json_is_true(value_at(service, "read_only"));
 	size_t index;
 	json_t *given, *list = value_at(service, "devices");
 	json_array_foreach(list, index, given)
@@ -129,23 +122,25 @@ static void read_security(const struct source *source, struct container *contain
 
 static void review_process(const struct source *source)
 {
+	AUTO_ARRAY string_array keys = { 0 };
+	add_setting_keys(&container_schema, &keys);
 	for (size_t i = 0; i < COUNT_OF(container_keys); i++)
-		if (value_at(source->service, container_keys[i]))
-			note_refused(source, container_keys[i],
+		ARRAY_PUSH(&keys, (char *)container_keys[i]);
+	ARRAY_SORT(&keys, compare_texts);
+	ARRAY_EACH(key, &keys)
+		if (value_at(source->service, *key) && !text_equal(*key, "init"))
+			note_refused(source, *key,
 				     "only a container can have this key, and ignoring it would change what runs");
 	if (json_is_true(value_at(source->service, "init")))
 		source_warn(source, "init", "this key is ignored; a process's shim reaps its orphans");
 }
 
-int read_container(const struct source *source, struct service_spec *spec, struct error *err)
+void read_container(const struct source *source, struct service_spec *spec)
 {
 	json_t *service = source->service;
-	struct error why;
-	if (text_at(service, "cpuset") && spec_set_cpuset(spec, text_at(service, "cpuset"), &why) < 0)
-		return source_refuse(source, "cpuset", why.message, err);
 	if (text_equal(text_at(service, "runtime"), "process")) {
 		review_process(source);
-		return 0;
+		return;
 	}
 	if (text_at(service, "runtime") && !text_equal(text_at(service, "runtime"), "runc") &&
 	    !text_equal(text_at(service, "runtime"), "crun"))
@@ -158,7 +153,6 @@ int read_container(const struct source *source, struct service_spec *spec, struc
 	add_strings(value_at(service, "entrypoint"), &container->entrypoint);
 	string_array_clear(&spec->command);
 	add_strings(value_at(service, "command"), &spec->command);
-	container->init = json_is_true(value_at(service, "init"));
 	read_mounts(source, &container->mounts);
 	read_limits(service, container);
 	read_security(source, container);
@@ -166,5 +160,4 @@ int read_container(const struct source *source, struct service_spec *spec, struc
 	if (secret)
 		spec_set_registry_auth(spec,
 				       text_or(text_at(declaration_of(source, "secrets", secret), "name"), secret));
-	return 0;
 }

@@ -4,4 +4,4 @@
 #include "tools/stack/source.h"
 
 /* After the rest of the spec has been read. Of a process it refuses what only a container can have. */
-int read_container(const struct source *source, struct service_spec *spec, struct error *err);
+void read_container(const struct source *source, struct service_spec *spec);

@@ -197,7 +197,7 @@ static const struct key *find_key(struct reader *reader, const struct key *keys,
 	for (const struct key *key = keys; key->name; key++)
 		suggestion_offer(&suggestion, key->name);
 	suggestion_offer(&ours, OUR_KEY);
-	if (text_after(name->text, "x-") && (ours.distance > 2 || keys == file_keys))
+	if (text_after(name->text, "x-") && (ours.distance > 2 || keys == file_keys()))
 		return &extension;
 	AUTO_FREE char *below = path_below(keys, name->text);
 	if (text_equal(name->text, OUR_KEY))
@@ -234,7 +234,7 @@ json_t *convert_file(struct stack *stack, const char *file, const struct yaml_no
 {
 	struct reader reader = { .stack = stack, .file = file, .folder = stack->folder, .err = err };
 	reader_note_place(&reader, root);
-	json_t *config = as_mapping(&reader, root, &(struct key){ .keys = file_keys });
+	json_t *config = as_mapping(&reader, root, &(struct key){ .keys = file_keys() });
 	json_object_del(config, "version"); /* Compose no longer gives it a meaning */
 	buffer_clear(&reader.path);
 	return config;

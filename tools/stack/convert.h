@@ -36,8 +36,11 @@ struct key {
 	bool keeps_zero; /* false, 0 or empty is not the same as leaving it out */
 };
 
-/* keys.c, and subkeys.c */
-extern const struct key file_keys[];
+/* settings.c: every key of a stack file. These are the listed keys, and those of the spec's field tables. */
+const struct key *file_keys(void);
+
+/* keys.c and subkeys.c */
+extern const struct key listed_file_keys[];
 extern const struct key port_keys[], mount_keys[], grant_keys[], device_keys[], device_request_keys[],
 	attachment_keys[], dependency_keys[], health_keys[], update_keys[], ulimit_keys[], logging_keys[], hook_keys[],
 	env_file_keys[], extends_keys[], include_keys[], build_keys[], volume_keys[], network_keys[], secret_keys[],

@@ -1,5 +1,7 @@
-/* Every key of a stack file, and what we do with it. */
-#include "proto/base/cpuset.h"
+/*
+ * The keys of a stack file, and what we do with each. settings.c adds the keys that the spec's field tables describe.
+ * One of those is listed here as well only if Compose writes its value in a way that the field's kind does not cover.
+ */
 #include "tools/stack/convert.h"
 
 #define HONOURED .use = KEY_HONOURED /* as is a row that says nothing */
@@ -13,8 +15,6 @@ static const struct enum_name endpoint_mode_names[] = { { 0, "vip" }, { 1, "dnsr
 static const struct enum_name cgroup_names[] = { { 0, "host" }, { 1, "private" }, { 0 } };
 
 static const struct key limit_keys[] = {
-	{ "cpus", as_cpus },
-	{ "memory", as_size },
 	{ "pids", as_limit },
 	{ 0 },
 };
@@ -31,8 +31,6 @@ static const struct key generic_resource_keys[] = {
 };
 
 static const struct key reservation_keys[] = {
-	{ "cpus", as_cpus },
-	{ "memory", as_size },
 	{ "generic_resources", as_mappings, generic_resource_keys },
 	{ "devices", as_device_requests, device_request_keys, REFUSED },
 	{ 0 },
@@ -46,9 +44,6 @@ static const struct key resource_keys[] = {
 
 static const struct key restart_keys[] = {
 	{ "condition", as_restart_condition, .names = restart_condition_names },
-	{ "delay", as_duration },
-	{ "max_attempts", as_count, .most = UINT32_MAX, .keeps_zero = true },
-	{ "window", as_duration },
 	{ 0 },
 };
 
@@ -59,7 +54,6 @@ static const struct key preference_keys[] = {
 
 static const struct key placement_keys[] = {
 	{ "constraints", as_constraints },
-	{ "max_replicas_per_node", as_count, .most = MOST_REPLICAS },
 	{ "preferences", as_mappings, preference_keys },
 	{ 0 },
 };
@@ -91,13 +85,6 @@ static const struct key peer_keys[] = {
 	{ 0 },
 };
 
-static const struct key cpu_keys[] = {
-	{ "exclusive", as_count, .most = CPU_INDEX_LIMIT },
-	{ "pool", as_choice, .names = cpu_pool_names },
-	{ "whole_cores", as_bool },
-	{ 0 },
-};
-
 static const struct key core_sched_keys[] = {
 	{ "group", as_text },
 	{ "policy", as_choice, .names = cookie_policy_names },
@@ -109,21 +96,14 @@ static const struct key paddock_keys[] = {
 	{ "spread", as_spread, spread_keys },
 	{ "near", as_peers, peer_keys },
 	{ "avoid", as_peers, peer_keys },
-	{ "cpus", as_mapping, cpu_keys },
-	{ "priority", as_integer },
-	{ "preempt", as_bool },
 	{ "nodeSelector", as_pod_rules },
 	{ "affinity", as_pod_rules },
 	{ "tolerations", as_pod_rules },
 	{ "topologySpreadConstraints", as_pod_rules },
-	{ "numa", as_choice, .names = numa_policy_names },
 	{ "hugepages", as_hugepages, .most = UINT32_MAX },
 	{ "devices", as_counts, .most = MOST_DEVICES },
-	{ "qos", as_choice, .names = qos_class_names },
 	{ "core_sched", as_mapping, core_sched_keys },
 	{ "registry_auth", as_text },
-	{ "progress_deadline", as_duration },
-	{ "max_concurrent", as_count, .most = MOST_REPLICAS },
 	{ 0 },
 };
 
@@ -133,11 +113,7 @@ static const struct key service_keys[] = {
 	{ "command", as_command, .keeps_zero = true },
 	{ "entrypoint", as_command, .keeps_zero = true },
 	{ "environment", as_environment },
-	{ "platform", as_text },
-	{ "user", as_text },
-	{ "working_dir", as_text },
 	{ "stop_signal", as_signal },
-	{ "stop_grace_period", as_duration },
 	{ "labels", as_labels },
 	{ "ports", as_ports, port_keys },
 	{ "deploy", as_mapping, deploy_keys },
@@ -155,7 +131,6 @@ static const struct key service_keys[] = {
 	{ "expose", as_texts, IGNORED },
 	{ "external_links", as_texts, IGNORED },
 	{ "healthcheck", as_mapping, health_keys },
-	{ "init", as_bool, .keeps_zero = true },
 	{ "links", as_texts, IGNORED },
 	{ "logging", as_mapping, logging_keys, IGNORED },
 	{ "networks", as_attachments, attachment_keys, .is_by_name = true },
@@ -165,8 +140,6 @@ static const struct key service_keys[] = {
 	{ "stdin_open", as_bool, IGNORED },
 	{ "tty", as_bool, IGNORED },
 	{ "blkio_config", as_anything, REFUSED },
-	{ "cap_add", as_texts },
-	{ "cap_drop", as_texts },
 	{ "cgroup", as_choice, REFUSED, .names = cgroup_names },
 	{ "cgroup_parent", as_text, REFUSED },
 	{ "configs", as_firsts_or_mappings, grant_keys },
@@ -183,13 +156,10 @@ static const struct key service_keys[] = {
 	{ "device_cgroup_rules", as_texts, REFUSED },
 	{ "devices", as_devices, device_keys },
 	{ "dns", as_text_or_texts },
-	{ "dns_opt", as_texts },
 	{ "dns_search", as_text_or_texts },
 	{ "domainname", as_text, REFUSED },
 	{ "extra_hosts", as_hosts },
 	{ "gpus", as_device_requests, device_request_keys, REFUSED },
-	{ "group_add", as_texts },
-	{ "hostname", as_text },
 	{ "ipc", as_text, REFUSED },
 	{ "isolation", as_text, REFUSED },
 	{ "mac_address", as_text, REFUSED },
@@ -207,11 +177,9 @@ static const struct key service_keys[] = {
 	{ "pre_stop", as_mappings, hook_keys, REFUSED },
 	{ "privileged", as_bool, REFUSED },
 	{ "provider", as_anything, REFUSED },
-	{ "read_only", as_bool },
 	{ "scale", as_count, REFUSED, .most = MOST_REPLICAS, .keeps_zero = true },
 	{ "secrets", as_secrets, grant_keys },
 	{ "security_opt", as_texts },
-	{ "shm_size", as_size },
 	{ "storage_opt", as_labels, REFUSED },
 	{ "sysctls", as_labels },
 	{ "tmpfs", as_text_or_texts },
@@ -224,7 +192,7 @@ static const struct key service_keys[] = {
 	{ 0 },
 };
 
-const struct key file_keys[] = {
+const struct key listed_file_keys[] = {
 	{ "services", as_services, service_keys, .is_by_name = true },
 	{ "name", as_text },
 	{ "version", as_text },

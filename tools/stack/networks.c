@@ -1,6 +1,7 @@
 #include "tools/stack/networks.h"
 
 #include "proto/base/text.h"
+#include "tools/stack/settings.h"
 
 static int read_port(const struct source *source, json_t *given, bool is_on_host, struct port *port, struct error *err)
 {
@@ -57,10 +58,11 @@ static int compare_attachments(const void *a, const void *b)
 
 static int refuse_own_resolver(const struct source *source, struct error *err)
 {
-	static const char *const keys[] = { "dns", "dns_search", "dns_opt", "extra_hosts" };
-	for (size_t i = 0; i < COUNT_OF(keys); i++)
-		if (json_array_size(value_at(source->service, keys[i])) > 0)
-			return source_refuse(source, keys[i],
+	AUTO_ARRAY string_array keys = { 0 };
+	add_setting_keys(&networking_schema, &keys);
+	ARRAY_EACH(key, &keys)
+		if (value_at(source->service, *key))
+			return source_refuse(source, *key,
 					     "a task on the host's network has the host's resolver and hosts", err);
 	return 0;
 }
@@ -106,10 +108,6 @@ int read_networking(const struct source *source, struct service_spec *spec, stru
 	if (is_on_host)
 		return 0;
 	struct networking *networking = spec->networking = NEW(struct networking);
-	add_strings(value_at(service, "dns"), &networking->dns);
-	add_strings(value_at(service, "dns_search"), &networking->dns_search);
-	add_strings(value_at(service, "dns_opt"), &networking->dns_options);
-	add_strings(value_at(service, "extra_hosts"), &networking->extra_hosts);
 	if (text_equal(text_at(service, "network_mode"), "bridge"))
 		ARRAY_ADD(&networking->attachments)->network = xstrdup(DEFAULT_NETWORK);
 	const char *key;

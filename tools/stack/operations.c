@@ -2,7 +2,6 @@
 
 #include "proto/base/files.h"
 #include "proto/base/text.h"
-#include "proto/base/units.h"
 
 static void read_health(json_t *given, struct service_spec *spec)
 {
@@ -12,7 +11,7 @@ static void read_health(json_t *given, struct service_spec *spec)
 	AUTO(string_array_clear) string_array test = { 0 };
 	add_strings(value_at(given, "test"), &test);
 	const char *form = test.count > 0 ? test.items[0] : "";
-	check->disabled = json_is_true(value_at(given, "disable")) || text_equal(form, "NONE");
+	check->disabled = text_equal(form, "NONE");
 	if (text_equal(form, "CMD-SHELL")) {
 		AUTO_BUFFER struct buffer script = { 0 };
 		for (size_t i = 1; i < test.count; i++)
@@ -21,23 +20,6 @@ static void read_health(json_t *given, struct service_spec *spec)
 	}
 	for (size_t i = 1; text_equal(form, "CMD") && i < test.count; i++)
 		ARRAY_PUSH(&check->command, xstrdup(test.items[i]));
-	quantity_at(given, "interval", duration_parse, &check->interval_ms);
-	quantity_at(given, "timeout", duration_parse, &check->timeout_ms);
-	quantity_at(given, "start_period", duration_parse, &check->start_period_ms);
-	quantity_at(given, "start_interval", duration_parse, &check->start_interval_ms);
-	check->retries = count_at(given, "retries");
-}
-
-static void read_update_policy(json_t *given, struct update_policy *policy)
-{
-	if (value_at(given, "parallelism"))
-		policy->parallelism = count_at(given, "parallelism");
-	quantity_at(given, "delay", duration_parse, &policy->delay_ms);
-	quantity_at(given, "monitor", duration_parse, &policy->monitor_ms);
-	choice_at(given, "order", update_order_names, &policy->order);
-	choice_at(given, "failure_action", failure_action_names, &policy->failure_action);
-	double ratio = json_number_value(value_at(given, "max_failure_ratio"));
-	policy->max_failures_per_million = (uint32_t)(MIN(MAX(ratio, 0), 2) * PER_MILLION + 0.5);
 }
 
 static void read_dependencies(const struct source *source, struct service_spec *spec)
@@ -76,11 +58,6 @@ void read_operations(const struct source *source, struct service_spec *spec)
 {
 	json_t *service = source->service;
 	read_health(value_at(service, "healthcheck"), spec);
-	read_update_policy(value_at(service, "deploy.update_config"), &spec->update);
-	read_update_policy(value_at(service, "deploy.rollback_config"), &spec->rollback);
-	quantity_at(service, "x-paddock.progress_deadline", duration_parse, &spec->progress_deadline_ms);
-	spec->max_concurrent = count_at(service, "x-paddock.max_concurrent");
-	spec->hostname = copy_at(service, "hostname");
 	read_dependencies(source, spec);
 	read_document_uses(source, DOCUMENT_SECRET, &spec->documents);
 	read_document_uses(source, DOCUMENT_CONFIG, &spec->documents);

@@ -1,9 +1,10 @@
 /* From a stack's long forms, whose values are known to be well-formed, to service definitions. */
 #include "proto/base/text.h"
-#include "proto/base/units.h"
+#include "proto/model/spec_edit.h"
 #include "tools/stack/containers.h"
 #include "tools/stack/networks.h"
 #include "tools/stack/operations.h"
+#include "tools/stack/settings.h"
 
 static void read_ports(const struct source *source, port_array *ports)
 {
@@ -27,14 +28,6 @@ static void read_ports(const struct source *source, port_array *ports)
 			    "a port that is not published is not held, so two tasks on one node may both want it");
 	if (binds)
 		source_warn(source, "ports", "the host address is ignored; a process chooses its own");
-}
-
-static struct resources read_resources(json_t *given)
-{
-	struct resources resources = { (uint64_t)(json_number_value(value_at(given, "cpus")) * (double)NANO_PER_CPU +
-						  0.5) };
-	quantity_at(given, "memory", size_parse, &resources.memory_bytes);
-	return resources;
 }
 
 static void read_peers(const struct source *source, const char *path, peer_rule_array *rules)
@@ -69,8 +62,6 @@ static void read_generic_resources(json_t *list, resource_count_array *ret)
 
 static void read_placement(const struct source *source, struct placement *placement)
 {
-	add_strings(value_at(source->service, "deploy.placement.constraints"), &placement->constraints);
-	placement->max_replicas_per_node = count_at(source->service, "deploy.placement.max_replicas_per_node");
 	size_t index;
 	json_t *rule, *list = value_at(source->service, "x-paddock.spread");
 	json_array_foreach(list, index, rule)
@@ -80,7 +71,6 @@ static void read_placement(const struct source *source, struct placement *placem
 	list = value_at(source->service, "deploy.placement.preferences");
 	json_array_foreach(list, index, rule)
 		ARRAY_PUSH(&placement->preferences, xstrdup(text_or(text_at(rule, "spread"), "")));
-	placement->platform = copy_at(source->service, "platform");
 	read_pod_rules(value_at(source->service, "x-paddock"), &placement->rules);
 	read_peers(source, "x-paddock.near", &placement->near);
 	read_peers(source, "x-paddock.avoid", &placement->avoid);
@@ -88,10 +78,6 @@ static void read_placement(const struct source *source, struct placement *placem
 
 static void read_holdings(json_t *ours, struct service_spec *spec)
 {
-	spec->exclusive_cpus = count_at(ours, "cpus.exclusive");
-	choice_at(ours, "cpus.pool", cpu_pool_names, &spec->cpu_pool);
-	spec->whole_cores = json_is_true(value_at(ours, "cpus.whole_cores"));
-	choice_at(ours, "numa", numa_policy_names, &spec->numa);
 	const char *name;
 	json_t *count, *hugepages = value_at(ours, "hugepages"), *devices = value_at(ours, "devices");
 	struct error ignored;
@@ -106,9 +92,8 @@ static void read_holdings(json_t *ours, struct service_spec *spec)
 	spec_sort_holdings(spec);
 }
 
-static void read_qos(json_t *ours, struct service_spec *spec)
+static void read_core_sched(json_t *ours, struct service_spec *spec)
 {
-	choice_at(ours, "qos", qos_class_names, &spec->qos);
 	json_t *block = value_at(ours, "core_sched");
 	if (!block)
 		return;
@@ -120,30 +105,24 @@ static void read_qos(json_t *ours, struct service_spec *spec)
 
 static void read_spec(const struct source *source, struct service_spec *spec)
 {
-	json_t *service = source->service, *restart = value_at(service, "deploy.restart_policy");
+	json_t *service = source->service;
 	add_strings(value_at(service, "entrypoint"), &spec->command);
 	add_strings(value_at(service, "command"), &spec->command);
 	add_pairs(value_at(service, "environment"), &spec->environment);
-	add_pairs(value_at(service, "labels"), &spec->labels);
-	add_pairs(value_at(service, "deploy.labels"), &spec->labels);
-	spec->user = copy_at(service, "user");
-	spec->working_dir = copy_at(service, "working_dir");
-	spec->stop_signal = copy_at(service, "stop_signal");
-	quantity_at(service, "stop_grace_period", duration_parse, &spec->stop_grace_ms);
-	spec->reservations = read_resources(value_at(service, "deploy.resources.reservations"));
-	spec->limits = read_resources(value_at(service, "deploy.resources.limits"));
-	choice_at(restart, "condition", restart_condition_names, &spec->restart.condition);
-	quantity_at(restart, "delay", duration_parse, &spec->restart.delay_ms);
-	quantity_at(restart, "window", duration_parse, &spec->restart.window_ms);
-	spec->restart.max_attempts = count_at(restart, "max_attempts");
 	read_placement(source, &spec->placement);
 	read_generic_resources(value_at(service, "deploy.resources.reservations.generic_resources"),
 			       &spec->generic_resources);
-	spec->priority = (int32_t)json_integer_value(value_at(service, "x-paddock.priority"));
-	spec->never_preempts = json_is_false(value_at(service, "x-paddock.preempt"));
 	read_holdings(value_at(service, "x-paddock"), spec);
-	read_qos(value_at(service, "x-paddock"), spec);
+	read_core_sched(value_at(service, "x-paddock"), spec);
 	read_operations(source, spec);
+}
+
+static void read_labels(json_t *service, struct service_definition *definition)
+{
+	struct label_sets *sets = definition->label_sets = NEW(struct label_sets);
+	add_pairs(value_at(service, "deploy.labels"), &sets->service);
+	add_pairs(value_at(service, "labels"), &sets->container);
+	label_sets_merge(sets, &definition->spec.labels);
 }
 
 static int read_definition(const struct source *source, struct service_definition *definition, struct error *err)
@@ -169,12 +148,15 @@ static int read_definition(const struct source *source, struct service_definitio
 			return source_refuse(source, "ports",
 					     "a process binds its own port, so it cannot be given one of a range", err);
 	read_spec(source, &definition->spec);
+	read_labels(service, definition);
 	if (is_process)
 		read_ports(source, &definition->spec.ports);
 	if ((is_process ? judge_process_networking(source, err) : read_networking(source, &definition->spec, err)) < 0)
 		return -EINVAL;
-	if (read_container(source, &definition->spec, err) < 0)
-		return -EINVAL;
+	read_container(source, &definition->spec);
+	read_spec_settings(service, &definition->spec);
+	if (text_at(service, "cpuset") && spec_set_cpuset(&definition->spec, text_at(service, "cpuset"), err) < 0)
+		return source_refuse(source, "cpuset", err->message, err);
 	AUTO(flaw_clear) struct flaw flaw = { 0 };
 	return service_definition_check(definition, &flaw) < 0
 		       ? source_refuse(source, buffer_text(&flaw.path), flaw.err.message, err)

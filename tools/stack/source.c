@@ -27,12 +27,6 @@ uint32_t count_at(json_t *json, const char *path)
 	return (uint32_t)json_integer_value(value_at(json, path));
 }
 
-void quantity_at(json_t *json, const char *path, int (*parse)(const char *, uint64_t *, struct error *), uint64_t *ret)
-{
-	struct error ignored;
-	parse(text_or(text_at(json, path), ""), ret, &ignored);
-}
-
 void choice_at(json_t *json, const char *path, const struct enum_name *names, int *ret)
 {
 	struct error ignored;
@@ -43,6 +37,11 @@ void add_strings(json_t *list, string_array *strings)
 {
 	for (size_t i = 0; i < json_array_size(list); i++)
 		ARRAY_PUSH(strings, xstrdup(json_string_value(json_array_get(list, i))));
+}
+
+int compare_texts(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
 void add_pairs(json_t *object, label_array *pairs)

@@ -15,11 +15,12 @@ json_t *value_at(json_t *json, const char *path);
 const char *text_at(json_t *json, const char *path);
 char *copy_at(json_t *json, const char *path);
 uint32_t count_at(json_t *json, const char *path);
-/* These leave `*ret` alone if it is. */
-void quantity_at(json_t *json, const char *path, int (*parse)(const char *, uint64_t *, struct error *), uint64_t *ret);
+/* Leaves `*ret` alone if the key is missing. */
 void choice_at(json_t *json, const char *path, const struct enum_name *names, int *ret);
 void add_strings(json_t *list, string_array *strings);
 void add_pairs(json_t *object, label_array *pairs);
+/* For sorting a string_array. */
+int compare_texts(const void *a, const void *b);
 
 /* With the place of one of the service's keys. The first returns -EINVAL. */
 int source_refuse(const struct source *source, const char *key, const char *sentence, struct error *err);

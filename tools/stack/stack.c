@@ -103,7 +103,7 @@ static int add_included(struct stack *stack, json_t *include, struct error *err)
 	json_object_update_missing(stack->places, part.places);
 	ARRAY_EACH(warning, &part.warnings)
 		ARRAY_PUSH(&stack->warnings, xstrdup(*warning));
-	for (const struct key *section = file_keys; section->name; section++) {
+	for (const struct key *section = file_keys(); section->name; section++) {
 		json_t *entries = section->is_by_name ? json_object_get(part.config, section->name) : NULL, *entry;
 		const char *name;
 		json_object_foreach(entries, name, entry) {

@@ -106,19 +106,14 @@ const struct key dependency_keys[] = {
 };
 
 const struct key health_keys[] = {
-	{ "test", as_health_test },      { "interval", as_duration },
-	{ "timeout", as_duration },      { "retries", as_count, .most = UINT32_MAX, .keeps_zero = true },
-	{ "start_period", as_duration }, { "start_interval", as_duration },
-	{ "disable", as_bool },          { 0 },
+	{ "test", as_health_test },
+	{ 0 },
 };
 
+/* A file may give a larger parallelism than the flag takes, and an error lists the actions in Compose's order. */
 const struct key update_keys[] = {
-	{ "parallelism", as_count, .most = UINT32_MAX, .keeps_zero = true },
-	{ "delay", as_duration },
+	{ "parallelism", as_count, .most = UINT32_MAX },
 	{ "failure_action", as_choice, CHOICES({ 0, "continue" }, { 1, "pause" }, { 2, "rollback" }) },
-	{ "monitor", as_duration },
-	{ "max_failure_ratio", as_ratio },
-	{ "order", as_choice, CHOICES({ 0, "stop-first" }, { 1, "start-first" }) },
 	{ 0 },
 };
 

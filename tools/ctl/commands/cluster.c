@@ -3,7 +3,7 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/messages/messages.h"
-#include "tools/ctl/flags/settings.h"
+#include "tools/ctl/flags/flag_parts.h"
 #include "tools/ctl/output/output.h"
 
 static const struct column manager_columns[] = {
@@ -88,8 +88,9 @@ static int read_class(const char *text, struct qos_settings *qos, struct error *
 {
 	AUTO(labels_clear) label_array settings = { 0 };
 	int class;
-	if (read_settings(text, (const char *[]){ "class", "cookies", "expeller", "idle", NULL }, &settings, err) < 0 ||
-	    enum_parse(qos_class_names, setting(&settings, "class", ""), &class, err) < 0)
+	if (flag_parts_read(text, (const char *[]){ "class", "cookies", "expeller", "idle", NULL }, &settings, err) <
+		    0 ||
+	    enum_parse(qos_class_names, flag_part(&settings, "class", ""), &class, err) < 0)
 		return -EINVAL;
 	if (class == QOS_SYSTEM)
 		return error_set(err, -EINVAL, "the class system is never touched, so it has no settings");

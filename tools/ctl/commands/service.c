@@ -3,6 +3,7 @@
 #include "proto/messages/messages.h"
 #include "tools/ctl/flags/container_flags.h"
 #include "tools/ctl/flags/service_flags.h"
+#include "tools/ctl/flags/service_options.h"
 #include "tools/ctl/output/output.h"
 
 static int create(struct ctl *ctl)

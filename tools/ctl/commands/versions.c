@@ -6,45 +6,23 @@
 
 enum { UPDATE_TRIES = 20 };
 
-const struct option_row service_update_options[] = {
-	{ "image", "IMAGE", "another image" },
-	{ "no-read-only", NULL, "undo --read-only" },
-	{ "no-init", NULL, "undo --init" },
-	{ "force", NULL, "replace the tasks, or run the job again, even if nothing has changed for them" },
-	{ "if-version", "VERSION", "refuse unless the service is still at this version" },
-	{ "env-add", "KEY[=VALUE]", "as --env" },
-	{ "env-rm", "KEY", "remove a variable" },
-	{ "label-add", "KEY=VALUE", "as --label" },
-	{ "label-rm", "KEY", "remove a label" },
-	{ "publish-add", "PORT", "as --publish, keeping the others" },
-	{ "publish-rm", "TARGET[/PROTOCOL]", "remove a port" },
-	{ "secret-add", "NAME", "as --secret, keeping the others" },
-	{ "secret-rm", "NAME", "remove a secret" },
-	{ "config-add", "NAME", "as --config, keeping the others" },
-	{ "config-rm", "NAME", "remove a config" },
-	{ "constraint-add", "KEY==VALUE", "as --constraint, keeping the others" },
-	{ "constraint-rm", "KEY==VALUE", "remove a constraint" },
-	{ "placement-pref-add", "spread=LABEL", "as --placement-pref, keeping the others" },
-	{ "placement-pref-rm", "spread=LABEL", "remove a preference" },
-	{ "mount-add", "MOUNT", "as --mount, keeping those with other targets" },
-	{ "mount-rm", "TARGET", "remove a mount" },
-	{ "network-add", "NAME", "as --network, keeping the others" },
-	{ "network-rm", "NAME", "leave a network" },
-	{ 0 },
-};
-
 const struct option_row rollback_options[] = { { "to", "VERSION", "one that `service history` lists" }, { 0 } };
 
 static void keep_definition(void *data, void *item)
 {
 	const struct service_view *view = item;
+	struct label_sets sets = { view->service_labels, view->container_labels };
+	/* An older manager gives neither set, and then every label is the service's. */
+	if (!label_sets_match(&sets, &view->spec.labels))
+		sets = (struct label_sets){ .service = view->spec.labels };
 	schema_clear(&service_definition_schema, data);
 	schema_copy(&service_definition_schema, data,
 		    &(struct service_definition){ .name = view->name,
 						  .mode = view->mode,
 						  .replicas = view->replicas,
 						  .spec = view->spec,
-						  .if_version = view->version });
+						  .if_version = view->version,
+						  .label_sets = &sets });
 }
 
 /* Its `if_version` is the version that was read. */

@@ -3,7 +3,7 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/model/spec_edit.h"
-#include "tools/ctl/flags/settings.h"
+#include "tools/ctl/flags/flag_parts.h"
 #include "tools/stack/sources.h"
 #include "tools/stack/words.h"
 
@@ -37,20 +37,21 @@ static int add_mount(const char *text, struct service_spec *spec, struct error *
 		{ false, "rprivate" }, { false, "private" }, { true, "rslave" }, { true, "slave" }, { 0 }
 	};
 	AUTO(labels_clear) label_array given = { 0 };
-	if (read_settings(text, keys, &given, err) < 0)
+	if (flag_parts_read(text, keys, &given, err) < 0)
 		return -EINVAL;
-	const char *target = setting(&given, "target", setting(&given, "dst", setting(&given, "destination", "")));
-	const char *source = setting(&given, "source", setting(&given, "src", NULL));
+	const char *target =
+		flag_part(&given, "target", flag_part(&given, "dst", flag_part(&given, "destination", "")));
+	const char *source = flag_part(&given, "source", flag_part(&given, "src", NULL));
 	struct container_mount *mount = ARRAY_ADD(&spec->container->mounts);
 	*mount = (struct container_mount){ .source = source ? xstrdup(source) : NULL,
 					   .target = *target ? path_cleaned(target) : xstrdup("") };
 	int follows_host;
 	uint64_t size;
-	if (enum_parse(mount_kind_names, setting(&given, "type", "volume"), &mount->type, err) ||
-	    bool_parse(setting(&given, "readonly", setting(&given, "ro", "false")), &mount->read_only, err) ||
-	    bool_parse(setting(&given, "volume-nocopy", "false"), &mount->no_copy, err) ||
-	    enum_parse(propagations, setting(&given, "bind-propagation", "rprivate"), &follows_host, err) ||
-	    size_parse(setting(&given, "tmpfs-size", "0"), &size, err))
+	if (enum_parse(mount_kind_names, flag_part(&given, "type", "volume"), &mount->type, err) ||
+	    bool_parse(flag_part(&given, "readonly", flag_part(&given, "ro", "false")), &mount->read_only, err) ||
+	    bool_parse(flag_part(&given, "volume-nocopy", "false"), &mount->no_copy, err) ||
+	    enum_parse(propagations, flag_part(&given, "bind-propagation", "rprivate"), &follows_host, err) ||
+	    size_parse(flag_part(&given, "tmpfs-size", "0"), &size, err))
 		return -EINVAL;
 	mount->follows_host = follows_host;
 	if (size > 0)
@@ -94,42 +95,6 @@ static int remove_mount(const char *text, struct service_spec *spec, struct erro
 	return 0;
 }
 
-static int add_capability(const char *text, struct service_spec *spec, struct error *err)
-{
-	ARRAY_PUSH(&spec->container->cap_add, xstrdup(text));
-	return 0;
-}
-
-static int drop_capability(const char *text, struct service_spec *spec, struct error *err)
-{
-	ARRAY_PUSH(&spec->container->cap_drop, xstrdup(text));
-	return 0;
-}
-
-static int set_read_only(const char *text, struct service_spec *spec, struct error *err)
-{
-	spec->container->read_only = true;
-	return 0;
-}
-
-static int unset_read_only(const char *text, struct service_spec *spec, struct error *err)
-{
-	spec->container->read_only = false;
-	return 0;
-}
-
-static int set_init(const char *text, struct service_spec *spec, struct error *err)
-{
-	spec->container->init = true;
-	return 0;
-}
-
-static int unset_init(const char *text, struct service_spec *spec, struct error *err)
-{
-	spec->container->init = false;
-	return 0;
-}
-
 static int add_sysctl(const char *text, struct service_spec *spec, struct error *err)
 {
 	labels_set_text(&spec->container->sysctls, text);
@@ -154,11 +119,6 @@ static int add_ulimit(const char *text, struct service_spec *spec, struct error 
 	return 0;
 }
 
-static int set_pids_limit(const char *text, struct service_spec *spec, struct error *err)
-{
-	return count_parse(text, 0, INT32_MAX, &spec->container->pids_limit, err);
-}
-
 static int set_registry_auth(const char *text, struct service_spec *spec, struct error *err)
 {
 	spec_set_registry_auth(spec, text_equal(text, "none") ? "" : text);
@@ -178,8 +138,6 @@ static void empty_named_lists(const struct options *options, struct container *c
 {
 	SCOPED(container, old);
 	empty_list(options, "mount", &container->mounts, &old.mounts, sizeof(old.mounts));
-	empty_list(options, "cap-add", &container->cap_add, &old.cap_add, sizeof(old.cap_add));
-	empty_list(options, "cap-drop", &container->cap_drop, &old.cap_drop, sizeof(old.cap_drop));
 	empty_list(options, "sysctl", &container->sysctls, &old.sysctls, sizeof(old.sysctls));
 	empty_list(options, "ulimit", &container->ulimits, &old.ulimits, sizeof(old.ulimits));
 }
@@ -191,21 +149,9 @@ int container_flags_apply(const struct options *options, struct service_spec *sp
 		int (*apply)(const char *text, struct service_spec *spec, struct error *err);
 		bool is_list;
 	} flags[] = {
-		{ "image", set_image },
-		{ "entrypoint", set_entrypoint },
-		{ "mount-rm", remove_mount },
-		{ "mount", add_mount, true },
-		{ "mount-add", replace_mount },
-		{ "cap-add", add_capability, true },
-		{ "cap-drop", drop_capability, true },
-		{ "read-only", set_read_only },
-		{ "no-read-only", unset_read_only },
-		{ "init", set_init },
-		{ "no-init", unset_init },
-		{ "sysctl", add_sysctl, true },
-		{ "ulimit", add_ulimit, true },
-		{ "limit-pids", set_pids_limit },
-		{ "registry-auth", set_registry_auth },
+		{ "image", set_image },         { "entrypoint", set_entrypoint },       { "mount-rm", remove_mount },
+		{ "mount", add_mount, true },   { "mount-add", replace_mount },         { "sysctl", add_sysctl, true },
+		{ "ulimit", add_ulimit, true }, { "registry-auth", set_registry_auth },
 	};
 	if (spec->container)
 		empty_named_lists(options, spec->container);

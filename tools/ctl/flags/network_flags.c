@@ -1,7 +1,7 @@
 #include "tools/ctl/flags/network_flags.h"
 
 #include "proto/base/text.h"
-#include "tools/ctl/flags/settings.h"
+#include "tools/ctl/flags/flag_parts.h"
 #include "tools/stack/networks.h"
 
 static int read_attachment(const char *text, struct attachment *ret, struct error *err)
@@ -86,50 +86,36 @@ int network_flags_apply(const struct options *options, struct service_spec *spec
 	if ((networks.count > 0 && replace_networks(&networks, spec, err) < 0) ||
 	    leave_and_join(options, spec->networking, err) < 0)
 		return -EINVAL;
-	struct networking unused = { 0 }, *networking = spec->networking ? spec->networking : &unused;
-	const struct {
-		const char *flag;
-		string_array *list;
-	} lists[] = { { "dns", &networking->dns },
-		      { "dns-search", &networking->dns_search },
-		      { "dns-option", &networking->dns_options },
-		      { "host", &networking->extra_hosts } };
-	for (size_t i = 0; i < COUNT_OF(lists); i++) {
-		if (!option_given(options, lists[i].flag))
-			continue;
-		if (!spec->networking)
-			return error_set(err, -EINVAL, "--%s is for a container that is not on the host's network",
-					 lists[i].flag);
-		string_array_clear(lists[i].list);
-		ARRAY_EACH(use, &options->used)
-			if (text_equal(use->row->name, lists[i].flag) && !text_equal(use->value, "none"))
-				ARRAY_PUSH(lists[i].list, xstrdup(use->value));
-	}
-	ARRAY_EACH(host, &networking->extra_hosts)
-		if (!strchr(*host, '=') && strchr(*host, ':'))
-			*strchr(*host, ':') = '=';
 	return 0;
+}
+
+void extra_hosts_normalise(struct networking *networking)
+{
+	if (networking)
+		ARRAY_EACH(host, &networking->extra_hosts)
+			if (!strchr(*host, '=') && strchr(*host, ':'))
+				*strchr(*host, ':') = '=';
 }
 
 int forwards_parse(const char *text, port_array *ports, struct error *err)
 {
-	AUTO(labels_clear) label_array settings = { 0 };
+	AUTO(labels_clear) label_array parts = { 0 };
 	AUTO_FREE char *short_form = NULL;
 	if (strchr(text, '=')) {
-		if (read_settings(text, (const char *[]){ "published", "target", "protocol", "mode", NULL }, &settings,
-				  err) < 0 ||
-		    enum_parse(port_mode_names, setting(&settings, "mode", "ingress"), &(int){ 0 }, err) < 0)
+		if (flag_parts_read(text, (const char *[]){ "published", "target", "protocol", "mode", NULL }, &parts,
+				    err) < 0 ||
+		    enum_parse(port_mode_names, flag_part(&parts, "mode", "ingress"), &(int){ 0 }, err) < 0)
 			return -EINVAL;
-		const char *published = setting(&settings, "published", "");
+		const char *published = flag_part(&parts, "published", "");
 		text = short_form =
-			xasprintf("%s%s%s/%s", published, *published ? ":" : "",
-				  setting(&settings, "target", published), setting(&settings, "protocol", "tcp"));
+			xasprintf("%s%s%s/%s", published, *published ? ":" : "", flag_part(&parts, "target", published),
+				  flag_part(&parts, "protocol", "tcp"));
 	}
 	size_t first = ports->count;
 	if (ports_parse(text, ports, err) < 0)
 		return -EINVAL;
 	for (struct port *port = ports->items + first; port < ports->items + ports->count; port++) {
-		port->is_ingress = !text_equal(setting(&settings, "mode", ""), "host");
+		port->is_ingress = !text_equal(flag_part(&parts, "mode", ""), "host");
 		port->least_choice = port->published == 0 ? LEAST_CHOSEN_PORT : 0;
 		port->most_choice = port->published == 0 ? MOST_CHOSEN_PORT : 0;
 	}

@@ -1,31 +1,31 @@
 /* The flags of a service that may be repeated, or whose values have parts. */
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "tools/ctl/flags/flag_parts.h"
 #include "tools/ctl/flags/network_flags.h"
 #include "tools/ctl/flags/service_flags.h"
-#include "tools/ctl/flags/settings.h"
 
 static int add_spread(const char *text, struct service_spec *spec, struct error *err)
 {
-	AUTO(labels_clear) label_array settings = { 0 };
-	if (read_settings(text, (const char *[]){ "by", "max_skew", "soft", NULL }, &settings, err) < 0)
+	AUTO(labels_clear) label_array parts = { 0 };
+	if (flag_parts_read(text, (const char *[]){ "by", "max_skew", "soft", NULL }, &parts, err) < 0)
 		return -EINVAL;
 	struct spread_rule *rule = ARRAY_ADD(&spec->placement.spread);
-	rule->by = xstrdup(setting(&settings, "by", ""));
-	if (count_parse(setting(&settings, "max_skew", "1"), 1, MOST_REPLICAS, &rule->max_skew, err) < 0)
+	rule->by = xstrdup(flag_part(&parts, "by", ""));
+	if (count_parse(flag_part(&parts, "max_skew", "1"), 1, MOST_REPLICAS, &rule->max_skew, err) < 0)
 		return error_prefix(err, -EINVAL, "max_skew");
-	return bool_parse(setting(&settings, "soft", "false"), &rule->soft, err);
+	return bool_parse(flag_part(&parts, "soft", "false"), &rule->soft, err);
 }
 
 static int add_peer(const char *text, peer_rule_array *rules, struct error *err)
 {
-	AUTO(labels_clear) label_array settings = { 0 };
-	if (read_settings(text, (const char *[]){ "service", "by", "soft", NULL }, &settings, err) < 0)
+	AUTO(labels_clear) label_array parts = { 0 };
+	if (flag_parts_read(text, (const char *[]){ "service", "by", "soft", NULL }, &parts, err) < 0)
 		return -EINVAL;
 	struct peer_rule *rule = ARRAY_ADD(rules);
-	*rule = (struct peer_rule){ xstrdup(setting(&settings, "service", "")),
-				    xstrdup(setting(&settings, "by", "node")) };
-	return bool_parse(setting(&settings, "soft", "false"), &rule->soft, err);
+	*rule = (struct peer_rule){ xstrdup(flag_part(&parts, "service", "")),
+				    xstrdup(flag_part(&parts, "by", "node")) };
+	return bool_parse(flag_part(&parts, "soft", "false"), &rule->soft, err);
 }
 
 static int add_near(const char *text, struct service_spec *spec, struct error *err)
@@ -45,14 +45,14 @@ static int read_ports(const char *text, struct service_spec *spec, struct error 
 		return forwards_parse(text, &spec->ports, err);
 	AUTO_FREE char *short_form = NULL;
 	if (strchr(text, '=')) {
-		AUTO(labels_clear) label_array settings = { 0 };
-		if (read_settings(text, (const char *[]){ "published", "target", "protocol", "mode", NULL }, &settings,
-				  err) < 0 ||
-		    enum_parse(port_mode_names, setting(&settings, "mode", "host"), &(int){ 0 }, err) < 0)
+		AUTO(labels_clear) label_array parts = { 0 };
+		if (flag_parts_read(text, (const char *[]){ "published", "target", "protocol", "mode", NULL }, &parts,
+				    err) < 0 ||
+		    enum_parse(port_mode_names, flag_part(&parts, "mode", "host"), &(int){ 0 }, err) < 0)
 			return -EINVAL;
-		const char *published = setting(&settings, "published", setting(&settings, "target", ""));
-		text = short_form = xasprintf("%s:%s/%s", published, setting(&settings, "target", published),
-					      setting(&settings, "protocol", "tcp"));
+		const char *published = flag_part(&parts, "published", flag_part(&parts, "target", ""));
+		text = short_form = xasprintf("%s:%s/%s", published, flag_part(&parts, "target", published),
+					      flag_part(&parts, "protocol", "tcp"));
 	}
 	int r = ports_parse(text, &spec->ports, err);
 	ARRAY_EACH(port, &spec->ports)
@@ -89,12 +89,6 @@ static int add_variable(const char *text, struct service_spec *spec, struct erro
 		labels_set(&spec->environment, text, inherited);
 	else if (strchr(text, '='))
 		labels_set_text(&spec->environment, text);
-	return 0;
-}
-
-static int add_label(const char *text, struct service_spec *spec, struct error *err)
-{
-	labels_set_text(&spec->labels, text);
 	return 0;
 }
 
@@ -139,28 +133,15 @@ static int add_hugepages(const char *text, struct service_spec *spec, struct err
 
 static int set_core_sched(const char *text, struct service_spec *spec, struct error *err)
 {
-	AUTO(labels_clear) label_array settings = { 0 };
-	if (read_settings(text, (const char *[]){ "group", "policy", "required", NULL }, &settings, err) < 0)
+	AUTO(labels_clear) label_array parts = { 0 };
+	if (flag_parts_read(text, (const char *[]){ "group", "policy", "required", NULL }, &parts, err) < 0)
 		return -EINVAL;
 	schema_free(&core_sched_schema, spec->core_sched);
 	struct core_sched *block = spec->core_sched = NEW(struct core_sched);
-	block->group = labels_get(&settings, "group") ? xstrdup(labels_get(&settings, "group")) : NULL;
-	if (enum_parse(cookie_policy_names, setting(&settings, "policy", "group"), &block->policy, err) < 0)
+	block->group = labels_get(&parts, "group") ? xstrdup(labels_get(&parts, "group")) : NULL;
+	if (enum_parse(cookie_policy_names, flag_part(&parts, "policy", "group"), &block->policy, err) < 0)
 		return error_prefix(err, -EINVAL, "policy");
-	return bool_parse(setting(&settings, "required", "true"), &block->required, err);
-}
-
-static int set_priority(const char *text, struct service_spec *spec, struct error *err)
-{
-	return integer_parse(text, &spec->priority, err);
-}
-
-static int set_preempt(const char *text, struct service_spec *spec, struct error *err)
-{
-	bool preempts = true;
-	int r = bool_parse(text, &preempts, err);
-	spec->never_preempts = !preempts;
-	return r;
+	return bool_parse(flag_part(&parts, "required", "true"), &block->required, err);
 }
 
 static int add_constraint(const char *text, struct service_spec *spec, struct error *err)
@@ -172,16 +153,16 @@ static int add_constraint(const char *text, struct service_spec *spec, struct er
 
 static int add_document(const char *text, enum document_kind kind, struct service_spec *spec, struct error *err)
 {
-	AUTO(labels_clear) label_array settings = { 0 };
-	if (read_settings(text, (const char *[]){ "source", "target", "uid", "gid", "mode", NULL }, &settings, err) < 0)
+	AUTO(labels_clear) label_array parts = { 0 };
+	if (flag_parts_read(text, (const char *[]){ "source", "target", "uid", "gid", "mode", NULL }, &parts, err) < 0)
 		return -EINVAL;
-	const char *name = setting(&settings, "source", ""), *uid = labels_get(&settings, "uid"),
-		   *gid = labels_get(&settings, "gid"), *mode = labels_get(&settings, "mode");
+	const char *name = flag_part(&parts, "source", ""), *uid = labels_get(&parts, "uid"),
+		   *gid = labels_get(&parts, "gid"), *mode = labels_get(&parts, "mode");
 	if (mode && (!*mode || strlen(mode) > 4 || mode[strspn(mode, "01234567")]))
 		return error_set(err, -EINVAL, "mode: expected octal permissions such as 0440, not \"%.80s\"", mode);
 	struct document_use use = { .kind = kind,
 				    .name = xstrdup(name),
-				    .target = document_target(kind, setting(&settings, "target", name)),
+				    .target = document_target(kind, flag_part(&parts, "target", name)),
 				    .uid = uid ? xstrdup(uid) : NULL,
 				    .gid = gid ? xstrdup(gid) : NULL,
 				    .mode = mode ? (uint32_t)strtoul(mode, NULL, 8) : DEFAULT_DOCUMENT_MODE(kind) };
@@ -212,11 +193,6 @@ static int add_config(const char *text, struct service_spec *spec, struct error 
 static bool remove_variable(const char *key, struct service_spec *spec)
 {
 	return labels_remove(&spec->environment, key);
-}
-
-static bool remove_label(const char *key, struct service_spec *spec)
-{
-	return labels_remove(&spec->labels, key);
 }
 
 static bool remove_text(const char *key, string_array *texts)
@@ -289,7 +265,6 @@ static const struct list_flag {
 	size_t offset, size; /* of what the plain flag replaces; no size if it only sets */
 } flags[] = {
 	{ "env", add_variable, remove_variable },
-	{ "label", add_label, remove_label },
 	{ "publish", add_ports, remove_ports, MEMBER(ports) },
 	{ "secret", add_secret, remove_secret, MEMBER(documents) },
 	{ "config", add_config, remove_config, MEMBER(documents) },
@@ -307,8 +282,6 @@ static const struct list_flag {
 	  .remove = NULL,
 	  .offset = offsetof(struct service_spec, core_sched),
 	  .size = sizeof(void *) },
-	{ "priority", set_priority },
-	{ "preempt", set_preempt },
 };
 
 static void empty_list(const struct list_flag *flag, struct service_spec *spec)

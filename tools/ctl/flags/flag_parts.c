@@ -1,15 +1,15 @@
-#include "tools/ctl/flags/settings.h"
+#include "tools/ctl/flags/flag_parts.h"
 
 #include "proto/base/text.h"
 
-int read_settings(const char *text, const char *const *keys, label_array *ret, struct error *err)
+int flag_parts_read(const char *text, const char *const *keys, label_array *ret, struct error *err)
 {
-	AUTO(string_array_clear) string_array parts = { 0 };
-	text_split(text, ",", &parts);
-	ARRAY_EACH(part, &parts) {
+	AUTO(string_array_clear) string_array texts = { 0 };
+	text_split(text, ",", &texts);
+	ARRAY_EACH(part, &texts) {
 		char *value = *part;
 		const char *key = strsep(&value, "=");
-		if (!value && part == parts.items) {
+		if (!value && part == texts.items) {
 			labels_set(ret, keys[0], key);
 			continue;
 		}
@@ -24,8 +24,8 @@ int read_settings(const char *text, const char *const *keys, label_array *ret, s
 	return 0;
 }
 
-const char *setting(const label_array *settings, const char *key, const char *fallback)
+const char *flag_part(const label_array *parts, const char *key, const char *fallback)
 {
-	const char *value = labels_get(settings, key);
+	const char *value = labels_get(parts, key);
 	return value ? value : fallback;
 }
