@@ -19,7 +19,7 @@
 #include "proto/base/units.h"
 #include "proto/wire/address.h"
 
-/* It walks every connection. */
+/* Rechecking contexts and backlogs walks every connection, so it is done only every fifth tick. */
 enum { TICKS_A_RECHECK = 5 };
 
 struct shell {
@@ -56,6 +56,13 @@ static void host_send(void *manager, uint64_t peer, struct bytes message)
 		rpc_notify(rpc, METHOD_REPLICATE, &(struct opaque){ message });
 }
 
+/* The dialled connection may be to a process that has just been replaced, so the latest hello must agree with it. */
+static uint32_t host_peer_version(void *manager, uint64_t peer)
+{
+	const struct rpc *rpc = links_get(manager, peer);
+	return rpc ? MIN(rpc_peer_release(rpc)->version, links_release(manager, peer)->version) : 0;
+}
+
 static void on_woken(uv_timer_t *waker)
 {
 }
@@ -67,24 +74,24 @@ static void host_plan(void *data, struct plan *plan)
 	planner_plan(&manager->planner, manager->state, manager_now(manager), clock_wall_ms(), plan);
 	if (manager->monitor)
 		monitor_note_plan(manager->monitor, manager->state, plan);
-	/* Nothing else may come to turn the loop. */
+	/* The planner has more to do, and no other event may come to wake the loop. */
 	if (plan_size(plan) == 0 && !planner_is_at_rest(&manager->planner, clock_wall_ms()))
 		uv_timer_start(&((struct shell *)manager)->waker, on_woken, 1, 0);
 }
 
-struct chore {
+struct job {
 	uv_work_t request;
 	void (*work)(void *argument);
 	void *argument;
 };
 
-static void do_chore(uv_work_t *request)
+static void do_job(uv_work_t *request)
 {
-	const struct chore *chore = (struct chore *)request;
-	chore->work(chore->argument);
+	const struct job *job = (struct job *)request;
+	job->work(job->argument);
 }
 
-static void on_chore_done(uv_work_t *request, int status)
+static void on_job_done(uv_work_t *request, int status)
 {
 	free(request);
 }
@@ -92,8 +99,8 @@ static void on_chore_done(uv_work_t *request, int status)
 static void host_run_aside(void *data, void (*work)(void *argument), void *argument)
 {
 	const struct manager *manager = data;
-	struct chore chore = { .work = work, .argument = argument };
-	uv_queue_work(manager->loop, xmemdup(&chore, sizeof(chore)), do_chore, on_chore_done);
+	struct job job = { .work = work, .argument = argument };
+	uv_queue_work(manager->loop, xmemdup(&job, sizeof(job)), do_job, on_job_done);
 }
 
 static void on_task_changed(void *data, const struct task_info *task)
@@ -192,7 +199,7 @@ static void on_tick(uv_timer_t *timer)
 	manager->recheck_is_due |= ++shell->ticks % TICKS_A_RECHECK == 0;
 }
 
-/* Runs once a turn, just before the loop sleeps, so all that arrived in the turn shares one commit. */
+/* Runs just before the loop sleeps, so that all the commands that arrived in one iteration share one commit. */
 static void on_step(uv_prepare_t *handle)
 {
 	struct shell *shell = handle->data;
@@ -236,6 +243,7 @@ static int start_replica(struct manager *manager, struct error *err)
 				     .wall_ms = host_wall_ms,
 				     .can_send = host_can_send,
 				     .send = host_send,
+				     .peer_version = host_peer_version,
 				     .plan = host_plan,
 				     .observer = { .data = manager,
 						   .task_changed = on_task_changed,
@@ -307,7 +315,7 @@ int manager_run(const struct manager_options *options, struct error *err)
 	log_set_name(manager->identity.name);
 	uv_update_time(manager->loop);
 	manager->leader_heard_ms = manager_now(manager);
-	links_add_leads(manager, &options->join);
+	links_add_seeds(manager, &options->join);
 	r = start_replica(manager, err);
 	if (r == 0)
 		r = start_handles(&shell, port_fd, err);

@@ -19,7 +19,7 @@ struct manager {
 	bool is_outdated; /* and that was for our epoch */
 
 	struct link *links; /* links.c */
-	struct lead *leads;
+	struct seed *seeds;
 	uint64_t leader_heard_ms; /* contact.c: when a leader last answered us */
 	uint64_t next_relay_ms;
 	id_array nodes_heard;

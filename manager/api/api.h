@@ -37,6 +37,7 @@ call_handler handle_services_put, handle_service_history, handle_service_rebalan
 	handle_event_list;
 call_handler handle_service_list, handle_network_list, handle_task_list, handle_task_stats, handle_node_list,
 	handle_node_inspect;
+call_handler handle_cluster_update, handle_cluster_preview;
 call_handler handle_cluster_status, handle_cluster_token, handle_manager_remove, handle_manager_transfer;
 call_handler handle_task_log, handle_task_verify, handle_task_exec;
 call_handler handle_volume_list, handle_volume_erase;

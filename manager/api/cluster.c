@@ -1,7 +1,10 @@
-/* The cluster's status, and changes to its managers. */
+/* The cluster's status and settings, and changes to its managers. */
 #include "manager/api/api.h"
 #include "manager/api/waiting.h"
 #include "manager/peers/contact.h"
+#include "manager/peers/links.h"
+#include "proto/base/text.h"
+#include "proto/messages/explanation.h"
 #include "proto/messages/views.h"
 #include "store/state/lookup.h"
 
@@ -9,6 +12,12 @@ static enum manager_role role_of(const struct consensus_status *status, uint64_t
 {
 	const struct member *member = consensus_member(status, id);
 	return member ? member->role : MANAGER_SPARE;
+}
+
+static char *release_of(const struct manager *manager, uint64_t id)
+{
+	const struct release *release = links_release(manager, id);
+	return id == manager->id ? PADDOCK_VERSION : release ? (char *)release->name : NULL;
 }
 
 void handle_cluster_status(struct manager *manager, struct call *call)
@@ -21,17 +30,70 @@ void handle_cluster_status(struct manager *manager, struct call *call)
 				     .settings = state->cluster.settings,
 				     .term = status.term,
 				     .index = status.applied_index,
-				     .snapshot_index = status.snapshot_index };
+				     .snapshot_index = status.snapshot_index,
+				     .version = state->cluster.version };
 	qos_settings_update(&view.settings.qos, &(struct qos_settings){ 0 });
+	view.settings.defaults = settings_defaults(&view.settings);
 	ARRAY_EACH(record, &state->managers)
 		*ARRAY_ADD(&view.managers) = (struct manager_view){ .id = record->id,
 								    .name = record->name,
 								    .address = record->address,
 								    .role = role_of(&status, record->id),
 								    .reachable = contact_reaches(manager, record->id),
-								    .leader = record == leader };
+								    .leader = record == leader,
+								    .release = release_of(manager, record->id) };
 	call_reply(call, &view);
 	array_clear(&view.managers);
+}
+
+/* Asking for the defaults that hold already needs no upgrade of anything. */
+static void drop_unchanged_defaults(const struct state *state, struct cluster_settings *wanted)
+{
+	if (wanted->defaults == (int)settings_defaults(&state->cluster.settings))
+		wanted->defaults = DEFAULTS_UNSTATED;
+}
+
+static void submit_settings(struct manager *manager, struct call *call)
+{
+	drop_unchanged_defaults(manager->state, call->request);
+	api_submit(manager, call, OP_CLUSTER_UPDATE, call->request, api_reply_with_outcome);
+}
+
+void handle_cluster_update(struct manager *manager, struct call *call)
+{
+	const struct cluster_settings *wanted = call->request;
+	if (wanted->defaults == DEFAULTS_UNSTATED)
+		submit_settings(manager, call);
+	else
+		api_catch_up(manager, call, submit_settings);
+}
+
+static json_t *settings_json(struct cluster_settings settings)
+{
+	qos_settings_update(&settings.qos, &(struct qos_settings){ 0 });
+	settings.defaults = settings_defaults(&settings);
+	return schema_to_json(&cluster_settings_schema, &settings);
+}
+
+void handle_cluster_preview(struct manager *manager, struct call *call)
+{
+	struct cluster_settings *wanted = call->request, after = manager->state->cluster.settings;
+	struct error err;
+	drop_unchanged_defaults(manager->state, wanted);
+	if (replica_check_version(manager->replica, OP_CLUSTER_UPDATE, wanted, &err) < 0) {
+		call_fail(call, -EPROTONOSUPPORT, "%s", err.message);
+		return;
+	}
+	settings_update(&after, wanted);
+	json_auto_t *from = settings_json(manager->state->cluster.settings), *to = settings_json(after);
+	field_change_array changes = { 0 };
+	field_changes_add(from, to, &changes);
+	ARRAY_EACH(change, &changes) {
+		call_item(call, change);
+		schema_clear(&field_change_schema, change);
+	}
+	array_clear(&changes);
+	call_reply(call, NULL);
 }
 
 static bool check_expelled(struct manager *manager, struct waiting *waiting)

@@ -16,7 +16,8 @@ static int found_cluster(struct manager *manager, struct error *err)
 	init.cluster = (struct cluster){ .version = CLUSTER_VERSION,
 					 .epoch = 1,
 					 .settings = { DEFAULT_NODE_TIMEOUT_MS, DEFAULT_TASK_HISTORY,
-						       .certificate_life_ms = DEFAULT_CERTIFICATE_LIFE_MS } };
+						       .certificate_life_ms = DEFAULT_CERTIFICATE_LIFE_MS,
+						       .defaults = DEFAULTS_1_1 } };
 	authority_found(identity, &init.cluster);
 	AUTO_KEY EVP_PKEY *key = key_from_pem(identity->key);
 	init.founder = (struct manager_record){ .id = key_id(key),

@@ -1,6 +1,7 @@
 #include "manager/dispatcher/feed.h"
 
 #include "proto/model/template.h"
+#include "proto/placement/suitability.h"
 #include "store/state/documents.h"
 #include "store/state/images.h"
 #include "store/state/volumes.h"
@@ -20,7 +21,7 @@ void feed_task_changed(struct feed *feed, uint64_t task)
 		ARRAY_PUSH(&feed->changed, task);
 }
 
-/* Its secrets are still sealed. */
+/* What an agent needs to start the task. The secrets in it are still sealed. */
 static struct task_launch *launch_of(const struct state *state, const struct task_info *task, size_t *document_bytes)
 {
 	struct task_launch *launch = NEW(struct task_launch);
@@ -88,6 +89,9 @@ bool feed_next(struct feed *feed, const struct state *state, struct assignments 
 			continue;
 		}
 		bool to_start = task->task.state <= TASK_PREPARING && task->task.desired == DESIRED_RUNNING;
+		/* An agent that was downgraded would run it without its newer settings. The orchestrator evicts it. */
+		if (to_start && !agent_understands(task->profile, &task->node->node))
+			continue;
 		struct assignment *assignment = ARRAY_ADD(&ret->changed);
 		*assignment =
 			(struct assignment){ .id = id,

@@ -2,6 +2,7 @@
 
 #include "manager/ca/secrets.h"
 #include "manager/dispatcher/feed.h"
+#include "manager/dispatcher/report_order.h"
 #include "manager/peers/contact.h"
 #include "proto/base/id.h"
 
@@ -11,7 +12,7 @@ enum { USAGE_LASTS_HEARTBEATS = 3 };
 
 struct session {
 	struct feed feed;
-	uint64_t serial; /* tells it from the node's earlier sessions */
+	struct report_order order;
 	struct rpc *rpc;
 	struct call *call;
 	bool open; /* its first report is applied, so our state is as new as anything that the agent has seen */
@@ -25,7 +26,7 @@ struct session {
 struct pending_report {
 	struct manager *manager;
 	uint64_t node;
-	uint64_t serial;
+	uint64_t session;
 	bool opens;
 };
 
@@ -47,31 +48,47 @@ static void end_session(struct manager *manager, struct session *session, int co
 	free(session);
 }
 
+static bool is_unrecorded(const struct manager *manager, const struct session *session)
+{
+	const struct node_info *node = state_node(manager->state, session->feed.node);
+	return node && report_order_is_unrecorded(&session->order, manager->state, &node->node);
+}
+
 static void on_report_applied(void *data, const struct outcome *outcome)
 {
 	AUTO_FREE struct pending_report *pending = data;
 	struct manager *manager = pending->manager;
 	struct session *session = TABLE_FIND_ID(manager->sessions, pending->node);
-	if (!session || session->serial != pending->serial)
+	if (!session || session->order.session != pending->session)
 		return;
+	session->order.outstanding--;
 	/* A new session begins with every status, so closing this one loses none. */
 	if (outcome->status != STATUS_OK) {
 		end_session(manager, session, status_to_code(outcome->status), outcome->message);
-	} else if (pending->opens) {
-		session->open = true;
-		queue_feed(manager, session);
+		return;
 	}
+	session->open |= pending->opens;
+	if (pending->opens || is_unrecorded(manager, session))
+		queue_feed(manager, session);
 }
 
-static void submit_report(struct manager *manager, const struct session *session, struct node_report *report,
-			  bool opens)
+static void submit_report(struct manager *manager, struct session *session, struct node_report *report, bool opens)
 {
+	const struct node_info *node = state_node(manager->state, session->feed.node);
 	report->node = session->feed.node;
+	report_order_stamp(&session->order, node ? &node->node : NULL, report);
 	struct pending_report pending = {
-		.manager = manager, .node = session->feed.node, .serial = session->serial, .opens = opens
+		.manager = manager, .node = session->feed.node, .session = session->order.session, .opens = opens
 	};
 	replica_submit(manager->replica, 0, OP_NODE_REPORT, report, LEADER_SEARCH_MS, on_report_applied,
 		       xmemdup(&pending, sizeof(pending)));
+}
+
+/* It marks a node ready again, and records the session. */
+static void submit_empty_report(struct manager *manager, struct session *session)
+{
+	SCOPED(node_report, report);
+	submit_report(manager, session, &report, false);
 }
 
 static bool is_leaderless(const struct manager *manager)
@@ -126,7 +143,8 @@ void handle_session(struct manager *manager, struct call *call)
 		call_fail(call, -EAGAIN, NO_LEADER);
 		return;
 	}
-	if (!state_node(manager->state, call->caller.id)) {
+	const struct node_info *node = state_node(manager->state, call->caller.id);
+	if (!node) {
 		struct unknown_node unknown = { manager, call };
 		replica_catch_up(manager->replica, call->timeout_ms, turn_away_unknown,
 				 xmemdup(&unknown, sizeof(unknown)));
@@ -137,7 +155,7 @@ void handle_session(struct manager *manager, struct call *call)
 		end_session(manager, session, -EAGAIN, "another agent connected with this node's identity");
 	session = NEW(struct session);
 	*session = (struct session){ .feed = { call->caller.id, .needs_everything = true },
-				     .serial = id_random(),
+				     .order = { id_random(), node->node.session, call->caller_release },
 				     .rpc = rpc_of_call(call),
 				     .call = call };
 	TABLE_ADD_ID(manager->sessions, feed.node, session);
@@ -162,13 +180,13 @@ void handle_heartbeat(struct manager *manager, struct call *call)
 	}
 	const struct node_info *node = state_node(manager->state, session->feed.node);
 	if (session->open && node && node->node.state == NODE_DOWN)
-		submit_report(manager, session, &(struct node_report){ 0 }, false);
+		submit_empty_report(manager, session);
 	call_reply(call, NULL);
 }
 
 void handle_report(struct manager *manager, struct call *call)
 {
-	const struct session *session = session_of(manager, rpc_of_call(call));
+	struct session *session = session_of(manager, rpc_of_call(call));
 	struct node_report *report = call->request;
 	struct error err;
 	if (!session) {
@@ -190,6 +208,8 @@ static void feed_session(struct manager *manager, struct session *session)
 		end_session(manager, session, -EIDRM, NODE_REMOVED);
 		return;
 	}
+	if (is_unrecorded(manager, session))
+		submit_empty_report(manager, session);
 	for (bool more = true; more;) {
 		SCOPED(assignments, message);
 		more = feed_next(&session->feed, manager->state, &message);

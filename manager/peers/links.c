@@ -5,7 +5,7 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
-enum { REDIAL_MS = 250, FOLLOW_LEADS_MS = 2000 };
+enum { REDIAL_MS = 250, DIAL_SEEDS_MS = 2000 };
 #define LARGEST_BACKLOG (8 * MIB)
 
 struct link {
@@ -14,19 +14,21 @@ struct link {
 	char *address;    /* the last that we learnt, from the manager itself or from Raft */
 	char *configured; /* as Raft last had it */
 	struct rpc *out, *in;
+	struct release release; /* from its latest hello */
 	uint64_t dialled_ms;
 	uint64_t heard_ms;
-	bool complained, has_new_claim;
+	bool complained, has_new_address;
 	UT_hash_handle hh;
 };
 
-/* Saying hello is enough: a manager that is there learns our address, and dials back with its own. */
-struct lead {
+/* An address from --join. A hello is enough: a manager that is there learns our address, and dials back with its own.
+ */
+struct seed {
 	struct manager *manager;
 	char *address;
 	uint64_t dialled_ms;
 	bool is_dialling, has_answered;
-	struct lead *next;
+	struct seed *next;
 };
 
 static void note_dismissal(struct manager *manager, const struct rpc *rpc, int code)
@@ -37,40 +39,49 @@ static void note_dismissal(struct manager *manager, const struct rpc *rpc, int c
 	manager->is_outdated = rpc_peer(rpc)->epoch > manager->tls->self.epoch;
 }
 
-static int on_lead_ready(void *owner, struct rpc *rpc, struct error *err)
+static int on_seed_ready(void *owner, struct rpc *rpc, struct error *err)
 {
-	((struct lead *)owner)->has_answered = true;
+	((struct seed *)owner)->has_answered = true;
 	stream_close(rpc_stream(rpc), 0, "done");
 	return 0;
 }
 
-static void on_lead_closed(void *owner, struct rpc *rpc, int code, const char *reason)
+static void on_seed_closed(void *owner, struct rpc *rpc, int code, const char *reason)
 {
-	struct lead *lead = owner;
-	lead->is_dialling = false;
-	note_dismissal(lead->manager, rpc, code);
+	struct seed *seed = owner;
+	seed->is_dialling = false;
+	note_dismissal(seed->manager, rpc, code);
 }
 
-void links_add_leads(struct manager *manager, const string_array *addresses)
+void links_add_seeds(struct manager *manager, const string_array *addresses)
 {
 	ARRAY_EACH(address, addresses) {
-		struct lead *lead = NEW(struct lead);
-		*lead = (struct lead){ manager, xstrdup(*address) };
-		LL_PREPEND(manager->leads, lead);
+		struct seed *seed = NEW(struct seed);
+		*seed = (struct seed){ manager, xstrdup(*address) };
+		LL_PREPEND(manager->seeds, seed);
 	}
 }
 
-static void follow_lead(struct manager *manager, struct lead *lead)
+static void dial_seed(struct manager *manager, struct seed *seed)
 {
-	static const struct rpc_events events = { .on_ready = on_lead_ready, .on_close = on_lead_closed };
-	if (lead->has_answered || lead->is_dialling || manager_now(manager) < lead->dialled_ms + FOLLOW_LEADS_MS)
+	static const struct rpc_events events = { .on_ready = on_seed_ready, .on_close = on_seed_closed };
+	if (seed->has_answered || seed->is_dialling || manager_now(manager) < seed->dialled_ms + DIAL_SEEDS_MS)
 		return;
 	TABLE_EACH(link, manager->links)
-		if (text_equal(link->address, lead->address))
+		if (text_equal(link->address, seed->address))
 			return;
-	lead->is_dialling = true;
-	lead->dialled_ms = manager_now(manager);
-	rpc_dial(manager->loop, lead->address, manager->tls, manager->identity.address, &events, lead);
+	seed->is_dialling = true;
+	seed->dialled_ms = manager_now(manager);
+	rpc_dial(manager->loop, seed->address, manager->tls, manager->identity.address, &events, seed);
+}
+
+/* A manager that was downgraded could not apply the log, and must not vote on it. */
+static int check_release(const struct manager *manager, const struct rpc *rpc, struct error *err)
+{
+	uint32_t version = manager->state->cluster.version;
+	if (rpc_peer_release(rpc)->version >= version)
+		return 0;
+	return error_set(err, -EPROTONOSUPPORT, MANAGER_TOO_OLD, version_first_release(version));
 }
 
 static int on_ready(void *owner, struct rpc *rpc, struct error *err)
@@ -78,6 +89,9 @@ static int on_ready(void *owner, struct rpc *rpc, struct error *err)
 	struct link *link = owner;
 	if (rpc_peer(rpc)->id != link->id)
 		return error_set(err, -EAGAIN, "another manager has its address now");
+	link->release = *rpc_peer_release(rpc);
+	if (check_release(link->manager, rpc, err) < 0)
+		return -EPROTONOSUPPORT;
 	if (link->complained)
 		log_info("the manager at %s answers again", link->address);
 	link->complained = false;
@@ -159,9 +173,9 @@ void links_tick(struct manager *manager)
 		else if (!link->out && manager_now(manager) >= link->dialled_ms + REDIAL_MS)
 			dial(link);
 	}
-	if (contact_leaderless_ms(manager) > FOLLOW_LEADS_MS)
-		for (struct lead *lead = manager->leads; lead; lead = lead->next)
-			follow_lead(manager, lead);
+	if (contact_leaderless_ms(manager) > DIAL_SEEDS_MS)
+		for (struct seed *seed = manager->seeds; seed; seed = seed->next)
+			dial_seed(manager, seed);
 }
 
 struct rpc *links_get(const struct manager *manager, uint64_t peer)
@@ -176,6 +190,12 @@ bool links_can_send(const struct manager *manager, uint64_t peer)
 	return rpc && stream_backlog(rpc_stream(rpc)) < LARGEST_BACKLOG;
 }
 
+const struct release *links_release(const struct manager *manager, uint64_t peer)
+{
+	const struct link *link = TABLE_FIND_ID(manager->links, peer);
+	return link && link->release.version != 0 ? &link->release : NULL;
+}
+
 int links_accept(struct manager *manager, struct rpc *rpc, struct error *err)
 {
 	uint64_t id = rpc_peer(rpc)->id;
@@ -183,17 +203,20 @@ int links_accept(struct manager *manager, struct rpc *rpc, struct error *err)
 		return error_set(err, -EIDRM, MANAGER_OUTDATED);
 	if (rpc_peer(rpc)->epoch > manager->tls->self.epoch)
 		return error_set(err, -EAGAIN, "it is of an older epoch");
-	/* One that we do not know is let in: it may be we who are behind. */
+	/* A manager that our state does not list is let in, since our state may be behind. */
 	if (replica_has_expelled(manager->replica, id))
 		return error_set(err, -EIDRM, MANAGER_REMOVED);
 	if (id == manager->id || !rpc_peer_address(rpc))
 		return error_set(err, -EINVAL, "expected another manager, with an address");
 	struct link *link = link_to(manager, id, rpc_peer_address(rpc));
+	link->release = *rpc_peer_release(rpc);
+	if (check_release(manager, rpc, err) < 0)
+		return -EPROTONOSUPPORT;
 	/* What is left on its old connection must not arrive after what it sends on the new one. */
 	if (link->in)
 		stream_close(rpc_stream(link->in), -ECONNABORTED, "it dialled again");
 	link->in = rpc;
-	link->has_new_claim = true;
+	link->has_new_address = true;
 	redirect(link, rpc_peer_address(rpc));
 	if (!link->out)
 		dial(link);
@@ -209,12 +232,12 @@ void links_lost(struct manager *manager, const struct rpc *rpc)
 	}
 }
 
-const char *links_take_claim(struct manager *manager, uint64_t peer)
+const char *links_take_new_address(struct manager *manager, uint64_t peer)
 {
 	struct link *link = TABLE_FIND_ID(manager->links, peer);
-	if (!link || !link->in || !link->has_new_claim)
+	if (!link || !link->in || !link->has_new_address)
 		return NULL;
-	link->has_new_claim = false;
+	link->has_new_address = false;
 	return rpc_peer_address(link->in);
 }
 

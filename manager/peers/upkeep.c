@@ -55,7 +55,7 @@ static void pass_on_moves(struct manager *manager)
 	if (manager_status(manager).leader == 0)
 		return;
 	ARRAY_EACH(record, &manager->state->managers) {
-		const char *address = links_take_claim(manager, record->id);
+		const char *address = links_take_new_address(manager, record->id);
 		if (address && !text_equal(address, record->address))
 			replica_submit(manager->replica, 0, OP_MANAGER_MOVE,
 				       &(struct manager_record){ .id = record->id, .address = (char *)address },

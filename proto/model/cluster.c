@@ -62,6 +62,19 @@ enum defaults settings_defaults(const struct cluster_settings *settings)
 	return settings->defaults ?: DEFAULTS_1_0;
 }
 
+void settings_update(struct cluster_settings *settings, const struct cluster_settings *wanted)
+{
+	if (wanted->node_timeout_ms > 0)
+		settings->node_timeout_ms = wanted->node_timeout_ms;
+	if (wanted->task_history > 0)
+		settings->task_history = wanted->task_history;
+	if (wanted->certificate_life_ms > 0)
+		settings->certificate_life_ms = wanted->certificate_life_ms;
+	if (wanted->defaults != DEFAULTS_UNSTATED && wanted->defaults != (int)settings_defaults(settings))
+		settings->defaults = wanted->defaults;
+	qos_settings_update(&settings->qos, &wanted->qos);
+}
+
 uint64_t settings_heartbeat_ms(const struct cluster_settings *settings)
 {
 	return MIN(settings->node_timeout_ms, DEFAULT_NODE_TIMEOUT_MS) / 5;

@@ -63,7 +63,10 @@ struct manager_record {
 extern const struct schema cluster_settings_schema, context_schema, cluster_schema, manager_record_schema;
 
 enum defaults settings_defaults(const struct cluster_settings *settings);
-/* Both are fractions of the node timeout, so that an agent can lose its manager and find another well within it. */
+/* A zero in `wanted` leaves that setting as it is. */
+void settings_update(struct cluster_settings *settings, const struct cluster_settings *wanted);
+/* These two are fractions of the node timeout, so that an agent can lose its manager and find another well within it.
+ */
 uint64_t settings_heartbeat_ms(const struct cluster_settings *settings);
-/* How long an agent bears a silent manager, and a manager a silent leader, before the agent moves on. */
+/* How long a manager, or its leader, may be silent before that manager's agents move to another. */
 uint64_t settings_patience_ms(const struct cluster_settings *settings);

@@ -15,22 +15,13 @@ int apply_cluster_init(struct applying *applying, void *payload, struct error *e
 	return apply_manager_add(applying, &init->founder, err);
 }
 
-/* A zero leaves a setting as it is. */
 int apply_cluster_update(struct applying *applying, void *payload, struct error *err)
 {
 	const struct cluster_settings *wanted = payload;
 	struct cluster *cluster = &applying->state->cluster;
 	struct cluster_settings before = cluster->settings;
-	if (wanted->node_timeout_ms > 0)
-		cluster->settings.node_timeout_ms = wanted->node_timeout_ms;
-	if (wanted->task_history > 0)
-		cluster->settings.task_history = wanted->task_history;
-	if (wanted->certificate_life_ms > 0)
-		cluster->settings.certificate_life_ms = wanted->certificate_life_ms;
-	if (wanted->defaults != DEFAULTS_UNSTATED && wanted->defaults != (int)settings_defaults(&before))
-		cluster->settings.defaults = wanted->defaults;
 	qos_settings_update(&before.qos, &(struct qos_settings){ 0 });
-	qos_settings_update(&cluster->settings.qos, &wanted->qos);
+	settings_update(&cluster->settings, wanted);
 	applying->state->generation++;
 	bool same = schema_equal(&cluster_settings_schema, &before, &cluster->settings);
 	outcome_add(applying->outcome, cluster->id, "cluster", same ? ACTION_UNCHANGED : ACTION_UPDATED);

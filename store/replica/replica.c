@@ -3,13 +3,17 @@
 #include "proto/base/id.h"
 #include "proto/base/log.h"
 #include "proto/base/units.h"
+#include "store/replica/gate.h"
 #include "store/replica/growth.h"
 #include "store/replica/membership.h"
+#include "store/state/legacy_reasons.h"
 #include "store/state/snapshot.h"
 
 /* The first byte of a message between replicas. */
 enum { SAYS_RAFT = 1, SAYS_COMMANDS, SAYS_TRANSFER };
 enum { RESEND_MS = 1000, TRANSFER_PAUSE_MS = 300, TRANSFER_RETRY_MS = 1000 };
+/* How long a command waits at the version gate for an answer that is about to change. */
+enum { GATE_WAIT_MS = 3000 };
 /* An entry is a plan, ENTRY_SIZE of commands and one more, and all of it must fit in one message. */
 #define ENTRY_SIZE MIB
 #define LARGEST_COMMAND (6 * MIB)
@@ -27,6 +31,9 @@ struct submission {
 	ARRAY(struct waiter) waiters;
 	uint64_t sent_term; /* 0 until it is first sent */
 	uint64_t sent_ms;
+	/* While the version gate holds it back: what it needs, and the barrier after which our state is fresh. */
+	struct version_needs needs;
+	uint64_t gate_barrier, gate_until_ms;
 	struct outcome outcome;
 	UT_hash_handle hh;
 	struct submission *prev, *next; /* in `finished` */
@@ -123,8 +130,10 @@ static void host_save(void *data, size_t chunk_size, chunk_sink *sink, void *sin
 static int host_load(void *data, struct bytes chunk, bool is_last, struct error *err)
 {
 	struct replica *replica = data;
-	if (!replica->loader)
+	if (!replica->loader) {
 		replica->loader = NEW(struct state_loader);
+		replica->loader->state.release_version = replica->host.release_version;
+	}
 	return state_loader_add(replica->loader, chunk, is_last, err);
 }
 
@@ -168,6 +177,7 @@ int replica_start(const struct consensus_options *options, const struct replica_
 	*replica = (struct replica){
 		.id = options->id, .seed = ~options->seed, .host = *host, .timings = options->timings
 	};
+	replica->state.release_version = host->release_version;
 	struct consensus_host beneath = { .data = replica,
 					  .now_ms = host_now_ms,
 					  .can_send = host_can_send,
@@ -273,11 +283,69 @@ int replica_receive(struct replica *replica, uint64_t from, struct bytes message
 	if (schema_unpack(&entry_schema, body, &forwarded, err) < 0)
 		return -EINVAL;
 	ARRAY_EACH(command, &forwarded.commands) {
-		if (command->op >= OP_END || command->op == OP_PLAN)
-			return error_set(err, -EINVAL, "command %u cannot be forwarded", command->op);
-		enqueue(replica, command);
+		const struct op_row *op = op_find(command->op, state_release_version(&replica->state));
+		/* An error here would close the link, which Raft needs too. */
+		if (op && !op->leader_only)
+			enqueue(replica, command);
+		else
+			log_warning("a manager forwarded command %u, which cannot enter the log", command->op);
 	}
 	return 0;
+}
+
+static uint32_t manager_version(void *data, uint64_t manager)
+{
+	const struct replica *replica = data;
+	return manager == replica->id ? state_release_version(&replica->state)
+				      : replica->host.peer_version(replica->host.data, manager);
+}
+
+static struct gate gate_of(struct replica *replica)
+{
+	return (struct gate){ &replica->state, manager_version, replica };
+}
+
+static int check_gate(struct replica *replica, struct version_needs needs, struct error *err)
+{
+	struct gate gate = gate_of(replica);
+	return replica->host.gate_off ? 0 : gate_check(&gate, needs, err);
+}
+
+int replica_check_version(struct replica *replica, enum op op, const void *payload, struct error *err)
+{
+	return check_gate(replica, command_needs(op, payload), err);
+}
+
+/* Our state may be behind, so a command that the gate would refuse is first held until a barrier has passed. */
+static void hold_if_gated(struct replica *replica, struct submission *submission, const void *payload,
+			  uint64_t timeout_ms)
+{
+	struct error ignored;
+	submission->needs = command_needs(submission->command.op, payload);
+	if (check_gate(replica, submission->needs, &ignored) == 0)
+		return;
+	replica_catch_up(replica, timeout_ms + RESEND_MS, NULL, NULL);
+	submission->gate_barrier = replica->unsent_barrier;
+	submission->gate_until_ms = host_now_ms(replica) + MIN(GATE_WAIT_MS, timeout_ms / 2);
+}
+
+/* Returns whether it may be sent. If it is refused, it is finished. */
+static bool pass_gate(struct replica *replica, struct submission *submission)
+{
+	if (submission->gate_barrier == 0)
+		return true;
+	if (TABLE_FIND_ID(replica->submissions, submission->gate_barrier))
+		return false;
+	struct error err;
+	/* A repeat of a command that took effect gets its first answer, whatever has changed since. */
+	int r = state_receipt(&replica->state, submission->command.id) ? 0
+								       : check_gate(replica, submission->needs, &err);
+	if (r == 0)
+		submission->gate_barrier = 0;
+	else if (r != -EAGAIN || host_now_ms(replica) >= submission->gate_until_ms)
+		finish_submission(replica, submission->command.id,
+				  &(struct outcome){ STATUS_UNSUPPORTED, err.message });
+	return r == 0;
 }
 
 static int check_new_submission(struct replica *replica, const struct command *command, const void *payload,
@@ -297,6 +365,21 @@ static int check_new_submission(struct replica *replica, const struct command *c
 	return 0;
 }
 
+static int prepare_submission(struct replica *replica, struct submission *submission, struct command command,
+			      const void *payload, uint64_t timeout_ms, struct error *err)
+{
+	uint32_t version = state_release_version(&replica->state);
+	const struct op_row *op = op_find(command.op, version);
+	submission->command = command;
+	if (!op || op->leader_only)
+		return error_set(err, -EPROTONOSUPPORT, "there is no command %u to submit", command.op);
+	submission->command = command_make_for(command.id, command.op, payload, version);
+	int r = check_new_submission(replica, &submission->command, payload, err);
+	if (r == 0)
+		hold_if_gated(replica, submission, payload, timeout_ms);
+	return r;
+}
+
 void replica_submit(struct replica *replica, uint64_t id, enum op op, const void *payload, uint64_t timeout_ms,
 		    replica_done *done, void *data)
 {
@@ -306,10 +389,9 @@ void replica_submit(struct replica *replica, uint64_t id, enum op op, const void
 	int r = 0;
 	if (!submission) {
 		submission = NEW(struct submission);
-		submission->command = command_make(id, op, payload);
+		r = prepare_submission(replica, submission, (struct command){ id, op }, payload, timeout_ms, &err);
 		TABLE_ADD_ID(replica->submissions, command.id, submission);
 		replica->has_unsent = true;
-		r = check_new_submission(replica, &submission->command, payload, &err);
 	}
 	*ARRAY_ADD(&submission->waiters) =
 		(struct waiter){ done, data, host_now_ms(replica) + MIN(timeout_ms, RECEIPT_LIFE_MS / 2) };
@@ -356,7 +438,17 @@ void replica_tick(struct replica *replica)
 	replica->has_unsent = true;
 }
 
-/* The commands are borrowed. */
+/*
+ * Commands keep their advisory fields for as long as they can, because only the leader knows the cluster's version for
+ * sure. This drops those that are newer than `version`, and returns false for a command that it cannot make fit.
+ */
+static bool fit_to_version(const struct replica *replica, struct command *command, uint32_t version)
+{
+	return version >= state_release_version(&replica->state) || replica->host.gate_off ||
+	       command_downgrade(command, version);
+}
+
+/* Sends the batch, and empties it. */
 static void forward(const struct replica *replica, uint64_t leader, struct entry *batch)
 {
 	if (batch->commands.count == 0)
@@ -364,7 +456,7 @@ static void forward(const struct replica *replica, uint64_t leader, struct entry
 	AUTO_BUFFER struct buffer packed = { 0 };
 	schema_pack(&entry_schema, batch, &packed);
 	say(replica, leader, SAYS_COMMANDS, buffer_view(&packed));
-	array_clear(&batch->commands);
+	schema_clear(&entry_schema, batch);
 }
 
 static void send_submissions(struct replica *replica, const struct consensus_status *status)
@@ -377,7 +469,8 @@ static void send_submissions(struct replica *replica, const struct consensus_sta
 	struct entry batch = { 0 };
 	size_t size = 0;
 	TABLE_EACH(submission, replica->submissions) {
-		if (submission->sent_term == status->term && now < submission->sent_ms + RESEND_MS)
+		if ((submission->sent_term == status->term && now < submission->sent_ms + RESEND_MS) ||
+		    !pass_gate(replica, submission))
 			continue;
 		submission->sent_term = status->term;
 		submission->sent_ms = now;
@@ -385,7 +478,12 @@ static void send_submissions(struct replica *replica, const struct consensus_sta
 			enqueue(replica, &submission->command);
 			continue;
 		}
-		ARRAY_PUSH(&batch.commands, submission->command);
+		SCOPED(command, copy);
+		schema_copy(&command_schema, &copy, &submission->command);
+		if (!fit_to_version(replica, &copy, manager_version(replica, status->leader)))
+			continue;
+		ARRAY_PUSH(&batch.commands, copy);
+		copy = (struct command){ 0 };
 		size += sizeof(struct command) + submission->command.payload.size;
 		if (size >= ENTRY_SIZE) {
 			forward(replica, status->leader, &batch);
@@ -395,21 +493,55 @@ static void send_submissions(struct replica *replica, const struct consensus_sta
 	forward(replica, status->leader, &batch);
 }
 
-/* Group commit: one entry takes the plan, which must come first, and whatever arrived during the last one. */
+static void add_plan(struct replica *replica, struct entry *entry)
+{
+	SCOPED(plan, plan);
+	replica->host.plan(replica->host.data, &plan);
+	if (plan_size(&plan) == 0)
+		return;
+	if (!cluster_is_at(&replica->state, CLUSTER_1_1)) {
+		ARRAY_EACH(desire, &plan.desires)
+			legacy_reason_mark(&desire->message, desire->reason);
+		ARRAY_EACH(note, &plan.notes)
+			legacy_reason_mark(&note->message, note->reason);
+	}
+	ARRAY_PUSH(&entry->commands, command_make_for(0, OP_PLAN, &plan, replica->state.cluster.version));
+}
+
+static void add_queued(struct replica *replica, struct entry *entry)
+{
+	for (size_t size = 0; replica->queue && size < ENTRY_SIZE;) {
+		struct command command = dequeue(replica);
+		size += sizeof(command) + command.payload.size;
+		if (fit_to_version(replica, &command, replica->state.cluster.version)) {
+			ARRAY_PUSH(&entry->commands, command);
+		} else {
+			log_warning("command %u is too new for the cluster's version, so it does not enter the log",
+				    command.op);
+			schema_clear(&command_schema, &command);
+		}
+	}
+}
+
+/*
+ * Group commit: one entry takes the plan, which must come first, and whatever arrived during the last one. A rise of
+ * the version has an entry to itself, so that it is applied to exactly the managers that were asked.
+ */
 static void propose(struct replica *replica)
 {
 	SCOPED(entry, entry);
-	SCOPED(plan, plan);
-	replica->host.plan(replica->host.data, &plan);
-	if (plan_size(&plan) > 0)
-		ARRAY_PUSH(&entry.commands, command_make(0, OP_PLAN, &plan));
-	for (size_t size = 0; replica->queue && size < ENTRY_SIZE;) {
-		size += sizeof(struct command) + replica->queue->command.payload.size;
-		ARRAY_PUSH(&entry.commands, dequeue(replica));
+	struct gate gate = gate_of(replica);
+	uint32_t version = replica->state.cluster.version;
+	uint32_t common = version < state_release_version(&replica->state) ? gate_common_version(&gate) : version;
+	if (common > version) {
+		ARRAY_PUSH(&entry.commands, command_make(0, OP_VERSION_RAISE, &(struct version_raise){ common }));
+	} else {
+		add_plan(replica, &entry);
+		add_queued(replica, &entry);
 	}
 	if (entry.commands.count == 0)
 		return;
-	entry.format = entry_format_for(replica->state.cluster.version);
+	entry.format = entry_format_for(MAX(version, common));
 	entry.time_ms = replica->host.wall_ms(replica->host.data);
 	entry.seed = id_next(&replica->seed);
 	uint64_t term = consensus_status(replica->consensus).term, now = host_now_ms(replica);

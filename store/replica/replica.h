@@ -18,6 +18,8 @@ struct replica_host {
 	uint64_t (*wall_ms)(void *data);
 	bool (*can_send)(void *data, uint64_t peer);
 	void (*send)(void *data, uint64_t peer, struct bytes message);
+	/* The newest cluster version that a peer understands, or 0 while nothing can be sent to it. */
+	uint32_t (*peer_version)(void *data, uint64_t peer);
 	/* Asked of a leader with nothing in flight. The plan will be applied to exactly the present state, or never. */
 	void (*plan)(void *data, struct plan *plan);
 	struct state_observer observer;
@@ -25,6 +27,11 @@ struct replica_host {
 	void (*run_aside)(void *data, void (*work)(void *argument), void *argument);
 	/* As the consensus host's. If it is NULL, the process logs the reason and exits. */
 	void (*fail)(void *data, const char *reason);
+
+	/* For the simulator: the cluster version of an older release to stand in for, and the fault that it must catch.
+	 */
+	uint32_t release_version;
+	bool gate_off;
 };
 
 /* Called from replica_step. A command that timed out has STATUS_UNAVAILABLE. */
@@ -42,15 +49,20 @@ int replica_receive(struct replica *replica, uint64_t from, struct bytes message
 /* Does what waits: callbacks, forwarding, the next proposal. Call it after every round of events. */
 void replica_step(struct replica *replica);
 
-/* `id` is the sender's, or 0 for a fresh one. `done` may be NULL. New work is refused while disks are short. */
+/*
+ * `id` is the sender's, or 0 for a fresh one. `done` may be NULL. New work is refused while disks are short, and so is
+ * whatever the version gate does not let through.
+ */
 void replica_submit(struct replica *replica, uint64_t id, enum op op, const void *payload, uint64_t timeout_ms,
 		    replica_done *done, void *data);
 /* Calls `done` once the state holds all that was committed before this call. */
 void replica_catch_up(struct replica *replica, uint64_t timeout_ms, replica_done *done, void *data);
+/* What the version gate would say of a command now. */
+int replica_check_version(struct replica *replica, enum op op, const void *payload, struct error *err);
 /* Asks the leader, once, to hand over to a voter; to any if `target` is 0. */
 void replica_request_transfer(struct replica *replica, uint64_t target);
 
 const struct state *replica_state(const struct replica *replica);
 struct consensus *replica_consensus(const struct replica *replica);
-/* Its removal is committed in the state and in Raft's membership, so it has no part left to play. */
+/* Whether a manager's removal is committed both in the state and in Raft's membership. */
 bool replica_has_expelled(const struct replica *replica, uint64_t manager);

@@ -52,6 +52,7 @@ CALLERS = {
     "cluster-token": ADMINS,
     "token-rotate": ADMINS,
     "cluster-update": ADMINS,
+    "cluster-preview": ADMINS,
     "backup": ADMINS,
     "manager-remove": ADMINS,
     "manager-transfer": ADMINS,

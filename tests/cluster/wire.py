@@ -10,7 +10,7 @@ import msgpack
 from helpers import REPOSITORY
 
 HELLO, REQUEST, ITEM, REPLY, REFUSAL = range(5)
-KIND, CALL, METHOD, STATUS, MESSAGE, ONCE, TIMEOUT, STALE, VERSION, OLDEST, ADDRESS = range(1, 12)
+KIND, CALL, METHOD, STATUS, MESSAGE, ONCE, TIMEOUT, STALE, VERSION, OLDEST, ADDRESS, CLUSTER_VERSION = range(1, 13)
 INVALID, DENIED, REMOVED, UNSUPPORTED = 2, 6, 7, 8
 METHODS = {name.lower().replace("_", "-"): int(number) for name, number in
            re.findall(r"METHOD_(\w+) = (\d+)", (REPOSITORY / "proto/wire/methods.h").read_text())}
@@ -89,7 +89,8 @@ class Connection:
         return unpack(self.file.read(header_size)), unpack(self.file.read(size - 4 - header_size))
 
     def hello(self, version=1, address=""):
-        self.send({VERSION: version, OLDEST: version, ADDRESS: address})
+        """It is silent about its release, as 1.0.0 is, unless it poses as a manager: an old one is turned away."""
+        self.send({VERSION: version, OLDEST: version, ADDRESS: address, CLUSTER_VERSION: 99 if address else 0})
         return self.receive()[0]
 
     def greeted(self, address=""):

@@ -1,4 +1,5 @@
 /* The real feeds and liveness, in a model of manager/dispatcher/sessions.c and manager/peers/contact.c. */
+#include "proto/base/id.h"
 #include "proto/wire/rpc.h"
 #include "tests/sim/sim.h"
 
@@ -39,12 +40,26 @@ struct submitted {
 	enum packet_kind cause;
 };
 
+static const struct node *node_of(const struct model_session *session)
+{
+	const struct node_info *node = state_node(replica_state(session->server->replica), session->feed.node);
+	return node ? &node->node : NULL;
+}
+
+static bool is_unrecorded(const struct model_session *session)
+{
+	return node_of(session) &&
+	       report_order_is_unrecorded(&session->order, replica_state(session->server->replica), node_of(session));
+}
+
 static void on_applied(void *data, const struct outcome *outcome)
 {
 	const struct submitted *submitted = data;
 	struct model_session *session = submitted->session;
 	if (session->connection != submitted->connection)
 		return;
+	session->order.outstanding--;
+	session->is_queued |= is_unrecorded(session);
 	if (outcome->status != STATUS_OK)
 		end_session(session, outcome->status == STATUS_REMOVED ? PACKET_NODE_REMOVED : PACKET_CLOSE);
 	else if (submitted->cause == PACKET_JOIN)
@@ -62,6 +77,19 @@ static void submit(struct model_session *session, enum packet_kind cause, enum o
 	replica_submit(server->replica, 0, op, payload, LEADER_SEARCH_MS, on_applied, submitted);
 }
 
+static void submit_report(struct model_session *session, enum packet_kind cause, struct node_report *report)
+{
+	report->node = session->feed.node;
+	report_order_stamp(&session->order, node_of(session), report);
+	submit(session, cause, OP_NODE_REPORT, report);
+}
+
+static void submit_empty_report(struct model_session *session)
+{
+	SCOPED(node_report, report);
+	submit_report(session, PACKET_HEARTBEAT, &report);
+}
+
 static bool is_leaderless(const struct server *server)
 {
 	const struct sim *sim = server->sim;
@@ -75,9 +103,15 @@ static void handle_report(struct model_session *session, const struct packet *pa
 	packet_unpack(packet, &node_report_schema, &report);
 	if (packet->kind == PACKET_SESSION) {
 		session->feed = (struct feed){ report.node, .needs_everything = true };
+		struct sim *sim = session->server->sim;
+		session->order = (struct report_order){
+			.session = id_next(&sim->random),
+			.previous_session = node_of(session) ? node_of(session)->session : 0,
+			.agent = release_of_hello(sim->agents[agent_host(session) - SERVERS].version, NULL)
+		};
 		ARRAY_PUSH(&session->server->nodes_heard, report.node);
 	}
-	submit(session, packet->kind, OP_NODE_REPORT, &report);
+	submit_report(session, packet->kind, &report);
 }
 
 static void handle_heartbeat(struct model_session *session)
@@ -85,7 +119,7 @@ static void handle_heartbeat(struct model_session *session)
 	ARRAY_PUSH(&session->server->nodes_heard, session->feed.node);
 	const struct node_info *node = state_node(replica_state(session->server->replica), session->feed.node);
 	if (session->is_open && node && node->node.state == NODE_DOWN)
-		submit(session, PACKET_HEARTBEAT, OP_NODE_REPORT, &(struct node_report){ node->node.id });
+		submit_empty_report(session);
 	tell(session, PACKET_HEARTBEAT);
 }
 
@@ -161,6 +195,8 @@ static void feed_session(struct model_session *session)
 		end_session(session, PACKET_NODE_REMOVED);
 		return;
 	}
+	if (is_unrecorded(session))
+		submit_empty_report(session);
 	for (bool more = true; more;) {
 		SCOPED(assignments, message);
 		more = feed_next(&session->feed, state, &message);

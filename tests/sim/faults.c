@@ -252,7 +252,7 @@ static void change_membership(struct sim *sim, struct server *leader)
 		sim->managers_wanted = count == 5 && sim_below(sim, 2) == 0 ? 1 : 2 + sim_below(sim, 4);
 	if (count < sim->managers_wanted && sim->servers_used < SERVERS) {
 		SCOPED(manager_record, record);
-		record = server_record(++sim->servers_used);
+		record = server_record(&sim->servers[sim->servers_used++]);
 		server_submit(leader, OP_MANAGER_ADD, &record);
 	} else if (count > sim->managers_wanted) {
 		char *name = state->managers.items[sim_below(sim, count)].name;

@@ -135,8 +135,10 @@ static void check_state(struct server *server, bool is_from_snapshot)
 		SIM_BREAK(sim, "a state went back from %" PRIu64 " to %" PRIu64, server->checked_index, state->index);
 	if (state->index > server->checked_index && (state->index % DIGEST_EVERY == 0 || is_from_snapshot))
 		invariants_check_digest(sim, state);
-	if (state->index > sim->newest_index)
+	if (state->index > sim->newest_index) {
 		check_tasks(sim, state);
+		releases_check(sim, state);
+	}
 	sim->newest_index = MAX(sim->newest_index, state->index);
 	server->checked_index = state->index;
 }

@@ -5,19 +5,18 @@
 #include "tests/sim/sim.h"
 
 #define WALL_ORIGIN_MS UINT64_C(1700000000000)
-enum { COMMAND_TIMEOUT_MS = 8000 };
 
 struct consensus_status server_status(const struct server *server)
 {
 	return consensus_status(replica_consensus(server->replica));
 }
 
-struct manager_record server_record(uint64_t id)
+struct manager_record server_record(const struct server *server)
 {
-	return (struct manager_record){ .id = id,
-					.name = xasprintf("m%" PRIu64, id),
-					.address = xasprintf("%" PRIu64, id),
-					.version = CLUSTER_VERSION };
+	return (struct manager_record){ .id = server->id,
+					.name = xasprintf("m%" PRIu64, server->id),
+					.address = xasprintf("%" PRIu64, server->id),
+					.version = server->version };
 }
 
 static uint64_t host_now_ms(void *data)
@@ -42,6 +41,14 @@ static void host_send(void *data, uint64_t peer, struct bytes message)
 {
 	const struct server *server = data;
 	network_send(server->sim, server->id - 1, peer - 1, PACKET_REPLICATE, 0, message);
+}
+
+static uint32_t host_peer_version(void *data, uint64_t peer)
+{
+	const struct server *server = data;
+	if (server->sim->options.gate_fault == GATE_TRUSTS_PEERS)
+		return CLUSTER_VERSION;
+	return host_can_send(data, peer) ? server->sim->servers[peer - 1].version : 0;
 }
 
 static void host_plan(void *data, struct plan *plan)
@@ -118,6 +125,7 @@ static void start(struct server *server)
 				     .wall_ms = host_wall_ms,
 				     .can_send = host_can_send,
 				     .send = host_send,
+				     .peer_version = host_peer_version,
 				     .plan = host_plan,
 				     .observer = { .data = server,
 						   .task_changed = on_task_changed,
@@ -126,7 +134,9 @@ static void start(struct server *server)
 						   .volumes_changed = on_volumes_changed,
 						   .cluster_changed = on_all_changed,
 						   .replaced = on_replaced },
-				     .fail = host_fail };
+				     .fail = host_fail,
+				     .release_version = server->version,
+				     .gate_off = sim->options.gate_fault == GATE_OFF };
 	server->has_failed = server->disk.is_cut_off = server->disk.fails_next = false;
 	server->leader_heard_ms = sim->now_ms;
 	server->checked = (struct consensus_status){ 0 };

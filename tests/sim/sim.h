@@ -2,6 +2,7 @@
 #pragma once
 
 #include "manager/dispatcher/feed.h"
+#include "manager/dispatcher/report_order.h"
 #include "manager/orchestrator/orchestrator.h"
 #include "manager/plan/planner.h"
 #include "store/replica/replica.h"
@@ -10,6 +11,7 @@
 #include "tests/sim/simulation.h"
 
 enum { SERVERS = 7, AGENTS = 3, HOSTS = SERVERS + AGENTS, REGISTERS = 2, FAULT_KINDS = 32, STEP_MS = 5 };
+enum { COMMAND_TIMEOUT_MS = 8000 };
 
 enum packet_kind {
 	PACKET_REPLICATE,
@@ -48,12 +50,14 @@ struct model_session {
 	struct server *server;
 	uint64_t connection; /* 0 if there is none */
 	struct feed feed;
+	struct report_order order;
 	bool is_open, is_queued;
 };
 
 struct server {
 	struct sim *sim;
-	uint64_t id; /* its host number, plus 1 */
+	uint64_t id;      /* its host number, plus 1 */
+	uint32_t version; /* the newest cluster version that its release understands */
 	struct model_disk disk;
 	struct replica *replica; /* NULL while it is down */
 	bool has_failed;         /* it has exited, though its code is yet to return to us */
@@ -83,6 +87,7 @@ struct model_agent {
 	struct sim *sim;
 	size_t host;
 	char name[8];
+	uint32_t version; /* as a server's */
 	uint64_t node;
 	bool has_joined;
 	ARRAY(struct agent_task) tasks;
@@ -102,7 +107,8 @@ struct sim {
 	struct server servers[SERVERS];
 	unsigned servers_used;
 	struct model_agent agents[AGENTS];
-	bool has_workload;
+	bool has_workload, is_mixed;
+	uint32_t final_version; /* of the cluster, once all is upgraded */
 	uint64_t connections;
 	ARRAY(void *) garbage; /* freed at the end, as a crashed replica makes no last call */
 	/* faults.c */
@@ -149,7 +155,7 @@ void packet_unpack(const struct packet *packet, const struct schema *schema, voi
 
 /* server.c */
 struct consensus_status server_status(const struct server *server);
-struct manager_record server_record(uint64_t id);
+struct manager_record server_record(const struct server *server);
 void server_run(struct server *server);
 void server_crash(struct server *server);
 void server_submit(struct server *server, enum op op, const void *payload);
@@ -192,6 +198,14 @@ void clients_clear(struct sim *sim);
 void faults_choose(struct sim *sim);
 void faults_stir(struct sim *sim);
 void faults_stop(struct sim *sim);
+
+/* releases.c */
+void releases_choose(struct sim *sim, uint64_t seed);
+void releases_stir(struct sim *sim);
+/* Upgrades whatever is still old. */
+void releases_finish(struct sim *sim);
+void releases_check(struct sim *sim, const struct state *state);
+bool releases_have_converged(const struct sim *sim, const struct state *state, struct error *why);
 
 /* invariants.c */
 /* After every event, as some faults show only at the moment of a commit. */

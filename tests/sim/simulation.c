@@ -89,6 +89,7 @@ static void storm(struct sim *sim)
 		if (sim->has_workload)
 			workload_stir(sim);
 		clients_stir(sim);
+		releases_stir(sim);
 		step(sim);
 	}
 	faults_stop(sim);
@@ -168,10 +169,12 @@ static bool managers_have_converged(struct sim *sim, const struct server *leader
 static struct server *converge(struct sim *sim)
 {
 	sim_trace(sim, "all are back");
+	releases_finish(sim);
 	struct error why = { "" };
 	for (uint64_t until_ms = sim->now_ms + MOST_CALM_MS; sim_is_sound(sim);) {
 		struct server *leader = sim_leader(sim);
 		if (managers_have_converged(sim, leader, &why) &&
+		    releases_have_converged(sim, replica_state(leader->replica), &why) &&
 		    (!sim->has_workload || workload_has_converged(sim, replica_state(leader->replica), &why)) &&
 		    (sim->calls_open == 0 || error_set(&why, false, "a client has no answer")))
 			return leader;
@@ -218,14 +221,18 @@ static struct sim *sim_new(uint64_t seed, struct simulation_options options)
 	};
 	sim->settings = (struct cluster_settings){ LEAST_NODE_TIMEOUT_MS + sim_below(sim, 2000), 2 };
 	for (size_t i = 0; i < SERVERS; i++) {
-		sim->servers[i] = (struct server){ sim, i + 1, .tick_due_ms = sim_below(sim, CONSENSUS_TICK_MS) };
+		sim->servers[i] =
+			(struct server){ .sim = sim, .id = i + 1, .tick_due_ms = sim_below(sim, CONSENSUS_TICK_MS) };
 		model_disk_init(&sim->servers[i].disk);
 	}
 	for (size_t i = 0; i < AGENTS; i++)
 		model_agent_init(&sim->agents[i], sim, i);
+	releases_choose(sim, seed);
 	SCOPED(cluster_init, init);
-	init = (struct cluster_init){ { .id = 1, .version = CLUSTER_VERSION, .epoch = 1, .settings = sim->settings },
-				      server_record(1) };
+	init = (struct cluster_init){
+		{ .id = 1, .version = sim->servers[0].version, .epoch = 1, .settings = sim->settings },
+		server_record(&sim->servers[0])
+	};
 	replica_bootstrap(&sim->servers[0].disk.disk, &init, 0, &sim->report.broken);
 	return sim;
 }

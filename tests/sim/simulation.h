@@ -8,6 +8,8 @@
 
 /* These seeds have clients, but no agents or tasks, so a change to the planner leaves their runs as they were. */
 #define BARE_SEED_EVERY 4
+/* The seeds that leave 1 when divided by this mix two releases. */
+#define MIXED_SEED_EVERY 2
 
 /* What a run got to do: one in which nothing happens would pass too. */
 #define SIM_TALLIES(EACH)                                                                                              \
@@ -22,7 +24,10 @@
 	EACH(five_voters)                                                                                              \
 	EACH(back_to_one)                                                                                              \
 	EACH(tasks_started)                                                                                            \
-	EACH(nodes_down)
+	EACH(nodes_down)                                                                                               \
+	EACH(mixed_states)                                                                                             \
+	EACH(gate_refusals)                                                                                            \
+	EACH(gate_passes)
 
 struct simulation_report {
 	struct error broken; /* the first invariant that failed, or empty */
@@ -32,9 +37,17 @@ struct simulation_report {
 	uint64_t digest; /* of the final state */
 };
 
+/* Ways of breaking the version gate, which the invariants must notice. */
+enum gate_fault {
+	GATE_SOUND,
+	GATE_OFF,          /* commands enter the log whatever version they need */
+	GATE_TRUSTS_PEERS, /* the leader takes every manager to be upgraded */
+};
+
 struct simulation_options {
 	unsigned guards_off;
 	bool traces; /* prints each fault, and each change of a manager's Raft status */
+	enum gate_fault gate_fault;
 };
 
 struct simulation_report simulate(uint64_t seed, struct simulation_options options);

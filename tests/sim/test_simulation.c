@@ -86,6 +86,18 @@ static void a_missing_guard_is_caught(void **state)
 	}
 }
 
+static void a_broken_version_gate_is_caught(void **state)
+{
+	for (enum gate_fault fault = GATE_OFF; fault <= GATE_TRUSTS_PEERS; fault++) {
+		struct run_result result =
+			run_seeds(1, USUAL_SEEDS, MIXED_SEED_EVERY, (struct simulation_options){ .gate_fault = fault });
+		print_message("with gate fault %d, seed %" PRIu64 ": %s\n", fault, result.last_seed,
+			      result.sum.broken.message);
+		assert_string_not_equal(result.sum.broken.message, "");
+		assert_string_equal(simulate(result.last_seed, (struct simulation_options){ 0 }).broken.message, "");
+	}
+}
+
 int main(int argc, char **argv)
 {
 	log_silence();
@@ -94,6 +106,7 @@ int main(int argc, char **argv)
 	const struct CMUnitTest usual[] = {
 		cmocka_unit_test(invariants_hold_through_faults),
 		cmocka_unit_test(a_seed_repeats),
+		cmocka_unit_test(a_broken_version_gate_is_caught),
 		cmocka_unit_test(a_missing_guard_is_caught),
 	};
 	return getenv("SIM_SEEDS") ? cmocka_run_group_tests(chosen, NULL, NULL)

@@ -118,10 +118,11 @@ static void deploy_stack(struct sim *sim, struct server *through)
 	uint64_t rival = sim_below(sim, RIVALS), replicas = sim_below(sim, MOST_ASKED + 1);
 	AUTO_FREE char *count = kind->is_global ? xstrdup("") : xasprintf("replicas: %" PRIu64 ",", replicas);
 	AUTO_FREE char *policy = kind->is_job ? xstrdup("") : any_update_policy(sim);
-	AUTO_FREE char *text = xasprintf("s%" PRIu64 ": {runtime: process, command: [%s, v%d], %s deploy: {%s %s %s "
-					 "restart_policy: {delay: 100ms, max_attempts: 0}}}",
-					 rival, kind->is_job ? "job" : "serve", sim_below(sim, 4) == 0, kind->keys,
-					 kind->deploy_keys, count, policy);
+	AUTO_FREE char *text = xasprintf(
+		"s%" PRIu64 ": {runtime: process, command: [%s, v%d], %s labels: {tier: %s}, deploy: {%s %s %s "
+		"restart_policy: {delay: 100ms, max_attempts: 0}}}",
+		rival, kind->is_job ? "job" : "serve", sim_below(sim, 4) == 0, kind->keys, kind->name,
+		kind->deploy_keys, count, policy);
 	SCOPED(services_put, put);
 	parse_stack(kind->name, text, &put);
 	server_submit(through, OP_SERVICES_PUT, &put);

@@ -24,6 +24,11 @@ static bool reaches_nobody(void *unused, uint64_t peer)
 	return false;
 }
 
+static uint32_t reaches_no_version(void *unused, uint64_t peer)
+{
+	return 0;
+}
+
 static void plan_nothing(void *unused, struct plan *plan)
 {
 }
@@ -48,7 +53,7 @@ static void start_as(uint64_t id)
 				     .now_ms = now_ms,
 				     .wall_ms = now_ms,
 				     .can_send = reaches_nobody,
-				     .send = NULL,
+				     .peer_version = reaches_no_version,
 				     .plan = plan_nothing };
 	assert_works(lmdb_disk_open(uv_default_loop(), directory, false, &disk, &err));
 	assert_works(replica_start(

@@ -13,6 +13,7 @@ static const struct column manager_columns[] = {
 	{ "ROLE", "role" },
 	{ "REACHABLE", "reachable" },
 	{ "LEADER", "leader" },
+	{ "RELEASE", "release" },
 	{ 0 },
 };
 
@@ -29,6 +30,9 @@ static int print_cluster(struct ctl *ctl, bool managers_only)
 	int r = ctl_call(ctl, METHOD_CLUSTER_STATUS, NULL, &view);
 	if (r < 0)
 		return r;
+	/* A manager of release 1.0.0 sends neither of these. */
+	view.version = view.version ?: CLUSTER_1_0;
+	view.settings.defaults = settings_defaults(&view.settings);
 	json_auto_t *json = schema_to_json(&cluster_view_schema, &view);
 	if (!managers_only && ctl->json) {
 		print_document(ctl, json);
@@ -40,6 +44,8 @@ static int print_cluster(struct ctl *ctl, bool managers_only)
 		       id_text(view.id).text, text_or(view.leader, "none"), view.term, view.index, view.snapshot_index,
 		       duration_text(view.settings.node_timeout_ms).text, view.settings.task_history);
 		printf("Certificates:  last %s\n", duration_text(view.settings.certificate_life_ms).text);
+		printf("Version:       %u\nDefaults:      %s\n", view.version,
+		       enum_name(defaults_names, view.settings.defaults));
 		print_class(QOS_LATENCY_SENSITIVE, &view.settings.qos.latency_sensitive);
 		print_class(QOS_BEST_EFFORT, &view.settings.qos.best_effort);
 		putchar('\n');
@@ -104,6 +110,24 @@ static int read_class(const char *text, struct qos_settings *qos, struct error *
 		       ?: read_toggle(&settings, "idle", &changes->idle, err);
 }
 
+static int preview(struct ctl *ctl, const struct cluster_settings *settings)
+{
+	json_auto_t *changes = NULL;
+	int r = ctl_list(ctl, METHOD_CLUSTER_PREVIEW, settings, &changes);
+	if (r < 0)
+		return r;
+	if (ctl->json) {
+		print_document(ctl, changes);
+		return 0;
+	}
+	print_line("cluster: %s", json_array_size(changes) > 0 ? "would be updated" : "unchanged");
+	size_t index;
+	json_t *change;
+	json_array_foreach(changes, index, change)
+		print_field_change(row_text(change, "field"), row_text(change, "from"), row_text(change, "to"));
+	return 0;
+}
+
 static int update(struct ctl *ctl)
 {
 	struct cluster_settings settings = { 0 };
@@ -120,9 +144,14 @@ static int update(struct ctl *ctl)
 	ARRAY_EACH(use, &ctl->options.used)
 		if (text_equal(use->row->name, "qos") && read_class(use->value, &settings.qos, &ctl->err) < 0)
 			return error_prefix(&ctl->err, -EINVAL, "--qos");
+	const char *defaults = option_value(&ctl->options, "defaults");
+	if (defaults && enum_parse(defaults_names + 1, defaults, &settings.defaults, &ctl->err) < 0)
+		return error_prefix(&ctl->err, -EINVAL, "--defaults");
 	if (schema_equal(&cluster_settings_schema, &settings, &(struct cluster_settings){ 0 }))
 		return error_set(&ctl->err, -EINVAL,
-				 "expected --node-timeout, --task-history-limit, --cert-expiry or --qos");
+				 "expected --node-timeout, --task-history-limit, --cert-expiry, --qos or --defaults");
+	if (option_given(&ctl->options, "dry-run"))
+		return preview(ctl, &settings);
 	return ctl_change(ctl, METHOD_CLUSTER_UPDATE, &settings, AWAIT_NOTHING);
 }
 
@@ -132,6 +161,8 @@ static const struct option_row update_options[] = {
 	{ "cert-expiry", "DURATION", "how long the certificates of managers and nodes last (at first 2160h, 90 days)" },
 	{ "qos", "CLASS[,cookies=off|asked|all][,expeller=on|off][,idle=on|off]",
 	  "settings of latency-sensitive or best-effort; running tasks follow them" },
+	{ "defaults", "1.0|1.1", "which release's defaults hold where a service says nothing (in a new cluster 1.1)" },
+	{ "dry-run", NULL, "show what would change, and change nothing" },
 	{ 0 },
 };
 
