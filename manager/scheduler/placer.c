@@ -48,6 +48,10 @@ void placer_open(struct placer *placer, struct round *round, const struct profil
 		*ARRAY_ADD(&placer->rules) = (struct prepared){ rules[i], self };
 		assert(rules[i]->add_traits || !(rules[i]->tasks_changed || rules[i]->score || rules[i]->compare));
 		placer->tells_tasks_apart |= rules[i]->begin_task != NULL;
+		if (rules[i]->score && !placer->scores) {
+			placer->scored.items = xcalloc(round->candidates.count, sizeof(struct candidate_node *));
+			placer->scores = xcalloc(round->candidates.count, sizeof(int64_t));
+		}
 		placer->may_scan &= !rules[i]->score && !rules[i]->compare;
 	}
 }
@@ -62,7 +66,7 @@ void placer_close(struct placer *placer)
 	array_clear(&placer->traits);
 	array_clear(&placer->finalists);
 	array_clear(&placer->scored);
-	array_clear(&placer->scores);
+	free(placer->scores);
 }
 
 bool placer_begin_task(struct placer *placer, const struct task_info *task)
@@ -132,17 +136,17 @@ int placer_compare(const struct placer *placer, const struct ranked *a, const st
 
 static void add_scores(struct placer *placer, ranked_array *feasible)
 {
-	placer->scored.count = placer->scores.count = 0;
-	ARRAY_EACH(ranked, feasible) {
-		ARRAY_PUSH(&placer->scored, ranked->candidate);
-		ARRAY_PUSH(&placer->scores, 0);
-	}
+	if (!placer->scores)
+		return;
+	placer->scored.count = 0;
+	ARRAY_EACH(ranked, feasible)
+		placer->scored.items[placer->scored.count++] = ranked->candidate;
 	ARRAY_EACH(prepared, &placer->rules) {
 		if (!prepared->rule->score)
 			continue;
-		prepared->rule->score(prepared->self, &placer->scored, placer->scores.items);
+		prepared->rule->score(prepared->self, &placer->scored, placer->scores);
 		for (size_t i = 0; i < feasible->count; i++)
-			feasible->items[i].score += placer->scores.items[i] * prepared->rule->weight;
+			feasible->items[i].score += placer->scores[i] * prepared->rule->weight;
 	}
 }
 

@@ -20,8 +20,8 @@ struct placer {
 	trait_array traits;
 	ranked_array finalists;
 	candidate_array scored;
-	ARRAY(int64_t) scores;
-	size_t checks; /* of nodes against the rules: a measure of the work done */
+	int64_t *scores; /* this and `scored` have room for every node; NULL if no rule scores */
+	size_t checks;   /* of nodes against the rules: a measure of the work done */
 };
 
 void placer_open(struct placer *placer, struct round *round, const struct profile *profile);
