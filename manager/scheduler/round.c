@@ -137,8 +137,7 @@ hwloc_const_bitmap_t round_erasing_nodes(struct round *round)
 	if (round->erasing_nodes)
 		return round->erasing_nodes;
 	round->erasing_nodes = cpuset_new();
-	OBJECTS_EACH(volume, volume, &round->state->volumes)
-	{
+	OBJECTS_EACH(volume, volume, &round->state->volumes) {
 		const struct candidate_node *candidate =
 			volume->is_erasing ? round_candidate(round, volume->node) : NULL;
 		if (candidate)
