@@ -1,15 +1,18 @@
 #include "agent/agent.h"
 
-#include "agent/clocks.h"
-#include "agent/container/programs.h"
+#include "agent/base/clocks.h"
+#include "agent/container/driver.h"
+#include "agent/container/support.h"
 #include "agent/container/volumes.h"
-#include "agent/metrics.h"
-#include "agent/task/exec.h"
-#include "agent/task/logs.h"
-#include "agent/task/meter.h"
+#include "agent/exec/health.h"
+#include "agent/exec/sessions.h"
+#include "agent/observe/logs.h"
+#include "agent/observe/meter.h"
+#include "agent/observe/metrics.h"
+#include "agent/observe/verify.h"
+#include "agent/process/driver.h"
 #include "agent/task/runner.h"
-#include "agent/task/verify.h"
-#include "agent/uplink.h"
+#include "agent/uplink/uplink.h"
 #include "proto/base/files.h"
 #include "proto/base/log.h"
 #include "proto/base/text.h"
@@ -17,7 +20,7 @@
 #include "proto/wire/join.h"
 
 /* The wait between two rounds of repairs grows with what a round costs, so that an idle agent stays cheap. */
-enum { LEAST_PATROL_MS = 2000, MOST_PATROL_MS = 10000, REST_PER_WORK = 400 };
+enum { LEAST_REPAIR_MS = 2000, MOST_REPAIR_MS = 10000, REST_PER_WORK = 400 };
 
 struct agent {
 	const struct agent_options *options;
@@ -29,11 +32,12 @@ struct agent {
 	struct net net;
 	char *networks_fault;
 	struct runner runner;
+	struct exec_sessions execs;
 	struct meter meter;
 	struct uplink uplink;
 	bool was_removed, is_emptying;
 	uv_prepare_t stepper;
-	uv_timer_t waker, patrol;
+	uv_timer_t waker, repair_timer;
 	char *fingerprint, *data_dir;
 	uv_signal_t signals[2];
 };
@@ -50,9 +54,9 @@ static void on_step(uv_prepare_t *handle)
 		agent->is_emptying = true;
 		runner_stop_all(&agent->runner);
 	}
-	uint64_t tasks_ms = runner_step(&agent->runner), execs_ms = exec_step(&agent->runner);
+	uint64_t tasks_ms = runner_step(&agent->runner), execs_ms = exec_sessions_step(&agent->execs);
 	uint64_t wake_ms = MIN(tasks_ms, execs_ms);
-	if (wake_ms != AWAKE_NEVER)
+	if (wake_ms != STEP_NEVER)
 		uv_timer_start(&agent->waker, on_wake, wake_ms, 0);
 	uplink_step(&agent->uplink);
 	if (agent->is_emptying && runner_is_idle(&agent->runner))
@@ -116,7 +120,7 @@ static void warn_of_isolated(const struct agent *agent)
 			    "reserved");
 }
 
-static int look_around(struct agent *agent, struct error *err)
+static int probe_host(struct agent *agent, struct error *err)
 {
 	AUTO_KEY EVP_PKEY *key = must_have(key_from_pem(agent->identity.key));
 	struct error why_not;
@@ -134,7 +138,7 @@ static int look_around(struct agent *agent, struct error *err)
 }
 
 /* The managers replace the tasks whose CPUs or devices are gone. */
-static void look_again(struct agent *agent)
+static void notice_host_changes(struct agent *agent)
 {
 	AUTO_FREE char *fingerprint = node_fingerprint(agent->options->devices.count > 0);
 	if (text_equal(fingerprint, agent->fingerprint))
@@ -158,15 +162,15 @@ static void look_again(struct agent *agent)
 	uplink_describe(&agent->uplink);
 }
 
-static void on_patrol(uv_timer_t *timer)
+static void on_repair_timer(uv_timer_t *timer)
 {
 	struct agent *agent = timer->data;
-	look_again(agent);
+	notice_host_changes(agent);
 	runner_step(&agent->runner);
 	uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	runner_repair(&agent->runner);
 	uint64_t rest_ms = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) * REST_PER_WORK / NS_PER_MS;
-	uv_timer_start(timer, on_patrol, MIN(MAX(rest_ms, LEAST_PATROL_MS), MOST_PATROL_MS), 0);
+	uv_timer_start(timer, on_repair_timer, MIN(MAX(rest_ms, LEAST_REPAIR_MS), MOST_REPAIR_MS), 0);
 }
 
 static int enrol(struct agent *agent, struct error *err)
@@ -201,7 +205,7 @@ static int verify(void *agent, uint64_t task, struct verification *ret, struct e
 
 static void exec(void *agent, struct call *call)
 {
-	exec_answer(&((struct agent *)agent)->runner, call);
+	exec_sessions_answer(&((struct agent *)agent)->execs, call);
 }
 
 static int erase_volume(void *agent, const char *name, struct error *err)
@@ -226,7 +230,7 @@ static void on_removed(void *agent)
 	((struct agent *)agent)->was_removed = true;
 }
 
-static bool has_strays(void *agent)
+static bool has_unknown_tasks(void *agent)
 {
 	TABLE_EACH(task, ((struct agent *)agent)->runner.tasks)
 		if (task->is_forgotten)
@@ -251,7 +255,7 @@ static int connect_to_cluster(struct agent *agent, struct error *err)
 						     .read_log = read_log,
 						     .verify = verify,
 						     .removed = on_removed,
-						     .has_strays = has_strays,
+						     .has_unknown_tasks = has_unknown_tasks,
 						     .exec = exec,
 						     .erase_volume = erase_volume,
 						     .total_usage = total_usage,
@@ -276,9 +280,9 @@ static int connect_to_cluster(struct agent *agent, struct error *err)
 					 .address_is_given = agent->options->advertise != NULL,
 					 .epoch = agent->runner.records.epoch };
 	uplink_start(&agent->uplink);
-	uv_timer_init(agent->loop, &agent->patrol);
-	agent->patrol.data = agent;
-	uv_timer_start(&agent->patrol, on_patrol, LEAST_PATROL_MS, 0);
+	uv_timer_init(agent->loop, &agent->repair_timer);
+	agent->repair_timer.data = agent;
+	uv_timer_start(&agent->repair_timer, on_repair_timer, LEAST_REPAIR_MS, 0);
 	log_info("agent with %zu CPU%s and %s, enforcing by %s", agent->description.cpus.count,
 		 plural(agent->description.cpus.count), size_text(agent->description.memory_bytes).text,
 		 enum_name(enforcement_names, agent->description.enforcement));
@@ -314,12 +318,17 @@ static int serve(struct agent *agent, struct error *err)
 	agent->data_dir = realpath(options->data_dir, NULL);
 	if (!agent->data_dir)
 		return error_errno(err, "cannot use %s", options->data_dir);
-	agent->runner = (struct runner){ .loop = agent->loop,
-					 .data_dir = agent->data_dir,
-					 .node_name = agent->identity.name,
-					 .description = &agent->description,
-					 .cgroups = &agent->cgroups,
-					 .net = &agent->net };
+	agent->runner = (struct runner){
+		.loop = agent->loop,
+		.data_dir = agent->data_dir,
+		.node_name = agent->identity.name,
+		.description = &agent->description,
+		.cgroups = &agent->cgroups,
+		.drivers = { [DRIVER_PROCESS] = &process_driver, [DRIVER_CONTAINER] = &container_driver },
+		.check_health = health_step,
+		.net = &agent->net
+	};
+	agent->execs.runner = &agent->runner;
 	AUTO_KEY EVP_PKEY *key = must_have(key_from_pem(agent->identity.key));
 	r = net_open(&agent->net, agent->loop, agent->data_dir, key_id(key), options->advertise, &options->resolvers,
 		     err);
@@ -349,7 +358,7 @@ static const char *find_trouble(void *data)
 	const struct agent *agent = data;
 	if (agent->was_removed)
 		return "this node was removed from the cluster";
-	return agent->uplink.is_fed ? NULL : "this agent has no session with a manager";
+	return agent->uplink.has_assignments ? NULL : "this agent has no session with a manager";
 }
 
 int agent_run(const struct agent_options *options, struct error *err)
@@ -360,7 +369,7 @@ int agent_run(const struct agent_options *options, struct error *err)
 	if (r == 0)
 		r = load_identity(&agent, err);
 	if (r == 0 && !options->only_stop_tasks)
-		r = look_around(&agent, err);
+		r = probe_host(&agent, err);
 	if (r == 0 && options->metrics && !options->only_stop_tasks)
 		r = metrics_serve(agent.loop, options->metrics,
 				  &(struct metrics_source){ &agent, write_metrics, find_trouble }, err);

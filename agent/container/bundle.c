@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "agent/container/images.h"
-#include "agent/container/programs.h"
 #include "agent/container/runtime.h"
-#include "agent/task/documents.h"
-#include "agent/task/environment.h"
-#include "agent/task/shims.h"
+#include "agent/container/support.h"
+#include "agent/launch/documents.h"
+#include "agent/launch/environment.h"
+#include "agent/launch/shims.h"
 #include "proto/base/files.h"
 #include "proto/base/id.h"
 #include "proto/base/text.h"
@@ -55,7 +55,7 @@ static int add_platform(struct bundle *bundle, struct error *err)
 	json_t *namespaces =
 		json_pack("[{s:s},{s:s},{s:s},{s:s}]", "type", "pid", "type", "ipc", "type", "uts", "type", "mount");
 	json_t *sysctls = json_object(), *resources = json_object();
-	if (bundle->launch->cgroups->enforcement == ENFORCEMENT_CGROUP_V2)
+	if (bundle->launch->isolation.cgroups->enforcement == ENFORCEMENT_CGROUP_V2)
 		json_array_append_new(namespaces, json_pack("{s:s}", "type", "cgroup"));
 	if (network) {
 		json_array_append_new(namespaces, json_pack("{s:s,s:s}", "type", "network", "path", network));
@@ -81,46 +81,46 @@ static int write_config(const struct bundle *bundle, struct error *err)
 			  "readonly", bundle->container->read_only, "hostname", bundle->hostname, "process",
 			  bundle->process, "mounts", bundle->mounts, "linux", bundle->platform);
 	AUTO_FREE char *text = runtime_json(config);
-	return note_write_text(bundle->directory, "config.json", text, err);
+	return small_file_write_text(bundle->directory, "config.json", text, err);
 }
 
-static void write_orders(const struct bundle *bundle, const char *runtime, struct start *start)
+static void write_args(const struct bundle *bundle, const char *runtime, struct launch_plan *plan)
 {
 	const struct launch *launch = bundle->launch;
-	struct buffer *orders = &start->orders;
-	order_text(orders, ORDER_DIRECTORY, bundle->directory);
-	order_text(orders, ORDER_ENVIRONMENT, "PATH=" DEFAULT_PATH);
-	runtime_order(orders, ORDER_ARGUMENT, runtime, bundle->directory);
-	start->setting.orders = bytes_copy(buffer_view(orders));
+	struct buffer *args = &plan->args;
+	args_add(args, ARG_DIRECTORY, bundle->directory);
+	args_add(args, ARG_ENVIRONMENT, "PATH=" DEFAULT_PATH);
+	runtime_add_command(args, ARG_COMMAND, runtime, bundle->directory);
+	plan->context.args = bytes_copy(buffer_view(args));
 
-	order_text(orders, ORDER_ARGUMENT, "create");
-	order_text(orders, ORDER_ARGUMENT, "--pid-file=" CONTAINER_PID_FILE);
-	order_text(orders, ORDER_ARGUMENT, id_text(launch->id).text);
-	runtime_order(orders, ORDER_RELEASE, runtime, bundle->directory);
-	order_text(orders, ORDER_RELEASE, "start");
-	order_text(orders, ORDER_RELEASE, id_text(launch->id).text);
-	order_affinity(orders, launch->confinement->cpus);
+	args_add(args, ARG_COMMAND, "create");
+	args_add(args, ARG_COMMAND, "--pid-file=" CONTAINER_PID_FILE);
+	args_add(args, ARG_COMMAND, id_text(launch->id).text);
+	runtime_add_command(args, ARG_START_COMMAND, runtime, bundle->directory);
+	args_add(args, ARG_START_COMMAND, "start");
+	args_add(args, ARG_START_COMMAND, id_text(launch->id).text);
+	args_add_affinity(args, launch->isolation.confinement->cpus);
 	/* Relative, since a comma in the data directory's name would end an option. */
 	AUTO_FREE char *image = image_directory("../../..", bundle->container->digest);
 	AUTO_FREE char *layers = xasprintf("lowerdir=%s/rootfs,upperdir=upper,workdir=work", image);
-	order_text(orders, ORDER_OVERLAY, layers);
+	args_add(args, ARG_OVERLAY, layers);
 }
 
-static int provide_documents(const struct bundle *bundle, struct start *start, struct error *err)
+static int provide_documents(const struct bundle *bundle, struct launch_plan *plan, struct error *err)
 {
 	if (bundle->documents.count == 0)
 		return 0;
 	AUTO_FREE char *home = xasprintf("%s/documents", bundle->directory);
-	order_text(&start->orders, ORDER_DOCUMENTS, home);
-	start->documents_fd = documents_make_private(&bundle->documents, &bundle->account, err);
-	return MIN(start->documents_fd, 0);
+	args_add(&plan->args, ARG_DOCUMENTS, home);
+	plan->documents_fd = documents_make_private(&bundle->documents, &bundle->account, err);
+	return MIN(plan->documents_fd, 0);
 }
 
-int container_prepare(const struct launch *launch, struct start *start, struct error *err)
+int bundle_launch_args(const struct launch *launch, struct launch_plan *plan, struct error *err)
 {
 	const struct service_spec *spec = &launch->task->spec;
-	AUTO_FREE char *runtime = runtime_find(launch->cgroups);
-	if (!runtime || launch->cgroup_paths->count == 0)
+	AUTO_FREE char *runtime = runtime_find(launch->isolation.cgroups);
+	if (!runtime || launch->isolation.cgroup_paths->count == 0)
 		return error_set(err, -ENOENT, "this node can no longer run containers");
 	AUTO(bundle_clear)
 	struct bundle bundle = { .launch = launch,
@@ -134,15 +134,15 @@ int container_prepare(const struct launch *launch, struct start *start, struct e
 	ARRAY_EACH(use, &spec->documents)
 		if (use != image_credentials(spec))
 			ARRAY_PUSH(&bundle.documents, *use);
-	if (note_write_text(launch->directory, NOTE_IMAGE, spec->container->digest, err) ||
+	if (small_file_write_text(launch->directory, IMAGE_FILE, spec->container->digest, err) ||
 	    make_directories(&bundle, err) || image_read_config(bundle.image, &bundle.of_image, err) ||
 	    bundle_find_account(&bundle, err) || bundle_add_process(&bundle, err) || add_platform(&bundle, err) ||
 	    bundle_add_mounts(&bundle, err) || bundle_add_devices(&bundle, err) || bundle_add_security(&bundle, err) ||
 	    write_config(&bundle, err))
 		return -EINVAL;
-	write_orders(&bundle, runtime, start);
-	start->stop_signal = xstrdup(text_or(json_text(bundle.of_image, "StopSignal"), ""));
-	start->setting.health = bundle_health_check(&bundle);
-	start->setting.process = must_have(json_dumps(bundle.process, JSON_COMPACT));
-	return provide_documents(&bundle, start, err);
+	write_args(&bundle, runtime, plan);
+	plan->stop_signal = xstrdup(text_or(json_text(bundle.of_image, "StopSignal"), ""));
+	plan->context.health = bundle_health_check(&bundle);
+	plan->context.process = must_have(json_dumps(bundle.process, JSON_COMPACT));
+	return provide_documents(&bundle, plan, err);
 }

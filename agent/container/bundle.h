@@ -1,11 +1,11 @@
 /* A container's OCI bundle, in its task's directory. Each function adds its part to the runtime's `config.json`. */
 #pragma once
 
-#include "agent/task/account.h"
-#include "agent/task/launch.h"
+#include "agent/launch/account.h"
+#include "agent/launch/launch.h"
 
 #define BUNDLE_DIRECTORY "bundle"
-#define NOTE_RUNTIME_CGROUPS "runtime-cgroups"
+#define RUNTIME_CGROUPS_FILE "runtime-cgroups"
 #define INIT_TARGET "/dev/init"
 
 struct bundle {
@@ -20,6 +20,9 @@ struct bundle {
 	document_use_array documents;        /* borrowed: those that the container gets */
 	json_t *process, *mounts, *platform; /* the last is the member "linux" */
 };
+
+/* Writes the bundle, and the arguments of the shim that runs it. */
+int bundle_launch_args(const struct launch *launch, struct launch_plan *plan, struct error *err);
 
 /* users.c: from the image's own files. */
 int bundle_find_account(struct bundle *bundle, struct error *err);

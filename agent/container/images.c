@@ -8,9 +8,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agent/base/programs.h"
 #include "agent/container/scratch.h"
-#include "agent/node/programs.h"
-#include "agent/task/setting.h"
+#include "agent/launch/task_files.h"
 #include "proto/base/files.h"
 #include "proto/base/log.h"
 #include "proto/base/text.h"
@@ -54,10 +54,10 @@ static char *source_of(const struct container *container)
 }
 
 /* Inspects the image with `flag`, or with none copies it to `destination`. */
-static int run_skopeo(struct chore *chore, const char *flag, const char *destination, struct buffer *output)
+static int run_skopeo(struct job *job, const char *flag, const char *destination, struct buffer *output)
 {
-	const struct document_use *credentials = image_credentials(&chore->spec);
-	AUTO_FREE char *source = source_of(chore->spec.container);
+	const struct document_use *credentials = image_credentials(&job->spec);
+	AUTO_FREE char *source = source_of(job->spec.container);
 	AUTO_ARRAY ARRAY(const char *) words = { 0 };
 	ARRAY_PUSH(&words, "skopeo");
 	ARRAY_PUSH(&words, destination ? "--command-timeout=1h" : "--command-timeout=1m");
@@ -65,20 +65,20 @@ static int run_skopeo(struct chore *chore, const char *flag, const char *destina
 	ARRAY_PUSH(&words, destination ? "--quiet" : "--raw");
 	if (flag)
 		ARRAY_PUSH(&words, flag);
-	if (is_on_loopback(chore->spec.container->image))
+	if (is_on_loopback(job->spec.container->image))
 		ARRAY_PUSH(&words, destination ? "--src-tls-verify=false" : "--tls-verify=false");
 	if (credentials)
 		ARRAY_PUSH(&words, "--authfile=/proc/self/fd/0");
 	ARRAY_PUSH(&words, source);
 	ARRAY_PUSH(&words, destination);
 	ARRAY_PUSH(&words, NULL);
-	return program_run(words.items, credentials ? credentials->content : (struct bytes){ 0 }, output, &chore->err);
+	return program_run(words.items, credentials ? credentials->content : (struct bytes){ 0 }, output, &job->err);
 }
 
-int image_resolve(struct chore *chore)
+int image_resolve(struct job *job)
 {
 	AUTO_BUFFER struct buffer manifest = { 0 };
-	if (run_skopeo(chore, NULL, NULL, &manifest) < 0)
+	if (run_skopeo(job, NULL, NULL, &manifest) < 0)
 		return -EIO;
 	uint8_t sum[SHA256_DIGEST_LENGTH];
 	SHA256(manifest.data, manifest.size, sum);
@@ -86,23 +86,23 @@ int image_resolve(struct chore *chore)
 	buffer_add_text(&digest, DIGEST_PREFIX);
 	for (size_t i = 0; i < sizeof(sum); i++)
 		buffer_printf(&digest, "%02x", sum[i]);
-	chore->digest = buffer_take_text(&digest);
+	job->digest = buffer_take_text(&digest);
 	return 0;
 }
 
-static int check_file_digest(struct chore *chore)
+static int check_file_digest(struct job *job)
 {
-	const struct container *container = chore->spec.container;
+	const struct container *container = job->spec.container;
 	if (!image_is_file(container->image))
 		return 0;
-	int r = image_resolve(chore);
-	if (r == 0 && !text_equal(chore->digest, container->digest))
-		return error_set(&chore->err, -EIO, "here it is %.19s, and this version of the service runs %.19s",
-				 chore->digest, container->digest);
+	int r = image_resolve(job);
+	if (r == 0 && !text_equal(job->digest, container->digest))
+		return error_set(&job->err, -EIO, "here it is %.19s, and this version of the service runs %.19s",
+				 job->digest, container->digest);
 	return r;
 }
 
-static int unpack(struct chore *chore, const char *scratch)
+static int unpack(struct job *job, const char *scratch)
 {
 	AUTO_FREE char *layout = xasprintf("%s/layout", scratch);
 	AUTO_FREE char *destination = xasprintf("oci:%s:image", layout);
@@ -110,20 +110,20 @@ static int unpack(struct chore *chore, const char *scratch)
 	const char *umoci[] = { "umoci", "raw", "unpack", "--image", destination + strlen("oci:"), rootfs, NULL };
 	/* The configuration is read from the source, since the copy drops Docker's health check. */
 	AUTO_BUFFER struct buffer config = { 0 };
-	bool failed = run_skopeo(chore, "--config", NULL, &config) ||
-		      note_write(scratch, CONFIG_FILE, buffer_view(&config), &chore->err) ||
-		      run_skopeo(chore, "--remove-signatures", destination, NULL) || check_file_digest(chore) ||
-		      program_run(umoci, (struct bytes){ 0 }, NULL, &chore->err);
+	bool failed = run_skopeo(job, "--config", NULL, &config) ||
+		      small_file_write(scratch, CONFIG_FILE, buffer_view(&config), &job->err) ||
+		      run_skopeo(job, "--remove-signatures", destination, NULL) || check_file_digest(job) ||
+		      program_run(umoci, (struct bytes){ 0 }, NULL, &job->err);
 	directory_remove(layout);
 	return failed ? -EIO : 0;
 }
 
-int image_fetch(struct chore *chore)
+int image_fetch(struct job *job)
 {
-	AUTO_FREE char *directory = image_directory(chore->data_dir, chore->spec.container->digest);
+	AUTO_FREE char *directory = image_directory(job->data_dir, job->spec.container->digest);
 	AUTO_FREE char *scratch = NULL;
-	bool failed = scratch_make(chore->data_dir, &scratch, &chore->err) || unpack(chore, scratch) ||
-		      scratch_publish(scratch, directory, &chore->err);
+	bool failed = scratch_make(job->data_dir, &scratch, &job->err) || unpack(job, scratch) ||
+		      scratch_publish(scratch, directory, &job->err);
 	directory_remove(scratch);
 	return failed ? -EIO : 0;
 }

@@ -1,7 +1,7 @@
 /* A node's images: images/DIGITS/ holds `rootfs` and `config.json`, and is there only when it is whole. */
 #pragma once
 
-#include "agent/container/chores.h"
+#include "agent/launch/jobs.h"
 
 #define IMAGES_DIRECTORY "images"
 
@@ -10,8 +10,8 @@ char *image_directory(const char *data_dir, const char *digest);
 const struct document_use *image_credentials(const struct service_spec *spec);
 
 /* Chores. The first finds the digest that the spec's image has now, and the second fetches the spec's digest. */
-int image_resolve(struct chore *chore);
-int image_fetch(struct chore *chore);
+int image_resolve(struct job *job);
+int image_fetch(struct job *job);
 
 /* Its entrypoint, user and the rest, under the names that images have for them. */
 int image_read_config(const char *directory, json_t **ret, struct error *err);

@@ -1,9 +1,9 @@
 #include <sys/stat.h>
 
 #include "agent/container/bundle.h"
-#include "agent/container/programs.h"
+#include "agent/container/support.h"
 #include "agent/container/volumes.h"
-#include "agent/task/documents.h"
+#include "agent/launch/documents.h"
 #include "proto/base/files.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
@@ -68,7 +68,7 @@ static int add_etc_file(struct bundle *bundle, const char *name, const char *con
 		file_read(target, 16 * MIB, &text, err);
 	if (!content && text_equal(name, "hosts"))
 		buffer_printf(&text, "\n127.0.0.1\t%s\n", bundle->hostname);
-	if (note_write(bundle->directory, name, buffer_view(&text), err) < 0)
+	if (small_file_write(bundle->directory, name, buffer_view(&text), err) < 0)
 		return -EIO;
 	add_bind(bundle, source, target, bundle->container->read_only);
 	return chmod(source, 0644) < 0 ? error_errno(err, "cannot write %s", source) : 0;

@@ -2,7 +2,7 @@
 #include <ctype.h>
 
 #include "agent/container/bundle.h"
-#include "agent/task/environment.h"
+#include "agent/launch/environment.h"
 #include "proto/base/text.h"
 
 enum { NS_PER_MS = 1000000 };

@@ -4,21 +4,21 @@
 
 #include "agent/container/bundle.h"
 #include "agent/isolate/hierarchy.h"
-#include "agent/task/shims.h"
+#include "agent/launch/shims.h"
 #include "proto/base/files.h"
 #include "proto/base/id.h"
 #include "proto/base/text.h"
 
 #define CGROUP_MOUNT "/sys/fs/cgroup"
 
-void runtime_order(struct buffer *orders, enum order kind, const char *runtime, const char *bundle)
+void runtime_add_command(struct buffer *args, enum shim_arg kind, const char *runtime, const char *bundle)
 {
 	AUTO_FREE char *state = xasprintf("--root=%s/state", bundle);
-	order_text(orders, kind, runtime);
-	order_text(orders, kind, state);
+	args_add(args, kind, runtime);
+	args_add(args, kind, state);
 	/* Or its warnings would be in the task's output. It prints an error all the same, and then plainly. */
 	if (text_equal(strrchr(runtime, '/'), "/runc"))
-		order_text(orders, kind, "--log=/dev/null");
+		args_add(args, kind, "--log=/dev/null");
 }
 
 /* No limit is 2^64-1, which jansson cannot hold, so it stands as -1 until now. A string has no bare quote to match. */
@@ -51,8 +51,8 @@ static void list_hierarchies(const char *name, struct buffer *paths)
 
 int runtime_make_cgroups(const struct launch *launch, char **ret_path, struct error *err)
 {
-	const char *ours = launch->cgroup_paths->items[0], *root = launch->cgroups->roots.items[0];
-	if (launch->cgroups->enforcement == ENFORCEMENT_CGROUP_V2) {
+	const char *ours = launch->isolation.cgroup_paths->items[0], *root = launch->isolation.cgroups->roots.items[0];
+	if (launch->isolation.cgroups->enforcement == ENFORCEMENT_CGROUP_V2) {
 		*ret_path = xstrdup(text_after(ours, CGROUP_MOUNT) ?: "");
 		return **ret_path
 			       ? 0
@@ -63,34 +63,35 @@ int runtime_make_cgroups(const struct launch *launch, char **ret_path, struct er
 	AUTO(string_array_clear) string_array paths = { 0 };
 	list_hierarchies(*ret_path, &listed);
 	text_split(buffer_text(&listed), "\n", &paths);
-	int r = note_write(launch->directory, NOTE_RUNTIME_CGROUPS, buffer_view(&listed), err);
+	int r = small_file_write(launch->directory, RUNTIME_CGROUPS_FILE, buffer_view(&listed), err);
 	/* Made now, or their parent might go with another task just as the runtime needs it. */
 	for (size_t i = 0; r == 0 && i < paths.count; i++)
 		r = cgroup_make_with_parent(paths.items[i], err);
 	return r;
 }
 
-int runtime_order_exec(struct buffer *orders, const struct task_setting *setting, uint64_t task,
-		       const string_array *command, const char *terminal, struct error *err)
+int runtime_exec_args(const struct exec_launch *exec, struct buffer *args, int *ret_fd, struct error *err)
 {
-	json_auto_t *process = json_loads(setting->process, 0, NULL);
+	json_auto_t *process = json_loads(exec->context->process, 0, NULL);
 	json_t *arguments = json_array();
-	ARRAY_EACH(word, command)
+	ARRAY_EACH(word, exec->command)
 		json_array_append_new(arguments, json_string(*word));
 	if (json_object_set_new(process, "args", arguments) < 0)
 		return error_set(err, -EIO, "its directory on the node is damaged");
-	json_object_set_new(process, "terminal", json_boolean(terminal));
-	if (terminal)
-		json_array_append_new(json_object_get(process, "env"), json_sprintf("TERM=%s", terminal));
+	json_object_set_new(process, "terminal", json_boolean(exec->terminal));
+	if (exec->terminal)
+		json_array_append_new(json_object_get(process, "env"), json_sprintf("TERM=%s", exec->terminal));
 	AUTO_FREE char *text = runtime_json(process);
-	AUTO_FREE char *option = xasprintf("--process=/proc/self/fd/%d", SHIM_FD_DOCUMENTS);
+	AUTO_FREE char *option = xasprintf("--process=/proc/self/fd/%d", SHIM_FD_EXTRA);
 	AUTO_CLOSE int fd = memfd_create("process", MFD_CLOEXEC);
 	if (fd < 0 || file_write_all(fd, text, strlen(text)) < 0)
 		return error_errno(err, "cannot prepare its shim");
-	order_text(orders, ORDER_ARGUMENT, "exec");
-	order_text(orders, ORDER_ARGUMENT, option);
-	if (terminal)
-		order_text(orders, ORDER_ARGUMENT, "--tty");
-	order_text(orders, ORDER_ARGUMENT, id_text(task).text);
-	return TAKE_FD(fd);
+	args_add_affinity(args, exec->isolation->confinement->cpus);
+	args_add(args, ARG_COMMAND, "exec");
+	args_add(args, ARG_COMMAND, option);
+	if (exec->terminal)
+		args_add(args, ARG_COMMAND, "--tty");
+	args_add(args, ARG_COMMAND, id_text(exec->task).text);
+	*ret_fd = TAKE_FD(fd);
+	return 0;
 }

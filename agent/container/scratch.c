@@ -37,9 +37,9 @@ int trash_put(const char *data_dir, const char *path, struct error *err)
 	return rename(path, place) < 0 ? error_errno(err, "cannot remove %s", path) : 0;
 }
 
-int trash_empty(struct chore *chore)
+int trash_empty(struct job *job)
 {
-	AUTO_FREE char *trash = xasprintf("%s/" TRASH_DIRECTORY, chore->data_dir);
+	AUTO_FREE char *trash = xasprintf("%s/" TRASH_DIRECTORY, job->data_dir);
 	AUTO(string_array_clear) string_array names = { 0 };
 	directory_list(trash, &names);
 	ARRAY_EACH(name, &names) {

@@ -1,7 +1,7 @@
 /* Directories are made aside and renamed into place, and are renamed away to be removed, so none is seen in part. */
 #pragma once
 
-#include "agent/container/chores.h"
+#include "agent/launch/jobs.h"
 
 #define SCRATCH_DIRECTORY "scratch"
 #define TRASH_DIRECTORY "trash"
@@ -11,4 +11,4 @@ int scratch_make(const char *data_dir, char **ret, struct error *err);
 int scratch_publish(const char *scratch, const char *path, struct error *err);
 /* What is not there is no error. */
 int trash_put(const char *data_dir, const char *path, struct error *err);
-int trash_empty(struct chore *chore);
+int trash_empty(struct job *job);

@@ -4,7 +4,7 @@
 #include <sys/utsname.h>
 
 #include "agent/container/bundle.h"
-#include "agent/container/programs.h"
+#include "agent/container/support.h"
 #include "proto/base/text.h"
 
 #define MASKED_PATHS                                                                                                   \

@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/base/programs.h"
 #include "agent/container/images.h"
 #include "agent/container/scratch.h"
-#include "agent/node/programs.h"
-#include "agent/task/records.h"
+#include "agent/launch/task_files.h"
 #include "proto/base/files.h"
 
 static char *named_directory(const char *data_dir, const char *name)
@@ -50,35 +50,35 @@ int volumes_count_missing(const char *data_dir, uint64_t task, const struct serv
 	return count;
 }
 
-static int fill(struct chore *chore, const struct container_mount *mount, const char *scratch)
+static int fill(struct job *job, const struct container_mount *mount, const char *scratch)
 {
 	AUTO_FREE char *data = xasprintf("%s/data", scratch);
-	AUTO_FREE char *image = image_directory(chore->data_dir, chore->spec.container->digest);
+	AUTO_FREE char *image = image_directory(job->data_dir, job->spec.container->digest);
 	AUTO_CLOSE int original = mount->no_copy ? -1 : image_open(image, mount->target);
 	struct stat status;
 	if (original < 0 || fstat(original, &status) < 0 || !S_ISDIR(status.st_mode))
-		return mkdir(data, 0755) < 0 || chmod(data, 0755) < 0 ? error_errno(&chore->err, "cannot make %s", data)
+		return mkdir(data, 0755) < 0 || chmod(data, 0755) < 0 ? error_errno(&job->err, "cannot make %s", data)
 								      : 0;
 	AUTO_FREE char *source = xasprintf("/proc/%d/fd/%d/.", getpid(), original);
 	return program_run((const char *[]){ "cp", "-a", "--", source, data, NULL }, (struct bytes){ 0 }, NULL,
-			   &chore->err);
+			   &job->err);
 }
 
-int volumes_make(struct chore *chore)
+int volumes_make(struct job *job)
 {
-	ARRAY_EACH(mount, &chore->spec.container->mounts) {
-		AUTO_FREE char *directory = volume_directory(chore->data_dir, chore->task, &chore->spec, mount);
+	ARRAY_EACH(mount, &job->spec.container->mounts) {
+		AUTO_FREE char *directory = volume_directory(job->data_dir, job->task, &job->spec, mount);
 		AUTO_FREE char *data = xasprintf("%s/data", directory);
 		if (mount->type != MOUNT_VOLUME || file_exists(data))
 			continue;
 		AUTO_FREE char *scratch = NULL;
-		bool failed = scratch_make(chore->data_dir, &scratch, &chore->err) || fill(chore, mount, scratch) ||
-			      scratch_publish(scratch, directory, &chore->err);
+		bool failed = scratch_make(job->data_dir, &scratch, &job->err) || fill(job, mount, scratch) ||
+			      scratch_publish(scratch, directory, &job->err);
 		directory_remove(scratch);
 		if (failed)
-			return error_prefix(&chore->err, -EIO, "cannot make the volume for %.80s", mount->target);
+			return error_prefix(&job->err, -EIO, "cannot make the volume for %.80s", mount->target);
 		if (!file_exists(data))
-			return error_set(&chore->err, -EIO, "%s is in the way of a volume", directory);
+			return error_set(&job->err, -EIO, "%s is in the way of a volume", directory);
 	}
 	return 0;
 }

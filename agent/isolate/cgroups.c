@@ -185,7 +185,7 @@ int cgroup_make_with_parent(const char *path, struct error *err)
 	return make(dirname(copy), err) ?: make(path, err);
 }
 
-char *cgroup_door(const struct cgroups *cgroups, const char *path)
+char *cgroup_entry_file(const struct cgroups *cgroups, const char *path)
 {
 	/* Moving one's own thread takes no machine-wide lock, unlike moving a process. */
 	return xasprintf("%s/%s", path, cgroups->enforcement == ENFORCEMENT_CGROUP_V1 ? "tasks" : "cgroup.procs");

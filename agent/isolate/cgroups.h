@@ -25,7 +25,7 @@ int cgroup_make_with_parent(const char *path, struct error *err);
 /* On v1 a CPU that was offline does not come back to our cpuset by itself, and so cannot be given to tasks. */
 void cgroups_refresh(const struct cgroups *cgroups);
 /* The file through which a process with one thread enters. */
-char *cgroup_door(const struct cgroups *cgroups, const char *path);
+char *cgroup_entry_file(const struct cgroups *cgroups, const char *path);
 
 /* These need only the paths, so they work on the cgroups of an earlier run too. */
 void cgroup_members(const string_array *paths, id_array *pids);

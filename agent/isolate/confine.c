@@ -9,52 +9,52 @@
 
 #define QUOTA_PERIOD_US 100000
 
-struct setting {
+struct control {
 	const char *directory;
 	struct short_text file;
 	char *value; /* as the kernel reads it back */
 	bool may_be_missing;
 };
 
-struct settings {
+struct controls {
 	const string_array *paths;
 	bool is_v2;
-	ARRAY(struct setting) all;
+	ARRAY(struct control) all;
 };
 
-static void settings_clear(struct settings *settings)
+static void controls_clear(struct controls *controls)
 {
-	ARRAY_EACH(setting, &settings->all)
-		free(setting->value);
-	array_clear(&settings->all);
+	ARRAY_EACH(control, &controls->all)
+		free(control->value);
+	array_clear(&controls->all);
 }
 
 /* Takes the value. */
-static struct setting *add(struct settings *settings, enum v1_controller controller, const char *file, char *value)
+static struct control *add(struct controls *controls, enum v1_controller controller, const char *file, char *value)
 {
-	struct setting *setting = ARRAY_ADD(&settings->all);
-	*setting = (struct setting){ settings->paths->items[settings->is_v2 ? 0 : controller], .value = value };
-	snprintf(setting->file.text, sizeof(setting->file.text), "%s", file);
-	return setting;
+	struct control *control = ARRAY_ADD(&controls->all);
+	*control = (struct control){ controls->paths->items[controls->is_v2 ? 0 : controller], .value = value };
+	snprintf(control->file.text, sizeof(control->file.text), "%s", file);
+	return control;
 }
 
-static void add_cpu_time(struct settings *settings, const struct confinement *wanted)
+static void add_cpu_time(struct controls *controls, const struct confinement *wanted)
 {
-	bool is_v2 = settings->is_v2;
+	bool is_v2 = controls->is_v2;
 	uint64_t quota_us = wanted->limits.nano_cpus / (NANO_PER_CPU / QUOTA_PERIOD_US);
 	const char *file = is_v2 ? "cpu.max" : "cpu.cfs_quota_us";
 	/* Exclusive CPUs are the limit; a quota would only add stalls. */
 	if (wanted->is_exclusive)
-		add(settings, V1_CPU, file, is_v2 ? xasprintf("max %d", QUOTA_PERIOD_US) : xstrdup("-1"))
+		add(controls, V1_CPU, file, is_v2 ? xasprintf("max %d", QUOTA_PERIOD_US) : xstrdup("-1"))
 			->may_be_missing = true;
 	else if (quota_us > 0)
-		add(settings, V1_CPU, file,
+		add(controls, V1_CPU, file,
 		    is_v2 ? xasprintf("%" PRIu64 " %d", quota_us, QUOTA_PERIOD_US) : xasprintf("%" PRIu64, quota_us));
-	add(settings, V1_CPU, "cpu.idle", xasprintf("%d", wanted->is_idle))->may_be_missing = true;
+	add(controls, V1_CPU, "cpu.idle", xasprintf("%d", wanted->is_idle))->may_be_missing = true;
 }
 
 /* With the limit on reservations, mmap fails; with the other alone, the task would die at a page fault. */
-static void add_hugepages(struct settings *settings, const struct confinement *wanted, uint64_t page_bytes)
+static void add_hugepages(struct controls *controls, const struct confinement *wanted, uint64_t page_bytes)
 {
 	uint64_t bytes = 0;
 	ARRAY_EACH(asked, wanted->hugepages)
@@ -66,66 +66,66 @@ static void add_hugepages(struct settings *settings, const struct confinement *w
 				  unit == KIB   ? "KB"
 				  : unit == MIB ? "MB"
 						: "GB",
-				  of_reservations ? "rsvd." : "", settings->is_v2 ? "max" : "limit_in_bytes");
-		add(settings, V1_HUGETLB, file, xasprintf("%" PRIu64, bytes))->may_be_missing =
+				  of_reservations ? "rsvd." : "", controls->is_v2 ? "max" : "limit_in_bytes");
+		add(controls, V1_HUGETLB, file, xasprintf("%" PRIu64, bytes))->may_be_missing =
 			of_reservations || bytes == 0;
 	}
 }
 
-static struct settings settings_of(const string_array *paths, const struct confinement *wanted)
+static struct controls controls_of(const string_array *paths, const struct confinement *wanted)
 {
-	struct settings settings = { paths, paths->count == 1 };
+	struct controls controls = { paths, paths->count == 1 };
 	if (paths->count == 0)
-		return settings;
+		return controls;
 	/* Both are always written: left empty they bar entry on v1, and on v2 they give every CPU, isolated ones too.
 	 */
-	add(&settings, V1_CPUSET, "cpuset.mems", xstrdup(wanted->mems));
-	add(&settings, V1_CPUSET, "cpuset.cpus", xstrdup(wanted->cpus));
+	add(&controls, V1_CPUSET, "cpuset.mems", xstrdup(wanted->mems));
+	add(&controls, V1_CPUSET, "cpuset.cpus", xstrdup(wanted->cpus));
 	/* v2 always moves pages along with the memory nodes. */
-	if (!settings.is_v2)
-		add(&settings, V1_CPUSET, "cpuset.memory_migrate", xstrdup("1"));
+	if (!controls.is_v2)
+		add(&controls, V1_CPUSET, "cpuset.memory_migrate", xstrdup("1"));
 	uint64_t memory = wanted->limits.memory_bytes;
 	if (memory > 0)
-		add(&settings, V1_MEMORY, settings.is_v2 ? "memory.max" : "memory.limit_in_bytes",
+		add(&controls, V1_MEMORY, controls.is_v2 ? "memory.max" : "memory.limit_in_bytes",
 		    xasprintf("%" PRIu64, memory - memory % (uint64_t)getpagesize()));
-	add_cpu_time(&settings, wanted);
+	add_cpu_time(&controls, wanted);
 	AUTO_ARRAY id_array sizes = { 0 };
-	if (settings.is_v2 || paths->count > V1_HUGETLB)
+	if (controls.is_v2 || paths->count > V1_HUGETLB)
 		ARRAY_EACH(pool, wanted->all_hugepages)
 			ARRAY_PUSH(&sizes, pool->page_bytes);
 	id_array_make_set(&sizes);
 	ARRAY_EACH(size, &sizes)
-		add_hugepages(&settings, wanted, *size);
-	return settings;
+		add_hugepages(&controls, wanted, *size);
+	return controls;
 }
 
-static bool differs(const struct setting *setting, string_array *differences)
+static bool differs(const struct control *control, string_array *differences)
 {
-	AUTO_FREE char *found = cgroup_read(setting->directory, setting->file.text);
-	if (found ? text_equal(found, setting->value) : setting->may_be_missing)
+	AUTO_FREE char *found = cgroup_read(control->directory, control->file.text);
+	if (found ? text_equal(found, control->value) : control->may_be_missing)
 		return false;
 	if (differences)
-		ARRAY_PUSH(differences, xasprintf("%s reads %.200s, not %.200s", setting->file.text,
-						  text_or(found, "nothing"), setting->value));
+		ARRAY_PUSH(differences, xasprintf("%s reads %.200s, not %.200s", control->file.text,
+						  text_or(found, "nothing"), control->value));
 	return true;
 }
 
 int confine(const string_array *paths, const struct confinement *wanted, string_array *changes, struct error *err)
 {
-	AUTO(settings_clear) struct settings settings = settings_of(paths, wanted);
+	AUTO(controls_clear) struct controls controls = controls_of(paths, wanted);
 	int r = 0;
 	struct error later;
 	/* One that fails must not keep the rest from being written. */
-	ARRAY_EACH(setting, &settings.all)
-		if (differs(setting, changes) &&
-		    cgroup_write(setting->directory, setting->file.text, setting->value, r == 0 ? err : &later) < 0)
+	ARRAY_EACH(control, &controls.all)
+		if (differs(control, changes) &&
+		    cgroup_write(control->directory, control->file.text, control->value, r == 0 ? err : &later) < 0)
 			r = -EIO;
 	return r;
 }
 
 void confine_compare(const string_array *paths, const struct confinement *wanted, string_array *differences)
 {
-	AUTO(settings_clear) struct settings settings = settings_of(paths, wanted);
-	ARRAY_EACH(setting, &settings.all)
-		differs(setting, differences);
+	AUTO(controls_clear) struct controls controls = controls_of(paths, wanted);
+	ARRAY_EACH(control, &controls.all)
+		differs(control, differences);
 }

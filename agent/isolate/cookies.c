@@ -38,32 +38,32 @@ static bool is_in(const struct cookie_member *member, const struct cookie_group 
 /* By how many anchors the group outnumbers all others that hold this cookie. */
 static int claim_on(const cookie_member_array *members, const struct cookie_group *group, uint64_t cookie)
 {
-	int lead = 0;
+	int margin = 0;
 	ARRAY_EACH(member, members)
-		if (member->cookie == cookie && member->qos->group.name && !member->is_moving)
-			lead += is_in(member, group) ? 1 : -1;
-	return lead;
+		if (member->cookie == cookie && member->qos->group.name && !member->is_changing_group)
+			margin += is_in(member, group) ? 1 : -1;
+	return margin;
 }
 
 /* A member with the cookie that the group has the best claim on, or NULL. No two groups can both have one. */
 static struct cookie_member *find_source(cookie_member_array *members, const struct cookie_group *group)
 {
 	struct cookie_member *best = NULL;
-	int best_lead = 0;
+	int best_margin = 0;
 	ARRAY_EACH(member, members) {
-		if (member->cookie == 0 || member->is_moving || (best && member->cookie == best->cookie) ||
+		if (member->cookie == 0 || member->is_changing_group || (best && member->cookie == best->cookie) ||
 		    !is_in(member, group))
 			continue;
-		int lead = claim_on(members, group, member->cookie);
-		if (lead > best_lead) {
+		int margin = claim_on(members, group, member->cookie);
+		if (margin > best_margin) {
 			best = member;
-			best_lead = lead;
+			best_margin = margin;
 		}
 	}
 	return best;
 }
 
-struct errand {
+struct group_call {
 	struct cookies *cookies;
 	cookie_member_array *members;
 	const struct cookie_group *group;
@@ -75,47 +75,49 @@ struct errand {
 
 /* Checked after the copy: while we hold a cookie its number cannot be reused, and a source that lives still was the
  * source. */
-static bool copy_from(struct errand *errand, const struct cookie_member *source)
+static bool copy_from(struct group_call *group_call, const struct cookie_member *source)
 {
-	struct cookies *cookies = errand->cookies;
+	struct cookies *cookies = group_call->cookies;
 	return count(cookies, OPERATION_COPY, cookies->kernel->take_from(source->anchor.tid)) == 0 &&
-	       read_cookie(cookies, 0, &errand->cookie) == 0 && errand->cookie == source->cookie &&
+	       read_cookie(cookies, 0, &group_call->cookie) == 0 && group_call->cookie == source->cookie &&
 	       cookies->kernel->is_alive(source->anchor);
 }
 
-static void run_errand(void *data)
+static void run_with_cookie(void *data)
 {
-	struct errand *errand = data;
+	struct group_call *group_call = data;
 	struct cookie_member *source;
-	while ((source = find_source(errand->members, errand->group)) && !copy_from(errand, source))
+	while ((source = find_source(group_call->members, group_call->group)) && !copy_from(group_call, source))
 		source->cookie = 0;
 	if (!source)
-		errand->error = count(errand->cookies, OPERATION_CREATE, errand->cookies->kernel->create())
-					?: read_cookie(errand->cookies, 0, &errand->cookie);
-	if (errand->error == 0)
-		errand->work(errand->data);
+		group_call->error = count(group_call->cookies, OPERATION_CREATE, group_call->cookies->kernel->create())
+					    ?: read_cookie(group_call->cookies, 0, &group_call->cookie);
+	if (group_call->error == 0)
+		group_call->work(group_call->data);
 }
 
-static int send_on(struct errand *errand)
+static int run_group_call(struct group_call *group_call)
 {
-	int r = errand->cookies->kernel->run_apart(run_errand, errand);
-	return r < 0 ? r : errand->error;
+	int r = group_call->cookies->kernel->run_in_thread(run_with_cookie, group_call);
+	return r < 0 ? r : group_call->error;
 }
 
-int cookies_lend(struct cookies *cookies, cookie_member_array *members, const struct cookie_group *group,
-		 void (*work)(void *data), void *data, uint64_t *ret_cookie)
+int cookies_run_in_group(struct cookies *cookies, cookie_member_array *members, const struct cookie_group *group,
+			 void (*work)(void *data), void *data, uint64_t *ret_cookie)
 {
 	read_anchors(cookies, members);
-	struct errand errand = { .cookies = cookies, .members = members, .group = group, .work = work, .data = data };
-	int r = send_on(&errand);
-	*ret_cookie = r == 0 ? errand.cookie : 0;
+	struct group_call group_call = {
+		.cookies = cookies, .members = members, .group = group, .work = work, .data = data
+	};
+	int r = run_group_call(&group_call);
+	*ret_cookie = r == 0 ? group_call.cookie : 0;
 	return r;
 }
 
 struct pass {
-	struct errand errand;
+	struct group_call group_call;
 	bool has_changed;
-	id_array strangers; /* they took over a tid just as it was given a cookie */
+	id_array reused_tids; /* they took over a tid just as it was given a cookie */
 };
 
 static bool holds_other_than(struct cookies *cookies, struct thread thread, uint64_t cookie)
@@ -127,7 +129,7 @@ static bool holds_other_than(struct cookies *cookies, struct thread thread, uint
 /* Gives the calling thread's cookie. */
 static void give(struct pass *pass, struct cookie_member *member, struct thread thread, uint64_t cookie)
 {
-	struct cookies *cookies = pass->errand.cookies;
+	struct cookies *cookies = pass->group_call.cookies;
 	if (!holds_other_than(cookies, thread, cookie) || !cookies->kernel->is_alive(thread))
 		return;
 	int r = count(cookies, cookie != 0 ? OPERATION_COPY : OPERATION_CLEAR, cookies->kernel->give_to(thread.tid));
@@ -136,9 +138,9 @@ static void give(struct pass *pass, struct cookie_member *member, struct thread 
 		return;
 	}
 	pass->has_changed = true;
-	cookies->repairs += !member->is_moving;
+	cookies->repairs += !member->is_changing_group;
 	if (cookie != 0 && !cookies->kernel->is_alive(thread))
-		ARRAY_PUSH(&pass->strangers, (uint64_t)thread.tid);
+		ARRAY_PUSH(&pass->reused_tids, (uint64_t)thread.tid);
 }
 
 /* The anchor comes last, so that work cut short by a crash shows in it. */
@@ -153,10 +155,10 @@ static void give_to_member(struct pass *pass, struct cookie_member *member, uint
 static void give_to_group(void *data)
 {
 	struct pass *pass = data;
-	ARRAY_EACH(member, pass->errand.members) {
-		if (is_in(member, pass->errand.group)) {
-			give_to_member(pass, member, pass->errand.cookie);
-			member->is_moving &= member->error != 0;
+	ARRAY_EACH(member, pass->group_call.members) {
+		if (is_in(member, pass->group_call.group)) {
+			give_to_member(pass, member, pass->group_call.cookie);
+			member->is_changing_group &= member->error != 0;
 		}
 	}
 }
@@ -167,7 +169,7 @@ static bool group_is_whole(struct cookies *cookies, cookie_member_array *members
 	ARRAY_EACH(member, members) {
 		if (!is_in(member, group))
 			continue;
-		if (!source || member->is_moving || member->cookie != source->cookie)
+		if (!source || member->is_changing_group || member->cookie != source->cookie)
 			return false;
 		ARRAY_EACH(thread, &member->threads)
 			if (holds_other_than(cookies, *thread, source->cookie))
@@ -178,34 +180,34 @@ static bool group_is_whole(struct cookies *cookies, cookie_member_array *members
 
 static void reconcile_group(struct pass *pass, const struct cookie_group *group)
 {
-	struct errand *errand = &pass->errand;
-	if (group_is_whole(errand->cookies, errand->members, group))
+	struct group_call *group_call = &pass->group_call;
+	if (group_is_whole(group_call->cookies, group_call->members, group))
 		return;
-	*errand = (struct errand){ .cookies = errand->cookies,
-				   .members = errand->members,
-				   .group = group,
-				   .work = give_to_group,
-				   .data = pass };
-	int r = send_on(errand);
-	ARRAY_EACH(member, errand->members)
+	*group_call = (struct group_call){ .cookies = group_call->cookies,
+					   .members = group_call->members,
+					   .group = group,
+					   .work = give_to_group,
+					   .data = pass };
+	int r = run_group_call(group_call);
+	ARRAY_EACH(member, group_call->members)
 		if (r < 0 && is_in(member, group))
 			member->error = r;
-	ARRAY_EACH(tid, &pass->strangers)
-		if (!holds_other_than(errand->cookies, (struct thread){ .tid = (pid_t)*tid }, errand->cookie))
-			count(errand->cookies, OPERATION_CLEAR, errand->cookies->kernel->give_to((pid_t)*tid));
-	array_clear(&pass->strangers);
+	ARRAY_EACH(tid, &pass->reused_tids)
+		if (!holds_other_than(group_call->cookies, (struct thread){ .tid = (pid_t)*tid }, group_call->cookie))
+			count(group_call->cookies, OPERATION_CLEAR, group_call->cookies->kernel->give_to((pid_t)*tid));
+	array_clear(&pass->reused_tids);
 }
 
 /* A task with no group is cleared of what we gave it. Any cookie that it makes later is its own, unless it is to stay
  * at 0. */
-static void reconcile_loner(struct pass *pass, struct cookie_member *member)
+static void reconcile_ungrouped(struct pass *pass, struct cookie_member *member)
 {
 	bool had_changed = pass->has_changed;
-	member->is_moving |= member->cookie != 0;
+	member->is_changing_group |= member->cookie != 0;
 	pass->has_changed = false;
-	if (member->is_moving || member->qos->stays_at_zero)
+	if (member->is_changing_group || member->qos->stays_at_zero)
 		give_to_member(pass, member, 0);
-	member->is_moving &= pass->has_changed;
+	member->is_changing_group &= pass->has_changed;
 	pass->has_changed |= had_changed;
 }
 
@@ -220,7 +222,7 @@ bool cookies_reconcile(struct cookies *cookies, cookie_member_array *members)
 		while (member->qos->group.name && !is_in(first, &member->qos->group))
 			first++;
 		if (!member->qos->group.name)
-			reconcile_loner(&pass, member);
+			reconcile_ungrouped(&pass, member);
 		else if (first == member)
 			reconcile_group(&pass, &member->qos->group);
 	}

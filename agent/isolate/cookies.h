@@ -18,7 +18,7 @@ struct cookie_kernel {
 	int (*give_to)(pid_t tid);
 	bool (*is_alive)(struct thread thread);
 	/* In a thread that ends with it, so that the caller's own cookie stays 0. */
-	int (*run_apart)(void (*work)(void *data), void *data);
+	int (*run_in_thread)(void (*work)(void *data), void *data);
 };
 extern const struct cookie_kernel linux_cookies;
 
@@ -36,7 +36,7 @@ struct cookie_member {
 	const struct effective_qos *qos;
 	struct thread anchor;
 	thread_array threads;
-	bool is_moving; /* its orders have changed, so what it holds is its last group's */
+	bool is_changing_group; /* its orders have changed, so what it holds is its last group's */
 	/* Results. */
 	uint64_t cookie;
 	int error;
@@ -49,5 +49,5 @@ enum cookie_support cookies_probe(const struct cookie_kernel *kernel, bool has_s
  */
 bool cookies_reconcile(struct cookies *cookies, cookie_member_array *members);
 /* Runs `work` in a thread that holds the group's cookie, which whatever it starts inherits. Reads no `threads`. */
-int cookies_lend(struct cookies *cookies, cookie_member_array *members, const struct cookie_group *group,
-		 void (*work)(void *data), void *data, uint64_t *ret_cookie);
+int cookies_run_in_group(struct cookies *cookies, cookie_member_array *members, const struct cookie_group *group,
+			 void (*work)(void *data), void *data, uint64_t *ret_cookie);

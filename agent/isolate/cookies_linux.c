@@ -33,22 +33,22 @@ static int give_to(pid_t tid)
 	return sched_core(PR_SCHED_CORE_SHARE_TO, tid, NULL);
 }
 
-struct job {
+struct thread_call {
 	void (*work)(void *data);
 	void *data;
 };
 
-static void *run_job(void *job)
+static void *run_call(void *thread_call)
 {
-	((struct job *)job)->work(((struct job *)job)->data);
+	((struct thread_call *)thread_call)->work(((struct thread_call *)thread_call)->data);
 	return NULL;
 }
 
-static int run_apart(void (*work)(void *data), void *data)
+static int run_in_thread(void (*work)(void *data), void *data)
 {
 	pthread_t thread;
-	struct job job = { work, data };
-	int r = pthread_create(&thread, NULL, run_job, &job);
+	struct thread_call thread_call = { work, data };
+	int r = pthread_create(&thread, NULL, run_call, &thread_call);
 	return -(r ?: pthread_join(thread, NULL));
 }
 
@@ -57,4 +57,4 @@ const struct cookie_kernel linux_cookies = { .get = get,
 					     .take_from = take_from,
 					     .give_to = give_to,
 					     .is_alive = thread_is_alive,
-					     .run_apart = run_apart };
+					     .run_in_thread = run_in_thread };

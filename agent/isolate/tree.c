@@ -14,7 +14,7 @@ static void collect(void *processes, const struct process *process)
 process_array processes_now(void)
 {
 	process_array processes = { 0 };
-	processes_visit(collect, &processes);
+	processes_for_each(collect, &processes);
 	return processes;
 }
 
@@ -90,8 +90,9 @@ bool tree_kill(struct process_id task, const char *mark)
 	AUTO_ARRAY id_array descendants = descendants_of(&processes, task.pid);
 	ARRAY_EACH(process, &processes) {
 		pid_t pid = process->id.pid;
-		bool is_kin = is_alive && (process->session == task.pid || id_array_has(&descendants, (uint64_t)pid));
-		if (!process->is_zombie && pid != getpid() && (is_kin || has_in_environment(pid, mark)))
+		bool is_related =
+			is_alive && (process->session == task.pid || id_array_has(&descendants, (uint64_t)pid));
+		if (!process->is_zombie && pid != getpid() && (is_related || has_in_environment(pid, mark)))
 			gone &= kill(pid, SIGKILL) < 0;
 	}
 	return gone;

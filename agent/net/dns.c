@@ -2,14 +2,14 @@
 
 #include <unistd.h>
 
+#include "agent/net/layout.h"
 #include "agent/net/names.h"
 #include "agent/net/namespace.h"
-#include "agent/net/plumbing.h"
 
 enum { DNS_PORT = 53, HEADER_SIZE = 12, LENGTH_SIZE = 2, LARGEST_MESSAGE = 65535, BACKLOG = 128 };
-enum { UPSTREAM_PATIENCE_MS = 2000, CLIENT_PATIENCE_MS = 10000, HOST_RESOLVERS_LIFE_MS = 5000 };
+enum { UPSTREAM_TIMEOUT_MS = 2000, CLIENT_TIMEOUT_MS = 10000, HOST_RESOLVERS_LIFE_MS = 5000 };
 /* Each takes a descriptor or two, and one task must not use up the others' share. */
-enum { MOST_EXCHANGES = 1024, MOST_EXCHANGES_A_TASK = 128, QUERIES_A_TURN = 64 };
+enum { MOST_EXCHANGES = 1024, MOST_EXCHANGES_PER_TASK = 128, QUERIES_PER_POLL = 64 };
 
 struct watched {
 	uv_poll_t poll;
@@ -30,13 +30,13 @@ struct exchange {
 
 struct dns {
 	uv_loop_t *loop;
-	const struct view *view;
+	const struct net_state *state;
 	const struct resolvers *given;
 	struct resolvers hosts;
 	uint64_t hosts_expire_ms;
 	struct watched *udp, *tcp;
 	struct exchange *exchanges;
-	size_t turn;
+	size_t rotation;
 };
 
 static struct watched *watch(uv_loop_t *loop, int fd, int events, uv_poll_cb ready, void *data)
@@ -69,7 +69,7 @@ static struct exchange *exchange_new(struct dns *dns, struct sockaddr_in asker)
 	size_t all = 0, askers = 0;
 	for (const struct exchange *each = dns->exchanges; each; each = each->next, all++)
 		askers += each->asker.sin_addr.s_addr == asker.sin_addr.s_addr;
-	if (all >= MOST_EXCHANGES || askers >= MOST_EXCHANGES_A_TASK)
+	if (all >= MOST_EXCHANGES || askers >= MOST_EXCHANGES_PER_TASK)
 		return NULL;
 	struct exchange *exchange = NEW(struct exchange);
 	*exchange = (struct exchange){ .dns = dns, .asker = asker };
@@ -92,7 +92,7 @@ static void exchange_end(struct exchange *exchange)
 
 static const struct member *member_of(const struct dns *dns, const struct sockaddr_in *asker)
 {
-	return view_member_at(dns->view, ntohl(asker->sin_addr.s_addr));
+	return net_state_member_at(dns->state, ntohl(asker->sin_addr.s_addr));
 }
 
 /* A message fits in a socket's buffer, so a peer that takes only part of one is not reading. */
@@ -143,26 +143,26 @@ static void serve_connection(uv_timer_t *timer)
 	for (struct bytes query; first_message(&exchange->unread, &query);) {
 		const struct member *asker = member_of(dns, &exchange->asker);
 		buffer_clear(&exchange->failure);
-		enum query_fate fate =
-			asker ? names_answer(dns->view, asker, query, true, dns->turn++, &exchange->failure)
+		enum query_outcome outcome =
+			asker ? names_answer(dns->state, asker, query, true, dns->rotation++, &exchange->failure)
 			      : QUERY_DROPPED;
 		buffer_clear(&exchange->query);
 		buffer_add(&exchange->query, query.data, query.size);
 		buffer_drop_front(&exchange->unread, LENGTH_SIZE + query.size);
-		if (fate == QUERY_FORWARDED) {
+		if (outcome == QUERY_FORWARDED) {
 			uv_poll_stop(&exchange->client->poll);
 			exchange->next_server = 0;
 			ask_next_server(exchange);
 			return;
 		}
-		if (fate == QUERY_DROPPED ||
+		if (outcome == QUERY_DROPPED ||
 		    !send_message(exchange->client->fd, true, buffer_view(&exchange->failure))) {
 			exchange_end(exchange);
 			return;
 		}
 	}
 	uv_poll_start(&exchange->client->poll, UV_READABLE, on_client);
-	uv_timer_start(timer, on_client_idle, CLIENT_PATIENCE_MS, 0);
+	uv_timer_start(timer, on_client_idle, CLIENT_TIMEOUT_MS, 0);
 }
 
 static void on_client(uv_poll_t *poll, int status, int events)
@@ -217,7 +217,7 @@ static const struct resolvers *node_resolvers(struct dns *dns)
 		return dns->given;
 	if (uv_now(dns->loop) >= dns->hosts_expire_ms) {
 		resolvers_clear(&dns->hosts);
-		resolvers_add_hosts(&dns->hosts);
+		resolvers_add_from_host(&dns->hosts);
 		dns->hosts_expire_ms = uv_now(dns->loop) + HOST_RESOLVERS_LIFE_MS;
 	}
 	return &dns->hosts;
@@ -246,7 +246,7 @@ static void ask_next_server(struct exchange *exchange)
 		if (fd < 0 || (connect(fd, &server->any, sizeof(*server)) < 0 && errno != EINPROGRESS))
 			continue;
 		exchange->upstream = watch(exchange->dns->loop, TAKE_FD(fd), UV_WRITABLE, on_upstream, exchange);
-		uv_timer_start(&exchange->timer, on_upstream_silent, UPSTREAM_PATIENCE_MS, 0);
+		uv_timer_start(&exchange->timer, on_upstream_silent, UPSTREAM_TIMEOUT_MS, 0);
 		return;
 	}
 	conclude(exchange, buffer_view(&exchange->failure));
@@ -256,14 +256,14 @@ static void serve_datagram(struct dns *dns, struct sockaddr_in from, struct byte
 {
 	const struct member *asker = member_of(dns, &from);
 	AUTO_BUFFER struct buffer reply = { 0 };
-	enum query_fate fate =
-		asker ? names_answer(dns->view, asker, query, false, dns->turn++, &reply) : QUERY_DROPPED;
-	struct exchange *exchange = fate == QUERY_FORWARDED ? exchange_new(dns, from) : NULL;
+	enum query_outcome outcome =
+		asker ? names_answer(dns->state, asker, query, false, dns->rotation++, &reply) : QUERY_DROPPED;
+	struct exchange *exchange = outcome == QUERY_FORWARDED ? exchange_new(dns, from) : NULL;
 	if (exchange) {
 		buffer_add(&exchange->query, query.data, query.size);
 		buffer_add(&exchange->failure, reply.data, reply.size);
 		ask_next_server(exchange);
-	} else if (fate != QUERY_DROPPED) {
+	} else if (outcome != QUERY_DROPPED) {
 		reply_by_udp(dns, &from, buffer_view(&reply));
 	}
 }
@@ -271,7 +271,7 @@ static void serve_datagram(struct dns *dns, struct sockaddr_in from, struct byte
 static void on_datagrams(uv_poll_t *poll, int status, int events)
 {
 	struct dns *dns = poll->data;
-	for (unsigned i = 0; i < QUERIES_A_TURN; i++) {
+	for (unsigned i = 0; i < QUERIES_PER_POLL; i++) {
 		uint8_t query[4096];
 		struct sockaddr_in from = { 0 };
 		ssize_t size = recvfrom(dns->udp->fd, query, sizeof(query), 0, (struct sockaddr *)&from,
@@ -308,15 +308,15 @@ static int listen_in(int namespace, int type, struct error *err)
 	return TAKE_FD(fd);
 }
 
-int dns_open(uv_loop_t *loop, int namespace, const struct view *view, const struct resolvers *given, struct dns **ret,
-	     struct error *err)
+int dns_open(uv_loop_t *loop, int namespace, const struct net_state *state, const struct resolvers *given,
+	     struct dns **ret, struct error *err)
 {
 	AUTO_CLOSE int udp = listen_in(namespace, SOCK_DGRAM, err);
 	AUTO_CLOSE int tcp = udp < 0 ? udp : listen_in(namespace, SOCK_STREAM, err);
 	if (tcp < 0)
 		return tcp;
 	struct dns *dns = *ret = NEW(struct dns);
-	*dns = (struct dns){ loop, view, given };
+	*dns = (struct dns){ loop, state, given };
 	dns->udp = watch(loop, TAKE_FD(udp), UV_READABLE, on_datagrams, dns);
 	dns->tcp = watch(loop, TAKE_FD(tcp), UV_READABLE, on_connection, dns);
 	return 0;

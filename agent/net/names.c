@@ -3,7 +3,7 @@
 #include <arpa/inet.h>
 #include <ldns/ldns.h>
 
-#include "agent/net/plumbing.h"
+#include "agent/net/layout.h"
 #include "proto/base/text.h"
 
 enum { PLAIN_UDP_SIZE = 512, LARGEST_UDP_SIZE = 1232, LARGEST_TCP_SIZE = 65535 };
@@ -39,20 +39,20 @@ static void add_answer(ldns_pkt *reply, const ldns_rr *question, uint32_t addres
 }
 
 /* From one network only, so that a task on two of the asker's is not counted twice. */
-static const struct known_name *look_up(const struct view *view, const struct member *asker, const char *name)
+static const struct known_name *look_up(const struct net_state *state, const struct member *asker, const char *name)
 {
 	const struct known_name *found = NULL;
 	ARRAY_EACH(attachment, &asker->network.attachments) {
-		const struct known_name *known = view_name(view, attachment->network, name);
+		const struct known_name *known = net_state_name(state, attachment->network, name);
 		if (!known && strncasecmp(name, "tasks.", strlen("tasks.")) == 0)
-			known = view_name(view, attachment->network, name + strlen("tasks."));
+			known = net_state_name(state, attachment->network, name + strlen("tasks."));
 		if (known && (!found || found->serving.count == 0))
 			found = known;
 	}
 	return found;
 }
 
-static void answer_ours(const struct known_name *known, const ldns_rr *question, size_t room, size_t turn,
+static void answer_ours(const struct known_name *known, const ldns_rr *question, size_t room, size_t rotation,
 			ldns_pkt *reply)
 {
 	size_t count = known->serving.count;
@@ -64,11 +64,11 @@ static void answer_ours(const struct known_name *known, const ldns_rr *question,
 	size_t most = (room - FIXED_SIZE - ldns_rdf_size(ldns_rr_owner(question))) / ANSWER_SIZE;
 	ldns_pkt_set_tc(reply, count > most && room < LARGEST_TCP_SIZE);
 	for (size_t i = 0; i < MIN(count, most); i++)
-		add_answer(reply, question, (uint32_t)known->serving.items[(turn + i) % count]);
+		add_answer(reply, question, (uint32_t)known->serving.items[(rotation + i) % count]);
 }
 
-enum query_fate names_answer(const struct view *view, const struct member *asker, struct bytes query, bool over_tcp,
-			     size_t turn, struct buffer *reply)
+enum query_outcome names_answer(const struct net_state *state, const struct member *asker, struct bytes query,
+				bool over_tcp, size_t rotation, struct buffer *reply)
 {
 	AUTO(packet_free) ldns_pkt *asked = NULL;
 	if (ldns_wire2pkt(&asked, query.data, query.size) != LDNS_STATUS_OK || ldns_pkt_qr(asked) ||
@@ -81,12 +81,12 @@ enum query_fate names_answer(const struct view *view, const struct member *asker
 	name[strlen(name) - 1] = '\0'; /* the root's dot */
 
 	AUTO(packet_free) ldns_pkt *answer = reply_to(asked, question);
-	const struct known_name *known = look_up(view, asker, name);
+	const struct known_name *known = look_up(state, asker, name);
 	/* On internal networks alone, a task has no way out, and names are not to be one. */
 	bool forwards = !known && !member_main_attachment(asker)->internal;
 	size_t udp_room = MIN(MAX(ldns_pkt_edns_udp_size(asked), PLAIN_UDP_SIZE), LARGEST_UDP_SIZE);
 	if (known)
-		answer_ours(known, question, over_tcp ? LARGEST_TCP_SIZE : udp_room, turn, answer);
+		answer_ours(known, question, over_tcp ? LARGEST_TCP_SIZE : udp_room, rotation, answer);
 	else
 		ldns_pkt_set_rcode(answer, forwards ? LDNS_RCODE_SERVFAIL : LDNS_RCODE_NXDOMAIN);
 	AUTO_FREE uint8_t *wire = NULL;

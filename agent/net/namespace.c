@@ -13,7 +13,7 @@
 
 #define OWN_NAMESPACE "/proc/thread-self/ns/net"
 
-int namespace_visit(int namespace)
+int namespace_enter(int namespace)
 {
 	if (namespace == HOST_NAMESPACE)
 		return -1;

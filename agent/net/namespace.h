@@ -13,8 +13,8 @@ bool namespace_is_kept(const char *path);
 void namespace_drop(const char *path);
 
 /* Moves this thread into a namespace until the end of the scope. Sockets and children stay where they were made. */
-#define INSIDE(namespace) AUTO(namespace_return) __attribute__((unused)) int home_ = namespace_visit(namespace)
-int namespace_visit(int namespace);
+#define INSIDE(namespace) AUTO(namespace_return) __attribute__((unused)) int home_ = namespace_enter(namespace)
+int namespace_enter(int namespace);
 void namespace_return(const int *home);
 
 /* Sets /proc/sys/net/`name` there, unless it has that value. */

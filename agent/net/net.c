@@ -14,7 +14,7 @@
 #include "proto/schema/record_file.h"
 
 /* In D/net: these two, and for each task a record ID and a namespace ID.ns. */
-#define VIEW_FILE "view"
+#define STATE_FILE "view"
 #define ROUTER_FILE "router.ns"
 /* The view is saved only for a restart with no manager to ask, so it may lag. */
 enum { SAVE_DELAY_MS = 1000, RETRY_MS = 2000, DRAIN_MS = NAME_TTL_S * 1000 + 1000 };
@@ -40,14 +40,14 @@ int net_probe(struct error *err)
 		return namespace;
 	AUTO(netlink_close) struct netlink netlink;
 	netlink_open(&netlink, namespace);
-	link_add_veth(&netlink, UPLINK, "eth0", namespace, TASK_MTU);
+	link_add_veth(&netlink, TO_HOST_LINK, "eth0", namespace, TASK_MTU);
 	link_add_vxlan(&netlink, MESH_LINK, namespace, 1, TASK_MTU);
 	int r = netlink_finish(&netlink, err);
 	if (r < 0)
 		return r;
 	struct rules rules = { { { "probe" }, { "probe" } } };
 	AUTO(scripts_clear) struct scripts scripts = { 0 };
-	rules_update(&rules, &(struct view){ 0 }, false, &scripts);
+	rules_update(&rules, &(struct net_state){ 0 }, false, &scripts);
 	free(rules.subnets);
 	return nft_run(namespace, buffer_text(&scripts.router), err);
 }
@@ -69,7 +69,7 @@ static int load_member(struct net *net, uint64_t task, struct error *err)
 	if (r == -EPROTONOSUPPORT)
 		return r;
 	if (r == 0) {
-		view_add_member(&net->view, task, &network);
+		net_state_add_member(&net->state, task, &network);
 	} else {
 		namespace_drop(namespace);
 		unlink(record);
@@ -83,20 +83,20 @@ int net_open(struct net *net, uv_loop_t *loop, const char *data_dir, uint64_t no
 	*net = (struct net){ .loop = loop,
 			     .resolvers = resolvers,
 			     .directory = xasprintf("%s/net", data_dir),
-			     .view = { .endpoint_changed = on_endpoint_changed, .data = net },
-			     .save_ms = NET_NEVER };
+			     .state = { .endpoint_changed = on_endpoint_changed, .data = net },
+			     .save_ms = STEP_NEVER };
 	router_init(&net->router, node, path_of(net, ROUTER_FILE, ""));
 	net->has_remnants = file_exists(net->router.path);
 	uint32_t own;
 	if (ipv4_parse(address, &own) && own >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET)
 		net->rules.only_host_ip = own;
 
-	AUTO_FREE char *path = path_of(net, VIEW_FILE, "");
+	AUTO_FREE char *path = path_of(net, STATE_FILE, "");
 	SCOPED(network_news, saved);
 	int r = record_file_load(path, NET_FORMAT, &network_news_schema, &saved, err);
 	if (r == -EPROTONOSUPPORT)
 		return r;
-	view_learn(&net->view, &saved);
+	net_state_learn(&net->state, &saved);
 	AUTO(string_array_clear) string_array names = { 0 };
 	directory_list(net->directory, &names);
 	ARRAY_EACH(name, &names) {
@@ -107,47 +107,47 @@ int net_open(struct net *net, uv_loop_t *loop, const char *data_dir, uint64_t no
 	return 0;
 }
 
-static void save_view(struct net *net)
+static void save_state(struct net *net)
 {
-	AUTO_FREE char *path = path_of(net, VIEW_FILE, "");
-	struct network_news all = view_as_news(&net->view);
+	AUTO_FREE char *path = path_of(net, STATE_FILE, "");
+	struct network_news all = net_state_as_news(&net->state);
 	struct error err;
-	if (all.endpoints.count == 0 && !net->view.members)
+	if (all.endpoints.count == 0 && !net->state.members)
 		unlink(path);
 	else if (directory_make(net->directory, &err) < 0 ||
 		 record_file_save(path, NET_FORMAT, &network_news_schema, &all, &err) < 0)
 		log_warning("%s", err.message);
 	array_clear(&all.endpoints);
-	net->save_ms = NET_NEVER;
+	net->save_ms = STEP_NEVER;
 }
 
 void net_close(struct net *net)
 {
 	if (!net->directory)
 		return;
-	if (net->save_ms != NET_NEVER)
-		save_view(net);
+	if (net->save_ms != STEP_NEVER)
+		save_state(net);
 	dns_close(TAKE(net->dns));
 	router_close(&net->router);
-	view_clear(&net->view);
+	net_state_clear(&net->state);
 	free(net->router.path);
 	free(net->rules.subnets);
-	free(net->complaint);
+	free(net->warning);
 	free(TAKE(net->directory));
 }
 
 void net_learn(struct net *net, const struct network_news *news)
 {
-	if (news->router != net->view.router)
+	if (news->router != net->state.router)
 		net->is_built = false;
-	if (view_learn(&net->view, news))
+	if (net_state_learn(&net->state, news))
 		net->save_ms = MIN(net->save_ms, uv_now(net->loop) + SAVE_DELAY_MS);
 }
 
 void net_leave(struct net *net)
 {
 	net->is_leaving = true;
-	net_learn(net, &(struct network_news){ net->view.router, .begins = true, .completes = true });
+	net_learn(net, &(struct network_news){ net->state.router, .begins = true, .completes = true });
 }
 
 static int plug(struct net *net, const struct member *member, struct error *err)
@@ -160,7 +160,7 @@ static int plug(struct net *net, const struct member *member, struct error *err)
 static int write_rules(struct net *net, struct error *err)
 {
 	AUTO(scripts_clear) struct scripts scripts = { 0 };
-	rules_update(&net->rules, &net->view, net->members_have_changed, &scripts);
+	rules_update(&net->rules, &net->state, net->members_have_changed, &scripts);
 	net->members_have_changed = false;
 	int r = scripts.router.size > 0 ? nft_run(net->router.namespace, buffer_text(&scripts.router), err) : 0;
 	if (r == 0 && scripts.host.size > 0)
@@ -176,26 +176,26 @@ static int build(struct net *net, struct error *err)
 	dns_close(TAKE(net->dns));
 	net->has_remnants = true;
 	int r = directory_make(net->directory, err);
-	if (r < 0 || (r = router_build(&net->router, net->view.router, err)) < 0)
+	if (r < 0 || (r = router_build(&net->router, net->state.router, err)) < 0)
 		return r;
-	TABLE_EACH(member, net->view.members)
+	TABLE_EACH(member, net->state.members)
 		if (plug(net, member, err) < 0)
 			log_warning("task %s has lost its network: %s", id_text(member->task).text, err->message);
-	TABLE_EACH(known, net->view.endpoints)
+	TABLE_EACH(known, net->state.endpoints)
 		router_change_endpoint(&net->router, NULL, &known->endpoint);
-	net->rules.plumbing = net->router.plumbing;
+	net->rules.host_link = net->router.host_link;
 	net->rules.is_written = false;
 	if ((r = write_rules(net, err)) < 0 || (r = router_start(&net->router, err)) < 0)
 		return r;
-	return dns_open(net->loop, net->router.namespace, &net->view, net->resolvers, &net->dns, err);
+	return dns_open(net->loop, net->router.namespace, &net->state, net->resolvers, &net->dns, err);
 }
 
 static bool needs_router(const struct net *net)
 {
-	TABLE_EACH(member, net->view.members)
+	TABLE_EACH(member, net->state.members)
 		if (member->network.attachments.count > 0)
 			return true;
-	TABLE_EACH(port, net->view.ports)
+	TABLE_EACH(port, net->state.ports)
 		if (port->backends.count > 0)
 			return true;
 	return false;
@@ -216,7 +216,7 @@ static int reconcile(struct net *net, struct error *err)
 		return dismantle(net, err);
 	if (net->is_leaving && !net->is_built)
 		return 0;
-	if (net->view.router == 0)
+	if (net->state.router == 0)
 		return error_set(err, -EAGAIN, "the managers have given this node no router address");
 	int r = net->is_built ? write_rules(net, err) : build(net, err);
 	if (r == 0)
@@ -229,18 +229,18 @@ uint64_t net_step(struct net *net)
 {
 	uint64_t now_ms = uv_now(net->loop);
 	if (now_ms >= net->save_ms)
-		save_view(net);
+		save_state(net);
 	struct error err;
 	if (now_ms >= net->retry_ms) {
 		bool failed = reconcile(net, &err) < 0;
-		if (failed && !text_equal(net->complaint, err.message))
+		if (failed && !text_equal(net->warning, err.message))
 			log_warning("the networks of this node are out of order: %s", err.message);
-		free(net->complaint);
-		net->complaint = failed ? xstrdup(err.message) : NULL;
+		free(net->warning);
+		net->warning = failed ? xstrdup(err.message) : NULL;
 		net->retry_ms = failed ? now_ms + RETRY_MS : 0;
 	}
-	uint64_t next_ms = MIN(net->save_ms, net->retry_ms > 0 ? net->retry_ms : NET_NEVER);
-	return next_ms == NET_NEVER ? NET_NEVER : next_ms - now_ms;
+	uint64_t next_ms = MIN(net->save_ms, net->retry_ms > 0 ? net->retry_ms : STEP_NEVER);
+	return next_ms == STEP_NEVER ? STEP_NEVER : next_ms - now_ms;
 }
 
 void net_check(struct net *net)
@@ -259,26 +259,27 @@ int net_attach(struct net *net, uint64_t task, const struct task_network *networ
 	int r = directory_make(net->directory, err);
 	if (r < 0 || (r = record_file_save(record, NET_FORMAT, &task_network_schema, network, err)) < 0)
 		return r;
-	const struct member *member = view_add_member(&net->view, task, network);
+	const struct member *member = net_state_add_member(&net->state, task, network);
 	net->members_have_changed = true;
 	if ((r = reconcile(net, err)) < 0 || (r = plug(net, member, err)) < 0) {
 		net_detach(net, task);
 		return error_prefix(err, r, "setting up its network");
 	}
 	AUTO(resolvers_clear) struct resolvers hosts = { 0 };
-	resolvers_add_hosts(&hosts);
+	resolvers_add_from_host(&hosts);
 	*ret = (struct sandbox){ path_of(net, id_text(task).text, ".ns"), names_resolv_conf(network, &hosts.search),
-				 names_hosts(member, hostname, net->router.plumbing.host_end) };
+				 names_hosts(member, hostname, net->router.host_link.host_end) };
 	return 0;
 }
 
 /* Without one, waiting would only make the gap longer. */
-static bool has_stand_in(const struct view *view, const struct member *member)
+static bool has_other_replica(const struct net_state *state, const struct member *member)
 {
 	ARRAY_EACH(attachment, &member->network.attachments) {
-		const struct endpoint *own = view_endpoint(view, attachment->address);
+		const struct endpoint *own = net_state_endpoint(state, attachment->address);
 		const struct known_name *service =
-			own && own->names.count > 0 ? view_name(view, attachment->network, own->names.items[0]) : NULL;
+			own && own->names.count > 0 ? net_state_name(state, attachment->network, own->names.items[0])
+						    : NULL;
 		if (service && service->serving.count > (own->serving ? 1 : 0))
 			return true;
 	}
@@ -287,15 +288,15 @@ static bool has_stand_in(const struct view *view, const struct member *member)
 
 uint64_t net_drain(struct net *net, uint64_t task)
 {
-	struct member *member = TABLE_FIND_ID(net->view.members, task);
+	struct member *member = TABLE_FIND_ID(net->state.members, task);
 	if (!member)
 		return 0;
 	uint64_t now_ms = uv_now(net->loop);
 	if (member->drained_ms == 0)
-		member->drained_ms = now_ms + (has_stand_in(&net->view, member) ? DRAIN_MS : 0);
+		member->drained_ms = now_ms + (has_other_replica(&net->state, member) ? DRAIN_MS : 0);
 	bool is_draining = now_ms < member->drained_ms;
 	if (is_draining != member->is_draining)
-		view_member_changed(&net->view, member);
+		net_state_member_changed(&net->state, member);
 	member->is_draining = is_draining;
 	if (is_draining)
 		return member->drained_ms - now_ms;
@@ -305,12 +306,12 @@ uint64_t net_drain(struct net *net, uint64_t task)
 
 void net_detach(struct net *net, uint64_t task)
 {
-	struct member *member = TABLE_FIND_ID(net->view.members, task);
+	struct member *member = TABLE_FIND_ID(net->state.members, task);
 	if (!member)
 		return;
 	if (net->is_built)
 		router_unplug(&net->router, member);
-	view_remove_member(&net->view, member);
+	net_state_remove_member(&net->state, member);
 	net->members_have_changed = true;
 	AUTO_FREE char *namespace = path_of(net, id_text(task).text, ".ns");
 	AUTO_FREE char *record = path_of(net, id_text(task).text, "");

@@ -4,17 +4,16 @@
  */
 #pragma once
 
+#include "agent/base/step.h"
 #include "agent/net/dns.h"
 #include "agent/net/router.h"
 #include "agent/net/rules.h"
-
-#define NET_NEVER UINT64_MAX
 
 struct net {
 	uv_loop_t *loop;
 	const struct resolvers *resolvers;
 	char *directory;
-	struct view view;
+	struct net_state state;
 	struct router router;
 	struct rules rules;
 	struct dns *dns;
@@ -22,7 +21,7 @@ struct net {
 	bool has_remnants; /* the kernel may have some of it */
 	bool members_have_changed, is_leaving;
 	uint64_t save_ms, retry_ms;
-	char *complaint; /* the last that was logged */
+	char *warning; /* the last that was logged */
 };
 
 /* What a container is started with. */

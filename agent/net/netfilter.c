@@ -7,8 +7,8 @@
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netfilter/nfnetlink_conntrack.h>
 
+#include "agent/base/programs.h"
 #include "agent/net/namespace.h"
-#include "agent/node/programs.h"
 
 enum { REQUEST_SIZE = 512, REPLY_SIZE = 32768 };
 

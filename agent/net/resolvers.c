@@ -25,7 +25,7 @@ int resolvers_add(struct resolvers *resolvers, const char *text, struct error *e
 	return error_set(err, -EINVAL, "expected an IP address with an optional port, not \"%.80s\"", text);
 }
 
-void resolvers_add_hosts(struct resolvers *resolvers)
+void resolvers_add_from_host(struct resolvers *resolvers)
 {
 	AUTO_BUFFER struct buffer file = { 0 };
 	struct error ignored;

@@ -19,5 +19,5 @@ struct resolvers {
 /* ADDRESS, IPV4:PORT or [IPV6]:PORT. */
 int resolvers_add(struct resolvers *resolvers, const char *text, struct error *err);
 /* Adds those of /etc/resolv.conf. */
-void resolvers_add_hosts(struct resolvers *resolvers);
+void resolvers_add_from_host(struct resolvers *resolvers);
 void resolvers_clear(struct resolvers *resolvers);

@@ -12,38 +12,39 @@
 #include "proto/base/text.h"
 
 /* Pairs of link-local addresses, from 169.254.64.0 to 169.254.127.255. */
-#define FIRST_UPLINK UINT32_C(0xa9fe4000)
-enum { UPLINKS = 8192, UPLINK_MTU = 1500 };
+#define FIRST_PAIR UINT32_C(0xa9fe4000)
+enum { ADDRESS_PAIRS = 8192, HOST_LINK_MTU = 1500 };
 
 void router_init(struct router *router, uint64_t node, char *path)
 {
 	*router = (struct router){ node, path, -1 };
-	snprintf(router->plumbing.host_link.text, IFNAMSIZ, "pdk%.12s", id_text(node).text);
-	snprintf(router->plumbing.table.text, sizeof(router->plumbing.table.text), "paddock_%.16s", id_text(node).text);
+	snprintf(router->host_link.name.text, IFNAMSIZ, "pdk%.12s", id_text(node).text);
+	snprintf(router->host_link.table.text, sizeof(router->host_link.table.text), "paddock_%.16s",
+		 id_text(node).text);
 }
 
 /* The pair that our link has, or else one that no other agent's has. */
-static int choose_uplink(struct router *router, struct error *err)
+static int choose_address_pair(struct router *router, struct error *err)
 {
 	struct ifaddrs *all;
 	if (getifaddrs(&all) < 0)
 		return error_errno(err, "cannot list the host's addresses");
 	AUTO_ARRAY id_array taken = { 0 };
-	uint32_t pair = (uint32_t)(router->node % UPLINKS);
+	uint32_t pair = (uint32_t)(router->node % ADDRESS_PAIRS);
 	for (const struct ifaddrs *each = all; each; each = each->ifa_next) {
 		if (!each->ifa_addr || each->ifa_addr->sa_family != AF_INET)
 			continue;
-		uint32_t its = (ntohl(((struct sockaddr_in *)each->ifa_addr)->sin_addr.s_addr) - FIRST_UPLINK) / 2;
-		if (its < UPLINKS && text_equal(each->ifa_name, router->plumbing.host_link.text))
+		uint32_t its = (ntohl(((struct sockaddr_in *)each->ifa_addr)->sin_addr.s_addr) - FIRST_PAIR) / 2;
+		if (its < ADDRESS_PAIRS && text_equal(each->ifa_name, router->host_link.name.text))
 			pair = its;
 		else
 			ARRAY_PUSH(&taken, its);
 	}
 	freeifaddrs(all);
-	for (size_t tries = 0; tries < UPLINKS && id_array_has(&taken, pair); tries++)
-		pair = (pair + 1) % UPLINKS;
-	router->plumbing.host_end = FIRST_UPLINK + 2 * pair;
-	router->plumbing.router_end = router->plumbing.host_end + 1;
+	for (size_t tries = 0; tries < ADDRESS_PAIRS && id_array_has(&taken, pair); tries++)
+		pair = (pair + 1) % ADDRESS_PAIRS;
+	router->host_link.host_end = FIRST_PAIR + 2 * pair;
+	router->host_link.router_end = router->host_link.host_end + 1;
 	return 0;
 }
 
@@ -62,16 +63,16 @@ static int tune(const struct router *router, struct error *err)
 
 static int join_host(struct router *router, struct error *err)
 {
-	const struct plumbing *plumbing = &router->plumbing;
+	const struct host_link *host_link = &router->host_link;
 	AUTO(netlink_close) struct netlink host;
 	netlink_open(&host, HOST_NAMESPACE);
 	/* Then the host's end, if there is one, leads to a router that was lost. */
-	if (link_index(&router->netlink, UPLINK) == 0)
-		link_delete(&host, plumbing->host_link.text);
-	link_add_veth(&host, plumbing->host_link.text, UPLINK, router->namespace, UPLINK_MTU);
-	unsigned link = link_raise(&host, plumbing->host_link.text);
-	address_add(&host, link, plumbing->host_end, 32);
-	route_set(&host, (struct route){ { plumbing->router_end, 32 }, link });
+	if (link_index(&router->netlink, TO_HOST_LINK) == 0)
+		link_delete(&host, host_link->name.text);
+	link_add_veth(&host, host_link->name.text, TO_HOST_LINK, router->namespace, HOST_LINK_MTU);
+	unsigned link = link_raise(&host, host_link->name.text);
+	address_add(&host, link, host_link->host_end, 32);
+	route_set(&host, (struct route){ { host_link->router_end, 32 }, link });
 	link_add_vxlan(&host, MESH_LINK, router->namespace, router->node, TASK_MTU);
 	return netlink_finish(&host, err);
 }
@@ -81,7 +82,7 @@ int router_build(struct router *router, uint32_t address, struct error *err)
 	router_close(router);
 	bool is_new = !namespace_is_kept(router->path);
 	int r = router->namespace = namespace_keep(router->path, err);
-	if (r < 0 || (r = tune(router, err)) < 0 || (r = choose_uplink(router, err)) < 0)
+	if (r < 0 || (r = tune(router, err)) < 0 || (r = choose_address_pair(router, err)) < 0)
 		return r;
 	if (is_new && (r = namespace_set(router->namespace, "ipv4/ip_forward", "0", err)) < 0)
 		return r;
@@ -91,9 +92,9 @@ int router_build(struct router *router, uint32_t address, struct error *err)
 	if ((r = join_host(router, err)) < 0)
 		return r;
 	address_add(netlink, link_raise(netlink, "lo"), GATEWAY_ADDRESS, 32);
-	unsigned uplink = link_raise(netlink, UPLINK);
-	address_add(netlink, uplink, router->plumbing.router_end, 32);
-	route_set(netlink, (struct route){ { 0, 0 }, uplink, router->plumbing.host_end });
+	unsigned to_host = link_raise(netlink, TO_HOST_LINK);
+	address_add(netlink, to_host, router->host_link.router_end, 32);
+	route_set(netlink, (struct route){ { 0, 0 }, to_host, router->host_link.host_end });
 	router->mesh = link_raise(netlink, MESH_LINK);
 	address_add(netlink, router->mesh, address, 32);
 	return netlink_finish(netlink, err);
@@ -101,8 +102,8 @@ int router_build(struct router *router, uint32_t address, struct error *err)
 
 int router_start(struct router *router, struct error *err)
 {
-	AUTO_FREE char *localnet = xasprintf("ipv4/conf/%s/route_localnet", router->plumbing.host_link.text);
-	AUTO_FREE char *forwarding = xasprintf("ipv4/conf/%s/forwarding", router->plumbing.host_link.text);
+	AUTO_FREE char *localnet = xasprintf("ipv4/conf/%s/route_localnet", router->host_link.name.text);
+	AUTO_FREE char *forwarding = xasprintf("ipv4/conf/%s/forwarding", router->host_link.name.text);
 	bool failed = namespace_set(HOST_NAMESPACE, localnet, "1", err) < 0 ||
 		      namespace_set(HOST_NAMESPACE, "ipv4/ip_forward", "1", err) < 0 ||
 		      namespace_set(HOST_NAMESPACE, forwarding, "1", err) < 0 ||
@@ -112,8 +113,8 @@ int router_start(struct router *router, struct error *err)
 
 bool router_is_whole(const struct router *router)
 {
-	return if_nametoindex(router->plumbing.host_link.text) != 0 &&
-	       nft_has_table(HOST_NAMESPACE, router->plumbing.table.text);
+	return if_nametoindex(router->host_link.name.text) != 0 &&
+	       nft_has_table(HOST_NAMESPACE, router->host_link.table.text);
 }
 
 void router_close(struct router *router)
@@ -133,12 +134,12 @@ int router_destroy(struct router *router, struct error *err)
 	if (namespace >= 0) {
 		AUTO(netlink_close) struct netlink netlink;
 		netlink_open(&netlink, namespace);
-		link_delete(&netlink, UPLINK);
+		link_delete(&netlink, TO_HOST_LINK);
 		link_delete(&netlink, MESH_LINK);
 		r = netlink_finish(&netlink, err);
 	}
-	AUTO_FREE char *script = xasprintf("delete table ip %s\n", router->plumbing.table.text);
-	if (r == 0 && nft_has_table(HOST_NAMESPACE, router->plumbing.table.text))
+	AUTO_FREE char *script = xasprintf("delete table ip %s\n", router->host_link.table.text);
+	if (r == 0 && nft_has_table(HOST_NAMESPACE, router->host_link.table.text))
 		r = nft_run(HOST_NAMESPACE, script, err);
 	if (r == 0)
 		namespace_drop(router->path);

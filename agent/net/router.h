@@ -1,16 +1,16 @@
 /* The router's namespace, and its links to the host, the other nodes and the tasks. See plumbing.h. */
 #pragma once
 
+#include "agent/net/layout.h"
 #include "agent/net/netlink.h"
-#include "agent/net/plumbing.h"
-#include "agent/net/view.h"
+#include "agent/net/state.h"
 
 struct router {
 	uint64_t node;
 	char *path;    /* that its namespace is mounted on */
 	int namespace; /* negative while it is closed */
 	struct netlink netlink;
-	struct plumbing plumbing;
+	struct host_link host_link;
 	unsigned mesh;
 };
 

@@ -9,10 +9,10 @@
 #define TO_PORT "meta l4proto . th dport vmap @ports"
 #define INGRESS_MARK "1"
 
-static void write_host_table(const struct plumbing *plumbing, struct buffer *out)
+static void write_host_table(const struct host_link *host_link, struct buffer *out)
 {
-	const char *table = plumbing->table.text, *link = plumbing->host_link.text;
-	struct short_text router_end = ipv4_text(plumbing->router_end);
+	const char *table = host_link->table.text, *link = host_link->name.text;
+	struct short_text router_end = ipv4_text(host_link->router_end);
 	buffer_printf(out, "add table ip %s\ndelete table ip %s\ntable ip %s {\n" PORT_MAP, table, table, table);
 	/* The link takes loopback addresses, for clients of localhost; no task may use that to get at the host's. */
 	buffer_printf(out,
@@ -30,46 +30,46 @@ static void write_host_table(const struct plumbing *plumbing, struct buffer *out
 		      router_end.text, link);
 }
 
-static void write_router_table(const struct plumbing *plumbing, uint32_t router, struct buffer *out)
+static void write_router_table(const struct host_link *host_link, uint32_t router, struct buffer *out)
 {
-	struct short_text router_end = ipv4_text(plumbing->router_end), own = ipv4_text(router);
+	struct short_text router_end = ipv4_text(host_link->router_end), own = ipv4_text(router);
 	buffer_add_text(out, "add table " ROUTER_TABLE "\ndelete table " ROUTER_TABLE "\n"
 			     "table " ROUTER_TABLE " {\n" PORT_MAP "chain networks {}\n");
 	buffer_add_text(out, "chain guard { type filter hook prerouting priority raw;\n"
 			     "iifname != \"lo\" fib saddr . iif oif missing drop; }\n");
 	buffer_printf(out,
 		      "chain arriving { type nat hook prerouting priority -100;\n"
-		      "iifname \"" UPLINK "\" ip daddr %s " TO_PORT "\n"
+		      "iifname \"" TO_HOST_LINK "\" ip daddr %s " TO_PORT "\n"
 		      "iifname \"" MESH_LINK "\" ip daddr %s " TO_PORT "; }\n",
 		      router_end.text, own.text);
 	/* A task that could send VXLAN to a node could be on any network that it liked. */
 	buffer_printf(out,
 		      "chain passing { type filter hook forward priority 0; policy drop;\n"
-		      "oifname \"" UPLINK "\" udp dport %d drop\n"
+		      "oifname \"" TO_HOST_LINK "\" udp dport %d drop\n"
 		      "ct state established,related accept; ct state invalid drop; ct status dnat accept\n"
-		      "iifname != \"" UPLINK "\" jump networks\n"
+		      "iifname != \"" TO_HOST_LINK "\" jump networks\n"
 		      "reject with icmp type admin-prohibited; }\n",
 		      VXLAN_PORT);
 	buffer_printf(out,
 		      "chain leaving { type nat hook postrouting priority 100;\n"
-		      "meta mark " INGRESS_MARK " snat to %s; oifname \"" UPLINK "\" snat to %s; }\n}\n",
+		      "meta mark " INGRESS_MARK " snat to %s; oifname \"" TO_HOST_LINK "\" snat to %s; }\n}\n",
 		      own.text, router_end.text);
 }
 
-static char *subnet_rules(const struct view *view)
+static char *subnet_rules(const struct net_state *state)
 {
 	AUTO_ARRAY id_array seen = { 0 };
 	struct buffer out = { 0 };
-	TABLE_EACH(member, view->members) {
+	TABLE_EACH(member, state->members) {
 		ARRAY_EACH(attachment, &member->network.attachments) {
 			if (id_array_has(&seen, attachment->network))
 				continue;
 			ARRAY_PUSH(&seen, attachment->network);
 			struct short_text subnet = subnet_text(attachment_subnet(attachment));
-			buffer_printf(&out, "ip saddr %s ip daddr %s oifname != \"" UPLINK "\" accept\n", subnet.text,
-				      subnet.text);
+			buffer_printf(&out, "ip saddr %s ip daddr %s oifname != \"" TO_HOST_LINK "\" accept\n",
+				      subnet.text, subnet.text);
 			if (!attachment->internal)
-				buffer_printf(&out, "ip saddr %s ip daddr != %s oifname \"" UPLINK "\" accept\n",
+				buffer_printf(&out, "ip saddr %s ip daddr != %s oifname \"" TO_HOST_LINK "\" accept\n",
 					      subnet.text, subnet.text);
 		}
 	}
@@ -104,12 +104,12 @@ static void write_choice(const struct known_port *port, const char *when, const 
  * Only a task's own node names it in a rule; the others send to that node's router. So one that has yet to hear of
  * a stop does no harm: what it sends goes to a task that is still there, or on to another node.
  */
-static char *router_port_rules(const struct view *view, const struct known_port *port, id_array *answerers)
+static char *router_port_rules(const struct net_state *state, const struct known_port *port, id_array *answerers)
 {
 	AUTO(choices_clear) struct choices all = { 0 }, local = { 0 }, draining = { 0 };
 	bool is_ingress = false;
 	ARRAY_EACH(backend, &port->backends) {
-		const struct member *member = TABLE_FIND_ID(view->members, backend->task);
+		const struct member *member = TABLE_FIND_ID(state->members, backend->task);
 		const struct task_attachment *attachment = member ? member_main_attachment(member) : NULL;
 		is_ingress |= backend->forward.is_ingress;
 		if (attachment && backend->serving) {
@@ -118,7 +118,7 @@ static char *router_port_rules(const struct view *view, const struct known_port 
 			ARRAY_PUSH(answerers, attachment->address);
 		} else if (attachment && member->is_draining) {
 			add_choice(&draining, attachment->address, backend->forward.target);
-		} else if (backend->serving && backend->router != 0 && backend->router != view->router) {
+		} else if (backend->serving && backend->router != 0 && backend->router != state->router) {
 			add_choice(&all, backend->router, port->published);
 			ARRAY_PUSH(answerers, backend->router);
 		}
@@ -139,7 +139,7 @@ static char *host_port_rules(const struct rules *rules, const struct known_port 
 	struct buffer out = { 0 };
 	if (host_ip != 0)
 		buffer_printf(&out, "ip daddr %s ", ipv4_text(host_ip).text);
-	buffer_printf(&out, "dnat to %s\n", ipv4_text(rules->plumbing.router_end).text);
+	buffer_printf(&out, "dnat to %s\n", ipv4_text(rules->host_link.router_end).text);
 	return buffer_take_text(&out);
 }
 
@@ -163,18 +163,19 @@ static void change_chain(const char *table, const struct known_port *port, char 
 		buffer_printf(out, "delete %s }\ndelete chain %s %s\n", element, table, chain);
 }
 
-static void update_port(const struct rules *rules, struct view *view, struct known_port *port, struct scripts *ret)
+static void update_port(const struct rules *rules, struct net_state *state, struct known_port *port,
+			struct scripts *ret)
 {
 	bool is_open = port->backends.count > 0;
-	AUTO_FREE char *host_table = xasprintf("ip %s", rules->plumbing.table.text);
+	AUTO_FREE char *host_table = xasprintf("ip %s", rules->host_link.table.text);
 	id_array answerers = { 0 };
 	change_chain(host_table, port, &port->host_rules, is_open ? host_port_rules(rules, port) : NULL, &ret->host);
 	change_chain(ROUTER_TABLE, port, &port->router_rules,
-		     is_open ? router_port_rules(view, port, &answerers) : NULL, &ret->router);
+		     is_open ? router_port_rules(state, port, &answerers) : NULL, &ret->router);
 	/* With nobody to pass it to, the router takes a flow as its own. */
 	if (answerers.count == 0) {
-		ARRAY_PUSH(&answerers, rules->plumbing.router_end);
-		ARRAY_PUSH(&answerers, view->router);
+		ARRAY_PUSH(&answerers, rules->host_link.router_end);
+		ARRAY_PUSH(&answerers, state->router);
 	}
 	id_array_make_set(&answerers);
 	if (port->protocol == IPPROTO_UDP)
@@ -185,23 +186,23 @@ static void update_port(const struct rules *rules, struct view *view, struct kno
 	port->answerers = answerers;
 	port->has_changed = false;
 	if (!is_open)
-		view_delete_port(view, port);
+		net_state_delete_port(state, port);
 }
 
-void rules_update(struct rules *rules, struct view *view, bool members_have_changed, struct scripts *ret)
+void rules_update(struct rules *rules, struct net_state *state, bool members_have_changed, struct scripts *ret)
 {
 	if (!rules->is_written) {
-		write_host_table(&rules->plumbing, &ret->host);
-		write_router_table(&rules->plumbing, view->router, &ret->router);
+		write_host_table(&rules->host_link, &ret->host);
+		write_router_table(&rules->host_link, state->router, &ret->router);
 		free(TAKE(rules->subnets));
-		TABLE_EACH(port, view->ports) {
+		TABLE_EACH(port, state->ports) {
 			free(TAKE(port->host_rules));
 			free(TAKE(port->router_rules));
-			view_port_changed(view, port);
+			net_state_port_changed(state, port);
 		}
 	}
 	if (!rules->is_written || members_have_changed) {
-		AUTO_FREE char *subnets = subnet_rules(view);
+		AUTO_FREE char *subnets = subnet_rules(state);
 		if (!text_equal(subnets, rules->subnets))
 			buffer_printf(&ret->router,
 				      "flush chain " ROUTER_TABLE " networks\n"
@@ -210,12 +211,12 @@ void rules_update(struct rules *rules, struct view *view, bool members_have_chan
 		text_replace(&rules->subnets, subnets);
 	}
 	rules->is_written = true;
-	ARRAY_EACH(key, &view->changed_ports) {
-		struct known_port *port = TABLE_FIND_ID(view->ports, *key);
+	ARRAY_EACH(key, &state->changed_ports) {
+		struct known_port *port = TABLE_FIND_ID(state->ports, *key);
 		if (port)
-			update_port(rules, view, port, ret);
+			update_port(rules, state, port, ret);
 	}
-	array_clear(&view->changed_ports);
+	array_clear(&state->changed_ports);
 }
 
 void scripts_clear(struct scripts *scripts)

@@ -14,7 +14,7 @@
 
 enum { MOST_CPUS = 8192 };
 
-static void pass_complaint(int errors, struct shim_status *status)
+static void report_failure(int errors, struct shim_status *status)
 {
 	static const char *const preambles[] = { "runc create failed: ", "unable to start container process: ",
 						 "error during container init: " };
@@ -30,15 +30,15 @@ static void pass_complaint(int errors, struct shim_status *status)
 		 *line ? line : "the runtime failed");
 }
 
-static bool run_runtime(const struct orders *orders, enum order kind, const int outputs[2], int errors,
+static bool run_runtime(const struct shim_args *args, enum shim_arg kind, const int outputs[2], int errors,
 			struct shim_status *status)
 {
 	struct shim_status runtime = { 0 };
 	int ending = -1;
-	if (!task_start(orders, kind, outputs, &runtime))
+	if (!task_start(args, kind, outputs, &runtime))
 		memcpy(status->reason, runtime.reason, sizeof(status->reason));
 	else if (waitpid(runtime.task.pid, &ending, 0) < 0 || ending != 0)
-		pass_complaint(errors, status);
+		report_failure(errors, status);
 	return ending == 0;
 }
 
@@ -53,20 +53,20 @@ static pid_t read_pid(void)
 	return size > 0 ? (pid_t)strtol(text, NULL, 10) : 0;
 }
 
-bool container_start(const struct orders *orders, const int outputs[2], int errors, struct shim_status *status)
+bool container_start(const struct shim_args *args, const int outputs[2], int errors, struct shim_status *status)
 {
 	struct process first;
-	if (!run_runtime(orders, ORDER_ARGUMENT, outputs, errors, status))
+	if (!run_runtime(args, ARG_COMMAND, outputs, errors, status))
 		return false;
-	if (chdir(next_order(orders, ORDER_DIRECTORY, NULL)) < 0 || !process_read(read_pid(), &first) || chdir("/") < 0)
-		return shim_status_blame(status, "find", "its container");
+	if (chdir(args_next(args, ARG_DIRECTORY, NULL)) < 0 || !process_read(read_pid(), &first) || chdir("/") < 0)
+		return shim_status_fail(status, "find", "its container");
 	/* It has the runtime's affinity, which would go on narrowing its cpuset. That is why it waits for a second
 	 * command. */
 	cpu_set_t all[MOST_CPUS / CPU_SETSIZE];
 	memset(all, 0xff, sizeof(all));
 	if (sched_setaffinity(first.id.pid, sizeof(all), all) < 0)
-		return shim_status_blame(status, "move to", "its CPUs");
-	if (!run_runtime(orders, ORDER_RELEASE, outputs, errors, status))
+		return shim_status_fail(status, "move to", "its CPUs");
+	if (!run_runtime(args, ARG_START_COMMAND, outputs, errors, status))
 		return false;
 	status->task = first.id;
 	return true;

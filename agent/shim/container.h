@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "agent/shim/orders.h"
+#include "agent/shim/args.h"
 
 /* As `task_start`. `errors` is the other end of outputs[1]. */
-bool container_start(const struct orders *orders, const int outputs[2], int errors, struct shim_status *status);
+bool container_start(const struct shim_args *args, const int outputs[2], int errors, struct shim_status *status);

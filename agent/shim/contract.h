@@ -13,39 +13,38 @@
 
 /* A shim is started with these open and SIGTERM blocked. SIGTERM asks it to stop its task. */
 enum {
-	SHIM_FD_ORDERS = 3,    /* items that each begin with an `enum order` and end with a NUL */
+	SHIM_FD_ARGS = 3,      /* items that each begin with an `enum shim_arg` and end with a NUL */
 	SHIM_FD_DIRECTORY = 4, /* the task's; locked with flock for as long as the shim lives */
 	SHIM_FD_STARTED = 5,   /* closed once the status file says whether the task started */
-	SHIM_FD_DOCUMENTS =
-		6, /* with ORDER_DOCUMENTS: a file system that is mounted nowhere yet; a visit passes it on */
+	SHIM_FD_EXTRA = 6, /* with ORDER_DOCUMENTS: a file system that is mounted nowhere yet; a visit passes it on */
 	/* A visit has its standard streams and orders, and ends early when this pipe does. */
 	SHIM_FD_LIFELINE = 4,
 };
 
-enum order {
-	ORDER_ARGUMENT = 'a',
-	ORDER_ENVIRONMENT = 'e',
-	ORDER_CGROUP = 'c',      /* a file to write "0" to */
-	ORDER_CPU = 'p',         /* one CPU of the affinity; with none, all that the cpuset allows */
-	ORDER_MEMORY_NODE = 'm', /* one of those to bind its memory to, where no cpuset does */
-	ORDER_DIRECTORY = 'd',
-	ORDER_UID = 'u',
-	ORDER_GID = 'g',
-	ORDER_EXTRA_GID = 'G',
-	ORDER_STOP_SIGNAL = 's',
-	ORDER_GRACE_MS = 'w',
-	ORDER_OPEN_FILES = 'n', /* the soft limit */
-	ORDER_HOSTNAME = 'h',
-	ORDER_DOCUMENTS = 'D', /* where to mount them, for this task alone */
-	ORDER_SHOW = 'f',      /* a file to show at the path in the next item, an ORDER_AT */
-	ORDER_AT = 't',
-	ORDER_REMOVE = 'r',   /* a directory to remove when the task has ended */
-	ORDER_VISIT = 'v',    /* no task, but a health check or an exec in one */
-	ORDER_JOIN = 'j',     /* a namespace's file */
-	ORDER_TERMINAL = 'T', /* standard input is to be its controlling terminal */
+enum shim_arg {
+	ARG_COMMAND = 'a',
+	ARG_ENVIRONMENT = 'e',
+	ARG_CGROUP = 'c',      /* a file to write "0" to */
+	ARG_CPU = 'p',         /* one CPU of the affinity; with none, all that the cpuset allows */
+	ARG_MEMORY_NODE = 'm', /* one of those to bind its memory to, where no cpuset does */
+	ARG_DIRECTORY = 'd',
+	ARG_UID = 'u',
+	ARG_GID = 'g',
+	ARG_EXTRA_GID = 'G',
+	ARG_STOP_SIGNAL = 's',
+	ARG_GRACE_MS = 'w',
+	ARG_OPEN_FILES = 'n', /* the soft limit */
+	ARG_HOSTNAME = 'h',
+	ARG_DOCUMENTS = 'D',   /* where to mount them, for this task alone */
+	ARG_BIND_SOURCE = 'f', /* a file to show at the path in the next item, an ORDER_AT */
+	ARG_BIND_TARGET = 't',
+	ARG_REMOVE = 'r',   /* a directory to remove when the task has ended */
+	ARG_EXEC = 'v',     /* no task, but a health check or an exec in one */
+	ARG_JOIN = 'j',     /* a namespace's file */
+	ARG_TERMINAL = 'T', /* standard input is to be its controlling terminal */
 	/* A container. The arguments then create it, and write its pid to CONTAINER_PID_FILE in the directory. */
-	ORDER_OVERLAY = 'o', /* the options of the mount on `rootfs`, in the directory */
-	ORDER_RELEASE = 'R', /* an argument of the command that lets it begin */
+	ARG_OVERLAY = 'o',       /* the options of the mount on `rootfs`, in the directory */
+	ARG_START_COMMAND = 'R', /* an argument of the command that lets it begin */
 };
 
 #define CONTAINER_PID_FILE "pid"
@@ -77,7 +76,7 @@ int shim_status_append(int directory, const struct shim_status *status);
 /* -ENOENT if there is no whole line yet. */
 int shim_status_read(int directory, struct shim_status *ret);
 /* Sets the reason to "cannot ACTION OBJECT: " and errno's text. Returns false. */
-bool shim_status_blame(struct shim_status *status, const char *action, const char *object);
+bool shim_status_fail(struct shim_status *status, const char *action, const char *object);
 
 /* A new file system in memory, mounted nowhere. -1 with errno set on failure. */
 int shim_memory_mount(void);

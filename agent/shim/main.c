@@ -12,12 +12,12 @@
 #include <unistd.h>
 
 #include "agent/shim/container.h"
+#include "agent/shim/exec.h"
+#include "agent/shim/namespaces.h"
 #include "agent/shim/output.h"
 #include "agent/shim/process.h"
 #include "agent/shim/reaper.h"
 #include "agent/shim/start.h"
-#include "agent/shim/view.h"
-#include "agent/shim/visitor.h"
 
 static struct output outputs[2];
 static struct shim_status status;
@@ -73,23 +73,22 @@ static bool open_outputs(int write_ends[2])
 	return true;
 }
 
-static bool start(const struct orders *orders, const int write_ends[2])
+static bool start(const struct shim_args *args, const int write_ends[2])
 {
-	return next_order(orders, ORDER_OVERLAY, NULL) ? container_start(orders, write_ends, outputs[1].fd, &status)
-						       : task_start(orders, ORDER_ARGUMENT, write_ends, &status);
+	return args_next(args, ARG_OVERLAY, NULL) ? container_start(args, write_ends, outputs[1].fd, &status)
+						  : task_start(args, ARG_COMMAND, write_ends, &status);
 }
 
 int main(void)
 {
-	struct orders orders;
+	struct shim_args args;
 	struct process self;
-	if (fcntl(SHIM_FD_DIRECTORY, F_SETFD, FD_CLOEXEC) < 0 || !orders_open(&orders) ||
-	    !process_read(getpid(), &self)) {
+	if (fcntl(SHIM_FD_DIRECTORY, F_SETFD, FD_CLOEXEC) < 0 || !args_open(&args) || !process_read(getpid(), &self)) {
 		fputs(SHIM_PROGRAM " is started by `paddock agent`, not by hand\n", stderr);
 		return 2;
 	}
-	if (next_order(&orders, ORDER_VISIT, NULL))
-		return visitor_run(&orders);
+	if (args_next(&args, ARG_EXEC, NULL))
+		return exec_supervise(&args);
 	fcntl(SHIM_FD_STARTED, F_SETFD, FD_CLOEXEC);
 	/* Without this line on record, an agent would take the task for one that never started, and start it again. */
 	status = (struct shim_status){ SHIM_STARTING, self.id };
@@ -100,23 +99,23 @@ int main(void)
 	bool prepared = signals >= 0 && timer >= 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 && open_outputs(write_ends);
 	if (!prepared)
 		snprintf(status.reason, sizeof(status.reason), "cannot prepare its shim: %s", strerror(errno));
-	if (!prepared || !view_make(&orders, &status) || !start(&orders, write_ends)) {
+	if (!prepared || !namespaces_make(&args, &status) || !start(&args, write_ends)) {
 		record(SHIM_NOT_STARTED);
 		return 0;
 	}
 	record(SHIM_RUNNING);
-	int stop_signal = (int)orders_number(&orders, ORDER_STOP_SIGNAL, SIGTERM);
-	long long grace_ms = orders_number(&orders, ORDER_GRACE_MS, 0);
+	int stop_signal = (int)args_number(&args, ARG_STOP_SIGNAL, SIGTERM);
+	long long grace_ms = args_number(&args, ARG_GRACE_MS, 0);
 	char to_remove[128];
-	snprintf(to_remove, sizeof(to_remove), "%s", next_order(&orders, ORDER_REMOVE, NULL) ?: "");
-	orders_close(&orders);
+	snprintf(to_remove, sizeof(to_remove), "%s", args_next(&args, ARG_REMOVE, NULL) ?: "");
+	args_close(&args);
 	close(SHIM_FD_STARTED);
 	close(write_ends[0]);
 	close(write_ends[1]);
 
 	supervise(signals, timer, stop_signal, grace_ms);
 	status.wait_status = reaper_kill_tree(status.task.pid);
-	view_remove(to_remove);
+	documents_remove(to_remove);
 	output_finish(&outputs[0]);
 	output_finish(&outputs[1]);
 	record(SHIM_EXITED);

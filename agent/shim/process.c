@@ -47,7 +47,7 @@ bool process_is_alive(struct process_id id)
 	return id.pid > 0 && process_read(id.pid, &found) && found.id.start_time == id.start_time && !found.is_zombie;
 }
 
-void processes_visit(void (*visit)(void *data, const struct process *process), void *data)
+void processes_for_each(void (*callback)(void *data, const struct process *process), void *data)
 {
 	DIR *proc = opendir("/proc");
 	if (!proc)
@@ -56,7 +56,7 @@ void processes_visit(void (*visit)(void *data, const struct process *process), v
 		struct process process;
 		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
 		if (pid > 0 && process_read(pid, &process))
-			visit(data, &process);
+			callback(data, &process);
 	}
 	closedir(proc);
 }

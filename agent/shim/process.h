@@ -13,4 +13,4 @@ struct process {
 
 bool process_read(pid_t pid, struct process *ret);
 bool process_is_alive(struct process_id id);
-void processes_visit(void (*visit)(void *data, const struct process *process), void *data);
+void processes_for_each(void (*callback)(void *data, const struct process *process), void *data);

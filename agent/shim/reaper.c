@@ -44,7 +44,7 @@ int reaper_kill_tree(pid_t task)
 	for (pid_t reaped; (reaped = waitpid(-1, NULL, WNOHANG)) >= 0;) {
 		if (reaped > 0)
 			continue;
-		processes_visit(kill_if_ours, NULL);
+		processes_for_each(kill_if_ours, NULL);
 		waitpid(-1, NULL, 0);
 	}
 	return wait_status;

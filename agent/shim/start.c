@@ -30,72 +30,71 @@ __attribute__((noreturn)) static void give_up(const char *action, const char *ob
 }
 
 /* With room for one item of every order, and a NULL. */
-static void *list_for(const struct orders *orders)
+static void *list_for(const struct shim_args *args)
 {
-	void *list = calloc(orders->size / 2 + 1, sizeof(char *));
+	void *list = calloc(args->size / 2 + 1, sizeof(char *));
 	if (!list)
 		give_up("allocate", "memory");
 	return list;
 }
 
-static char **strings_of(const struct orders *orders, enum order kind)
+static char **strings_of(const struct shim_args *args, enum shim_arg kind)
 {
-	char **list = list_for(orders), **end = list;
-	EACH_ORDER(value, kind)
+	char **list = list_for(args), **end = list;
+	ARGS_EACH(value, kind)
 		*end++ = (char *)value;
 	return list;
 }
 
-static void isolate(const struct orders *orders)
+static void isolate(const struct shim_args *args)
 {
-	EACH_ORDER(path, ORDER_CGROUP) {
+	ARGS_EACH(path, ARG_CGROUP) {
 		int fd = open(path, O_WRONLY | O_CLOEXEC);
 		if (fd < 0 || write(fd, "0", 1) != 1)
 			give_up("enter the cgroup", path);
 	}
 	/* Since Linux 6.2 an inherited affinity goes on narrowing a cpuset, so it has to be replaced either way. */
 	cpu_set_t mask[MOST_CPUS / CPU_SETSIZE];
-	memset(mask, next_order(orders, ORDER_CPU, NULL) ? 0 : 0xff, sizeof(mask));
-	EACH_ORDER(cpu, ORDER_CPU)
+	memset(mask, args_next(args, ARG_CPU, NULL) ? 0 : 0xff, sizeof(mask));
+	ARGS_EACH(cpu, ARG_CPU)
 		CPU_SET_S(strtoul(cpu, NULL, 10), sizeof(mask), mask);
 	if (sched_setaffinity(0, sizeof(mask), mask) < 0)
 		give_up("move to", "its CPUs");
 }
 
-static void join_namespaces(const struct orders *orders)
+static void join_namespaces(const struct shim_args *args)
 {
-	EACH_ORDER(path, ORDER_JOIN) {
+	ARGS_EACH(path, ARG_JOIN) {
 		int fd = open(path, O_RDONLY | O_CLOEXEC);
 		if (fd < 0 || setns(fd, 0) < 0)
 			give_up("enter the namespace", path);
 	}
 }
 
-static void bind_memory(const struct orders *orders)
+static void bind_memory(const struct shim_args *args)
 {
 	enum { MOST_NODES = 1024 };
 	unsigned long mask[MOST_NODES / LONG_BIT] = { 0 };
-	EACH_ORDER(node, ORDER_MEMORY_NODE) {
+	ARGS_EACH(node, ARG_MEMORY_NODE) {
 		unsigned long index = strtoul(node, NULL, 10) % MOST_NODES;
 		mask[index / LONG_BIT] |= 1UL << index % LONG_BIT;
 	}
 	/* The kernel reads one bit fewer than it is told. */
-	if (next_order(orders, ORDER_MEMORY_NODE, NULL) &&
-	    syscall(SYS_set_mempolicy, MPOL_BIND, mask, MOST_NODES + 1) < 0)
+	if (args_next(args, ARG_MEMORY_NODE, NULL) && syscall(SYS_set_mempolicy, MPOL_BIND, mask, MOST_NODES + 1) < 0)
 		give_up("bind", "its memory");
 }
 
-static void drop_privileges(const struct orders *orders)
+static void drop_privileges(const struct shim_args *args)
 {
-	const char *user = next_order(orders, ORDER_UID, NULL);
+	const char *user = args_next(args, ARG_UID, NULL);
 	if (!user)
 		return;
-	gid_t *groups = list_for(orders);
+	gid_t *groups = list_for(args);
 	size_t count = 0;
-	EACH_ORDER(group, ORDER_EXTRA_GID)
+	ARGS_EACH(group, ARG_EXTRA_GID)
 		groups[count++] = (gid_t)strtoul(group, NULL, 10);
-	uid_t uid = (uid_t)orders_number(orders, ORDER_UID, -1);
-	gid_t gid = (gid_t)orders_number(orders, ORDER_GID, -1);
+	uid_t uid = (uid_t)args_number(args, ARG_UID, -1);
+	gid_t gid = (gid_t)args_number(args, ARG_GID, -1);
 	/* Opening /dev/stdout opens the pipe anew, which only its owner may do. */
 	if (fchown(STDOUT_FILENO, uid, gid) < 0 || fchown(STDERR_FILENO, uid, gid) < 0 ||
 	    setgroups(count, groups) < 0 || setgid(gid) < 0 || setuid(uid) < 0)
@@ -103,11 +102,11 @@ static void drop_privileges(const struct orders *orders)
 	free(groups);
 }
 
-static void reset_file_limit(const struct orders *orders)
+static void reset_file_limit(const struct shim_args *args)
 {
 	struct rlimit files;
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-		files.rlim_cur = (rlim_t)orders_number(orders, ORDER_OPEN_FILES, (long long)files.rlim_cur);
+		files.rlim_cur = (rlim_t)args_number(args, ARG_OPEN_FILES, (long long)files.rlim_cur);
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
 }
@@ -121,30 +120,31 @@ static void reset_signals(void)
 	sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-__attribute__((noreturn)) static void become_task(const struct orders *orders, enum order kind, const int outputs[2])
+__attribute__((noreturn)) static void become_task(const struct shim_args *args, enum shim_arg kind,
+						  const int outputs[2])
 {
 	if (setsid() < 0 || dup2(outputs[0], STDOUT_FILENO) < 0 || dup2(outputs[1], STDERR_FILENO) < 0)
 		give_up("set up", "its output");
-	if (next_order(orders, ORDER_TERMINAL, NULL) && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
+	if (args_next(args, ARG_TERMINAL, NULL) && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
 		give_up("set up", "its terminal");
-	isolate(orders);
-	join_namespaces(orders);
-	bind_memory(orders);
-	drop_privileges(orders);
-	const char *directory = next_order(orders, ORDER_DIRECTORY, NULL);
+	isolate(args);
+	join_namespaces(args);
+	bind_memory(args);
+	drop_privileges(args);
+	const char *directory = args_next(args, ARG_DIRECTORY, NULL);
 	if (directory && chdir(directory) < 0)
 		give_up("enter the working directory", directory);
 	reset_signals();
-	reset_file_limit(orders);
+	reset_file_limit(args);
 	umask(022);
-	char **arguments = strings_of(orders, kind);
-	environ = strings_of(orders, ORDER_ENVIRONMENT); /* execvp searches the task's own PATH */
+	char **arguments = strings_of(args, kind);
+	environ = strings_of(args, ARG_ENVIRONMENT); /* execvp searches the task's own PATH */
 	const char *program = arguments[0] ? arguments[0] : "";
 	execvp(program, arguments);
 	give_up("run", program);
 }
 
-bool task_start(const struct orders *orders, enum order kind, const int outputs[2], struct shim_status *status)
+bool task_start(const struct shim_args *args, enum shim_arg kind, const int outputs[2], struct shim_status *status)
 {
 	int reasons[2];
 	pid_t child = pipe2(reasons, O_CLOEXEC) == 0 ? fork() : -1;
@@ -154,7 +154,7 @@ bool task_start(const struct orders *orders, enum order kind, const int outputs[
 	}
 	if (child == 0) {
 		reasons_fd = reasons[1];
-		become_task(orders, kind, outputs);
+		become_task(args, kind, outputs);
 	}
 	close(reasons[1]);
 	ssize_t size = read(reasons[0], status->reason, sizeof(status->reason) - 1);

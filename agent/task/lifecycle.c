@@ -6,11 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/container/preparation.h"
 #include "agent/isolate/cgroups.h"
 #include "agent/isolate/tree.h"
-#include "agent/task/documents.h"
-#include "agent/task/launch.h"
 #include "proto/base/files.h"
 #include "proto/base/id.h"
 #include "proto/base/log.h"
@@ -37,7 +34,7 @@ void local_task_free(struct local_task *task)
 	schema_clear(&task_status_schema, &task->status);
 	schema_clear(&task_status_schema, &task->ending);
 	schema_free(&health_check_schema, task->check);
-	array_clear(&task->visitors);
+	array_clear(&task->exec_shims);
 	free(task->unhealthy);
 	free(task->image);
 	free(task->directory);
@@ -73,8 +70,8 @@ void local_task_end(struct local_task *task, int state, const char *message)
 		text_mend_utf8(task->ending.message);
 	schema_free(&task_launch_schema, TAKE(task->launch));
 	task->phase = PHASE_CLEARING;
-	ARRAY_EACH(visitor, &task->visitors)
-		kill((pid_t)*visitor, SIGTERM);
+	ARRAY_EACH(exec_shim, &task->exec_shims)
+		kill((pid_t)*exec_shim, SIGTERM);
 }
 
 static void end_as_exited(struct local_task *task)
@@ -110,11 +107,11 @@ static void notice_start(struct local_task *task)
 	read_shim_status(task);
 	if (task->shim.phase != SHIM_RUNNING || task->status.state >= TASK_STARTING)
 		return;
-	SCOPED(task_setting, setting);
+	SCOPED(exec_context, context);
 	struct error ignored; /* a task of an older release has none */
-	setting_load(task->directory, &setting, &ignored);
-	task->check = TAKE(setting.health);
-	AUTO_FREE char *has_passed = task->check ? note_read(task->directory, NOTE_HEALTHY) : NULL;
+	exec_context_load(task->directory, &context, &ignored);
+	task->check = TAKE(context.health);
+	AUTO_FREE char *has_passed = task->check ? small_file_read(task->directory, HEALTHY_FILE) : NULL;
 	task->status.state = task->check && !has_passed ? TASK_STARTING : TASK_RUNNING;
 	task->status.pid = (uint32_t)task->shim.task.pid;
 	task->is_reported = false;
@@ -174,16 +171,18 @@ static void find_shim(struct local_task *task, uv_loop_t *loop)
 	AUTO_CLOSE int pidfd = task->shim.phase == SHIM_RUNNING ? open_pidfd(task->shim.shim.pid) : -1;
 	/* Checked after the descriptor is open, so that it is known to stand for that very process. */
 	if (pidfd >= 0 && process_is_alive(task->shim.shim)) {
-		task->needs_binding = true;
+		task->needs_cpuset_update = true;
 		supervise(task, loop, TAKE_FD(pidfd));
 	}
 }
 
-bool local_task_adopt(struct local_task *task, uv_loop_t *loop, const char *boot_id)
+bool local_task_adopt(struct local_task *task, const struct driver *const drivers[DRIVER_KINDS], uv_loop_t *loop,
+		      const char *boot_id)
 {
 	task->is_recorded = true;
-	task->image = note_read(task->directory, NOTE_IMAGE);
-	task->unhealthy = note_read(task->directory, NOTE_UNHEALTHY);
+	task->image = small_file_read(task->directory, IMAGE_FILE);
+	task->driver = drivers[task->image ? DRIVER_CONTAINER : DRIVER_PROCESS];
+	task->unhealthy = small_file_read(task->directory, UNHEALTHY_FILE);
 	task->stop_wanted = task->unhealthy != NULL;
 	if (!text_equal(boot_id, task->record.boot_id)) {
 		conclude(task, TASK_ORPHANED, "lost when its node restarted");
@@ -194,7 +193,9 @@ bool local_task_adopt(struct local_task *task, uv_loop_t *loop, const char *boot
 	read_shim_status(task);
 	if (!has_shim && task->shim.phase == 0) {
 		cgroup_destroy(&task->record.cgroups);
-		container_clear(task);
+		/* The image's digest is saved only at the launch, so a task that never got there may be of any kind. */
+		for (size_t kind = 0; kind < DRIVER_KINDS; kind++)
+			drivers[kind]->clear(task->data_dir, task->record.id);
 		return false;
 	}
 	task->phase = PHASE_FINDING;
@@ -218,13 +219,12 @@ bool local_task_is_up(const struct local_task *task)
 
 static bool clear_leftovers(const struct local_task *task)
 {
-	AUTO_FREE char *documents = documents_shared_directory(task->record.id);
-	if (geteuid() != 0)
-		directory_remove(documents);
+
 	bool shim_was_lost = task->shim.phase == SHIM_STARTING || task->shim.phase == SHIM_RUNNING;
 	AUTO_FREE char *mark = xasprintf(TASK_ID_VARIABLE "=%s", id_text(task->record.id).text);
-	return cgroup_destroy(&task->record.cgroups) && task->visitors.count == 0 &&
-	       (!shim_was_lost || tree_kill(task->shim.task, mark)) && (!task->image || container_clear(task));
+	return cgroup_destroy(&task->record.cgroups) && task->exec_shims.count == 0 &&
+	       (!shim_was_lost || tree_kill(task->shim.task, mark)) &&
+	       task->driver->clear(task->data_dir, task->record.id);
 }
 
 bool local_task_poll(struct local_task *task, uv_loop_t *loop)
@@ -252,11 +252,11 @@ process_array local_task_processes(const struct local_task *task, process_array 
 		*all = processes_now();
 	AUTO_ARRAY id_array members = { 0 };
 	cgroup_members(&task->record.cgroups, &members);
-	ARRAY_EACH(visitor, &task->visitors) {
-		AUTO_ARRAY process_array guests = tree_processes(all, (pid_t)*visitor, &(id_array){ 0 });
+	ARRAY_EACH(exec_shim, &task->exec_shims) {
+		AUTO_ARRAY process_array descendants = tree_processes(all, (pid_t)*exec_shim, &(id_array){ 0 });
 		/* With a cgroup they are members already, all but a container's runtime, which is to stay outside. */
-		for (size_t i = 0; task->record.cgroups.count == 0 && i < guests.count; i++)
-			ARRAY_PUSH(&members, (uint64_t)guests.items[i].id.pid);
+		for (size_t i = 0; task->record.cgroups.count == 0 && i < descendants.count; i++)
+			ARRAY_PUSH(&members, (uint64_t)descendants.items[i].id.pid);
 	}
 	return tree_processes(all, task->shim.shim.pid, &members);
 }

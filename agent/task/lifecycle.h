@@ -3,10 +3,11 @@
 
 #include <uv.h>
 
+#include "agent/base/watch.h"
 #include "agent/isolate/tree.h"
+#include "agent/launch/driver.h"
 #include "agent/shim/contract.h"
 #include "agent/task/records.h"
-#include "agent/task/watch.h"
 #include "proto/base/table.h"
 #include "proto/messages/messages.h"
 
@@ -20,6 +21,7 @@ enum task_phase {
 
 struct local_task {
 	struct task_record record;
+	const struct driver *driver;
 	const char *data_dir;
 	char *directory;
 	char *image; /* a container's digest */
@@ -31,17 +33,17 @@ struct local_task {
 	struct watch *shim_watch, *start_watch;
 	struct health_check *check; /* settled; NULL if it has none */
 	struct checker *checker;
-	id_array visitors; /* the shims of its health check and execs */
-	char *unhealthy;   /* why it is being stopped, if that is why */
-	bool is_prepared;  /* its image and volumes are there, if it has any */
+	id_array exec_shims; /* the shims of its health check and execs */
+	char *unhealthy;     /* why it is being stopped, if that is why */
+	bool is_prepared;    /* its image and volumes are there, if it has any */
 	bool is_recorded;
 	bool is_reported;
 	bool stop_wanted;
-	bool is_leaving;        /* to be stopped once it is out of its networks' rules and names */
-	bool is_forgotten;      /* by the cluster */
-	bool needs_binding;     /* the pool moved while it was starting */
-	bool is_moving;         /* between cookie groups */
-	bool has_failed_repair; /* and has said so */
+	bool is_leaving;          /* to be stopped once it is out of its networks' rules and names */
+	bool is_forgotten;        /* by the cluster */
+	bool needs_cpuset_update; /* the pool moved while it was starting */
+	bool is_changing_group;   /* between cookie groups */
+	bool has_failed_repair;   /* and has said so */
 	UT_hash_handle hh;
 };
 
@@ -52,7 +54,8 @@ void local_task_free(struct local_task *task);
 /* For a shim that we just started. */
 void local_task_watch(struct local_task *task, uv_loop_t *loop, pid_t shim, int started_fd);
 /* For a task of an earlier run. Returns false if it never started, so that it may yet. */
-bool local_task_adopt(struct local_task *task, uv_loop_t *loop, const char *boot_id);
+bool local_task_adopt(struct local_task *task, const struct driver *const drivers[DRIVER_KINDS], uv_loop_t *loop,
+		      const char *boot_id);
 /* For a task without a shim. */
 void local_task_end(struct local_task *task, int state, const char *message);
 void local_task_stop(struct local_task *task);

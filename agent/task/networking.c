@@ -5,7 +5,7 @@
 
 void networking_open(struct runner *runner)
 {
-	TABLE_EACH(member, runner->net->view.members)
+	TABLE_EACH(member, runner->net->state.members)
 		if (!TABLE_FIND_ID(runner->tasks, member->task))
 			net_detach(runner->net, member->task);
 }
@@ -26,11 +26,11 @@ uint64_t networking_step(struct runner *runner, struct local_task *task)
 	if (task->phase == PHASE_CLEARING || task->phase == PHASE_ENDED)
 		net_detach(runner->net, task->record.id);
 	if (!task->is_leaving)
-		return AWAKE_NEVER;
+		return STEP_NEVER;
 	uint64_t wait_ms = net_drain(runner->net, task->record.id);
 	if (wait_ms > 0)
 		return wait_ms;
 	task->is_leaving = false;
 	local_task_stop(task);
-	return AWAKE_NEVER;
+	return STEP_NEVER;
 }

@@ -1,7 +1,7 @@
 /* Where a task's life meets its network. */
 #pragma once
 
-#include "agent/task/launch.h"
+#include "agent/launch/launch.h"
 #include "agent/task/runner.h"
 
 /* Detaches those that the agent has no record of. */

@@ -29,10 +29,10 @@ static hwloc_bitmap_t cpus_of(const struct runner *runner, const struct holdings
 	return cpus;
 }
 
-void place_find(const struct runner *runner, const struct local_task *task, struct place *ret)
+void task_cpuset_find(const struct runner *runner, const struct local_task *task, struct task_cpuset *ret)
 {
 	const struct task_record *record = &task->record;
-	*ret = (struct place){ cpus_of(runner, &record->held), cpuset_new() };
+	*ret = (struct task_cpuset){ cpus_of(runner, &record->held), cpuset_new() };
 	ARRAY_EACH(node, &runner->description->numa)
 		hwloc_bitmap_set(ret->mems, node->index);
 	narrow(ret->mems, cpuset_of(record->held.mems));
@@ -45,14 +45,19 @@ void place_find(const struct runner *runner, const struct local_task *task, stru
 						 .limits = record->limits,
 						 .hugepages = &record->hugepages,
 						 .all_hugepages = &runner->description->hugepages };
+	ret->isolation =
+		(struct isolation){ .cgroups = runner->cgroups,
+				    .cgroup_paths = &record->cgroups,
+				    .confinement = &ret->confinement,
+				    .binds_memory = cpuset_count(ret->mems) < runner->description->numa.count };
 }
 
-void place_clear(struct place *place)
+void task_cpuset_clear(struct task_cpuset *cpuset)
 {
-	cpuset_free(&place->cpus);
-	cpuset_free(&place->mems);
-	free(place->cpus_text);
-	free(place->mems_text);
+	cpuset_free(&cpuset->cpus);
+	cpuset_free(&cpuset->mems);
+	free(cpuset->cpus_text);
+	free(cpuset->mems_text);
 }
 
 static void take_away_exclusive(const struct runner *runner, hwloc_bitmap_t cpus)
@@ -74,10 +79,10 @@ static bool keep(hwloc_bitmap_t *kept, hwloc_bitmap_t now)
 	return differs;
 }
 
-static void write_place(struct local_task *task, const struct place *place, string_array *changes)
+static void write_cgroups(struct local_task *task, const struct task_cpuset *cpuset, string_array *changes)
 {
 	struct error err;
-	bool failed = confine(&task->record.cgroups, &place->confinement, changes, &err) < 0;
+	bool failed = confine(&task->record.cgroups, &cpuset->confinement, changes, &err) < 0;
 	if (failed && !task->has_failed_repair)
 		log_warning("task %s of %s may run where it should not: %s", id_text(task->record.id).text,
 			    task->record.service, err.message);
@@ -86,16 +91,16 @@ static void write_place(struct local_task *task, const struct place *place, stri
 
 static void move_task(const struct runner *runner, struct local_task *task, process_array *processes)
 {
-	AUTO(place_clear) struct place place;
-	place_find(runner, task, &place);
-	if (hwloc_bitmap_iszero(place.cpus))
+	AUTO(task_cpuset_clear) struct task_cpuset cpuset;
+	task_cpuset_find(runner, task, &cpuset);
+	if (hwloc_bitmap_iszero(cpuset.cpus))
 		return;
-	write_place(task, &place, NULL);
+	write_cgroups(task, &cpuset, NULL);
 	if (task->record.cgroups.count > 0 || task->record.held.cpus)
 		return;
 	AUTO_ARRAY thread_array threads = local_task_threads(task, processes);
 	ARRAY_EACH(thread, &threads)
-		cpuset_bind_thread(thread->tid, place.cpus);
+		cpuset_bind_thread(thread->tid, cpuset.cpus);
 }
 
 /* With every general CPU held and none reserved, the isolated ones that nobody holds are better than someone's own. */
@@ -123,16 +128,16 @@ void pool_update(struct runner *runner)
 
 	AUTO_ARRAY process_array processes = { 0 };
 	TABLE_EACH(task, runner->tasks) {
-		if (task->phase != PHASE_SUPERVISED || !(moved || (task->needs_binding && !task->start_watch)))
+		if (task->phase != PHASE_SUPERVISED || !(moved || (task->needs_cpuset_update && !task->start_watch)))
 			continue;
 		/* One that is still starting may yet set the affinity that it was given. */
-		task->needs_binding = task->start_watch != NULL;
+		task->needs_cpuset_update = task->start_watch != NULL;
 		cpuset_bind_thread(task->shim.shim.pid, runner->own_cpus);
 		move_task(runner, task, &processes);
 	}
 }
 
-static void bring_back_strays(const struct local_task *task, process_array *all, string_array *changes)
+static void readmit_processes(const struct local_task *task, process_array *all, string_array *changes)
 {
 	AUTO_ARRAY process_array processes = local_task_processes(task, all);
 	ARRAY_EACH(process, &processes) {
@@ -144,30 +149,30 @@ static void bring_back_strays(const struct local_task *task, process_array *all,
 }
 
 /* A thread may keep to fewer CPUs than it has: on isolated ones it must. */
-static void bind_strays(const struct local_task *task, const struct place *place, process_array *all,
-			string_array *changes)
+static void rebind_threads(const struct local_task *task, const struct task_cpuset *cpuset, process_array *all,
+			   string_array *changes)
 {
 	AUTO_ARRAY thread_array threads = local_task_threads(task, all);
 	ARRAY_EACH(thread, &threads) {
 		AUTO_CPUSET hwloc_bitmap_t allowed = cpuset_of_thread(thread->tid);
-		if (allowed && !hwloc_bitmap_isincluded(allowed, place->cpus) && thread_is_alive(*thread) &&
-		    cpuset_bind_thread(thread->tid, place->cpus) == 0)
+		if (allowed && !hwloc_bitmap_isincluded(allowed, cpuset->cpus) && thread_is_alive(*thread) &&
+		    cpuset_bind_thread(thread->tid, cpuset->cpus) == 0)
 			ARRAY_PUSH(changes, xasprintf("thread %d was allowed other CPUs", thread->tid));
 	}
 }
 
 static void repair_task(struct runner *runner, struct local_task *task, process_array *processes)
 {
-	AUTO(place_clear) struct place place;
+	AUTO(task_cpuset_clear) struct task_cpuset cpuset;
 	AUTO(string_array_clear) string_array changes = { 0 };
-	place_find(runner, task, &place);
-	if (hwloc_bitmap_iszero(place.cpus))
+	task_cpuset_find(runner, task, &cpuset);
+	if (hwloc_bitmap_iszero(cpuset.cpus))
 		return;
-	write_place(task, &place, &changes);
+	write_cgroups(task, &cpuset, &changes);
 	if (task->record.cgroups.count > 0)
-		bring_back_strays(task, processes, &changes);
+		readmit_processes(task, processes, &changes);
 	else
-		bind_strays(task, &place, processes, &changes);
+		rebind_threads(task, &cpuset, processes, &changes);
 	if (changes.count == 0 || task->has_failed_repair)
 		return;
 	runner->repairs++;

@@ -2,16 +2,18 @@
 #pragma once
 
 #include "agent/isolate/confine.h"
+#include "agent/launch/shims.h"
 #include "agent/task/runner.h"
 
 /* Where a task belongs now. */
-struct place {
+struct task_cpuset {
 	hwloc_bitmap_t cpus, mems;
 	char *cpus_text, *mems_text;
 	struct confinement confinement;
+	struct isolation isolation; /* points into this struct, which therefore must not be copied */
 };
-void place_find(const struct runner *runner, const struct local_task *task, struct place *ret);
-void place_clear(struct place *place);
+void task_cpuset_find(const struct runner *runner, const struct local_task *task, struct task_cpuset *ret);
+void task_cpuset_clear(struct task_cpuset *cpuset);
 
 /*
  * Recomputes the shared pool, and moves the shared tasks onto it. The agent and its shims go to the reserved

@@ -1,7 +1,6 @@
 #include "agent/task/records.h"
 
 #include "proto/base/formats.h"
-#include "proto/base/id.h"
 #include "proto/schema/record_file.h"
 
 static const struct field task_record_fields[] = {
@@ -40,9 +39,4 @@ int records_save(const char *data_dir, const struct agent_records *records, stru
 {
 	AUTO_FREE char *path = xasprintf("%s/records", data_dir);
 	return record_file_save(path, RECORDS_FORMAT, &agent_records_schema, records, err);
-}
-
-char *task_directory(const char *data_dir, uint64_t task)
-{
-	return xasprintf("%s/" TASKS_DIRECTORY "/%s", data_dir, id_text(task).text);
 }

@@ -4,8 +4,6 @@
 #include "proto/model/holdings.h"
 #include "proto/model/service.h"
 
-#define TASKS_DIRECTORY "tasks"
-
 /* It is on disk before its task is started. */
 struct task_record {
 	uint64_t id;
@@ -30,4 +28,3 @@ extern const struct schema task_record_schema, agent_records_schema;
 /* With no file yet, they are empty. */
 int records_load(const char *data_dir, struct agent_records *ret, struct error *err);
 int records_save(const char *data_dir, const struct agent_records *records, struct error *err);
-char *task_directory(const char *data_dir, uint64_t task);

@@ -1,11 +1,8 @@
 #include "agent/task/runner.h"
 
-#include "agent/container/preparation.h"
-#include "agent/task/health.h"
-#include "agent/task/launch.h"
 #include "agent/task/networking.h"
 #include "agent/task/pool.h"
-#include "agent/task/tenancy.h"
+#include "agent/task/task_cookies.h"
 #include "proto/base/clock.h"
 #include "proto/base/files.h"
 #include "proto/base/id.h"
@@ -13,12 +10,12 @@
 #include "proto/base/text.h"
 
 /* Launches block, for long on a starved machine, and heartbeats must get their turn. */
-enum { LAUNCHES_A_STEP = 8, LAUNCHING_MS = 100, POLL_MS = 10 };
+enum { LAUNCHES_PER_STEP = 8, LAUNCHING_MS = 100, POLL_MS = 10 };
 
 static struct local_task *adopt(struct runner *runner, const struct task_record *record)
 {
 	struct local_task *task = local_task_new(runner->data_dir, record);
-	if (local_task_adopt(task, runner->loop, runner->boot_id))
+	if (local_task_adopt(task, runner->drivers, runner->loop, runner->boot_id))
 		TABLE_ADD_ID(runner->tasks, record.id, task);
 	else
 		local_task_free(TAKE(task));
@@ -59,7 +56,9 @@ int runner_open(struct runner *runner, struct error *err)
 		adopt(runner, record);
 	stop_unrecorded(runner);
 	networking_open(runner);
-	containers_open(runner);
+	for (size_t kind = 0; kind < DRIVER_KINDS; kind++)
+		if (runner->drivers[kind]->open)
+			runner->drivers[kind]->open(runner->data_dir);
 	schema_copy(&agent_records_schema, &runner->records,
 		    &(struct agent_records){ loaded.epoch, loaded.index, loaded.managers });
 	return 0;
@@ -77,10 +76,11 @@ static struct local_task *add_task(struct runner *runner, struct assignment *ass
 					       .limits = launch->spec.limits,
 					       .hugepages = launch->spec.hugepages };
 	struct local_task *task = local_task_new(runner->data_dir, &record);
+	task->driver = runner->drivers[launch && launch->spec.container ? DRIVER_CONTAINER : DRIVER_PROCESS];
 	TABLE_ADD_ID(runner->tasks, record.id, task);
 	if (launch) {
 		cgroup_paths(runner->cgroups, assignment->id, &task->record.cgroups);
-		task->is_prepared = !launch->spec.container;
+		task->is_prepared = !task->driver->prepare;
 		task->launch = TAKE(assignment->launch);
 		runner->must_save = true;
 	} else if (assignment->state >= TASK_STARTING) {
@@ -93,8 +93,8 @@ static void update_qos(struct runner *runner, struct local_task *task, const str
 {
 	if (schema_equal(&effective_qos_schema, &task->record.qos, qos))
 		return;
-	task->is_moving |= !cookie_groups_equal(&task->record.qos.group, &qos->group);
-	task->needs_binding |= task->record.qos.idle != qos->idle;
+	task->is_changing_group |= !cookie_groups_equal(&task->record.qos.group, &qos->group);
+	task->needs_cpuset_update |= task->record.qos.idle != qos->idle;
 	schema_clear(&effective_qos_schema, &task->record.qos);
 	schema_copy(&effective_qos_schema, &task->record.qos, qos);
 	runner->groups_have_changed |= task->phase != PHASE_QUEUED;
@@ -179,6 +179,41 @@ static void save(struct runner *runner)
 	}
 }
 
+static void prepare(struct runner *runner, struct local_task *task)
+{
+	struct preparation preparation = { .data_dir = runner->data_dir,
+					   .jobs = &runner->jobs,
+					   .task = task->record.id,
+					   .spec = &task->launch->spec,
+					   .has_reported = task->status.state >= TASK_PREPARING };
+	task->driver->prepare(&preparation);
+	if (preparation.image)
+		text_replace(&task->image, preparation.image);
+	if (preparation.report && !preparation.has_reported) {
+		task->status.state = TASK_PREPARING;
+		task->status.image_digest = xstrdup(preparation.report);
+		task->is_reported = false;
+	}
+	task->is_prepared = preparation.is_ready;
+	if (preparation.failure)
+		local_task_end(task, TASK_REJECTED, preparation.failure);
+	free(preparation.failure);
+}
+
+/* The step function of the queued tasks that wait for their drivers. */
+static uint64_t prepare_all(struct runner *runner)
+{
+	jobs_step(&runner->jobs);
+	bool has_rejected = false;
+	TABLE_EACH(task, runner->tasks) {
+		if (task->phase == PHASE_QUEUED && !task->is_prepared) {
+			prepare(runner, task);
+			has_rejected |= task->phase != PHASE_QUEUED;
+		}
+	}
+	return has_rejected ? 0 : runner->jobs ? POLL_MS : STEP_NEVER;
+}
+
 struct starting {
 	struct launch launch;
 	pid_t shim;
@@ -195,24 +230,22 @@ static void launch_now(void *data)
 
 static void start(struct runner *runner, struct local_task *task)
 {
-	AUTO(place_clear) struct place place;
-	place_find(runner, task, &place);
+	AUTO(task_cpuset_clear) struct task_cpuset cpuset;
+	task_cpuset_find(runner, task, &cpuset);
 	AUTO(sandbox_clear) struct sandbox sandbox = { 0 };
-	struct starting starting = { { .id = task->record.id,
-				       .task = task->launch,
-				       .node_name = runner->node_name,
-				       .node_address = runner->description->address,
-				       .shim_program = runner->shim_program,
-				       .directory = task->directory,
-				       .cgroups = runner->cgroups,
-				       .cgroup_paths = &task->record.cgroups,
-				       .confinement = &place.confinement,
-				       .binds_memory = cpuset_count(place.mems) < runner->description->numa.count,
-				       .data_dir = runner->data_dir } };
-	if (task->record.held.cpus && !text_equal(task->record.held.cpus, place.cpus_text))
+	struct starting starting = { .launch = { .driver = task->driver,
+						 .id = task->record.id,
+						 .task = task->launch,
+						 .node_name = runner->node_name,
+						 .node_address = runner->description->address,
+						 .shim_program = runner->shim_program,
+						 .directory = task->directory,
+						 .isolation = cpuset.isolation,
+						 .data_dir = runner->data_dir } };
+	if (task->record.held.cpus && !text_equal(task->record.held.cpus, cpuset.cpus_text))
 		local_task_end(task, TASK_ORPHANED, "its node lost some of its CPUs before it could start");
 	else if (networking_attach(runner, &starting.launch, &sandbox, &starting.err) < 0 ||
-		 tenancy_start(runner, task, launch_now, &starting, &starting.err) < 0 || starting.code < 0)
+		 task_cookies_run(runner, task, launch_now, &starting, &starting.err) < 0 || starting.code < 0)
 		local_task_end(task, TASK_REJECTED, starting.err.message);
 	else
 		local_task_watch(task, runner->loop, starting.shim, starting.started_fd);
@@ -246,11 +279,11 @@ uint64_t runner_step(struct runner *runner)
 {
 	if (runner->must_save)
 		save(runner);
-	uint64_t wake_ms = containers_prepare(runner);
+	uint64_t wake_ms = prepare_all(runner);
 	TABLE_EACH(task, runner->tasks) {
 		if (local_task_poll(task, runner->loop))
 			wake_ms = MIN(wake_ms, POLL_MS);
-		uint64_t check_ms = health_step(runner, task);
+		uint64_t check_ms = runner->check_health(runner, task);
 		uint64_t leave_ms = networking_step(runner, task);
 		wake_ms = MIN(wake_ms, MIN(check_ms, leave_ms));
 		if (task->phase == PHASE_ENDED && task->is_forgotten) {
@@ -261,7 +294,7 @@ uint64_t runner_step(struct runner *runner)
 	/* Before the pool grows: CPUs that have just come online may be siblings, which call for cookies. */
 	AUTO_ARRAY process_array processes = { 0 };
 	if (runner->groups_have_changed || runner->machine_has_changed)
-		tenancy_reconcile(runner, &processes);
+		task_cookies_reconcile(runner, &processes);
 	runner->groups_have_changed = false;
 	/* The pool shrinks before an exclusive task starts, and grows after one has ended. */
 	pool_update(runner);
@@ -269,10 +302,21 @@ uint64_t runner_step(struct runner *runner)
 	uint64_t until_ms = clock_monotonic_ms() + LAUNCHING_MS;
 	TABLE_EACH(task, runner->tasks)
 		if (task->phase == PHASE_QUEUED && task->is_prepared && !must_wait(runner, task) &&
-		    launches++ < LAUNCHES_A_STEP && clock_monotonic_ms() < until_ms)
+		    launches++ < LAUNCHES_PER_STEP && clock_monotonic_ms() < until_ms)
 			start(runner, task);
 	uint64_t net_ms = net_step(runner->net);
 	return launches > 0 ? 0 : MIN(wake_ms, net_ms);
+}
+
+static void collect_garbage(struct runner *runner)
+{
+	AUTO_ARRAY string_array used = { 0 };
+	TABLE_EACH(task, runner->tasks)
+		if (task->image && task->phase != PHASE_ENDED && !text_listed(&used, task->image))
+			ARRAY_PUSH(&used, task->image);
+	for (size_t kind = 0; kind < DRIVER_KINDS; kind++)
+		if (runner->drivers[kind]->collect)
+			runner->drivers[kind]->collect(runner->data_dir, &runner->jobs, &used);
 }
 
 void runner_repair(struct runner *runner)
@@ -281,8 +325,8 @@ void runner_repair(struct runner *runner)
 	net_check(runner->net);
 	cgroups_refresh(runner->cgroups);
 	pool_repair(runner, &processes);
-	tenancy_reconcile(runner, &processes);
-	containers_collect(runner);
+	task_cookies_reconcile(runner, &processes);
+	collect_garbage(runner);
 }
 
 void runner_report(struct runner *runner, bool all, struct node_report *report)

@@ -1,13 +1,12 @@
 /* The tasks of this node: brings them in line with the assignments, whether or not a manager answers. */
 #pragma once
 
+#include "agent/base/step.h"
 #include "agent/isolate/cgroups.h"
 #include "agent/isolate/cookies.h"
 #include "agent/net/net.h"
 #include "agent/task/lifecycle.h"
 #include "proto/base/cpuset.h"
-
-#define AWAKE_NEVER UINT64_MAX
 
 struct runner {
 	uv_loop_t *loop;
@@ -15,13 +14,16 @@ struct runner {
 	const char *node_name;
 	const struct node_description *description;
 	const struct cgroups *cgroups;
+	const struct driver *drivers[DRIVER_KINDS];
+	/* The step function of a task's health check. It is called at every step, until the task is freed. */
+	uint64_t (*check_health)(struct runner *runner, struct local_task *task);
 	struct net *net;
 	char *shim_program;
 	char *boot_id;
 	struct agent_records records; /* without its tasks, which are these: */
 	struct local_task *tasks;
-	struct chore *chores;
-	struct exec_session *execs;
+	struct job *jobs;
+
 	bool must_save;
 	bool machine_has_changed, groups_have_changed;
 	hwloc_bitmap_t pool, own_cpus;

@@ -1,4 +1,4 @@
-/* An agent whose tasks are only records. It follows the rules of agent/task/runner.c and agent/uplink.c. */
+/* An agent whose tasks are only records. It follows the rules of agent/task/runner.c and agent/uplink/uplink.c. */
 #include <stdio.h>
 
 #include "proto/base/id.h"

@@ -108,7 +108,7 @@ static const struct cookie_kernel fake = { .get = fake_get,
 					   .take_from = fake_take_from,
 					   .give_to = fake_give_to,
 					   .is_alive = fake_is_alive,
-					   .run_apart = fake_run_apart };
+					   .run_in_thread = fake_run_apart };
 
 static int reset(void **unused)
 {
@@ -139,7 +139,8 @@ static uint64_t start(const char *group, bool expeller)
 	uint64_t cookie = 0;
 	qos[number] = (struct effective_qos){ { (char *)group, expeller } };
 	if (group)
-		assert_int_equal(cookies_lend(&cookies, &members, &qos[number].group, be_born, NULL, &cookie), 0);
+		assert_int_equal(cookies_run_in_group(&cookies, &members, &qos[number].group, be_born, NULL, &cookie),
+				 0);
 	else
 		be_born(NULL);
 	struct cookie_member *member = ARRAY_ADD(&members);
@@ -283,7 +284,7 @@ static void two_groups_with_one_cookie_are_parted(void **state)
 static void move(size_t member, const char *group)
 {
 	qos[member].group.name = (char *)group;
-	members.items[member].is_moving = true;
+	members.items[member].is_changing_group = true;
 	reconcile();
 }
 
@@ -316,8 +317,9 @@ static void nothing_is_started_if_no_cookie_can_be_made(void **state)
 {
 	uint64_t cookie;
 	kernel.refusal = -ENOMEM;
-	assert_int_equal(cookies_lend(&cookies, &members, &(struct cookie_group){ "a" }, be_born, NULL, &cookie),
-			 -ENOMEM);
+	assert_int_equal(
+		cookies_run_in_group(&cookies, &members, &(struct cookie_group){ "a" }, be_born, NULL, &cookie),
+		-ENOMEM);
 	assert_int_equal(kernel.threads[ANCHOR(0)].born, 0);
 }
 
@@ -362,11 +364,12 @@ static void whatever_happens_no_two_groups_end_with_one_cookie(void **state)
 		ARRAY_EACH(a, &members)
 			ARRAY_EACH(thread, &a->threads)
 				ARRAY_EACH(b, &members) {
-					bool are_kin = cookie_groups_equal(&a->qos->group, &b->qos->group);
+					bool share_group = cookie_groups_equal(&a->qos->group, &b->qos->group);
 					compared += fake_is_alive(*thread);
-					assert_true(!fake_is_alive(*thread) ||
-						    (cookie_of(thread->tid) != 0 &&
-						     are_kin == (cookie_of(thread->tid) == cookie_of(b->anchor.tid))));
+					assert_true(
+						!fake_is_alive(*thread) ||
+						(cookie_of(thread->tid) != 0 &&
+						 share_group == (cookie_of(thread->tid) == cookie_of(b->anchor.tid))));
 				}
 	}
 	assert_true(compared > 10000);

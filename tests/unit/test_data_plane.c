@@ -55,7 +55,7 @@ static void tell(unsigned agent, struct endpoint endpoint)
 	INSIDE(lab.hosts[HOST_OF(agent)]);
 	net_learn(&lab.nets[agent], &(struct network_news){ ROUTER_OF(agent), .endpoints = { &endpoint, 1 } });
 	net_step(&lab.nets[agent]);
-	assert_string_equal(text_or(lab.nets[agent].complaint, ""), "");
+	assert_string_equal(text_or(lab.nets[agent].warning, ""), "");
 }
 
 static void tell_all(struct endpoint endpoint)
@@ -113,11 +113,11 @@ static int tear_down(void **unused)
 	for (unsigned agent = 0; agent < AGENTS; agent++) {
 		struct net *net = &lab.nets[agent];
 		INSIDE(lab.hosts[HOST_OF(agent)]);
-		TABLE_EACH(member, net->view.members)
+		TABLE_EACH(member, net->state.members)
 			net_detach(net, member->task);
 		net_leave(net);
 		net_step(net);
-		assert_false(nft_has_table(HOST_NAMESPACE, net->router.plumbing.table.text));
+		assert_false(nft_has_table(HOST_NAMESPACE, net->router.host_link.table.text));
 		AUTO_FREE char *directory = xstrdup(net->directory);
 		net_close(net);
 		assert_true(rmdir(directory) == 0 || errno == ENOENT);
@@ -347,7 +347,7 @@ static void a_restart_restores_what_was_removed_meanwhile(void **unused)
 	INSIDE(lab.hosts[1]);
 	AUTO(netlink_close) struct netlink netlink;
 	netlink_open(&netlink, HOST_NAMESPACE);
-	link_delete(&netlink, lab.nets[2].router.plumbing.host_link.text);
+	link_delete(&netlink, lab.nets[2].router.host_link.name.text);
 	net_check(&lab.nets[2]);
 	net_step(&lab.nets[2]);
 	assert_int_equal(call(lab.hosts[0], HOST_ADDRESS(1), 8080), 3);

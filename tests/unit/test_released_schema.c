@@ -2,8 +2,8 @@
  * What release 1.0.0 sends and stores is frozen, and whatever has been added since must say so with `.since`.
  * tests/data/README.md describes the list that today's tables are compared with.
  */
+#include "agent/launch/task_files.h"
 #include "agent/task/records.h"
-#include "agent/task/setting.h"
 #include "proto/messages/backup.h"
 #include "proto/messages/endpoint.h"
 #include "proto/placement/scenario.h"
@@ -39,7 +39,7 @@ static const struct {
 	{ "backup_head", &backup_head_schema },
 	{ "backup_key", &backup_key_schema },
 	{ "agent_records", &agent_records_schema },
-	{ "task_setting", &task_setting_schema },
+	{ "task_setting", &exec_context_schema },
 	{ "task_network", &task_network_schema },
 	{ "network_news", &network_news_schema },
 	{ "scenario", &scenario_schema },

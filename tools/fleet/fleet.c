@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "agent/uplink.h"
+#include "agent/uplink/uplink.h"
 #include "proto/base/files.h"
 #include "proto/base/formats.h"
 #include "proto/base/log.h"
@@ -46,7 +46,7 @@ struct fleet {
 	struct fleet_node *nodes, *next_to_start;
 	string_array managers;
 	size_t arrived;
-	unsigned free_lines;
+	unsigned free_dial_slots;
 	bool has_new_certificates;
 	uv_timer_t saver;
 	uv_signal_t signals[2];
@@ -225,7 +225,7 @@ static void connect_node(void *data, int code, const struct error *join_error)
 					.learnt_addresses = &fleet->managers,
 					.description = &node->given.node.description,
 					.is_quiet = true,
-					.free_lines = &fleet->free_lines };
+					.free_dial_slots = &fleet->free_dial_slots };
 	uplink_start(&node->uplink);
 }
 
@@ -272,7 +272,7 @@ int fleet_run(const struct fleet_options *options, struct error *err)
 {
 	static struct fleet fleet;
 	fleet = (struct fleet){
-		.options = options, .loop = uv_default_loop(), .free_lines = DIALLING_AT_ONCE, .err = err
+		.options = options, .loop = uv_default_loop(), .free_dial_slots = DIALLING_AT_ONCE, .err = err
 	};
 	if (json_lines_read(options->nodes_file, add_node, &fleet, err) < 0)
 		return -EINVAL;

@@ -48,6 +48,7 @@ may_include tools 'proto|store|manager|agent|tools'
 layers proto base schema model placement messages wire http
 layers store log raft state apply replica
 layers manager scheduler orchestrator views plan ca server.h bootstrap peers dispatcher metrics api
+layers agent shim base isolate node net launch process container task exec uplink observe
 layers tools stack fleet ctl paddock bench
 layers tools/ctl flags ctl.h output calls commands
 
@@ -56,6 +57,11 @@ for pure in store/state store/apply manager/scheduler manager/orchestrator manag
 	may_include $pure 'proto/(base|schema|model|placement|messages)|store/(state|apply)|manager'
 done
 may_include agent/shim 'agent/shim'
+# Only agent.c knows the drivers; the code that runs tasks reaches them through agent/launch/driver.h.
+for generic in agent/task agent/exec agent/observe; do
+	may_include $generic 'proto|agent/(shim|base|isolate|node|net|launch|task|exec|uplink|observe)'
+done
+may_include agent/uplink 'proto|agent/uplink'
 may_include tools/stack 'proto|tools/stack'
 may_include tools/ctl 'proto|tools/stack|tools/ctl'
 

@@ -1,11 +1,11 @@
 /* What each of a host's abilities means for tasks, and how to get those that it lacks. */
 #include <unistd.h>
 
-#include "agent/container/programs.h"
+#include "agent/base/programs.h"
+#include "agent/container/support.h"
 #include "agent/net/net.h"
 #include "agent/node/discover.h"
-#include "agent/node/neighbours.h"
-#include "agent/node/programs.h"
+#include "agent/node/host_processes.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "tools/paddock/doctor.h"
@@ -215,7 +215,7 @@ static void check_networks(const struct host *host, struct finding *finding)
 static void check_host_processes(const struct host *host, struct finding *finding)
 {
 	AUTO_CPUSET hwloc_bitmap_t exclusive = exclusive_cpus(host);
-	AUTO(neighbours_clear) struct neighbours found = neighbours_on(exclusive);
+	AUTO(host_processes_clear) struct host_processes found = host_processes_on(exclusive);
 	if (found.count == 0) {
 		say(finding, "none may run on a CPU that can become exclusive");
 		return;

@@ -1,0 +1,75 @@
+#include "agent/base/programs.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "proto/base/files.h"
+#include "proto/base/text.h"
+#include "proto/base/units.h"
+
+#define LARGEST_OUTPUT (16 * MIB)
+
+char *program_find(const char *name)
+{
+	AUTO(string_array_clear) string_array directories = { 0 };
+	text_split(text_or(getenv("PATH"), ""), ":", &directories);
+	text_split(DEFAULT_PATH, ":", &directories);
+	ARRAY_EACH(directory, &directories) {
+		AUTO_FREE char *path = xasprintf("%s/%s", *directory, name);
+		if (path[0] == '/' && access(path, X_OK) == 0)
+			return TAKE(path);
+	}
+	return NULL;
+}
+
+static int read_back(int fd, struct buffer *content, struct error *err)
+{
+	lseek(fd, 0, SEEK_SET);
+	return file_read_fd(fd, "a program's output", LARGEST_OUTPUT, content, err);
+}
+
+/* The last line, but for nft, which follows its error with the rule. Go programs log `level=fatal msg="SENTENCE"`. */
+static int report_failure(const char *name, int errors, struct error *err)
+{
+	AUTO_BUFFER struct buffer all = { 0 };
+	AUTO_BUFFER struct buffer sentence = { 0 };
+	AUTO(string_array_clear) string_array lines = { 0 };
+	read_back(errors, &all, err);
+	text_split(buffer_text(&all), "\n", &lines);
+	if (lines.count == 0)
+		return error_set(err, -EIO, "%s failed, and did not say why", name);
+	const char *line = lines.items[text_equal(name, "nft") ? 0 : lines.count - 1], *quoted = strstr(line, "msg=\"");
+	for (const char *at = quoted ? quoted + strlen("msg=\"") : ""; *at && *at != '"'; at++) {
+		bool is_escape = at[0] == '\\' && at[1] != '\0';
+		at += is_escape;
+		buffer_add(&sentence, is_escape && strchr("nt", *at) ? " " : at, 1);
+	}
+	return error_set(err, -EIO, "%s", quoted ? buffer_text(&sentence) : line);
+}
+
+int program_run(const char *const *arguments, struct bytes input, struct buffer *output, struct error *err)
+{
+	AUTO_FREE char *path = program_find(arguments[0]);
+	if (!path)
+		return error_set(err, -ENOENT, "%s is not installed", arguments[0]);
+	AUTO_CLOSE int in = memfd_create("input", MFD_CLOEXEC);
+	AUTO_CLOSE int out = memfd_create("output", MFD_CLOEXEC);
+	AUTO_CLOSE int errors = memfd_create("errors", MFD_CLOEXEC);
+	bool is_ready = in >= 0 && out >= 0 && errors >= 0 && file_write_all(in, input.data, input.size) == 0;
+	pid_t child = is_ready ? fork() : -1;
+	if (child == 0) {
+		if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && dup2(in, STDIN_FILENO) >= 0 &&
+		    dup2(out, STDOUT_FILENO) >= 0 && dup2(errors, STDERR_FILENO) >= 0)
+			execv(path, (char *const *)arguments);
+		_exit(127);
+	}
+	int status;
+	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+		return error_errno(err, "cannot run %s", path);
+	if (status != 0)
+		return report_failure(arguments[0], errors, err);
+	return output ? read_back(out, output, err) : 0;
+}

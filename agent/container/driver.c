@@ -1,0 +1,152 @@
+#include "agent/container/driver.h"
+
+#include "agent/container/bundle.h"
+#include "agent/container/images.h"
+#include "agent/container/runtime.h"
+#include "agent/container/scratch.h"
+#include "agent/container/volumes.h"
+#include "proto/base/files.h"
+#include "proto/base/id.h"
+#include "proto/base/text.h"
+
+static void discard_scratch(const char *data_dir)
+{
+	AUTO_FREE char *scratch = xasprintf("%s/" SCRATCH_DIRECTORY, data_dir);
+	struct error ignored;
+	trash_put(data_dir, scratch, &ignored);
+}
+
+/* Starts or polls the job named `key`, and frees the key. Returns the job once it has succeeded, and NULL until then.
+ */
+static const struct job *await(struct preparation *preparation, int (*work)(struct job *), char *key)
+{
+	const struct service_spec *spec = preparation->spec;
+	const struct job *job = job_await(preparation->jobs, &(struct job){ .key = key,
+									    .work = work,
+									    .data_dir = (char *)preparation->data_dir,
+									    .task = preparation->task,
+									    .spec = *spec });
+	free(key);
+	if (!job || job->code == 0)
+		return job;
+	preparation->failure = work == volumes_make
+				       ? xstrdup(job->err.message)
+				       : xasprintf("cannot pull %s: %s", spec->container->image, job->err.message);
+	return NULL;
+}
+
+/*
+ * Finds the digest that the image's tag has now, and reports it. The first digest that any node reports is pinned for
+ * this version of the service, and comes back to us in a new launch.
+ */
+static void propose_digest(struct preparation *preparation)
+{
+	const char *image = preparation->spec->container->image, *given = strrchr(image, '@');
+	if (given && !image_is_file(image))
+		preparation->report = given + 1;
+	if (preparation->report || preparation->has_reported)
+		return;
+	const struct document_use *credentials = image_credentials(preparation->spec);
+	const struct job *done =
+		await(preparation, image_resolve,
+		      xasprintf("resolve %s %s", id_text(credentials ? credentials->id : 0).text, image));
+	if (done)
+		preparation->report = done->digest;
+}
+
+static char *without_spare_slashes(const char *path)
+{
+	AUTO(string_array_clear) string_array parts = { 0 };
+	text_split(path, "/", &parts);
+	struct buffer joined = { 0 };
+	ARRAY_EACH(part, &parts)
+		buffer_printf(&joined, "/%s", *part);
+	return buffer_take_text(&joined);
+}
+
+/* Or a volume for the image's /data/ would hide the service's at /data, and what is written there would be lost. */
+static bool is_same_path(const char *a, const char *b)
+{
+	AUTO_FREE char *one = without_spare_slashes(a);
+	AUTO_FREE char *other = without_spare_slashes(b);
+	return text_equal(one, other);
+}
+
+/* What an image declares a volume must be writable. Elsewhere the task's own layer does the same. */
+static void add_declared_volumes(struct container *container, const char *image)
+{
+	json_auto_t *config = NULL;
+	struct error ignored;
+	if (!container->read_only || image_read_config(image, &config, &ignored) < 0)
+		return;
+	const char *path;
+	json_t *unused, *declared = json_object_get(config, "Volumes");
+	json_object_foreach(declared, path, unused) {
+		bool is_mounted = path[0] != '/';
+		ARRAY_EACH(mount, &container->mounts)
+			is_mounted |= is_same_path(mount->target, path);
+		if (!is_mounted)
+			*ARRAY_ADD(&container->mounts) =
+				(struct container_mount){ MOUNT_VOLUME, .target = xstrdup(path) };
+	}
+}
+
+static void prepare(struct preparation *preparation)
+{
+	struct service_spec *spec = preparation->spec;
+	const char *digest = spec->container->digest;
+	if (!digest_is_valid(digest)) {
+		propose_digest(preparation);
+		return;
+	}
+	preparation->image = digest;
+	AUTO_FREE char *image = image_directory(preparation->data_dir, digest);
+	if (!file_exists(image)) {
+		preparation->report = digest;
+		await(preparation, image_fetch, xasprintf("fetch %s", digest));
+		return;
+	}
+	add_declared_volumes(spec->container, image);
+	struct error err;
+	int missing = volumes_count_missing(preparation->data_dir, preparation->task, spec, &err);
+	if (missing < 0)
+		preparation->failure = xstrdup(err.message);
+	if (missing > 0)
+		await(preparation, volumes_make, xasprintf("volumes %s", id_text(preparation->task).text));
+	preparation->is_ready = missing == 0;
+}
+
+static void collect(const char *data_dir, struct job **jobs, const string_array *used)
+{
+	images_collect(data_dir, used);
+	AUTO_FREE char *trash = xasprintf("%s/" TRASH_DIRECTORY, data_dir);
+	AUTO(string_array_clear) string_array names = { 0 };
+	directory_list(trash, &names);
+	if (names.count > 0)
+		job_await(jobs, &(struct job){ .key = "trash", .work = trash_empty, .data_dir = (char *)data_dir });
+}
+
+static bool clear(const char *data_dir, uint64_t task)
+{
+	AUTO_FREE char *directory = task_directory(data_dir, task);
+	AUTO_FREE char *listed = small_file_read(directory, RUNTIME_CGROUPS_FILE);
+	AUTO(string_array_clear) string_array cgroups = { 0 };
+	text_split(text_or(listed, ""), "\n", &cgroups);
+	if (!cgroup_destroy(&cgroups))
+		return false;
+	/* Discard these now, since they may be large. The rest of the directory stays for the sake of the logs. */
+	static const char *const names[] = { BUNDLE_DIRECTORY, ANONYMOUS_VOLUMES };
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		AUTO_FREE char *path = xasprintf("%s/%s", directory, names[i]);
+		struct error ignored; /* on failure, it is removed later with the task's directory */
+		trash_put(data_dir, path, &ignored);
+	}
+	return true;
+}
+
+const struct driver container_driver = { .open = discard_scratch,
+					 .prepare = prepare,
+					 .launch_args = bundle_launch_args,
+					 .exec_args = runtime_exec_args,
+					 .clear = clear,
+					 .collect = collect };

@@ -1,0 +1,119 @@
+#include "agent/exec/exec.h"
+
+#include <fcntl.h>
+#include <sys/pidfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "agent/launch/driver.h"
+#include "agent/task/pool.h"
+#include "agent/task/task_cookies.h"
+#include "proto/base/text.h"
+
+static int write_args(struct buffer *args, const struct runner *runner, const struct local_task *task,
+		      const struct exec_command *wanted, int *ret_extra_fd, struct error *err)
+{
+	SCOPED(exec_context, context);
+	if (exec_context_load(task->directory, &context, err) < 0)
+		return -EIO;
+	AUTO(task_cpuset_clear) struct task_cpuset cpuset;
+	task_cpuset_find(runner, task, &cpuset);
+	args_add(args, ARG_EXEC, "");
+	buffer_add(args, context.args.data, context.args.size);
+	if (wanted->terminal)
+		args_add(args, ARG_TERMINAL, "");
+	struct exec_launch launch = { .task = task->record.id,
+				      .task_shim = task->shim.shim.pid,
+				      .context = &context,
+				      .command = wanted->command,
+				      .terminal = wanted->terminal,
+				      .isolation = &cpuset.isolation };
+	return task->driver->exec_args(&launch, args, ret_extra_fd, err);
+}
+
+static void on_shim_gone(uv_poll_t *poll, int status, int events)
+{
+	struct exec *exec = poll->data;
+	int ending = 0;
+	waitpid(exec->shim, &ending, 0);
+	exec->exit_code = WIFEXITED(ending) ? WEXITSTATUS(ending) : 128 + WTERMSIG(ending);
+	watch_stop(&exec->shim_watch);
+	exec_kill(exec);
+	id_array *exec_shims = &TAKE(exec->task)->exec_shims;
+	ARRAY_EACH(pid, exec_shims)
+		if (*pid == (uint64_t)exec->shim)
+			ARRAY_REMOVE(exec_shims, pid);
+	if (exec->is_released)
+		free(exec);
+}
+
+struct spawning {
+	struct shim_call call;
+	pid_t shim;
+	int code;
+	struct error *err;
+};
+
+static void spawn_now(void *data)
+{
+	struct spawning *spawning = data;
+	spawning->code = shim_spawn(&spawning->call, &spawning->shim, spawning->err);
+}
+
+int exec_start(struct runner *runner, struct local_task *task, const struct exec_command *wanted, struct exec **ret,
+	       struct error *err)
+{
+	if (!local_task_is_up(task))
+		return error_set(err, -EIO, "it is not running on its node");
+	AUTO_BUFFER struct buffer args = { 0 };
+	AUTO_CLOSE int extra_fd = -1;
+	int ends[2];
+	if (write_args(&args, runner, task, wanted, &extra_fd, err) < 0)
+		return -EIO;
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return error_errno(err, "cannot prepare its shim");
+	AUTO_CLOSE int shim_end = ends[0];
+	AUTO_CLOSE int lifeline = ends[1];
+	struct spawning spawning = {
+		{ .program = runner->shim_program,
+		  .service = task->record.service,
+		  .task = task->record.id,
+		  .args = &args,
+		  .fds = { wanted->fds[0], wanted->fds[1],
+			   wanted->fds[2], [SHIM_FD_LIFELINE] = shim_end, [SHIM_FD_EXTRA] = MAX(extra_fd, 0) } },
+		.err = err
+	};
+	if (task_cookies_run(runner, task, spawn_now, &spawning, err) < 0 || spawning.code < 0)
+		return -EIO;
+	int pidfd = pidfd_open(spawning.shim, 0);
+	struct exec *exec = NEW(struct exec);
+	*exec = (struct exec){
+		.task = task, .exit_code = NO_EXIT_CODE, .shim = spawning.shim, .lifeline = TAKE_FD(lifeline)
+	};
+	exec->shim_watch = watch_start(runner->loop, pidfd, on_shim_gone, exec);
+	ARRAY_PUSH(&task->exec_shims, (uint64_t)exec->shim);
+	*ret = exec;
+	return 0;
+}
+
+bool exec_has_ended(const struct exec *exec)
+{
+	return !exec->task;
+}
+
+void exec_kill(struct exec *exec)
+{
+	if (exec->lifeline >= 0)
+		close(TAKE_FD(exec->lifeline));
+}
+
+void exec_release(struct exec **exec)
+{
+	struct exec *released = TAKE(*exec);
+	if (!released)
+		return;
+	exec_kill(released);
+	released->is_released = true;
+	if (exec_has_ended(released))
+		free(released);
+}

@@ -1,0 +1,41 @@
+/* Starting a task under a shim. */
+#pragma once
+
+#include "agent/launch/shims.h"
+#include "agent/launch/task_files.h"
+#include "proto/messages/messages.h"
+
+#define TASK_ID_VARIABLE "PADDOCK_TASK"
+
+/* Where a container is on the network. Each that is NULL is the node's own. */
+struct container_network {
+	const char *namespace_path;
+	const char *resolv_conf, *hosts; /* the files' contents */
+};
+
+struct driver;
+
+struct launch {
+	const struct driver *driver;
+	uint64_t id;
+	const struct task_launch *task;
+	const char *node_name;
+	const char *node_address;
+	const char *shim_program;
+	const char *directory;
+	struct isolation isolation;
+	const char *data_dir;
+	struct container_network network;
+};
+
+/* What a driver makes of a launch. */
+struct launch_plan {
+	struct buffer args;
+	struct exec_context context;
+	int documents_fd;  /* negative if there is none */
+	char *stop_signal; /* if the service names none */
+};
+
+/* Makes the task's directory and cgroup, and starts its shim. `*ret_started` reaches its end once the shim has tried.
+ */
+int launch_task(const struct launch *launch, pid_t *ret_shim, int *ret_started, struct error *err);

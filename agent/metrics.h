@@ -1,7 +1,0 @@
-#pragma once
-
-#include "agent/task/runner.h"
-#include "agent/uplink.h"
-#include "proto/http/metrics.h"
-
-void agent_metrics_write(const struct runner *runner, const struct uplink *uplink, struct metrics *metrics);

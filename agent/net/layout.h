@@ -1,0 +1,24 @@
+/*
+ * The plumbing of one agent. All of it but one link and one table is in a namespace of its own, the router:
+ *
+ *   task: eth0 ── tTASK   router   uplink ── pdkNODE :host      outbound NAT and published ports
+ *                                  mesh ──── VXLAN               the other nodes' routers
+ *
+ * Every task is a /32 route there, and the router's table passes only what stays within one network's subnet.
+ */
+#pragma once
+
+#include "proto/base/clock.h"
+
+#define MESH_LINK "mesh"
+#define TO_HOST_LINK "uplink"
+#define TASK_LINK_PREFIX "t"
+/* 169.254.0.53: every task's gateway and name server. */
+#define GATEWAY_ADDRESS UINT32_C(0xa9fe0035)
+/* VXLAN takes 50 bytes of Ethernet's 1500. */
+#define TASK_MTU 1450
+
+struct host_link {
+	struct short_text name, table;
+	uint32_t host_end, router_end; /* of the uplink */
+};

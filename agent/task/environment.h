@@ -1,9 +1,0 @@
-/* A task's environment. Nothing of the agent's own is passed on: it may hold a token. */
-#pragma once
-
-#include "agent/task/launch.h"
-
-#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
-/* Sets the service's variables, and then ours, over the defaults that are there. */
-void environment_add(label_array *variables, const struct launch *launch);
