@@ -1,9 +1,9 @@
-/* Growable bytes. Zero is empty. */
+/* Byte strings and growable buffers. A zeroed buffer is empty. */
 #pragma once
 
 #include "proto/base/memory.h"
 
-/* A view of bytes; whoever declares one says who owns them. */
+/* A pointer and a size. Wherever one is declared, the declaration says who owns the bytes. */
 struct bytes {
 	uint8_t *data;
 	size_t size;
@@ -29,7 +29,7 @@ void buffer_clear(struct buffer *buffer);
 
 const char *buffer_text(const struct buffer *buffer);
 struct bytes buffer_view(const struct buffer *buffer);
-/* Both leave the buffer empty. */
+/* These two hand the content over to the caller, and leave the buffer empty. */
 char *buffer_take_text(struct buffer *buffer);
 struct bytes buffer_take(struct buffer *buffer);
 
@@ -37,7 +37,7 @@ struct bytes bytes_copy(struct bytes bytes);
 bool bytes_equal(struct bytes a, struct bytes b);
 void bytes_clear(struct bytes *bytes);
 
-/* Big-endian, like every number that we frame by hand. */
+/* Load and store big-endian numbers, the byte order of all our own binary formats. */
 uint32_t load_u32(const void *at);
 uint64_t load_u64(const void *at);
 void store_u32(void *at, uint32_t value);

@@ -1,3 +1,4 @@
+/* The time, and reading and writing timestamps. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,7 +11,7 @@ struct short_text {
 
 uint64_t clock_wall_ms(void);
 uint64_t clock_monotonic_ms(void);
-/* RFC 3339 in UTC, with milliseconds. */
+/* Formats a time as RFC 3339 in UTC, with milliseconds. */
 struct short_text time_text(uint64_t wall_ms);
-/* RFC 3339. As in Docker, the time may be left out, and with no zone it is the local one. */
+/* Parses RFC 3339. As in Docker, the time of day may be left out, and a missing zone means the local one. */
 bool time_parse(const char *text, uint64_t *ret_ms);

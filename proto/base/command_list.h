@@ -3,9 +3,9 @@
 
 #include "proto/base/options.h"
 
-/* Given alone, it prints the list. It is for the build, and so is in no help. */
+/* The option that prints the list. It is meant for the build, so no help text mentions it. */
 #define LIST_COMMANDS_OPTION "--list-commands"
 
-/* Prints one line. `name` is the whole command, such as "ctl task ls", and `tables` ends with NULL. */
+/* Prints one command as a line of JSON. `name` is the whole command, such as "ctl task ls". `tables` ends with NULL. */
 void command_list_print(const char *name, const char *usage, const char *summary,
 			const struct option_row *const *tables, bool operand_ends_options);

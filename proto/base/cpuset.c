@@ -31,7 +31,7 @@ static bool take_index(const char **text, unsigned *ret)
 	return index < CPU_INDEX_LIMIT;
 }
 
-/* hwloc's own list parser takes "3-" as infinite and "010" as octal, and has no upper bound. */
+/* We parse lists ourselves, since hwloc takes "3-" as infinite and "010" as octal, and has no upper bound. */
 int cpuset_parse(const char *list, hwloc_bitmap_t set, struct error *err)
 {
 	hwloc_bitmap_zero(set);

@@ -13,13 +13,13 @@
 hwloc_bitmap_t cpuset_new(void);
 hwloc_bitmap_t cpuset_copy(hwloc_const_bitmap_t set);
 void cpuset_free(hwloc_bitmap_t *set);
-/* Replaces `set`. NULL and "" are the empty set. */
+/* Parses a list into `set`, replacing its content. NULL and "" are the empty set. */
 int cpuset_parse(const char *list, hwloc_bitmap_t set, struct error *err);
-/* For lists that were checked on their way in. */
+/* Returns a new set from a list that has been validated already. An invalid list gives the empty set. */
 hwloc_bitmap_t cpuset_of(const char *list);
 char *cpuset_text(hwloc_const_bitmap_t set);
 uint32_t cpuset_count(hwloc_const_bitmap_t set);
 /* Sets the affinity of one thread; 0 is the caller. */
 int cpuset_bind_thread(pid_t thread, hwloc_const_bitmap_t set);
-/* NULL if the thread is gone. */
+/* Returns a thread's affinity, or NULL if the thread is gone. */
 hwloc_bitmap_t cpuset_of_thread(pid_t thread);

@@ -14,7 +14,7 @@ void error_format_prefix(struct error *err, const char *format, ...) PRINTF_LIKE
 /* Appends ": " and the description of `number`. */
 void error_format_errno(struct error *err, int number, const char *format, ...) PRINTF_LIKE(3, 4);
 
-/* Macros, so that compilers and analysers see which code comes back. */
+/* These set the message and evaluate to the code. They are macros so that compilers and analysers see that code. */
 #define error_set(err, code, ...) (error_format(err, __VA_ARGS__), (code))
 #define error_prefix(err, code, ...) (error_format_prefix(err, __VA_ARGS__), (code))
 #define error_errno(err, ...)                                                                                          \
@@ -24,7 +24,7 @@ void error_format_errno(struct error *err, int number, const char *format, ...) 
 		-number_;                                                                                              \
 	})
 
-/* How a code travels in messages and in the log: errno values differ between architectures. */
+/* The form of an error code in messages and in the log, since errno values differ between architectures. */
 enum status {
 	STATUS_OK,
 	STATUS_FAILED,      /* anything else */

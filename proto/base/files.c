@@ -67,7 +67,7 @@ int file_rename_durably(const char *from, const char *to, struct error *err)
 int file_replace(const char *path, struct bytes content, struct error *err)
 {
 	AUTO_FREE char *temporary = xasprintf("%s.tmp", path);
-	unlink(temporary); /* one that is there already may be another user's, or open to others */
+	unlink(temporary); /* a leftover may belong to another user, or be readable by others */
 	AUTO_CLOSE int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd < 0 || file_write_all(fd, content.data, content.size) < 0 || fdatasync(fd) < 0)
 		return error_errno(err, "cannot write %s", path);
@@ -84,7 +84,7 @@ int directory_make(const char *path, struct error *err)
 	AUTO_FREE char *copy = xstrdup(path);
 	for (char *slash = strchr(copy, '/'); slash && slash[strspn(slash, "/")]; slash = strchr(slash + 1, '/')) {
 		*slash = '\0';
-		mkdir(copy, 0755); /* what matters shows below */
+		mkdir(copy, 0755); /* any failure that matters makes the last mkdir fail too */
 		*slash = '/';
 	}
 	if (mkdir(path, 0700) < 0 && errno != EEXIST)
@@ -132,7 +132,7 @@ int directory_claim(const char *path, struct error *err)
 	AUTO_CLOSE int fd = open(lock, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
 	if (fd < 0)
 		return error_errno(err, "cannot use the data directory %s", path);
-	/* A POSIX lock, unlike flock's, is not held by a child between its fork and its exec. */
+	/* Use a POSIX lock. Unlike one from flock, it is not shared with a child between its fork and its exec. */
 	struct flock whole = { .l_type = F_WRLCK, .l_whence = SEEK_SET };
 	if (fcntl(fd, F_SETLK, &whole) < 0) {
 		if ((errno != EAGAIN && errno != EACCES) || fcntl(fd, F_GETLK, &whole) < 0)

@@ -1,3 +1,4 @@
+/* Reading files, replacing them atomically, and making, listing and locking directories. */
 #pragma once
 
 #include "proto/base/buffer.h"
@@ -6,15 +7,15 @@
 /* Appends the content to `out`; more than `limit` bytes is an error. */
 int file_read(const char *path, size_t limit, struct buffer *out, struct error *err);
 int file_read_fd(int fd, const char *name, size_t limit, struct buffer *out, struct error *err);
-/* A small file without its surrounding blanks, or NULL. */
+/* Returns the content of a small file without its surrounding blanks, or NULL if it cannot be read. */
 char *file_read_trimmed(const char *path);
 int file_write_all(int fd, const void *data, size_t size);
-/* After a crash the file is whole, old or new. It is readable by its owner alone. */
+/* Replaces a file atomically and durably, so a crash leaves the old content or the new. Its mode is 0600. */
 int file_replace(const char *path, struct bytes content, struct error *err);
 int file_rename_durably(const char *from, const char *to, struct error *err);
 bool file_exists(const char *path);
 
-/* Makes missing parents too. The directory itself is made for its owner alone. */
+/* Makes a directory with mode 0700, and any missing parents with mode 0755. */
 int directory_make(const char *path, struct error *err);
 int directory_sync(const char *path, struct error *err);
 /* Appends the names, without "." and "..". */
@@ -22,11 +23,14 @@ int directory_list(const char *path, string_array *names);
 void directory_remove(const char *path);
 /* Makes `path` and locks it for the life of this process. The file `lock` in it holds our pid. */
 int directory_claim(const char *path, struct error *err);
-/* By another process. Never ask of a directory that we have claimed. */
+/*
+ * Whether another process has claimed the directory. Never call it on one that we have claimed: closing the lock file
+ * would release our lock.
+ */
 bool directory_is_claimed(const char *path);
 
 /* The path of a program installed beside the running one. */
 char *program_beside_us(const char *name);
 
-/* Raises our limit on open files, and returns the one that we began with: programs that use select() need it. */
+/* Raises our limit on open files, and returns the original one, which programs that use select() need. */
 uint64_t file_limit_raise(void);

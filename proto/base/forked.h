@@ -1,7 +1,7 @@
-/* For a child that goes on in our code, without an exec. */
+/* Setting up a forked child that goes on running our code, without an exec. */
 #pragma once
 
 #include <sys/types.h>
 
-/* It lets go of all but the standard descriptors, so of our connections too, and dies with `parent`. */
+/* Names the child, closes all but its standard descriptors, and has it killed when `parent` dies. */
 void forked_settle(const char *name, pid_t parent);

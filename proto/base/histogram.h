@@ -1,4 +1,4 @@
-/* Durations, counted in fixed buckets. Zero is empty. */
+/* Durations, counted in fixed buckets. A zeroed histogram is empty. */
 #pragma once
 
 #include <stdint.h>
@@ -7,7 +7,7 @@ enum { HISTOGRAM_BOUNDS = 21 };
 extern const double histogram_bounds_s[HISTOGRAM_BOUNDS];
 
 struct histogram {
-	uint64_t counts[HISTOGRAM_BOUNDS + 1]; /* each above the bound before it; the last has no bound */
+	uint64_t counts[HISTOGRAM_BOUNDS + 1]; /* not cumulative; the last bucket has no upper bound */
 	double sum_s;
 };
 

@@ -15,7 +15,7 @@ uint64_t id_random(void)
 	return id_next(&seed);
 }
 
-/* SplitMix64: a sequence repeats no value. */
+/* This is SplitMix64, which repeats no value within a sequence. */
 uint64_t id_next(uint64_t *seed)
 {
 	uint64_t id;

@@ -6,7 +6,7 @@
 #include "proto/base/clock.h"
 
 uint64_t id_random(void);
-/* The next of a repeatable sequence, so that pure code can make ids from a seed. */
+/* Returns the next id of a repeatable sequence, so that deterministic code can make ids from a seed. */
 uint64_t id_next(uint64_t *seed);
 struct short_text id_text(uint64_t id);
 bool id_parse(const char *text, uint64_t *ret);

@@ -47,7 +47,7 @@ void log_silence(void)
 	least_level = LOG_LEVEL_ERROR;
 }
 
-/* Whatever bytes go in, what comes out is one line of valid UTF-8. */
+/* Formats a message as one line of valid UTF-8, whatever bytes the arguments hold. */
 PRINTF_LIKE(1, 0) static char *printable_message(const char *format, va_list arguments)
 {
 	char raw[2048];
@@ -64,7 +64,7 @@ static char *json_record(const char *time, enum log_level level, const char *mes
 	return must_have(json_dumps(record, JSON_COMPACT));
 }
 
-/* In one write, as several daemons may share a standard error. */
+/* Writes the line with one call, since several daemons may share a standard error. */
 static void write_record(enum log_level level, const char *message)
 {
 	struct short_text time = time_text(clock_wall_ms());

@@ -1,4 +1,4 @@
-/* The daemons' log, on standard error. One line a call, safe for a terminal. */
+/* The daemons' log, on standard error. Each call writes one line, with control characters escaped. */
 #pragma once
 
 #include "proto/base/memory.h"
@@ -10,7 +10,7 @@ void log_set_name(const char *name);
 bool log_set_level(const char *name);
 bool log_set_format(const char *name);
 bool log_is_json(void);
-/* For simulations, which run the real code thousands of times. */
+/* Turns off everything but errors. It is for simulations, which run the real code thousands of times. */
 void log_silence(void);
 void log_line(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 
@@ -19,5 +19,5 @@ void log_line(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 #define log_warning(...) log_line(LOG_LEVEL_WARNING, __VA_ARGS__)
 /* Logs, and exits with status 1. */
 void log_fatal(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((noreturn));
-/* A command-line program's last word or warning: "program: sentence", or in a JSON log an error like any other. */
+/* Prints a program's error or warning as "program: sentence", or as an error record if the log is JSON. */
 void log_complain(const char *format, ...) PRINTF_LIKE(1, 2);

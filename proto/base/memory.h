@@ -18,7 +18,7 @@
 #define AUTO_FREE AUTO(free_pointed_to)
 #define AUTO_CLOSE AUTO(close_pointed_to)
 
-/* Hands a pointer over to a new owner. */
+/* Evaluates to the pointer and sets the variable to NULL, to hand it over to a new owner. */
 #define TAKE(pointer)                                                                                                  \
 	({                                                                                                             \
 		typeof(pointer) taken_ = (pointer);                                                                    \
@@ -40,13 +40,13 @@ void *xmemdup(const void *data, size_t size) NEVER_NULL;
 char *xstrdup(const char *text) NEVER_NULL;
 char *xstrndup(const char *text, size_t length) NEVER_NULL;
 char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2) NEVER_NULL;
-/* For other libraries' allocators: aborts on NULL. */
+/* Aborts if `allocated` is NULL, and else returns it. It is for the results of other libraries' allocators. */
 void *must_have(void *allocated) NEVER_NULL;
 
 void free_pointed_to(void *pointer_to_pointer);
 void close_pointed_to(int *fd);
 
-/* An array whose capacity is implied by its count, so that field tables can describe it. Zero is empty. */
+/* A growable array. Its capacity follows from its count, so that field tables can describe it. Zeroed, it is empty. */
 #define ARRAY(type)                                                                                                    \
 	struct {                                                                                                       \
 		type *items;                                                                                           \
@@ -76,7 +76,7 @@ void array_sort(void *array, size_t item_size, int (*compare)(const void *, cons
 void array_clear(void *array);
 void string_array_clear(string_array *strings);
 bool id_array_has(const id_array *ids, uint64_t id);
-/* Sorts, and drops repeats. */
+/* Sorts the ids and drops repeats, as `id_set_has` requires. */
 void id_array_make_set(id_array *ids);
 bool id_set_has(const id_array *sorted, uint64_t id);
 

@@ -29,7 +29,7 @@ static int refuse_unknown(const row_array *rows, const char *word, struct error 
 static const struct option_row *row_for(const row_array *rows, int code, const char *word)
 {
 	if (code >= FIRST_LONG) {
-		/* getopt takes abbreviations, which a later release's new option would make ambiguous. */
+		/* Refuse the abbreviations that getopt accepts, since a new option could make them ambiguous later. */
 		const struct option_row *row = rows->items[code - FIRST_LONG];
 		const char *rest = text_after(word + 2, row->name);
 		return rest && (*rest == '\0' || *rest == '=') ? row : NULL;

@@ -1,4 +1,4 @@
-/* Command lines from a table: one row drives parsing and help. */
+/* Parses command lines from tables of options. The same row drives the parsing and the help. */
 #pragma once
 
 #include <stdio.h>
@@ -21,12 +21,12 @@ struct option_use {
 struct options {
 	ARRAY(struct option_use) used;
 	string_array operands;
-	size_t after_dashes; /* how many of them followed -- */
+	size_t after_dashes; /* how many of the operands followed -- */
 };
 
 /*
- * `tables` ends with NULL. Options may follow operands, unless `operand_ends_options`: then all that follows
- * the first operand belongs to someone else's command line. `--help` is always known.
+ * Parses a command line. `tables` ends with NULL. Options may follow operands, unless `operand_ends_options` is set:
+ * then everything after the first operand is an operand too. `--help` is always known.
  */
 int options_parse(int argc, char **argv, const struct option_row *const *tables, bool operand_ends_options,
 		  struct options *ret, struct error *err);

@@ -6,11 +6,11 @@
 #define uthash_fatal(message) must_have(NULL)
 #include <uthash.h>
 #include <utlist.h>
-/* uthash grows a table when a bucket has 10 items, and each one passed on the way to another is a cache miss. */
+/* Grow a table when a bucket has 6 items, not uthash's 10, since each item in a chain costs a cache miss. */
 #undef HASH_BKT_CAPACITY_THRESH
 #define HASH_BKT_CAPACITY_THRESH 6U
 
-/* For tables linked through `hh`. The current item may be deleted. */
+/* Iterates over a table that is linked through `hh`. The body may delete the current item. */
 #define TABLE_EACH(item, table)                                                                                        \
 	for (typeof(&*(table)) item = (table), next_##item; item && (next_##item = item->hh.next, true);               \
 	     item = next_##item)

@@ -74,7 +74,7 @@ char *text_shorten(char *text, size_t most)
 	return text;
 }
 
-/* The length of the character at `text`, or 0 if it is not well-formed. */
+/* Decodes the character at `text`. Returns its length in bytes, or 0 if it is not well-formed. */
 static size_t utf8_decode(const char *text, size_t size, uint32_t *ret)
 {
 	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };

@@ -3,14 +3,14 @@
 
 #include "proto/base/buffer.h"
 
-/* These take NULL as "". */
+/* These three treat NULL as "". */
 bool text_is_empty(const char *text);
 const char *text_or(const char *text, const char *fallback);
 bool text_equal(const char *a, const char *b);
 /* Frees `*field` and stores a copy of `text`. */
 void text_replace(char **field, const char *text);
 
-/* What follows `prefix` in `text`, or NULL. */
+/* Returns what follows `prefix` in `text`, or NULL if the text does not begin with it. */
 const char *text_after(const char *text, const char *prefix);
 /* A copy of `length` bytes without the blanks at either end. */
 char *text_trimmed(const char *text, size_t length);
@@ -21,8 +21,9 @@ const char *plural(uint64_t count);
 /* Cuts UTF-8 text down to `most` bytes, in place, and marks the cut. Returns it. */
 char *text_shorten(char *text, size_t most);
 
-/* Well-formed and without NUL. */
+/* Whether the bytes are well-formed UTF-8 without a NUL. */
 bool text_is_utf8(const char *text, size_t size);
+/* Replaces each byte that is not part of a well-formed character by '?'. */
 void text_mend_utf8(char *text);
 /* Appends text for a terminal: control codes other than tab, and broken UTF-8, become \xNN. */
 void text_add_printable(struct buffer *out, const char *text, size_t size);

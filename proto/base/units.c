@@ -8,7 +8,7 @@
 #include "proto/base/text.h"
 
 #define DIGITS "0123456789"
-/* Far above any machine, and low enough that sums over a million tasks cannot overflow unnoticed. */
+/* These limits are far above any machine, and low enough that sums over many tasks do not overflow unnoticed. */
 #define LARGEST_SIZE (UINT64_C(1) << 50)
 #define LONGEST_DURATION_MS (UINT64_C(3650) * 24 * 3600 * 1000)
 #define MOST_CPUS 65536

@@ -1,4 +1,4 @@
-/* Numbers as people write them. Each parser's error says what was expected. */
+/* Parsing and printing numbers as people write them. Each parser's error says what was expected. */
 #pragma once
 
 #include <inttypes.h>
@@ -12,13 +12,13 @@
 
 int count_parse(const char *text, uint32_t least, uint32_t most, uint32_t *ret, struct error *err);
 int integer_parse(const char *text, int32_t *ret, struct error *err);
-/* 512mb, 1.5G, 2Gi or plain bytes. All units are powers of 1024, as in Docker. */
+/* Parses 512mb, 1.5G, 2Gi or plain bytes. All units are powers of 1024, as in Docker. */
 int size_parse(const char *text, uint64_t *ret_bytes, struct error *err);
-/* Go's syntax: 1m30s, 250ms, 1.5h. */
+/* Parses a duration in Go's syntax, such as 1m30s, 250ms or 1.5h. */
 int duration_parse(const char *text, uint64_t *ret_ms, struct error *err);
 int cpus_parse(const char *text, uint64_t *ret_nano, struct error *err);
 int bool_parse(const char *text, bool *ret, struct error *err);
-/* SIGTERM, term or 15. */
+/* Parses a signal given as SIGTERM, term or 15. */
 int signal_parse(const char *text, int *ret, struct error *err);
 
 struct short_text size_text(uint64_t bytes);

@@ -13,7 +13,7 @@ const struct enum_name cookie_policy_names[] = {
 const struct enum_name cookie_support_names[] = {
 	{ COOKIES_UNSUPPORTED, "no" }, { COOKIES_SUPPORTED, "yes" }, { COOKIES_NOT_NEEDED, "not-needed" }, { 0 }
 };
-/* People choose among the rows after the first. */
+/* The first row of these two tables is only for output. Users choose among the others. */
 const struct enum_name cookie_reach_names[] = {
 	{ 0, "default" }, { REACH_OFF, "off" }, { REACH_ASKED, "asked" }, { REACH_ALL, "all" }, { 0 }
 };
@@ -82,7 +82,7 @@ void qos_settings_update(struct qos_settings *settings, const struct qos_setting
 	};
 }
 
-/* The block that is in force, or NULL. */
+/* Returns the core_sched block that applies, given what the cluster allows for the class, or NULL. */
 static const struct core_sched *granted(const struct qos_settings *settings, int class, const struct core_sched *asked)
 {
 	static const struct core_sched usual = { .required = true };
@@ -104,7 +104,7 @@ void effective_qos_make(const struct qos_settings *settings, int class, const st
 	*ret = (struct effective_qos){ .required = qos_requires_cookie(settings, class, asked),
 				       .stays_at_zero = block && block->policy == COOKIE_NONE,
 				       .idle = of_class.idle == TOGGLE_ON };
-	/* No group's name has a ':'. */
+	/* This name cannot clash with a user's, since those never contain a ':'. */
 	if (block && block->policy == COOKIE_EXCLUSIVE)
 		ret->group.name = xasprintf("task:%s", id_text(task).text);
 	else if (block && block->policy == COOKIE_GROUP)

@@ -16,7 +16,7 @@ void crash_report_now(void)
 	const char *parts[] = { "paddock: ", blamed,
 				" is damaged: it is cut short, its pages make no sense, or the disk cannot read it; ",
 				DAMAGE_REMEDY "\n" };
-	if (log_is_json()) /* which allocates, and so is kept from the plain case */
+	if (log_is_json()) /* only JSON needs to allocate, which is unsafe in a signal handler */
 		log_complain("%s%s" DAMAGE_REMEDY, blamed, parts[2]);
 	for (size_t i = 0; !log_is_json() && i < COUNT_OF(parts); i++)
 		file_write_all(STDERR_FILENO, parts[i], strlen(parts[i]));

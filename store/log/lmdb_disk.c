@@ -2,18 +2,21 @@
 
 #include "proto/base/files.h"
 #include "proto/base/table.h"
-#include "store/log/draft_writer.h"
 #include "store/log/log_layout.h"
 #include "store/log/snapshot_files.h"
+#include "store/log/snapshot_writer.h"
 
 struct lmdb_disk {
 	struct disk disk;
 	uv_loop_t *loop;
 	char *directory;
 	struct lmdb_file *log;
-	struct lmdb_file *votes; /* apart, so that a vote never waits for the log's writer; NULL if salvaged without */
+	/*
+	 * A separate file, so that a vote never waits for the log's writer. NULL if it was lost and we are salvaging.
+	 */
+	struct lmdb_file *votes;
 	struct disk_job *waiting;
-	/* The writer thread's, while `busy`. */
+	/* While `busy` is set, the members below it belong to the writer thread. */
 	bool busy;
 	uv_work_t work;
 	struct disk_job *writing;
@@ -59,7 +62,7 @@ static int write_vote(struct disk *disk, uint64_t term, uint64_t voted_for, stru
 	return r < 0 ? r : vote_write(self->votes, term, voted_for, err);
 }
 
-/* The index of the snapshot that these jobs make of the draft, or 0. */
+/* Returns the index at which these jobs adopt the staged snapshot, or 0 if none does. */
 static uint64_t adopted_index(const struct disk_job *jobs)
 {
 	for (; jobs; jobs = jobs->next)
@@ -68,11 +71,11 @@ static uint64_t adopted_index(const struct disk_job *jobs)
 	return 0;
 }
 
-/* The file gets its name first, and counts from the commit in which the log's head names it. */
+/* Renames a staged snapshot first. It takes effect only with the commit in which the log's head names it. */
 static int write_jobs(struct lmdb_disk *self, const struct disk_job *jobs, struct error *err)
 {
 	uint64_t index = adopted_index(jobs);
-	int r = index > 0 ? draft_adopt(self->directory, index, err) : 0;
+	int r = index > 0 ? staging_adopt(self->directory, index, err) : 0;
 	return r < 0 ? r : log_write(self->log, jobs, err);
 }
 
@@ -85,9 +88,9 @@ static int write_now(struct disk *disk, struct disk_job *job, struct error *err)
 	return r;
 }
 
-static int draft_now(struct disk *disk, struct draft_job *job, struct error *err)
+static int stage_now(struct disk *disk, struct staging_job *job, struct error *err)
 {
-	return draft_write(self_of(disk)->directory, job, err);
+	return staging_write(self_of(disk)->directory, job, err);
 }
 
 static uint64_t free_space(struct disk *disk)
@@ -95,9 +98,9 @@ static uint64_t free_space(struct disk *disk)
 	return directory_free_space(self_of(disk)->directory);
 }
 
-static void submit_draft(struct disk *disk, struct draft_job *job)
+static void submit_staging(struct disk *disk, struct staging_job *job)
 {
-	draft_writer_start(self_of(disk)->loop, self_of(disk)->directory, job);
+	snapshot_writer_start(self_of(disk)->loop, self_of(disk)->directory, job);
 }
 
 static void write_batch(uv_work_t *work)
@@ -106,14 +109,14 @@ static void write_batch(uv_work_t *work)
 	self->code = write_jobs(self, self->writing, &self->err);
 }
 
-/* Deleting a large file takes long, so neither the loop nor the log's writer does it. */
+/* Deletes old snapshots on another thread, since deleting a large file would hold up the loop or the log's writer. */
 struct sweep {
 	uv_work_t work;
 	const char *directory;
 	uint64_t index;
 };
 
-static void sweep_aside(uv_work_t *work)
+static void sweep_on_thread(uv_work_t *work)
 {
 	const struct sweep *sweep = (struct sweep *)work;
 	snapshot_files_sweep(sweep->directory, sweep->index);
@@ -134,7 +137,7 @@ static void on_batch_written(uv_work_t *work, int status)
 	DL_FOREACH_SAFE(self->writing, job, next)
 		job->done(job, self->code, &self->err);
 	if (self->code == 0 && sweep.index > 0)
-		uv_queue_work(self->loop, xmemdup(&sweep, sizeof(sweep)), sweep_aside, on_swept);
+		uv_queue_work(self->loop, xmemdup(&sweep, sizeof(sweep)), sweep_on_thread, on_swept);
 	self->busy = false;
 	start_batch(self);
 }
@@ -172,10 +175,10 @@ static struct disk *disk_new(uv_loop_t *loop, const char *directory)
 				    .read_chunk = read_chunk,
 				    .write_vote = write_vote,
 				    .write_now = write_now,
-				    .draft_now = draft_now,
+				    .stage_now = stage_now,
 				    .free_space = free_space,
 				    .submit = submit,
-				    .submit_draft = submit_draft };
+				    .submit_staging = submit_staging };
 	self->loop = loop;
 	self->directory = xstrdup(directory);
 	self->work.data = self;
@@ -189,7 +192,7 @@ int lmdb_disk_open(uv_loop_t *loop, const char *directory, bool create, struct d
 	if (r == 0)
 		r = create ? write_vote(disk, 0, 0, err) : open_votes(self_of(disk), false, err);
 	if (r == 0)
-		r = draft_now(disk, &(struct draft_job){ 0 }, err);
+		r = stage_now(disk, &(struct staging_job){ 0 }, err);
 	if (r == 0)
 		*ret = TAKE(disk);
 	return r;

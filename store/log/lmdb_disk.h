@@ -5,9 +5,15 @@
 
 #include "store/log/disk.h"
 
-/* With `create`, the directory must not hold a log yet. Without a loop, only the synchronous calls work. */
+/*
+ * Opens the disk. With `create`, the directory must not hold a log yet. Without a loop, only the synchronous calls
+ * work.
+ */
 int lmdb_disk_open(uv_loop_t *loop, const char *directory, bool create, struct disk **ret, struct error *err);
-/* For recovery, with no loop. A missing or damaged vote is taken as none, and writing one replaces its file. */
+/*
+ * Opens the disk for recovery, without a loop. A missing or damaged vote counts as none, and writing a vote replaces
+ * its file.
+ */
 int lmdb_disk_salvage(const char *directory, struct disk **ret, struct error *err);
-/* No job may be outstanding. Takes NULL. */
+/* Closes the disk, if there is one. No job may be outstanding. */
 void lmdb_disk_close(struct disk **disk);

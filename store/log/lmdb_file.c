@@ -10,21 +10,24 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "store/log/commit_mark.h"
 #include "store/log/crash_report.h"
 #include "store/log/disk.h"
-#include "store/log/witness.h"
 
 enum { KEY_SIZE = 9, CHECKSUM_SIZE = 8 };
-/* 0: the number of the commit that wrote it, then the checksum, number and space of that commit's last record. */
+/*
+ * Every commit writes a stamp as record 0 of this space: the commit's number, and then the checksum, number and space
+ * of the last record that it wrote.
+ */
 enum { SPACE_STAMP = 'g', STAMP_CHECKSUM_AT = 8, STAMP_NUMBER_AT = 16, STAMP_SPACE_AT = 24, STAMP_SIZE = 25 };
-/* Only address space. It is set once, because a full map refuses even deletes. */
+/* The map costs only address space. It is large from the start, because a full map refuses even deletes. */
 #define MAP_SIZE ((size_t)1 << (sizeof(size_t) == 8 ? 35 : 29))
 
 struct lmdb_file {
 	char *path;
 	MDB_env *env;
 	MDB_dbi dbi;
-	int witness; /* or -1 */
+	int commit_mark; /* or -1 */
 };
 
 struct key {
@@ -38,7 +41,7 @@ static struct key key_of(char space, uint64_t number)
 	return key;
 }
 
-/* It covers the key too, so that a value under the wrong key is caught. */
+/* The checksum covers the key too, so that a value under the wrong key is caught. */
 static uint64_t checksum(const struct key *key, const void *value, size_t size)
 {
 	return XXH3_64bits_withSeed(value, size, XXH3_64bits(key->bytes, KEY_SIZE));
@@ -58,7 +61,7 @@ void lmdb_damaged(struct lmdb_txn *txn, const char *format, ...)
 
 static bool succeeded(struct lmdb_txn *txn, int result)
 {
-	/* Of LMDB's own codes, only these two can come from a sound file, used as we use it. */
+	/* Treat LMDB's own error codes as damage. Only these two can come from a sound file, as we use it. */
 	if (result < 0 && result != MDB_MAP_FULL && result != MDB_READERS_FULL)
 		lmdb_damaged(txn, "%s", mdb_strerror(result));
 	else if (result != 0 && txn->code == 0)
@@ -83,11 +86,11 @@ static void commit_stamped(struct lmdb_txn *txn)
 	store_u64(stamp + STAMP_NUMBER_AT, txn->last_put.number);
 	stamp[STAMP_SPACE_AT] = (uint8_t)txn->last_put.space;
 	lmdb_put(txn, SPACE_STAMP, 0, (struct bytes){ stamp, sizeof(stamp) }, (struct bytes){ 0 });
-	if (txn->code == 0 && succeeded(txn, mdb_txn_commit(TAKE(txn->handle))) && txn->file->witness >= 0)
-		witness_write(txn->file->witness, commit);
+	if (txn->code == 0 && succeeded(txn, mdb_txn_commit(TAKE(txn->handle))) && txn->file->commit_mark >= 0)
+		commit_mark_write(txn->file->commit_mark, commit);
 }
 
-/* LMDB reports a write that the disk cut short as EIO. */
+/* Improves the error if the disk is full, since LMDB reports a short write only as EIO. */
 static void explain_full_disk(struct lmdb_txn *txn)
 {
 	struct statvfs space;
@@ -123,7 +126,7 @@ static void open_environment(struct lmdb_txn *txn, unsigned flags)
 	    !succeeded(txn, mdb_env_set_assert(file->env, on_failed_assertion)))
 		return;
 	int result = mdb_env_open(file->env, file->path,
-				  MDB_NOSUBDIR | MDB_NOTLS | (flags & LMDB_ALONE ? MDB_NOLOCK : 0), 0600);
+				  MDB_NOSUBDIR | MDB_NOTLS | (flags & LMDB_PRIVATE ? MDB_NOLOCK : 0), 0600);
 	if ((result == ENOMEM || result == EINVAL) && !(flags & LMDB_CREATE))
 		lmdb_damaged(txn, "its header asks for a mapping that this process cannot have");
 	int fd;
@@ -142,8 +145,8 @@ static bool last_record_matches(struct lmdb_txn *txn, const uint8_t *stamp)
 }
 
 /*
- * A checksum does not tell a record from its former self, which may linger in the file. One changed byte can bring
- * that back, or make LMDB choose the older of its two headers.
+ * Checks that the file is at its latest commit. A checksum cannot tell a record from an older version of it, which may
+ * linger in the file. One changed byte can bring that back, or make LMDB choose the older of its two headers.
  */
 static void check_latest_commit(struct lmdb_txn *txn)
 {
@@ -151,26 +154,29 @@ static void check_latest_commit(struct lmdb_txn *txn)
 	if (!lmdb_get(txn, SPACE_STAMP, 0, STAMP_SIZE, &stamp) || load_u64(stamp.data) != mdb_txn_id(txn->handle) ||
 	    !last_record_matches(txn, stamp.data))
 		lmdb_damaged(txn, "its header does not match its content");
-	else if (load_u64(stamp.data) < witness_read(txn->file->witness))
+	else if (load_u64(stamp.data) < commit_mark_read(txn->file->commit_mark))
 		lmdb_damaged(txn, "it has lost its latest commit");
 }
 
 int lmdb_file_open(const char *path, unsigned flags, struct lmdb_file **ret, struct error *err)
 {
 	struct lmdb_file *file = NEW(struct lmdb_file);
-	*file = (struct lmdb_file){ xstrdup(path), .witness = -1 };
+	*file = (struct lmdb_file){ xstrdup(path), .commit_mark = -1 };
 	struct lmdb_txn txn = { .file = file, .err = err };
 	struct stat status;
 	crash_report_arm();
 	crash_report_blame(file->path);
-	/* LMDB would start afresh, and a voter that forgets its log or its vote can lose commits. */
+	/*
+	 * Refuse a missing file. LMDB would make an empty one, and a voter that forgets its log or vote can lose
+	 * commits.
+	 */
 	if (!(flags & LMDB_CREATE) && (stat(path, &status) < 0 || status.st_size == 0))
 		lmdb_damaged(&txn, "it is missing or empty");
 	else
 		open_environment(&txn, flags);
-	if (txn.code == 0 && !(flags & LMDB_ALONE)) {
-		file->witness = witness_open(path);
-		if (succeeded(&txn, file->witness < 0 ? errno : 0) && !(flags & LMDB_CREATE))
+	if (txn.code == 0 && !(flags & LMDB_PRIVATE)) {
+		file->commit_mark = commit_mark_open(path);
+		if (succeeded(&txn, file->commit_mark < 0 ? errno : 0) && !(flags & LMDB_CREATE))
 			check_latest_commit(&txn);
 	}
 	if (lmdb_end(&txn) < 0) {
@@ -187,7 +193,7 @@ void lmdb_file_close(struct lmdb_file *file)
 		return;
 	if (file->env)
 		mdb_env_close(file->env);
-	close_pointed_to(&file->witness);
+	close_pointed_to(&file->commit_mark);
 	free(file->path);
 	free(file);
 }
@@ -195,7 +201,7 @@ void lmdb_file_close(struct lmdb_file *file)
 void lmdb_file_remove(const char *path)
 {
 	AUTO_FREE char *lock = xasprintf("%s-lock", path);
-	witness_remove(path);
+	commit_mark_remove(path);
 	unlink(lock);
 	unlink(path);
 }

@@ -1,4 +1,4 @@
-/* One LMDB file as a sorted map from (space, number) to checksummed bytes. The only code that sees LMDB. */
+/* One LMDB file, as a sorted map from (space, number) to checksummed bytes. No other code calls LMDB. */
 #pragma once
 
 #include "proto/base/buffer.h"
@@ -11,25 +11,25 @@ struct lmdb_record {
 	uint64_t number, checksum;
 };
 
-/* The first failure sticks: later calls do nothing, and lmdb_end reports it. */
+/* A transaction. After the first failure, later calls do nothing, and `lmdb_end` reports it. */
 struct lmdb_txn {
 	struct lmdb_file *file;
 	struct MDB_txn *handle;
 	bool writes;
-	struct lmdb_record last_put; /* the next open checks that it is this very one */
+	struct lmdb_record last_put; /* recorded in the commit's stamp, and checked at the next open */
 	int code;
 	struct error *err;
 };
 
 enum lmdb_flags {
 	LMDB_CREATE = 1 << 0,
-	/* One thread uses it, briefly, and its user checks that it is whole. It gets no lock file and no witness. */
-	LMDB_ALONE = 1 << 1,
+	/* For a file that one thread uses briefly, and whose reader checks it. It gets no lock file or commit mark. */
+	LMDB_PRIVATE = 1 << 1,
 };
 
 int lmdb_file_open(const char *path, unsigned flags, struct lmdb_file **ret, struct error *err);
 void lmdb_file_close(struct lmdb_file *file);
-/* With the files that go with it. It must not be open. */
+/* Removes the file, its lock file and its commit mark. It must not be open. */
 void lmdb_file_remove(const char *path);
 
 /* A transaction stays on the thread that began it. */
@@ -38,9 +38,9 @@ struct lmdb_txn lmdb_begin(struct lmdb_file *file, bool writes, struct error *er
 int lmdb_end(struct lmdb_txn *txn);
 void lmdb_damaged(struct lmdb_txn *txn, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* The space 'g' is taken. The value is `head` followed by `body`. */
+/* Stores `head` followed by `body`. The space 'g' is reserved for this module. */
 void lmdb_put(struct lmdb_txn *txn, char space, uint64_t number, struct bytes head, struct bytes body);
-/* `*ret` is valid until the next write or the end. A value shorter than `least_size` is damage. */
+/* Reads a value, which stays valid until the next write or `lmdb_end`. One shorter than `least_size` is damage. */
 bool lmdb_get(struct lmdb_txn *txn, char space, uint64_t number, size_t least_size, struct bytes *ret);
 /* Deletes the numbers from `first` to `last`, at most `limit` of them. */
 void lmdb_delete(struct lmdb_txn *txn, char space, uint64_t first, uint64_t last, size_t limit);

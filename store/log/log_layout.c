@@ -14,8 +14,9 @@ enum {
 enum { TYPE_AT = 8, PREVIOUS_TERM_AT = 12, ENTRY_HEAD_SIZE = 20, VOTE_SIZE = 16, TRIMMED_PER_COMMIT = 2048 };
 
 /*
- * Written last in every commit. It says which records count, so a missing one is noticed; and the terms form a chain
- * from it, so an entry that was overwritten cannot pass for its successor.
+ * The head is written last in every commit. It says which entries exist, so a missing one is noticed. Each entry names
+ * the term of the one before it, and the head names the last one's, so an entry that was overwritten cannot pass for
+ * its replacement.
  */
 struct log_head {
 	uint64_t first_index;
@@ -163,7 +164,7 @@ int log_write(struct lmdb_file *log, const struct disk_job *jobs, struct error *
 		else
 			replace_snapshot(&txn, &head, job);
 	}
-	/* Compacted entries go a few at a time, so that no commit is long. */
+	/* Delete compacted entries a few at a time, so that no commit takes long. */
 	lmdb_delete(&txn, SPACE_ENTRY, 0, head.first_index - 1, TRIMMED_PER_COMMIT);
 	write_head(&txn, &head);
 	return lmdb_end(&txn);

@@ -1,4 +1,4 @@
-/* How the log and the vote lie in their LMDB files. */
+/* The layout of the Raft log and the vote in their LMDB files. */
 #pragma once
 
 #include "store/log/disk.h"

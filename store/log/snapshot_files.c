@@ -12,7 +12,7 @@
 #define PREFIX "snapshot-"
 enum { SPACE_CHUNK = 'c' };
 
-static char *draft_path(const char *directory)
+static char *staging_path(const char *directory)
 {
 	return xasprintf("%s/draft.mdb", directory);
 }
@@ -25,13 +25,13 @@ static char *snapshot_path(const char *directory, uint64_t index)
 uint64_t directory_free_space(const char *directory)
 {
 	struct statvfs space;
-	/* Some file systems have no size, and say 0. */
+	/* Some file systems have no fixed size, and report 0 blocks. */
 	if (statvfs(directory, &space) < 0 || space.f_blocks == 0)
 		return UINT64_MAX;
 	return (uint64_t)space.f_bavail * space.f_frsize;
 }
 
-struct draft {
+struct staging {
 	const char *directory;
 	struct lmdb_file *file;
 	struct snapshot_digest digest;
@@ -39,50 +39,50 @@ struct draft {
 	struct error *err;
 };
 
-/* A commit each, so that the log's syncs never wait behind a heap of dirty pages. */
-static void put_chunk(struct draft *draft, uint64_t number, struct bytes chunk)
+/* Commits each chunk separately, so that the log's syncs never wait behind many dirty pages. */
+static void put_chunk(struct staging *staging, uint64_t number, struct bytes chunk)
 {
-	uint64_t free_space = directory_free_space(draft->directory);
-	if (draft->code == 0 && free_space < LEFT_FOR_THE_LOG + chunk.size)
-		draft->code = error_set(draft->err, -ENOSPC, "the disk of %s has only %s free", draft->directory,
-					size_text(free_space).text);
-	if (draft->code < 0)
+	uint64_t free_space = directory_free_space(staging->directory);
+	if (staging->code == 0 && free_space < LEFT_FOR_THE_LOG + chunk.size)
+		staging->code = error_set(staging->err, -ENOSPC, "the disk of %s has only %s free", staging->directory,
+					  size_text(free_space).text);
+	if (staging->code < 0)
 		return;
-	struct lmdb_txn txn = lmdb_begin(draft->file, true, draft->err);
+	struct lmdb_txn txn = lmdb_begin(staging->file, true, staging->err);
 	lmdb_put(&txn, SPACE_CHUNK, number, chunk, (struct bytes){ 0 });
-	draft->code = lmdb_end(&txn);
+	staging->code = lmdb_end(&txn);
 }
 
 static void put_next_chunk(void *data, struct bytes chunk)
 {
-	struct draft *draft = data;
-	put_chunk(draft, draft->digest.chunks, chunk);
-	digest_add(&draft->digest, chunk);
+	struct staging *staging = data;
+	put_chunk(staging, staging->digest.chunks, chunk);
+	digest_add(&staging->digest, chunk);
 }
 
-int draft_write(const char *directory, struct draft_job *job, struct error *err)
+int staging_write(const char *directory, struct staging_job *job, struct error *err)
 {
-	AUTO_FREE char *path = draft_path(directory);
+	AUTO_FREE char *path = staging_path(directory);
 	if (job->number == 0)
 		unlink(path);
 	if (!job->source && job->chunk.size == 0)
 		return 0;
-	struct draft draft = { directory, .err = err };
-	draft.code = lmdb_file_open(path, LMDB_ALONE | (job->number == 0 ? LMDB_CREATE : 0), &draft.file, err);
+	struct staging staging = { directory, .err = err };
+	staging.code = lmdb_file_open(path, LMDB_PRIVATE | (job->number == 0 ? LMDB_CREATE : 0), &staging.file, err);
 	if (job->source)
-		job->source(job->data, put_next_chunk, &draft);
+		job->source(job->data, put_next_chunk, &staging);
 	else
-		put_chunk(&draft, job->number, job->chunk);
-	lmdb_file_close(draft.file);
-	job->digest = draft.digest;
-	if (draft.code < 0)
+		put_chunk(&staging, job->number, job->chunk);
+	lmdb_file_close(staging.file);
+	job->digest = staging.digest;
+	if (staging.code < 0)
 		unlink(path);
-	return draft.code;
+	return staging.code;
 }
 
-int draft_adopt(const char *directory, uint64_t index, struct error *err)
+int staging_adopt(const char *directory, uint64_t index, struct error *err)
 {
-	AUTO_FREE char *from = draft_path(directory);
+	AUTO_FREE char *from = staging_path(directory);
 	AUTO_FREE char *to = snapshot_path(directory, index);
 	return file_rename_durably(from, to, err);
 }
@@ -91,7 +91,7 @@ int snapshot_file_read(const char *directory, uint64_t index, uint64_t number, s
 {
 	AUTO_FREE char *path = snapshot_path(directory, index);
 	struct lmdb_file *file;
-	int r = lmdb_file_open(path, LMDB_ALONE, &file, err);
+	int r = lmdb_file_open(path, LMDB_PRIVATE, &file, err);
 	if (r < 0)
 		return r;
 	struct lmdb_txn txn = lmdb_begin(file, false, err);

@@ -8,10 +8,10 @@
 
 uint64_t directory_free_space(const char *directory);
 
-/* It gives up before it fills the disk, which the log needs more. */
-int draft_write(const char *directory, struct draft_job *job, struct error *err);
-/* Durably gives the draft the name of the snapshot at `index`. */
-int draft_adopt(const char *directory, uint64_t index, struct error *err);
+/* Carries out a staging job. It fails rather than fill the disk, since the log needs the space more. */
+int staging_write(const char *directory, struct staging_job *job, struct error *err);
+/* Durably renames the staged snapshot to be the snapshot at `index`. */
+int staging_adopt(const char *directory, uint64_t index, struct error *err);
 
 int snapshot_file_read(const char *directory, uint64_t index, uint64_t number, struct bytes *ret, struct error *err);
 /* Deletes the snapshots before `index`. */

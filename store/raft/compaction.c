@@ -1,4 +1,4 @@
-/* Taking snapshots: when, and keeping libraft waiting while the data is written beside the log. */
+/* Decides when to take a snapshot, and keeps libraft's request pending while the snapshot is written. */
 #include "proto/base/log.h"
 #include "proto/base/units.h"
 #include "store/raft/private.h"
@@ -12,22 +12,22 @@ bool compaction_is_due(struct consensus *consensus)
 	uint64_t now = consensus_now_ms(consensus), applied = raft_last_applied(&consensus->raft);
 	/* Pacing by size keeps the work of snapshots in proportion to the writes. */
 	uint64_t enough = MAX(consensus->options.compact_after, consensus->snapshot.digest.size);
-	/* A follower that is fetching the last one would have to begin again. */
+	/* Wait longer while a follower is fetching the last snapshot, since a new one would make it start again. */
 	if (now < compaction->served_ms + SERVING_MS)
 		enough *= 2;
 	bool has_paused = now >= compaction->pause_until_ms;
-	/* After removals, a snapshot is what gives the space back. */
+	/* When space is short, take one early: after objects are removed, only a snapshot gives their space back. */
 	bool is_urgent = compaction->is_wanted || (consensus->is_short_of_space && compaction->log_size > 0);
 	bool is_wanted = is_urgent ? has_paused : compaction->log_size >= enough;
-	/* The last test is guard 8. */
-	return is_wanted && !consensus->is_drafting && !fetch_is_under_way(consensus) &&
+	/* The last condition is guard 8: a snapshot must not record an uncommitted configuration. */
+	return is_wanted && !consensus->is_staging && !fetch_is_under_way(consensus) &&
 	       applied >= consensus->host_index && !libraft_has_change_after(&consensus->raft, applied);
 }
 
 unsigned compaction_entries_kept(struct consensus *consensus)
 {
 	uint64_t applied = raft_last_applied(&consensus->raft);
-	unsigned kept = 1; /* none would mean an install */
+	unsigned kept = 1; /* libraft takes 0 to mean an install */
 	for (size_t size = 0; kept < MIN(consensus->options.entries_kept, applied); kept++) {
 		size += libraft_size_at(&consensus->raft, applied - kept);
 		if (size > MOST_BYTES_KEPT)
@@ -50,14 +50,14 @@ void compaction_cancel(struct consensus *consensus)
 		put->cb(put, RAFT_CANCELED);
 }
 
-static void on_drafted(struct draft_job *job, int code, const struct error *err)
+static void on_staged(struct staging_job *job, int code, const struct error *err)
 {
 	struct consensus *consensus = job->data;
 	struct compaction *compaction = &consensus->compaction;
 	uint64_t now = consensus_now_ms(consensus);
-	consensus->is_drafting = false;
+	consensus->is_staging = false;
 	compaction->pause_until_ms = now + MAX(LEAST_PAUSE_MS, PAUSE_FACTOR * (now - compaction->begun_ms));
-	/* The log still has everything, so this failure is one that we can outlive. */
+	/* This failure is not fatal, since the log still has every entry. */
 	if (code < 0)
 		log_warning("cannot write a snapshot, and will try again: %s", err->message);
 	compaction->is_wanted = code < 0 || !compaction->put;
@@ -66,7 +66,7 @@ static void on_drafted(struct draft_job *job, int code, const struct error *err)
 		return;
 	}
 	compaction->snapshot.digest = job->digest;
-	io_adopt_draft(consensus, JOB_SNAPSHOT, compaction->first_kept, &compaction->snapshot, TAKE(compaction->put));
+	io_adopt_staged(consensus, JOB_SNAPSHOT, compaction->first_kept, &compaction->snapshot, TAKE(compaction->put));
 }
 
 void compaction_begin(struct consensus *consensus, unsigned kept, struct stored_snapshot *snapshot,
@@ -79,5 +79,5 @@ void compaction_begin(struct consensus *consensus, unsigned kept, struct stored_
 	compaction->put = put;
 	compaction->log_size = 0;
 	compaction->begun_ms = consensus_now_ms(consensus);
-	consensus_draft(consensus, (struct draft_job){ .source = save_state, .done = on_drafted });
+	consensus_stage(consensus, (struct staging_job){ .source = save_state, .done = on_staged });
 }

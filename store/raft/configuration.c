@@ -4,7 +4,7 @@
 
 #include "proto/model/cluster.h"
 
-/* A version byte and a count, then for each server its id, its address with a NUL, and a role byte. */
+/* The encoding is a version byte and a count, then for each server its id, its address with a NUL, and a role byte. */
 enum { ENCODING_VERSION = 1, NUMBER_SIZE = 8 };
 
 struct bytes configuration_encode(const struct raft_configuration *configuration)

@@ -1,4 +1,4 @@
-/* Raft's membership entries. libraft decodes them without bounds checks, and exports no decoder. */
+/* Raft's membership entries. We decode them ourselves, since libraft's decoder is private and has no bounds checks. */
 #pragma once
 
 #include <raft.h>

@@ -1,4 +1,4 @@
-/* libraft's life cycle, and the order in which it is handed things. */
+/* Starts and stops libraft, and delivers ticks and messages to it in a safe order. */
 #include "proto/base/table.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
@@ -29,7 +29,7 @@ static void heap_free(void *data, void *block)
 	free(block);
 }
 
-/* With one heap for both, blocks change hands without a copy, and libraft never sees an allocation fail. */
+/* Gives libraft our allocator, so blocks change owner without a copy, and it never sees an allocation fail. */
 static void share_our_heap(void)
 {
 	static struct raft_heap heap = {
@@ -59,10 +59,10 @@ int consensus_reset(struct disk *disk, uint64_t id, const char *address, uint64_
 		    void *data, struct error *err)
 {
 	AUTO(disk_image_clear) struct disk_image old = { 0 };
-	struct draft_job draft = { snapshot, data };
+	struct staging_job staging = { snapshot, data };
 	int r = disk->load(disk, &old, err);
 	if (r == 0)
-		r = disk->draft_now(disk, &draft, err);
+		r = disk->stage_now(disk, &staging, err);
 	if (r < 0)
 		return r;
 	index = MAX(index, old.first_index + old.entries.count);
@@ -74,8 +74,8 @@ int consensus_reset(struct disk *disk, uint64_t id, const char *address, uint64_
 							   .term = term + 1,
 							   .configuration_index = index,
 							   .configuration = members,
-							   .digest = draft.digest } };
-	/* The vote goes first, as the log must never be of a later term. */
+							   .digest = staging.digest } };
+	/* Write the vote first, since the log must never be of a later term than the vote. */
 	r = disk->write_vote(disk, job.snapshot.term, id, err);
 	return r < 0 ? r : disk->write_now(disk, &job, err);
 }
@@ -95,10 +95,10 @@ static int open_libraft(struct consensus *consensus, struct error *err)
 	assert(r == 0);
 	raft_set_pre_vote(raft, true);
 	raft_set_election_timeout(raft, ELECTION_TIMEOUT_MS);
-	/* libraft sends a heartbeat at the first tick after this long, and ticks come a little early or late. */
+	/* Stay below a tick: libraft sends a heartbeat at the first tick after this long, and ticks may come early. */
 	raft_set_heartbeat_timeout(raft, CONSENSUS_TICK_MS * 3 / 4);
 	raft_set_install_snapshot_timeout(raft, OFFER_AGAIN_MS);
-	raft_set_snapshot_threshold(raft, 1); /* compaction.c decides */
+	raft_set_snapshot_threshold(raft, 1); /* libraft always asks, and compaction.c decides */
 	r = raft_start(raft);
 	if (r != 0)
 		return error_set(err, -EIO, "%s", text_or(consensus->load_error.message, raft_strerror(r)));
@@ -119,7 +119,7 @@ void consensus_rebuild(struct consensus *consensus)
 	struct error err;
 	raft_close(&consensus->raft, NULL);
 	finish_closing(consensus);
-	io_must(consensus, open_libraft(consensus, &err), &err);
+	io_fail_on_error(consensus, open_libraft(consensus, &err), &err);
 }
 
 int consensus_start(const struct consensus_options *options, const struct consensus_host *host, struct consensus **ret,
@@ -172,7 +172,7 @@ void consensus_free(struct consensus *consensus)
 	finish_closing(consensus);
 	while (consensus->inbox)
 		inbound_free(take_inbound(consensus));
-	assert(!consensus->is_drafting);
+	assert(!consensus->is_staging);
 	fetch_end(consensus);
 	stored_snapshot_clear(&consensus->snapshot);
 	array_clear(&consensus->peers);
@@ -195,7 +195,7 @@ void consensus_settle(struct consensus *consensus)
 		guards_check_role(consensus);
 		if (io_run_deferred(consensus))
 			continue;
-		/* A held message holds up all behind it, which keeps each link's order. */
+		/* A held message blocks all those behind it, which keeps each link's order. */
 		if (!consensus->inbox || guards_must_hold(consensus, &consensus->inbox->message))
 			return;
 		struct inbound *inbound = take_inbound(consensus);
@@ -216,13 +216,13 @@ void consensus_tick(struct consensus *consensus)
 	consensus_settle(consensus);
 }
 
-void consensus_draft(struct consensus *consensus, struct draft_job job)
+void consensus_stage(struct consensus *consensus, struct staging_job job)
 {
-	assert(!consensus->is_drafting);
-	consensus->is_drafting = true;
-	consensus->draft = job;
-	consensus->draft.data = consensus;
-	consensus->options.disk->submit_draft(consensus->options.disk, &consensus->draft);
+	assert(!consensus->is_staging);
+	consensus->is_staging = true;
+	consensus->staging = job;
+	consensus->staging.data = consensus;
+	consensus->options.disk->submit_staging(consensus->options.disk, &consensus->staging);
 }
 
 void consensus_enqueue(struct consensus *consensus, uint64_t from, struct peer_message *message, size_t size)
@@ -241,7 +241,7 @@ int consensus_receive(struct consensus *consensus, uint64_t from, struct bytes m
 	int r = message_decode(message, &decoded, err);
 	if (r < 0)
 		return r;
-	/* libraft has no part in chunks, so they need not wait their turn. */
+	/* Chunks never reach libraft, so they bypass the inbox. */
 	if (decoded.kind == MESSAGE_CHUNK_WANTED)
 		fetch_serve(consensus, from, &decoded);
 	else if (decoded.kind == MESSAGE_CHUNK)

@@ -1,7 +1,7 @@
 /*
- * Snapshots between managers. libraft's message only offers one. The follower then asks for a chunk at a time, and
- * stores and loads each before it asks for the next, so heartbeats never wait behind more than one. libraft gets the
- * offer only when all is there, and its install is then a rename and an exchange of pointers.
+ * Transfers snapshots between managers. libraft's message only offers a snapshot. The follower then asks for one chunk
+ * at a time, and stores and loads each before it asks for the next, so a heartbeat never waits behind more than one.
+ * libraft gets the offer only when every chunk has arrived, so its install is a rename and an exchange of pointers.
  */
 #include "proto/base/log.h"
 #include "proto/base/units.h"
@@ -19,7 +19,8 @@ static bool is_complete(const struct fetch *fetch)
 	return fetch->got.chunks == fetch->offer.digest.chunks;
 }
 
-static bool names_the_same(const struct peer_message *message, uint64_t index, const struct snapshot_digest *digest)
+static bool names_same_snapshot(const struct peer_message *message, uint64_t index,
+				const struct snapshot_digest *digest)
 {
 	return message->index == index && digest_equal(&message->digest, digest);
 }
@@ -33,10 +34,10 @@ void fetch_end(struct consensus *consensus)
 	consensus->host.unload(consensus->host.data);
 }
 
-static void on_draft_deleted(struct draft_job *job, int code, const struct error *err)
+static void on_staging_deleted(struct staging_job *job, int code, const struct error *err)
 {
 	struct consensus *consensus = job->data;
-	consensus->is_drafting = false;
+	consensus->is_staging = false;
 }
 
 static void ask(struct consensus *consensus)
@@ -55,8 +56,8 @@ bool fetch_take_offer(struct consensus *consensus, uint64_t from, const struct p
 {
 	struct fetch *fetch = &consensus->fetch;
 	uint64_t now = consensus_now_ms(consensus);
-	bool is_new = !names_the_same(offer, fetch->offer.index, &fetch->offer.digest);
-	if (is_new && (consensus->is_drafting || now < fetch->not_before_ms))
+	bool is_new = !names_same_snapshot(offer, fetch->offer.index, &fetch->offer.digest);
+	if (is_new && (consensus->is_staging || now < fetch->not_before_ms))
 		return false;
 	if (is_new) {
 		fetch_end(consensus);
@@ -68,14 +69,14 @@ bool fetch_take_offer(struct consensus *consensus, uint64_t from, const struct p
 	fetch->offered_ms = now;
 	if (is_new)
 		ask(consensus);
-	return is_complete(fetch) && !consensus->is_drafting;
+	return is_complete(fetch) && !consensus->is_staging;
 }
 
-static void on_chunk_stored(struct draft_job *job, int code, const struct error *err)
+static void on_chunk_stored(struct staging_job *job, int code, const struct error *err)
 {
 	struct consensus *consensus = job->data;
 	struct fetch *fetch = &consensus->fetch;
-	consensus->is_drafting = false;
+	consensus->is_staging = false;
 	bytes_clear(&fetch->chunk);
 	if (consensus->halted)
 		return;
@@ -95,8 +96,8 @@ static void on_chunk_stored(struct draft_job *job, int code, const struct error 
 void fetch_take_chunk(struct consensus *consensus, struct peer_message *message)
 {
 	struct fetch *fetch = &consensus->fetch;
-	if (!fetch_is_under_way(consensus) || !names_the_same(message, fetch->offer.index, &fetch->offer.digest) ||
-	    message->number != fetch->got.chunks || consensus->is_drafting)
+	if (!fetch_is_under_way(consensus) || !names_same_snapshot(message, fetch->offer.index, &fetch->offer.digest) ||
+	    message->number != fetch->got.chunks || consensus->is_staging)
 		return;
 	digest_add(&fetch->got, message->chunk);
 	if (is_complete(fetch) && !digest_equal(&fetch->got, &fetch->offer.digest)) {
@@ -105,21 +106,22 @@ void fetch_take_chunk(struct consensus *consensus, struct peer_message *message)
 		return;
 	}
 	fetch->chunk = (struct bytes){ TAKE(message->chunk.data), message->chunk.size };
-	consensus_draft(consensus, (struct draft_job){
+	consensus_stage(consensus, (struct staging_job){
 					   .number = message->number, .chunk = fetch->chunk, .done = on_chunk_stored });
 	struct error err;
-	io_must(consensus, consensus->host.load(consensus->host.data, fetch->chunk, is_complete(fetch), &err), &err);
+	io_fail_on_error(consensus, consensus->host.load(consensus->host.data, fetch->chunk, is_complete(fetch), &err),
+			 &err);
 }
 
 void fetch_tick(struct consensus *consensus)
 {
 	struct fetch *fetch = &consensus->fetch;
 	uint64_t now = consensus_now_ms(consensus);
-	if (!fetch_is_under_way(consensus) || consensus->is_drafting || consensus->installing)
+	if (!fetch_is_under_way(consensus) || consensus->is_staging || consensus->installing)
 		return;
 	if (now >= fetch->offered_ms + GIVE_UP_MS || consensus->host_index >= fetch->offer.index) {
 		fetch_end(consensus);
-		consensus_draft(consensus, (struct draft_job){ .done = on_draft_deleted });
+		consensus_stage(consensus, (struct staging_job){ .done = on_staging_deleted });
 	} else if (!is_complete(fetch) && now >= fetch->asked_ms + ASK_AGAIN_MS) {
 		ask(consensus);
 	}
@@ -129,13 +131,13 @@ void fetch_serve(struct consensus *consensus, uint64_t to, struct peer_message *
 {
 	struct disk *disk = consensus->options.disk;
 	const struct stored_snapshot *snapshot = &consensus->snapshot;
-	if (!names_the_same(wanted, snapshot->index, &snapshot->digest) ||
+	if (!names_same_snapshot(wanted, snapshot->index, &snapshot->digest) ||
 	    !consensus->host.can_send(consensus->host.data, to))
 		return;
 	struct error err;
 	bytes_clear(&wanted->chunk);
 	if (disk->read_chunk(disk, snapshot, wanted->number, &wanted->chunk, &err) < 0) {
-		/* The state in memory is sound, so a new snapshot mends this. */
+		/* The state in memory is sound, so writing a new snapshot repairs this. */
 		if (!consensus->compaction.is_wanted)
 			log_warning("writing a new snapshot, as this one cannot be sent: %s", err.message);
 		consensus->compaction.is_wanted = true;

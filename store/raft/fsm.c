@@ -1,4 +1,4 @@
-/* libraft's `raft_fsm`. A rebuilt libraft replays its log; the host sees none of that twice. */
+/* libraft's `raft_fsm`. A rebuilt libraft replays its log, and this keeps the host from seeing any entry twice. */
 #include "store/raft/private.h"
 
 enum { ENTRY_OVERHEAD = 128 }; /* what an entry costs in memory besides its data */
@@ -6,14 +6,14 @@ enum { ENTRY_OVERHEAD = 128 }; /* what an entry costs in memory besides its data
 static int fsm_apply(struct raft_fsm *fsm, const struct raft_buffer *entry, void **ret_result)
 {
 	struct consensus *consensus = fsm->data;
-	uint64_t index = raft_last_applied(&consensus->raft) + 1; /* it moves only after we return */
+	uint64_t index = raft_last_applied(&consensus->raft) + 1; /* libraft advances it only after we return */
 	*ret_result = NULL;
 	if (index > consensus->host_index) {
 		consensus->host_index = index;
 		consensus->compaction.log_size += entry->len + ENTRY_OVERHEAD;
 		consensus->host.apply(consensus->host.data, index, (struct bytes){ entry->base, entry->len });
 	}
-	return 0; /* guard 13 */
+	return 0; /* guard 13: apply never fails */
 }
 
 static int fsm_snapshot(struct raft_fsm *fsm, struct raft_buffer **ret_buffers, unsigned *ret_count)

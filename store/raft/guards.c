@@ -1,9 +1,9 @@
-/* What stands between the network and libraft. docs/raft.md says which fault each guard is for. */
+/* The guards between the network and libraft. docs/raft.md says which fault each one is for. */
 #include "store/raft/configuration.h"
 #include "store/raft/private.h"
 
-/* Guard 3: a sole voter becomes leader without an election, so we give it the new term that one would have. */
-int guards_mend_loaded(struct consensus *consensus, struct disk_image *image, struct error *err)
+/* Guard 3: a sole voter becomes leader without an election, so give it the new term that an election would. */
+int guards_correct_loaded(struct consensus *consensus, struct disk_image *image, struct error *err)
 {
 	struct bytes latest = image->snapshot.configuration;
 	ARRAY_EACH(entry, &image->entries)
@@ -24,10 +24,10 @@ bool guards_allow_tick(struct consensus *consensus)
 
 static void on_barrier(struct raft_barrier *request, int status)
 {
-	/* Guard 14: we watch the applied index instead. */
+	/* Guard 14: we watch the applied index instead of trusting this callback. */
 }
 
-/* Guards 2 and 13. */
+/* Guard 13: fail if libraft has given up. Guard 2: append a barrier as soon as we become leader. */
 void guards_check_role(struct consensus *consensus)
 {
 	struct raft *raft = &consensus->raft;
@@ -35,7 +35,7 @@ void guards_check_role(struct consensus *consensus)
 		consensus->host.fail(
 			consensus->host.data,
 			"Raft has stopped, as the log contradicts the leader's; remove this manager and join it again");
-	uint64_t term = libraft_view(raft).term;
+	uint64_t term = libraft_counters(raft).term;
 	if (raft_state(raft) != RAFT_LEADER || consensus->barrier_term == term ||
 	    raft_barrier(raft, &consensus->barrier, on_barrier) != 0)
 		return;
@@ -47,14 +47,14 @@ void guards_check_role(struct consensus *consensus)
 	}
 }
 
-/* Where this message would make us cut our log, or 0. */
+/* Returns the index at which this message would truncate our log, or 0. */
 static uint64_t first_conflict(struct raft *raft, const struct peer_message *message)
 {
 	uint64_t ours = libraft_term_at(raft, message->index);
 	if (message->kind == MESSAGE_SNAPSHOT)
 		return ours > message->index_term ? message->index : 0;
 	if (message->kind != MESSAGE_APPEND ||
-	    (ours != message->index_term && message->index >= libraft_view(raft).snapshot_index))
+	    (ours != message->index_term && message->index >= libraft_counters(raft).snapshot_index))
 		return 0;
 	for (size_t i = 0; i < message->entries.count; i++) {
 		ours = libraft_term_at(raft, message->index + 1 + i);
@@ -64,12 +64,15 @@ static uint64_t first_conflict(struct raft *raft, const struct peer_message *mes
 	return 0;
 }
 
-/* Guards 7 and 15: the cuts that libraft gets wrong. */
-static uint64_t cut_that_needs_rebuild(struct consensus *consensus, const struct peer_message *message)
+/*
+ * Guards 7 and 15: returns the index of a truncation that libraft would get wrong, or 0. Those are one that rolls back
+ * a configuration, and one for a snapshot.
+ */
+static uint64_t truncation_needing_rebuild(struct consensus *consensus, const struct peer_message *message)
 {
 	struct raft *raft = &consensus->raft;
-	uint64_t conflict = message->term >= libraft_view(raft).term ? first_conflict(raft, message) : 0;
-	if (conflict <= libraft_view(raft).commit_index)
+	uint64_t conflict = message->term >= libraft_counters(raft).term ? first_conflict(raft, message) : 0;
+	if (conflict <= libraft_counters(raft).commit_index)
 		return 0;
 	bool rolls_back = guard_is_on(consensus, GUARD_OWN_ROLLBACK) && libraft_has_change_after(raft, conflict - 1);
 	return message->kind == MESSAGE_SNAPSHOT || rolls_back ? conflict : 0;
@@ -78,47 +81,50 @@ static uint64_t cut_that_needs_rebuild(struct consensus *consensus, const struct
 bool guards_must_hold(struct consensus *consensus, const struct peer_message *message)
 {
 	struct raft *raft = &consensus->raft;
-	struct libraft_view view = libraft_view(raft);
-	/* Guard 2: libraft commits its last stored entry by counting, so that has to be one of this term. */
+	struct libraft_counters counters = libraft_counters(raft);
+	/*
+	 * Guard 2: hold results until our barrier is stored. libraft commits its last stored entry by counting
+	 * acknowledgements, which is safe only for an entry of this term.
+	 */
 	if (message->kind == MESSAGE_APPEND_RESULT && raft_state(raft) == RAFT_LEADER &&
 	    guard_is_on(consensus, GUARD_BARRIER_FIRST) &&
-	    (consensus->barrier_term != view.term || view.last_stored < consensus->barrier_index))
+	    (consensus->barrier_term != counters.term || counters.last_stored < consensus->barrier_index))
 		return true;
 	if (consensus->jobs_pending == 0)
 		return false;
-	/* Guard 11. A request for a pre-vote changes no term. */
-	bool raises_term = message->term > view.term && !(message->kind == MESSAGE_VOTE && message->pre_vote);
+	/* Guard 11: no change of role or term while a write is pending. A request for a pre-vote changes no term. */
+	bool raises_term = message->term > counters.term && !(message->kind == MESSAGE_VOTE && message->pre_vote);
 	return raises_term || consensus->installing || message->kind == MESSAGE_TIMEOUT_NOW ||
-	       message->kind == MESSAGE_SNAPSHOT || cut_that_needs_rebuild(consensus, message) != 0;
+	       message->kind == MESSAGE_SNAPSHOT || truncation_needing_rebuild(consensus, message) != 0;
 }
 
-static void cut_and_rebuild(struct consensus *consensus, uint64_t index, uint64_t term)
+static void truncate_and_rebuild(struct consensus *consensus, uint64_t index, uint64_t term)
 {
 	struct disk *disk = consensus->options.disk;
 	struct error err;
-	if (term > libraft_view(&consensus->raft).term)
-		io_must(consensus, disk->write_vote(disk, term, 0, &err), &err);
-	io_must(consensus, disk->write_now(disk, &(struct disk_job){ .kind = JOB_TRUNCATE, .index = index }, &err),
-		&err);
+	if (term > libraft_counters(&consensus->raft).term)
+		io_fail_on_error(consensus, disk->write_vote(disk, term, 0, &err), &err);
+	io_fail_on_error(consensus,
+			 disk->write_now(disk, &(struct disk_job){ .kind = JOB_TRUNCATE, .index = index }, &err), &err);
 	consensus_rebuild(consensus);
 }
 
-static void mend_append(struct consensus *consensus, struct peer_message *message)
+static void correct_append(struct consensus *consensus, struct peer_message *message)
 {
-	/* Guard 6: what our snapshot covers is committed, so it matches the leader's log. */
-	struct libraft_view view = libraft_view(&consensus->raft);
-	if (message->index < view.snapshot_index && guard_is_on(consensus, GUARD_SKIP_COMPACTED)) {
+	/* Guard 6: skip the entries that our snapshot covers. They are committed, so they match the leader's log. */
+	struct libraft_counters counters = libraft_counters(&consensus->raft);
+	if (message->index < counters.snapshot_index && guard_is_on(consensus, GUARD_SKIP_COMPACTED)) {
 		log_entry_array *entries = &message->entries;
-		size_t covered = MIN(view.snapshot_index - message->index, entries->count);
+		size_t covered = MIN(counters.snapshot_index - message->index, entries->count);
 		for (size_t i = 0; i < covered; i++)
 			bytes_clear(&entries->items[i].data);
 		entries->count -= covered;
 		if (entries->count > 0)
 			memmove(entries->items, entries->items + covered, entries->count * sizeof(*entries->items));
-		message->index = view.snapshot_index;
-		message->index_term = view.snapshot_term;
+		message->index = counters.snapshot_index;
+		message->index_term = counters.snapshot_term;
 	}
-	/* Guard 4. */
+	/* Guard 4: commit no further than this message proves that our log matches the leader's. */
 	if (guard_is_on(consensus, GUARD_PROVEN_COMMIT))
 		message->commit = MIN(message->commit, message->index + message->entries.count);
 }
@@ -129,26 +135,26 @@ static void pass_on(struct consensus *consensus, uint64_t from, struct peer_mess
 	consensus->receive(&consensus->io, &converted);
 }
 
-/* Whether libraft may have this offer: it would find that it needs nothing, or all that it needs is here. */
-static bool offer_is_ripe(struct consensus *consensus, uint64_t from, const struct peer_message *offer)
+/* Whether libraft may see this offer: either it needs no data from the snapshot, or we have fetched it all. */
+static bool offer_is_ready(struct consensus *consensus, uint64_t from, const struct peer_message *offer)
 {
 	struct raft *raft = &consensus->raft;
 	if (consensus->compaction.put)
 		return false;
-	return offer->index <= libraft_view(raft).snapshot_index ||
+	return offer->index <= libraft_counters(raft).snapshot_index ||
 	       libraft_term_at(raft, offer->index) == offer->index_term || fetch_take_offer(consensus, from, offer);
 }
 
 static void deliver_from_leader(struct consensus *consensus, uint64_t from, struct peer_message *message)
 {
-	uint64_t cut = cut_that_needs_rebuild(consensus, message);
+	uint64_t cut = truncation_needing_rebuild(consensus, message);
 	if (cut != 0) {
-		cut_and_rebuild(consensus, cut, message->term);
+		truncate_and_rebuild(consensus, cut, message->term);
 		return;
 	}
 	if (message->kind == MESSAGE_APPEND)
-		mend_append(consensus, message);
-	else if (!offer_is_ripe(consensus, from, message))
+		correct_append(consensus, message);
+	else if (!offer_is_ready(consensus, from, message))
 		return;
 	consensus->leader_heard_ms = consensus_now_ms(consensus);
 	consensus->proving = message->index + message->entries.count;
@@ -159,15 +165,16 @@ static void deliver_from_leader(struct consensus *consensus, uint64_t from, stru
 static void deliver_vote_request(struct consensus *consensus, uint64_t from, struct peer_message *message)
 {
 	struct raft *raft = &consensus->raft;
-	struct libraft_view view = libraft_view(raft);
-	/* Guard 12. */
-	if (!message->pre_vote && message->term == view.term && view.voted_for != 0 && view.voted_for != from)
+	struct libraft_counters counters = libraft_counters(raft);
+	/* Guard 12: drop a second candidate's request in a term in which we have voted. */
+	if (!message->pre_vote && message->term == counters.term && counters.voted_for != 0 &&
+	    counters.voted_for != from)
 		return;
 	if (!guard_is_on(consensus, GUARD_MISSED_PROMOTION)) {
 		pass_on(consensus, from, message);
 		return;
 	}
-	/* Guard 9: whoever asks for our vote knows of a promotion that we may have missed. */
+	/* Guard 9: answer as a voter, since whoever asks for our vote knows of a promotion that we may have missed. */
 	if (consensus_now_ms(consensus) - consensus->leader_heard_ms >= ELECTION_TIMEOUT_MS)
 		libraft_forget_leader(raft);
 	int role = libraft_role_of(raft, consensus->options.id);
@@ -178,7 +185,7 @@ static void deliver_vote_request(struct consensus *consensus, uint64_t from, str
 
 void guards_deliver(struct consensus *consensus, uint64_t from, struct peer_message *message)
 {
-	bool is_current = message->term >= libraft_view(&consensus->raft).term;
+	bool is_current = message->term >= libraft_counters(&consensus->raft).term;
 	if (is_current)
 		space_hear(consensus, from, message);
 	if (message->kind == MESSAGE_APPEND_RESULT && is_current)
@@ -191,25 +198,28 @@ void guards_deliver(struct consensus *consensus, uint64_t from, struct peer_mess
 		pass_on(consensus, from, message);
 }
 
-/* Guard 1: libraft appended, installed or answered success while it had the message. */
+/*
+ * Guard 1: records how far our log is proved to match the leader's. It is called when libraft appends, installs or
+ * answers success while it handles a message.
+ */
 void guards_note_accepted(struct consensus *consensus)
 {
 	consensus->verified = MAX(consensus->verified, consensus->proving);
 }
 
-void guards_mend_outbound(struct consensus *consensus, struct peer_message *message)
+void guards_correct_outbound(struct consensus *consensus, struct peer_message *message)
 {
 	struct raft *raft = &consensus->raft;
-	struct libraft_view view = libraft_view(raft);
-	/* Guard 10. */
+	struct libraft_counters counters = libraft_counters(raft);
+	/* Guard 10: a refusal carries our own term, or pre-votes could deadlock. */
 	if (message->kind == MESSAGE_VOTE_RESULT && !message->granted && guard_is_on(consensus, GUARD_REFUSAL_TERM))
-		message->term = MAX(message->term, view.term);
+		message->term = MAX(message->term, counters.term);
 	if (message->kind != MESSAGE_APPEND_RESULT || message->rejected != 0)
 		return;
 	guards_note_accepted(consensus);
 	if (guard_is_on(consensus, GUARD_VERIFIED_ACKS))
-		message->index = MIN(consensus->verified, view.last_stored);
-	/* Guard 9. */
+		message->index = MIN(consensus->verified, counters.last_stored);
+	/* Guard 9: tell the leader once our promotion to standby is committed, so that it may make us a voter. */
 	message->is_committed_standby = libraft_role_of(raft, consensus->options.id) == RAFT_STANDBY &&
 					!libraft_has_change_after(raft, raft_last_applied(raft));
 }

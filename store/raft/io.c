@@ -4,10 +4,10 @@
 #include "store/raft/configuration.h"
 #include "store/raft/private.h"
 
-/* libraft takes time 0 for "long ago", which must be true from the first moment. */
+/* An offset for our clock. libraft takes time 0 to mean "long ago", which must be true from the first moment. */
 #define TIME_ORIGIN_MS 3600000
 
-/* A callback that waits for libraft to return: it must never be called from within the request. */
+/* A callback that is put off until libraft has returned, since it must never run from within its request. */
 struct deferred {
 	struct raft_io_send *send;
 	int status;
@@ -23,8 +23,8 @@ struct io_job {
 	double submitted_s;
 };
 
-/* Guard 13. */
-void io_must(struct consensus *consensus, int code, const struct error *err)
+/* Guard 13: a failed write is fatal, since memory and disk would no longer agree. */
+void io_fail_on_error(struct consensus *consensus, int code, const struct error *err)
 {
 	if (code < 0)
 		consensus->host.fail(consensus->host.data, err->message);
@@ -70,7 +70,7 @@ static int io_load(struct raft_io *io, raft_term *ret_term, raft_id *ret_vote, s
 	if (disk->load(disk, &image, err) < 0 ||
 	    (image.snapshot.index > consensus->host_index &&
 	     disk_read_snapshot(disk, &image.snapshot, consensus->host.load, consensus->host.data, err) < 0) ||
-	    guards_mend_loaded(consensus, &image, err) < 0)
+	    guards_correct_loaded(consensus, &image, err) < 0)
 		return RAFT_IOERR;
 	*ret_term = image.term;
 	*ret_vote = image.voted_for;
@@ -94,7 +94,8 @@ static int io_start(struct raft_io *io, unsigned period_ms, raft_io_tick_cb tick
 static int store_vote(struct consensus *consensus, uint64_t term, uint64_t voted_for)
 {
 	struct error err;
-	io_must(consensus, consensus->options.disk->write_vote(consensus->options.disk, term, voted_for, &err), &err);
+	io_fail_on_error(consensus, consensus->options.disk->write_vote(consensus->options.disk, term, voted_for, &err),
+			 &err);
 	return 0;
 }
 
@@ -102,15 +103,17 @@ static int io_set_term(struct raft_io *io, raft_term term)
 {
 	struct consensus *consensus = io->impl;
 	consensus->term_on_disk = term;
-	consensus->verified = 0; /* guard 1 */
+	consensus->verified = 0; /* guard 1: the new term's leader has proved nothing yet */
 	return store_vote(consensus, term, 0);
 }
 
 static int io_set_vote(struct raft_io *io, raft_id id)
 {
-	/* A candidate votes for itself before it raises the term in memory. */
+	/*
+	 * Use the term on disk if it is higher, since a candidate votes for itself before it raises the term in memory.
+	 */
 	struct consensus *consensus = io->impl;
-	return store_vote(consensus, MAX(consensus->term_on_disk, libraft_view(&consensus->raft).term), id);
+	return store_vote(consensus, MAX(consensus->term_on_disk, libraft_counters(&consensus->raft).term), id);
 }
 
 void io_transmit(struct consensus *consensus, uint64_t to, const struct peer_message *message)
@@ -120,22 +123,24 @@ void io_transmit(struct consensus *consensus, uint64_t to, const struct peer_mes
 	consensus->host.send(consensus->host.data, to, buffer_view(&packed));
 }
 
-/* Always returns 0: on an error here libraft stops, or frees twice. */
+/* Always returns 0, and reports failure by callback. On an error return, libraft stops or frees memory twice. */
 static int io_send(struct raft_io *io, struct raft_io_send *request, const struct raft_message *message,
 		   raft_io_send_cb done)
 {
 	struct consensus *consensus = io->impl;
-	/* An answer that comes after the leader was forgotten is addressed to 0. */
+	/* libraft addresses an answer to 0 if it has forgotten the leader meanwhile. Such an answer is dropped. */
 	bool whole = message->server_id != 0 && consensus->host.can_send(consensus->host.data, message->server_id);
 	if (whole) {
 		struct peer_message ours = message_from_raft(message, consensus->options.chunk_size);
 		if (ours.kind == MESSAGE_SNAPSHOT)
 			ours.digest = consensus->snapshot.digest;
 		space_tell(consensus, &ours);
-		guards_mend_outbound(consensus, &ours);
+		guards_correct_outbound(consensus, &ours);
 		io_transmit(consensus, message->server_id, &ours);
 		if (ours.kind == MESSAGE_APPEND) {
-			/* Calling a shortened message failed makes libraft go on from the follower's answer. */
+			/*
+			 * Report a shortened message as failed, which makes libraft go on from the follower's answer.
+			 */
 			whole = ours.entries.count == message->append_entries.n_entries;
 			consensus_peer(consensus, message->server_id)->commit_told =
 				MIN(ours.commit, libraft_match_index(&consensus->raft, message->server_id));
@@ -156,7 +161,7 @@ static void on_job_done(struct disk_job *done, int code, const struct error *err
 {
 	AUTO_FREE struct io_job *job = (struct io_job *)done;
 	struct consensus *consensus = job->consensus;
-	io_must(consensus, code, err);
+	io_fail_on_error(consensus, code, err);
 	consensus->jobs_pending--;
 	struct consensus_timings *timings = consensus->options.timings;
 	if (job->append && timings)
@@ -172,7 +177,7 @@ static void on_job_done(struct disk_job *done, int code, const struct error *err
 		libraft_forget_uncommitted_change(&consensus->raft); /* guard 7 */
 		void *buffers = TAKE(consensus->installed_buffers);
 		if (consensus->halted)
-			raft_free(buffers); /* libraft forgets them when it discards an install */
+			raft_free(buffers); /* libraft leaks them when it discards an install */
 	}
 	array_clear(&done->entries);
 	bytes_clear(&done->snapshot.configuration);
@@ -206,13 +211,13 @@ static int io_append(struct raft_io *io, struct raft_io_append *request, const s
 static int io_truncate(struct raft_io *io, raft_index index)
 {
 	struct consensus *consensus = io->impl;
-	assert(index > libraft_view(&consensus->raft).commit_index);
+	assert(index > libraft_counters(&consensus->raft).commit_index);
 	consensus->next_index = index;
 	return submit(consensus, (struct io_job){ { JOB_TRUNCATE, index } });
 }
 
-void io_adopt_draft(struct consensus *consensus, enum disk_job_kind kind, uint64_t first_kept,
-		    struct stored_snapshot *snapshot, struct raft_io_snapshot_put *put)
+void io_adopt_staged(struct consensus *consensus, enum disk_job_kind kind, uint64_t first_kept,
+		     struct stored_snapshot *snapshot, struct raft_io_snapshot_put *put)
 {
 	submit(consensus, (struct io_job){ { kind, first_kept, .snapshot = *snapshot }, .put = put });
 	*snapshot = (struct stored_snapshot){ 0 };
@@ -237,7 +242,7 @@ static int io_snapshot_put(struct raft_io *io, unsigned trailing, struct raft_io
 	consensus->installed_buffers = snapshot->bufs;
 	consensus->next_index = snapshot->index + 1;
 	guards_note_accepted(consensus);
-	io_adopt_draft(consensus, JOB_INSTALL, 0, &stored, request);
+	io_adopt_staged(consensus, JOB_INSTALL, 0, &stored, request);
 	return 0;
 }
 

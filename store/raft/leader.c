@@ -1,4 +1,4 @@
-/* What the host may ask of a leader, and what it may know. Guard 14: libraft's callbacks decide nothing. */
+/* The status of Raft, and what the host can do as leader. Guard 14: no decision depends on libraft's callbacks. */
 #include "proto/base/text.h"
 #include "store/raft/private.h"
 
@@ -14,7 +14,7 @@ static void on_changed(struct raft_change *request, int status)
 static bool leads(struct consensus *consensus)
 {
 	struct raft *raft = &consensus->raft;
-	return raft_state(raft) == RAFT_LEADER && consensus->barrier_term == libraft_view(raft).term &&
+	return raft_state(raft) == RAFT_LEADER && consensus->barrier_term == libraft_counters(raft).term &&
 	       raft_last_applied(raft) >= consensus->barrier_index;
 }
 
@@ -26,17 +26,17 @@ static enum manager_role role_from_raft(int role)
 struct consensus_status consensus_status(struct consensus *consensus)
 {
 	struct raft *raft = &consensus->raft;
-	struct libraft_view view = libraft_view(raft);
+	struct libraft_counters counters = libraft_counters(raft);
 	raft_id leader;
 	const char *address;
 	raft_leader(raft, &leader, &address);
 	struct consensus_status status = {
-		.term = view.term,
+		.term = counters.term,
 		.leader = leader,
 		.leads = leads(consensus),
-		.commit_index = view.commit_index,
+		.commit_index = counters.commit_index,
 		.applied_index = raft_last_applied(raft),
-		.snapshot_index = view.snapshot_index,
+		.snapshot_index = counters.snapshot_index,
 		.members_settled = !libraft_has_change_after(raft, raft_last_applied(raft)),
 	};
 	const struct raft_configuration *members = libraft_members(raft);
@@ -55,12 +55,15 @@ const struct member *consensus_member(const struct consensus_status *status, uin
 	return NULL;
 }
 
-/* Guard 5. A held message waits for the disk to fall idle, which it would not if we went on proposing. */
+/*
+ * Guard 5: only one entry is in flight. We also stop proposing while a message is held, since it waits for the disk to
+ * fall idle.
+ */
 bool consensus_is_idle(struct consensus *consensus)
 {
 	struct raft *raft = &consensus->raft;
 	bool in_flight = raft_last_applied(raft) < raft_last_index(raft) && guard_is_on(consensus, GUARD_ONE_IN_FLIGHT);
-	return leads(consensus) && !in_flight && !libraft_view(raft).transferring && !consensus->inbox;
+	return leads(consensus) && !in_flight && !libraft_counters(raft).transferring && !consensus->inbox;
 }
 
 static bool settle_after(struct consensus *consensus, int result)
@@ -81,7 +84,7 @@ void consensus_propose(struct consensus *consensus, struct bytes owned_entry)
 void consensus_announce(struct consensus *consensus)
 {
 	struct raft *raft = &consensus->raft;
-	uint64_t commit = libraft_view(raft).commit_index;
+	uint64_t commit = libraft_counters(raft).commit_index;
 	bool due = false;
 	ARRAY_EACH(peer, &consensus->peers)
 		if (MIN(commit, libraft_match_index(raft, peer->id)) > peer->commit_told)
@@ -92,7 +95,7 @@ void consensus_announce(struct consensus *consensus)
 
 static bool may_change_members(struct consensus *consensus)
 {
-	return consensus_is_idle(consensus) && !libraft_view(&consensus->raft).changing_members;
+	return consensus_is_idle(consensus) && !libraft_counters(&consensus->raft).changing_members;
 }
 
 bool consensus_add(struct consensus *consensus, uint64_t id, const char *address)
@@ -105,7 +108,9 @@ bool consensus_promote(struct consensus *consensus, uint64_t id)
 {
 	struct raft *raft = &consensus->raft;
 	int role = libraft_role_of(raft, id);
-	/* Guard 9: it must know for good that it is a member before anyone counts on its vote. */
+	/*
+	 * Guard 9: a standby becomes a voter only once it has seen its membership committed, and so cannot forget it.
+	 */
 	struct peer *peer = consensus_peer(consensus, id);
 	if (!may_change_members(consensus) ||
 	    !(role == RAFT_SPARE || (role == RAFT_STANDBY && peer->is_committed_standby)))
@@ -132,7 +137,7 @@ bool consensus_readdress(struct consensus *consensus, const struct member *moved
 		return false;
 	const struct raft_configuration *members = libraft_members(raft);
 	const struct raft_server *servers = members->servers;
-	/* A configuration with an address in it twice could not be decoded. */
+	/* Refuse an address that appears twice, since such a configuration could not be decoded. */
 	for (unsigned i = 0; i < members->n; i++)
 		for (unsigned j = 0; j < i; j++)
 			if (text_equal(address_after(&servers[i], moved, count),
@@ -140,7 +145,9 @@ bool consensus_readdress(struct consensus *consensus, const struct member *moved
 				return false;
 	for (size_t i = 0; i < count; i++)
 		libraft_set_address(raft, moved[i].id, moved[i].address);
-	/* libraft has no call for this, but promoting a server that has every entry appends the configuration at once.
+	/*
+	 * libraft cannot change an address. But promoting a server that has every entry appends the current
+	 * configuration at once, so we demote ourselves in memory and have it promote us.
 	 */
 	libraft_set_own_role(raft, RAFT_STANDBY);
 	bool appended = settle_after(consensus, raft_assign(raft, &consensus->change, self, RAFT_VOTER, on_changed));
@@ -150,12 +157,12 @@ bool consensus_readdress(struct consensus *consensus, const struct member *moved
 
 bool consensus_remove(struct consensus *consensus, uint64_t id)
 {
-	/* Guard 12: a leader hands over first. */
+	/* Guard 12: a leader never removes itself, and must hand over first. */
 	return may_change_members(consensus) && id != consensus->options.id &&
 	       settle_after(consensus, raft_remove(&consensus->raft, &consensus->change, id, on_changed));
 }
 
-/* Guard 12: libraft would send TimeoutNow before the follower has stored what it was sent. */
+/* Guard 12: transfer only to a voter that has stored every entry. libraft would send TimeoutNow too early. */
 bool consensus_transfer(struct consensus *consensus, uint64_t id)
 {
 	struct raft *raft = &consensus->raft;

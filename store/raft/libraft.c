@@ -4,10 +4,10 @@
 
 enum { PROGRESS_PIPELINE = 1 }; /* private to libraft's progress.h */
 
-struct libraft_view libraft_view(const struct raft *raft)
+struct libraft_counters libraft_counters(const struct raft *raft)
 {
 	bool leads = raft->state == RAFT_LEADER;
-	return (struct libraft_view){
+	return (struct libraft_counters){
 		.term = raft->current_term,
 		.voted_for = raft->voted_for,
 		.commit_index = raft->commit_index,

@@ -1,4 +1,4 @@
-/* All that we read or write inside `struct raft`. It is laid out this way in 0.15.0 only. */
+/* Every access to the private members of `struct raft`. They have this layout only in libraft 0.15.0. */
 #pragma once
 
 #include <raft.h>
@@ -7,8 +7,8 @@
 
 #define NOT_A_MEMBER (-1)
 
-/* A copy of its counters. */
-struct libraft_view {
+/* A copy of libraft's counters. */
+struct libraft_counters {
 	uint64_t term;
 	uint64_t voted_for;
 	uint64_t commit_index;
@@ -18,9 +18,9 @@ struct libraft_view {
 	bool changing_members;
 	bool transferring;
 };
-struct libraft_view libraft_view(const struct raft *raft);
+struct libraft_counters libraft_counters(const struct raft *raft);
 
-/* Both are 0 if the log does not reach there. */
+/* The term and the size of an entry. Both are 0 for an index that is not in the log. */
 uint64_t libraft_term_at(struct raft *raft, uint64_t index);
 size_t libraft_size_at(struct raft *raft, uint64_t index);
 bool libraft_has_change_after(struct raft *raft, uint64_t index);
@@ -30,11 +30,11 @@ int libraft_role_of(const struct raft *raft, uint64_t id);
 void libraft_set_own_role(struct raft *raft, int role);
 void libraft_set_address(struct raft *raft, uint64_t id, const char *address);
 void libraft_forget_leader(struct raft *raft);
-/* Call it just before a tick, which then begins the next election with a pre-vote. */
+/* Makes a candidate that has timed out begin its next attempt with a pre-vote. Call it just before a tick. */
 void libraft_pre_vote_if_timed_out(struct raft *raft);
 void libraft_forget_uncommitted_change(struct raft *raft);
 
-/* For leaders. */
+/* Returns the highest index that a follower is known to have, or 0 if we are not the leader. */
 uint64_t libraft_match_index(const struct raft *raft, uint64_t id);
 /* Makes the next tick send this follower a heartbeat, if it is keeping up. */
 bool libraft_make_heartbeat_due(struct raft *raft, uint64_t id);

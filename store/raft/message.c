@@ -148,7 +148,7 @@ struct raft_buffer snapshot_token(void)
 
 struct raft_message message_to_raft(const struct peer_message *message, uint64_t sender)
 {
-	/* We route by id, but libraft copies the address of a leader. */
+	/* We route by id, but the address must be a string, since libraft copies a leader's. */
 	struct raft_message to = { .server_id = sender, .server_address = "-" };
 	switch (message->kind) {
 	case MESSAGE_APPEND:

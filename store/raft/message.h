@@ -1,4 +1,4 @@
-/* Raft's messages in our own wire form, which the guards read and mend before libraft sees them. */
+/* Raft's messages in our own wire format, which the guards read and correct before libraft sees them. */
 #pragma once
 
 #include <raft.h>
@@ -6,13 +6,13 @@
 #include "proto/schema/schema.h"
 #include "store/log/disk.h"
 
-/* Our own numbers: libraft's differ between its versions. */
+/* The numbers are our own, since libraft's differ between its versions. */
 enum message_kind {
 	MESSAGE_APPEND = 1,
 	MESSAGE_APPEND_RESULT,
 	MESSAGE_VOTE,
 	MESSAGE_VOTE_RESULT,
-	MESSAGE_SNAPSHOT, /* only offers it */
+	MESSAGE_SNAPSHOT, /* only offers a snapshot; the data follows in chunks */
 	MESSAGE_TIMEOUT_NOW,
 	MESSAGE_CHUNK_WANTED,
 	MESSAGE_CHUNK,
@@ -39,15 +39,18 @@ struct peer_message {
 };
 extern const struct schema peer_message_schema;
 
-/* Checks all that libraft takes on trust. */
+/* Decodes a message, and validates everything that libraft would take on trust. */
 int message_decode(struct bytes packed, struct peer_message *ret, struct error *err);
-/* Borrows the bytes of `from`: free only `entries.items` and `configuration`. Entries stop once past `size_limit`. */
+/*
+ * Converts a message of libraft's, leaving out the entries after `size_limit` bytes. The result borrows from `from`, so
+ * free only `entries.items` and `configuration`.
+ */
 struct peer_message message_from_raft(const struct raft_message *from, size_t size_limit);
-/* Gives libraft its own copies, as it frees what it is handed. */
+/* Converts a message for libraft. It makes copies, since libraft frees what it is handed. */
 struct raft_message message_to_raft(const struct peer_message *message, uint64_t sender);
-/* What libraft holds, and frees, in place of a snapshot's data. */
+/* Returns a one-byte buffer, which libraft holds and frees in place of a snapshot's data. */
 struct raft_buffer snapshot_token(void);
 
-/* One block for all the data, with every `batch` pointing at it. NULL if there are none. */
+/* Copies entries for libraft, with all their data in one block that each `batch` points to. NULL if `count` is 0. */
 struct raft_entry *entries_to_raft(const struct log_entry *entries, size_t count);
 struct log_entry entry_from_raft(const struct raft_entry *entry);

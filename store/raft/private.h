@@ -23,21 +23,21 @@ struct peer {
 };
 
 struct compaction {
-	size_t log_size; /* applied since the last snapshot */
-	bool is_wanted;  /* whatever that size */
+	size_t log_size; /* bytes applied since the last snapshot */
+	bool is_wanted;  /* a snapshot is wanted, whatever that size is */
 	uint64_t begun_ms, pause_until_ms;
 	uint64_t served_ms; /* when a follower last fetched a chunk */
-	/* While its draft is written. */
+	/* These are set while the snapshot is being staged. */
 	struct raft_io_snapshot_put *put;
 	struct stored_snapshot snapshot;
 	uint64_t first_kept;
 };
 
 struct fetch {
-	uint64_t from; /* 0 if there is none under way */
+	uint64_t from; /* the sender, or 0 if no fetch is under way */
 	struct peer_message offer;
 	struct snapshot_digest got;
-	struct bytes chunk; /* being stored */
+	struct bytes chunk; /* the chunk that is being stored */
 	uint64_t offered_ms, asked_ms, not_before_ms;
 };
 
@@ -62,12 +62,12 @@ struct consensus {
 	struct stored_snapshot snapshot; /* the one on the disk */
 	struct error load_error;
 
-	/* These outlive a rebuilt libraft. */
+	/* These survive when libraft is rebuilt. `host_index` is the last index that the host has applied. */
 	uint64_t host_index;
 	struct compaction compaction;
 	struct fetch fetch;
-	struct draft_job draft; /* those two take turns with it */
-	bool is_drafting;
+	struct staging_job staging; /* used by the compaction or the fetch, never both */
+	bool is_staging;
 
 	/* space.c */
 	bool is_short_of_space;
@@ -100,11 +100,11 @@ static inline uint64_t consensus_now_ms(const struct consensus *consensus)
 }
 
 /* consensus.c */
-/* Takes the message, and delivers it in its turn. */
+/* Takes ownership of the message, and delivers it after those that are already waiting. */
 void consensus_enqueue(struct consensus *consensus, uint64_t from, struct peer_message *message, size_t size);
-void consensus_draft(struct consensus *consensus, struct draft_job job);
+void consensus_stage(struct consensus *consensus, struct staging_job job);
 struct peer *consensus_peer(struct consensus *consensus, uint64_t id);
-/* Runs all that waits for libraft to return. Every entry point ends with it. */
+/* Runs the deferred callbacks, and delivers the messages that need not be held. Every entry point ends with it. */
 void consensus_settle(struct consensus *consensus);
 /* Closes libraft and starts it again from the disk. */
 void consensus_rebuild(struct consensus *consensus);
@@ -112,24 +112,24 @@ void consensus_rebuild(struct consensus *consensus);
 /* io.c */
 void io_attach(struct consensus *consensus);
 bool io_run_deferred(struct consensus *consensus);
-void io_must(struct consensus *consensus, int code, const struct error *err);
+void io_fail_on_error(struct consensus *consensus, int code, const struct error *err);
 void io_transmit(struct consensus *consensus, uint64_t to, const struct peer_message *message);
-/* Takes the snapshot. */
-void io_adopt_draft(struct consensus *consensus, enum disk_job_kind kind, uint64_t first_kept,
-		    struct stored_snapshot *snapshot, struct raft_io_snapshot_put *put);
+/* Queues the job that adopts the staged snapshot. Takes ownership of `snapshot`. */
+void io_adopt_staged(struct consensus *consensus, enum disk_job_kind kind, uint64_t first_kept,
+		     struct stored_snapshot *snapshot, struct raft_io_snapshot_put *put);
 
 /* compaction.c */
 bool compaction_is_due(struct consensus *consensus);
-/* Behind a snapshot that is taken now. */
+/* Returns how many entries to keep behind a snapshot that is taken now. */
 unsigned compaction_entries_kept(struct consensus *consensus);
-/* Takes the snapshot. */
+/* Begins to stage a snapshot of the host's state. Takes ownership of `snapshot`. */
 void compaction_begin(struct consensus *consensus, unsigned kept, struct stored_snapshot *snapshot,
 		      struct raft_io_snapshot_put *put);
 void compaction_cancel(struct consensus *consensus);
 
 /* fetch.c */
 bool fetch_is_under_way(const struct consensus *consensus);
-/* True once all of that snapshot is in the draft, and loaded. */
+/* Begins or continues to fetch the offered snapshot. Returns true once all of it is staged and loaded. */
 bool fetch_take_offer(struct consensus *consensus, uint64_t from, const struct peer_message *offer);
 void fetch_take_chunk(struct consensus *consensus, struct peer_message *message);
 void fetch_serve(struct consensus *consensus, uint64_t to, struct peer_message *wanted);
@@ -150,5 +150,5 @@ void guards_check_role(struct consensus *consensus);
 bool guards_must_hold(struct consensus *consensus, const struct peer_message *message);
 void guards_deliver(struct consensus *consensus, uint64_t from, struct peer_message *message);
 void guards_note_accepted(struct consensus *consensus);
-void guards_mend_outbound(struct consensus *consensus, struct peer_message *message);
-int guards_mend_loaded(struct consensus *consensus, struct disk_image *image, struct error *err);
+void guards_correct_outbound(struct consensus *consensus, struct peer_message *message);
+int guards_correct_loaded(struct consensus *consensus, struct disk_image *image, struct error *err);

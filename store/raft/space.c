@@ -1,4 +1,7 @@
-/* Who is short of disk space. Followers tell the leader, and the leader tells them whose lack of it matters. */
+/*
+ * Tracks which managers are short of disk space. Each follower tells the leader, and the leader tells all of them when
+ * a shortage endangers the cluster.
+ */
 #include "proto/base/log.h"
 #include "proto/base/units.h"
 #include "store/raft/private.h"
@@ -7,13 +10,13 @@
 
 void space_check(struct consensus *consensus)
 {
-	/* The next snapshot is written before the last is deleted. */
+	/* The reserve must fit another snapshot, since the next one is written before the last is deleted. */
 	uint64_t reserve = LEAST_RESERVE + consensus->snapshot.digest.size + consensus->compaction.log_size;
 	uint64_t free_space = consensus->options.disk->free_space(consensus->options.disk);
 	bool is_short = free_space < reserve;
-	/* A draft is what the reserve is for. */
+	/* A snapshot that is being staged may use the reserve, which is kept for that purpose. */
 	if (is_short == consensus->is_short_of_space ||
-	    (is_short && consensus->is_drafting && free_space > LEAST_RESERVE))
+	    (is_short && consensus->is_staging && free_space > LEAST_RESERVE))
 		return;
 	consensus->is_short_of_space = is_short;
 	if (is_short)

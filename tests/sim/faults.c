@@ -71,7 +71,7 @@ static void crash(struct sim *sim)
 static void crash_in_a_write(struct sim *sim)
 {
 	struct server *victim = victim_of(sim);
-	if (victim->disk.pending || victim->disk.drafting) {
+	if (victim->disk.pending || victim->disk.staging_job) {
 		sim->report.crashes++;
 		server_crash(victim);
 	}

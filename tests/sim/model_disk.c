@@ -73,13 +73,13 @@ static void cut_at(struct disk_image *image, uint64_t index)
 		bytes_clear(&image->entries.items[--image->entries.count].data);
 }
 
-static void adopt_draft(struct model_disk *disk, const struct disk_job *job)
+static void adopt_staged(struct model_disk *disk, const struct disk_job *job)
 {
 	struct disk_image *image = &disk->durable;
-	assert(!disk->drafting && disk->draft.count == job->snapshot.digest.chunks);
+	assert(!disk->staging_job && disk->staging.count == job->snapshot.digest.chunks);
 	chunks_clear(&disk->chunks);
-	disk->chunks = disk->draft;
-	disk->draft = (chunk_array){ 0 };
+	disk->chunks = disk->staging;
+	disk->staging = (chunk_array){ 0 };
 	stored_snapshot_clear(&image->snapshot);
 	image->snapshot = stored_snapshot_copy(&job->snapshot);
 	if (job->kind == JOB_INSTALL) {
@@ -105,26 +105,26 @@ static int write_now(struct disk *disk, struct disk_job *job, struct error *err)
 	else if (job->kind == JOB_TRUNCATE)
 		cut_at(image, job->index);
 	else
-		adopt_draft(model_of(disk), job);
+		adopt_staged(model_of(disk), job);
 	return r;
 }
 
 static void add_chunk(void *disk, struct bytes chunk)
 {
-	ARRAY_PUSH(&model_of(disk)->draft, bytes_copy(chunk));
+	ARRAY_PUSH(&model_of(disk)->staging, bytes_copy(chunk));
 }
 
-static int draft_now(struct disk *disk, struct draft_job *job, struct error *err)
+static int stage_now(struct disk *disk, struct staging_job *job, struct error *err)
 {
-	chunk_array *draft = &model_of(disk)->draft;
+	chunk_array *staging = &model_of(disk)->staging;
 	if (job->number == 0)
-		chunks_clear(draft);
-	assert(job->number == draft->count);
+		chunks_clear(staging);
+	assert(job->number == staging->count);
 	if (job->chunk.size > 0)
 		add_chunk(disk, job->chunk);
 	if (job->source) {
 		job->source(job->data, add_chunk, disk);
-		ARRAY_EACH(chunk, draft)
+		ARRAY_EACH(chunk, staging)
 			digest_add(&job->digest, *chunk);
 	}
 	return 0;
@@ -140,11 +140,11 @@ static void submit(struct disk *disk, struct disk_job *job)
 	DL_APPEND(model_of(disk)->pending, job);
 }
 
-static void submit_draft(struct disk *disk, struct draft_job *job)
+static void submit_staging(struct disk *disk, struct staging_job *job)
 {
-	assert(!model_of(disk)->drafting);
-	model_of(disk)->drafting = job;
-	draft_now(disk, job, NULL);
+	assert(!model_of(disk)->staging_job);
+	model_of(disk)->staging_job = job;
+	stage_now(disk, job, NULL);
 }
 
 void model_disk_init(struct model_disk *disk)
@@ -153,10 +153,10 @@ void model_disk_init(struct model_disk *disk)
 				       .read_chunk = read_chunk,
 				       .write_vote = write_vote,
 				       .write_now = write_now,
-				       .draft_now = draft_now,
+				       .stage_now = stage_now,
 				       .free_space = free_space,
 				       .submit = submit,
-				       .submit_draft = submit_draft },
+				       .submit_staging = submit_staging },
 				     { .first_index = 1 },
 				     .free_space = UINT64_MAX };
 }
@@ -165,7 +165,7 @@ void model_disk_clear(struct model_disk *disk)
 {
 	disk_image_clear(&disk->durable);
 	chunks_clear(&disk->chunks);
-	chunks_clear(&disk->draft);
+	chunks_clear(&disk->staging);
 }
 
 void model_disk_finish(struct model_disk *disk)
@@ -176,13 +176,13 @@ void model_disk_finish(struct model_disk *disk)
 	job->done(job, write_now(&disk->disk, job, &err), &err);
 }
 
-void model_disk_finish_draft(struct model_disk *disk)
+void model_disk_finish_staging(struct model_disk *disk)
 {
-	struct draft_job *job = TAKE(disk->drafting);
+	struct staging_job *job = TAKE(disk->staging_job);
 	struct error err;
 	int r = next_result(disk, &err);
 	if (r < 0)
-		chunks_clear(&disk->draft);
+		chunks_clear(&disk->staging);
 	job->done(job, r, &err);
 }
 

@@ -8,9 +8,9 @@ typedef ARRAY(struct bytes) chunk_array;
 struct model_disk {
 	struct disk disk;
 	struct disk_image durable;
-	chunk_array chunks, draft;
+	chunk_array chunks, staging;
 	struct disk_job *pending;
-	struct draft_job *drafting;
+	struct staging_job *staging_job;
 	uint64_t free_space;
 	bool fails_next;   /* the next write or chunk read reports an error */
 	bool keeps_failed; /* and a write that failed is durable all the same */
@@ -19,9 +19,9 @@ struct model_disk {
 
 void model_disk_init(struct model_disk *disk);
 void model_disk_clear(struct model_disk *disk);
-/* These report the oldest pending job, or the draft, done. */
+/* These report the oldest pending job, or the staging job, done. */
 void model_disk_finish(struct model_disk *disk);
-void model_disk_finish_draft(struct model_disk *disk);
+void model_disk_finish_staging(struct model_disk *disk);
 /* NULL if the entry is not there, or was compacted. */
 const struct log_entry *model_disk_entry(const struct model_disk *disk, uint64_t index);
 /* As that, with 0, but the snapshot's own index has its term. */

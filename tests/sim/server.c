@@ -163,8 +163,8 @@ void server_crash(struct server *server)
 		server->disk.is_cut_off |= sim_below(sim, 2) == 0;
 		model_disk_finish(&server->disk);
 	}
-	if (server->disk.drafting)
-		model_disk_finish_draft(&server->disk);
+	if (server->disk.staging_job)
+		model_disk_finish_staging(&server->disk);
 	replica_free(TAKE(server->replica));
 	planner_set_term(&server->planner, 0);
 	array_clear(&server->nodes_heard);
@@ -223,11 +223,11 @@ static void run_disk(struct server *server)
 		model_disk_finish(disk);
 		after_event(server);
 	}
-	if (disk->drafting && server->draft_due_ms == 0)
-		server->draft_due_ms = sim->now_ms + sim_below(sim, disk->drafting->source ? 600 : 10);
-	if (disk->drafting && sim->now_ms >= server->draft_due_ms && may_go_on(server)) {
-		server->draft_due_ms = 0;
-		model_disk_finish_draft(disk);
+	if (disk->staging_job && server->staging_due_ms == 0)
+		server->staging_due_ms = sim->now_ms + sim_below(sim, disk->staging_job->source ? 600 : 10);
+	if (disk->staging_job && sim->now_ms >= server->staging_due_ms && may_go_on(server)) {
+		server->staging_due_ms = 0;
+		model_disk_finish_staging(disk);
 		after_event(server);
 	}
 }

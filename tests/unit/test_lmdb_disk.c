@@ -75,14 +75,14 @@ static void give_words(void *text, chunk_sink *sink, void *sink_data)
 /* Each word is a chunk. */
 static void store_snapshot(enum disk_job_kind kind, uint64_t index, const char *text)
 {
-	struct draft_job draft = { give_words, (char *)text };
-	assert_works(disk->draft_now(disk, &draft, &err));
+	struct staging_job staging = { give_words, (char *)text };
+	assert_works(disk->stage_now(disk, &staging, &err));
 	struct disk_job job = { kind, index - 1,
 				.snapshot = { .index = index,
 					      .term = 1,
 					      .configuration_index = 1,
 					      .configuration = { (uint8_t *)"c", 1 },
-					      .digest = draft.digest } };
+					      .digest = staging.digest } };
 	assert_works(disk->write_now(disk, &job, &err));
 }
 
@@ -135,25 +135,26 @@ static void a_snapshot_compacts_and_an_install_replaces_the_log(void **state)
 	assert_true(has_file("snapshot-50.mdb") && !has_file("snapshot-5.mdb"));
 }
 
-static int draft_code;
+static int staging_code;
 
-static void note_drafted(struct draft_job *job, int code, const struct error *err)
+static void note_staged(struct staging_job *job, int code, const struct error *err)
 {
-	draft_code = code;
+	staging_code = code;
 }
 
-static void a_draft_holds_memory_as_it_was_and_counts_only_once_adopted(void **state)
+static void a_staged_snapshot_holds_memory_as_it_was_and_counts_only_once_adopted(void **state)
 {
 	store_snapshot(JOB_INSTALL, 5, "old");
 	char text[] = "as it was";
-	struct draft_job draft = { give_words, text, .done = note_drafted };
+	struct staging_job staging = { give_words, text, .done = note_staged };
 	for (int adopts = 0; adopts < 2; adopts++) {
 		text[0] = 'a';
-		disk->submit_draft(disk, &draft);
+		disk->submit_staging(disk, &staging);
 		text[0] = 'X';
 		uv_run(uv_default_loop(), UV_RUN_DEFAULT);
-		assert_int_equal(draft_code, 0);
-		struct disk_job job = { JOB_INSTALL, .snapshot = { 9, 1, .digest = draft.digest }, .done = note_done };
+		assert_int_equal(staging_code, 0);
+		struct disk_job job = { JOB_INSTALL, .snapshot = { 9, 1, .digest = staging.digest },
+					.done = note_done };
 		if (adopts)
 			disk->submit(disk, &job);
 		uv_run(uv_default_loop(), UV_RUN_DEFAULT);
@@ -170,12 +171,12 @@ static void die_half_way(void *unused, chunk_sink *sink, void *sink_data)
 	raise(SIGKILL);
 }
 
-static void a_killed_draft_is_an_error_and_leaves_nothing(void **state)
+static void a_killed_snapshot_writer_is_an_error_and_leaves_nothing(void **state)
 {
-	struct draft_job draft = { die_half_way, .done = note_drafted };
-	disk->submit_draft(disk, &draft);
+	struct staging_job staging = { die_half_way, .done = note_staged };
+	disk->submit_staging(disk, &staging);
 	uv_run(uv_default_loop(), UV_RUN_DEFAULT);
-	assert_int_equal(draft_code, -EIO);
+	assert_int_equal(staging_code, -EIO);
 	assert_false(has_file("draft.mdb"));
 }
 
@@ -343,8 +344,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		DISK_TEST(jobs_finish_in_order_and_survive_a_restart),
 		DISK_TEST(a_snapshot_compacts_and_an_install_replaces_the_log),
-		DISK_TEST(a_draft_holds_memory_as_it_was_and_counts_only_once_adopted),
-		DISK_TEST(a_killed_draft_is_an_error_and_leaves_nothing),
+		DISK_TEST(a_staged_snapshot_holds_memory_as_it_was_and_counts_only_once_adopted),
+		DISK_TEST(a_killed_snapshot_writer_is_an_error_and_leaves_nothing),
 		DISK_TEST(a_changed_entry_is_named),
 		DISK_TEST(a_changed_snapshot_is_named),
 		DISK_TEST(another_snapshots_file_is_not_taken_for_it),

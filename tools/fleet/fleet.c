@@ -13,13 +13,13 @@
 #include "proto/wire/join.h"
 #include "tools/fleet/json_lines.h"
 
-/* Handshakes are the managers' dearest work, so only this many nodes are on their way in at a time. */
+/* Only so many nodes join at a time, since handshakes are the managers' most expensive work. */
 enum { ARRIVING_AT_ONCE = 32, SPARE_DESCRIPTORS = 64, SAVE_AFTER_MS = 1000 };
 
-/* Real nodes have a CPU each. With ours on one, thousands of handshakes at once would all time out. */
+/* Only so many nodes dial at a time. They all share one CPU, so thousands of handshakes would all time out. */
 enum { DIALLING_AT_ONCE = 400 };
 
-/* Every identity in one file: a file each would cost thousands of syncs. */
+/* The identities of all nodes. They share one file, since a file for each would cost thousands of syncs. */
 struct roster {
 	ARRAY(struct identity) identities;
 };
@@ -31,7 +31,7 @@ struct fleet_node {
 	struct fleet *fleet;
 	struct scenario_node given;
 	struct identity *identity;
-	string_array addresses; /* turned, so that the nodes share the managers out */
+	string_array addresses; /* rotated, so that the nodes spread over the managers */
 	struct tls *tls;
 	struct uplink uplink;
 	struct node_report news;
@@ -94,7 +94,10 @@ static void match_identities(struct fleet *fleet)
 	}
 }
 
-/* The keys are on disk before any is used, so a fleet that is interrupted comes back as the same nodes. */
+/*
+ * Loads the identities, and makes the missing ones. New keys are saved before they are used, so a fleet that is
+ * interrupted comes back as the same nodes.
+ */
 static int open_roster(struct fleet *fleet, struct error *err)
 {
 	const struct fleet_options *options = fleet->options;
@@ -143,7 +146,7 @@ static void note_arrival(struct fleet_node *node)
 	fflush(stdout);
 }
 
-/* A simulated node keeps nothing: the assignments say all that it would know. */
+/* Reports each task as being in its desired state. The node keeps no record of its tasks. */
 static bool assign(void *data, struct assignments *assignments)
 {
 	struct fleet_node *node = data;
@@ -193,7 +196,7 @@ static void save_renewals(uv_timer_t *saver)
 		log_warning("%s", err.message);
 }
 
-/* One write serves all the nodes that renew at about the same time. */
+/* Saves the roster a little later, so that one write serves all the nodes that renew at about the same time. */
 static void on_renewed(void *data)
 {
 	struct fleet *fleet = data;

@@ -1,5 +1,7 @@
-/* Simulated nodes. Each has its own identity and connection and speaks the real protocol; its tasks run and stop at
- * once. */
+/*
+ * Simulated nodes. Each has its own identity and connection and speaks the real protocol, but runs nothing: it reports
+ * at once that its tasks have started or stopped.
+ */
 #pragma once
 
 #include "proto/wire/token.h"

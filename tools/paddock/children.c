@@ -44,13 +44,13 @@ void children_start(struct children *children, const char *name, const char *con
 		*ARRAY_ADD(&children->all) = (struct child){ xstrdup(name), pid };
 		return;
 	}
-	/* A terminal's Ctrl-C is for us alone: we stop them in order. */
+	/* Leave the terminal's session, so that Ctrl-C reaches only the parent, which then stops its children. */
 	setsid();
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
 	sigset_t signals = awaited_signals();
 	sigprocmask(SIG_UNBLOCK, &signals, NULL);
 	setenv("PADDOCK_TOKEN", token ? token : "", 1);
-	unsetenv("NOTIFY_SOCKET"); /* we speak for them */
+	unsetenv("NOTIFY_SOCKET"); /* only the parent tells systemd that it is ready */
 	if (cpus)
 		cpuset_bind_thread(0, cpus);
 	execv(program, (char *const *)words.items);

@@ -1,4 +1,4 @@
-/* The daemons that `paddock dev` runs, each a process of this same program. */
+/* The daemons that `paddock dev` runs as child processes of this same program. */
 #pragma once
 
 #include <sys/types.h>
@@ -16,13 +16,13 @@ struct children {
 	bool interrupted; /* by SIGINT, SIGTERM or SIGHUP */
 };
 
-/* Blocks the signals that children_wait takes. */
+/* Blocks the signals that `children_wait` waits for. Call it before starting any child. */
 void children_begin(void);
-/* `arguments` follow the program's name, and end with NULL. `token` and `cpus` may be NULL. */
+/* Starts a child. `arguments` follow the program's name, and end with NULL. `token` and `cpus` may be NULL. */
 void children_start(struct children *children, const char *name, const char *const *arguments, const char *token,
 		    hwloc_const_bitmap_t cpus);
-/* Waits for a signal, at most `ms`, and reaps. Returns a child that exited, or NULL. */
+/* Waits up to `ms` for a signal. Returns a child that has exited, or NULL. */
 const struct child *children_wait(struct children *children, unsigned ms);
 size_t children_running(const struct children *children);
-/* Waits for them all, after sending `signal` unless it is 0, and forgets them. */
+/* Sends `signal` to every child unless it is 0, waits for them all, and empties the list. */
 void children_finish(struct children *children, int signal);

@@ -34,7 +34,7 @@
 		"metrics", "HOST:PORT", "serve Prometheus metrics and /healthz there, without TLS"                     \
 	}
 
-/* What they all take. */
+/* The options that all three daemons take. */
 struct common {
 	const char *data_dir;
 	char *name;
@@ -55,7 +55,7 @@ static int read_token(const struct options *options, struct common *ret, struct 
 	const char *path = option_value(options, "token-file"), *text = option_value(options, "token");
 	if (path && text)
 		return error_set(err, -EINVAL, "give --token or --token-file, not both");
-	/* Once it has joined, a daemon needs no token, so the file may well be gone. */
+	/* A missing token file is no error once the daemon has joined, since it then needs no token. */
 	AUTO_FREE char *identity = xasprintf("%s/identity", ret->data_dir);
 	if (path && file_read(path, 4096, &file, err) < 0)
 		return file_exists(identity) ? 0 : -EINVAL;
@@ -67,7 +67,7 @@ static int read_token(const struct options *options, struct common *ret, struct 
 
 static int read_common(const struct options *options, const char *what, struct common *ret, struct error *err)
 {
-	file_limit_raise(); /* a manager needs a descriptor a node, and an agent one a task */
+	file_limit_raise(); /* a manager needs a descriptor for each node, an agent for each task */
 	ret->data_dir = option_value(options, "data-dir");
 	if (text_is_empty(ret->data_dir))
 		return error_set(err, -EINVAL, "expected --data-dir DIR");
@@ -166,7 +166,7 @@ static int read_labels(const struct options *options, label_array *labels, struc
 	return labels_check(labels, err) < 0 ? error_prefix(err, -EINVAL, "--label") : 0;
 }
 
-/* NAME=COUNT, or NAME=ID,ID. Ids of one name may come in several options. */
+/* Reads each --resource, as NAME=COUNT or NAME=ID,ID. The ids of one name may come in several options. */
 static int read_resources(const struct options *options, struct node_description *into, struct error *err)
 {
 	ARRAY_EACH(use, &options->used) {

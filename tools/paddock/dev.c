@@ -22,9 +22,9 @@ struct dev {
 	uint32_t managers, agents;
 	char *directory;
 	bool is_temporary, is_restart;
-	bool is_second; /* ctl finds another `paddock dev` by default */
+	bool is_second; /* another `paddock dev` is running, and ctl finds that one by default */
 	uint32_t managers_gone, agents_gone;
-	char *link; /* by which ctl finds us */
+	char *link; /* the symbolic link through which ctl finds this cluster */
 	string_array addresses;
 	hwloc_bitmap_t common_cpus, spare_cpus;
 	struct children children;
@@ -56,7 +56,7 @@ static int open_directory(struct dev *dev, const char *given)
 		return r;
 	dev->directory = must_have(realpath(path, NULL));
 	dev->link = xasprintf("%s/current", home);
-	/* Testing our own lock would give it up. */
+	/* Do not test our own directory's lock: closing the file would release it. */
 	AUTO_FREE char *linked = realpath(dev->link, NULL);
 	dev->is_second = linked && !text_equal(linked, dev->directory) && directory_is_claimed(linked);
 	if (!dev->is_second) {
@@ -64,13 +64,16 @@ static int open_directory(struct dev *dev, const char *given)
 		if (symlink(dev->directory, dev->link) < 0)
 			return error_errno(dev->err, "cannot make %s", dev->link);
 	}
-	/* A cluster that is started again needs all its voters. */
+	/* Restart every manager that the cluster had, whatever --managers says, or it might have no quorum. */
 	while (has_joined(dev, "manager", dev->managers + 1))
 		dev->managers++;
 	return 0;
 }
 
-/* Half of the CPUs are shared by all; the others are dealt out, and only those are ever exclusive. */
+/*
+ * Splits the CPUs. Half are shared by all daemons. The rest are divided among the agents, and only they can become
+ * exclusive.
+ */
 static int divide_cpus(struct dev *dev)
 {
 	SCOPED(node_description, machine);
@@ -93,7 +96,7 @@ static char *cpus_of_agent(const struct dev *dev, uint32_t number)
 	return cpuset_text(cpus);
 }
 
-/* A manager keeps its address, so a free port is chosen once and written down. */
+/* Chooses a free port for each new manager, and saves it, since a manager must keep its address. */
 static int choose_addresses(struct dev *dev)
 {
 	AUTO_ARRAY ARRAY(int) held = { 0 };
@@ -212,7 +215,7 @@ static int wait_until(struct dev *dev, bool (*holds)(struct dev *, void *), void
 {
 	for (uint64_t deadline_ms = clock_monotonic_ms() + START_MS; !holds(dev, data);) {
 		const struct child *exited = children_wait(&dev->children, POLL_MS);
-		/* On a second start, those that were removed during the first find out and exit. */
+		/* On a restart, daemons that were removed from the cluster earlier find that out and exit. */
 		if (exited && dev->is_restart && children_running(&dev->children) > 0)
 			++*(text_after(exited->name, "agent") ? &dev->agents_gone : &dev->managers_gone);
 		else if (exited)
@@ -260,7 +263,7 @@ static void serve(struct dev *dev)
 		       dev->is_second ? "another paddock dev" : "an installed manager", dev->directory);
 	fflush(stdout);
 	readiness_announce();
-	/* One that is killed stays dead: that is what a test cluster is for. */
+	/* Do not restart a daemon that dies, since people kill them on purpose to try out failures. */
 	while (!dev->children.interrupted && children_running(&dev->children) > 0) {
 		const struct child *exited = children_wait(&dev->children, IDLE_MS);
 		if (exited)

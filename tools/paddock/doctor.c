@@ -1,4 +1,4 @@
-/* `paddock doctor`: probes this host as an agent would, and prints what the checks make of it. */
+/* `paddock doctor`: probes this host as an agent would, and prints the result of each check. */
 #include "tools/paddock/doctor.h"
 
 #include <signal.h>
@@ -30,7 +30,7 @@ static bool reads_as_v2(const char *root, struct host *host)
 
 static void try_cgroups(struct host *host)
 {
-	/* Ctrl-C must not leave the trial's cgroups behind. */
+	/* Block signals, so that Ctrl-C cannot leave the trial's cgroups behind. */
 	sigset_t all, before;
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, &before);
@@ -49,7 +49,10 @@ static void look_at_cgroups(struct host *host)
 	AUTO_FREE char *v2 = v1 ? NULL : own_cgroup_directory(NULL);
 	AUTO_FREE char *type = v2 ? cgroup_read(v2, "cgroup.type") : NULL;
 	host->has_cgroup_v1 = v1 != NULL;
-	/* In v2's root a trial turns controllers on for the whole machine, which can reset every process's affinity. */
+	/*
+	 * In the top cgroup of v2, only read. A trial there would enable controllers for the whole machine, which can
+	 * reset every process's affinity.
+	 */
 	if (v2 && !type && access(v2, W_OK) == 0) {
 		if (!reads_as_v2(v2, host))
 			error_format(&host->why_no_cgroups,
@@ -68,7 +71,7 @@ static void host_clear(struct host *host)
 	schema_clear(&node_description_schema, &host->machine);
 }
 
-/* Processes' names are in it. */
+/* Escapes the text, which may contain the names of processes. Empty text becomes null. */
 static json_t *printable(const struct buffer *text)
 {
 	AUTO_BUFFER struct buffer safe = { 0 };

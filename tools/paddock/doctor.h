@@ -3,12 +3,12 @@
 
 #include "agent/isolate/cgroups.h"
 
-/* What an agent that was started here would find. */
+/* What an agent would find if it were started here. */
 struct host {
 	struct node_description machine;
 	struct error why_no_cgroups;
 	bool has_cgroup_v1;
-	bool needs_unit; /* `machine` has the cgroups that an agent would get from systemd, and not from here */
+	bool needs_unit; /* `machine` describes the cgroups that systemd would give an agent */
 };
 
 enum finding_state { FINDING_OK, FINDING_WARNING, FINDING_MISSING };

@@ -1,4 +1,4 @@
-/* What each of a host's abilities means for tasks, and how to get those that it lacks. */
+/* The checks of `paddock doctor`. Each says what one feature of the host means for tasks, and how to get it. */
 #include <unistd.h>
 
 #include "agent/base/programs.h"
@@ -84,7 +84,7 @@ static void check_numa(const struct host *host, struct finding *finding)
 	}
 }
 
-/* The offered CPUs whose core also has one that the host keeps. */
+/* Lists the offered CPUs that share a core with one that is not offered. */
 static char *split_cores(const struct host *host)
 {
 	AUTO_CPUSET hwloc_bitmap_t kept_cores = cpuset_new();
@@ -172,7 +172,7 @@ static void check_devices(const struct host *host, struct finding *finding)
 	}
 }
 
-/* The programs are looked for even without root or cgroups, so that one run names all that is missing. */
+/* Looks for the programs even without root or cgroups, so that one run names all that is missing. */
 static void check_containers(const struct host *host, struct finding *finding)
 {
 	struct cgroups present = { host->machine.enforcement };

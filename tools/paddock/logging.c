@@ -3,7 +3,7 @@
 #include "proto/base/log.h"
 #include "proto/base/text.h"
 
-void logging_foresee(int argc, char **argv)
+void logging_preset_format(int argc, char **argv)
 {
 	for (int i = 1; i < argc; i++) {
 		const char *format =

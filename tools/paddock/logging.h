@@ -9,6 +9,6 @@
 	{ "log-level", "debug|info|warning|error", "log nothing less grave than this (default info)" }
 /* clang-format on */
 
-/* Looks for the format before the command line is parsed, so that a mistake in that is reported in it too. */
-void logging_foresee(int argc, char **argv);
+/* Applies --log-format before the command line is parsed, so that a parse error is logged in that format too. */
+void logging_preset_format(int argc, char **argv);
 int logging_configure(const struct options *options, struct error *err);

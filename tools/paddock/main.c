@@ -1,3 +1,4 @@
+/* The `paddock` program: finds the command, parses its options and runs it. */
 #include <fcntl.h>
 #include <signal.h>
 #include <unistd.h>
@@ -43,7 +44,7 @@ static int run_command(const struct paddock_command *command, int argc, char **a
 {
 	AUTO(options_clear) struct options options = { 0 };
 	log_set_name(command->name);
-	logging_foresee(argc, argv);
+	logging_preset_format(argc, argv);
 	if (options_parse(argc, argv, (const struct option_row *[]){ command->options, NULL }, false, &options, err) <
 		    0 ||
 	    logging_configure(&options, err) < 0)
@@ -90,12 +91,12 @@ static int run(int argc, char **argv, struct error *err)
 
 static void prepare_process(void)
 {
-	/* A file that we open must never become our standard error. */
+	/* Fill any closed standard descriptor, so that a file that we open later cannot become our standard error. */
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
 			exit(EXIT_FAILURE);
 	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN); /* the write fails, and says why */
+	signal(SIGXFSZ, SIG_IGN); /* a write past the file size limit then fails with an error */
 }
 
 int main(int argc, char **argv)

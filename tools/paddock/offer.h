@@ -14,5 +14,5 @@
 	{ "reserved-memory", "SIZE", "memory that tasks cannot reserve" }
 /* clang-format on */
 
-/* `ret` points into `options`. */
+/* Reads these options. The strings in `ret` are borrowed from `options`. */
 int offer_read(const struct options *options, struct offer *ret, string_array *devices, struct error *err);

@@ -5,7 +5,7 @@
 #include "proto/base/log.h"
 #include "proto/base/text.h"
 
-/* Loaded for the one call: it brings six more libraries, which would slow every start and stay in memory. */
+/* The library is loaded only for this call. Linking it would add six more libraries to every start. */
 #define LIBRARY "libsystemd.so.0"
 
 void readiness_announce(void)

@@ -1,3 +1,4 @@
+/* The command line of `paddock simulate`. */
 #include "tools/fleet/simulate.h"
 #include "tools/fleet/json_lines.h"
 #include "tools/paddock/paddock.h"

@@ -2,7 +2,7 @@
  * The kernel's copy-on-write gives the child the state as it was at the fork, while the parent goes on applying
  * entries. So no code that changes the state has to know of snapshots.
  */
-#include "store/log/draft_writer.h"
+#include "store/log/snapshot_writer.h"
 
 #include <sys/mman.h>
 #include <sys/pidfd.h>
@@ -13,7 +13,7 @@
 #include "proto/base/log.h"
 #include "store/log/snapshot_files.h"
 
-/* In memory that the child shares. */
+/* The outcome of a job. It is in memory that is shared with the child. */
 struct result {
 	int code;
 	struct snapshot_digest digest;
@@ -23,24 +23,24 @@ struct result {
 struct writer {
 	uv_work_t work;
 	const char *directory;
-	struct draft_job *job;
+	struct staging_job *job;
 	pid_t child;
 	int child_fd;
 	uv_poll_t child_watch;
 	struct result *result;
 };
 
-static void write_draft(const struct writer *writer)
+static void write_staged(const struct writer *writer)
 {
-	int code = draft_write(writer->directory, writer->job, &writer->result->err);
+	int code = staging_write(writer->directory, writer->job, &writer->result->err);
 	writer->result->digest = writer->job->digest;
 	writer->result->code = code;
 }
 
-__attribute__((noreturn)) static void be_child(const struct writer *writer, pid_t parent)
+__attribute__((noreturn)) static void run_child(const struct writer *writer, pid_t parent)
 {
 	forked_settle("paddock-snap", parent); /* it must not write beside a restarted manager */
-	write_draft(writer);
+	write_staged(writer);
 	_exit(0);
 }
 
@@ -50,23 +50,23 @@ static void fork_child(struct writer *writer)
 	writer->result->code = error_set(&writer->result->err, -EIO, "the process that wrote it was killed");
 	writer->child = fork();
 	if (writer->child == 0)
-		be_child(writer, parent);
+		run_child(writer, parent);
 	if (writer->child < 0) {
 		log_warning("cannot fork, so this manager stands still while it writes a snapshot: %s",
 			    strerror(errno));
-		write_draft(writer);
+		write_staged(writer);
 	}
 }
 
-static void work_aside(uv_work_t *work)
+static void work_on_thread(uv_work_t *work)
 {
 	const struct writer *writer = work->data;
 	if (!writer->job->source)
-		write_draft(writer);
+		write_staged(writer);
 	else if (writer->child > 0)
 		TEMP_FAILURE_RETRY(waitpid(writer->child, NULL, 0));
 	if (writer->result->code < 0)
-		draft_write(writer->directory, &(struct draft_job){ 0 }, NULL);
+		staging_write(writer->directory, &(struct staging_job){ 0 }, NULL);
 }
 
 static void on_written(uv_work_t *work, int status)
@@ -82,7 +82,7 @@ static void on_watch_closed(uv_handle_t *watch)
 {
 	struct writer *writer = watch->data;
 	close(writer->child_fd);
-	uv_queue_work(watch->loop, &writer->work, work_aside, on_written);
+	uv_queue_work(watch->loop, &writer->work, work_on_thread, on_written);
 }
 
 static void on_child_ended(uv_poll_t *watch, int status, int events)
@@ -90,7 +90,7 @@ static void on_child_ended(uv_poll_t *watch, int status, int events)
 	uv_close((uv_handle_t *)watch, on_watch_closed);
 }
 
-/* Waiting on a thread would do, but the log's writer shares the few that there are. */
+/* Polls for the child's exit. Blocking a pool thread would do too, but the log's writer needs those few threads. */
 static bool watch_child(uv_loop_t *loop, struct writer *writer)
 {
 	AUTO_CLOSE int fd = writer->child > 0 ? pidfd_open(writer->child, 0) : -1;
@@ -102,7 +102,7 @@ static bool watch_child(uv_loop_t *loop, struct writer *writer)
 	return true;
 }
 
-void draft_writer_start(uv_loop_t *loop, const char *directory, struct draft_job *job)
+void snapshot_writer_start(uv_loop_t *loop, const char *directory, struct staging_job *job)
 {
 	void *shared = mmap(NULL, sizeof(struct result), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	struct writer *writer = NEW(struct writer);
@@ -111,5 +111,5 @@ void draft_writer_start(uv_loop_t *loop, const char *directory, struct draft_job
 	if (job->source)
 		fork_child(writer);
 	if (!watch_child(loop, writer))
-		uv_queue_work(loop, &writer->work, work_aside, on_written);
+		uv_queue_work(loop, &writer->work, work_on_thread, on_written);
 }
