@@ -210,7 +210,7 @@ static void on_step(uv_prepare_t *handle)
 		manager->leader_heard_ms = manager_now(manager);
 	log_leader(shell, &status);
 	replica_step(manager->replica);
-	/* After the replies, so that a context that revokes itself hears of it. */
+	/* This comes after the replies, so that a context that revokes itself gets its answer. */
 	if (manager->recheck_is_due)
 		connections_recheck(manager);
 	manager->recheck_is_due = false;
@@ -300,7 +300,7 @@ int manager_run(const struct manager_options *options, struct error *err)
 	int r = directory_claim(options->data_dir, err);
 	if (r < 0)
 		return r;
-	/* Before joining, so that the cluster never gains a manager that cannot listen. */
+	/* The port is bound before joining, so that the cluster never gains a manager that cannot listen. */
 	int port_fd = tcp_socket_bind(options->listen, err);
 	if (port_fd < 0)
 		return port_fd;

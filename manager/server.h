@@ -24,15 +24,15 @@ struct manager {
 	uint64_t next_relay_ms;
 	id_array nodes_heard;
 	id_array reachable;
-	uint64_t reachable_says;  /* the leader that sent that list */
+	uint64_t reachable_from;  /* the leader that sent that list */
 	struct session *sessions; /* dispatcher/sessions.c */
 	id_array sessions_to_feed;
-	struct waiting *waiting;                    /* api/waiting.c */
-	struct rehearsing *rehearsals;              /* api/dry_run.c */
-	struct backup *backups;                     /* api/backup.c */
-	unsigned renewals_this_tick;                /* api/join.c */
-	struct connection *connections, *strangers; /* connections.c */
-	struct holder *holders;
+	struct waiting *waiting;                          /* api/waiting.c */
+	struct rehearsing *rehearsals;                    /* api/dry_run.c */
+	struct backup *backups;                           /* api/backup.c */
+	unsigned renewals_this_tick;                      /* api/join.c */
+	struct connection *connections, *unauthenticated; /* connections.c */
+	struct peer_count *peer_counts;
 	bool recheck_is_due;
 	uint64_t next_upkeep_ms; /* upkeep.c */
 	bool is_moving;

@@ -143,7 +143,7 @@ void handle_manager_remove(struct manager *manager, struct call *call)
 		api_submit(manager, call, OP_MANAGER_REMOVE, request, wait_until_expelled);
 		return;
 	}
-	/* Nobody sends a manager the commit of its own removal: it is simply turned away. */
+	/* A manager never sees its own removal applied. It learns of it when the others turn it away. */
 	SCOPED(outcome, outcome);
 	outcome_add(&outcome, leaver->id, leaver->name, ACTION_REMOVED);
 	replica_submit(manager->replica, call->once, OP_MANAGER_REMOVE, request, call->timeout_ms, NULL, NULL);

@@ -4,7 +4,10 @@
 #include "proto/base/log.h"
 #include "proto/wire/address.h"
 
-/* A change of the certificates' life makes every node ask at once, and signing must not starve Raft. */
+/*
+ * Renewals are limited, because a change of the certificates' life makes every node ask at once, and signing must not
+ * starve Raft.
+ */
 enum { RENEWALS_A_TICK = 16 };
 
 void api_reply_with_certificate(struct manager *manager, struct call *call, EVP_PKEY *key, int role, uint64_t life_ms)

@@ -26,8 +26,8 @@ static void view_network(const struct state *state, const struct network *networ
 					    .created_ms = network->created_ms,
 					    .addresses_used = leases_count(&state->leases, network->id),
 					    .addresses_free = network_free_addresses(state, network) });
-	const struct roster *roster = with_tasks ? leases_roster(&state->leases, network->id) : NULL;
-	for (const struct lease *lease = roster ? roster->leases : NULL; lease; lease = lease->next)
+	const struct network_leases *on_network = with_tasks ? leases_on(&state->leases, network->id) : NULL;
+	for (const struct lease *lease = on_network ? on_network->leases : NULL; lease; lease = lease->next)
 		*ARRAY_ADD(&ret->tasks) =
 			(struct network_member){ .task = task_name(lease->task),
 						 .node = xstrdup(lease->task->node->node.name),

@@ -48,7 +48,10 @@ static int enrol_afresh(struct manager *manager, const struct manager_options *o
 		return r;
 	identity->name = xstrdup(options->name);
 	identity->address = xstrdup(options->advertise);
-	/* Raft never runs beside a draft, so a log found here is an interrupted start's and holds nothing. */
+	/*
+	 * Raft never runs until the identity is complete, so a log found here is left from an interrupted start and
+	 * holds nothing.
+	 */
 	directory_remove(log_directory);
 	if (options->restore)
 		r = restore_backup(options, log_directory, identity, err);

@@ -1,3 +1,4 @@
+/* Making a manager a member of its cluster when it starts. */
 #pragma once
 
 #include "manager/bootstrap/options.h"

@@ -11,7 +11,10 @@
 #include "store/state/snapshot.h"
 #include "store/state/tables.h"
 
-/* By the clock, since a backup cannot know of the epochs after it: not even of its own earlier restores. */
+/*
+ * The new epoch comes from the clock, since a backup cannot know the epochs after it, not even those of its own earlier
+ * restores.
+ */
 static int begin_epoch(struct state *state, struct identity *identity, struct error *err)
 {
 	uint64_t epoch = MAX(state->cluster.epoch + 1, clock_wall_ms());

@@ -7,5 +7,5 @@
 /* Completes a draft identity, which has its name and address, and makes its log. */
 int restore_backup(const struct manager_options *options, const char *log_directory, struct identity *draft,
 		   struct error *err);
-/* Works on a data directory in which no manager runs. */
+/* Makes a surviving manager the only one. No manager may be running in its data directory. */
 int force_new_cluster(const struct manager_options *options, struct error *err);

@@ -5,7 +5,7 @@
 #include "proto/base/text.h"
 #include "store/state/networks.h"
 
-/* Of endpoints, names and ports together. A name has at most 253 bytes. */
+/* The most endpoints, names and ports in one message. A name has at most 253 bytes, so that fits in a frame. */
 enum { ITEMS_A_MESSAGE = 8192 };
 
 void endpoint_feed_clear(struct endpoint_feed *feed)
@@ -115,16 +115,16 @@ static void follow_networks(struct endpoint_feed *feed, const struct state *stat
 		if (task_holds(&task->task))
 			ARRAY_EACH(address, &task->task.addresses)
 				ARRAY_PUSH(&wanted, address->network);
-	if (wanted.count > 1 || leases_roster(&state->leases, NETWORK_OF_INGRESS))
+	if (wanted.count > 1 || leases_on(&state->leases, NETWORK_OF_INGRESS))
 		ARRAY_PUSH(&wanted, NETWORK_OF_ROUTERS);
 	id_array_make_set(&wanted);
 	ARRAY_EACH(network, &feed->networks)
 		if (!id_set_has(&wanted, *network))
 			ARRAY_PUSH(&feed->left, *network);
 	ARRAY_EACH(network, &wanted) {
-		const struct roster *roster = leases_roster(&state->leases, *network);
-		if (roster && !id_set_has(&feed->networks, *network))
-			for (const struct lease *lease = roster->leases; lease; lease = lease->next)
+		const struct network_leases *on_network = leases_on(&state->leases, *network);
+		if (on_network && !id_set_has(&feed->networks, *network))
+			for (const struct lease *lease = on_network->leases; lease; lease = lease->next)
 				ARRAY_PUSH(&feed->changed, lease->key);
 	}
 	array_clear(&feed->networks);

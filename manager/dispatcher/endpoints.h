@@ -14,7 +14,7 @@ struct endpoint_feed {
 void endpoint_feed_clear(struct endpoint_feed *feed);
 /* Notes a change if it concerns the agent, and says whether it does. */
 bool endpoint_feed_note(struct endpoint_feed *feed, uint64_t network, uint64_t key);
-/* Its node has no task there now, so it will miss what happens there, even if it has one again by the next message. */
+/* Stops following a network on which the node has no task left. If it gets one again, the network is sent anew. */
 void endpoint_feed_leave(struct endpoint_feed *feed, uint64_t network);
 /* Fills in one message, of bounded size, or leaves `*ret` NULL. Returns whether there is more to send. */
 bool endpoint_feed_next(struct endpoint_feed *feed, const struct state *state, const struct node_info *node,

@@ -84,7 +84,7 @@ static void submit_report(struct manager *manager, struct session *session, stru
 		       xmemdup(&pending, sizeof(pending)));
 }
 
-/* It marks a node ready again, and records the session. */
+/* Submits a report with no news, which marks the node ready again and puts the session in the log. */
 static void submit_empty_report(struct manager *manager, struct session *session)
 {
 	SCOPED(node_report, report);
@@ -270,12 +270,12 @@ static void endpoint_changed(struct manager *manager, uint64_t network, uint64_t
 			tell_of_endpoint(manager, session, network, key);
 		return;
 	}
-	const struct roster *roster = leases_roster(&manager->state->leases, network);
-	if (roster)
-		TABLE_EACH(member, roster->nodes)
+	const struct network_leases *on_network = leases_on(&manager->state->leases, network);
+	if (on_network)
+		TABLE_EACH(member, on_network->nodes)
 			tell_of_endpoint(manager, TABLE_FIND_ID(manager->sessions, member->node), network, key);
 	struct session *own = TABLE_FIND_ID(manager->sessions, node);
-	if (own && !(roster && TABLE_FIND_ID(roster->nodes, node)))
+	if (own && !(on_network && TABLE_FIND_ID(on_network->nodes, node)))
 		endpoint_feed_leave(&own->feed.endpoints, network);
 }
 

@@ -8,9 +8,9 @@ void sessions_step(struct manager *manager);
 /* Sends the agents elsewhere when this manager has been without a leader for too long. */
 void sessions_tick(struct manager *manager);
 void sessions_lost(struct manager *manager, const struct rpc *rpc);
-/* The connection to a node's agent, if it is ours. */
+/* The connection to a node's agent, or NULL if its session is not with this manager. */
 struct rpc *sessions_rpc(const struct manager *manager, uint64_t node);
-/* What its last heartbeat said, if the session is ours and heartbeats still come; else NULL. */
+/* The usage in a node's last heartbeat, or NULL if its session is elsewhere or its heartbeats have stopped. */
 const struct resources *sessions_usage(const struct manager *manager, uint64_t node);
 
 void sessions_task_changed(struct manager *manager, const struct task_info *task);

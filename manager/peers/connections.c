@@ -3,15 +3,15 @@
 #include "proto/base/clock.h"
 #include "proto/base/units.h"
 
-enum { MOST_STRANGERS = 1024, MOST_OF_A_NODE = 8, MOST_OF_A_USER = 256 };
-/* A dialler has given up by then, so a stranger that is older only takes up room. */
+enum { MOST_UNAUTHENTICATED = 1024, MOST_OF_A_NODE = 8, MOST_OF_A_USER = 256 };
+/* A dialler gives up after this long, so an older unauthenticated connection only takes up room. */
 enum { HANDSHAKE_MS = 2000 };
-/* How long a context that we have never heard of may wait for us to catch up. */
+/* How long a connection may stay whose context is not in our state, since our state may be behind. */
 enum { UNKNOWN_CONTEXT_MS = 2 * LEADER_SEARCH_MS };
 #define MOST_UNREAD (1024 * MIB)
 
 /* All the connections of one identity. */
-struct holder {
+struct peer_count {
 	uint64_t id;
 	unsigned count;
 	UT_hash_handle hh;
@@ -21,10 +21,10 @@ struct connection {
 	uint64_t key; /* the address of `rpc` */
 	struct rpc *rpc;
 	uint64_t since_ms;
-	struct holder *holder;
-	bool is_stranger; /* has not shown a certificate of ours */
-	bool was_known;   /* its context has been in our state */
-	UT_hash_handle hh, among_strangers;
+	struct peer_count *peer_count;
+	bool is_unauthenticated; /* has not shown a certificate of ours */
+	bool was_known;          /* its context has been in our state */
+	UT_hash_handle hh, among_unauthenticated;
 };
 
 bool principal_is_context(const struct principal *principal)
@@ -49,13 +49,13 @@ static struct connection *connection_of(const struct manager *manager, const str
 	return TABLE_FIND_ID(manager->connections, (uintptr_t)rpc);
 }
 
-static void cease_as_stranger(struct manager *manager, struct connection *connection)
+static void leave_unauthenticated(struct manager *manager, struct connection *connection)
 {
-	if (!connection->is_stranger)
+	if (!connection->is_unauthenticated)
 		return;
-	connection->is_stranger = false;
-	assert(manager->strangers);
-	HASH_DELETE(among_strangers, manager->strangers, connection);
+	connection->is_unauthenticated = false;
+	assert(manager->unauthenticated);
+	HASH_DELETE(among_unauthenticated, manager->unauthenticated, connection);
 }
 
 void connections_add(struct manager *manager, struct rpc *rpc)
@@ -65,13 +65,13 @@ void connections_add(struct manager *manager, struct rpc *rpc)
 	TABLE_ADD_ID(manager->connections, key, connection);
 	if (!stream_is_tcp(rpc_stream(rpc)))
 		return;
-	connection->is_stranger = true;
-	HASH_ADD(among_strangers, manager->strangers, key, sizeof(connection->key), connection);
-	if (HASH_CNT(among_strangers, manager->strangers) <= MOST_STRANGERS)
+	connection->is_unauthenticated = true;
+	HASH_ADD(among_unauthenticated, manager->unauthenticated, key, sizeof(connection->key), connection);
+	if (HASH_CNT(among_unauthenticated, manager->unauthenticated) <= MOST_UNAUTHENTICATED)
 		return;
-	struct connection *oldest = manager->strangers;
+	struct connection *oldest = manager->unauthenticated;
 	struct connection *victim = connection->since_ms > oldest->since_ms + HANDSHAKE_MS ? oldest : connection;
-	cease_as_stranger(manager, victim);
+	leave_unauthenticated(manager, victim);
 	stream_close(rpc_stream(victim->rpc), -EAGAIN, "too many connections are in their handshake");
 }
 
@@ -82,19 +82,19 @@ int connections_admit(struct manager *manager, struct rpc *rpc, struct error *er
 	assert(connection);
 	if (peer->role == ROLE_JOINER)
 		return 0;
-	cease_as_stranger(manager, connection);
-	struct holder *holder = TABLE_FIND_ID(manager->holders, peer->id);
+	leave_unauthenticated(manager, connection);
+	struct peer_count *peer_count = TABLE_FIND_ID(manager->peer_counts, peer->id);
 	unsigned most = peer->role & ANY_USER ? MOST_OF_A_USER : MOST_OF_A_NODE;
-	if (holder && holder->count >= most)
+	if (peer_count && peer_count->count >= most)
 		return error_set(err, -EAGAIN, "this identity has %u connections to this manager, which is the most",
 				 most);
-	if (!holder) {
-		holder = NEW(struct holder);
-		holder->id = peer->id;
-		TABLE_ADD_ID(manager->holders, id, holder);
+	if (!peer_count) {
+		peer_count = NEW(struct peer_count);
+		peer_count->id = peer->id;
+		TABLE_ADD_ID(manager->peer_counts, id, peer_count);
 	}
-	holder->count++;
-	connection->holder = holder;
+	peer_count->count++;
+	connection->peer_count = peer_count;
 	connection->was_known = state_context(manager->state, peer->id) != NULL;
 	return 0;
 }
@@ -103,10 +103,10 @@ void connections_lost(struct manager *manager, const struct rpc *rpc)
 {
 	AUTO_FREE struct connection *connection = connection_of(manager, rpc);
 	assert(connection);
-	cease_as_stranger(manager, connection);
-	if (connection->holder && --connection->holder->count == 0) {
-		TABLE_DELETE(manager->holders, connection->holder);
-		free(connection->holder);
+	leave_unauthenticated(manager, connection);
+	if (connection->peer_count && --connection->peer_count->count == 0) {
+		TABLE_DELETE(manager->peer_counts, connection->peer_count);
+		free(connection->peer_count);
 	}
 	TABLE_DELETE(manager->connections, connection);
 }
@@ -124,15 +124,15 @@ static void end_if_revoked(const struct manager *manager, struct connection *con
 void connections_recheck(struct manager *manager)
 {
 	size_t unread = 0;
-	struct stream *greediest = NULL;
+	struct stream *slowest = NULL;
 	TABLE_EACH(connection, manager->connections) {
 		struct stream *stream = rpc_stream(connection->rpc);
 		if (rpc_is_ready(connection->rpc) && principal_is_context(rpc_peer(connection->rpc)))
 			end_if_revoked(manager, connection);
 		unread += stream_backlog(stream);
-		if (!greediest || stream_backlog(stream) > stream_backlog(greediest))
-			greediest = stream;
+		if (!slowest || stream_backlog(stream) > stream_backlog(slowest))
+			slowest = stream;
 	}
 	if (unread > MOST_UNREAD)
-		stream_close(greediest, -EAGAIN, "it does not read what we send");
+		stream_close(slowest, -EAGAIN, "it does not read what we send");
 }

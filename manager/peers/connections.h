@@ -8,7 +8,7 @@ void connections_add(struct manager *manager, struct rpc *rpc);
 int connections_admit(struct manager *manager, struct rpc *rpc, struct error *err);
 void connections_lost(struct manager *manager, const struct rpc *rpc);
 
-/* Ends those of revoked contexts, and the greediest if all together leave too much unread. */
+/* Closes the connections of revoked contexts, and the one with the most unread output if all together have too much. */
 void connections_recheck(struct manager *manager);
 
 bool principal_is_context(const struct principal *principal);

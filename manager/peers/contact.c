@@ -43,7 +43,7 @@ bool contact_reaches(const struct manager *manager, uint64_t peer)
 	if (peer == manager->id || links_heard_within(manager, peer, REACHABLE_FOR_MS))
 		return true;
 	struct consensus_status status = manager_status(manager);
-	return status.leader != 0 && status.leader != manager->id && status.leader == manager->reachable_says &&
+	return status.leader != 0 && status.leader != manager->id && status.leader == manager->reachable_from &&
 	       id_array_has(&manager->reachable, peer);
 }
 
@@ -66,7 +66,7 @@ void handle_managers_heard(struct manager *manager, struct call *call)
 {
 	struct heard_from *managers = call->request;
 	manager->leader_heard_ms = manager_now(manager);
-	manager->reachable_says = call->caller.id;
+	manager->reachable_from = call->caller.id;
 	array_clear(&manager->reachable);
 	manager->reachable = managers->ids;
 	managers->ids = (id_array){ 0 };

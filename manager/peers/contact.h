@@ -10,7 +10,7 @@ void contact_tick(struct manager *manager);
 void contact_heard_node(struct manager *manager, uint64_t node);
 /* How long no leader has answered. */
 uint64_t contact_leaderless_ms(const struct manager *manager);
-/* By the leader's last word, or on the leader by its own ears. */
+/* Whether a manager can be reached: by this manager, or by the leader when it last said. */
 bool contact_reaches(const struct manager *manager, uint64_t peer);
 
 call_handler handle_nodes_heard, handle_managers_heard;

@@ -8,7 +8,10 @@
 
 enum { UPKEEP_EVERY_MS = 500, AFTER_FAILURE_MS = 5000 };
 
-/* It needs no quorum, so managers that were all off past their expiry find each other again. */
+/*
+ * Renews this manager's certificate. That needs no quorum, so managers that were all off past their expiry find each
+ * other again.
+ */
 static int renew_if_due(struct manager *manager, struct error *err)
 {
 	struct tls *tls = manager->tls;
@@ -49,7 +52,7 @@ static void announce_move(struct manager *manager)
 		       LEADER_SEARCH_MS, on_moved, manager);
 }
 
-/* When several have moved at once, one of them may reach us and not the leader. */
+/* Submits the new addresses of other managers. When several have moved at once, one may reach us and not the leader. */
 static void pass_on_moves(struct manager *manager)
 {
 	if (manager_status(manager).leader == 0)

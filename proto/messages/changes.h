@@ -4,12 +4,12 @@
 #include "proto/model/cluster.h"
 #include "proto/model/service.h"
 
-/* Accepted whole or not at all. */
+/* Deploys services with their secrets, configs and networks. It is accepted whole or not at all. */
 struct services_put {
 	char *stack; /* empty outside a stack */
 	bool prune;
 	ARRAY(struct service_definition) services;
-	bool is_update;    /* of services that exist, whatever their stack */
+	bool is_update;    /* it edits services that exist, whatever their stack */
 	uint64_t if_index; /* refused if one of them has changed since; 0 is any */
 	document_array documents;
 	bool replaces_documents; /* outside a stack; otherwise they must be new */
@@ -31,7 +31,7 @@ struct service_rollback {
 	uint32_t version; /* 0 is the last that was good */
 };
 
-/* Of services, stacks, nodes or managers, by name or id prefix. */
+/* Removes objects of one kind, which are given by name or by id prefix. */
 struct removal {
 	string_array names;
 	bool force;
@@ -73,7 +73,7 @@ struct outcome {
 	char *message;
 	ARRAY(struct change) changes;
 	string_array warnings;
-	string_array obstacles; /* what a wait would fail on, for those who do not wait */
+	string_array obstacles; /* what waiting for the change would fail on, for --detach */
 };
 
 extern const struct schema services_put_schema, service_scale_schema, services_scale_schema, service_rollback_schema,

@@ -26,7 +26,7 @@ extern const struct enum_name defaults_names[];
 
 struct cluster_settings {
 	uint64_t node_timeout_ms; /* of silence, before a node is down */
-	uint32_t task_history;    /* records a slot, the live one included */
+	uint32_t task_history;    /* task records kept for each slot, the live one included */
 	struct qos_settings qos;
 	uint64_t certificate_life_ms; /* of managers and nodes */
 	int defaults;
@@ -47,7 +47,7 @@ struct cluster {
 	uint32_t version; /* nothing newer than this may enter the log; it only rises */
 	uint64_t epoch;   /* state is ordered by (epoch, index) */
 	struct cluster_settings settings;
-	/* These three are under the cluster key. */
+	/* These three are encrypted with the cluster key. */
 	struct bytes sealed_ca_key;
 	struct bytes sealed_worker_secret;
 	struct bytes sealed_manager_secret;

@@ -14,13 +14,13 @@ struct document {
 	int kind;
 	uint32_t version;
 	uint32_t size;
-	struct bytes content; /* a secret's is sealed, but on its way in from ctl */
+	struct bytes content; /* a secret's is sealed, except on its way in from ctl */
 	struct bytes digest;  /* keyed, so that it tells nothing of a secret; equal for equal contents */
 	bool removed;         /* its name is free */
 };
 typedef ARRAY(struct document) document_array;
 
-/* A service's use of one. */
+/* A service's use of a secret or config. */
 struct document_use {
 	int kind;
 	char *name;
@@ -33,7 +33,7 @@ struct document_use {
 };
 typedef ARRAY(struct document_use) document_use_array;
 
-/* What people read. */
+/* A secret or config in a listing. */
 struct document_view {
 	uint64_t id;
 	char *name;
@@ -54,5 +54,5 @@ extern const struct schema document_schema, document_use_schema, document_view_s
 
 #define DEFAULT_DOCUMENT_MODE(kind) ((kind) == DOCUMENT_SECRET ? 0400 : 0444)
 #define SECRETS_DIRECTORY "/run/secrets"
-/* As an absolute path: a secret's is relative to that directory, and a config's to the root. */
+/* Makes a target absolute: a secret's is relative to SECRETS_DIRECTORY, and a config's to the root. */
 char *document_target(enum document_kind kind, const char *given);

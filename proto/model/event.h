@@ -18,7 +18,7 @@ struct event {
 };
 
 struct event_request {
-	uint64_t after; /* a number */
+	uint64_t after; /* only events with a higher number */
 	uint64_t since_ms;
 };
 

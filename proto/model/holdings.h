@@ -10,7 +10,7 @@ struct numa_share {
 	uint32_t numa;
 	int kind;
 	uint64_t page_bytes;
-	uint64_t amount; /* of the shared CPUs it may be 0, which still keeps one of them shared */
+	uint64_t amount; /* a share of CPU time may be 0, and still keeps one CPU there shared */
 };
 
 struct holdings {

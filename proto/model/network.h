@@ -5,22 +5,22 @@
 #include "proto/model/object.h"
 
 #define VXLAN_PORT 4789
-/* The one that a container joins when `service create` names none. */
+/* The network that a container joins when `service create` names none. */
 #define DEFAULT_NETWORK "default"
 
 struct subnet {
 	uint32_t first;
 	uint32_t length; /* of the prefix */
 };
-/* Every node's router has an address of this. */
+/* Each node's router has an address in this subnet. */
 #define ROUTER_SUBNET ((struct subnet){ 0x0aff0000, 16 })
 
 struct network {
 	OBJECT_HEADER;
 	char *subnet; /* in a request, NULL leaves the choice open */
 	bool internal;
-	uint32_t last_allotted; /* addresses go round, so that one is not soon another task's */
-	bool removed;           /* it goes with its last address */
+	uint32_t last_allotted; /* addresses are given out in turn, so that one is not soon reused */
+	bool removed;           /* its record stays until no task has an address on it */
 };
 typedef ARRAY(struct network) network_array;
 
@@ -50,7 +50,7 @@ struct network_member {
 	bool serving;
 };
 
-/* What people read. */
+/* A network in a listing. */
 struct network_view {
 	uint64_t id;
 	char *name;
@@ -69,7 +69,7 @@ extern const struct schema network_schema, attachment_schema, networking_schema,
 bool ipv4_parse(const char *text, uint32_t *ret);
 struct short_text ipv4_text(uint32_t address);
 
-/* Refuses what no network may have. */
+/* Also refuses a subnet that is too large, too small or reserved. */
 int subnet_parse(const char *text, struct subnet *ret, struct error *err);
 struct short_text subnet_text(struct subnet subnet);
 uint32_t subnet_size(struct subnet subnet);
@@ -78,5 +78,5 @@ bool subnets_overlap(struct subnet a, struct subnet b);
 int network_check(const struct network *network, struct error *err);
 /* The flaw's path is as a stack file spells it. Takes NULL. */
 int networking_check(const struct networking *networking, struct flaw *flaw);
-/* NULL if it is not on that network. Takes NULL. */
+/* The attachment to that network, or NULL. `networking` may be NULL. */
 const struct attachment *networking_attachment(const struct networking *networking, const char *network);

@@ -175,7 +175,7 @@ static const char *canonical_arch(const char *arch)
 	return strcasecmp(arch, "aarch64") == 0 ? "arm64" : arch;
 }
 
-/* Pods often select by these, which every node of Kubernetes has. */
+/* The labels that every Kubernetes node has, which rules written for pods often select by. */
 static const char *built_in_label(const struct node *node, const char *key)
 {
 	if (text_equal(key, HOSTNAME_LABEL))

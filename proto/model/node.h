@@ -41,7 +41,7 @@ struct node_description {
 	int core_sched; /* enum cookie_support */
 	bool runs_containers;
 	bool does_networks;
-	char *networks_fault; /* why not */
+	char *networks_fault; /* why it does no networks */
 };
 
 /* Recent failures of one spec version on one node. */

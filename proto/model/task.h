@@ -7,7 +7,7 @@
 #include "proto/model/network.h"
 #include "proto/model/qos.h"
 
-/* Both only ever rise. The gaps leave room for later states. */
+/* A task's state and its desired state only ever rise. The gaps leave room for later states. */
 enum task_state {
 	TASK_PENDING = 0,
 	TASK_ASSIGNED = 10,
@@ -28,7 +28,7 @@ enum desired_state {
 extern const struct enum_name task_state_names[], desired_state_names[];
 
 #define NO_EXIT_CODE (-1)
-/* Messages quote users' text, and a plan may carry thousands of them. */
+/* Messages are cut to this length, as they quote users' text and a plan may carry thousands. */
 #define LONGEST_TASK_MESSAGE 600
 
 /* The code that goes with a task's message. The managers act on the code, and never on the words. */
@@ -52,9 +52,9 @@ struct task {
 	int reason; /* enum task_reason, for its message; read it through task_reason() */
 	struct holdings held;
 	struct cookie_status *cookie; /* as its agent last said */
-	struct health_status *health; /* likewise */
-	uint64_t nominated_node;      /* while pending: room there is held for it, */
-	id_array victims;             /* and these must end first */
+	struct health_status *health; /* as its agent last said */
+	uint64_t nominated_node;      /* while it is pending: the node on which room is held for it */
+	id_array victims;             /* the tasks that must end before it gets that room */
 	uint32_t pid;
 	int32_t exit_code;
 	uint64_t created_ms;
@@ -62,17 +62,17 @@ struct task {
 	uint64_t started_ms;
 	uint64_t ready_ms; /* when it came to be running */
 	uint64_t ended_ms;
-	/* What a slot hands from one task to the next. */
+	/* The restart back-off, which a slot hands from one task to the next. */
 	uint64_t not_before_ms;
 	uint32_t streak;             /* tasks in a row that ended soon after their start */
 	uint32_t attempts;           /* restarts that count towards max_attempts */
 	ARRAY(uint64_t) attempts_ms; /* their times, if the policy has a window */
 	/* An update, a drain or a rebalance puts a successor in its slot. */
-	bool is_outgoing;             /* it has one, or is stopping for one */
-	uint64_t replaces;            /* the task that it is the successor of, */
-	uint64_t left_node;           /* and that one's node */
+	bool is_outgoing;             /* it has a successor, or is stopping for one */
+	uint64_t replaces;            /* the task that it is the successor of */
+	uint64_t left_node;           /* the node of the task that it replaces */
 	uint64_t moves_to;            /* the node that a rebalance has chosen, for it or its successor */
-	task_event_array events;      /* those that its times do not tell */
+	task_event_array events;      /* only those that do not follow from the times above */
 	task_address_array addresses; /* held from its binding to its end */
 };
 
@@ -85,20 +85,20 @@ struct task_status {
 	int32_t exit_code;
 	struct cookie_status *cookie;
 	struct health_status *health;
-	char *image_digest; /* while it is preparing: what the tag is from here */
+	char *image_digest; /* while it is preparing: the digest that its node resolved the tag to */
 };
 
 extern const struct schema task_schema, task_status_schema;
 
 bool task_state_is_final(int state);
 bool task_has_ended(const struct task *task);
-/* Meant to run, and not ended. */
+/* Whether it is meant to run and has not ended. */
 bool task_is_active(const struct task *task);
-/* On a node and not seen to end: its reservations, CPUs and ports are taken. */
+/* Whether its reservations, CPUs and ports are taken: it is on a node, and has not been seen to end. */
 bool task_holds(const struct task *task);
-/* Active, and not about to give way to a successor: spread and affinity count these. */
+/* Whether it is active and not about to give way to a successor. Spread and affinity count these tasks. */
 bool task_is_staying(const struct task *task);
 bool task_has_failed(const struct task *task);
-/* After a change: it was the task's start, the one change that placement cannot see. */
+/* Whether the task's latest change was only a step of its start, which is the one change that placement cannot see. */
 bool task_has_only_started(const struct task *task);
 void task_add_event(struct task *task, uint64_t time_ms, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -1,3 +1,4 @@
+/* Writes objects as JSON, by their field tables. */
 #include "proto/base/id.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"

@@ -1,4 +1,4 @@
-/* Secrets and configs. */
+/* Making, replacing and removing secrets and configs, and pointing specs at their versions. */
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "store/apply/apply.h"

@@ -7,7 +7,7 @@
 #define SUBNET_POOL ((struct subnet){ 0x0ac00000, 11 })
 enum { POOL_PREFIX = 22 };
 
-/* For asking which names a request has. The items are only there to be other than NULL. */
+/* Indexes the networks' names, only to ask whether a name is among them. */
 static struct name_index names_of(const network_array *networks)
 {
 	struct name_index names = { 0 };
@@ -144,8 +144,8 @@ static const struct service *user_of(const struct state *state, const struct net
 	const struct service_info *user = references_first(state, REFERS_TO_NETWORK, network->name);
 	if (user)
 		return &user->service;
-	const struct roster *roster = leases_roster(&state->leases, network->id);
-	for (const struct lease *lease = roster ? roster->leases : NULL; lease; lease = lease->next)
+	const struct network_leases *on_network = leases_on(&state->leases, network->id);
+	for (const struct lease *lease = on_network ? on_network->leases : NULL; lease; lease = lease->next)
 		if (!lease->task->service->service.removed && task_is_active(&lease->task->task))
 			return &lease->task->service->service;
 	return NULL;

@@ -160,7 +160,7 @@ static int check_label_edits(const struct node *node, const struct node_update *
 	return labels_check_count(count, err);
 }
 
-/* Returns whether that changed them. */
+/* Applies the update's label edits, and returns whether they changed anything. */
 static bool edit_labels(label_array *labels, const struct node_update *update)
 {
 	bool changed = update->remove_labels.count > 0;
@@ -181,7 +181,10 @@ int apply_node_update(struct applying *applying, void *payload, struct error *er
 	int r = lookup_node(applying->state, update->node, &node, err);
 	if (r < 0)
 		return r;
-	/* The taints alone are edited on a copy: a node may have thousands of labels and CPUs. */
+	/*
+	 * Taints are edited on a copy, as that may fail. Only they are copied: a node may have thousands of labels and
+	 * CPUs.
+	 */
 	struct node old = { .availability = node->node.availability, .taints = node->node.taints };
 	SCOPED(node, edited);
 	schema_copy(&node_schema, &edited, &old);

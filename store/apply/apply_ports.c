@@ -1,4 +1,7 @@
-/* An ingress port is one service's on every node. Host ports may share a number, and the scheduler keeps them apart. */
+/*
+ * Checking and choosing published ports. An ingress port belongs to one service on every node. Services may share a
+ * host port's number, and the scheduler keeps their tasks apart.
+ */
 #include "proto/base/text.h"
 #include "store/apply/apply.h"
 
@@ -59,7 +62,7 @@ static void hold_others(const struct state *state, const struct services_put *pu
 	}
 }
 
-/* So that deploying the same file again changes nothing. */
+/* Keeps the port numbers that were chosen before, so that deploying the same file again changes nothing. */
 static void keep_choices(const struct state *state, struct service_definition *definition)
 {
 	const struct service_info *existing = state_service_named(state, definition->name);

@@ -18,7 +18,10 @@ static int check_owner(const struct service *existing, const struct services_put
 	return 0;
 }
 
-/* An older client was never sent the spec's newer settings, so what it writes back would erase them. */
+/*
+ * Refuses a client that is too old for the service's spec. It was never sent the newer settings, so it would erase
+ * them.
+ */
 static int check_client(const struct service *existing, const struct services_put *put, struct error *err)
 {
 	struct version_need need = schema_needs(&service_spec_schema, &service_current(existing)->spec).reader;
@@ -70,7 +73,10 @@ static void set_replicas(struct applying *applying, struct service_info *info, u
 	tables_service_changed(applying->state, info);
 }
 
-/* Moving a label between the sets changes nothing for a task, so it makes no new version. A job would run again. */
+/*
+ * Updates the label sets of the current version in place. A new version would run a job again, and nothing changes for
+ * a task.
+ */
 static void move_labels(struct applying *applying, struct service *service, const struct label_sets *sets,
 			struct change *change)
 {

@@ -89,7 +89,7 @@ static void set_outgoing(struct state *state, uint64_t id, bool is_outgoing)
 	tables_end_task_change(state, info);
 }
 
-/* Call it when an active task is about to end or be stopped: the task that it was to replace then stays. */
+/* Lets the task that this one was to replace stay. Call it when an active task is about to end or be stopped. */
 static void release_predecessor(struct applying *applying, const struct task_info *info, const char *why)
 {
 	const struct task_info *before = state_task(applying->state, info->task.replaces);
@@ -238,7 +238,7 @@ static void apply_binding(struct applying *applying, struct binding *binding)
 	struct node_info *node = state_node(applying->state, binding->node);
 	if (!task || !node || !may_bind(task, node, binding) || networks_lacking(applying->state, &task->profile->spec))
 		return;
-	/* An earlier binding of this plan may have put a volume that it shares elsewhere. */
+	/* An earlier binding of this plan may have put a volume that this task shares on another node. */
 	const struct volume *home = volume_home(applying->state, task);
 	if ((home && home->node != node->node.id) || volume_being_erased(applying->state, task, node))
 		return;
@@ -284,8 +284,7 @@ static void apply_note(struct applying *applying, const struct task_note *note)
 int apply_plan(struct applying *applying, void *payload, struct error *err)
 {
 	struct plan *plan = payload;
-	/* The binding check knows no rules: placements and evictions hold only for the state that they were made from.
-	 */
+	/* Drops a plan that was made from another state, since may_bind() cannot check placement rules. */
 	if ((plan->generation != 0 || plan->bindings.count > 0) && plan->generation != applying->state->generation)
 		return error_set(err, -EEXIST, "the state has moved since the plan was made");
 	if (plan->news)

@@ -205,7 +205,9 @@ int apply_service_rollback(struct applying *applying, void *payload, struct erro
 			err, -EEXIST,
 			"%s has no earlier version that was good and differs from this one; choose one with --to",
 			service->name);
-	/* Borrowed: its ports were all chosen when it was applied, so nothing is written. */
+	/*
+	 * Checks the old spec's ports. The spec can be borrowed, since its ports are all chosen and nothing is written.
+	 */
 	struct service_definition again = { .name = service->name, .spec = target->spec };
 	if (apply_choose_ports(applying->state, &(struct services_put){ .services = { &again, 1 } }, err) < 0)
 		return -EEXIST;
@@ -243,7 +245,7 @@ static void fail_update(struct applying *applying, struct service_info *info)
 	rollout->message = cause;
 }
 
-/* Takes the message. */
+/* Counts a failure of the update. It takes over the message. */
 static void note_failure(struct rollout *rollout, char *message)
 {
 	free(rollout->message);
@@ -291,8 +293,10 @@ void apply_capacity_lost(struct applying *applying, const struct node_info *node
 	if (node->node.state != NODE_READY || node->node.availability == AVAILABILITY_DRAIN)
 		return;
 	TABLE_EACH(info, applying->state->services) {
-		/* Replicas that stay on a closed node still count, or the update would stop them all with nowhere to
-		 * go. */
+		/*
+		 * Replicas that stay on a paused or tainted node still count, or the update would stop them with
+		 * nowhere to start others.
+		 */
 		if (mode_is_global(info->service.mode) ? !node_takes_tasks(&node->node) : !loses_tasks)
 			continue;
 		uint32_t *floor = &info->service.rollout.floor;

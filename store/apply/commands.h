@@ -14,7 +14,7 @@
 
 #define NODE_REMOVED "this node was removed from the cluster"
 
-/* A sender must stop repeating a command well within this. */
+/* How long a command's id is remembered. A sender must stop repeating a command well within this. */
 #define RECEIPT_LIFE_MS (UINT64_C(10) * 60 * 1000)
 
 /* The numbers are in the log and are never reused. */
@@ -80,7 +80,7 @@ struct token_rotation {
 extern const struct schema command_schema, entry_schema, cluster_init_schema, version_raise_schema,
 	token_rotation_schema;
 
-/* What the log's tables say of one command. */
+/* One row of the table of commands. */
 struct op_row {
 	const char *name;
 	const struct schema *payload;

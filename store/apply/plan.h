@@ -34,7 +34,10 @@ struct binding {
 	struct holdings held;
 };
 
-/* Why a task waits, and where room is held for it; or, by a service's id, why all its plain pending tasks wait. */
+/*
+ * Says why a task waits, and where room is held for it. With a service's id, it says why all the service's pending
+ * tasks without a note of their own wait.
+ */
 struct task_note {
 	uint64_t id;
 	char *message;
@@ -50,7 +53,7 @@ struct plan {
 	ARRAY(struct task) new_tasks;
 	ARRAY(struct binding) bindings;
 	ARRAY(struct task_note) notes;
-	uint64_t generation; /* the scheduler's: of the state that it read */
+	uint64_t generation; /* of the state that the scheduler read; 0 in a plan without placements */
 	ARRAY(struct verdict) verdicts;
 	char *news; /* for the cluster's events */
 };

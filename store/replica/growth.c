@@ -25,6 +25,6 @@ bool command_adds_work(const struct state *state, enum op op, const void *payloa
 	case OP_NODE_JOIN:
 		return !state_node(state, ((const struct node *)payload)->id);
 	default:
-		return false; /* also a new manager, whose disk may be the way out */
+		return false; /* a new manager is allowed too, since its disk may be the remedy */
 	}
 }

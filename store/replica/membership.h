@@ -1,7 +1,8 @@
+/* Keeps Raft's configuration in line with the managers that the state lists. */
 #pragma once
 
 #include "store/raft/consensus.h"
 #include "store/state/state.h"
 
-/* Takes at most one step to bring Raft's members in line with the state's managers. For an idle leader. */
+/* Makes at most one change, and returns whether it did. Only a leader with nothing in flight may call it. */
 bool membership_step(struct consensus *consensus, const struct state *state);

@@ -1,6 +1,6 @@
 /*
- * Ways into and out of a log while no manager runs on it. `directory` is the log's own, D/raft, and the caller has
- * claimed D. The state is written as given: raising its epoch and leaving `id` its only manager is the caller's part.
+ * Reading and writing a log while no manager runs on it. `directory` is the log's own, D/raft, and the caller has
+ * locked D. The state is written as given: the caller raises its epoch and makes `id` its only manager.
  */
 #pragma once
 

@@ -25,7 +25,9 @@ struct replica_host {
 	struct state_observer observer;
 	/* Runs long work on another thread. If it is NULL, the work is done on the spot. */
 	void (*run_aside)(void *data, void (*work)(void *argument), void *argument);
-	/* As the consensus host's. If it is NULL, the process logs the reason and exits. */
+	/*
+	 * Reports a fault after which the replica cannot go on. If it is NULL, the process logs the reason and exits.
+	 */
 	void (*fail)(void *data, const char *reason);
 
 	/* For the simulator: the cluster version of an older release to stand in for, and the fault that it must catch.
@@ -43,15 +45,17 @@ int replica_start(const struct consensus_options *options, const struct replica_
 /* Unfinished commands are dropped without a call. */
 void replica_free(struct replica *replica);
 
-/* Every CONSENSUS_TICK_MS. */
+/* Call it every CONSENSUS_TICK_MS. */
 void replica_tick(struct replica *replica);
 int replica_receive(struct replica *replica, uint64_t from, struct bytes message, struct error *err);
-/* Does what waits: callbacks, forwarding, the next proposal. Call it after every round of events. */
+/*
+ * Runs the callbacks that are due, forwards commands and makes the next proposal. Call it after every round of events.
+ */
 void replica_step(struct replica *replica);
 
 /*
- * `id` is the sender's, or 0 for a fresh one. `done` may be NULL. New work is refused while disks are short, and so is
- * whatever the version gate does not let through.
+ * Submits a command. `id` is the sender's, or 0 for a fresh one, and `done` may be NULL. New work is refused while a
+ * disk is nearly full, and so is whatever the version gate does not let through.
  */
 void replica_submit(struct replica *replica, uint64_t id, enum op op, const void *payload, uint64_t timeout_ms,
 		    replica_done *done, void *data);

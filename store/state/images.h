@@ -3,11 +3,13 @@
 
 #include "store/state/state.h"
 
-/* NULL until one of its tasks has found it. */
+/* The digest that a version is pinned to. It is NULL until one of the version's tasks has resolved the tag. */
 const char *version_digest(const struct service *service, uint32_t version);
-/* The first digest that is proposed for a version stays. Takes NULL. */
+/* Pins a version to a digest, unless it is pinned already. The digest may be NULL. */
 void version_pin(struct service *service, uint32_t version, const char *digest);
-/* What a version that is about to be added begins with: a rollback's, or that of the tasks that go on running. */
+/* The digest that a new version starts with: that of the version it rolls back to, or of the tasks that it keeps. */
 const char *version_inherited_digest(const struct service *service, const struct service_version *next);
-/* Whether a task of an older version may go on as one of the current. It pins the current one, if that is not yet. */
+/*
+ * Whether an older version's digest agrees with the current one's. If the current has none yet, it takes the older's.
+ */
 bool version_adopt_digest(struct service *service, uint32_t older);

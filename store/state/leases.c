@@ -10,37 +10,37 @@ const struct lease *leases_find(const struct leases *leases, uint64_t key)
 	return TABLE_FIND_ID(leases->by_key, key);
 }
 
-const struct roster *leases_roster(const struct leases *leases, uint64_t network)
+const struct network_leases *leases_on(const struct leases *leases, uint64_t network)
 {
-	return TABLE_FIND_ID(leases->rosters, network);
+	return TABLE_FIND_ID(leases->by_network, network);
 }
 
 uint32_t leases_count(const struct leases *leases, uint64_t network)
 {
-	const struct roster *roster = leases_roster(leases, network);
-	return roster ? roster->count : 0;
+	const struct network_leases *on_network = leases_on(leases, network);
+	return on_network ? on_network->count : 0;
 }
 
 void leases_add(struct leases *leases, struct lease lease)
 {
 	if (leases_find(leases, lease.key))
 		return;
-	struct roster *roster = TABLE_FIND_ID(leases->rosters, lease.network);
-	if (!roster) {
-		roster = NEW(struct roster);
-		roster->network = lease.network;
-		TABLE_ADD_ID(leases->rosters, network, roster);
+	struct network_leases *on_network = TABLE_FIND_ID(leases->by_network, lease.network);
+	if (!on_network) {
+		on_network = NEW(struct network_leases);
+		on_network->network = lease.network;
+		TABLE_ADD_ID(leases->by_network, network, on_network);
 	}
-	struct roster_node *node = TABLE_FIND_ID(roster->nodes, lease.node);
+	struct lease_holder *node = TABLE_FIND_ID(on_network->nodes, lease.node);
 	if (!node) {
-		node = NEW(struct roster_node);
+		node = NEW(struct lease_holder);
 		node->node = lease.node;
-		TABLE_ADD_ID(roster->nodes, node, node);
+		TABLE_ADD_ID(on_network->nodes, node, node);
 	}
 	struct lease *added = xmemdup(&lease, sizeof(lease));
 	TABLE_ADD_ID(leases->by_key, key, added);
-	DL_APPEND(roster->leases, added);
-	roster->count++;
+	DL_APPEND(on_network->leases, added);
+	on_network->count++;
 	node->leases++;
 }
 
@@ -49,28 +49,28 @@ void leases_remove(struct leases *leases, uint64_t key, const struct task_info *
 	struct lease *lease = TABLE_FIND_ID(leases->by_key, key);
 	if (!lease || lease->task != task)
 		return;
-	struct roster *roster = TABLE_FIND_ID(leases->rosters, lease->network);
-	assert(roster);
-	struct roster_node *node = TABLE_FIND_ID(roster->nodes, lease->node);
+	struct network_leases *on_network = TABLE_FIND_ID(leases->by_network, lease->network);
+	assert(on_network);
+	struct lease_holder *node = TABLE_FIND_ID(on_network->nodes, lease->node);
 	assert(node);
 	TABLE_DELETE(leases->by_key, lease);
-	DL_DELETE(roster->leases, lease);
+	DL_DELETE(on_network->leases, lease);
 	free(lease);
 	if (--node->leases == 0) {
-		TABLE_DELETE(roster->nodes, node);
+		TABLE_DELETE(on_network->nodes, node);
 		free(node);
 	}
-	if (--roster->count == 0) {
-		TABLE_DELETE(leases->rosters, roster);
-		free(roster);
+	if (--on_network->count == 0) {
+		TABLE_DELETE(leases->by_network, on_network);
+		free(on_network);
 	}
 }
 
 void leases_clear(struct leases *leases)
 {
-	TABLE_EACH(roster, leases->rosters)
-		TABLE_FREE(roster->nodes);
-	TABLE_FREE(leases->rosters);
+	TABLE_EACH(on_network, leases->by_network)
+		TABLE_FREE(on_network->nodes);
+	TABLE_FREE(leases->by_network);
 	TABLE_FREE(leases->by_key);
 }
 

@@ -7,7 +7,7 @@
 struct task_info;
 
 struct lease {
-	uint64_t key; /* as an endpoint's */
+	uint64_t key; /* the address, or for an ingress lease the task's ingress_key() */
 	uint64_t network;
 	uint64_t node;
 	const struct task_info *task; /* NULL for a router */
@@ -15,37 +15,37 @@ struct lease {
 	struct lease *prev, *next;
 };
 
-struct roster_node {
+struct lease_holder {
 	uint64_t node;
 	uint32_t leases;
 	UT_hash_handle hh;
 };
 
 /* The leases of one network. It exists while there is one. */
-struct roster {
+struct network_leases {
 	uint64_t network;
 	uint32_t count;
 	struct lease *leases;
-	struct roster_node *nodes;
+	struct lease_holder *nodes;
 	UT_hash_handle hh;
 };
 
 struct leases {
 	struct lease *by_key;
-	struct roster *rosters;
+	struct network_leases *by_network;
 };
 
 uint64_t lease_key(uint64_t task, const struct task_address *address);
-/* It does nothing if the key is taken. */
+/* Adds a lease, unless its key is taken. */
 void leases_add(struct leases *leases, struct lease lease);
-/* It does nothing unless `task` holds the key. */
+/* Removes the lease with that key, if `task` is its holder. */
 void leases_remove(struct leases *leases, uint64_t key, const struct task_info *task);
 void leases_clear(struct leases *leases);
 
 const struct lease *leases_find(const struct leases *leases, uint64_t key);
-const struct roster *leases_roster(const struct leases *leases, uint64_t network);
+const struct network_leases *leases_on(const struct leases *leases, uint64_t network);
 uint32_t leases_count(const struct leases *leases, uint64_t network);
 /* The first two addresses of a subnet and its last are never given out. */
 uint32_t subnet_capacity(struct subnet subnet);
-/* The first free one after `last`, going round; 0 if there is none. */
+/* The first free address after `last`, wrapping round at the end of the subnet; 0 if there is none. */
 uint32_t leases_next_free(const struct leases *leases, struct subnet subnet, uint32_t last);

@@ -30,7 +30,7 @@ int lookup_network(const struct state *state, const char *name, struct network *
 struct subnet network_subnet(const struct network *network)
 {
 	struct subnet subnet = { 0, 30 };
-	struct error ignored; /* it was checked on its way in */
+	struct error ignored; /* the subnet was checked before it entered the log */
 	subnet_parse(text_or(network->subnet, ""), &subnet, &ignored);
 	return subnet;
 }
@@ -72,7 +72,7 @@ void networks_allot(struct state *state, struct task_info *task)
 
 static void delete_if_finished(struct state *state, struct network *network)
 {
-	if (!network || !network->removed || leases_roster(&state->leases, network->id))
+	if (!network || !network->removed || leases_on(&state->leases, network->id))
 		return;
 	subnet_map_remove(&state->subnets, network_subnet(network), network);
 	objects_delete(&state->networks, &network_schema, &network->header);

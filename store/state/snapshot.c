@@ -105,7 +105,7 @@ static int restore_node(struct state *state, void *record, struct error *err)
 	if (node_description_check(&node->description, err) < 0)
 		return -EBADMSG;
 	tables_add_node(state, record);
-	state->generation--; /* this is no change */
+	state->generation--; /* adding the node raised it, but restoring changes nothing */
 	return 0;
 }
 

@@ -4,7 +4,7 @@
 #include "proto/base/formats.h"
 #include "store/state/state.h"
 
-/* Equal states give equal bytes. */
+/* Appends a snapshot, in the format of the cluster's version. Equal states give equal bytes. */
 void state_save(const struct state *state, struct buffer *out);
 /* The same bytes, in chunks of `chunk_size` and a last that may be shorter. */
 void state_save_chunks(const struct state *state, size_t chunk_size, void (*sink)(void *data, struct bytes chunk),

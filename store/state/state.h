@@ -17,7 +17,7 @@
 struct task_info {
 	struct task task;
 	struct service_info *service;
-	const struct profile *profile; /* only until it has ended */
+	const struct profile *profile; /* NULL once the task has ended */
 	struct node_info *node;        /* NULL until it is bound, and after its node is removed */
 	UT_hash_handle hh;
 	struct task_info *prev_in_service, *next_in_service;
@@ -28,23 +28,23 @@ struct service_info {
 	struct service service;
 	ARRAY(struct profile *) profiles; /* one for each version */
 	struct task_info *tasks;          /* oldest first */
-	uint32_t records;                 /* how many those are */
+	uint32_t records;                 /* the length of that list, ended tasks included */
 	uint32_t serving;
 	uint32_t tasks_by_state[TASK_ORPHANED + 1];
-	uint32_t nominated;          /* of those below, the ones that have room held for them */
+	uint32_t nominated;          /* waiting tasks that have room held for them */
 	uint32_t waiting;            /* tasks that the scheduler has yet to place */
 	uint64_t order;              /* rises with each service that is added */
 	string_array reference_keys; /* its keys in the state's `references` */
 	UT_hash_handle hh, by_name;
 };
 
-/* NodeInfo. It follows from the records alone, so it is the same on every manager and is never chosen anew. */
+/* A node with what its tasks hold. That follows from the records alone, so it is the same on every manager. */
 struct node_info {
 	struct node node;
 	struct allocations allocated;
 	struct layout layout;
 	struct task_info *tasks;
-	bool counts_as_down; /* in its tasks' services */
+	bool counts_as_down; /* whether its tasks are left out of their services' `serving` */
 	UT_hash_handle hh, by_name;
 };
 
@@ -56,7 +56,7 @@ struct receipt {
 	UT_hash_handle hh;
 };
 
-/* Told of each change as it is made, and of a removal just before. It must only take notes. */
+/* Is told of each change as it is made, and of a removal just before it. It must not change the state. */
 struct state_observer {
 	void *data;
 	void (*task_changed)(void *data, const struct task_info *task);
@@ -78,7 +78,7 @@ struct state {
 	struct task_info *tasks;
 	struct receipt *receipts;
 	struct object_table stacks, documents, networks, volumes, contexts; /* stacks, from cluster version 2 */
-	ARRAY(struct event) events;                                         /* the newest */
+	ARRAY(struct event) events;                                         /* the most recent, oldest first */
 	uint64_t age_ms; /* the receipts' clock: unlike the wall clock, it never runs ahead of real time */
 
 	/* These follow from the records above. */
@@ -132,22 +132,21 @@ static inline bool cluster_is_at(const struct state *state, uint32_t version)
 const struct profile *service_profile(const struct service_info *service);
 /* SERVICE.SLOT, or SERVICE.NODE in a global service. */
 char *task_name(const struct task_info *task);
-/* Its own, or else why its service's tasks wait. May be NULL. */
+/* The task's own message, or else why its service's tasks wait. May be NULL. */
 const char *task_message(const struct task_info *task);
 /* The code that goes with that message, and with the service's own. */
 enum task_reason task_reason(const struct state *state, const struct task_info *task);
 enum task_reason service_waiting_reason(const struct state *state, const struct service_info *service);
-/* It must not have ended. */
+/* The QoS settings that hold for a task that has not ended. */
 void task_effective_qos(const struct state *state, const struct task_info *task, struct effective_qos *ret);
 bool node_keeps_cookie_promise(const struct state *state, const struct node *node, const struct service_spec *spec);
 bool task_is_on_down_node(const struct task_info *task);
-/* Meant to run, running, and on a node that answers. */
+/* Whether the task is meant to run, is running, and is on a node that is not down. */
 bool task_is_serving(const struct task_info *task);
 
 uint32_t node_recent_failures(const struct node *node, uint64_t service, uint32_t version, uint64_t now_ms);
 
-/* How many tasks one plan makes or binds. A round looks at every node and sends each a message, so it grows with them.
- */
+/* How many tasks one plan makes or binds. Each plan has a cost for every node, so the batch grows with the nodes. */
 static inline size_t plan_batch_size(const struct state *state)
 {
 	return MIN(MAX(4 * HASH_COUNT(state->nodes), 4096u), 65536u);

@@ -115,7 +115,7 @@ int lookup_volume(const struct state *state, const struct volume_request *reques
 		  struct error *err)
 {
 	size_t count = 0;
-	/* The oldest, where a node has taken over the name of another. */
+	/* If a new node has taken a removed one's name, both may have the volume; the older volume is meant. */
 	NAME_INDEX_EACH(link, &state->volumes.by_name, text_or(request->name, "")) {
 		struct volume *volume = link->item;
 		bool is_there = !request->node || text_equal(volume->node_name, request->node);
@@ -147,7 +147,10 @@ static const struct volume *own_volume(const struct state *state, const struct t
 	return oldest_with_key(state, holder_key(task->service->service.name, task->task.slot, source));
 }
 
-/* A volume that is on one node alone, and not only for the service's other replicas, is meant to be shared. */
+/*
+ * Finds the volume that a task is to share: one that exists on a single node, and is not held only by the service's own
+ * replicas.
+ */
 static const struct volume *shared_volume(const struct state *state, const struct task_info *task, const char *source)
 {
 	const struct volume *found = NULL;

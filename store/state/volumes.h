@@ -7,7 +7,7 @@
 struct volume *state_volume(const struct state *state, const char *name, uint64_t node);
 /* Of the volumes with that name, the last made that a task has written to; or NULL. */
 const struct volume *volume_newest_with_data(const struct state *state, const char *name);
-/* The one that a request names. */
+/* Finds the volume that a request names. */
 int lookup_volume(const struct state *state, const struct volume_request *request, struct volume **ret,
 		  struct error *err);
 struct volume_holder *volume_holder_of(const struct volume *volume, const char *service, uint32_t slot,
@@ -15,11 +15,11 @@ struct volume_holder *volume_holder_of(const struct volume *volume, const char *
 
 /* The volume that keeps a task's slot to one node, or NULL. The task must not have ended. */
 const struct volume *volume_home(const struct state *state, const struct task_info *task);
-/* "its volume V is on N, which is down; ..." `refusal` is why the node does not take the task, if it is fit to. */
+/* Says why a task that its volume ties to a node waits. `refusal` is the scheduler's reason, used if the node is up. */
 char *volume_explain_wait(const struct state *state, const struct volume *home, const char *refusal);
 /* The name of the volume that a bound task's mount means, with its templates filled in. */
 char *task_volume_name(const struct task_info *task, const struct container_mount *mount);
-/* A task that has it mounted, or NULL. */
+/* A task that has the volume mounted, or NULL. */
 const struct task_info *volume_user(const struct state *state, const struct volume *volume);
 typedef ARRAY(const struct volume *) volume_list;
 /* Appends those that the node's tasks have mounted, perhaps more than once. */

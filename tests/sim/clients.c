@@ -106,7 +106,7 @@ static void begin_call(struct sim *sim, struct server *through, enum call_kind k
 	try_through(call, through);
 }
 
-void clients_stir(struct sim *sim)
+void clients_submit(struct sim *sim)
 {
 	static const uint64_t every_ms[] = { [CALL_READ] = 400, [CALL_WRITE] = 500, [CALL_CREATE] = 1500 };
 	for (enum call_kind kind = 0; kind < COUNT_OF(every_ms); kind++) {

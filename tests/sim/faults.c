@@ -260,7 +260,7 @@ static void change_membership(struct sim *sim, struct server *leader)
 	}
 }
 
-void faults_stir(struct sim *sim)
+void faults_inject(struct sim *sim)
 {
 	for (size_t i = 0; i < COUNT_OF(faults); i++) {
 		if (sim->fault_every_ms[i] > 0 && sim_every(sim, sim->fault_every_ms[i])) {

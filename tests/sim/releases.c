@@ -58,7 +58,7 @@ static void ask_for_new_setting(struct sim *sim)
 	through->has_work = true;
 }
 
-void releases_stir(struct sim *sim)
+void releases_upgrade(struct sim *sim)
 {
 	if (!sim->is_mixed)
 		return;

@@ -180,14 +180,14 @@ void model_agent_clear(struct model_agent *agent);
 void workload_describe_machine(struct node_description *ret);
 /* One name for each thing that no two tasks of a node may share. */
 void workload_holdings(const struct service_spec *spec, const struct holdings *held, string_array *ret);
-void workload_stir(struct sim *sim);
+void workload_submit(struct sim *sim);
 /* Takes a step towards nodes that all take tasks. */
 void workload_calm(struct sim *sim, struct server *leader);
 /* Says in `why` what is not as it was asked for. */
 bool workload_has_converged(struct sim *sim, const struct state *state, struct error *why);
 
 /* clients.c */
-void clients_stir(struct sim *sim);
+void clients_submit(struct sim *sim);
 /* Those that were waiting for this server try another. */
 void clients_server_lost(struct sim *sim, const struct server *server);
 void clients_step(struct sim *sim);
@@ -196,12 +196,12 @@ void clients_clear(struct sim *sim);
 
 /* faults.c */
 void faults_choose(struct sim *sim);
-void faults_stir(struct sim *sim);
+void faults_inject(struct sim *sim);
 void faults_stop(struct sim *sim);
 
 /* releases.c */
 void releases_choose(struct sim *sim, uint64_t seed);
-void releases_stir(struct sim *sim);
+void releases_upgrade(struct sim *sim);
 /* Upgrades whatever is still old. */
 void releases_finish(struct sim *sim);
 void releases_check(struct sim *sim, const struct state *state);

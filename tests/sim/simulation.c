@@ -85,11 +85,11 @@ static void storm(struct sim *sim)
 	/* It ends at any moment, so that what follows may find a change of membership half made. */
 	sim->storm_ends_ms = STORM_MS / 2 + sim_below(sim, STORM_MS);
 	while (sim->now_ms < sim->storm_ends_ms && sim_is_sound(sim)) {
-		faults_stir(sim);
+		faults_inject(sim);
 		if (sim->has_workload)
-			workload_stir(sim);
-		clients_stir(sim);
-		releases_stir(sim);
+			workload_submit(sim);
+		clients_submit(sim);
+		releases_upgrade(sim);
 		step(sim);
 	}
 	faults_stop(sim);

@@ -171,7 +171,7 @@ static void remove_node(struct sim *sim, struct server *through)
 	server_submit(through, OP_NODES_REMOVE, &(struct removal){ { &name, 1 }, true });
 }
 
-void workload_stir(struct sim *sim)
+void workload_submit(struct sim *sim)
 {
 	static const struct {
 		uint64_t every_ms;
