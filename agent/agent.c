@@ -19,7 +19,7 @@
 #include "proto/base/units.h"
 #include "proto/wire/join.h"
 
-/* The wait between two rounds of repairs grows with what a round costs, so that an idle agent stays cheap. */
+/* The pause between two rounds of repairs is REST_PER_WORK times a round's CPU time, so an idle agent stays cheap. */
 enum { LEAST_REPAIR_MS = 2000, MOST_REPAIR_MS = 10000, REST_PER_WORK = 400 };
 
 struct agent {
@@ -44,7 +44,7 @@ struct agent {
 
 static void on_wake(uv_timer_t *timer)
 {
-	/* It is enough that the loop turns. */
+	/* The timer only wakes the loop, which then calls on_step. */
 }
 
 static void on_step(uv_prepare_t *handle)
@@ -137,7 +137,10 @@ static int probe_host(struct agent *agent, struct error *err)
 	return 0;
 }
 
-/* The managers replace the tasks whose CPUs or devices are gone. */
+/*
+ * Sends a new description if the hardware has changed. The managers then replace the tasks whose CPUs or devices are
+ * gone.
+ */
 static void notice_host_changes(struct agent *agent)
 {
 	AUTO_FREE char *fingerprint = node_fingerprint(agent->options->devices.count > 0);
@@ -314,7 +317,7 @@ static int serve(struct agent *agent, struct error *err)
 	if (r < 0)
 		return r;
 	log_set_name(agent->identity.name);
-	/* Shims and runtimes have other working directories. */
+	/* Make the path absolute, since shims and OCI runtimes have other working directories. */
 	agent->data_dir = realpath(options->data_dir, NULL);
 	if (!agent->data_dir)
 		return error_errno(err, "cannot use %s", options->data_dir);

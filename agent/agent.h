@@ -1,4 +1,4 @@
-/* The agent daemon. */
+/* The agent daemon. It joins the node to a cluster, and connects the parts in the subfolders on one event loop. */
 #pragma once
 
 #include "agent/net/resolvers.h"
@@ -18,9 +18,12 @@ struct agent_options {
 	offered_resource_array resources;
 	string_array devices;       /* RESOURCE=MATCH */
 	const char *metrics;        /* may be NULL */
-	struct resolvers resolvers; /* in place of the host's */
+	struct resolvers resolvers; /* used instead of the host's name servers */
 	void (*on_ready)(void);     /* called once it has adopted its tasks; may be NULL */
 };
 
-/* Returns when told to stop, which leaves the tasks running, or once the node is removed and they are gone. */
+/*
+ * Runs the agent. It returns on SIGINT or SIGTERM, which leave the tasks running, or once the node has been removed
+ * from the cluster and its tasks are gone.
+ */
 int agent_run(const struct agent_options *options, struct error *err);

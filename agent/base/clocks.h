@@ -1,4 +1,4 @@
-/* The kernel's clocks, finer than the loop's. */
+/* The kernel's clocks in nanoseconds, for measuring CPU time. */
 #pragma once
 
 #include <stdint.h>
@@ -15,7 +15,7 @@ static inline uint64_t clock_ns(clockid_t clock)
 	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
-/* Of a time in /proc. */
+/* Converts the clock ticks in which /proc gives times. */
 static inline uint64_t ticks_to_ns(uint64_t ticks)
 {
 	return ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));

@@ -31,7 +31,10 @@ static int read_back(int fd, struct buffer *content, struct error *err)
 	return file_read_fd(fd, "a program's output", LARGEST_OUTPUT, content, err);
 }
 
-/* The last line, but for nft, which follows its error with the rule. Go programs log `level=fatal msg="SENTENCE"`. */
+/*
+ * Makes an error of the program's standard error. That is its last line, or the first for nft, which prints the faulty
+ * rule after the message. Go programs log `level=fatal msg="SENTENCE"`, of which we keep the sentence.
+ */
 static int report_failure(const char *name, int errors, struct error *err)
 {
 	AUTO_BUFFER struct buffer all = { 0 };

@@ -1,4 +1,4 @@
-/* The host's programs, which the agent runs and waits for. */
+/* Finding and running the host's programs, such as skopeo and nft. */
 #pragma once
 
 #include "proto/base/buffer.h"
@@ -6,10 +6,10 @@
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-/* On the PATH or in the system's directories. NULL if it is in none. */
+/* Returns the program's path, searching PATH and then DEFAULT_PATH, or NULL if it is not installed. */
 char *program_find(const char *name);
 /*
- * Waits for it, so a slow one is for a chore. `input` is its standard input, and `output` may be NULL. The error is
- * what it complained of. It dies with the agent.
+ * Runs a program and blocks until it exits, so run a slow one from a job. `input` is its standard input, and `output`
+ * may be NULL. On failure, `err` holds the program's own error message. The program is killed if the agent dies.
  */
 int program_run(const char *const *arguments, struct bytes input, struct buffer *output, struct error *err);

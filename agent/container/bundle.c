@@ -1,4 +1,4 @@
-/* The start of a task that is a container. */
+/* Assembles a container's OCI bundle, and the arguments of the shim that runs it. */
 #include "agent/container/bundle.h"
 
 #include <sys/stat.h>
@@ -42,7 +42,7 @@ static int make_directories(const struct bundle *bundle, struct error *err)
 	static const char *const names[] = { "rootfs", "upper", "work", "documents" };
 	for (size_t i = 0; i < COUNT_OF(names); i++) {
 		AUTO_FREE char *path = xasprintf("%s/%s", bundle->directory, names[i]);
-		/* The container's root has the mode of `upper`. */
+		/* The overlay's root takes its mode from `upper`, and every user must be able to enter it. */
 		if (directory_make(path, err) < 0 || chmod(path, 0755) < 0)
 			return error_errno(err, "cannot make %s", path);
 	}
@@ -100,7 +100,7 @@ static void write_args(const struct bundle *bundle, const char *runtime, struct 
 	args_add(args, ARG_START_COMMAND, "start");
 	args_add(args, ARG_START_COMMAND, id_text(launch->id).text);
 	args_add_affinity(args, launch->isolation.confinement->cpus);
-	/* Relative, since a comma in the data directory's name would end an option. */
+	/* Use a relative path, since a comma in the data directory's name would end the mount option. */
 	AUTO_FREE char *image = image_directory("../../..", bundle->container->digest);
 	AUTO_FREE char *layers = xasprintf("lowerdir=%s/rootfs,upperdir=upper,workdir=work", image);
 	args_add(args, ARG_OVERLAY, layers);

@@ -13,27 +13,28 @@ struct bundle {
 	const struct service_spec *spec;
 	const struct container *container;
 	char *directory;
-	char *image;      /* its directory */
-	json_t *of_image; /* its configuration */
+	char *image;      /* the image's directory */
+	json_t *of_image; /* the image's configuration */
 	char *hostname;
 	struct account account;
-	document_use_array documents;        /* borrowed: those that the container gets */
-	json_t *process, *mounts, *platform; /* the last is the member "linux" */
+	document_use_array documents;        /* borrowed; the secrets and configs to mount */
+	json_t *process, *mounts, *platform; /* `platform` becomes the member "linux" */
 };
 
 /* Writes the bundle, and the arguments of the shim that runs it. */
 int bundle_launch_args(const struct launch *launch, struct launch_plan *plan, struct error *err);
 
-/* users.c: from the image's own files. */
+/* Looks the container's user and groups up in the image's own /etc/passwd and /etc/group (users.c). */
 int bundle_find_account(struct bundle *bundle, struct error *err);
-/* process.c */
+/* Adds the command, environment, user and rlimits (process.c). */
 int bundle_add_process(struct bundle *bundle, struct error *err);
+/* Returns the service's health check completed from the image's, or NULL if there is none (process.c). */
 struct health_check *bundle_health_check(const struct bundle *bundle);
-/* mounts.c */
+/* Adds the mounts (mounts.c). */
 int bundle_add_mounts(struct bundle *bundle, struct error *err);
-/* devices.c */
+/* Adds the device nodes, and the rules that allow them (devices.c). */
 int bundle_add_devices(struct bundle *bundle, struct error *err);
-/* security.c */
+/* Adds the capabilities, masked paths and seccomp filter (security.c). */
 int bundle_add_security(struct bundle *bundle, struct error *err);
 
 static inline const char *json_text(const json_t *object, const char *key)
@@ -41,5 +42,5 @@ static inline const char *json_text(const json_t *object, const char *key)
 	return json_string_value(json_object_get(object, key));
 }
 
-/* bundle.c: a list of the words between blanks. */
+/* Splits the text at blanks, and returns a JSON array of the words. */
 json_t *json_words(const char *text);

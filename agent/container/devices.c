@@ -1,4 +1,7 @@
-/* A container may use the nodes of the PCI devices that it holds, those that it names, and the runtime's usual few. */
+/*
+ * The device nodes of a container. It gets those of the PCI devices that it holds, those that its service names, and
+ * the few that the runtime gives to every container.
+ */
 #include <fts.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -34,7 +37,7 @@ static bool is_device(const struct stat *status)
 	return S_ISCHR(status->st_mode) || S_ISBLK(status->st_mode);
 }
 
-/* The task has the device to itself, so its user owns the node. */
+/* Grants /dev/`name`. The task has the device to itself, so the node is owned by the task's user. */
 static void grant_held(struct grants *grants, const struct account *owner, const char *name)
 {
 	AUTO_FREE char *path = xasprintf("/dev/%.*s", (int)strcspn(name, "\n"), name);
@@ -78,7 +81,7 @@ static void grant_pci_device(struct grants *grants, const struct account *owner,
 	fts_close(walk);
 }
 
-/* A directory stands for all the devices in it. */
+/* Grants a device that the service names. A directory stands for all the devices in it. */
 static int grant_named(struct grants *grants, const struct device_node *asked, struct error *err)
 {
 	bool is_found = false;

@@ -64,7 +64,10 @@ static char *without_spare_slashes(const char *path)
 	return buffer_take_text(&joined);
 }
 
-/* Or a volume for the image's /data/ would hide the service's at /data, and what is written there would be lost. */
+/*
+ * Compares paths without regard to spare slashes. Otherwise a volume for the image's /data/ would hide the service's
+ * volume at /data, and what is written there would be lost.
+ */
 static bool is_same_path(const char *a, const char *b)
 {
 	AUTO_FREE char *one = without_spare_slashes(a);
@@ -72,7 +75,10 @@ static bool is_same_path(const char *a, const char *b)
 	return text_equal(one, other);
 }
 
-/* What an image declares a volume must be writable. Elsewhere the task's own layer does the same. */
+/*
+ * Gives a read-only container an anonymous volume for each path that its image declares as a volume, since those must
+ * be writable. Other containers write to their own layer there.
+ */
 static void add_declared_volumes(struct container *container, const char *image)
 {
 	json_auto_t *config = NULL;

@@ -31,7 +31,7 @@ const struct document_use *image_credentials(const struct service_spec *spec)
 	return NULL;
 }
 
-/* As in Docker, these need no TLS. */
+/* Whether the image's registry is on loopback. As in Docker, such a registry needs no TLS. */
 static bool is_on_loopback(const char *image)
 {
 	AUTO_FREE char *host = xstrndup(image, strcspn(image, ":/"));
@@ -41,7 +41,7 @@ static bool is_on_loopback(const char *image)
 		(inet_pton(AF_INET, host, &address) == 1 && ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET));
 }
 
-/* As skopeo names it. A file cannot be asked for a digest. */
+/* Returns the image's name as skopeo takes it. An image in a file cannot be selected by digest. */
 static char *source_of(const struct container *container)
 {
 	const char *image = container->image;
@@ -53,7 +53,7 @@ static char *source_of(const struct container *container)
 	return xasprintf("docker://%.*s@%s", (int)(base - image) + (int)strcspn(base, ":@"), image, container->digest);
 }
 
-/* Inspects the image with `flag`, or with none copies it to `destination`. */
+/* Copies the image to `destination`, or inspects it if that is NULL. `flag` is one more option, or NULL. */
 static int run_skopeo(struct job *job, const char *flag, const char *destination, struct buffer *output)
 {
 	const struct document_use *credentials = image_credentials(&job->spec);
@@ -145,7 +145,7 @@ int image_open(const char *directory, const char *path)
 	AUTO_CLOSE int root = open(rootfs, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
 	long fd;
-	do /* a rename anywhere on the machine makes the kernel unsure of a ".." */
+	do /* the kernel gives EAGAIN if any rename races with resolving a ".." */
 		fd = syscall(SYS_openat2, root, path, &how, sizeof(how));
 	while (fd < 0 && errno == EAGAIN);
 	return (int)fd;

@@ -1,4 +1,4 @@
-/* A node's images: images/DIGITS/ holds `rootfs` and `config.json`, and is there only when it is whole. */
+/* The images on this node. images/DIGEST/ holds `rootfs` and `config.json`, and appears only once it is complete. */
 #pragma once
 
 #include "agent/launch/jobs.h"
@@ -6,16 +6,19 @@
 #define IMAGES_DIRECTORY "images"
 
 char *image_directory(const char *data_dir, const char *digest);
-/* The secret that a pull is to use, or NULL. */
+/* Returns the secret that holds the registry's credentials, or NULL. */
 const struct document_use *image_credentials(const struct service_spec *spec);
 
-/* Chores. The first finds the digest that the spec's image has now, and the second fetches the spec's digest. */
+/*
+ * These two run as jobs. The first finds the digest that the image's tag has now, and the second downloads and unpacks
+ * the digest in the spec.
+ */
 int image_resolve(struct job *job);
 int image_fetch(struct job *job);
 
-/* Its entrypoint, user and the rest, under the names that images have for them. */
+/* Reads the "config" object of the image's configuration, which has its Entrypoint, User, Env and so on. */
 int image_read_config(const char *directory, json_t **ret, struct error *err);
-/* An O_PATH descriptor, or -1. Whatever links are on the way, it is of something in the image. */
+/* Opens a path inside the image with O_PATH, or returns -1. Symbolic links cannot lead out of the image. */
 int image_open(const char *directory, const char *path);
-/* Discards those that have not been among `used`, a list of digests, for an hour. */
+/* Discards the images whose digests have not been in `used` for an hour. */
 void images_collect(const char *data_dir, const string_array *used);

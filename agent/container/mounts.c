@@ -1,3 +1,4 @@
+/* The mounts of a container: system file systems, files in /etc, volumes, bind mounts, secrets and configs. */
 #include <sys/stat.h>
 
 #include "agent/container/bundle.h"
@@ -18,7 +19,7 @@ static size_t depth_of(const char *path)
 	return depth;
 }
 
-/* Keeps each after those that it lies beneath. Returns its options. */
+/* Adds a mount after any that could be its parent, and returns its array of options. */
 static json_t *add_mount(struct bundle *bundle, const char *type, const char *source, const char *target,
 			 const char *options)
 {
@@ -56,7 +57,7 @@ static void add_system_mounts(struct bundle *bundle)
 	}
 }
 
-/* With no content, it is a copy of the node's. */
+/* Writes a file in the bundle and mounts it at /etc/`name`. If `content` is NULL, it copies the node's file. */
 static int add_etc_file(struct bundle *bundle, const char *name, const char *content, struct error *err)
 {
 	AUTO_FREE char *target = xasprintf("/etc/%s", name);

@@ -1,4 +1,4 @@
-/* What a container runs: the service's word where it has one, and else the image's. */
+/* The process that a container runs. Each setting comes from the service if it has one, and else from the image. */
 #include <ctype.h>
 
 #include "agent/container/bundle.h"
@@ -27,7 +27,7 @@ static int add_arguments(struct bundle *bundle, struct error *err)
 		add_image_words(json_object_get(bundle->of_image, "Entrypoint"), 0, &words);
 	ARRAY_EACH(word, &container->entrypoint)
 		ARRAY_PUSH(&words, xstrdup(*word));
-	/* Docker's way to say that there is none. */
+	/* In Docker, an entrypoint of one empty string means that there is none. */
 	if (words.count == 1 && text_is_empty(words.items[0]))
 		string_array_clear(&words);
 	if (!container->has_entrypoint && bundle->spec->command.count == 0)
@@ -58,7 +58,7 @@ static json_t *environment_of(const struct bundle *bundle)
 	return list;
 }
 
-/* See `runtime_json`. */
+/* Represents "unlimited" as -1, which `runtime_json` turns back into 2^64-1. */
 static json_int_t limit_number(uint64_t limit)
 {
 	return limit > INT64_MAX ? -1 : (json_int_t)limit;

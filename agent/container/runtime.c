@@ -16,12 +16,15 @@ void runtime_add_command(struct buffer *args, enum shim_arg kind, const char *ru
 	AUTO_FREE char *state = xasprintf("--root=%s/state", bundle);
 	args_add(args, kind, runtime);
 	args_add(args, kind, state);
-	/* Or its warnings would be in the task's output. It prints an error all the same, and then plainly. */
+	/* Keep runc's warnings out of the task's output. It still prints a fatal error, in plain text. */
 	if (text_equal(strrchr(runtime, '/'), "/runc"))
 		args_add(args, kind, "--log=/dev/null");
 }
 
-/* No limit is 2^64-1, which jansson cannot hold, so it stands as -1 until now. A string has no bare quote to match. */
+/*
+ * An unlimited rlimit is 2^64-1, which jansson cannot hold, so it is -1 in the tree and is replaced in the text. The
+ * search cannot match inside a string, where every quote is escaped.
+ */
 char *runtime_json(const json_t *json)
 {
 	AUTO_FREE char *text = must_have(json_dumps(json, JSON_COMPACT));
@@ -36,7 +39,10 @@ char *runtime_json(const json_t *json)
 	return buffer_take_text(&mended);
 }
 
-/* On v1 the runtime takes a relative name, and joins it to its own cgroup in every hierarchy that it knows. */
+/*
+ * Lists the cgroups that the runtime will use on v1, where it appends the relative `name` to its own cgroup in every
+ * hierarchy that it knows.
+ */
 static void list_hierarchies(const char *name, struct buffer *paths)
 {
 	static const char *const controllers[] = { "devices", "pids",         "freezer",  "cpuacct",    "blkio",
@@ -64,7 +70,7 @@ int runtime_make_cgroups(const struct launch *launch, char **ret_path, struct er
 	list_hierarchies(*ret_path, &listed);
 	text_split(buffer_text(&listed), "\n", &paths);
 	int r = small_file_write(launch->directory, RUNTIME_CGROUPS_FILE, buffer_view(&listed), err);
-	/* Made now, or their parent might go with another task just as the runtime needs it. */
+	/* Make them now. Otherwise their parent could be removed with another task just as the runtime needs it. */
 	for (size_t i = 0; r == 0 && i < paths.count; i++)
 		r = cgroup_make_with_parent(paths.items[i], err);
 	return r;

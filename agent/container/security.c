@@ -1,4 +1,4 @@
-/* Capabilities, hidden paths and the system call filter, after Docker's defaults. */
+/* A container's capabilities, masked paths and seccomp filter, following Docker's defaults. */
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/utsname.h>
@@ -11,7 +11,7 @@
 	"/proc/asound /proc/acpi /proc/interrupts /proc/kcore /proc/keys /proc/latency_stats /proc/timer_list "        \
 	"/proc/timer_stats /proc/sched_debug /proc/scsi /sys/firmware /sys/devices/virtual/powercap"
 #define READ_ONLY_PATHS "/proc/bus /proc/fs /proc/irq /proc/sys /proc/sysrq-trigger"
-/* The system's profile lets any container make namespaces, and Docker's only one with SYS_ADMIN. */
+/* These calls need CAP_SYS_ADMIN, as in Docker. The system's seccomp profile would allow them to any container. */
 #define FOR_ADMINS                                                                                                     \
 	"clone clone3 unshare setns mount umount umount2 pivot_root fsopen fsconfig fsmount fspick move_mount "        \
 	"open_tree mount_setattr keyctl"
@@ -36,7 +36,7 @@ static json_t *capabilities_of(const struct container *container)
 	return list;
 }
 
-/* How many of a rule's `includes` or `excludes` hold here, and of how many. */
+/* Returns how many conditions in a rule's `includes` or `excludes` hold here. `*ret_count` is how many it has. */
 static size_t conditions_met(const json_t *conditions, const json_t *capabilities, const char *machine,
 			     size_t *ret_count)
 {
@@ -78,7 +78,10 @@ static json_t *rules_of(const json_t *profile, const json_t *capabilities, const
 		if (barring == 0 && met == count)
 			add_rule(rules, rule, withheld);
 	}
-	/* clone3's flags cannot be filtered; on its ENOSYS, libc falls back on clone. s390 has the flags second. */
+	/*
+	 * Allow clone without namespace flags, which are the second argument on s390. The flags of clone3 cannot be
+	 * filtered, so it fails with ENOSYS, and libc falls back on clone.
+	 */
 	if (!is_admin)
 		json_array_append_new(rules,
 				      json_pack("{s:[s],s:s,s:[{s:i,s:i,s:i,s:s}]}", "names", "clone", "action",
@@ -91,7 +94,7 @@ static json_t *filter_of(const json_t *profile, const json_t *capabilities)
 {
 	struct utsname system = { 0 };
 	uname(&system);
-	/* The machine's own is always there. */
+	/* The filter always covers the native architecture. This adds its 32-bit companion. */
 	const char *others = arch_is_same(system.machine, "amd64")   ? "SCMP_ARCH_X86_64 SCMP_ARCH_X86"
 			     : arch_is_same(system.machine, "arm64") ? "SCMP_ARCH_AARCH64 SCMP_ARCH_ARM"
 								     : "";

@@ -1,15 +1,15 @@
-/* The programs that containers take. */
+/* Whether this node has the programs and files that containers need. */
 #pragma once
 
 #include "agent/isolate/cgroups.h"
 
 #define SECCOMP_PROFILE "/usr/share/containers/seccomp.json"
 
-/* crun where it works, or else runc. NULL if there is neither. */
+/* Returns the path of crun where that works, or else of runc, or NULL if there is neither. */
 char *runtime_find(const struct cgroups *cgroups);
-/* What a container with `init` runs first. NULL if there is none. */
+/* Returns the path of the init program for services with `init: true`, or NULL if none is installed. */
 char *init_find(void);
-/* By Debian's names, with blanks between; "" if all are there. */
+/* Returns the names of the missing Debian packages, separated by blanks, or "" if none is missing. */
 char *containers_missing_packages(const struct cgroups *cgroups);
-/* Says what is missing. */
+/* Fails if this node cannot run containers, and says why. */
 int containers_check_support(const struct cgroups *cgroups, struct error *err);

@@ -1,3 +1,4 @@
+/* Resolves a container's user and groups from the files in its image. */
 #include <grp.h>
 #include <pwd.h>
 #include <sys/stat.h>
@@ -13,7 +14,7 @@ static void close_file(FILE **file)
 		fclose(*file);
 }
 
-/* An image may have a pipe or a device there, which must not be opened. */
+/* Opens /etc/passwd or /etc/group in the image, unless it is a pipe, a device or too large. */
 static FILE *open_table(const struct bundle *bundle, const char *path)
 {
 	AUTO_CLOSE int found = image_open(bundle->image, path);
@@ -66,7 +67,7 @@ int bundle_find_account(struct bundle *bundle, struct error *err)
 			break;
 	if (!entry && !is_number && !text_equal(name, "root"))
 		return error_set(err, -ENOENT, "its image has no user %.80s", name);
-	/* As in Docker, a number that has no entry is in group 0, which many images count on. */
+	/* As in Docker, a uid without an entry gets group 0, which many images rely on. */
 	*account = (struct account){ .switches = true,
 				     .uid = entry ? entry->pw_uid : account->uid,
 				     .gid = entry ? entry->pw_gid : 0,

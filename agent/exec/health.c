@@ -9,17 +9,17 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
-/* Every report is a write to the Raft log, so one with nothing but new output waits this long. */
+/* Every report is a write to the Raft log, so one in which only the output has changed waits this long. */
 enum { QUIET_MS = 30000 };
 
 struct checker {
 	struct exec *exec; /* while a check runs */
 	struct watch *output_watch;
 	struct buffer output;
-	uint64_t due_ms; /* of the next check, or of this one's end */
+	uint64_t due_ms; /* when the next check starts, or the running one times out */
 	uint64_t reported_ms;
 	uint32_t failures;
-	bool began_in_start_period; /* this one began in the start period */
+	bool began_in_start_period; /* so its failure does not count */
 	bool has_timed_out;
 };
 
@@ -63,7 +63,7 @@ static void report(struct local_task *task, const struct health_status *found)
 	task->is_reported = false;
 }
 
-/* For the next agent. */
+/* Saves a verdict in the task's directory, where a restarted agent finds it. */
 static void save_verdict(const struct local_task *task, const char *name, const char *text)
 {
 	struct error err;

@@ -3,5 +3,5 @@
 
 #include "agent/task/runner.h"
 
-/* Call it after every round of events, until the task has ended. Returns as `runner_step` does. */
+/* The step function of one task's health check. Call it until the task has ended. */
 uint64_t health_step(struct runner *runner, struct local_task *task);

@@ -12,9 +12,9 @@
 enum { MOST_SESSIONS = 256, STEP_MS = 250 };
 
 struct channel {
-	struct watch *watch; /* NULL after its end */
+	struct watch *watch; /* NULL once the stream is closed */
 	struct buffer pending;
-	uint64_t at; /* of the first pending byte, in the whole stream */
+	uint64_t at; /* the offset of the first pending byte in the whole stream */
 };
 
 struct held_call {
@@ -34,7 +34,7 @@ struct exec_session {
 
 static void on_ready(uv_poll_t *poll, int status, int events)
 {
-	/* It is enough that the loop turns. */
+	/* The poll only wakes the loop, which then calls exec_sessions_step. */
 }
 
 static void await(struct channel *channel, int events)
@@ -120,7 +120,7 @@ static void channel_advance(struct channel *channel, uint64_t to)
 	channel->at += size;
 }
 
-/* Not reading is what holds back a command whose output nobody takes. */
+/* Reads output until the window is full. If nobody takes it, the pipe fills up and the command blocks. */
 static void pump_output(struct channel *channel, bool command_has_ended)
 {
 	char chunk[65536];
@@ -153,7 +153,7 @@ static void pump_input(struct exec_session *session)
 	await(input, input->pending.size > 0 ? UV_WRITABLE : 0);
 }
 
-/* Returns whether the request's input is taken, now or earlier. */
+/* Queues the request's input, unless it is a repeat. Returns false if the window has no room for it yet. */
 static bool take_input(struct exec_session *session, const struct exec_request *request)
 {
 	struct channel *input = &session->input;

@@ -1,4 +1,4 @@
-/* The node's side of `ctl task exec`. */
+/* The node's side of `ctl task exec`. A session buffers a command's streams between the requests of `ctl`. */
 #pragma once
 
 #include "agent/task/runner.h"
@@ -9,7 +9,7 @@ struct exec_sessions {
 	struct exec_session *table;
 };
 
-/* Takes the call, and answers it now or from a later step. */
+/* Takes ownership of the call, and answers it now or in a later step. */
 void exec_sessions_answer(struct exec_sessions *sessions, struct call *call);
-/* Call it after every round of events. Returns as `runner_step` does. */
+/* The step function of all sessions. It moves their data, and closes those whose lease has run out. */
 uint64_t exec_sessions_step(struct exec_sessions *sessions);

@@ -1,12 +1,12 @@
-/* One file of a cgroup. */
+/* Reading and writing the control files of a cgroup. */
 #pragma once
 
 #include "proto/base/error.h"
 
 int cgroup_write(const char *directory, const char *file, const char *value, struct error *err);
-/* NULL if there is no such file. */
+/* Returns the file's content without surrounding blanks, or NULL if there is no such file. */
 char *cgroup_read(const char *directory, const char *file);
-/* The number after `key`, in a file of lines "KEY NUMBER". */
+/* Reads the number after `key` in a file whose lines are "KEY NUMBER". */
 bool cgroup_read_field(const char *directory, const char *file, const char *key, uint64_t *ret);
-/* Of a file that is one number. */
+/* Reads a file that holds one number. */
 bool cgroup_read_number(const char *directory, const char *file, uint64_t *ret);

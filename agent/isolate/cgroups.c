@@ -23,7 +23,7 @@ static int make(const char *directory, struct error *err)
 							     : 0;
 }
 
-/* A v1 cpuset begins empty, and can have only what its parent has. */
+/* Copies the parent's CPUs and memory nodes, since a v1 cpuset begins empty and cannot exceed its parent. */
 static int inherit_cpuset(const char *root, struct error *err)
 {
 	static const char *const files[][2] = { { "../cpuset.effective_mems", "cpuset.mems" },
@@ -39,7 +39,10 @@ static int inherit_cpuset(const char *root, struct error *err)
 	return r;
 }
 
-/* Unless we live in one ourselves, they exist only while tasks do, so a killed idle agent leaves nothing behind. */
+/*
+ * Makes the roots. Unless the agent lives beneath one, they exist only while tasks do, so an idle agent that is killed
+ * leaves nothing behind.
+ */
 static int make_roots(const struct cgroups *cgroups, struct error *err)
 {
 	const char *first = cgroups->roots.items[0];
@@ -78,7 +81,10 @@ static int open_v1(struct cgroups *cgroups, const char *name, struct error *err)
 	return 0;
 }
 
-/* Below the root, a v2 cgroup can hand controllers down only while it has no processes, so we move to a leaf. */
+/*
+ * Enables our controllers for the children of `own`. Except at the top of the hierarchy, a v2 cgroup can do that only
+ * while it has no processes, so the agent first moves to a leaf.
+ */
 static int hand_down_controllers(const char *own, const char *root, struct error *err)
 {
 	AUTO_FREE char *type = cgroup_read(own, "cgroup.type");
@@ -129,7 +135,7 @@ void cgroups_open(struct cgroups *cgroups, uint64_t node, struct error *why_not)
 	if (r == 0)
 		r = make_roots(cgroups, why_not);
 	ARRAY_EACH(root, &cgroups->roots)
-		rmdir(*root); /* that was a trial, unless tasks are in it */
+		rmdir(*root); /* it was only a trial; this fails harmlessly if tasks are in it */
 	if (r < 0) {
 		string_array_clear(&cgroups->roots);
 		*cgroups = (struct cgroups){ ENFORCEMENT_AFFINITY };
@@ -187,7 +193,7 @@ int cgroup_make_with_parent(const char *path, struct error *err)
 
 char *cgroup_entry_file(const struct cgroups *cgroups, const char *path)
 {
-	/* Moving one's own thread takes no machine-wide lock, unlike moving a process. */
+	/* On v1 we move the thread, which unlike moving a process takes no machine-wide lock. */
 	return xasprintf("%s/%s", path, cgroups->enforcement == ENFORCEMENT_CGROUP_V1 ? "tasks" : "cgroup.procs");
 }
 
@@ -256,7 +262,7 @@ bool cgroup_destroy(const string_array *paths)
 			gone &= !file_exists(*path);
 		}
 		AUTO_FREE char *copy = xstrdup(*path);
-		rmdir(dirname(copy)); /* with its last task */
+		rmdir(dirname(copy)); /* succeeds only when the root's last task is gone */
 	}
 	return gone;
 }

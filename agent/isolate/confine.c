@@ -29,7 +29,7 @@ static void controls_clear(struct controls *controls)
 	array_clear(&controls->all);
 }
 
-/* Takes the value. */
+/* Adds a control file to the list, and takes ownership of `value`. */
 static struct control *add(struct controls *controls, enum v1_controller controller, const char *file, char *value)
 {
 	struct control *control = ARRAY_ADD(&controls->all);
@@ -43,7 +43,7 @@ static void add_cpu_time(struct controls *controls, const struct confinement *wa
 	bool is_v2 = controls->is_v2;
 	uint64_t quota_us = wanted->limits.nano_cpus / (NANO_PER_CPU / QUOTA_PERIOD_US);
 	const char *file = is_v2 ? "cpu.max" : "cpu.cfs_quota_us";
-	/* Exclusive CPUs are the limit; a quota would only add stalls. */
+	/* A task with exclusive CPUs gets no quota: the CPUs are its limit, and a quota would only add stalls. */
 	if (wanted->is_exclusive)
 		add(controls, V1_CPU, file, is_v2 ? xasprintf("max %d", QUOTA_PERIOD_US) : xstrdup("-1"))
 			->may_be_missing = true;
@@ -53,7 +53,10 @@ static void add_cpu_time(struct controls *controls, const struct confinement *wa
 	add(controls, V1_CPU, "cpu.idle", xasprintf("%d", wanted->is_idle))->may_be_missing = true;
 }
 
-/* With the limit on reservations, mmap fails; with the other alone, the task would die at a page fault. */
+/*
+ * Limits both reservations and use. The first makes mmap fail cleanly, whereas with only the second the task would die
+ * at a page fault.
+ */
 static void add_hugepages(struct controls *controls, const struct confinement *wanted, uint64_t page_bytes)
 {
 	uint64_t bytes = 0;
@@ -77,8 +80,7 @@ static struct controls controls_of(const string_array *paths, const struct confi
 	struct controls controls = { paths, paths->count == 1 };
 	if (paths->count == 0)
 		return controls;
-	/* Both are always written: left empty they bar entry on v1, and on v2 they give every CPU, isolated ones too.
-	 */
+	/* Always write both. If they are empty, v1 admits no process, and v2 allows every CPU, isolated ones too. */
 	add(&controls, V1_CPUSET, "cpuset.mems", xstrdup(wanted->mems));
 	add(&controls, V1_CPUSET, "cpuset.cpus", xstrdup(wanted->cpus));
 	/* v2 always moves pages along with the memory nodes. */
@@ -115,7 +117,7 @@ int confine(const string_array *paths, const struct confinement *wanted, string_
 	AUTO(controls_clear) struct controls controls = controls_of(paths, wanted);
 	int r = 0;
 	struct error later;
-	/* One that fails must not keep the rest from being written. */
+	/* Go on after a failure, so that the other values are still written. The first error is reported. */
 	ARRAY_EACH(control, &controls.all)
 		if (differs(control, changes) &&
 		    cgroup_write(control->directory, control->file.text, control->value, r == 0 ? err : &later) < 0)

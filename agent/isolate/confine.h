@@ -1,4 +1,7 @@
-/* What a task's cgroup is to say. One list of settings serves its start, a move of the shared pool and repairs. */
+/*
+ * The values in a task's cgroup files. The same list is used at its start, when the shared pool changes, in repairs and
+ * by `ctl task verify`.
+ */
 #pragma once
 
 #include "agent/isolate/cgroups.h"
@@ -10,10 +13,10 @@ struct confinement {
 	bool is_idle;
 	struct resources limits;
 	const hugepage_count_array *hugepages;
-	const hugepage_pool_array *all_hugepages; /* of sizes that it did not ask for, it gets none */
+	const hugepage_pool_array *all_hugepages; /* the task gets no pages of the sizes that it did not ask for */
 };
 
-/* Writes what differs, and adds to `changes`, if given, what each was. */
+/* Writes the values that differ. If `changes` is not NULL, it gets a sentence for each of them. */
 int confine(const string_array *paths, const struct confinement *wanted, string_array *changes, struct error *err);
-/* The same list of differences, with nothing written. */
+/* Lists the values that differ, and writes nothing. */
 void confine_compare(const string_array *paths, const struct confinement *wanted, string_array *differences);

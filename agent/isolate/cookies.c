@@ -35,7 +35,7 @@ static bool is_in(const struct cookie_member *member, const struct cookie_group 
 	return cookie_groups_equal(&member->qos->group, group);
 }
 
-/* By how many anchors the group outnumbers all others that hold this cookie. */
+/* Returns how many of the group's anchors hold this cookie, less how many anchors of other groups do. */
 static int claim_on(const cookie_member_array *members, const struct cookie_group *group, uint64_t cookie)
 {
 	int margin = 0;
@@ -45,7 +45,10 @@ static int claim_on(const cookie_member_array *members, const struct cookie_grou
 	return margin;
 }
 
-/* A member with the cookie that the group has the best claim on, or NULL. No two groups can both have one. */
+/*
+ * Returns a member that holds the cookie on which the group has the best claim, or NULL. A claim needs a majority of
+ * the holders, so two groups never get the same cookie.
+ */
 static struct cookie_member *find_source(cookie_member_array *members, const struct cookie_group *group)
 {
 	struct cookie_member *best = NULL;
@@ -63,6 +66,7 @@ static struct cookie_member *find_source(cookie_member_array *members, const str
 	return best;
 }
 
+/* A function to call in a thread that holds a group's cookie. */
 struct group_call {
 	struct cookies *cookies;
 	cookie_member_array *members;
@@ -73,8 +77,10 @@ struct group_call {
 	int error;
 };
 
-/* Checked after the copy: while we hold a cookie its number cannot be reused, and a source that lives still was the
- * source. */
+/*
+ * Copies the source's cookie to this thread, and only then checks it. While we hold a cookie its number cannot be
+ * reused, and if the source is still alive, its pid was not reused either.
+ */
 static bool copy_from(struct group_call *group_call, const struct cookie_member *source)
 {
 	struct cookies *cookies = group_call->cookies;
@@ -117,7 +123,7 @@ int cookies_run_in_group(struct cookies *cookies, cookie_member_array *members, 
 struct pass {
 	struct group_call group_call;
 	bool has_changed;
-	id_array reused_tids; /* they took over a tid just as it was given a cookie */
+	id_array reused_tids; /* tids that another thread may have taken over as we gave them a cookie */
 };
 
 static bool holds_other_than(struct cookies *cookies, struct thread thread, uint64_t cookie)
@@ -126,7 +132,7 @@ static bool holds_other_than(struct cookies *cookies, struct thread thread, uint
 	return read_cookie(cookies, thread.tid, &held) != -ESRCH && held != cookie;
 }
 
-/* Gives the calling thread's cookie. */
+/* Gives the calling thread's cookie, which is `cookie`, to a thread that has a different one. */
 static void give(struct pass *pass, struct cookie_member *member, struct thread thread, uint64_t cookie)
 {
 	struct cookies *cookies = pass->group_call.cookies;
@@ -143,7 +149,7 @@ static void give(struct pass *pass, struct cookie_member *member, struct thread 
 		ARRAY_PUSH(&pass->reused_tids, (uint64_t)thread.tid);
 }
 
-/* The anchor comes last, so that work cut short by a crash shows in it. */
+/* Gives the cookie to all of a task. The anchor is last, so after a crash it shows that work is unfinished. */
 static void give_to_member(struct pass *pass, struct cookie_member *member, uint64_t cookie)
 {
 	ARRAY_EACH(thread, &member->threads)
@@ -198,8 +204,10 @@ static void reconcile_group(struct pass *pass, const struct cookie_group *group)
 	array_clear(&pass->reused_tids);
 }
 
-/* A task with no group is cleared of what we gave it. Any cookie that it makes later is its own, unless it is to stay
- * at 0. */
+/*
+ * Clears the cookie that we gave to a task that now has no group. A cookie that the task makes later is left alone,
+ * unless `stays_at_zero` is set.
+ */
 static void reconcile_ungrouped(struct pass *pass, struct cookie_member *member)
 {
 	bool had_changed = pass->has_changed;

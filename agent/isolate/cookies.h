@@ -1,23 +1,24 @@
 /*
- * Core-scheduling cookies. A cookie cannot be set by number, only copied from a live thread, and the kernel reuses both
- * numbers and pids. So nothing is remembered: each call asks the kernel anew.
+ * Core-scheduling cookies. The kernel lets threads share a core only if they have the same cookie. A cookie cannot be
+ * set by number, only copied from a live thread, and the kernel reuses both cookie numbers and pids. So we remember
+ * nothing, and each call asks the kernel again.
  *
- * A group's cookie is taken only from its tasks' anchors, which are their shims. A task can replace its own cookie, and
- * under a root agent it cannot touch its shim's.
+ * A group's cookie is copied only from the anchors of its tasks, which are their shims. A task can replace its own
+ * cookie, but under a root agent it cannot change its shim's.
  */
 #pragma once
 
 #include "agent/isolate/tree.h"
 #include "proto/model/qos.h"
 
-/* The calls return 0 or -errno. A tid of 0 is the calling thread. */
+/* The kernel's operations, which tests replace. They return 0 or -errno. A tid of 0 is the calling thread. */
 struct cookie_kernel {
 	int (*get)(pid_t tid, uint64_t *ret);
 	int (*create)(void);
 	int (*take_from)(pid_t tid);
 	int (*give_to)(pid_t tid);
 	bool (*is_alive)(struct thread thread);
-	/* In a thread that ends with it, so that the caller's own cookie stays 0. */
+	/* Runs `work` in a temporary thread and waits for it, so that the caller's own cookie stays 0. */
 	int (*run_in_thread)(void (*work)(void *data), void *data);
 };
 extern const struct cookie_kernel linux_cookies;
@@ -28,26 +29,31 @@ enum cookie_outcome { OUTCOME_DONE, OUTCOME_GONE, OUTCOME_FAILED, OUTCOMES };
 struct cookies {
 	const struct cookie_kernel *kernel;
 	uint64_t operations[OPERATIONS][OUTCOMES];
-	uint64_t repairs; /* threads that were found with the wrong one, though nothing had been ordered */
+	uint64_t repairs; /* threads found with a wrong cookie although their group had not changed */
 };
 
-/* One task. */
+/* One task, as the cookie code sees it. */
 struct cookie_member {
 	const struct effective_qos *qos;
 	struct thread anchor;
 	thread_array threads;
-	bool is_changing_group; /* its orders have changed, so what it holds is its last group's */
+	bool is_changing_group; /* it may still hold the cookie of its previous group */
 	/* Results. */
 	uint64_t cookie;
 	int error;
 };
 typedef ARRAY(struct cookie_member) cookie_member_array;
 
-/* Also gives up a cookie that this process was started with. */
+/* Finds out whether the kernel supports cookies. It also drops any cookie that this process inherited. */
 enum cookie_support cookies_probe(const struct cookie_kernel *kernel, bool has_siblings);
-/* Returns whether it changed any thread's. A task may have forked meanwhile, so call it again with its threads of now.
+/*
+ * Gives every thread its group's cookie, and returns whether it changed any. If so, a task may have forked meanwhile,
+ * so list the threads and call it again.
  */
 bool cookies_reconcile(struct cookies *cookies, cookie_member_array *members);
-/* Runs `work` in a thread that holds the group's cookie, which whatever it starts inherits. Reads no `threads`. */
+/*
+ * Runs `work` in a thread that holds the group's cookie, so that the processes it starts inherit the cookie. The
+ * members' `threads` need not be filled in.
+ */
 int cookies_run_in_group(struct cookies *cookies, cookie_member_array *members, const struct cookie_group *group,
 			 void (*work)(void *data), void *data, uint64_t *ret_cookie);

@@ -1,4 +1,4 @@
-/* prctl(PR_SCHED_CORE), a thread at a time. */
+/* The real kernel's cookie operations: prctl(PR_SCHED_CORE), on one thread at a time. */
 #include <pthread.h>
 
 #include <sys/prctl.h>

@@ -1,15 +1,17 @@
-/* Where this process's own cgroups are. */
+/* Finds the directories of the agent's own cgroups. */
 #pragma once
 
 #include "proto/base/error.h"
 
-/* The directory of our cgroup in the v1 hierarchy of `controller`, or with NULL in the v2 one. NULL if there is none.
+/*
+ * Returns the directory of our cgroup in the v1 hierarchy of `controller`, or in the v2 hierarchy if `controller` is
+ * NULL. Returns NULL if there is no such hierarchy.
  */
 char *own_cgroup_directory(const char *controller);
 
 /*
- * On v2, makes `cgroup` count as our own, though we stay out of it. A cgroup with tasks beneath it takes no process,
- * so this is what lets a service manager start us again in the same place. With v1 controllers it does nothing.
+ * On v2, treats `cgroup` as our own, although the agent stays outside it. A cgroup with tasks beneath it admits no
+ * process, so this is what lets a service manager restart the agent in its usual cgroup. It does nothing on v1.
  */
 int cgroup_parent_choose(const char *cgroup, struct error *err);
 bool cgroup_parent_is_chosen(void);

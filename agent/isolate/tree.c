@@ -54,7 +54,7 @@ void process_threads(struct process_id process, thread_array *ret)
 		*ARRAY_ADD(ret) = (struct thread){ process, (pid_t)strtol(*name, NULL, 10) };
 }
 
-/* In this order: the start time then shows that the directory was that very process's. */
+/* Checks the directory first. The start time then proves that it belonged to this very process. */
 bool thread_is_alive(struct thread thread)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/task/%d", thread.process.pid, thread.tid);
@@ -84,7 +84,9 @@ static bool has_in_environment(pid_t pid, const char *assignment)
 
 bool tree_kill(struct process_id task, const char *mark)
 {
-	/* Only while it lives is its pid, and so its session's id, certain to be the task's. */
+	/*
+	 * The task's pid is also its session's id, but we can be sure that it is the task's only while the task lives.
+	 */
 	bool is_alive = process_is_alive(task), gone = true;
 	AUTO_ARRAY process_array processes = processes_now();
 	AUTO_ARRAY id_array descendants = descendants_of(&processes, task.pid);

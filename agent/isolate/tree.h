@@ -6,7 +6,7 @@
 
 typedef ARRAY(struct process) process_array;
 
-/* A thread is named with its process, as its own number may have been given to another. */
+/* A thread is identified together with its process, since its tid alone may have been reused. */
 struct thread {
 	struct process_id process;
 	pid_t tid;
@@ -14,7 +14,7 @@ struct thread {
 typedef ARRAY(struct thread) thread_array;
 
 process_array processes_now(void);
-/* Those of `processes` that descend from `ancestor`, or are among `others`, and have not exited. */
+/* Returns the live ones among `processes` that descend from `ancestor` or are listed in `others`. */
 process_array tree_processes(const process_array *processes, pid_t ancestor, const id_array *others);
 void process_threads(struct process_id process, thread_array *ret);
 bool thread_is_alive(struct thread thread);

@@ -45,7 +45,7 @@ int account_find(const char *user, struct account *ret, struct error *err)
 	const struct passwd *entry = is_number ? getpwuid(ret->uid) : getpwnam(name);
 	if (!entry && !is_number)
 		return error_set(err, -ENOENT, "this node has no user %.80s", name);
-	/* A number that has no entry gets a group of its own number, never root's. */
+	/* A uid without an entry gets the gid of the same number, so it never ends up in root's group. */
 	ret->uid = entry ? entry->pw_uid : ret->uid;
 	ret->gid = entry ? entry->pw_gid : ret->uid;
 	ret->home = xstrdup(entry ? entry->pw_dir : "/");

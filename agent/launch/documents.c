@@ -71,7 +71,7 @@ int documents_make_shared(uint64_t task, const document_use_array *uses, const s
 	if (statfs(SHARED_MEMORY, &kind) < 0 || kind.f_type != TMPFS_MAGIC)
 		return error_set(err, -ENOENT, "its secrets and configs need " SHARED_MEMORY " to be a tmpfs");
 	AUTO_FREE char *path = documents_shared_directory(task);
-	directory_remove(path); /* an agent may have died just here */
+	directory_remove(path); /* an earlier run may have died while it wrote them */
 	AUTO_CLOSE int home = mkdir(path, 0700) == 0 ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 	return home < 0 ? error_errno(err, "cannot make %s", path) : fill(home, uses, owner, err);
 }

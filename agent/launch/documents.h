@@ -4,11 +4,13 @@
 #include "agent/launch/account.h"
 #include "proto/model/document.h"
 
-/* Under a root agent they are a file system of their own, which only the task's shim mounts. Returns it, or -errno. */
+/*
+ * For a root agent: writes them to a new tmpfs, which only the task's shim mounts. Returns its descriptor, or -errno.
+ */
 int documents_make_private(const document_use_array *uses, const struct account *owner, struct error *err);
-/* Under any other they are in a directory that its user alone can enter. */
+/* For any other agent: writes them to a directory in /dev/shm that only the agent's user can enter. */
 int documents_make_shared(uint64_t task, const document_use_array *uses, const struct account *owner,
 			  struct error *err);
 char *documents_shared_directory(uint64_t task);
-/* Where one of the uses is, beneath `home`. */
+/* Returns the path of the file for `use`, which is one of `uses`, beneath `home`. */
 char *document_file(const char *home, const document_use_array *uses, const struct document_use *use);

@@ -5,7 +5,7 @@
 #include "proto/base/id.h"
 #include "proto/base/text.h"
 
-/* As in Swarm, but that the names keep their case. */
+/* Sets DOCKER_RESOURCE_KIND for each generic resource, as Swarm does, except that the values keep their case. */
 static void add_resource_variables(label_array *variables, const struct task_launch *task)
 {
 	ARRAY_EACH(resource, &task->spec.generic_resources) {

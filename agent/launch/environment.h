@@ -4,5 +4,5 @@
 #include "agent/base/programs.h"
 #include "agent/launch/launch.h"
 
-/* Sets the service's variables, and then ours, over the defaults that are there. */
+/* Adds the service's variables and then Paddock's, replacing any defaults of the same names. */
 void environment_add(label_array *variables, const struct launch *launch);

@@ -25,7 +25,7 @@ const struct job *job_await(struct job **jobs, const struct job *wanted)
 			     .task = wanted->task };
 	schema_copy(&service_spec_schema, &job->spec, &wanted->spec);
 	HASH_ADD_KEYPTR(hh, *jobs, job->key, strlen(job->key), job);
-	/* Not libuv's pool: a pull would hold up name lookups there, and the agent's exit. */
+	/* Use a thread of its own. In libuv's pool, a pull would hold up name lookups and the agent's exit. */
 	pthread_t thread;
 	if (pthread_create(&thread, NULL, run, job) == 0) {
 		pthread_detach(thread);

@@ -1,4 +1,7 @@
-/* Slow work, each piece in a thread of its own. Tasks that need the same piece find it by its key, and share it. */
+/*
+ * Slow work, such as pulling an image, each piece in a thread of its own. Tasks that need the same job find it by its
+ * key and share it.
+ */
 #pragma once
 
 #include <stdatomic.h>
@@ -9,11 +12,11 @@
 struct job {
 	char *key;
 	int (*work)(struct job *job);
-	/* The thread's own copies. */
+	/* The inputs. They are copies, which the thread may read at any time. */
 	char *data_dir;
 	uint64_t task;
 	struct service_spec spec;
-	/* Its results, to be read once it has finished. */
+	/* The results. Read them only once `has_finished` is set. */
 	int code;
 	struct error err;
 	char *digest;
@@ -22,7 +25,13 @@ struct job {
 	UT_hash_handle hh;
 };
 
-/* Returns the chore with the key of `wanted`, if it has finished. If there is none, starts a copy of `wanted`. */
+/*
+ * Returns the job with the key of `wanted` if it has finished, and else NULL. If there is no such job and few enough
+ * are running, it starts a copy of `wanted`.
+ */
 const struct job *job_await(struct job **jobs, const struct job *wanted);
-/* Frees those that the last round has seen finished, and marks others for this one. Call it before each round. */
+/*
+ * Call this before each round of `job_await` calls. A job whose thread has returned counts as finished for exactly one
+ * round, so that every task that waits for it sees it, and is then freed.
+ */
 void jobs_step(struct job **jobs);

@@ -48,7 +48,9 @@ int launch_task(const struct launch *launch, pid_t *ret_shim, int *ret_started, 
 	if (r < 0)
 		return r;
 
-	/* We take the lock and the shim inherits it, so there is no moment at which a shim lives unseen. */
+	/*
+	 * Lock the directory here and let the shim inherit the lock, so a restarted agent can never miss a live shim.
+	 */
 	AUTO_CLOSE int directory = open(launch->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	int ends[2];
 	if (directory < 0 || flock(directory, LOCK_EX | LOCK_NB) < 0 || pipe2(ends, O_CLOEXEC) < 0)

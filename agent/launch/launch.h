@@ -7,7 +7,7 @@
 
 #define TASK_ID_VARIABLE "PADDOCK_TASK"
 
-/* Where a container is on the network. Each that is NULL is the node's own. */
+/* A container's network. For each member that is NULL, the container shares the node's. */
 struct container_network {
 	const char *namespace_path;
 	const char *resolv_conf, *hosts; /* the files' contents */
@@ -15,6 +15,7 @@ struct container_network {
 
 struct driver;
 
+/* All that is needed to start one task. */
 struct launch {
 	const struct driver *driver;
 	uint64_t id;
@@ -28,14 +29,16 @@ struct launch {
 	struct container_network network;
 };
 
-/* What a driver makes of a launch. */
+/* What a driver produces for a launch. */
 struct launch_plan {
 	struct buffer args;
 	struct exec_context context;
-	int documents_fd;  /* negative if there is none */
-	char *stop_signal; /* if the service names none */
+	int documents_fd;  /* the tmpfs with its secrets and configs, or -1 */
+	char *stop_signal; /* the image's, used if the service names none */
 };
 
-/* Makes the task's directory and cgroup, and starts its shim. `*ret_started` reaches its end once the shim has tried.
+/*
+ * Makes the task's directory and cgroup, and starts its shim. `*ret_started` is a pipe that reaches its end once the
+ * shim has recorded whether the task started.
  */
 int launch_task(const struct launch *launch, pid_t *ret_shim, int *ret_started, struct error *err);

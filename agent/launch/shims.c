@@ -52,7 +52,9 @@ static void hand_over(posix_spawn_file_actions_t *actions, const struct shim_cal
 {
 	for (int number = 0; number <= SHIM_FD_EXTRA; number++) {
 		int fd = number == SHIM_FD_ARGS ? args_fd : call->fds[number];
-		/* The loop's own descriptors come first, so ours lie above those that they are copied to. */
+		/*
+		 * The event loop opened the low descriptors, so no dup2 here overwrites one that is still to be copied.
+		 */
 		assert(fd == 0 || fd > SHIM_FD_EXTRA);
 		if (fd != 0)
 			posix_spawn_file_actions_adddup2(actions, fd, number);
@@ -66,7 +68,7 @@ static void hand_over(posix_spawn_file_actions_t *actions, const struct shim_cal
 
 int shim_spawn(const struct shim_call *call, pid_t *ret, struct error *err)
 {
-	AUTO_CLOSE int args_fd = memfd_create("orders", MFD_CLOEXEC);
+	AUTO_CLOSE int args_fd = memfd_create("args", MFD_CLOEXEC);
 	if (args_fd < 0 || file_write_all(args_fd, call->args->data, call->args->size) < 0)
 		return error_errno(err, "cannot prepare its shim");
 	posix_spawn_file_actions_t actions;

@@ -1,4 +1,4 @@
-/* Writing a shim's orders, and starting it. */
+/* Writing a shim's arguments, and starting it. */
 #pragma once
 
 #include "agent/isolate/confine.h"
@@ -15,15 +15,17 @@ struct isolation {
 void args_add(struct buffer *args, enum shim_arg kind, const char *text);
 void args_add_number(struct buffer *args, enum shim_arg kind, uint64_t number);
 void args_add_affinity(struct buffer *args, const char *cpus);
-/* The cgroups to enter, or with none the CPUs and, if it binds them, the memory nodes. */
+/* Adds the cgroups to enter. Without cgroups it adds the CPUs instead, and the memory nodes if they are bound. */
 void args_add_isolation(struct buffer *args, const struct isolation *isolation);
 
 struct shim_call {
 	const char *program;
-	const char *service; /* and the task, for those who read ps */
+	const char *service; /* this and `task` only label the process in ps */
 	uint64_t task;
 	const struct buffer *args;
-	/* What it gets under each number but that of the orders. 0 is /dev/null for the first three, and else nothing.
+	/*
+	 * The descriptors that the shim gets, by their number there; SHIM_FD_ARGS is filled in for the caller. 0 means
+	 * /dev/null for the standard streams, and closed for the others.
 	 */
 	int fds[SHIM_FD_EXTRA + 1];
 };

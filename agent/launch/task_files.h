@@ -1,5 +1,4 @@
-/* What a health check or an exec must know of its task. It is in the task's directory, and holds no secret's content.
- */
+/* A task's directory, D/tasks/ID, and the files that the agent keeps there. The shim's are in agent/shim/contract.h. */
 #pragma once
 
 #include "proto/model/health.h"
@@ -8,22 +7,24 @@
 
 char *task_directory(const char *data_dir, uint64_t task);
 
+/* What an exec must know about its task, saved at the launch. It holds no secret's content. */
 struct exec_context {
-	struct bytes args; /* the user, directory and environment */
+	struct bytes args; /* the shim arguments for the user, directory and environment */
 	struct health_check *health;
 	bool has_own_mounts, has_own_hostname;
-	char *process; /* a container's, as the runtime reads it; the orders then begin the runtime's command */
+	/* A container's OCI process, as JSON. For a container, `args` holds the start of the runtime's command line. */
+	char *process;
 };
 extern const struct schema exec_context_schema;
 
 int exec_context_save(const char *directory, const struct exec_context *context, struct error *err);
 int exec_context_load(const char *directory, struct exec_context *ret, struct error *err);
 
-/* Small files beside it. They need no sync, since no task outlives its machine. */
+/* Small files with what a restarted agent must know. They need no sync, since no task survives a reboot. */
 #define HEALTHY_FILE "healthy"
 #define UNHEALTHY_FILE "unhealthy"
 #define IMAGE_FILE "image"
 int small_file_write(const char *directory, const char *name, struct bytes content, struct error *err);
 int small_file_write_text(const char *directory, const char *name, const char *text, struct error *err);
-/* NULL if there is none. */
+/* Returns the file's content without surrounding blanks, or NULL if there is no such file. */
 char *small_file_read(const char *directory, const char *name);

@@ -8,7 +8,7 @@
 
 enum { DNS_PORT = 53, HEADER_SIZE = 12, LENGTH_SIZE = 2, LARGEST_MESSAGE = 65535, BACKLOG = 128 };
 enum { UPSTREAM_TIMEOUT_MS = 2000, CLIENT_TIMEOUT_MS = 10000, HOST_RESOLVERS_LIFE_MS = 5000 };
-/* Each takes a descriptor or two, and one task must not use up the others' share. */
+/* Exchanges are limited because each takes a descriptor or two, and one task must not use up the others' share. */
 enum { MOST_EXCHANGES = 1024, MOST_EXCHANGES_PER_TASK = 128, QUERIES_PER_POLL = 64 };
 
 struct watched {
@@ -63,7 +63,7 @@ static void unwatch(struct watched **watched)
 	close(fd);
 }
 
-/* NULL if there are too many. */
+/* Returns NULL if there are too many exchanges, in all or for this task. */
 static struct exchange *exchange_new(struct dns *dns, struct sockaddr_in asker)
 {
 	size_t all = 0, askers = 0;
@@ -95,7 +95,10 @@ static const struct member *member_of(const struct dns *dns, const struct sockad
 	return net_state_member_at(dns->state, ntohl(asker->sin_addr.s_addr));
 }
 
-/* A message fits in a socket's buffer, so a peer that takes only part of one is not reading. */
+/*
+ * Sends a whole message, or fails. One always fits in the socket's buffer, so a short write means that the peer is not
+ * reading.
+ */
 static bool send_message(int fd, bool is_stream, struct bytes message)
 {
 	AUTO_BUFFER struct buffer out = { 0 };
@@ -105,7 +108,7 @@ static bool send_message(int fd, bool is_stream, struct bytes message)
 	return send(fd, out.data, out.size, MSG_NOSIGNAL) == (ssize_t)out.size;
 }
 
-/* False when no more will come. */
+/* Appends what can be read now. Returns false at the end of the stream, or on an error. */
 static bool receive(int fd, struct buffer *into)
 {
 	uint8_t data[LARGEST_MESSAGE];
@@ -202,7 +205,7 @@ static void on_upstream(uv_poll_t *poll, int status, int events)
 	if (reply.size < HEADER_SIZE || memcmp(reply.data, exchange->query.data, sizeof(uint16_t)) != 0) {
 		buffer_clear(&exchange->response);
 	} else if (names_is_refusal(reply)) {
-		/* The task knows of no server but us, so it cannot try the next itself. */
+		/* Try the next server ourselves, since the task knows of no server but us. */
 		buffer_clear(&exchange->failure);
 		buffer_add(&exchange->failure, reply.data, reply.size);
 		ask_next_server(exchange);

@@ -8,8 +8,8 @@
 
 struct dns;
 
-/* With no servers in `given`, the host's are used. Both it and the view must outlive the server. */
+/* Starts the server. If `given` lists no servers, the host's are used. `given` and `state` must outlive it. */
 int dns_open(uv_loop_t *loop, int namespace, const struct net_state *state, const struct resolvers *given,
 	     struct dns **ret, struct error *err);
-/* Takes NULL. */
+/* Does nothing if `dns` is NULL. */
 void dns_close(struct dns *dns);

@@ -1,5 +1,5 @@
 /*
- * The plumbing of one agent. All of it but one link and one table is in a namespace of its own, the router:
+ * The network layout of one agent. All but one link and one table is in a namespace of its own, the router:
  *
  *   task: eth0 ── tTASK   router   uplink ── pdkNODE :host      outbound NAT and published ports
  *                                  mesh ──── VXLAN               the other nodes' routers
@@ -18,7 +18,8 @@
 /* VXLAN takes 50 bytes of Ethernet's 1500. */
 #define TASK_MTU 1450
 
+/* What the agent has in the host's namespace: its end of the veth pair, and its nftables table. */
 struct host_link {
 	struct short_text name, table;
-	uint32_t host_end, router_end; /* of the uplink */
+	uint32_t host_end, router_end; /* the addresses of the pair's two ends */
 };

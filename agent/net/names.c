@@ -7,7 +7,7 @@
 #include "proto/base/text.h"
 
 enum { PLAIN_UDP_SIZE = 512, LARGEST_UDP_SIZE = 1232, LARGEST_TCP_SIZE = 65535 };
-/* A compressed A record, and the header, the question's tail and an OPT record. */
+/* The size of a compressed A record, and that of the header, the question's type and class, and an OPT record. */
 enum { ANSWER_SIZE = 16, FIXED_SIZE = 12 + 4 + 11 };
 
 static void packet_free(ldns_pkt **packet)
@@ -38,7 +38,7 @@ static void add_answer(ldns_pkt *reply, const ldns_rr *question, uint32_t addres
 	ldns_pkt_push_rr(reply, LDNS_SECTION_ANSWER, answer);
 }
 
-/* From one network only, so that a task on two of the asker's is not counted twice. */
+/* Looks a name up on the asker's networks. The answer comes from one of them, so no task is listed twice. */
 static const struct known_name *look_up(const struct net_state *state, const struct member *asker, const char *name)
 {
 	const struct known_name *found = NULL;
@@ -78,11 +78,11 @@ enum query_outcome names_answer(const struct net_state *state, const struct memb
 	AUTO_FREE char *name = ldns_rdf2str(ldns_rr_owner(question));
 	if (text_is_empty(name))
 		return QUERY_DROPPED;
-	name[strlen(name) - 1] = '\0'; /* the root's dot */
+	name[strlen(name) - 1] = '\0'; /* drop the final dot */
 
 	AUTO(packet_free) ldns_pkt *answer = reply_to(asked, question);
 	const struct known_name *known = look_up(state, asker, name);
-	/* On internal networks alone, a task has no way out, and names are not to be one. */
+	/* Do not forward for a task that is only on internal networks, or DNS would give it a way out. */
 	bool forwards = !known && !member_main_attachment(asker)->internal;
 	size_t udp_room = MIN(MAX(ldns_pkt_edns_udp_size(asked), PLAIN_UDP_SIZE), LARGEST_UDP_SIZE);
 	if (known)
@@ -111,7 +111,9 @@ char *names_resolv_conf(const struct task_network *network, const string_array *
 	buffer_printf(&out, "nameserver %s\n", ipv4_text(GATEWAY_ADDRESS).text);
 	ARRAY_EACH(domain, search)
 		buffer_printf(&out, "%s %s", domain == search->items ? "search" : "", *domain);
-	/* A service's name is tried as it stands, before any search domain. A later ndots wins. */
+	/*
+	 * With ndots:0 a service's name is tried before any search domain. The service's own options can override it.
+	 */
 	buffer_printf(&out, "%soptions ndots:0", search->count > 0 ? "\n" : "");
 	ARRAY_EACH(option, &options->dns_options)
 		buffer_printf(&out, " %s", *option);

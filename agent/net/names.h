@@ -1,20 +1,20 @@
-/* What a task is told of names: DNS answers, resolv.conf and hosts. Pure. */
+/* Name resolution for tasks: DNS answers, resolv.conf and hosts. It does no I/O. */
 #pragma once
 
 #include "agent/net/state.h"
 
-/* Answers are kept this long at most, so a task is stopped no sooner after it has left them. */
+/* How long clients may cache an answer. A task is stopped no sooner than this after it has left the answers. */
 #define NAME_TTL_S 1
 
 enum query_outcome { QUERY_DROPPED, QUERY_ANSWERED, QUERY_FORWARDED };
 
 /*
- * `reply` is the answer, or for a query that is to be forwarded, the one to give if no server answers.
+ * Answers a query from a task. If the query is to be forwarded, `reply` is the answer to give when no server responds.
  * `rotation` decides which address comes first.
  */
 enum query_outcome names_answer(const struct net_state *state, const struct member *asker, struct bytes query,
 				bool over_tcp, size_t rotation, struct buffer *reply);
-/* Whether a reply, of at least a header, is one that another server might better. */
+/* Whether a reply is a failure that another server might not give. It must be at least as long as a header. */
 bool names_is_refusal(struct bytes reply);
 
 /* `host_search` are the node's own search domains. */

@@ -17,7 +17,7 @@ int namespace_enter(int namespace)
 {
 	if (namespace == HOST_NAMESPACE)
 		return -1;
-	/* To carry on in the wrong one would be to change the host's network. */
+	/* A failure is fatal, since going on in the wrong namespace would change the host's network. */
 	int home = open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC);
 	if (home < 0 || setns(namespace, CLONE_NEWNET) < 0)
 		log_fatal("cannot enter a network namespace: %s", strerror(errno));
@@ -36,7 +36,7 @@ void namespace_return(const int *home)
 int namespace_new(struct error *err)
 {
 	AUTO_CLOSE int home = open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC);
-	/* The way back is tried first: in a user namespace it may be closed. */
+	/* First check that we can return to our own namespace, which may be forbidden inside a user namespace. */
 	if (home < 0 || setns(home, CLONE_NEWNET) < 0 || unshare(CLONE_NEWNET) < 0)
 		return error_errno(err, "cannot make a network namespace");
 	int made = open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC);

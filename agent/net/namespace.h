@@ -5,9 +5,9 @@
 
 #define HOST_NAMESPACE (-1)
 
-/* These return a descriptor. */
+/* Makes a namespace, and returns its descriptor or -errno. */
 int namespace_new(struct error *err);
-/* Opens the one that is mounted on `path`, or mounts a new one there. */
+/* Opens the namespace that is mounted on `path`, or mounts a new one there. Returns its descriptor or -errno. */
 int namespace_keep(const char *path, struct error *err);
 bool namespace_is_kept(const char *path);
 void namespace_drop(const char *path);
@@ -17,5 +17,5 @@ void namespace_drop(const char *path);
 int namespace_enter(int namespace);
 void namespace_return(const int *home);
 
-/* Sets /proc/sys/net/`name` there, unless it has that value. */
+/* Sets /proc/sys/net/`name` in the namespace, unless it has that value already. */
 int namespace_set(int namespace, const char *name, const char *value, struct error *err);

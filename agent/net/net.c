@@ -13,10 +13,10 @@
 #include "proto/base/text.h"
 #include "proto/schema/record_file.h"
 
-/* In D/net: these two, and for each task a record ID and a namespace ID.ns. */
+/* D/net holds these two files, and for each task a record named ID and a namespace named ID.ns. */
 #define STATE_FILE "view"
 #define ROUTER_FILE "router.ns"
-/* The view is saved only for a restart with no manager to ask, so it may lag. */
+/* The state is saved with a delay, since it is needed only after a restart with no manager to ask. */
 enum { SAVE_DELAY_MS = 1000, RETRY_MS = 2000, DRAIN_MS = NAME_TTL_S * 1000 + 1000 };
 
 static char *path_of(const struct net *net, const char *name, const char *suffix)
@@ -170,7 +170,7 @@ static int write_rules(struct net *net, struct error *err)
 	return r;
 }
 
-/* Over whatever is there, so that tasks and their connections live through it. */
+/* Builds the router on top of whatever exists of it, so that tasks and their connections are not disturbed. */
 static int build(struct net *net, struct error *err)
 {
 	dns_close(TAKE(net->dns));
@@ -272,7 +272,7 @@ int net_attach(struct net *net, uint64_t task, const struct task_network *networ
 	return 0;
 }
 
-/* Without one, waiting would only make the gap longer. */
+/* Whether another task serves under this one's name. If none does, draining would only lengthen the outage. */
 static bool has_other_replica(const struct net_state *state, const struct member *member)
 {
 	ARRAY_EACH(attachment, &member->network.attachments) {
@@ -300,7 +300,7 @@ uint64_t net_drain(struct net *net, uint64_t task)
 	member->is_draining = is_draining;
 	if (is_draining)
 		return member->drained_ms - now_ms;
-	net_step(net); /* it leaves the rules before it gets its signal */
+	net_step(net); /* take the task out of the rules before it gets its stop signal */
 	return 0;
 }
 

@@ -17,14 +17,14 @@ struct net {
 	struct router router;
 	struct rules rules;
 	struct dns *dns;
-	bool is_built;     /* the kernel has the router, and all of the view's routes */
-	bool has_remnants; /* the kernel may have some of it */
+	bool is_built;     /* the kernel has the router and every route in `state` */
+	bool has_remnants; /* the kernel may have parts of the router */
 	bool members_have_changed, is_leaving;
 	uint64_t save_ms, retry_ms;
-	char *warning; /* the last that was logged */
+	char *warning; /* the last one logged, so that it is not repeated */
 };
 
-/* What a container is started with. */
+/* The network namespace and the files that a container is started with. */
 struct sandbox {
 	char *namespace_path;
 	char *resolv_conf;
@@ -32,26 +32,29 @@ struct sandbox {
 };
 void sandbox_clear(struct sandbox *sandbox);
 
-/* Whether this node can do networks. It tries in a namespace of its own, not on the host. */
+/* Checks that this node can run networks. It experiments in a new namespace, not on the host. */
 int net_probe(struct error *err);
 
-/* Takes up what an earlier run left in `data_dir`, an absolute path. `address` is the node's, if it was given one. */
+/* Loads what an earlier run left in `data_dir`, an absolute path. `address` is from --advertise, or NULL. */
 int net_open(struct net *net, uv_loop_t *loop, const char *data_dir, uint64_t node, const char *address,
 	     const struct resolvers *resolvers, struct error *err);
-/* Leaves the kernel at work. */
+/* Frees our memory. The links and rules stay in the kernel, so tasks keep their networks. */
 void net_close(struct net *net);
 void net_learn(struct net *net, const struct network_news *news);
 /* Forgets the cluster, so that nothing is left once the tasks are detached. */
 void net_leave(struct net *net);
-/* Call it after every round of events. Returns within how many ms to call it again, or NET_NEVER. */
+/* The step function of the networks. It brings the kernel in line with `state`. */
 uint64_t net_step(struct net *net);
 /* Notices if someone has removed our link or table from the host. The next step puts them back. */
 void net_check(struct net *net);
 
-/* The namespace is ready on return, rules and all. */
+/* Gives a task its network namespace. Its links, routes and rules are all in place on return. */
 int net_attach(struct net *net, uint64_t task, const struct task_network *network, const char *hostname,
 	       struct sandbox *ret, struct error *err);
-/* For a running task that is to be stopped: how many ms to wait first, for the other nodes to hear of it. */
+/*
+ * Begins or continues to drain a task that is to be stopped. Returns how many ms to wait before stopping it, so that
+ * the other nodes stop sending it traffic first.
+ */
 uint64_t net_drain(struct net *net, uint64_t task);
-/* Like `net_drain`, it takes a task that is not attached. */
+/* Removes a task's namespace. Like `net_drain`, it does nothing for a task that is not attached. */
 void net_detach(struct net *net, uint64_t task);

@@ -71,7 +71,7 @@ static const struct nlattr *attribute_among(const void *first, const void *end, 
 	return NULL;
 }
 
-/* Takes NULL. */
+/* Finds a nested attribute. Returns NULL if there is none, or if `nest` is NULL. */
 static const struct nlattr *attribute_in(const struct nlattr *nest, uint16_t type)
 {
 	return nest ? attribute_among(mnl_attr_get_payload(nest), mnl_attr_next(nest), type) : NULL;

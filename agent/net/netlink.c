@@ -53,7 +53,10 @@ static int note_index(const struct nlmsghdr *reply, void *index)
 	return MNL_CB_OK;
 }
 
-/* Returns the index of the link in the reply, if there is one. `harmless` is an errno that means "it is so". */
+/*
+ * Sends a request, and returns the index of the link in the reply, if there is one. `harmless` is the errno which means
+ * that the request's aim is met already.
+ */
 static unsigned ask(struct netlink *netlink, struct nlmsghdr *message, int harmless, const char *aim)
 {
 	unsigned index = 0;
@@ -95,7 +98,7 @@ static void put_link(struct nlmsghdr *message, const char *name, int namespace, 
 		mnl_attr_put_u32(message, IFLA_NET_NS_FD, (uint32_t) namespace);
 }
 
-/* With an address of its own from the start, udev gives a link no other behind our back. */
+/* Sets a MAC address derived from `seed`. udev would replace one that the kernel had chosen at random. */
 static void put_mac(struct nlmsghdr *message, uint16_t type, uint64_t seed)
 {
 	uint8_t mac[sizeof(seed)];
@@ -138,7 +141,10 @@ void link_add_vxlan(struct netlink *netlink, const char *name, int namespace, ui
 	mnl_attr_put_u32(message, IFLA_VXLAN_ID, vni_of(node));
 	mnl_attr_put_u16(message, IFLA_VXLAN_PORT, htons(VXLAN_PORT));
 	mnl_attr_put_u8(message, IFLA_VXLAN_LEARNING, 0);
-	/* The kernel's short cut between two links of one host keeps the sender's route, so such packets go round. */
+	/*
+	 * Turn off the kernel's shortcut between two VXLAN links of one host. It keeps the sender's route, which makes
+	 * such packets loop.
+	 */
 	mnl_attr_put_u8(message, VXLAN_LOCAL_BYPASS, 0);
 	mnl_attr_nest_end(message, data);
 	mnl_attr_nest_end(message, info);

@@ -1,10 +1,10 @@
-/* Links, addresses and routes, through libmnl. What is there already is no error, so all of it can be repeated. */
+/* Links, addresses and routes, through libmnl. Adding what exists already is no error, so calls can be repeated. */
 #pragma once
 
 #include "proto/base/error.h"
 #include "proto/model/network.h"
 
-/* A route socket in one namespace. After a failure it does nothing more until `netlink_finish` has told of it. */
+/* A routing socket in one namespace. After a failure, calls do nothing until `netlink_finish` has reported it. */
 struct netlink {
 	struct mnl_socket *socket;
 	uint32_t sequence;
@@ -23,20 +23,20 @@ void netlink_close(struct netlink *netlink);
 /* Returns, and forgets, the first failure since the last call. */
 int netlink_finish(struct netlink *netlink, struct error *err);
 
-/* 0 if there is none. */
+/* Returns the link's index, or 0 if there is no such link. */
 unsigned link_index(struct netlink *netlink, const char *name);
-/* Returns its index. */
+/* Brings the link up, and returns its index. */
 unsigned link_raise(struct netlink *netlink, const char *name);
 void link_add_veth(struct netlink *netlink, const char *name, const char *peer, int peer_namespace, uint32_t mtu);
 /* The link is made in `namespace`, and its UDP socket stays in the netlink's own. */
 void link_add_vxlan(struct netlink *netlink, const char *name, int namespace, uint64_t node, uint32_t mtu);
 void link_delete(struct netlink *netlink, const char *name);
 
-/* It brings no route with it. */
+/* Adds an address, without the route to its prefix that the kernel would add. */
 void address_add(struct netlink *netlink, unsigned link, uint32_t address, uint32_t prefix_length);
 void route_set(struct netlink *netlink, struct route route);
 void route_delete(struct netlink *netlink, struct route route);
 
-/* Frames for `router` go to that node's VXLAN link, at `host`. */
+/* Sends the frames for the address `router` to the VXLAN link of `node`, whose host has the address `host`. */
 void tunnel_set(struct netlink *netlink, unsigned vxlan, uint32_t router, uint64_t node, uint32_t host);
 void tunnel_delete(struct netlink *netlink, unsigned vxlan, uint32_t router, uint64_t node);

@@ -1,4 +1,4 @@
-/* The name servers that other names are forwarded to. */
+/* The name servers to which we forward queries for names outside the cluster. */
 #pragma once
 
 #include <netinet/in.h>
@@ -16,8 +16,8 @@ struct resolvers {
 	string_array search;
 };
 
-/* ADDRESS, IPV4:PORT or [IPV6]:PORT. */
+/* Adds a server given as ADDRESS, IPV4:PORT or [IPV6]:PORT. */
 int resolvers_add(struct resolvers *resolvers, const char *text, struct error *err);
-/* Adds those of /etc/resolv.conf. */
+/* Adds the servers and search domains in /etc/resolv.conf. */
 void resolvers_add_from_host(struct resolvers *resolvers);
 void resolvers_clear(struct resolvers *resolvers);

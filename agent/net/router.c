@@ -11,7 +11,7 @@
 #include "proto/base/id.h"
 #include "proto/base/text.h"
 
-/* Pairs of link-local addresses, from 169.254.64.0 to 169.254.127.255. */
+/* The link to the host takes one pair of link-local addresses, between 169.254.64.0 and 169.254.127.255. */
 #define FIRST_PAIR UINT32_C(0xa9fe4000)
 enum { ADDRESS_PAIRS = 8192, HOST_LINK_MTU = 1500 };
 
@@ -23,7 +23,7 @@ void router_init(struct router *router, uint64_t node, char *path)
 		 id_text(node).text);
 }
 
-/* The pair that our link has, or else one that no other agent's has. */
+/* Keeps the pair of addresses that our link has, or else picks one that no other agent on this host uses. */
 static int choose_address_pair(struct router *router, struct error *err)
 {
 	struct ifaddrs *all;
@@ -48,7 +48,7 @@ static int choose_address_pair(struct router *router, struct error *err)
 	return 0;
 }
 
-/* A new namespace inherits these from the host. The table checks sources itself. */
+/* Resets the sysctls that a new namespace inherits from the host. Our rules check source addresses themselves. */
 static int tune(const struct router *router, struct error *err)
 {
 	static const char *const zeroed[] = { "rp_filter", "arp_ignore", "arp_filter", "send_redirects" };
@@ -66,7 +66,7 @@ static int join_host(struct router *router, struct error *err)
 	const struct host_link *host_link = &router->host_link;
 	AUTO(netlink_close) struct netlink host;
 	netlink_open(&host, HOST_NAMESPACE);
-	/* Then the host's end, if there is one, leads to a router that was lost. */
+	/* If the router lacks its end, any link of our name on the host leads to a router that was lost. */
 	if (link_index(&router->netlink, TO_HOST_LINK) == 0)
 		link_delete(&host, host_link->name.text);
 	link_add_veth(&host, host_link->name.text, TO_HOST_LINK, router->namespace, HOST_LINK_MTU);
@@ -129,7 +129,10 @@ int router_destroy(struct router *router, struct error *err)
 {
 	router_close(router);
 	int r = 0;
-	/* The kernel would delete them with the namespace, but later, and we may want their names before then. */
+	/*
+	 * Delete the links now. The kernel would do so with the namespace, but later, and we may need their names
+	 * first.
+	 */
 	AUTO_CLOSE int namespace = namespace_is_kept(router->path) ? namespace_keep(router->path, err) : -1;
 	if (namespace >= 0) {
 		AUTO(netlink_close) struct netlink netlink;
@@ -217,7 +220,10 @@ int router_plug(struct router *router, const struct member *member, int namespac
 	return r < 0 ? r : plug_inside(member, namespace, err);
 }
 
-/* The link goes with the task's namespace. To delete it here would cost the loop tens of milliseconds. */
+/*
+ * Removes the task's routes. Its link goes with its namespace, since deleting it here would block the loop for tens of
+ * milliseconds.
+ */
 void router_unplug(struct router *router, const struct member *member)
 {
 	unsigned link = link_index(&router->netlink, link_of(member).text);

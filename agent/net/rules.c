@@ -14,7 +14,10 @@ static void write_host_table(const struct host_link *host_link, struct buffer *o
 	const char *table = host_link->table.text, *link = host_link->name.text;
 	struct short_text router_end = ipv4_text(host_link->router_end);
 	buffer_printf(out, "add table ip %s\ndelete table ip %s\ntable ip %s {\n" PORT_MAP, table, table, table);
-	/* The link takes loopback addresses, for clients of localhost; no task may use that to get at the host's. */
+	/*
+	 * The link accepts loopback addresses, so that clients of localhost reach published ports. This chain keeps
+	 * tasks from using that to reach the host's loopback.
+	 */
 	buffer_printf(out,
 		      "chain guard { type filter hook prerouting priority raw;\n"
 		      "iifname \"%s\" ip daddr 127.0.0.0/8 drop; iifname \"%s\" ip saddr != %s drop\n"
@@ -42,7 +45,7 @@ static void write_router_table(const struct host_link *host_link, uint32_t route
 		      "iifname \"" TO_HOST_LINK "\" ip daddr %s " TO_PORT "\n"
 		      "iifname \"" MESH_LINK "\" ip daddr %s " TO_PORT "; }\n",
 		      router_end.text, own.text);
-	/* A task that could send VXLAN to a node could be on any network that it liked. */
+	/* Drop VXLAN packets on their way to the host, since a task that could send them could join any network. */
 	buffer_printf(out,
 		      "chain passing { type filter hook forward priority 0; policy drop;\n"
 		      "oifname \"" TO_HOST_LINK "\" udp dport %d drop\n"
@@ -101,8 +104,9 @@ static void write_choice(const struct known_port *port, const char *when, const 
 }
 
 /*
- * Only a task's own node names it in a rule; the others send to that node's router. So one that has yet to hear of
- * a stop does no harm: what it sends goes to a task that is still there, or on to another node.
+ * Writes the router's rules for a published port. Only a task's own node names the task, and other nodes send to that
+ * node's router. So a node that has yet to hear of a stop does no harm: its traffic goes to a task that is still there,
+ * or on to another node.
  */
 static char *router_port_rules(const struct net_state *state, const struct known_port *port, id_array *answerers)
 {
@@ -143,7 +147,7 @@ static char *host_port_rules(const struct rules *rules, const struct known_port 
 	return buffer_take_text(&out);
 }
 
-/* Takes `wanted`. Either may be NULL, for no chain. */
+/* Changes a port's chain from `*written` to `wanted`, and takes ownership of that. NULL means no chain. */
 static void change_chain(const char *table, const struct known_port *port, char **written, char *wanted,
 			 struct buffer *out)
 {
@@ -172,7 +176,7 @@ static void update_port(const struct rules *rules, struct net_state *state, stru
 	change_chain(host_table, port, &port->host_rules, is_open ? host_port_rules(rules, port) : NULL, &ret->host);
 	change_chain(ROUTER_TABLE, port, &port->router_rules,
 		     is_open ? router_port_rules(state, port, &answerers) : NULL, &ret->router);
-	/* With nobody to pass it to, the router takes a flow as its own. */
+	/* With no backend, conntrack records the router's own addresses as the ones that answer. */
 	if (answerers.count == 0) {
 		ARRAY_PUSH(&answerers, rules->host_link.router_end);
 		ARRAY_PUSH(&answerers, state->router);

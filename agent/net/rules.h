@@ -1,10 +1,13 @@
-/* The text of the two nftables tables, the host's and the router's. Pure, and made of numbers alone. */
+/*
+ * Writes the nftables scripts for the host's table and the router's. It does no I/O. Only numbers go into a script, so
+ * no text from a user can reach `nft`.
+ */
 #pragma once
 
 #include "agent/net/layout.h"
 #include "agent/net/state.h"
 
-/* What the kernel was last given, beside what the view's ports say of themselves. */
+/* What the kernel was last given. The rules of each port are kept in its `known_port`. */
 struct rules {
 	struct host_link host_link;
 	uint32_t only_host_ip; /* agents that share a loopback each publish on their own address */
@@ -17,6 +20,6 @@ struct scripts {
 	id_array dropped;           /* addresses that no longer answer for a UDP port */
 };
 
-/* Writes what has changed since the last call, or everything unless `is_written`. */
+/* Writes scripts for what has changed since the last call, or for everything if `is_written` is false. */
 void rules_update(struct rules *rules, struct net_state *state, bool members_have_changed, struct scripts *ret);
 void scripts_clear(struct scripts *scripts);

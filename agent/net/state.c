@@ -98,7 +98,7 @@ static void remove_backend(struct net_state *state, uint64_t task, const struct 
 	}
 }
 
-/* Either may be NULL. */
+/* Replaces `known` by a copy of `endpoint`. Either may be NULL, to add or to remove one. */
 static void replace_endpoint(struct net_state *state, struct known_endpoint *known, const struct endpoint *endpoint)
 {
 	if (state->endpoint_changed)
@@ -209,7 +209,9 @@ void net_state_remove_member(struct net_state *state, struct member *member)
 
 const struct member *net_state_member_at(const struct net_state *state, uint32_t address)
 {
-	/* The newest: a task that the cluster has forgotten may still be stopping with the same address. */
+	/*
+	 * Take the newest match, since a task that the cluster has forgotten may still be stopping with this address.
+	 */
 	const struct member *found = NULL;
 	TABLE_EACH(member, state->members)
 		ARRAY_EACH(attachment, &member->network.attachments)

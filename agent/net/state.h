@@ -1,34 +1,35 @@
-/* What this node knows of its networks, indexed for the questions that are asked of it. Pure. */
+/* What this node knows of its networks, indexed by address, name and port. It does no I/O. */
 #pragma once
 
 #include "proto/base/table.h"
 #include "proto/messages/endpoint.h"
 
-/* A task of this node that has a namespace. */
+/* A task on this node that has a network namespace. */
 struct member {
 	uint64_t task;
 	struct task_network network;
-	uint64_t drained_ms; /* when it may be stopped; 0 until that is wanted */
+	uint64_t drained_ms; /* when it may be stopped; 0 until draining begins */
 	bool is_draining;
 	UT_hash_handle hh;
 };
 
 struct known_endpoint {
 	struct endpoint endpoint;
-	bool is_unconfirmed; /* a new session has yet to repeat it */
+	bool is_unconfirmed; /* a new session with a manager has yet to repeat it */
 	UT_hash_handle hh;
 };
 
 struct known_name {
 	char *key;
+	/* How many endpoints have this name, whether or not they are serving. */
 	uint32_t holders;
-	id_array serving; /* addresses */
+	id_array serving; /* the addresses of those that are serving */
 	UT_hash_handle hh;
 };
 
 struct backend {
 	uint64_t task;
-	uint32_t router; /* of its node; 0 for a port in host mode */
+	uint32_t router; /* the router of its node, or 0 for a port in host mode */
 	struct forward forward;
 	bool serving;
 };
@@ -38,7 +39,7 @@ struct known_port {
 	uint32_t protocol, published;
 	ARRAY(struct backend) backends;
 	bool has_changed;
-	/* As the kernel has them, or NULL: see rules.c. */
+	/* The port's rules as the kernel has them, or NULL, and the addresses that they send traffic to. */
 	char *host_rules, *router_rules;
 	id_array answerers;
 	UT_hash_handle hh;
@@ -51,14 +52,14 @@ struct net_state {
 	struct known_name *names;
 	struct known_port *ports;
 	id_array changed_ports;
-	/* Told of every endpoint that comes, goes or changes. One of the two may be NULL. */
+	/* Called for every endpoint that comes, goes or changes. `before` or `after` may be NULL. */
 	void (*endpoint_changed)(void *data, const struct endpoint *before, const struct endpoint *after);
 	void *data;
 };
 
-/* Returns whether anything changed. */
+/* Applies news from a manager, and returns whether anything changed. */
 bool net_state_learn(struct net_state *state, const struct network_news *news);
-/* The news that would make it again. Its array is the caller's, and the endpoints are borrowed. */
+/* Returns news that would rebuild this state. The caller frees the array, but its endpoints are borrowed. */
 struct network_news net_state_as_news(const struct net_state *state);
 void net_state_clear(struct net_state *state);
 
@@ -66,10 +67,13 @@ struct member *net_state_add_member(struct net_state *state, uint64_t task, cons
 void net_state_member_changed(struct net_state *state, const struct member *member);
 void net_state_remove_member(struct net_state *state, struct member *member);
 const struct member *net_state_member_at(const struct net_state *state, uint32_t address);
-/* The address that it uses towards the outside: of its first network that is not internal, if it has one. */
+/*
+ * Returns the attachment that the task uses for outside traffic: the first on a network that is not internal, or else
+ * the first. Returns NULL if it has none.
+ */
 const struct task_attachment *member_main_attachment(const struct member *member);
 
-/* NULL if no task of that network has the name. */
+/* Returns NULL if no task on that network has the name. */
 const struct known_name *net_state_name(const struct net_state *state, uint64_t network, const char *name);
 const struct endpoint *net_state_endpoint(const struct net_state *state, uint64_t key);
 

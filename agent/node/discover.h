@@ -1,4 +1,4 @@
-/* What this machine has to offer. */
+/* Discovers what this machine can offer to tasks. */
 #pragma once
 
 #include "proto/placement/topology.h"
@@ -6,7 +6,10 @@
 /* Fills in the platform, CPUs, memory, hugepages and devices. Only what our own cpuset allows is offered. */
 int node_discover(const struct offer *offer, const string_array *devices, struct node_description *ret,
 		  struct error *err);
-/* Whether the kernel gives cookies, or needs none on these CPUs. */
+/* Finds out whether the kernel supports cookies, or whether these CPUs need none. */
 enum cookie_support node_probe_cookies(const struct node_description *machine);
-/* Cheap to read, and different once discovery would find something else: CPUs, cpuset, memory, hugepages or devices. */
+/*
+ * Returns a string that is cheap to compute, and changes whenever discovery would find different CPUs, memory,
+ * hugepages or devices.
+ */
 char *node_fingerprint(bool with_devices);

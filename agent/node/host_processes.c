@@ -13,7 +13,7 @@ static char *name_of(pid_t pid)
 	return file_read_trimmed(path);
 }
 
-/* Kernel threads and zombies have no arguments. An agent keeps off the CPUs that it has handed out. */
+/* Rules out kernel threads and zombies, which have no arguments, and agents, which avoid exclusive CPUs. */
 static bool is_the_hosts(pid_t pid, const char *name)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/cmdline", pid);

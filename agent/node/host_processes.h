@@ -1,14 +1,17 @@
-/* The host's own processes, which no agent moves: all but the kernel's threads, agents, shims, tasks and the caller. */
+/*
+ * Finds the host's own processes, which no agent moves off exclusive CPUs. Those are all processes except kernel
+ * threads, agents, shims, tasks and the caller.
+ */
 #pragma once
 
 #include "proto/base/cpuset.h"
 
 struct host_processes {
 	size_t count;
-	string_array names;  /* each once, by the lowest pid that has it */
-	hwloc_bitmap_t cpus; /* of those asked about, the ones that they reach */
+	string_array names;  /* without repeats, in the order of their pids */
+	hwloc_bitmap_t cpus; /* those of the given CPUs that they may run on */
 };
 
-/* Those with a thread that may run on any of `cpus`. */
+/* Returns the host's processes that have a thread that may run on any of `cpus`. */
 struct host_processes host_processes_on(hwloc_const_bitmap_t cpus);
 void host_processes_clear(struct host_processes *host_processes);

@@ -31,7 +31,7 @@ bool pci_read_numa(const char *directory, const char *address, int32_t *ret)
 	return file_exists(path);
 }
 
-/* Virtual functions may have their physical function's ids, so only the link tells them apart. */
+/* Reads one device. A virtual function may have its parent's ids, so it is recognised by its physfn link. */
 static void read_device(const char *directory, const char *address, struct device *ret)
 {
 	AUTO_FREE char *vendor = attribute(directory, address, "vendor");
@@ -48,7 +48,7 @@ static void read_device(const char *directory, const char *address, struct devic
 	ret->sriov = ret->physical_function ? SRIOV_VIRTUAL : functions ? SRIOV_PHYSICAL : SRIOV_NONE;
 }
 
-/* In the shape, each 'h' is a hexadecimal digit. */
+/* Whether the text matches `shape`, in which each 'h' stands for a hexadecimal digit. */
 static bool has_shape(const char *text, const char *shape)
 {
 	for (; *text && (*shape == 'h' ? isxdigit((unsigned char)*text) : *text == *shape); text++)

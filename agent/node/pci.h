@@ -1,11 +1,14 @@
-/* PCI devices, from sysfs: hwloc knows neither which are virtual functions nor whose. */
+/* PCI devices, read from sysfs, since hwloc does not know virtual functions or their physical functions. */
 #pragma once
 
 #include "proto/model/machine.h"
 
 #define PCI_DEVICES "/sys/bus/pci/devices"
 
-/* Each of `offers` is RESOURCE=MATCH. Unless `is_lenient`, one that finds nothing is an error. */
+/*
+ * Lists the devices that match `offers`, each of which is RESOURCE=MATCH. Unless `is_lenient` is set, an offer that
+ * matches nothing is an error.
+ */
 int pci_offer(const char *directory, const string_array *offers, bool is_lenient, device_array *ret, struct error *err);
-/* Returns whether the device is there. */
+/* Reads a device's NUMA node, and returns whether the device exists. */
 bool pci_read_numa(const char *directory, const char *address, int32_t *ret);

@@ -7,14 +7,14 @@
 #include "agent/isolate/cgroups.h"
 #include "proto/base/files.h"
 
-/* Fields of /proc/PID/stat, numbered as in proc(5). Each time is two: in user mode, and in the kernel. */
+/* Fields of /proc/PID/stat, numbered as in proc(5). Each time takes two fields: user mode, then kernel mode. */
 enum { FIELD_STATE = 3, FIELD_OWN_TIME = 14, FIELD_REAPED_TIME = 16, FIELD_RESIDENT_PAGES = 24 };
 
 struct process_counters {
 	uint64_t own_ticks, reaped_ticks, resident_pages;
 };
 
-/* Zero for a process that is gone. */
+/* Returns zeros for a process that is gone. */
 static struct process_counters process_counters(pid_t pid)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/stat", pid);
@@ -28,7 +28,7 @@ static struct process_counters process_counters(pid_t pid)
 					  fields[FIELD_RESIDENT_PAGES] };
 }
 
-/* The time of a process that has ended is with whoever reaped it: its parent, or else the shim. */
+/* Adds up the processes. The time of one that has ended is counted by whoever reaped it: its parent or the shim. */
 static struct task_counters sum_processes(const struct local_task *task, const id_array *pids)
 {
 	uint64_t ticks = process_counters(task->shim.shim.pid).reaped_ticks, pages = 0;
@@ -40,7 +40,7 @@ static struct task_counters sum_processes(const struct local_task *task, const i
 	return (struct task_counters){ ticks_to_ns(ticks), pages * (uint64_t)getpagesize() };
 }
 
-/* Without the cache that the kernel would drop first. */
+/* Reads the memory in use, less the inactive file cache, which the kernel would drop first. */
 static bool read_working_set(const char *cgroup, const char *total_file, const char *inactive_key, uint64_t *ret)
 {
 	uint64_t total, inactive;

@@ -20,7 +20,7 @@ static char *file_path(const char *directory, uint32_t number)
 	return xasprintf("%s/" LOG_FILE_PREFIX "%u", directory, number);
 }
 
-/* Both are 0 if there are no files. */
+/* Finds the numbers of the oldest and the newest log file. Both are 0 if there are none. */
 static void find_files(const char *directory, uint32_t *ret_first, uint32_t *ret_last)
 {
 	AUTO(string_array_clear) string_array names = { 0 };
@@ -38,7 +38,7 @@ static void find_files(const char *directory, uint32_t *ret_first, uint32_t *ret
 
 static struct position before_last_lines(const char *directory, uint32_t first, uint32_t last, uint32_t lines)
 {
-	uint64_t newlines = (uint64_t)lines + 1; /* the one that ends the line before */
+	uint64_t newlines = (uint64_t)lines + 1; /* one more, for the end of the line before them */
 	for (uint32_t number = last; number >= first; number--) {
 		AUTO_FREE char *path = file_path(directory, number);
 		AUTO_BUFFER struct buffer content = { 0 };
@@ -56,7 +56,7 @@ static uint64_t stamp_ms(const void *line)
 	return strtoull(line, NULL, 10) / 1000000;
 }
 
-/* From the newest file back, since most readers want what is recent. */
+/* Searches from the newest file backwards, since most readers want recent lines. */
 static struct position first_line_since(const char *directory, uint32_t first, uint32_t last, uint64_t since_ms)
 {
 	for (uint32_t number = last; number >= first; number--) {

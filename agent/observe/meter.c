@@ -24,7 +24,7 @@ static uint64_t rate_of(uint64_t cpu_ns, uint64_t span_ns)
 static void measure(struct meter *meter, const struct local_task *task, process_array *processes)
 {
 	struct metered *metered = TABLE_FIND_ID(meter->tasks, task->record.id);
-	uint64_t now_ns = clock_ns(CLOCK_BOOTTIME); /* which is the clock of start times */
+	uint64_t now_ns = clock_ns(CLOCK_BOOTTIME); /* the clock that start times in /proc use */
 	struct task_counters now;
 	if ((metered && now_ns < metered->read_ns + LEAST_SPAN_NS) || !task_counters_read(task, processes, &now))
 		return;
@@ -33,7 +33,9 @@ static void measure(struct meter *meter, const struct local_task *task, process_
 		*metered = (struct metered){ { task->record.id }, ticks_to_ns(task->shim.shim.start_time) };
 		TABLE_ADD_ID(meter->tasks, reading.id, metered);
 	}
-	/* A sum over processes falls when one takes its time with it, as a health check does. */
+	/*
+	 * The total can fall, when a process ends whose time no other inherits, as a health check's. Count that as 0.
+	 */
 	metered->reading.usage = (struct resources){ rate_of(now.cpu_ns - MIN(metered->cpu_ns, now.cpu_ns),
 							     now_ns - MIN(metered->read_ns, now_ns)),
 						     now.memory_bytes };

@@ -1,4 +1,4 @@
-/* The CPU and memory that this node's tasks use now. It measures only when asked. Zero is a new meter. */
+/* Measures the CPU and memory usage of this node's tasks, but only when asked. A zeroed meter is ready for use. */
 #pragma once
 
 #include "agent/task/runner.h"
@@ -8,7 +8,7 @@ struct meter {
 	uint64_t rests_until_ms;
 };
 
-/* Of all tasks together. Each is measured anew only as often as an idle agent can afford. */
+/* Returns the usage of all tasks together. It reuses earlier readings as needed to keep an idle agent cheap. */
 struct resources meter_total(struct meter *meter, const struct runner *runner);
-/* Of each task that is up, and at most a second old. */
+/* Lists the usage of each running task, from readings that are at most a second old. */
 void meter_tasks(struct meter *meter, const struct runner *runner, usage_reading_array *ret);

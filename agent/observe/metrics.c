@@ -18,7 +18,10 @@ static bool is_in_a_group(const struct local_task *task)
 	return task->phase == PHASE_SUPERVISED && task->status.cookie;
 }
 
-/* Only v2 sums it for a cgroup; elsewhere it is that of the threads that live now. */
+/*
+ * Returns the time for which a task forced a sibling thread idle. Only cgroup v2 keeps a total, so elsewhere this sums
+ * the threads that are alive now.
+ */
 static double forced_idle_seconds(const struct local_task *task, process_array *processes)
 {
 	uint64_t microseconds;

@@ -1,3 +1,4 @@
+/* The agent's Prometheus metrics. */
 #pragma once
 
 #include "agent/task/runner.h"

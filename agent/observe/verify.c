@@ -8,7 +8,7 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
-/* All threads are checked, but a reply must fit a frame. */
+/* Every thread is checked, but the lists are capped so that the reply fits in a frame. */
 enum { THREADS_LISTED = 4096, MISMATCHES_LISTED = 20 };
 
 struct check {
@@ -19,7 +19,7 @@ struct check {
 	struct verification *found;
 };
 
-/* Takes the sentence, and returns false. */
+/* Records a mismatch, and takes ownership of the sentence. Always returns false. */
 static bool mismatch(const struct check *check, char *sentence)
 {
 	if (check->found->mismatches.count < MISMATCHES_LISTED)
@@ -41,7 +41,10 @@ static char *read_thread_file(struct thread thread, const char *name)
 	return file_read_trimmed(path);
 }
 
-/* Without a cpuset, it is a memory policy that binds, and that shows only in the first line of numa_maps. */
+/*
+ * Reads the nodes of a thread's memory policy, which binds memory where there is no cpuset. The kernel shows it only in
+ * numa_maps.
+ */
 static char *read_policy(struct thread thread)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/numa_maps", thread.process.pid, thread.tid);
@@ -123,7 +126,7 @@ static void check_assignment(const struct check *check)
 		mismatch(check, TAKE(*difference));
 }
 
-/* The group's cookie is what its shim holds now, and no other group's does. */
+/* Checks that the task's shim holds the same cookie as the shims of its group, and as no other shim. */
 static void read_group(const struct check *check)
 {
 	const struct local_task *task = check->task;

@@ -1,4 +1,4 @@
-/* Reading a task back from the kernel. It changes nothing. */
+/* The node's side of `ctl task verify`: compares what the kernel says of a task with what it was assigned. */
 #pragma once
 
 #include "agent/task/runner.h"

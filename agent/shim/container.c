@@ -60,8 +60,10 @@ bool container_start(const struct shim_args *args, const int outputs[2], int err
 		return false;
 	if (chdir(args_next(args, ARG_DIRECTORY, NULL)) < 0 || !process_read(read_pid(), &first) || chdir("/") < 0)
 		return shim_status_fail(status, "find", "its container");
-	/* It has the runtime's affinity, which would go on narrowing its cpuset. That is why it waits for a second
-	 * command. */
+	/*
+	 * Reset the affinity that the process inherited from the runtime, which would go on narrowing its cpuset. This
+	 * is why the container is created and started by two commands.
+	 */
 	cpu_set_t all[MOST_CPUS / CPU_SETSIZE];
 	memset(all, 0xff, sizeof(all));
 	if (sched_setaffinity(first.id.pid, sizeof(all), all) < 0)

@@ -1,8 +1,10 @@
-/* The runtime only sets a container up. Its first process then comes to us as an orphan, and is a task like any other.
+/*
+ * Starts a container. The OCI runtime only sets it up and exits. The container's first process then becomes the shim's
+ * child, and is supervised like any other task.
  */
 #pragma once
 
 #include "agent/shim/args.h"
 
-/* As `task_start`. `errors` is the other end of outputs[1]. */
+/* Works like `task_start`. `errors` is the read end of outputs[1], where the runtime reports a failure. */
 bool container_start(const struct shim_args *args, const int outputs[2], int errors, struct shim_status *status);

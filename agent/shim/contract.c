@@ -9,7 +9,7 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
-/* A line is numbers, the first of them the format, then a tab and the reason. */
+/* Each line of the status file has this many numbers, beginning with the format, and then a tab and the reason. */
 enum { NUMBERS = 8 };
 
 int shim_status_append(int directory, const struct shim_status *status)

@@ -1,6 +1,7 @@
 /*
- * What the agent and a shim agree on. A shim outlives its agent, and may meet one of a later release, so the
- * status file and the log files only ever gain fields. This folder uses nothing but libc.
+ * What the agent and a shim agree on. A shim outlives its agent and may be adopted by a later release, so the status
+ * file and the log files may only ever gain fields. The letters of the arguments are fixed too, since a task's exec
+ * context stores some of them. This folder uses nothing but libc.
  */
 #pragma once
 
@@ -11,22 +12,23 @@
 #define SHIM_PROGRAM "paddock-shim"
 #define SHIM_STATUS_FORMAT 1
 
-/* A shim is started with these open and SIGTERM blocked. SIGTERM asks it to stop its task. */
+/* A shim starts with these descriptors open and with SIGTERM blocked. SIGTERM asks it to stop its task. */
 enum {
-	SHIM_FD_ARGS = 3,      /* items that each begin with an `enum shim_arg` and end with a NUL */
-	SHIM_FD_DIRECTORY = 4, /* the task's; locked with flock for as long as the shim lives */
+	SHIM_FD_ARGS = 3,      /* the arguments, each an `enum shim_arg` byte, a value and a NUL */
+	SHIM_FD_DIRECTORY = 4, /* the task's directory, locked with flock while the shim lives */
 	SHIM_FD_STARTED = 5,   /* closed once the status file says whether the task started */
-	SHIM_FD_EXTRA = 6, /* with ORDER_DOCUMENTS: a file system that is mounted nowhere yet; a visit passes it on */
-	/* A visit has its standard streams and orders, and ends early when this pipe does. */
+	SHIM_FD_EXTRA = 6,     /* with ARG_DOCUMENTS, a detached tmpfs; an exec's shim passes it on to its command */
+	/* An exec's shim gets this pipe instead of the directory, and kills its command when the pipe closes. */
 	SHIM_FD_LIFELINE = 4,
 };
 
 enum shim_arg {
+	/* Arguments that make a list, such as the words of the command, are given once for each item. */
 	ARG_COMMAND = 'a',
 	ARG_ENVIRONMENT = 'e',
-	ARG_CGROUP = 'c',      /* a file to write "0" to */
+	ARG_CGROUP = 'c',      /* a file to write "0" to, to enter a cgroup */
 	ARG_CPU = 'p',         /* one CPU of the affinity; with none, all that the cpuset allows */
-	ARG_MEMORY_NODE = 'm', /* one of those to bind its memory to, where no cpuset does */
+	ARG_MEMORY_NODE = 'm', /* one node to bind its memory to, where there is no cpuset */
 	ARG_DIRECTORY = 'd',
 	ARG_UID = 'u',
 	ARG_GID = 'g',
@@ -35,16 +37,16 @@ enum shim_arg {
 	ARG_GRACE_MS = 'w',
 	ARG_OPEN_FILES = 'n', /* the soft limit */
 	ARG_HOSTNAME = 'h',
-	ARG_DOCUMENTS = 'D',   /* where to mount them, for this task alone */
-	ARG_BIND_SOURCE = 'f', /* a file to show at the path in the next item, an ORDER_AT */
+	ARG_DOCUMENTS = 'D',   /* where to mount its secrets and configs, in a private namespace */
+	ARG_BIND_SOURCE = 'f', /* a file to mount at the ARG_BIND_TARGET that follows */
 	ARG_BIND_TARGET = 't',
 	ARG_REMOVE = 'r',   /* a directory to remove when the task has ended */
-	ARG_EXEC = 'v',     /* no task, but a health check or an exec in one */
-	ARG_JOIN = 'j',     /* a namespace's file */
+	ARG_EXEC = 'v',     /* run an exec in an existing task, instead of starting a task */
+	ARG_JOIN = 'j',     /* the file of a namespace to enter */
 	ARG_TERMINAL = 'T', /* standard input is to be its controlling terminal */
-	/* A container. The arguments then create it, and write its pid to CONTAINER_PID_FILE in the directory. */
-	ARG_OVERLAY = 'o',       /* the options of the mount on `rootfs`, in the directory */
-	ARG_START_COMMAND = 'R', /* an argument of the command that lets it begin */
+	/* For a container, ARG_COMMAND creates it, and writes its pid to CONTAINER_PID_FILE in ARG_DIRECTORY. */
+	ARG_OVERLAY = 'o',       /* the options of the overlay on `rootfs` in ARG_DIRECTORY */
+	ARG_START_COMMAND = 'R', /* one word of the command that starts the created container */
 };
 
 #define CONTAINER_PID_FILE "pid"
@@ -53,7 +55,7 @@ enum shim_arg {
 #define LOG_FILE_PREFIX "log."
 enum { LOG_FILE_SIZE = 2 * 1024 * 1024, LOG_FILES_KEPT = 5, LOG_LINE_SIZE = 16384 };
 
-/* A pid alone may have been given to another process. */
+/* Identifies a process by its pid and start time, since a pid alone may have been reused. */
 struct process_id {
 	pid_t pid;
 	uint64_t start_time;
@@ -70,13 +72,16 @@ struct shim_status {
 	char reason[400]; /* for SHIM_NOT_STARTED */
 };
 
-/* The file gains a line a phase, so it is never seen half-changed, and its last line needs no new disk block. */
+/*
+ * The shim appends a line for each phase, so a reader never sees a half-changed status. The file is so small that the
+ * last line needs no new block, even on a full disk.
+ */
 #define SHIM_STATUS_FILE "status"
 int shim_status_append(int directory, const struct shim_status *status);
-/* -ENOENT if there is no whole line yet. */
+/* Reads the last complete line. Returns -ENOENT if there is none yet. */
 int shim_status_read(int directory, struct shim_status *ret);
 /* Sets the reason to "cannot ACTION OBJECT: " and errno's text. Returns false. */
 bool shim_status_fail(struct shim_status *status, const char *action, const char *object);
 
-/* A new file system in memory, mounted nowhere. -1 with errno set on failure. */
+/* Returns the descriptor of a new tmpfs that is not mounted anywhere, or -1 with errno set. */
 int shim_memory_mount(void);

@@ -14,7 +14,7 @@
 
 enum { EXIT_NOT_STARTED = 127 };
 
-/* Returns false if it is to be cut short. */
+/* Waits for the command to exit. Returns false if the agent asks for it to be killed, or dies. */
 static bool await_exit(int signals, pid_t command)
 {
 	while (!reaper_has_exited(command)) {
@@ -29,7 +29,10 @@ static bool await_exit(int signals, pid_t command)
 	return true;
 }
 
-/* In a container orphans go to its first process, not to us, so the runtime's children are killed by group. */
+/*
+ * Kills the process groups of the runtime's children. Inside a container, orphans go to its first process and not to
+ * us, so we could not find them later.
+ */
 static void kill_group_of_child(void *command, const struct process *process)
 {
 	if (process->parent == *(pid_t *)command)

@@ -1,4 +1,4 @@
-/* The shim's other job: a health check or an exec, which leaves nothing behind. */
+/* The shim's second use: running a health check or `ctl task exec`, and killing whatever that leaves behind. */
 #pragma once
 
 #include "agent/shim/args.h"

@@ -1,4 +1,4 @@
-/* The shim: one small process a task. It holds the task's output and exit status, so the agent can come and go. */
+/* The shim: one small process for each task. It keeps the task's output and exit status, so the agent can restart. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -38,7 +38,7 @@ static void begin_stop(int stop_signal, long long grace_ms, int timer)
 	timerfd_settime(timer, 0, &grace, NULL);
 }
 
-/* Returns when the task has exited, or its grace is over. */
+/* Copies the task's output until the task has exited, or its stop grace period is over. */
 static void supervise(int signals, int timer, int stop_signal, long long grace_ms)
 {
 	for (;;) {
@@ -90,7 +90,9 @@ int main(void)
 	if (args_next(&args, ARG_EXEC, NULL))
 		return exec_supervise(&args);
 	fcntl(SHIM_FD_STARTED, F_SETFD, FD_CLOEXEC);
-	/* Without this line on record, an agent would take the task for one that never started, and start it again. */
+	/*
+	 * Record the start first. Without this line, an agent would think that the task never ran, and start it again.
+	 */
 	status = (struct shim_status){ SHIM_STARTING, self.id };
 	if (shim_status_append(SHIM_FD_DIRECTORY, &status) < 0)
 		return 1;

@@ -16,7 +16,10 @@
 
 enum { MOST_SHADOWS = 64 };
 
-/* Directories in memory that cover the host's and hold the same entries, so that we can add to them. */
+/*
+ * A shadow is a tmpfs that covers a directory of the host and has the same entries, mounted from there. It lets us add
+ * mount points without writing to the host.
+ */
 static struct shadow {
 	int fd;
 	dev_t device;
@@ -82,7 +85,7 @@ static bool make_ours(const char *directory)
 	return is_done;
 }
 
-/* Makes what is missing of the path, without writing to the host. */
+/* Creates the missing parts of the path, in shadows. */
 static bool make_mount_point(const char *path, bool is_directory)
 {
 	char parent[PATH_MAX] = "/", step[PATH_MAX];
@@ -104,7 +107,7 @@ static bool make_read_only(const char *path)
 	return mount(NULL, path, NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV, NULL) == 0;
 }
 
-/* What a task wrote to a stand-in would never reach the disk, so it is told at once. */
+/* Makes the shadows of directories on disk read-only, since a write there would silently never reach the disk. */
 static bool seal_shadows(void)
 {
 	for (size_t i = 0; i < shadow_count; i++) {
@@ -131,7 +134,7 @@ static bool mount_documents(const struct shim_args *args, const char *home, stru
 
 static bool mount_root(const char *bundle, const char *layers)
 {
-	/* The layer goes with the task, so it needs no sync; without this, its end would sync the whole disk. */
+	/* Try "volatile" first. The upper layer ends with the task, and without it, unmounting syncs the whole disk. */
 	char options[512];
 	snprintf(options, sizeof(options), "%s,volatile", layers);
 	return chdir(bundle) == 0 && (mount("overlay", "rootfs", "overlay", 0, options) == 0 ||

@@ -1,12 +1,12 @@
 /*
- * What a task sees that the host does not: its host name, secrets, configs and a container's root. The shim holds these
- * namespaces, so they last exactly as long as it does, and a visit joins ones that the task cannot have swapped.
+ * Gives a task its own host name, secrets, configs and, for a container, root file system. The shim holds these
+ * namespaces, so they last exactly as long as it does, and an exec joins ones that the task cannot have replaced.
  */
 #pragma once
 
 #include "agent/shim/args.h"
 
-/* Sets the status's reason on failure. */
+/* Makes the namespaces that the arguments ask for. On failure it sets the status's reason. */
 bool namespaces_make(const struct shim_args *args, struct shim_status *status);
-/* Removes the directory of an ORDER_REMOVE. Takes "". */
+/* Removes the directory that ARG_REMOVE named. Does nothing for "". */
 void documents_remove(const char *directory);

@@ -35,7 +35,7 @@ static void open_next_file(void)
 	}
 }
 
-/* On a full disk lines are lost, whole, rather than the task held up. */
+/* Writes the pending lines. On a full disk, whole lines are dropped so that the task does not block. */
 static void flush(void)
 {
 	size_t size = log_file.pending;
@@ -96,7 +96,7 @@ bool output_pump(struct output *output)
 
 void output_finish(struct output *output)
 {
-	/* Bounded, as the pipe may have been passed to a process that is not the task's. */
+	/* Limit the reads, since the pipe may have been passed to a process outside the task that keeps writing. */
 	for (int pumps = 0; output->fd >= 0 && pumps < MOST_PUMPS_AT_THE_END && output_pump(output);)
 		pumps++;
 	if (output->fd >= 0)

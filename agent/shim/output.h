@@ -1,12 +1,12 @@
-/* The task's output, cut into stamped lines, in a bounded set of files. */
+/* Writes the task's output as timestamped lines to a bounded set of log files. */
 #pragma once
 
 #include "agent/shim/contract.h"
 
 struct output {
-	int fd; /* -1 after its end */
+	int fd; /* -1 once it is closed */
 	char letter;
-	size_t held; /* of a line that has no end yet */
+	size_t held; /* how many bytes of an unfinished line are in `line` */
 	char line[LOG_LINE_SIZE];
 };
 

@@ -20,7 +20,7 @@ bool process_read(pid_t pid, struct process *ret)
 	ssize_t size = read(fd, text, sizeof(text) - 1);
 	close(fd);
 	text[size > 0 ? size : 0] = '\0';
-	/* The name before it may hold anything, brackets and blanks too. */
+	/* Search from the end, since the process's name may itself contain brackets and blanks. */
 	const char *at = strrchr(text, ')');
 	*ret = (struct process){ .id.pid = pid };
 	for (int field = FIELD_STATE; at && (at = strchr(at, ' ')); field++) {

@@ -7,7 +7,7 @@ struct process {
 	struct process_id id;
 	pid_t parent;
 	pid_t session;
-	bool is_zombie; /* its first thread is; others may live on */
+	bool is_zombie; /* its main thread has exited; others may still run */
 	int threads;
 };
 

@@ -29,7 +29,7 @@ __attribute__((noreturn)) static void give_up(const char *action, const char *ob
 	_exit(127);
 }
 
-/* With room for one item of every order, and a NULL. */
+/* Allocates a list with room for a pointer to every argument, and a final NULL. */
 static void *list_for(const struct shim_args *args)
 {
 	void *list = calloc(args->size / 2 + 1, sizeof(char *));
@@ -53,7 +53,7 @@ static void isolate(const struct shim_args *args)
 		if (fd < 0 || write(fd, "0", 1) != 1)
 			give_up("enter the cgroup", path);
 	}
-	/* Since Linux 6.2 an inherited affinity goes on narrowing a cpuset, so it has to be replaced either way. */
+	/* Always set the affinity, even to all CPUs. Since Linux 6.2, an inherited one goes on narrowing the cpuset. */
 	cpu_set_t mask[MOST_CPUS / CPU_SETSIZE];
 	memset(mask, args_next(args, ARG_CPU, NULL) ? 0 : 0xff, sizeof(mask));
 	ARGS_EACH(cpu, ARG_CPU)
@@ -95,7 +95,7 @@ static void drop_privileges(const struct shim_args *args)
 		groups[count++] = (gid_t)strtoul(group, NULL, 10);
 	uid_t uid = (uid_t)args_number(args, ARG_UID, -1);
 	gid_t gid = (gid_t)args_number(args, ARG_GID, -1);
-	/* Opening /dev/stdout opens the pipe anew, which only its owner may do. */
+	/* Give the user the output pipes, since opening /dev/stdout reopens the pipe, which only its owner may do. */
 	if (fchown(STDOUT_FILENO, uid, gid) < 0 || fchown(STDERR_FILENO, uid, gid) < 0 ||
 	    setgroups(count, groups) < 0 || setgid(gid) < 0 || setuid(uid) < 0)
 		give_up("become user", user);

@@ -90,7 +90,7 @@ static void end_as_exited(struct local_task *task)
 	task->ending.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
-/* `lost` is what to say if the shim left no last word. */
+/* Ends the task as its status file says. If the shim recorded no end, it uses `lost_state` and the message `lost`. */
 static void conclude(struct local_task *task, int lost_state, const char *lost)
 {
 	read_shim_status(task);
@@ -108,7 +108,7 @@ static void notice_start(struct local_task *task)
 	if (task->shim.phase != SHIM_RUNNING || task->status.state >= TASK_STARTING)
 		return;
 	SCOPED(exec_context, context);
-	struct error ignored; /* a task of an older release has none */
+	struct error ignored; /* without the file, the task has no health check */
 	exec_context_load(task->directory, &context, &ignored);
 	task->check = TAKE(context.health);
 	AUTO_FREE char *has_passed = task->check ? small_file_read(task->directory, HEALTHY_FILE) : NULL;
@@ -144,7 +144,7 @@ static void supervise(struct local_task *task, uv_loop_t *loop, int pidfd)
 static int open_pidfd(pid_t pid)
 {
 	int pidfd = pidfd_open(pid, 0);
-	/* The tasks run on, and a restarted agent adopts them. */
+	/* Exiting is safe: the tasks run on, and a restarted agent adopts them. */
 	if (pidfd < 0 && errno != ESRCH)
 		log_fatal("cannot watch a task's shim (this needs Linux 5.3, and a descriptor a task): %s",
 			  strerror(errno));
@@ -169,7 +169,7 @@ static void find_shim(struct local_task *task, uv_loop_t *loop)
 	}
 	notice_start(task);
 	AUTO_CLOSE int pidfd = task->shim.phase == SHIM_RUNNING ? open_pidfd(task->shim.shim.pid) : -1;
-	/* Checked after the descriptor is open, so that it is known to stand for that very process. */
+	/* Check the start time after opening the pidfd, which proves that the pidfd refers to that very process. */
 	if (pidfd >= 0 && process_is_alive(task->shim.shim)) {
 		task->needs_cpuset_update = true;
 		supervise(task, loop, TAKE_FD(pidfd));
@@ -254,7 +254,10 @@ process_array local_task_processes(const struct local_task *task, process_array 
 	cgroup_members(&task->record.cgroups, &members);
 	ARRAY_EACH(exec_shim, &task->exec_shims) {
 		AUTO_ARRAY process_array descendants = tree_processes(all, (pid_t)*exec_shim, &(id_array){ 0 });
-		/* With a cgroup they are members already, all but a container's runtime, which is to stay outside. */
+		/*
+		 * With a cgroup, an exec's processes are members already, except the OCI runtime, which must stay
+		 * outside.
+		 */
 		for (size_t i = 0; task->record.cgroups.count == 0 && i < descendants.count; i++)
 			ARRAY_PUSH(&members, (uint64_t)descendants.items[i].id.pid);
 	}

@@ -1,12 +1,12 @@
-/* Where a task's life meets its network. */
+/* Attaches tasks to their networks when they start, and drains and detaches them when they stop. */
 #pragma once
 
 #include "agent/launch/launch.h"
 #include "agent/task/runner.h"
 
-/* Detaches those that the agent has no record of. */
+/* Detaches the tasks that an earlier run attached, but of which the agent has no record. */
 void networking_open(struct runner *runner);
-/* Fills in the launch's network, which borrows from `sandbox`. */
+/* Attaches the task, and fills in `launch->network` with pointers into `sandbox`. */
 int networking_attach(struct runner *runner, struct launch *launch, struct sandbox *sandbox, struct error *err);
-/* Stops a task that has finished leaving, and detaches one that has ended. Returns as `runner_step` does. */
+/* The step function of a task's networks. It stops a task that has drained, and detaches one that has ended. */
 uint64_t networking_step(struct runner *runner, struct local_task *task);

@@ -6,7 +6,10 @@
 #include "proto/base/log.h"
 #include "proto/base/text.h"
 
-/* Takes `part`. If the machine has lost all of it, the task is about to be replaced, and meanwhile keeps `whole`. */
+/*
+ * Narrows `whole` to `part`, and frees `part`. If the machine has lost all of `part`, the task is about to be replaced,
+ * and keeps `whole` until then.
+ */
 static void narrow(hwloc_bitmap_t whole, hwloc_bitmap_t part)
 {
 	if (hwloc_bitmap_intersects(whole, part))
@@ -70,7 +73,7 @@ static void take_away_exclusive(const struct runner *runner, hwloc_bitmap_t cpus
 	}
 }
 
-/* Takes `now`. Returns whether it differs from what `*kept` was. */
+/* Stores `now` in `*kept`, taking ownership of it, and returns whether the set has changed. */
 static bool keep(hwloc_bitmap_t *kept, hwloc_bitmap_t now)
 {
 	bool differs = !*kept || !hwloc_bitmap_isequal(*kept, now);
@@ -103,7 +106,10 @@ static void move_task(const struct runner *runner, struct local_task *task, proc
 		cpuset_bind_thread(thread->tid, cpuset.cpus);
 }
 
-/* With every general CPU held and none reserved, the isolated ones that nobody holds are better than someone's own. */
+/*
+ * Chooses the CPUs for the agent and its shims: the reserved ones, or else the shared pool, or else isolated ones that
+ * no task holds. Any of those is better than a task's exclusive CPUs.
+ */
 static hwloc_bitmap_t own_cpus_of(const struct runner *runner)
 {
 	static const enum cpu_use homes[] = { CPU_RESERVED, CPU_GENERAL, CPU_ISOLATED };
@@ -111,7 +117,7 @@ static hwloc_bitmap_t own_cpus_of(const struct runner *runner)
 	for (size_t i = 0; i < COUNT_OF(homes) && (!ours || hwloc_bitmap_iszero(ours)); i++) {
 		cpuset_free(&ours);
 		ours = description_cpus(runner->description, homes[i]);
-		take_away_exclusive(runner, ours); /* reserved ones may have been so only since a task got them */
+		take_away_exclusive(runner, ours); /* a task may hold a CPU that was reserved later */
 	}
 	return ours;
 }
@@ -130,7 +136,7 @@ void pool_update(struct runner *runner)
 	TABLE_EACH(task, runner->tasks) {
 		if (task->phase != PHASE_SUPERVISED || !(moved || (task->needs_cpuset_update && !task->start_watch)))
 			continue;
-		/* One that is still starting may yet set the affinity that it was given. */
+		/* A task that is still starting may yet set its original affinity, so update it again afterwards. */
 		task->needs_cpuset_update = task->start_watch != NULL;
 		cpuset_bind_thread(task->shim.shim.pid, runner->own_cpus);
 		move_task(runner, task, &processes);
@@ -148,7 +154,7 @@ static void readmit_processes(const struct local_task *task, process_array *all,
 	}
 }
 
-/* A thread may keep to fewer CPUs than it has: on isolated ones it must. */
+/* Resets threads that may run outside the task's CPUs. A narrower affinity is fine, and isolated CPUs need one. */
 static void rebind_threads(const struct local_task *task, const struct task_cpuset *cpuset, process_array *all,
 			   string_array *changes)
 {

@@ -1,11 +1,14 @@
-/* Keeping every task on its CPUs and memory nodes, as the shared pool moves and as others meddle. */
+/*
+ * Keeps every task on its CPUs and memory nodes. The shared pool is the general CPUs that no task holds exclusively, so
+ * it changes as exclusive tasks come and go.
+ */
 #pragma once
 
 #include "agent/isolate/confine.h"
 #include "agent/launch/shims.h"
 #include "agent/task/runner.h"
 
-/* Where a task belongs now. */
+/* The CPUs, memory nodes and limits that a task should have now. */
 struct task_cpuset {
 	hwloc_bitmap_t cpus, mems;
 	char *cpus_text, *mems_text;
@@ -16,9 +19,9 @@ void task_cpuset_find(const struct runner *runner, const struct local_task *task
 void task_cpuset_clear(struct task_cpuset *cpuset);
 
 /*
- * Recomputes the shared pool, and moves the shared tasks onto it. The agent and its shims go to the reserved
- * CPUs, or else along with them.
+ * Recomputes the shared pool, and moves the shared tasks onto it. The agent and its shims move to the reserved CPUs, or
+ * to the pool if none are reserved.
  */
 void pool_update(struct runner *runner);
-/* Compares every task with the kernel, and puts right what has drifted. */
+/* Compares every task's cgroup and affinity with what they should be, and corrects any drift. */
 void pool_repair(struct runner *runner, process_array *processes);

@@ -1,10 +1,10 @@
-/* What an agent keeps on disk: the file `records`, rewritten whole, and a directory a task under `tasks`. */
+/* The file D/records, in which the agent keeps its tasks and its managers' addresses. It is rewritten whole. */
 #pragma once
 
 #include "proto/model/holdings.h"
 #include "proto/model/service.h"
 
-/* It is on disk before its task is started. */
+/* What the agent must know to adopt a task. It is on disk before the task is started. */
 struct task_record {
 	uint64_t id;
 	char *service;
@@ -17,7 +17,7 @@ struct task_record {
 };
 
 struct agent_records {
-	uint64_t epoch; /* of the newest state seen */
+	uint64_t epoch; /* with `index`, identifies the newest cluster state seen */
 	uint64_t index;
 	string_array managers;
 	ARRAY(struct task_record) tasks;
@@ -25,6 +25,6 @@ struct agent_records {
 
 extern const struct schema task_record_schema, agent_records_schema;
 
-/* With no file yet, they are empty. */
+/* Loads the records. If the file does not exist yet, they are empty. */
 int records_load(const char *data_dir, struct agent_records *ret, struct error *err);
 int records_save(const char *data_dir, const struct agent_records *records, struct error *err);

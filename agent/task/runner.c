@@ -9,7 +9,7 @@
 #include "proto/base/log.h"
 #include "proto/base/text.h"
 
-/* Launches block, for long on a starved machine, and heartbeats must get their turn. */
+/* Limit the launches in one step. They block, for long on a starved machine, and heartbeats must still go out. */
 enum { LAUNCHES_PER_STEP = 8, LAUNCHING_MS = 100, POLL_MS = 10 };
 
 static struct local_task *adopt(struct runner *runner, const struct task_record *record)
@@ -22,7 +22,10 @@ static struct local_task *adopt(struct runner *runner, const struct task_record 
 	return task;
 }
 
-/* If the records were lost, we no longer know what these hold, and they must not run on beside their replacements. */
+/*
+ * Stops tasks that have a directory but no record, as after the loss of the records file. We no longer know what they
+ * hold, and they must not run on beside their replacements.
+ */
 static void stop_unrecorded(struct runner *runner)
 {
 	AUTO_FREE char *directory = xasprintf("%s/" TASKS_DIRECTORY, runner->data_dir);
@@ -144,7 +147,7 @@ bool runner_assign(struct runner *runner, struct assignments *assignments)
 		bool has_ended = task_state_is_final(assignment->state);
 		if (!task && !has_ended)
 			task = add_task(runner, assignment);
-		/* A container's launch comes again, once its image is pinned. */
+		/* A container's launch is sent again once its image's digest is pinned. Take the newer one. */
 		if (task && task->launch && !task->is_prepared && assignment->launch) {
 			schema_free(&task_launch_schema, task->launch);
 			task->launch = TAKE(assignment->launch);
@@ -159,7 +162,7 @@ bool runner_assign(struct runner *runner, struct assignments *assignments)
 	return true;
 }
 
-/* One write, and one sync, for all the tasks that arrived together. */
+/* Saves the records, with one write and one sync for all the tasks that arrived together. */
 static void save(struct runner *runner)
 {
 	struct agent_records all = runner->records;
@@ -265,7 +268,10 @@ static bool holdings_overlap(const struct holdings *a, const struct holdings *b)
 	return hwloc_bitmap_intersects(ours, theirs);
 }
 
-/* A task that the cluster has forgotten may still be stopping on them. */
+/*
+ * Whether a task that is still stopping holds this one's CPUs or devices. That happens when the cluster has forgotten
+ * the other task, and so thinks that they are free.
+ */
 static bool must_wait(const struct runner *runner, const struct local_task *task)
 {
 	TABLE_EACH(other, runner->tasks)
@@ -291,7 +297,7 @@ uint64_t runner_step(struct runner *runner)
 			local_task_free(task);
 		}
 	}
-	/* Before the pool grows: CPUs that have just come online may be siblings, which call for cookies. */
+	/* Set cookies before the pool grows, since CPUs that have just come online may be siblings. */
 	AUTO_ARRAY process_array processes = { 0 };
 	if (runner->groups_have_changed || runner->machine_has_changed)
 		task_cookies_reconcile(runner, &processes);

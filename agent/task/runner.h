@@ -1,4 +1,4 @@
-/* The tasks of this node: brings them in line with the assignments, whether or not a manager answers. */
+/* The runner owns this node's tasks. It keeps them in line with their assignments, with or without a manager. */
 #pragma once
 
 #include "agent/base/step.h"
@@ -20,7 +20,7 @@ struct runner {
 	struct net *net;
 	char *shim_program;
 	char *boot_id;
-	struct agent_records records; /* without its tasks, which are these: */
+	struct agent_records records; /* its list of tasks stays empty; see `tasks` */
 	struct local_task *tasks;
 	struct job *jobs;
 
@@ -28,16 +28,16 @@ struct runner {
 	bool machine_has_changed, groups_have_changed;
 	hwloc_bitmap_t pool, own_cpus;
 	struct cookies cookies;
-	uint64_t repairs; /* of drift in cgroups and affinity */
+	uint64_t repairs; /* how often a task's cgroup or affinity was corrected */
 };
 
-/* The members up to `net` must be set. Adopts the tasks of earlier runs. */
+/* Adopts the tasks of earlier runs. The caller sets the members up to `net` first. */
 int runner_open(struct runner *runner, struct error *err);
-/* Returns false, and does nothing, if the assignments are older than some that were seen. */
+/* Applies assignments from a manager. Returns false, and does nothing, if newer ones have been seen. */
 bool runner_assign(struct runner *runner, struct assignments *assignments);
-/* Call it after every round of events. Returns within how many ms to call it again, or AWAKE_NEVER. */
+/* The step function of the tasks. It prepares, starts, stops and clears them. */
 uint64_t runner_step(struct runner *runner);
-/* Puts right whatever has drifted. */
+/* Corrects drift in networks, cgroups, affinity and cookies, and discards unused images. */
 void runner_repair(struct runner *runner);
 /* Adds the statuses that were not reported yet, or all of them. */
 void runner_report(struct runner *runner, bool all, struct node_report *report);

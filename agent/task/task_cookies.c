@@ -1,6 +1,6 @@
 #include "agent/task/task_cookies.h"
 
-/* A task that forks all the time is left to the next round. */
+/* Limit the passes, so that a task that forks all the time is left to the next round of repairs. */
 enum { MOST_PASSES = 4 };
 
 static char *why_unprotected(const struct runner *runner, int error)
@@ -43,7 +43,7 @@ int task_cookies_run(struct runner *runner, struct local_task *task, void (*star
 	uint64_t cookie = 0;
 	AUTO_ARRAY cookie_member_array members = needs_cookie ? members_of(runner) : (cookie_member_array){ 0 };
 	int r = needs_cookie ? cookies_run_in_group(&runner->cookies, &members, &qos->group, start, data, &cookie) : 0;
-	/* A visit says nothing of what the task itself holds. */
+	/* Only the task's own launch updates its status. An exec says nothing about the cookie that the task holds. */
 	if (task->phase != PHASE_SUPERVISED) {
 		task->is_changing_group = false;
 		set_status(runner, task, cookie, r);

@@ -1,11 +1,13 @@
-/* The runner's tasks as members of cookie groups. */
+/* Applies core-scheduling cookies to the runner's tasks, and reports them in their statuses. */
 #pragma once
 
 #include "agent/task/runner.h"
 
-/* Calls `start` so that what it starts has the task's cookie. Fails, without calling it, if the task must have one and
- * cannot. */
+/*
+ * Calls `start` so that the process it starts inherits the task's cookie. Fails without calling it if the task requires
+ * a cookie and cannot have one.
+ */
 int task_cookies_run(struct runner *runner, struct local_task *task, void (*start)(void *data), void *data,
 		     struct error *err);
-/* Checks every thread against the kernel, puts right what differs, and updates the tasks' statuses. */
+/* Corrects the cookie of every thread that has a wrong one, and updates the tasks' statuses. */
 void task_cookies_reconcile(struct runner *runner, process_array *processes);

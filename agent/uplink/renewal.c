@@ -4,7 +4,7 @@
 #include "proto/base/log.h"
 #include "proto/base/text.h"
 
-/* A node whose clock is far ahead would otherwise ask at every heartbeat. */
+/* Pause between renewals, or a node whose clock is far ahead would ask at every heartbeat. */
 enum { LONGEST_PAUSE_MS = 60000, PAUSES_PER_LIFE = 10 };
 
 static int adopt(struct renewal *renewal, const char *certificate, struct error *err)

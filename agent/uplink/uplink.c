@@ -179,11 +179,11 @@ static void on_close(void *owner, struct rpc *rpc, int code, const char *reason)
 		warn_once(uplink, warning);
 	AUTO(string_array_clear) string_array addresses = { 0 };
 	candidates(uplink, &addresses);
-	/* The agents of a lost manager share the others out. */
+	/* Skip ahead at random, so that the agents of a lost manager spread over the others. */
 	if (uplink->has_assignments && addresses.count > 2)
 		uplink->attempts += id_random() % (addresses.count - 1);
 	uplink->in_session = uplink->has_assignments = uplink->awaits_heartbeat = uplink->owes_all_clear = false;
-	/* The jitter keeps a crowd of agents from coming back in step. */
+	/* Add jitter, so that many agents do not all come back at once. */
 	uint64_t pause_ms = uplink->attempts % MAX(addresses.count, 1) == 0 ? NEXT_ROUND_MS : NEXT_ADDRESS_MS;
 	uv_timer_start(&uplink->timer, dial, pause_ms / 2 + id_random() % pause_ms, 0);
 }
@@ -249,7 +249,7 @@ void uplink_step(struct uplink *uplink)
 
 void uplink_describe(struct uplink *uplink)
 {
-	/* Otherwise the next session begins with it. */
+	/* Without a session there is nothing to do, since the next one begins with the description. */
 	if (uplink->in_session && rpc_is_ready(uplink->rpc))
 		rpc_notify(uplink->rpc, METHOD_REPORT, &(struct node_report){ .description = uplink->description });
 }

@@ -1,4 +1,4 @@
-/* A node's session with one manager, and the search for the next when that one fails. */
+/* The uplink is a node's session with one manager. When that fails, it dials the other managers in turn. */
 #pragma once
 
 #include "agent/uplink/renewal.h"
@@ -8,7 +8,7 @@
 #include "proto/wire/rpc.h"
 
 struct uplink_events {
-	/* Returns false if they are older than some that were seen. It may take over their members. */
+	/* Applies assignments, and may take ownership of their members. Returns false if newer ones have been seen. */
 	bool (*assign)(void *owner, struct assignments *assignments);
 	/* Adds the statuses that were not reported yet, or all of them. */
 	void (*report)(void *owner, bool all, struct node_report *report);
@@ -18,11 +18,11 @@ struct uplink_events {
 	void (*removed)(void *owner);
 	/* Whether a task that the cluster does not know has yet to end. May be NULL. */
 	bool (*has_unknown_tasks)(void *owner);
-	/* Takes the call. May be NULL. */
+	/* Takes ownership of a call from `ctl task exec`. May be NULL. */
 	void (*exec)(void *owner, struct call *call);
-	/* May be NULL, on a node that keeps no data. */
+	/* Deletes a volume's data. May be NULL on a node that keeps none. */
 	int (*erase_volume)(void *owner, const char *name, struct error *err);
-	/* Of all tasks together, and of each. Both may be NULL, on a node that measures nothing. */
+	/* The usage of all tasks together, and of each. Both may be NULL on a node that measures nothing. */
 	struct resources (*total_usage)(void *owner);
 	void (*task_usage)(void *owner, usage_reading_array *ret);
 };
@@ -35,9 +35,10 @@ struct uplink {
 	const string_array *first_addresses, *learnt_addresses;
 	struct node_description *description;
 	bool address_is_given;
-	uint64_t epoch;            /* the newest seen; older managers are not spoken to */
-	bool is_quiet;             /* about connections that come and go */
-	unsigned *free_dial_slots; /* for uplinks that share a CPU: how many more may be dialling. May be NULL */
+	uint64_t epoch; /* the newest seen; managers of older epochs are refused */
+	bool is_quiet;  /* do not log connections that come and go */
+	/* Shared by the uplinks of one process, to limit how many are connecting at once. NULL means no limit. */
+	unsigned *free_dial_slots;
 
 	uv_timer_t timer; /* the next heartbeat, or the next attempt */
 	struct rpc *rpc;
@@ -48,7 +49,7 @@ struct uplink {
 	string_array warnings;
 };
 
-/* The members up to `free_dial_slots` must be set. */
+/* Begins to dial. The caller sets the members up to `free_dial_slots` first. */
 void uplink_start(struct uplink *uplink);
 /* Sends the statuses that have changed. */
 void uplink_step(struct uplink *uplink);
