@@ -9,7 +9,7 @@
 #include "tests/check.h"
 
 #define LOG_PATH "tests/data/log-1.0.0/log.xz"
-enum { RECORDED_CLUSTERS = 7, RESTORE_EVERY = 10 };
+enum { RECORDED_CLUSTERS = 7, RESTORE_EVERY = 10, RAISE_EVERY = 120, ENTRIES_AFTER_RAISE = 40 };
 
 /* An entry, and what 1.0.0 made of it. */
 struct recorded_entry {
@@ -118,11 +118,70 @@ static void a_manager_that_restarts_from_snapshots_agrees(void **unused)
 	}
 }
 
+/* Returns the snapshot's format. */
+static uint32_t restart_from_snapshot(struct state *state, const struct state *from)
+{
+	AUTO_BUFFER struct buffer snapshot = { 0 };
+	state_save(from, &snapshot);
+	assert_works(state_restore(state, from->index, buffer_view(&snapshot), &err));
+	return load_u32(snapshot.data);
+}
+
+static void raise_version(struct state *state)
+{
+	SCOPED(outcome, outcome);
+	state_run(state, UINT64_MAX, OP_VERSION_RAISE, &(struct version_raise){ CLUSTER_VERSION },
+		  UINT64_C(1800000000000), &outcome);
+	assert_int_equal(outcome.status, STATUS_OK);
+	assert_int_equal(state->cluster.version, CLUSTER_VERSION);
+}
+
+static void assert_alike(const struct state *a, const struct state *b, const struct recorded_entry *raised_after)
+{
+	AUTO_BUFFER struct buffer of_a = { 0 }, of_b = { 0 };
+	state_save(a, &of_a);
+	state_save(b, &of_b);
+	if (!bytes_equal(buffer_view(&of_a), buffer_view(&of_b)))
+		fail_msg("cluster %u, raised after entry %" PRIu64 ": two managers differ %" PRIu64 " entries later",
+			 raised_after->cluster, raised_after->index, a->index - raised_after->index - 1);
+}
+
+/* One manager has applied the whole log. The other starts from a snapshot just before the raise, and often after. */
+static void raise_after(const struct recorded_entry *last)
+{
+	AUTO(state_clear) struct state steady = { 0 }, restarted = { 0 };
+	for (const struct recorded_entry *recorded = last + 1 - last->index; recorded <= last; recorded++)
+		replay(&steady, recorded);
+	assert_int_equal(restart_from_snapshot(&restarted, &steady), 1);
+	raise_version(&steady);
+	raise_version(&restarted);
+	assert_alike(&steady, &restarted, last);
+
+	const struct recorded_entry *end = MIN(last + ENTRIES_AFTER_RAISE, recording.items + recording.count - 1);
+	for (const struct recorded_entry *next = last + 1; next <= end && next->cluster == last->cluster; next++) {
+		if (next->index % RESTORE_EVERY == 1) {
+			assert_int_equal(restart_from_snapshot(&restarted, &restarted), SNAPSHOT_FORMAT);
+			assert_alike(&steady, &restarted, last);
+		}
+		assert_works(state_apply(&steady, steady.index + 1, next->packed, NULL, NULL, &err));
+		assert_works(state_apply(&restarted, restarted.index + 1, next->packed, NULL, NULL, &err));
+	}
+	assert_alike(&steady, &restarted, last);
+}
+
+static void every_manager_migrates_to_the_same_state(void **unused)
+{
+	ARRAY_EACH(recorded, &recording)
+		if (recorded->index % RAISE_EVERY == 0)
+			raise_after(recorded);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_entry_gives_the_same_snapshot),
 		cmocka_unit_test(a_manager_that_restarts_from_snapshots_agrees),
+		cmocka_unit_test(every_manager_migrates_to_the_same_state),
 	};
 	return cmocka_run_group_tests_name("released log", tests, read_recording, free_recording);
 }

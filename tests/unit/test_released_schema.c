@@ -24,7 +24,6 @@ static const struct {
 	{ "frame_header", &frame_header_schema },
 	{ "peer_message", &peer_message_schema },
 	{ "entry", &entry_schema },
-	{ "plan", &plan_schema },
 	{ "cluster", &cluster_schema },
 	{ "manager_record", &manager_record_schema },
 	{ "context", &context_schema },
@@ -203,6 +202,26 @@ static void methods_are_as_released(void **unused)
 	assert_no_differences(&comparison);
 }
 
+static void commands_are_as_released(void **unused)
+{
+	AUTO(comparison_clear) struct comparison comparison = { 0 };
+	json_t *commands = json_object_get(list, "commands"), *payload;
+	const char *number;
+	json_object_foreach(commands, number, payload) {
+		const struct op_row *row = op_find((uint32_t)number_of(number), CLUSTER_1_0);
+		if (row)
+			compare_body(&comparison, json_string_value(payload), row->payload);
+		else
+			DIFFERS(&comparison, "the command %s is gone", number);
+	}
+	for (uint32_t op = 0; op < OP_END; op++) {
+		const struct op_row *row = op_find(op, CLUSTER_1_0);
+		if (row && !numbered(commands, op))
+			DIFFERS(&comparison, "the command %s is new, and needs .since", row->name);
+	}
+	assert_no_differences(&comparison);
+}
+
 static void records_are_as_released(void **unused)
 {
 	AUTO(comparison_clear) struct comparison comparison = { 0 };
@@ -252,6 +271,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(methods_are_as_released),
+		cmocka_unit_test(commands_are_as_released),
 		cmocka_unit_test(records_are_as_released),
 		cmocka_unit_test(each_kind_of_change_is_named),
 	};
