@@ -7,12 +7,12 @@ import pytest
 from helpers import running
 
 from tools.rig.cluster import wait_for
-from tools.rig.formats import ARCHIVE
+from tools.rig.formats import archive_of
 
 
 @pytest.fixture
 def unpacked(cluster):
-    with tarfile.open(ARCHIVE) as archive:
+    with tarfile.open(archive_of(1)) as archive:
         for entry in archive:
             entry.uid, entry.gid = os.geteuid(), os.getegid()
             archive.extract(entry, cluster.root)

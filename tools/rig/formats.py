@@ -1,13 +1,37 @@
-"""Writes the files of tests/data/format-1 anew: python3 -m tools.rig.formats, after make."""
+"""Records what this build leaves on disk as tests/data/format-N, for the tests of later releases to open.
+
+Run `make && python3 -m tools.rig.formats` once for each new snapshot format. It never replaces an archive.
+"""
 
 import signal
+import sys
 import tarfile
 from pathlib import Path
 from typing import Optional
 
 from tools.rig.cluster import Cluster, wait_for
 
-ARCHIVE = Path(__file__).parents[2] / "tests/data/format-1/cluster.tar.xz"
+STACK = """
+services:
+  web:
+    image: box
+    labels: {tier: container}
+    secrets: [word]
+    configs: [page]
+    deploy: {replicas: 0, labels: {owner: service}}
+secrets: {word: {file: word}}
+configs: {page: {content: hello}}
+networks: {default: {labels: {kind: inner}}}
+"""
+
+
+def archive_of(snapshot_format: int) -> Path:
+    return Path(__file__).parents[2] / f"tests/data/format-{snapshot_format}/cluster.tar.xz"
+
+
+def written_format(cluster: Cluster) -> int:
+    words = cluster.run("paddock", "--version").stdout.split()
+    return int(words[words.index("snapshot") + 1])
 
 
 def populate(cluster: Cluster) -> None:
@@ -17,12 +41,17 @@ def populate(cluster: Cluster) -> None:
     cluster.ctl("cluster", "update", "--task-history-limit", 7)
     cluster.ctl("service", "create", "--name", "greeter", "--process", "--", "sh", "-c", "echo hello; exec sleep 600")
     wait_for(lambda: "hello" in cluster.ctl("service", "logs", "greeter"), "the task's output")
+    (cluster.root / "word").write_text("sesame")
+    (cluster.root / "shop.yml").write_text(STACK)
+    cluster.ctl("stack", "deploy", "-c", cluster.root / "shop.yml", "shop")
+    cluster.ctl("volume", "create", "--node", "a1", "data")
     manager.stop(signal.SIGTERM)
     cluster.run("paddock", "manager", "--data-dir", manager.directory, "--force-new-cluster").check_returncode()
     manager.start()
     cluster.wait_until_answering(manager)
     wait_for(lambda: agent.log().count("connected to") > 1, "the agent to return")
     cluster.ctl("service", "create", "--name", "idle", "--replicas", 0, "--process", "--", "true")
+    cluster.ctl("secret", "create", "loose", cluster.root / "word")
     cluster.ctl("context", "create", "viewer", "--expiry", "87600h", "--output", cluster.root / "context")
     cluster.ctl("cluster", "backup", cluster.root / "backup")
     for daemon in (agent, manager):
@@ -39,8 +68,12 @@ def anonymous(entry: tarfile.TarInfo) -> Optional[tarfile.TarInfo]:
 def main() -> None:
     cluster = Cluster()
     try:
+        path = archive_of(written_format(cluster))
+        if path.exists():
+            sys.exit(f"{path} exists, and is never replaced: later releases must go on opening it")
         populate(cluster.grow(managers=1, agents=1))
-        with tarfile.open(ARCHIVE, "w:xz") as archive:
+        path.parent.mkdir(exist_ok=True)
+        with tarfile.open(path, "x:xz") as archive:
             for name in ("m1", "a1", "backup", "backup.key", "context"):
                 archive.add(cluster.root / name, name, filter=anonymous)
     finally:
