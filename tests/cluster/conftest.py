@@ -1,10 +1,13 @@
+"""Fixtures that every cluster test may use."""
+
 import os
 from contextlib import ExitStack
 
 import pytest
 from hosts import Namespace
 
-from tools.rig.cluster import Cluster
+from tools.rig import releases
+from tools.rig.cluster import BIN, Cluster
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -27,8 +30,8 @@ def clusters():
     """Makes clusters, and afterwards stops their daemons and tasks whatever became of the test."""
     said = []
     with ExitStack() as closers:
-        def make():
-            made = Cluster()
+        def make(programs=BIN):
+            made = Cluster(programs)
             closers.callback(lambda: said.append(made.close()))
             return made
 
@@ -46,3 +49,18 @@ def cluster(clusters):
 @pytest.fixture
 def small(cluster):
     return cluster.grow(managers=1, agents=1)
+
+
+@pytest.fixture(scope="session")
+def old():
+    """The programs of release 1.0.0."""
+    try:
+        return releases.build_released()
+    except releases.NoHistory as reason:
+        pytest.skip(str(reason))
+
+
+@pytest.fixture(scope="session")
+def future():
+    """The programs of a made-up next release: this source, with a higher cluster version and the setting `trial`."""
+    return releases.build_next()

@@ -11,7 +11,7 @@ packages_of() {
 	demo) echo busybox curl jq ;;
 	test)
 		echo libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-msgpack openssl prometheus zsh man-db \
-			dpkg-dev xz-utils
+			dpkg-dev xz-utils git
 		;;
 	install) echo python3 ;;
 	deb) echo dpkg-dev ;;

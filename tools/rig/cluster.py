@@ -43,6 +43,15 @@ def is_alive(pid: int) -> bool:
     return proc_field(pid, "State")[:1] not in ("", "Z", "X")
 
 
+def start_time(pid: int) -> Optional[int]:
+    """In clock ticks since boot, or None once it has ended. With its pid, this tells a process from any later one."""
+    try:
+        state, *fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+    except OSError:
+        return None
+    return None if state in "ZX" else int(fields[18])
+
+
 def manager_port(number: int) -> int:
     return 7000 + number
 
@@ -54,7 +63,7 @@ class Daemon:
         self.log_path = cluster.root / f"{name}.log"
         self.address = ""
         self.user: Optional[int] = None
-        self.programs = BIN
+        self.programs = cluster.programs
         self.process: Optional[subprocess.Popen[bytes]] = None
 
     def spawn(self, *arguments: str) -> "subprocess.Popen[bytes]":
@@ -91,7 +100,10 @@ class Daemon:
 
 
 class Cluster:
-    def __init__(self) -> None:
+    """`programs` is the folder of the build that new daemons and ctl come from, unless a call names another."""
+
+    def __init__(self, programs: Path = BIN) -> None:
+        self.programs = programs
         self.root = Path(tempfile.mkdtemp(prefix="paddock-"))
         self.root.chmod(0o755)
         # An address of its own, so that clusters never compete for ports.
@@ -102,9 +114,10 @@ class Cluster:
         self.managers: list[Daemon] = []
         self.agents: list[Daemon] = []
 
-    def run(self, program: str, *arguments: Any) -> "subprocess.CompletedProcess[str]":
-        result = subprocess.run([str(BIN / program), *map(str, arguments)], env=self.environment, text=True,
-                                capture_output=True, stdin=subprocess.DEVNULL, timeout=2 * PATIENCE_S)
+    def run(self, program: str, *arguments: Any, programs: Optional[Path] = None) -> "subprocess.CompletedProcess[str]":
+        result = subprocess.run([str((programs or self.programs) / program), *map(str, arguments)], text=True,
+                                env=self.environment, capture_output=True, stdin=subprocess.DEVNULL,
+                                timeout=2 * PATIENCE_S)
         # A caller that reads only the output, or expects a failure, would miss these.
         if "Sanitizer" in result.stderr or "runtime error" in result.stderr:
             raise RuntimeError(f"{program} {arguments}: {result.stderr}")
@@ -113,17 +126,18 @@ class Cluster:
     def socket(self, via: Optional[Daemon] = None) -> Path:
         return (via or next(manager for manager in self.managers if manager.is_running)).directory / "ctl.sock"
 
-    def try_ctl(self, *arguments: Any, via: Optional[Daemon] = None) -> "subprocess.CompletedProcess[str]":
-        return self.run("ctl", "--socket", self.socket(via), *arguments)
+    def try_ctl(self, *arguments: Any, via: Optional[Daemon] = None,
+                programs: Optional[Path] = None) -> "subprocess.CompletedProcess[str]":
+        return self.run("ctl", "--socket", self.socket(via), *arguments, programs=programs)
 
-    def ctl(self, *arguments: Any, via: Optional[Daemon] = None) -> str:
-        result = self.try_ctl("--timeout", f"{PATIENCE_S}s", *arguments, via=via)
+    def ctl(self, *arguments: Any, via: Optional[Daemon] = None, programs: Optional[Path] = None) -> str:
+        result = self.try_ctl("--timeout", f"{PATIENCE_S}s", *arguments, via=via, programs=programs)
         if result.returncode != 0:
             raise RuntimeError(f"ctl {arguments} gave {result.returncode}: {result.stderr}")
         return result.stdout
 
-    def json(self, *arguments: Any, via: Optional[Daemon] = None) -> Any:
-        return json.loads(self.ctl("--format", "json", *arguments, via=via))
+    def json(self, *arguments: Any, via: Optional[Daemon] = None, programs: Optional[Path] = None) -> Any:
+        return json.loads(self.ctl("--format", "json", *arguments, via=via, programs=programs))
 
     def token(self, role: str) -> str:
         return self.ctl("cluster", "token", role).strip()
@@ -131,15 +145,19 @@ class Cluster:
     def wait_until_answering(self, manager: Daemon) -> None:
         wait_for(lambda: self.try_ctl("cluster", "status", via=manager).returncode == 0, f"{manager.name} to answer")
 
-    def add_manager(self, advertise: str = "") -> Daemon:
+    def new_manager(self, advertise: str = "", programs: Optional[Path] = None) -> Daemon:
+        """One that will join the running managers, or found the cluster if there are none."""
         number = len(self.managers) + 1
         listen = f"{self.host}:{manager_port(number)}"
         running = [manager.address for manager in self.managers if manager.is_running]
         joining = ["--join", ",".join(running), "--token", self.token("manager")] if running else ["--init"]
         manager = Daemon(self, "manager", f"m{number}",
                          ["--listen", listen, "--advertise", advertise or listen, *joining])
-        manager.address = advertise or listen
-        return self.start_manager(manager)
+        manager.address, manager.programs = advertise or listen, programs or self.programs
+        return manager
+
+    def add_manager(self, advertise: str = "", programs: Optional[Path] = None) -> Daemon:
+        return self.start_manager(self.new_manager(advertise, programs))
 
     def start_manager(self, manager: Daemon) -> Daemon:
         self.managers.append(manager)
@@ -168,8 +186,21 @@ class Cluster:
         wait_for(lambda: agent.log().count("connected to") > connections, f"{agent.name} to connect")
         return agent
 
-    def add_agent(self, *arguments: str, via: Optional[Daemon] = None, role: str = "worker") -> Daemon:
-        return self.start_agent(self.new_agent(*arguments, via=via, role=role))
+    def add_agent(self, *arguments: str, via: Optional[Daemon] = None, role: str = "worker",
+                  programs: Optional[Path] = None) -> Daemon:
+        agent = self.new_agent(*arguments, via=via, role=role)
+        agent.programs = programs or self.programs
+        return self.start_agent(agent)
+
+    def restart(self, daemon: Daemon, programs: Optional[Path] = None) -> None:
+        """Stops it as a service manager would, and waits until it is back. With `programs`, that is an upgrade."""
+        daemon.stop(signal.SIGTERM)
+        daemon.programs = programs or daemon.programs
+        if daemon.kind == "agent":
+            self.start_agent(daemon)
+        else:
+            daemon.start()
+            self.wait_until_answering(daemon)
 
     def grow(self, managers: int, agents: int) -> "Cluster":
         for _ in range(managers):

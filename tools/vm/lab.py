@@ -60,10 +60,11 @@ class Lab(Cluster):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def try_ctl(self, *arguments: Any, via: Optional[Daemon] = None) -> "subprocess.CompletedProcess[str]":
+    def try_ctl(self, *arguments: Any, via: Optional[Daemon] = None,
+                programs: Optional[Path] = None) -> "subprocess.CompletedProcess[str]":
         manager = via or next(manager for manager in self.managers if manager.is_running)
         if not isinstance(manager, GuestDaemon):
-            return super().try_ctl(*arguments, via=manager)
+            return super().try_ctl(*arguments, via=manager, programs=programs)
         command = shlex.join(map(str, ("ctl", "--socket", self.socket(manager), *arguments)))
         return manager.guest.run(command, 2 * PATIENCE_S)
 
