@@ -16,6 +16,8 @@ BUILD ?= build
 PYTHON ?= /usr/bin/python3
 PKG_CONFIG ?= pkg-config
 JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+# Where the tests and benchmarks build other releases, to run beside this one.
+export PADDOCK_RELEASES ?= $(abspath $(BUILD))/releases
 PROVIDE := tools/make/provide.sh
 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
@@ -105,6 +107,7 @@ test:
 	@$(MAKE) $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' programs test-programs
 	@$(MAKE) all
 	@set -e; for program in $(TEST_PROGRAMS:$(BUILD)/%=$(BUILD)/sanitized/%); do $$program; done
+	$(PYTHON) -m tools.rig.releases
 	PADDOCK_BIN=$(BUILD)/sanitized/bin $(PYTHON) -m pytest -q -n 3 tests/cluster
 
 bench:
@@ -112,7 +115,8 @@ bench:
 	@$(MAKE) $(JOBS) programs $(addprefix $(BUILD)/bench/,allocator scheduler writes)
 	$(BUILD)/bench/allocator
 	$(BUILD)/bench/scheduler
-	set -e; for part in figures throughput scale growth; do PADDOCK_BIN=$(BUILD)/bin $(PYTHON) -m tools.bench.$$part; done
+	set -e; for part in figures throughput scale growth regression; do \
+		PADDOCK_BIN=$(BUILD)/bin $(PYTHON) -m tools.bench.$$part; done
 
 lint:
 	@$(PROVIDE) build test lint

@@ -3,6 +3,7 @@
 import json
 import subprocess
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any, Iterator
 
 from tools.bench.figures import seconds
@@ -19,9 +20,9 @@ def region_of(node: str) -> int:
 
 
 @contextmanager
-def simulated_cluster(nodes: int) -> Iterator[Cluster]:
+def simulated_cluster(nodes: int, programs: Path = BIN) -> Iterator[Cluster]:
     """A node has two sockets, each with 16 CPUs, 64 GiB and four devices."""
-    with closing(Cluster()) as cluster:
+    with closing(Cluster(programs)) as cluster:
         cluster.grow(managers=3, agents=0)
         devices = [{"resource": DEVICE, "address": f"0000:{numa}1:00.{function}", "numa": numa}
                    for numa in range(2) for function in range(4)]
@@ -40,8 +41,8 @@ def service(replicas: int, rules: Json) -> Json:
 
 
 def ctl_patiently(cluster: Cluster, *arguments: str) -> None:
-    subprocess.run([BIN / "ctl", "--socket", cluster.socket(), "--timeout", "10m", *arguments], check=True,
-                   stdout=subprocess.DEVNULL)
+    subprocess.run([cluster.programs / "ctl", "--socket", cluster.socket(), "--timeout", "10m", *arguments],
+                   check=True, stdout=subprocess.DEVNULL)
 
 
 def deploy_s(cluster: Cluster, services: Json, *flags: str, stack: str = "s") -> float:
