@@ -28,7 +28,8 @@ struct manager {
 	struct session *sessions; /* dispatcher/sessions.c */
 	id_array sessions_to_feed;
 	struct waiting *waiting;                          /* api/waiting.c */
-	struct rehearsing *rehearsals;                    /* api/dry_run.c */
+	struct dry_run *dry_runs;                         /* api/dry_run.c */
+	size_t log_pages_size;                            /* api/logs.c */
 	struct backup *backups;                           /* api/backup.c */
 	unsigned renewals_this_tick;                      /* api/join.c */
 	struct connection *connections, *unauthenticated; /* connections.c */

@@ -1,7 +1,7 @@
 /* Reads a task's output back from the log files that its shim writes. */
 #pragma once
 
-#include "proto/messages/views.h"
+#include "proto/messages/logs.h"
 
 /*
  * Reads the next chunk, and fills in all of `ret` except `ended`. If the cursor's file has been rotated away, it goes

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "agent/uplink/renewal.h"
+#include "proto/messages/logs.h"
 #include "proto/messages/messages.h"
 #include "proto/messages/verification.h"
-#include "proto/messages/views.h"
 #include "proto/wire/rpc.h"
 
 struct uplink_events {

@@ -55,8 +55,8 @@ static const struct route {
 	[METHOD_RUN_EXEC] = { .handle = handle_task_exec },
 	[METHOD_VOLUME_LIST] = { .handle = handle_volume_list, .reads = true },
 	[METHOD_VOLUME_UPDATE] = { .op = OP_VOLUME_UPDATE },
-	[METHOD_VOLUME_ERASE] = { .handle = handle_volume_erase, .reads = true },
-	[METHOD_ERASE_VOLUME] = { .handle = handle_volume_erase, .reads = true },
+	[METHOD_VOLUME_ERASE] = { .handle = handle_volume_remove, .reads = true },
+	[METHOD_ERASE_VOLUME] = { .handle = handle_volume_remove, .reads = true },
 	[METHOD_SERVICE_HISTORY] = { .handle = handle_service_history, .reads = true },
 	[METHOD_SERVICE_ROLLBACK] = { .op = OP_SERVICE_ROLLBACK },
 	[METHOD_SERVICE_REBALANCE] = { .handle = handle_service_rebalance, .reads = true },
@@ -67,6 +67,9 @@ static const struct route {
 	[METHOD_NETWORKS_REMOVE] = { .op = OP_NETWORKS_REMOVE },
 	[METHOD_TASK_STATS] = { .handle = handle_task_stats, .reads = true },
 	[METHOD_READ_USAGE] = { .handle = handle_read_usage },
+	[METHOD_LOG_PAGE] = { .handle = handle_log_page, .reads = true },
+	[METHOD_STACK_LIST] = { .handle = handle_stack_list, .reads = true },
+	[METHOD_VOLUME_REMOVE] = { .handle = handle_volume_remove, .reads = true },
 };
 
 struct continuation {

@@ -35,12 +35,10 @@ request_check check_services_put, check_services_scale, check_node_update, check
 call_handler handle_join, handle_renew, handle_token_rotate, handle_context_create, handle_context_list;
 call_handler handle_services_put, handle_service_history, handle_service_rebalance, handle_document_list,
 	handle_event_list;
-call_handler handle_service_list, handle_network_list, handle_task_list, handle_task_stats, handle_node_list,
-	handle_node_inspect;
 call_handler handle_cluster_update, handle_cluster_preview;
+call_handler handle_stack_list, handle_service_list, handle_network_list, handle_task_list, handle_task_stats,
+	handle_node_list, handle_node_inspect;
 call_handler handle_cluster_status, handle_cluster_token, handle_manager_remove, handle_manager_transfer;
-call_handler handle_task_log, handle_task_verify, handle_task_exec;
-call_handler handle_volume_list, handle_volume_erase;
-/* relay.c: has the node's agent answer the call, as `method`. */
-void relay_to_node(struct manager *manager, struct call *call, const struct node_info *node, enum method method);
+call_handler handle_log_page, handle_task_log, handle_task_verify, handle_task_exec;
+call_handler handle_volume_list, handle_volume_remove;
 call_handler handle_watch, handle_service_explain, handle_services_preview;

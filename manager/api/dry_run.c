@@ -11,17 +11,17 @@
 #include "proto/base/files.h"
 
 /* Each holds a copy of the state. */
-enum { MOST_REHEARSALS = 2 };
+enum { MOST_DRY_RUNS = 2 };
 
-struct rehearsing {
+struct dry_run {
 	struct child child;
 	struct manager *manager;
 	struct call *call;
 	struct buffer answer; /* an enum status in one byte; then the packed preview, or the message */
-	struct rehearsing *prev, *next;
+	struct dry_run *prev, *next;
 };
 
-__attribute__((noreturn)) static void rehearse(const struct state *state, const struct services_put *put)
+__attribute__((noreturn)) static void write_preview(const struct state *state, const struct services_put *put)
 {
 	struct preview preview = { .index = state->index };
 	struct buffer answer = { 0 };
@@ -50,51 +50,51 @@ static void pass_on(struct call *call, struct buffer *answer)
 
 static void on_piece(uv_stream_t *pipe, ssize_t size, const uv_buf_t *piece)
 {
-	struct rehearsing *job = (struct rehearsing *)pipe;
+	struct dry_run *run = (struct dry_run *)pipe;
 	if (size >= 0) {
-		buffer_add(&job->answer, piece->base, (size_t)size);
+		buffer_add(&run->answer, piece->base, (size_t)size);
 		return;
 	}
-	DL_DELETE(job->manager->rehearsals, job);
-	if (child_finish(&job->child) && job->answer.size > 0)
-		pass_on(job->call, &job->answer);
+	DL_DELETE(run->manager->dry_runs, run);
+	if (child_finish(&run->child) && run->answer.size > 0)
+		pass_on(run->call, &run->answer);
 	else
-		call_fail(job->call, -EIO, "the process that held the dry run was killed");
-	buffer_clear(&job->answer);
+		call_fail(run->call, -EIO, "the process that held the dry run was killed");
+	buffer_clear(&run->answer);
 }
 
 void dry_runs_tick(struct manager *manager)
 {
-	struct rehearsing *job;
-	DL_FOREACH(manager->rehearsals, job) {
-		if (call_is_gone(job->call))
-			kill(job->child.pid, SIGKILL);
-		call_item(job->call, &(struct opaque){ 0 });
-		call_flush(job->call);
+	struct dry_run *run;
+	DL_FOREACH(manager->dry_runs, run) {
+		if (call_is_gone(run->call))
+			kill(run->child.pid, SIGKILL);
+		call_item(run->call, &(struct opaque){ 0 });
+		call_flush(run->call);
 	}
 }
 
 void handle_services_preview(struct manager *manager, struct call *call)
 {
-	struct rehearsing *job;
+	struct dry_run *run;
 	int count;
-	DL_COUNT(manager->rehearsals, job, count);
-	if (count >= MOST_REHEARSALS) {
-		call_fail(call, -EEXIST, "this manager is busy with %d other dry runs; try again", MOST_REHEARSALS);
+	DL_COUNT(manager->dry_runs, run, count);
+	if (count >= MOST_DRY_RUNS) {
+		call_fail(call, -EEXIST, "this manager is busy with %d other dry runs; try again", MOST_DRY_RUNS);
 		return;
 	}
 	((struct services_put *)call->request)->client_version = call->caller_release.version;
 	documents_seal(manager->identity.cluster_key, &((struct services_put *)call->request)->documents);
-	job = NEW(struct rehearsing);
-	*job = (struct rehearsing){ .manager = manager, .call = call };
-	pid_t pid = child_fork(&job->child, manager->loop, "paddock-dry-run");
+	run = NEW(struct dry_run);
+	*run = (struct dry_run){ .manager = manager, .call = call };
+	pid_t pid = child_fork(&run->child, manager->loop, "paddock-dry-run");
 	if (pid == 0)
-		rehearse(manager->state, call->request);
+		write_preview(manager->state, call->request);
 	if (pid < 0) {
 		call_fail(call, -EIO, "the manager cannot start a process for the dry run: %s", strerror(-pid));
-		free(job);
+		free(run);
 		return;
 	}
-	DL_APPEND(manager->rehearsals, job);
-	child_read(&job->child, on_piece);
+	DL_APPEND(manager->dry_runs, run);
+	child_read(&run->child, on_piece);
 }

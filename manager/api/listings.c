@@ -4,8 +4,8 @@
 #include "manager/api/readings.h"
 #include "manager/views/progress.h"
 #include "manager/views/views.h"
-
 #include "proto/base/text.h"
+#include "proto/messages/stack_totals.h"
 #include "store/state/lookup.h"
 
 typedef ARRAY(struct node_info *) node_array;
@@ -51,22 +51,40 @@ void handle_service_list(struct manager *manager, struct call *call)
 	if (api_failed(call, select_services(manager->state, &query->names, query->stack, &services, &err), &err))
 		return;
 	ARRAY_EACH(info, &services) {
-		const struct service *service = &(*info)->service;
-		const struct service_version *current = service_current(service);
-		if (!service->removed)
-			call_item(call, &(struct service_view){ .id = service->id,
-								.name = service->name,
-								.stack = service->stack,
-								.mode = service->mode,
-								.replicas = service_wanted(manager->state, *info),
-								.running = (*info)->serving,
-								.version = current->number,
-								.ports = current->spec.ports,
-								.completed = service_completed(*info),
-								.update = service->rollout,
-								.updated_ms = current->created_ms,
-								.spec = current->spec });
+		if ((*info)->service.removed)
+			continue;
+		struct service_view view = view_service(manager->state, *info);
+		call_item(call, &view);
 	}
+	call_reply(call, NULL);
+}
+
+/* Whether `stack rm` has secrets, configs or networks of the stack to remove. */
+static bool owns_more_than_services(const struct state *state, const struct stack_record *stack)
+{
+	return !stack->removed && (name_index_first(&state->stack_documents, stack->name) ||
+				   name_index_first(&state->stack_networks, stack->name));
+}
+
+void handle_stack_list(struct manager *manager, struct call *call)
+{
+	const struct state *state = manager->state;
+	AUTO_ARRAY service_array services = { 0 };
+	AUTO(stack_totals_clear) struct stack_total *totals = NULL;
+	struct error err;
+	if (api_failed(call, select_services(state, &(string_array){ 0 }, NULL, &services, &err), &err))
+		return;
+	ARRAY_EACH(info, &services)
+		if (!(*info)->service.removed)
+			stack_totals_add(&totals, &(struct stack_view){ .name = (*info)->service.stack,
+									.services = 1,
+									.replicas = service_wanted(state, *info),
+									.running = (*info)->serving });
+	OBJECTS_EACH(stack_record, stack, &state->stacks)
+		if (owns_more_than_services(state, stack))
+			stack_totals_add(&totals, &(struct stack_view){ .name = stack->name });
+	TABLE_EACH(total, totals)
+		call_item(call, &total->view);
 	call_reply(call, NULL);
 }
 
@@ -88,20 +106,34 @@ static void list_nodes(struct manager *manager, struct call *call, const struct 
 		SCOPED(node_view, view);
 		view_node(manager->state, *node, &view);
 		if (readings && view.state == NODE_READY)
-			view.usage = (struct resources *)readings_find(readings, view.id); /* borrowed */
+			view.usage = (struct resources *)readings_usage(readings, view.id);
+		if (readings && !view.release && readings_release(readings, view.id))
+			view.release = xstrdup(readings_release(readings, view.id));
 		call_item(call, &view);
+		view.usage = NULL; /* it was borrowed */
 	}
 	call_reply(call, NULL);
 }
 
+/* The first cluster version does not record nodes' releases, so they are asked of the managers that have the sessions.
+ */
+static bool records_releases(const struct manager *manager)
+{
+	return cluster_is_at(manager->state, CLUSTER_1_1);
+}
+
 void handle_node_list(struct manager *manager, struct call *call)
 {
-	readings_gather(manager, call, &(struct usage_request){ .of_nodes = true }, list_nodes);
+	struct usage_request request = { .of_nodes = true, .with_releases = !records_releases(manager) };
+	readings_gather(manager, call, &request, list_nodes);
 }
 
 void handle_node_inspect(struct manager *manager, struct call *call)
 {
-	list_nodes(manager, call, NULL);
+	if (records_releases(manager))
+		list_nodes(manager, call, NULL);
+	else
+		readings_gather(manager, call, &(struct usage_request){ .with_releases = true }, list_nodes);
 }
 
 void handle_event_list(struct manager *manager, struct call *call)

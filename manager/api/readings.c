@@ -4,16 +4,16 @@
 #include "manager/peers/contact.h"
 #include "manager/peers/links.h"
 
-/* A manager that passes the question on to its agents needs their time, and its own. */
+/* How long to wait for agents, and how much longer for the managers that ask them on our behalf. */
 enum { AGENT_PATIENCE_MS = 1000, PEER_PATIENCE_MS = 300 };
 
 struct readings {
 	uv_timer_t deadline;
 	struct manager *manager;
-	struct call *call; /* NULL once it has been handed on */
+	struct call *call; /* NULL once `next` has run */
 	readings_handler *next;
-	usage_reading_array found;
-	unsigned open; /* questions, which may outlast the deadline */
+	usage_reading_array usages, releases;
+	unsigned open; /* unanswered questions; they may outlast the deadline */
 };
 
 struct question {
@@ -26,23 +26,38 @@ static int compare_readings(const void *a, const void *b)
 	return COMPARE(((const struct usage_reading *)a)->id, ((const struct usage_reading *)b)->id);
 }
 
-const struct resources *readings_find(const struct readings *readings, uint64_t id)
+static const struct usage_reading *find_reading(const usage_reading_array *sorted, uint64_t id)
 {
-	if (readings->found.count == 0)
+	if (sorted->count == 0)
 		return NULL;
-	const struct usage_reading *reading = bsearch(&(struct usage_reading){ id }, readings->found.items,
-						      readings->found.count, sizeof(*reading), compare_readings);
+	return bsearch(&(struct usage_reading){ id }, sorted->items, sorted->count, sizeof(*sorted->items),
+		       compare_readings);
+}
+
+const struct resources *readings_usage(const struct readings *readings, uint64_t id)
+{
+	const struct usage_reading *reading = find_reading(&readings->usages, id);
 	return reading ? &reading->usage : NULL;
 }
 
-static void hand_on(uv_timer_t *deadline)
+const char *readings_release(const struct readings *readings, uint64_t node)
+{
+	const struct usage_reading *reading = find_reading(&readings->releases, node);
+	return reading ? reading->release : NULL;
+}
+
+static void continue_call(uv_timer_t *deadline)
 {
 	struct readings *readings = deadline->data;
 	if (!readings->call)
 		return;
-	ARRAY_SORT(&readings->found, compare_readings);
+	ARRAY_SORT(&readings->usages, compare_readings);
+	ARRAY_SORT(&readings->releases, compare_readings);
 	readings->next(readings->manager, TAKE(readings->call), readings);
-	array_clear(&readings->found);
+	ARRAY_EACH(reading, &readings->releases)
+		free(reading->release);
+	array_clear(&readings->releases);
+	array_clear(&readings->usages);
 }
 
 static void on_closed(uv_handle_t *deadline)
@@ -50,12 +65,17 @@ static void on_closed(uv_handle_t *deadline)
 	free(deadline->data);
 }
 
-static void release(struct readings *readings)
+static void close_question(struct readings *readings)
 {
 	if (--readings->open > 0)
 		return;
-	hand_on(&readings->deadline);
+	continue_call(&readings->deadline);
 	uv_close((uv_handle_t *)&readings->deadline, on_closed);
+}
+
+static void add_release(struct readings *readings, uint64_t node, const char *release)
+{
+	*ARRAY_ADD(&readings->releases) = (struct usage_reading){ .id = node, .release = xstrdup(release) };
 }
 
 static void on_reading(void *data, void *item)
@@ -63,16 +83,20 @@ static void on_reading(void *data, void *item)
 	const struct question *question = data;
 	const struct usage_reading *reading = item;
 	struct readings *readings = question->readings;
-	/* An agent speaks only of its own tasks. */
+	/* An agent is believed only about its own tasks. */
 	const struct task_info *task = question->node != 0 ? state_task(readings->manager->state, reading->id) : NULL;
-	if (readings->call && (question->node == 0 || (task && task->task.node == question->node)))
-		ARRAY_PUSH(&readings->found, *reading);
+	if (!readings->call)
+		return;
+	if (reading->release && question->node == 0)
+		add_release(readings, reading->id, reading->release);
+	else if (question->node == 0 || (task && task->task.node == question->node))
+		*ARRAY_ADD(&readings->usages) = (struct usage_reading){ reading->id, reading->usage };
 }
 
 static void on_answered(void *data, int code, const char *message, void *reply)
 {
 	AUTO_FREE struct question *question = data;
-	release(question->readings);
+	close_question(question->readings);
 }
 
 static void ask(struct readings *readings, struct rpc *rpc, uint64_t node, const struct usage_request *request)
@@ -93,12 +117,16 @@ static void ask_own_agents(struct readings *readings, const id_array *nodes)
 			ask(readings, sessions_rpc(readings->manager, *node), *node, &(struct usage_request){ 0 });
 }
 
-static void add_own_nodes(struct readings *readings)
+static void add_own_nodes(struct readings *readings, const struct usage_request *request)
 {
 	TABLE_EACH(node, readings->manager->state->nodes) {
 		const struct resources *usage = sessions_usage(readings->manager, node->node.id);
-		if (usage)
-			*ARRAY_ADD(&readings->found) = (struct usage_reading){ node->node.id, *usage };
+		if (request->of_nodes && usage)
+			*ARRAY_ADD(&readings->usages) = (struct usage_reading){ node->node.id, *usage };
+		const struct rpc *agent =
+			request->with_releases ? sessions_rpc(readings->manager, node->node.id) : NULL;
+		if (agent)
+			add_release(readings, node->node.id, rpc_peer_release(agent)->name);
 	}
 }
 
@@ -107,27 +135,29 @@ void readings_gather(struct manager *manager, struct call *call, const struct us
 {
 	struct readings *readings = NEW(struct readings);
 	*readings = (struct readings){ .manager = manager, .call = call, .next = next, .open = 1 };
-	/* A call that another manager has passed on goes to no third. */
+	/* A question from another manager is not passed on again. */
 	bool asks_peers = call->method != METHOD_READ_USAGE;
 	ARRAY_EACH(peer, &manager->state->managers)
 		if (asks_peers && links_get(manager, peer->id) && contact_reaches(manager, peer->id))
 			ask(readings, links_get(manager, peer->id), 0, request);
-	if (request->of_nodes)
-		add_own_nodes(readings);
+	if (request->of_nodes || request->with_releases)
+		add_own_nodes(readings, request);
 	ask_own_agents(readings, &request->of_tasks_on);
-	/* What the call has cost so far is not the others' delay. */
+	/* Refresh the loop's clock, or the time that we have just spent would count against the deadline. */
 	uv_update_time(manager->loop);
 	uv_timer_init(manager->loop, &readings->deadline);
 	readings->deadline.data = readings;
-	uv_timer_start(&readings->deadline, hand_on,
+	uv_timer_start(&readings->deadline, continue_call,
 		       (request->of_tasks_on.count > 0 ? AGENT_PATIENCE_MS : 0) + (asks_peers ? PEER_PATIENCE_MS : 0),
 		       0);
-	release(readings);
+	close_question(readings);
 }
 
 static void reply_with_readings(struct manager *manager, struct call *call, const struct readings *readings)
 {
-	ARRAY_EACH(reading, &readings->found)
+	ARRAY_EACH(reading, &readings->usages)
+		call_item(call, reading);
+	ARRAY_EACH(reading, &readings->releases)
 		call_item(call, reading);
 	call_reply(call, NULL);
 }

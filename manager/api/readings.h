@@ -1,7 +1,6 @@
 /*
- * Live usage, which never enters the log. A node's comes with its heartbeats, and stays with the manager that has its
- * session; its tasks' is asked of it. A listing gathers from the other managers, and goes on without those that are
- * late.
+ * Gathers what is not in the log, for a listing: usage, and under the first cluster version the agents' releases. The
+ * manager that has a node's session knows the node's usage from its heartbeats, and asks the agent for its tasks'.
  */
 #pragma once
 
@@ -10,9 +9,11 @@
 struct readings;
 typedef void readings_handler(struct manager *manager, struct call *call, const struct readings *readings);
 
+/* Asks the other managers and our own agents, and runs `next` when all have answered or the deadline has passed. */
 void readings_gather(struct manager *manager, struct call *call, const struct usage_request *request,
 		     readings_handler *next);
-/* Of a node or a task, or NULL if it is not known. */
-const struct resources *readings_find(const struct readings *readings, uint64_t id);
+/* These return NULL if nobody answered. `id` is a node's or a task's. */
+const struct resources *readings_usage(const struct readings *readings, uint64_t id);
+const char *readings_release(const struct readings *readings, uint64_t node);
 
 call_handler handle_read_usage;

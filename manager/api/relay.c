@@ -1,19 +1,18 @@
-/* Logs and the kernel's view of a task stay on its node. A request goes there through whichever manager has its
- * session. */
+#include "manager/api/relay.h"
+
 #include "manager/api/api.h"
 #include "manager/dispatcher/sessions.h"
 #include "manager/peers/links.h"
 #include "proto/messages/exec.h"
+#include "proto/messages/logs.h"
 #include "proto/messages/verification.h"
-#include "proto/messages/views.h"
 
-/* One question put to several managers; the first good answer wins. */
+/* One request, sent to our own agent or else to every other manager. The first good answer is taken. */
 struct search {
-	struct call *call;
-	enum method method;
-	char *node_name;
+	struct relay relay;
+	bool asks_agent, is_answered, may_have_arrived;
 	unsigned open;
-	bool someone_has_it;
+	int code; /* with `err`, what to report if no good answer comes */
 	struct error err;
 };
 
@@ -21,23 +20,26 @@ static void release(struct search *search)
 {
 	if (--search->open > 0)
 		return;
-	if (search->call && search->someone_has_it)
-		call_fail(search->call, -EIO, "%s", search->err.message);
-	else if (search->call)
-		call_fail(search->call, -ENOENT, "its node %s cannot be reached", search->node_name);
-	free(search->node_name);
+	if (!search->is_answered)
+		search->relay.on_answer(search->relay.data,
+					&(struct relay_answer){ .code = search->code,
+								.message = search->err.message,
+								.may_have_arrived = search->may_have_arrived });
 	free(search);
 }
 
-static void on_answer(void *data, int code, const char *message, void *reply)
+static void on_reply(void *data, int code, const char *message, void *reply)
 {
 	struct search *search = data;
-	if (code == 0 && search->call)
-		call_reply(TAKE(search->call), reply);
-	if (code == -EIO) {
-		search->someone_has_it = true;
-		error_format(&search->err, "%s", message);
+	search->may_have_arrived |= search->asks_agent || code != -ENOENT;
+	if (code == 0 && !search->is_answered) {
+		search->is_answered = true;
+		search->relay.on_answer(
+			search->relay.data,
+			&(struct relay_answer){ .message = "", .reply = reply, .may_have_arrived = true });
 	}
+	if (code == -EIO)
+		search->code = error_set(&search->err, code, "%s", message);
 	release(search);
 }
 
@@ -46,50 +48,67 @@ static void ask(struct search *search, struct rpc *rpc)
 	if (!rpc)
 		return;
 	search->open++;
-	rpc_request(rpc, &(struct request){ .method = search->method,
-					    .body = search->call->request,
-					    .on_reply = on_answer,
+	rpc_request(rpc, &(struct request){ .method = search->relay.method,
+					    .body = search->relay.body,
+					    .on_reply = on_reply,
 					    .data = search });
 }
 
-/* A call that another manager has passed on is `method` already, and goes to no third. */
-void relay_to_node(struct manager *manager, struct call *call, const struct node_info *node, enum method method)
+void relay_to_node(struct manager *manager, const struct node_info *node, const struct relay *relay)
 {
-	struct search *search = NEW(struct search);
-	*search = (struct search){ .call = call, .method = method, .node_name = xstrdup(node->node.name), .open = 1 };
 	struct rpc *agent = sessions_rpc(manager, node->node.id);
+	struct search *search = NEW(struct search);
+	*search = (struct search){ .relay = *relay, .asks_agent = agent != NULL, .open = 1 };
+	search->code = error_set(&search->err, -ENOENT, "its node %s cannot be reached", node->node.name);
 	ask(search, agent);
-	if (!agent && call->method != method)
+	if (!agent && !relay->was_relayed)
 		ARRAY_EACH(peer, &manager->state->managers)
 			ask(search, links_get(manager, peer->id));
 	release(search);
 }
 
-static void relay(struct manager *manager, struct call *call, uint64_t id, enum method method)
+void relay_to_task(struct manager *manager, uint64_t id, const struct relay *relay)
 {
 	const struct task_info *task = state_task(manager->state, id);
-	if (!task || !task->node) {
-		call_fail(call, -ENOENT, "the task is gone");
+	if (task && task->node && !task_is_on_down_node(task)) {
+		relay_to_node(manager, task->node, relay);
 		return;
 	}
-	if (task_is_on_down_node(task)) {
-		call_fail(call, -ENOENT, "its node %s is down", task->node->node.name);
-		return;
-	}
-	relay_to_node(manager, call, task->node, method);
+	AUTO_FREE char *message = task && task->node ? xasprintf("its node %s is down", task->node->node.name)
+						     : xstrdup("the task is gone");
+	relay->on_answer(relay->data, &(struct relay_answer){ .code = -ENOENT, .message = message });
+}
+
+static void end_call(void *call, const struct relay_answer *answer)
+{
+	if (answer->code < 0)
+		call_fail(call, answer->code, "%s", answer->message);
+	else
+		call_reply(call, answer->reply);
+}
+
+/* Has the task's agent answer the call. `method` is the one that managers use for it. */
+static void relay_call(struct manager *manager, struct call *call, uint64_t task, enum method method)
+{
+	relay_to_task(manager, task,
+		      &(struct relay){ .method = method,
+				       .body = call->request,
+				       .was_relayed = call->method == method,
+				       .on_answer = end_call,
+				       .data = call });
 }
 
 void handle_task_log(struct manager *manager, struct call *call)
 {
-	relay(manager, call, ((const struct log_request *)call->request)->task, METHOD_READ_LOG);
+	relay_call(manager, call, ((const struct log_request *)call->request)->task, METHOD_READ_LOG);
 }
 
 void handle_task_verify(struct manager *manager, struct call *call)
 {
-	relay(manager, call, ((const struct task_request *)call->request)->task, METHOD_READ_KERNEL);
+	relay_call(manager, call, ((const struct task_request *)call->request)->task, METHOD_READ_KERNEL);
 }
 
 void handle_task_exec(struct manager *manager, struct call *call)
 {
-	relay(manager, call, ((const struct exec_request *)call->request)->task, METHOD_RUN_EXEC);
+	relay_call(manager, call, ((const struct exec_request *)call->request)->task, METHOD_RUN_EXEC);
 }

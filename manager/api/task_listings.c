@@ -6,9 +6,7 @@
 #include "proto/base/text.h"
 #include "store/state/lookup.h"
 
-enum { TASKS_A_SLICE = 20000, PAUSE_MS = 5, MOST_MEASURED = 100000 };
-
-typedef ARRAY(struct task_info *) listed_array;
+enum { TASKS_A_SLICE = 20000, PAUSE_MS = 5 };
 
 /* It holds ids, as anything may be gone by the next slice. */
 struct selection {
@@ -47,7 +45,7 @@ static int selection_begin(const struct state *state, const struct query *query,
 			   struct error *err)
 {
 	*ret = (struct selection){ query };
-	AUTO_ARRAY listed_array named = { 0 };
+	AUTO_ARRAY task_info_array named = { 0 };
 	AUTO_ARRAY service_array services = { 0 };
 	struct node_info *node = NULL;
 	int r = query->names.count > 0 ? 0 : select_services(state, &query->services, query->stack, &services, err);
@@ -68,7 +66,7 @@ static int selection_begin(const struct state *state, const struct query *query,
 
 static void add_tasks_of(struct selection *selection, const struct state *state, const struct service_info *service)
 {
-	AUTO_ARRAY listed_array tasks = { 0 };
+	AUTO_ARRAY task_info_array tasks = { 0 };
 	uint64_t node = selection->node;
 	SERVICE_TASKS_EACH(task, service)
 		if ((selection->query->all || !task_has_ended(&task->task)) &&
@@ -146,12 +144,11 @@ void handle_task_list(struct manager *manager, struct call *call)
 	continue_listing(&listing->timer);
 }
 
-/* It stops at one more than can be measured. */
-static int select_tasks(const struct state *state, const struct query *query, listed_array *ret, struct error *err)
+int select_tasks(const struct state *state, const struct query *query, task_info_array *ret, struct error *err)
 {
 	AUTO(selection_clear) struct selection selection;
 	int r = selection_begin(state, query, &selection, err);
-	for (struct task_info *task; ret->count <= MOST_MEASURED && (task = selection_next(&selection, state));)
+	for (struct task_info *task; ret->count <= MOST_SELECTED_TASKS && (task = selection_next(&selection, state));)
 		ARRAY_PUSH(ret, task);
 	return r;
 }
@@ -164,14 +161,14 @@ static bool is_measurable(const struct task_info *task)
 /* The tasks are selected anew, as the state may have changed while the readings came. */
 static void list_task_stats(struct manager *manager, struct call *call, const struct readings *readings)
 {
-	AUTO_ARRAY listed_array tasks = { 0 };
+	AUTO_ARRAY task_info_array tasks = { 0 };
 	struct error err;
 	if (api_failed(call, select_tasks(manager->state, call->request, &tasks, &err), &err))
 		return;
 	ARRAY_EACH(each, &tasks) {
 		const struct task_info *info = *each;
 		const struct task *task = &info->task;
-		const struct resources *usage = is_measurable(info) ? readings_find(readings, task->id) : NULL;
+		const struct resources *usage = is_measurable(info) ? readings_usage(readings, task->id) : NULL;
 		call_item(call, &(struct task_stats){ .id = task->id,
 						      .service = info->service->service.name,
 						      .slot = task->slot,
@@ -187,13 +184,13 @@ static void list_task_stats(struct manager *manager, struct call *call, const st
 
 void handle_task_stats(struct manager *manager, struct call *call)
 {
-	AUTO_ARRAY listed_array tasks = { 0 };
+	AUTO_ARRAY task_info_array tasks = { 0 };
 	struct error err;
 	if (api_failed(call, select_tasks(manager->state, call->request, &tasks, &err), &err))
 		return;
-	if (tasks.count > MOST_MEASURED) {
+	if (tasks.count > MOST_SELECTED_TASKS) {
 		call_fail(call, -EINVAL, "at most %d tasks are measured at once; choose some with --service or --node",
-			  MOST_MEASURED);
+			  MOST_SELECTED_TASKS);
 		return;
 	}
 	SCOPED(usage_request, request);

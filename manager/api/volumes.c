@@ -69,23 +69,3 @@ void handle_volume_list(struct manager *manager, struct call *call)
 		show(call, manager->state, *volume, id_set_has(&in_use, (*volume)->id));
 	call_reply(call, NULL);
 }
-
-void handle_volume_erase(struct manager *manager, struct call *call)
-{
-	struct volume *volume;
-	struct error err;
-	if (api_failed(call, lookup_volume(manager->state, call->request, &volume, &err), &err))
-		return;
-	const struct node_info *node = state_node(manager->state, volume->node);
-	const struct task_info *user = volume_user(manager->state, volume);
-	AUTO_FREE char *task = user ? task_name(user) : NULL;
-	if (!node)
-		call_reply(call, NULL);
-	else if (node->node.state == NODE_DOWN)
-		call_fail(call, -ENOENT, "its node %s is down; --force forgets the volume, and leaves the data there",
-			  volume->node_name);
-	else if (task)
-		call_fail(call, -EEXIST, "the volume %s is in use by %s", volume->name, task);
-	else
-		relay_to_node(manager, call, node, METHOD_ERASE_VOLUME);
-}

@@ -1,7 +1,34 @@
 #include "manager/views/views.h"
 
+#include "manager/views/progress.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
+
+struct service_view view_service(const struct state *state, const struct service_info *info)
+{
+	const struct service *service = &info->service;
+	const struct service_version *current = service_current(service);
+	/* The first cluster version records neither a service's own labels nor when it was created. */
+	bool has_header = cluster_is_at(state, CLUSTER_1_1);
+	return (struct service_view){
+		.id = service->id,
+		.name = service->name,
+		.stack = service->stack,
+		.mode = service->mode,
+		.replicas = service_wanted(state, info),
+		.running = info->serving,
+		.version = current->number,
+		.ports = current->spec.ports,
+		.completed = service_completed(info),
+		.update = service->rollout,
+		.updated_ms = current->created_ms,
+		.spec = current->spec,
+		.service_labels = has_header ? service->labels : current->spec.labels,
+		.container_labels = current->label_sets ? current->label_sets->container : (label_array){ 0 },
+		.created_ms = has_header ? service->created_ms : service->versions.items[0].created_ms,
+		.index = service->index,
+	};
+}
 
 const char *view_node_name(const struct state *state, const struct task *task)
 {
@@ -180,6 +207,7 @@ void view_node(const struct state *state, const struct node_info *info, struct n
 		.state = node->state,
 		.availability = node->availability,
 		.role = node->role,
+		.release = node->release,
 		.address = machine->address,
 		.enforcement = machine->enforcement,
 		.memory_bytes = machine->memory_bytes,

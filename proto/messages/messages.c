@@ -48,12 +48,14 @@ const struct schema heartbeat_schema = SCHEMA(heartbeat, heartbeat_fields);
 static const struct field usage_request_fields[] = {
 	FIELD(usage_request, 1, of_nodes, KIND_BOOL),
 	FIELD(usage_request, 2, of_tasks_on, KIND_ID, .array = true),
+	FIELD(usage_request, 3, with_releases, KIND_BOOL, .since = CLUSTER_1_1, .advisory = true),
 };
 const struct schema usage_request_schema = SCHEMA(usage_request, usage_request_fields);
 
 static const struct field usage_reading_fields[] = {
 	FIELD(usage_reading, 1, id, KIND_ID),
 	FIELD(usage_reading, 2, usage, KIND_STRUCT, .schema = &resources_schema),
+	FIELD(usage_reading, 3, release, KIND_STRING, .optional = true, .since = CLUSTER_1_1, .advisory = true),
 };
 const struct schema usage_reading_schema = SCHEMA(usage_reading, usage_reading_fields);
 

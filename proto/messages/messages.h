@@ -56,11 +56,13 @@ struct heartbeat {
 struct usage_request {
 	bool of_nodes;
 	id_array of_tasks_on; /* nodes */
+	bool with_releases;   /* also asks for a reading of each node's release */
 };
 
 struct usage_reading {
 	uint64_t id; /* of a node or a task */
 	struct resources usage;
+	char *release; /* a reading that has this has no usage */
 };
 typedef ARRAY(struct usage_reading) usage_reading_array;
 

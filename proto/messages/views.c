@@ -29,10 +29,18 @@ static const struct field service_view_fields[] = {
 		 .since = CLUSTER_1_1),
 	FIELD(service_view, 14, container_labels, KIND_STRUCT, .array = true, .schema = &label_schema,
 	      .since = CLUSTER_1_1),
-	OBJECT_CREATED(service_view),
-	OBJECT_INDEX(service_view),
+	FIELD_AS(service_view, 15, created_ms, "created", KIND_TIME, .optional = true, .since = CLUSTER_1_1),
+	FIELD(service_view, 16, index, KIND_U64, .optional = true, .since = CLUSTER_1_1),
 };
 const struct schema service_view_schema = SCHEMA(service_view, service_view_fields);
+
+static const struct field stack_view_fields[] = {
+	FIELD(stack_view, 1, name, KIND_STRING, .since = CLUSTER_1_1),
+	FIELD(stack_view, 2, services, KIND_U32, .since = CLUSTER_1_1),
+	FIELD(stack_view, 3, replicas, KIND_U64, .since = CLUSTER_1_1),
+	FIELD(stack_view, 4, running, KIND_U64, .since = CLUSTER_1_1),
+};
+const struct schema stack_view_schema = SCHEMA(stack_view, stack_view_fields);
 
 static const struct field task_view_fields[] = {
 	FIELD(task_view, 1, id, KIND_ID),
@@ -208,18 +216,3 @@ static const struct field progress_fields[] = {
 	FIELD(progress, 5, total, KIND_U32),
 };
 const struct schema progress_schema = SCHEMA(progress, progress_fields);
-
-static const struct field log_request_fields[] = {
-	FIELD(log_request, 1, task, KIND_ID),        FIELD(log_request, 2, cursor, KIND_U64),
-	FIELD(log_request, 3, from_tail, KIND_BOOL), FIELD(log_request, 4, tail, KIND_U32),
-	FIELD(log_request, 5, since_ms, KIND_TIME),
-};
-const struct schema log_request_schema = SCHEMA(log_request, log_request_fields);
-
-static const struct field log_chunk_fields[] = {
-	FIELD(log_chunk, 1, lines, KIND_BYTES),
-	FIELD(log_chunk, 2, cursor, KIND_U64),
-	FIELD(log_chunk, 3, more, KIND_BOOL),
-	FIELD(log_chunk, 4, ended, KIND_BOOL),
-};
-const struct schema log_chunk_schema = SCHEMA(log_chunk, log_chunk_fields);

@@ -33,6 +33,12 @@ struct service_view {
 	uint64_t index;
 };
 
+struct stack_view {
+	char *name;
+	uint32_t services;
+	uint64_t replicas, running; /* of all its services together */
+};
+
 struct task_view {
 	uint64_t id;
 	char *service;
@@ -184,23 +190,7 @@ struct progress {
 	uint32_t done, total;
 };
 
-/* A task's log is lines of "WALL_NS o|e TEXT\n". */
-struct log_request {
-	uint64_t task;
-	uint64_t cursor; /* 0, or the last chunk's */
-	bool from_tail;  /* begin `tail` lines before the end */
-	uint32_t tail;
-	uint64_t since_ms; /* with no cursor, begin at the first line from then on */
-};
-
-struct log_chunk {
-	struct bytes lines;
-	uint64_t cursor;
-	bool more;  /* is there to read now */
-	bool ended; /* nothing more will be written */
-};
-
 extern const struct schema query_schema, service_row_schema, service_view_schema, task_view_schema, failure_view_schema,
 	numa_view_schema, hugepage_view_schema, holder_view_schema, cookie_group_view_schema, node_row_schema,
 	node_view_schema, manager_view_schema, cluster_view_schema, token_request_schema, token_view_schema,
-	watch_request_schema, progress_schema, log_request_schema, log_chunk_schema, task_stats_schema;
+	watch_request_schema, progress_schema, stack_view_schema, task_stats_schema;

@@ -3,6 +3,7 @@
 #include "proto/messages/backup.h"
 #include "proto/messages/exec.h"
 #include "proto/messages/explanation.h"
+#include "proto/messages/logs.h"
 #include "proto/messages/messages.h"
 #include "proto/messages/verification.h"
 #include "proto/messages/views.h"
@@ -197,6 +198,20 @@ static const struct method_row methods[METHOD_END] = {
 				.callers = ROLE_MANAGER,
 				.request = &usage_request_schema,
 				.item = &usage_reading_schema },
+	[METHOD_LOG_PAGE] = { .name = "log-page",
+			      .callers = ANY_USER,
+			      .request = &log_page_request_schema,
+			      .item = &log_task_schema,
+			      .reply = &log_page_schema,
+			      .since = CLUSTER_1_1 },
+	[METHOD_STACK_LIST] = { .name = "stack-list",
+				.callers = ANY_USER,
+				.item = &stack_view_schema,
+				.since = CLUSTER_1_1 },
+	[METHOD_VOLUME_REMOVE] = { .name = "volume-remove",
+				   .callers = ROLE_ADMIN,
+				   .request = &volume_request_schema,
+				   .since = CLUSTER_1_1 },
 };
 
 const struct method_row *method_find(uint32_t method)

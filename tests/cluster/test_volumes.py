@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from helpers import assert_sentence, running, tasks, write_stack
@@ -55,6 +57,27 @@ def test_the_data_outlasts_its_stack_and_draws_the_slot_back(cluster, image):
     cluster.ctl("stack", "rm", "s")
     cluster.ctl("volume", "rm", "s_data")
     assert cluster.json("volume", "ls") == [] and not (home.directory / "volumes/s_data").exists()
+
+
+def test_a_task_that_comes_in_the_middle_of_a_removal_waits_and_gets_a_new_volume(cluster, image):
+    home, other = begin(cluster, image)
+    cluster.ctl("cluster", "update", "--node-timeout", "5m")
+    cluster.ctl("node", "update", "--availability", "pause", other.name)
+    cluster.ctl("service", "scale", "s_db=0")
+    home.process.send_signal(signal.SIGSTOP)
+    with ThreadPoolExecutor() as pool:
+        removal = pool.submit(cluster.ctl, "volume", "rm", "s_data")
+        try:
+            wait_for(lambda: cluster.json("volume", "ls")[0]["state"] == "removing", "the mark")
+            cluster.ctl("service", "scale", "--detach", "s_db=1")
+            await_message(cluster, "being removed")
+            assert [task["state"] for task in tasks(cluster, "s_db")] == ["pending"]
+        finally:
+            home.process.send_signal(signal.SIGCONT)
+        assert removal.result() == "s_data: removed\n"
+    wait_for(lambda: running(cluster, "s_db"))
+    assert files(cluster) == ["seed"]
+    assert [(volume["node"], volume["state"]) for volume in cluster.json("volume", "ls")] == [(home.name, "in-use")]
 
 
 def test_a_drain_waits_until_the_volume_is_released(cluster, image):

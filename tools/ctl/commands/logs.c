@@ -1,5 +1,4 @@
-/* Logs are pulled a chunk at a time, so a slow reader costs the cluster nothing, and are merged here by time. */
-#include <time.h>
+/* `service logs` and `task logs`. Logs are pulled a page at a time, so a slow reader costs the cluster nothing. */
 #include <unistd.h>
 
 #include "proto/base/id.h"
@@ -7,6 +6,7 @@
 #include "proto/base/table.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "tools/ctl/calls/fallbacks.h"
 #include "tools/ctl/flags/since.h"
 #include "tools/ctl/output/output.h"
 
@@ -21,196 +21,156 @@ const struct option_row log_options[] = {
 	{ 0 },
 };
 
-struct source {
-	struct log_request request;
-	json_t *task;
+/* How a task is shown beside its lines. */
+struct named_task {
+	uint64_t id;
+	json_t *fields; /* a struct log_task */
 	char *prefix;
-	struct log_chunk chunk;
-	size_t at; /* in the chunk */
-	bool may_fetch, is_done, was_missed;
 	UT_hash_handle hh;
 };
 
-struct reading {
+struct reader {
 	struct ctl *ctl;
-	struct source *sources;
-	json_t *collected; /* when the output is one JSON array */
+	struct log_page_request request; /* its query is borrowed */
+	struct named_task *tasks;
+	json_t *collected; /* the lines so far, when the output is one JSON array */
 	bool to_terminal;
-	uint64_t since_ms;
 };
 
-static int find_sources(struct reading *reading, const struct query *query, const struct log_request *start)
+static void remember_task(void *data, void *item)
 {
-	json_auto_t *tasks = NULL;
-	int r = ctl_list(reading->ctl, METHOD_TASK_LIST, query, &tasks);
-	for (size_t i = 0; i < json_array_size(tasks); i++) {
-		json_t *task = json_array_get(tasks, i);
-		struct log_request request = *start;
-		request.since_ms = reading->since_ms;
-		if (row_number(task, "pid") == 0 || !id_parse(row_text(task, "id"), &request.task) ||
-		    TABLE_FIND_ID(reading->sources, request.task))
-			continue;
-		struct buffer prefix = { 0 };
-		write_task_name(task, &prefix);
-		buffer_printf(&prefix, ".%.6s@%s", row_text(task, "id"), row_text(task, "node"));
-		struct source *source = NEW(struct source);
-		*source = (struct source){ request, json_incref(task), buffer_take_text(&prefix) };
-		TABLE_ADD_ID(reading->sources, request.task, source);
-	}
-	return r;
+	struct reader *reader = data;
+	const struct log_task *task = item;
+	if (TABLE_FIND_ID(reader->tasks, task->id))
+		return;
+	json_t *fields = schema_to_json(&log_task_schema, task);
+	struct buffer prefix = { 0 };
+	write_task_name(fields, &prefix);
+	buffer_printf(&prefix, ".%.6s@%s", row_text(fields, "id"), row_text(fields, "node"));
+	struct named_task *named = NEW(struct named_task);
+	*named = (struct named_task){ .id = task->id, .fields = fields, .prefix = buffer_take_text(&prefix) };
+	TABLE_ADD_ID(reader->tasks, id, named);
 }
 
-static int fetch(struct reading *reading, struct source *source)
+static void print_as_json(const struct reader *reader, const struct named_task *named, const struct log_line *line)
 {
-	schema_clear(&log_chunk_schema, &source->chunk);
-	source->at = 0;
-	int r = ctl_call(reading->ctl, METHOD_TASK_LOG, &source->request, &source->chunk);
-	source->may_fetch = source->chunk.more;
-	source->is_done = source->chunk.ended && !source->chunk.more;
-	if (r == 0)
-		source->request = (struct log_request){ source->request.task, source->chunk.cursor };
-	if (r == 0 || r == -EAGAIN)
-		return r;
-	if (!source->was_missed)
-		log_complain("warning: no log from %s: %s", source->prefix, reading->ctl->err.message);
-	source->was_missed = true;
-	return 0;
-}
-
-struct line {
-	uint64_t wall_ns;
-	bool is_error;
-	const char *text;
-	size_t length;
-	size_t size; /* in the chunk */
-};
-
-static bool next_line(const struct source *source, struct line *ret)
-{
-	size_t left = source->chunk.lines.size - source->at;
-	const char *start = left > 0 ? (const char *)source->chunk.lines.data + source->at : NULL;
-	const char *end = start ? memchr(start, '\n', left) : NULL;
-	if (!end)
-		return false;
-	*ret = (struct line){ .text = start, .size = (size_t)(end + 1 - start) };
-	for (; *ret->text >= '0' && *ret->text <= '9'; ret->text++)
-		ret->wall_ns = ret->wall_ns * 10 + (uint64_t)(*ret->text - '0');
-	ret->is_error = end - ret->text >= 3 && ret->text[1] == 'e';
-	ret->text += MIN(end - ret->text, 3);
-	ret->length = (size_t)(end - ret->text);
-	return true;
-}
-
-static void print_as_json(const struct reading *reading, const struct source *source, const struct line *line)
-{
+	const char *bytes = (const char *)line->text.data ?: "";
 	AUTO_BUFFER struct buffer text = { 0 };
-	if (text_is_utf8(line->text, line->length))
-		buffer_add(&text, line->text, line->length);
+	if (text_is_utf8(bytes, line->text.size))
+		buffer_add(&text, bytes, line->text.size);
 	else
-		text_add_printable(&text, line->text, line->length);
-	json_t *task = source->task;
+		text_add_printable(&text, bytes, line->text.size);
+	json_t *task = named->fields;
 	json_auto_t *json =
 		json_pack("{s:s,s:s,s:s,s:O,s:O,s:s,s:s}", "time", time_text(line->wall_ns / NS_PER_MS).text, "task",
 			  row_text(task, "id"), "service", row_text(task, "service"), "slot",
 			  json_object_get(task, "slot"), "node", json_object_get(task, "node"), "stream",
-			  line->is_error ? "stderr" : "stdout", "text", buffer_text(&text));
-	if (reading->collected)
-		json_array_append(reading->collected, json);
+			  line->is_stderr ? "stderr" : "stdout", "text", buffer_text(&text));
+	if (reader->collected)
+		json_array_append(reader->collected, json);
 	else
 		print_json_line(json);
 }
 
-static void print_as_text(const struct reading *reading, const struct source *source, const struct line *line)
+static void print_as_text(const struct reader *reader, const struct named_task *named, const struct log_line *line)
 {
+	const char *bytes = (const char *)line->text.data ?: "";
+	size_t size = line->text.size;
 	AUTO_BUFFER struct buffer out = { 0 };
-	if (option_given(&reading->ctl->options, "timestamps"))
+	if (option_given(&reader->ctl->options, "timestamps"))
 		buffer_printf(&out, "%s ", time_text(line->wall_ns / NS_PER_MS).text);
-	if (!option_given(&reading->ctl->options, "raw"))
-		buffer_printf(&out, "%s | ", source->prefix);
-	if (reading->to_terminal)
-		text_add_printable(&out, line->text,
-				   line->length - (line->length > 0 && line->text[line->length - 1] == '\r'));
+	if (!option_given(&reader->ctl->options, "raw"))
+		buffer_printf(&out, "%s | ", named->prefix);
+	if (reader->to_terminal)
+		text_add_printable(&out, bytes, size - (size > 0 && bytes[size - 1] == '\r'));
 	else
-		buffer_add(&out, line->text, line->length);
+		buffer_add(&out, bytes, size);
 	buffer_add_text(&out, "\n");
 	fwrite(out.data, 1, out.size, stdout);
 }
 
-/* Prints all that the tasks have written so far, the oldest line first. */
-static int drain(struct reading *reading)
+static void print_page(const struct reader *reader, const struct log_page *page)
 {
-	TABLE_EACH(source, reading->sources)
-		source->may_fetch = !source->is_done;
-	while (!ferror(stdout)) {
-		struct source *oldest = NULL;
-		struct line line, oldest_line = { 0 };
-		TABLE_EACH(source, reading->sources) {
-			while (!next_line(source, &line) && source->may_fetch)
-				if (fetch(reading, source) < 0)
-					return -EAGAIN;
-			if (next_line(source, &line) && (!oldest || line.wall_ns < oldest_line.wall_ns)) {
-				oldest = source;
-				oldest_line = line;
-			}
-		}
-		if (!oldest)
-			break;
-		if (oldest_line.wall_ns / NS_PER_MS >= reading->since_ms)
-			(reading->ctl->json ? print_as_json : print_as_text)(reading, oldest, &oldest_line);
-		oldest->at += oldest_line.size;
+	ARRAY_EACH(miss, &page->misses) {
+		const struct named_task *named = TABLE_FIND_ID(reader->tasks, miss->task);
+		log_complain("warning: no log from %s: %s", named ? named->prefix : "a task", miss->reason);
 	}
+	ARRAY_EACH(line, &page->lines) {
+		const struct named_task *named = TABLE_FIND_ID(reader->tasks, line->task);
+		if (named)
+			(reader->ctl->json ? print_as_json : print_as_text)(reader, named, line);
+	}
+}
+
+/* Prints all that the tasks have written so far, the oldest line first. */
+static int print_round(struct reader *reader)
+{
+	struct log_page_request *request = &reader->request;
+	do {
+		SCOPED(log_page, page);
+		int r = ctl_read_log_page(reader->ctl, request, remember_task, reader, &page);
+		if (r < 0)
+			return r;
+		print_page(reader, &page);
+		schema_clear(&log_bookmark_schema, &request->bookmark);
+		schema_copy(&log_bookmark_schema, &request->bookmark, &page.bookmark);
+		request->from_tail = false; /* a task that starts later is shown from its first line */
+		reader->ctl->stale = true;  /* or each later page would wait for a commit */
+	} while (request->bookmark.in_round && !ferror(stdout));
 	return 0;
 }
 
-static bool all_done(const struct reading *reading)
+/* Tasks that were asked for by name get no successors, so following them ends when they do. */
+static bool named_tasks_have_ended(const struct reader *reader)
 {
-	TABLE_EACH(source, reading->sources)
-		if (!source->is_done)
+	ARRAY_EACH(position, &reader->request.bookmark.positions)
+		if (!position->ended)
 			return false;
-	return reading->sources != NULL;
+	return reader->request.query.names.count > 0 && reader->tasks;
 }
 
-static int follow(struct reading *reading, const struct query *query)
+static int follow(struct reader *reader)
 {
-	struct ctl *ctl = reading->ctl;
+	struct ctl *ctl = reader->ctl;
 	uint64_t until_ms = ctl->deadline_ms != 0 ? ctl->deadline_ms : UINT64_MAX;
 	ctl->deadline_ms = 0;
-	ctl->stale = true; /* or every look would be a commit */
 	while (fflush(stdout) == 0 && !ferror(stdout) && clock_monotonic_ms() < until_ms &&
-	       !(query->names.count > 0 && all_done(reading))) {
+	       !named_tasks_have_ended(reader)) {
 		uv_sleep(FOLLOW_EVERY_MS);
-		int r = find_sources(reading, query, &(struct log_request){ 0 });
-		if (r == 0)
-			r = drain(reading);
+		int r = print_round(reader);
 		if (r < 0)
-			return r == -ENOENT ? 0 : r; /* it was removed */
+			return r == -ENOENT ? 0 : r; /* what we followed was removed */
 	}
 	return 0;
+}
+
+static void reader_clear(struct reader *reader)
+{
+	TABLE_EACH(named, reader->tasks) {
+		json_decref(named->fields);
+		free(named->prefix);
+	}
+	TABLE_FREE(reader->tasks);
+	json_decref(reader->collected);
+	schema_clear(&log_bookmark_schema, &reader->request.bookmark);
 }
 
 int ctl_print_logs(struct ctl *ctl, const struct query *query)
 {
-	struct log_request start = { .from_tail =
-					     !text_equal(text_or(option_value(&ctl->options, "tail"), "all"), "all") };
-	if (start.from_tail && option_count(&ctl->options, "tail", 0, UINT32_MAX, &start.tail, &ctl->err) < 0)
-		return -EINVAL;
 	bool follows = option_given(&ctl->options, "follow");
-	json_auto_t *collected = ctl->json && !follows ? json_array() : NULL;
-	struct reading reading = { ctl, .collected = collected, .to_terminal = isatty(STDOUT_FILENO) };
-	if (option_quantity(&ctl->options, "since", since_parse, &reading.since_ms, &ctl->err) < 0)
+	AUTO(reader_clear) struct reader reader = { .ctl = ctl, .to_terminal = isatty(STDOUT_FILENO) };
+	struct log_page_request *request = &reader.request;
+	request->query = *query;
+	request->from_tail = !text_equal(text_or(option_value(&ctl->options, "tail"), "all"), "all");
+	if (request->from_tail && option_count(&ctl->options, "tail", 0, UINT32_MAX, &request->tail, &ctl->err) < 0)
 		return -EINVAL;
-	int r = find_sources(&reading, query, &start);
-	if (r == 0)
-		r = drain(&reading);
+	if (option_quantity(&ctl->options, "since", since_parse, &request->since_ms, &ctl->err) < 0)
+		return -EINVAL;
+	reader.collected = ctl->json && !follows ? json_array() : NULL;
+	int r = print_round(&reader);
 	if (r == 0 && follows)
-		r = follow(&reading, query);
-	if (r == 0 && collected)
-		print_document(ctl, collected);
-	TABLE_EACH(source, reading.sources) {
-		json_decref(source->task);
-		free(source->prefix);
-		schema_clear(&log_chunk_schema, &source->chunk);
-	}
-	TABLE_FREE(reading.sources);
+		r = follow(&reader);
+	if (r == 0 && reader.collected)
+		print_document(ctl, reader.collected);
 	return r;
 }

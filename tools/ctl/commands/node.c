@@ -46,6 +46,7 @@ static int list(struct ctl *ctl)
 		{ "TASKS", "active_tasks" },
 		{ "TAINTS", .write = write_taints },
 		{ "LABELS", .write = write_labels },
+		{ "RELEASE", "release" },
 		{ 0 },
 	};
 	return print_listing(ctl, METHOD_NODE_LIST, &(struct query){ 0 }, columns);

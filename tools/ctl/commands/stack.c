@@ -1,5 +1,6 @@
 #include "tools/stack/stack.h"
 #include "proto/base/log.h"
+#include "tools/ctl/calls/fallbacks.h"
 #include "tools/ctl/output/output.h"
 
 /* clang-format off */
@@ -73,11 +74,6 @@ static int config(struct ctl *ctl)
 	return 0;
 }
 
-static void add_to(json_t *row, const char *field, json_int_t amount)
-{
-	json_object_set_new(row, field, json_integer(row_number(row, field) + amount));
-}
-
 static int list(struct ctl *ctl)
 {
 	static const struct column columns[] = { { "NAME", "name" },
@@ -85,29 +81,11 @@ static int list(struct ctl *ctl)
 						 { "REPLICAS", "replicas" },
 						 { "RUNNING", "running" },
 						 { 0 } };
-	json_auto_t *services = NULL;
-	int r = ctl_list(ctl, METHOD_SERVICE_LIST, &(struct query){ 0 }, &services);
-	if (r < 0)
-		return r;
-	json_auto_t *by_name = json_object();
-	json_auto_t *rows = json_array();
-	for (size_t i = 0; i < json_array_size(services); i++) {
-		json_t *service = json_array_get(services, i);
-		const char *name = row_text(service, "stack");
-		if (!*name)
-			continue;
-		json_t *row = json_object_get(by_name, name);
-		if (!row) {
-			row = json_pack("{s:s}", "name", name);
-			json_object_set_new(by_name, name, row);
-			json_array_append(rows, row);
-		}
-		add_to(row, "services", 1);
-		add_to(row, "replicas", row_number(service, "replicas"));
-		add_to(row, "running", row_number(service, "running"));
-	}
-	print_rows(ctl, rows, columns);
-	return 0;
+	json_auto_t *rows = NULL;
+	int r = ctl_list_stacks(ctl, &rows);
+	if (r == 0)
+		print_rows(ctl, rows, columns);
+	return r;
 }
 
 static int list_tasks(struct ctl *ctl)

@@ -1,5 +1,6 @@
 #include "proto/model/volume.h"
 
+#include "tools/ctl/calls/fallbacks.h"
 #include "tools/ctl/output/output.h"
 
 #define NODE_OPTION                                                                                                    \
@@ -45,9 +46,7 @@ static int give_up(struct ctl *ctl, enum volume_action action)
 	json_auto_t *done = json_array();
 	ARRAY_EACH(name, &ctl->operands) {
 		struct volume_request request = request_for(ctl, action, *name);
-		int r = erases ? ctl_call(ctl, METHOD_VOLUME_ERASE, &request, NULL) : 0;
-		if (r == 0)
-			r = ctl_call(ctl, METHOD_VOLUME_UPDATE, &request, NULL);
+		int r = erases ? ctl_remove_volume(ctl, &request) : ctl_call(ctl, METHOD_VOLUME_UPDATE, &request, NULL);
 		if (r < 0)
 			return r;
 		const char *word = action == VOLUME_RELEASE ? "released" : erases ? "removed" : "forgotten";
