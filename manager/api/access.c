@@ -1,4 +1,4 @@
-/* Giving and taking access: join tokens and contexts. */
+/* Grants access to the cluster: shows and rotates join tokens, and creates and lists contexts. */
 #include "manager/api/api.h"
 #include "manager/ca/authority.h"
 #include "proto/base/clock.h"

@@ -72,6 +72,7 @@ static const struct route {
 	[METHOD_VOLUME_REMOVE] = { .handle = handle_volume_remove, .reads = true },
 };
 
+/* What to do with a call once its command has been applied. One of the two handlers is set. */
 struct continuation {
 	struct manager *manager;
 	struct call *call;
@@ -92,7 +93,7 @@ static void resume(void *data, const struct outcome *outcome)
 
 void api_submit(struct manager *manager, struct call *call, enum op op, const void *payload, outcome_handler *next)
 {
-	/* Only an admin may name a command: an id that is taken makes the command a repeat. */
+	/* Only an admin may choose a command's id, since an id that was used before makes the command a repeat. */
 	uint64_t id = call->caller.role == ROLE_ADMIN ? call->once : 0;
 	struct continuation continuation = { manager, call, .with_outcome = next };
 	replica_submit(manager->replica, id, op, payload, call->timeout_ms, resume,
@@ -131,7 +132,7 @@ static void admit_context(struct manager *manager, struct call *call)
 	struct error err;
 	if (api_failed(call, connections_check_context(manager, &call->caller, &err), &err))
 		return;
-	call->stale = true; /* our state is as fresh by now as the caller may ask */
+	call->stale = true; /* the call has passed the read barrier already, if it needed to */
 	route_call(manager, call);
 }
 

@@ -1,5 +1,7 @@
-/* The requests that a manager answers. A new one is a row in proto/wire/methods.c, one in api.c, and one in
- * tests/cluster/test_roles.py. */
+/*
+ * Routes the requests that a manager answers. A new one takes a row in proto/wire/methods.c, one in api.c, and one in
+ * tests/cluster/test_roles.py.
+ */
 #pragma once
 
 #include "manager/server.h"
@@ -11,13 +13,13 @@
 void api_handle(struct manager *manager, struct call *call);
 bool api_has_route(uint32_t method);
 
-/* Runs `next` once the command is applied, or fails the call if it was refused. */
+/* Submits a command, and runs `next` once it is applied. If the command is refused, it fails the call instead. */
 typedef void outcome_handler(struct manager *manager, struct call *call, const struct outcome *outcome);
 void api_submit(struct manager *manager, struct call *call, enum op op, const void *payload, outcome_handler *next);
 outcome_handler api_reply_with_outcome;
-/* Runs `next` once our state holds all that was committed before the call. */
+/* The read barrier: runs `next` once our state holds all that was committed before the call. */
 void api_catch_up(struct manager *manager, struct call *call, call_handler *next);
-/* Ends the call with the error if `code` is one, and says whether it was. */
+/* If `code` is an error, fails the call with it and returns true. */
 static inline bool api_failed(struct call *call, int code, const struct error *err)
 {
 	if (code < 0)
@@ -25,10 +27,10 @@ static inline bool api_failed(struct call *call, int code, const struct error *e
 	return code < 0;
 }
 
-/* Ends the call with a certificate for `key` in an enum role, and with all else that its holder needs. */
+/* Replies with a certificate for `key` in an enum role, and with all else that its holder needs. */
 void api_reply_with_certificate(struct manager *manager, struct call *call, EVP_PKEY *key, int role, uint64_t life_ms);
 
-/* A request that is a command as it stands is checked by one of these, before it enters the log. */
+/* Checks a request before it is routed, so that bad input never enters the log. */
 typedef int request_check(const void *request, struct error *err);
 request_check check_services_put, check_services_scale, check_node_update, check_cluster_update, check_context_create;
 

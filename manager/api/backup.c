@@ -8,7 +8,7 @@
 #include "proto/messages/backup.h"
 #include "store/state/snapshot.h"
 
-/* Each may come to hold a whole copy of the state. */
+/* Backups are limited because each child may come to hold a whole copy of the state. */
 enum { MOST_BACKUPS = 2 };
 
 struct backup {
@@ -19,7 +19,7 @@ struct backup {
 	struct backup *prev, *next;
 };
 
-__attribute__((noreturn)) static void be_writer(const struct manager *manager)
+__attribute__((noreturn)) static void write_backup(const struct manager *manager)
 {
 	const struct state *state = manager->state;
 	struct backup_head head = { .cluster = state->cluster.id,
@@ -88,7 +88,7 @@ void handle_backup(struct manager *manager, struct call *call)
 	*backup = (struct backup){ .manager = manager, .call = call };
 	pid_t pid = child_fork(&backup->writer, manager->loop, "paddock-backup");
 	if (pid == 0)
-		be_writer(manager);
+		write_backup(manager);
 	if (pid < 0) {
 		call_fail(call, -EIO, "the manager cannot start a process to write the backup: %s", strerror(-pid));
 		free(backup);

@@ -3,7 +3,7 @@
 
 #include "manager/server.h"
 
-/* Goes on with those that waited for their caller, and gives up on those that waited too long. */
+/* Resumes the backups whose callers have caught up, and ends those whose callers have gone. */
 void backups_tick(struct manager *manager);
 
 call_handler handle_backup;

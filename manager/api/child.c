@@ -1,7 +1,6 @@
 #include "manager/api/child.h"
 
 #include <fcntl.h>
-
 #include <sys/wait.h>
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-/* A forked child sees the state as it was at the fork, so it can take its time. It answers through a pipe. */
+/* Forks a child for long work. It sees the state as it was at the fork, and answers through a pipe. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,8 +9,11 @@ struct child {
 	pid_t pid;
 };
 
-/* Returns 0 in the child, whose standard output is the pipe; in the manager its pid, or -errno. */
+/* Returns 0 in the child, whose standard output is the pipe. In the manager it returns the child's pid, or -errno. */
 pid_t child_fork(struct child *child, uv_loop_t *loop, const char *name);
 void child_read(struct child *child, uv_read_cb on_piece);
-/* Call it when the pipe has ended. Frees the block that begins with `child`, later. Returns whether all went well. */
+/*
+ * Reaps the child once the pipe has ended, and returns whether it succeeded. The allocation that begins with `child` is
+ * freed later, from the loop.
+ */
 bool child_finish(struct child *child);

@@ -10,7 +10,7 @@
 #include "proto/base/clock.h"
 #include "proto/base/files.h"
 
-/* Each holds a copy of the state. */
+/* Dry runs are limited because each child holds a copy of the state. */
 enum { MOST_DRY_RUNS = 2 };
 
 struct dry_run {
@@ -35,7 +35,7 @@ __attribute__((noreturn)) static void write_preview(const struct state *state, c
 	_exit(file_write_all(STDOUT_FILENO, answer.data, answer.size) < 0);
 }
 
-static void pass_on(struct call *call, struct buffer *answer)
+static void reply_with_answer(struct call *call, struct buffer *answer)
 {
 	SCOPED(preview, preview);
 	struct error err;
@@ -57,7 +57,7 @@ static void on_piece(uv_stream_t *pipe, ssize_t size, const uv_buf_t *piece)
 	}
 	DL_DELETE(run->manager->dry_runs, run);
 	if (child_finish(&run->child) && run->answer.size > 0)
-		pass_on(run->call, &run->answer);
+		reply_with_answer(run->call, &run->answer);
 	else
 		call_fail(run->call, -EIO, "the process that held the dry run was killed");
 	buffer_clear(&run->answer);

@@ -1,7 +1,7 @@
-/* `stack deploy --dry-run`. A rehearsal can be long, so a child holds it. */
+/* `stack deploy --dry-run`. It may plan for a long time, so a forked child does it. */
 #pragma once
 
 #include "manager/server.h"
 
-/* Shows the callers that theirs goes on, and ends those whose caller has gone. */
+/* Sends each caller a keep-alive, and kills the dry runs whose callers have gone. */
 void dry_runs_tick(struct manager *manager);

@@ -1,3 +1,4 @@
+/* Lists services, stacks, nodes and events. */
 #include "manager/api/listings.h"
 
 #include "manager/api/api.h"
@@ -88,7 +89,7 @@ void handle_stack_list(struct manager *manager, struct call *call)
 	call_reply(call, NULL);
 }
 
-/* `readings` may be NULL. */
+/* `readings` is NULL if nothing had to be gathered. */
 static void list_nodes(struct manager *manager, struct call *call, const struct readings *readings)
 {
 	const struct query *query = call->request;

@@ -1,4 +1,4 @@
-/* Listings of services, nodes and events: which, and in what order. */
+/* Selects and orders the services and tasks that a query asks for. */
 #pragma once
 
 #include "proto/messages/views.h"
@@ -8,7 +8,7 @@ typedef ARRAY(struct service_info *) service_array;
 typedef ARRAY(struct task_info *) task_info_array;
 
 void services_sort(service_array *services);
-/* Those named; or else, in the order of their names, all, or all of a stack. */
+/* Selects the named services. With no names it selects those of `stack`, or all if that is NULL, sorted by name. */
 int select_services(const struct state *state, const string_array *names, const char *stack, service_array *ret,
 		    struct error *err);
 

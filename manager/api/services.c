@@ -1,4 +1,4 @@
-/* Changes to services that take more than their request, and services' histories. */
+/* Deploys and rebalances services, which takes more than submitting the request, and lists their versions. */
 #include "manager/api/api.h"
 #include "manager/ca/secrets.h"
 #include "manager/scheduler/explain.h"
@@ -35,7 +35,9 @@ static struct service_info *named_service(const struct manager *manager, struct 
 
 void handle_service_rebalance(struct manager *manager, struct call *call)
 {
-	/* Sent again after a lost reply, it would find the service in the middle of its own moves. */
+	/*
+	 * Answer a repeated request from its receipt. Planning again would find the service in the middle of its moves.
+	 */
 	const struct receipt *receipt = state_receipt(manager->state, call->once);
 	if (receipt && receipt->outcome.status == STATUS_OK) {
 		call_reply(call, &receipt->outcome);

@@ -1,4 +1,4 @@
-/* Listings of tasks. A long one is sent a slice at a time, so that it never holds up Raft. */
+/* Lists tasks and their usage. A long listing is sent a slice at a time, so that it never holds up Raft. */
 #include "manager/api/api.h"
 #include "manager/api/listings.h"
 #include "manager/api/readings.h"
@@ -6,13 +6,13 @@
 #include "proto/base/text.h"
 #include "store/state/lookup.h"
 
-enum { TASKS_A_SLICE = 20000, PAUSE_MS = 5 };
+enum { TASKS_PER_SLICE = 20000, PAUSE_MS = 5 };
 
-/* It holds ids, as anything may be gone by the next slice. */
+/* The tasks that a listing has yet to send. It holds ids, since anything may be gone by the next slice. */
 struct selection {
 	const struct query *query;
 	uint64_t node;
-	id_array services, tasks; /* still to come, the next last */
+	id_array services, tasks; /* in reverse order, so that the next is the last */
 };
 
 struct listing {
@@ -22,7 +22,7 @@ struct listing {
 	struct selection selection;
 };
 
-/* By slot, the newest first. */
+/* Orders tasks by slot, and within a slot the newest first. */
 static int compare_tasks(const void *left, const void *right, void *state)
 {
 	const struct task_info *a = *(struct task_info *const *)left, *b = *(struct task_info *const *)right;
@@ -78,7 +78,7 @@ static void add_tasks_of(struct selection *selection, const struct state *state,
 		ARRAY_PUSH(&selection->tasks, tasks.items[--tasks.count]->task.id);
 }
 
-/* NULL at the end. */
+/* Returns the next task that still exists, or NULL at the end. */
 static struct task_info *selection_next(struct selection *selection, const struct state *state)
 {
 	struct task_info *task = NULL;
@@ -104,7 +104,7 @@ static void on_closed(uv_handle_t *timer)
 static bool send_slice(struct listing *listing)
 {
 	const struct state *state = listing->manager->state;
-	for (size_t sent = 0; sent < TASKS_A_SLICE; sent++) {
+	for (size_t sent = 0; sent < TASKS_PER_SLICE; sent++) {
 		const struct task_info *task = selection_next(&listing->selection, state);
 		if (!task)
 			return false;

@@ -2,8 +2,8 @@
 
 #include "manager/peers/contact.h"
 
-/* A check may walk a million tasks, so a dear one is followed by a rest. */
-enum { CHEAP_CHECK_NS = 1000000, REST_FACTOR = 10, LONGEST_REST_NS = 2000000000 };
+/* A check may walk a million tasks. One that was slow is followed by a pause, so that it cannot take over the loop. */
+enum { CHEAP_CHECK_NS = 1000000, PAUSE_FACTOR = 10, LONGEST_PAUSE_NS = 2000000000 };
 
 void waiting_add(struct manager *manager, struct call *call, bool (*check)(struct manager *, struct waiting *),
 		 const struct outcome *outcome)
@@ -24,12 +24,12 @@ static bool is_over(struct manager *manager, struct waiting *waiting, bool is_ti
 		return true;
 	}
 	uint64_t begun_ns = uv_hrtime();
-	if ((!is_tick && waiting->checked_index == manager->state->index) || begun_ns < waiting->rests_until_ns)
+	if ((!is_tick && waiting->checked_index == manager->state->index) || begun_ns < waiting->paused_until_ns)
 		return false;
 	bool over = waiting->check(manager, waiting);
 	uint64_t ended_ns = uv_hrtime(), cost_ns = ended_ns - begun_ns;
 	if (cost_ns > CHEAP_CHECK_NS)
-		waiting->rests_until_ns = ended_ns + MIN(REST_FACTOR * cost_ns, LONGEST_REST_NS);
+		waiting->paused_until_ns = ended_ns + MIN(PAUSE_FACTOR * cost_ns, LONGEST_PAUSE_NS);
 	waiting->checked_index = manager->state->index;
 	return over;
 }
@@ -42,7 +42,7 @@ void waiting_step(struct manager *manager, bool is_tick)
 			continue;
 		DL_DELETE(manager->waiting, waiting);
 		schema_clear(&outcome_schema, &waiting->outcome);
-		string_array_clear(&waiting->last_said);
+		string_array_clear(&waiting->last_sent);
 		free(waiting);
 	}
 }

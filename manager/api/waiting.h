@@ -1,4 +1,4 @@
-/* Calls that wait for something to become true. */
+/* Holds calls that wait for a condition, such as a service that has yet to converge. */
 #pragma once
 
 #include "manager/server.h"
@@ -6,18 +6,19 @@
 struct waiting {
 	struct call *call;
 	uint64_t since_ms;
-	/* Run at once, after each change of state, and at each tick. Returns true once it has ended the call. */
+	/* Runs at once, after each change of state, and at each tick. It returns true once it has ended the call. */
 	bool (*check)(struct manager *manager, struct waiting *waiting);
 	uint64_t checked_index;
-	uint64_t rests_until_ns;
-	/* For `check` to use. */
+	uint64_t paused_until_ns;
+	/* The rest is for `check` to keep its own state in. */
 	struct outcome outcome;
-	string_array last_said;
-	uint64_t said_ms, done_ms;
+	string_array last_sent;
+	uint64_t keep_alive_ms, done_ms;
 	struct waiting *prev, *next;
 };
 
 /* `outcome` is copied for `check`, and may be NULL. */
 void waiting_add(struct manager *manager, struct call *call, bool (*check)(struct manager *, struct waiting *),
 		 const struct outcome *outcome);
+/* Runs the checks that are due, and fails the calls that have been without a leader for too long. */
 void waiting_step(struct manager *manager, bool is_tick);

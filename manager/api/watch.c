@@ -4,9 +4,9 @@
 #include "manager/views/progress.h"
 #include "proto/base/text.h"
 
-enum { SIGN_OF_LIFE_MS = 500 };
+enum { KEEP_ALIVE_MS = 500 };
 
-/* Sends what is new, and returns the phase of the whole. */
+/* Sends the progress that has changed since the last time, and returns the phase of all of it together. */
 static enum progress_phase report(const struct manager *manager, struct waiting *waiting)
 {
 	const struct watch_request *request = waiting->call->request;
@@ -20,11 +20,11 @@ static enum progress_phase report(const struct manager *manager, struct waiting 
 		all_done &= progress.phase == PROGRESS_DONE;
 		any_failed |= progress.phase == PROGRESS_FAILED;
 		char **last =
-			i < waiting->last_said.count ? &waiting->last_said.items[i] : ARRAY_ADD(&waiting->last_said);
-		AUTO_FREE char *news = xasprintf("%d %s", progress.phase, progress.message);
-		if (!text_equal(*last, news))
+			i < waiting->last_sent.count ? &waiting->last_sent.items[i] : ARRAY_ADD(&waiting->last_sent);
+		AUTO_FREE char *summary = xasprintf("%d %s", progress.phase, progress.message);
+		if (!text_equal(*last, summary))
 			call_item(waiting->call, &progress);
-		text_replace(last, news);
+		text_replace(last, summary);
 	}
 	return any_failed ? PROGRESS_FAILED : all_done ? PROGRESS_DONE : PROGRESS_WAITING;
 }
@@ -42,8 +42,8 @@ static bool check_progress(struct manager *manager, struct waiting *waiting)
 		call_reply(waiting->call, NULL);
 		return true;
 	}
-	if (now >= waiting->said_ms + SIGN_OF_LIFE_MS) {
-		waiting->said_ms = now;
+	if (now >= waiting->keep_alive_ms + KEEP_ALIVE_MS) {
+		waiting->keep_alive_ms = now;
 		call_item(waiting->call, &(struct progress){ 0 });
 	}
 	call_flush(waiting->call);

@@ -14,8 +14,9 @@ void authority_found(struct identity *founder, struct cluster *cluster)
 {
 	cluster->id = id_random();
 	AUTO(authority_close) struct authority authority = { .cluster = cluster->id, .key = key_generate() };
-	authority.certificate = certificate_make(&(struct principal){ cluster->id, cluster->id, ROLE_AUTHORITY },
-						 authority.key, AUTHORITY_LIFE_MS, NULL, NULL);
+	authority.certificate = certificate_make(
+		&(struct principal){ .cluster = cluster->id, .id = cluster->id, .role = ROLE_AUTHORITY }, authority.key,
+		AUTHORITY_LIFE_MS, NULL, NULL);
 	AUTO_KEY EVP_PKEY *founder_key = must_have(key_from_pem(founder->key));
 	founder->certificate = authority_issue(&authority, founder_key, ROLE_MANAGER, cluster->epoch,
 					       cluster->settings.certificate_life_ms);

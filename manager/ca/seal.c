@@ -14,7 +14,7 @@ struct bytes random_secret(size_t size)
 	return bytes;
 }
 
-/* Works in place, in either direction. */
+/* Encrypts or decrypts in place, and returns whether that succeeded. */
 static bool run_cipher(struct bytes key, const char *purpose, struct bytes sealed, bool seals)
 {
 	if (key.size != CLUSTER_KEY_SIZE || sealed.size < HEAD_SIZE)

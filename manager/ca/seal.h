@@ -1,5 +1,4 @@
-/* What must be in the log and not readable there: AES-256-GCM under the cluster key, which each manager has in a file.
- */
+/* Encrypts secrets for the log, with AES-256-GCM under the cluster key that each manager keeps in its identity. */
 #pragma once
 
 #include "proto/base/buffer.h"
@@ -8,7 +7,10 @@
 #define CLUSTER_KEY_SIZE 32
 
 struct bytes random_secret(size_t size);
-/* Random, so never for `apply`. Only the same `purpose` opens it, so one sealed thing cannot pass for another. */
+/*
+ * The result is random, so `apply` must never call this. Only the same `purpose` unseals it, so that one sealed value
+ * cannot pass for another.
+ */
 struct bytes seal(struct bytes cluster_key, const char *purpose, struct bytes plain);
-/* Appends to `out`. */
+/* Appends the plain bytes to `out`. */
 int unseal(struct bytes cluster_key, const char *purpose, struct bytes sealed, struct buffer *out, struct error *err);

@@ -12,7 +12,7 @@ static char *purpose_of(const char *name)
 	return xasprintf("secret %s", name);
 }
 
-/* Under a key of its own for each name, so that equal secrets cannot be told from the log. */
+/* Digests the content under a key derived from its name, so that the log does not show which secrets are equal. */
 static struct bytes digest_of(struct bytes cluster_key, const struct document *document)
 {
 	AUTO_FREE char *label = xasprintf("digest %d %s", document->kind, document->name);
@@ -48,8 +48,10 @@ void documents_unseal(struct bytes cluster_key, document_use_array *uses)
 		AUTO_FREE char *purpose = purpose_of(use->name);
 		struct buffer plain = { 0 };
 		struct error err;
-		/* The log has checksums, so it is this manager's key that is wrong; a task must not start with an empty
-		 * secret. */
+		/*
+		 * Stop rather than start a task with an empty secret. The log has checksums, so it is this manager's
+		 * key that is wrong.
+		 */
 		if (unseal(cluster_key, purpose, use->content, &plain, &err) < 0)
 			log_fatal("the secret %s does not open with this manager's cluster key: %s", use->name,
 				  err.message);

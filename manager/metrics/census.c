@@ -48,7 +48,7 @@ static void write_waits(const struct state *state, const struct waits *waits, ui
 			       (const char *[]){ "reason", reason->name, NULL });
 }
 
-/* The layout has the CPUs of a NUMA node together. */
+/* Writes a sample for each NUMA node. It relies on the layout listing the CPUs of a NUMA node together. */
 static void write_free_cpus_in(const struct node_info *node, enum cpu_use pool, struct metrics *metrics)
 {
 	const struct allocations *allocated = &node->allocated;

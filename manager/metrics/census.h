@@ -1,5 +1,4 @@
-/* Metrics that follow from the replicated state, and so are the same on every manager. None takes a walk of the tasks.
- */
+/* Writes the metrics that count the replicated state, and so are the same on every manager. None walks the tasks. */
 #pragma once
 
 #include "manager/metrics/waits.h"

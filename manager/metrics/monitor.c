@@ -4,7 +4,7 @@
 #include "manager/peers/contact.h"
 #include "proto/base/clock.h"
 
-/* A leader answers five times a second. */
+/* A leader answers five times a second, so this much silence means that it is gone. */
 enum { LEADER_SILENT_AFTER_MS = 2 * ELECTION_TIMEOUT_MS };
 
 static bool has_state(const struct manager *manager)
@@ -70,7 +70,7 @@ int monitor_start(struct manager *manager, const char *address, struct error *er
 			     err);
 }
 
-/* Here rather than in `apply`, which every manager runs, and runs again at each start. */
+/* This measures the plan and not its `apply`, which every manager runs, and runs again at each start. */
 void monitor_note_plan(struct monitor *monitor, const struct state *state, const struct plan *plan)
 {
 	uint64_t wall_ms = clock_wall_ms();

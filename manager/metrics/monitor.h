@@ -10,7 +10,7 @@ struct monitor {
 	struct waits waits;
 };
 
-/* Sets `manager->monitor`. The manager need have no replica yet. */
+/* Sets `manager->monitor` and starts serving. The manager need not have a replica yet. */
 int monitor_start(struct manager *manager, const char *address, struct error *err);
-/* Of a plan that is about to be proposed. */
+/* Records how long the tasks of a plan have waited. Call it just before the plan is proposed. */
 void monitor_note_plan(struct monitor *monitor, const struct state *state, const struct plan *plan);

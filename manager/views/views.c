@@ -36,7 +36,7 @@ const char *view_node_name(const struct state *state, const struct task *task)
 	return node ? node->node.name : NULL;
 }
 
-/* What its agent said, or until then what it was told. NULL for a task that has nothing to do with cookies. */
+/* Returns the task's cookie as its agent reported it, or until then as it was assigned. NULL if it has none. */
 static struct cookie_status *view_cookie(const struct state *state, const struct task_info *info)
 {
 	if (task_has_ended(&info->task))
@@ -89,7 +89,7 @@ void view_task(const struct state *state, const struct task_info *info, struct t
 	}
 }
 
-/* Takes the message, and keeps the events in order; those of one moment stay as they came. */
+/* Inserts an event in order of time, after any others of the same moment. It takes over `message`. */
 static void add_event(task_event_array *events, uint64_t time_ms, char *message)
 {
 	struct task_event *at = ARRAY_ADD(events);

@@ -30,7 +30,7 @@ struct http_options {
 	void *owner;
 };
 
-/* Takes over `listener`, a listening TCP or Unix socket, and closes it on failure too. */
+/* Takes over `listener`, a listening TCP or Unix socket. */
 int http_server_start(uv_loop_t *loop, int listener, const struct http_options *options, struct http_server **ret,
 		      struct error *err);
 /* Closes the listener and every connection. It must not be called from one of this server's callbacks. */

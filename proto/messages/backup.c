@@ -60,60 +60,60 @@ int backup_end(struct backup_writer *writer)
 	return writer->code;
 }
 
-struct reading {
+struct backup_input {
 	FILE *file;
 	const char *path;
 	uint64_t checksum;
 	struct bytes block;
 };
 
-static int damaged(const struct reading *reading, off_t at, const char *how, struct error *err)
+static int damaged(const struct backup_input *input, off_t at, const char *how, struct error *err)
 {
-	return error_set(err, -EBADMSG, "the backup %s is damaged: %s at byte %jd; use another copy", reading->path,
-			 how, (intmax_t)at);
+	return error_set(err, -EBADMSG, "the backup %s is damaged: %s at byte %jd; use another copy", input->path, how,
+			 (intmax_t)at);
 }
 
-static int read_exactly(const struct reading *reading, void *ret, size_t size, struct error *err)
+static int read_exactly(const struct backup_input *input, void *ret, size_t size, struct error *err)
 {
-	if (fread(ret, 1, size, reading->file) == size)
+	if (fread(ret, 1, size, input->file) == size)
 		return 0;
-	return ferror(reading->file) ? error_errno(err, "cannot read %s", reading->path)
-				     : damaged(reading, ftello(reading->file), "it is cut short", err);
+	return ferror(input->file) ? error_errno(err, "cannot read %s", input->path)
+				   : damaged(input, ftello(input->file), "it is cut short", err);
 }
 
-static int read_block(struct reading *reading, struct error *err)
+static int read_block(struct backup_input *input, struct error *err)
 {
-	off_t at = ftello(reading->file);
+	off_t at = ftello(input->file);
 	uint8_t head[BLOCK_HEAD_SIZE];
-	int r = read_exactly(reading, head, sizeof(head), err);
+	int r = read_exactly(input, head, sizeof(head), err);
 	if (r < 0)
 		return r;
-	reading->block.size = load_u32(head);
-	if (reading->block.size > BACKUP_BLOCK_SIZE)
-		return damaged(reading, at, "a block is too long", err);
-	r = read_exactly(reading, reading->block.data, reading->block.size, err);
+	input->block.size = load_u32(head);
+	if (input->block.size > BACKUP_BLOCK_SIZE)
+		return damaged(input, at, "a block is too long", err);
+	r = read_exactly(input, input->block.data, input->block.size, err);
 	if (r < 0)
 		return r;
-	reading->checksum = XXH3_64bits_withSeed(reading->block.data, reading->block.size, reading->checksum);
-	if (reading->checksum != load_u64(head + CHECKSUM_AT))
-		return damaged(reading, at, "a checksum does not match", err);
+	input->checksum = XXH3_64bits_withSeed(input->block.data, input->block.size, input->checksum);
+	if (input->checksum != load_u64(head + CHECKSUM_AT))
+		return damaged(input, at, "a checksum does not match", err);
 	return 0;
 }
 
-static int read_head(struct reading *reading, struct backup_head *ret, struct error *err)
+static int read_head(struct backup_input *input, struct backup_head *ret, struct error *err)
 {
 	uint8_t opening[OPENING_SIZE];
-	int r = read_exactly(reading, opening, sizeof(opening), err);
+	int r = read_exactly(input, opening, sizeof(opening), err);
 	if (r < 0)
 		return r;
 	if (memcmp(opening, magic, FORMAT_AT) != 0)
-		return error_set(err, -EBADMSG, "%s is not a Paddock backup, or its start is damaged", reading->path);
-	reading->checksum = load_u32(opening + FORMAT_AT);
-	r = format_check(reading->path, load_u32(opening + FORMAT_AT), BACKUP_FORMAT, err);
+		return error_set(err, -EBADMSG, "%s is not a Paddock backup, or its start is damaged", input->path);
+	input->checksum = load_u32(opening + FORMAT_AT);
+	r = format_check(input->path, load_u32(opening + FORMAT_AT), BACKUP_FORMAT, err);
 	if (r == 0)
-		r = read_block(reading, err);
-	if (r == 0 && schema_unpack(&backup_head_schema, reading->block, ret, err) < 0)
-		return damaged(reading, OPENING_SIZE, "its head is malformed", err);
+		r = read_block(input, err);
+	if (r == 0 && schema_unpack(&backup_head_schema, input->block, ret, err) < 0)
+		return damaged(input, OPENING_SIZE, "its head is malformed", err);
 	return r;
 }
 
@@ -123,15 +123,15 @@ int backup_read(const char *path, struct backup_head *ret, backup_reader *read, 
 	if (!file)
 		return error_errno(err, "cannot read %s", path);
 	AUTO_FREE uint8_t *room = xcalloc(1, BACKUP_BLOCK_SIZE);
-	struct reading reading = { file, path, .block.data = room };
-	int r = read_head(&reading, ret, err);
-	for (bool ended = false; r == 0 && !ended; ended = reading.block.size == 0) {
-		r = read_block(&reading, err);
+	struct backup_input input = { file, path, .block.data = room };
+	int r = read_head(&input, ret, err);
+	for (bool ended = false; r == 0 && !ended; ended = input.block.size == 0) {
+		r = read_block(&input, err);
 		if (r == 0 && read)
-			r = read(data, reading.block, err);
+			r = read(data, input.block, err);
 	}
 	if (r == 0 && fgetc(file) != EOF)
-		r = damaged(&reading, ftello(file) - 1, "something follows its end", err);
+		r = damaged(&input, ftello(file) - 1, "something follows its end", err);
 	fclose(file);
 	return r;
 }

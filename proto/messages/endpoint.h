@@ -1,13 +1,13 @@
-/* What an agent is told of networks. */
+/* What an agent is told about networks: its tasks' attachments, and the endpoints of other tasks and nodes. */
 #pragma once
 
 #include "proto/model/network.h"
 
-/* Two lists that are kept and sent as networks are. */
+/* Reserved network ids, for two lists of endpoints that are kept and sent like the networks. */
 #define NETWORK_OF_ROUTERS 1 /* an endpoint for each node that does networks */
 #define NETWORK_OF_INGRESS 2 /* an endpoint for each task with ingress ports */
 
-/* A published port. Numbers only, since it becomes a firewall rule. */
+/* A published port. It holds only numbers, since it becomes a firewall rule. */
 struct forward {
 	uint32_t protocol; /* IPPROTO_ */
 	uint32_t published;
@@ -18,12 +18,12 @@ struct forward {
 typedef ARRAY(struct forward) forward_array;
 
 struct endpoint {
-	uint64_t key; /* its address, which no other network has; or else `ingress_key` */
+	uint64_t key; /* its address, which no other network has, or else an `ingress_key` */
 	uint64_t network;
 	uint64_t task;
 	uint64_t node;
-	uint32_t router; /* of that node */
-	uint32_t host;   /* of a router: its node's own address */
+	uint32_t router; /* that node's router */
+	uint32_t host;   /* for a router, its node's own address */
 	bool serving;
 	string_array names;
 	forward_array ports;
@@ -31,11 +31,11 @@ struct endpoint {
 
 /* The difference from what the agent was last told. */
 struct network_news {
-	uint32_t router; /* the agent's own */
-	bool begins;     /* everything follows, */
-	bool completes;  /* and has now been sent */
-	id_array left;   /* networks */
-	id_array gone;   /* keys */
+	uint32_t router; /* the agent's own router */
+	bool begins;     /* a full list begins with this message */
+	bool completes;  /* the full list ends with this message */
+	id_array left;   /* networks that the agent is no longer in */
+	id_array gone;   /* keys of the endpoints that are gone */
 	ARRAY(struct endpoint) endpoints;
 };
 

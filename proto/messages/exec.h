@@ -6,8 +6,7 @@
 
 #include "proto/schema/schema.h"
 
-/* A node holds a request back for no longer than the first, and kills a command that is not asked about for the second.
- */
+/* A node answers within EXEC_HOLD_MS, and kills a command that nobody has asked about for EXEC_LEASE_MS. */
 enum { EXEC_HOLD_MS = 1000, EXEC_LEASE_MS = 10000 };
 #define EXEC_WINDOW ((size_t)256 * 1024)
 
@@ -24,7 +23,7 @@ struct exec_request {
 	int step;
 	string_array command;
 	bool has_input;
-	char *terminal; /* the value of TERM, if it is to have one */
+	char *terminal; /* the value of TERM, or NULL for no terminal */
 	uint32_t rows, columns;
 	struct bytes input;
 	uint64_t input_at;
@@ -34,7 +33,7 @@ struct exec_request {
 
 struct exec_reply {
 	int32_t exit_code;
-	bool has_ended; /* and this is the last of its output */
+	bool has_ended; /* the command has exited, and this is the last of its output */
 	struct bytes output, errors;
 	uint64_t input_taken;
 };

@@ -5,7 +5,7 @@
 
 struct explain_request {
 	char *service;
-	bool with_scenario; /* it comes first, in pieces, as items */
+	bool with_scenario; /* also send the scenario, in pieces, as items */
 };
 
 struct rule_tally {
@@ -32,7 +32,7 @@ struct candidate {
 	ARRAY(struct named_score) scores;
 	uint32_t service_tasks;
 	uint32_t tasks;
-	string_array notes; /* on what else it is ranked by */
+	string_array notes; /* what else it is ranked by */
 };
 
 struct explanation {
@@ -41,7 +41,7 @@ struct explanation {
 	uint32_t nodes;
 	uint32_t feasible;
 	char *chosen;
-	char *message;                      /* what a waiting task says */
+	char *message;                      /* the message of a waiting task */
 	ARRAY(struct rule_tally) refused;   /* each node under the first rule that it fails */
 	ARRAY(struct refusal) misses;       /* the nearest first */
 	ARRAY(struct candidate) candidates; /* the best first */
@@ -67,7 +67,7 @@ struct version_view {
 	int verdict;
 	bool current;
 	uint32_t running;
-	field_change_array fields; /* against the version before */
+	field_change_array fields; /* what differs from the version before */
 };
 
 struct node_share {
@@ -90,7 +90,7 @@ struct service_preview {
 struct preview {
 	ARRAY(struct service_preview) services; /* the stack's, then those that it would evict from */
 	string_array warnings;
-	uint64_t index; /* of the state that it was rehearsed on */
+	uint64_t index; /* of the state that the dry run began from */
 };
 
 extern const struct schema explain_request_schema, rule_tally_schema, refusal_schema, named_score_schema,

@@ -1,4 +1,4 @@
-/* What the daemons say to each other. */
+/* The messages between daemons: joining, sessions, usage and replication. */
 #pragma once
 
 #include "proto/messages/endpoint.h"
@@ -9,15 +9,15 @@
 struct join_request {
 	struct bytes secret;
 	char *name;
-	char *manager_address;                /* a manager gives this, */
-	struct node_description *description; /* an agent this */
-	/* How a simulated node begins. */
+	char *manager_address;                /* only from a manager */
+	struct node_description *description; /* only from an agent */
+	/* The taints and the availability that a simulated node begins with. */
 	taint_array taints;
 	int availability;
-	bool rejoins; /* a node whose certificate has expired, and which must still be known */
+	bool rejoins; /* a known node asks for a new certificate, since its own has expired */
 };
 
-/* Also the answer to a renewal, and to a new context. */
+/* The answer to a join, to a renewal, and to the creation of a context. */
 struct join_reply {
 	char *certificate;
 	char *ca_certificate;
@@ -52,10 +52,10 @@ struct heartbeat {
 	struct resources *usage; /* of all its tasks; NULL from a simulated node */
 };
 
-/* To a manager, of the nodes whose sessions it has. An agent answers of its tasks, whatever is asked. */
+/* Asks a manager about the nodes whose sessions it has. An agent ignores the members, and answers about its tasks. */
 struct usage_request {
 	bool of_nodes;
-	id_array of_tasks_on; /* nodes */
+	id_array of_tasks_on; /* ids of nodes */
 	bool with_releases;   /* also asks for a reading of each node's release */
 };
 
@@ -66,19 +66,20 @@ struct usage_reading {
 };
 typedef ARRAY(struct usage_reading) usage_reading_array;
 
+/* All that an agent needs to start a task. */
 struct task_launch {
 	char *service;
 	uint32_t slot;
 	struct holdings held;
 	struct service_spec spec;
-	struct task_network *network; /* NULL on the host's */
+	struct task_network *network; /* NULL on the host's network */
 };
 
 struct assignment {
 	uint64_t id;
 	int desired;
 	int state;
-	struct task_launch *launch; /* while the task is yet to be started */
+	struct task_launch *launch; /* NULL once the task has been started */
 	struct effective_qos qos;
 };
 
@@ -92,16 +93,16 @@ struct assignments {
 	id_array forgotten;
 	string_array managers;
 	struct cluster_settings settings;
-	bool wants_all_clear; /* the node owes a report with `cleared_epoch` */
+	bool wants_all_clear; /* asks the node for a report with `cleared_epoch` */
 	struct network_news *networks;
 };
 
-/* Follower to leader: the nodes it has heard from. Leader to follower: the managers. */
+/* A follower tells the leader which nodes it has heard from, and the leader answers with the managers that it hears. */
 struct heard_from {
 	id_array ids;
 };
 
-/* A message between replicas; only the store looks inside. */
+/* Bytes that the RPC layer does not look into, such as a Raft message or a piece of a backup. */
 struct opaque {
 	struct bytes bytes;
 };

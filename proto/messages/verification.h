@@ -1,4 +1,4 @@
-/* A task as its node's kernel has it, beside what it was assigned. The field names are the JSON of `ctl`. */
+/* What the kernel has given a task, beside what it was assigned. The field names are the JSON of `ctl`. */
 #pragma once
 
 #include "proto/model/qos.h"
@@ -28,12 +28,12 @@ struct verification {
 	char *service;
 	char *node;
 	bool exclusive;
-	char *cpus; /* its own, or its part of the shared pool */
+	char *cpus; /* its exclusive CPUs, or its part of the shared pool */
 	char *mems; /* empty if it has none of its own */
 	struct cookie_status *core_sched;
 	ARRAY(struct thread_reading) threads;
 	ARRAY(struct device_reading) devices;
-	char *numa_nodes; /* all that its threads' CPUs and memory, and its devices, lie on */
+	char *numa_nodes; /* every NUMA node that its CPUs, memory and devices are on */
 	bool aligned;
 	string_array mismatches;
 };

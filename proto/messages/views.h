@@ -1,11 +1,11 @@
-/* What people read. The field names are the JSON of `ctl`, and are kept for good. */
+/* The rows of listings, and the requests for them. The field names are the JSON of `ctl`, and never change. */
 #pragma once
 
 #include "proto/model/cluster.h"
 #include "proto/model/node.h"
 #include "proto/model/task.h"
 
-/* Names and id prefixes work alike. What is left empty selects everything. */
+/* Selects objects by name or by the start of an id. A member that is left empty selects everything. */
 struct query {
 	string_array names;
 	char *stack;
@@ -81,12 +81,12 @@ struct failure_view {
 
 struct numa_view {
 	struct numa_node node;
-	uint64_t memory_held_bytes; /* by the tasks that are aligned with it */
+	uint64_t memory_held_bytes; /* held by the tasks that are aligned with this NUMA node */
 };
 
 struct hugepage_view {
 	struct hugepage_pool pool;
-	uint32_t held; /* likewise */
+	uint32_t held; /* held by the tasks that are aligned with its NUMA node */
 };
 
 /* A task with CPUs, NUMA nodes or devices of its own. */
@@ -177,14 +177,14 @@ struct token_view {
 struct watch_request {
 	id_array services;
 	id_array nodes;
-	uint64_t settle_ms;       /* how long that must last */
-	ARRAY(uint32_t) versions; /* that each service is to reach; 0, or none, is whichever is current */
+	uint64_t settle_ms;       /* how long they must stay converged */
+	ARRAY(uint32_t) versions; /* the version that each service must reach; 0 or none is the current */
 };
 
 enum progress_phase { PROGRESS_WAITING, PROGRESS_DONE, PROGRESS_FAILED };
 
 struct progress {
-	uint64_t id; /* 0 is only a sign of life */
+	uint64_t id; /* 0 in a keep-alive, which says nothing else */
 	int phase;
 	char *message;
 	uint32_t done, total;

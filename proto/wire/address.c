@@ -79,7 +79,7 @@ int tcp_socket_bind(const char *address, struct error *err)
 	return r < 0 ? r : TAKE_FD(fd);
 }
 
-/* A path that does not fit is reached through its directory, which `*ret_directory` keeps open. */
+/* A path that is too long for sockaddr_un is reached through its directory, which `*ret_directory` keeps open. */
 static int unix_address(const char *path, struct sockaddr_un *ret, int *ret_directory)
 {
 	*ret = (struct sockaddr_un){ .sun_family = AF_UNIX };

@@ -84,7 +84,7 @@ char *certificate_to_pem(const X509 *certificate)
 	return take_written(memory, PEM_write_bio_X509(memory, certificate));
 }
 
-/* Told what to expect, OpenSSL takes a third of the time. */
+/* Naming the format and the key type makes OpenSSL decode in a third of the time. */
 EVP_PKEY *key_from_pem(const char *pem)
 {
 	EVP_PKEY *key = NULL;
@@ -140,7 +140,7 @@ X509 *certificate_make(const struct principal *subject, EVP_PKEY *key, uint64_t 
 	openssl_must(X509_set_issuer_name(certificate, issuer ? X509_get_subject_name(issuer) : name));
 	openssl_must(X509_set_pubkey(certificate, key));
 	time_t now = (time_t)(clock_wall_ms() / 1000);
-	/* The CA cannot be issued again, so a clock that was ahead at its making must not matter. */
+	/* The CA's certificate is valid from 1970: it cannot be reissued if the founder's clock was ahead. */
 	must_have(ASN1_TIME_set(X509_getm_notBefore(certificate), is_authority ? 0 : now - BACKDATED_S));
 	must_have(ASN1_TIME_set(X509_getm_notAfter(certificate), now + (time_t)(life_ms / 1000)));
 	add_extension(certificate, NID_basic_constraints,

@@ -14,6 +14,7 @@
 #define INSTALLED_SOCKET "/var/lib/paddock/manager/" CONTROL_SOCKET
 enum { RETRY_MS = 100, ANSWER_SLACK_MS = 1000 };
 
+/* One sending of a call, over one connection. */
 struct attempt {
 	struct client *client;
 	const struct client_call *call;
@@ -43,7 +44,7 @@ static int dial_any(struct client *client, struct error *err)
 		client->rpc = rpc_dial(client->loop, address, client->tls, NULL, &events, client);
 		while (client->rpc && !rpc_is_ready(client->rpc))
 			uv_run(client->loop, UV_RUN_ONCE);
-		/* A refusal says more than a manager that is down. */
+		/* Report the first refusal, which says more than that a manager is down. */
 		if (!client->rpc && code == -EAGAIN)
 			code = error_set(err, client->close_code, "cannot use the manager at %s: %s", address,
 					 client->close_reason.message);
@@ -70,7 +71,7 @@ static uint64_t time_until(uint64_t deadline_ms)
 	return deadline_ms > now ? deadline_ms - now : 1;
 }
 
-/* A call lasts while items keep coming. */
+/* How long to wait for the next item. A call lasts for as long as its items keep coming. */
 static uint64_t patience_for_items(const struct client_call *call)
 {
 	return MIN(LEADER_SEARCH_MS + ANSWER_SLACK_MS,
@@ -247,7 +248,7 @@ char *dev_directory(bool create)
 	AUTO_FREE char *path = xasprintf("%s/paddock-dev-%u", text_or(getenv("TMPDIR"), "/tmp"), geteuid());
 	if (create)
 		mkdir(path, 0700);
-	/* Anyone can make a name there. */
+	/* Anyone can create that name in the temporary directory, so check that it is ours and private. */
 	struct stat status;
 	bool is_ours = lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
 		       (status.st_mode & 077) == 0;

@@ -1,4 +1,4 @@
-/* A program's blocking calls to the manager on its own machine, or with a context to any. */
+/* Blocking calls to a manager: through a socket on this machine, or over TLS with a context. */
 #pragma once
 
 #include "proto/wire/rpc.h"
@@ -17,27 +17,27 @@ struct client_call {
 	enum method method;
 	const void *body;
 	bool stale;
-	uint64_t search_ms;   /* for a manager and a leader */
-	uint64_t deadline_ms; /* monotonic; for the whole call, or 0 */
+	uint64_t search_ms;   /* how long to look for a manager and a leader */
+	uint64_t deadline_ms; /* when the whole call must end, on the monotonic clock; 0 is never */
 	bool is_long;         /* its reply may take any time, and items show that it is alive */
 	bool has_fallback;    /* the caller copes with a manager that is too old, so the refusal need name nobody */
 	void (*on_item)(void *data, void *item);
-	void (*on_retry)(void *data); /* items will begin again */
+	void (*on_retry)(void *data); /* called before the items are sent again from the first */
 	void *data;
 };
 
 /*
- * If the connection breaks, sends the call again under the same id, so that a change takes effect once.
- * -EAGAIN is no manager or no quorum, and -ETIMEDOUT a long call's deadline.
- * -EPROTONOSUPPORT is a manager that is too old for the method or the body, which are then not sent.
- * `reply` may be NULL.
+ * Makes a call and waits for its reply. If the connection breaks, it sends the call again under the same id, so that a
+ * change takes effect once. -EAGAIN means no manager or no quorum, and -ETIMEDOUT that a long call passed its deadline.
+ * -EPROTONOSUPPORT means that the manager is too old for the method or the body, which were not sent. `reply` may be
+ * NULL.
  */
 int client_call(struct client *client, const struct client_call *call, void *reply, struct error *err);
-/* Makes the client speak as the context in that file, to its managers unless `sockets` names others. */
+/* Makes the client use the context in that file. It dials the context's managers, unless `sockets` names others. */
 int client_use_context(struct client *client, const char *path, struct error *err);
 void client_close(struct client *client);
 
-/* Where `paddock dev` keeps its cluster, or a link to it, for this user. NULL if that is not safe to use. */
+/* Returns the directory that holds this user's `paddock dev` cluster, or NULL if it is not safe to use. */
 char *dev_directory(bool create);
-/* The sockets of the installed manager and of a running `paddock dev`. */
+/* Appends the sockets of the installed manager and of a running `paddock dev`. */
 void client_default_sockets(string_array *ret);

@@ -1,18 +1,19 @@
-/* A frame: its size (32 bits), its header's size (32 bits), the header in msgpack, the body in msgpack. */
+/* The unit of the wire protocol: a size (32 bits), the header's size (32 bits), and a header and a body in msgpack. */
 #pragma once
 
 #include "proto/base/formats.h"
 #include "proto/schema/schema.h"
 
 #define LARGEST_FRAME ((size_t)16 * 1024 * 1024)
-#define LARGEST_STRANGER_FRAME ((size_t)256 * 1024)
+/* The limit until the peer has said hello with a certificate of this cluster. */
+#define LARGEST_UNTRUSTED_FRAME ((size_t)256 * 1024)
 
 enum frame_kind {
 	FRAME_HELLO,   /* first in each direction; the dialler speaks first */
-	FRAME_REQUEST, /* with call 0, it gets no answer */
+	FRAME_REQUEST, /* one with call 0 gets no answer */
 	FRAME_ITEM,
 	FRAME_REPLY,
-	FRAME_REFUSAL, /* of the whole connection, which then closes */
+	FRAME_REFUSAL, /* refuses the whole connection, which then closes */
 };
 
 struct frame_header {
@@ -27,7 +28,7 @@ struct frame_header {
 	uint32_t version;
 	uint32_t oldest_version;
 	char *address;            /* where a dialling manager listens */
-	uint32_t cluster_version; /* in a hello: the newest that the sender understands; silence is the first */
+	uint32_t cluster_version; /* in a hello, the newest that the sender knows; 0 means the first */
 	char *release;
 };
 extern const struct schema frame_header_schema;

@@ -1,4 +1,4 @@
-/* Who a daemon is. A data directory belongs to a cluster exactly when it holds the file `identity`. */
+/* A daemon's key and certificates. A data directory belongs to a cluster exactly when it holds the file `identity`. */
 #pragma once
 
 #include "proto/schema/schema.h"
@@ -9,18 +9,18 @@ struct identity {
 	char *key;
 	char *certificate;
 	char *ca_certificate;
-	string_array managers;      /* addresses, as of the join */
+	string_array managers;      /* their addresses when it joined */
 	struct bytes cluster_key;   /* managers only */
 	char *address;              /* managers only: what it advertises */
 	struct bytes sealed_ca_key; /* managers only: lets one renew its certificate before it has a quorum */
 };
 extern const struct schema identity_schema;
 
-/* -ENOENT if there is none. Refuses another role's directory, and with a `token` another cluster's. */
+/* Returns -ENOENT if there is none. It refuses the directory of another role, or of another cluster than `token`. */
 int identity_load(const char *directory, int role, const struct token *token, struct identity *ret, struct error *err);
 /*
- * Starts an identity with a key, kept as a draft so that a daemon interrupted while joining comes back as the
- * same member.
+ * Makes a key and saves it as a draft, or loads the draft that is there. A daemon that is interrupted while it joins
+ * then comes back as the same member.
  */
 int identity_draft(const char *directory, struct identity *ret, struct error *err);
 bool identity_has_draft(const char *directory);

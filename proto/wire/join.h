@@ -6,19 +6,19 @@
 
 #define NEEDS_TOKEN "--join needs a token: give --token, --token-file or PADDOCK_TOKEN"
 
-/* All that it points to must last until `done`. */
+/* The arguments of a join. All that they point to must last until `done` is called. */
 struct joining {
 	uv_loop_t *loop;
 	const string_array *addresses; /* tried in turn until a manager accepts or refuses */
 	const struct token *token;
-	struct join_request request; /* a description without an address gets the one that we are seen from */
+	struct join_request request; /* a description with no address gets that of our end of the connection */
 	struct identity *identity;   /* a draft, which the caller commits once it is complete */
 	void (*done)(void *data, int code, const struct error *err);
 	void *data;
 };
 
-/* `done` comes from the loop, unless this fails. */
+/* Starts a join. Unless this fails, `done` is called later, from the loop. */
 int join_begin(const struct joining *joining, struct error *err);
-/* The same, running the loop until it is done. */
+/* Joins, and runs the loop until the join is done. */
 int join_cluster(uv_loop_t *loop, const string_array *addresses, const struct token *token,
 		 const struct join_request *request, struct identity *identity, struct error *err);

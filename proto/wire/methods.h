@@ -1,4 +1,6 @@
-/* Every RPC: who may call it, and what travels. The numbers are on the wire and are never reused. */
+/*
+ * The table of RPC methods: who may call each, and what it carries. The numbers are on the wire, and are never reused.
+ */
 #pragma once
 
 #include "proto/schema/schema.h"
@@ -7,7 +9,7 @@ enum role {
 	ROLE_JOINER = 1, /* has a key, and no certificate of ours yet */
 	ROLE_WORKER = 2, /* an agent */
 	ROLE_MANAGER = 4,
-	ROLE_ADMIN = 8,   /* the owner, on the Unix socket and with id 0; or an admin context */
+	ROLE_ADMIN = 8,   /* an admin context; or, with id 0, a user of the Unix socket */
 	ROLE_READER = 16, /* a read-only context */
 };
 #define ANY_USER (ROLE_ADMIN | ROLE_READER)
@@ -75,7 +77,7 @@ enum method {
 /* A NULL schema is an empty body. */
 struct method_row {
 	const char *name;
-	unsigned callers; /* of enum role */
+	unsigned callers; /* a mask of enum role */
 	const struct schema *request;
 	const struct schema *item; /* streamed before the reply */
 	const struct schema *reply;

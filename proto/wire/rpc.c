@@ -9,8 +9,9 @@
 enum { DIAL_MS = 2000, HELLO_MS = 10000, JOIN_MS = 30000, FLUSH_ABOVE = 65536 };
 enum { MOST_OPEN_CALLS = 64, MOST_OPEN_JOINS = 1 };
 #define LARGEST_BACKLOG (512 * MIB)
-#define LARGEST_BACKLOG_OF_ASKER (16 * MIB)
+#define LARGEST_BACKLOG_OF_USER (16 * MIB)
 
+/* A call that we made, and whose reply has not come. */
 struct open_request {
 	uint64_t id;
 	struct request request;
@@ -69,7 +70,7 @@ void rpc_refuse(struct rpc *rpc, int code, const char *reason)
 					.status = status_from_code(code),
 					.message = (char *)reason };
 	send_frame(rpc, &refusal, NULL, NULL);
-	/* The peer's fault is not ours: above all, its removal must not read as our own. */
+	/* Close with a neutral code. With `code`, our owner could take the peer's removal for its own. */
 	stream_finish(rpc->stream, -ECONNABORTED, reason);
 }
 
@@ -175,7 +176,10 @@ static void receive_request(struct rpc *rpc, const struct frame_header *header, 
 		rpc->events->on_call(rpc->owner, &received->call);
 }
 
-/* Each open call and each unread answer is memory of ours. Managers pass on calls that were counted already. */
+/*
+ * Limits a peer's open calls and unread answers, which take our memory. Managers are exempt, since the calls that they
+ * relay were counted where they came in.
+ */
 static int check_room_for_call(const struct rpc *rpc, struct error *err)
 {
 	if (rpc->peer.role == ROLE_MANAGER)
@@ -186,9 +190,9 @@ static int check_room_for_call(const struct rpc *rpc, struct error *err)
 	if (open >= most)
 		return error_set(err, -EINVAL, "a connection may have at most %d request%s open", most, plural(most));
 	/* A node's heartbeats must get through while it reads a long list of assignments. */
-	if (rpc->peer.role != ROLE_WORKER && stream_backlog(rpc->stream) > LARGEST_BACKLOG_OF_ASKER)
+	if (rpc->peer.role != ROLE_WORKER && stream_backlog(rpc->stream) > LARGEST_BACKLOG_OF_USER)
 		return error_set(err, -EINVAL, "a request came while more than %s of answers were unread",
-				 size_text(LARGEST_BACKLOG_OF_ASKER).text);
+				 size_text(LARGEST_BACKLOG_OF_USER).text);
 	return 0;
 }
 
@@ -262,7 +266,7 @@ static void on_data(void *owner, struct bytes data)
 	buffer_add(&rpc->input, data.data, data.size);
 	size_t used = 0;
 	while (!stream_is_closing(rpc->stream)) {
-		size_t limit = rpc->ready && rpc->peer.role != ROLE_JOINER ? LARGEST_FRAME : LARGEST_STRANGER_FRAME;
+		size_t limit = rpc->ready && rpc->peer.role != ROLE_JOINER ? LARGEST_FRAME : LARGEST_UNTRUSTED_FRAME;
 		SCOPED(frame_header, header);
 		struct bytes body;
 		struct error err;

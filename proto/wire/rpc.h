@@ -1,4 +1,4 @@
-/* Calls in both directions over one stream. Roles are checked, and bodies decoded, by the method table. */
+/* Remote calls in both directions over one stream. The method table says who may call, and how bodies are decoded. */
 #pragma once
 
 #include "proto/wire/call.h"
@@ -7,11 +7,13 @@
 struct rpc;
 
 struct rpc_events {
-	/* Both sides have said hello. An error refuses the peer with that sentence. May be NULL. */
+	/*
+	 * Called when both sides have said hello. Returning an error refuses the peer with its sentence. May be NULL.
+	 */
 	int (*on_ready)(void *owner, struct rpc *rpc, struct error *err);
-	/* May be NULL, which refuses all calls. */
+	/* Called with a decoded call that the peer's role allows. If it is NULL, all calls are refused. */
 	void (*on_call)(void *owner, struct call *call);
-	/* Comes once, from the loop, after every open request has had its reply. */
+	/* Called once, from the loop, after every open request has had its reply. */
 	void (*on_close)(void *owner, struct rpc *rpc, int code, const char *reason);
 };
 
@@ -27,20 +29,21 @@ struct request {
 	void *data;
 };
 
-/* `own_address` is a manager's, or NULL. Calls may be made at once; they wait for the handshake. */
+/* `own_address` is where a manager listens, and NULL for others. Requests may be made before the handshake ends. */
 struct rpc *rpc_dial(uv_loop_t *loop, const char *address, const struct tls *tls, const char *own_address,
 		     const struct rpc_events *events, void *owner);
 struct rpc *rpc_over_unix(uv_loop_t *loop, int fd, const struct rpc_events *events, void *owner);
 struct rpc *rpc_accept(uv_stream_t *listener, const struct tls *tls, const struct rpc_events *events, void *owner);
 
 void rpc_request(struct rpc *rpc, const struct request *request);
+/* Sends a request that gets no answer. */
 void rpc_notify(struct rpc *rpc, enum method method, const void *body);
-/* Tells the peer why, and closes. */
+/* Tells the peer the reason, and closes the connection. */
 void rpc_refuse(struct rpc *rpc, int code, const char *reason);
 
 bool rpc_is_ready(const struct rpc *rpc);
 const struct principal *rpc_peer(const struct rpc *rpc);
-/* Known once the connection is ready. */
+/* The peer's release is known once the connection is ready. */
 const struct release *rpc_peer_release(const struct rpc *rpc);
 /* Where the manager that dialled us listens, or NULL. */
 const char *rpc_peer_address(const struct rpc *rpc);

@@ -8,8 +8,11 @@
 #include "proto/wire/address.h"
 #include "proto/wire/methods.h"
 
-enum { READ_SIZE = 65536, SEAL_SIZE = 262144, FINISH_MS = 2000, UNACKNOWLEDGED_MS = 8000, KEEPALIVE_S = 30 };
-/* A step of a handshake takes about a millisecond, and thousands come at once when a manager dies. */
+enum { READ_SIZE = 65536, ENCRYPT_SIZE = 262144, FINISH_MS = 2000, UNACKNOWLEDGED_MS = 8000, KEEPALIVE_S = 30 };
+/*
+ * Handshakes get only the first milliseconds of each iteration of the loop. A step takes about one, and thousands come
+ * at once when a manager dies.
+ */
 enum { HANDSHAKES_UNTIL_MS = 25 };
 
 struct stream {
@@ -21,17 +24,17 @@ struct stream {
 	} socket;
 	bool has_socket;
 	uv_timer_t timer;
-	uv_idle_t handshaker; /* active while a step of the handshake waits for a later turn of the loop */
+	uv_idle_t handshaker; /* active while a step of the handshake waits for a later iteration */
 	uv_getaddrinfo_t lookup;
 	uv_connect_t connect;
 	uv_shutdown_t shutdown;
 	struct addrinfo *addresses, *next_address;
-	unsigned awaited; /* callbacks that must come before we are freed */
+	unsigned pending_callbacks; /* they must all come before we are freed */
 
 	const struct stream_events *events;
 	void *owner;
 	SSL *session;
-	struct tls_verdict verdict;
+	struct tls_result handshake;
 	struct buffer output;
 	bool open, finishing, closing;
 	int close_code;
@@ -46,7 +49,7 @@ struct write {
 
 static void release(struct stream *stream)
 {
-	if (--stream->awaited > 0)
+	if (--stream->pending_callbacks > 0)
 		return;
 	stream->events->on_close(stream->owner, stream->close_code, stream->close_reason);
 	uv_freeaddrinfo(stream->addresses);
@@ -61,7 +64,7 @@ static void on_handle_closed(uv_handle_t *handle)
 	release(handle->data);
 }
 
-static void note_ending(struct stream *stream, int code, const char *reason)
+static void set_close_reason(struct stream *stream, int code, const char *reason)
 {
 	if (!stream->close_reason) {
 		stream->close_code = code;
@@ -74,7 +77,7 @@ void stream_close(struct stream *stream, int code, const char *reason)
 	if (stream->closing)
 		return;
 	stream->closing = true;
-	note_ending(stream, code, reason);
+	set_close_reason(stream, code, reason);
 	uv_close((uv_handle_t *)&stream->timer, on_handle_closed);
 	uv_close((uv_handle_t *)&stream->handshaker, on_handle_closed);
 	if (stream->has_socket)
@@ -111,7 +114,7 @@ struct stream *stream_new(uv_loop_t *loop, const struct stream_events *events, v
 	struct stream *stream = NEW(struct stream);
 	stream->events = events;
 	stream->owner = owner;
-	stream->awaited = 2;
+	stream->pending_callbacks = 2;
 	uv_timer_init(loop, &stream->timer);
 	uv_idle_init(loop, &stream->handshaker);
 	stream->timer.data = stream->handshaker.data = stream->lookup.data = stream->connect.data = stream;
@@ -126,7 +129,7 @@ static void add_socket(struct stream *stream, bool is_tcp)
 		uv_pipe_init(stream->timer.loop, &stream->socket.pipe, false);
 	stream->socket.handle.data = stream;
 	stream->has_socket = true;
-	stream->awaited++;
+	stream->pending_callbacks++;
 }
 
 static void on_written(uv_write_t *request, int status)
@@ -154,14 +157,14 @@ static void send_raw(struct stream *stream, const void *data, size_t size)
 		on_written(&write->request, r);
 }
 
-static void send_sealed(struct stream *stream)
+static void send_encrypted(struct stream *stream)
 {
-	BIO *sealed = SSL_get_wbio(stream->session);
+	BIO *encrypted = SSL_get_wbio(stream->session);
 	char *data;
-	long size = BIO_get_mem_data(sealed, &data);
+	long size = BIO_get_mem_data(encrypted, &data);
 	if (size > 0) {
 		send_raw(stream, data, (size_t)size);
-		(void)BIO_reset(sealed);
+		(void)BIO_reset(encrypted);
 	}
 }
 
@@ -174,12 +177,12 @@ void stream_flush(struct stream *stream)
 {
 	if (!stream->open)
 		return;
-	for (size_t at = 0; at < stream->output.size && !stream_is_closing(stream); at += SEAL_SIZE) {
-		size_t size = MIN(stream->output.size - at, SEAL_SIZE);
+	for (size_t at = 0; at < stream->output.size && !stream_is_closing(stream); at += ENCRYPT_SIZE) {
+		size_t size = MIN(stream->output.size - at, ENCRYPT_SIZE);
 		if (!stream->session)
 			send_raw(stream, stream->output.data + at, size);
 		else if (SSL_write(stream->session, stream->output.data + at, (int)size) > 0)
-			send_sealed(stream);
+			send_encrypted(stream);
 		else
 			stream_close(stream, -EAGAIN, "TLS cannot write");
 	}
@@ -196,7 +199,7 @@ void stream_finish(struct stream *stream, int code, const char *reason)
 	stream_flush(stream);
 	if (stream_is_closing(stream))
 		return;
-	note_ending(stream, code, reason);
+	set_close_reason(stream, code, reason);
 	stream_set_deadline(stream, FINISH_MS);
 	stream->finishing = true;
 	if (!stream->has_socket || uv_shutdown(&stream->shutdown, &stream->socket.stream, NULL) < 0)
@@ -206,7 +209,7 @@ void stream_finish(struct stream *stream, int code, const char *reason)
 static void become_open(struct stream *stream)
 {
 	stream->open = true;
-	stream->events->on_open(stream->owner, &stream->verdict.peer);
+	stream->events->on_open(stream->owner, &stream->handshake.peer);
 	stream_flush(stream);
 }
 
@@ -214,9 +217,9 @@ static void fail_tls(struct stream *stream)
 {
 	AUTO_FREE char *reason =
 		xasprintf("TLS failed: %s", text_or(ERR_reason_error_string(ERR_peek_error()), "it hung up"));
-	send_sealed(stream); /* the alert */
-	if (stream->verdict.code < 0)
-		stream_close(stream, stream->verdict.code, stream->verdict.reason);
+	send_encrypted(stream); /* sends TLS's alert */
+	if (stream->handshake.code < 0)
+		stream_close(stream, stream->handshake.code, stream->handshake.reason);
 	else
 		stream_close(stream, -EAGAIN, reason);
 }
@@ -232,7 +235,7 @@ static void run_tls(struct stream *stream)
 			fail_tls(stream);
 			return;
 		}
-		send_sealed(stream);
+		send_encrypted(stream);
 		if (r <= 0)
 			return;
 		if (stream->open)
@@ -242,9 +245,11 @@ static void run_tls(struct stream *stream)
 	}
 }
 
-/* libuv runs the idle handle that was started last first, so in a flood the peers that are yet to give up are served.
+/*
+ * Runs a step of the handshake if this iteration of the loop has time left. libuv runs the newest idle handle first, so
+ * in a flood we serve the peers that have not given up yet.
  */
-static void shake_hands(uv_idle_t *handshaker)
+static void step_handshake(uv_idle_t *handshaker)
 {
 	if (uv_hrtime() / 1000000 >= uv_now(handshaker->loop) + HANDSHAKES_UNTIL_MS)
 		return;
@@ -252,17 +257,17 @@ static void shake_hands(uv_idle_t *handshaker)
 	run_tls(handshaker->data);
 }
 
-static void take_sealed(struct stream *stream, const char *data, size_t size)
+static void receive_encrypted(struct stream *stream, const char *data, size_t size)
 {
-	BIO *sealed = SSL_get_rbio(stream->session);
-	openssl_must(BIO_write(sealed, data, (int)size));
-	/* A peer cannot make us keep more than this while it waits. */
-	if (stream->open || BIO_ctrl_pending(sealed) >= READ_SIZE) {
+	BIO *encrypted = SSL_get_rbio(stream->session);
+	openssl_must(BIO_write(encrypted, data, (int)size));
+	/* A handshake with a full buffer runs at once, so that a waiting peer cannot make us keep more. */
+	if (stream->open || BIO_ctrl_pending(encrypted) >= READ_SIZE) {
 		uv_idle_stop(&stream->handshaker);
 		run_tls(stream);
 	} else {
-		uv_idle_start(&stream->handshaker, shake_hands);
-		shake_hands(&stream->handshaker);
+		uv_idle_start(&stream->handshaker, step_handshake);
+		step_handshake(&stream->handshaker);
 	}
 }
 
@@ -276,7 +281,7 @@ static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *ret)
 static void on_read(uv_stream_t *socket, ssize_t size, const uv_buf_t *data)
 {
 	struct stream *stream = socket->data;
-	/* What waits may be the peer's reason for hanging up. */
+	/* Run a postponed step first, since its input may hold the peer's reason for hanging up. */
 	if (size < 0 && uv_is_active((uv_handle_t *)&stream->handshaker) && !SSL_is_server(stream->session))
 		run_tls(stream);
 	if (size < 0)
@@ -284,7 +289,7 @@ static void on_read(uv_stream_t *socket, ssize_t size, const uv_buf_t *data)
 	if (size <= 0 || stream_is_closing(stream))
 		return;
 	if (stream->session) {
-		take_sealed(stream, data->base, (size_t)size);
+		receive_encrypted(stream, data->base, (size_t)size);
 		return;
 	}
 	if (!stream->open)
@@ -305,7 +310,7 @@ static void begin_tcp(struct stream *stream)
 	uv_fileno(&stream->socket.handle, &fd);
 	uv_tcp_nodelay(&stream->socket.tcp, true);
 	uv_tcp_keepalive(&stream->socket.tcp, true, KEEPALIVE_S);
-	/* Otherwise a healed partition waits out TCP's ever longer pauses between retransmissions. */
+	/* Give up on unacknowledged data early, or a healed partition would wait out TCP's backoff. */
 	setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(unsigned){ UNACKNOWLEDGED_MS }, sizeof(unsigned));
 	begin_reading(stream);
 }
@@ -370,7 +375,7 @@ void stream_dial(struct stream *stream, const char *address, const struct tls *t
 		stream_close(stream, -EINVAL, err.message);
 		return;
 	}
-	stream->session = tls_session(tls, false, &stream->verdict);
+	stream->session = tls_session(tls, false, &stream->handshake);
 	struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST };
 	if (getaddrinfo(parsed.host, parsed.port, &hints, &stream->addresses) == 0) {
 		stream->next_address = stream->addresses;
@@ -382,10 +387,10 @@ void stream_dial(struct stream *stream, const char *address, const struct tls *t
 	if (r < 0)
 		close_for(stream, r);
 	else
-		stream->awaited++;
+		stream->pending_callbacks++;
 }
 
-/* The socket's mode keeps others out too, but it is set only just after the socket appears. */
+/* Checks the peer's user id. The socket's mode keeps others out too, but it is set only after the socket appears. */
 static bool peer_is_our_user(struct stream *stream)
 {
 	int fd = -1;
@@ -403,10 +408,10 @@ void stream_accept(struct stream *stream, uv_stream_t *listener, const struct tl
 	if (r < 0) {
 		close_for(stream, r);
 	} else if (is_tcp) {
-		stream->session = tls_session(tls, true, &stream->verdict);
+		stream->session = tls_session(tls, true, &stream->handshake);
 		begin_tcp(stream);
 	} else if (peer_is_our_user(stream)) {
-		stream->verdict.peer.role = ROLE_ADMIN;
+		stream->handshake.peer.role = ROLE_ADMIN;
 		begin_reading(stream);
 	} else {
 		stream_close(stream, -EACCES, "it is another user's process");

@@ -8,15 +8,15 @@
 struct stream;
 
 struct stream_events {
-	/* The peer is known. Never called from within one of our own functions. */
+	/* Called once the peer is known, and never from within a stream function. */
 	void (*on_open)(void *owner, const struct principal *peer);
 	void (*on_data)(void *owner, struct bytes data);
-	/* Called once, last, and never from within one of our own functions. The stream is then freed. */
+	/* Called once, last, and never from within a stream function. The stream is then freed. */
 	void (*on_close)(void *owner, int code, const char *reason);
 };
 
 struct stream *stream_new(uv_loop_t *loop, const struct stream_events *events, void *owner);
-/* One of these three follows. Failures come through on_close. */
+/* Call one of these three on a new stream. Failures are reported through on_close. */
 void stream_dial(struct stream *stream, const char *address, const struct tls *tls);
 void stream_accept(struct stream *stream, uv_stream_t *listener, const struct tls *tls);
 void stream_adopt_unix(struct stream *stream, int fd);
@@ -26,7 +26,7 @@ struct buffer *stream_output(struct stream *stream);
 void stream_flush(struct stream *stream);
 size_t stream_backlog(const struct stream *stream);
 
-/* Closes the stream unless this is called again in time. 0 is never. */
+/* Closes the stream after `ms`, unless this is called again before then. 0 removes the deadline. */
 void stream_set_deadline(struct stream *stream, uint64_t ms);
 void stream_close(struct stream *stream, int code, const char *reason);
 /* Closes once the peer has read what we wrote; a plain close may reset the connection and lose it. */

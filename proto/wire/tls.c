@@ -4,13 +4,13 @@
 #include "proto/model/cluster.h"
 #include "proto/wire/methods.h"
 
-/* The server name by which a member says that it has the CA: reading a certificate is a third of a handshake. */
+/* A member dials with this server name to say that it has the CA. Not sending that saves a third of the handshake. */
 #define FROM_A_MEMBER "member.paddock"
 
-static int refuse(X509_STORE_CTX *store, struct tls_verdict *verdict, const char *reason, const char *detail)
+static int refuse(X509_STORE_CTX *store, struct tls_result *handshake, const char *reason, const char *detail)
 {
-	verdict->code = -EACCES;
-	snprintf(verdict->reason, sizeof(verdict->reason), "%s%s", reason, detail);
+	handshake->code = -EACCES;
+	snprintf(handshake->reason, sizeof(handshake->reason), "%s%s", reason, detail);
 	X509_STORE_CTX_set_error(store, X509_V_ERR_CERT_REJECTED);
 	return 0;
 }
@@ -45,25 +45,25 @@ static int verify_peer(X509_STORE_CTX *store, void *data)
 {
 	const struct tls *tls = data;
 	const SSL *session = X509_STORE_CTX_get_ex_data(store, SSL_get_ex_data_X509_STORE_CTX_idx());
-	struct tls_verdict *verdict = SSL_get_app_data(session);
+	struct tls_result *handshake = SSL_get_app_data(session);
 	const X509 *leaf = X509_STORE_CTX_get0_cert(store);
 	struct principal peer;
 	if (!certificate_principal(leaf, &peer) || !X509_get0_pubkey(leaf))
-		return refuse(store, verdict, "its certificate is not Paddock's", "");
+		return refuse(store, handshake, "its certificate is not Paddock's", "");
 	if (peer.role == ROLE_JOINER && SSL_is_server(session)) {
-		verdict->peer = (struct principal){ .id = key_id(X509_get0_pubkey(leaf)), .role = ROLE_JOINER };
+		handshake->peer = (struct principal){ .id = key_id(X509_get0_pubkey(leaf)), .role = ROLE_JOINER };
 		return 1;
 	}
 	X509 *authority = find_authority(store, tls, &peer);
 	if (!authority)
-		return refuse(store, verdict, "it belongs to another cluster",
+		return refuse(store, handshake, "it belongs to another cluster",
 			      tls->self.role == ROLE_JOINER ? " than the token" : "");
 	if (!chain_is_valid(store, authority))
-		return refuse(store, verdict, "its certificate is refused: ",
+		return refuse(store, handshake, "its certificate is refused: ",
 			      X509_verify_cert_error_string(X509_STORE_CTX_get_error(store)));
 	if (peer.role != ROLE_MANAGER && !((peer.role & (ROLE_WORKER | ANY_USER)) && SSL_is_server(session)))
-		return refuse(store, verdict, "it is not a manager", "");
-	verdict->peer = peer;
+		return refuse(store, handshake, "it is not a manager", "");
+	handshake->peer = peer;
 	return 1;
 }
 
@@ -89,12 +89,13 @@ static int tls_make(X509 *certificate, EVP_PKEY *key, X509 *authority, struct tl
 		SSL_CTX_set_cert_cb(context, send_authority_if_needed, tls);
 	}
 	openssl_must(SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION));
-	/* The certificates' own curve comes first. With P-384, which some hosts prefer, a handshake costs four times as
-	 * much. */
+	/*
+	 * Prefer the certificates' own curve. Some hosts prefer P-384, with which a handshake costs four times as much.
+	 */
 	openssl_must(SSL_CTX_set1_groups_list(context, "P-256:X25519:P-384"));
 	SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
 	SSL_CTX_set_cert_verify_callback(context, verify_peer, tls);
-	/* A resumed session would skip verify_peer. */
+	/* Turn resumption off, since a resumed session would skip verify_peer. */
 	SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
 	SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
 	openssl_must(SSL_CTX_set_num_tickets(context, 0));
@@ -145,11 +146,11 @@ void tls_free(struct tls **tls)
 	free(TAKE(*tls));
 }
 
-SSL *tls_session(const struct tls *tls, bool is_server, struct tls_verdict *verdict)
+SSL *tls_session(const struct tls *tls, bool is_server, struct tls_result *handshake)
 {
 	SSL *session = must_have(SSL_new(tls->context));
 	SSL_set_bio(session, must_have(BIO_new(BIO_s_mem())), must_have(BIO_new(BIO_s_mem())));
-	SSL_set_app_data(session, verdict);
+	SSL_set_app_data(session, handshake);
 	if (!is_server && tls->authority)
 		openssl_must(SSL_set_tlsext_host_name(session, FROM_A_MEMBER));
 	(is_server ? SSL_set_accept_state : SSL_set_connect_state)(session);

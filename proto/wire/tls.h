@@ -8,25 +8,25 @@
 
 struct tls {
 	SSL_CTX *context;
-	X509 *authority;                /* NULL for a joiner, */
-	uint8_t ca_digest[DIGEST_SIZE]; /* which has this */
+	X509 *authority;                /* NULL for a joiner */
+	uint8_t ca_digest[DIGEST_SIZE]; /* a joiner knows the CA only by this */
 	struct principal self;
 	struct validity validity;
 };
 
 int tls_for_member(const struct identity *identity, struct tls **ret, struct error *err);
-/* Shows a self-signed certificate, which proves the key and gives no right but to ask to join. */
+/* A joiner shows a self-signed certificate, which proves its key and allows it only to ask to join. */
 int tls_for_joiner(const char *key_pem, const struct token *token, struct tls **ret, struct error *err);
 /* New connections show this certificate, which must be of the same key. Open ones go on as they are. */
 int tls_renew(struct tls *tls, const char *certificate_pem, struct error *err);
 void tls_free(struct tls **tls);
 
 /* What a handshake found out. */
-struct tls_verdict {
+struct tls_result {
 	struct principal peer;
 	int code; /* -EACCES if the peer was refused */
 	char reason[160];
 };
 
-/* A session over memory BIOs. `verdict` must outlive it. */
-SSL *tls_session(const struct tls *tls, bool is_server, struct tls_verdict *verdict);
+/* Makes a session over memory BIOs. It writes to `handshake`, which must outlive it. */
+SSL *tls_session(const struct tls *tls, bool is_server, struct tls_result *handshake);

@@ -49,7 +49,7 @@ void fuzz_one(struct bytes input)
 		SCOPED(frame_header, header);
 		struct bytes body;
 		struct error err;
-		ssize_t size = frame_read(forms[i], LARGEST_STRANGER_FRAME, &header, &body, &err);
+		ssize_t size = frame_read(forms[i], LARGEST_UNTRUSTED_FRAME, &header, &body, &err);
 		assert(size <= (ssize_t)forms[i].size);
 		if (size > 0)
 			read_body(&header, body);

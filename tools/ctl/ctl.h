@@ -1,4 +1,4 @@
-/* What every ctl command has to work with. */
+/* The state that every `ctl` command works with, and the functions that the commands share. */
 #pragma once
 
 #include "proto/base/options.h"
@@ -35,7 +35,7 @@ struct ctl_command {
 	size_t least_operands, most_operands;
 	const struct option_row *options;
 	bool operands_are_a_command;
-	const struct option_row *more_options; /* after `options`, which it shares with another command */
+	const struct option_row *more_options; /* a second table, for when one is shared with another command */
 };
 
 extern const struct ctl_command stack_commands[], service_commands[], task_commands[], node_commands[],
@@ -45,9 +45,11 @@ extern const struct ctl_command stack_commands[], service_commands[], task_comma
 /* calls.c */
 struct client_call ctl_call_for(const struct ctl *ctl, enum method method, const void *body);
 int ctl_call(struct ctl *ctl, enum method method, const void *body, void *reply);
-/* A listing's items as a JSON array. */
+/* Returns a listing's items as a JSON array. */
 int ctl_list(struct ctl *ctl, enum method method, const void *request, json_t **ret);
-/* The same without keeping them: a million rows take gigabytes as JSON. `begin_again` comes before a retry. */
+/*
+ * Receives rows one at a time, since a million of them take gigabytes as JSON. `begin_again` is called before a retry.
+ */
 struct row_sink {
 	void (*take)(void *data, json_t *row);
 	void (*begin_again)(void *data);
@@ -59,11 +61,12 @@ int ctl_list_into(struct ctl *ctl, enum method method, const void *request, stru
 enum awaited { AWAIT_NOTHING, AWAIT_SERVICES, AWAIT_DRAIN };
 /* Makes a change, says what it did, and unless --detach waits for it to take effect. */
 int ctl_change(struct ctl *ctl, enum method method, const void *body, enum awaited awaited);
-/* The second half of that, for a change that has been made. */
+/* Does the same for a change that has been made already. */
 int ctl_follow_change(struct ctl *ctl, enum method method, const struct outcome *outcome, enum awaited awaited);
 
-/* await.c */
-int ctl_await(struct ctl *ctl, const struct outcome *outcome, enum awaited awaited);
+/* exec.c: `task exec` exits with the status of its command, if it gets one. */
+extern const struct option_row exec_options[];
+int ctl_exec(struct ctl *ctl);
 
 /* events.c */
 extern const struct option_row event_options[];

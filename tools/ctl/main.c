@@ -153,7 +153,7 @@ static int run_command(struct ctl *ctl, const struct noun *noun, int argc, char 
 		print_command(noun, command);
 		return 0;
 	}
-	/* These may stand before the noun, where it is not known yet whether they apply. */
+	/* --stale and --detach may come before the noun, where it was not known yet whether they apply. */
 	for (size_t kind = 0; kind < COUNT_OF(kind_options); kind++)
 		if (kind != command->kind && kind_options[kind]->name &&
 		    option_given(&ctl->options, kind_options[kind]->name))

@@ -1,3 +1,4 @@
+/* Calls the manager with the command's --stale and --timeout, and turns the items of a listing into JSON rows. */
 #include "tools/ctl/ctl.h"
 
 struct client_call ctl_call_for(const struct ctl *ctl, enum method method, const void *body)

@@ -22,7 +22,7 @@ struct download {
 	char *draft;
 	int fd;
 	uint64_t size;
-	int code; /* of the first write that failed */
+	int code; /* the error of the first write that failed */
 };
 
 static void on_piece(void *data, void *item)
@@ -63,7 +63,7 @@ static int fetch(struct ctl *ctl, struct download *download, struct backup_head 
 	return r < 0 ? r : file_rename_durably(download->draft, download->path, &ctl->err);
 }
 
-/* The one spelling of a file that may not exist yet. It is replaced by a rename, so it must be no device or link. */
+/* Returns the canonical path of a file that may not exist yet. A rename replaces it, so it must be a regular file. */
 static int resolve_target(const char *path, char **ret, struct error *err)
 {
 	struct stat status;

@@ -60,8 +60,10 @@ static int read_request(struct ctl *ctl, struct context_request *ret)
 		       ?: option_quantity(&ctl->options, "expiry", duration_parse, &ret->life_ms, &ctl->err);
 }
 
-/* The key is made here, and never leaves its file. That is written first, so that a bad path changes nothing. */
-static int enrol(struct ctl *ctl, struct context_request *request, const char *path)
+/*
+ * Makes the key, which never leaves its file. The file is written before the call, so that a bad path changes nothing.
+ */
+static int create_context(struct ctl *ctl, struct context_request *request, const char *path)
 {
 	AUTO_KEY EVP_PKEY *key = key_generate();
 	request->public_key = public_key_to_pem(key);
@@ -103,7 +105,7 @@ static int create(struct ctl *ctl)
 	if (file_exists(path))
 		return error_set(&ctl->err, -EEXIST, "%s exists already; remove it, or give --output", path);
 	int r = output ? 0 : directory_make(directory, &ctl->err);
-	return r < 0 ? r : enrol(ctl, &request, path);
+	return r < 0 ? r : create_context(ctl, &request, path);
 }
 
 static int list(struct ctl *ctl)
@@ -119,7 +121,9 @@ static int inspect(struct ctl *ctl)
 	return print_listing(ctl, METHOD_CONTEXT_LIST, &(struct query){ ctl->operands }, NULL);
 }
 
-/* A file of that name may be another cluster's context, so it goes only if it is this one. */
+/*
+ * Deletes our file for a revoked context, if it holds that context's key. It may be another cluster's of the same name.
+ */
 static void remove_own_copy(json_t *context)
 {
 	AUTO_FREE char *path = context_path(row_text(context, "name"));

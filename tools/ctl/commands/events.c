@@ -1,4 +1,4 @@
-/* `cluster events`. */
+/* `cluster events`: prints the events, and with --follow polls for more. */
 #include "proto/base/units.h"
 #include "proto/model/event.h"
 #include "tools/ctl/flags/since.h"

@@ -1,6 +1,7 @@
-/* Input has a process of its own, so that neither direction holds up the other, and so that it can hang up for us. */
-#include "tools/ctl/commands/exec.h"
-
+/*
+ * `task exec`. A second process passes the input on, so that neither direction holds up the other, and so that it can
+ * hang up if this one is killed.
+ */
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -24,7 +25,7 @@ const struct option_row exec_options[] = {
 	{ 0 },
 };
 
-static struct termios cooked;
+static struct termios saved_terminal;
 static volatile sig_atomic_t is_raw;
 
 static struct exec_request request_for(const struct exec_request *start, enum exec_step step)
@@ -38,7 +39,7 @@ static struct exec_request request_for(const struct exec_request *start, enum ex
 	return request;
 }
 
-/* The node may be between managers, and keeps the command for as long as its lease. */
+/* Retries while the node cannot be reached. It may be changing managers, and keeps the command until the lease ends. */
 static int ask(struct ctl *ctl, const struct exec_request *request, struct exec_reply *reply)
 {
 	uint64_t until_ms = clock_monotonic_ms() + EXEC_LEASE_MS;
@@ -56,14 +57,14 @@ static void hang_up(struct ctl *ctl, const struct exec_request *start)
 	struct client_call call = {
 		.method = METHOD_TASK_EXEC, .body = &request, .stale = true, .search_ms = EXEC_HOLD_MS
 	};
-	struct error ignored; /* the lease sees to it */
+	struct error ignored; /* if this fails, the lease ends the command */
 	client_call(&ctl->client, &call, NULL, &ignored);
 }
 
 static void restore_terminal(void)
 {
 	if (is_raw)
-		tcsetattr(STDIN_FILENO, TCSANOW, &cooked);
+		tcsetattr(STDIN_FILENO, TCSANOW, &saved_terminal);
 }
 
 static void on_fatal_signal(int number)
@@ -76,17 +77,17 @@ static void on_fatal_signal(int number)
 static void make_terminal_raw(void)
 {
 	static const int fatal[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
-	if (tcgetattr(STDIN_FILENO, &cooked) < 0)
+	if (tcgetattr(STDIN_FILENO, &saved_terminal) < 0)
 		return;
 	is_raw = true;
 	for (size_t i = 0; i < COUNT_OF(fatal); i++)
 		signal(fatal[i], on_fatal_signal);
-	struct termios raw = cooked;
+	struct termios raw = saved_terminal;
 	cfmakeraw(&raw);
 	tcsetattr(STDIN_FILENO, TCSANOW, &raw);
 }
 
-/* Returns when `lifeline` ends. */
+/* Sends input and the terminal's size, until the parent closes the pipe `lifeline` or dies. */
 static void pass_input(struct ctl *ctl, const struct exec_request *start, int lifeline, int signals)
 {
 	uint8_t chunk[INPUT_CHUNK];
@@ -112,7 +113,7 @@ static void pass_input(struct ctl *ctl, const struct exec_request *start, int li
 		request.input_ends = !is_open;
 		SCOPED(exec_reply, reply);
 		if (ctl_call(ctl, METHOD_TASK_EXEC, &request, &reply) < 0)
-			uv_sleep(RETRY_MS); /* it is for the reader to give up */
+			uv_sleep(RETRY_MS); /* the parent decides when to give up */
 		if (reply.input_taken > at) {
 			at = reply.input_taken;
 			held = 0;
@@ -138,7 +139,7 @@ __attribute__((noreturn)) static void become_writer(const struct ctl *reader, co
 	_exit(0);
 }
 
-/* A flood of output may block on its reader, who may be waiting for an error that was written before it. */
+/* Writes the errors first when the output is large enough to block, since its reader may be waiting for an error. */
 static bool write_streams(const struct exec_reply *reply)
 {
 	const struct bytes *errors = &reply->errors;
@@ -170,7 +171,7 @@ static int pass_output(struct ctl *ctl, const struct exec_request *start, int *r
 	}
 }
 
-static int attend(struct ctl *ctl, const struct exec_request *start, int *ret_status)
+static int run_session(struct ctl *ctl, const struct exec_request *start, int *ret_status)
 {
 	int ends[2];
 	if (start->terminal && start->has_input)
@@ -228,7 +229,7 @@ int ctl_exec(struct ctl *ctl)
 	int status = 0, r = start_command(ctl, &start);
 	ctl->stale = true;
 	if (r == 0)
-		r = attend(ctl, &start, &status);
+		r = run_session(ctl, &start, &status);
 	if (r == 0 && status != 0)
 		exit(status);
 	return r;

@@ -1,3 +1,4 @@
+/* The commands of the noun `network`. */
 #include "proto/base/text.h"
 #include "tools/ctl/output/output.h"
 #include "tools/stack/networks.h"

@@ -1,3 +1,4 @@
+/* The commands of the noun `node`. */
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "tools/ctl/output/output.h"

@@ -1,3 +1,4 @@
+/* The commands of the noun `stack`. */
 #include "tools/stack/stack.h"
 #include "proto/base/log.h"
 #include "tools/ctl/calls/fallbacks.h"
@@ -46,7 +47,7 @@ static int deploy(struct ctl *ctl)
 	SCOPED(services_put, put);
 	if (read_stack(ctl, &stack) < 0)
 		return -EINVAL;
-	/* Even before a refusal, since an unset variable is often its cause. */
+	/* Print the warnings even if the file is refused, since an unset variable is often the cause. */
 	int r = stack_to_services(&stack, name, &put, &ctl->err);
 	print_warnings(&stack);
 	if (r < 0)

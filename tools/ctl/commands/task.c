@@ -1,4 +1,4 @@
-#include "tools/ctl/commands/exec.h"
+/* The commands of the noun `task`. */
 #include "tools/ctl/output/output.h"
 #include "tools/ctl/output/usage_cells.h"
 

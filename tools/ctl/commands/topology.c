@@ -1,4 +1,4 @@
-/* `node topology`: a picture in plain ASCII, which a mark beside each CPU makes readable without colour. */
+/* `node topology`: draws a node in plain ASCII. A mark beside each CPU shows its use, so no colour is needed. */
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -18,13 +18,13 @@ static const struct {
 
 struct picture {
 	const struct node_view *node;
-	cpu_array cpus;                 /* by socket, NUMA node, cache and core */
-	int holder_of[CPU_INDEX_LIMIT]; /* a place among the holders, from 1 */
+	cpu_array cpus;                 /* sorted by socket, NUMA node, cache and core */
+	int holder_of[CPU_INDEX_LIMIT]; /* the holder's number, from 1; 0 if none */
 	int index_width, mark_width;
 	size_t width;
 };
 
-/* A, B, ... Z, AA, AB, ... */
+/* Returns a holder's mark: A, B, ... Z, AA, AB, and so on. */
 static struct short_text holder_mark(size_t number)
 {
 	struct short_text mark = { "" };
@@ -109,7 +109,7 @@ static void print_cache(const struct picture *picture, size_t number, const stru
 	puts(buffer_text(&line));
 }
 
-/* Caches are numbered as they are met; one that spans NUMA nodes keeps its number. */
+/* Numbers the caches in the order in which they are met. One that spans NUMA nodes keeps its number. */
 static size_t number_of_cache(id_array *met, uint32_t cache)
 {
 	size_t number = 0;
@@ -165,7 +165,7 @@ static void print_the_rest(const struct picture *picture, hwloc_const_bitmap_t s
 	}
 }
 
-/* Takes the text, and breaks its CPU list where that is too long for a line. */
+/* Prints an entry of the legend, and breaks a long CPU list at its commas. It takes over `text`. */
 static void print_key(const struct picture *picture, const char *mark, char *text)
 {
 	AUTO_FREE char *whole = text;

@@ -1,4 +1,4 @@
-/* `task verify`. */
+/* `task verify`: compares tasks' assignments with what their kernels report. */
 #include "proto/base/id.h"
 #include "proto/base/text.h"
 #include "proto/messages/verification.h"
@@ -52,7 +52,7 @@ static void print_verification(const struct ctl *ctl, const char *name, const st
 		print_line("The kernel agrees with the assignment.");
 }
 
-/* Leaves a mismatch in `first`, if that is empty. */
+/* Verifies one task, and describes its first mismatch in `first` if that is still empty. */
 static int verify_one(struct ctl *ctl, json_t *task, json_t *results, struct buffer *first)
 {
 	AUTO_BUFFER struct buffer name = { 0 };

@@ -1,3 +1,4 @@
+/* The commands of the noun `volume`. */
 #include "proto/model/volume.h"
 
 #include "tools/ctl/calls/fallbacks.h"
@@ -40,7 +41,7 @@ static int create(struct ctl *ctl)
 	return ctl_change(ctl, METHOD_VOLUME_UPDATE, &request, AWAIT_NOTHING);
 }
 
-static int give_up(struct ctl *ctl, enum volume_action action)
+static int release_or_remove(struct ctl *ctl, enum volume_action action)
 {
 	bool erases = action == VOLUME_FORGET && !option_given(&ctl->options, "force");
 	json_auto_t *done = json_array();
@@ -61,12 +62,12 @@ static int give_up(struct ctl *ctl, enum volume_action action)
 
 static int release(struct ctl *ctl)
 {
-	return give_up(ctl, VOLUME_RELEASE);
+	return release_or_remove(ctl, VOLUME_RELEASE);
 }
 
 static int erase(struct ctl *ctl)
 {
-	return give_up(ctl, VOLUME_FORGET);
+	return release_or_remove(ctl, VOLUME_FORGET);
 }
 
 static const struct option_row node_options[] = { NODE_OPTION, { 0 } };

@@ -95,70 +95,70 @@ static void add_line(struct libscols_table *table, json_t *row, const struct col
 	}
 }
 
-/* Rows as they will be printed. */
-struct sheet {
+/* Collects rows in the form in which they will be printed, which is far smaller than their JSON objects. */
+struct printout {
 	const struct column *columns;
 	struct libscols_table *table; /* NULL for JSON */
 	struct buffer json;           /* without its brackets */
 };
 
-static struct sheet sheet_new(const struct ctl *ctl, const struct column *columns)
+static struct printout printout_new(const struct ctl *ctl, const struct column *columns)
 {
 	if (ctl->json)
-		return (struct sheet){ columns };
+		return (struct printout){ columns };
 	struct libscols_table *table = must_have(scols_new_table());
 	scols_table_set_column_separator(table, "  ");
 	scols_table_enable_noencoding(table, true);
 	scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER); /* a reason is never cut short */
 	for (const struct column *column = columns; column->title; column++)
 		must_have(scols_table_new_column(table, column->title, 0, 0));
-	return (struct sheet){ columns, table };
+	return (struct printout){ columns, table };
 }
 
-static void sheet_clear(struct sheet *sheet)
+static void printout_clear(struct printout *printout)
 {
-	scols_unref_table(sheet->table);
-	buffer_clear(&sheet->json);
+	scols_unref_table(printout->table);
+	buffer_clear(&printout->json);
 }
 
-static void sheet_add(void *data, json_t *row)
+static void printout_add(void *data, json_t *row)
 {
-	struct sheet *sheet = data;
-	if (sheet->table) {
-		add_line(sheet->table, row, sheet->columns);
+	struct printout *printout = data;
+	if (printout->table) {
+		add_line(printout->table, row, printout->columns);
 		return;
 	}
 	json_auto_t *alone = json_pack("[O]", row);
 	AUTO_FREE char *text = must_have(json_dumps(alone, JSON_INDENT(2) | JSON_EMBED | json_flags()));
-	buffer_separate(&sheet->json, ",");
-	buffer_add(&sheet->json, text, strlen(text) - strlen("\n"));
+	buffer_separate(&printout->json, ",");
+	buffer_add(&printout->json, text, strlen(text) - strlen("\n"));
 }
 
-static void sheet_empty(void *data)
+static void printout_empty(void *data)
 {
-	struct sheet *sheet = data;
-	if (sheet->table)
-		scols_table_remove_lines(sheet->table);
-	buffer_clear(&sheet->json);
+	struct printout *printout = data;
+	if (printout->table)
+		scols_table_remove_lines(printout->table);
+	buffer_clear(&printout->json);
 }
 
-static void sheet_print(struct sheet *sheet)
+static void printout_print(struct printout *printout)
 {
-	if (!sheet->table)
-		printf("[%s%s]\n", buffer_text(&sheet->json), sheet->json.size > 0 ? "\n" : "");
-	else if (!scols_table_is_empty(sheet->table))
-		scols_print_table(sheet->table);
+	if (!printout->table)
+		printf("[%s%s]\n", buffer_text(&printout->json), printout->json.size > 0 ? "\n" : "");
+	else if (!scols_table_is_empty(printout->table))
+		scols_print_table(printout->table);
 	else /* the library prints no heading over nothing */
-		for (const struct column *column = sheet->columns; column->title; column++)
+		for (const struct column *column = printout->columns; column->title; column++)
 			printf("%s%s", column->title, column[1].title ? "  " : "\n");
 }
 
 void print_rows(const struct ctl *ctl, json_t *rows, const struct column *columns)
 {
-	AUTO(sheet_clear) struct sheet sheet = sheet_new(ctl, columns);
+	AUTO(printout_clear) struct printout printout = printout_new(ctl, columns);
 	for (size_t i = 0; i < json_array_size(rows); i++)
-		sheet_add(&sheet, json_array_get(rows, i));
-	sheet_print(&sheet);
+		printout_add(&printout, json_array_get(rows, i));
+	printout_print(&printout);
 }
 
 static int print_as_document(struct ctl *ctl, enum method method, const void *request)
@@ -174,10 +174,10 @@ int print_listing(struct ctl *ctl, enum method method, const void *request, cons
 {
 	if (!columns)
 		return print_as_document(ctl, method, request);
-	AUTO(sheet_clear) struct sheet sheet = sheet_new(ctl, columns);
-	int r = ctl_list_into(ctl, method, request, (struct row_sink){ sheet_add, sheet_empty, &sheet });
+	AUTO(printout_clear) struct printout printout = printout_new(ctl, columns);
+	int r = ctl_list_into(ctl, method, request, (struct row_sink){ printout_add, printout_empty, &printout });
 	if (r == 0)
-		sheet_print(&sheet);
+		printout_print(&printout);
 	return r;
 }
 

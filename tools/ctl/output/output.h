@@ -11,19 +11,19 @@ struct column {
 };
 
 void print_rows(const struct ctl *ctl, json_t *rows, const struct column *columns);
-/* As YAML for people. */
+/* Prints JSON with --format json, and YAML otherwise. */
 void print_document(const struct ctl *ctl, json_t *document);
 void print_json_line(json_t *json);
 void print_line(const char *format, ...) PRINTF_LIKE(1, 2);
-/* Lists, and prints as a table, or with no columns as a document. */
+/* Calls a listing method and prints a table, or a document if `columns` is NULL. */
 int print_listing(struct ctl *ctl, enum method method, const void *request, const struct column *columns);
 
 const char *row_text(json_t *row, const char *field);
 json_int_t row_number(json_t *row, const char *field);
-/* SERVICE.SLOT, or SERVICE.NODE in a global service. */
+/* Writes SERVICE.SLOT, or SERVICE.NODE in a global service. */
 void write_task_name(json_t *task, struct buffer *cell);
 void write_texts(json_t *list, const char *separator, struct buffer *cell);
-/* For a change that the managers do not describe: the fields of any other change. `id` may be NULL. */
+/* Makes the JSON row for a change that the manager does not describe, with the usual fields. `id` may be NULL. */
 json_t *change_row(const char *id, const char *name, const char *action);
-/* Indented, as "~ FIELD: OLD -> NEW", "+ FIELD: NEW" or "- FIELD: OLD". */
+/* Prints an indented "~ FIELD: OLD -> NEW", "+ FIELD: NEW" or "- FIELD: OLD". */
 void print_field_change(const char *field, const char *from, const char *to);

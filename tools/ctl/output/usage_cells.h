@@ -1,4 +1,4 @@
-/* Cells for a row's `usage` and `limits`. They stay empty for what is not known, or not limited. */
+/* Table cells for a row's `usage` and `limits`. They stay empty for what is not known, or not limited. */
 #pragma once
 
 #include "tools/ctl/output/output.h"
