@@ -17,7 +17,7 @@ struct link {
 	struct release release; /* from its latest hello */
 	uint64_t dialled_ms;
 	uint64_t heard_ms;
-	bool complained, has_new_address;
+	bool complained, is_too_old, has_new_address;
 	UT_hash_handle hh;
 };
 
@@ -75,13 +75,21 @@ static void dial_seed(struct manager *manager, struct seed *seed)
 	rpc_dial(manager->loop, seed->address, manager->tls, manager->identity.address, &events, seed);
 }
 
-/* A manager that was downgraded could not apply the log, and must not vote on it. */
-static int check_release(const struct manager *manager, const struct rpc *rpc, struct error *err)
+/* Notes a manager's release, and refuses one that was downgraded: it could not apply the log, and must not vote on it.
+ */
+static int check_release(struct link *link, const struct rpc *rpc, struct error *err)
 {
-	uint32_t version = manager->state->cluster.version;
-	if (rpc_peer_release(rpc)->version >= version)
+	uint32_t version = link->manager->state->cluster.version;
+	bool was_too_old = link->is_too_old;
+	link->release = *rpc_peer_release(rpc);
+	link->is_too_old = link->release.version < version;
+	if (!link->is_too_old)
 		return 0;
-	return error_set(err, -EPROTONOSUPPORT, MANAGER_TOO_OLD, version_first_release(version));
+	error_format(err, MANAGER_TOO_OLD, version_first_release(version));
+	if (!was_too_old)
+		log_warning("the manager at %s runs %s and is turned away: %s", link->address, link->release.name,
+			    err->message);
+	return -EPROTONOSUPPORT;
 }
 
 static int on_ready(void *owner, struct rpc *rpc, struct error *err)
@@ -89,8 +97,7 @@ static int on_ready(void *owner, struct rpc *rpc, struct error *err)
 	struct link *link = owner;
 	if (rpc_peer(rpc)->id != link->id)
 		return error_set(err, -EAGAIN, "another manager has its address now");
-	link->release = *rpc_peer_release(rpc);
-	if (check_release(link->manager, rpc, err) < 0)
+	if (check_release(link, rpc, err) < 0)
 		return -EPROTONOSUPPORT;
 	if (link->complained)
 		log_info("the manager at %s answers again", link->address);
@@ -209,8 +216,7 @@ int links_accept(struct manager *manager, struct rpc *rpc, struct error *err)
 	if (id == manager->id || !rpc_peer_address(rpc))
 		return error_set(err, -EINVAL, "expected another manager, with an address");
 	struct link *link = link_to(manager, id, rpc_peer_address(rpc));
-	link->release = *rpc_peer_release(rpc);
-	if (check_release(manager, rpc, err) < 0)
+	if (check_release(link, rpc, err) < 0)
 		return -EPROTONOSUPPORT;
 	/* What is left on its old connection must not arrive after what it sends on the new one. */
 	if (link->in)
