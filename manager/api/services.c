@@ -4,6 +4,7 @@
 #include "manager/scheduler/explain.h"
 #include "manager/scheduler/rebalance.h"
 #include "proto/base/clock.h"
+#include "proto/base/text.h"
 #include "store/state/lookup.h"
 
 static void reply_with_obstacles(struct manager *manager, struct call *call, const struct outcome *outcome)
@@ -18,8 +19,24 @@ static void reply_with_obstacles(struct manager *manager, struct call *call, con
 	call_reply(call, &reply);
 }
 
+/* Refuses a malformed platform, unless it comes from a stack file or the service has it already. */
+static int check_new_platforms(const struct state *state, const struct services_put *put, struct error *err)
+{
+	ARRAY_EACH(definition, &put->services) {
+		const char *platform = definition->spec.placement.platform;
+		const struct service_info *known = state_service_named(state, definition->name);
+		bool is_kept = known && text_equal(service_current(&known->service)->spec.placement.platform, platform);
+		if (!*put->stack && !is_kept && platform_check(platform, err) < 0)
+			return error_prefix(err, -EINVAL, "%.130s: platform", definition->name);
+	}
+	return 0;
+}
+
 void handle_services_put(struct manager *manager, struct call *call)
 {
+	struct error err;
+	if (api_failed(call, check_new_platforms(manager->state, call->request, &err), &err))
+		return;
 	documents_seal(manager->identity.cluster_key, &((struct services_put *)call->request)->documents);
 	((struct services_put *)call->request)->client_version = call->caller_release.version;
 	api_submit(manager, call, OP_SERVICES_PUT, call->request, reply_with_obstacles);

@@ -3,9 +3,10 @@
 #include "proto/base/id.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "store/state/networks.h"
 #include "store/state/tables.h"
 
-enum { MOST_FAILURES = 1000 };
+enum { MOST_FAILURES = 1000, LARGEST_FULL_SUBNET = 1 << 20 };
 
 static int stage_node(struct state *state, struct scenario_node *given, struct error *err)
 {
@@ -18,24 +19,43 @@ static int stage_node(struct state *state, struct scenario_node *given, struct e
 	return 0;
 }
 
-/* Takes the given part of the spec, whose own field table would not free what is added here. */
+/* Checks the parts of a spec that a scenario has, as if they were those of a process. */
+static int check_spec(const char *name, const struct service_spec *spec, struct error *err)
+{
+	struct service_definition definition = { .name = (char *)name, .spec = *spec };
+	definition.spec.command = (string_array){ (char *[]){ "true" }, 1 };
+	definition.spec.runtime = RUNTIME_PROCESS;
+	definition.spec.container = NULL;
+	definition.spec.networking = NULL;
+	definition.spec.health = NULL;
+	AUTO(flaw_clear) struct flaw flaw = { 0 };
+	return service_definition_check(&definition, &flaw) < 0 ? error_set(err, -EINVAL, "%s", flaw.err.message) : 0;
+}
+
+/* Moves the task's spec to `spec` and adds the short fields. The task's own table would not free what is added. */
 static int complete_spec(struct scenario_task *given, const char *name, struct service_spec *spec, struct error *err)
 {
 	*spec = given->spec;
 	given->spec = (struct service_spec){ 0 };
+	spec->runtime = spec->container ? RUNTIME_CONTAINER : RUNTIME_PROCESS;
 	spec->reservations.nano_cpus += given->cpu_milli * (NANO_PER_CPU / 1000);
 	spec->reservations.memory_bytes += given->memory_mib * MIB;
 	ARRAY_EACH(port, &given->host_ports)
-		*ARRAY_ADD(&spec->ports) = (struct port){ port->port, port->port, port->protocol };
-	ARRAY_PUSH(&spec->command, xstrdup("true"));
-	AUTO(flaw_clear) struct flaw flaw = { 0 };
-	return service_definition_check(&(struct service_definition){ .name = (char *)name, .spec = *spec }, &flaw) < 0
-		       ? error_set(err, -EINVAL, "%s", flaw.err.message)
-		       : 0;
+		*ARRAY_ADD(&spec->ports) =
+			(struct port){ .target = port->port, .published = port->port, .protocol = port->protocol };
+	if (check_spec(name, spec, err) < 0)
+		return -EINVAL;
+	/* The check would refuse an ingress port on a process. */
+	for (size_t i = 0; i < spec->ports.count; i++)
+		spec->ports.items[i].is_ingress = given->host_ports.items[i].is_ingress;
+	return 0;
 }
 
-/* A task that names no service is the only one of its own. The first to name a version gives its spec. */
-static int stage_version(struct state *state, struct scenario_task *given, uint64_t *seed, const struct profile **ret,
+/*
+ * Adds the task's service and spec version to the state, and returns the version's profile. A task that names no
+ * service gets one of its own. Of the tasks that name one version, the first gives its spec.
+ */
+static int stage_version(struct state *state, struct scenario_task *given, uint64_t *seed, struct profile **ret,
 			 struct error *err)
 {
 	uint64_t id = id_next(seed);
@@ -71,8 +91,9 @@ static int find_node(const struct state *state, const char *name, uint64_t *ret,
 
 static int stage_placed(struct state *state, struct scenario_task *given, uint64_t *seed, struct error *err)
 {
-	const struct profile *profile = NULL;
-	struct task task = { id_next(seed), .desired = given->stopping ? DESIRED_SHUTDOWN : DESIRED_RUNNING,
+	struct profile *profile = NULL;
+	struct task task = { .id = id_next(seed),
+			     .desired = given->stopping ? DESIRED_SHUTDOWN : DESIRED_RUNNING,
 			     .state = TASK_RUNNING };
 	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_new();
 	if (find_node(state, given->node, &task.node, err) < 0 || cpuset_parse(given->held.cpus, cpus, err) < 0 ||
@@ -102,6 +123,38 @@ static void stage_failures(const struct scenario *scenario, const struct staged 
 	}
 }
 
+/* If the network that the task lacks exists, adds it with every address taken. */
+static int stage_lacking_network(struct scenario *scenario, struct state *state, struct error *err)
+{
+	const struct scenario_network *given = scenario->lacks_network;
+	struct subnet subnet;
+	if (!scenario->task.spec.networking)
+		return error_set(err, -EINVAL, "expected the task to have networking");
+	if (name_check("network", given->name, err) < 0 ||
+	    (given->full_subnet && subnet_parse(given->full_subnet, &subnet, err) < 0))
+		return -EINVAL;
+	if (given->full_subnet && subnet_capacity(subnet) > LARGEST_FULL_SUBNET)
+		return error_set(err, -EINVAL, "expected a full subnet of at most %d addresses", LARGEST_FULL_SUBNET);
+	if (given->full_subnet) {
+		const struct network *network = networks_add(
+			state, &(struct network){
+				       .id = 1, .name = xstrdup(given->name), .subnet = xstrdup(given->full_subnet) });
+		for (uint32_t i = 1; i <= subnet_capacity(subnet); i++)
+			leases_add(&state->leases, (struct lease){ .key = i, .network = network->id });
+	}
+	return 0;
+}
+
+/* Adds to the task's profile what the scenario says beside the task. The profile borrows the texts of `needs`. */
+static void stage_needs(const struct scenario *scenario, struct profile *profile)
+{
+	if (scenario->lacks_network)
+		ARRAY_ADD(&profile->spec.networking->attachments)->network = xstrdup(scenario->lacks_network->name);
+	if (scenario->needs.agent_version > CLUSTER_1_0)
+		profile->agent_need = (struct version_need){ scenario->needs.agent_version, scenario->needs.setting,
+							     scenario->needs.value };
+}
+
 int scenario_stage(struct scenario *scenario, struct staged *ret, struct error *err)
 {
 	uint64_t seed = 0;
@@ -109,9 +162,15 @@ int scenario_stage(struct scenario *scenario, struct staged *ret, struct error *
 	for (size_t i = 0; i < scenario->nodes.count; i++)
 		if (stage_node(&ret->state, &scenario->nodes.items[i], err) < 0)
 			return error_prefix(err, -EINVAL, "nodes[%zu]", i);
+	if (scenario->lacks_network && stage_lacking_network(scenario, &ret->state, err) < 0)
+		return error_prefix(err, -EINVAL, "lacks_network");
+	struct profile *profile = NULL;
 	if ((scenario->task.node && find_node(&ret->state, scenario->task.node, &ret->only, err) < 0) ||
-	    stage_version(&ret->state, &scenario->task, &seed, &ret->profile, err) < 0)
+	    stage_version(&ret->state, &scenario->task, &seed, &profile, err) < 0)
 		return error_prefix(err, -EINVAL, "task");
+	assert(profile);
+	stage_needs(scenario, profile);
+	ret->profile = profile;
 	for (size_t i = 0; i < scenario->placed.count; i++)
 		if (stage_placed(&ret->state, &scenario->placed.items[i], &seed, err) < 0)
 			return error_prefix(err, -EINVAL, "placed[%zu]", i);
@@ -119,7 +178,7 @@ int scenario_stage(struct scenario *scenario, struct staged *ret, struct error *
 	return 0;
 }
 
-/* The field table leaves out all that placement does not read, such as commands and environments. */
+/* Copies through the scenario's field table, which leaves out what placement does not read, such as the environment. */
 static void capture_task(const struct service *service, const struct profile *profile, const struct task *task,
 			 const struct node_info *node, struct scenario_task *ret)
 {
@@ -133,7 +192,23 @@ static void capture_task(const struct service *service, const struct profile *pr
 	schema_copy(&scenario_task_schema, ret, &borrowed);
 	ARRAY_EACH(port, &profile->spec.ports)
 		if (port->published != 0)
-			*ARRAY_ADD(&ret->host_ports) = (struct scenario_port){ port->published, port->protocol };
+			*ARRAY_ADD(&ret->host_ports) =
+				(struct scenario_port){ port->published, port->protocol, port->is_ingress };
+}
+
+static void capture_needs(const struct state *state, const struct profile *profile, struct scenario *ret)
+{
+	struct version_need need = profile->agent_need;
+	if (need.version > CLUSTER_1_0)
+		schema_copy(&scenario_need_schema, &ret->needs,
+			    &(struct scenario_need){ need.version, (char *)need.what, (char *)need.value });
+	const struct attachment *lacking = networks_lacking(state, &profile->spec);
+	if (!lacking)
+		return;
+	const struct network *network = state_network_named(state, lacking->network);
+	ret->lacks_network = NEW(struct scenario_network);
+	ret->lacks_network->name = xstrdup(lacking->network);
+	ret->lacks_network->full_subnet = network && !network->removed ? xstrdup(network->subnet) : NULL;
 }
 
 void scenario_capture(const struct state *state, const struct service_info *service, uint64_t only, uint64_t wall_ms,
@@ -143,10 +218,16 @@ void scenario_capture(const struct state *state, const struct service_info *serv
 	ret->name = xstrdup(service->service.name);
 	ret->qos = state->cluster.settings.qos;
 	capture_task(&service->service, profile, &(struct task){ 0 }, state_node(state, only), &ret->task);
+	capture_needs(state, profile, ret);
 	TABLE_EACH(node, state->nodes) {
-		struct scenario_node borrowed = { node->node,
+		struct scenario_node borrowed = { .node = node->node,
 						  .recent_failures = node_recent_failures(&node->node, profile->service,
 											  profile->version, wall_ms) };
+		/* Agents' versions are saved only when they matter, so that an older `simulate` can read the rest. */
+		if (ret->needs.agent_version == 0) {
+			borrowed.node.agent_version = 0;
+			borrowed.node.release = NULL;
+		}
 		schema_copy(&scenario_node_schema, ARRAY_ADD(&ret->nodes), &borrowed);
 	}
 	TABLE_EACH(task, state->tasks) {
@@ -154,7 +235,7 @@ void scenario_capture(const struct state *state, const struct service_info *serv
 			continue;
 		struct scenario_task *placed = ARRAY_ADD(&ret->placed);
 		capture_task(&task->service->service, task->profile, &task->task, task->node, placed);
-		/* Its name may be another service's by now. */
+		/* A removed service's name may belong to a new service by now, which must not count this task. */
 		if (task->service->service.removed && state_service_named(state, placed->service))
 			free(TAKE(placed->service));
 	}

@@ -185,6 +185,8 @@ void service_definition_init(struct service_definition *definition);
 /* The flaw's path is as a stack file spells it, such as "deploy.replicas". */
 int service_definition_check(const struct service_definition *definition, struct flaw *flaw);
 int resource_kind_check(const char *kind, struct error *err);
+/* The full check of OS[/ARCH], for a value that a command sets. A stack file only gets a warning. Takes NULL. */
+int platform_check(const char *platform, struct error *err);
 
 /* Replaces `*ret` by both sets together. */
 void label_sets_merge(const struct label_sets *sets, label_array *ret);

@@ -11,44 +11,77 @@ static const struct enum_name kubernetes_protocol_names[] = {
 static const struct field scenario_port_fields[] = {
 	FIELD(scenario_port, 1, port, KIND_U32),
 	FIELD(scenario_port, 2, protocol, KIND_ENUM, .names = kubernetes_protocol_names),
+	FIELD_AS(scenario_port, 3, is_ingress, "ingress", KIND_BOOL),
 };
 const struct schema scenario_port_schema = SCHEMA(scenario_port, scenario_port_fields);
 
-#define OF_SPEC(tag, path, member, ...) FIELD_AS(scenario_task, tag, spec.path member, #member, __VA_ARGS__)
+/* A task's own rows. The rows for its spec are added to these. */
 static const struct field scenario_task_fields[] = {
 	FIELD(scenario_task, 1, node, KIND_STRING, .optional = true),
 	FIELD(scenario_task, 2, service, KIND_STRING, .optional = true),
 	FIELD(scenario_task, 3, stack, KIND_STRING, .optional = true),
 	FIELD(scenario_task, 4, version, KIND_U32),
-	OF_SPEC(5, , labels, KIND_STRUCT, .array = true, .schema = &label_schema),
-	FIELD(scenario_task, 6, cpu_milli, KIND_U32),
-	FIELD(scenario_task, 7, memory_mib, KIND_U32),
-	FIELD(scenario_task, 8, host_ports, KIND_STRUCT, .array = true, .schema = &scenario_port_schema),
-	POD_RULES_FIELDS(scenario_task, 9, spec.placement.rules.),
-	OF_SPEC(13, placement., constraints, KIND_STRING, .array = true),
-	OF_SPEC(14, placement., preferences, KIND_STRING, .array = true),
-	OF_SPEC(15, placement., max_replicas_per_node, KIND_U32),
-	OF_SPEC(16, placement., platform, KIND_STRING, .optional = true),
-	OF_SPEC(17, placement., spread, KIND_STRUCT, .array = true, .schema = &spread_rule_schema),
-	OF_SPEC(18, placement., near, KIND_STRUCT, .array = true, .schema = &peer_rule_schema),
-	OF_SPEC(19, placement., avoid, KIND_STRUCT, .array = true, .schema = &peer_rule_schema),
-	OF_SPEC(20, , exclusive_cpus, KIND_U32),
-	OF_SPEC(21, , generic_resources, KIND_STRUCT, .array = true, .schema = &resource_count_schema),
-	OF_SPEC(22, , reservations, KIND_STRUCT, .schema = &resources_schema),
-	OF_SPEC(23, , limits, KIND_STRUCT, .schema = &resources_schema),
-	FIELD(scenario_task, 24, stopping, KIND_BOOL),
-	FIELD(scenario_task, 25, held, KIND_STRUCT, .schema = &holdings_schema),
-	OF_SPEC(26, , cpu_pool, KIND_ENUM, .names = cpu_pool_names),
-	OF_SPEC(27, , priority, KIND_I32),
-	OF_SPEC(28, , never_preempts, KIND_BOOL),
-	OF_SPEC(29, , whole_cores, KIND_BOOL),
-	OF_SPEC(30, , numa, KIND_ENUM, .names = numa_policy_names),
-	OF_SPEC(31, , hugepages, KIND_STRUCT, .array = true, .schema = &hugepage_count_schema),
-	OF_SPEC(32, , devices, KIND_STRUCT, .array = true, .schema = &resource_count_schema),
-	OF_SPEC(33, , qos, KIND_ENUM, .names = qos_class_names),
-	OF_SPEC(34, , core_sched, KIND_STRUCT, .optional = true, .schema = &core_sched_schema),
+	FIELD(scenario_task, 5, cpu_milli, KIND_U32),
+	FIELD(scenario_task, 6, memory_mib, KIND_U32),
+	FIELD(scenario_task, 7, host_ports, KIND_STRUCT, .array = true, .schema = &scenario_port_schema),
+	FIELD(scenario_task, 8, stopping, KIND_BOOL),
+	FIELD(scenario_task, 9, held, KIND_STRUCT, .schema = &holdings_schema),
 };
-const struct schema scenario_task_schema = SCHEMA(scenario_task, scenario_task_fields);
+struct schema scenario_task_schema;
+
+typedef ARRAY(struct field) field_array;
+
+/* Appends a row for a struct that lies at `offset`. Scenarios exist only as JSON, so the tags just count up. */
+static void add_row(field_array *rows, struct field row, size_t offset)
+{
+	ARRAY_EACH(earlier, rows)
+		assert(!text_equal(earlier->name, row.name));
+	row.tag = (uint32_t)rows->count + 1;
+	row.offset += offset;
+	ARRAY_PUSH(rows, row);
+}
+
+/*
+ * Appends the rows of the fields that placement reads. A struct of which it reads only a part gets a table of just that
+ * part. The members of `placement` stand directly in the task, as in a Kubernetes pod.
+ */
+static void add_placement_rows(field_array *rows, const struct schema *schema, size_t offset)
+{
+	for (const struct field *field = schema->fields; field < schema->fields + schema->count; field++) {
+		const struct setting_row *setting = field_setting(field);
+		if (field->schema == &placement_schema) {
+			for (size_t i = 0; i < placement_schema.count; i++)
+				add_row(rows, placement_schema.fields[i], offset + field->offset);
+		} else if (setting->affects_placement) {
+			add_row(rows, *field, offset);
+		} else if (field->kind == KIND_STRUCT && !field->array) {
+			field_array part = { 0 };
+			add_placement_rows(&part, field->schema, 0);
+			if (part.count == 0 && !setting->presence_affects_placement)
+				continue;
+			struct schema *pruned = NEW(struct schema);
+			*pruned = (struct schema){ .name = field->schema->name,
+						   .size = field->schema->size,
+						   .fields = part.items,
+						   .count = part.count };
+			struct field row = *field;
+			row.schema = pruned;
+			add_row(rows, row, offset);
+		}
+	}
+}
+
+/* This is a constructor because `scenario_schema`, which is constant, points to the table. */
+__attribute__((constructor)) static void make_task_schema(void)
+{
+	field_array rows = { 0 };
+	for (size_t i = 0; i < COUNT_OF(scenario_task_fields); i++)
+		add_row(&rows, scenario_task_fields[i], 0);
+	add_placement_rows(&rows, &service_spec_schema, offsetof(struct scenario_task, spec));
+	scenario_task_schema = (struct schema){
+		.name = "scenario_task", .size = sizeof(struct scenario_task), .fields = rows.items, .count = rows.count
+	};
+}
 
 static const struct field scenario_device_fields[] = {
 	FIELD(scenario_device, 1, resource, KIND_STRING),
@@ -78,8 +111,23 @@ static const struct field scenario_node_fields[] = {
 	OF_NODE(17, state, KIND_ENUM, .names = node_state_names),
 	OF_NODE(18, availability, KIND_ENUM, .names = availability_names),
 	OF_NODE(19, description, KIND_STRUCT, .schema = &node_description_schema),
+	OF_NODE(20, agent_version, KIND_U32),
+	OF_NODE(21, release, KIND_STRING, .optional = true),
 };
 const struct schema scenario_node_schema = SCHEMA(scenario_node, scenario_node_fields);
+
+static const struct field scenario_need_fields[] = {
+	FIELD(scenario_need, 1, agent_version, KIND_U32),
+	FIELD(scenario_need, 2, setting, KIND_STRING),
+	FIELD(scenario_need, 3, value, KIND_STRING, .optional = true),
+};
+const struct schema scenario_need_schema = SCHEMA(scenario_need, scenario_need_fields);
+
+static const struct field scenario_network_fields[] = {
+	FIELD(scenario_network, 1, name, KIND_STRING),
+	FIELD(scenario_network, 2, full_subnet, KIND_STRING, .optional = true),
+};
+const struct schema scenario_network_schema = SCHEMA(scenario_network, scenario_network_fields);
 
 static const struct field scenario_fields[] = {
 	FIELD(scenario, 1, name, KIND_STRING),
@@ -87,6 +135,8 @@ static const struct field scenario_fields[] = {
 	FIELD(scenario, 3, placed, KIND_STRUCT, .array = true, .schema = &scenario_task_schema),
 	FIELD(scenario, 4, task, KIND_STRUCT, .schema = &scenario_task_schema),
 	FIELD(scenario, 5, qos, KIND_STRUCT, .schema = &qos_settings_schema),
+	FIELD(scenario, 6, needs, KIND_STRUCT, .schema = &scenario_need_schema),
+	FIELD(scenario, 7, lacks_network, KIND_STRUCT, .optional = true, .schema = &scenario_network_schema),
 };
 const struct schema scenario_schema = SCHEMA(scenario, scenario_fields);
 
@@ -116,7 +166,7 @@ static int describe_cpus(const struct scenario_node *node, struct node_descripti
 static int describe_devices(const struct scenario_node *node, struct node_description *ret, struct error *err)
 {
 	ARRAY_EACH(given, &node->devices) {
-		struct device device = { given->resource, given->address };
+		struct device device = { .resource = given->resource, .address = given->address };
 		if (integer_parse(text_or(given->numa, "-1"), &device.numa, err) < 0)
 			return error_prefix(err, -EINVAL, "devices: numa");
 		if (device.numa != UNKNOWN_NUMA && !numa_find(&ret->numa, (uint32_t)device.numa))

@@ -7,18 +7,19 @@
 struct scenario_port {
 	uint32_t port;
 	int protocol;
+	bool is_ingress; /* it must be free on the node, but the task does not hold it */
 };
 
 struct scenario_task {
-	char *node; /* of one that is placed, or where a global service's must go */
+	char *node; /* where a placed task runs, or the only node that the task to place may go to */
 	char *service;
 	char *stack;
 	uint32_t version;
 	uint32_t cpu_milli;
 	uint32_t memory_mib;
 	ARRAY(struct scenario_port) host_ports;
-	struct service_spec spec; /* the part of it that placement reads */
-	/* What a placed one holds. */
+	struct service_spec spec; /* only the fields whose rows say that they affect placement */
+	/* These two are for a placed task. */
 	bool stopping;
 	struct holdings held;
 };
@@ -26,11 +27,11 @@ struct scenario_task {
 struct scenario_device {
 	char *resource;
 	char *address;
-	char *numa; /* so that -1 and nothing at all are both unknown */
+	char *numa; /* text, so that leaving it out means unknown, as -1 does, and not node 0 */
 };
 
 struct scenario_node {
-	struct node node; /* its name, labels and taints; a saved scenario has the rest too */
+	struct node node; /* a hand-written file gives its name, labels and taints; a saved one also the rest */
 	bool unschedulable;
 	uint32_t cpu_milli;
 	uint32_t memory_mib;
@@ -38,22 +39,39 @@ struct scenario_node {
 	char *reserved_cpus;
 	char *isolated_cpus;
 	offered_resource_array resources;
-	uint32_t recent_failures; /* of the task's version */
+	uint32_t recent_failures; /* how often tasks of the version to place have failed here */
 	ARRAY(struct scenario_device) devices;
 	hugepage_pool_array hugepages;
 	char *core_sched;
+};
+
+/* The agent version that the task to place needs, and the setting that needs it. */
+struct scenario_need {
+	uint32_t agent_version;
+	char *setting;
+	char *value; /* of that setting, if only this value is new */
+};
+
+/* A network that cannot give the task to place an address. */
+struct scenario_network {
+	char *name;
+	char *full_subnet; /* NULL if there is no such network */
 };
 
 struct scenario {
 	char *name;
 	ARRAY(struct scenario_node) nodes;
 	ARRAY(struct scenario_task) placed;
-	struct scenario_task task;
+	struct scenario_task task; /* the one to place */
 	struct qos_settings qos;
+	struct scenario_need needs;
+	struct scenario_network *lacks_network;
 };
 
-extern const struct schema scenario_port_schema, scenario_task_schema, scenario_device_schema, scenario_node_schema,
-	scenario_schema;
+extern const struct schema scenario_port_schema, scenario_device_schema, scenario_node_schema, scenario_need_schema,
+	scenario_network_schema, scenario_schema;
+/* Made from the spec's field tables before `main`. */
+extern struct schema scenario_task_schema;
 
-/* Fills in the node's description and availability from the file's plainer fields. */
+/* Fills in the node's description and availability from the short fields of a hand-written file, and checks it. */
 int scenario_node_complete(struct scenario_node *node, struct error *err);

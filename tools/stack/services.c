@@ -117,6 +117,16 @@ static void read_spec(const struct source *source, struct service_spec *spec)
 	read_operations(source, spec);
 }
 
+static void warn_of_platform(const struct source *source, const char *platform)
+{
+	struct error why;
+	if (platform_check(platform, &why) == 0)
+		return;
+	AUTO_FREE char *sentence =
+		xasprintf("%s; an empty part matches every node, and an incomplete name none", why.message);
+	source_warn(source, "platform", sentence);
+}
+
 static void read_labels(json_t *service, struct service_definition *definition)
 {
 	struct label_sets *sets = definition->label_sets = NEW(struct label_sets);
@@ -158,9 +168,10 @@ static int read_definition(const struct source *source, struct service_definitio
 	if (text_at(service, "cpuset") && spec_set_cpuset(&definition->spec, text_at(service, "cpuset"), err) < 0)
 		return source_refuse(source, "cpuset", err->message, err);
 	AUTO(flaw_clear) struct flaw flaw = { 0 };
-	return service_definition_check(definition, &flaw) < 0
-		       ? source_refuse(source, buffer_text(&flaw.path), flaw.err.message, err)
-		       : 0;
+	if (service_definition_check(definition, &flaw) < 0)
+		return source_refuse(source, buffer_text(&flaw.path), flaw.err.message, err);
+	warn_of_platform(source, definition->spec.placement.platform);
+	return 0;
 }
 
 /* What we cannot run may be valid Compose, so only `deploy` reads a container. */

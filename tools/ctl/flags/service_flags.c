@@ -69,6 +69,8 @@ int service_apply_flags(const struct options *options, string_array command, str
 	    container_flags_apply(options, spec, err) < 0)
 		return -EINVAL;
 	extra_hosts_normalise(spec->networking);
+	if (platform_check(option_value(options, "platform"), err) < 0)
+		return error_prefix(err, -EINVAL, "platform");
 	if (mode_is_global(service->mode) && option_given(options, "replicas"))
 		return error_set(err, -EINVAL, "a global service runs once on every node, so it takes no --replicas");
 	if (command.count > 0)
