@@ -112,5 +112,5 @@ struct health_check *bundle_health_check(const struct bundle *bundle)
 		add_image_words(test, 1, &of_image.command);
 	if (text_equal(form, "CMD-SHELL"))
 		health_check_set_script(&of_image, text_or(json_string_value(json_array_get(test, 1)), ""));
-	return health_check_settle(bundle->spec->health, &of_image);
+	return health_check_resolve(bundle->spec->health, &of_image);
 }

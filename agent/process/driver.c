@@ -78,7 +78,7 @@ static int launch_args(const struct launch *launch, struct launch_plan *plan, st
 	args_add(args, ARG_DIRECTORY, text_or(spec->working_dir, "/"));
 	args_add_environment(args, launch, &account, documents);
 	plan->context.args = bytes_copy(buffer_view(args));
-	plan->context.health = health_check_settle(spec->health, NULL);
+	plan->context.health = health_check_resolve(spec->health, NULL);
 
 	if (plan->context.has_own_hostname)
 		args_add(args, ARG_HOSTNAME, spec->hostname);

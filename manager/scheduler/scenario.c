@@ -7,6 +7,7 @@
 #include "store/state/tables.h"
 
 enum { MOST_FAILURES = 1000, LARGEST_FULL_SUBNET = 1 << 20 };
+#define FULL_NETWORK_ID UINT64_C(0xf011) /* any id that routers and ingress do not use */
 
 static int stage_node(struct state *state, struct scenario_node *given, struct error *err)
 {
@@ -123,36 +124,47 @@ static void stage_failures(const struct scenario *scenario, const struct staged 
 	}
 }
 
-/* If the network that the task lacks exists, adds it with every address taken. */
-static int stage_lacking_network(struct scenario *scenario, struct state *state, struct error *err)
+/* Puts the task on the network that it lacks. If that network exists, adds it with every address taken. */
+static int stage_lacking_network(const struct scenario_network *given, struct service_spec *spec, struct state *state,
+				 struct error *err)
 {
-	const struct scenario_network *given = scenario->lacks_network;
 	struct subnet subnet;
-	if (!scenario->task.spec.networking)
+	if (!spec->networking)
 		return error_set(err, -EINVAL, "expected the task to have networking");
 	if (name_check("network", given->name, err) < 0 ||
 	    (given->full_subnet && subnet_parse(given->full_subnet, &subnet, err) < 0))
 		return -EINVAL;
 	if (given->full_subnet && subnet_capacity(subnet) > LARGEST_FULL_SUBNET)
 		return error_set(err, -EINVAL, "expected a full subnet of at most %d addresses", LARGEST_FULL_SUBNET);
-	if (given->full_subnet) {
-		const struct network *network = networks_add(
-			state, &(struct network){
-				       .id = 1, .name = xstrdup(given->name), .subnet = xstrdup(given->full_subnet) });
-		for (uint32_t i = 1; i <= subnet_capacity(subnet); i++)
-			leases_add(&state->leases, (struct lease){ .key = i, .network = network->id });
-	}
+	ARRAY_ADD(&spec->networking->attachments)->network = xstrdup(given->name);
+	if (!given->full_subnet)
+		return 0;
+	networks_add(state, &(struct network){ .id = FULL_NETWORK_ID,
+					       .name = xstrdup(given->name),
+					       .subnet = xstrdup(given->full_subnet) });
+	for (uint32_t i = 1; i <= subnet_capacity(subnet); i++)
+		leases_add(&state->leases, (struct lease){ .key = subnet.first + i, .network = FULL_NETWORK_ID });
 	return 0;
 }
 
-/* Adds to the task's profile what the scenario says beside the task. The profile borrows the texts of `needs`. */
-static void stage_needs(const struct scenario *scenario, struct profile *profile)
+static int stage_task(struct scenario *scenario, uint64_t *seed, struct staged *ret, struct error *err)
 {
-	if (scenario->lacks_network)
-		ARRAY_ADD(&profile->spec.networking->attachments)->network = xstrdup(scenario->lacks_network->name);
-	if (scenario->needs.agent_version > CLUSTER_1_0)
-		profile->agent_need = (struct version_need){ scenario->needs.agent_version, scenario->needs.setting,
-							     scenario->needs.value };
+	struct scenario_task *task = &scenario->task;
+	struct profile *profile = NULL;
+	if (task->node && find_node(&ret->state, task->node, &ret->only, err) < 0)
+		return error_prefix(err, -EINVAL, "task");
+	if (scenario->lacks_network &&
+	    stage_lacking_network(scenario->lacks_network, &task->spec, &ret->state, err) < 0)
+		return error_prefix(err, -EINVAL, "lacks_network");
+	if (stage_version(&ret->state, task, seed, &profile, err) < 0)
+		return error_prefix(err, -EINVAL, "task");
+	assert(profile);
+	/* The setting that needs a newer agent is saved only if placement reads it, so the need is saved by itself. */
+	const struct scenario_need *needs = &scenario->needs;
+	if (needs->agent_version > CLUSTER_1_0)
+		profile->agent_need = (struct version_need){ needs->agent_version, needs->setting, needs->value };
+	ret->profile = profile;
+	return 0;
 }
 
 int scenario_stage(struct scenario *scenario, struct staged *ret, struct error *err)
@@ -162,15 +174,8 @@ int scenario_stage(struct scenario *scenario, struct staged *ret, struct error *
 	for (size_t i = 0; i < scenario->nodes.count; i++)
 		if (stage_node(&ret->state, &scenario->nodes.items[i], err) < 0)
 			return error_prefix(err, -EINVAL, "nodes[%zu]", i);
-	if (scenario->lacks_network && stage_lacking_network(scenario, &ret->state, err) < 0)
-		return error_prefix(err, -EINVAL, "lacks_network");
-	struct profile *profile = NULL;
-	if ((scenario->task.node && find_node(&ret->state, scenario->task.node, &ret->only, err) < 0) ||
-	    stage_version(&ret->state, &scenario->task, &seed, &profile, err) < 0)
-		return error_prefix(err, -EINVAL, "task");
-	assert(profile);
-	stage_needs(scenario, profile);
-	ret->profile = profile;
+	if (stage_task(scenario, &seed, ret, err) < 0)
+		return -EINVAL;
 	for (size_t i = 0; i < scenario->placed.count; i++)
 		if (stage_placed(&ret->state, &scenario->placed.items[i], &seed, err) < 0)
 			return error_prefix(err, -EINVAL, "placed[%zu]", i);

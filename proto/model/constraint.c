@@ -157,7 +157,7 @@ const struct constraint *constraints_unmet(const constraint_array *constraints, 
 
 const char *preference_label(const char *preference)
 {
-	/* Swarm passes over these, and then spreads by node anyway. */
+	/* Swarm ignores these two and then spreads by node anyway, so here they mean that. */
 	if (strcasecmp(preference, "node.id") == 0 || strcasecmp(preference, "node.hostname") == 0)
 		return HOSTNAME_LABEL;
 	if (strncasecmp(preference, NODE_LABELS, strlen(NODE_LABELS)) == 0)

@@ -19,12 +19,12 @@ struct constraint {
 typedef ARRAY(struct constraint) constraint_array;
 
 int constraints_parse(const string_array *texts, constraint_array *ret, struct error *err);
-/* For a spec that was checked on its way in. */
+/* Parses the constraints of a spec that has already been checked. */
 constraint_array constraints_of(const struct service_spec *spec);
 void constraints_clear(constraint_array *constraints);
 /* The first constraint that the node does not meet, or NULL. */
 const struct constraint *constraints_unmet(const constraint_array *constraints, const struct node *node);
 
-/* The label that a preference such as "node.labels.zone" spreads by, and the node's value for it. */
+/* The label that a preference such as "node.labels.zone" spreads by (empty if malformed), and a node's value for it. */
 const char *preference_label(const char *preference);
 const char *preference_value(const char *preference, const struct node *node);

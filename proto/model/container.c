@@ -62,7 +62,7 @@ static const char *const default_capabilities[] = { "CHOWN",   "DAC_OVERRIDE", "
 						    "KILL",    "AUDIT_WRITE" };
 #define ALL_CAPABILITIES ((UINT64_C(1) << (COUNT_OF(capability_names) - 1)) - 1)
 
-/* 0 if there is no such thing. */
+/* Returns the bit of one capability, every bit for ALL, or 0 for an unknown name. */
 static uint64_t capability_bits(const char *name)
 {
 	name += strncasecmp(name, "CAP_", 4) == 0 ? 4 : 0;
@@ -136,7 +136,7 @@ static int check_mount(const void *object, struct flaw *flaw)
 			       text_or(mount->source, ""));
 	if (mount->type == MOUNT_TMPFS && !text_is_empty(mount->source))
 		return flaw_in(flaw, NULL, "a tmpfs has no source");
-	/* What a template comes to is checked on the node. */
+	/* A name with a template is checked on the node, after it has been expanded. */
 	if (mount_is_named_volume(mount) && !strstr(mount->source, "{{"))
 		return name_check("volume", mount->source, &flaw->err);
 	return template_check(mount->source, &flaw->err);

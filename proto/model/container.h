@@ -1,10 +1,10 @@
-/* What only a container has. Its service's `command` is the arguments that follow the entrypoint. */
+/* The part of a spec that only a container has. The spec's `command` is then the arguments after the entrypoint. */
 #pragma once
 
 #include "proto/schema/labels.h"
 
 #define DIGEST_PREFIX "sha256:"
-/* A secret with this target is for the pull, and the container does not get it. */
+/* A secret with this target logs in to the registry, and is not given to the container. */
 #define REGISTRY_AUTH_TARGET "/run/paddock/registry-auth"
 #define NO_LIMIT UINT64_MAX
 
@@ -16,11 +16,11 @@ struct container_mount {
 	char *source; /* a volume's name or the node's path; a volume without one lasts as long as its task */
 	char *target;
 	bool read_only;
-	bool no_copy;         /* a new volume begins empty, not as the image's directory */
-	bool creates_source;  /* of a bind mount */
-	bool follows_host;    /* what the node mounts beneath the source later shows too */
+	bool no_copy;         /* a new volume starts empty, not as a copy of the image's directory */
+	bool creates_source;  /* a bind mount's missing source directory is created */
+	bool follows_host;    /* later mounts beneath the source on the node are visible too */
 	string_array options; /* of a tmpfs */
-	bool has_data;        /* only on the way to an agent: the volume must be there already */
+	bool has_data;        /* set only in what an agent is sent: the volume must exist already */
 };
 typedef ARRAY(struct container_mount) mount_array;
 
@@ -31,12 +31,12 @@ struct ulimit {
 
 struct device_node {
 	char *source, *target;
-	char *permissions; /* of r, w and m */
+	char *permissions; /* any of r, w and m */
 };
 
 struct container {
 	char *image;
-	char *digest; /* only on the way to an agent, once the service's version is pinned */
+	char *digest; /* set only in what an agent is sent, once the service version's digest is pinned */
 	bool has_entrypoint;
 	string_array entrypoint;
 	string_array cap_add, cap_drop;
@@ -53,14 +53,14 @@ struct container {
 extern const struct schema container_mount_schema, ulimit_schema, device_node_schema, container_schema;
 
 bool digest_is_valid(const char *digest);
-/* oci:PATH[:TAG] or docker-archive:PATH, on the node. */
+/* Whether the image is a file on the node: oci:PATH[:TAG] or docker-archive:PATH. */
 bool image_is_file(const char *image);
 bool mount_is_named_volume(const struct container_mount *mount);
 
-/* They stay sorted, since their order must not make a new version. */
+/* Adds or replaces a limit. The list stays sorted, so that another order does not make a new version. */
 void container_set_ulimit(struct container *container, const char *name, uint64_t soft, uint64_t hard);
 
-/* By the kernel's numbers, without CAP_. NULL ends the list. */
+/* The capabilities' names without CAP_, indexed by the kernel's numbers. NULL ends the list. */
 extern const char *const capability_names[];
-/* A bit for each: Docker's defaults, less those dropped, and with those added. */
+/* Returns the container's capabilities as bits: Docker's defaults, less those dropped, plus those added. */
 uint64_t container_capabilities(const struct container *container);

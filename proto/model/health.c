@@ -39,11 +39,11 @@ void health_check_set_script(struct health_check *check, const char *script)
 	ARRAY_PUSH(&check->command, xstrdup(script));
 }
 
-struct health_check *health_check_settle(const struct health_check *given, const struct health_check *of_image)
+struct health_check *health_check_resolve(const struct health_check *given, const struct health_check *of_image)
 {
 	static const struct health_check none;
 	const struct health_check *ours = given ?: &none, *theirs = of_image ?: &none;
-	struct health_check settled = {
+	struct health_check resolved = {
 		.command = (ours->command.count > 0 ? ours : theirs)->command,
 		.interval_ms = ours->interval_ms ?: theirs->interval_ms ?: DEFAULT_INTERVAL_MS,
 		.timeout_ms = ours->timeout_ms ?: theirs->timeout_ms ?: DEFAULT_TIMEOUT_MS,
@@ -51,9 +51,9 @@ struct health_check *health_check_settle(const struct health_check *given, const
 		.start_interval_ms = ours->start_interval_ms ?: theirs->start_interval_ms ?: DEFAULT_START_INTERVAL_MS,
 		.retries = ours->retries ?: theirs->retries ?: DEFAULT_RETRIES,
 	};
-	if (ours->disabled || settled.command.count == 0)
+	if (ours->disabled || resolved.command.count == 0)
 		return NULL;
 	struct health_check *copy = NEW(struct health_check);
-	schema_copy(&health_check_schema, copy, &settled);
+	schema_copy(&health_check_schema, copy, &resolved);
 	return copy;
 }

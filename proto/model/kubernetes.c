@@ -7,7 +7,7 @@
 #define STRUCTS(type, tag, member, name, of)                                                                           \
 	FIELD_AS(type, tag, member, name, KIND_STRUCT, .array = true, .schema = &of##_schema)
 
-enum { HEAVIEST = 100 };
+enum { LARGEST_WEIGHT = 100 };
 
 const struct enum_name operator_names[] = {
 	{ 0, "" },
@@ -114,12 +114,12 @@ static int check_node_selector(const void *object, struct flaw *flaw)
 static const struct field node_selector_fields[] = { STRUCTS(node_selector, 1, terms, "nodeSelectorTerms", node_term) };
 const struct schema node_selector_schema = SCHEMA(node_selector, node_selector_fields, .check = check_node_selector);
 
-/* Both kinds of preference begin with their weight. */
+/* Checks a node preference or a pod preference: the weight is the first member of both. */
 static int check_weight(const void *object, struct flaw *flaw)
 {
 	uint32_t weight = *(const uint32_t *)object;
-	return weight < 1 || weight > HEAVIEST
-		       ? flaw_in(flaw, "weight", "expected a weight from 1 to %d, not %u", HEAVIEST, weight)
+	return weight < 1 || weight > LARGEST_WEIGHT
+		       ? flaw_in(flaw, "weight", "expected a weight from 1 to %d, not %u", LARGEST_WEIGHT, weight)
 		       : 0;
 }
 

@@ -52,7 +52,7 @@ struct node_affinity {
 };
 
 struct pod_term {
-	struct label_selector *selector; /* none matches nothing, and an empty one everything */
+	struct label_selector *selector; /* NULL matches no task, and an empty one every task */
 	char *topology_key;
 	string_array match_label_keys;
 	string_array mismatch_label_keys;
@@ -100,7 +100,7 @@ struct pod_rules {
 	ARRAY(struct spread_constraint) spread_constraints;
 };
 
-/* The rows of a `struct pod_rules` at `at`, for the table of a type that spells them out among its own. */
+/* The rows of a `struct pod_rules` at the member path `at`, for a table that lists them among its own. */
 #define POD_RULES_FIELDS(type, tag, at)                                                                                \
 	FIELD_AS(type, (tag), at node_selector, "nodeSelector", KIND_STRUCT, .array = true, .schema = &label_schema,   \
 		 SETTING(.no_restart = true)),                                                                         \
@@ -125,7 +125,7 @@ extern const struct schema requirement_schema, label_selector_schema, node_term_
 /* `value` is the label's, or NULL if there is none. */
 bool requirement_holds(const struct requirement *requirement, const char *value);
 bool toleration_covers(const struct toleration *toleration, const struct taint *taint);
-/* KEY[=VALUE]:EFFECT. With `effect_is_optional`, a bare KEY too. */
+/* Parses KEY[=VALUE]:EFFECT. With `effect_is_optional`, the effect may be left out. */
 int taint_parse(const char *text, bool effect_is_optional, struct taint *ret, struct error *err);
 void taint_write(const struct taint *taint, struct buffer *out);
 void requirement_write(const struct requirement *requirement, struct buffer *out);

@@ -3,15 +3,15 @@
 
 #include "proto/schema/schema.h"
 
-/* So that a set of them is one word. */
+/* A set of NUMA nodes is the bits of one uint64_t. */
 #define MOST_NUMA_NODES 64
 #define MOST_DEVICES 4096
 #define UNKNOWN_NUMA (-1)
 
-/* The first two are the pools that a task can ask for. */
+/* What a CPU is used for. The first two values are the pools that a task can ask for. */
 enum cpu_use {
 	CPU_GENERAL,
-	CPU_ISOLATED, /* by isolcpus=, and offered */
+	CPU_ISOLATED, /* isolated by isolcpus=, and offered to tasks */
 	CPU_RESERVED,
 	CPU_LEFT_ALONE, /* isolated, and not offered */
 	CPU_FOREIGN,    /* not the agent's; listed because it shares a core with one that is */
@@ -30,7 +30,7 @@ struct cpu {
 };
 typedef ARRAY(struct cpu) cpu_array;
 
-/* One whose memory the agent may use. A task cannot be aligned with CPUs or devices on any other. */
+/* A NUMA node whose memory the agent may use. A task cannot be aligned with CPUs or devices on any other. */
 struct numa_node {
 	uint32_t index;
 	uint64_t memory_bytes;     /* offered to tasks, without hugepages */
@@ -60,6 +60,6 @@ extern const struct schema cpu_schema, numa_node_schema, hugepage_pool_schema, d
 bool cpu_is_offered(const struct cpu *cpu);
 const struct numa_node *numa_find(const numa_node_array *nodes, uint32_t index);
 const struct device *device_find(const device_array *devices, const char *address);
-/* 2Mi, 1Gi or the like: a power of two. */
+/* Parses a hugepage size such as 2Mi or 1Gi, which must be a power of two. */
 int page_size_parse(const char *text, uint64_t *ret_bytes, struct error *err);
 int page_size_check(uint64_t bytes, struct error *err);

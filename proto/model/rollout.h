@@ -11,7 +11,7 @@ enum update_order { ORDER_STOP_FIRST, ORDER_START_FIRST };
 enum failure_action { FAILURE_PAUSE, FAILURE_CONTINUE, FAILURE_ROLLBACK };
 enum rollout_state { ROLLOUT_NONE, ROLLOUT_UPDATING, ROLLOUT_COMPLETED, ROLLOUT_PAUSED };
 enum version_cause { CAUSE_CREATE, CAUSE_DEPLOY, CAUSE_UPDATE, CAUSE_ROLLBACK };
-/* What is known of a version. A plain rollback returns only to a good one. */
+/* Whether a version has proved to work. A rollback without --to returns only to a good one. */
 enum version_verdict { VERDICT_NONE, VERDICT_GOOD, VERDICT_FAILED, VERDICT_ROLLED_BACK };
 enum dependency_condition { ON_STARTED, ON_HEALTHY, ON_COMPLETED };
 extern const struct enum_name update_order_names[], failure_action_names[], rollout_state_names[],
@@ -25,18 +25,18 @@ struct update_policy {
 	uint64_t monitor_ms;
 	uint32_t max_failures_per_million;
 };
-#define DEFAULT_UPDATE_POLICY ((struct update_policy){ 1, .monitor_ms = DEFAULT_MONITOR_MS })
+#define DEFAULT_UPDATE_POLICY ((struct update_policy){ .parallelism = 1, .monitor_ms = DEFAULT_MONITOR_MS })
 
-/* Of the current version. A rollback is an update to a copy of an earlier one. */
+/* The progress of the update to the current version. A rollback is an update to a copy of an earlier version. */
 struct rollout {
 	int state;
 	bool is_rollback;
 	struct update_policy policy;
 	uint64_t started_ms;
-	uint32_t slots; /* that it set out to replace */
+	uint32_t slots; /* how many it had to replace when it began */
 	uint32_t failures;
-	uint32_t floor; /* it stops a task only while this many are running */
-	char *message;  /* its last failure, or that of the update that it undoes */
+	uint32_t floor; /* it stops a task only while at least this many are running */
+	char *message;  /* its last failure; in a rollback, that of the update that it undoes */
 };
 
 struct dependency {
@@ -46,6 +46,6 @@ struct dependency {
 
 extern const struct schema update_policy_schema, rollout_schema, dependency_schema;
 
-/* "0.25" */
+/* Parses a ratio such as "0.25". */
 int failure_ratio_parse(const char *text, uint32_t *ret_per_million, struct error *err);
 bool rollout_has_too_many_failures(const struct rollout *rollout);

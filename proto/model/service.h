@@ -1,4 +1,4 @@
-/* Services: what users ask for. */
+/* Services: their specs, the definitions that users submit, and the record that managers replicate. */
 #pragma once
 
 #include "proto/model/container.h"
@@ -28,19 +28,19 @@ extern const struct enum_name runtime_names[], service_mode_names[], protocol_na
 	numa_policy_names[];
 extern const struct enum_name port_mode_names[];
 
-/* For a container's port that is published as no particular one. */
+/* The range from which a published port is chosen when the user names none. */
 #define LEAST_CHOSEN_PORT 30000
 #define MOST_CHOSEN_PORT 32767
 
-/* On the host's network a task binds its ports itself: Paddock only keeps two that publish one off the same node. */
+/* On the host's network a task binds its ports itself, and Paddock only keeps two tasks that want one port apart. */
 struct port {
 	uint32_t target;
-	uint32_t published; /* the host port; 0 is not tracked */
+	uint32_t published; /* the node's port; 0 if it is not published */
 	int protocol;
 	/* The rest are for a container with a network stack of its own. */
-	bool is_ingress; /* it is every node's port, and no task holds it */
+	bool is_ingress; /* every node forwards it, and no task holds it */
 	char *host_ip;
-	uint32_t least_choice, most_choice; /* `published` is chosen from these, when the service is applied */
+	uint32_t least_choice, most_choice; /* the range from which `apply` chooses `published` */
 };
 typedef ARRAY(struct port) port_array;
 
@@ -49,7 +49,7 @@ struct resources {
 	uint64_t memory_bytes;
 };
 
-/* Of a generic resource, or of devices. */
+/* How many of a generic resource, or of a kind of device, a task asks for. */
 struct resource_count {
 	char *kind;
 	uint32_t count;
@@ -75,7 +75,7 @@ struct spread_rule {
 	bool soft;
 };
 
-/* `near` and `avoid`. */
+/* A `near` or `avoid` rule. */
 struct peer_rule {
 	char *service; /* its full name */
 	char *by;
@@ -94,7 +94,7 @@ struct placement {
 	struct pod_rules rules;
 };
 
-/* Never edited: a change makes the service's next version. */
+/* What a service's tasks run. It is never edited: a change makes the service's next version. */
 struct service_spec {
 	int runtime;
 	string_array command;
@@ -110,7 +110,7 @@ struct service_spec {
 	struct restart_policy restart;
 	struct placement placement;
 	uint32_t exclusive_cpus;
-	char *cpuset; /* which they must be */
+	char *cpuset; /* the CPUs that the exclusive ones must be, or NULL for any */
 	resource_count_array generic_resources;
 	int32_t priority;
 	bool never_preempts;
@@ -133,7 +133,7 @@ struct service_spec {
 	struct networking *networking; /* NULL on the host's network */
 };
 
-/* A spec's labels, told apart. `spec.labels` is both sets together, and where they share a key the service's wins. */
+/* A service's two kinds of label. `spec.labels` is both sets together; where they share a key, the service's wins. */
 struct label_sets {
 	label_array service;   /* `deploy.labels` in a stack file */
 	label_array container; /* `labels` */
@@ -170,19 +170,20 @@ struct service {
 	uint32_t replicas;
 	ARRAY(struct service_version) versions; /* ascending; the last is current */
 	struct rollout rollout;
-	char *waiting_message; /* why its identical pending tasks fit nowhere; one note serves them all */
+	char *waiting_message; /* why its pending tasks fit nowhere; they are alike, so they share one message */
 	int waiting_reason;    /* enum task_reason, for that message */
-	bool removed;          /* its name is free, and it goes with its last task */
-	bool has_started;      /* so that it waits for no other service again */
-	char *move_failure;    /* of the last rebalance */
+	bool removed;          /* its name is free, and the record is deleted with its last task */
+	bool has_started;      /* once it has, `depends_on` no longer holds it back */
+	char *move_failure;    /* why the last rebalance failed */
 };
 
 extern const struct schema port_schema, resources_schema, resource_count_schema, hugepage_count_schema,
 	restart_policy_schema, spread_rule_schema, peer_rule_schema, placement_schema, service_spec_schema,
 	label_sets_schema, service_definition_schema, service_version_schema, service_schema;
 
+/* Sets every default. */
 void service_definition_init(struct service_definition *definition);
-/* The flaw's path is as a stack file spells it, such as "deploy.replicas". */
+/* Checks a whole definition. The flaw's path is as a stack file spells it, such as "deploy.replicas". */
 int service_definition_check(const struct service_definition *definition, struct flaw *flaw);
 int resource_kind_check(const char *kind, struct error *err);
 /* The full check of OS[/ARCH], for a value that a command sets. A stack file only gets a warning. Takes NULL. */
@@ -198,15 +199,19 @@ bool mode_is_job(int mode);
 const struct service_version *service_current(const struct service *service);
 const struct service_spec *service_spec_of(const struct service *service, uint32_t version);
 
-/* A spec that gives none has the default. */
+/* The spec's progress deadline, or the default if it has none. */
 uint64_t spec_progress_deadline_ms(const struct service_spec *spec);
-/* They are written as mappings, whose order must not make a new version. */
+/* Sorts hugepages and devices. Users write them as mappings, and another order must not make a new version. */
 void spec_sort_holdings(struct service_spec *spec);
 /* Whether its NUMA policy has anything to align. */
 bool spec_wants_alignment(const struct service_spec *spec);
-/* Whether a task of one can go on running as a task of the other, on a node that suits both. */
+/* Whether a task of spec `a` can keep running as a task of `b`, provided that its node suits both. */
 bool specs_run_alike(const struct service_spec *a, const struct service_spec *b);
-/* PCIDEVICE_ACME_IO_NIC for acme.io/nic. */
+/* Makes exactly these CPUs the exclusive ones. Empty text takes them away. */
+int spec_set_cpuset(struct service_spec *spec, const char *list, struct error *err);
+/* Sets the secret that image pulls log in with. Empty text takes it away. */
+void spec_set_registry_auth(struct service_spec *spec, const char *secret);
+/* The environment variable that lists a task's devices of one kind, such as PCIDEVICE_ACME_IO_NIC for acme.io/nic. */
 char *device_variable(const char *resource);
 
 /* Appends the ports of "80", "8080:80/udp" or "8000-8002:8000-8002". */

@@ -4,11 +4,11 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
-/* A template can repeat a long label, and a task's launch must fit a frame. */
+/* Templates can repeat a long label many times, so their output is bounded to keep a task's spec within one frame. */
 #define LARGEST_EXPANSION (256 * KIB)
-enum { LONGEST_NODE_FACT = 64 };
+enum { LONGEST_NODE_VALUE = 64 };
 
-/* The inside of "..." or `...`, which has no escapes, or NULL. */
+/* Returns the inside of a "..." or `...` literal without escapes, or NULL for any other text. */
 static char *literal_of(const char *text)
 {
 	size_t length = strlen(text);
@@ -85,9 +85,9 @@ int template_check(const char *text, struct error *err)
 
 int spec_templates_check_size(const char *service, const struct service_spec *spec, struct error *err)
 {
-	char fact[LONGEST_NODE_FACT + 1] = "";
-	memset(fact, 'x', LONGEST_NODE_FACT);
-	struct node node = { .name = fact, .description = { .os = fact, .arch = fact } };
+	char longest[LONGEST_NODE_VALUE + 1] = "";
+	memset(longest, 'x', LONGEST_NODE_VALUE);
+	struct node node = { .name = longest, .description = { .os = longest, .arch = longest } };
 	struct template_context context = { .service = text_or(service, ""), .labels = &spec->labels, .node = &node };
 	AUTO_BUFFER struct buffer all = { 0 };
 	AUTO_ARRAY template_array texts = spec_templates(spec);

@@ -1,4 +1,4 @@
-/* Swarm's templates, such as {{.Task.Slot}}: its fields, a service's labels, and string literals. */
+/* Expands Swarm's templates, such as {{.Task.Slot}}. They may name Swarm's fields, a label, or a string literal. */
 #pragma once
 
 #include "proto/model/node.h"
@@ -14,9 +14,10 @@ struct template_context {
 };
 
 int template_check(const char *text, struct error *err);
+/* Refuses a spec whose templates could expand to too much text. */
 int spec_templates_check_size(const char *service, const struct service_spec *spec, struct error *err);
-/* Replaces `*text`, which may be NULL, and must have passed the check. */
+/* Replaces `*text` by its expansion. It may be NULL, and otherwise must have passed `template_check`. */
 void template_expand(char **text, const struct template_context *context);
-/* Every text of the spec that may hold templates. The pointers are into it. */
 typedef ARRAY(char **) template_array;
+/* Returns pointers to every string of the spec that may hold templates. */
 template_array spec_templates(const struct service_spec *spec);

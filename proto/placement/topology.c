@@ -12,9 +12,9 @@ static void topology_free(hwloc_topology_t *topology)
 
 static int topology_load(const char *xml_path, hwloc_topology_t *ret, struct error *err)
 {
-	/* Its plug-ins load GPU and XML libraries, which would be most of the agent's memory. */
+	/* Turn off hwloc's plug-ins. They load GPU and XML libraries, which would be most of the agent's memory. */
 	setenv("HWLOC_PLUGINS_PATH", "", 0);
-	/* What our cpuset leaves out still shares cores and caches with us. */
+	/* Include the CPUs outside our cpuset, because they still share cores and caches with ours. */
 	unsigned long flags = HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED | HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING;
 	if (hwloc_topology_init(ret) < 0 || hwloc_topology_set_flags(*ret, flags) < 0 ||
 	    (xml_path && hwloc_topology_set_xml(*ret, xml_path) < 0) || hwloc_topology_load(*ret) < 0)
@@ -30,32 +30,32 @@ static struct cpu describe_cpu(hwloc_topology_t topology, const struct hwloc_obj
 		if (above->type == HWLOC_OBJ_CORE)
 			cpu.core = first;
 		else if (hwloc_obj_type_is_dcache(above->type))
-			cpu.cache = first; /* the last on the way up is the last level */
+			cpu.cache = first; /* the outermost cache is found last */
 		else if (above->type == HWLOC_OBJ_PACKAGE && above->os_index != HWLOC_UNKNOWN_INDEX)
 			cpu.socket = above->os_index;
 	}
-	/* A node without CPUs repeats a neighbour's set, and has a higher index. */
+	/* Take the lowest index, because hwloc also lists the CPU under nearby NUMA nodes that have only memory. */
 	cpu.numa = UINT32_MAX;
 	for (hwloc_obj_t numa = NULL; (numa = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_NUMANODE, numa));)
 		if (hwloc_bitmap_isset(numa->cpuset, thread->os_index))
 			cpu.numa = MIN(cpu.numa, numa->os_index);
-	/* hwloc knows of no node that is offline; the CPUs that it leaves behind are aligned with no memory. */
+	/* hwloc omits an offline NUMA node. Its CPUs get an unused index, so that they align with no memory. */
 	if (cpu.numa == UINT32_MAX)
 		cpu.numa = (uint32_t)hwloc_bitmap_first_unset(hwloc_topology_get_topology_nodeset(topology));
 	return cpu;
 }
 
-struct choices {
+struct cpu_lists {
 	hwloc_bitmap_t ours, reserved, shared, isolated, offered_isolated;
 };
 
-static void choices_clear(struct choices *choices)
+static void cpu_lists_clear(struct cpu_lists *lists)
 {
-	cpuset_free(&choices->ours);
-	cpuset_free(&choices->reserved);
-	cpuset_free(&choices->shared);
-	cpuset_free(&choices->isolated);
-	cpuset_free(&choices->offered_isolated);
+	cpuset_free(&lists->ours);
+	cpuset_free(&lists->reserved);
+	cpuset_free(&lists->shared);
+	cpuset_free(&lists->isolated);
+	cpuset_free(&lists->offered_isolated);
 }
 
 static int parse_within(const struct offer *offer, const char *flag, const char *list, const char *what,
@@ -73,7 +73,8 @@ static int parse_within(const struct offer *offer, const char *flag, const char 
 			 *allowed_text ? "only the" : "no", what, *allowed_text ? " " : "", allowed_text);
 }
 
-static int read_choices(const struct offer *offer, hwloc_const_bitmap_t allowed, struct choices *ret, struct error *err)
+static int read_cpu_lists(const struct offer *offer, hwloc_const_bitmap_t allowed, struct cpu_lists *ret,
+			  struct error *err)
 {
 	AUTO_FREE char *all = cpuset_text(allowed);
 	if (parse_within(offer, "--cpus", offer->cpus ? offer->cpus : all, "CPUs", allowed, &ret->ours, err) < 0 ||
@@ -88,14 +89,14 @@ static int read_choices(const struct offer *offer, hwloc_const_bitmap_t allowed,
 			    "isolated CPUs", ret->isolated, &ret->offered_isolated, err);
 }
 
-static enum cpu_use use_of(const struct choices *choices, unsigned cpu)
+static enum cpu_use use_of(const struct cpu_lists *lists, unsigned cpu)
 {
-	if (hwloc_bitmap_isset(choices->reserved, cpu))
+	if (hwloc_bitmap_isset(lists->reserved, cpu))
 		return CPU_RESERVED;
-	if (!hwloc_bitmap_isset(choices->ours, cpu))
+	if (!hwloc_bitmap_isset(lists->ours, cpu))
 		return CPU_FOREIGN;
-	if (hwloc_bitmap_isset(choices->isolated, cpu))
-		return hwloc_bitmap_isset(choices->offered_isolated, cpu) ? CPU_ISOLATED : CPU_LEFT_ALONE;
+	if (hwloc_bitmap_isset(lists->isolated, cpu))
+		return hwloc_bitmap_isset(lists->offered_isolated, cpu) ? CPU_ISOLATED : CPU_LEFT_ALONE;
 	return CPU_GENERAL;
 }
 
@@ -106,15 +107,15 @@ static void add_siblings(hwloc_topology_t topology, hwloc_bitmap_t cpus)
 			hwloc_bitmap_or(cpus, cpus, core->cpuset);
 }
 
-/* Without a topology each CPU is a core. */
+/* Lists the node's CPUs with the use of each. If `topology` is NULL, each CPU is a core of its own. */
 static int offer_cpus(hwloc_topology_t topology, hwloc_const_bitmap_t allowed, const struct offer *offer,
 		      struct node_description *ret, struct error *err)
 {
-	AUTO(choices_clear) struct choices choices = { 0 };
-	if (read_choices(offer, allowed, &choices, err) < 0)
+	AUTO(cpu_lists_clear) struct cpu_lists lists = { 0 };
+	if (read_cpu_lists(offer, allowed, &lists, err) < 0)
 		return -EINVAL;
-	AUTO_CPUSET hwloc_bitmap_t listed = cpuset_copy(choices.ours);
-	hwloc_bitmap_or(listed, listed, choices.reserved);
+	AUTO_CPUSET hwloc_bitmap_t listed = cpuset_copy(lists.ours);
+	hwloc_bitmap_or(listed, listed, lists.reserved);
 	if (topology)
 		add_siblings(topology, listed);
 	bool offers_some = false;
@@ -123,15 +124,15 @@ static int offer_cpus(hwloc_topology_t topology, hwloc_const_bitmap_t allowed, c
 			topology ? hwloc_get_pu_obj_by_os_index(topology, (unsigned)index) : NULL;
 		struct cpu cpu =
 			thread ? describe_cpu(topology, thread) : (struct cpu){ (uint32_t)index, (uint32_t)index };
-		cpu.use = (int)use_of(&choices, cpu.index);
+		cpu.use = (int)use_of(&lists, cpu.index);
 		offers_some |= cpu_is_offered(&cpu);
 		if (cpu.use != CPU_GENERAL)
-			hwloc_bitmap_clr(choices.shared, cpu.index);
+			hwloc_bitmap_clr(lists.shared, cpu.index);
 		ARRAY_PUSH(&ret->cpus, cpu);
 	}
-	hwloc_bitmap_and(choices.shared, choices.shared, listed);
+	hwloc_bitmap_and(lists.shared, lists.shared, listed);
 	free(ret->shared_cpus);
-	ret->shared_cpus = cpuset_text(choices.shared);
+	ret->shared_cpus = cpuset_text(lists.shared);
 	if (!offers_some && !offer->is_lenient)
 		return error_set(err, -EINVAL,
 				 "no CPU is left for tasks once the reserved and isolated ones are taken away");
@@ -158,7 +159,10 @@ static void add_distances(hwloc_topology_t topology, struct node_description *re
 	hwloc_distances_release(topology, matrix);
 }
 
-/* A node's first page type is the plain page. Its memory includes its hugepages, which only their takers can use. */
+/*
+ * Adds a NUMA node and its hugepage pools, which are hwloc's page types after the first. Their size is taken off the
+ * node's memory, since only tasks that ask for hugepages can use them.
+ */
 static void add_numa_node(const struct hwloc_obj *object, struct node_description *ret)
 {
 	const struct hwloc_numanode_attr_s *memory = &object->attr->numanode;
@@ -174,7 +178,7 @@ static void add_numa_node(const struct hwloc_obj *object, struct node_descriptio
 	ARRAY_PUSH(&ret->numa, node);
 }
 
-/* Each NUMA node gives up the same fraction. */
+/* Takes the reserved memory off the offer, as the same fraction of each NUMA node's. */
 static int reserve_memory(const struct offer *offer, struct node_description *ret, struct error *err)
 {
 	if (offer->reserved_memory == 0)
@@ -226,10 +230,10 @@ void topology_set_memory(struct node_description *description, uint64_t bytes)
 {
 	AUTO_CPUSET hwloc_bitmap_t every_cpu = must_have(hwloc_bitmap_alloc_full());
 	AUTO_CPUSET hwloc_bitmap_t with_cpus = description_nodes_of(description, every_cpu);
-	uint32_t takers = 0;
+	uint32_t nodes_with_cpus = 0;
 	ARRAY_EACH(node, &description->numa)
-		takers += hwloc_bitmap_isset(with_cpus, node->index) != 0;
+		nodes_with_cpus += hwloc_bitmap_isset(with_cpus, node->index) != 0;
 	ARRAY_EACH(node, &description->numa)
-		node->memory_bytes = hwloc_bitmap_isset(with_cpus, node->index) ? bytes / MAX(takers, 1) : 0;
+		node->memory_bytes = hwloc_bitmap_isset(with_cpus, node->index) ? bytes / MAX(nodes_with_cpus, 1) : 0;
 	description->memory_bytes = bytes;
 }

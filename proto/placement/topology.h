@@ -1,23 +1,23 @@
-/* A machine's CPUs, memory and hugepages, from hwloc. Each function fills in that part of a description. */
+/* Reads a machine's CPUs, memory and hugepages with hwloc, and fills in that part of a node's description. */
 #pragma once
 
 #include "proto/model/node.h"
 
-/* CPU lists; NULL where none was given. */
+/* What the agent's options offer to tasks. The strings are CPU lists, and NULL where none was given. */
 struct offer {
 	const char *cpus;
 	const char *reserved_cpus;
 	const char *shared_cpus;
 	const char *offered_isolated; /* or "all" */
-	const char *isolated_cpus;    /* as the kernel has them */
+	const char *isolated_cpus;    /* the kernel's isolcpus= */
 	uint64_t reserved_memory;
-	bool is_lenient; /* the lists were checked once, and the machine may have lost some of their CPUs since */
+	bool is_lenient; /* pass over listed CPUs that have gone offline since the lists were first checked */
 };
 
-/* As far as our own cpuset allows. */
+/* Describes the part of this machine that our own cpuset allows. */
 int topology_of_this_machine(const struct offer *offer, struct node_description *ret, struct error *err);
 int topology_of_file(const char *xml_path, const struct offer *offer, struct node_description *ret, struct error *err);
-/* So many cores of one thread, in one NUMA node. */
+/* Describes a machine with so many single-threaded cores in one NUMA node. */
 int topology_of_count(uint32_t count, const struct offer *offer, struct node_description *ret, struct error *err);
-/* In equal parts, to the NUMA nodes that have CPUs. */
+/* Divides the memory equally among the NUMA nodes that have CPUs. */
 void topology_set_memory(struct node_description *description, uint64_t bytes);

@@ -1,4 +1,4 @@
-/* Files of one JSON object a line. */
+/* Reads files of one JSON object a line. */
 #pragma once
 
 #include <jansson.h>

@@ -6,7 +6,7 @@
 
 static const char *const score_names[] = { "PodTopologySpread", "InterPodAffinity", "NodeAffinity" };
 
-/* A rule that has no bearing on the task scores every node 0. */
+/* Returns a rule's score for the node. It is 0 if the rule does not apply to the task. */
 static uint32_t score_of(const struct candidate *candidate, const char *name)
 {
 	ARRAY_EACH(score, &candidate->scores)
@@ -39,7 +39,7 @@ static json_t *answer(const char *name, const struct state *state, const struct 
 
 int simulate_scenario(json_t *given, json_t **ret, struct error *err)
 {
-	/* A file may carry someone else's answers. */
+	/* Ignore the expected answers that a file of test cases may carry. */
 	json_auto_t *question = json_copy(given);
 	json_object_del(question, "feasible");
 	json_object_del(question, "scores");

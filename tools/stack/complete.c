@@ -1,10 +1,10 @@
-/* What can be settled only when every file has been merged. */
+/* The steps that follow the merging of all files: profiles, env files, defaults, and the review of unsupported keys. */
 #include "proto/base/files.h"
 #include "proto/base/text.h"
 #include "tools/stack/convert.h"
 #include "tools/stack/env_file.h"
 #include "tools/stack/merge.h"
-#include "tools/stack/source.h"
+#include "tools/stack/service_source.h"
 #include "tools/stack/words.h"
 
 static bool is_active(json_t *service, const string_array *profiles)
@@ -37,7 +37,8 @@ static int apply_profiles(struct stack *stack, struct error *err)
 	return 0;
 }
 
-/* Replaces a service's list of files by what they hold. Later files win, and its own values over them all. */
+/* Replaces `env_file` or `label_file` by the values in the files. Later files win, and the service's own win over all.
+ */
 static int read_value_files(struct stack *stack, const char *name, json_t *service, const char *files_key,
 			    const char *values_key, struct error *err)
 {
@@ -85,7 +86,7 @@ static int complete_service(struct stack *stack, const char *name, json_t *servi
 	return read_value_files(stack, name, service, "label_file", "labels", err);
 }
 
-/* Compose leaves these out of its long forms. */
+/* Whether the value is one that Compose leaves out of its long forms: false, 0 or empty. */
 static bool is_zero(const struct key *key, const json_t *value)
 {
 	return json_is_false(value) || (json_is_number(value) && json_number_value(value) == 0) ||
@@ -95,7 +96,10 @@ static bool is_zero(const struct key *key, const json_t *value)
 		key->convert != as_first_or_mapping);
 }
 
-/* The default network alone is what `stack config` prints for a file that names none. */
+/*
+ * Whether a value has no effect, and so needs no warning even if its key is ignored. The default network alone is such
+ * a value, because `stack config` prints it for a file that names no network.
+ */
 static bool asks_for_nothing(const json_t *value)
 {
 	json_t *network = json_object_size(value) == 1 ? json_object_get(value, "default") : NULL;
@@ -128,7 +132,7 @@ static void review_value(struct stack *stack, json_t *value, const struct key *k
 	}
 }
 
-/* Drops the values that say nothing, and notes the outermost keys that we do not honour. */
+/* Drops zero values, and notes each ignored or refused key that is not itself inside one. */
 static void review_mapping(struct stack *stack, json_t *mapping, const struct key *keys, struct buffer *path,
 			   bool is_honoured)
 {

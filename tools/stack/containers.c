@@ -2,7 +2,6 @@
 
 #include "proto/base/text.h"
 #include "proto/base/units.h"
-#include "proto/model/spec_edit.h"
 #include "tools/stack/settings.h"
 
 /* The keys that only a container can have, apart from those in its field table. */
@@ -10,19 +9,19 @@ static const char *const container_keys[] = { "devices",      "pids_limit", "dep
 					      "security_opt", "sysctls",    "tmpfs",
 					      "ulimits",      "volumes",    "x-paddock.registry_auth" };
 
-/* These are valid Compose, so only `deploy` turns them down. */
-static void note_refused(const struct source *source, const char *key, const char *sentence)
+/* Notes something that we cannot run. It is valid Compose, so `deploy` refuses it and `config` does not. */
+static void note_refused(const struct service_source *source, const char *key, const char *sentence)
 {
 	AUTO_FREE char *path = xasprintf("services.%s.%s", source->name, key);
 	ARRAY_PUSH(&source->stack->refused, stack_sentence_about(source->stack, path, sentence));
 }
 
-static json_t *declaration_of(const struct source *source, const char *section, const char *key)
+static json_t *declaration_of(const struct service_source *source, const char *section, const char *key)
 {
 	return json_object_get(value_at(source->stack->config, section), key);
 }
 
-static void read_volume(const struct source *source, json_t *given, struct container_mount *mount)
+static void read_volume(const struct service_source *source, json_t *given, struct container_mount *mount)
 {
 	json_t *declared = declaration_of(source, "volumes", text_or(mount->source, ""));
 	if (text_at(declared, "name"))
@@ -37,7 +36,7 @@ static void read_volume(const struct source *source, json_t *given, struct conta
 		note_refused(source, "volumes", "subpath is not supported; mount the whole volume");
 }
 
-static void read_bind(const struct source *source, json_t *given, struct container_mount *mount)
+static void read_bind(const struct service_source *source, json_t *given, struct container_mount *mount)
 {
 	const char *propagation = text_or(text_at(given, "bind.propagation"), "");
 	mount->creates_source = value_at(given, "bind") && !json_is_false(value_at(given, "bind.create_host_path"));
@@ -50,7 +49,7 @@ static void read_bind(const struct source *source, json_t *given, struct contain
 		note_refused(source, "volumes", "a bind mount takes the mounts beneath it along, as they are");
 }
 
-static void read_mount(const struct source *source, json_t *given, struct container_mount *mount)
+static void read_mount(const struct service_source *source, json_t *given, struct container_mount *mount)
 {
 	struct error ignored;
 	*mount = (struct container_mount){ .source = copy_at(given, "source"),
@@ -68,7 +67,7 @@ static void read_mount(const struct source *source, json_t *given, struct contai
 		ARRAY_PUSH(&mount->options, xasprintf("mode=%o", count_at(given, "tmpfs.mode")));
 }
 
-static void read_mounts(const struct source *source, mount_array *mounts)
+static void read_mounts(const struct service_source *source, mount_array *mounts)
 {
 	size_t index;
 	json_t *given, *list = value_at(source->service, "volumes");
@@ -100,7 +99,7 @@ static void read_limits(json_t *service, struct container *container)
 	container->pids_limit = (uint32_t)MIN(MAX(pids, 0), INT32_MAX);
 }
 
-static void read_security(const struct source *source, struct container *container)
+static void read_security(const struct service_source *source, struct container *container)
 {
 	json_t *service = source->service;
 	add_pairs(value_at(service, "sysctls"), &container->sysctls);
@@ -120,7 +119,7 @@ static void read_security(const struct source *source, struct container *contain
 	}
 }
 
-static void review_process(const struct source *source)
+static void review_process(const struct service_source *source)
 {
 	AUTO_ARRAY string_array keys = { 0 };
 	add_setting_keys(&container_schema, &keys);
@@ -135,7 +134,7 @@ static void review_process(const struct source *source)
 		source_warn(source, "init", "this key is ignored; a process's shim reaps its orphans");
 }
 
-void read_container(const struct source *source, struct service_spec *spec)
+void read_container(const struct service_source *source, struct service_spec *spec)
 {
 	json_t *service = source->service;
 	if (text_equal(text_at(service, "runtime"), "process")) {

@@ -1,7 +1,10 @@
-/* What a service says of its container. */
+/* Reads the keys of a service that describe its container. */
 #pragma once
 
-#include "tools/stack/source.h"
+#include "tools/stack/service_source.h"
 
-/* After the rest of the spec has been read. Of a process it refuses what only a container can have. */
-void read_container(const struct source *source, struct service_spec *spec);
+/*
+ * Gives the spec its container. Call it after the command and the secrets have been read. For a process, it notes as
+ * refused the keys that only a container can have.
+ */
+void read_container(const struct service_source *source, struct service_spec *spec);

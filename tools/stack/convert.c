@@ -6,7 +6,7 @@
 #include "tools/stack/words.h"
 
 #define OUR_KEY "x-paddock"
-#define LONGEST_KEY 1024 /* the path of everything below a key repeats it */
+#define LONGEST_KEY 1024 /* bounds memory, since the path of every value beneath a key repeats it */
 
 const struct key *key_named(const struct key *keys, const char *name)
 {
@@ -121,7 +121,7 @@ json_t *reader_one_or_list(struct reader *reader, const struct yaml_node *node, 
 	return one ? json_pack("[o]", one) : NULL;
 }
 
-/* Converts the value under a mapping's key, with the path extended. */
+/* Converts the value under a mapping's key, with that key added to the reader's path meanwhile. */
 static json_t *reader_descend(struct reader *reader, const struct yaml_item *item, const struct key *key,
 			      converter *convert)
 {
@@ -172,7 +172,7 @@ json_t *as_anything(struct reader *reader, const struct yaml_node *node, const s
 	return (node->kind == YAML_LIST ? reader_list : reader_map)(reader, node, NULL, as_anything);
 }
 
-/* The dotted path to a key of this name somewhere below, for one that stands a level too high. */
+/* Finds the dotted path to a key of this name at any depth, to suggest when the user has put it too high. */
 static char *path_below(const struct key *keys, const char *name)
 {
 	for (const struct key *key = keys; key && key->name; key++)
@@ -186,7 +186,7 @@ static char *path_below(const struct key *keys, const char *name)
 	return NULL;
 }
 
-/* Finds the row for a key. Other people's extensions get one that passes them through. */
+/* Finds a key's row, or sets the error. An `x-` key that is not ours gets a row that accepts anything. */
 static const struct key *find_key(struct reader *reader, const struct key *keys, const struct yaml_node *name)
 {
 	static const struct key extension = { "", as_anything };

@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "proto/base/text.h"
-#include "tools/stack/sources.h"
+#include "tools/stack/files.h"
 #include "tools/stack/words.h"
 
 #define BLANKS " \t"
@@ -16,7 +16,7 @@ struct scanner {
 	struct error *err;
 };
 
-/* Leaves \$ as $$, for the interpolation that follows. */
+/* Appends what a backslash escape means. \$ becomes $$, so that the interpolation that follows leaves a $. */
 static void add_escape(char quote, char escaped, struct buffer *out)
 {
 	static const char letters[] = "abfnrtv\\", meanings[] = "\a\b\f\n\r\t\v\\";
@@ -101,7 +101,7 @@ static int take_variable(struct scanner *scanner, json_t *values)
 int env_file_read(struct stack *stack, const char *path, bool is_raw, json_t *more, json_t *values, struct error *err)
 {
 	AUTO_BUFFER struct buffer content = { 0 };
-	if (source_read(stack, path, &content, err) < 0)
+	if (stack_file_read(stack, path, &content, err) < 0)
 		return -EINVAL;
 	if (strlen(buffer_text(&content)) < content.size)
 		return error_set(err, -EINVAL,

@@ -1,10 +1,10 @@
-/* Compose's plain values. Text is interpolated first and typed after, so a number may be in quotes. */
+/* Converts single values and simple lists. Text is interpolated before it is typed, so a number may be in quotes. */
 #include "proto/base/cpuset.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/model/constraint.h"
 #include "tools/stack/convert.h"
-#include "tools/stack/sources.h"
+#include "tools/stack/files.h"
 #include "tools/stack/words.h"
 
 json_t *as_text(struct reader *reader, const struct yaml_node *node, const struct key *key)
@@ -127,7 +127,7 @@ json_t *as_size_limit(struct reader *reader, const struct yaml_node *node, const
 	return text_equal(text, "-1") ? json_string(text) : as_size(reader, node, key);
 }
 
-/* Compose allows weeks and days before Go's units. */
+/* Takes a leading count of weeks or days, which Compose allows before Go's units, and returns it in days. */
 static uint64_t take_days(const char **text, char unit, uint64_t days_each)
 {
 	size_t digits = strspn(*text, "0123456789");
@@ -146,7 +146,7 @@ json_t *as_duration(struct reader *reader, const struct yaml_node *node, const s
 	days += take_days(&rest, 'd', 1);
 	if (duration_parse(rest, &ms, reader->err) < 0)
 		return reader_pass_error(reader, node);
-	/* Read once more, for the limit on the sum. */
+	/* Parse the sum too, since it may be above the longest duration. */
 	struct short_text whole = duration_text(ms + days * 24 * 3600 * 1000);
 	return duration_parse(whole.text, &ms, reader->err) < 0 ? reader_pass_error(reader, node)
 								: json_string(whole.text);
@@ -177,7 +177,7 @@ json_t *as_choice(struct reader *reader, const struct yaml_node *node, const str
 								     : json_string(text);
 }
 
-/* Files that never met Swarm have the words of `restart` here. Compose lets them pass, so only `deploy` refuses. */
+/* Also lets the values of `restart` pass, as Compose does. Only `deploy` refuses them. */
 json_t *as_restart_condition(struct reader *reader, const struct yaml_node *node, const struct key *key)
 {
 	READ_TEXT("a word");
@@ -200,7 +200,7 @@ json_t *as_command(struct reader *reader, const struct yaml_node *node, const st
 	return list;
 }
 
-/* A count of 0 asks for none, so that one file can take back what another asked for. */
+/* Converts a mapping to counts. A count may be 0, so that one file can take back what another asked for. */
 json_t *as_counts(struct reader *reader, const struct yaml_node *node, const struct key *key)
 {
 	return node->kind == YAML_MAP ? reader_map(reader, node, key, as_count)
@@ -228,4 +228,36 @@ static json_t *as_constraint(struct reader *reader, const struct yaml_node *node
 json_t *as_constraints(struct reader *reader, const struct yaml_node *node, const struct key *key)
 {
 	return reader_list(reader, node, key, as_constraint);
+}
+
+/* Keeps every scalar as text, so that a label's value such as 1.10 stays as it was written. */
+static json_t *as_untyped(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	static const struct key placed = { "" };
+	if (node->kind == YAML_NULL || node->kind == YAML_SCALAR)
+		return node->kind == YAML_NULL ? json_null() : as_text(reader, node, key);
+	if (buffer_text(&reader->path)[reader->path.size - 1] == ']')
+		reader_note_place(reader, node);
+	return node->kind == YAML_LIST ? reader_list(reader, node, key, as_untyped)
+				       : reader_map(reader, node, &placed, as_untyped);
+}
+
+/* The Kubernetes keys under `x-paddock`. Their field tables read and check them; this adds the line to an error. */
+json_t *as_pod_rules(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	json_t *value = as_untyped(reader, node, key);
+	if (!value)
+		return NULL;
+	json_auto_t *given = json_pack("{s:o}", key->name, value);
+	SCOPED(pod_rules, rules);
+	AUTO(flaw_clear) struct flaw flaw = { 0 };
+	if (schema_from_json(&pod_rules_schema, given, &rules, &flaw) < 0) {
+		AUTO_FREE char *path =
+			xasprintf("%s%s", buffer_text(&reader->path), buffer_text(&flaw.path) + strlen(key->name));
+		AUTO_FREE char *sentence = stack_sentence_about(reader->stack, path, flaw.err.message);
+		error_format(reader->err, "%s", sentence);
+		return NULL;
+	}
+	json_auto_t *typed = schema_to_brief_json(&pod_rules_schema, &rules);
+	return json_incref(json_object_get(typed, key->name) ? json_object_get(typed, key->name) : value);
 }

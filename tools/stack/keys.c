@@ -4,7 +4,7 @@
  */
 #include "tools/stack/convert.h"
 
-#define HONOURED .use = KEY_HONOURED /* as is a row that says nothing */
+/* A row without either of these is honoured. */
 #define IGNORED .use = KEY_IGNORED
 #define REFUSED .use = KEY_REFUSED
 
@@ -142,7 +142,7 @@ static const struct key service_keys[] = {
 	{ "blkio_config", as_anything, REFUSED },
 	{ "cgroup", as_choice, REFUSED, .names = cgroup_names },
 	{ "cgroup_parent", as_text, REFUSED },
-	{ "configs", as_firsts_or_mappings, grant_keys },
+	{ "configs", as_firsts_or_mappings, document_use_keys },
 	{ "cpu_count", as_limit, REFUSED },
 	{ "cpu_percent", as_count, REFUSED, .most = 100 },
 	{ "cpu_period", as_limit, REFUSED },
@@ -178,7 +178,7 @@ static const struct key service_keys[] = {
 	{ "privileged", as_bool, REFUSED },
 	{ "provider", as_anything, REFUSED },
 	{ "scale", as_count, REFUSED, .most = MOST_REPLICAS, .keeps_zero = true },
-	{ "secrets", as_secrets, grant_keys },
+	{ "secrets", as_secrets, document_use_keys },
 	{ "security_opt", as_texts },
 	{ "storage_opt", as_labels, REFUSED },
 	{ "sysctls", as_labels },
@@ -202,6 +202,6 @@ const struct key listed_file_keys[] = {
 	{ "secrets", as_declarations, secret_keys, .is_by_name = true },
 	{ "volumes", as_declarations, volume_keys, .is_by_name = true },
 	{ "models", as_anything, IGNORED },
-	{ "x-paddock", as_anything, IGNORED }, /* it may hold an anchor, but it has no effect here */
+	{ "x-paddock", as_anything, IGNORED }, /* at the top level it has no effect, but may hold a YAML anchor */
 	{ 0 },
 };

@@ -21,14 +21,14 @@ static void apply_tags(json_t *base, json_t *over, const struct yaml_node *node)
 	}
 }
 
-/* One log driver's options mean nothing to another. */
+/* Whether `logging` names another driver. It is then replaced whole, since one driver's options do not suit another. */
 static bool changes_driver(const char *key, json_t *old, json_t *value)
 {
 	json_t *before = json_object_get(old, "driver"), *after = json_object_get(value, "driver");
 	return text_equal(key, "logging") && before && after && !json_equal(before, after);
 }
 
-/* Mappings merge and lists grow, but for commands and the lists inside extensions. */
+/* Merges mappings and appends lists. Commands, and lists beneath an `x-` key, are replaced instead. */
 static void merge(json_t *base, json_t *over, bool lists_grow)
 {
 	const char *key;
@@ -77,7 +77,7 @@ static char *identity_of(const struct unique_list *list, json_t *item)
 {
 	if (json_is_string(item))
 		return xstrdup(json_string_value(item));
-	if (!json_object_get(item, "target") && json_object_get(item, "source")) /* a config, at its default place */
+	if (!json_object_get(item, "target") && json_object_get(item, "source")) /* a config's default target */
 		return xasprintf("/%s ", json_string_value(json_object_get(item, "source")));
 	struct buffer identity = { 0 };
 	for (const char *const *field = list->identity; *field; field++) {

@@ -1,9 +1,9 @@
-/* What a service has mounted: volumes, secrets, configs and devices, in both syntaxes. */
+/* Converts volumes, secrets, configs and devices, from their short or long syntax. */
 #include <ctype.h>
 
 #include "proto/base/text.h"
 #include "tools/stack/convert.h"
-#include "tools/stack/sources.h"
+#include "tools/stack/files.h"
 
 const struct enum_name propagation_names[] = {
 	{ 0, "private" }, { 1, "rprivate" }, { 2, "shared" }, { 3, "rshared" }, { 4, "slave" }, { 5, "rslave" }, { 0 }
@@ -81,7 +81,7 @@ static json_t *as_volume(struct reader *reader, const struct yaml_node *node, co
 	if (!has_drive_letter(source) && *source != '\\' &&
 	    json_object_set_new(mount, "source", reader_path(reader, node, source)) < 0)
 		return NULL;
-	/* Compose takes it as true wherever there is a `bind`, and prints it only when it is not. */
+	/* `create_host_path` is true by default beneath `bind`, and Compose prints it only when it is false. */
 	if (json_is_true(json_object_get(json_object_get(mount, "bind"), "create_host_path")))
 		json_object_del(json_object_get(mount, "bind"), "create_host_path");
 	return TAKE(mount);
@@ -123,7 +123,7 @@ json_t *as_devices(struct reader *reader, const struct yaml_node *node, const st
 	return reader_list(reader, node, key, as_device);
 }
 
-/* Octal, but for a bare number without a leading 0, which YAML reads as decimal. */
+/* Reads a file mode as octal, unless it is an unquoted number without a leading 0, which YAML reads as decimal. */
 json_t *as_mode_number(struct reader *reader, const struct yaml_node *node, const struct key *key)
 {
 	READ_TEXT("a file mode such as 0440");

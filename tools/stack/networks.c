@@ -3,7 +3,8 @@
 #include "proto/base/text.h"
 #include "tools/stack/settings.h"
 
-static int read_port(const struct source *source, json_t *given, bool is_on_host, struct port *port, struct error *err)
+static int read_port(const struct service_source *source, json_t *given, bool is_on_host, struct port *port,
+		     struct error *err)
 {
 	const char *published = text_or(text_at(given, "published"), ""), *host_ip = text_at(given, "host_ip");
 	char *end;
@@ -41,8 +42,8 @@ static const char *network_name(const struct stack *stack, const char *key)
 	return text_or(text_at(json_object_get(value_at(stack->config, "networks"), key), "name"), key);
 }
 
-/* On Docker's bridge a service has no short name, so those of two stacks do not mix there. */
-static void read_attachment(const struct source *source, const char *key, json_t *given, struct attachment *ret)
+/* Adds the service's short name as an alias, except on Docker's `bridge`, where two stacks' names would clash. */
+static void read_attachment(const struct service_source *source, const char *key, json_t *given, struct attachment *ret)
 {
 	const char *name = network_name(source->stack, key);
 	ret->network = xstrdup(network_meant_by(name));
@@ -56,7 +57,7 @@ static int compare_attachments(const void *a, const void *b)
 	return strcmp(((const struct attachment *)a)->network, ((const struct attachment *)b)->network);
 }
 
-static int refuse_own_resolver(const struct source *source, struct error *err)
+static int refuse_own_resolver(const struct service_source *source, struct error *err)
 {
 	AUTO_ARRAY string_array keys = { 0 };
 	add_setting_keys(&networking_schema, &keys);
@@ -67,7 +68,7 @@ static int refuse_own_resolver(const struct source *source, struct error *err)
 	return 0;
 }
 
-static int read_mode(const struct source *source, bool *is_on_host, struct error *err)
+static int read_mode(const struct service_source *source, bool *is_on_host, struct error *err)
 {
 	const char *mode = text_at(source->service, "network_mode"), *key;
 	json_t *given, *networks = value_at(source->service, "networks");
@@ -82,7 +83,7 @@ static int read_mode(const struct source *source, bool *is_on_host, struct error
 	return *is_on_host ? refuse_own_resolver(source, err) : 0;
 }
 
-int judge_process_networking(const struct source *source, struct error *err)
+int check_process_networking(const struct service_source *source, struct error *err)
 {
 	json_t *networks = value_at(source->service, "networks");
 	if (json_object_size(networks) > (json_object_get(networks, "default") ? 1 : 0))
@@ -95,7 +96,7 @@ int judge_process_networking(const struct source *source, struct error *err)
 	return refuse_own_resolver(source, err);
 }
 
-int read_networking(const struct source *source, struct service_spec *spec, struct error *err)
+int read_networking(const struct service_source *source, struct service_spec *spec, struct error *err)
 {
 	bool is_on_host;
 	if (read_mode(source, &is_on_host, err) < 0)

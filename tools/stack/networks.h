@@ -1,13 +1,13 @@
-/* From a stack's long forms to networks, and to a container's place on them. */
+/* Reads a stack's networks, and each service's attachments and published ports. */
 #pragma once
 
-#include "tools/stack/source.h"
+#include "tools/stack/service_source.h"
 
-/* A process stays on the host's network, whatever these keys say. */
-int judge_process_networking(const struct source *source, struct error *err);
-/* With its published ports. */
-int read_networking(const struct source *source, struct service_spec *spec, struct error *err);
+/* Warns of or refuses the networking keys of a process, which is always on the host's network. */
+int check_process_networking(const struct service_source *source, struct error *err);
+/* Reads a container's networks and published ports. */
+int read_networking(const struct service_source *source, struct service_spec *spec, struct error *err);
 /* Adds the stack's own networks that the services in `put` are on. */
 int read_networks(struct stack *stack, struct services_put *put, struct error *err);
-/* Docker's `bridge` is our default network. Any other name stands for itself. */
+/* Maps Docker's `bridge` to our default network, and any other name to itself. */
 const char *network_meant_by(const char *name);

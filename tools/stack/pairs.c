@@ -1,12 +1,12 @@
-/* What may be a mapping or a list: environment, labels, extra_hosts, networks and depends_on. */
+/* Converts the keys that take a mapping or a list: environment, labels, extra_hosts, networks and depends_on. */
 #include <math.h>
 
 #include "proto/base/text.h"
 #include "tools/stack/convert.h"
-#include "tools/stack/sources.h"
+#include "tools/stack/files.h"
 #include "tools/stack/words.h"
 
-/* The fewest digits that read back as the same number, as Go prints it. */
+/* Writes the fewest digits that read back as the same number, as Go does. */
 static json_t *real_as_text(double value)
 {
 	char text[40];
@@ -19,7 +19,7 @@ static json_t *real_as_text(double value)
 					       : json_sprintf("%.*f", MAX(decimals - exponent, 0), value);
 }
 
-/* What Compose makes of unquoted text that YAML reads as a number; NULL for other text. */
+/* Rewrites unquoted text that YAML reads as a number as Compose does, such as 1.10 as 1.1. Otherwise returns NULL. */
 static json_t *number_as_text(const char *text)
 {
 	char digits[64], *end;
@@ -57,7 +57,7 @@ static json_t *as_pair_value(struct reader *reader, const struct yaml_node *node
 	return number ? number : as_text(reader, node, key);
 }
 
-/* KEY=VALUE, or a bare KEY, as a mapping of one. */
+/* Converts KEY=VALUE, or a bare KEY, to a mapping with one entry. */
 static json_t *as_pair(struct reader *reader, const struct yaml_node *node, const struct key *key)
 {
 	READ_TEXT("KEY=VALUE");
@@ -66,7 +66,7 @@ static json_t *as_pair(struct reader *reader, const struct yaml_node *node, cons
 	return *name ? json_pack("{s:s?}", name, value) : reader_refuse_kind(reader, node, "KEY=VALUE");
 }
 
-/* Joins a list whose items convert to mappings of one. */
+/* Converts each item of a list to a mapping with one entry, and joins them. */
 static json_t *join_list(struct reader *reader, const struct yaml_node *node, converter *item, const char *expected)
 {
 	json_auto_t *list = node->kind == YAML_LIST ? reader_list(reader, node, NULL, item)
@@ -83,7 +83,7 @@ static json_t *as_pairs(struct reader *reader, const struct yaml_node *node)
 				      : join_list(reader, node, as_pair, "a mapping, or a list of KEY=VALUE");
 }
 
-/* A variable without a value takes the one that we have, if any. */
+/* A variable without a value takes it from ctl's environment or the .env file, if it is there. */
 json_t *as_environment(struct reader *reader, const struct yaml_node *node, const struct key *key)
 {
 	json_auto_t *pairs = as_pairs(reader, node);

@@ -1,13 +1,13 @@
-/* `ports`, in both syntaxes. */
+/* Converts `ports`, from their short or long syntax. */
 #include <arpa/inet.h>
 #include <ctype.h>
 
 #include "proto/base/text.h"
 #include "tools/stack/convert.h"
 
-#define MOST_PORTS_A_FILE 100000 /* a range makes much of little text */
+#define MOST_PORTS_A_FILE 100000 /* bounds memory, since a short range expands to many ports */
 
-/* One port, or a range to choose one from. Nothing, or 0, leaves the choice open. */
+/* Whether the text is one port or a range to choose one from. Empty text or 0 means any port. */
 static bool is_published_port(const char *text)
 {
 	AUTO_ARRAY port_array ports = { 0 };
@@ -49,7 +49,7 @@ static json_t *long_port(struct reader *reader, const struct yaml_node *node, co
 	return json_pack("[o]", port);
 }
 
-/* [HOST_IP:][PUBLISHED:]TARGET[/PROTOCOL]. A range of targets makes several. */
+/* Converts [HOST_IP:][PUBLISHED:]TARGET[/PROTOCOL]. A range of targets gives one port for each. */
 static json_t *short_ports(struct reader *reader, const struct yaml_node *node)
 {
 	READ_TEXT("a port such as 8080:80");

@@ -1,4 +1,4 @@
-/* The config as `stack config` prints it. */
+/* Prepares the merged config for `stack config` to print. */
 #include "tools/stack/convert.h"
 
 static json_t *with_dollars_doubled(json_t *json)

@@ -1,10 +1,10 @@
-/* What services name: volumes, networks, secrets, configs, and one another. */
+/* Checks services' references to volumes, networks, secrets, configs and one another. */
 #include "proto/base/text.h"
 #include "tools/stack/convert.h"
 
 static const char *const sections[] = { "networks", "volumes", "secrets", "configs" };
 
-/* The names that a service uses from a top-level section, each with the rest of the path to where it does. */
+/* Maps each name that a service uses from a top-level section to the rest of the key path where it does so. */
 static json_t *names_used(json_t *service, const char *section)
 {
 	json_t *names = json_object(), *uses = json_object_get(service, section), *use;
@@ -74,7 +74,7 @@ static int resolve_section(struct stack *stack, const char *section, struct erro
 	return 0;
 }
 
-/* `reference` is a service's name, up to a colon. */
+/* Adds a `depends_on` entry for the service that `reference` names before any colon. */
 static void imply_dependency(json_t *service, const char *reference, bool restarts)
 {
 	AUTO_FREE char *name = xstrndup(reference, strcspn(reference, ":"));
@@ -122,8 +122,8 @@ static int complete_dependencies(struct stack *stack, const char *name, json_t *
 	return 0;
 }
 
-/* Depth first, with a trail of our own, since a chain may be as long as the file. */
-static int check_no_circle(struct stack *stack, struct error *err)
+/* Refuses a cycle in `depends_on`. The search is depth first without recursion, since a chain can be very long. */
+static int check_no_cycle(struct stack *stack, struct error *err)
 {
 	struct step {
 		const char *name;
@@ -131,7 +131,7 @@ static int check_no_circle(struct stack *stack, struct error *err)
 		void *next;
 	};
 	json_t *services = json_object_get(stack->config, "services");
-	json_auto_t *is_on_trail = json_object(); /* false once left behind */
+	json_auto_t *is_on_trail = json_object(); /* false once a service has been searched */
 	AUTO_ARRAY ARRAY(struct step) trail = { 0 };
 	*ARRAY_ADD(&trail) = (struct step){ "", services, json_object_iter(services) };
 	while (trail.count > 0) {
@@ -175,5 +175,5 @@ int references_resolve(struct stack *stack, struct error *err)
 	for (size_t i = 0; i < COUNT_OF(sections); i++)
 		if (resolve_section(stack, sections[i], err) < 0)
 			return -EINVAL;
-	return check_no_circle(stack, err);
+	return check_no_cycle(stack, err);
 }

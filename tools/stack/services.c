@@ -1,12 +1,11 @@
-/* From a stack's long forms, whose values are known to be well-formed, to service definitions. */
+/* Makes service definitions from a stack's long forms, whose values the converters have already checked. */
 #include "proto/base/text.h"
-#include "proto/model/spec_edit.h"
 #include "tools/stack/containers.h"
+#include "tools/stack/documents.h"
 #include "tools/stack/networks.h"
-#include "tools/stack/operations.h"
 #include "tools/stack/settings.h"
 
-static void read_ports(const struct source *source, port_array *ports)
+static void read_ports(const struct service_source *source, port_array *ports)
 {
 	size_t index;
 	json_t *given, *list = value_at(source->service, "ports");
@@ -30,7 +29,7 @@ static void read_ports(const struct source *source, port_array *ports)
 		source_warn(source, "ports", "the host address is ignored; a process chooses its own");
 }
 
-static void read_peers(const struct source *source, const char *path, peer_rule_array *rules)
+static void read_peers(const struct service_source *source, const char *path, peer_rule_array *rules)
 {
 	size_t index;
 	json_t *rule, *list = value_at(source->service, path);
@@ -48,7 +47,7 @@ static void read_pod_rules(json_t *ours, struct pod_rules *ret)
 				json_object_get(ours, pod_rules_schema.fields[i].name));
 	AUTO(flaw_clear) struct flaw flaw = { 0 };
 	int r = schema_from_json(&pod_rules_schema, given, ret, &flaw);
-	assert(r == 0); /* each file's were checked, and lists are replaced whole */
+	assert(r == 0); /* each file's rules were checked, and merging replaces their lists whole */
 }
 
 static void read_generic_resources(json_t *list, resource_count_array *ret)
@@ -60,7 +59,7 @@ static void read_generic_resources(json_t *list, resource_count_array *ret)
 							   count_at(given, "discrete_resource_spec.value") };
 }
 
-static void read_placement(const struct source *source, struct placement *placement)
+static void read_placement(const struct service_source *source, struct placement *placement)
 {
 	size_t index;
 	json_t *rule, *list = value_at(source->service, "x-paddock.spread");
@@ -103,7 +102,39 @@ static void read_core_sched(json_t *ours, struct service_spec *spec)
 	spec->core_sched->required = !json_is_false(value_at(block, "required"));
 }
 
-static void read_spec(const struct source *source, struct service_spec *spec)
+static void read_health(json_t *given, struct service_spec *spec)
+{
+	if (!given)
+		return;
+	struct health_check *check = spec->health = NEW(struct health_check);
+	AUTO(string_array_clear) string_array test = { 0 };
+	add_strings(value_at(given, "test"), &test);
+	const char *form = test.count > 0 ? test.items[0] : "";
+	check->disabled = text_equal(form, "NONE");
+	if (text_equal(form, "CMD-SHELL")) {
+		AUTO_BUFFER struct buffer script = { 0 };
+		for (size_t i = 1; i < test.count; i++)
+			buffer_printf(&script, "%s%s", i > 1 ? " " : "", test.items[i]);
+		health_check_set_script(check, buffer_text(&script));
+	}
+	for (size_t i = 1; text_equal(form, "CMD") && i < test.count; i++)
+		ARRAY_PUSH(&check->command, xstrdup(test.items[i]));
+}
+
+static void read_dependencies(const struct service_source *source, struct service_spec *spec)
+{
+	const char *name;
+	json_t *given, *all = value_at(source->service, "depends_on");
+	json_object_foreach(all, name, given) {
+		if (!json_object_get(value_at(source->stack->config, "services"), name))
+			continue; /* an optional dependency whose profile is not active */
+		struct dependency *dependency = ARRAY_ADD(&spec->depends_on);
+		dependency->service = source_full_name(source, name);
+		choice_at(given, "condition", dependency_condition_names, &dependency->condition);
+	}
+}
+
+static void read_spec(const struct service_source *source, struct service_spec *spec)
 {
 	json_t *service = source->service;
 	add_strings(value_at(service, "entrypoint"), &spec->command);
@@ -114,10 +145,12 @@ static void read_spec(const struct source *source, struct service_spec *spec)
 			       &spec->generic_resources);
 	read_holdings(value_at(service, "x-paddock"), spec);
 	read_core_sched(value_at(service, "x-paddock"), spec);
-	read_operations(source, spec);
+	read_health(value_at(service, "healthcheck"), spec);
+	read_dependencies(source, spec);
+	read_document_uses(source, &spec->documents);
 }
 
-static void warn_of_platform(const struct source *source, const char *platform)
+static void warn_of_platform(const struct service_source *source, const char *platform)
 {
 	struct error why;
 	if (platform_check(platform, &why) == 0)
@@ -135,7 +168,8 @@ static void read_labels(json_t *service, struct service_definition *definition)
 	label_sets_merge(sets, &definition->spec.labels);
 }
 
-static int read_definition(const struct source *source, struct service_definition *definition, struct error *err)
+static int read_definition(const struct service_source *source, struct service_definition *definition,
+			   struct error *err)
 {
 	json_t *service = source->service;
 	service_definition_init(definition);
@@ -161,7 +195,7 @@ static int read_definition(const struct source *source, struct service_definitio
 	read_labels(service, definition);
 	if (is_process)
 		read_ports(source, &definition->spec.ports);
-	if ((is_process ? judge_process_networking(source, err) : read_networking(source, &definition->spec, err)) < 0)
+	if ((is_process ? check_process_networking(source, err) : read_networking(source, &definition->spec, err)) < 0)
 		return -EINVAL;
 	read_container(source, &definition->spec);
 	read_spec_settings(service, &definition->spec);
@@ -174,8 +208,8 @@ static int read_definition(const struct source *source, struct service_definitio
 	return 0;
 }
 
-/* What we cannot run may be valid Compose, so only `deploy` reads a container. */
-static int judge_container(const struct source *source, struct services_put *put, struct error *err)
+/* Checks that a container has an image. Only `deploy` reads the rest, since what we cannot run may be valid Compose. */
+static int read_container_service(const struct service_source *source, struct services_put *put, struct error *err)
 {
 	const char *runtime = text_at(source->service, "runtime");
 	bool has_image = value_at(source->service, "image") || value_at(source->service, "build") ||
@@ -192,8 +226,8 @@ static int judge_container(const struct source *source, struct services_put *put
 	return source->stack_name ? read_definition(source, ARRAY_ADD(&put->services), err) : 0;
 }
 
-/* Words that are valid Compose, and that we cannot act on. */
-static int judge_deploy_words(const struct source *source, struct error *err)
+/* Refuses the restart conditions that Compose lets pass and that we cannot honour, such as `always`. */
+static int check_restart_condition(const struct service_source *source, struct error *err)
 {
 	const char *condition = text_at(source->service, "deploy.restart_policy.condition");
 	if (condition && enum_parse(restart_condition_names, condition, &(int){ 0 }, err) < 0)
@@ -201,7 +235,7 @@ static int judge_deploy_words(const struct source *source, struct error *err)
 	return 0;
 }
 
-static void warn_of_docker_socket(const struct source *source)
+static void warn_of_docker_socket(const struct service_source *source)
 {
 	size_t index;
 	json_t *mount, *mounts = value_at(source->service, "volumes");
@@ -223,15 +257,17 @@ static int read_services(struct stack *stack, const char *stack_name, struct ser
 				 json_string_value(json_object_get(stack->places, "")));
 	const char *name;
 	json_object_foreach(services, name, service)
-		warn_of_docker_socket(
-			&(struct source){ .stack = stack, .stack_name = stack_name, .name = name, .service = service });
+		warn_of_docker_socket(&(struct service_source){
+			.stack = stack, .stack_name = stack_name, .name = name, .service = service });
 	json_object_foreach(services, name, service) {
-		struct source source = { .stack = stack, .stack_name = stack_name, .name = name, .service = service };
-		if (stack_name && judge_deploy_words(&source, err) < 0)
+		struct service_source source = {
+			.stack = stack, .stack_name = stack_name, .name = name, .service = service
+		};
+		if (stack_name && check_restart_condition(&source, err) < 0)
 			return -EINVAL;
 		bool is_process = text_equal(text_at(service, "runtime"), "process");
 		if ((is_process ? read_definition(&source, ARRAY_ADD(&ret->services), err)
-				: judge_container(&source, ret, err)) < 0)
+				: read_container_service(&source, ret, err)) < 0)
 			return -EINVAL;
 	}
 	return 0;

@@ -1,7 +1,7 @@
 /* The stack keys that the spec's field tables describe (proto/model/setting.h). For this folder only. */
 #pragma once
 
-#include "tools/stack/source.h"
+#include "tools/stack/service_source.h"
 
 /*
  * Fills the spec from those keys. Call it once the spec has its container and its networking, if it is to have

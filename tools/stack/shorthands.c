@@ -1,4 +1,4 @@
-/* Keys that take a mapping, or something shorter that stands for one. */
+/* Converts the keys that take a mapping or a short form of one. */
 #include "proto/base/text.h"
 #include "tools/stack/convert.h"
 
@@ -20,7 +20,7 @@ json_t *as_env_files(struct reader *reader, const struct yaml_node *node, const 
 	return reader_one_or_list(reader, node, key, as_first_or_mapping);
 }
 
-/* Takes `defaults`. */
+/* Adds the keys that the mapping lacks, and frees `defaults`. */
 static json_t *with_defaults(json_t *mapping, json_t *defaults)
 {
 	if (mapping)

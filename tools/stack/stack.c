@@ -7,8 +7,8 @@
 #include "proto/base/text.h"
 #include "tools/stack/convert.h"
 #include "tools/stack/env_file.h"
+#include "tools/stack/files.h"
 #include "tools/stack/merge.h"
-#include "tools/stack/sources.h"
 #include "tools/stack/words.h"
 
 #define PROJECT_VARIABLE "COMPOSE_PROJECT_NAME"
@@ -28,7 +28,7 @@ char *project_name(struct stack *stack, const char *given)
 	return xstrdup(name.size > 0 ? buffer_text(&name) : "default");
 }
 
-/* A file may use its own name as a variable, so that is read before the rest. */
+/* Reads `name` before the rest of the file, which may use it as the variable COMPOSE_PROJECT_NAME. */
 static int define_project_variable(struct stack *stack, const char *file, const struct yaml_node *root,
 				   struct error *err)
 {
@@ -53,13 +53,13 @@ static void begin(struct stack *stack)
 	stack->unset = json_object();
 }
 
-/* Takes the folder. Variables that the stack has already win over those of its files. */
+/* Sets the stack's folder, which it then owns, and reads its env files. Variables that are already set win. */
 static int enter_folder(struct stack *stack, char *folder, struct error *err)
 {
 	stack->folder = folder;
 	AUTO_FREE char *usual = path_resolve(folder, ".env");
 	struct stat status;
-	/* Python's virtual environments are often folders of this name. */
+	/* Pass over a folder named .env, which is usually a Python virtual environment. */
 	if (stack->env_files.count == 0 && stat(usual, &status) == 0 && !S_ISDIR(status.st_mode))
 		ARRAY_PUSH(&stack->env_files, TAKE(usual));
 	json_auto_t *values = json_object();
@@ -96,7 +96,7 @@ static int add_included(struct stack *stack, json_t *include, struct error *err)
 	AUTO(stack_clear) struct stack part = { .expanded = stack->expanded, .depth = stack->depth + 1 };
 	begin(&part);
 	json_object_update(part.variables, stack->variables);
-	if (read_included(&part, include, err) < 0) /* an error inside the file has its place already */
+	if (read_included(&part, include, err) < 0) /* an error inside the file has its line already */
 		return json_object_size(part.places) > 0 ? -EINVAL
 							 : stack_refuse(stack, "include", err, "%s", err->message);
 	stack->expanded = part.expanded;
@@ -149,7 +149,7 @@ int stack_add_file(struct stack *stack, const char *path, struct error *err)
 	AUTO_FREE char *absolute = path_resolve(NULL, path);
 	AUTO_BUFFER struct buffer content = { 0 };
 	if ((!stack->folder && enter_folder(stack, path_folder(absolute), err) < 0) ||
-	    source_read(stack, path, &content, err) < 0)
+	    stack_file_read(stack, path, &content, err) < 0)
 		return -EINVAL;
 	AUTO_FREE char *name = xstrdup(text_equal(path, "-") ? "standard input" : path);
 	text_mend_utf8(name);

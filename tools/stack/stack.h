@@ -1,4 +1,4 @@
-/* Stack files: Compose, read into its long forms and then into service definitions. */
+/* Reads stack files, which are Compose files: first into Compose's long forms, and then into service definitions. */
 #pragma once
 
 #include "proto/messages/changes.h"
@@ -9,37 +9,37 @@ struct stack {
 	string_array profiles;  /* by default COMPOSE_PROFILES */
 	string_array env_files; /* by default the folder's .env */
 
-	json_t *config; /* merged, interpolated, in long forms; whole once `stack_complete` has run */
-	json_t *places; /* a key's path to its "FILE:LINE" */
+	json_t *config; /* merged, interpolated and in long forms; final once `stack_complete` has run */
+	json_t *places; /* maps a key's path to its "FILE:LINE" */
 	string_array warnings;
-	/* About keys that are valid Compose and that we do not honour. They matter to `deploy` only. */
+	/* Messages about keys that are valid Compose and that we do not honour. Only `deploy` shows them. */
 	string_array ignored, refused;
 
 	char *folder;      /* of the first file; NULL for a stack given as text, which may read no file */
 	json_t *variables; /* of the .env file */
-	json_t *unset;     /* the variables that have been warned of */
+	json_t *unset;     /* the unset variables that have had their warning */
 	size_t expanded;   /* bytes that variables and other files have added */
 	unsigned depth;    /* of `include` */
-	bool names_itself; /* COMPOSE_PROJECT_NAME is our doing, not the user's */
+	bool names_itself; /* we set COMPOSE_PROJECT_NAME, since the user did not */
 	bool is_complete;
 };
 
 /* Merges a file over those before it. `name` is for messages; errors begin with "NAME:LINE: KEY: ". */
 int stack_add(struct stack *stack, const char *name, struct bytes content, struct error *err);
-/* "-" is standard input. */
+/* The same from a path, where "-" is standard input. */
 int stack_add_file(struct stack *stack, const char *path, struct error *err);
 /* After the last file: applies profiles, env files and defaults, and checks references. The next two call it. */
 int stack_complete(struct stack *stack, struct error *err);
-/* What holds of the merged files whether or not they can be deployed. */
+/* Checks what must hold of the merged files even if they are not to be deployed. */
 int stack_check(struct stack *stack, struct error *err);
-/* Adds to the stack's warnings. */
+/* Makes the request that deploys the stack, and adds to the stack's warnings. */
 int stack_to_services(struct stack *stack, const char *stack_name, struct services_put *ret, struct error *err);
-/* A copy of the config that reads back as itself: its dollars are doubled again. */
+/* Returns a copy of the config with each $ doubled, so that it reads back as itself. */
 json_t *stack_printable(const struct stack *stack);
 /* Adds the empty fields that Compose prints in JSON and not in YAML. */
 void stack_pad_for_json(json_t *printable);
 void stack_clear(struct stack *stack);
-/* "FILE:LINE: PATH: SENTENCE", with the line of the nearest key on the path that is in a file. */
+/* Returns "FILE:LINE: PATH: SENTENCE", with the line of the nearest key on the path that is in a file. */
 char *stack_sentence_about(const struct stack *stack, const char *path, const char *sentence);
 /* Sets such a sentence as the error, and returns -EINVAL. */
 int stack_refuse(const struct stack *stack, const char *path, struct error *err, const char *format, ...)

@@ -1,4 +1,4 @@
-/* The keys inside Compose's mappings. They matter only once the key above them, in keys.c, is honoured. */
+/* The keys inside the mappings of keys.c. Beneath a key that is ignored or refused, their own `use` has no effect. */
 #include "tools/stack/convert.h"
 
 #define CHOICES(...)                                                                                                   \
@@ -63,7 +63,7 @@ const struct key mount_keys[] = {
 	{ 0 },
 };
 
-const struct key grant_keys[] = {
+const struct key document_use_keys[] = {
 	{ "source", as_text, .is_required = true },
 	{ "target", as_text },
 	{ "uid", as_text },
@@ -178,7 +178,7 @@ const struct key build_keys[] = {
 	{ "provenance", as_text },
 	{ "pull", as_bool },
 	{ "sbom", as_text },
-	{ "secrets", as_firsts_or_mappings, grant_keys },
+	{ "secrets", as_firsts_or_mappings, document_use_keys },
 	{ "shm_size", as_size },
 	{ "ssh", as_anything },
 	{ "tags", as_texts },

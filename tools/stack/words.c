@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "proto/base/text.h"
-#include "tools/stack/sources.h"
+#include "tools/stack/files.h"
 
 enum { DEEPEST = 16 };
 
@@ -48,7 +48,7 @@ static int add_value(const struct expansion *expansion, const char *name, struct
 	return 0;
 }
 
-/* The brace that closes the one before `text`; failing that the last, as in ${A:-{}; or NULL. */
+/* Finds the brace that closes the one before `text`. If none does, as in ${A:-{}, returns the last one, or NULL. */
 static const char *closing_brace(const char *text)
 {
 	const char *last = NULL;

@@ -1,4 +1,4 @@
-/* The two little languages inside a Compose value. Neither involves a shell. */
+/* Expands variables in a Compose value, and splits a command into words. Neither runs a shell. */
 #pragma once
 
 #include "tools/stack/stack.h"
@@ -7,7 +7,7 @@
 struct scope {
 	struct stack *stack;
 	json_t *more[2];
-	string_array *warnings; /* takes one for each variable that is used plainly and is not set */
+	string_array *warnings; /* gets one for each unset variable that is used without a default */
 };
 
 const char *scope_look_up(const struct scope *scope, const char *name);

@@ -1,3 +1,4 @@
+/* Writes YAML, for `stack config`. */
 #pragma once
 
 #include <jansson.h>

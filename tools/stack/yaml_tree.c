@@ -15,7 +15,7 @@ struct builder {
 	yaml_parser_t parser;
 	yaml_event_t event;
 	struct yaml_tree *tree;
-	json_t *anchors; /* name to index in the tree's nodes */
+	json_t *anchors; /* maps a name to an index in the tree's nodes */
 	size_t merged;   /* items that merge keys have copied */
 	struct error *err;
 };
@@ -23,7 +23,7 @@ struct builder {
 #define REFUSE(builder, line, format, ...)                                                                             \
 	error_set((builder)->err, -EINVAL, "%s:%u: " format, (builder)->name, line, ##__VA_ARGS__)
 
-/* What editors and chat windows do to a line, which YAML's own message would not name. */
+/* Names the damage that an editor or a chat window may have done to a line, which libyaml's message would not. */
 static const char *likely_cause(struct bytes content, unsigned line)
 {
 	const char *at = (const char *)content.data;
@@ -49,7 +49,7 @@ static int refuse_syntax(const struct builder *builder)
 		return REFUSE(builder, line, "%s; expected text in UTF-8, or UTF-16 with a byte order mark",
 			      parser->problem);
 	}
-	/* The parser often notices only on the next line. */
+	/* Look at the line before too, since the parser often fails only on the next one. */
 	for (unsigned suspect = line; suspect > 0 && suspect + 2 > line; suspect--)
 		if (likely_cause(builder->content, suspect))
 			return REFUSE(builder, suspect, "%s", likely_cause(builder->content, suspect));
@@ -99,7 +99,7 @@ static int merge_map(struct builder *builder, struct yaml_node *map, json_t *see
 	return 0;
 }
 
-/* A mapping's own keys win, and then the earlier of those merged. */
+/* Applies a `<<` merge key. The mapping's own keys win, and then those that were merged earlier. */
 static int merge(struct builder *builder, struct yaml_node *map, json_t *seen, struct yaml_item merged)
 {
 	if (merged.value->kind != YAML_LIST)
@@ -208,7 +208,7 @@ static int read_node(struct builder *builder, unsigned depth, const struct yaml_
 		node->kind = YAML_NULL;
 		array_clear(&node->items);
 	}
-	/* Only now, so that nothing can contain itself. */
+	/* The anchor is defined only once its node is complete, so that no node can contain itself. */
 	if (*anchor)
 		json_object_set_new(builder->anchors, anchor, json_integer((json_int_t)index));
 	return r;

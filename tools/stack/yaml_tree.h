@@ -1,11 +1,11 @@
-/* YAML or JSON as a tree with line numbers. Aliases and merge keys are resolved, and all of it is bounded. */
+/* Parses YAML or JSON into a tree with line numbers. Aliases and merge keys are resolved, and the size is bounded. */
 #pragma once
 
 #include "proto/base/buffer.h"
 #include "proto/base/error.h"
 
 enum yaml_kind { YAML_NULL, YAML_SCALAR, YAML_LIST, YAML_MAP };
-/* Compose's own two. A node tagged !reset is null, whatever it holds. */
+/* The tags that Compose adds to YAML. A node tagged !reset is null, whatever it holds. */
 enum yaml_tag { YAML_UNTAGGED, YAML_RESET, YAML_OVERRIDE };
 
 struct yaml_item {
@@ -21,7 +21,7 @@ struct yaml_node {
 	bool is_plain; /* not quoted */
 	enum yaml_tag tag;
 	ARRAY(struct yaml_item) items;
-	size_t weight; /* with aliases expanded: bytes of text, and a share for each node */
+	size_t weight; /* its size with aliases expanded: bytes of text, and a fixed amount for each node */
 	unsigned height;
 };
 

@@ -1,3 +1,4 @@
+/* The table of `ctl service` commands, and those of them that need no file of their own. */
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/messages/messages.h"

@@ -1,4 +1,4 @@
-/* `service update`, `history` and `rollback`. */
+/* The commands that make or list a service's versions: `service update`, `history` and `rollback`. */
 #include "proto/base/text.h"
 #include "proto/messages/messages.h"
 #include "tools/ctl/flags/service_flags.h"
@@ -25,7 +25,7 @@ static void keep_definition(void *data, void *item)
 						  .label_sets = &sets });
 }
 
-/* Its `if_version` is the version that was read. */
+/* Reads the service's current definition. Its `if_version` is set to the version that was read. */
 static int fetch_definition(struct ctl *ctl, struct service_definition *ret)
 {
 	struct query query = { .names = { .items = ctl->operands.items, .count = 1 } };
@@ -44,7 +44,8 @@ int ctl_service_update(struct ctl *ctl)
 		return error_set(&ctl->err, -EINVAL, "expected one service, and -- before a new command");
 	if (option_count(options, "if-version", 1, UINT32_MAX, &expected, &ctl->err) < 0)
 		return -EINVAL;
-	/* If someone else's edit comes between our reading and writing, ours is made again on top of theirs. */
+	/* If someone else changes the service between our read and our write, apply the flags again to their version.
+	 */
 	for (int tries = 1;; tries++) {
 		SCOPED(services_put, put);
 		SCOPED(outcome, outcome);

@@ -2,9 +2,8 @@
 
 #include "proto/base/text.h"
 #include "proto/base/units.h"
-#include "proto/model/spec_edit.h"
 #include "tools/ctl/flags/flag_parts.h"
-#include "tools/stack/sources.h"
+#include "tools/stack/files.h"
 #include "tools/stack/words.h"
 
 void spec_set_image(struct service_spec *spec, const char *image)
@@ -133,7 +132,7 @@ static void empty_list(const struct options *options, const char *flag, void *li
 	memset(list, 0, size);
 }
 
-/* A list that is named is replaced whole. */
+/* Empties each list whose flag is given, since such a flag replaces its whole list. */
 static void empty_named_lists(const struct options *options, struct container *container)
 {
 	SCOPED(container, old);

@@ -1,4 +1,4 @@
-/* The flags of a service that may be repeated, or whose values have parts. */
+/* Applies the service flags whose values have a syntax of their own. Most of them add to a list. */
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "tools/ctl/flags/flag_parts.h"
@@ -38,7 +38,8 @@ static int add_avoid(const char *text, struct service_spec *spec, struct error *
 	return add_peer(text, &spec->placement.avoid, err);
 }
 
-/* A process has no port but the host's, so one number is both. */
+/* Appends the ports of one --publish. On the host's network, a single number is both the target and the published port.
+ */
 static int read_ports(const char *text, struct service_spec *spec, struct error *err)
 {
 	if (spec->networking)
@@ -188,7 +189,8 @@ static int add_config(const char *text, struct service_spec *spec, struct error 
 	return add_document(text, DOCUMENT_CONFIG, spec, err);
 }
 
-/* Each `remove_` returns whether there was such a thing. Where the key may be NULL, that stands for all. */
+/* Each `remove_` function returns whether it found anything to remove. For secrets and configs, a NULL key means all.
+ */
 
 static bool remove_variable(const char *key, struct service_spec *spec)
 {
@@ -256,13 +258,14 @@ static bool remove_config(const char *key, struct service_spec *spec)
 	return remove_documents(key, DOCUMENT_CONFIG, &spec->documents);
 }
 
-#define MEMBER(member) offsetof(struct service_spec, member), sizeof(((struct service_spec *)0)->member)
+#define MEMBER(member)                                                                                                 \
+	.offset = offsetof(struct service_spec, member), .size = sizeof(((struct service_spec *)0)->member)
 
 static const struct list_flag {
 	const char *name;
 	int (*add)(const char *text, struct service_spec *spec, struct error *err);
 	bool (*remove)(const char *key, struct service_spec *spec);
-	size_t offset, size; /* of what the plain flag replaces; no size if it only sets */
+	size_t offset, size; /* the member that --NAME replaces whole; a size of 0 if it only sets one item */
 } flags[] = {
 	{ "env", add_variable, remove_variable },
 	{ "publish", add_ports, remove_ports, MEMBER(ports) },
@@ -295,7 +298,7 @@ static void empty_list(const struct list_flag *flag, struct service_spec *spec)
 	memset((char *)spec + flag->offset, 0, flag->size);
 }
 
-/* The flag that is used as NAME followed by `suffix`, or NULL. */
+/* Finds the list flag whose name, followed by `suffix`, is the option that was used. */
 static const struct list_flag *flag_of(const struct option_use *use, const char *suffix)
 {
 	for (size_t i = 0; i < COUNT_OF(flags); i++) {

@@ -1,7 +1,7 @@
-/* `--since`, as logs and events take it. */
+/* Parses `--since`, for logs and events. */
 #pragma once
 
 #include "proto/base/error.h"
 
-/* A duration before now or a time, as ms since 1970. */
+/* Takes a duration before now, or a time, and returns ms since 1970. */
 int since_parse(const char *text, uint64_t *ret_ms, struct error *err);

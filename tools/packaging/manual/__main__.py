@@ -8,7 +8,7 @@ from tools.packaging.manual.commands import Command, read_program, read_version
 
 
 def shared_files(programs: list[Command], version: str) -> dict[str, str]:
-    """By their place beneath PREFIX/share."""
+    """Returns the text of each man page and completion, by its path beneath PREFIX/share."""
     files = {f"man/man1/{name}.1": page for name, page in man.pages(programs, version).items()}
     for program in programs:
         files[f"bash-completion/completions/{program.name}"] = bash.completion(program)

@@ -1,4 +1,4 @@
-"""The command tables, as proto/base/command_list.c prints them."""
+"""Reads the command tables, as proto/base/command_list.c prints them."""
 
 import json
 import subprocess

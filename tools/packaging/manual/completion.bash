@@ -20,7 +20,7 @@ _PROGRAM() {
 	local command=PROGRAM options operands operand_ends_options words at current offer i position=0 options_ended=false
 	local -A values
 	COMPREPLY=()
-	# Not COMP_WORDS, which bash also splits at every : and =.
+	# Split the line here, because bash also splits COMP_WORDS at every : and =.
 	local line=${COMP_LINE:0:COMP_POINT}
 	read -ra words <<<"$line"
 	[[ $line != *[[:space:]] ]] || words+=("")

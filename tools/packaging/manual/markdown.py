@@ -1,4 +1,4 @@
-"""docs/reference.md."""
+"""Writes docs/reference.md."""
 
 import re
 

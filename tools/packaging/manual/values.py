@@ -1,4 +1,4 @@
-"""What to offer for an option's value or an operand, judged by its name in the help."""
+"""Chooses what completion offers for an option's value or an operand, by its placeholder in the help."""
 
 import re
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ LISTED = {"SERVICE", "TASK", "NODE", "MANAGER", "NETWORK", "CONTEXT", "SECRET", 
 
 @dataclass(frozen=True)
 class Offer:
-    kind: str = "nothing"  # or files; or words; or names, those that `ctl WORD ls` prints
+    kind: str = "nothing"  # or "files", "words", or "names" for those that `ctl WORD ls` prints
     words: str = ""
 
 
@@ -29,10 +29,10 @@ def offer_for_option(option: Option) -> Offer:
 
 
 def offers_for_operands(command: Command) -> list[Offer]:
-    """One for each position. The last holds for all that follow."""
+    """Returns an offer for each operand's position. The last one also applies to all later positions."""
     if command.children:
         return [Offer("words", " ".join(child.word for child in command.children)), Offer()]
-    # Options that the usage shows are no operands, and nothing is known of what follows a choice or a command.
+    # Drop the options from the usage line, and stop at a choice or a command, after which nothing is known.
     usage = re.sub(r"\[[^]]*--\w[^]]*\]|\[OPTIONS\]|--?\w[\w-]* \S+", "", command.usage)
     offers = []
     for word in re.split(r"\(|\[?--", usage)[0].split():

@@ -1,4 +1,4 @@
-#include "tools/stack/source.h"
+#include "tools/stack/service_source.h"
 
 #include "proto/base/text.h"
 
@@ -53,25 +53,25 @@ void add_pairs(json_t *object, label_array *pairs)
 			labels_set(pairs, key, json_string_value(value));
 }
 
-static char *sentence_about(const struct source *source, const char *key, const char *sentence)
+static char *sentence_about(const struct service_source *source, const char *key, const char *sentence)
 {
 	AUTO_FREE char *path = xasprintf("services.%s%s%s", source->name, *key ? "." : "", key);
 	return stack_sentence_about(source->stack, path, sentence);
 }
 
-int source_refuse(const struct source *source, const char *key, const char *sentence, struct error *err)
+int source_refuse(const struct service_source *source, const char *key, const char *sentence, struct error *err)
 {
 	AUTO_FREE char *whole = sentence_about(source, key, sentence);
 	return error_set(err, -EINVAL, "%s", whole);
 }
 
-void source_warn(const struct source *source, const char *key, const char *sentence)
+void source_warn(const struct service_source *source, const char *key, const char *sentence)
 {
 	if (source->stack_name)
 		ARRAY_PUSH(&source->stack->warnings, sentence_about(source, key, sentence));
 }
 
-char *source_full_name(const struct source *source, const char *name)
+char *source_full_name(const struct service_source *source, const char *name)
 {
 	bool is_ours = source->stack_name && json_object_get(value_at(source->stack->config, "services"), name);
 	return is_ours ? xasprintf("%s_%s", source->stack_name, name) : xstrdup(name);

@@ -1,41 +1,9 @@
-#include "tools/stack/operations.h"
+#include "tools/stack/documents.h"
 
 #include "proto/base/files.h"
 #include "proto/base/text.h"
 
-static void read_health(json_t *given, struct service_spec *spec)
-{
-	if (!given)
-		return;
-	struct health_check *check = spec->health = NEW(struct health_check);
-	AUTO(string_array_clear) string_array test = { 0 };
-	add_strings(value_at(given, "test"), &test);
-	const char *form = test.count > 0 ? test.items[0] : "";
-	check->disabled = text_equal(form, "NONE");
-	if (text_equal(form, "CMD-SHELL")) {
-		AUTO_BUFFER struct buffer script = { 0 };
-		for (size_t i = 1; i < test.count; i++)
-			buffer_printf(&script, "%s%s", i > 1 ? " " : "", test.items[i]);
-		health_check_set_script(check, buffer_text(&script));
-	}
-	for (size_t i = 1; text_equal(form, "CMD") && i < test.count; i++)
-		ARRAY_PUSH(&check->command, xstrdup(test.items[i]));
-}
-
-static void read_dependencies(const struct source *source, struct service_spec *spec)
-{
-	const char *name;
-	json_t *given, *all = value_at(source->service, "depends_on");
-	json_object_foreach(all, name, given) {
-		if (!json_object_get(value_at(source->stack->config, "services"), name))
-			continue; /* it is not required, and its profile is off */
-		struct dependency *dependency = ARRAY_ADD(&spec->depends_on);
-		dependency->service = source_full_name(source, name);
-		choice_at(given, "condition", dependency_condition_names, &dependency->condition);
-	}
-}
-
-static void read_document_uses(const struct source *source, enum document_kind kind, document_use_array *uses)
+static void read_uses_of_kind(const struct service_source *source, enum document_kind kind, document_use_array *uses)
 {
 	const char *section = kind == DOCUMENT_SECRET ? "secrets" : "configs";
 	size_t index;
@@ -54,13 +22,10 @@ static void read_document_uses(const struct source *source, enum document_kind k
 	}
 }
 
-void read_operations(const struct source *source, struct service_spec *spec)
+void read_document_uses(const struct service_source *source, document_use_array *uses)
 {
-	json_t *service = source->service;
-	read_health(value_at(service, "healthcheck"), spec);
-	read_dependencies(source, spec);
-	read_document_uses(source, DOCUMENT_SECRET, &spec->documents);
-	read_document_uses(source, DOCUMENT_CONFIG, &spec->documents);
+	read_uses_of_kind(source, DOCUMENT_SECRET, uses);
+	read_uses_of_kind(source, DOCUMENT_CONFIG, uses);
 }
 
 static int read_content(const struct stack *stack, json_t *declared, struct buffer *content, struct error *err)

@@ -1,4 +1,4 @@
-#include "tools/stack/sources.h"
+#include "tools/stack/files.h"
 
 #include <iconv.h>
 #include <unistd.h>
@@ -68,7 +68,7 @@ static int add_from_utf16(const char *name, struct bytes content, struct buffer 
 	return content.size > 0 ? error_set(err, -EINVAL, "%s:%u: this is not valid UTF-16", name, line) : 0;
 }
 
-int source_read(struct stack *stack, const char *path, struct buffer *out, struct error *err)
+int stack_file_read(struct stack *stack, const char *path, struct buffer *out, struct error *err)
 {
 	if (!stack->folder)
 		return error_set(err, -EINVAL, "only a stack that was read from a file can name other files");
@@ -78,7 +78,7 @@ int source_read(struct stack *stack, const char *path, struct buffer *out, struc
 	if ((is_input ? file_read_fd(STDIN_FILENO, name, LARGEST_FILE, &content, err)
 		      : file_read(path, LARGEST_FILE, &content, err)) < 0)
 		return -EINVAL;
-	/* Even an empty file costs a block, so that files which include one another twice over come to an end. */
+	/* Count even an empty file as 4 KiB, so that includes which double at every level reach the limit. */
 	if (stack_count_growth(stack, MAX(content.size, 4 * KIB), err) < 0)
 		return -EINVAL;
 	const char *text = buffer_text(&content);
