@@ -33,7 +33,7 @@ def test_each_kind_of_flag_sets_and_unsets_its_member(cluster):
     spec = update(cluster, "web", "--user", "", "--no-read-only", "--cap-add", "none")["spec"]
     assert (spec["user"], spec["container"]["read_only"], spec["container"]["cap_add"]) == (None, False, [])
     assert spec["never_preempts"]
-    assert_sentence(cluster.ctl(*create_arguments("job", "--init"), check=False), 2, "--init is for containers")
+    assert_sentence(cluster.try_ctl(*create_arguments("job", "--init")), 2, "--init is for containers")
 
 
 def test_service_labels_and_container_labels_are_kept_apart(cluster):
@@ -45,7 +45,7 @@ def test_service_labels_and_container_labels_are_kept_apart(cluster):
     assert sets(inspect(cluster, "web")) == ({"a": "s"}, {"a": "c", "b": "c"}, {"a": "s", "b": "c"})
     changed = update(cluster, "web", "--container-label-rm", "a", "--container-label-add", "d=c", "--label-add", "e=s")
     assert sets(changed) == ({"a": "s", "e": "s"}, {"b": "c", "d": "c"}, {"a": "s", "b": "c", "d": "c", "e": "s"})
-    assert_sentence(cluster.ctl("service", "update", "web", "--container-label-rm", "e", check=False), 2, 'has no "e"')
+    assert_sentence(cluster.try_ctl("service", "update", "web", "--container-label-rm", "e"), 2, 'has no "e"')
 
     stack = write_stack(cluster, "services: {db: {image: db, labels: {a: c, b: c, d: c}, deploy: {labels: {b: s}}}}")
     cluster.ctl("stack", "deploy", "--detach", "-c", stack, "shop")
@@ -57,9 +57,9 @@ def test_service_labels_and_container_labels_are_kept_apart(cluster):
 def test_a_malformed_platform_is_refused_unless_a_file_gives_it(cluster):
     cluster.grow(managers=1, agents=0)
     for platform in ("l", "/amd64"):
-        assert_sentence(cluster.ctl(*create_arguments("web", "--platform", platform), check=False), 2, "OS[/ARCH]")
+        assert_sentence(cluster.try_ctl(*create_arguments("web", "--platform", platform)), 2, "OS[/ARCH]")
     stack = write_stack(cluster, "services: {db: {image: db, platform: /amd64}}")
-    assert "platform: expected OS[/ARCH]" in cluster.ctl("stack", "deploy", "--detach", "-c", stack, "shop").stderr
+    assert "platform: expected OS[/ARCH]" in cluster.try_ctl("stack", "deploy", "--detach", "-c", stack, "shop").stderr
     spec = update(cluster, "shop_db", "--user", "app")["spec"]
     assert (spec["user"], spec["placement"]["platform"]) == ("app", "/amd64")
 
