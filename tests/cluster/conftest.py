@@ -12,7 +12,7 @@ from tools.rig.cluster import BIN, Cluster
 
 @pytest.fixture(scope="module", autouse=True)
 def own_network(request):
-    """An agent with a container makes links and rules, and these must never be the machine's own."""
+    """Runs container tests in a new network namespace, so that agents never change the machine's links or rules."""
     if not hasattr(request.module, "needs_containers") or os.geteuid() != 0:
         yield
         return

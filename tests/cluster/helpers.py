@@ -1,3 +1,5 @@
+"""Steps and checks that many cluster tests share."""
+
 import os
 import shutil
 from pathlib import Path
@@ -63,7 +65,7 @@ def shim_of(task):
 
 
 def assert_sentence(result, status, *parts):
-    """An error is one line on standard error."""
+    """Checks the exit status, and that standard error is one line with all of `parts` in it."""
     assert result.returncode == status, result.stderr
     [line] = [line for line in result.stderr.splitlines() if " warning: using CPU affinity alone" not in line]
     for part in parts:

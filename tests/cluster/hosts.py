@@ -36,7 +36,7 @@ class Namespace:
 
     @contextmanager
     def entered(self):
-        """For this thread, and the processes that it starts."""
+        """Moves this thread, and the processes that it starts meanwhile, into the namespace."""
         with coming_back():
             checked(libc.setns(self.file.fileno(), CLONE_NEWNET))
             yield
@@ -85,7 +85,7 @@ class Hosts:
         return self.cluster
 
     def cut_off(self, side, one_way=False):
-        """One way, that side still hears the rest."""
+        """Drops the traffic between the daemons of `side` and the rest. With `one_way`, `side` still hears the rest."""
         for daemon, host in self.namespaces.items():
             deaf_to = [other for other in self.namespaces if (other in side) != (daemon in side)]
             host.drop_from([] if one_way and daemon in side else [self.addresses[other] for other in deaf_to])

@@ -1,4 +1,4 @@
-"""What format 1 left on disk must open, on any machine and at any date."""
+"""What each format left on disk must open, on any machine and at any date."""
 
 import os
 import tarfile
@@ -10,25 +10,45 @@ from tools.rig.cluster import wait_for
 from tools.rig.formats import archive_of
 
 
+@pytest.fixture(params=[1, 2])
+def snapshot_format(request):
+    return request.param
+
+
 @pytest.fixture
-def unpacked(cluster):
-    with tarfile.open(archive_of(1)) as archive:
+def unpacked(cluster, snapshot_format):
+    with tarfile.open(archive_of(snapshot_format)) as archive:
         for entry in archive:
             entry.uid, entry.gid = os.geteuid(), os.getegid()
             archive.extract(entry, cluster.root)
     return cluster
 
 
-def assert_state_is_whole(cluster):
-    assert [(row["name"], row["replicas"]) for row in cluster.json("service", "ls")] == [("greeter", 1), ("idle", 0)]
+def assert_objects_of_format_2(cluster):
+    for noun, names in [("stack", ["shop"]), ("secret", ["loose", "shop_word"]), ("config", ["shop_page"]),
+                        ("network", ["shop_default"]), ("volume", ["data"])]:
+        assert [row["name"] for row in cluster.json(noun, "ls")] == names
+    [web] = cluster.json("service", "inspect", "shop_web")
+    assert web["spec"]["labels"] == {"owner": "service", "tier": "container"}
+    assert (web["labels"], web["container_labels"]) == ({"owner": "service"}, {"tier": "container"})
+    assert cluster.json("network", "inspect", "shop_default")[0]["labels"] == {"kind": "inner"}
+    assert cluster.json("config", "inspect", "shop_page")[0]["content"] == "hello"
+
+
+def assert_state_is_whole(cluster, snapshot_format):
+    services = [(row["name"], row["replicas"]) for row in cluster.json("service", "ls")]
+    assert services == [("greeter", 1), ("idle", 0)] + [("shop_web", 0)] * (snapshot_format >= 2)
+    if snapshot_format >= 2:
+        assert_objects_of_format_2(cluster)
+    assert cluster.json("cluster", "status")["settings"]["defaults"] == ("1.1" if snapshot_format >= 2 else "1.0")
     assert [(node["name"], node["labels"]["zone"]) for node in cluster.json("node", "ls")] == [("a1", "a")]
     assert [(row["name"], row["role"]) for row in cluster.json("context", "ls")] == [("viewer", "read-only")]
     assert cluster.json("cluster", "status")["settings"]["task_history_limit"] == 7
 
 
-def test_a_managers_and_an_agents_directory(unpacked):
+def test_a_managers_and_an_agents_directory(unpacked, snapshot_format):
     unpacked.start_manager(unpacked.new_lone_manager())
-    assert_state_is_whole(unpacked)
+    assert_state_is_whole(unpacked, snapshot_format)
     [node], [old] = unpacked.json("node", "ls"), unpacked.json("task", "ls", "--all")
     unpacked.add_agent()
     assert [now["id"] for now in unpacked.json("node", "ls")] == [node["id"]]
@@ -36,11 +56,11 @@ def test_a_managers_and_an_agents_directory(unpacked):
     assert unpacked.ctl("task", "logs", "--raw", old["id"]) == "hello\n"
 
 
-def test_a_backup(unpacked):
+def test_a_backup(unpacked, snapshot_format):
     manager = unpacked.new_lone_manager("--restore", unpacked.root / "backup")
     manager.directory = unpacked.root / "empty"
     unpacked.start_manager(manager)
-    assert_state_is_whole(unpacked)
+    assert_state_is_whole(unpacked, snapshot_format)
     used = unpacked.run("ctl", "--context", unpacked.root / "context", "--managers", manager.address, "service", "ls")
     # A context lasts ten years at most, and says so only once its file has been read.
     assert "greeter" in used.stdout or "the context viewer expired" in used.stderr

@@ -48,6 +48,13 @@ def upgrade_agents(cluster, writers):
     kill_the_leader(cluster, writers)
 
 
+def assert_labels_are_apart(cluster):
+    [web] = cluster.json("service", "inspect", "shop_web", programs=NEW)
+    assert web["labels"] == {"owner": "shop", "both": "service"}
+    assert web["container_labels"] == {"tier": "web", "both": "container"}
+    assert web["spec"]["labels"] == {"owner": "shop", "tier": "web", "both": "service"}
+
+
 @pytest.mark.parametrize("steps", [(upgrade_managers, upgrade_agents), (upgrade_agents, upgrade_managers)],
                          ids=["managers first", "agents first"])
 def test_an_upgrade_under_load_loses_no_write_and_restarts_no_task(cluster, old, this_release, steps):
@@ -65,17 +72,17 @@ def test_an_upgrade_under_load_loses_no_write_and_restarts_no_task(cluster, old,
              "every daemon to be listed as upgraded")
 
     # The old ctl sends one merged set of labels and the new one sends two, and neither may count as a change.
-    for ctl in (NEW, old, NEW):
+    for ctl in (NEW, old):
         shop.deploy(programs=ctl)
         shop.assert_undisturbed()
+        assert_labels_are_apart(cluster)
     cluster.ctl("service", "update", "shop_each", "--label-add", "by=old")
     cluster.ctl("service", "update", "shop_web", "--restart-delay", "7s")
+    assert_labels_are_apart(cluster)
     cluster.ctl(*NEW_DEFAULTS, programs=NEW)
     shop.deploy(programs=NEW)
     assert len(create(cluster, "last", "--mode", "global")) == 2
     shop.assert_undisturbed()
-    [web] = cluster.json("service", "inspect", "shop_web", programs=NEW)
-    assert web["spec"]["labels"].items() >= {"tier": "web", "owner": "shop"}.items()
     assert output(cluster, "shop_web", lines=2) == ["up web"] * 2
 
 

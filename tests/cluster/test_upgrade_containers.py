@@ -53,12 +53,12 @@ def test_containers_talk_across_releases_and_outlive_the_upgrade(hosts, old):
                 wait_for(lambda: resolve(cluster, f"s_{asker}.1", alias) == expected, f"{asker} to resolve {alias}")
             wait_for(lambda: shell(cluster, f"s_{asker}.1", f"timeout 5 wget -qO- http://{name}/") == pages[name], name)
             with outside.entered():
-                for door in doors:
-                    wait_for(lambda: exchange(door, PORTS[name]) == pages[name], f"{name}'s port on {door}")
+                for address in node_addresses:
+                    wait_for(lambda: exchange(address, PORTS[name]) == pages[name], f"{name}'s port on {address}")
 
     def ask():
         count = len(replies)
-        replies.append(exchange(doors[count % 2], list(PORTS.values())[count // 2 % 2]))
+        replies.append(exchange(node_addresses[count % 2], list(PORTS.values())[count // 2 % 2]))
 
     def wait_for_replies():
         goal = len(replies) + 8
@@ -66,7 +66,7 @@ def test_containers_talk_across_releases_and_outlive_the_upgrade(hosts, old):
 
     cluster = hosts.grow(managers=1, agents=2)
     [manager], [a1, a2] = cluster.managers, cluster.agents
-    outside, doors = hosts.namespaces[manager], [hosts.addresses[agent] for agent in (a1, a2)]
+    outside, node_addresses = hosts.namespaces[manager], [hosts.addresses[agent] for agent in (a1, a2)]
     untouched = [footprint(hosts.namespaces[agent]) for agent in (a1, a2)]
     (cluster.root / "word").write_text("sesame")
     deploy = deploying(cluster, "s", stack_text(write_layout(cluster.root / "image", StopSignal="SIGKILL")))

@@ -25,7 +25,7 @@ def read_record(path):
 
 
 def credentials_in(identity_file, path):
-    """A PEM file with an identity's key and chain."""
+    """Writes a PEM file with an identity's key and chain."""
     identity = read_record(identity_file)
     path.write_text(identity[2] + identity[3] + identity[4])
     return path
@@ -89,7 +89,7 @@ class Connection:
         return unpack(self.file.read(header_size)), unpack(self.file.read(size - 4 - header_size))
 
     def hello(self, version=1, address=""):
-        """It is silent about its release, as 1.0.0 is, unless it poses as a manager: an old one is turned away."""
+        """Exchanges hellos. Ours names no release, like 1.0.0's, unless we pose as a manager, which must be new."""
         self.send({VERSION: version, OLDEST: version, ADDRESS: address, CLUSTER_VERSION: 99 if address else 0})
         return self.receive()[0]
 

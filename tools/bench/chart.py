@@ -5,7 +5,7 @@ from html import escape
 from pathlib import Path
 from typing import Optional, Sequence
 
-# A panel of its own keeps the contrast the same on any page; a viewer that knows of a dark theme darkens it.
+# The chart has its own background, so that it can be read on any page. A viewer with a dark theme gets a dark one.
 STYLE = """
 text { font: 13px sans-serif; fill: #1f2328 }
 .title { font-size: 15px; font-weight: bold } .value { font-size: 11px }

@@ -1,4 +1,4 @@
-"""Command to running containers, from an image that the nodes have."""
+"""The time from a command until its containers run, from an image that the nodes have already."""
 
 from tools.bench import paddock
 from tools.bench.launch import launch_s, launched
@@ -16,7 +16,7 @@ def start_s(services: paddock.Services, count: int) -> float:
 
 
 def starts_s(count: int, runs: int) -> list[float]:
-    """Needs root. The agents make links and rules, so the cluster has a network of its own."""
+    """It needs root. The agents make links and firewall rules, so the cluster runs in a new network namespace."""
     with new_network() as network, inside(network), Registry() as registry, paddock.cluster() as product:
         services = paddock.Services(product.cluster, ["--stop-signal", "KILL", registry.push_busybox()])
         launch_s(services, len(WORKERS))

@@ -52,7 +52,7 @@ def kib(pid: int, field: str, file: str = "status") -> int:
 
 
 def cpu_s(pid: int) -> float:
-    """To the nanosecond, where /proc counts ticks."""
+    """A process's CPU time. It comes from its CPU clock, since /proc counts only whole ticks."""
     clock = ctypes.c_int()
     if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
         raise OSError(error, f"process {pid} has no CPU clock")
@@ -108,7 +108,7 @@ def writes(product: Product) -> Figures:
 
 
 def two_syncs_ms(pages: int = 1) -> float:
-    """Each follows a write in place, to a file beside the clusters' data: first of so many pages, and then of one."""
+    """Times pairs of syncs on the clusters' disk: one after overwriting so many pages, and one after a single page."""
     with tempfile.TemporaryFile() as file:
         def sync_twice() -> None:
             for content in contents:
@@ -120,13 +120,13 @@ def two_syncs_ms(pages: int = 1) -> float:
 
 
 def shared_syncs_ms() -> float:
-    """The floor for managers that share a disk: each makes the writes of an LMDB commit, and does nothing else."""
+    """The least time for managers that share a disk: processes that make an LMDB commit's writes and nothing else."""
     with ProcessPoolExecutor(len(MANAGERS)) as pool:
         return statistics.median(pool.map(two_syncs_ms, [PAGES_A_COMMIT] * len(MANAGERS)))
 
 
 def bare_start_s() -> float:
-    """The floor: a shell starts the same processes, with no cluster, shim or cgroup."""
+    """The least time for a launch: a shell starts the same processes, with no cluster, shim or cgroup."""
     loop = f"i=0; while [ $i -lt {CROWD} ]; do sleep 0 & i=$((i + 1)); done; wait"
     return seconds(lambda: subprocess.run(["sh", "-c", loop], check=True))
 

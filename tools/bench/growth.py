@@ -31,13 +31,13 @@ class Meter:
         return stopped_s + sum(map(cpu_s, pids)), max(stopped_kib, *(kib(pid, "VmHWM") for pid in pids))
 
     def restart_follower(self) -> None:
-        """It loads its snapshot and replays its log, and the cost of that counts."""
+        """Restarts a follower, so that the cost of loading its snapshot and replaying its log counts too."""
         follower = self.cluster.followers()[-1]
         self.stopped_managers = self.stopped_managers[0] + cpu_s(follower.pid), self.managers_cost()[1]
         self.cluster.restart(follower)
 
     def ctl(self, *arguments: str) -> int:
-        """Returns its peak memory in KiB."""
+        """Runs ctl, and returns its peak memory in KiB."""
         peak = self.cluster.root / "peak"
         command = ["time", "-f", "%M", "-o", str(peak), str(BIN / "ctl"), "--socket", str(self.cluster.socket())]
         before = os.times()
@@ -55,7 +55,7 @@ class Meter:
         return str(path)
 
     def cost(self) -> tuple[float, float]:
-        """Seconds and MiB."""
+        """The CPU seconds spent, and the growth of the peak memory in MiB."""
         spent_s, peak_kib = self.managers_cost()
         return (spent_s - self.before[0] + self.ctl_s,
                 (peak_kib - self.before[1] + self.ctl_kib - self.idle_ctl_kib) / 1024)
@@ -105,7 +105,7 @@ def container(replicas: int, **keys: object) -> Json:
 
 
 def objects_in_a_stack(noun: str, meter: Meter, count: int) -> None:
-    """Secrets, configs or networks. Each service uses ten."""
+    """Deploys so many secrets, configs or networks, and a service for every ten of them."""
     names, section = [f"o{number}" for number in range(count)], f"{noun}s"
     content = meter.cluster.root / "content"
     content.write_text("content")

@@ -12,13 +12,13 @@ from tools.bench.figures import kib, seconds
 from tools.rig.ballast import MIB, deploy_ballast, draft_size, snapshot_size, stored_size, write_ballast
 from tools.rig.cluster import Cluster, wait_for
 
-# Many small strings, as in a state of many tasks. A few large ones would only measure memcpy.
+# The state is made of many small strings, like one of many tasks. A few large ones would only measure memcpy.
 SERVICES, VARIABLES, VALUE_SIZE = 25, 400, 40
 STACK_SIZE = SERVICES * VARIABLES * (VALUE_SIZE + 10)
 
 
 class Prober(threading.Thread):
-    """Makes one small write after another, and files each one's time under what the store was doing."""
+    """Makes one small write after another, and groups their times by what the store was doing."""
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(daemon=True)
@@ -42,7 +42,7 @@ class Prober(threading.Thread):
 
 
 def write_until_compacted(cluster: Cluster, size: int) -> None:
-    """Until every manager has written a new snapshot of the whole state."""
+    """Writes until every manager has written a new snapshot of the whole state."""
     leader, stack = cluster.leader(), write_ballast(cluster, SERVICES, VARIABLES, VALUE_SIZE)
     since = cluster.json("cluster", "status")["index"]
     for number in itertools.count():

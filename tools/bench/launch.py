@@ -13,7 +13,7 @@ from tools.rig.cluster import proc_field
 
 PATIENCE_S = 300
 SHORTEST_PAUSE_S = 0.0005
-PAUSE_SHARE = 0.02  # of the time so far, which bounds both the error and the CPU that looking takes
+PAUSE_SHARE = 0.02  # the pause between looks, as a share of the time so far; it bounds the error and the CPU used
 TAGS = itertools.count(random.randrange(10**8, 10**9))  # each launch sleeps for a time of its own
 
 
@@ -38,7 +38,7 @@ def parent_of(pid: int) -> int:
 
 
 class Sleepers:
-    """Finds the `sleep TAG` that start after it is made. It reads only of processes that may yet become one."""
+    """Finds the `sleep TAG` processes that start after it is made. It rereads only those that may yet become one."""
 
     def __init__(self, tag: int) -> None:
         self.tag = str(tag).encode()
@@ -47,7 +47,7 @@ class Sleepers:
         self.ever_found = 0
 
     def look(self) -> int:
-        """How many there are now."""
+        """Returns how many such processes there are now."""
         present = set(os.listdir("/proc"))
         self.settled &= present  # the id of one that has gone may be used again
         self.found = {pid for pid in self.found if str(pid) in present}

@@ -25,10 +25,10 @@ class Product(Launcher, Protocol):
         """The processes that a node has when it runs no task."""
 
     def supervisors(self, tasks: set[int]) -> set[int]:
-        """The processes that the workers have for the sake of these, which are all their tasks."""
+        """The processes that the workers run to supervise `tasks`, which must be all of their tasks."""
 
     def write(self, prefix: str, clients: int, duration_s: int) -> Writes:
         """Client N writes 1, 2, 3... under the key PREFIX-N, through the leader."""
 
     def read_back(self, keys: list[str]) -> list[int]:
-        """The last number that was written under each. The keys may be gone afterwards."""
+        """The last number that was written under each key. The keys may be gone afterwards."""

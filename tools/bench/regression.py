@@ -1,4 +1,4 @@
-"""The placement benchmarks for the last release and for this build, in turns. Run it with nothing else running."""
+"""The placement benchmarks for the last release and for this build, alternately. Run it with nothing else running."""
 
 import argparse
 from collections import defaultdict

@@ -11,7 +11,7 @@ MIB = 1 << 20
 
 
 def write_ballast(cluster: Cluster, services: int, variables: int, value_size: int) -> Path:
-    """A stack file. Deploying it again under the same name makes the log grow, and not the state."""
+    """Writes a stack file. Deploying it again under the same name makes the log grow, and not the state."""
     environment = {f"V{number}": f"{number:0{value_size}}" for number in range(variables)}
     service = {"runtime": "process", "command": ["true"], "environment": environment, "deploy": {"replicas": 0}}
     path = cluster.root / f"ballast-{services}-{variables}-{value_size}.json"
@@ -24,7 +24,7 @@ def deploy_ballast(cluster: Cluster, path: Path, stack: str, via: Optional[Daemo
 
 
 def stored_size(manager: Daemon, pattern: str = "*") -> list[int]:
-    """Of each file of the store that matches. They come and go."""
+    """The size of each of the store's files that matches the pattern. One that is deleted meanwhile is left out."""
     sizes = []
     for path in (manager.directory / "raft").glob(pattern):
         with suppress(FileNotFoundError):

@@ -44,7 +44,7 @@ def is_alive(pid: int) -> bool:
 
 
 def start_time(pid: int) -> Optional[int]:
-    """In clock ticks since boot, or None once it has ended. With its pid, this tells a process from any later one."""
+    """When a process started, in ticks since boot, or None if it has ended. It tells apart two that share a pid."""
     try:
         state, *fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
     except OSError:
@@ -90,7 +90,7 @@ class Daemon:
 
     def stop(self, number: int = signal.SIGKILL) -> None:
         if self.process and self.is_running:
-            # Not the other way round: a SIGCONT during LeakSanitizer's check at exit hangs it.
+            # Wake a frozen daemon first, since a SIGCONT during LeakSanitizer's check at exit would hang it.
             self.process.send_signal(signal.SIGCONT)
             self.process.send_signal(number)
             self.wait()
@@ -100,13 +100,13 @@ class Daemon:
 
 
 class Cluster:
-    """`programs` is the folder of the build that new daemons and ctl come from, unless a call names another."""
+    """Daemons in a temporary folder. They and ctl come from the folder `programs`, unless a call names another."""
 
     def __init__(self, programs: Path = BIN) -> None:
         self.programs = programs
         self.root = Path(tempfile.mkdtemp(prefix="paddock-"))
         self.root.chmod(0o755)
-        # An address of its own, so that clusters never compete for ports.
+        # Each cluster has a loopback address of its own, so that clusters never compete for ports.
         choose = random.SystemRandom().randint
         self.host = f"127.{choose(1, 250)}.{choose(0, 255)}.{choose(1, 250)}"
         self.environment = {key: value for key, value in os.environ.items() if not key.startswith("PADDOCK_")}
@@ -118,7 +118,7 @@ class Cluster:
         result = subprocess.run([str((programs or self.programs) / program), *map(str, arguments)], text=True,
                                 env=self.environment, capture_output=True, stdin=subprocess.DEVNULL,
                                 timeout=2 * PATIENCE_S)
-        # A caller that reads only the output, or expects a failure, would miss these.
+        # Raise a sanitizer's report here: a caller that reads only the output, or expects a failure, would miss it.
         if "Sanitizer" in result.stderr or "runtime error" in result.stderr:
             raise RuntimeError(f"{program} {arguments}: {result.stderr}")
         return result
@@ -146,7 +146,7 @@ class Cluster:
         wait_for(lambda: self.try_ctl("cluster", "status", via=manager).returncode == 0, f"{manager.name} to answer")
 
     def new_manager(self, advertise: str = "", programs: Optional[Path] = None) -> Daemon:
-        """One that will join the running managers, or found the cluster if there are none."""
+        """Prepares a manager that will join the running ones, or found the cluster if there are none."""
         number = len(self.managers) + 1
         listen = f"{self.host}:{manager_port(number)}"
         running = [manager.address for manager in self.managers if manager.is_running]
@@ -167,7 +167,7 @@ class Cluster:
         return manager
 
     def new_lone_manager(self, *arguments: Any) -> Daemon:
-        """One with the next name and port, that neither founds nor joins."""
+        """Prepares a manager with the next name and port, which neither founds nor joins a cluster."""
         number = len(self.managers) + 1
         address = f"{self.host}:{manager_port(number)}"
         manager = Daemon(self, "manager", f"m{number}", ["--listen", address, *map(str, arguments)])
@@ -193,7 +193,7 @@ class Cluster:
         return self.start_agent(agent)
 
     def restart(self, daemon: Daemon, programs: Optional[Path] = None) -> None:
-        """Stops it as a service manager would, and waits until it is back. With `programs`, that is an upgrade."""
+        """Stops a daemon as systemd would, and waits until it is back. With `programs`, it comes back as that build."""
         daemon.stop(signal.SIGTERM)
         daemon.programs = programs or daemon.programs
         if daemon.kind == "agent":

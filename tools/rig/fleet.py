@@ -17,7 +17,7 @@ def write_lines(cluster: Cluster, name: str, objects: Iterable[Any]) -> Path:
 
 
 def write_machine(cluster: Cluster, sockets: int, cores: int, gib_a_socket: int = 4) -> str:
-    """An hwloc file: a NUMA node a socket, caches of up to 4 cores, and 2 threads a core."""
+    """Writes an hwloc file, with a NUMA node for each socket, caches of up to 4 cores, and 2 threads in each core."""
     def sets(threads: int, nodes: int) -> str:
         words = ",".join(f"0x{threads >> shift & 0xffffffff:08x}" for shift in range(480, -1, -32))
         return f'cpuset="{words}" complete_cpuset="{words}" nodeset="{nodes:#x}" complete_nodeset="{nodes:#x}"'

@@ -21,7 +21,7 @@ ACCOUNTS = {"etc/passwd": "root:x:0:0::/root:/bin/sh\napp:x:1000:1000::/home/app
 
 
 def make_layer(programs: Sequence[str], files: Mapping[str, str]) -> bytes:
-    """The programs with their libraries, busybox's applets, and files from a path to its text."""
+    """A tar archive of the programs with their libraries, busybox's applets, and `files`, which maps paths to text."""
     contents = {name: text.encode() for name, text in {**ACCOUNTS, **files}.items()}
     for program in ["busybox", *programs]:
         path = shutil.which(program) or program
@@ -49,7 +49,7 @@ def make_layer(programs: Sequence[str], files: Mapping[str, str]) -> bytes:
 
 def write_layout(folder: Path, programs: Sequence[str] = (), files: Optional[Mapping[str, str]] = None,
                  **config: Any) -> str:
-    """An OCI layout whose one image is tagged latest. `config` is as in an image: Cmd, Env, User..."""
+    """Writes an OCI layout whose one image is tagged latest. `config` is as in an image: Cmd, Env, User..."""
     def blob(kind: str, content: Any) -> dict[str, Any]:
         content = content if isinstance(content, bytes) else json.dumps(content).encode()
         digest = hashlib.sha256(content).hexdigest()
@@ -68,7 +68,7 @@ def write_layout(folder: Path, programs: Sequence[str] = (), files: Optional[Map
 
 
 class Registry:
-    """`prefix` goes before every command, to run it in a network namespace; then give a port."""
+    """A running registry. To put it in a network namespace, give a `prefix` for its commands, and a fixed port."""
 
     def __init__(self, prefix: Sequence[str] = (), port: int = 0, accounts: str = "") -> None:
         self.prefix, self.root = list(prefix), Path(tempfile.mkdtemp(prefix="paddock-registry-"))
