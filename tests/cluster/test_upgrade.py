@@ -1,9 +1,10 @@
 """Release 1.0.0 beside this build: upgrading, going back, and what each side refuses."""
 
+import json
 import signal
 
 import pytest
-from helpers import assert_sentence, create, node_states, output
+from helpers import assert_sentence, create, create_arguments, node_states, output, pids, tasks, write_stack
 from mixed import (NEW, Shop, Writers, assert_managers_agree, compact_past, make_leader, releases, status,
                    wait_for_version)
 
@@ -124,6 +125,64 @@ def test_new_defaults_wait_for_the_managers_and_then_for_the_agents(cluster, thi
     cluster.ctl(*NEW_DEFAULTS, programs=NEW)
     cluster.ctl("cluster", "update", "--task-history-limit", 3)
     assert status(cluster)["settings"].items() >= {"defaults": "1.1", "task_history_limit": 3}.items()
+
+
+def test_daemons_of_either_release_join_a_mixed_cluster(cluster, old, this_release):
+    name, version = this_release
+    m1, m2 = cluster.add_manager(), cluster.add_manager(programs=NEW)
+    make_leader(cluster, m2)
+    m3 = cluster.new_manager()
+    m3.arguments[m3.arguments.index("--join") + 1] = m2.address
+    cluster.start_manager(m3)
+    for via, programs in [(m1, NEW), (m2, NEW), (m2, old)]:
+        cluster.add_agent(via=via, programs=programs)
+    shop = Shop(cluster)
+    assert_managers_agree(cluster, old)
+
+    # The agents at m2 keep the sessions that they began before the log could hold their releases.
+    for manager in (m1, m3):
+        cluster.restart(manager, NEW)
+    wait_for_version(cluster, version)
+    wait_for(lambda: releases(cluster, "node") == {"a1": name, "a2": name, "a3": "1.0.0"}, "the agents' releases")
+    assert_managers_agree(cluster, NEW)
+    shop.assert_undisturbed()
+
+
+def test_what_is_under_way_carries_on_after_the_upgrade(cluster, this_release):
+    def deploying(name, services, **sections):
+        return "stack", "deploy", "-c", write_stack(cluster, json.dumps({"services": services, **sections})), name
+
+    def process(*command, **keys):
+        return {"runtime": "process", "command": command, **keys}
+
+    def web(word):
+        """Its tasks are healthy once the file `word` exists."""
+        return process("sh", "-c", f"echo {word}; exec sleep 600",
+                       healthcheck={"test": f"test -e {cluster.root / word}", "interval": "100ms", "retries": 10000},
+                       deploy={"replicas": 2, "update_config": {"order": "start-first", "monitor": "1ms"}})
+
+    cluster.grow(managers=1, agents=1)
+    (cluster.root / "one").touch()
+    cluster.ctl(*deploying("s", {"web": web("one")}))
+    cluster.ctl(*deploying("s", {"web": web("two")}), "--detach")
+    [successor] = wait_for(lambda: [task for task in tasks(cluster, "s_web") if task["state"] == "starting"])
+    cluster.ctl(*create_arguments("huge", "--detach", "--exclusive-cpus", 1000))
+    wait_for(lambda: any("could ever fit" in str(task["message"]) for task in tasks(cluster, "huge")), "a reason")
+    cluster.ctl(*deploying("left", {"gone": process("true", secrets=["word"], deploy={"replicas": 0})},
+                           secrets={"word": {"file": "one"}}))
+    cluster.ctl("service", "rm", "left_gone")
+
+    for daemon in cluster.managers + cluster.agents:
+        cluster.restart(daemon, NEW)
+    cluster.programs = NEW
+    wait_for_version(cluster, this_release[1])
+    (cluster.root / "two").touch()
+    cluster.ctl(*deploying("s", {"web": web("two")}))
+    assert len(tasks(cluster, "s_web", "--all")) == 4 and successor["pid"] in pids(cluster).values()
+    result = cluster.try_ctl("--timeout", "30s", "service", "scale", "huge=1")
+    assert result.returncode == 1 and "could ever fit" in result.stderr and "30s" not in result.stderr
+    cluster.ctl("stack", "rm", "left")
+    assert cluster.json("secret", "ls") == []
 
 
 def test_removing_the_last_old_manager_raises_the_version(cluster, this_release):

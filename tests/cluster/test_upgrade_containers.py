@@ -39,9 +39,9 @@ def stack_text(image):
 
 
 def test_containers_talk_across_releases_and_outlive_the_upgrade(hosts, old):
-    def upgrade(daemon):
+    def upgrade(daemon, programs=NEW):
         with hosts.namespaces[daemon].entered():
-            cluster.restart(daemon, NEW)
+            cluster.restart(daemon, programs)
 
     def processes():
         return [(task["pid"], start_time(task["pid"])) for name in PORTS for task in running(cluster, f"s_{name}")]
@@ -91,13 +91,15 @@ def test_containers_talk_across_releases_and_outlive_the_upgrade(hosts, old):
     second = processes()
     assert not set(first) & set(second)
 
+    # Each agent adopts a container that the other release started.
     with beside(outside, ask):
-        upgrade(a2)
-        assert_connected()
-        wait_for_replies()
+        for agent, programs in [(a2, NEW), (a1, old)]:
+            upgrade(agent, programs)
+            assert_connected()
+            wait_for_replies()
     assert set(replies) == set(pages.values()) and processes() == second
 
-    # What the old agent made, the new one removes.
+    # Each agent also removes what the other release made.
     cluster.ctl("stack", "rm", "s")
     wait_for(lambda: [footprint(hosts.namespaces[agent]) for agent in (a1, a2)] == untouched, "links and rules to go")
     cluster.ctl("volume", "rm", "s_left", "s_right", programs=NEW)

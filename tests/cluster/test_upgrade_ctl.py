@@ -2,12 +2,14 @@
 
 import json
 import re
+import select
+import subprocess
 
 import pytest
 from helpers import assert_sentence, create_arguments, output, running
 from mixed import NEW, Shop, assert_managers_agree, make_leader
 
-from tools.rig.cluster import wait_for
+from tools.rig.cluster import PATIENCE_S, wait_for
 
 
 class Tour:
@@ -28,6 +30,15 @@ class Tour:
 
     def names(self, *arguments):
         return [row["name"] for row in self.json(*arguments)]
+
+    def followed(self, *arguments):
+        """The first line of a command that never ends."""
+        command = [self.cluster.programs / "ctl", "--socket", self.cluster.socket(), *arguments]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            has_output = select.select([process.stdout], [], [], PATIENCE_S)[0]
+            line = process.stdout.readline() if has_output else ""
+            process.kill()
+        return line
 
     def stack(self):
         assert "migrate" in self.ctl("stack", "config", "-c", self.shop.file)
@@ -52,6 +63,7 @@ class Tour:
         self.ctl("service", "rm", "solo")
         assert output(self.cluster, "shop_web", lines=2) == ["up web"] * 2
         assert len(self.ctl("service", "logs", "--tail", 1, "--timestamps", "shop_web").splitlines()) == 2
+        assert self.followed("service", "logs", "--raw", "--follow", "shop_web") == "up web\n"
 
     def task(self):
         task = running(self.cluster, "shop_web")[0]
