@@ -17,6 +17,11 @@ static const struct field endpoint_fields[] = {
 	FIELD(endpoint, 7, serving, KIND_BOOL),
 	FIELD(endpoint, 8, names, KIND_STRING, .array = true),
 	FIELD(endpoint, 9, ports, KIND_STRUCT, .array = true, .schema = &forward_schema),
+	FIELD(endpoint, 10, is_virtual, KIND_BOOL, .since = CLUSTER_1_1, .advisory = true),
+	FIELD(endpoint, 11, virtual_ip, KIND_U32, .since = CLUSTER_1_1, .advisory = true),
+	FIELD(endpoint, 12, stack, KIND_STRING, .optional = true, .since = CLUSTER_1_1, .advisory = true),
+	FIELD(endpoint, 13, network_name, KIND_STRING, .optional = true, .since = CLUSTER_1_1, .advisory = true),
+	FIELD(endpoint, 14, task_names, KIND_STRING, .array = true, .since = CLUSTER_1_1, .advisory = true),
 };
 const struct schema endpoint_schema = SCHEMA(endpoint, endpoint_fields);
 

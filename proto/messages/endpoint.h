@@ -27,6 +27,12 @@ struct endpoint {
 	bool serving;
 	string_array names;
 	forward_array ports;
+	/* A manager of release 1.0.0 sends none of the rest. */
+	bool is_virtual; /* it is a service's virtual IP: it has names, and no task or node, and is never `serving` */
+	uint32_t virtual_ip; /* of a task: its service's on this network, or 0 */
+	char *stack;
+	char *network_name;
+	string_array task_names; /* those that mean this task alone; the first answers reverse look-ups */
 };
 
 /* The difference from what the agent was last told. */
