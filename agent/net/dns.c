@@ -31,6 +31,7 @@ struct exchange {
 struct dns {
 	uv_loop_t *loop;
 	const struct net_state *state;
+	const struct name_index *names;
 	const struct resolvers *given;
 	struct resolvers hosts;
 	uint64_t hosts_expire_ms;
@@ -147,7 +148,7 @@ static void serve_connection(uv_timer_t *timer)
 		const struct member *asker = member_of(dns, &exchange->asker);
 		buffer_clear(&exchange->failure);
 		enum query_outcome outcome =
-			asker ? names_answer(dns->state, asker, query, true, dns->rotation++, &exchange->failure)
+			asker ? names_answer(dns->names, asker, query, true, dns->rotation++, &exchange->failure)
 			      : QUERY_DROPPED;
 		buffer_clear(&exchange->query);
 		buffer_add(&exchange->query, query.data, query.size);
@@ -260,7 +261,7 @@ static void serve_datagram(struct dns *dns, struct sockaddr_in from, struct byte
 	const struct member *asker = member_of(dns, &from);
 	AUTO_BUFFER struct buffer reply = { 0 };
 	enum query_outcome outcome =
-		asker ? names_answer(dns->state, asker, query, false, dns->rotation++, &reply) : QUERY_DROPPED;
+		asker ? names_answer(dns->names, asker, query, false, dns->rotation++, &reply) : QUERY_DROPPED;
 	struct exchange *exchange = outcome == QUERY_FORWARDED ? exchange_new(dns, from) : NULL;
 	if (exchange) {
 		buffer_add(&exchange->query, query.data, query.size);
@@ -311,15 +312,15 @@ static int listen_in(int namespace, int type, struct error *err)
 	return TAKE_FD(fd);
 }
 
-int dns_open(uv_loop_t *loop, int namespace, const struct net_state *state, const struct resolvers *given,
-	     struct dns **ret, struct error *err)
+int dns_open(uv_loop_t *loop, int namespace, const struct net_state *state, const struct name_index *names,
+	     const struct resolvers *given, struct dns **ret, struct error *err)
 {
 	AUTO_CLOSE int udp = listen_in(namespace, SOCK_DGRAM, err);
 	AUTO_CLOSE int tcp = udp < 0 ? udp : listen_in(namespace, SOCK_STREAM, err);
 	if (tcp < 0)
 		return tcp;
 	struct dns *dns = *ret = NEW(struct dns);
-	*dns = (struct dns){ loop, state, given };
+	*dns = (struct dns){ .loop = loop, .state = state, .names = names, .given = given };
 	dns->udp = watch(loop, TAKE_FD(udp), UV_READABLE, on_datagrams, dns);
 	dns->tcp = watch(loop, TAKE_FD(tcp), UV_READABLE, on_connection, dns);
 	return 0;

@@ -3,13 +3,14 @@
 
 #include <uv.h>
 
+#include "agent/net/name_index.h"
 #include "agent/net/resolvers.h"
 #include "agent/net/state.h"
 
 struct dns;
 
 /* Starts the server. If `given` lists no servers, the host's are used. `given` and `state` must outlive it. */
-int dns_open(uv_loop_t *loop, int namespace, const struct net_state *state, const struct resolvers *given,
-	     struct dns **ret, struct error *err);
+int dns_open(uv_loop_t *loop, int namespace, const struct net_state *state, const struct name_index *names,
+	     const struct resolvers *given, struct dns **ret, struct error *err);
 /* Does nothing if `dns` is NULL. */
 void dns_close(struct dns *dns);

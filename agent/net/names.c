@@ -39,13 +39,13 @@ static void add_answer(ldns_pkt *reply, const ldns_rr *question, uint32_t addres
 }
 
 /* Looks a name up on the asker's networks. The answer comes from one of them, so no task is listed twice. */
-static const struct known_name *look_up(const struct net_state *state, const struct member *asker, const char *name)
+static const struct known_name *look_up(const struct name_index *index, const struct member *asker, const char *name)
 {
 	const struct known_name *found = NULL;
 	ARRAY_EACH(attachment, &asker->network.attachments) {
-		const struct known_name *known = net_state_name(state, attachment->network, name);
+		const struct known_name *known = name_index_find(index, attachment->network, name);
 		if (!known && strncasecmp(name, "tasks.", strlen("tasks.")) == 0)
-			known = net_state_name(state, attachment->network, name + strlen("tasks."));
+			known = name_index_find(index, attachment->network, name + strlen("tasks."));
 		if (known && (!found || found->serving.count == 0))
 			found = known;
 	}
@@ -67,7 +67,7 @@ static void answer_ours(const struct known_name *known, const ldns_rr *question,
 		add_answer(reply, question, (uint32_t)known->serving.items[(rotation + i) % count]);
 }
 
-enum query_outcome names_answer(const struct net_state *state, const struct member *asker, struct bytes query,
+enum query_outcome names_answer(const struct name_index *index, const struct member *asker, struct bytes query,
 				bool over_tcp, size_t rotation, struct buffer *reply)
 {
 	AUTO(packet_free) ldns_pkt *asked = NULL;
@@ -81,7 +81,7 @@ enum query_outcome names_answer(const struct net_state *state, const struct memb
 	name[strlen(name) - 1] = '\0'; /* drop the final dot */
 
 	AUTO(packet_free) ldns_pkt *answer = reply_to(asked, question);
-	const struct known_name *known = look_up(state, asker, name);
+	const struct known_name *known = look_up(index, asker, name);
 	/* Do not forward for a task that is only on internal networks, or DNS would give it a way out. */
 	bool forwards = !known && !member_main_attachment(asker)->internal;
 	size_t udp_room = MIN(MAX(ldns_pkt_edns_udp_size(asked), PLAIN_UDP_SIZE), LARGEST_UDP_SIZE);

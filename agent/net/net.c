@@ -55,6 +55,7 @@ int net_probe(struct error *err)
 static void on_endpoint_changed(void *data, const struct endpoint *before, const struct endpoint *after)
 {
 	struct net *net = data;
+	name_index_change(&net->names, before, after);
 	if (net->is_built)
 		router_change_endpoint(&net->router, before, after);
 }
@@ -130,6 +131,7 @@ void net_close(struct net *net)
 	dns_close(TAKE(net->dns));
 	router_close(&net->router);
 	net_state_clear(&net->state);
+	name_index_clear(&net->names);
 	free(net->router.path);
 	free(net->rules.subnets);
 	free(net->warning);
@@ -187,7 +189,7 @@ static int build(struct net *net, struct error *err)
 	net->rules.is_written = false;
 	if ((r = write_rules(net, err)) < 0 || (r = router_start(&net->router, err)) < 0)
 		return r;
-	return dns_open(net->loop, net->router.namespace, &net->state, net->resolvers, &net->dns, err);
+	return dns_open(net->loop, net->router.namespace, &net->state, &net->names, net->resolvers, &net->dns, err);
 }
 
 static bool needs_router(const struct net *net)
@@ -277,11 +279,14 @@ static bool has_other_replica(const struct net_state *state, const struct member
 {
 	ARRAY_EACH(attachment, &member->network.attachments) {
 		const struct endpoint *own = net_state_endpoint(state, attachment->address);
-		const struct known_name *service =
-			own && own->names.count > 0 ? net_state_name(state, attachment->network, own->names.items[0])
-						    : NULL;
-		if (service && service->serving.count > (own->serving ? 1 : 0))
-			return true;
+		if (!own || own->names.count == 0)
+			continue;
+		TABLE_EACH(known, state->endpoints) {
+			const struct endpoint *other = &known->endpoint;
+			if (other != own && other->serving && other->network == own->network &&
+			    other->names.count > 0 && text_equal(other->names.items[0], own->names.items[0]))
+				return true;
+		}
 	}
 	return false;
 }

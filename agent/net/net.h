@@ -16,6 +16,7 @@ struct net {
 	struct net_state state;
 	struct router router;
 	struct rules rules;
+	struct name_index names;
 	struct dns *dns;
 	bool is_built;     /* the kernel has the router and every route in `state` */
 	bool has_remnants; /* the kernel may have parts of the router */

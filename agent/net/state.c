@@ -1,56 +1,5 @@
 #include "agent/net/state.h"
 
-#include <ctype.h>
-
-#include "proto/base/id.h"
-
-static char *name_key(uint64_t network, const char *name)
-{
-	char *key = xasprintf("%s %s", id_text(network).text, name);
-	for (char *at = key; *at; at++)
-		*at = (char)tolower((unsigned char)*at);
-	return key;
-}
-
-const struct known_name *net_state_name(const struct net_state *state, uint64_t network, const char *name)
-{
-	AUTO_FREE char *key = name_key(network, name);
-	struct known_name *known;
-	HASH_FIND_STR(state->names, key, known);
-	return known;
-}
-
-static void add_name(struct net_state *state, const struct endpoint *endpoint, const char *name)
-{
-	struct known_name *known = (struct known_name *)net_state_name(state, endpoint->network, name);
-	if (!known) {
-		known = NEW(struct known_name);
-		known->key = name_key(endpoint->network, name);
-		HASH_ADD_KEYPTR(hh, state->names, known->key, strlen(known->key), known);
-	}
-	known->holders++;
-	if (endpoint->serving)
-		ARRAY_PUSH(&known->serving, endpoint->key);
-}
-
-static void remove_name(struct net_state *state, const struct endpoint *endpoint, const char *name)
-{
-	struct known_name *known = (struct known_name *)net_state_name(state, endpoint->network, name);
-	assert(known);
-	ARRAY_EACH(address, &known->serving) {
-		if (*address == endpoint->key) {
-			ARRAY_REMOVE(&known->serving, address);
-			break;
-		}
-	}
-	if (--known->holders > 0)
-		return;
-	TABLE_DELETE(state->names, known);
-	array_clear(&known->serving);
-	free(known->key);
-	free(known);
-}
-
 void net_state_port_changed(struct net_state *state, struct known_port *port)
 {
 	if (!port->has_changed)
@@ -104,8 +53,6 @@ static void replace_endpoint(struct net_state *state, struct known_endpoint *kno
 	if (state->endpoint_changed)
 		state->endpoint_changed(state->data, known ? &known->endpoint : NULL, endpoint);
 	if (known) {
-		ARRAY_EACH(name, &known->endpoint.names)
-			remove_name(state, &known->endpoint, *name);
 		ARRAY_EACH(forward, &known->endpoint.ports)
 			remove_backend(state, known->endpoint.task, forward);
 		TABLE_DELETE(state->endpoints, known);
@@ -117,8 +64,6 @@ static void replace_endpoint(struct net_state *state, struct known_endpoint *kno
 	known = NEW(struct known_endpoint);
 	schema_copy(&endpoint_schema, &known->endpoint, endpoint);
 	TABLE_ADD_ID(state->endpoints, endpoint.key, known);
-	ARRAY_EACH(name, &endpoint->names)
-		add_name(state, endpoint, *name);
 	ARRAY_EACH(forward, &endpoint->ports)
 		add_backend(state, (struct backend){ .task = endpoint->task,
 						     .router = endpoint->router,

@@ -1,4 +1,4 @@
-/* What this node knows of its networks, indexed by address, name and port. It does no I/O. */
+/* What this node knows of its networks, indexed by address and port. It does no I/O. */
 #pragma once
 
 #include "proto/base/table.h"
@@ -16,14 +16,6 @@ struct member {
 struct known_endpoint {
 	struct endpoint endpoint;
 	bool is_unconfirmed; /* a new session with a manager has yet to repeat it */
-	UT_hash_handle hh;
-};
-
-struct known_name {
-	char *key;
-	/* How many endpoints have this name, whether or not they are serving. */
-	uint32_t holders;
-	id_array serving; /* the addresses of those that are serving */
 	UT_hash_handle hh;
 };
 
@@ -49,7 +41,6 @@ struct net_state {
 	uint32_t router;
 	struct member *members;
 	struct known_endpoint *endpoints;
-	struct known_name *names;
 	struct known_port *ports;
 	id_array changed_ports;
 	/* Called for every endpoint that comes, goes or changes. `before` or `after` may be NULL. */
@@ -73,8 +64,6 @@ const struct member *net_state_member_at(const struct net_state *state, uint32_t
  */
 const struct task_attachment *member_main_attachment(const struct member *member);
 
-/* Returns NULL if no task on that network has the name. */
-const struct known_name *net_state_name(const struct net_state *state, uint64_t network, const char *name);
 const struct endpoint *net_state_endpoint(const struct net_state *state, uint64_t key);
 
 void net_state_port_changed(struct net_state *state, struct known_port *port);
