@@ -61,7 +61,7 @@ void name_index_change(struct name_index *index, const struct endpoint *before, 
 			add_name(index, after, *name);
 }
 
-void name_index_clear(struct name_index *index)
+void name_index_free(struct name_index *index)
 {
 	TABLE_EACH(known, index->names) {
 		TABLE_DELETE(index->names, known);

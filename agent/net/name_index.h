@@ -18,6 +18,6 @@ struct name_index {
 
 /* `before` or `after` may be NULL. */
 void name_index_change(struct name_index *index, const struct endpoint *before, const struct endpoint *after);
-void name_index_clear(struct name_index *index);
+void name_index_free(struct name_index *index);
 /* Returns NULL if no task on that network has the name. */
 const struct known_name *name_index_find(const struct name_index *index, uint64_t network, const char *name);

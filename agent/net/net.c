@@ -131,7 +131,7 @@ void net_close(struct net *net)
 	dns_close(TAKE(net->dns));
 	router_close(&net->router);
 	net_state_clear(&net->state);
-	name_index_clear(&net->names);
+	name_index_free(&net->names);
 	free(net->router.path);
 	free(net->rules.subnets);
 	free(net->warning);
