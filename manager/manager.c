@@ -125,10 +125,15 @@ static void on_node_changed(void *data, const struct node_info *node)
 	sessions_node_changed(manager, node);
 }
 
-static void on_volumes_changed(void *data)
+static void on_lease_changed(void *data, uint64_t network, uint64_t key)
+{
+	sessions_lease_changed(data, network, key);
+}
+
+static void on_room_changed(void *data)
 {
 	struct manager *manager = data;
-	planner_volumes_changed(&manager->planner);
+	planner_room_changed(&manager->planner);
 }
 
 static void on_all_changed(void *data)
@@ -249,7 +254,8 @@ static int start_replica(struct manager *manager, struct error *err)
 						   .task_changed = on_task_changed,
 						   .service_changed = on_service_changed,
 						   .node_changed = on_node_changed,
-						   .volumes_changed = on_volumes_changed,
+						   .room_changed = on_room_changed,
+						   .lease_changed = on_lease_changed,
 						   .cluster_changed = on_all_changed,
 						   .replaced = on_replaced },
 				     .run_aside = host_run_aside };

@@ -7,6 +7,8 @@
 #include "proto/messages/explanation.h"
 #include "proto/messages/views.h"
 #include "store/state/lookup.h"
+#include "store/state/networks.h"
+#include "store/state/service_leases.h"
 
 static enum manager_role role_of(const struct consensus_status *status, uint64_t id)
 {
@@ -75,6 +77,34 @@ static json_t *settings_json(struct cluster_settings settings)
 	return schema_to_json(&cluster_settings_schema, &settings);
 }
 
+/* Adds a change for each service and network where the name would give something else under the new settings. */
+static void add_endpoint_changes(const struct state *state, const struct cluster_settings *after,
+				 field_change_array *ret)
+{
+	AUTO(virtual_ip_budget_clear) struct virtual_ip_budget budget = { 0 };
+	TABLE_EACH(info, state->services) {
+		const struct service *service = &info->service;
+		bool wants = service_wants_virtual_ips(service, after);
+		if (wants == service_wants_virtual_ips(service, &state->cluster.settings))
+			continue;
+		ARRAY_EACH(joined, &info->networks) {
+			const struct network *network = state_network(state, joined->network);
+			if (wants ? network->removed || !networking_attachment(service_profile(info)->spec.networking,
+									       network->name)
+				  : !key_is_address(joined->key))
+				continue;
+			const char *to = !wants ? "its tasks"
+					 : virtual_ip_budget_take(&budget, state, network)
+						 ? "a virtual IP"
+						 : "its tasks, since the network has no address to spare";
+			*ARRAY_ADD(ret) = (struct field_change){
+				xasprintf("the name %s on %s", service->name, network->name),
+				xstrdup(wants ? "its tasks" : ipv4_text((uint32_t)joined->key).text), xstrdup(to)
+			};
+		}
+	}
+}
+
 void handle_cluster_preview(struct manager *manager, struct call *call)
 {
 	struct cluster_settings *wanted = call->request, after = manager->state->cluster.settings;
@@ -88,6 +118,7 @@ void handle_cluster_preview(struct manager *manager, struct call *call)
 	json_auto_t *from = settings_json(manager->state->cluster.settings), *to = settings_json(after);
 	field_change_array changes = { 0 };
 	field_changes_add(from, to, &changes);
+	add_endpoint_changes(manager->state, &after, &changes);
 	ARRAY_EACH(change, &changes) {
 		call_item(call, change);
 		schema_clear(&field_change_schema, change);

@@ -55,7 +55,10 @@ void handle_service_list(struct manager *manager, struct call *call)
 		if ((*info)->service.removed)
 			continue;
 		struct service_view view = view_service(manager->state, *info);
+		if (call->method == METHOD_SERVICE_INSPECT)
+			view_virtual_ips(manager->state, *info, &view.virtual_ips);
 		call_item(call, &view);
+		view_virtual_ips_clear(&view.virtual_ips);
 	}
 	call_reply(call, NULL);
 }

@@ -76,14 +76,16 @@ static void view_network(const struct state *state, const struct network *networ
 					    .labels = network->labels,
 					    .created_ms = network->created_ms,
 					    .addresses_used = leases_count(&state->leases, network->id),
-					    .addresses_free = network_free_addresses(state, network) });
+					    .addresses_free = network_free_addresses(state, network),
+					    .virtual_ips = leases_count_virtual_ips(&state->leases, network->id) });
 	const struct network_leases *on_network = with_tasks ? leases_on(&state->leases, network->id) : NULL;
 	for (const struct lease *lease = on_network ? on_network->leases : NULL; lease; lease = lease->next)
-		*ARRAY_ADD(&ret->tasks) =
-			(struct network_member){ .task = task_name(lease->task),
-						 .node = xstrdup(lease->task->node->node.name),
-						 .address = xstrdup(ipv4_text((uint32_t)lease->key).text),
-						 .serving = task_is_serving(lease->task) };
+		if (lease->task)
+			*ARRAY_ADD(&ret->tasks) =
+				(struct network_member){ .task = task_name(lease->task),
+							 .node = xstrdup(lease->task->node->node.name),
+							 .address = xstrdup(ipv4_text((uint32_t)lease->key).text),
+							 .serving = task_is_serving(lease->task) };
 	ARRAY_SORT(&ret->tasks, compare_members);
 }
 

@@ -3,6 +3,7 @@
 #include "manager/ca/secrets.h"
 #include "manager/scheduler/explain.h"
 #include "manager/scheduler/rebalance.h"
+#include "manager/views/endpoint_warnings.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
 #include "store/state/lookup.h"
@@ -12,6 +13,7 @@ static void reply_with_obstacles(struct manager *manager, struct call *call, con
 	const struct services_put *put = call->request;
 	SCOPED(outcome, reply);
 	schema_copy(&outcome_schema, &reply, outcome);
+	endpoint_warnings_add(manager->state, put, &reply.warnings);
 	ARRAY_EACH(definition, &put->services)
 		if (explain_is_beyond_every_node(manager->state, &definition->spec))
 			ARRAY_PUSH(&reply.obstacles, xasprintf("%s: %s; `ctl service explain` says why",

@@ -3,17 +3,19 @@
 #include <netinet/in.h>
 
 #include "proto/base/text.h"
+#include "proto/model/template.h"
 #include "store/state/networks.h"
+#include "store/state/service_leases.h"
 
 /* The most endpoints, names and ports in one message. A name has at most 253 bytes, so that fits in a frame. */
-enum { ITEMS_A_MESSAGE = 8192 };
+enum { ITEMS_A_MESSAGE = 8192, LONGEST_DNS_NAME = 253 };
 
 void endpoint_feed_clear(struct endpoint_feed *feed)
 {
 	array_clear(&feed->networks);
 	array_clear(&feed->left);
 	array_clear(&feed->changed);
-	*feed = (struct endpoint_feed){ 0 };
+	*feed = (struct endpoint_feed){ .is_for_1_0 = feed->is_for_1_0 };
 }
 
 bool endpoint_feed_note(struct endpoint_feed *feed, uint64_t network, uint64_t key)
@@ -30,6 +32,7 @@ void endpoint_feed_leave(struct endpoint_feed *feed, uint64_t network)
 		if (*followed == network) {
 			ARRAY_REMOVE(&feed->networks, followed);
 			ARRAY_PUSH(&feed->left, network);
+			feed->knows_networks = false;
 			return;
 		}
 	}
@@ -82,29 +85,81 @@ static void add_name(string_array *names, const char *name)
 	ARRAY_PUSH(names, xstrdup(name));
 }
 
-static void describe(const struct state *state, const struct lease *lease, struct endpoint *ret)
+/* The service's name comes first: it tells the agent which endpoints are of one service. */
+static void add_service_names(const struct service *service, const struct service_spec *spec,
+			      const struct network *network, struct endpoint *ret)
 {
-	const struct node *node = &state_node(state, lease->node)->node;
-	*ret = (struct endpoint){
-		.key = lease->key, .network = lease->network, .node = lease->node, .router = node->router
-	};
-	if (!lease->task) {
-		ipv4_parse(node->description.address, &ret->host);
-		return;
-	}
-	const struct service_spec *spec = &lease->task->profile->spec;
-	ret->task = lease->task->task.id;
-	ret->serving = task_is_serving(lease->task);
-	if (lease->network == NETWORK_OF_INGRESS) {
-		add_forwards(spec, true, &ret->ports);
-		return;
-	}
-	const struct network *network = state_network(state, lease->network);
-	const struct attachment *attachment = network ? networking_attachment(spec->networking, network->name) : NULL;
-	add_name(&ret->names, lease->task->service->service.name); /* first: it tells the agent which are its peers */
+	const struct attachment *attachment = networking_attachment(spec->networking, network->name);
+	add_name(&ret->names, service->name);
 	if (attachment)
 		ARRAY_EACH(alias, &attachment->aliases)
 			add_name(&ret->names, *alias);
+	ret->stack = service->stack ? xstrdup(service->stack) : NULL;
+	ret->network_name = xstrdup(network->name);
+}
+
+static void add_task_names(const struct task_info *task, string_array *ret)
+{
+	const struct service_spec *spec = &task->profile->spec;
+	struct template_context context = { .service_id = task->task.service,
+					    .service = task->service->service.name,
+					    .labels = &spec->labels,
+					    .node = &task->node->node,
+					    .task_id = task->task.id,
+					    .slot = task->task.slot };
+	const char *templates[] = { "{{.Task.Name}}", "{{.Task.ID}}", text_or(spec->hostname, "") };
+	for (size_t i = 0; i < COUNT_OF(templates); i++) {
+		AUTO_FREE char *name = xstrdup(templates[i]);
+		template_expand(&name, &context);
+		if (*name && strlen(name) <= LONGEST_DNS_NAME)
+			add_name(ret, name);
+	}
+}
+
+/* On a network that the service is leaving, it keeps the aliases that it last had there. */
+static void describe_service(const struct service *service, const struct network *network, struct endpoint *ret)
+{
+	const struct service_version *version = service_current(service);
+	while (version > service->versions.items && !networking_attachment(version->spec.networking, network->name))
+		version--;
+	ret->is_virtual = true;
+	add_service_names(service, &version->spec, network, ret);
+}
+
+static void describe(const struct endpoint_feed *feed, const struct state *state, const struct lease *lease,
+		     struct endpoint *ret)
+{
+	const struct network *network = state_network(state, lease->network);
+	*ret = (struct endpoint){ .key = lease->key, .network = lease->network, .node = lease->node };
+	if (lease->service) {
+		describe_service(&lease->service->service, network, ret);
+		return;
+	}
+	const struct node *node = &state_node(state, lease->node)->node;
+	const struct task_info *task = lease->task;
+	ret->router = node->router;
+	if (!task) {
+		ipv4_parse(node->description.address, &ret->host);
+		return;
+	}
+	ret->task = task->task.id;
+	ret->serving = task_is_serving(task);
+	if (lease->network == NETWORK_OF_INGRESS) {
+		add_forwards(&task->profile->spec, true, &ret->ports);
+		return;
+	}
+	add_service_names(&task->service->service, &task->profile->spec, network, ret);
+	ret->virtual_ip = service_virtual_ip(&task->service->service, lease->network);
+	if (!feed->is_for_1_0)
+		add_task_names(task, &ret->task_names);
+}
+
+/* A node without networks of its own follows the routers only while the cluster has ingress ports. */
+static bool follows_right_networks(const struct endpoint_feed *feed, const struct state *state)
+{
+	bool has_ingress = leases_on(&state->leases, NETWORK_OF_INGRESS) != NULL;
+	return feed->knows_networks &&
+	       (feed->networks.count > 2 || has_ingress == id_set_has(&feed->networks, NETWORK_OF_ROUTERS));
 }
 
 static void follow_networks(struct endpoint_feed *feed, const struct state *state, const struct node_info *node)
@@ -129,6 +184,7 @@ static void follow_networks(struct endpoint_feed *feed, const struct state *stat
 	}
 	array_clear(&feed->networks);
 	feed->networks = wanted;
+	feed->knows_networks = true;
 }
 
 bool endpoint_feed_next(struct endpoint_feed *feed, const struct state *state, const struct node_info *node,
@@ -141,20 +197,21 @@ bool endpoint_feed_next(struct endpoint_feed *feed, const struct state *state, c
 		endpoint_feed_clear(feed);
 		feed->has_begun = feed->is_sending_everything = true;
 	}
-	follow_networks(feed, state, node);
+	if (!follows_right_networks(feed, state))
+		follow_networks(feed, state, node);
 	news.left = feed->left;
 	feed->left = (id_array){ 0 };
 	id_array_make_set(&feed->changed);
 	for (size_t items = 0; feed->changed.count > 0 && items < ITEMS_A_MESSAGE; items++) {
 		uint64_t key = feed->changed.items[--feed->changed.count];
 		const struct lease *lease = leases_find(&state->leases, key);
-		if (!lease || !id_set_has(&feed->networks, lease->network)) {
+		if (!lease || !id_set_has(&feed->networks, lease->network) || (lease->service && feed->is_for_1_0)) {
 			ARRAY_PUSH(&news.gone, key);
 			continue;
 		}
 		struct endpoint *endpoint = ARRAY_ADD(&news.endpoints);
-		describe(state, lease, endpoint);
-		items += endpoint->names.count + endpoint->ports.count;
+		describe(feed, state, lease, endpoint);
+		items += endpoint->names.count + endpoint->task_names.count + endpoint->ports.count;
 	}
 	bool has_more = feed->changed.count > 0;
 	news.completes = feed->is_sending_everything && !has_more;

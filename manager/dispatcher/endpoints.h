@@ -4,7 +4,9 @@
 #include "store/state/state.h"
 
 struct endpoint_feed {
-	bool has_begun; /* false asks for everything again */
+	bool is_for_1_0;     /* the agent is of that release, and would take a service's endpoint for a task's */
+	bool knows_networks; /* no task of the node has changed since `networks` was worked out */
+	bool has_begun;      /* false asks for everything again */
 	bool is_sending_everything;
 	id_array networks; /* that the agent follows; a set */
 	id_array left;

@@ -17,6 +17,7 @@ void feed_clear(struct feed *feed)
 
 void feed_task_changed(struct feed *feed, uint64_t task)
 {
+	feed->endpoints.knows_networks = false;
 	if (!feed->needs_everything)
 		ARRAY_PUSH(&feed->changed, task);
 }

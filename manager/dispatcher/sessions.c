@@ -158,6 +158,7 @@ void handle_session(struct manager *manager, struct call *call)
 				     .order = { id_random(), node->node.session, call->caller_release },
 				     .rpc = rpc_of_call(call),
 				     .call = call };
+	session->feed.endpoints.is_for_1_0 = call->caller_release.version < CLUSTER_1_1;
 	TABLE_ADD_ID(manager->sessions, feed.node, session);
 	note_alive(manager, session);
 	submit_report(manager, session, report, true);
@@ -293,6 +294,11 @@ void sessions_task_changed(struct manager *manager, const struct task_info *task
 		feed_task_changed(&session->feed, task->task.id);
 		queue_feed(manager, session);
 	}
+}
+
+void sessions_lease_changed(struct manager *manager, uint64_t network, uint64_t key)
+{
+	endpoint_changed(manager, network, key, 0);
 }
 
 void sessions_node_changed(struct manager *manager, const struct node_info *node)

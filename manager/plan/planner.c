@@ -61,7 +61,7 @@ void planner_node_changed(struct planner *planner, const struct node_info *node)
 	planner->nodes_changed = planner->may_place = true;
 }
 
-void planner_volumes_changed(struct planner *planner)
+void planner_room_changed(struct planner *planner)
 {
 	planner->may_place = true;
 }

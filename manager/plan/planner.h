@@ -37,4 +37,4 @@ void planner_task_changed(struct planner *planner, const struct task_info *task)
 void planner_service_changed(struct planner *planner, const struct service_info *service);
 void planner_node_changed(struct planner *planner, const struct node_info *node);
 void planner_all_changed(struct planner *planner);
-void planner_volumes_changed(struct planner *planner);
+void planner_room_changed(struct planner *planner);

@@ -2,10 +2,12 @@
 
 #include "manager/orchestrator/orchestrator.h"
 #include "manager/plan/planner.h"
+#include "manager/views/endpoint_warnings.h"
 #include "manager/views/progress.h"
 #include "proto/base/id.h"
 #include "proto/base/text.h"
 #include "store/apply/commands.h"
+#include "store/state/service_leases.h"
 #include "store/state/snapshot.h"
 
 /* An update takes a few rounds for each slot. After this many, the dry run shows how far it has come. */
@@ -100,7 +102,7 @@ static bool simulate(struct dry_run *dry_run)
 	return false;
 }
 
-static json_t *fields_of(const struct service_info *info, bool is_compared)
+static json_t *fields_of(const struct state *state, const struct service_info *info, bool is_compared)
 {
 	if (!info || info->service.removed)
 		return json_object();
@@ -115,6 +117,9 @@ static json_t *fields_of(const struct service_info *info, bool is_compared)
 		json_object_set_new(json, "replicas", json_integer(info->service.replicas));
 	if (info->service.mode != MODE_REPLICATED)
 		json_object_set_new(json, "mode", json_string(enum_name(service_mode_names, info->service.mode)));
+	bool wants_virtual_ips = service_wants_virtual_ips(&info->service, &state->cluster.settings);
+	if (is_compared || info->service.endpoint_mode != ENDPOINT_UNSTATED)
+		json_object_set_new(json, "endpoint_mode", json_string(wants_virtual_ips ? "vip" : "dnsrr"));
 	return json;
 }
 
@@ -148,8 +153,8 @@ static struct service_preview describe(const struct dry_run *dry_run, const stru
 	const struct service_info *before = state_service(dry_run->before, change->id),
 				  *after = state_service(&dry_run->after, change->id);
 	struct service_preview service = { xstrdup(change->name), change->action };
-	json_auto_t *from = fields_of(before, true);
-	json_auto_t *to = fields_of(after, before != NULL);
+	json_auto_t *from = fields_of(dry_run->before, before, true);
+	json_auto_t *to = fields_of(&dry_run->after, after, before != NULL);
 
 	if (change->action != ACTION_REMOVED)
 		field_changes_add(from, to, &service.fields);
@@ -205,8 +210,10 @@ int preview_deploy(const struct state *state, const struct services_put *put, ui
 		r = error_set(err, status_to_code(dry_run.outcome.status), "%s", dry_run.outcome.message);
 	if (r == 0 && !simulate(&dry_run))
 		ARRAY_PUSH(&ret->warnings, xstrdup("the change is too long to rehearse whole; this is how it begins"));
-	if (r == 0)
+	if (r == 0) {
 		describe_all(&dry_run, ret);
+		endpoint_warnings_add(state, put, &ret->warnings);
+	}
 	planner_set_term(&dry_run.planner, 0);
 
 	state_clear(&dry_run.after);

@@ -3,6 +3,8 @@
 #include "manager/views/progress.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
+#include "store/state/networks.h"
+#include "store/state/service_leases.h"
 
 struct service_view view_service(const struct state *state, const struct service_info *info)
 {
@@ -27,7 +29,37 @@ struct service_view view_service(const struct state *state, const struct service
 		.container_labels = current->label_sets ? current->label_sets->container : (label_array){ 0 },
 		.created_ms = has_header ? service->created_ms : service->versions.items[0].created_ms,
 		.index = service->index,
+		.endpoint_mode =
+			service_wants_virtual_ips(service, &state->cluster.settings) ? ENDPOINT_VIP : ENDPOINT_DNSRR,
 	};
+}
+
+static int compare_virtual_ips(const void *a, const void *b)
+{
+	return strcmp(((const struct virtual_ip_view *)a)->network, ((const struct virtual_ip_view *)b)->network);
+}
+
+void view_virtual_ips(const struct state *state, const struct service_info *info, virtual_ip_view_array *ret)
+{
+	if (!service_wants_virtual_ips(&info->service, &state->cluster.settings))
+		return;
+	ARRAY_EACH(joined, &info->networks) {
+		const struct network *network = state_network(state, joined->network);
+		bool has_address = key_is_address(joined->key);
+		if (has_address || networking_attachment(service_profile(info)->spec.networking, network->name))
+			*ARRAY_ADD(ret) =
+				(struct virtual_ip_view){ xstrdup(network->name),
+							  has_address ? xstrdup(ipv4_text((uint32_t)joined->key).text)
+								      : NULL };
+	}
+	ARRAY_SORT(ret, compare_virtual_ips);
+}
+
+void view_virtual_ips_clear(virtual_ip_view_array *views)
+{
+	ARRAY_EACH(view, views)
+		schema_clear(&virtual_ip_view_schema, view);
+	array_clear(views);
 }
 
 const char *view_node_name(const struct state *state, const struct task *task)

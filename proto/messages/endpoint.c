@@ -55,6 +55,16 @@ uint64_t ingress_key(uint64_t task)
 	return task | UINT64_C(1) << 63;
 }
 
+uint64_t names_key(uint64_t seed)
+{
+	return (seed | UINT64_C(1) << 62) & ~(UINT64_C(1) << 63);
+}
+
+bool key_is_address(uint64_t key)
+{
+	return key != 0 && key <= UINT32_MAX;
+}
+
 struct subnet attachment_subnet(const struct task_attachment *attachment)
 {
 	struct subnet subnet = { .length = MIN(MAX(attachment->prefix_length, 1), 32) };

@@ -18,7 +18,7 @@ struct forward {
 typedef ARRAY(struct forward) forward_array;
 
 struct endpoint {
-	uint64_t key; /* its address, which no other network has, or else an `ingress_key` */
+	uint64_t key; /* its address, which no other network has, or else an `ingress_key` or a `names_key` */
 	uint64_t network;
 	uint64_t task;
 	uint64_t node;
@@ -28,11 +28,17 @@ struct endpoint {
 	string_array names;
 	forward_array ports;
 	/* A manager of release 1.0.0 sends none of the rest. */
-	bool is_virtual; /* it is a service's virtual IP: it has names, and no task or node, and is never `serving` */
+	/*
+	 * It stands for a service on this network, with or without tasks: it has the service's names, no task or node,
+	 * and is never `serving`. Its key is the virtual IP, or a `names_key` if the names are to give the tasks.
+	 */
+	bool is_virtual;
 	uint32_t virtual_ip; /* of a task: its service's on this network, or 0 */
-	char *stack;
+	char *stack;         /* the service's; NULL outside any stack */
 	char *network_name;
-	string_array task_names; /* those that mean this task alone; the first answers reverse look-ups */
+	/* SERVICE.SLOT.TASKID, which answers reverse look-ups; the task's id; and its host name, which others may
+	 * share. */
+	string_array task_names;
 };
 
 /* The difference from what the agent was last told. */
@@ -63,4 +69,7 @@ extern const struct schema forward_schema, endpoint_schema, network_news_schema,
 	task_network_schema;
 
 uint64_t ingress_key(uint64_t task);
+/* A key for a service without a virtual IP. It is neither an address nor an `ingress_key`. */
+uint64_t names_key(uint64_t seed);
+bool key_is_address(uint64_t key);
 struct subnet attachment_subnet(const struct task_attachment *attachment);

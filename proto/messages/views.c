@@ -21,6 +21,12 @@ const struct schema query_schema = SCHEMA(query, query_fields);
 static const struct field service_row_fields[] = { SERVICE_ROW_FIELDS };
 const struct schema service_row_schema = SCHEMA(service_view, service_row_fields);
 
+static const struct field virtual_ip_view_fields[] = {
+	FIELD(virtual_ip_view, 1, network, KIND_STRING, .since = CLUSTER_1_1),
+	FIELD(virtual_ip_view, 2, address, KIND_STRING, .optional = true, .since = CLUSTER_1_1),
+};
+const struct schema virtual_ip_view_schema = SCHEMA(virtual_ip_view, virtual_ip_view_fields);
+
 static const struct field service_view_fields[] = {
 	SERVICE_ROW_FIELDS,
 	FIELD_AS(service_view, 9, updated_ms, "updated", KIND_TIME),
@@ -31,6 +37,10 @@ static const struct field service_view_fields[] = {
 	      .since = CLUSTER_1_1),
 	FIELD_AS(service_view, 15, created_ms, "created", KIND_TIME, .optional = true, .since = CLUSTER_1_1),
 	FIELD(service_view, 16, index, KIND_U64, .optional = true, .since = CLUSTER_1_1),
+	FIELD(service_view, 17, endpoint_mode, KIND_ENUM, .optional = true, .names = endpoint_mode_names,
+	      .since = CLUSTER_1_1),
+	FIELD(service_view, 18, virtual_ips, KIND_STRUCT, .array = true, .schema = &virtual_ip_view_schema,
+	      .since = CLUSTER_1_1),
 };
 const struct schema service_view_schema = SCHEMA(service_view, service_view_fields);
 

@@ -14,6 +14,12 @@ struct query {
 	bool all; /* ended tasks too */
 };
 
+struct virtual_ip_view {
+	char *network;
+	char *address; /* NULL if the network had none to spare */
+};
+typedef ARRAY(struct virtual_ip_view) virtual_ip_view_array;
+
 struct service_view {
 	uint64_t id;
 	char *name;
@@ -31,6 +37,8 @@ struct service_view {
 	label_array service_labels, container_labels;
 	uint64_t created_ms;
 	uint64_t index;
+	int endpoint_mode; /* the one in effect */
+	virtual_ip_view_array virtual_ips;
 };
 
 struct stack_view {
@@ -190,7 +198,8 @@ struct progress {
 	uint32_t done, total;
 };
 
-extern const struct schema query_schema, service_row_schema, service_view_schema, task_view_schema, failure_view_schema,
-	numa_view_schema, hugepage_view_schema, holder_view_schema, cookie_group_view_schema, node_row_schema,
-	node_view_schema, manager_view_schema, cluster_view_schema, token_request_schema, token_view_schema,
-	watch_request_schema, progress_schema, stack_view_schema, task_stats_schema;
+extern const struct schema virtual_ip_view_schema, query_schema, service_row_schema, service_view_schema,
+	task_view_schema, failure_view_schema, numa_view_schema, hugepage_view_schema, holder_view_schema,
+	cookie_group_view_schema, node_row_schema, node_view_schema, manager_view_schema, cluster_view_schema,
+	token_request_schema, token_view_schema, watch_request_schema, progress_schema, stack_view_schema,
+	task_stats_schema;

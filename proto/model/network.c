@@ -70,6 +70,7 @@ static const struct field network_view_fields[] = {
 	FIELD(network_view, 8, addresses_used, KIND_U32),
 	FIELD(network_view, 9, addresses_free, KIND_U32),
 	FIELD(network_view, 10, tasks, KIND_STRUCT, .array = true, .schema = &network_member_schema),
+	FIELD(network_view, 11, virtual_ips, KIND_U32, .since = CLUSTER_1_1),
 };
 const struct schema network_view_schema = SCHEMA(network_view, network_view_fields);
 

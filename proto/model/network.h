@@ -36,7 +36,7 @@ struct networking {
 	string_array extra_hosts; /* "NAME=ADDRESS" */
 };
 
-/* What a bound task holds of a network. */
+/* What a bound task holds of a network, or a service as its virtual IP. */
 struct task_address {
 	uint64_t network;
 	uint32_t address;
@@ -60,6 +60,7 @@ struct network_view {
 	label_array labels;
 	uint64_t created_ms;
 	uint32_t addresses_used, addresses_free;
+	uint32_t virtual_ips;               /* how many of the used addresses they are */
 	ARRAY(struct network_member) tasks; /* when it is inspected */
 };
 

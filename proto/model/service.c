@@ -219,6 +219,14 @@ static const struct field service_spec_fields[] = {
 };
 const struct schema service_spec_schema = SCHEMA(service_spec, service_spec_fields);
 
+const struct enum_name endpoint_mode_names[] = {
+	{ ENDPOINT_UNSTATED, "", .since = CLUSTER_1_1 },
+	{ ENDPOINT_DEFAULT, "default", .since = CLUSTER_1_1 },
+	{ ENDPOINT_VIP, "vip", .since = CLUSTER_1_1 },
+	{ ENDPOINT_DNSRR, "dnsrr", .since = CLUSTER_1_1 },
+	{ 0 },
+};
+
 static const struct field label_sets_fields[] = {
 	FIELD(label_sets, 1, service, KIND_STRUCT, .array = true, .schema = &label_schema, .since = CLUSTER_1_1),
 	FIELD(label_sets, 2, container, KIND_STRUCT, .array = true, .schema = &label_schema, .since = CLUSTER_1_1),
@@ -235,6 +243,8 @@ static const struct field service_definition_fields[] = {
 	FIELD(service_definition, 7, forced, KIND_BOOL),
 	FIELD(service_definition, 8, label_sets, KIND_STRUCT, .optional = true, .schema = &label_sets_schema,
 	      .since = CLUSTER_1_1, .advisory = true),
+	FIELD(service_definition, 9, endpoint_mode, KIND_ENUM, .names = endpoint_mode_names, .since = CLUSTER_1_1,
+	      .advisory = true),
 };
 const struct schema service_definition_schema = SCHEMA(service_definition, service_definition_fields);
 
@@ -267,6 +277,9 @@ static const struct field service_fields[] = {
 	FIELD(service, 12, move_failure, KIND_STRING, .optional = true),
 	FIELD(service, 13, waiting_reason, KIND_ENUM, .names = task_reason_names, .since = CLUSTER_1_1,
 	      .advisory = true),
+	FIELD(service, 14, endpoint_mode, KIND_ENUM, .names = endpoint_mode_names, .since = CLUSTER_1_1),
+	FIELD(service, 15, virtual_ips, KIND_STRUCT, .array = true, .schema = &task_address_schema,
+	      .since = CLUSTER_1_1),
 	OBJECT_LABELS(service),
 	OBJECT_CREATED(service),
 	OBJECT_UPDATED(service),

@@ -26,7 +26,18 @@ enum restart_condition { RESTART_ANY, RESTART_ON_FAILURE, RESTART_NONE };
 enum numa_policy { NUMA_PREFER, NUMA_NONE, NUMA_RESTRICTED, NUMA_SINGLE };
 extern const struct enum_name runtime_names[], service_mode_names[], protocol_names[], restart_condition_names[],
 	numa_policy_names[];
-extern const struct enum_name port_mode_names[];
+/* What a service's name gives. A service that states no mode follows the cluster's defaults. */
+enum endpoint_mode {
+	ENDPOINT_UNSTATED, /* in a definition: an existing service keeps its mode */
+	ENDPOINT_DEFAULT,  /* only in a definition: the service no longer states one */
+	ENDPOINT_VIP,
+	ENDPOINT_DNSRR,
+};
+extern const struct enum_name port_mode_names[], endpoint_mode_names[];
+/* A warning. It takes the service's name. */
+#define VIP_NEEDS_UPGRADE                                                                                              \
+	"%s gets no virtual IP yet, so its name gives its tasks; upgrade every manager to Paddock 1.1.0, and ask "     \
+	"again"
 
 /* The range from which a published port is chosen when the user names none. */
 #define LEAST_CHOSEN_PORT 30000
@@ -149,6 +160,7 @@ struct service_definition {
 	uint32_t if_version;           /* refused unless the service is at this version; 0 is any */
 	bool forced;                   /* its tasks are replaced even if nothing has changed for them */
 	struct label_sets *label_sets; /* if it is NULL, each label stays in its set, and new ones are the service's */
+	int endpoint_mode;
 };
 
 struct service_version {
@@ -175,6 +187,8 @@ struct service {
 	bool removed;          /* its name is free, and the record is deleted with its last task */
 	bool has_started;      /* once it has, `depends_on` no longer holds it back */
 	char *move_failure;    /* why the last rebalance failed */
+	int endpoint_mode;     /* outside the versions, since no task depends on it */
+	task_address_array virtual_ips;
 };
 
 extern const struct schema port_schema, resources_schema, resource_count_schema, hugepage_count_schema,

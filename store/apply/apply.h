@@ -60,6 +60,14 @@ struct label_sets *apply_next_label_sets(const struct label_sets *given, const s
 /* Copies the current version's service labels into the service's header. */
 void apply_service_labels(const struct state *state, struct service *service);
 
+/* apply_virtual_ips.c */
+/* Sets a service's endpoint mode in place, which makes no version, and frees the addresses that it no longer needs. */
+void apply_endpoint_mode(struct applying *applying, struct service_info *service, int mode, struct change *change);
+/* Allots the virtual IPs that these services are to have and lack. One that no network can spare is a warning. */
+void apply_virtual_ips(struct applying *applying, const service_list *services);
+/* Call it when the cluster's defaults have changed. */
+void apply_default_endpoint_mode(struct applying *applying);
+
 /* apply_documents.c */
 int apply_check_documents(const struct state *state, const struct services_put *put, struct error *err);
 void apply_put_documents(struct applying *applying, struct services_put *put);

@@ -22,6 +22,8 @@ int apply_cluster_update(struct applying *applying, void *payload, struct error 
 	struct cluster_settings before = cluster->settings;
 	qos_settings_update(&before.qos, &(struct qos_settings){ 0 });
 	settings_update(&cluster->settings, wanted);
+	if (settings_defaults(&before) != settings_defaults(&cluster->settings))
+		apply_default_endpoint_mode(applying);
 	applying->state->generation++;
 	bool same = schema_equal(&cluster_settings_schema, &before, &cluster->settings);
 	outcome_add(applying->outcome, cluster->id, "cluster", same ? ACTION_UNCHANGED : ACTION_UPDATED);

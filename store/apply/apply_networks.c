@@ -146,7 +146,7 @@ static const struct service *user_of(const struct state *state, const struct net
 		return &user->service;
 	const struct network_leases *on_network = leases_on(&state->leases, network->id);
 	for (const struct lease *lease = on_network ? on_network->leases : NULL; lease; lease = lease->next)
-		if (!lease->task->service->service.removed && task_is_active(&lease->task->task))
+		if (lease->task && !lease->task->service->service.removed && task_is_active(&lease->task->task))
 			return &lease->task->service->service;
 	return NULL;
 }

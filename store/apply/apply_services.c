@@ -213,6 +213,7 @@ static uint64_t put_service(struct applying *applying, const struct services_put
 		update_service(applying, service, definition, put->is_update ? CAUSE_UPDATE : CAUSE_DEPLOY, change);
 	else
 		service = create_service(applying, put->stack, definition);
+	apply_endpoint_mode(applying, service, definition->endpoint_mode, change);
 	change->version = service_current(&service->service)->number;
 	return change->id = service->service.id;
 }
@@ -238,6 +239,18 @@ static void roll_other_users(struct applying *applying, const document_array *do
 	}
 }
 
+/* A service that was rolled back may have been waiting for one of the request's networks. */
+static void allot_virtual_ips(struct applying *applying, const struct services_put *put)
+{
+	AUTO_ARRAY service_list services = { 0 };
+	ARRAY_EACH(definition, &put->services)
+		ARRAY_PUSH(&services, state_service_named(applying->state, definition->name));
+	ARRAY_EACH(network, &put->networks)
+		references_collect(applying->state, REFERS_TO_NETWORK, network->name, &services);
+	service_list_make_set(&services);
+	apply_virtual_ips(applying, &services);
+}
+
 int apply_services_put(struct applying *applying, void *payload, struct error *err)
 {
 	struct services_put *put = payload;
@@ -261,6 +274,7 @@ int apply_services_put(struct applying *applying, void *payload, struct error *e
 	}
 	set_stack_removed(applying->state, put->stack, false);
 	roll_other_users(applying, &put->documents);
+	allot_virtual_ips(applying, put);
 	ARRAY_EACH(definition, &put->services) {
 		warn_of_cpu_choices(applying, definition->name, &definition->spec);
 		warn_of_missing_peers(applying, definition->name, "is to be near", &definition->spec.placement.near);

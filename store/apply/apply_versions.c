@@ -184,6 +184,7 @@ static void roll_back(struct applying *applying, struct service_info *info, cons
 						    .cause = CAUSE_ROLLBACK,
 						    .copy_of = target->number,
 						    .label_sets = target->label_sets });
+	apply_virtual_ips(applying, &(service_list){ .items = &info, .count = 1 });
 }
 
 int apply_service_rollback(struct applying *applying, void *payload, struct error *err)

@@ -1,16 +1,18 @@
-/* Who holds which address. It follows from the records of tasks and nodes alone. */
+/* Who holds which address. It follows from the records of tasks, services and nodes alone. */
 #pragma once
 
 #include "proto/base/table.h"
 #include "proto/messages/endpoint.h"
 
+struct service_info;
 struct task_info;
 
 struct lease {
-	uint64_t key; /* the address, or for an ingress lease the task's ingress_key() */
+	uint64_t key; /* the address, or else an ingress_key() or a names_key() */
 	uint64_t network;
 	uint64_t node;
-	const struct task_info *task; /* NULL for a router */
+	const struct task_info *task; /* NULL for a router or a service */
+	struct service_info *service; /* only for a service's own lease, which is on no node */
 	UT_hash_handle hh;
 	struct lease *prev, *next;
 };
@@ -24,7 +26,7 @@ struct lease_holder {
 /* The leases of one network. It exists while there is one. */
 struct network_leases {
 	uint64_t network;
-	uint32_t count;
+	uint32_t addresses, virtual_ips; /* the first count includes the second */
 	struct lease *leases;
 	struct lease_holder *nodes;
 	UT_hash_handle hh;
@@ -36,15 +38,17 @@ struct leases {
 };
 
 uint64_t lease_key(uint64_t task, const struct task_address *address);
-/* Adds a lease, unless its key is taken. */
-void leases_add(struct leases *leases, struct lease lease);
-/* Removes the lease with that key, if `task` is its holder. */
-void leases_remove(struct leases *leases, uint64_t key, const struct task_info *task);
+/* Adds a lease, unless its key is taken, and says whether it did. */
+bool leases_add(struct leases *leases, struct lease lease);
+/* Removes the lease with that key, if `task` is its holder, and says whether it did. */
+bool leases_remove(struct leases *leases, uint64_t key, const struct task_info *task);
 void leases_clear(struct leases *leases);
 
 const struct lease *leases_find(const struct leases *leases, uint64_t key);
 const struct network_leases *leases_on(const struct leases *leases, uint64_t network);
+/* How many of the network's addresses are taken. */
 uint32_t leases_count(const struct leases *leases, uint64_t network);
+uint32_t leases_count_virtual_ips(const struct leases *leases, uint64_t network);
 /* The first two addresses of a subnet and its last are never given out. */
 uint32_t subnet_capacity(struct subnet subnet);
 /* The first free address after `last`, wrapping round at the end of the subnet; 0 if there is none. */

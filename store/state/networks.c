@@ -2,6 +2,7 @@
 
 #include "proto/base/id.h"
 #include "proto/base/text.h"
+#include "store/state/service_leases.h"
 
 struct network *state_network(const struct state *state, uint64_t id)
 {
@@ -52,17 +53,20 @@ const struct attachment *networks_lacking(const struct state *state, const struc
 	return NULL;
 }
 
+struct task_address networks_next_address(const struct state *state, struct network *network)
+{
+	network->last_allotted = leases_next_free(&state->leases, network_subnet(network), network->last_allotted);
+	return (struct task_address){ network->id, network->last_allotted };
+}
+
 void networks_allot(struct state *state, struct task_info *task)
 {
 	const struct service_spec *spec = &task->profile->spec;
 	if (!spec->networking)
 		return;
-	ARRAY_EACH(attachment, &spec->networking->attachments) {
-		struct network *network = state_network_named(state, attachment->network);
-		network->last_allotted =
-			leases_next_free(&state->leases, network_subnet(network), network->last_allotted);
-		*ARRAY_ADD(&task->task.addresses) = (struct task_address){ network->id, network->last_allotted };
-	}
+	ARRAY_EACH(attachment, &spec->networking->attachments)
+		ARRAY_PUSH(&task->task.addresses,
+			   networks_next_address(state, state_network_named(state, attachment->network)));
 	bool has_ingress = false;
 	ARRAY_EACH(port, &spec->ports)
 		has_ingress |= port->is_ingress;
@@ -83,12 +87,13 @@ void networks_follow_task(struct state *state, const struct task_info *task)
 	ARRAY_EACH(address, &task->task.addresses) {
 		uint64_t key = lease_key(task->task.id, address);
 		if (task_holds(&task->task) && task->node) {
-			leases_add(&state->leases, (struct lease){ .key = key,
-								   .network = address->network,
-								   .node = task->task.node,
-								   .task = task });
-		} else if (leases_find(&state->leases, key)) {
-			leases_remove(&state->leases, key, task);
+			struct lease lease = {
+				.key = key, .network = address->network, .node = task->task.node, .task = task
+			};
+			if (leases_add(&state->leases, lease))
+				service_leases_count_task(state, task->service, address->network, +1);
+		} else if (leases_remove(&state->leases, key, task)) {
+			service_leases_count_task(state, task->service, address->network, -1);
 			delete_if_finished(state, state_network(state, address->network));
 		}
 	}
@@ -115,6 +120,7 @@ struct network *networks_add(struct state *state, struct network *record)
 	subnet_map_add(&state->subnets,
 		       (struct subnet_claim){ network_subnet(network), network, object_order(&network->header) });
 	join_stack(state, network);
+	service_leases_follow_network(state, network);
 	return network;
 }
 
@@ -124,6 +130,7 @@ void networks_revive(struct state *state, struct network *network, const char *s
 	network->removed = false;
 	text_replace(&network->stack, stack);
 	join_stack(state, network);
+	service_leases_follow_network(state, network);
 }
 
 void networks_retire(struct state *state, struct network *network)
@@ -132,5 +139,6 @@ void networks_retire(struct state *state, struct network *network)
 	if (!text_is_empty(network->stack))
 		name_index_remove(&state->stack_networks, network->stack, network);
 	network->removed = true;
+	service_leases_follow_network(state, network);
 	delete_if_finished(state, network);
 }

@@ -12,6 +12,8 @@ uint32_t network_free_addresses(const struct state *state, const struct network 
 /* The first of the spec's networks that is missing or has no free address, or NULL. */
 const struct attachment *networks_lacking(const struct state *state, const struct service_spec *spec);
 
+/* Takes the next address of a network that has a free one. The caller must lease it before it takes another. */
+struct task_address networks_next_address(const struct state *state, struct network *network);
 /* Gives a task that is being bound its addresses. networks_lacking() must have found nothing. */
 void networks_allot(struct state *state, struct task_info *task);
 /* Brings the leases in line with a task's record, or a node's. */

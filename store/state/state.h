@@ -24,6 +24,14 @@ struct task_info {
 	struct task_info *prev_on_node, *next_on_node;
 };
 
+/* A network on which a service has a lease of its own. See service_leases.h. */
+struct service_network {
+	uint64_t network;
+	uint64_t key;
+	uint32_t tasks;   /* that hold an address there */
+	uint32_t version; /* whose aliases the observer was last told of */
+};
+
 struct service_info {
 	struct service service;
 	ARRAY(struct profile *) profiles; /* one for each version */
@@ -35,6 +43,7 @@ struct service_info {
 	uint32_t waiting;            /* tasks that the scheduler has yet to place */
 	uint64_t order;              /* rises with each service that is added */
 	string_array reference_keys; /* its keys in the state's `references` */
+	ARRAY(struct service_network) networks;
 	UT_hash_handle hh, by_name;
 };
 
@@ -62,7 +71,8 @@ struct state_observer {
 	void (*task_changed)(void *data, const struct task_info *task);
 	void (*service_changed)(void *data, const struct service_info *service);
 	void (*node_changed)(void *data, const struct node_info *node);
-	void (*volumes_changed)(void *data); /* in a way that may let a waiting task be placed */
+	void (*room_changed)(void *data); /* a volume or an address is free, so a waiting task may now be placed */
+	void (*lease_changed)(void *data, uint64_t network, uint64_t key); /* with no change to a task or a node */
 	void (*cluster_changed)(void *data);
 	void (*replaced)(void *data); /* by a snapshot */
 };

@@ -2,6 +2,7 @@
 
 #include "store/state/networks.h"
 #include "store/state/references.h"
+#include "store/state/service_leases.h"
 
 #define NOTIFY(state, event, ...)                                                                                      \
 	do {                                                                                                           \
@@ -97,6 +98,7 @@ struct service_info *tables_add_service(struct state *state, struct service *ser
 	*service = (struct service){ 0 };
 	info->order = state->services_added++;
 	follow_versions(state, info);
+	service_leases_follow(state, info);
 	TABLE_ADD_ID(state->services, service.id, info);
 	if (!info->service.removed)
 		HASH_ADD_KEYPTR(by_name, state->services_by_name, info->service.name, strlen(info->service.name), info);
@@ -108,6 +110,7 @@ void tables_service_changed(struct state *state, struct service_info *service)
 {
 	state->generation++;
 	follow_versions(state, service);
+	service_leases_trim(state, service);
 	NOTIFY(state, service_changed, service);
 }
 
@@ -118,6 +121,7 @@ static void free_service(struct state *state, struct service_info *service)
 	ARRAY_EACH(profile, &service->profiles)
 		profile_free(*profile);
 	array_clear(&service->profiles);
+	array_clear(&service->networks);
 	schema_clear(&service_schema, &service->service);
 	free(service);
 }
@@ -134,6 +138,7 @@ void tables_retire_service(struct state *state, struct service_info *service)
 	state->generation++;
 	service->service.removed = true;
 	references_update(state, service);
+	service_leases_trim(state, service);
 	NOTIFY(state, service_changed, service);
 	delete_if_finished(state, service);
 }
@@ -237,7 +242,7 @@ void tables_volume_changed(struct state *state, const struct volume *volume)
 	ARRAY_EACH(holder, &volume->holders)
 		if (state_service_named(state, holder->service))
 			NOTIFY(state, service_changed, state_service_named(state, holder->service));
-	NOTIFY(state, volumes_changed);
+	NOTIFY(state, room_changed);
 }
 
 void tables_cluster_changed(struct state *state)

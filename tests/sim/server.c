@@ -88,10 +88,10 @@ static void on_node_changed(void *data, const struct node_info *node)
 	dispatch_node_changed(server, node);
 }
 
-static void on_volumes_changed(void *data)
+static void on_room_changed(void *data)
 {
 	struct server *server = data;
-	planner_volumes_changed(&server->planner);
+	planner_room_changed(&server->planner);
 }
 
 static void on_all_changed(void *data)
@@ -131,7 +131,7 @@ static void start(struct server *server)
 						   .task_changed = on_task_changed,
 						   .service_changed = on_service_changed,
 						   .node_changed = on_node_changed,
-						   .volumes_changed = on_volumes_changed,
+						   .room_changed = on_room_changed,
 						   .cluster_changed = on_all_changed,
 						   .replaced = on_replaced },
 				     .fail = host_fail,

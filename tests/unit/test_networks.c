@@ -157,7 +157,7 @@ static void an_agent_hears_only_of_its_own_networks_and_of_ingress(void **unused
 	add_network_node("b");
 	AUTO(endpoint_feed_clear) struct endpoint_feed a = { 0 }, b = { 0 };
 	put("s", "services: {web: {image: box, deploy: {replicas: 3, placement: {constraints: [node.hostname==a]}}}}");
-	assert_news(&a, "a", "2 0 3 0 0");
+	assert_news(&a, "a", "2 0 4 0 0");
 	assert_news(&a, "a", "0 0 0 0 0");
 	assert_news(&b, "b", "0 0 0 0 0");
 	struct task_address address = task_in("web", 1)->task.addresses.items[0];
@@ -166,6 +166,7 @@ static void an_agent_hears_only_of_its_own_networks_and_of_ingress(void **unused
 	assert_false(endpoint_feed_note(&b, address.network, address.address));
 	assert_news(&a, "a", "0 0 0 1 0");
 	remove_stack("s");
+	a.knows_networks = false;
 	assert_news(&a, "a", "0 0 0 0 2");
 	put("s",
 	    "services: {web: {image: box, ports: ['80:80'], deploy: {placement: {constraints: [node.hostname==a]}}}}");

@@ -26,7 +26,7 @@ static void on_node(void *data, const struct node_info *node)
 
 static void on_volumes(void *data)
 {
-	planner_volumes_changed(&world.planner);
+	planner_room_changed(&world.planner);
 }
 
 static void on_all(void *data)
@@ -41,7 +41,7 @@ int world_setup(void **unused)
 						    .task_changed = on_task,
 						    .service_changed = on_service,
 						    .node_changed = on_node,
-						    .volumes_changed = on_volumes,
+						    .room_changed = on_volumes,
 						    .cluster_changed = on_all,
 						    .replaced = on_all },
 				.now_ms = 1000000000,

@@ -11,7 +11,6 @@
 static const struct enum_name deploy_mode_names[] = {
 	{ 0, "replicated" }, { 1, "global" }, { 2, "replicated-job" }, { 3, "global-job" }, { 0 }
 };
-static const struct enum_name endpoint_mode_names[] = { { 0, "vip" }, { 1, "dnsrr" }, { 0 } };
 static const struct enum_name cgroup_names[] = { { 0, "host" }, { 1, "private" }, { 0 } };
 
 static const struct key limit_keys[] = {
@@ -65,7 +64,7 @@ static const struct key deploy_keys[] = {
 	{ "resources", as_mapping, resource_keys },
 	{ "restart_policy", as_mapping, restart_keys },
 	{ "placement", as_mapping, placement_keys },
-	{ "endpoint_mode", as_choice, .names = endpoint_mode_names },
+	{ "endpoint_mode", as_choice, .names = endpoint_mode_names + ENDPOINT_VIP },
 	{ "rollback_config", as_mapping, update_keys },
 	{ "update_config", as_mapping, update_keys },
 	{ 0 },

@@ -116,9 +116,6 @@ int read_networking(const struct service_source *source, struct service_spec *sp
 		if (!text_equal(network_name(source->stack, key), "none"))
 			read_attachment(source, key, given, ARRAY_ADD(&networking->attachments));
 	ARRAY_SORT(&networking->attachments, compare_attachments);
-	if (text_equal(text_at(service, "deploy.endpoint_mode"), "vip"))
-		source_warn(source, "deploy.endpoint_mode",
-			    "there are no virtual addresses; the service's name gives its healthy tasks'");
 	return 0;
 }
 

@@ -175,6 +175,8 @@ static int read_definition(const struct service_source *source, struct service_d
 	service_definition_init(definition);
 	definition->name = source_full_name(source, source->name);
 	choice_at(service, "deploy.mode", service_mode_names, &definition->mode);
+	definition->endpoint_mode = ENDPOINT_DEFAULT;
+	choice_at(service, "deploy.endpoint_mode", endpoint_mode_names + ENDPOINT_VIP, &definition->endpoint_mode);
 	definition->keep_replicas = !value_at(service, "deploy.replicas");
 	if (!definition->keep_replicas && mode_is_global(definition->mode))
 		return source_refuse(source, "deploy.replicas",

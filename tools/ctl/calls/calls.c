@@ -1,4 +1,5 @@
 /* Calls the manager with the command's --stale and --timeout, and turns the items of a listing into JSON rows. */
+#include "proto/base/log.h"
 #include "tools/ctl/ctl.h"
 
 struct client_call ctl_call_for(const struct ctl *ctl, enum method method, const void *body)
@@ -10,10 +11,23 @@ struct client_call ctl_call_for(const struct ctl *ctl, enum method method, const
 				     .deadline_ms = ctl->deadline_ms };
 }
 
+/* A manager of release 1.0.0 is not sent the endpoint mode, so it cannot give this warning itself. */
+static void warn_of_dropped_modes(const struct ctl *ctl, const struct services_put *put)
+{
+	if (!ctl->client.rpc || rpc_peer_release(ctl->client.rpc)->version >= CLUSTER_1_1)
+		return;
+	ARRAY_EACH(definition, &put->services)
+		if (definition->endpoint_mode == ENDPOINT_VIP)
+			log_complain("warning: " VIP_NEEDS_UPGRADE, definition->name);
+}
+
 int ctl_call(struct ctl *ctl, enum method method, const void *body, void *reply)
 {
 	struct client_call call = ctl_call_for(ctl, method, body);
-	return client_call(&ctl->client, &call, reply, &ctl->err);
+	int r = client_call(&ctl->client, &call, reply, &ctl->err);
+	if (r == 0 && (method == METHOD_SERVICES_PUT || method == METHOD_SERVICES_PREVIEW))
+		warn_of_dropped_modes(ctl, body);
+	return r;
 }
 
 struct listing {

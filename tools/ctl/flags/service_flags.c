@@ -64,6 +64,8 @@ int service_apply_flags(const struct options *options, string_array command, str
 	struct service_spec *spec = &service->spec;
 	if (read_health(options, spec, err) < 0 ||
 	    option_count(options, "replicas", 0, MOST_REPLICAS, &service->replicas, err) < 0 ||
+	    option_choice(options, "endpoint-mode", endpoint_mode_names + ENDPOINT_DEFAULT, &service->endpoint_mode,
+			  err) < 0 ||
 	    network_flags_apply(options, spec, err) < 0 || setting_flags_apply(options, spec, err) < 0 ||
 	    read_labels(options, service, err) < 0 || spec_apply_list_flags(options, spec, err) < 0 ||
 	    container_flags_apply(options, spec, err) < 0)

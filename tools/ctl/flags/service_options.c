@@ -18,6 +18,7 @@ static const struct option_row shared_rows[] = {
 	{ "no-healthcheck", NULL, "run no check" },
 	{ "publish", "[PUBLISHED:]TARGET[/PROTOCOL]",
 	  "a published port; or published=,target=,protocol=,mode=", .letter = 'p' },
+	{ "endpoint-mode", "vip|dnsrr|default", "whether its name gives a virtual IP or its tasks; no task restarts" },
 	{ "hugepages", "SIZE=COUNT", "so many hugepages, such as 2Mi=512" },
 	{ "device", "RESOURCE=COUNT", "so many of what agents offer with --device" },
 	{ "devices", "RESOURCE=COUNT", "as --device" },
