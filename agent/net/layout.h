@@ -12,6 +12,9 @@
 
 #define MESH_LINK "mesh"
 #define TO_HOST_LINK "uplink"
+#define ROUTER_TABLE "ip paddock"
+/* The packet mark of a connection to an ingress port. The router gives those its own address as their source. */
+#define INGRESS_MARK "1"
 #define TASK_LINK_PREFIX "t"
 /* 169.254.0.53: every task's gateway and name server. */
 #define GATEWAY_ADDRESS UINT32_C(0xa9fe0035)

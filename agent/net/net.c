@@ -197,10 +197,7 @@ static bool needs_router(const struct net *net)
 	TABLE_EACH(member, net->state.members)
 		if (member->network.attachments.count > 0)
 			return true;
-	TABLE_EACH(port, net->state.ports)
-		if (port->backends.count > 0)
-			return true;
-	return false;
+	return port_index_is_in_use(&net->state.ports);
 }
 
 static int dismantle(struct net *net, struct error *err)

@@ -1,60 +1,12 @@
 #include "agent/net/state.h"
 
-void net_state_port_changed(struct net_state *state, struct known_port *port)
-{
-	if (!port->has_changed)
-		ARRAY_PUSH(&state->changed_ports, port->key);
-	port->has_changed = true;
-}
-
-static struct known_port *touch_port(struct net_state *state, const struct forward *forward)
-{
-	uint64_t key = (uint64_t)forward->protocol << 32 | forward->published;
-	struct known_port *port = TABLE_FIND_ID(state->ports, key);
-	if (!port) {
-		port = NEW(struct known_port);
-		*port = (struct known_port){ key, forward->protocol, forward->published };
-		TABLE_ADD_ID(state->ports, key, port);
-	}
-	net_state_port_changed(state, port);
-	return port;
-}
-
-void net_state_delete_port(struct net_state *state, struct known_port *port)
-{
-	TABLE_DELETE(state->ports, port);
-	array_clear(&port->backends);
-	array_clear(&port->answerers);
-	free(port->host_rules);
-	free(port->router_rules);
-	free(port);
-}
-
-static void add_backend(struct net_state *state, struct backend backend)
-{
-	struct known_port *port = touch_port(state, &backend.forward);
-	ARRAY_PUSH(&port->backends, backend);
-}
-
-static void remove_backend(struct net_state *state, uint64_t task, const struct forward *forward)
-{
-	struct known_port *port = touch_port(state, forward);
-	ARRAY_EACH(backend, &port->backends) {
-		if (backend->task == task) {
-			ARRAY_REMOVE(&port->backends, backend);
-			return;
-		}
-	}
-}
-
 /* Replaces `known` by a copy of `endpoint`. Either may be NULL, to add or to remove one. */
 static void replace_endpoint(struct net_state *state, struct known_endpoint *known, const struct endpoint *endpoint)
 {
 	if (state->endpoint_changed)
 		state->endpoint_changed(state->data, known ? &known->endpoint : NULL, endpoint);
 	if (known) {
-		ARRAY_EACH(forward, &known->endpoint.ports)
-			remove_backend(state, known->endpoint.task, forward);
+		port_index_remove_endpoint(&state->ports, &known->endpoint);
 		TABLE_DELETE(state->endpoints, known);
 		schema_clear(&endpoint_schema, &known->endpoint);
 		free(known);
@@ -64,11 +16,7 @@ static void replace_endpoint(struct net_state *state, struct known_endpoint *kno
 	known = NEW(struct known_endpoint);
 	schema_copy(&endpoint_schema, &known->endpoint, endpoint);
 	TABLE_ADD_ID(state->endpoints, endpoint.key, known);
-	ARRAY_EACH(forward, &endpoint->ports)
-		add_backend(state, (struct backend){ .task = endpoint->task,
-						     .router = endpoint->router,
-						     .forward = *forward,
-						     .serving = endpoint->serving });
+	port_index_add_endpoint(&state->ports, endpoint);
 }
 
 static bool forget(struct net_state *state, struct known_endpoint *known)
@@ -127,26 +75,18 @@ struct member *net_state_add_member(struct net_state *state, uint64_t task, cons
 	member->task = task;
 	schema_copy(&task_network_schema, &member->network, network);
 	TABLE_ADD_ID(state->members, task, member);
-	ARRAY_EACH(forward, &network->ports)
-		if (!forward->is_ingress)
-			add_backend(state, (struct backend){
-						   .task = task, .router = 0, .forward = *forward, .serving = true });
-	net_state_member_changed(state, member);
+	port_index_add_member(&state->ports, task, &network->ports);
 	return member;
 }
 
 void net_state_member_changed(struct net_state *state, const struct member *member)
 {
-	ARRAY_EACH(forward, &member->network.ports)
-		touch_port(state, forward);
+	port_index_member_changed(&state->ports, &member->network.ports);
 }
 
 void net_state_remove_member(struct net_state *state, struct member *member)
 {
-	net_state_member_changed(state, member);
-	ARRAY_EACH(forward, &member->network.ports)
-		if (!forward->is_ingress)
-			remove_backend(state, member->task, forward);
+	port_index_remove_member(&state->ports, member->task, &member->network.ports);
 	TABLE_DELETE(state->members, member);
 	schema_clear(&task_network_schema, &member->network);
 	free(member);
@@ -180,7 +120,5 @@ void net_state_clear(struct net_state *state)
 		net_state_remove_member(state, member);
 	TABLE_EACH(known, state->endpoints)
 		forget(state, known);
-	TABLE_EACH(port, state->ports)
-		net_state_delete_port(state, port);
-	array_clear(&state->changed_ports);
+	port_index_clear(&state->ports);
 }

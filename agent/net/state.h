@@ -1,6 +1,7 @@
 /* What this node knows of its networks, indexed by address and port. It does no I/O. */
 #pragma once
 
+#include "agent/net/port_index.h"
 #include "proto/base/table.h"
 #include "proto/messages/endpoint.h"
 
@@ -19,30 +20,11 @@ struct known_endpoint {
 	UT_hash_handle hh;
 };
 
-struct backend {
-	uint64_t task;
-	uint32_t router; /* the router of its node, or 0 for a port in host mode */
-	struct forward forward;
-	bool serving;
-};
-
-struct known_port {
-	uint64_t key;
-	uint32_t protocol, published;
-	ARRAY(struct backend) backends;
-	bool has_changed;
-	/* The port's rules as the kernel has them, or NULL, and the addresses that they send traffic to. */
-	char *host_rules, *router_rules;
-	id_array answerers;
-	UT_hash_handle hh;
-};
-
 struct net_state {
 	uint32_t router;
 	struct member *members;
 	struct known_endpoint *endpoints;
-	struct known_port *ports;
-	id_array changed_ports;
+	struct port_index ports;
 	/* Called for every endpoint that comes, goes or changes. `before` or `after` may be NULL. */
 	void (*endpoint_changed)(void *data, const struct endpoint *before, const struct endpoint *after);
 	void *data;
@@ -65,6 +47,3 @@ const struct member *net_state_member_at(const struct net_state *state, uint32_t
 const struct task_attachment *member_main_attachment(const struct member *member);
 
 const struct endpoint *net_state_endpoint(const struct net_state *state, uint64_t key);
-
-void net_state_port_changed(struct net_state *state, struct known_port *port);
-void net_state_delete_port(struct net_state *state, struct known_port *port);
