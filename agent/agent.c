@@ -28,6 +28,7 @@ struct agent {
 	struct identity identity;
 	struct tls *tls;
 	struct node_description description;
+	struct conditions conditions;
 	struct cgroups cgroups;
 	struct net net;
 	char *networks_fault;
@@ -58,6 +59,13 @@ static void on_step(uv_prepare_t *handle)
 	uint64_t wake_ms = MIN(tasks_ms, execs_ms);
 	if (wake_ms != STEP_NEVER)
 		uv_timer_start(&agent->waker, on_wake, wake_ms, 0);
+	/* This goes ahead of the tasks' states, so that a task that found its port busy is not replaced on this node.
+	 */
+	if (agent->conditions.has_changed) {
+		agent->conditions.has_changed = false;
+		conditions_describe(&agent->conditions, &agent->description);
+		uplink_describe(&agent->uplink);
+	}
 	uplink_step(&agent->uplink);
 	if (agent->is_emptying && runner_is_idle(&agent->runner))
 		uv_stop(agent->loop);
@@ -104,6 +112,7 @@ static int describe(const struct agent *agent, bool is_again, struct node_descri
 	struct error why_not;
 	ret->runs_containers = containers_check_support(&agent->cgroups, &why_not) == 0;
 	ret->core_sched = (int)node_probe_cookies(ret);
+	conditions_describe(&agent->conditions, ret);
 	return node_description_check(ret, err);
 }
 
@@ -335,6 +344,7 @@ static int serve(struct agent *agent, struct error *err)
 	AUTO_KEY EVP_PKEY *key = must_have(key_from_pem(agent->identity.key));
 	r = net_open(&agent->net, agent->loop, agent->data_dir, key_id(key), options->advertise, &options->resolvers,
 		     err);
+	agent->net.conditions = &agent->conditions;
 	if (r == 0)
 		r = runner_open(&agent->runner, err);
 	if (r == 0 && !options->only_stop_tasks)
@@ -379,6 +389,7 @@ int agent_run(const struct agent_options *options, struct error *err)
 	if (r == 0)
 		r = serve(&agent, err);
 	net_close(&agent.net);
+	conditions_close(&agent.conditions);
 	cgroups_close(&agent.cgroups);
 	return r;
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "agent/base/conditions.h"
 #include "agent/base/step.h"
 #include "agent/net/dns.h"
 #include "agent/net/router.h"
@@ -12,6 +13,7 @@
 struct net {
 	uv_loop_t *loop;
 	const struct resolvers *resolvers;
+	struct conditions *conditions; /* the owner may set it after `net_open` */
 	char *directory;
 	struct net_state state;
 	struct router router;

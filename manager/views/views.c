@@ -240,6 +240,7 @@ void view_node(const struct state *state, const struct node_info *info, struct n
 		.availability = node->availability,
 		.role = node->role,
 		.release = node->release,
+		.conditions = machine->conditions,
 		.address = machine->address,
 		.enforcement = machine->enforcement,
 		.memory_bytes = machine->memory_bytes,

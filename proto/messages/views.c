@@ -139,7 +139,9 @@ const struct schema cookie_group_view_schema = SCHEMA(cookie_group_view, cookie_
 		FIELD(node_view, 10, cpus, KIND_STRING), FIELD(node_view, 11, memory_bytes, KIND_U64),                 \
 		FIELD(node_view, 12, active_tasks, KIND_U32),                                                          \
 		FIELD(node_view, 22, taints, KIND_STRUCT, .array = true, .schema = &taint_schema),                     \
-		FIELD(node_view, 51, release, KIND_STRING, .optional = true, .since = CLUSTER_1_1)
+		FIELD(node_view, 51, release, KIND_STRING, .optional = true, .since = CLUSTER_1_1),                    \
+		FIELD(node_view, 52, conditions, KIND_STRUCT, .array = true, .schema = &node_condition_schema,         \
+		      .since = CLUSTER_1_1)
 static const struct field node_row_fields[] = {
 	NODE_ROW_FIELDS,
 	FIELD(node_view, 42, usage, KIND_STRUCT, .optional = true, .schema = &resources_schema),

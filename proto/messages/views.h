@@ -126,7 +126,8 @@ struct node_view {
 	uint64_t memory_bytes;
 	uint32_t active_tasks;
 	taint_array taints;
-	char *release;           /* NULL if it is not known */
+	char *release; /* NULL if it is not known */
+	node_condition_array conditions;
 	struct resources *usage; /* in `node_row_schema` alone, which ends here; NULL if it is not known */
 	char *os;
 	char *arch;

@@ -1,5 +1,7 @@
 #include "proto/model/node.h"
 
+#include <ctype.h>
+
 #include "proto/base/cpuset.h"
 #include "proto/base/text.h"
 
@@ -44,6 +46,26 @@ static const struct field offered_resource_fields[] = {
 const struct schema offered_resource_schema =
 	SCHEMA(offered_resource, offered_resource_fields, .check = check_offered_resource);
 
+static int check_condition(const void *object, struct flaw *flaw)
+{
+	const struct node_condition *condition = object;
+	const char *name = text_or(condition->name, ""), *message = text_or(condition->message, "");
+	if (!*name || strlen(name) > LONGEST_CONDITION_NAME ||
+	    name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")])
+		return flaw_in(flaw, "name", "expected up to %d lower-case letters, digits and hyphens",
+			       LONGEST_CONDITION_NAME);
+	bool is_line = *message && strlen(message) <= LONGEST_CONDITION_MESSAGE;
+	for (const char *at = message; *at; at++)
+		is_line &= !iscntrl((unsigned char)*at);
+	return is_line ? 0 : flaw_in(flaw, "message", "expected one line of up to %d bytes", LONGEST_CONDITION_MESSAGE);
+}
+
+static const struct field node_condition_fields[] = {
+	FIELD(node_condition, 1, name, KIND_STRING),
+	FIELD(node_condition, 2, message, KIND_STRING),
+};
+const struct schema node_condition_schema = SCHEMA(node_condition, node_condition_fields, .check = check_condition);
+
 static const struct field node_description_fields[] = {
 	FIELD(node_description, 1, address, KIND_STRING),
 	FIELD(node_description, 2, os, KIND_STRING),
@@ -64,6 +86,10 @@ static const struct field node_description_fields[] = {
 	FIELD(node_description, 20, runs_containers, KIND_BOOL),
 	FIELD(node_description, 25, does_networks, KIND_BOOL),
 	FIELD(node_description, 26, networks_fault, KIND_STRING, .optional = true),
+	FIELD(node_description, 27, conditions, KIND_STRUCT, .array = true, .schema = &node_condition_schema,
+	      .since = CLUSTER_1_1, .advisory = true),
+	FIELD(node_description, 28, busy_ports, KIND_STRUCT, .array = true, .schema = &port_schema,
+	      .since = CLUSTER_1_1, .advisory = true),
 };
 const struct schema node_description_schema = SCHEMA(node_description, node_description_fields);
 
@@ -128,6 +154,29 @@ static int check_machine(const struct node_description *machine, struct error *e
 	return 0;
 }
 
+struct node_condition *condition_find(const node_condition_array *conditions, const char *name)
+{
+	ARRAY_EACH(condition, conditions)
+		if (text_equal(condition->name, name))
+			return condition;
+	return NULL;
+}
+
+static int check_troubles(const struct node_description *description, struct error *err)
+{
+	if (description->conditions.count > MOST_CONDITIONS || description->busy_ports.count > MOST_BUSY_PORTS)
+		return error_set(err, -EINVAL, "expected at most %d conditions and %d busy ports", MOST_CONDITIONS,
+				 MOST_BUSY_PORTS);
+	ARRAY_EACH(condition, &description->conditions)
+		if (condition_find(&description->conditions, condition->name) != condition)
+			return error_set(err, -EINVAL, "the condition %s is given twice", condition->name);
+	ARRAY_EACH(port, &description->busy_ports)
+		if (port->host_ip && !ipv4_parse(port->host_ip, &(uint32_t){ 0 }))
+			return error_set(err, -EINVAL, "expected a busy port's IPv4 address, not \"%.80s\"",
+					 port->host_ip);
+	return 0;
+}
+
 int node_description_check(const struct node_description *description, struct error *err)
 {
 	AUTO(flaw_clear) struct flaw flaw = { 0 };
@@ -137,7 +186,7 @@ int node_description_check(const struct node_description *description, struct er
 		if (find_resource(description, resource->kind) != resource)
 			return error_set(err, -EINVAL, "the resource %.80s is offered twice", resource->kind);
 	AUTO_CPUSET hwloc_bitmap_t set = cpuset_new();
-	int r = check_machine(description, err);
+	int r = check_machine(description, err) ?: check_troubles(description, err);
 	return r < 0 ? r : cpuset_parse(description->shared_cpus, set, err);
 }
 

@@ -20,6 +20,14 @@ struct offered_resource {
 };
 typedef ARRAY(struct offered_resource) offered_resource_array;
 
+/* Something that is wrong on a node, such as a port that could not be opened. It lasts until the agent withdraws it. */
+struct node_condition {
+	char *name; /* lower-case words, joined by hyphens */
+	char *message;
+};
+typedef ARRAY(struct node_condition) node_condition_array;
+enum { MOST_CONDITIONS = 16, LONGEST_CONDITION_NAME = 40, LONGEST_CONDITION_MESSAGE = 500, MOST_BUSY_PORTS = 256 };
+
 /* What an agent says of its machine. */
 struct node_description {
 	char *address;
@@ -42,6 +50,8 @@ struct node_description {
 	bool runs_containers;
 	bool does_networks;
 	char *networks_fault; /* why it does no networks */
+	node_condition_array conditions;
+	port_array busy_ports; /* host ports that a task could not have, and that are still not free */
 };
 
 /* Recent failures of one spec version on one node. */
@@ -68,9 +78,11 @@ struct node {
 	uint64_t report_number; /* of the last report that was applied */
 };
 
-extern const struct schema offered_resource_schema, node_description_schema, failure_record_schema, node_schema;
+extern const struct schema offered_resource_schema, node_condition_schema, node_description_schema,
+	failure_record_schema, node_schema;
 
 int node_description_check(const struct node_description *description, struct error *err);
+struct node_condition *condition_find(const node_condition_array *conditions, const char *name);
 hwloc_bitmap_t description_cpus(const struct node_description *description, enum cpu_use use);
 /* The NUMA nodes that those CPUs are on, and the other way round. */
 hwloc_bitmap_t description_nodes_of(const struct node_description *description, hwloc_const_bitmap_t cpus);

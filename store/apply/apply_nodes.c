@@ -106,6 +106,34 @@ static int check_report_order(struct applying *applying, struct node_info *info,
 	return 1;
 }
 
+static void tell_of_conditions(struct applying *applying, const struct node *node, const node_condition_array *now)
+{
+	ARRAY_EACH(old, &node->description.conditions)
+		if (!condition_find(now, old->name))
+			apply_event(applying, "node", node->name, "no longer has the condition %s", old->name);
+	ARRAY_EACH(condition, now)
+		if (!condition_find(&node->description.conditions, condition->name))
+			apply_event(applying, "node", node->name, "has the condition %s: %s", condition->name,
+				    condition->message);
+}
+
+/* Records a description, and returns whether it differs in anything that placement reads. Conditions are not read. */
+static bool describe(struct applying *applying, struct node_info *node, const struct node_description *reported)
+{
+	struct node_description *description = &node->node.description;
+	if (schema_equal(&node_description_schema, description, reported))
+		return false;
+	struct node_description with_old_conditions = *reported;
+	with_old_conditions.conditions = description->conditions;
+	bool differs = !schema_equal(&node_description_schema, description, &with_old_conditions);
+	tell_of_conditions(applying, &node->node, &reported->conditions);
+	schema_clear(&node_description_schema, description);
+	schema_copy(&node_description_schema, description, reported);
+	layout_build(&node->layout, description);
+	apply_stamp(applying, &node->node.header);
+	return differs;
+}
+
 int apply_node_report(struct applying *applying, void *payload, struct error *err)
 {
 	const struct node_report *report = payload;
@@ -117,14 +145,7 @@ int apply_node_report(struct applying *applying, void *payload, struct error *er
 		return r;
 	ARRAY_EACH(status, &report->statuses)
 		apply_task_status(applying, node, status);
-	struct node_description *description = &node->node.description;
-	bool differs = report->description && !schema_equal(&node_description_schema, description, report->description);
-	if (differs) {
-		schema_clear(&node_description_schema, description);
-		schema_copy(&node_description_schema, description, report->description);
-		layout_build(&node->layout, description);
-		apply_stamp(applying, &node->node.header);
-	}
+	bool differs = report->description && describe(applying, node, report->description);
 	bool clears = node->node.owes_report && report->cleared_epoch == applying->state->cluster.epoch;
 	if (clears)
 		node->node.owes_report = false;

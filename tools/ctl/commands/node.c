@@ -31,6 +31,16 @@ static void write_taints(json_t *row, struct buffer *cell)
 	}
 }
 
+static void write_conditions(json_t *row, struct buffer *cell)
+{
+	size_t index;
+	json_t *condition, *conditions = json_object_get(row, "conditions");
+	json_array_foreach(conditions, index, condition) {
+		buffer_separate(cell, "; ");
+		buffer_printf(cell, "%s: %s", row_text(condition, "name"), row_text(condition, "message"));
+	}
+}
+
 static int list(struct ctl *ctl)
 {
 	static const struct column columns[] = {
@@ -48,6 +58,7 @@ static int list(struct ctl *ctl)
 		{ "TAINTS", .write = write_taints },
 		{ "LABELS", .write = write_labels },
 		{ "RELEASE", "release" },
+		{ "CONDITIONS", .write = write_conditions },
 		{ 0 },
 	};
 	return print_listing(ctl, METHOD_NODE_LIST, &(struct query){ 0 }, columns);
