@@ -219,7 +219,7 @@ static void hold_chunk(struct log_merge *merge, struct source *source, const str
 {
 	size_t size = whole_lines(chunk->lines, SIZE_MAX), kept = size;
 	if (merge->held + size > merge->page_size)
-		kept = whole_lines(chunk->lines, merge->page_size / HASH_COUNT(merge->sources));
+		kept = whole_lines(chunk->lines, merge->page_size / MAX(HASH_COUNT(merge->sources), 1u));
 	/* A log whose next time was known has been fetched because it is due, so it needs a line whatever its share. */
 	if (kept == 0 && size > 0 && source->position.next_ns != 0)
 		kept = (size_t)((const uint8_t *)memchr(chunk->lines.data, '\n', size) + 1 - chunk->lines.data);

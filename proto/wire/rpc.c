@@ -165,11 +165,13 @@ static void receive_request(struct rpc *rpc, const struct frame_header *header, 
 				       .id = header->call };
 	DL_APPEND(rpc->calls, received);
 	struct error err;
+	if (!rpc->events->on_call) {
+		call_fail(&received->call, method_refuse_unknown(header->method, &err), "%s", err.message);
+		return;
+	}
 	/* The role is checked first, so that we never decode a body for a peer that may not send it. */
-	int r = rpc->events->on_call ? method_check_caller(header->method, rpc->peer.role, &err)
-				     : method_refuse_unknown(header->method, &err);
-	if (r == 0)
-		r = decode_request(&received->call, body, &err);
+	int r = method_check_caller(header->method, rpc->peer.role, &err)
+			?: decode_request(&received->call, body, &err);
 	if (r < 0)
 		call_fail(&received->call, r, "%s", err.message);
 	else

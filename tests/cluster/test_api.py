@@ -1,4 +1,4 @@
-"""What managers answer for any client: merged logs, stacks, the removal of volumes, and requests from later releases."""
+"""What managers answer for any client: merged logs, stacks, removing volumes, and requests of later releases."""
 
 import signal
 import subprocess
