@@ -41,9 +41,6 @@ static const struct {
 	{ "task_setting", &exec_context_schema },
 	{ "task_network", &task_network_schema },
 	{ "network_news", &network_news_schema },
-	{ "scenario", &scenario_schema },
-	{ "scenario_node", &scenario_node_schema },
-	{ "pod_rules", &pod_rules_schema },
 };
 
 static json_t *list;
@@ -51,6 +48,7 @@ static json_t *list;
 struct comparison {
 	json_t *compared; /* a key for each pair of a released type and a schema, so that each is reported once */
 	struct buffer differences;
+	bool is_json_only; /* rows are matched by their keys, and new ones need no `.since` */
 };
 
 static void comparison_clear(struct comparison *comparison)
@@ -105,7 +103,7 @@ static void compare_values(struct comparison *comparison, const char *where, jso
 			DIFFERS(comparison, "%s shows %s as %s", where, json_string_value(name), row->name);
 	}
 	for (const struct enum_name *row = names; row->name; row++)
-		if (!numbered(released, row->value) && !is_later(row->since))
+		if (!numbered(released, row->value) && !is_later(row->since) && !comparison->is_json_only)
 			DIFFERS(comparison, "%s has the new value %s, which needs .since", where, row->name);
 }
 
@@ -130,10 +128,11 @@ static void compare_field(struct comparison *comparison, const char *where, json
 		compare_type(comparison, text_at(released, "type"), field->schema);
 }
 
-static const struct field *field_tagged(const struct schema *schema, long tag)
+/* Finds a row by its JSON key if one is given, and otherwise by its tag. */
+static const struct field *find_field(const struct schema *schema, long tag, const char *key)
 {
 	for (size_t i = 0; i < schema->count; i++)
-		if (schema->fields[i].tag == tag)
+		if (key ? text_equal(schema->fields[i].name, key) : schema->fields[i].tag == tag)
 			return &schema->fields[i];
 	return NULL;
 }
@@ -151,7 +150,8 @@ static void compare_type(struct comparison *comparison, const char *type, const 
 	json_object_foreach(rows, tag, row) {
 		AUTO_FREE char *where =
 			xasprintf("%s.%s (tag %s)", type, text_at(row, "json") ?: text_at(row, "was"), tag);
-		const struct field *field = field_tagged(schema, number_of(tag));
+		const struct field *field =
+			find_field(schema, number_of(tag), comparison->is_json_only ? text_at(row, "json") : NULL);
 		if (!field && json_object_get(row, "retired"))
 			continue;
 		if (!field || is_later(field->since))
@@ -160,7 +160,7 @@ static void compare_type(struct comparison *comparison, const char *type, const 
 			compare_field(comparison, where, row, field);
 	}
 	for (const struct field *field = schema->fields; field < schema->fields + schema->count; field++)
-		if (!numbered(rows, field->tag) && !is_later(field->since))
+		if (!numbered(rows, field->tag) && !is_later(field->since) && !comparison->is_json_only)
 			DIFFERS(comparison, "%s.%s (tag %u) is new, and needs .since", type, field->name, field->tag);
 }
 
@@ -230,6 +230,16 @@ static void records_are_as_released(void **unused)
 	assert_no_differences(&comparison);
 }
 
+/* Scenarios and a fleet's nodes are files of JSON, so their tags are never seen. */
+static void json_files_are_as_released(void **unused)
+{
+	AUTO(comparison_clear) struct comparison comparison = { .is_json_only = true };
+	compare_type(&comparison, "scenario", &scenario_schema);
+	compare_type(&comparison, "scenario_node", &scenario_node_schema);
+	compare_type(&comparison, "pod_rules", &pod_rules_schema);
+	assert_no_differences(&comparison);
+}
+
 static void each_kind_of_change_is_named(void **unused)
 {
 	static const struct enum_name values[] = { { 0, "all" }, { 1, "on-failure" }, { 3, "new" }, { 0 } };
@@ -270,9 +280,8 @@ static int free_list(void **unused)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(methods_are_as_released),
-		cmocka_unit_test(commands_are_as_released),
-		cmocka_unit_test(records_are_as_released),
+		cmocka_unit_test(methods_are_as_released),      cmocka_unit_test(commands_are_as_released),
+		cmocka_unit_test(records_are_as_released),      cmocka_unit_test(json_files_are_as_released),
 		cmocka_unit_test(each_kind_of_change_is_named),
 	};
 	return cmocka_run_group_tests_name("released schema", tests, read_list, free_list);
