@@ -124,7 +124,7 @@ static void compare_field(struct comparison *comparison, const char *where, json
 		DIFFERS(comparison, "%s has another form in JSON", where);
 	if (field->kind == KIND_ENUM)
 		compare_values(comparison, where, json_object_get(released, "values"), field->names, key != NULL);
-	if (field->kind == KIND_STRUCT)
+	if (field->schema)
 		compare_type(comparison, text_at(released, "type"), field->schema);
 }
 
