@@ -112,7 +112,7 @@ void handle_network_list(struct manager *manager, struct call *call)
 static void send_volume(struct call *call, const struct state *state, const struct volume *volume, bool is_in_use)
 {
 	const struct node_info *node = state_node(state, volume->node);
-	const char *use = volume->is_erasing    ? "removing"
+	const char *use = volume->erasures > 0  ? "removing"
 			  : volume->is_released ? "released"
 			  : is_in_use           ? "in-use"
 			  : volume->has_data    ? "kept"

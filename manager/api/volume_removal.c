@@ -12,10 +12,6 @@ struct volume_removal {
 	struct call *call;
 	uint64_t volume;
 	bool is_marked;
-	/* The entry in which this removal marked the volume. It is 0 if an earlier removal may have erased some data.
-	 */
-	uint64_t marked_index;
-	bool was_marked_before;
 	struct error failure; /* kept while the mark is being cancelled */
 };
 
@@ -64,10 +60,11 @@ static void forget(struct volume_removal *removal)
 		finish(removal, 0, NULL);
 }
 
+/* Marks are counted, so another removal's stays. */
 static void on_unmarked(void *data, const struct outcome *outcome)
 {
 	struct volume_removal *removal = data;
-	removal->is_marked = outcome->status != STATUS_OK;
+	removal->is_marked = volume_of(removal) && volume_of(removal)->erasures > 0;
 	finish(removal, -ENOENT, removal->failure.message);
 }
 
@@ -80,7 +77,7 @@ static void on_erased(void *data, const struct relay_answer *answer)
 	} else if (answer->may_have_arrived) {
 		/* To a manager that relayed the request, -ENOENT would say that the data is untouched. */
 		finish(removal, -EIO, answer->message);
-	} else if (removal->marked_index != 0 && volume && volume->index == removal->marked_index) {
+	} else if (removal->is_marked && volume) {
 		error_format(&removal->failure, "%s", answer->message);
 		submit(removal, VOLUME_CANCEL_ERASE, on_unmarked);
 	} else {
@@ -95,11 +92,6 @@ static void erase(struct volume_removal *removal)
 	const struct node_info *node = volume ? state_node(state, volume->node) : NULL;
 	if (!node) {
 		forget(removal);
-		return;
-	}
-	if (cluster_is_at(state, CLUSTER_1_1) && !volume->is_erasing) {
-		removal->is_marked = false;
-		finish(removal, -EEXIST, "another removal of the volume was cancelled just now; try again");
 		return;
 	}
 	struct volume_request request = request_for(volume, VOLUME_FORGET);
@@ -118,9 +110,7 @@ static void on_marked(void *data, const struct outcome *outcome)
 		finish(removal, status_to_code(outcome->status), outcome->message);
 		return;
 	}
-	const struct volume *volume = volume_of(removal);
 	removal->is_marked = true;
-	removal->marked_index = volume && !removal->was_marked_before ? volume->index : 0;
 	erase(removal);
 }
 
@@ -153,9 +143,7 @@ void handle_volume_remove(struct manager *manager, struct call *call)
 		       &err))
 		return;
 	struct volume_removal *removal = NEW(struct volume_removal);
-	*removal = (struct volume_removal){
-		.manager = manager, .call = call, .volume = volume->id, .was_marked_before = volume->is_erasing
-	};
+	*removal = (struct volume_removal){ .manager = manager, .call = call, .volume = volume->id };
 	if (call->method != METHOD_ERASE_VOLUME && cluster_is_at(state, CLUSTER_1_1) && state_node(state, volume->node))
 		submit(removal, VOLUME_BEGIN_ERASE, on_marked);
 	else

@@ -139,7 +139,7 @@ hwloc_const_bitmap_t round_erasing_nodes(struct round *round)
 	round->erasing_nodes = cpuset_new();
 	OBJECTS_EACH(volume, volume, &round->state->volumes) {
 		const struct candidate_node *candidate =
-			volume->is_erasing ? round_candidate(round, volume->node) : NULL;
+			volume->erasures > 0 ? round_candidate(round, volume->node) : NULL;
 		if (candidate)
 			hwloc_bitmap_set(round->erasing_nodes, (unsigned)candidate->index);
 	}

@@ -15,7 +15,7 @@ static const struct field volume_fields[] = {
 	FIELD(volume, 5, holders, KIND_STRUCT, .array = true, .schema = &volume_holder_schema),
 	FIELD(volume, 6, has_data, KIND_BOOL),
 	FIELD(volume, 7, is_released, KIND_BOOL),
-	FIELD(volume, 8, is_erasing, KIND_BOOL, .since = CLUSTER_1_1),
+	FIELD(volume, 8, erasures, KIND_U32, .since = CLUSTER_1_1),
 	FIELD(volume, 9, id, KIND_ID, .since = CLUSTER_1_1, .advisory = true),
 	OBJECT_LABELS(volume),
 	OBJECT_UPDATED(volume),

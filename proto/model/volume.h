@@ -17,7 +17,8 @@ struct volume {
 	ARRAY(struct volume_holder) holders;
 	bool has_data;    /* a task has started with it */
 	bool is_released; /* its data is still there, and no slot waits for it */
-	bool is_erasing;  /* its agent may be deleting the data, so no task may be given it */
+	/* Removals that may have deleted some of its data. While there is one, no task is given the volume. */
+	uint32_t erasures;
 };
 typedef ARRAY(struct volume) volume_array;
 

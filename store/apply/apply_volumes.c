@@ -110,7 +110,9 @@ int apply_volume_update(struct applying *applying, void *payload, struct error *
 	tables_volume_changed(applying->state, volume);
 	if (request->action == VOLUME_RELEASE || request->action == VOLUME_FORGET)
 		give_up(applying, volume, request->action == VOLUME_FORGET);
-	else
-		volume_set_erasing(applying->state, volume, request->action == VOLUME_BEGIN_ERASE);
+	else if (request->action == VOLUME_BEGIN_ERASE)
+		volume_set_erasures(applying->state, volume, volume->erasures + 1);
+	else if (volume->erasures > 0)
+		volume_set_erasures(applying->state, volume, volume->erasures - 1);
 	return 0;
 }

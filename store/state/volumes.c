@@ -65,7 +65,7 @@ struct volume *volumes_add(struct state *state, struct volume *record)
 		add_key(state, data_key(volume->name), volume);
 	ARRAY_EACH(holder, &volume->holders)
 		add_key(state, holder_key(holder->service, holder->slot, holder->source), volume);
-	state->erasing_volumes += volume->is_erasing;
+	state->erasing_volumes += volume->erasures > 0;
 	return volume;
 }
 
@@ -73,7 +73,7 @@ void volumes_delete(struct state *state, struct volume *volume)
 {
 	volume_drop_holders(state, volume);
 	volume_set_has_data(state, volume, false);
-	volume_set_erasing(state, volume, false);
+	volume_set_erasures(state, volume, 0);
 	remove_key(state, location_key(volume->node, volume->name), volume);
 	objects_delete(&state->volumes, &volume_schema, &volume->header);
 }
@@ -85,10 +85,10 @@ void volume_set_has_data(struct state *state, struct volume *volume, bool has_da
 	volume->has_data = has_data;
 }
 
-void volume_set_erasing(struct state *state, struct volume *volume, bool is_erasing)
+void volume_set_erasures(struct state *state, struct volume *volume, uint32_t erasures)
 {
-	state->erasing_volumes += (uint32_t)(is_erasing - volume->is_erasing);
-	volume->is_erasing = is_erasing;
+	state->erasing_volumes += (uint32_t)((erasures > 0) - (volume->erasures > 0));
+	volume->erasures = erasures;
 }
 
 void volume_add_holder(struct state *state, struct volume *volume, const char *service, uint32_t slot,
@@ -237,7 +237,7 @@ const struct volume *volume_being_erased(const struct state *state, const struct
 	if (state->erasing_volumes > 0)
 		add_mounted(state, task, node, &mounted);
 	ARRAY_EACH(volume, &mounted)
-		if ((*volume)->is_erasing)
+		if ((*volume)->erasures > 0)
 			return *volume;
 	return NULL;
 }

@@ -32,7 +32,7 @@ const struct volume *volume_being_erased(const struct state *state, const struct
 struct volume *volumes_add(struct state *state, struct volume *volume);
 void volumes_delete(struct state *state, struct volume *volume);
 void volume_set_has_data(struct state *state, struct volume *volume, bool has_data);
-void volume_set_erasing(struct state *state, struct volume *volume, bool is_erasing);
+void volume_set_erasures(struct state *state, struct volume *volume, uint32_t erasures);
 void volume_add_holder(struct state *state, struct volume *volume, const char *service, uint32_t slot,
 		       const char *source);
 void volume_drop_holder(struct state *state, struct volume *volume, struct volume_holder *holder);

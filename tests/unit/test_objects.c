@@ -165,6 +165,9 @@ static void no_task_is_bound_to_a_volume_that_is_being_erased(void **unused)
 	redescribe_node("n", offer_containers);
 	assert_int_equal(change_volume(VOLUME_CREATE), 0);
 	assert_int_equal(change_volume(VOLUME_BEGIN_ERASE), 0);
+	/* A second removal that gives up leaves the first one's mark. */
+	assert_int_equal(change_volume(VOLUME_BEGIN_ERASE), 0);
+	assert_int_equal(change_volume(VOLUME_CANCEL_ERASE), 0);
 	struct container_mount mount = { .type = MOUNT_VOLUME, .source = "data", .target = "/data" };
 	struct container container = { .image = "db", .mounts = { &mount, 1 } };
 	struct service_definition db = { .name = "s_db",
