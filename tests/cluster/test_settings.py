@@ -74,3 +74,22 @@ def test_simulate_agrees_with_explain_about_a_cpuset(small):
     assert json.loads(saved.read_text())["task"]["cpuset"] == first["cpus"]
     answer = json.loads(subprocess.check_output([BIN / "paddock", "simulate", saved]))
     assert answer["refused"] == {node: explained["misses"][0]["reasons"][0]}
+
+
+def test_a_manager_refuses_a_new_malformed_platform_and_keeps_a_stored_one(clusters, old):
+    cluster = clusters(old).grow(managers=1, agents=0)
+    create(cluster, "web", *IDLE, "--platform", "l", "--label", "a=1")
+    cluster.restart(cluster.managers[0], BIN)
+    assert update(cluster, "web", "--user", "app")["spec"]["placement"]["platform"] == "l"
+    assert_sentence(cluster.try_ctl("service", "update", "web", "--platform", "/amd64"), 2, "web: platform: expected")
+    assert_sentence(cluster.try_ctl(*create_arguments("db", "--platform", "l")), 2, "db: platform: expected")
+    cluster.programs = BIN
+    spec = update(cluster, "web", "--label-add", "b=2")["spec"]
+    assert (spec["placement"]["platform"], spec["labels"]) == ("l", {"a": "1", "b": "2"})
+
+
+def test_an_old_manager_gets_both_kinds_of_label_as_one(clusters, old):
+    cluster = clusters(old).grow(managers=1, agents=0)
+    cluster.programs = BIN
+    create(cluster, "web", *IDLE, "--label", "a=s", "--container-label", "b=c", "--container-label", "d=c")
+    assert update(cluster, "web", "--label-rm", "b")["spec"]["labels"] == {"a": "s", "d": "c"}
