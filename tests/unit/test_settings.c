@@ -140,6 +140,7 @@ static void each_kind_of_key_reaches_its_member(void **state)
 				"      update_config: {parallelism: 0, max_failure_ratio: 0.1}\n"
 				"      rollback_config: {parallelism: 2000000, delay: 1d}\n",
 				&put, &err));
+	assert(put.services.items);
 	const struct service_spec *spec = &put.services.items[0].spec;
 	assert_string_equal(spec->user, "app");
 	assert_int_equal(spec->container->shm_bytes, 2 << 20);
@@ -184,6 +185,7 @@ static void a_files_two_kinds_of_label_are_kept_apart(void **state)
 	SCOPED(services_put, put);
 	assert_works(read_stack(&stack, HEAD "    labels: {a: c, b: c}\n    deploy: {labels: {b: s}}\n", &put, &err));
 	struct service_definition *web = put.services.items;
+	assert(web);
 	json_auto_t *sets = schema_to_json(&label_sets_schema, web->label_sets);
 	AUTO_FREE char *text = json_dumps(sets, JSON_COMPACT);
 	assert_string_equal(text, "{\"service\":{\"b\":\"s\"},\"container\":{\"a\":\"c\",\"b\":\"c\"}}");

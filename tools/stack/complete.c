@@ -37,8 +37,7 @@ static int apply_profiles(struct stack *stack, struct error *err)
 	return 0;
 }
 
-/* Replaces `env_file` or `label_file` by the values in the files. Later files win, and the service's own win over all.
- */
+/* Replaces `env_file` or `label_file` by the files' values. Later files win, and the service's own win over all. */
 static int read_value_files(struct stack *stack, const char *name, json_t *service, const char *files_key,
 			    const char *values_key, struct error *err)
 {

@@ -7,6 +7,5 @@
 
 /* Merges `over` into `base`. `node` is the YAML that `over` came from, for its !reset and !override tags. */
 void merge_over(json_t *base, json_t *over, const struct yaml_node *node);
-/* Removes repeats from a service's ports, mounts and similar lists. The last one stays, at the position of the first.
- */
+/* Removes repeats from a service's ports, mounts and similar lists. The last one takes the place of the first. */
 void merge_repeats(json_t *service);

@@ -44,8 +44,7 @@ int ctl_service_update(struct ctl *ctl)
 		return error_set(&ctl->err, -EINVAL, "expected one service, and -- before a new command");
 	if (option_count(options, "if-version", 1, UINT32_MAX, &expected, &ctl->err) < 0)
 		return -EINVAL;
-	/* If someone else changes the service between our read and our write, apply the flags again to their version.
-	 */
+	/* If someone changes the service between our read and our write, apply the flags again to their version. */
 	for (int tries = 1;; tries++) {
 		SCOPED(services_put, put);
 		SCOPED(outcome, outcome);

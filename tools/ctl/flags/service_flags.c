@@ -60,12 +60,12 @@ static int read_labels(const struct options *options, struct service_definition 
 int service_apply_flags(const struct options *options, string_array command, struct service_definition *service,
 			struct error *err)
 {
-	/* The networks come first: they decide whether the spec has a place for DNS settings and forwarded ports. */
+	/* Flags that create a part of the spec, such as --network, come before those that set its members. */
 	struct service_spec *spec = &service->spec;
 	if (read_health(options, spec, err) < 0 ||
 	    option_count(options, "replicas", 0, MOST_REPLICAS, &service->replicas, err) < 0 ||
-	    network_flags_apply(options, spec, err) < 0 || setting_flags_apply(options, spec, err) < 0 ||
-	    read_labels(options, service, err) < 0 || spec_apply_list_flags(options, spec, err) < 0 ||
+	    network_flags_apply(options, spec, err) < 0 || spec_apply_list_flags(options, spec, err) < 0 ||
+	    read_labels(options, service, err) < 0 || setting_flags_apply(options, spec, err) < 0 ||
 	    container_flags_apply(options, spec, err) < 0)
 		return -EINVAL;
 	extra_hosts_normalise(spec->networking);

@@ -38,8 +38,7 @@ static int add_avoid(const char *text, struct service_spec *spec, struct error *
 	return add_peer(text, &spec->placement.avoid, err);
 }
 
-/* Appends the ports of one --publish. On the host's network, a single number is both the target and the published port.
- */
+/* Appends the ports of one --publish. On the host's network, one number is both the target and the published port. */
 static int read_ports(const char *text, struct service_spec *spec, struct error *err)
 {
 	if (spec->networking)
@@ -189,8 +188,7 @@ static int add_config(const char *text, struct service_spec *spec, struct error 
 	return add_document(text, DOCUMENT_CONFIG, spec, err);
 }
 
-/* Each `remove_` function returns whether it found anything to remove. For secrets and configs, a NULL key means all.
- */
+/* Each `remove_` function returns whether it found anything. For secrets and configs, a NULL key means all. */
 
 static bool remove_variable(const char *key, struct service_spec *spec)
 {
