@@ -61,8 +61,13 @@ static void simulate_agents(struct dry_run *dry_run)
 					      : completes                           ? TASK_COMPLETE
 										    : TASK_RUNNING,
 					      .pid = 1 };
-		run(dry_run, OP_NODE_REPORT, &(struct node_report){ info->task.node, .statuses = { &status, 1 } },
-		    NULL);
+		/* It poses as the next report of the node's session, since `apply` takes no other. */
+		const struct node *node = &info->node->node;
+		struct node_report report = { .node = node->id,
+					      .statuses = { &status, 1 },
+					      .session = node->session,
+					      .number = node->report_number + 1 };
+		run(dry_run, OP_NODE_REPORT, &report, NULL);
 	}
 }
 
