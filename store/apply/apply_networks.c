@@ -33,11 +33,14 @@ static int check_existing(const struct network *existing, const struct network *
 			 existing->removed ? "wait for its last task to end" : "remove it first, or use another name");
 }
 
-/* `claims` has the subnets of the request's earlier networks. */
-static int claim_subnet(const struct state *state, subnet_map *claims, struct network *network, struct error *err)
+/*
+ * `claims` has the subnets of the request's earlier networks. A network that names no subnet gets the first free one
+ * from `*search_from` on, which then moves there, so that a request passes over the pool only once.
+ */
+static int claim_subnet(const struct state *state, subnet_map *claims, struct subnet *search_from,
+			struct network *network, struct error *err)
 {
-	struct subnet subnet =
-		network->subnet ? network_subnet(network) : (struct subnet){ SUBNET_POOL.first, POOL_PREFIX };
+	struct subnet subnet = network->subnet ? network_subnet(network) : *search_from;
 	const struct subnet_claim *other;
 	while ((other = subnet_map_overlap(&state->subnets, subnet) ?: subnet_map_overlap(claims, subnet)) &&
 	       !network->subnet) {
@@ -50,6 +53,8 @@ static int claim_subnet(const struct state *state, subnet_map *claims, struct ne
 	if (other)
 		return error_set(err, -EEXIST, "the subnet %s of %s overlaps %s of the network %s", network->subnet,
 				 network->name, subnet_text(other->subnet).text, other->network->name);
+	if (!network->subnet)
+		*search_from = subnet;
 	text_replace(&network->subnet, subnet_text(subnet).text);
 	subnet_map_add(claims, (struct subnet_claim){ subnet, network, claims->count });
 	return 0;
@@ -59,13 +64,14 @@ static int claim_subnet(const struct state *state, subnet_map *claims, struct ne
 static int claim_subnets(const struct state *state, network_array *networks, struct error *err)
 {
 	AUTO_ARRAY subnet_map claims = { 0 };
+	struct subnet search_from = { SUBNET_POOL.first, POOL_PREFIX };
 	ARRAY_EACH(network, networks)
 		if (network->subnet && !state_network_named(state, network->name) &&
-		    claim_subnet(state, &claims, network, err) < 0)
+		    claim_subnet(state, &claims, &search_from, network, err) < 0)
 			return -EEXIST;
 	ARRAY_EACH(network, networks)
 		if (!network->subnet && !state_network_named(state, network->name) &&
-		    claim_subnet(state, &claims, network, err) < 0)
+		    claim_subnet(state, &claims, &search_from, network, err) < 0)
 			return -EEXIST;
 	return 0;
 }

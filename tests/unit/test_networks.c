@@ -118,6 +118,20 @@ static void an_ingress_port_is_one_services_everywhere(void **unused)
 	assert_contains(world.outcome.message, "which u_x has as an ingress port");
 }
 
+static void chosen_subnets_fill_the_gaps_in_order(void **unused)
+{
+	assert_string_equal(put("s", "{services: {x: {image: i, networks: [a]}},"
+				     "networks: {a: {ipam: {config: [{subnet: 10.192.4.0/24}]}}}}"),
+			    "");
+	assert_string_equal(put("t",
+				"{services: {x: {image: i, networks: [a, b, c, d]}},"
+				"networks: {a: {}, b: {}, c: {}, d: {ipam: {config: [{subnet: 10.192.12.0/22}]}}}}"),
+			    "");
+	assert_string_equal(state_network_named(&world.state, "t_a")->subnet, "10.192.0.0/22");
+	assert_string_equal(state_network_named(&world.state, "t_b")->subnet, "10.192.8.0/22");
+	assert_string_equal(state_network_named(&world.state, "t_c")->subnet, "10.192.16.0/22");
+}
+
 static void what_cannot_be_honoured_is_refused(void **unused)
 {
 	static const char *const cases[][2] = {
@@ -179,6 +193,7 @@ int main(void)
 		WORLD_TEST(an_address_is_held_until_its_task_has_ended),
 		WORLD_TEST(a_node_without_networks_gets_no_task_on_one),
 		WORLD_TEST(an_ingress_port_is_one_services_everywhere),
+		WORLD_TEST(chosen_subnets_fill_the_gaps_in_order),
 		WORLD_TEST(what_cannot_be_honoured_is_refused),
 		WORLD_TEST(an_agent_hears_only_of_its_own_networks_and_of_ingress),
 	};
