@@ -209,7 +209,7 @@ int preview_deploy(const struct state *state, const struct services_put *put, ui
 	if (dry_run.outcome.status != STATUS_OK)
 		r = error_set(err, status_to_code(dry_run.outcome.status), "%s", dry_run.outcome.message);
 	if (r == 0 && !simulate(&dry_run))
-		ARRAY_PUSH(&ret->warnings, xstrdup("the change is too long to rehearse whole; this is how it begins"));
+		ARRAY_PUSH(&ret->warnings, xstrdup("the change is too long to preview in full; this is how it begins"));
 	if (r == 0)
 		describe_all(&dry_run, ret);
 	planner_set_term(&dry_run.planner, 0);

@@ -108,7 +108,7 @@ def test_update_adds_and_removes_one_item_and_adding_again_replaces_it(cluster):
                      "--network-rm", "default", "--dns", "none")
     assert [(use["name"], use["mode"]) for use in spec["documents"]] == [("word", 0o440)]
     assert [(mount["source"], mount["target"]) for mount in spec["container"]["volumes"]] == [("c", "/b")]
-    assert [seat["network"] for seat in spec["networking"]["networks"]] == ["back"] and not spec["networking"]["dns"]
+    assert [each["network"] for each in spec["networking"]["networks"]] == ["back"] and not spec["networking"]["dns"]
     for flag in ("--mount-rm", "--network-rm"):
         assert_sentence(cluster.try_ctl("service", "update", "web", flag, "other"), 2, 'has no "other"')
 
