@@ -26,7 +26,8 @@ static void send_document(struct manager *manager, struct call *call, const stru
 						 .created_ms = document->created_ms,
 						 .size = document->size,
 						 .services = users,
-						 .content = text });
+						 .content = text,
+						 .labels = document->labels });
 }
 
 static int compare_documents(const void *a, const void *b)

@@ -69,6 +69,7 @@ static const struct field document_view_fields[] = {
 	FIELD_AS(document_view, 6, size, "size_bytes", KIND_U32),
 	FIELD(document_view, 7, services, KIND_STRING, .array = true),
 	FIELD(document_view, 8, content, KIND_STRING, .optional = true),
+	OBJECT_LABELS(document_view),
 };
 const struct schema document_view_schema = SCHEMA(document_view, document_view_fields);
 

@@ -8,7 +8,7 @@
 enum document_kind { DOCUMENT_SECRET, DOCUMENT_CONFIG };
 extern const struct enum_name document_kind_names[];
 
-/* One version. It is never edited, and is kept while it is the newest or some version of a service uses it. */
+/* One version, whose content never changes. It is kept while it is the newest or a version of a service uses it. */
 struct document {
 	OBJECT_HEADER;
 	int kind;
@@ -43,6 +43,7 @@ struct document_view {
 	uint32_t size;
 	string_array services;
 	char *content; /* of a config that is text, when it is inspected */
+	label_array labels;
 };
 
 struct document_request {

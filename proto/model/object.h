@@ -27,10 +27,11 @@ struct object {
 
 /*
  * Rows for the header's members. Those that a kind had in the first cluster version keep the tags that they had there.
- * `apply` sets the times and the index, so they are never a reason to refuse a request.
+ * They are advisory: `apply` sets the times and the index, and 1.0.0 deployed files whose labels it did not store.
  */
 #define OBJECT_LABELS(type)                                                                                            \
-	FIELD(type, 100, labels, KIND_STRUCT, .array = true, .schema = &label_schema, .since = CLUSTER_1_1)
+	FIELD(type, 100, labels, KIND_STRUCT, .array = true, .schema = &label_schema, .since = CLUSTER_1_1,            \
+	      .advisory = true)
 #define OBJECT_CREATED(type)                                                                                           \
 	FIELD_AS(type, 101, created_ms, "created", KIND_TIME, .since = CLUSTER_1_1, .advisory = true)
 #define OBJECT_UPDATED(type)                                                                                           \

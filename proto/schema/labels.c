@@ -74,6 +74,14 @@ bool labels_remove(label_array *labels, const char *key)
 	return true;
 }
 
+bool labels_equal(const label_array *a, const label_array *b)
+{
+	bool are_equal = a->count == b->count;
+	for (size_t i = 0; are_equal && i < a->count; i++)
+		are_equal = schema_equal(&label_schema, &a->items[i], &b->items[i]);
+	return are_equal;
+}
+
 void labels_clear(label_array *labels)
 {
 	ARRAY_EACH(label, labels)

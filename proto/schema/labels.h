@@ -18,6 +18,7 @@ void labels_set_all(label_array *labels, const label_array *from);
 /* From KEY=VALUE; a bare KEY has the empty value. */
 void labels_set_text(label_array *labels, const char *text);
 bool labels_remove(label_array *labels, const char *key);
+bool labels_equal(const label_array *a, const label_array *b);
 void labels_clear(label_array *labels);
 /* Keys are sorted, unique, not empty and free of '='. */
 int labels_check(const label_array *labels, struct error *err);

@@ -29,11 +29,13 @@ apply_function apply_services_put, apply_services_scale, apply_services_remove, 
 apply_function apply_plan, apply_service_rollback, apply_service_rebalance, apply_documents_remove;
 apply_function apply_networks_remove, apply_volume_update;
 
-/* apply_objects.c. These do nothing at cluster version 1, which has no such fields and no records of stacks. */
+/* apply_objects.c. Cluster version 1 has no stamps and no records of stacks, so none are made there. */
 /* Records in an object's header, and in its stack's, that this entry changes it. */
 void apply_stamp(struct applying *applying, struct object *object);
 /* The same for a new object, which also gets its time of creation. */
 void apply_stamp_new(struct applying *applying, struct object *object);
+/* Replaces an object's labels, and stamps it if they differ. The labels are set at any version. */
+void apply_set_labels(struct applying *applying, struct object *object, const label_array *labels);
 /* Creates, stamps or deletes a stack's record, so that it exists while the stack owns anything. Takes NULL. */
 void apply_stack_changed(struct applying *applying, const char *name);
 

@@ -132,8 +132,13 @@ void apply_put_documents(struct applying *applying, struct services_put *put)
 {
 	struct state *state = applying->state;
 	ARRAY_EACH(wanted, &put->documents) {
-		const struct document *existing = state_document_named(state, wanted->kind, wanted->name);
+		struct document *existing = state_document_named(state, wanted->kind, wanted->name);
+		/* A file states all the labels. `secret update`, and a client that knows of none, leave them as they
+		 * are. */
+		bool states_labels = !existing || (*put->stack && put->client_version >= CLUSTER_1_1);
 		if (existing && bytes_equal(existing->digest, wanted->digest)) {
+			if (states_labels)
+				apply_set_labels(applying, &existing->header, &wanted->labels);
 			add_change(applying, existing, ACTION_UNCHANGED);
 			continue;
 		}
@@ -141,8 +146,7 @@ void apply_put_documents(struct applying *applying, struct services_put *put)
 		schema_copy(&document_schema, &next,
 			    &(struct document){ .id = applying_new_id(applying),
 						.name = wanted->name,
-						.labels = existing && wanted->labels.count == 0 ? existing->labels
-												: wanted->labels,
+						.labels = states_labels ? wanted->labels : existing->labels,
 						.stack = put->stack,
 						.created_ms = applying->now_ms,
 						.kind = wanted->kind,

@@ -105,12 +105,6 @@ int apply_choose_subnets(const struct state *state, struct services_put *put, st
 	return put->networks.count > 0 ? claim_subnets(state, &put->networks, err) : 0;
 }
 
-static bool has_labels_of(const struct network *network, const struct network *wanted)
-{
-	return schema_equal(&network_schema, &(struct network){ .labels = network->labels },
-			    &(struct network){ .labels = wanted->labels });
-}
-
 static struct network *add_network(struct applying *applying, const struct network *wanted)
 {
 	struct network network = { .id = applying_new_id(applying),
@@ -132,10 +126,9 @@ void apply_put_networks(struct applying *applying, const struct services_put *pu
 			network = add_network(applying, wanted);
 		else if (network->removed)
 			networks_revive(state, network, wanted->stack);
-		if (is_new || !has_labels_of(network, wanted))
+		if (is_new)
 			apply_stamp(applying, &network->header);
-		labels_clear(&network->labels);
-		labels_set_all(&network->labels, &wanted->labels);
+		apply_set_labels(applying, &network->header, &wanted->labels);
 		if (is_new)
 			state->generation++;
 		if (is_new && put->services.count == 0)

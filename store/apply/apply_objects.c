@@ -48,3 +48,12 @@ void apply_stack_changed(struct applying *applying, const char *name)
 	}
 	stamp(applying, &stack->header);
 }
+
+void apply_set_labels(struct applying *applying, struct object *object, const label_array *labels)
+{
+	if (labels_equal(&object->labels, labels))
+		return;
+	labels_clear(&object->labels);
+	labels_set_all(&object->labels, labels);
+	apply_stamp(applying, object);
+}

@@ -248,3 +248,18 @@ def test_a_terminal_gets_a_live_display_and_none_of_the_users_control_codes(smal
                 seen += piece
     assert ctl.returncode == 1 and b"\033[1A" in seen and b"owned" in seen
     assert b"\033]" not in seen and b"\007" not in seen
+
+
+def test_a_secrets_labels_follow_the_file_and_restart_nothing(small):
+    (small.root / "word").write_text("hello")
+
+    def deploy(labels):
+        text = ("services: {web: {runtime: process, command: [sleep, '600'], secrets: [word]}}\n"
+                f"secrets: {{word: {{file: word, labels: {labels}}}}}")
+        small.ctl("stack", "deploy", "-c", write_stack(small, text), "s")
+        [secret] = small.json("secret", "inspect", "s_word")
+        return secret["labels"], secret["version"], [task["id"] for task in running(small, "s_web")]
+
+    labels, version, tasks_before = deploy("{team: a}")
+    assert labels == {"team": "a"}
+    assert deploy("{tier: b}") == ({"tier": "b"}, version, tasks_before)

@@ -45,7 +45,8 @@ def test_service_labels_and_container_labels_are_kept_apart(cluster):
     assert sets(inspect(cluster, "web")) == ({"a": "s"}, {"a": "c", "b": "c"}, {"a": "s", "b": "c"})
     changed = update(cluster, "web", "--container-label-rm", "a", "--container-label-add", "d=c", "--label-add", "e=s")
     assert sets(changed) == ({"a": "s", "e": "s"}, {"b": "c", "d": "c"}, {"a": "s", "b": "c", "d": "c", "e": "s"})
-    assert_sentence(cluster.try_ctl("service", "update", "web", "--container-label-rm", "e"), 2, 'has no "e"')
+    refused = cluster.try_ctl("service", "update", "web", "--container-label-rm", "e")
+    assert_sentence(refused, 2, 'has no container label "e"')
 
     stack = write_stack(cluster, "services: {db: {image: db, labels: {a: c, b: c, d: c}, deploy: {labels: {b: s}}}}")
     cluster.ctl("stack", "deploy", "--detach", "-c", stack, "shop")

@@ -2,6 +2,7 @@
 
 #include "proto/base/files.h"
 #include "proto/base/text.h"
+#include "tools/stack/service_source.h"
 
 static void read_uses_of_kind(const struct service_source *source, enum document_kind kind, document_use_array *uses)
 {
@@ -60,6 +61,7 @@ int read_documents(const struct stack *stack, document_array *ret, struct error 
 			*ARRAY_ADD(ret) = (struct document){ .kind = kind,
 							     .name = copy_at(declared, "name"),
 							     .content = buffer_take(&content) };
+			add_pairs(value_at(declared, "labels"), &ret->items[ret->count - 1].labels);
 		}
 	}
 	return 0;

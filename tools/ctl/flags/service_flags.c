@@ -44,7 +44,8 @@ static int read_labels(const struct options *options, struct service_definition 
 		const char *name = use->row->name;
 		if ((text_equal(name, "label-rm") || text_equal(name, "container-label-rm")) &&
 		    !remove_label(sets, use))
-			return error_set(err, -EINVAL, "--%s: the service has no \"%.80s\"", name, use->value);
+			return error_set(err, -EINVAL, "--%s: the service has no %s\"%.80s\"", name,
+					 text_equal(name, "label-rm") ? "" : "container label ", use->value);
 	}
 	ARRAY_EACH(use, &options->used) {
 		const char *name = use->row->name;
