@@ -16,7 +16,7 @@ packages_of() {
 	install) echo python3 ;;
 	deb) echo dpkg-dev ;;
 	bench) echo time ;;
-	containers) echo runc crun skopeo umoci tini docker-registry redis-server ;;
+	containers) echo runc crun skopeo umoci tini docker-registry redis-server nginx ;;
 	faults) echo iproute2 nftables ;;
 	fuzz) echo clang libclang-rt-14-dev ;;
 	vm) echo qemu-system-x86 busybox python3 systemd ;;
@@ -59,6 +59,6 @@ fi
 # Debian starts these servers as it installs them. The tests run their own, so those that we brought are stopped.
 for package in $missing; do
 	case $package in
-	docker-registry | redis-server | prometheus) [ ! -d /run/systemd/system ] || "$@" systemctl disable --now "$package" ;;
+	docker-registry | redis-server | nginx | prometheus) [ ! -d /run/systemd/system ] || "$@" systemctl disable --now "$package" ;;
 	esac
 done
