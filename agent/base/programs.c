@@ -1,7 +1,9 @@
 #include "agent/base/programs.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -53,7 +55,20 @@ static int report_failure(const char *name, int errors, struct error *err)
 	return error_set(err, -EIO, "%s", quoted ? buffer_text(&sentence) : line);
 }
 
+static bool kill_if_late(pid_t child, int timeout_ms)
+{
+	AUTO_CLOSE int fd = timeout_ms >= 0 ? pidfd_open(child, 0) : -1;
+	bool is_late = fd >= 0 && TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLIN }, 1, timeout_ms)) == 0;
+	return is_late && kill(child, SIGKILL) == 0;
+}
+
 int program_run(const char *const *arguments, struct bytes input, struct buffer *output, struct error *err)
+{
+	return program_run_within(-1, arguments, input, output, err);
+}
+
+int program_run_within(int timeout_ms, const char *const *arguments, struct bytes input, struct buffer *output,
+		       struct error *err)
 {
 	AUTO_FREE char *path = program_find(arguments[0]);
 	if (!path)
@@ -69,9 +84,12 @@ int program_run(const char *const *arguments, struct bytes input, struct buffer 
 			execv(path, (char *const *)arguments);
 		_exit(127);
 	}
+	bool was_late = child > 0 && kill_if_late(child, timeout_ms);
 	int status;
 	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
 		return error_errno(err, "cannot run %s", path);
+	if (was_late)
+		return error_set(err, -ETIMEDOUT, "%s did not finish within %d s", arguments[0], timeout_ms / 1000);
 	if (status != 0)
 		return report_failure(arguments[0], errors, err);
 	return output ? read_back(out, output, err) : 0;

@@ -13,3 +13,6 @@ char *program_find(const char *name);
  * may be NULL. On failure, `err` holds the program's own error message. The program is killed if the agent dies.
  */
 int program_run(const char *const *arguments, struct bytes input, struct buffer *output, struct error *err);
+/* The same, but kills the program and returns -ETIMEDOUT after `timeout_ms`, unless that is negative. */
+int program_run_within(int timeout_ms, const char *const *arguments, struct bytes input, struct buffer *output,
+		       struct error *err);

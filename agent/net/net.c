@@ -18,6 +18,7 @@
 #define ROUTER_FILE "router.ns"
 /* The state is saved with a delay, since it is needed only after a restart with no manager to ask. */
 enum { SAVE_DELAY_MS = 1000, RETRY_MS = 2000, DRAIN_MS = NAME_TTL_S * 1000 + 1000 };
+#define ROUTER_CONDITION "networks"
 
 static char *path_of(const struct net *net, const char *name, const char *suffix)
 {
@@ -129,12 +130,12 @@ void net_close(struct net *net)
 	if (net->save_ms != STEP_NEVER)
 		save_state(net);
 	dns_close(TAKE(net->dns));
+	rule_writer_close(&net->writer);
 	router_close(&net->router);
 	net_state_clear(&net->state);
 	name_index_free(&net->names);
 	free(net->router.path);
 	free(net->rules.subnets);
-	free(net->warning);
 	free(TAKE(net->directory));
 }
 
@@ -159,24 +160,21 @@ static int plug(struct net *net, const struct member *member, struct error *err)
 	return namespace < 0 ? namespace : router_plug(&net->router, member, namespace, err);
 }
 
-static int write_rules(struct net *net, struct error *err)
+static void write_rules(struct net *net)
 {
 	AUTO(scripts_clear) struct scripts scripts = { 0 };
+	bool is_whole = !net->rules.is_written;
 	rules_update(&net->rules, &net->state, net->members_have_changed, &scripts);
 	net->members_have_changed = false;
-	int r = scripts.router.size > 0 ? nft_run(net->router.namespace, buffer_text(&scripts.router), err) : 0;
-	if (r == 0 && scripts.host.size > 0)
-		r = nft_run(HOST_NAMESPACE, buffer_text(&scripts.host), err);
-	if (r == 0 && scripts.dropped.count > 0)
-		conntrack_forget_udp(net->router.namespace, &scripts.dropped);
-	return r;
+	net->sent_change = net->last_change;
+	rule_writer_start(&net->writer, net->loop, net->router.namespace, &scripts, is_whole);
 }
 
 /* Builds the router on top of whatever exists of it, so that tasks and their connections are not disturbed. */
 static int build(struct net *net, struct error *err)
 {
-	dns_close(TAKE(net->dns));
 	net->has_remnants = true;
+	net->is_started = false;
 	int r = directory_make(net->directory, err);
 	if (r < 0 || (r = router_build(&net->router, net->state.router, err)) < 0)
 		return r;
@@ -187,8 +185,17 @@ static int build(struct net *net, struct error *err)
 		router_change_endpoint(&net->router, NULL, &known->endpoint);
 	net->rules.host_link = net->router.host_link;
 	net->rules.is_written = false;
-	if ((r = write_rules(net, err)) < 0 || (r = router_start(&net->router, err)) < 0)
+	r = netlink_finish(&net->router.netlink, err);
+	net->is_built = r == 0;
+	return r;
+}
+
+static int start(struct net *net, struct error *err)
+{
+	int r = router_start(&net->router, err);
+	if (r < 0)
 		return r;
+	dns_close(TAKE(net->dns));
 	return dns_open(net->loop, net->router.namespace, &net->state, &net->names, net->resolvers, &net->dns, err);
 }
 
@@ -203,43 +210,96 @@ static bool needs_router(const struct net *net)
 static int dismantle(struct net *net, struct error *err)
 {
 	dns_close(TAKE(net->dns));
-	net->is_built = false;
-	int r = net->has_remnants ? router_destroy(&net->router, err) : 0;
+	net->is_built = net->is_started = false;
+	net->sent_change = net->last_change;
+	if (!net->has_remnants)
+		return 0;
+	rule_writer_close(&net->writer);
+	int r = router_destroy(&net->router, err);
 	net->has_remnants = r < 0;
 	return r;
 }
 
-static int reconcile(struct net *net, struct error *err)
+/* Starts the next change to the kernel. The one before must have ended. */
+static int begin_change(struct net *net, struct error *err)
 {
 	if (!needs_router(net))
 		return dismantle(net, err);
-	if (net->is_leaving && !net->is_built)
+	if (net->is_leaving && !net->is_built) {
+		net->sent_change = net->last_change;
 		return 0;
+	}
 	if (net->state.router == 0)
 		return error_set(err, -EAGAIN, "the managers have given this node no router address");
-	int r = net->is_built ? write_rules(net, err) : build(net, err);
+	int r = net->is_built ? netlink_finish(&net->router.netlink, err) : build(net, err);
 	if (r == 0)
-		r = netlink_finish(&net->router.netlink, err);
-	net->is_built = r == 0;
+		write_rules(net);
 	return r;
+}
+
+/* Returns -EINPROGRESS until the change that was begun last has ended, and then its result. */
+static int finish_change(struct net *net, struct error *err)
+{
+	int r = rule_writer_step(&net->writer, net->loop, net->router.namespace, err);
+	if (r < 0 && r != -EINPROGRESS && !net->writer.is_whole) {
+		log_warning("%s; writing all the rules again", err->message);
+		net->rules.is_written = false;
+		net->sent_change = net->written_change;
+		return 0;
+	}
+	if (r == 0 && net->is_built && !net->is_started)
+		net->is_started = (r = start(net, err)) == 0;
+	if (r == 0)
+		net->written_change = net->sent_change;
+	return r;
+}
+
+static void reconcile(struct net *net)
+{
+	if (uv_now(net->loop) < net->retry_ms)
+		return;
+	struct error err;
+	int r = finish_change(net, &err);
+	if (r == 0 && net->is_started)
+		conditions_clear(net->conditions, ROUTER_CONDITION);
+	if (r == 0)
+		r = begin_change(net, &err);
+	if (r == 0)
+		r = finish_change(net, &err);
+	net->retry_ms = 0;
+	if (r == 0)
+		conditions_clear(net->conditions, ROUTER_CONDITION);
+	if (r == 0 || r == -EINPROGRESS)
+		return;
+	conditions_set(net->conditions, ROUTER_CONDITION, "its networks are out of order: %s", err.message);
+	net->is_built = net->is_started = false;
+	net->sent_change = net->written_change;
+	net->failed_change = net->last_change;
+	net->failure = err;
+	net->retry_ms = uv_now(net->loop) + RETRY_MS;
+}
+
+static uint64_t settled_change(const struct net *net)
+{
+	return MAX(net->written_change, net->failed_change);
 }
 
 uint64_t net_step(struct net *net)
 {
-	uint64_t now_ms = uv_now(net->loop);
+	uint64_t now_ms = uv_now(net->loop), settled = settled_change(net);
 	if (now_ms >= net->save_ms)
 		save_state(net);
-	struct error err;
-	if (now_ms >= net->retry_ms) {
-		bool failed = reconcile(net, &err) < 0;
-		if (failed && !text_equal(net->warning, err.message))
-			log_warning("the networks of this node are out of order: %s", err.message);
-		free(net->warning);
-		net->warning = failed ? xstrdup(err.message) : NULL;
-		net->retry_ms = failed ? now_ms + RETRY_MS : 0;
-	}
+	reconcile(net);
+	/* Step again at once for the tasks that wait for a change which has just ended. */
+	if (settled_change(net) != settled || (net->is_built && !net->rules.is_written))
+		return 0;
 	uint64_t next_ms = MIN(net->save_ms, net->retry_ms > 0 ? net->retry_ms : STEP_NEVER);
 	return next_ms == STEP_NEVER ? STEP_NEVER : next_ms - now_ms;
+}
+
+bool net_is_idle(const struct net *net)
+{
+	return rule_writer_is_idle(&net->writer) && !net->writer.conntrack.background;
 }
 
 void net_check(struct net *net)
@@ -250,17 +310,42 @@ void net_check(struct net *net)
 	}
 }
 
-int net_attach(struct net *net, uint64_t task, const struct task_network *network, const char *hostname,
-	       struct sandbox *ret, struct error *err)
+static int add_member(struct net *net, uint64_t task, const struct task_network *network, struct member **ret,
+		      struct error *err)
 {
 	net_detach(net, task);
 	AUTO_FREE char *record = path_of(net, id_text(task).text, "");
 	int r = directory_make(net->directory, err);
 	if (r < 0 || (r = record_file_save(record, NET_FORMAT, &task_network_schema, network, err)) < 0)
 		return r;
-	const struct member *member = net_state_add_member(&net->state, task, network);
+	*ret = net_state_add_member(&net->state, task, network);
+	(*ret)->attach_change = ++net->last_change;
 	net->members_have_changed = true;
-	if ((r = reconcile(net, err)) < 0 || (r = plug(net, member, err)) < 0) {
+	reconcile(net);
+	return 0;
+}
+
+static int plug_when_ready(struct net *net, const struct member *member, struct error *err)
+{
+	if (member->network.attachments.count == 0)
+		return plug(net, member, err);
+	if (net->written_change >= member->attach_change && net->is_started)
+		return plug(net, member, err);
+	if (net->failed_change >= member->attach_change)
+		return error_set(err, -EIO, "%s", net->failure.message);
+	return -EINPROGRESS;
+}
+
+int net_attach(struct net *net, uint64_t task, const struct task_network *network, const char *hostname,
+	       struct sandbox *ret, struct error *err)
+{
+	struct member *member = TABLE_FIND_ID(net->state.members, task);
+	int r = member && member->attach_change != 0 ? 0 : add_member(net, task, network, &member, err);
+	if (r == 0)
+		r = plug_when_ready(net, member, err);
+	if (r == -EINPROGRESS)
+		return r;
+	if (r < 0) {
 		net_detach(net, task);
 		return error_prefix(err, r, "setting up its network");
 	}
@@ -302,8 +387,18 @@ uint64_t net_drain(struct net *net, uint64_t task)
 	member->is_draining = is_draining;
 	if (is_draining)
 		return member->drained_ms - now_ms;
-	net_step(net); /* take the task out of the rules before it gets its stop signal */
-	return 0;
+	net_set_serving(net, task, false);
+	return settled_change(net) >= member->withdraw_change ? 0 : STEP_NEVER;
+}
+
+void net_set_serving(struct net *net, uint64_t task, bool is_serving)
+{
+	struct member *member = TABLE_FIND_ID(net->state.members, task);
+	if (!member || member->is_withdrawn != is_serving)
+		return;
+	member->is_withdrawn = !is_serving;
+	member->withdraw_change = ++net->last_change;
+	net_state_member_changed(&net->state, member);
 }
 
 void net_detach(struct net *net, uint64_t task)

@@ -8,7 +8,7 @@
 #include "agent/base/step.h"
 #include "agent/net/dns.h"
 #include "agent/net/router.h"
-#include "agent/net/rules.h"
+#include "agent/net/rule_writer.h"
 
 struct net {
 	uv_loop_t *loop;
@@ -18,13 +18,20 @@ struct net {
 	struct net_state state;
 	struct router router;
 	struct rules rules;
+	struct rule_writer writer;
 	struct name_index names;
 	struct dns *dns;
 	bool is_built;     /* the kernel has the router and every route in `state` */
 	bool has_remnants; /* the kernel may have parts of the router */
+	bool is_started;   /* its rules are in place too, and it forwards */
 	bool members_have_changed, is_leaving;
 	uint64_t save_ms, retry_ms;
-	char *warning; /* the last one logged, so that it is not repeated */
+	/*
+	 * Changes that a task waits for are numbered. These are the last one made, the last in the scripts that `nft`
+	 * was given, the last that is in the kernel, and the last that was given up on.
+	 */
+	uint64_t last_change, sent_change, written_change, failed_change;
+	struct error failure; /* why `failed_change` failed */
 };
 
 /* The network namespace and the files that a container is started with. */
@@ -51,13 +58,21 @@ uint64_t net_step(struct net *net);
 /* Notices if someone has removed our link or table from the host. The next step puts them back. */
 void net_check(struct net *net);
 
-/* Gives a task its network namespace. Its links, routes and rules are all in place on return. */
+/* Whether no change to the kernel is under way. */
+bool net_is_idle(const struct net *net);
+
+/*
+ * Begins or continues to give a task its network namespace. Returns -EINPROGRESS until its links, routes and rules are
+ * all in place; call it again at each step until then.
+ */
 int net_attach(struct net *net, uint64_t task, const struct task_network *network, const char *hostname,
 	       struct sandbox *ret, struct error *err);
 /*
  * Begins or continues to drain a task that is to be stopped. Returns how many ms to wait before stopping it, so that
- * the other nodes stop sending it traffic first.
+ * the other nodes stop sending it traffic first, or STEP_NEVER while it is being taken out of this node's rules.
  */
 uint64_t net_drain(struct net *net, uint64_t task);
+/* Takes a task of this node out of rotation at once, or lets it back in. It needs no manager. */
+void net_set_serving(struct net *net, uint64_t task, bool is_serving);
 /* Removes a task's namespace. Like `net_drain`, it does nothing for a task that is not attached. */
 void net_detach(struct net *net, uint64_t task);

@@ -1,22 +1,29 @@
 #include "agent/net/netfilter.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <libmnl/libmnl.h>
 #include <linux/netfilter.h>
+#include <linux/netfilter/nf_conntrack_common.h>
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netfilter/nfnetlink_conntrack.h>
+#include <unistd.h>
 
 #include "agent/base/programs.h"
 #include "agent/net/namespace.h"
+#include "proto/base/log.h"
 
 enum { REQUEST_SIZE = 512, REPLY_SIZE = 32768 };
+/* A longer script gets more time. */
+enum { NFT_TIMEOUT_MS = 10000, SCRIPT_BYTES_PER_MS = 50 };
 
 int nft_run(int namespace, const char *script, struct error *err)
 {
 	INSIDE(namespace);
-	int r = program_run((const char *[]){ "nft", "-f", "/proc/self/fd/0", NULL },
-			    (struct bytes){ (uint8_t *)script, strlen(script) }, NULL, err);
+	struct bytes input = { (uint8_t *)script, strlen(script) };
+	int r = program_run_within(NFT_TIMEOUT_MS + (int)(input.size / SCRIPT_BYTES_PER_MS),
+				   (const char *[]){ "nft", "-f", "/proc/self/fd/0", NULL }, input, NULL, err);
 	return r == -EIO ? error_prefix(err, r, "nft refused our rules") : r;
 }
 
@@ -77,6 +84,81 @@ static const struct nlattr *attribute_in(const struct nlattr *nest, uint16_t typ
 	return nest ? attribute_among(mnl_attr_get_payload(nest), mnl_attr_next(nest), type) : NULL;
 }
 
+static const struct nlattr *attribute_of(const struct nlmsghdr *message, uint16_t type)
+{
+	return attribute_among(mnl_nlmsg_get_payload_offset(message, sizeof(struct nfgenmsg)),
+			       mnl_nlmsg_get_payload_tail(message), type);
+}
+
+static int note_generation(const struct nlmsghdr *reply, void *generation)
+{
+	const struct nlattr *id = attribute_of(reply, NFTA_GEN_ID);
+	*(uint32_t *)generation = id ? ntohl(mnl_attr_get_u32(id)) : 0;
+	return MNL_CB_OK;
+}
+
+uint32_t nft_generation(int namespace)
+{
+	AUTO(close_socket) struct mnl_socket *socket = open_socket(namespace);
+	_Alignas(struct nlmsghdr) char storage[REQUEST_SIZE] = { 0 };
+	uint32_t generation = 0;
+	ask(socket, begin(storage, NFNL_SUBSYS_NFTABLES << 8 | NFT_MSG_GETGEN, NLM_F_ACK), note_generation,
+	    &generation);
+	return generation;
+}
+
+/* Gives a thread a descriptor of its own. A failure is fatal, since -1 would stand for the host's namespace. */
+static int copy_namespace(int namespace)
+{
+	int copy = namespace == HOST_NAMESPACE ? HOST_NAMESPACE : fcntl(namespace, F_DUPFD_CLOEXEC, 0);
+	if (namespace != HOST_NAMESPACE && copy < 0)
+		log_fatal("cannot hold a network namespace open: %s", strerror(errno));
+	return copy;
+}
+
+static int run_script(void *data, struct error *err)
+{
+	struct nft_job *job = data;
+	job->generation_before = nft_generation(job->namespace);
+	int r = nft_run(job->namespace, job->script, err);
+	job->generation_after = nft_generation(job->namespace);
+	return r;
+}
+
+void nft_job_start(struct nft_job *job, uv_loop_t *loop, int namespace, char *script)
+{
+	assert(nft_job_is_idle(job));
+	job->namespace = copy_namespace(namespace);
+	job->script = script;
+	job->background = background_start(loop, run_script, job);
+}
+
+bool nft_job_is_idle(const struct nft_job *job)
+{
+	return !job->background;
+}
+
+static int collect(struct nft_job *job, struct error *err)
+{
+	int r = background_finish(&job->background, err);
+	close_pointed_to(&job->namespace);
+	free(TAKE(job->script));
+	return r;
+}
+
+int nft_job_finish(struct nft_job *job, struct error *err)
+{
+	if (nft_job_is_idle(job))
+		return 0;
+	return background_has_returned(job->background) ? collect(job, err) : -EINPROGRESS;
+}
+
+void nft_job_close(struct nft_job *job)
+{
+	if (!nft_job_is_idle(job))
+		collect(job, &(struct error){ 0 });
+}
+
 struct purge {
 	const id_array *addresses;
 	struct mnl_socket *deleter; /* the other socket is busy with the dump */
@@ -85,12 +167,12 @@ struct purge {
 static int forget_if_stale(const struct nlmsghdr *flow, void *data)
 {
 	const struct purge *purge = data;
-	const struct nlattr *reply = attribute_among(mnl_nlmsg_get_payload_offset(flow, sizeof(struct nfgenmsg)),
-						     mnl_nlmsg_get_payload_tail(flow), CTA_TUPLE_REPLY);
+	const struct nlattr *reply = attribute_of(flow, CTA_TUPLE_REPLY), *status = attribute_of(flow, CTA_STATUS);
 	const struct nlattr *source = attribute_in(attribute_in(reply, CTA_TUPLE_IP), CTA_IP_V4_SRC);
 	const struct nlattr *protocol = attribute_in(attribute_in(reply, CTA_TUPLE_PROTO), CTA_PROTO_NUM);
-	if (!source || !protocol || mnl_attr_get_u8(protocol) != IPPROTO_UDP ||
-	    !id_array_has(purge->addresses, ntohl(mnl_attr_get_u32(source))))
+	if (!source || !protocol || !status || !id_set_has(purge->addresses, ntohl(mnl_attr_get_u32(source))))
+		return MNL_CB_OK;
+	if (mnl_attr_get_u8(protocol) != IPPROTO_UDP && ntohl(mnl_attr_get_u32(status)) & IPS_SEEN_REPLY)
 		return MNL_CB_OK;
 	_Alignas(struct nlmsghdr) char storage[REQUEST_SIZE] = { 0 };
 	struct nlmsghdr *message = begin(storage, NFNL_SUBSYS_CTNETLINK << 8 | IPCTNL_MSG_CT_DELETE, NLM_F_ACK);
@@ -100,11 +182,47 @@ static int forget_if_stale(const struct nlmsghdr *flow, void *data)
 	return MNL_CB_OK;
 }
 
-void conntrack_forget_udp(int namespace, const id_array *answering_addresses)
+void conntrack_forget(int namespace, const id_array *sorted_addresses)
 {
 	AUTO(close_socket) struct mnl_socket *lister = open_socket(namespace);
 	AUTO(close_socket) struct mnl_socket *deleter = open_socket(namespace);
 	_Alignas(struct nlmsghdr) char storage[REQUEST_SIZE] = { 0 };
 	ask(lister, begin(storage, NFNL_SUBSYS_CTNETLINK << 8 | IPCTNL_MSG_CT_GET, NLM_F_DUMP), forget_if_stale,
-	    &(struct purge){ answering_addresses, deleter });
+	    &(struct purge){ sorted_addresses, deleter });
+}
+
+static int walk(void *data, struct error *err)
+{
+	struct conntrack_job *job = data;
+	id_array_make_set(&job->addresses);
+	conntrack_forget(job->namespace, &job->addresses);
+	return 0;
+}
+
+static void collect_walk(struct conntrack_job *job)
+{
+	struct error err;
+	if (background_finish(&job->background, &err) < 0)
+		log_warning("cannot purge connection tracking: %s", err.message);
+	close_pointed_to(&job->namespace);
+	array_clear(&job->addresses);
+}
+
+void conntrack_job_step(struct conntrack_job *job, uv_loop_t *loop, int namespace)
+{
+	if (job->background && background_has_returned(job->background))
+		collect_walk(job);
+	if (job->background || job->waiting.count == 0)
+		return;
+	job->namespace = copy_namespace(namespace);
+	job->addresses = job->waiting;
+	job->waiting = (id_array){ 0 };
+	job->background = background_start(loop, walk, job);
+}
+
+void conntrack_job_close(struct conntrack_job *job)
+{
+	if (job->background)
+		collect_walk(job);
+	array_clear(&job->waiting);
 }

@@ -80,7 +80,7 @@ static char *router_port_rules(const struct net_state *state, const struct known
 		const struct member *member = TABLE_FIND_ID(state->members, backend->task);
 		const struct task_attachment *attachment = member ? member_main_attachment(member) : NULL;
 		is_ingress |= backend->forward.is_ingress;
-		if (attachment && backend->serving) {
+		if (attachment && backend->serving && !member->is_withdrawn) {
 			add_choice(&all, attachment->address, backend->forward.target);
 			add_choice(&local, attachment->address, backend->forward.target);
 			ARRAY_PUSH(answerers, attachment->address);

@@ -11,6 +11,9 @@ struct member {
 	struct task_network network;
 	uint64_t drained_ms; /* when it may be stopped; 0 until draining begins */
 	bool is_draining;
+	bool is_withdrawn; /* this agent knows that it must get no new connection, whatever the managers say */
+	/* The numbers of the changes that put it into the rules and took it out, or 0. See `struct net`. */
+	uint64_t attach_change, withdraw_change;
 	UT_hash_handle hh;
 };
 

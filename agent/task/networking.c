@@ -25,6 +25,8 @@ uint64_t networking_step(struct runner *runner, struct local_task *task)
 {
 	if (task->phase == PHASE_CLEARING || task->phase == PHASE_ENDED)
 		net_detach(runner->net, task->record.id);
+	if (task->stop_wanted)
+		net_set_serving(runner->net, task->record.id, false);
 	if (!task->is_leaving)
 		return STEP_NEVER;
 	uint64_t wait_ms = net_drain(runner->net, task->record.id);

@@ -231,7 +231,8 @@ static void launch_now(void *data)
 	starting->code = launch_task(&starting->launch, &starting->shim, &starting->started_fd, &starting->err);
 }
 
-static void start(struct runner *runner, struct local_task *task)
+/* Returns false if the task must wait for its network. */
+static bool start(struct runner *runner, struct local_task *task)
 {
 	AUTO(task_cpuset_clear) struct task_cpuset cpuset;
 	task_cpuset_find(runner, task, &cpuset);
@@ -245,13 +246,18 @@ static void start(struct runner *runner, struct local_task *task)
 						 .directory = task->directory,
 						 .isolation = cpuset.isolation,
 						 .data_dir = runner->data_dir } };
-	if (task->record.held.cpus && !text_equal(task->record.held.cpus, cpuset.cpus_text))
+	if (task->record.held.cpus && !text_equal(task->record.held.cpus, cpuset.cpus_text)) {
 		local_task_end(task, TASK_ORPHANED, "its node lost some of its CPUs before it could start");
-	else if (networking_attach(runner, &starting.launch, &sandbox, &starting.err) < 0 ||
-		 task_cookies_run(runner, task, launch_now, &starting, &starting.err) < 0 || starting.code < 0)
+		return true;
+	}
+	int r = networking_attach(runner, &starting.launch, &sandbox, &starting.err);
+	if (r == -EINPROGRESS)
+		return false;
+	if (r < 0 || task_cookies_run(runner, task, launch_now, &starting, &starting.err) < 0 || starting.code < 0)
 		local_task_end(task, TASK_REJECTED, starting.err.message);
 	else
 		local_task_watch(task, runner->loop, starting.shim, starting.started_fd);
+	return true;
 }
 
 static bool holdings_overlap(const struct holdings *a, const struct holdings *b)
@@ -306,10 +312,12 @@ uint64_t runner_step(struct runner *runner)
 	pool_update(runner);
 	unsigned launches = 0;
 	uint64_t until_ms = clock_monotonic_ms() + LAUNCHING_MS;
-	TABLE_EACH(task, runner->tasks)
-		if (task->phase == PHASE_QUEUED && task->is_prepared && !must_wait(runner, task) &&
-		    launches++ < LAUNCHES_PER_STEP && clock_monotonic_ms() < until_ms)
-			start(runner, task);
+	TABLE_EACH(task, runner->tasks) {
+		if (task->phase != PHASE_QUEUED || !task->is_prepared || must_wait(runner, task))
+			continue;
+		bool must_yield = launches >= LAUNCHES_PER_STEP || clock_monotonic_ms() >= until_ms;
+		launches += must_yield || start(runner, task);
+	}
 	uint64_t net_ms = net_step(runner->net);
 	return launches > 0 ? 0 : MIN(wake_ms, net_ms);
 }
@@ -356,5 +364,5 @@ bool runner_is_idle(const struct runner *runner)
 	TABLE_EACH(task, runner->tasks)
 		if (task->phase != PHASE_ENDED)
 			return false;
-	return true;
+	return net_is_idle(runner->net);
 }

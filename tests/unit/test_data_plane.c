@@ -34,6 +34,7 @@ static struct {
 	uv_loop_t loop;
 	int hosts[2];
 	struct net nets[AGENTS];
+	struct conditions conditions;
 	struct resolvers resolvers;
 	struct task {
 		unsigned agent;
@@ -42,20 +43,32 @@ static struct {
 	} tasks[8];
 } lab;
 
+/* Steps until the kernel has all that the agent knows. Call it inside the agent's host. */
+static void settle(struct net *net)
+{
+	for (unsigned waited_ms = 0; net_step(net) == 0 || !net_is_idle(net); waited_ms++) {
+		assert_in_range(waited_ms, 0, PATIENCE_MS);
+		uv_run(&lab.loop, UV_RUN_NOWAIT);
+		usleep(1000);
+	}
+}
+
 static void open_agent(unsigned agent)
 {
 	AUTO_FREE char *directory = xasprintf("%s/%u", lab.root, agent);
 	INSIDE(lab.hosts[HOST_OF(agent)]);
 	assert_works(net_open(&lab.nets[agent], &lab.loop, directory, NODE_OF(agent), NULL, &lab.resolvers, &err));
-	net_step(&lab.nets[agent]);
+	lab.nets[agent].conditions = &lab.conditions;
+	settle(&lab.nets[agent]);
 }
 
 static void tell(unsigned agent, struct endpoint endpoint)
 {
 	INSIDE(lab.hosts[HOST_OF(agent)]);
 	net_learn(&lab.nets[agent], &(struct network_news){ ROUTER_OF(agent), .endpoints = { &endpoint, 1 } });
-	net_step(&lab.nets[agent]);
-	assert_string_equal(text_or(lab.nets[agent].warning, ""), "");
+	settle(&lab.nets[agent]);
+	ARRAY_EACH(condition, &lab.conditions.all)
+		fail_msg("%s", condition->message);
 }
 
 static void tell_all(struct endpoint endpoint)
@@ -116,7 +129,7 @@ static int tear_down(void **unused)
 		TABLE_EACH(member, net->state.members)
 			net_detach(net, member->task);
 		net_leave(net);
-		net_step(net);
+		settle(net);
 		assert_false(nft_has_table(HOST_NAMESPACE, net->router.host_link.table.text));
 		AUTO_FREE char *directory = xstrdup(net->directory);
 		net_close(net);
@@ -128,6 +141,7 @@ static int tear_down(void **unused)
 	}
 	uv_run(&lab.loop, UV_RUN_DEFAULT);
 	uv_loop_close(&lab.loop);
+	conditions_close(&lab.conditions);
 	directory_remove(lab.root);
 	return 0;
 }
@@ -205,7 +219,9 @@ static int start(unsigned number, unsigned agent, uint32_t network, const struct
 					      .internal = network == SEALED };
 	struct task_network wanted = { { &attachment, 1 }, { (struct forward *)port, port != NULL } };
 	AUTO(sandbox_clear) struct sandbox sandbox = { 0 };
-	assert_works(net_attach(&lab.nets[agent], number, &wanted, "box", &sandbox, &err));
+	while (net_attach(&lab.nets[agent], number, &wanted, "box", &sandbox, &(struct error){ 0 }) == -EINPROGRESS)
+		settle(&lab.nets[agent]);
+	assert_non_null(sandbox.namespace_path);
 	assert_contains(sandbox.hosts, ipv4_text(attachment.address).text);
 	assert_works(task->namespace = namespace_keep(sandbox.namespace_path, &err));
 	task->listener = listen_in(task->namespace, SOCK_STREAM, 80);
@@ -349,7 +365,7 @@ static void a_restart_restores_what_was_removed_meanwhile(void **unused)
 	netlink_open(&netlink, HOST_NAMESPACE);
 	link_delete(&netlink, lab.nets[2].router.host_link.name.text);
 	net_check(&lab.nets[2]);
-	net_step(&lab.nets[2]);
+	settle(&lab.nets[2]);
 	assert_int_equal(call(lab.hosts[0], HOST_ADDRESS(1), 8080), 3);
 }
 

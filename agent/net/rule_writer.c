@@ -1,0 +1,71 @@
+#include "agent/net/rule_writer.h"
+
+#include "agent/net/namespace.h"
+
+static void start_host_script(struct rule_writer *writer, uv_loop_t *loop)
+{
+	writer->is_for_router = false;
+	if (writer->host_script)
+		nft_job_start(&writer->nft, loop, HOST_NAMESPACE, TAKE(writer->host_script));
+}
+
+void rule_writer_start(struct rule_writer *writer, uv_loop_t *loop, int router, struct scripts *scripts, bool is_whole)
+{
+	writer->is_whole = is_whole;
+	ARRAY_EACH(address, &scripts->dropped)
+		ARRAY_PUSH(&writer->dropped, *address);
+	free(writer->host_script);
+	writer->host_script = scripts->host.size > 0 ? buffer_take_text(&scripts->host) : NULL;
+	writer->is_for_router = scripts->router.size > 0;
+	if (writer->is_for_router)
+		nft_job_start(&writer->nft, loop, router, buffer_take_text(&scripts->router));
+	else
+		start_host_script(writer, loop);
+}
+
+static void note_generation(struct rule_writer *writer)
+{
+	const struct nft_job *nft = &writer->nft;
+	if (writer->is_whole)
+		writer->has_seen_other_writer = false;
+	else if (nft->generation_before != writer->generation)
+		writer->has_seen_other_writer = true;
+	writer->has_seen_other_writer |= nft->generation_after - nft->generation_before > 1;
+	writer->generation = nft->generation_after;
+}
+
+int rule_writer_step(struct rule_writer *writer, uv_loop_t *loop, int router, struct error *err)
+{
+	bool was_idle = rule_writer_is_idle(writer);
+	int r = nft_job_finish(&writer->nft, err);
+	if (r == 0 && !was_idle && writer->is_for_router) {
+		note_generation(writer);
+		ARRAY_EACH(address, &writer->dropped)
+			ARRAY_PUSH(&writer->conntrack.waiting, *address);
+		array_clear(&writer->dropped);
+		start_host_script(writer, loop);
+		r = rule_writer_is_idle(writer) ? 0 : -EINPROGRESS;
+	}
+	if (router >= 0)
+		conntrack_job_step(&writer->conntrack, loop, router);
+	return r;
+}
+
+bool rule_writer_is_idle(const struct rule_writer *writer)
+{
+	return nft_job_is_idle(&writer->nft);
+}
+
+bool rule_writer_was_overruled(const struct rule_writer *writer, int router)
+{
+	return writer->has_seen_other_writer ||
+	       (rule_writer_is_idle(writer) && nft_generation(router) != writer->generation);
+}
+
+void rule_writer_close(struct rule_writer *writer)
+{
+	nft_job_close(&writer->nft);
+	conntrack_job_close(&writer->conntrack);
+	free(TAKE(writer->host_script));
+	array_clear(&writer->dropped);
+}
