@@ -193,6 +193,8 @@ static int build(struct net *net, struct error *err)
 static int start(struct net *net, struct error *err)
 {
 	int r = router_start(&net->router, err);
+	if (r == 0)
+		r = peers_start(&net->state.peers, net->router.namespace, err);
 	if (r < 0)
 		return r;
 	dns_close(TAKE(net->dns));
@@ -214,6 +216,7 @@ static int dismantle(struct net *net, struct error *err)
 	net->sent_change = net->last_change;
 	if (!net->has_remnants)
 		return 0;
+	peers_stop(&net->state.peers);
 	rule_writer_close(&net->writer);
 	int r = router_destroy(&net->router, err);
 	net->has_remnants = r < 0;
@@ -284,17 +287,38 @@ static uint64_t settled_change(const struct net *net)
 	return MAX(net->written_change, net->failed_change);
 }
 
+static void on_silence_changed(struct net *net, const id_array *sorted_routers)
+{
+	virtual_ips_mark_routers(&net->state.virtual_ips, sorted_routers);
+	ARRAY_EACH(router, sorted_routers) {
+		bool is_silent = net_state_is_silent(&net->state, (uint32_t)*router);
+		log_info("the node with the router %s %s", ipv4_text((uint32_t)*router).text,
+			 is_silent ? "does not answer" : "is no longer passed over");
+	}
+}
+
+static uint64_t watch_peers(struct net *net)
+{
+	AUTO_ARRAY id_array changed = { 0 };
+	uint64_t wake_ms = peers_step(&net->state.peers, uv_now(net->loop), &changed);
+	id_array_make_set(&changed);
+	if (changed.count > 0)
+		on_silence_changed(net, &changed);
+	return wake_ms;
+}
+
 uint64_t net_step(struct net *net)
 {
 	uint64_t now_ms = uv_now(net->loop), settled = settled_change(net);
 	if (now_ms >= net->save_ms)
 		save_state(net);
+	uint64_t ping_ms = watch_peers(net);
 	reconcile(net);
 	/* Step again at once for the tasks that wait for a change which has just ended. */
 	if (settled_change(net) != settled || (net->is_built && !net->rules.is_written))
 		return 0;
 	uint64_t next_ms = MIN(net->save_ms, net->retry_ms > 0 ? net->retry_ms : STEP_NEVER);
-	return next_ms == STEP_NEVER ? STEP_NEVER : next_ms - now_ms;
+	return MIN(ping_ms, next_ms == STEP_NEVER ? STEP_NEVER : next_ms - now_ms);
 }
 
 bool net_is_idle(const struct net *net)

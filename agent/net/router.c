@@ -57,6 +57,9 @@ static int tune(const struct router *router, struct error *err)
 		if (namespace_set(router->namespace, name, "0", err) < 0)
 			return -EIO;
 	}
+	/* A UDP client learns of a refusal only by ICMP, of which the kernel would send it one a second. */
+	if (namespace_set(router->namespace, "ipv4/icmp_ratemask", "0", err) < 0)
+		return -EIO;
 	int r = namespace_set(router->namespace, "ipv6/conf/default/disable_ipv6", "1", err);
 	return r == -ENOENT ? 0 : r;
 }

@@ -5,6 +5,8 @@ static void replace_endpoint(struct net_state *state, struct known_endpoint *kno
 {
 	if (state->endpoint_changed)
 		state->endpoint_changed(state->data, known ? &known->endpoint : NULL, endpoint);
+	virtual_ips_change_endpoint(&state->virtual_ips, state->router, known ? &known->endpoint : NULL, endpoint);
+	peers_change_endpoint(&state->peers, state->router, known ? &known->endpoint : NULL, endpoint);
 	if (known) {
 		port_index_remove_endpoint(&state->ports, &known->endpoint);
 		TABLE_DELETE(state->endpoints, known);
@@ -63,10 +65,24 @@ struct network_news net_state_as_news(const struct net_state *state)
 	return news;
 }
 
+bool net_state_is_silent(const struct net_state *state, uint32_t router)
+{
+	return peers_is_silent(&state->peers, router);
+}
+
 const struct endpoint *net_state_endpoint(const struct net_state *state, uint64_t key)
 {
 	const struct known_endpoint *known = TABLE_FIND_ID(state->endpoints, key);
 	return known ? &known->endpoint : NULL;
+}
+
+static void mark_virtual_ips(struct net_state *state, const struct member *member)
+{
+	ARRAY_EACH(attachment, &member->network.attachments) {
+		const struct endpoint *endpoint = net_state_endpoint(state, attachment->address);
+		if (endpoint)
+			virtual_ips_mark_changed(&state->virtual_ips, endpoint->virtual_ip);
+	}
 }
 
 struct member *net_state_add_member(struct net_state *state, uint64_t task, const struct task_network *network)
@@ -76,17 +92,20 @@ struct member *net_state_add_member(struct net_state *state, uint64_t task, cons
 	schema_copy(&task_network_schema, &member->network, network);
 	TABLE_ADD_ID(state->members, task, member);
 	port_index_add_member(&state->ports, task, &network->ports);
+	mark_virtual_ips(state, member);
 	return member;
 }
 
 void net_state_member_changed(struct net_state *state, const struct member *member)
 {
+	mark_virtual_ips(state, member);
 	port_index_member_changed(&state->ports, &member->network.ports);
 }
 
 void net_state_remove_member(struct net_state *state, struct member *member)
 {
 	port_index_remove_member(&state->ports, member->task, &member->network.ports);
+	mark_virtual_ips(state, member);
 	TABLE_DELETE(state->members, member);
 	schema_clear(&task_network_schema, &member->network);
 	free(member);
@@ -121,4 +140,6 @@ void net_state_clear(struct net_state *state)
 	TABLE_EACH(known, state->endpoints)
 		forget(state, known);
 	port_index_clear(&state->ports);
+	virtual_ips_clear(&state->virtual_ips);
+	peers_clear(&state->peers);
 }

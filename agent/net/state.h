@@ -1,7 +1,9 @@
 /* What this node knows of its networks, indexed by address and port. It does no I/O. */
 #pragma once
 
+#include "agent/net/peers.h"
 #include "agent/net/port_index.h"
+#include "agent/net/virtual_ips.h"
 #include "proto/base/table.h"
 #include "proto/messages/endpoint.h"
 
@@ -28,6 +30,8 @@ struct net_state {
 	struct member *members;
 	struct known_endpoint *endpoints;
 	struct port_index ports;
+	struct virtual_ips virtual_ips;
+	struct peers peers;
 	/* Called for every endpoint that comes, goes or changes. `before` or `after` may be NULL. */
 	void (*endpoint_changed)(void *data, const struct endpoint *before, const struct endpoint *after);
 	void *data;
@@ -49,4 +53,6 @@ const struct member *net_state_member_at(const struct net_state *state, uint32_t
  */
 const struct task_attachment *member_main_attachment(const struct member *member);
 
+/* Whether the node of that router does not answer, so that it should get traffic only if no other can take it. */
+bool net_state_is_silent(const struct net_state *state, uint32_t router);
 const struct endpoint *net_state_endpoint(const struct net_state *state, uint64_t key);

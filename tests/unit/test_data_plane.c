@@ -18,6 +18,7 @@
 enum { AGENTS = 3, SHOP = 10, OTHER = 11, SEALED = 12, PATIENCE_MS = 10000 };
 #define HOST_ADDRESS(host) (UINT32_C(0xc0000201) + (host))
 #define TASK_ADDRESS(network, task) (UINT32_C(0x0ac00000) + ((network) << 8) + (task))
+#define VIRTUAL_IP(network) TASK_ADDRESS(network, 200)
 #define ROUTER_OF(agent) (ROUTER_SUBNET.first + 2 + (agent))
 #define NODE_OF(agent) (UINT64_C(0x1111111111111111) * ((agent) + 1))
 #define HOST_OF(agent) ((agent) / 2)
@@ -38,7 +39,7 @@ static struct {
 	struct resolvers resolvers;
 	struct task {
 		unsigned agent;
-		uint32_t network;
+		uint32_t network, virtual_ip;
 		int namespace, listener, datagrams;
 	} tasks[8];
 } lab;
@@ -191,6 +192,7 @@ static struct endpoint endpoint_of(unsigned number, bool serving)
 				  .node = NODE_OF(task->agent),
 				  .router = ROUTER_OF(task->agent),
 				  .serving = serving,
+				  .virtual_ip = task->virtual_ip,
 				  .names = { names, COUNT_OF(names) } };
 }
 
@@ -296,6 +298,171 @@ static void only_an_internal_network_has_no_way_out(void **unused)
 	assert_int_equal(ntohl(seen.sin_addr.s_addr), HOST_ADDRESS(0));
 	assert_carries(server, client);
 	assert_int_equal(dial(sealed, SOCK_STREAM, HOST_ADDRESS(1), 9000), -EHOSTUNREACH);
+}
+
+static void tell_of_virtual_ip(uint32_t network)
+{
+	tell_all((struct endpoint){ .key = VIRTUAL_IP(network), .network = network, .is_virtual = true });
+}
+
+static int start_replica(unsigned number, unsigned agent, uint32_t network)
+{
+	int namespace = start(number, agent, network, NULL);
+	lab.tasks[number].virtual_ip = VIRTUAL_IP(network);
+	tell_all(endpoint_of(number, true));
+	return namespace;
+}
+
+/* Makes six connections, and returns the tasks that got any, as the digits of a number in rising order. */
+static unsigned who_serves(int client, uint32_t address)
+{
+	bool reached[COUNT_OF(lab.tasks)] = { 0 };
+	for (unsigned i = 0; i < 6; i++)
+		reached[call(client, address, 80)] = true;
+	unsigned digits = 0;
+	for (unsigned number = 0; number < COUNT_OF(reached); number++)
+		digits = reached[number] ? digits * 10 + number : digits;
+	return digits;
+}
+
+static void set_serving(unsigned number, bool is_serving)
+{
+	struct net *net = &lab.nets[lab.tasks[number].agent];
+	INSIDE(lab.hosts[HOST_OF(lab.tasks[number].agent)]);
+	net_set_serving(net, number, is_serving);
+	settle(net);
+}
+
+static void assert_nobody_serves(int client, uint32_t address)
+{
+	/* More often than the kernel's default limit on ICMP errors would allow. */
+	for (unsigned i = 0; i < 20; i++) {
+		assert_int_equal(dial(client, SOCK_STREAM, address, 80), -ECONNREFUSED);
+		AUTO_CLOSE int fd = dial(client, SOCK_DGRAM, address, 80);
+		send(fd, "x", 1, 0);
+		assert_int_equal(recv(fd, (char[1]){ 0 }, 1, 0) < 0 ? errno : 0, ECONNREFUSED);
+	}
+}
+
+static void assert_answers_ping(int client, uint32_t address)
+{
+	INSIDE(client);
+	AUTO_CLOSE int fd = socket(AF_INET, SOCK_RAW | SOCK_CLOEXEC, IPPROTO_ICMP);
+	struct sockaddr_in to = { AF_INET, 0, { htonl(address) } };
+	assert_int_equal(connect(fd, (struct sockaddr *)&to, sizeof(to)), 0);
+	uint8_t packet[28] = { 8, 0, 0xf7, 0xff };
+	assert_int_equal(send(fd, packet, 8, 0), 8);
+	assert_int_equal(poll(&(struct pollfd){ fd, POLLIN }, 1, PATIENCE_MS), 1);
+	assert_int_equal(recv(fd, packet, sizeof(packet), 0), sizeof(packet));
+	assert_int_equal(packet[20], 0);
+}
+
+static void a_virtual_ip_leads_its_own_network_to_the_replicas_in_turn(void **unused)
+{
+	need_namespaces();
+	tell_of_virtual_ip(SEALED);
+	uint32_t ip = VIRTUAL_IP(SEALED);
+	int client = start(2, 0, SEALED, NULL), stranger = start(6, 0, OTHER, NULL);
+	assert_nobody_serves(client, ip);
+	assert_answers_ping(client, ip);
+	assert_int_equal(dial(stranger, SOCK_STREAM, ip, 80), -EHOSTUNREACH);
+
+	start_replica(4, 2, SEALED);
+	AUTO_CLOSE int near = dial(client, SOCK_STREAM, ip, 80);
+	struct sockaddr_in seen = { 0 };
+	AUTO_CLOSE int far = accept(lab.tasks[4].listener, (struct sockaddr *)&seen, &(socklen_t){ sizeof(seen) });
+	assert_int_equal(ntohl(seen.sin_addr.s_addr), TASK_ADDRESS(SEALED, 2));
+	int replica = start_replica(3, 0, SEALED);
+	start_replica(5, 1, SEALED);
+	assert_int_equal(who_serves(client, ip), 345);
+	assert_int_equal(who_serves(replica, ip), 345);
+	assert_int_equal(dial(stranger, SOCK_STREAM, ip, 80), -EHOSTUNREACH);
+
+	tell_all(endpoint_of(4, false));
+	assert_int_equal(who_serves(client, ip), 35);
+	set_serving(3, false);
+	assert_int_equal(who_serves(client, ip), 5);
+	tell_all(endpoint_of(5, false));
+	assert_nobody_serves(client, ip);
+	assert_carries(near, far);
+	assert_carries(far, near);
+	set_serving(3, true);
+	assert_int_equal(who_serves(replica, ip), 3);
+}
+
+static void a_udp_flow_to_a_virtual_ip_follows_the_replicas(void **unused)
+{
+	need_namespaces();
+	AUTO_CLOSE int client = dial(start(2, 0, SHOP, NULL), SOCK_DGRAM, VIRTUAL_IP(SHOP), 80);
+	tell_of_virtual_ip(SHOP);
+	for (unsigned number = 3; number <= 5; number++) {
+		start_replica(number, number % AGENTS, SHOP);
+		send(client, "x", 1, 0);
+		assert_int_equal(who_was_reached(SOCK_DGRAM), number);
+		struct sockaddr from;
+		recvfrom(lab.tasks[number].datagrams, (char[1]){ 0 }, 1, 0, &from, &(socklen_t){ sizeof(from) });
+		sendto(lab.tasks[number].datagrams, "y", 1, 0, &from, sizeof(from));
+		assert_int_equal(recv(client, (char[1]){ 0 }, 1, 0), 1);
+		tell_all(endpoint_of(number, false));
+	}
+}
+
+static void a_replicas_node_passes_on_what_a_node_with_late_news_sends(void **unused)
+{
+	need_namespaces();
+	tell_of_virtual_ip(SHOP);
+	int client = start(2, 0, SHOP, NULL);
+	start_replica(3, 2, SHOP);
+	start_replica(4, 2, SHOP);
+	start_replica(5, 1, SHOP);
+	set_serving(3, false);
+	assert_int_equal(who_serves(client, VIRTUAL_IP(SHOP)), 45);
+	assert_int_equal(call(client, TASK_ADDRESS(SHOP, 3), 80), 3);
+	set_serving(4, false);
+	assert_int_equal(who_serves(client, VIRTUAL_IP(SHOP)), 5);
+	{
+		INSIDE(lab.hosts[1]);
+		uint64_t key = TASK_ADDRESS(SHOP, 3);
+		net_detach(&lab.nets[2], 3);
+		net_learn(&lab.nets[2], &(struct network_news){ ROUTER_OF(2), .gone = { &key, 1 } });
+		settle(&lab.nets[2]);
+	}
+	assert_int_equal(who_serves(client, VIRTUAL_IP(SHOP)), 5);
+	set_serving(5, false);
+	assert_nobody_serves(client, VIRTUAL_IP(SHOP));
+}
+
+static void await_silence(unsigned agent, unsigned peer, bool is_silent)
+{
+	INSIDE(lab.hosts[HOST_OF(agent)]);
+	struct net *net = &lab.nets[agent];
+	for (unsigned waited_ms = 0; net_state_is_silent(&net->state, ROUTER_OF(peer)) != is_silent; waited_ms += 10) {
+		assert_in_range(waited_ms, 0, 3000);
+		usleep(10000);
+		uv_update_time(&lab.loop);
+		settle(net);
+	}
+}
+
+static void a_node_that_does_not_answer_is_passed_over_while_another_does(void **unused)
+{
+	need_namespaces();
+	tell_of_virtual_ip(SHOP);
+	int client = start(2, 0, SHOP, NULL);
+	start_replica(3, 0, SHOP);
+	start_replica(4, 2, SHOP);
+	assert_works(nft_run(lab.hosts[1],
+			     "table ip cut { chain input { type filter hook input priority 0; policy drop; }; }\n",
+			     &err));
+	await_silence(0, 2, true);
+	assert_int_equal(who_serves(client, VIRTUAL_IP(SHOP)), 3);
+	assert_works(nft_run(lab.hosts[1], "delete table ip cut\n", &err));
+	set_serving(3, false);
+	assert_true(net_state_is_silent(&lab.nets[0].state, ROUTER_OF(2)));
+	assert_int_equal(who_serves(client, VIRTUAL_IP(SHOP)), 4);
+	set_serving(3, true);
+	await_silence(0, 2, false);
+	assert_int_equal(who_serves(client, VIRTUAL_IP(SHOP)), 34);
 }
 
 static void a_host_port_leads_to_its_own_nodes_task(void **unused)
@@ -438,6 +605,10 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		LAB_TEST(a_network_spans_nodes_and_admits_no_other),
 		LAB_TEST(only_an_internal_network_has_no_way_out),
+		LAB_TEST(a_virtual_ip_leads_its_own_network_to_the_replicas_in_turn),
+		LAB_TEST(a_udp_flow_to_a_virtual_ip_follows_the_replicas),
+		LAB_TEST(a_replicas_node_passes_on_what_a_node_with_late_news_sends),
+		LAB_TEST(a_node_that_does_not_answer_is_passed_over_while_another_does),
 		LAB_TEST(a_host_port_leads_to_its_own_nodes_task),
 		LAB_TEST(ingress_survives_a_node_that_has_not_heard_of_a_stop),
 		LAB_TEST(a_udp_flow_moves_on_from_a_task_that_has_left),

@@ -1,0 +1,234 @@
+#include "agent/net/virtual_rules.h"
+
+/* The tag is a DSCP value from the pool that RFC 2474 keeps for local use. */
+#define TAG "0x37"
+#define TAGGED "iifname \"" MESH_LINK "\" ip dscp " TAG
+/* Connection marks. Any other is the number of a turn. */
+#define REFUSED "0xffffffff"
+#define PASSED_ON "0xfffffffe"
+/* Two nodes may each think that the other's replica serves. The usual TTL of 64 lets a packet go round a few times. */
+#define LEAST_TTL "58"
+
+void virtual_rules_declare(uint32_t router, struct buffer *out)
+{
+	buffer_add_text(out, "set virtual_ips { type ipv4_addr; }\n"
+			     "map turns { type ipv4_addr : verdict; }\n"
+			     "map replicas { type ipv4_addr . mark : ipv4_addr; }\n"
+			     "set hairpins { type ipv4_addr . ipv4_addr; }\n"
+			     "set withdrawn { type ipv4_addr; }\n"
+			     "map substitutes { type ipv4_addr : ipv4_addr; }\n");
+	buffer_printf(out,
+		      "chain balance { jump " SAME_NETWORK_CHAIN "; icmp type echo-request dnat to %s\n"
+		      "ip daddr vmap @turns; dnat to ip daddr . ct mark map @replicas; ct mark set " REFUSED "; }\n",
+		      ipv4_text(GATEWAY_ADDRESS).text);
+	buffer_add_text(out, "chain pass_on {\n"
+			     "ip ttl >= " LEAST_TTL " ct mark set " PASSED_ON " dnat to ip daddr map @substitutes\n"
+			     "ct mark set " REFUSED "; }\n"
+			     "chain virtual_arriving { type nat hook prerouting priority -101;\n"
+			     "iifname \"" TASK_LINK_PREFIX "*\" ip daddr @virtual_ips goto balance\n" TAGGED
+			     " ip daddr @withdrawn goto pass_on; }\n");
+	buffer_printf(out,
+		      "chain " VIRTUAL_PASSING_CHAIN " {\n"
+		      "ct mark " REFUSED " meta l4proto tcp reject with tcp reset; ct mark " REFUSED " reject\n"
+		      "ip daddr @virtual_ips reject with icmp type admin-prohibited\n"
+		      "oifname \"" MESH_LINK "\" ct original ip daddr @virtual_ips ip dscp set " TAG "\n" TAGGED
+		      " oifname \"" TASK_LINK_PREFIX "*\" ip dscp set 0 ip saddr %s accept; }\n",
+		      subnet_text(ROUTER_SUBNET).text);
+	/* In these two cases the reply would not come back through this router if the client kept its address. */
+	buffer_printf(out,
+		      "chain virtual_leaving { type nat hook postrouting priority 99;\n"
+		      "ip saddr . ip daddr @hairpins snat to ct original ip daddr\n"
+		      "ct mark " PASSED_ON " oifname \"" MESH_LINK "\" snat to %s; }\n",
+		      ipv4_text(router).text);
+}
+
+static const struct member *member_of(const struct net_state *state, const struct replica *replica)
+{
+	return replica->router == state->router && !replica->is_gone ? TABLE_FIND_ID(state->members, replica->task)
+								     : NULL;
+}
+
+/* Sorted. A replica on a silent node is used only if there is no other. */
+static id_array find_rotation(const struct net_state *state, const struct virtual_ip *ip, id_array *local)
+{
+	id_array heard = { 0 }, silent = { 0 };
+	ARRAY_EACH(replica, &ip->replicas) {
+		const struct member *member = member_of(state, replica);
+		bool is_local = replica->router == state->router;
+		if (!replica->serving || replica->router == 0 || (is_local && (!member || member->is_withdrawn)))
+			continue;
+		ARRAY_PUSH(net_state_is_silent(state, replica->router) ? &silent : &heard, replica->address);
+		if (is_local)
+			ARRAY_PUSH(local, replica->address);
+	}
+	id_array rotation = heard.count > 0 ? heard : silent;
+	array_clear(heard.count > 0 ? &silent : &heard);
+	id_array_make_set(&rotation);
+	id_array_make_set(local);
+	return rotation;
+}
+
+/* Leaves as many addresses as possible in the slots that they have, so that few elements change. */
+static id_array fill_slots(const id_array *before, const id_array *rotation)
+{
+	id_array slots = { 0 };
+	AUTO_ARRAY id_array kept = { 0 };
+	for (size_t i = 0; i < rotation->count; i++) {
+		bool stays = i < before->count && id_set_has(rotation, before->items[i]);
+		ARRAY_PUSH(&slots, stays ? before->items[i] : 0);
+		if (stays)
+			ARRAY_PUSH(&kept, before->items[i]);
+	}
+	id_array_make_set(&kept);
+	size_t vacant = 0;
+	ARRAY_EACH(address, rotation) {
+		while (vacant < slots.count && slots.items[vacant] != 0)
+			vacant++;
+		if (vacant < slots.count && !id_set_has(&kept, *address))
+			slots.items[vacant] = *address;
+	}
+	return slots;
+}
+
+static struct virtual_elements wanted_elements(const struct net_state *state, const struct virtual_ip *ip)
+{
+	struct virtual_elements wanted = { .exists = ip->exists };
+	if (!ip->exists)
+		return wanted;
+	AUTO_ARRAY id_array rotation = find_rotation(state, ip, &wanted.local);
+	wanted.slots = fill_slots(&ip->written.slots, &rotation);
+	const id_array *others = wanted.local.count > 0 ? &wanted.local : &rotation;
+	ARRAY_EACH(replica, &ip->replicas) {
+		const struct member *member = member_of(state, replica);
+		/* A replica that is draining still serves, unless another on this node can. */
+		bool has_left = !member || member->is_withdrawn ||
+				(member->is_draining && !replica->serving && wanted.local.count > 0);
+		if (replica->router != state->router || !replica->has_served || !has_left)
+			continue;
+		ARRAY_PUSH(&wanted.withdrawn, replica->address);
+		if (others->count > 0)
+			ARRAY_PUSH(&wanted.substitutes,
+				   (uint64_t)replica->address << 32 | others->items[replica->address % others->count]);
+	}
+	id_array_make_set(&wanted.withdrawn);
+	id_array_make_set(&wanted.substitutes);
+	return wanted;
+}
+
+enum set { VIRTUAL_IPS, TURNS, REPLICAS, HAIRPINS, WITHDRAWN, SUBSTITUTES, SETS };
+static const char *const set_names[SETS] = {
+	[VIRTUAL_IPS] = "virtual_ips", [TURNS] = "turns",         [REPLICAS] = "replicas",
+	[HAIRPINS] = "hairpins",       [WITHDRAWN] = "withdrawn", [SUBSTITUTES] = "substitutes"
+};
+
+/* The parts of a script. All deletions come first, since an address may move from one virtual IP to another. */
+struct edits {
+	struct buffer deleted[SETS], chains, added[SETS];
+};
+
+/* Returns the buffer for the text of one more element. */
+static struct buffer *edit(struct edits *edits, enum set set, bool adds)
+{
+	struct buffer *list = adds ? &edits->added[set] : &edits->deleted[set];
+	buffer_separate(list, ", ");
+	return list;
+}
+
+/* Adds, or deletes, the elements that `these` has and `others` lacks. */
+static void edit_difference(struct edits *edits, uint32_t address, const struct virtual_elements *these,
+			    const struct virtual_elements *others, bool adds)
+{
+	struct short_text ip = ipv4_text(address);
+	if (these->exists && !others->exists)
+		buffer_add_text(edit(edits, VIRTUAL_IPS, adds), ip.text);
+	if (these->slots.count > 1 && others->slots.count <= 1)
+		buffer_printf(edit(edits, TURNS, adds), "%s : jump turn_%x", ip.text, address);
+	for (size_t i = 0; i < these->slots.count; i++)
+		if (i >= others->slots.count || these->slots.items[i] != others->slots.items[i])
+			buffer_printf(edit(edits, REPLICAS, adds), "%s . %zu : %s", ip.text, i,
+				      ipv4_text((uint32_t)these->slots.items[i]).text);
+	ARRAY_EACH(local, &these->local)
+		if (!id_set_has(&others->local, *local))
+			buffer_printf(edit(edits, HAIRPINS, adds), "%s . %s", ipv4_text((uint32_t)*local).text,
+				      ipv4_text((uint32_t)*local).text);
+	ARRAY_EACH(withdrawn, &these->withdrawn)
+		if (!id_set_has(&others->withdrawn, *withdrawn))
+			buffer_add_text(edit(edits, WITHDRAWN, adds), ipv4_text((uint32_t)*withdrawn).text);
+	ARRAY_EACH(pair, &these->substitutes)
+		if (!id_set_has(&others->substitutes, *pair))
+			buffer_printf(edit(edits, SUBSTITUTES, adds), "%s : %s",
+				      ipv4_text((uint32_t)(*pair >> 32)).text, ipv4_text((uint32_t)*pair).text);
+}
+
+static void edit_chain(struct buffer *out, uint32_t address, size_t turns_before, size_t turns)
+{
+	if (turns == turns_before)
+		return;
+	if (turns_before > 1)
+		buffer_printf(out, "%s chain " ROUTER_TABLE " turn_%x\n", turns > 1 ? "flush" : "delete", address);
+	if (turns > 1)
+		buffer_printf(out, "table " ROUTER_TABLE " { chain turn_%x { ct mark set numgen inc mod %zu; }; }\n",
+			      address, turns);
+}
+
+static void find_dropped(const struct virtual_ip *ip, const struct virtual_elements *wanted, id_array *dropped)
+{
+	AUTO_ARRAY id_array rotation = { 0 };
+	ARRAY_EACH(address, &wanted->slots)
+		ARRAY_PUSH(&rotation, *address);
+	id_array_make_set(&rotation);
+	ARRAY_EACH(address, &ip->written.slots)
+		if (!id_set_has(&rotation, *address))
+			ARRAY_PUSH(dropped, *address);
+	ARRAY_EACH(address, &wanted->withdrawn)
+		if (!id_set_has(&ip->written.withdrawn, *address))
+			ARRAY_PUSH(dropped, *address);
+	/* A flow that began before the virtual IP was known here has left for the outside. */
+	if (wanted->exists && !ip->written.exists)
+		ARRAY_PUSH(dropped, ip->address);
+}
+
+static void update_ip(struct net_state *state, struct virtual_ip *ip, bool is_whole, struct edits *edits,
+		      id_array *dropped)
+{
+	struct virtual_elements wanted = wanted_elements(state, ip);
+	find_dropped(ip, &wanted, dropped);
+	if (is_whole)
+		virtual_elements_clear(&ip->written);
+	edit_difference(edits, (uint32_t)ip->address, &ip->written, &wanted, false);
+	edit_difference(edits, (uint32_t)ip->address, &wanted, &ip->written, true);
+	edit_chain(&edits->chains, (uint32_t)ip->address, ip->written.slots.count, wanted.slots.count);
+	virtual_elements_clear(&ip->written);
+	ip->written = wanted;
+	ip->has_changed = false;
+	virtual_ips_drop_if_unused(&state->virtual_ips, ip);
+}
+
+static void write_elements(const char *verb, struct buffer lists[SETS], struct buffer *out)
+{
+	for (size_t set = 0; set < SETS; set++) {
+		if (lists[set].size > 0)
+			buffer_printf(out, "%s element " ROUTER_TABLE " %s { %s }\n", verb, set_names[set],
+				      buffer_text(&lists[set]));
+		buffer_clear(&lists[set]);
+	}
+}
+
+void virtual_rules_update(struct net_state *state, bool is_whole, struct scripts *ret)
+{
+	struct virtual_ips *ips = &state->virtual_ips;
+	if (is_whole)
+		TABLE_EACH(ip, ips->all)
+			virtual_ips_mark_changed(ips, (uint32_t)ip->address);
+	struct edits edits = { 0 };
+	ARRAY_EACH(address, &ips->changed) {
+		struct virtual_ip *ip = TABLE_FIND_ID(ips->all, *address);
+		if (ip)
+			update_ip(state, ip, is_whole, &edits, &ret->dropped);
+	}
+	array_clear(&ips->changed);
+	write_elements("delete", edits.deleted, &ret->router);
+	buffer_add_text(&ret->router, buffer_text(&edits.chains));
+	buffer_clear(&edits.chains);
+	write_elements("add", edits.added, &ret->router);
+}
