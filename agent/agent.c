@@ -345,8 +345,11 @@ static int serve(struct agent *agent, struct error *err)
 	r = net_open(&agent->net, agent->loop, agent->data_dir, key_id(key), options->advertise, &options->resolvers,
 		     err);
 	agent->net.conditions = &agent->conditions;
-	if (r == 0)
+	if (r == 0) {
+		name_server_open(&agent->net.names, agent->loop, agent->data_dir, &agent->net.state,
+				 &options->resolvers, &agent->conditions);
 		r = runner_open(&agent->runner, err);
+	}
 	if (r == 0 && !options->only_stop_tasks)
 		r = connect_to_cluster(agent, err);
 	if (r < 0)

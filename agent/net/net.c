@@ -3,7 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "agent/net/names.h"
+#include "agent/net/dns/answers.h"
+#include "agent/net/dns/etc_files.h"
 #include "agent/net/namespace.h"
 #include "agent/net/netfilter.h"
 #include "proto/base/files.h"
@@ -56,7 +57,7 @@ int net_probe(struct error *err)
 static void on_endpoint_changed(void *data, const struct endpoint *before, const struct endpoint *after)
 {
 	struct net *net = data;
-	name_index_change(&net->names, before, after);
+	name_server_change_endpoint(&net->names, before, after);
 	if (net->is_built)
 		router_change_endpoint(&net->router, before, after);
 }
@@ -129,11 +130,10 @@ void net_close(struct net *net)
 		return;
 	if (net->save_ms != STEP_NEVER)
 		save_state(net);
-	dns_close(TAKE(net->dns));
+	name_server_close(&net->names);
 	rule_writer_close(&net->writer);
 	router_close(&net->router);
 	net_state_clear(&net->state);
-	name_index_free(&net->names);
 	free(net->router.path);
 	free(net->rules.subnets);
 	free(TAKE(net->directory));
@@ -193,12 +193,7 @@ static int build(struct net *net, struct error *err)
 static int start(struct net *net, struct error *err)
 {
 	int r = router_start(&net->router, err);
-	if (r == 0)
-		r = peers_start(&net->state.peers, net->router.namespace, err);
-	if (r < 0)
-		return r;
-	dns_close(TAKE(net->dns));
-	return dns_open(net->loop, net->router.namespace, &net->state, &net->names, net->resolvers, &net->dns, err);
+	return r < 0 ? r : peers_start(&net->state.peers, net->router.namespace, err);
 }
 
 static bool needs_router(const struct net *net)
@@ -211,7 +206,6 @@ static bool needs_router(const struct net *net)
 
 static int dismantle(struct net *net, struct error *err)
 {
-	dns_close(TAKE(net->dns));
 	net->is_built = net->is_started = false;
 	net->sent_change = net->last_change;
 	if (!net->has_remnants)
@@ -294,6 +288,7 @@ static void on_silence_changed(struct net *net, const id_array *sorted_routers)
 		bool is_silent = net_state_is_silent(&net->state, (uint32_t)*router);
 		log_info("the node with the router %s %s", ipv4_text((uint32_t)*router).text,
 			 is_silent ? "does not answer" : "is no longer passed over");
+		name_server_set_silent(&net->names, (uint32_t)*router, is_silent);
 	}
 }
 
@@ -318,7 +313,8 @@ uint64_t net_step(struct net *net)
 	if (settled_change(net) != settled || (net->is_built && !net->rules.is_written))
 		return 0;
 	uint64_t next_ms = MIN(net->save_ms, net->retry_ms > 0 ? net->retry_ms : STEP_NEVER);
-	return MIN(ping_ms, next_ms == STEP_NEVER ? STEP_NEVER : next_ms - now_ms);
+	uint64_t names_ms = name_server_step(&net->names, net->is_built ? net->router.namespace : -1);
+	return MIN(MIN(ping_ms, names_ms), next_ms == STEP_NEVER ? STEP_NEVER : next_ms - now_ms);
 }
 
 bool net_is_idle(const struct net *net)
@@ -367,16 +363,16 @@ int net_attach(struct net *net, uint64_t task, const struct task_network *networ
 	int r = member && member->attach_change != 0 ? 0 : add_member(net, task, network, &member, err);
 	if (r == 0)
 		r = plug_when_ready(net, member, err);
+	if (r == 0)
+		r = name_server_add_task(&net->names, member, net->router.namespace, err);
 	if (r == -EINPROGRESS)
 		return r;
 	if (r < 0) {
 		net_detach(net, task);
 		return error_prefix(err, r, "setting up its network");
 	}
-	AUTO(resolvers_clear) struct resolvers hosts = { 0 };
-	resolvers_add_from_host(&hosts);
-	*ret = (struct sandbox){ path_of(net, id_text(task).text, ".ns"), names_resolv_conf(network, &hosts.search),
-				 names_hosts(member, hostname, net->router.host_link.host_end) };
+	*ret = (struct sandbox){ path_of(net, id_text(task).text, ".ns"), task_resolv_conf(network),
+				 task_hosts(member, hostname, net->router.host_link.host_end) };
 	return 0;
 }
 
@@ -423,6 +419,7 @@ void net_set_serving(struct net *net, uint64_t task, bool is_serving)
 	member->is_withdrawn = !is_serving;
 	member->withdraw_change = ++net->last_change;
 	net_state_member_changed(&net->state, member);
+	name_server_change_task(&net->names, member);
 }
 
 void net_detach(struct net *net, uint64_t task)
@@ -432,6 +429,7 @@ void net_detach(struct net *net, uint64_t task)
 		return;
 	if (net->is_built)
 		router_unplug(&net->router, member);
+	name_server_remove_task(&net->names, task);
 	net_state_remove_member(&net->state, member);
 	net->members_have_changed = true;
 	AUTO_FREE char *namespace = path_of(net, id_text(task).text, ".ns");

@@ -6,7 +6,7 @@
 
 #include "agent/base/conditions.h"
 #include "agent/base/step.h"
-#include "agent/net/dns.h"
+#include "agent/net/dns/name_server.h"
 #include "agent/net/router.h"
 #include "agent/net/rule_writer.h"
 
@@ -19,8 +19,7 @@ struct net {
 	struct router router;
 	struct rules rules;
 	struct rule_writer writer;
-	struct name_index names;
-	struct dns *dns;
+	struct name_server names;
 	bool is_built;     /* the kernel has the router and every route in `state` */
 	bool has_remnants; /* the kernel may have parts of the router */
 	bool is_started;   /* its rules are in place too, and it forwards */

@@ -25,30 +25,46 @@ int resolvers_add(struct resolvers *resolvers, const char *text, struct error *e
 	return error_set(err, -EINVAL, "expected an IP address with an optional port, not \"%.80s\"", text);
 }
 
+static void add_line(struct resolvers *resolvers, const char *line)
+{
+	AUTO(string_array_clear) string_array words = { 0 };
+	text_split(line, " \t", &words);
+	if (words.count < 2 || strchr("#;", words.items[0][0]))
+		return;
+	bool is_search = text_equal(words.items[0], "search") || text_equal(words.items[0], "domain");
+	if (is_search)
+		string_array_clear(&resolvers->search);
+	if (is_search || text_equal(words.items[0], "options")) {
+		for (size_t i = 1; i < words.count && !strchr("#;", words.items[i][0]); i++)
+			ARRAY_PUSH(is_search ? &resolvers->search : &resolvers->options, xstrdup(words.items[i]));
+	} else if (!text_equal(words.items[0], "nameserver")) {
+		ARRAY_PUSH(&resolvers->other_lines, xstrdup(line));
+	} else if (add_server(resolvers, words.items[1], "53")) {
+		ARRAY_PUSH(&resolvers->server_names, xstrdup(words.items[1]));
+	}
+}
+
+void resolvers_add_from_text(struct resolvers *resolvers, const char *text)
+{
+	AUTO(string_array_clear) string_array lines = { 0 };
+	text_split(text, "\r\n", &lines);
+	ARRAY_EACH(line, &lines)
+		add_line(resolvers, *line);
+}
+
 void resolvers_add_from_host(struct resolvers *resolvers)
 {
 	AUTO_BUFFER struct buffer file = { 0 };
 	struct error ignored;
 	file_read("/etc/resolv.conf", 1 << 16, &file, &ignored);
-	AUTO(string_array_clear) string_array lines = { 0 };
-	text_split(buffer_text(&file), "\r\n", &lines);
-	ARRAY_EACH(line, &lines) {
-		AUTO(string_array_clear) string_array words = { 0 };
-		text_split(*line, " \t", &words);
-		if (words.count < 2)
-			continue;
-		if (text_equal(words.items[0], "nameserver"))
-			add_server(resolvers, words.items[1], "53");
-		if (!text_equal(words.items[0], "search") && !text_equal(words.items[0], "domain"))
-			continue;
-		string_array_clear(&resolvers->search);
-		for (size_t i = 1; i < words.count; i++)
-			ARRAY_PUSH(&resolvers->search, xstrdup(words.items[i]));
-	}
+	resolvers_add_from_text(resolvers, buffer_text(&file));
 }
 
 void resolvers_clear(struct resolvers *resolvers)
 {
 	array_clear(&resolvers->servers);
+	string_array_clear(&resolvers->server_names);
 	string_array_clear(&resolvers->search);
+	string_array_clear(&resolvers->options);
+	string_array_clear(&resolvers->other_lines);
 }

@@ -13,11 +13,13 @@ union socket_address {
 
 struct resolvers {
 	ARRAY(union socket_address) servers;
-	string_array search;
+	/* The rest is as resolv.conf spells it. */
+	string_array server_names, search, options, other_lines;
 };
 
 /* Adds a server given as ADDRESS, IPV4:PORT or [IPV6]:PORT. */
 int resolvers_add(struct resolvers *resolvers, const char *text, struct error *err);
-/* Adds the servers and search domains in /etc/resolv.conf. */
+/* These two add all that a resolv.conf says: the given text, or the node's own file. */
+void resolvers_add_from_text(struct resolvers *resolvers, const char *text);
 void resolvers_add_from_host(struct resolvers *resolvers);
 void resolvers_clear(struct resolvers *resolvers);

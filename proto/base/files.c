@@ -133,11 +133,11 @@ int directory_claim(const char *path, struct error *err)
 	if (fd < 0)
 		return error_errno(err, "cannot use the data directory %s", path);
 	/* Use a POSIX lock. Unlike one from flock, it is not shared with a child between its fork and its exec. */
-	struct flock whole = { .l_type = F_WRLCK, .l_whence = SEEK_SET };
-	if (fcntl(fd, F_SETLK, &whole) < 0) {
-		if ((errno != EAGAIN && errno != EACCES) || fcntl(fd, F_GETLK, &whole) < 0)
+	struct flock first_byte = { .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = 1 };
+	if (fcntl(fd, F_SETLK, &first_byte) < 0) {
+		if ((errno != EAGAIN && errno != EACCES) || fcntl(fd, F_GETLK, &first_byte) < 0)
 			return error_errno(err, "cannot lock the data directory %s", path);
-		return error_set(err, -EBUSY, "the data directory %s is in use by process %d", path, whole.l_pid);
+		return error_set(err, -EBUSY, "the data directory %s is in use by process %d", path, first_byte.l_pid);
 	}
 	if (ftruncate(fd, 0) < 0 || dprintf(fd, "%d\n", getpid()) < 0)
 		return error_errno(err, "cannot write %s", lock);
@@ -145,12 +145,27 @@ int directory_claim(const char *path, struct error *err)
 	return 0;
 }
 
-bool directory_is_claimed(const char *path)
+int directory_lock_open(const char *path)
 {
 	AUTO_FREE char *lock = xasprintf("%s/lock", path);
-	AUTO_CLOSE int fd = open(lock, O_RDONLY | O_CLOEXEC);
-	struct flock whole = { .l_type = F_WRLCK, .l_whence = SEEK_SET };
-	return fd >= 0 && fcntl(fd, F_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
+	return open(lock, O_RDONLY | O_CLOEXEC);
+}
+
+static bool is_locked_from(int fd, off_t start)
+{
+	struct flock rest = { .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = start };
+	return fd >= 0 && fcntl(fd, F_GETLK, &rest) == 0 && rest.l_type != F_UNLCK;
+}
+
+bool directory_is_claimed(const char *path)
+{
+	AUTO_CLOSE int fd = directory_lock_open(path);
+	return is_locked_from(fd, 0);
+}
+
+bool directory_lock_is_of_first_release(int lock)
+{
+	return is_locked_from(lock, 1);
 }
 
 char *program_beside_us(const char *name)

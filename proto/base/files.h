@@ -28,6 +28,11 @@ int directory_claim(const char *path, struct error *err);
  * would release our lock.
  */
 bool directory_is_claimed(const char *path);
+/* Opens the lock file of a directory that we have not claimed, or returns -1. */
+int directory_lock_open(const char *path);
+/* Whether a daemon of release 1.0.0 holds that lock. It locks the whole file, and later releases only the first byte.
+ */
+bool directory_lock_is_of_first_release(int lock);
 
 /* The path of a program installed beside the running one. */
 char *program_beside_us(const char *name);

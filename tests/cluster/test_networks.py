@@ -157,8 +157,10 @@ def test_a_swarm_file_runs_across_three_nodes_and_leaves_nothing(hosts):
         cluster.ctl(*deploying(cluster, "other", json.dumps(other)))
 
         [redis] = addresses(cluster, "shop_default", "shop_redis")
-        for name in ["redis", "shop_redis", "cache", "tasks.redis"]:
-            assert resolve(cluster, "shop_web.1", name) == {redis}
+        [virtual_ip] = cluster.json("service", "inspect", "shop_redis")[0]["virtual_ips"]
+        for name in ["redis", "shop_redis", "cache"]:
+            assert resolve(cluster, "shop_web.1", name) == {virtual_ip["address"].split("/")[0]}
+        assert resolve(cluster, "shop_web.1", "tasks.redis") == {redis}
         assert "+PONG" in shell(cluster, "shop_web.1", "printf 'PING\\r\\nQUIT\\r\\n' | nc redis 6379")
         assert resolve(cluster, "shop_web.1", "example.test") == {"203.0.113.7"}
         assert redis not in resolve(cluster, "other_spy.1", "shop_redis")

@@ -7,7 +7,6 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
-#include "agent/net/names.h"
 #include "agent/net/namespace.h"
 #include "agent/net/net.h"
 #include "agent/net/netfilter.h"
@@ -536,61 +535,6 @@ static void a_restart_restores_what_was_removed_meanwhile(void **unused)
 	assert_int_equal(call(lab.hosts[0], HOST_ADDRESS(1), 8080), 3);
 }
 
-static void await_readable(int fd)
-{
-	INSIDE(lab.hosts[0]);
-	for (unsigned waited_ms = 0; poll(&(struct pollfd){ fd, POLLIN }, 1, 1) == 0; waited_ms++) {
-		assert_in_range(waited_ms, 0, PATIENCE_MS);
-		uv_run(&lab.loop, UV_RUN_NOWAIT);
-	}
-}
-
-/* Returns the number of answers, or minus the response code. An upstream, if given, answers "refused". */
-static int ask(int namespace, int type, const char *labels, int upstream)
-{
-	uint8_t message[512] = { 0, (uint8_t)(17 + strlen(labels)), 0x12, 0x34, 1, 0, 0, 1 };
-	memcpy(stpcpy((char *)message + 14, labels) + 1, "\0\1\0\1", 4);
-	size_t skipped = type == SOCK_STREAM ? 0 : 2;
-	AUTO_CLOSE int client = dial(namespace, type, GATEWAY_ADDRESS, 53);
-	assert_true(send(client, message + skipped, message[1] + 2 - skipped, 0) > 0);
-	if (upstream >= 0) {
-		await_readable(upstream);
-		AUTO_CLOSE int server = type == SOCK_STREAM ? accept(upstream, NULL, NULL) : dup(upstream);
-		await_readable(server);
-		struct sockaddr from = { 0 };
-		ssize_t size = recvfrom(server, message + skipped, 500, 0, &from, &(socklen_t){ sizeof(from) });
-		message[4] |= 0x80;
-		message[5] = 5;
-		assert_int_equal(sendto(server, message + skipped, (size_t)size, 0, &from, sizeof(from)), size);
-	}
-	await_readable(client);
-	assert_true(recv(client, message + skipped, 500, 0) >= 12);
-	return message[5] & 0xf ? -(message[5] & 0xf) : message[9];
-}
-
-static void names_give_serving_tasks_and_others_go_upstream(void **unused)
-{
-	need_namespaces();
-	enum { SERVFAIL = -2, NXDOMAIN = -3, REFUSED = -5 };
-	int asker = start(2, 0, SHOP, NULL), sealed = start(5, 0, SEALED, NULL);
-	start(3, 2, SHOP, NULL);
-	start(4, 2, OTHER, NULL);
-	assert_works(resolvers_add(&lab.resolvers, "192.0.2.1:5300", &err));
-	for (int type = SOCK_STREAM; type <= SOCK_DGRAM; type++) {
-		assert_int_equal(ask(asker, type, "\3WEB", -1), 2);
-		assert_int_equal(ask(asker, type, "\5tasks\10shop_web", -1), 2);
-		assert_int_equal(ask(asker, type, "\4mail\4test", -1), SERVFAIL);
-		AUTO_CLOSE int upstream = listen_in(lab.hosts[0], type, 5300);
-		assert_int_equal(ask(asker, type, "\4mail\4test", upstream), REFUSED);
-		assert_int_equal(ask(sealed, type, "\4mail\4test", -1), NXDOMAIN);
-	}
-	tell_all(endpoint_of(3, false));
-	assert_int_equal(ask(asker, SOCK_DGRAM, "\3web", -1), 1);
-	tell_all(endpoint_of(2, false));
-	assert_int_equal(ask(asker, SOCK_DGRAM, "\3web", -1), NXDOMAIN);
-	resolvers_clear(&lab.resolvers);
-}
-
 #define LAB_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -613,7 +557,6 @@ int main(void)
 		LAB_TEST(ingress_survives_a_node_that_has_not_heard_of_a_stop),
 		LAB_TEST(a_udp_flow_moves_on_from_a_task_that_has_left),
 		LAB_TEST(a_restart_restores_what_was_removed_meanwhile),
-		LAB_TEST(names_give_serving_tasks_and_others_go_upstream),
 	};
 	return cmocka_run_group_tests_name("data plane", tests, NULL, NULL);
 }

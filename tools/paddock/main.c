@@ -3,6 +3,8 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "agent/net/dns/feed.h"
+#include "agent/net/dns/process.h"
 #include "proto/base/command_list.h"
 #include "proto/base/log.h"
 #include "proto/base/text.h"
@@ -102,6 +104,8 @@ static void prepare_process(void)
 int main(int argc, char **argv)
 {
 	prepare_process();
+	if (argc == 2 && text_equal(argv[0], NAME_SERVER_PROGRAM))
+		name_server_main(argv[1]);
 	struct error err;
 	int r = run(argc, argv, &err);
 	if (r < 0)
