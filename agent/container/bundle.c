@@ -61,6 +61,8 @@ static int add_platform(struct bundle *bundle, struct error *err)
 		json_array_append_new(namespaces, json_pack("{s:s,s:s}", "type", "network", "path", network));
 		json_object_set_new(sysctls, "net.ipv4.ip_unprivileged_port_start", json_string("0"));
 	}
+	if (bundle->container->domainname)
+		json_object_set_new(sysctls, "kernel.domainname", json_string(bundle->container->domainname));
 	ARRAY_EACH(sysctl, &bundle->container->sysctls)
 		json_object_set_new(sysctls, sysctl->key, json_string(sysctl->value));
 	if (bundle->container->pids_limit > 0)

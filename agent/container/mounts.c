@@ -57,19 +57,12 @@ static void add_system_mounts(struct bundle *bundle)
 	}
 }
 
-/* Writes a file in the bundle and mounts it at /etc/`name`. If `content` is NULL, it copies the node's file. */
+/* Writes a file in the bundle and mounts it at /etc/`name`. */
 static int add_etc_file(struct bundle *bundle, const char *name, const char *content, struct error *err)
 {
 	AUTO_FREE char *target = xasprintf("/etc/%s", name);
 	AUTO_FREE char *source = xasprintf("%s/%s", bundle->directory, name);
-	AUTO_BUFFER struct buffer text = { 0 };
-	if (content)
-		buffer_add_text(&text, content);
-	else
-		file_read(target, 16 * MIB, &text, err);
-	if (!content && text_equal(name, "hosts"))
-		buffer_printf(&text, "\n127.0.0.1\t%s\n", bundle->hostname);
-	if (small_file_write(bundle->directory, name, buffer_view(&text), err) < 0)
+	if (small_file_write_text(bundle->directory, name, content, err) < 0)
 		return -EIO;
 	add_bind(bundle, source, target, bundle->container->read_only);
 	return chmod(source, 0644) < 0 ? error_errno(err, "cannot write %s", source) : 0;

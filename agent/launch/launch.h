@@ -7,9 +7,9 @@
 
 #define TASK_ID_VARIABLE "PADDOCK_TASK"
 
-/* A container's network. For each member that is NULL, the container shares the node's. */
+/* A container's network. */
 struct container_network {
-	const char *namespace_path;
+	const char *namespace_path;      /* NULL on the host's network */
 	const char *resolv_conf, *hosts; /* the files' contents */
 };
 

@@ -1,7 +1,7 @@
 #include "agent/task/networking.h"
 
-#include "proto/base/id.h"
-#include "proto/base/text.h"
+#include "agent/net/dns/etc_files.h"
+#include "proto/model/host_name.h"
 
 void networking_open(struct runner *runner)
 {
@@ -13,10 +13,16 @@ void networking_open(struct runner *runner)
 int networking_attach(struct runner *runner, struct launch *launch, struct sandbox *sandbox, struct error *err)
 {
 	const struct task_launch *task = launch->task;
-	if (!task->network)
-		return 0;
-	int r = net_attach(runner->net, launch->id, task->network,
-			   text_or(task->spec.hostname, id_text(launch->id).text), sandbox, err);
+	int r = host_names_check(&task->spec, err);
+	if (r < 0 || !task->spec.container)
+		return r;
+	AUTO_FREE char *name = host_name_in_full(&task->spec, launch->id);
+	const struct networking *on_host = task->spec.container->host_networking;
+	if (task->network)
+		r = net_attach(runner->net, launch->id, task->network, name, sandbox, err);
+	else
+		*sandbox =
+			(struct sandbox){ NULL, host_network_resolv_conf(on_host), host_network_hosts(on_host, name) };
 	launch->network = (struct container_network){ sandbox->namespace_path, sandbox->resolv_conf, sandbox->hosts };
 	return r;
 }

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "proto/base/text.h"
+#include "proto/model/host_name.h"
 #include "proto/model/setting.h"
 #include "proto/model/template.h"
 
@@ -233,6 +234,12 @@ static int check_container(const void *object, struct flaw *flaw)
 	if (check_capabilities(&container->cap_add, "cap_add", flaw) < 0 ||
 	    check_capabilities(&container->cap_drop, "cap_drop", flaw) < 0)
 		return -EINVAL;
+	if (domain_name_check(container->domainname, &flaw->err) < 0) {
+		buffer_add_text(&flaw->path, "domainname");
+		return -EINVAL;
+	}
+	if (networking_check(container->host_networking, flaw) < 0)
+		return -EINVAL;
 	return labels_check(&container->sysctls, &flaw->err);
 }
 
@@ -262,5 +269,9 @@ static const struct field container_fields[] = {
 	FIELD(container, 16, pids_limit, KIND_U32,
 	      SETTING(.flag = { "limit-pids", .help = "at most this many threads in the container" },
 		      .most = INT32_MAX)),
+	FIELD(container, 17, domainname, KIND_STRING, .optional = true, .since = CLUSTER_1_1,
+	      SETTING(.key = "domainname", .flag = { "domainname", "NAME", "the container's domain name" })),
+	FIELD(container, 18, host_networking, KIND_STRUCT, .optional = true, .schema = &host_networking_schema,
+	      .since = CLUSTER_1_1),
 };
 const struct schema container_schema = SCHEMA(container, container_fields, .check = check_container);

@@ -1,6 +1,7 @@
 /* The part of a spec that only a container has. The spec's `command` is then the arguments after the entrypoint. */
 #pragma once
 
+#include "proto/model/network.h"
 #include "proto/schema/labels.h"
 
 #define DIGEST_PREFIX "sha256:"
@@ -48,6 +49,9 @@ struct container {
 	string_array group_add;
 	uint64_t shm_bytes;
 	uint32_t pids_limit;
+	char *domainname;
+	/* The resolver settings of a container on the host's network, whose spec has no `networking`. NULL if none. */
+	struct networking *host_networking;
 };
 
 extern const struct schema container_mount_schema, ulimit_schema, device_node_schema, container_schema;

@@ -45,6 +45,15 @@ static const struct field networking_fields[] = {
 };
 const struct schema networking_schema = SCHEMA(networking, networking_fields);
 
+/* These have no keys or flags of their own: those above are read, and then moved here. */
+static const struct field host_networking_fields[] = {
+	FIELD(networking, 2, dns, KIND_STRING, .array = true),
+	FIELD(networking, 3, dns_search, KIND_STRING, .array = true),
+	FIELD_AS(networking, 4, dns_options, "dns_opt", KIND_STRING, .array = true),
+	FIELD(networking, 5, extra_hosts, KIND_STRING, .array = true),
+};
+const struct schema host_networking_schema = SCHEMA(networking, host_networking_fields);
+
 static const struct field task_address_fields[] = {
 	FIELD(task_address, 1, network, KIND_ID),
 	FIELD(task_address, 2, address, KIND_U32),

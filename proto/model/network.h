@@ -64,8 +64,8 @@ struct network_view {
 	ARRAY(struct network_member) tasks; /* when it is inspected */
 };
 
-extern const struct schema network_schema, attachment_schema, networking_schema, task_address_schema,
-	network_member_schema, network_view_schema;
+extern const struct schema network_schema, attachment_schema, networking_schema, host_networking_schema,
+	task_address_schema, network_member_schema, network_view_schema;
 
 bool ipv4_parse(const char *text, uint32_t *ret);
 struct short_text ipv4_text(uint32_t address);

@@ -215,7 +215,7 @@ static const struct field service_spec_fields[] = {
 	      SETTING(.presence_affects_placement = true, .only_for = "containers, and this service is a process")),
 	FIELD(service_spec, 45, cpuset, KIND_STRING, .optional = true, SETTING(.affects_placement = true)),
 	FIELD(service_spec, 50, networking, KIND_STRUCT, .optional = true, .schema = &networking_schema,
-	      SETTING(.presence_affects_placement = true, .only_for = "a container that is not on the host's network")),
+	      SETTING(.presence_affects_placement = true, .only_for = "containers, and this service is a process")),
 };
 const struct schema service_spec_schema = SCHEMA(service_spec, service_spec_fields);
 

@@ -2,6 +2,7 @@
 
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "proto/model/host_name.h"
 #include "proto/model/template.h"
 
 enum { MOST_PORTS = 1024, MOST_DOCUMENTS = 256, MOST_ATTEMPTS_A_WINDOW = 100 };
@@ -104,11 +105,6 @@ static int check_ports(const struct service_definition *service, struct error *e
 	return 0;
 }
 
-static int check_hostname(const struct service_definition *service, struct error *err)
-{
-	return template_check(service->spec.hostname, err);
-}
-
 static int check_health(const struct service_definition *service, struct error *err)
 {
 	const struct health_check *check = service->spec.health;
@@ -200,7 +196,7 @@ static const struct service_check general_checks[] = {
 	{ "ports", check_ports },
 	{ "deploy.replicas", check_replicas },
 	{ "deploy.restart_policy.max_attempts", check_attempts },
-	{ "hostname", check_hostname },
+	{ "hostname", host_name_check_template },
 	{ "healthcheck", check_health },
 	{ "deploy.update_config", check_update },
 	{ "deploy.rollback_config", check_rollback },
@@ -233,6 +229,8 @@ int service_definition_check(const struct service_definition *definition, struct
 		return -EINVAL;
 	if (definition->spec.networking && definition->spec.runtime == RUNTIME_PROCESS)
 		return flaw_in(flaw, "networks", "a process is on the host's network, and can be on no other");
+	if (definition->spec.networking && definition->spec.container && definition->spec.container->host_networking)
+		return flaw_in(flaw, "networks", "host_networking is for a container on the host's network");
 	if (networking_check(definition->spec.networking, flaw) < 0)
 		return -EINVAL;
 	buffer_add_text(&flaw->path, "x-paddock");

@@ -156,7 +156,6 @@ static const struct key service_keys[] = {
 	{ "devices", as_devices, device_keys },
 	{ "dns", as_text_or_texts },
 	{ "dns_search", as_text_or_texts },
-	{ "domainname", as_text, REFUSED },
 	{ "extra_hosts", as_hosts },
 	{ "gpus", as_device_requests, device_request_keys, REFUSED },
 	{ "ipc", as_text, REFUSED },

@@ -63,8 +63,7 @@ static int refuse_own_resolver(const struct service_source *source, struct error
 	add_setting_keys(&networking_schema, &keys);
 	ARRAY_EACH(key, &keys)
 		if (value_at(source->service, *key))
-			return source_refuse(source, *key,
-					     "a task on the host's network has the host's resolver and hosts", err);
+			return source_refuse(source, *key, "a process has the node's resolver and hosts", err);
 	return 0;
 }
 
@@ -80,7 +79,7 @@ static int read_mode(const struct service_source *source, bool *is_on_host, stru
 	if (!text_is_empty(mode) && !*is_on_host && !text_equal(mode, "none") && !text_equal(mode, "bridge"))
 		return source_refuse(source, "network_mode",
 				     "expected host, bridge or none; tasks do not share a network stack", err);
-	return *is_on_host ? refuse_own_resolver(source, err) : 0;
+	return 0;
 }
 
 int check_process_networking(const struct service_source *source, struct error *err)
@@ -155,4 +154,23 @@ int read_networks(struct stack *stack, struct services_put *put, struct error *e
 			return -EINVAL;
 	}
 	return 0;
+}
+
+bool host_networking_unpack(struct service_spec *spec)
+{
+	if (!spec->container || spec->networking)
+		return false;
+	spec->networking = TAKE(spec->container->host_networking) ?: NEW(struct networking);
+	return true;
+}
+
+void host_networking_pack(struct service_spec *spec)
+{
+	struct networking *settings = TAKE(spec->networking);
+	ARRAY_EACH(attachment, &settings->attachments)
+		schema_clear(&attachment_schema, attachment);
+	array_clear(&settings->attachments);
+	if (spec->container && !schema_equal(&networking_schema, settings, &(struct networking){ .dns.count = 0 }))
+		spec->container->host_networking = TAKE(settings);
+	schema_free(&networking_schema, settings);
 }

@@ -200,7 +200,10 @@ static int read_definition(const struct service_source *source, struct service_d
 	if ((is_process ? check_process_networking(source, err) : read_networking(source, &definition->spec, err)) < 0)
 		return -EINVAL;
 	read_container(source, &definition->spec);
+	bool is_on_host = host_networking_unpack(&definition->spec);
 	read_spec_settings(service, &definition->spec);
+	if (is_on_host)
+		host_networking_pack(&definition->spec);
 	if (text_at(service, "cpuset") && spec_set_cpuset(&definition->spec, text_at(service, "cpuset"), err) < 0)
 		return source_refuse(source, "cpuset", err->message, err);
 	AUTO(flaw_clear) struct flaw flaw = { 0 };

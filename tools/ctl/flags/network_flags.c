@@ -25,14 +25,15 @@ static int read_attachment(const char *text, struct attachment *ret, struct erro
 static int replace_networks(const string_array *given, struct service_spec *spec, struct error *err)
 {
 	if (given->count == 1 && text_listed(given, "host")) {
-		schema_free(&networking_schema, TAKE(spec->networking));
+		if (spec->networking)
+			host_networking_pack(spec);
 		ARRAY_EACH(port, &spec->ports) {
 			free(port->host_ip);
 			*port = (struct port){ port->target, port->target, port->protocol };
 		}
 		return 0;
 	}
-	if (!spec->networking)
+	if (!host_networking_unpack(spec) && !spec->networking)
 		spec->networking = NEW(struct networking);
 	ARRAY_EACH(attachment, &spec->networking->attachments)
 		schema_clear(&attachment_schema, attachment);
@@ -89,12 +90,25 @@ int network_flags_apply(const struct options *options, struct service_spec *spec
 	return 0;
 }
 
+/* Docker also takes NAME:ADDRESS, and an IPv6 address in brackets. */
+static void normalise_host(char *host)
+{
+	char *separator = strchr(host, '=') ?: strchr(host, ':');
+	if (!separator)
+		return;
+	*separator = '=';
+	size_t length = strlen(separator + 1);
+	if (separator[1] == '[' && separator[length] == ']') {
+		separator[length] = '\0';
+		memmove(separator + 1, separator + 2, length - 1);
+	}
+}
+
 void extra_hosts_normalise(struct networking *networking)
 {
 	if (networking)
 		ARRAY_EACH(host, &networking->extra_hosts)
-			if (!strchr(*host, '=') && strchr(*host, ':'))
-				*strchr(*host, ':') = '=';
+			normalise_host(*host);
 }
 
 int forwards_parse(const char *text, port_array *ports, struct error *err)

@@ -4,6 +4,7 @@
 #include "tools/ctl/flags/container_flags.h"
 #include "tools/ctl/flags/network_flags.h"
 #include "tools/ctl/flags/setting_flags.h"
+#include "tools/stack/networks.h"
 
 int option_choice(const struct options *options, const char *name, const struct enum_name *names, int *ret,
 		  struct error *err)
@@ -58,6 +59,16 @@ static int read_labels(const struct options *options, struct service_definition 
 	return 0;
 }
 
+static int apply_settings(const struct options *options, struct service_spec *spec, struct error *err)
+{
+	bool is_on_host = host_networking_unpack(spec);
+	int r = setting_flags_apply(options, spec, err);
+	extra_hosts_normalise(spec->networking);
+	if (is_on_host)
+		host_networking_pack(spec);
+	return r;
+}
+
 int service_apply_flags(const struct options *options, string_array command, struct service_definition *service,
 			struct error *err)
 {
@@ -68,10 +79,9 @@ int service_apply_flags(const struct options *options, string_array command, str
 	    option_choice(options, "endpoint-mode", endpoint_mode_names + ENDPOINT_DEFAULT, &service->endpoint_mode,
 			  err) < 0 ||
 	    network_flags_apply(options, spec, err) < 0 || spec_apply_list_flags(options, spec, err) < 0 ||
-	    read_labels(options, service, err) < 0 || setting_flags_apply(options, spec, err) < 0 ||
+	    read_labels(options, service, err) < 0 || apply_settings(options, spec, err) < 0 ||
 	    container_flags_apply(options, spec, err) < 0)
 		return -EINVAL;
-	extra_hosts_normalise(spec->networking);
 	if (platform_check(option_value(options, "platform"), err) < 0)
 		return error_prefix(err, -EINVAL, "platform");
 	if (mode_is_global(service->mode) && option_given(options, "replicas"))

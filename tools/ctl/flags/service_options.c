@@ -81,7 +81,7 @@ static const char help_order[] =
 	"cpu-pool whole-cores no-whole-cores numa hugepages device devices qos core-sched constraint "
 	"replicas-max-per-node spread near avoid placement-pref platform generic-resource priority preempt entrypoint "
 	"mount cap-add cap-drop read-only init sysctl ulimit limit-pids registry-auth cpuset network dns dns-search "
-	"dns-option host ";
+	"dns-option host domainname ";
 
 static void fill_table(struct option_row *table, const option_row_array *rows)
 {
