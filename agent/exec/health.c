@@ -84,6 +84,7 @@ static void judge(struct local_task *task, bool passed, const char *output)
 	if (checker->failures >= task->check->retries) {
 		task->unhealthy = xasprintf("unhealthy: %s", output);
 		save_verdict(task, UNHEALTHY_FILE, task->unhealthy);
+		local_task_set_fault(task, REASON_UNHEALTHY, task->unhealthy);
 		local_task_stop(task);
 	}
 	schedule(task);

@@ -184,6 +184,8 @@ bool local_task_adopt(struct local_task *task, const struct driver *const driver
 	task->driver = drivers[task->image ? DRIVER_CONTAINER : DRIVER_PROCESS];
 	task->unhealthy = small_file_read(task->directory, UNHEALTHY_FILE);
 	task->stop_wanted = task->unhealthy != NULL;
+	if (task->unhealthy)
+		local_task_set_fault(task, REASON_UNHEALTHY, task->unhealthy);
 	if (!text_equal(boot_id, task->record.boot_id)) {
 		conclude(task, TASK_ORPHANED, "lost when its node restarted");
 		task->shim.task.pid = 0; /* whatever has that pid and start time now is not the task */
@@ -210,6 +212,13 @@ void local_task_stop(struct local_task *task)
 		local_task_end(task, TASK_SHUTDOWN, NULL);
 	if (task->phase == PHASE_SUPERVISED)
 		pidfd_send_signal(task->shim_watch->fd, SIGTERM, NULL, 0);
+}
+
+void local_task_set_fault(struct local_task *task, enum task_reason fault, const char *message)
+{
+	task->status.fault = (int)fault;
+	text_replace(&task->status.message, message);
+	task->is_reported = false;
 }
 
 bool local_task_is_up(const struct local_task *task)

@@ -35,7 +35,10 @@ struct local_task {
 	struct checker *checker;
 	id_array exec_shims; /* the pids of its execs' shims */
 	char *unhealthy;     /* the message to end with, if its health check has failed */
-	bool is_prepared;    /* its driver has fetched all that it needs */
+	pid_t dying_thread;  /* see stuck.c */
+	uint32_t dying_looks;
+	bool has_exited;  /* its own process has, although its shim has not */
+	bool is_prepared; /* its driver has fetched all that it needs */
 	bool is_recorded;
 	bool is_reported;
 	bool stop_wanted;
@@ -59,6 +62,8 @@ bool local_task_adopt(struct local_task *task, const struct driver *const driver
 /* Ends a task that has no shim. The state is reported once its leftovers are cleared. */
 void local_task_end(struct local_task *task, int state, const char *message);
 void local_task_stop(struct local_task *task);
+/* Reports a fault of a task that has not ended. That takes it out of the rotation. */
+void local_task_set_fault(struct local_task *task, enum task_reason fault, const char *message);
 /* Whether its process has started, and has not been seen to end. */
 bool local_task_is_up(const struct local_task *task);
 /* Does the work of the phases that no event announces. Returns whether it should be called again soon. */

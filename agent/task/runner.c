@@ -2,6 +2,7 @@
 
 #include "agent/task/networking.h"
 #include "agent/task/pool.h"
+#include "agent/task/stuck.h"
 #include "agent/task/task_cookies.h"
 #include "proto/base/clock.h"
 #include "proto/base/files.h"
@@ -303,6 +304,8 @@ uint64_t runner_step(struct runner *runner)
 			local_task_free(task);
 		}
 	}
+	uint64_t stuck_ms = stuck_step(runner);
+	wake_ms = MIN(wake_ms, stuck_ms);
 	/* Set cookies before the pool grows, since CPUs that have just come online may be siblings. */
 	AUTO_ARRAY process_array processes = { 0 };
 	if (runner->groups_have_changed || runner->machine_has_changed)
@@ -340,6 +343,7 @@ void runner_repair(struct runner *runner)
 	cgroups_refresh(runner->cgroups);
 	pool_repair(runner, &processes);
 	task_cookies_reconcile(runner, &processes);
+	stuck_find_exited(runner);
 	collect_garbage(runner);
 }
 

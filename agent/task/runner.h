@@ -28,7 +28,8 @@ struct runner {
 	bool machine_has_changed, groups_have_changed;
 	hwloc_bitmap_t pool, own_cpus;
 	struct cookies cookies;
-	uint64_t repairs; /* how often a task's cgroup or affinity was corrected */
+	uint64_t stuck_look_ms; /* when to look for tasks that cannot be killed; 0 while none is ending */
+	uint64_t repairs;       /* how often a task's cgroup or affinity was corrected */
 };
 
 /* Adopts the tasks of earlier runs. The caller sets the members up to `net` first. */

@@ -6,6 +6,7 @@
 #include "proto/model/template.h"
 #include "store/state/networks.h"
 #include "store/state/service_leases.h"
+#include "store/state/stranded.h"
 
 /* The most endpoints, names and ports in one message. A name has at most 253 bytes, so that fits in a frame. */
 enum { ITEMS_A_MESSAGE = 8192, LONGEST_DNS_NAME = 253 };
@@ -143,7 +144,7 @@ static void describe(const struct endpoint_feed *feed, const struct state *state
 		return;
 	}
 	ret->task = task->task.id;
-	ret->serving = task_is_serving(task);
+	ret->serving = feed->is_for_1_0 ? task_is_serving(task) : task_may_answer(task);
 	if (lease->network == NETWORK_OF_INGRESS) {
 		add_forwards(&task->profile->spec, true, &ret->ports);
 		return;

@@ -4,7 +4,7 @@
 #include "store/state/state.h"
 
 struct endpoint_feed {
-	bool is_for_1_0;     /* the agent is of that release, and would take a service's endpoint for a task's */
+	bool is_for_1_0;     /* that release knows no endpoints of services, and sends even to silent nodes */
 	bool knows_networks; /* no task of the node has changed since `networks` was worked out */
 	bool has_begun;      /* false asks for everything again */
 	bool is_sending_everything;

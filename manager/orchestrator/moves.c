@@ -4,6 +4,7 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/placement/suitability.h"
+#include "store/state/stranded.h"
 #include "store/state/volumes.h"
 
 static bool is_updating(const struct pass *pass)
@@ -139,7 +140,8 @@ static void count_slot(const struct pass *pass, const struct slot *slot, struct 
 {
 	const struct task_info *head = slot->head;
 	const struct task *task = &head->task;
-	bool is_new = is_of_this_update(pass, head), is_successor = is_new || task->replaces != 0;
+	bool is_new = is_of_this_update(pass, head), is_move = task->replaces != 0 && !task_is_stand_in(task);
+	bool is_successor = is_new || is_move;
 	bool is_proven = task_is_serving(head) && (!is_successor || has_served_for(pass, head, trial_ms(pass)));
 	counts->serving += is_proven || (slot->outgoing && task_is_serving(slot->outgoing)) ||
 			   ((task->state == TASK_COMPLETE || !is_new) && pass_has_given_up(pass, head));
@@ -147,7 +149,7 @@ static void count_slot(const struct pass *pass, const struct slot *slot, struct 
 		is_new && task_is_serving(head) && !has_served_for(pass, head, policy_of(pass)->monitor_ms);
 	if (task->state == TASK_PENDING && is_overdue(pass, head)) {
 		*(slot->outgoing ? &counts->overdue_beside_old : &counts->overdue) = head;
-		counts->has_no_room |= task->replaces != 0 && task->moves_to == 0;
+		counts->has_no_room |= is_move && task->moves_to == 0;
 	}
 
 	if (has_failed_its_trial(pass, slot) &&
@@ -157,7 +159,7 @@ static void count_slot(const struct pass *pass, const struct slot *slot, struct 
 	} else if (slot->outgoing || (task->is_outgoing && !task_is_active(task))) {
 		counts->in_flight++;
 	} else if (is_successor && task->state == TASK_PENDING) {
-		counts->unplaced += task->replaces != 0;
+		counts->unplaced += is_move;
 	} else if (is_successor && task_is_active(task) && task_is_current(head) &&
 		   (slot->stopping || !has_served_for(pass, head, MAX(trial_ms(pass), policy_of(pass)->delay_ms)))) {
 		counts->in_flight++;

@@ -7,6 +7,7 @@
 #include "manager/orchestrator/scale_down.h"
 #include "proto/base/text.h"
 #include "proto/placement/suitability.h"
+#include "store/state/stranded.h"
 
 static void remove_slot(const struct pass *pass, const struct slot *slot, const char *why)
 {
@@ -23,7 +24,7 @@ static bool is_left_over_from_a_move(const struct pass *pass, const struct task_
 	if (task->task.state != TASK_PENDING || task->task.moves_to == 0)
 		return false;
 	const struct task_info *old = state_task(pass->state, task->task.replaces);
-	return !old || !task_is_active(&old->task);
+	return !old || !task_is_active(&old->task) || task_is_on_down_node(old);
 }
 
 /*
@@ -35,6 +36,8 @@ static bool stop_if_due(const struct pass *pass, const struct task_info *task)
 	if (!task || !task_is_active(&task->task))
 		return false;
 	char *reason = eviction_reason(task, pass->wall_ms, pass->wake_ms);
+	if (!reason && task_is_stuck(&task->task) && restart_is_due(&pass->restart, &task->task))
+		reason = xstrdup(text_or(task->task.message, "cannot be killed"));
 	if (!reason && !task_is_current(task) && (!task_is_serving(task) || mode_is_job(pass->service->mode)))
 		reason = xasprintf("replaced by version %u", pass->current->number);
 	if (!reason && is_left_over_from_a_move(pass, task))
@@ -61,9 +64,56 @@ static bool take_start(const struct pass *pass)
 	return *pass->starts_left > 0 && (*pass->starts_left)-- > 0;
 }
 
+/* Whether a task on a down node keeps its slot for as long as no other task is bound in it. */
+static bool may_await_return(const struct pass *pass, const struct task_info *task)
+{
+	bool would_go_on =
+		task_is_current(task) || (task->task.state == TASK_RUNNING && !mode_is_job(pass->service->mode));
+	return task_is_active(&task->task) && task_is_on_down_node(task) && would_go_on && task->task.moves_to == 0 &&
+	       task->task.fault == REASON_NONE;
+}
+
+/* The task whose slot another was bound in while its node was down, if it has yet to be told so; or NULL. */
+static const struct task_info *displaced_in(const struct pass *pass, const struct slot *slot)
+{
+	const struct task *newest = &slot->newest->task;
+	if (slot->stranded)
+		return slot->head->task.state != TASK_PENDING ? slot->stranded : NULL;
+	const struct task_info *old =
+		task_is_stand_in(newest) && newest->assigned_ms != 0 ? state_task(pass->state, newest->replaces) : NULL;
+	return old && old->node && old->task.desired == DESIRED_RUNNING ? old : NULL;
+}
+
+/*
+ * Looks after a slot with a task on a down node, and returns whether that is all for now. If the node returns while the
+ * stand-in is pending, the scheduler drops the stand-in.
+ */
+static bool reconcile_stranded(const struct pass *pass, const struct slot *slot)
+{
+	const struct task_info *displaced = displaced_in(pass, slot), *old = slot->stranded ?: slot->head;
+	if (displaced && slot->newest->task.ready_ms == 0) {
+		pass_stop_for_reason(pass, displaced, REASON_NODE_DOWN,
+				     xasprintf("its node %s is down", displaced->node->node.name));
+		return true;
+	}
+	if (displaced) {
+		pass_desire(
+			pass, displaced, DESIRED_SHUTDOWN,
+			xasprintf("its node %s is down, and its successor has started", displaced->node->node.name));
+		return true;
+	}
+	if (slot->outgoing || !may_await_return(pass, old))
+		return slot->stranded && task_is_on_down_node(old) && stop_if_due(pass, old);
+	if (!slot->stranded && !slot->stopping && !pass_has_given_up(pass, slot->newest) && take_start(pass))
+		pass_continue_slot(pass, slot)->left_node = 0;
+	return !slot->stranded;
+}
+
 static void reconcile_slot(const struct pass *pass, const struct slot *slot)
 {
 	const struct task_info *head = slot->head;
+	if (reconcile_stranded(pass, slot))
+		return;
 	if (!task_is_active(&head->task) && !slot->stopping && !pass_has_given_up(pass, head) && take_start(pass)) {
 		pass_continue_slot(pass, slot);
 		return;
@@ -160,7 +210,7 @@ static uint32_t starts_allowed(const struct service_info *service)
 	if (most == 0)
 		return UINT32_MAX;
 	SERVICE_TASKS_EACH(task, service)
-		live += !task_has_ended(&task->task) && !task_is_on_down_node(task);
+		live += !task_has_ended(&task->task) && !task_is_stuck(&task->task) && !task_is_on_down_node(task);
 	return most - MIN(most, live);
 }
 

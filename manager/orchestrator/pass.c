@@ -45,6 +45,15 @@ void pass_stop_for_successor(const struct pass *pass, const struct task_info *ta
 				    .is_for_successor = true });
 }
 
+void pass_stop_for_reason(const struct pass *pass, const struct task_info *task, enum task_reason reason, char *message)
+{
+	add_desire(pass, task,
+		   (struct desire){ .task = task->task.id,
+				    .desired = DESIRED_SHUTDOWN,
+				    .message = message,
+				    .reason = (int)reason });
+}
+
 struct task *pass_add_task(const struct pass *pass, uint32_t slot, uint64_t pinned_node)
 {
 	struct task *task = ARRAY_ADD(&pass->plan->new_tasks);

@@ -60,6 +60,7 @@ void restart_carry_over(const struct restart_policy *policy, const struct task *
 	ARRAY_EACH(attempt_ms, &previous->attempts_ms)
 		if (attempt_counts(policy, previous, *attempt_ms))
 			ARRAY_PUSH(&next->attempts_ms, *attempt_ms);
+	next->attempts += previous->fault == REASON_STUCK && !task_has_ended(previous);
 	if (!task_ended_by_itself(previous))
 		return;
 	next->attempts++;

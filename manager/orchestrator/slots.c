@@ -1,6 +1,7 @@
 #include "manager/orchestrator/slots.h"
 
 #include "manager/orchestrator/restart.h"
+#include "store/state/stranded.h"
 
 /* A task with copies of its sort keys, so that sorting need not follow pointers. */
 struct numbered {
@@ -18,6 +19,12 @@ static int compare_numbered(const void *left, const void *right)
 {
 	const struct numbered *a = left, *b = right;
 	return COMPARE(a->slot, b->slot) ?: COMPARE(a->pinned_node, b->pinned_node) ?: COMPARE(a->age, b->age);
+}
+
+static bool is_stranded(const struct task_info *old, const struct task *successor)
+{
+	return successor->pinned_node == 0 &&
+	       (task_is_on_down_node(old) || (task_is_stand_in(successor) && successor->replaces == old->task.id));
 }
 
 struct slots slots_of(const struct service_info *service)
@@ -48,12 +55,12 @@ struct slots slots_of(const struct service_info *service)
 		slot->count++;
 		slot->newest = *each;
 		if (slot->head && task_is_active(&slot->head->task) && task_is_active(task))
-			slot->outgoing = slot->head;
+			*(is_stranded(slot->head, task) ? &slot->stranded : &slot->outgoing) = slot->head;
 		if (!slot->head || task_is_active(task) || !task_is_active(&slot->head->task))
 			slot->head = *each;
 		slot->live = slot->head->task.desired != DESIRED_REMOVE;
-		slot->stopping |=
-			task->desired != DESIRED_RUNNING && !task_has_ended(task) && !task_is_on_down_node(*each);
+		slot->stopping |= task->desired != DESIRED_RUNNING && !task_has_ended(task) && !task_is_stuck(task) &&
+				  !task_is_on_down_node(*each);
 	}
 	return slots;
 }

@@ -9,8 +9,9 @@ struct slot {
 	const struct task_info *newest;
 	const struct task_info *head;     /* stands for the slot: the newest that is active, or else the newest */
 	const struct task_info *outgoing; /* an older one that runs until the head has taken over; or NULL */
+	const struct task_info *stranded; /* an older one whose node is down, or was when the head was made; or NULL */
 	bool live;                        /* the slot is not being removed */
-	bool stopping;                    /* a task is yet to end, on a node that can still tell us so */
+	bool stopping;                    /* a task is yet to end, and can, on a node that can still tell us so */
 };
 
 struct slots {

@@ -1,6 +1,7 @@
 #include "manager/scheduler/scheduler.h"
 
 #include "manager/scheduler/explain.h"
+#include "manager/scheduler/predecessors.h"
 #include "manager/scheduler/preempt.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
@@ -178,10 +179,10 @@ static bool stop_predecessor(struct batch_run *run, const struct task *task)
 {
 	struct round *round = &run->all->round;
 	const struct task_info *old = task->moves_to == 0 ? state_task(round->state, task->replaces) : NULL;
-	struct candidate_node *candidate =
-		old && task_is_active(&old->task) && !id_array_has(&round->victims, old->task.id)
-			? round_candidate(round, old->task.node)
-			: NULL;
+	struct candidate_node *candidate = old && task_is_active(&old->task) && !task_is_on_down_node(old) &&
+							   !id_array_has(&round->victims, old->task.id)
+						   ? round_candidate(round, old->task.node)
+						   : NULL;
 	if (!candidate)
 		return false;
 	placer_book(&run->placer, candidate, &old->task, old->profile, -1);
@@ -277,6 +278,37 @@ static void note_waiting(struct batch_run *run, const struct task *task)
 		note_shared_message(run, task);
 }
 
+/* Nothing is evicted for this task, and no room held, since the stuck one may hold its things for ever. */
+static bool place_beside_stuck(struct batch_run *run, const struct task *task, const struct task_info *stuck)
+{
+	bool is_barred = predecessor_bars_all_nodes(stuck);
+	struct candidate_node *candidate = is_barred ? NULL : choose(run);
+	if (candidate) {
+		bind(run, candidate, task);
+		return true;
+	}
+	enum task_reason ignored;
+	AUTO_FREE char *refusal = is_barred ? NULL : why_waiting(run, task, &ignored);
+	AUTO_FREE char *message = predecessor_explain_wait(stuck, refusal);
+	note_own_message(run, task, message, REASON_NONE);
+	return false;
+}
+
+/* Decides on a task that is due. Returns false if it is left waiting. */
+static bool place(struct batch_run *run, const struct task_info *info)
+{
+	const struct task *task = &info->task;
+	if (predecessor_has_returned(&run->placer, task, run->all->plan))
+		return true;
+	const struct task_info *stuck = predecessor_stuck(info);
+	if (stuck)
+		return place_beside_stuck(run, task, stuck);
+	if ((task->nominated_node != 0 && keep_nomination(run, task)) || place_anew(run, task))
+		return true;
+	note_waiting(run, task);
+	return false;
+}
+
 static void begin_task(struct batch_run *run, const struct task_info *task)
 {
 	if (!run->placer.batch.round)
@@ -315,8 +347,7 @@ static void schedule_service(struct scheduling *all, const struct service_info *
 			continue;
 		}
 		size_t checks = run.placer.checks, decisions = plan_size(all->plan);
-		if (!(of_nominated && keep_nomination(&run, task)) && !place_anew(&run, task)) {
-			note_waiting(&run, task);
+		if (!place(&run, info)) {
 			run.is_left_waiting = true;
 			run.failed_checks += run.placer.checks - checks;
 		} else if (plan_size(all->plan) > decisions) {

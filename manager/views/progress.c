@@ -115,7 +115,9 @@ static void write_starting(const struct task_info *info, struct buffer *text)
 {
 	const struct task *task = &info->task;
 	AUTO_FREE char *name = task_name(info);
-	if (task->health && !task->health->passed)
+	if (task->fault != REASON_NONE)
+		buffer_printf(text, "; %s: %.200s", name, text_or(task->message, ""));
+	else if (task->health && !task->health->passed)
 		buffer_printf(text, "; %s is not healthy yet: %.200s", name, task->health->output);
 	else if (task->state == TASK_STARTING)
 		buffer_printf(text, "; %s has yet to pass its health check", name);
@@ -162,7 +164,13 @@ static struct progress removal_progress(uint64_t id, const struct service_info *
 	if (service)
 		SERVICE_TASKS_EACH(task, service)
 			left += !task_has_ended(&task->task) && !task_is_on_down_node(task);
-	return stopping_progress(id, left, "no tasks left");
+	struct progress progress = stopping_progress(id, left, "no tasks left");
+	if (left > 0 && service->stuck.count > 0) {
+		AUTO_FREE char *plain = progress.message;
+		progress.message =
+			xasprintf("%s; one on %s cannot be killed", plain, service->stuck.items[0]->node->node.name);
+	}
+	return progress;
 }
 
 static void count_slots(const struct service_info *service, struct tally *tally)
@@ -320,6 +328,17 @@ static void count_successors(const struct state *state, uint64_t node, struct dr
 	}
 }
 
+static void write_stuck(const struct node_info *node, struct buffer *text)
+{
+	NODE_TASKS_EACH(task, node) {
+		if (task_is_stuck(&task->task)) {
+			AUTO_FREE char *name = task_name(task);
+			buffer_printf(text, "; %s cannot be killed", name);
+			return;
+		}
+	}
+}
+
 static void write_held_by_volume(const struct state *state, const struct node_info *node, struct buffer *text)
 {
 	NODE_TASKS_EACH(task, node) {
@@ -385,8 +404,10 @@ struct progress drain_progress(const struct state *state, uint64_t id)
 	else
 		buffer_printf(&text, "%u task%s to stop, %u starting elsewhere", tally.left, plural(tally.left),
 			      tally.starting);
-	if (node && tally.left > 0)
+	if (node && tally.left > 0) {
 		write_held_by_volume(state, node, &text);
+		write_stuck(node, &text);
+	}
 	AUTO_FREE char *name = tally.example ? task_name(tally.example) : NULL;
 	if (tally.unplaced > 0)
 		buffer_printf(&text, "; %u waiting, such as %s: %s", tally.unplaced, name, task_message(tally.example));

@@ -30,6 +30,9 @@ const struct enum_name task_reason_names[] = {
 	{ REASON_NONE, "", .since = CLUSTER_1_1 },
 	{ REASON_NEVER_FITS, "never-fits", .since = CLUSTER_1_1 },
 	{ REASON_STOPPED_FIRST, "stopped-first", .since = CLUSTER_1_1 },
+	{ REASON_NODE_DOWN, "node-down", .since = CLUSTER_1_1 },
+	{ REASON_UNHEALTHY, "unhealthy", .since = CLUSTER_1_1 },
+	{ REASON_STUCK, "stuck", .since = CLUSTER_1_1 },
 	{ 0 },
 };
 
@@ -66,6 +69,7 @@ static const struct field task_fields[] = {
 	FIELD(task, 30, events, KIND_STRUCT, .array = true, .schema = &task_event_schema),
 	FIELD(task, 50, addresses, KIND_STRUCT, .array = true, .schema = &task_address_schema),
 	FIELD(task, 51, reason, KIND_ENUM, .names = task_reason_names, .since = CLUSTER_1_1, .advisory = true),
+	FIELD(task, 52, fault, KIND_ENUM, .names = task_reason_names, .since = CLUSTER_1_1, .advisory = true),
 };
 const struct schema task_schema = SCHEMA(task, task_fields);
 
@@ -78,6 +82,7 @@ static const struct field task_status_fields[] = {
 	FIELD(task_status, 6, cookie, KIND_STRUCT, .optional = true, .schema = &cookie_status_schema),
 	FIELD(task_status, 7, health, KIND_STRUCT, .optional = true, .schema = &health_status_schema),
 	FIELD(task_status, 10, image_digest, KIND_STRING, .optional = true),
+	FIELD(task_status, 11, fault, KIND_ENUM, .names = task_reason_names, .since = CLUSTER_1_1, .advisory = true),
 };
 const struct schema task_status_schema = SCHEMA(task_status, task_status_fields);
 
@@ -104,6 +109,16 @@ bool task_holds(const struct task *task)
 bool task_is_staying(const struct task *task)
 {
 	return task_is_active(task) && !task->is_outgoing;
+}
+
+bool task_is_in_rotation(const struct task *task)
+{
+	return task->state == TASK_RUNNING && task->desired == DESIRED_RUNNING && task->fault == REASON_NONE;
+}
+
+bool task_is_stuck(const struct task *task)
+{
+	return task->fault == REASON_STUCK && task_holds(task);
 }
 
 bool task_has_failed(const struct task *task)

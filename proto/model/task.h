@@ -36,6 +36,10 @@ enum task_reason {
 	REASON_NONE,
 	REASON_NEVER_FITS,    /* it waits, and asks for more than any node has in all */
 	REASON_STOPPED_FIRST, /* it had to stop before its successor could start */
+	REASON_NODE_DOWN,     /* its slot went to another task while its node was down */
+	/* These two are faults. */
+	REASON_UNHEALTHY, /* it has failed its health check, and is being stopped */
+	REASON_STUCK,     /* it cannot be killed */
 };
 extern const struct enum_name task_reason_names[];
 
@@ -50,6 +54,7 @@ struct task {
 	int state;
 	char *message;
 	int reason; /* enum task_reason, for its message; read it through task_reason() */
+	int fault;  /* REASON_UNHEALTHY or REASON_STUCK, as its agent said; it only rises */
 	struct holdings held;
 	struct cookie_status *cookie; /* as its agent last said */
 	struct health_status *health; /* as its agent last said */
@@ -70,7 +75,7 @@ struct task {
 	/* An update, a drain or a rebalance puts a successor in its slot. */
 	bool is_outgoing;             /* it has a successor, or is stopping for one */
 	uint64_t replaces;            /* the task that it is the successor of */
-	uint64_t left_node;           /* the node of the task that it replaces */
+	uint64_t left_node;           /* the node of the task that it replaces, unless that node was down */
 	uint64_t moves_to;            /* the node that a rebalance has chosen, for it or its successor */
 	task_event_array events;      /* only those that do not follow from the times above */
 	task_address_array addresses; /* held from its binding to its end */
@@ -86,6 +91,7 @@ struct task_status {
 	struct cookie_status *cookie;
 	struct health_status *health;
 	char *image_digest; /* while it is preparing: the digest that its node resolved the tag to */
+	int fault;          /* REASON_UNHEALTHY or REASON_STUCK, before it has ended */
 };
 
 extern const struct schema task_schema, task_status_schema;
@@ -98,6 +104,10 @@ bool task_is_active(const struct task *task);
 bool task_holds(const struct task *task);
 /* Whether it is active and not about to give way to a successor. Spread and affinity count these tasks. */
 bool task_is_staying(const struct task *task);
+/* Whether it is meant to run, is running, and has no fault. Its node may be down. */
+bool task_is_in_rotation(const struct task *task);
+/* Whether it has yet to end, and its agent cannot kill it. */
+bool task_is_stuck(const struct task *task);
 bool task_has_failed(const struct task *task);
 /* Whether the task's latest change was only a step of its start, which is the one change that placement cannot see. */
 bool task_has_only_started(const struct task *task);

@@ -124,6 +124,23 @@ static void note_own_end(struct applying *applying, struct task_info *info)
 	apply_task_failure(applying, info->service, &info->task, name);
 }
 
+/* Only from cluster version 2 does a status carry a fault. */
+static void set_fault(struct applying *applying, struct task_info *info, const struct task_status *status)
+{
+	if (status->fault < REASON_UNHEALTHY || status->fault <= info->task.fault)
+		return;
+	const char *message = text_or(status->message, enum_name(task_reason_names, status->fault));
+	tables_begin_task_change(info);
+	info->task.fault = status->fault;
+	task_add_event(&info->task, applying->now_ms, "%s", message);
+	if (status->fault == REASON_STUCK) {
+		AUTO_FREE char *name = task_name(info);
+		set_message(&info->task, message);
+		apply_event(applying, "task", name, "on %s %s", info->node->node.name, info->task.message);
+	}
+	tables_end_task_change(applying->state, info);
+}
+
 void apply_task_status(struct applying *applying, struct node_info *node, const struct task_status *status)
 {
 	struct task_info *info = state_task(applying->state, status->id);
@@ -138,6 +155,8 @@ void apply_task_status(struct applying *applying, struct node_info *node, const 
 	/* A task that was told to stop keeps the reason as its message, unless it then failed or completed. */
 	if (was_wanted || (status->message && ends && status->state != TASK_SHUTDOWN))
 		set_message(task, status->message);
+	if (!ends)
+		set_fault(applying, info, status);
 	if (status->state == task->state)
 		return;
 	if (ends)

@@ -13,7 +13,8 @@ enum task_reason legacy_reason_of(const char *message)
 	for (size_t reason = REASON_NONE + 1; message && reason < COUNT_OF(prefixes); reason++)
 		if (text_after(message, prefixes[reason]))
 			return reason;
-	return REASON_NONE;
+	const char *node = message ? text_after(message, "its node ") : NULL;
+	return node && text_equal(strchr(node, ' '), " is down") ? REASON_NODE_DOWN : REASON_NONE;
 }
 
 void legacy_reason_mark(char **message, enum task_reason reason)

@@ -108,7 +108,7 @@ bool task_is_on_down_node(const struct task_info *task)
 
 bool task_is_serving(const struct task_info *task)
 {
-	return task->task.state == TASK_RUNNING && task->task.desired == DESIRED_RUNNING && !task_is_on_down_node(task);
+	return task_is_in_rotation(&task->task) && !task_is_on_down_node(task);
 }
 
 uint32_t node_recent_failures(const struct node *node, uint64_t service, uint32_t version, uint64_t now_ms)

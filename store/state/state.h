@@ -14,11 +14,15 @@
 
 #define FAILURE_WINDOW_MS (UINT64_C(5) * 60 * 1000)
 
+/* How far a task that lost its slot on a down node is from losing its traffic too. See stranded.h. */
+enum handover { HANDOVER_NONE, HANDOVER_PENDING, HANDOVER_DONE };
+
 struct task_info {
 	struct task task;
 	struct service_info *service;
 	const struct profile *profile; /* NULL once the task has ended */
 	struct node_info *node;        /* NULL until it is bound, and after its node is removed */
+	enum handover handover;
 	UT_hash_handle hh;
 	struct task_info *prev_in_service, *next_in_service;
 	struct task_info *prev_on_node, *next_on_node;
@@ -39,10 +43,11 @@ struct service_info {
 	uint32_t records;                 /* the length of that list, ended tasks included */
 	uint32_t serving;
 	uint32_t tasks_by_state[TASK_ORPHANED + 1];
-	uint32_t nominated;          /* waiting tasks that have room held for them */
-	uint32_t waiting;            /* tasks that the scheduler has yet to place */
-	uint64_t order;              /* rises with each service that is added */
-	string_array reference_keys; /* its keys in the state's `references` */
+	uint32_t nominated;                    /* waiting tasks that have room held for them */
+	uint32_t waiting;                      /* tasks that the scheduler has yet to place */
+	uint64_t order;                        /* rises with each service that is added */
+	string_array reference_keys;           /* its keys in the state's `references` */
+	ARRAY(const struct task_info *) stuck; /* its tasks that cannot be killed */
 	ARRAY(struct service_network) networks;
 	UT_hash_handle hh, by_name;
 };
@@ -97,6 +102,7 @@ struct state {
 	struct name_index references;                      /* references.h */
 	struct name_index stack_documents, stack_networks; /* by the stack's name; none that was removed */
 	struct name_index volume_keys;                     /* volumes.c */
+	struct name_index handovers;                       /* stranded.c */
 	uint32_t erasing_volumes;
 	uint64_t services_added;
 	id_array loose_documents; /* versions that may have lost their last use, while an entry is applied */
@@ -151,7 +157,7 @@ enum task_reason service_waiting_reason(const struct state *state, const struct 
 void task_effective_qos(const struct state *state, const struct task_info *task, struct effective_qos *ret);
 bool node_keeps_cookie_promise(const struct state *state, const struct node *node, const struct service_spec *spec);
 bool task_is_on_down_node(const struct task_info *task);
-/* Whether the task is meant to run, is running, and is on a node that is not down. */
+/* Whether the task is meant to run, is running, has no fault, and is on a node that is not down. */
 bool task_is_serving(const struct task_info *task);
 
 uint32_t node_recent_failures(const struct node *node, uint64_t service, uint32_t version, uint64_t now_ms);

@@ -3,6 +3,7 @@
 #include "store/state/networks.h"
 #include "store/state/references.h"
 #include "store/state/service_leases.h"
+#include "store/state/stranded.h"
 
 #define NOTIFY(state, event, ...)                                                                                      \
 	do {                                                                                                           \
@@ -28,8 +29,7 @@ struct node_info *tables_add_node(struct state *state, struct node *node)
 
 static void count_serving(struct task_info *task, int delta)
 {
-	if (task->task.state == TASK_RUNNING && task->task.desired == DESIRED_RUNNING &&
-	    !(task->node && task->node->counts_as_down))
+	if (task_is_in_rotation(&task->task) && !(task->node && task->node->counts_as_down))
 		task->service->serving += (uint32_t)delta;
 }
 
@@ -122,6 +122,7 @@ static void free_service(struct state *state, struct service_info *service)
 		profile_free(*profile);
 	array_clear(&service->profiles);
 	array_clear(&service->networks);
+	array_clear(&service->stuck);
 	schema_clear(&service_schema, &service->service);
 	free(service);
 }
@@ -143,9 +144,21 @@ void tables_retire_service(struct state *state, struct service_info *service)
 	delete_if_finished(state, service);
 }
 
+static void count_stuck(const struct task_info *task, int delta)
+{
+	struct service_info *service = task->service;
+	if (delta > 0)
+		ARRAY_PUSH(&service->stuck, task);
+	for (size_t i = service->stuck.count; delta < 0 && i-- > 0;)
+		if (service->stuck.items[i] == task)
+			ARRAY_REMOVE(&service->stuck, &service->stuck.items[i]);
+}
+
 static void count_task(struct task_info *task, int delta)
 {
 	count_serving(task, delta);
+	if (task_is_stuck(&task->task))
+		count_stuck(task, delta);
 	task->service->tasks_by_state[task->task.state] += (uint32_t)delta;
 	if (task->task.state == TASK_PENDING) {
 		task->service->waiting += (uint32_t)delta;
@@ -180,6 +193,7 @@ struct task_info *tables_add_task(struct state *state, struct task *task)
 	tables_set_task_node(info, state_node(state, info->task.node));
 	count_task(info, +1);
 	networks_follow_task(state, info);
+	stranded_follow_task(state, info);
 	NOTIFY(state, task_changed, info);
 	return info;
 }
@@ -200,6 +214,7 @@ void tables_end_task_change(struct state *state, struct task_info *task)
 {
 	count_task(task, +1);
 	networks_follow_task(state, task);
+	stranded_follow_task(state, task);
 	state->generation += !task_has_only_started(&task->task);
 	if (task_has_ended(&task->task))
 		task->profile = NULL;
@@ -285,6 +300,7 @@ static void clear_objects(struct state *state)
 void state_clear(struct state *state)
 {
 	leases_clear(&state->leases);
+	name_index_clear(&state->handovers);
 	TABLE_EACH(task, state->tasks)
 		free_task(state, task);
 	HASH_CLEAR(by_name, state->services_by_name);

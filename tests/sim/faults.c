@@ -192,8 +192,18 @@ static void stop_agent(struct sim *sim)
 static void fail_task(struct sim *sim)
 {
 	struct model_agent *agent = any_agent(sim);
-	if (agent->tasks.count > 0)
-		model_agent_end_task(&agent->tasks.items[sim_below(sim, agent->tasks.count)], TASK_FAILED);
+	if (agent->tasks.count == 0)
+		return;
+	struct agent_task *task = &agent->tasks.items[sim_below(sim, agent->tasks.count)];
+	if (task->state != TASK_RUNNING || task->is_forgotten || sim_below(sim, 2) == 0) {
+		model_agent_end_task(task, TASK_FAILED);
+		return;
+	}
+	/* It takes its time to die. */
+	task->fault = sim_below(sim, 2) == 0 ? REASON_UNHEALTHY : REASON_STUCK;
+	task->is_stopping = true;
+	task->is_reported = false;
+	task->act_ms = sim->now_ms + sim_below(sim, 4000);
 }
 
 static const struct fault {
@@ -277,6 +287,14 @@ void faults_inject(struct sim *sim)
 	struct server *leader = sim_every(sim, 500) ? sim_leader(sim) : NULL;
 	if (leader)
 		change_membership(sim, leader);
+}
+
+void faults_inject_on_nodes(struct sim *sim)
+{
+	if (sim_every(sim, 3000))
+		stop_agent(sim);
+	if (sim_every(sim, 1500))
+		fail_task(sim);
 }
 
 void faults_stop(struct sim *sim)

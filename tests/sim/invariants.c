@@ -137,6 +137,7 @@ static void check_state(struct server *server, bool is_from_snapshot)
 		invariants_check_digest(sim, state);
 	if (state->index > sim->newest_index) {
 		check_tasks(sim, state);
+		slot_invariants_check(sim, state);
 		releases_check(sim, state);
 	}
 	sim->newest_index = MAX(sim->newest_index, state->index);
@@ -186,4 +187,6 @@ void invariants_clear(struct sim *sim)
 	array_clear(&sim->digest_at_index);
 	array_clear(&sim->tasks_started);
 	TABLE_FREE(sim->task_marks);
+	array_clear(&sim->owed_their_slots);
+	array_clear(&sim->needless_stand_ins);
 }

@@ -61,7 +61,8 @@ static void report(struct model_agent *agent, bool opens)
 	struct node_report news = { agent->node };
 	ARRAY_EACH(task, &agent->tasks) {
 		if ((opens || !task->is_reported) && task->state > TASK_ASSIGNED)
-			*ARRAY_ADD(&news.statuses) = (struct task_status){ task->id, task->state };
+			*ARRAY_ADD(&news.statuses) =
+				(struct task_status){ task->id, task->state, .fault = task->fault };
 		task->is_reported = true;
 	}
 	if (opens)
@@ -175,7 +176,7 @@ static void run_tasks(struct model_agent *agent)
 		struct agent_task *task = &agent->tasks.items[i];
 		bool is_due = agent->sim->now_ms >= task->act_ms;
 		if (is_due && task->is_stopping) {
-			model_agent_end_task(task, TASK_SHUTDOWN);
+			model_agent_end_task(task, task->fault != REASON_NONE ? TASK_FAILED : TASK_SHUTDOWN);
 		} else if (is_due && task->state == TASK_ASSIGNED) {
 			invariants_task_starts(agent->sim, agent, task);
 			task->state = TASK_RUNNING;

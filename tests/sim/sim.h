@@ -76,7 +76,7 @@ struct server {
 
 struct agent_task {
 	uint64_t id;
-	int state;
+	int state, fault;
 	bool is_stopping, is_forgotten, is_reported;
 	bool completes; /* by itself, as a job does */
 	uint64_t act_ms;
@@ -123,6 +123,7 @@ struct sim {
 	/* invariants.c */
 	id_array leader_of_term, entry_at_index, digest_at_index, tasks_started;
 	struct task_mark *task_marks;
+	id_array owed_their_slots, needless_stand_ins; /* tasks, at `newest_index` */
 	uint64_t newest_index;
 };
 
@@ -197,6 +198,7 @@ void clients_clear(struct sim *sim);
 /* faults.c */
 void faults_choose(struct sim *sim);
 void faults_inject(struct sim *sim);
+void faults_inject_on_nodes(struct sim *sim);
 void faults_stop(struct sim *sim);
 
 /* releases.c */
@@ -213,3 +215,5 @@ void invariants_check(struct server *server);
 uint64_t invariants_check_digest(struct sim *sim, const struct state *state);
 void invariants_task_starts(struct sim *sim, const struct model_agent *agent, const struct agent_task *task);
 void invariants_clear(struct sim *sim);
+/* slot_invariants.c: call it for each state that is newer than all before. */
+void slot_invariants_check(struct sim *sim, const struct state *state);

@@ -10,6 +10,8 @@ enum {
 	STORM_MS = 20000,
 	MOST_ELECTION_MS = 30000,
 	LOAD_MS = 500,
+	OUTAGES_MS = 20000,
+	OUTAGE_SEED_EVERY = 3,
 	MOST_CALM_MS = 180000, /* a task's restart can be a minute away */
 	LOOK_EVERY_MS = 250,
 };
@@ -90,6 +92,18 @@ static void storm(struct sim *sim)
 			workload_submit(sim);
 		clients_submit(sim);
 		releases_upgrade(sim);
+		step(sim);
+	}
+	faults_stop(sim);
+}
+
+/* A storm seldom leaves a leader the time to mark a node down. Here only agents come and go. */
+static void lose_agents(struct sim *sim)
+{
+	sim_trace(sim, "agents begin to come and go");
+	for (uint64_t until_ms = sim->now_ms + OUTAGES_MS; sim->now_ms < until_ms && sim_is_sound(sim);) {
+		faults_inject_on_nodes(sim);
+		workload_submit(sim);
 		step(sim);
 	}
 	faults_stop(sim);
@@ -263,6 +277,10 @@ struct simulation_report simulate(uint64_t seed, struct simulation_options optio
 	storm(sim);
 	lose_minority(sim);
 	struct server *leader = converge(sim);
+	if (leader && sim->has_workload && seed % OUTAGE_SEED_EVERY == 0) {
+		lose_agents(sim);
+		leader = converge(sim);
+	}
 	if (leader) {
 		bear_load(sim, leader);
 		leader = converge(sim);

@@ -19,6 +19,8 @@
 	EACH(terms)                                                                                                    \
 	EACH(snapshots)                                                                                                \
 	EACH(installs)                                                                                                 \
+	EACH(tasks_kept)                                                                                               \
+	EACH(virtual_ips)                                                                                              \
 	EACH(crashes)                                                                                                  \
 	EACH(disk_errors)                                                                                              \
 	EACH(five_voters)                                                                                              \

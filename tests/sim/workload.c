@@ -14,7 +14,7 @@ static const struct kind {
 	const char *name;
 	unsigned room;
 	const char *keys, *deploy_keys;
-	bool is_global, is_job;
+	bool is_global, is_job, is_container;
 } kinds[] = {
 	{ "plain", UNLIMITED, "x-paddock: {spread: [{by: node, soft: true}]},", "" },
 	{ "port", 1, "ports: ['80:80'],", "" },
@@ -22,6 +22,7 @@ static const struct kind {
 	{ "gpu", 2, "",
 	  "resources: {reservations: {generic_resources: [{discrete_resource_spec: {kind: gpu, value: 1}}]}}," },
 	{ "nic", 2, "x-paddock: {devices: {acme.io/nic: 1}},", "" },
+	{ .name = "net", .room = UNLIMITED, .keys = "", .deploy_keys = "", .is_container = true },
 	{ .name = "each", .room = UNLIMITED, .keys = "", .deploy_keys = "mode: global,", .is_global = true },
 	{ .name = "job",
 	  .room = UNLIMITED,
@@ -43,6 +44,8 @@ void workload_describe_machine(struct node_description *ret)
 					  .os = xstrdup("linux"),
 					  .arch = xstrdup("x86_64"),
 					  .enforcement = ENFORCEMENT_CGROUP_V2,
+					  .runs_containers = true,
+					  .does_networks = true,
 					  .shared_cpus = xstrdup("0"),
 					  .memory_bytes = 1024 * MIB };
 	for (uint32_t cpu = 0; cpu < CPUS; cpu++)
@@ -118,11 +121,11 @@ static void deploy_stack(struct sim *sim, struct server *through)
 	uint64_t rival = sim_below(sim, RIVALS), replicas = sim_below(sim, MOST_ASKED + 1);
 	AUTO_FREE char *count = kind->is_global ? xstrdup("") : xasprintf("replicas: %" PRIu64 ",", replicas);
 	AUTO_FREE char *policy = kind->is_job ? xstrdup("") : any_update_policy(sim);
-	AUTO_FREE char *text = xasprintf(
-		"s%" PRIu64 ": {runtime: process, command: [%s, v%d], %s labels: {tier: %s}, deploy: {%s %s %s "
-		"restart_policy: {delay: 100ms, max_attempts: 0}}}",
-		rival, kind->is_job ? "job" : "serve", sim_below(sim, 4) == 0, kind->keys, kind->name,
-		kind->deploy_keys, count, policy);
+	AUTO_FREE char *text =
+		xasprintf("s%" PRIu64 ": {%s, command: [%s, v%d], %s labels: {tier: %s}, deploy: {%s %s %s "
+			  "restart_policy: {delay: 100ms, max_attempts: 0}}}",
+			  rival, kind->is_container ? "image: app" : "runtime: process", kind->is_job ? "job" : "serve",
+			  sim_below(sim, 4) == 0, kind->keys, kind->name, kind->deploy_keys, count, policy);
 	SCOPED(services_put, put);
 	parse_stack(kind->name, text, &put);
 	server_submit(through, OP_SERVICES_PUT, &put);

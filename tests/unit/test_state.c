@@ -99,7 +99,7 @@ static void check_against_recount(const struct node_info *node)
 		if (task->task.node != node->node.id || task_has_ended(&task->task))
 			continue;
 		const struct service_spec *spec = &task->profile->spec;
-		active += task->task.desired == DESIRED_RUNNING;
+		active += task->task.desired == DESIRED_RUNNING && !task->task.is_outgoing;
 		cpus += spec->exclusive_cpus;
 		memory += spec->reservations.memory_bytes;
 		nano += spec->reservations.nano_cpus;

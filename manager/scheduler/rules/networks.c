@@ -24,6 +24,33 @@ static bool filter(const void *self, const struct candidate_node *candidate)
 	return !needs->lacking && networking_fits(needs->batch->profile, candidate->node);
 }
 
+/* A task's address is not given out again until it is known to have ended, as it may still be running. */
+static void explain_full(const struct state *state, const struct network *network, struct buffer *out)
+{
+	buffer_printf(out, "the network %s has no free address in %s", network->name, network->subnet);
+	const struct node *most = NULL;
+	uint32_t most_held = 0, down_nodes = 0;
+	const struct network_leases *on_network = leases_on(&state->leases, network->id);
+	for (const struct lease_holder *holder = on_network ? on_network->nodes : NULL; holder;
+	     holder = holder->hh.next) {
+		const struct node_info *node = state_node(state, holder->node);
+		if (!node || node->node.state != NODE_DOWN)
+			continue;
+		down_nodes++;
+		if (!most || (COMPARE(holder->leases, most_held) ?: strcmp(most->name, node->node.name)) > 0) {
+			most = &node->node;
+			most_held = holder->leases;
+		}
+	}
+	if (!most)
+		return;
+	buffer_printf(out, ": %s is down and holds %u", most->name, most_held);
+	if (down_nodes > 1)
+		buffer_printf(out, ", and %u more down node%s some", down_nodes - 1,
+			      down_nodes > 2 ? "s hold" : " holds");
+	buffer_printf(out, "; bring it back, or free them with `ctl node rm %s`", most->name);
+}
+
 static void explain(const void *self, const candidate_array *refused, struct buffer *out)
 {
 	const struct needs *needs = self;
@@ -31,7 +58,7 @@ static void explain(const void *self, const candidate_array *refused, struct buf
 	const struct network *network =
 		needs->lacking ? state_network_named(needs->batch->round->state, needs->lacking->network) : NULL;
 	if (network && !network->removed)
-		buffer_printf(out, "the network %s has no free address in %s", network->name, network->subnet);
+		explain_full(needs->batch->round->state, network, out);
 	else if (needs->lacking)
 		buffer_printf(out, "there is no network %s", needs->lacking->network);
 	else if (node->description.does_networks)
