@@ -345,6 +345,8 @@ static int serve(struct agent *agent, struct error *err)
 	r = net_open(&agent->net, agent->loop, agent->data_dir, key_id(key), options->advertise, &options->resolvers,
 		     err);
 	agent->net.conditions = &agent->conditions;
+	agent->net.host.ports.managers.lists[0] = &options->join;
+	agent->net.host.ports.managers.lists[1] = &agent->runner.records.managers;
 	if (r == 0) {
 		name_server_open(&agent->net.names, agent->loop, agent->data_dir, &agent->net.state,
 				 &options->resolvers, &agent->conditions);

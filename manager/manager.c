@@ -308,6 +308,11 @@ int manager_run(const struct manager_options *options, struct error *err)
 		return r;
 	/* The port is bound before joining, so that the cluster never gains a manager that cannot listen. */
 	int port_fd = tcp_socket_bind(options->listen, err);
+	if (port_fd == -EADDRINUSE)
+		return error_set(err, port_fd,
+				 "cannot listen on %s: the port is already in use, by another program or as a "
+				 "service's published port; free it, or choose another with --listen",
+				 options->listen);
 	if (port_fd < 0)
 		return port_fd;
 	r = options->metrics ? monitor_start(manager, options->metrics, err) : 0;

@@ -50,6 +50,15 @@ static void clear_lists(node_condition_array conditions, port_array busy_ports)
 		     &(struct node_description){ .conditions = conditions, .busy_ports = busy_ports });
 }
 
+void conditions_set_busy_ports(struct conditions *conditions, port_array ports)
+{
+	clear_lists((node_condition_array){ 0 }, conditions ? conditions->busy_ports : ports);
+	if (!conditions)
+		return;
+	conditions->busy_ports = ports;
+	conditions->has_changed = true;
+}
+
 void conditions_describe(const struct conditions *conditions, struct node_description *description)
 {
 	clear_lists(description->conditions, description->busy_ports);

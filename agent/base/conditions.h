@@ -16,6 +16,8 @@ struct conditions {
  */
 void conditions_set(struct conditions *conditions, const char *name, const char *format, ...) PRINTF_LIKE(3, 4);
 void conditions_clear(struct conditions *conditions, const char *name);
+/* Takes ownership of `ports`. */
+void conditions_set_busy_ports(struct conditions *conditions, port_array ports);
 /* Copies them into the node's description, in place of those that it has. */
 void conditions_describe(const struct conditions *conditions, struct node_description *description);
 void conditions_close(struct conditions *conditions);

@@ -11,6 +11,7 @@
 #include "proto/base/clock.h"
 
 #define MESH_LINK "mesh"
+#define HOST_LINK_PREFIX "pdk"
 #define TO_HOST_LINK "uplink"
 #define ROUTER_TABLE "ip paddock"
 /* The packet mark of a connection to an ingress port. The router gives those its own address as their source. */

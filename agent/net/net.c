@@ -90,9 +90,8 @@ int net_open(struct net *net, uv_loop_t *loop, const char *data_dir, uint64_t no
 			     .save_ms = STEP_NEVER };
 	router_init(&net->router, node, path_of(net, ROUTER_FILE, ""));
 	net->has_remnants = file_exists(net->router.path);
-	uint32_t own;
-	if (ipv4_parse(address, &own) && own >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET)
-		net->rules.only_host_ip = own;
+	host_side_open(&net->host, loop, net->directory, address);
+	net->host.is_active = net->has_remnants;
 
 	AUTO_FREE char *path = path_of(net, STATE_FILE, "");
 	SCOPED(network_news, saved);
@@ -131,6 +130,7 @@ void net_close(struct net *net)
 	if (net->save_ms != STEP_NEVER)
 		save_state(net);
 	name_server_close(&net->names);
+	host_side_close(&net->host);
 	rule_writer_close(&net->writer);
 	router_close(&net->router);
 	net_state_clear(&net->state);
@@ -183,6 +183,7 @@ static int build(struct net *net, struct error *err)
 			log_warning("task %s has lost its network: %s", id_text(member->task).text, err->message);
 	TABLE_EACH(known, net->state.endpoints)
 		router_change_endpoint(&net->router, NULL, &known->endpoint);
+	net->host.is_written = false;
 	net->rules.host_link = net->router.host_link;
 	net->rules.is_written = false;
 	r = netlink_finish(&net->router.netlink, err);
@@ -251,6 +252,15 @@ static int finish_change(struct net *net, struct error *err)
 	return r;
 }
 
+static uint64_t step_host(struct net *net)
+{
+	const struct host_link *link = &net->router.host_link;
+	if (!needs_router(net))
+		return host_side_step(&net->host, link, NULL, net->conditions);
+	return link->router_end != 0 ? host_side_step(&net->host, link, &net->state.ports, net->conditions)
+				     : STEP_NEVER;
+}
+
 static void reconcile(struct net *net)
 {
 	if (uv_now(net->loop) < net->retry_ms)
@@ -284,6 +294,7 @@ static uint64_t settled_change(const struct net *net)
 static void on_silence_changed(struct net *net, const id_array *sorted_routers)
 {
 	virtual_ips_mark_routers(&net->state.virtual_ips, sorted_routers);
+	port_index_mark_routers(&net->state.ports, sorted_routers);
 	ARRAY_EACH(router, sorted_routers) {
 		bool is_silent = net_state_is_silent(&net->state, (uint32_t)*router);
 		log_info("the node with the router %s %s", ipv4_text((uint32_t)*router).text,
@@ -309,23 +320,26 @@ uint64_t net_step(struct net *net)
 		save_state(net);
 	uint64_t ping_ms = watch_peers(net);
 	reconcile(net);
+	uint64_t host_ms = step_host(net);
 	/* Step again at once for the tasks that wait for a change which has just ended. */
 	if (settled_change(net) != settled || (net->is_built && !net->rules.is_written))
 		return 0;
 	uint64_t next_ms = MIN(net->save_ms, net->retry_ms > 0 ? net->retry_ms : STEP_NEVER);
 	uint64_t names_ms = name_server_step(&net->names, net->is_built ? net->router.namespace : -1);
-	return MIN(MIN(ping_ms, names_ms), next_ms == STEP_NEVER ? STEP_NEVER : next_ms - now_ms);
+	return MIN(MIN(MIN(ping_ms, host_ms), names_ms), next_ms == STEP_NEVER ? STEP_NEVER : next_ms - now_ms);
 }
 
 bool net_is_idle(const struct net *net)
 {
-	return rule_writer_is_idle(&net->writer) && !net->writer.conntrack.background;
+	return host_side_is_settled(&net->host) && rule_writer_is_idle(&net->writer) &&
+	       !net->writer.conntrack.background;
 }
 
 void net_check(struct net *net)
 {
-	if (net->is_built && !router_is_whole(&net->router)) {
-		log_warning("our link or nftables table was removed from the host; restoring it");
+	host_side_check(&net->host, net->conditions);
+	if (net->is_built && !host_link_is_whole(&net->router.host_link)) {
+		log_warning("our link to the host, its address or its route was removed; restoring it");
 		net->is_built = false;
 	}
 }
@@ -336,12 +350,15 @@ static int add_member(struct net *net, uint64_t task, const struct task_network 
 	net_detach(net, task);
 	AUTO_FREE char *record = path_of(net, id_text(task).text, "");
 	int r = directory_make(net->directory, err);
+	if (r == 0)
+		r = open_ports_claim(&net->host.ports, &network->ports, net->conditions, err);
 	if (r < 0 || (r = record_file_save(record, NET_FORMAT, &task_network_schema, network, err)) < 0)
 		return r;
 	*ret = net_state_add_member(&net->state, task, network);
 	(*ret)->attach_change = ++net->last_change;
 	net->members_have_changed = true;
 	reconcile(net);
+	step_host(net);
 	return 0;
 }
 
@@ -350,7 +367,7 @@ static int plug_when_ready(struct net *net, const struct member *member, struct 
 	if (member->network.attachments.count == 0)
 		return plug(net, member, err);
 	if (net->written_change >= member->attach_change && net->is_started)
-		return plug(net, member, err);
+		return host_side_is_settled(&net->host) ? plug(net, member, err) : -EINPROGRESS;
 	if (net->failed_change >= member->attach_change)
 		return error_set(err, -EIO, "%s", net->failure.message);
 	return -EINPROGRESS;

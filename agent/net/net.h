@@ -7,6 +7,7 @@
 #include "agent/base/conditions.h"
 #include "agent/base/step.h"
 #include "agent/net/dns/name_server.h"
+#include "agent/net/host_side.h"
 #include "agent/net/router.h"
 #include "agent/net/rule_writer.h"
 
@@ -16,6 +17,7 @@ struct net {
 	struct conditions *conditions; /* the owner may set it after `net_open` */
 	char *directory;
 	struct net_state state;
+	struct host_side host;
 	struct router router;
 	struct rules rules;
 	struct rule_writer writer;

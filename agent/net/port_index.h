@@ -1,6 +1,12 @@
-/* The published ports that this node knows of, each with the tasks behind it. It does no I/O. */
+/*
+ * The published ports that this node knows of, each with the tasks behind it. It does no I/O.
+ *
+ * A packet that reaches a router no longer says which of the host's addresses it came to. So where one number is
+ * published on several addresses, senders use a relay number for each, which every node derives in the same way.
+ */
 #pragma once
 
+#include "agent/shim/port_holder.h"
 #include "proto/base/table.h"
 #include "proto/messages/endpoint.h"
 
@@ -11,21 +17,42 @@ struct backend {
 	bool serving;
 };
 
+/* What the router's table has for one port number. A choice is an address, shifted left by 16, and a port. */
+struct written_port {
+	uint32_t number; /* 0 if it has nothing */
+	bool is_ingress;
+	id_array choices, local_choices;
+};
+
 struct known_port {
-	uint64_t key;
-	uint32_t protocol, published;
+	uint64_t key; /* a `port_key` */
 	ARRAY(struct backend) backends;
+	uint32_t ingress_backends;
 	bool has_changed;
-	/* The port's rules as the kernel has them, or NULL, and the addresses that they send traffic to. */
-	char *host_rules, *router_rules;
-	id_array answerers;
+	bool owns_number;               /* the router takes the published number to mean this port */
+	bool is_shared;                 /* a port of the same mode has that number on another address */
+	uint32_t relay;                 /* or 0 */
+	struct written_port written[2]; /* under the published number and the relay number */
+	id_array answerers;             /* the addresses that those send traffic to */
+	UT_hash_handle hh;
+};
+
+struct chain_use {
+	uint64_t key;
+	uint32_t ports;
+	bool exists;
 	UT_hash_handle hh;
 };
 
 struct port_index {
 	struct known_port *all;
 	id_array changed;
+	uint64_t layout; /* rises when ports have come or gone, and not when only their tasks have */
+	bool is_settled;
+	struct chain_use *chains; /* those of the router's table that ports share */
 };
+
+uint64_t forward_key(const struct forward *forward);
 
 void port_index_add_endpoint(struct port_index *index, const struct endpoint *endpoint);
 void port_index_remove_endpoint(struct port_index *index, const struct endpoint *endpoint);
@@ -37,5 +64,13 @@ void port_index_remove_member(struct port_index *index, uint64_t task, const for
 bool port_index_is_in_use(const struct port_index *index);
 void port_index_clear(struct port_index *index);
 
+/* Brings `layout` and the ports' numbers up to date. */
+void port_index_settle(struct port_index *index);
+/* The number under which the port's traffic is sent to a router, by the host or by another router. */
+uint32_t known_port_inner_number(const struct known_port *port);
+
 void port_index_mark_changed(struct port_index *index, struct known_port *port);
+/* Marks the ports that have a task behind one of these routers. */
+void port_index_mark_routers(struct port_index *index, const id_array *sorted_routers);
 void port_index_delete(struct port_index *index, struct known_port *port);
+void written_port_clear(struct written_port *written);

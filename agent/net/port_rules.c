@@ -1,177 +1,289 @@
+/*
+ * A port has no rule of its own. One map sends its packets to a chain that counts to the number of its backends, and
+ * another gives the backend for the port and that count. Packets from other nodes try a second pair of maps first,
+ * which has only this node's tasks.
+ */
 #include "agent/net/port_rules.h"
 
-#include <netinet/in.h>
-
+#include "agent/net/map_edit.h"
 #include "proto/base/text.h"
 
-#define PORT_MAP "map ports { type inet_proto . inet_service : verdict; }\n"
-#define TO_PORT "meta l4proto . th dport vmap @ports"
+#define PORT "meta l4proto . th dport"
+/* Ports that share a chain share its counter, and could each get only some of its values. So they are spread out. */
+enum { COUNTERS = 61 };
 
-static void write_host_table(const struct host_link *host_link, struct buffer *out)
-{
-	const char *table = host_link->table.text, *link = host_link->name.text;
-	struct short_text router_end = ipv4_text(host_link->router_end);
-	buffer_printf(out, "add table ip %s\ndelete table ip %s\ntable ip %s {\n" PORT_MAP, table, table, table);
-	/*
-	 * The link accepts loopback addresses, so that clients of localhost reach published ports. This chain keeps
-	 * tasks from using that to reach the host's loopback.
-	 */
-	buffer_printf(out,
-		      "chain guard { type filter hook prerouting priority raw;\n"
-		      "iifname \"%s\" ip daddr 127.0.0.0/8 drop; iifname \"%s\" ip saddr != %s drop\n"
-		      "iifname != \"%s\" ip daddr %s drop; }\n",
-		      link, link, router_end.text, link, router_end.text);
-	buffer_add_text(out, "chain arriving { type nat hook prerouting priority -100;\n"
-			     "ip daddr != 127.0.0.0/8 fib daddr type local " TO_PORT "; }\n"
-			     "chain from_host { type nat hook output priority -100;\n"
-			     "fib daddr type local " TO_PORT "; }\n");
-	buffer_printf(out,
-		      "chain leaving { type nat hook postrouting priority 100;\n"
-		      "ip saddr %s masquerade; oifname \"%s\" ip saddr 127.0.0.0/8 masquerade; }\n}\n",
-		      router_end.text, link);
-}
+enum chain_kind { CHAIN_HOST, CHAIN_INGRESS, CHAIN_LOCAL };
+static const char *const kind_names[] = { "host", "ingress", "local" };
 
-static void write_router_part(const struct host_link *host_link, uint32_t router, struct buffer *out)
-{
-	struct short_text router_end = ipv4_text(host_link->router_end), own = ipv4_text(router);
-	buffer_add_text(out, "table " ROUTER_TABLE " {\n" PORT_MAP);
-	buffer_printf(out,
-		      "chain arriving { type nat hook prerouting priority -100;\n"
-		      "iifname \"" TO_HOST_LINK "\" ip daddr %s " TO_PORT "\n"
-		      "iifname \"" MESH_LINK "\" ip daddr %s " TO_PORT "; }\n",
-		      router_end.text, own.text);
-	buffer_add_text(out, "}\n");
-}
-
-struct choices {
-	struct buffer text;
-	unsigned count;
+struct edits {
+	struct port_index *index;
+	struct map_edit ports, backends, local_ports, local_backends;
 };
 
-static void choices_clear(struct choices *choices)
+static void write_fixed_part(const struct host_link *host_link, uint32_t router, struct buffer *out)
 {
-	buffer_clear(&choices->text);
+	struct short_text router_end = ipv4_text(host_link->router_end), own = ipv4_text(router);
+	buffer_add_text(out, "table " ROUTER_TABLE " {\n");
+	for (int is_local = 0; is_local < 2; is_local++)
+		buffer_printf(
+			out,
+			"map %1$sports { type inet_proto . inet_service : verdict; }\n"
+			"map %1$sport_backends { type inet_proto . inet_service . mark : ipv4_addr . inet_service; }\n",
+			is_local ? "local_" : "");
+	buffer_printf(out,
+		      "chain arriving { type nat hook prerouting priority -100;\n"
+		      "iifname \"" TO_HOST_LINK "\" ip daddr %s " PORT " vmap @ports\n"
+		      "iifname \"" MESH_LINK "\" ip daddr %s " PORT " vmap @local_ports\n"
+		      "iifname \"" MESH_LINK "\" ip daddr %s " PORT " vmap @ports; }\n}\n",
+		      router_end.text, own.text, own.text);
 }
 
-static void add_choice(struct choices *choices, uint32_t address, uint32_t port)
+static uint64_t chain_key(enum chain_kind kind, uint32_t protocol, uint32_t number, size_t choices)
 {
-	buffer_separate(&choices->text, ", ");
-	buffer_printf(&choices->text, "%u : %s . %u", choices->count++, ipv4_text(address).text, port);
+	return (uint64_t)choices << 16 | (number + protocol) % COUNTERS << 8 | kind;
 }
 
-static void write_choice(const struct known_port *port, const char *when, const struct choices *choices,
-			 struct buffer *out)
+static struct short_text chain_name(uint64_t key)
 {
-	if (choices->count > 0)
-		buffer_printf(out, "%smeta l4proto %u dnat ip addr . port to numgen inc mod %u map { %s }\n", when,
-			      port->protocol, choices->count, buffer_text(&choices->text));
+	struct short_text name;
+	snprintf(name.text, sizeof(name.text), "%.7s_%u_%u", kind_names[key & 0xff], (uint32_t)(key >> 16),
+		 (uint8_t)(key >> 8));
+	return name;
+}
+
+static struct chain_use *use_of(struct port_index *index, uint64_t key)
+{
+	struct chain_use *use = TABLE_FIND_ID(index->chains, key);
+	if (!use) {
+		use = NEW(struct chain_use);
+		use->key = key;
+		TABLE_ADD_ID(index->chains, key, use);
+	}
+	return use;
+}
+
+/* The count goes through the connection's mark, since nft 1.0.6 cannot read back a map whose key has a `numgen`. */
+static void add_new_chains(struct port_index *index, struct buffer *out)
+{
+	TABLE_EACH(use, index->chains) {
+		enum chain_kind kind = use->key & 0xff;
+		if (!use->exists)
+			buffer_printf(out,
+				      "table " ROUTER_TABLE " { chain %s { %sct mark set numgen inc mod %u "
+				      "dnat ip addr . port to " PORT " . ct mark map @%sport_backends; }; }\n",
+				      chain_name(use->key).text,
+				      kind == CHAIN_HOST ? "" : "meta mark set " INGRESS_MARK " ",
+				      (uint32_t)(use->key >> 16), kind == CHAIN_LOCAL ? "local_" : "");
+		use->exists = true;
+	}
+}
+
+static void delete_unused_chains(struct port_index *index, struct buffer *out)
+{
+	TABLE_EACH(use, index->chains) {
+		if (use->ports > 0)
+			continue;
+		buffer_printf(out, "delete chain " ROUTER_TABLE " %s\n", chain_name(use->key).text);
+		TABLE_DELETE(index->chains, use);
+		free(use);
+	}
+}
+
+static int compare_choices(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+/* Takes one `choice` out of a sorted list in which it may repeat, by marking its place in `is_taken`. */
+static bool take(const id_array *sorted, bool *is_taken, uint64_t choice)
+{
+	size_t at = 0;
+	for (size_t end = sorted->count; at < end;) {
+		size_t middle = (at + end) / 2;
+		if (sorted->items[middle] < choice || (sorted->items[middle] == choice && is_taken[middle]))
+			at = middle + 1;
+		else
+			end = middle;
+	}
+	bool has = at < sorted->count && sorted->items[at] == choice;
+	if (has)
+		is_taken[at] = true;
+	return has;
+}
+
+/* Makes `written` hold the choices of `wanted`. Those that stay keep their places, so few elements change. */
+static void change_choices(struct map_edit *edit, uint32_t protocol, uint32_t number, id_array *written,
+			   const id_array *wanted)
+{
+	AUTO_FREE bool *is_taken = xcalloc(wanted->count + 1, sizeof(bool));
+	for (size_t i = 0; i < written->count; i++) {
+		if (i < wanted->count && take(wanted, is_taken, written->items[i]))
+			continue;
+		map_edit_delete(edit, "%u . %u . %zu", protocol, number, i);
+		written->items[i] = 0;
+	}
+	written->count = MIN(written->count, wanted->count);
+	for (size_t i = 0, next = 0; i < wanted->count; i++) {
+		if (i == written->count)
+			ARRAY_PUSH(written, 0);
+		if (written->items[i] != 0)
+			continue;
+		while (is_taken[next])
+			next++;
+		uint64_t choice = written->items[i] = wanted->items[next++];
+		map_edit_add(edit, "%u . %u . %zu : %s . %u", protocol, number, i,
+			     ipv4_text((uint32_t)(choice >> 16)).text, (uint16_t)choice);
+	}
+}
+
+static void change_verdict(struct edits *edits, bool is_local, uint32_t protocol, const struct written_port *from,
+			   const struct written_port *to)
+{
+	struct map_edit *edit = is_local ? &edits->local_ports : &edits->ports;
+	const struct written_port *ends[] = { from, to };
+	uint64_t chains[2];
+	for (size_t i = 0; i < 2; i++) {
+		size_t count = is_local ? ends[i]->local_choices.count : ends[i]->choices.count;
+		enum chain_kind kind = is_local ? CHAIN_LOCAL : ends[i]->is_ingress ? CHAIN_INGRESS : CHAIN_HOST;
+		chains[i] = count > 0 ? chain_key(kind, protocol, from->number, count) : 0;
+	}
+	if (chains[0] == chains[1])
+		return;
+	if (chains[0] != 0) {
+		map_edit_delete(edit, "%u . %u", protocol, from->number);
+		use_of(edits->index, chains[0])->ports--;
+	}
+	if (chains[1] != 0) {
+		map_edit_add(edit, "%u . %u : goto %s", protocol, from->number, chain_name(chains[1]).text);
+		use_of(edits->index, chains[1])->ports++;
+	}
+}
+
+static void change_elements(struct edits *edits, uint32_t protocol, struct written_port *written,
+			    const struct written_port *wanted)
+{
+	change_verdict(edits, false, protocol, written, wanted);
+	change_verdict(edits, true, protocol, written, wanted);
+	change_choices(&edits->backends, protocol, written->number, &written->choices, &wanted->choices);
+	change_choices(&edits->local_backends, protocol, written->number, &written->local_choices,
+		       &wanted->local_choices);
+	written->is_ingress = wanted->is_ingress;
+}
+
+static void write_under(struct edits *edits, uint32_t protocol, uint32_t number, struct written_port *written,
+			const struct written_port *wanted)
+{
+	if (written->number != number)
+		change_elements(edits, protocol, written, &(struct written_port){ 0 });
+	written->number = number;
+	if (number != 0)
+		change_elements(edits, protocol, written, wanted);
+}
+
+static uint64_t choice_of(uint32_t address, uint32_t port)
+{
+	return (uint64_t)address << 16 | (port & 0xffff);
 }
 
 /*
- * Writes the router's rules for a published port. Only a task's own node names the task, and other nodes send to that
- * node's router. So a node that has yet to hear of a stop does no harm: its traffic goes to a task that is still there,
- * or on to another node.
+ * Only a task's own node names the task, and other nodes send to that node's router. So a node that has yet to hear of
+ * a stop does no harm: its traffic goes to a task that is still there, or on to another node.
  */
-static char *router_port_rules(const struct net_state *state, const struct known_port *port, id_array *answerers)
+static void choose(const struct net_state *state, const struct known_port *port, struct written_port *ret)
 {
-	AUTO(choices_clear) struct choices all = { 0 }, local = { 0 }, draining = { 0 };
-	bool is_ingress = false;
+	AUTO_ARRAY id_array draining = { 0 };
+	AUTO_ARRAY id_array silent = { 0 };
+	ret->is_ingress = port->ingress_backends > 0;
 	ARRAY_EACH(backend, &port->backends) {
 		const struct member *member = TABLE_FIND_ID(state->members, backend->task);
 		const struct task_attachment *attachment = member ? member_main_attachment(member) : NULL;
-		is_ingress |= backend->forward.is_ingress;
 		if (attachment && backend->serving && !member->is_withdrawn) {
-			add_choice(&all, attachment->address, backend->forward.target);
-			add_choice(&local, attachment->address, backend->forward.target);
-			ARRAY_PUSH(answerers, attachment->address);
+			ARRAY_PUSH(&ret->choices, choice_of(attachment->address, backend->forward.target));
+			if (ret->is_ingress)
+				ARRAY_PUSH(&ret->local_choices,
+					   choice_of(attachment->address, backend->forward.target));
 		} else if (attachment && member->is_draining) {
-			add_choice(&draining, attachment->address, backend->forward.target);
+			ARRAY_PUSH(&draining, choice_of(attachment->address, backend->forward.target));
 		} else if (backend->serving && backend->router != 0 && backend->router != state->router) {
-			add_choice(&all, backend->router, port->published);
-			ARRAY_PUSH(answerers, backend->router);
+			id_array *list = net_state_is_silent(state, backend->router) ? &silent : &ret->choices;
+			ARRAY_PUSH(list, choice_of(backend->router, known_port_inner_number(port)));
 		}
 	}
-	struct buffer out = { 0 };
-	if (is_ingress) {
-		buffer_add_text(&out, "meta mark set " INGRESS_MARK "\n");
-		write_choice(port, "iifname \"" MESH_LINK "\" ", local.count > 0 ? &local : &draining, &out);
+	/* A node may only seem silent, so it is still tried when there is no other. */
+	if (ret->choices.count == 0)
+		ARRAY_EACH(choice, &silent)
+			ARRAY_PUSH(&ret->choices, *choice);
+	if (ret->is_ingress && ret->local_choices.count == 0)
+		ARRAY_EACH(choice, &draining)
+			ARRAY_PUSH(&ret->local_choices, *choice);
+	ARRAY_SORT(&ret->choices, compare_choices);
+	ARRAY_SORT(&ret->local_choices, compare_choices);
+}
+
+/* With no backend, conntrack records the router's own addresses as the ones that answer. */
+static void add_own_if_empty(const struct rules *rules, const struct net_state *state, id_array *answerers)
+{
+	if (answerers->count == 0) {
+		ARRAY_PUSH(answerers, rules->host_link.router_end);
+		ARRAY_PUSH(answerers, state->router);
 	}
-	write_choice(port, "", &all, &out);
-	return buffer_take_text(&out);
-}
-
-static char *host_port_rules(const struct rules *rules, const struct known_port *port)
-{
-	uint32_t host_ip = port->backends.items[port->backends.count - 1].forward.host_ip;
-	host_ip = host_ip != 0 ? host_ip : rules->only_host_ip;
-	struct buffer out = { 0 };
-	if (host_ip != 0)
-		buffer_printf(&out, "ip daddr %s ", ipv4_text(host_ip).text);
-	buffer_printf(&out, "dnat to %s\n", ipv4_text(rules->host_link.router_end).text);
-	return buffer_take_text(&out);
-}
-
-/* Changes a port's chain from `*written` to `wanted`, and takes ownership of that. NULL means no chain. */
-static void change_chain(const char *table, const struct known_port *port, char **written, char *wanted,
-			 struct buffer *out)
-{
-	AUTO_FREE char *chain = xasprintf("port_%u_%u", port->protocol, port->published);
-	AUTO_FREE char *element = xasprintf("element %s ports { %u . %u", table, port->protocol, port->published);
-	AUTO_FREE char *before = *written;
-	*written = wanted;
-	if (!before == !wanted && text_equal(before, wanted))
-		return;
-	if (before)
-		buffer_printf(out, "flush chain %s %s\n", table, chain);
-	if (wanted)
-		buffer_printf(out, "table %s {\nchain %s {\n%s}\n}\n", table, chain, wanted);
-	if (!before)
-		buffer_printf(out, "add %s : jump %s }\n", element, chain);
-	if (!wanted)
-		buffer_printf(out, "delete %s }\ndelete chain %s %s\n", element, table, chain);
 }
 
 static void update_port(const struct rules *rules, struct net_state *state, struct known_port *port,
-			struct scripts *ret)
+			struct edits *edits, id_array *dropped)
 {
-	bool is_open = port->backends.count > 0;
-	AUTO_FREE char *host_table = xasprintf("ip %s", rules->host_link.table.text);
+	AUTO(written_port_clear) struct written_port wanted = { 0 };
+	uint32_t protocol = port_key_protocol(port->key);
+	choose(state, port, &wanted);
+	write_under(edits, protocol, port->owns_number ? port_key_number(port->key) : 0, &port->written[0], &wanted);
+	write_under(edits, protocol, port->relay, &port->written[1], &wanted);
 	id_array answerers = { 0 };
-	change_chain(host_table, port, &port->host_rules, is_open ? host_port_rules(rules, port) : NULL, &ret->host);
-	change_chain(ROUTER_TABLE, port, &port->router_rules,
-		     is_open ? router_port_rules(state, port, &answerers) : NULL, &ret->router);
-	/* With no backend, conntrack records the router's own addresses as the ones that answer. */
-	if (answerers.count == 0) {
-		ARRAY_PUSH(&answerers, rules->host_link.router_end);
-		ARRAY_PUSH(&answerers, state->router);
-	}
+	ARRAY_EACH(choice, &wanted.choices)
+		ARRAY_PUSH(&answerers, *choice >> 16);
+	add_own_if_empty(rules, state, &answerers);
+	add_own_if_empty(rules, state, &port->answerers);
 	id_array_make_set(&answerers);
-	if (port->protocol == IPPROTO_UDP)
-		ARRAY_EACH(address, &port->answerers)
-			if (!id_set_has(&answerers, *address))
-				ARRAY_PUSH(&ret->dropped, *address);
+	ARRAY_EACH(address, &port->answerers)
+		if (!id_set_has(&answerers, *address))
+			ARRAY_PUSH(dropped, *address);
 	array_clear(&port->answerers);
 	port->answerers = answerers;
 	port->has_changed = false;
-	if (!is_open)
+	if (port->backends.count == 0)
 		port_index_delete(&state->ports, port);
 }
 
 void port_rules_update(const struct rules *rules, struct net_state *state, struct scripts *ret)
 {
+	struct port_index *index = &state->ports;
+	port_index_settle(index);
 	if (!rules->is_written) {
-		write_host_table(&rules->host_link, &ret->host);
-		write_router_part(&rules->host_link, state->router, &ret->router);
-		TABLE_EACH(port, state->ports.all) {
-			free(TAKE(port->host_rules));
-			free(TAKE(port->router_rules));
-			port_index_mark_changed(&state->ports, port);
+		write_fixed_part(&rules->host_link, state->router, &ret->router);
+		TABLE_FREE(index->chains);
+		TABLE_EACH(port, index->all) {
+			written_port_clear(&port->written[0]);
+			written_port_clear(&port->written[1]);
+			port_index_mark_changed(index, port);
 		}
 	}
-	ARRAY_EACH(key, &state->ports.changed) {
-		struct known_port *port = TABLE_FIND_ID(state->ports.all, *key);
+	if (index->changed.count == 0)
+		return;
+	struct edits edits = { .index = index,
+			       .ports = { ROUTER_TABLE, "ports" },
+			       .backends = { ROUTER_TABLE, "port_backends" },
+			       .local_ports = { ROUTER_TABLE, "local_ports" },
+			       .local_backends = { ROUTER_TABLE, "local_port_backends" } };
+	ARRAY_EACH(key, &index->changed) {
+		struct known_port *port = TABLE_FIND_ID(index->all, *key);
 		if (port)
-			update_port(rules, state, port, ret);
+			update_port(rules, state, port, &edits, &ret->dropped);
 	}
-	array_clear(&state->ports.changed);
+	array_clear(&index->changed);
+	id_array_make_set(&ret->dropped);
+	add_new_chains(index, &ret->router);
+	map_edit_finish(&edits.backends, &ret->router);
+	map_edit_finish(&edits.local_backends, &ret->router);
+	map_edit_finish(&edits.ports, &ret->router);
+	map_edit_finish(&edits.local_ports, &ret->router);
+	delete_unused_chains(index, &ret->router);
 }

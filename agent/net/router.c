@@ -18,7 +18,7 @@ enum { ADDRESS_PAIRS = 8192, HOST_LINK_MTU = 1500 };
 void router_init(struct router *router, uint64_t node, char *path)
 {
 	*router = (struct router){ node, path, -1 };
-	snprintf(router->host_link.name.text, IFNAMSIZ, "pdk%.12s", id_text(node).text);
+	snprintf(router->host_link.name.text, IFNAMSIZ, HOST_LINK_PREFIX "%.12s", id_text(node).text);
 	snprintf(router->host_link.table.text, sizeof(router->host_link.table.text), "paddock_%.16s",
 		 id_text(node).text);
 }
@@ -105,19 +105,7 @@ int router_build(struct router *router, uint32_t address, struct error *err)
 
 int router_start(struct router *router, struct error *err)
 {
-	AUTO_FREE char *localnet = xasprintf("ipv4/conf/%s/route_localnet", router->host_link.name.text);
-	AUTO_FREE char *forwarding = xasprintf("ipv4/conf/%s/forwarding", router->host_link.name.text);
-	bool failed = namespace_set(HOST_NAMESPACE, localnet, "1", err) < 0 ||
-		      namespace_set(HOST_NAMESPACE, "ipv4/ip_forward", "1", err) < 0 ||
-		      namespace_set(HOST_NAMESPACE, forwarding, "1", err) < 0 ||
-		      namespace_set(router->namespace, "ipv4/ip_forward", "1", err) < 0;
-	return failed ? -EIO : 0;
-}
-
-bool router_is_whole(const struct router *router)
-{
-	return if_nametoindex(router->host_link.name.text) != 0 &&
-	       nft_has_table(HOST_NAMESPACE, router->host_link.table.text);
+	return namespace_set(router->namespace, "ipv4/ip_forward", "1", err);
 }
 
 void router_close(struct router *router)
@@ -144,9 +132,6 @@ int router_destroy(struct router *router, struct error *err)
 		link_delete(&netlink, MESH_LINK);
 		r = netlink_finish(&netlink, err);
 	}
-	AUTO_FREE char *script = xasprintf("delete table ip %s\n", router->host_link.table.text);
-	if (r == 0 && nft_has_table(HOST_NAMESPACE, router->host_link.table.text))
-		r = nft_run(HOST_NAMESPACE, script, err);
 	if (r == 0)
 		namespace_drop(router->path);
 	return r;

@@ -23,8 +23,6 @@ void router_init(struct router *router, uint64_t node, char *path);
 int router_build(struct router *router, uint32_t address, struct error *err);
 /* Turns forwarding on. Call it once the rules are in place. */
 int router_start(struct router *router, struct error *err);
-/* Whether the router's link and table are still on the host. */
-bool router_is_whole(const struct router *router);
 /* Closes our descriptors. The router goes on working in the kernel. */
 void router_close(struct router *router);
 /* Removes the router from the kernel and from the disk. */

@@ -1,26 +1,12 @@
 #include "agent/net/rule_writer.h"
 
-#include "agent/net/namespace.h"
-
-static void start_host_script(struct rule_writer *writer, uv_loop_t *loop)
-{
-	writer->is_for_router = false;
-	if (writer->host_script)
-		nft_job_start(&writer->nft, loop, HOST_NAMESPACE, TAKE(writer->host_script));
-}
-
 void rule_writer_start(struct rule_writer *writer, uv_loop_t *loop, int router, struct scripts *scripts, bool is_whole)
 {
 	writer->is_whole = is_whole;
 	ARRAY_EACH(address, &scripts->dropped)
 		ARRAY_PUSH(&writer->dropped, *address);
-	free(writer->host_script);
-	writer->host_script = scripts->host.size > 0 ? buffer_take_text(&scripts->host) : NULL;
-	writer->is_for_router = scripts->router.size > 0;
-	if (writer->is_for_router)
+	if (scripts->router.size > 0)
 		nft_job_start(&writer->nft, loop, router, buffer_take_text(&scripts->router));
-	else
-		start_host_script(writer, loop);
 }
 
 static void note_generation(struct rule_writer *writer)
@@ -38,13 +24,11 @@ int rule_writer_step(struct rule_writer *writer, uv_loop_t *loop, int router, st
 {
 	bool was_idle = rule_writer_is_idle(writer);
 	int r = nft_job_finish(&writer->nft, err);
-	if (r == 0 && !was_idle && writer->is_for_router) {
+	if (r == 0 && !was_idle) {
 		note_generation(writer);
 		ARRAY_EACH(address, &writer->dropped)
 			ARRAY_PUSH(&writer->conntrack.waiting, *address);
 		array_clear(&writer->dropped);
-		start_host_script(writer, loop);
-		r = rule_writer_is_idle(writer) ? 0 : -EINPROGRESS;
 	}
 	if (router >= 0)
 		conntrack_job_step(&writer->conntrack, loop, router);
@@ -66,6 +50,5 @@ void rule_writer_close(struct rule_writer *writer)
 {
 	nft_job_close(&writer->nft);
 	conntrack_job_close(&writer->conntrack);
-	free(TAKE(writer->host_script));
 	array_clear(&writer->dropped);
 }

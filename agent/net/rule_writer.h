@@ -7,12 +7,10 @@
 /* Zeroed, it is idle. */
 struct rule_writer {
 	struct nft_job nft;
-	bool is_for_router;
 	bool is_whole;       /* the last scripts replace the table, so they assume nothing about it */
 	uint32_t generation; /* of the router's rules, as we left them */
 	bool has_seen_other_writer;
-	char *host_script; /* to be run after the router's */
-	id_array dropped;  /* addresses whose flows are purged once a script has succeeded */
+	id_array dropped; /* addresses whose flows are purged once a script has succeeded */
 	struct conntrack_job conntrack;
 };
 

@@ -77,7 +77,6 @@ void rules_update(struct rules *rules, struct net_state *state, bool members_hav
 
 void scripts_clear(struct scripts *scripts)
 {
-	buffer_clear(&scripts->host);
 	buffer_clear(&scripts->router);
 	array_clear(&scripts->dropped);
 }

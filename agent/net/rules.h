@@ -1,5 +1,5 @@
 /*
- * Writes the nftables scripts for the host's table and the router's. It does no I/O. Only numbers go into a script, so
+ * Writes the nftables scripts for the router's table. It does no I/O. Only numbers go into a script, so
  * no text from a user can reach `nft`.
  */
 #pragma once
@@ -10,14 +10,13 @@
 /* What the kernel was last given. The rules of each port are kept in its `known_port`. */
 struct rules {
 	struct host_link host_link;
-	uint32_t only_host_ip; /* agents that share a loopback each publish on their own address */
 	bool is_written;
 	char *subnets;
 };
 
 struct scripts {
-	struct buffer host, router; /* empty if there is nothing to do */
-	id_array dropped;           /* addresses that no longer answer for a UDP port */
+	struct buffer router; /* empty if there is nothing to do */
+	id_array dropped;     /* addresses that no longer answer for a UDP port */
 };
 
 /* Writes scripts for what has changed since the last call, or for everything if `is_written` is false. */

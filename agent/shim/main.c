@@ -15,6 +15,7 @@
 #include "agent/shim/exec.h"
 #include "agent/shim/namespaces.h"
 #include "agent/shim/output.h"
+#include "agent/shim/port_holder.h"
 #include "agent/shim/process.h"
 #include "agent/shim/reaper.h"
 #include "agent/shim/start.h"
@@ -79,8 +80,10 @@ static bool start(const struct shim_args *args, const int write_ends[2])
 						  : task_start(args, ARG_COMMAND, write_ends, &status);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+	if (argc == 2 && strcmp(argv[0], PORT_HOLDER_NAME) == 0)
+		return port_holder_run(argv[1]);
 	struct shim_args args;
 	struct process self;
 	if (fcntl(SHIM_FD_DIRECTORY, F_SETFD, FD_CLOEXEC) < 0 || !args_open(&args) || !process_read(getpid(), &self)) {

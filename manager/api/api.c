@@ -58,7 +58,7 @@ static const struct route {
 	[METHOD_VOLUME_ERASE] = { .handle = handle_volume_remove, .reads = true },
 	[METHOD_ERASE_VOLUME] = { .handle = handle_volume_remove, .reads = true },
 	[METHOD_SERVICE_HISTORY] = { .handle = handle_service_history, .reads = true },
-	[METHOD_SERVICE_ROLLBACK] = { .op = OP_SERVICE_ROLLBACK },
+	[METHOD_SERVICE_ROLLBACK] = { .handle = handle_service_rollback, .reads = true },
 	[METHOD_SERVICE_REBALANCE] = { .handle = handle_service_rebalance, .reads = true },
 	[METHOD_DOCUMENT_LIST] = { .handle = handle_document_list, .reads = true },
 	[METHOD_DOCUMENTS_REMOVE] = { .op = OP_DOCUMENTS_REMOVE },

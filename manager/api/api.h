@@ -35,8 +35,8 @@ typedef int request_check(const void *request, struct error *err);
 request_check check_services_put, check_services_scale, check_node_update, check_cluster_update, check_context_create;
 
 call_handler handle_join, handle_renew, handle_token_rotate, handle_context_create, handle_context_list;
-call_handler handle_services_put, handle_service_history, handle_service_rebalance, handle_document_list,
-	handle_event_list;
+call_handler handle_services_put, handle_service_history, handle_service_rollback, handle_service_rebalance,
+	handle_document_list, handle_event_list;
 call_handler handle_cluster_update, handle_cluster_preview;
 call_handler handle_stack_list, handle_service_list, handle_network_list, handle_task_list, handle_task_stats,
 	handle_node_list, handle_node_inspect;

@@ -9,6 +9,7 @@
 #include "manager/plan/preview.h"
 #include "proto/base/clock.h"
 #include "proto/base/files.h"
+#include "store/apply/apply.h"
 
 /* Dry runs are limited because each child holds a copy of the state. */
 enum { MOST_DRY_RUNS = 2 };
@@ -26,7 +27,8 @@ __attribute__((noreturn)) static void write_preview(const struct state *state, c
 	struct preview preview = { .index = state->index };
 	struct buffer answer = { 0 };
 	struct error err;
-	int r = preview_deploy(state, put, clock_wall_ms(), &preview, &err);
+	int r = apply_foresee_manager_ports(state, put, &err)
+			?: preview_deploy(state, put, clock_wall_ms(), &preview, &err);
 	buffer_add(&answer, &(uint8_t){ (uint8_t)status_from_code(r) }, 1);
 	if (r == 0)
 		schema_pack(&preview_schema, &preview, &answer);

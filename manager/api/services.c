@@ -6,6 +6,7 @@
 #include "manager/views/endpoint_warnings.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
+#include "store/apply/apply.h"
 #include "store/state/lookup.h"
 
 static void reply_with_obstacles(struct manager *manager, struct call *call, const struct outcome *outcome)
@@ -37,11 +38,23 @@ static int check_new_platforms(const struct state *state, const struct services_
 void handle_services_put(struct manager *manager, struct call *call)
 {
 	struct error err;
-	if (api_failed(call, check_new_platforms(manager->state, call->request, &err), &err))
+	if (api_failed(call,
+		       check_new_platforms(manager->state, call->request, &err)
+			       ?: apply_foresee_manager_ports(manager->state, call->request, &err),
+		       &err))
 		return;
 	documents_seal(manager->identity.cluster_key, &((struct services_put *)call->request)->documents);
 	((struct services_put *)call->request)->client_version = call->caller_release.version;
 	api_submit(manager, call, OP_SERVICES_PUT, call->request, reply_with_obstacles);
+}
+
+void handle_service_rollback(struct manager *manager, struct call *call)
+{
+	struct error err;
+	/* A repeated request gets its first answer, although the service now has another version to return to. */
+	if (state_receipt(manager->state, call->once) ||
+	    !api_failed(call, apply_foresee_rollback(manager->state, call->request, &err), &err))
+		api_submit(manager, call, OP_SERVICE_ROLLBACK, call->request, api_reply_with_outcome);
 }
 
 static struct service_info *named_service(const struct manager *manager, struct call *call)

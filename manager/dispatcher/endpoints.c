@@ -5,6 +5,7 @@
 #include "proto/base/text.h"
 #include "proto/model/template.h"
 #include "store/state/networks.h"
+#include "store/state/ports.h"
 #include "store/state/service_leases.h"
 #include "store/state/stranded.h"
 
@@ -39,21 +40,17 @@ void endpoint_feed_leave(struct endpoint_feed *feed, uint64_t network)
 	}
 }
 
-static void add_forwards(const struct service_spec *spec, bool only_ingress, forward_array *ret)
+static void add_forward(const struct port *port, forward_array *ret)
 {
 	static const uint32_t numbers[] = {
 		[PROTOCOL_TCP] = IPPROTO_TCP, [PROTOCOL_UDP] = IPPROTO_UDP, [PROTOCOL_SCTP] = IPPROTO_SCTP
 	};
-	ARRAY_EACH(port, &spec->ports) {
-		struct forward forward = { .protocol = numbers[port->protocol],
-					   .published = port->published,
-					   .target = port->target,
-					   .host_ip = 0,
-					   .is_ingress = port->is_ingress };
-		ipv4_parse(port->host_ip, &forward.host_ip);
-		if (port->published != 0 && (port->is_ingress || !only_ingress))
-			ARRAY_PUSH(ret, forward);
-	}
+	if (port->published != 0)
+		*ARRAY_ADD(ret) = (struct forward){ .protocol = numbers[port->protocol],
+						    .published = port->published,
+						    .target = port->target,
+						    .host_ip = port_address(port),
+						    .is_ingress = port->is_ingress };
 }
 
 struct task_network *task_network_of(const struct state *state, const struct task_info *task)
@@ -65,7 +62,8 @@ struct task_network *task_network_of(const struct state *state, const struct tas
 	struct networking options = *spec->networking;
 	options.attachments.count = 0;
 	schema_copy(&networking_schema, &made->options, &options);
-	add_forwards(spec, false, &made->ports);
+	ARRAY_EACH(port, &spec->ports)
+		add_forward(port, &made->ports);
 	ARRAY_EACH(address, &task->task.addresses) {
 		const struct network *network = state_network(state, address->network);
 		if (network)
@@ -146,7 +144,9 @@ static void describe(const struct endpoint_feed *feed, const struct state *state
 	ret->task = task->task.id;
 	ret->serving = feed->is_for_1_0 ? task_is_serving(task) : task_may_answer(task);
 	if (lease->network == NETWORK_OF_INGRESS) {
-		add_forwards(&task->profile->spec, true, &ret->ports);
+		ARRAY_EACH(port, &task->profile->spec.ports)
+			if (port->is_ingress && !(feed->is_for_1_0 && ports_is_told_apart_by_address(state, port)))
+				add_forward(port, &ret->ports);
 		return;
 	}
 	add_service_names(&task->service->service, &task->profile->spec, network, ret);

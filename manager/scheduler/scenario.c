@@ -41,14 +41,23 @@ static int complete_spec(struct scenario_task *given, const char *name, struct s
 	spec->runtime = spec->container ? RUNTIME_CONTAINER : RUNTIME_PROCESS;
 	spec->reservations.nano_cpus += given->cpu_milli * (NANO_PER_CPU / 1000);
 	spec->reservations.memory_bytes += given->memory_mib * MIB;
-	ARRAY_EACH(port, &given->host_ports)
-		*ARRAY_ADD(&spec->ports) =
-			(struct port){ .target = port->port, .published = port->port, .protocol = port->protocol };
 	if (check_spec(name, spec, err) < 0)
 		return -EINVAL;
-	/* The check would refuse an ingress port on a process. */
-	for (size_t i = 0; i < spec->ports.count; i++)
-		spec->ports.items[i].is_ingress = given->host_ports.items[i].is_ingress;
+	/* The ports come last, since the check would refuse an ingress port or an address on a process. */
+	ARRAY_EACH(port, &given->host_ports) {
+		struct port added = { .target = port->port,
+				      .published = port->port,
+				      .protocol = port->protocol,
+				      .is_ingress = port->is_ingress,
+				      .host_ip = port->host_ip };
+		if (port->port == 0 || port->port > UINT16_MAX ||
+		    (port->host_ip && !ipv4_parse(port->host_ip, &(uint32_t){ 0 })))
+			return error_set(err, -EINVAL, "expected ports from 1 to 65535, on IPv4 addresses");
+		ARRAY_EACH(earlier, &spec->ports)
+			if (ports_clash(earlier, &added))
+				return error_set(err, -EINVAL, "port %s is published twice", port_text(&added).text);
+		schema_copy(&port_schema, ARRAY_ADD(&spec->ports), &added);
+	}
 	return 0;
 }
 
@@ -198,7 +207,10 @@ static void capture_task(const struct service *service, const struct profile *pr
 	ARRAY_EACH(port, &profile->spec.ports)
 		if (port->published != 0)
 			*ARRAY_ADD(&ret->host_ports) =
-				(struct scenario_port){ port->published, port->protocol, port->is_ingress };
+				(struct scenario_port){ .port = port->published,
+							.protocol = port->protocol,
+							.is_ingress = port->is_ingress,
+							.host_ip = port->host_ip ? xstrdup(port->host_ip) : NULL };
 }
 
 static void capture_needs(const struct state *state, const struct profile *profile, struct scenario *ret)
@@ -224,12 +236,15 @@ void scenario_capture(const struct state *state, const struct service_info *serv
 	ret->qos = state->cluster.settings.qos;
 	capture_task(&service->service, profile, &(struct task){ 0 }, state_node(state, only), &ret->task);
 	capture_needs(state, profile, ret);
+	bool has_port_address = false;
+	ARRAY_EACH(port, &profile->spec.ports)
+		has_port_address |= port->host_ip != NULL;
 	TABLE_EACH(node, state->nodes) {
 		struct scenario_node borrowed = { .node = node->node,
 						  .recent_failures = node_recent_failures(&node->node, profile->service,
 											  profile->version, wall_ms) };
 		/* Agents' versions are saved only when they matter, so that an older `simulate` can read the rest. */
-		if (ret->needs.agent_version == 0) {
+		if (ret->needs.agent_version == 0 && !has_port_address) {
 			borrowed.node.agent_version = 0;
 			borrowed.node.release = NULL;
 		}

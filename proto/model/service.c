@@ -1,12 +1,14 @@
 #include "proto/model/service.h"
 
 #include <ctype.h>
+#include <stdio.h>
 
 #include "proto/base/cpuset.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/model/task.h"
 #include "proto/model/template.h"
+#include "proto/schema/needs.h"
 
 const struct enum_name runtime_names[] = { { RUNTIME_PROCESS, "process" }, { RUNTIME_CONTAINER, "container" }, { 0 } };
 const struct enum_name service_mode_names[] = { { MODE_REPLICATED, "replicated" },
@@ -217,7 +219,19 @@ static const struct field service_spec_fields[] = {
 	FIELD(service_spec, 50, networking, KIND_STRUCT, .optional = true, .schema = &networking_schema,
 	      SETTING(.presence_affects_placement = true, .only_for = "containers, and this service is a process")),
 };
-const struct schema service_spec_schema = SCHEMA(service_spec, service_spec_fields);
+/* An agent of release 1.0.0 would take the two for one port. Every node's agent serves an ingress port. */
+static void add_spec_needs(const void *object, struct version_needs *needs)
+{
+	const port_array *ports = &((const struct service_spec *)object)->ports;
+	ARRAY_EACH(port, ports)
+		for (const struct port *earlier = ports->items; port->host_ip && earlier < port; earlier++)
+			if (ports_share_number(earlier, port))
+				version_needs_raise(
+					needs, (struct version_need){ CLUSTER_1_1, "one port on several addresses" },
+					earlier->is_ingress || port->is_ingress);
+}
+
+const struct schema service_spec_schema = SCHEMA(service_spec, service_spec_fields, .add_needs = add_spec_needs);
 
 const struct enum_name endpoint_mode_names[] = {
 	{ ENDPOINT_UNSTATED, "", .since = CLUSTER_1_1 },
@@ -461,7 +475,28 @@ int ports_parse(const char *text, port_array *ports, struct error *err)
 	return 0;
 }
 
-bool ports_clash(const struct port *a, const struct port *b)
+bool ports_share_number(const struct port *a, const struct port *b)
 {
 	return a->published != 0 && a->published == b->published && a->protocol == b->protocol;
+}
+
+uint32_t port_address(const struct port *port)
+{
+	uint32_t address;
+	return port->host_ip && ipv4_parse(port->host_ip, &address) ? address : 0;
+}
+
+bool ports_clash(const struct port *a, const struct port *b)
+{
+	return ports_share_number(a, b) &&
+	       (port_address(a) == 0 || port_address(b) == 0 || port_address(a) == port_address(b));
+}
+
+struct short_text port_text(const struct port *port)
+{
+	struct short_text out;
+	bool has_address = port_address(port) != 0;
+	snprintf(out.text, sizeof(out.text), "%.15s%s%u/%s", has_address ? port->host_ip : "", has_address ? ":" : "",
+		 port->published, enum_name(protocol_names, port->protocol));
+	return out;
 }

@@ -230,4 +230,11 @@ char *device_variable(const char *resource);
 
 /* Appends the ports of "80", "8080:80/udp" or "8000-8002:8000-8002". */
 int ports_parse(const char *text, port_array *ports, struct error *err);
+/* Whether both are published with one number and protocol. Release 1.0.0 tells ports apart by nothing else. */
+bool ports_share_number(const struct port *a, const struct port *b);
+/* Whether they share a number and an address too. */
 bool ports_clash(const struct port *a, const struct port *b);
+/* The address that it is published on, or 0 for every address. */
+uint32_t port_address(const struct port *port);
+/* Such as "80/tcp" or "192.0.2.1:53/udp". */
+struct short_text port_text(const struct port *port);

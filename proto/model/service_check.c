@@ -99,8 +99,7 @@ static int check_ports(const struct service_definition *service, struct error *e
 			return -EINVAL;
 		for (const struct port *earlier = ports->items; earlier < port; earlier++)
 			if (ports_clash(earlier, port))
-				return error_set(err, -EINVAL, "port %u/%s is published twice", port->published,
-						 enum_name(protocol_names, port->protocol));
+				return error_set(err, -EINVAL, "port %s is published twice", port_text(port).text);
 	}
 	return 0;
 }

@@ -12,6 +12,7 @@ static const struct field scenario_port_fields[] = {
 	FIELD(scenario_port, 1, port, KIND_U32),
 	FIELD(scenario_port, 2, protocol, KIND_ENUM, .names = kubernetes_protocol_names),
 	FIELD_AS(scenario_port, 3, is_ingress, "ingress", KIND_BOOL),
+	FIELD(scenario_port, 4, host_ip, KIND_STRING, .optional = true, .since = CLUSTER_1_1),
 };
 const struct schema scenario_port_schema = SCHEMA(scenario_port, scenario_port_fields);
 

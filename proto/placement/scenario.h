@@ -8,6 +8,7 @@ struct scenario_port {
 	uint32_t port;
 	int protocol;
 	bool is_ingress; /* it must be free on the node, but the task does not hold it */
+	char *host_ip;
 };
 
 struct scenario_task {

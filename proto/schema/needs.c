@@ -24,6 +24,8 @@ static void add_value(struct version_needs *needs, const struct field *field, co
 
 static void add_struct(struct version_needs *needs, const struct schema *schema, const void *object)
 {
+	if (schema->add_needs)
+		schema->add_needs(object, needs);
 	for (const struct field *field = schema->fields; field < schema->fields + schema->count; field++) {
 		if (field->advisory)
 			continue;

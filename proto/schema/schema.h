@@ -65,6 +65,8 @@ int flaw_in(struct flaw *flaw, const char *member, const char *format, ...) PRIN
 int flaw_tell(const struct flaw *flaw, struct error *err);
 void flaw_clear(struct flaw *flaw);
 
+struct version_needs;
+
 struct schema {
 	const char *name;
 	size_t size;
@@ -72,6 +74,8 @@ struct schema {
 	size_t count;
 	bool is_pair; /* key and value: an array of these is an object in JSON */
 	int (*check)(const void *object, struct flaw *flaw);
+	/* For what needs a newer version although every field is old. See needs.h. */
+	void (*add_needs)(const void *object, struct version_needs *needs);
 	const char *unsupported; /* blank-separated keys that others know, to be refused as such */
 };
 

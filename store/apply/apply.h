@@ -96,6 +96,12 @@ void apply_task_orphaned(struct applying *applying, struct task_info *task);
  * open. */
 int apply_choose_subnets(const struct state *state, struct services_put *put, struct error *err);
 int apply_choose_ports(const struct state *state, struct services_put *put, struct error *err);
+/*
+ * Below cluster version 2, `apply` must take a port that would open on a manager's own, as release 1.0.0 does. These
+ * two refuse the request before it enters the log.
+ */
+int apply_foresee_manager_ports(const struct state *state, const struct services_put *put, struct error *err);
+int apply_foresee_rollback(const struct state *state, const struct service_rollback *request, struct error *err);
 void apply_put_networks(struct applying *applying, const struct services_put *put);
 /* Removes those of the stack that no service uses, except for those in `kept`, which may be NULL. */
 void apply_remove_stack_networks(struct applying *applying, const char *stack, const network_array *kept);

@@ -1,20 +1,28 @@
 /*
- * Checking and choosing published ports. An ingress port belongs to one service on every node. Services may share a
- * host port's number, and the scheduler keeps their tasks apart.
+ * Checking and choosing published ports. An ingress port belongs to one service on every node, for its address.
+ * Services may share a host port's number, and the scheduler keeps their tasks apart.
  */
 #include "proto/base/text.h"
 #include "store/apply/apply.h"
+#include "store/state/ports.h"
 
 struct holder {
-	uint64_t key;
 	const char *service;
-	bool is_ingress;
+	const struct port *port;
+};
+
+/* Those that have one number of one protocol, each on another address or in another mode. */
+struct number {
+	uint64_t key;
+	ARRAY(struct holder) holders;
 	UT_hash_handle hh;
 };
 
-static void holders_free(struct holder **holders)
+static void numbers_free(struct number **numbers)
 {
-	TABLE_FREE(*holders);
+	TABLE_EACH(number, *numbers)
+		array_clear(&number->holders);
+	TABLE_FREE(*numbers);
 }
 
 static uint64_t key_of(int protocol, uint32_t published)
@@ -22,14 +30,21 @@ static uint64_t key_of(int protocol, uint32_t published)
 	return (uint64_t)protocol << 32 | published;
 }
 
-static void hold(struct holder **holders, const char *service, const struct port *port)
+static void hold(struct number **numbers, const char *service, const struct port *port)
 {
 	uint64_t key = key_of(port->protocol, port->published);
-	if (port->published == 0 || TABLE_FIND_ID(*holders, key))
+	if (port->published == 0)
 		return;
-	struct holder *holder = NEW(struct holder);
-	*holder = (struct holder){ key, service, port->is_ingress };
-	TABLE_ADD_ID(*holders, key, holder);
+	struct number *number = TABLE_FIND_ID(*numbers, key);
+	if (!number) {
+		number = NEW(struct number);
+		number->key = key;
+		TABLE_ADD_ID(*numbers, key, number);
+	}
+	ARRAY_EACH(holder, &number->holders)
+		if (holder->port->is_ingress == port->is_ingress && port_address(holder->port) == port_address(port))
+			return;
+	ARRAY_PUSH(&number->holders, ((struct holder){ service, port }));
 }
 
 static bool is_running(const struct service_info *service, uint32_t version)
@@ -40,7 +55,7 @@ static bool is_running(const struct service_info *service, uint32_t version)
 	return false;
 }
 
-static void hold_others(const struct state *state, const struct services_put *put, struct holder **holders)
+static void hold_others(const struct state *state, const struct services_put *put, struct number **numbers)
 {
 	AUTO_ARRAY id_array redefined = { 0 };
 	ARRAY_EACH(definition, &put->services) {
@@ -58,7 +73,7 @@ static void hold_others(const struct state *state, const struct services_put *pu
 			if (version->spec.ports.count > 0 &&
 			    (version == service_current(service) || is_running(info, version->number)))
 				ARRAY_EACH(port, &version->spec.ports)
-					hold(holders, service->name, port);
+					hold(numbers, service->name, port);
 	}
 }
 
@@ -80,27 +95,78 @@ static void keep_choices(const struct state *state, struct service_definition *d
 	}
 }
 
-static int claim(struct holder **holders, const char *service, const struct port *port, struct error *err)
+static const struct node *find_old_agent(const struct state *state)
 {
-	const struct holder *holder = TABLE_FIND_ID(*holders, key_of(port->protocol, port->published));
-	if (holder && (holder->is_ingress || port->is_ingress))
-		return error_set(err, -EEXIST, "%s cannot publish port %u/%s, which %s has as %s port", service,
-				 port->published, enum_name(protocol_names, port->protocol), holder->service,
-				 holder->is_ingress ? "an ingress" : "a host");
-	hold(holders, service, port);
+	const struct node *first = NULL;
+	TABLE_EACH(info, state->nodes)
+		if (node_version(&info->node) < CLUSTER_1_1 && (!first || strcmp(info->node.name, first->name) < 0))
+			first = &info->node;
+	return first;
+}
+
+static int refuse(const char *service, const struct port *port, const struct holder *holder, const char *remedy,
+		  struct error *err)
+{
+	return error_set(err, -EEXIST, "%s cannot publish port %u/%s, which %s has as %s port%s", service,
+			 port->published, enum_name(protocol_names, port->protocol), holder->service,
+			 holder->port->is_ingress ? "an ingress" : "a host", remedy);
+}
+
+static int check_holder(const struct state *state, const char *service, const struct port *port,
+			const struct holder *holder, struct error *err)
+{
+	if (!holder->port->is_ingress && !port->is_ingress)
+		return 0;
+	if (!cluster_is_at(state, CLUSTER_1_1) || ports_clash(holder->port, port))
+		return refuse(service, port, holder, "", err);
+	const struct node *old = find_old_agent(state);
+	if (!old)
+		return 0;
+	AUTO_FREE char *remedy = xasprintf(
+		" on another address; that needs Paddock 1.1.0 on every node, so upgrade or remove %s", old->name);
+	return refuse(service, port, holder, remedy, err);
+}
+
+static int check_managers(const struct state *state, const struct service_definition *definition,
+			  const struct port *port, struct error *err)
+{
+	const struct manager_record *manager = ports_manager_in_way(state, &definition->spec, port);
+	if (!manager)
+		return 0;
+	return error_set(err, -EEXIST,
+			 "%s cannot publish port %s, since the manager %s listens on %s; publish another port",
+			 definition->name, port_text(port).text, manager->name, manager->address);
+}
+
+static int claim(const struct state *state, struct number **numbers, const struct service_definition *definition,
+		 const struct port *port, struct error *err)
+{
+	bool is_by_address = cluster_is_at(state, CLUSTER_1_1);
+	if (is_by_address && check_managers(state, definition, port, err) < 0)
+		return -EEXIST;
+	const struct number *number = TABLE_FIND_ID(*numbers, key_of(port->protocol, port->published));
+	/* Release 1.0.0 looks at the first holder alone. */
+	for (size_t i = 0; number && i < (is_by_address ? number->holders.count : 1); i++)
+		if (check_holder(state, definition->name, port, &number->holders.items[i], err) < 0)
+			return -EEXIST;
+	hold(numbers, definition->name, port);
 	return 0;
 }
 
-static int choose(struct holder **holders, const char *service, struct port *port, struct error *err)
+static int choose(const struct state *state, struct number **numbers, const struct service_definition *definition,
+		  struct port *port, struct error *err)
 {
-	for (uint32_t number = port->least_choice; number <= MIN(port->most_choice, UINT16_MAX); number++) {
-		if (number != VXLAN_PORT && !TABLE_FIND_ID(*holders, key_of(port->protocol, number))) {
-			port->published = number;
-			return claim(holders, service, port, err);
-		}
+	struct port tried = *port;
+	for (tried.published = port->least_choice; tried.published <= MIN(port->most_choice, UINT16_MAX);
+	     tried.published++) {
+		if (tried.published == VXLAN_PORT || TABLE_FIND_ID(*numbers, key_of(port->protocol, tried.published)) ||
+		    (cluster_is_at(state, CLUSTER_1_1) && ports_manager_in_way(state, &definition->spec, &tried)))
+			continue;
+		port->published = tried.published;
+		return claim(state, numbers, definition, port, err);
 	}
-	return error_set(err, -EEXIST, "%s needs a port from %u to %u, and all are taken", service, port->least_choice,
-			 port->most_choice);
+	return error_set(err, -EEXIST, "%s needs a port from %u to %u, and all are taken", definition->name,
+			 port->least_choice, port->most_choice);
 }
 
 int apply_choose_ports(const struct state *state, struct services_put *put, struct error *err)
@@ -110,18 +176,42 @@ int apply_choose_ports(const struct state *state, struct services_put *put, stru
 		ports += definition->spec.ports.count;
 	if (ports == 0)
 		return 0;
-	AUTO(holders_free) struct holder *holders = NULL;
-	hold_others(state, put, &holders);
+	AUTO(numbers_free) struct number *numbers = NULL;
+	hold_others(state, put, &numbers);
 	ARRAY_EACH(definition, &put->services) {
 		keep_choices(state, definition);
 		ARRAY_EACH(port, &definition->spec.ports)
-			if (claim(&holders, definition->name, port, err) < 0)
+			if (claim(state, &numbers, definition, port, err) < 0)
 				return -EEXIST;
 	}
 	ARRAY_EACH(definition, &put->services)
 		ARRAY_EACH(port, &definition->spec.ports)
 			if (port->published == 0 && port->least_choice != 0 &&
-			    choose(&holders, definition->name, port, err) < 0)
+			    choose(state, &numbers, definition, port, err) < 0)
 				return -EEXIST;
 	return 0;
+}
+
+int apply_foresee_manager_ports(const struct state *state, const struct services_put *put, struct error *err)
+{
+	if (cluster_is_at(state, CLUSTER_1_1))
+		return 0;
+	/* The ports are chosen in a copy, which borrows all else. */
+	struct services_put trial = { .stack = put->stack, .prune = put->prune };
+	ARRAY_EACH(definition, &put->services) {
+		struct service_definition *copy = ARRAY_ADD(&trial.services);
+		*copy = *definition;
+		copy->spec.ports = (port_array){ 0 };
+		ARRAY_EACH(port, &definition->spec.ports)
+			ARRAY_PUSH(&copy->spec.ports, *port);
+	}
+	apply_choose_ports(state, &trial, &(struct error){ 0 });
+	int r = 0;
+	ARRAY_EACH(copy, &trial.services) {
+		ARRAY_EACH(port, &copy->spec.ports)
+			r = r ?: check_managers(state, copy, port, err);
+		array_clear(&copy->spec.ports);
+	}
+	array_clear(&trial.services);
+	return r;
 }

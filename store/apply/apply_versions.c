@@ -187,6 +187,26 @@ static void roll_back(struct applying *applying, struct service_info *info, cons
 	apply_virtual_ips(applying, &(service_list){ .items = &info, .count = 1 });
 }
 
+static const struct service_version *rollback_target(struct service_info *info, uint32_t number)
+{
+	ARRAY_EACH(version, &info->service.versions)
+		if (version->number == number)
+			return version;
+	return number == 0 ? last_good(info) : NULL;
+}
+
+int apply_foresee_rollback(const struct state *state, const struct service_rollback *request, struct error *err)
+{
+	struct service_info *info;
+	const struct service_version *target = lookup_service(state, request->service, &info, err) == 0
+						       ? rollback_target(info, request->version)
+						       : NULL;
+	if (!target)
+		return 0;
+	struct service_definition again = { .name = info->service.name, .spec = target->spec };
+	return apply_foresee_manager_ports(state, &(struct services_put){ .services = { &again, 1 } }, err);
+}
+
 int apply_service_rollback(struct applying *applying, void *payload, struct error *err)
 {
 	const struct service_rollback *request = payload;
@@ -195,9 +215,7 @@ int apply_service_rollback(struct applying *applying, void *payload, struct erro
 	if (r < 0)
 		return r;
 	const struct service *service = &info->service;
-	const struct service_version *target = request->version == 0 ? last_good(info) : NULL;
-	ARRAY_EACH(version, &service->versions)
-		target = version->number == request->version ? version : target;
+	const struct service_version *target = rollback_target(info, request->version);
 	if (!target && request->version != 0)
 		return error_set(err, -ENOENT, "%s has no version %u; see `ctl service history`", service->name,
 				 request->version);

@@ -42,12 +42,14 @@ void allocations_clear(struct allocations *allocated)
 	array_clear(&allocated->devices);
 }
 
+/* Each entry borrows its address from a spec, so take the one that came from this spec. */
 static struct port *find_port(const struct allocations *allocated, const struct port *wanted)
 {
+	struct port *found = NULL;
 	ARRAY_EACH(port, &allocated->ports)
-		if (ports_clash(port, wanted))
-			return port;
-	return NULL;
+		if (ports_share_number(port, wanted) && (!found || port->host_ip == wanted->host_ip))
+			found = port;
+	return found;
 }
 
 static void count_ports(struct allocations *allocated, const port_array *ports, int delta)
@@ -223,14 +225,6 @@ uint32_t allocations_outgoing_of(const struct allocations *allocated, uint64_t s
 	ARRAY_EACH(counts, &allocated->versions)
 		outgoing += counts->profile->service == service ? counts->outgoing : 0;
 	return outgoing;
-}
-
-const struct port *allocations_port_taken(const struct allocations *allocated, const port_array *ports)
-{
-	ARRAY_EACH(port, ports)
-		if (find_port(allocated, port))
-			return port;
-	return NULL;
 }
 
 uint32_t allocations_resource_held(const struct allocations *allocated, const char *kind)

@@ -51,8 +51,6 @@ struct version_count *allocations_of_version(const struct allocations *allocated
 /* Counts the service's active and promised tasks, of any version. */
 uint32_t allocations_active_of(const struct allocations *allocated, uint64_t service);
 uint32_t allocations_outgoing_of(const struct allocations *allocated, uint64_t service);
-/* Returns the first of `ports` that a task holds, or NULL. */
-const struct port *allocations_port_taken(const struct allocations *allocated, const port_array *ports);
 uint32_t allocations_resource_held(const struct allocations *allocated, const char *kind);
 bool allocations_holds_id(const struct allocations *allocated, const char *kind, const char *id);
 /* Returns what is held of the share that `of` names, which is zero if nothing is. The amount in `of` is ignored. */

@@ -120,6 +120,19 @@ const struct resource_count *room_lacks_resource(const struct node_info *node, c
 	return NULL;
 }
 
+const struct port *room_lacks_port(const struct node_info *node, const struct allocations *allocated,
+				   const struct service_spec *spec)
+{
+	/* An agent's version is in the log only from cluster version 2, so below that this is release 1.0.0's answer.
+	 */
+	bool is_by_address = node_version(&node->node) >= CLUSTER_1_1;
+	ARRAY_EACH(port, &spec->ports)
+		ARRAY_EACH(held, &allocated->ports)
+			if (is_by_address ? ports_clash(port, held) : ports_share_number(port, held))
+				return port;
+	return NULL;
+}
+
 bool room_has_shared_cpus(const struct node_info *node, const struct allocations *allocated,
 			  const struct service_spec *spec)
 {
@@ -129,7 +142,7 @@ bool room_has_shared_cpus(const struct node_info *node, const struct allocations
 bool room_fits(const struct node_info *node, const struct allocations *allocated, const struct service_spec *spec)
 {
 	return room_memory(node, allocated) >= spec->reservations.memory_bytes &&
-	       !allocations_port_taken(allocated, &spec->ports) && !room_lacks_resource(node, allocated, spec) &&
+	       !room_lacks_port(node, allocated, spec) && !room_lacks_resource(node, allocated, spec) &&
 	       !room_lacks_devices(node, allocated, spec) && !room_lacks_hugepages(node, allocated, spec) &&
 	       (spec->exclusive_cpus > 0 ? room_exclusive_cpus(node, allocated, spec->cpu_pool) >= spec->exclusive_cpus
 					 : room_has_shared_cpus(node, allocated, spec));

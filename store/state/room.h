@@ -38,3 +38,6 @@ bool room_has_holdings(const struct node_info *node, const struct allocations *a
 		       const struct service_spec *spec, const struct holdings *holdings);
 /* Whether the node's tasks hold more than it offers, as when it came back smaller. */
 bool room_is_overcommitted(const struct node_info *node);
+/* Returns the first of the spec's ports that another task holds there, or NULL. */
+const struct port *room_lacks_port(const struct node_info *node, const struct allocations *allocated,
+				   const struct service_spec *spec);

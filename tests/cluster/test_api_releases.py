@@ -59,7 +59,7 @@ def test_releases_and_headers_are_shown_before_and_after_the_version_rises(clust
 
     wait_for(lambda: releases() == ["1.0.0", "1.1.0", None], "the releases that managers can tell")
     heading, first, *_ = cluster.ctl("node", "ls").splitlines()
-    assert (heading.split()[-1], first.split()[-1]) == ("RELEASE", "1.0.0")
+    assert first[heading.index("RELEASE"):].split()[0] == "1.0.0"
     create(cluster, "web", "--label", "a=b")
     cluster.ctl("service", "update", "web", "--label-add", "c=d")
     [web] = cluster.json("service", "inspect", "web")

@@ -59,6 +59,8 @@ static void open_agent(unsigned agent)
 	INSIDE(lab.hosts[HOST_OF(agent)]);
 	assert_works(net_open(&lab.nets[agent], &lab.loop, directory, NODE_OF(agent), NULL, &lab.resolvers, &err));
 	lab.nets[agent].conditions = &lab.conditions;
+	free(lab.nets[agent].host.ports.holder.program);
+	lab.nets[agent].host.ports.holder.program = program_beside_us("../../bin/paddock-shim");
 	settle(&lab.nets[agent]);
 }
 
@@ -67,8 +69,10 @@ static void tell(unsigned agent, struct endpoint endpoint)
 	INSIDE(lab.hosts[HOST_OF(agent)]);
 	net_learn(&lab.nets[agent], &(struct network_news){ ROUTER_OF(agent), .endpoints = { &endpoint, 1 } });
 	settle(&lab.nets[agent]);
+	/* Of two agents on one host, only the first can hold a port. */
 	ARRAY_EACH(condition, &lab.conditions.all)
-		fail_msg("%s", condition->message);
+		if (!strstr(condition->message, "is in use by another program"))
+			fail_msg("%s", condition->message);
 }
 
 static void tell_all(struct endpoint endpoint)

@@ -1,0 +1,325 @@
+"""Published ports on hosts of the test's own. Results are read from sockets and from the kernel."""
+
+import errno
+import os
+import signal
+import socket
+from contextlib import closing
+from pathlib import Path
+from subprocess import check_output
+
+import pytest
+from helpers import assert_sentence, running, tasks
+from hosts import Hosts, Namespace, entered
+from images import needs_containers, write_layout
+from mixed import NEW, wait_for_version
+from test_networks import deploying, exchange, footprint
+
+from tools.rig.cluster import wait_for
+
+pytestmark = needs_containers
+SERVICE = """
+  {name}:
+    image: {image}
+    command: [sh, -c, 'for p in 80 81; do mkdir /$$p; echo {name}$$p >/$$p/index.html; httpd -p $$p -h /$$p; done;
+                       exec sleep 600']
+    ports: {ports}
+    deploy: {{placement: {{constraints: [{where}]}}, update_config: {{monitor: 1ms}}, restart_policy: {{delay: 10ms}}}}
+"""
+
+
+@pytest.fixture
+def hosts(cluster):
+    with closing(Hosts(cluster)) as made:
+        yield made
+
+
+@pytest.fixture
+def old_hosts(clusters, old):
+    with closing(Hosts(clusters(old))) as made:
+        yield made
+
+
+def stack(cluster, **services):
+    """The arguments that deploy the stack s. Each service is its ports, or those and the name of its node."""
+    folder = cluster.root / "image"
+    image = f"oci:{folder}:latest" if folder.exists() else write_layout(folder, StopSignal="SIGKILL")
+    text = ""
+    for name, given in services.items():
+        ports, node = given if isinstance(given, tuple) else (given, None)
+        text += SERVICE.format(name=name, image=image, ports=ports, where=f"node.hostname=={node}" if node else "")
+    return deploying(cluster, "s", "services:" + text)
+
+
+def host_port(number, target=80, **more):
+    return {"published": number, "target": target, "mode": "host", **more}
+
+
+def add_pair(hosts):
+    """A manager with an agent beside it. Returns their host."""
+    manager = hosts.add(hosts.cluster.add_manager)
+    with hosts.namespaces[manager].entered():
+        hosts.cluster.add_agent(via=manager)
+    return hosts.namespaces[manager]
+
+
+def bound(host, address, port, kind=socket.SOCK_STREAM):
+    """Binds as a server does. An IPv6 socket takes IPv4 too."""
+    with host.entered():
+        made = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET, kind)
+    try:
+        made.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        made.settimeout(0.1)
+        made.bind((address, port))
+        if kind == socket.SOCK_STREAM:
+            made.listen()
+    except OSError:
+        made.close()
+        raise
+    return made
+
+
+def is_taken(host, *where):
+    try:
+        bound(host, *where).close()
+    except OSError as error:
+        assert error.errno == errno.EADDRINUSE
+        return True
+    return False
+
+
+def wait_for_page(client, address, port, page):
+    with client.entered():
+        wait_for(lambda: exchange(address, port) == page, f"{page} at {address}:{port}")
+
+
+def arrives(sender, receiver, destination):
+    sender.sendto(b"hello", destination)
+    try:
+        return receiver.recv(10) == b"hello"
+    except TimeoutError:
+        return False
+
+
+def udp_server_in(task, port):
+    with open(f"/proc/{task['pid']}/ns/net") as namespace, entered(namespace):
+        made = socket.socket(type=socket.SOCK_DGRAM)
+    made.bind(("", port))
+    made.settimeout(0.1)
+    return made
+
+
+def conditions(cluster, node="a1"):
+    [view] = cluster.json("node", "inspect", node, programs=NEW)
+    return {condition["name"]: condition["message"] for condition in view["conditions"]}
+
+
+def holders(agent):
+    def is_ours(path):
+        try:
+            return path.read_bytes().startswith(f"paddock-ports\0{agent.directory}/".encode())
+        except OSError:
+            return False
+
+    return [int(path.parent.name) for path in Path("/proc").glob("[0-9]*/cmdline") if is_ours(path)]
+
+
+def forwarding(host, value=None):
+    with host.entered():
+        path = Path("/proc/sys/net/ipv4/ip_forward")
+        return path.write_text(value) if value else path.read_text().strip()
+
+
+def test_a_managers_port_is_refused_and_its_other_addresses_are_not(hosts):
+    cluster, host = hosts.cluster, add_pair(hosts)
+    host.ip("address add 192.0.2.101/24 dev eth0")
+    for ports in (["7001:80"], ["192.0.2.1:7001:80"], [host_port(7001)]):
+        for flags in ([], ["--dry-run"]):
+            assert_sentence(cluster.try_ctl(*stack(cluster, web=ports), *flags), 1, "s_web", "7001/tcp", "m1")
+    cluster.ctl(*stack(cluster, web=["192.0.2.101:7001:80", "7001:80/udp", {"target": 81, "published": "7000-7002"},
+                                     {"target": 80, "published": "7000-7002"}]))
+    wait_for_page(host, "192.0.2.101", 7001, "web80")
+    wait_for_page(host, "192.0.2.1", 7002, "web80")
+    assert_sentence(cluster.try_ctl("service", "update", "s_web", "--publish-add", "192.0.2.1:7001:81"), 1, "m1")
+
+    with host.entered():
+        late = cluster.new_manager()
+        late.start()
+    assert late.wait() == 1 and "192.0.2.1:7002" in late.log() and "published port" in late.log()
+
+
+@pytest.mark.parametrize("reboots", [False, True])
+def test_a_bad_view_of_release_1_0_0_does_not_keep_the_quorum_away(old_hosts, reboots):
+    def is_hijacked():
+        with host.entered():
+            return exchange("192.0.2.1", 7001) == "web80"
+
+    cluster, host = old_hosts.cluster, add_pair(old_hosts)
+    [manager], [agent] = cluster.managers, cluster.agents
+    cluster.ctl(*stack(cluster, web=["7001:80", "8080:81"]))
+    wait_for(is_hijacked, "release 1.0.0 to take its manager's port")
+    agent.stop(signal.SIGTERM)
+    manager.stop(signal.SIGTERM)
+    if reboots:
+        host.run(["nft", "flush", "ruleset"], "")
+        check_output(["umount", "--lazy", agent.directory / "net/router.ns"])
+    with host.entered():
+        agent.programs = NEW
+        agent.start()
+        wait_for(lambda: "kept for the manager at 192.0.2.1:7001" in agent.log(), "the agent to leave the port alone")
+        wait_for_page(host, "192.0.2.1", 8080, "web81")
+        cluster.restart(manager)
+        wait_for(lambda: agent.log().count("connected to") == 2, "the agent to reach the old manager")
+        cluster.restart(manager, NEW)
+    wait_for(lambda: "7001/tcp" in conditions(cluster).get("port-unavailable", ""), "the condition")
+    cluster.ctl(*stack(cluster, web=["8080:81"]), programs=NEW)
+    assert_sentence(cluster.try_ctl("service", "rollback", "s_web", "--to", 1, programs=NEW), 1, "7001/tcp", "m1")
+    wait_for(lambda: not conditions(cluster), "the condition to go")
+
+
+def test_ports_need_newer_peers_only_to_be_told_apart_by_address(old_hosts):
+    cluster, host = old_hosts.cluster, add_pair(old_hosts)
+    other = old_hosts.add(cluster.add_manager)
+    with host.entered():
+        cluster.restart(cluster.managers[0], NEW)
+    in_one = dict(web=["192.0.2.1:80:80", "127.0.0.1:80:81"])
+    in_two = dict(web=["192.0.2.1:80:80"], api=["127.0.0.1:80:81"])
+    for ports in (["7001:80"], [{"target": 80, "published": "7001-7003"}]):
+        for flags in ([], ["--dry-run"]):
+            assert_sentence(cluster.try_ctl(*stack(cluster, web=ports), *flags, programs=NEW), 1, "7001/tcp", "m1")
+    on_host = [host_port(80, host_ip=address) for address in ("192.0.2.1", "127.0.0.1")]
+    assert_sentence(cluster.try_ctl(*stack(cluster, web=on_host), programs=NEW), 1, "several addresses", "m2")
+    assert_sentence(cluster.try_ctl(*stack(cluster, **in_two), programs=NEW), 1, "80/tcp")
+    with old_hosts.namespaces[other].entered():
+        cluster.restart(other, NEW)
+    wait_for_version(cluster, 2)
+    for services in (in_one, in_two):
+        assert_sentence(cluster.try_ctl(*stack(cluster, **services), programs=NEW), 1, "1.1.0", "a1")
+
+
+def test_whoever_had_a_port_keeps_it_and_nobody_takes_one_of_ours(hosts):
+    cluster = hosts.grow(managers=1, agents=1)
+    [agent], outside = cluster.agents, hosts.namespaces[cluster.managers[0]]
+    host, udp = hosts.namespaces[agent], socket.SOCK_DGRAM
+    with (bound(host, "127.0.0.53", 53, udp) as stub, bound(host, "::", 8080) as server,
+          bound(host, "127.0.0.1", 0, udp) as local, bound(outside, "192.0.2.1", 4000, udp) as client):
+        client.sendto(b"early", ("192.0.2.2", 5000))
+        cluster.ctl(*stack(cluster, web=["53:53/udp", "8080:80", "8081:81", "5000:53/udp"]))
+        message = wait_for(lambda: conditions(cluster).get("port-unavailable"), "the condition")
+        assert "53/udp" in message and "8080/tcp" in message and "8081" not in message
+        assert message in cluster.ctl("node", "ls")
+        wait_for_page(outside, "192.0.2.2", 8081, "web81")
+        assert arrives(local, stub, ("127.0.0.53", 53))
+        with outside.entered(), socket.create_connection(("192.0.2.2", 8080)) as caller:
+            server.accept()[0].close()
+            assert caller.recv(1) == b""  # the server's end now waits out TIME_WAIT on the port
+        with udp_server_in(running(cluster, "s_web")[0], 53) as inside:
+            wait_for(lambda: arrives(client, inside, ("192.0.2.2", 5000)), "the early client to be heard")
+            stub.close()
+            server.close()
+            wait_for(lambda: arrives(client, inside, ("192.0.2.2", 53)), "the freed port to open", patience_s=30)
+        wait_for_page(outside, "192.0.2.2", 8080, "web80")
+        wait_for(lambda: not conditions(cluster), "the condition to go")
+        events = cluster.ctl("events")
+        assert "has the condition port-unavailable: " in events and "no longer has the condition" in events
+
+        first = holders(agent)
+        os.kill(*first, signal.SIGKILL)
+        wait_for(lambda: holders(agent) not in ([], first) and is_taken(host, "", 8081), "another holder")
+        agent.stop()
+        for where in [("", 8080), ("192.0.2.2", 8081), ("::", 8081), ("127.0.0.53", 53, udp)]:
+            assert is_taken(host, *where), where
+        with host.entered():
+            cluster.start_agent(agent)
+        cluster.ctl("stack", "rm", "s")
+        wait_for(lambda: not holders(agent), "the holder to go")
+        with bound(host, "", 5000, udp) as successor:
+            wait_for(lambda: arrives(client, successor, ("192.0.2.2", 5000)), "the port's next owner", patience_s=20)
+
+
+def test_a_task_whose_host_port_is_busy_goes_elsewhere_or_waits(hosts):
+    cluster = hosts.grow(managers=1, agents=2)
+    first, second = (hosts.namespaces[agent] for agent in cluster.agents)
+    with bound(first, "127.0.0.1", 8080), bound(second, "", 8080) as server:
+        cluster.ctl(*stack(cluster, web=[host_port(8080)]), "--detach")
+        wait_for(lambda: any(task["node"] is None and "2 nodes: host port 8080/tcp is in use" in (task["message"] or "")
+                             for task in tasks(cluster, "s_web")), "the task to say what it waits for")
+        server.close()
+        wait_for_page(first, "192.0.2.3", 8080, "web80")
+
+
+def test_one_port_on_several_addresses(hosts):
+    cluster = hosts.grow(managers=1, agents=2)
+    outside, first = hosts.namespaces[cluster.managers[0]], hosts.namespaces[cluster.agents[0]]
+    first.ip(*(f"address add 192.0.2.{number}/24 dev eth0" for number in range(101, 107)))
+    services = dict(far=(["192.0.2.101:80:80", "192.0.2.102:80:81"], "a2"),
+                    near=([host_port(80, host_ip="192.0.2.103"), host_port(80, 81, host_ip="192.0.2.104")], "a1"))
+    cluster.ctl(*stack(cluster, **services))
+    cluster.ctl(*stack(cluster, **services, mesh=(["192.0.2.105:80:80"], "a2"),
+                       local=([host_port(80, host_ip="192.0.2.106")], "a1")))
+    for number, page in enumerate(["far80", "far81", "near80", "near81", "mesh80", "local80"], 101):
+        wait_for_page(outside, f"192.0.2.{number}", 80, page)
+        with first.entered():
+            assert [exchange(f"192.0.2.{number}", 80) for _ in range(3)] == [page] * 3
+    assert not is_taken(first, "192.0.2.2", 80) and not conditions(cluster) and not conditions(cluster, "a2")
+    assert_sentence(cluster.try_ctl(*stack(cluster, **services, every=["80:80"])), 1, "80/tcp")
+
+
+def test_four_thousand_ports_make_no_more_rules_than_a_few_hundred(hosts):
+    cluster = hosts.grow(managers=1, agents=1)
+    [agent], outside = cluster.agents, hosts.namespaces[cluster.managers[0]]
+    cluster.ctl(*stack(cluster, **{f"w{n}": [f"1{n}000-1{n}999:80-1079"] for n in range(4)}))
+    for n in range(4):
+        wait_for_page(outside, "192.0.2.2", 10001 + 1000 * n, f"w{n}81")
+    assert is_taken(hosts.namespaces[agent], "", 13999) and not conditions(cluster)
+    assert len(os.listdir(f"/proc/{agent.pid}/fd")) < 100
+    rules = check_output(["nsenter", f"--net={agent.directory}/net/router.ns", "nft", "--terse", "list", "ruleset"])
+    assert rules.count(b"chain ") < 200 and "writing all the rules again" not in agent.log()
+
+
+def test_only_our_traffic_is_forwarded_and_the_host_is_mended(hosts):
+    cluster = hosts.grow(managers=1, agents=1)
+    [agent], outside, beyond = cluster.agents, hosts.namespaces[cluster.managers[0]], Namespace()
+    host, udp = hosts.namespaces[agent], socket.SOCK_DGRAM
+    host.ip(f"link add eth1 up type veth peer name eth0 netns {beyond.path}", "address add 198.51.100.1/24 dev eth1")
+    beyond.ip("link set eth0 up", "address add 198.51.100.2/24 dev eth0", "route add default via 198.51.100.1")
+    outside.ip("route add 198.51.100.0/24 via 192.0.2.2")
+    forwarding(host, "0")
+    untouched = footprint(host)
+
+    def assert_works_and_routes(routes):
+        wait_for_page(outside, "192.0.2.2", 8080, "web80")
+        assert any(arrives(sender, receiver, ("198.51.100.2", 9)) for _ in range(3)) == routes
+
+    def restart_with(damage):
+        agent.stop()
+        damage()
+        with host.entered():
+            cluster.start_agent(agent)
+
+    with beyond.file, bound(outside, "192.0.2.1", 0, udp) as sender, bound(beyond, "", 9, udp) as receiver:
+        cluster.ctl(*stack(cluster, web=["8080:80"]))
+        assert_works_and_routes(False)
+        node = cluster.json("node", "ls")[0]["id"]
+        restart_with(lambda: host.run(["nft", "flush", "ruleset"], ""))
+        assert_works_and_routes(False)
+        for script in ["flush ruleset", f"flush chain ip paddock_{node} published", f"flush map ip paddock_{node} ports"]:
+            host.run(["nft", "-f", "-"], script)
+            assert_works_and_routes(False)
+        host.ip(f"address flush dev pdk{node[:12]}")
+        wait_for(lambda: b"169.254." in footprint(host)[2], "the route")
+        forwarding(host, "0")
+        host.run(["nft", "-f", "-"], "table ip filter { chain FORWARD { type filter hook forward priority 0; policy drop; }; }")
+        assert "FORWARD" in wait_for(lambda: conditions(cluster).get("forwarding-blocked"), "the condition")
+        host.run(["nft", "-f", "-"], "delete table ip filter")
+        wait_for(lambda: not conditions(cluster), "the condition to go")
+        assert_works_and_routes(False)
+        cluster.ctl("stack", "rm", "s")
+        wait_for(lambda: footprint(host) == untouched and forwarding(host) == "0", "the host to be as it was")
+
+        forwarding(host, "1")
+        cluster.ctl(*stack(cluster, web=["8080:80"]))
+        assert_works_and_routes(True)
+        cluster.ctl("stack", "rm", "s")
+        wait_for(lambda: footprint(host) == untouched, "the host to be as it was")
+        assert forwarding(host) == "1"
