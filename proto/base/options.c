@@ -13,14 +13,20 @@ typedef ARRAY(const struct option_row *) row_array;
 
 static int refuse_unknown(const row_array *rows, const char *word, struct error *err)
 {
+	if (!text_after(word, "--") && optopt == '=')
+		return error_set(err, -EINVAL, "%.80s: only an option's long form takes =true or =false", word);
 	if (!text_after(word, "--"))
 		return error_set(err, -EINVAL, "unknown option -%c; see --help", optopt);
 	AUTO_FREE char *name = xstrndup(word + 2, strcspn(word + 2, "="));
 	struct suggestion suggestion = { .word = name };
 	ARRAY_EACH(row, rows)
 		suggestion_offer(&suggestion, (*row)->name);
-	if (suggestion.distance == 0 && text_equal(name, suggestion.best))
-		return error_set(err, -EINVAL, "--%s takes no value", name);
+	ARRAY_EACH(row, rows) {
+		const char *ending = text_after(name, (*row)->name);
+		if ((*row)->value && ending && (text_equal(ending, "-add") || text_equal(ending, "-rm")))
+			return error_set(err, -EINVAL, "unknown option --%s; give the whole list with --%s", name,
+					 (*row)->name);
+	}
 	if (suggestion_is_close(&suggestion))
 		return error_set(err, -EINVAL, "unknown option --%s; did you mean --%s?", name, suggestion.best);
 	return error_set(err, -EINVAL, "unknown option --%s; see --help", name);
@@ -40,6 +46,26 @@ static const struct option_row *row_for(const row_array *rows, int code, const c
 	return NULL;
 }
 
+/* Takes --NAME=true or --NAME=false. The second undoes an earlier --NAME, and means --no-NAME where that exists. */
+static int set_switch(const row_array *rows, const struct option_row *row, const char *value, struct options *options,
+		      struct error *err)
+{
+	bool is_on = true;
+	if (value && bool_parse(value, &is_on, err) < 0)
+		return error_set(err, -EINVAL, "--%s takes no value other than true or false", row->name);
+	if (is_on) {
+		*ARRAY_ADD(&options->used) = (struct option_use){ row, "" };
+		return 0;
+	}
+	for (size_t i = options->used.count; i-- > 0;)
+		if (options->used.items[i].row == row)
+			ARRAY_REMOVE(&options->used, &options->used.items[i]);
+	ARRAY_EACH(other, rows)
+		if (text_equal(text_after((*other)->name, "no-"), row->name))
+			*ARRAY_ADD(&options->used) = (struct option_use){ *other, "" };
+	return 0;
+}
+
 int options_parse(int argc, char **argv, const struct option_row *const *tables, bool operand_ends_options,
 		  struct options *ret, struct error *err)
 {
@@ -55,7 +81,7 @@ int options_parse(int argc, char **argv, const struct option_row *const *tables,
 	for (size_t i = 0; i < rows.count; i++) {
 		const struct option_row *row = rows.items[i];
 		longs[i] = (struct option){ .name = row->name,
-					    .has_arg = row->value ? required_argument : no_argument,
+					    .has_arg = row->value ? required_argument : optional_argument,
 					    .flag = NULL,
 					    .val = FIRST_LONG + (int)i };
 		if (row->letter)
@@ -77,7 +103,10 @@ int options_parse(int argc, char **argv, const struct option_row *const *tables,
 		const struct option_row *row = row_for(&rows, code, word);
 		if (!row)
 			return refuse_unknown(&rows, word, err);
-		*ARRAY_ADD(&ret->used) = (struct option_use){ row, row->value ? optarg : "" };
+		if (row->value)
+			*ARRAY_ADD(&ret->used) = (struct option_use){ row, optarg };
+		else if (set_switch(&rows, row, code >= FIRST_LONG ? optarg : NULL, ret, err) < 0)
+			return -EINVAL;
 	}
 	ret->after_dashes = (size_t)(argc - optind);
 	for (; optind < argc; optind++)

@@ -26,7 +26,8 @@ struct options {
 
 /*
  * Parses a command line. `tables` ends with NULL. Options may follow operands, unless `operand_ends_options` is set:
- * then everything after the first operand is an operand too. `--help` is always known.
+ * then everything after the first operand is an operand too. `--help` is always known, and a switch may be
+ * given as --NAME=true or --NAME=false.
  */
 int options_parse(int argc, char **argv, const struct option_row *const *tables, bool operand_ends_options,
 		  struct options *ret, struct error *err);

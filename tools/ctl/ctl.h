@@ -36,6 +36,7 @@ struct ctl_command {
 	const struct option_row *options;
 	bool operands_are_a_command;
 	const struct option_row *more_options; /* a second table, for when one is shared with another command */
+	bool shows_progress;                   /* takes --quiet */
 };
 
 extern const struct ctl_command stack_commands[], service_commands[], task_commands[], node_commands[],
@@ -97,4 +98,5 @@ int ctl_topology(struct ctl *ctl);
 /* Shared by several nouns. */
 extern const struct option_row task_list_options[], log_options[];
 int ctl_print_tasks(struct ctl *ctl, const struct query *query);
+int ctl_print_services(struct ctl *ctl, const struct query *query);
 int ctl_print_logs(struct ctl *ctl, const struct query *query);

@@ -8,6 +8,7 @@
 #include "proto/base/units.h"
 #include "proto/base/version.h"
 #include "tools/ctl/ctl.h"
+#include "tools/ctl/flags/docker_spellings.h"
 
 #define USAGE "[OPTIONS] NOUN VERB [OPTIONS] [OPERANDS]"
 #define SUMMARY "Drives a Paddock cluster through any of its managers"
@@ -40,11 +41,26 @@ static const struct option_row common_options[] = {
 	{ "timeout", "DURATION", "give up after this long (default: wait, but only 10s for a leader)" },
 	{ 0 },
 };
+static const struct option_row no_options[] = { { 0 } };
 static const struct option_row program_options[] = { VERSION_OPTION, { 0 } };
 static const struct option_row kind_options[][2] = {
 	[COMMAND_READS] = { { "stale", NULL, "ask this manager for what it has, with or without a quorum" } },
 	[COMMAND_CHANGES] = { { "detach", NULL, "return once the change is committed", 'd' } },
 };
+
+/* Returns the options that a command has because it prints a table or waits for tasks. */
+static const struct option_row *output_options(const struct ctl_command *command)
+{
+	static const struct option_row of_listings[] = {
+		{ "quiet", NULL, "print only ids, or names where there are none", 'q' },
+		{ "filter", "COLUMN=VALUE", "only rows with this value, or whose id or name begins with it", 'f' },
+		{ 0 },
+	};
+	static const struct option_row of_changes[] = { { "quiet", NULL, "show no progress", 'q' }, { 0 } };
+	if (text_equal(command->verb, "ls") || text_equal(command->verb, "ps") || text_equal(command->verb, "services"))
+		return of_listings;
+	return command->shows_progress ? of_changes : no_options;
+}
 
 static void print_nouns(void)
 {
@@ -72,6 +88,7 @@ static void print_command(const struct noun *noun, const struct ctl_command *com
 		options_print_help(command->options, stdout);
 	if (command->more_options)
 		options_print_help(command->more_options, stdout);
+	options_print_help(output_options(command), stdout);
 	options_print_help(kind_options[command->kind], stdout);
 	options_print_help(common_options, stdout);
 }
@@ -85,8 +102,8 @@ static void list_commands(void)
 		command_list_print(group, "VERB", noun->summary, (const struct option_row *[]){ NULL }, false);
 		for (const struct ctl_command *command = noun->commands; command->verb; command++) {
 			AUTO_FREE char *name = xasprintf("%s %s", group, command->verb);
-			const struct option_row *tables[] = { kind_options[command->kind], command->options,
-							      command->more_options, NULL };
+			const struct option_row *tables[] = { kind_options[command->kind], output_options(command),
+							      command->options, command->more_options, NULL };
 			command_list_print(name, command->usage, command->summary, tables,
 					   command->operands_are_a_command);
 		}
@@ -102,7 +119,7 @@ static int refuse_word(const struct suggestion *suggestion, const char *where, s
 			 *where ? " " : "");
 }
 
-static int find_noun(const char *name, const struct noun **ret, struct error *err)
+static int find_noun(const char *name, const char *verb, const struct noun **ret, struct error *err)
 {
 	struct suggestion suggestion = { .word = name };
 	for (*ret = nouns; *ret < nouns + COUNT_OF(nouns); ++*ret) {
@@ -110,18 +127,18 @@ static int find_noun(const char *name, const struct noun **ret, struct error *er
 			return 0;
 		suggestion_offer(&suggestion, (*ret)->name);
 	}
-	return refuse_word(&suggestion, "", err);
+	return docker_command_refuse(name, verb, err) ?: refuse_word(&suggestion, "", err);
 }
 
 static int find_verb(const struct noun *noun, const char *verb, const struct ctl_command **ret, struct error *err)
 {
 	struct suggestion suggestion = { .word = verb };
 	for (*ret = noun->commands; (*ret)->verb; ++*ret) {
-		if (text_equal((*ret)->verb, verb))
+		if (text_equal((*ret)->verb, docker_verb_meant(noun->name, verb)))
 			return 0;
 		suggestion_offer(&suggestion, (*ret)->verb);
 	}
-	return refuse_word(&suggestion, noun->name, err);
+	return docker_command_refuse(noun->name, verb, err) ?: refuse_word(&suggestion, noun->name, err);
 }
 
 static int read_common_options(struct ctl *ctl, const struct ctl_command *command)
@@ -144,11 +161,20 @@ static int run_command(struct ctl *ctl, const struct noun *noun, int argc, char 
 	const struct ctl_command *command;
 	if (find_verb(noun, argv[0], &command, &ctl->err) < 0)
 		return -EINVAL;
-	const struct option_row *tables[] = { common_options, kind_options[command->kind], command->options,
-					      command->more_options, NULL };
+	AUTO_FREE struct option_row *dockers = docker_flags_of(noun->name, command->verb);
+	const struct option_row *tables[] = { common_options,
+					      kind_options[command->kind],
+					      output_options(command),
+					      command->options ?: no_options,
+					      command->more_options ?: no_options,
+					      dockers,
+					      NULL };
 	array_clear(&ctl->options.operands);
-	if (options_parse(argc, argv, tables, command->operands_are_a_command, &ctl->options, &ctl->err) < 0)
+	if (options_parse(argc, argv, tables, command->operands_are_a_command, &ctl->options, &ctl->err) < 0 ||
+	    docker_flags_refuse(&ctl->options, dockers, &ctl->err) < 0)
 		return -EINVAL;
+	if (ctl->options.operands.count > command->most_operands)
+		docker_take_driver(&ctl->options, command->options, argc, argv);
 	if (option_given(&ctl->options, "help")) {
 		print_command(noun, command);
 		return 0;
@@ -190,7 +216,7 @@ static int run(struct ctl *ctl, int argc, char **argv)
 			       : error_set(&ctl->err, -EINVAL, "expected a noun and a verb");
 	}
 	const struct noun *noun;
-	if (find_noun(words[0], &noun, &ctl->err) < 0)
+	if (find_noun(words[0], words[1], &noun, &ctl->err) < 0)
 		return -EINVAL;
 	if (left == 1 || text_equal(words[1], "--help") || text_equal(words[1], "-h")) {
 		print_verbs(noun);

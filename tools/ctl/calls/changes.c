@@ -93,7 +93,7 @@ static void show_progress(uv_timer_t *timer)
 {
 	struct watch *watch = timer->data;
 	struct winsize size;
-	if (watch->ctl->json)
+	if (watch->ctl->json || option_given(&watch->ctl->options, "quiet"))
 		return;
 	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 1 && !text_equal(getenv("TERM"), "dumb"))
 		draw(watch, size.ws_row, !uv_is_active((uv_handle_t *)timer));

@@ -50,8 +50,7 @@ static int print_cluster(struct ctl *ctl, bool managers_only)
 		print_class(QOS_BEST_EFFORT, &view.settings.qos.best_effort);
 		putchar('\n');
 	}
-	print_rows(ctl, json_object_get(json, "managers"), manager_columns);
-	return 0;
+	return print_rows(ctl, json_object_get(json, "managers"), manager_columns);
 }
 
 static int status(struct ctl *ctl)

@@ -30,7 +30,7 @@ static void write_notes(json_t *candidate, struct buffer *cell)
 	write_texts(json_object_get(candidate, "notes"), "; ", cell);
 }
 
-static void print_section(const struct ctl *ctl, const char *title, json_t *rows, const struct column *columns)
+static void print_section(struct ctl *ctl, const char *title, json_t *rows, const struct column *columns)
 {
 	if (json_array_size(rows) > 0) {
 		printf("\n%s:\n", title);
@@ -38,7 +38,7 @@ static void print_section(const struct ctl *ctl, const char *title, json_t *rows
 	}
 }
 
-static void print_explanation(const struct ctl *ctl, const struct explanation *explanation, json_t *json)
+static void print_explanation(struct ctl *ctl, const struct explanation *explanation, json_t *json)
 {
 	static const struct column tallies[] = {
 		{ "RULE", "rule" }, { "NODES", "nodes" }, { "REASON", "reason" }, { 0 }

@@ -1,4 +1,4 @@
-/* `service logs` and `task logs`. Logs are pulled a page at a time, so a slow reader costs the cluster nothing. */
+/* The `logs` commands. Logs are pulled a page at a time, so a slow reader costs the cluster nothing. */
 #include <unistd.h>
 
 #include "proto/base/id.h"

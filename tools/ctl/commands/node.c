@@ -69,6 +69,11 @@ static int inspect(struct ctl *ctl)
 	return print_listing(ctl, METHOD_NODE_INSPECT, &(struct query){ ctl->operands }, NULL);
 }
 
+static int list_tasks(struct ctl *ctl)
+{
+	return ctl_print_tasks(ctl, &(struct query){ .node = ctl->operands.count > 0 ? ctl->operands.items[0] : NULL });
+}
+
 static int read_taints(struct ctl *ctl, const char *option, bool effect_is_optional, taint_array *taints)
 {
 	ARRAY_EACH(use, &ctl->options.used)
@@ -135,6 +140,14 @@ const struct ctl_command node_commands[] = {
 	  .kind = COMMAND_READS,
 	  .least_operands = 1,
 	  .most_operands = ANY_NUMBER },
+	{ .verb = "ps",
+	  .usage = "[NODE]",
+	  .summary = "list a node's tasks, or every node's",
+	  .run = list_tasks,
+	  .kind = COMMAND_READS,
+	  .least_operands = 0,
+	  .most_operands = 1,
+	  .options = task_list_options },
 	{ .verb = "topology",
 	  .usage = "[NODE...]",
 	  .summary = "draw nodes' sockets, NUMA nodes, caches, cores and devices, and who holds them",

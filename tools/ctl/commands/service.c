@@ -60,7 +60,7 @@ static void write_ports(json_t *row, struct buffer *cell)
 	}
 }
 
-static int list(struct ctl *ctl)
+int ctl_print_services(struct ctl *ctl, const struct query *query)
 {
 	static const struct column columns[] = {
 		{ "ID", "id" },
@@ -71,7 +71,12 @@ static int list(struct ctl *ctl)
 		{ "PORTS", .write = write_ports },
 		{ 0 },
 	};
-	return print_listing(ctl, METHOD_SERVICE_LIST, &(struct query){ 0 }, columns);
+	return print_listing(ctl, METHOD_SERVICE_LIST, query, columns);
+}
+
+static int list(struct ctl *ctl)
+{
+	return ctl_print_services(ctl, &(struct query){ 0 });
 }
 
 static int list_tasks(struct ctl *ctl)
@@ -129,6 +134,7 @@ const struct ctl_command service_commands[] = {
 	  .summary = "create a service",
 	  .run = create,
 	  .kind = COMMAND_CHANGES,
+	  .shows_progress = true,
 	  .least_operands = 1,
 	  .most_operands = ANY_NUMBER,
 	  .options = create_options,
@@ -139,6 +145,7 @@ const struct ctl_command service_commands[] = {
 	  .summary = "change what the options name, and roll it out; a list is replaced whole, and `none` empties it",
 	  .run = ctl_service_update,
 	  .kind = COMMAND_CHANGES,
+	  .shows_progress = true,
 	  .least_operands = 1,
 	  .most_operands = ANY_NUMBER,
 	  .options = service_update_options,
@@ -156,6 +163,7 @@ const struct ctl_command service_commands[] = {
 	  .summary = "return to the last version that was good, or to any",
 	  .run = ctl_service_rollback,
 	  .kind = COMMAND_CHANGES,
+	  .shows_progress = true,
 	  .least_operands = 1,
 	  .most_operands = 1,
 	  .options = rollback_options },

@@ -83,10 +83,7 @@ static int list(struct ctl *ctl)
 						 { "RUNNING", "running" },
 						 { 0 } };
 	json_auto_t *rows = NULL;
-	int r = ctl_list_stacks(ctl, &rows);
-	if (r == 0)
-		print_rows(ctl, rows, columns);
-	return r;
+	return ctl_list_stacks(ctl, &rows) ?: print_rows(ctl, rows, columns);
 }
 
 static int list_tasks(struct ctl *ctl)
@@ -94,6 +91,20 @@ static int list_tasks(struct ctl *ctl)
 	if (name_check("stack", ctl->operands.items[0], &ctl->err) < 0)
 		return -EINVAL;
 	return ctl_print_tasks(ctl, &(struct query){ .stack = ctl->operands.items[0] });
+}
+
+static int list_services(struct ctl *ctl)
+{
+	if (name_check("stack", ctl->operands.items[0], &ctl->err) < 0)
+		return -EINVAL;
+	return ctl_print_services(ctl, &(struct query){ .stack = ctl->operands.items[0] });
+}
+
+static int logs(struct ctl *ctl)
+{
+	if (name_check("stack", ctl->operands.items[0], &ctl->err) < 0)
+		return -EINVAL;
+	return ctl_print_logs(ctl, &(struct query){ .stack = ctl->operands.items[0], .all = true });
 }
 
 static int remove_stacks(struct ctl *ctl)
@@ -117,6 +128,7 @@ const struct ctl_command stack_commands[] = {
 	  .summary = "create or update a stack, whole or not at all",
 	  .run = deploy,
 	  .kind = COMMAND_CHANGES,
+	  .shows_progress = true,
 	  .least_operands = 1,
 	  .most_operands = 1,
 	  .options = deploy_options },
@@ -137,6 +149,21 @@ const struct ctl_command stack_commands[] = {
 	  .least_operands = 1,
 	  .most_operands = 1,
 	  .options = task_list_options },
+	{ .verb = "services",
+	  .usage = "NAME",
+	  .summary = "list a stack's services",
+	  .run = list_services,
+	  .kind = COMMAND_READS,
+	  .least_operands = 1,
+	  .most_operands = 1 },
+	{ .verb = "logs",
+	  .usage = "NAME",
+	  .summary = "print the output of a stack's tasks, merged by time",
+	  .run = logs,
+	  .kind = COMMAND_READS,
+	  .least_operands = 1,
+	  .most_operands = 1,
+	  .options = log_options },
 	{ .verb = "rm",
 	  .usage = "NAME...",
 	  .summary = "remove stacks and stop their tasks",

@@ -1,4 +1,5 @@
 /* The commands of the noun `task`. */
+#include "proto/base/text.h"
 #include "tools/ctl/output/output.h"
 #include "tools/ctl/output/usage_cells.h"
 
@@ -20,6 +21,8 @@ int ctl_print_tasks(struct ctl *ctl, const struct query *query)
 	};
 	struct query with_history = *query;
 	with_history.all = option_given(&ctl->options, "all");
+	ARRAY_EACH(use, &ctl->options.used)
+		with_history.all |= text_equal(use->row->name, "filter") && strstr(use->value, "=shutdown");
 	return print_listing(ctl, METHOD_TASK_LIST, &with_history, columns);
 }
 

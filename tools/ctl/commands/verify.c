@@ -24,7 +24,7 @@ static void print_cookie(const struct cookie_status *status)
 		print_line("Core scheduling:  %s, cookie %" PRIu64, group, status->cookie);
 }
 
-static void print_verification(const struct ctl *ctl, const char *name, const struct verification *found, json_t *json)
+static void print_verification(struct ctl *ctl, const char *name, const struct verification *found, json_t *json)
 {
 	static const struct column threads[] = { { "PID", "pid" },         { "TID", "tid" },
 						 { "NAME", "name" },       { "CPUS", "cpus" },

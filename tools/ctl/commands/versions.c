@@ -2,6 +2,7 @@
 #include "proto/base/text.h"
 #include "proto/messages/messages.h"
 #include "tools/ctl/flags/service_flags.h"
+#include "tools/ctl/flags/service_options.h"
 #include "tools/ctl/output/output.h"
 
 enum { UPDATE_TRIES = 20 };
@@ -35,11 +36,28 @@ static int fetch_definition(struct ctl *ctl, struct service_definition *ret)
 	return client_call(&ctl->client, &call, NULL, &ctl->err);
 }
 
+static int update_by_rollback(struct ctl *ctl)
+{
+	ARRAY_EACH(use, &ctl->options.used) {
+		const struct option_row *tables[] = { service_options, service_update_options };
+		for (size_t i = 0; i < COUNT_OF(tables); i++)
+			for (const struct option_row *row = tables[i]; row->name; row++)
+				if (row == use->row && !text_equal(row->name, "rollback"))
+					return error_set(&ctl->err, -EINVAL, "--rollback does not go with --%s",
+							 row->name);
+	}
+	if (ctl->operands.count > 1)
+		return error_set(&ctl->err, -EINVAL, "--rollback takes one service, and no command");
+	return ctl_service_rollback(ctl);
+}
+
 int ctl_service_update(struct ctl *ctl)
 {
 	const struct options *options = &ctl->options;
 	string_array command = { .items = ctl->operands.items + 1, .count = ctl->operands.count - 1 };
 	uint32_t expected = 0, refused_at = 0;
+	if (option_given(options, "rollback"))
+		return update_by_rollback(ctl);
 	if (command.count > options->after_dashes)
 		return error_set(&ctl->err, -EINVAL, "expected one service, and -- before a new command");
 	if (option_count(options, "if-version", 1, UINT32_MAX, &expected, &ctl->err) < 0)

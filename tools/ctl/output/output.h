@@ -10,7 +10,8 @@ struct column {
 	void (*write)(json_t *row, struct buffer *cell); /* in place of `field` */
 };
 
-void print_rows(const struct ctl *ctl, json_t *rows, const struct column *columns);
+/* Prints a table or JSON, as --format, --quiet and --filter say. */
+int print_rows(struct ctl *ctl, json_t *rows, const struct column *columns);
 /* Prints JSON with --format json, and YAML otherwise. */
 void print_document(const struct ctl *ctl, json_t *document);
 void print_json_line(json_t *json);
