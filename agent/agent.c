@@ -35,6 +35,8 @@ struct agent {
 	struct runner runner;
 	struct exec_sessions execs;
 	struct meter meter;
+	struct pressure pressure;
+	struct log_forwarder log_forwarder;
 	struct uplink uplink;
 	bool was_removed, is_emptying;
 	uv_prepare_t stepper;
@@ -56,7 +58,9 @@ static void on_step(uv_prepare_t *handle)
 		runner_stop_all(&agent->runner);
 	}
 	uint64_t tasks_ms = runner_step(&agent->runner), execs_ms = exec_sessions_step(&agent->execs);
-	uint64_t wake_ms = MIN(tasks_ms, execs_ms);
+	uint64_t logs_ms = agent->options->only_stop_tasks ? STEP_NEVER : log_forwarder_step(&agent->log_forwarder);
+	uint64_t wake_ms = MIN(MIN(tasks_ms, execs_ms), logs_ms);
+	pressure_check(&agent->pressure, agent->data_dir, &agent->conditions);
 	if (wake_ms != STEP_NEVER)
 		uv_timer_start(&agent->waker, on_wake, wake_ms, 0);
 	/* This goes ahead of the tasks' states, so that a task that found its port busy is not replaced on this node.
@@ -341,6 +345,8 @@ static int serve(struct agent *agent, struct error *err)
 		.net = &agent->net
 	};
 	agent->execs.runner = &agent->runner;
+	agent->pressure.limits = options->pressure;
+	agent->log_forwarder = (struct log_forwarder){ &agent->runner, &agent->conditions, options->logging };
 	AUTO_KEY EVP_PKEY *key = must_have(key_from_pem(agent->identity.key));
 	r = net_open(&agent->net, agent->loop, agent->data_dir, key_id(key), options->advertise, &options->resolvers,
 		     err);
@@ -369,6 +375,7 @@ static void write_metrics(void *data, struct metrics *metrics)
 {
 	const struct agent *agent = data;
 	agent_metrics_write(&agent->runner, &agent->uplink, metrics);
+	log_forwarder_write_metrics(&agent->log_forwarder, metrics);
 }
 
 static const char *find_trouble(void *data)

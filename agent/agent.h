@@ -3,6 +3,8 @@
 
 #include "agent/net/resolvers.h"
 #include "agent/node/discover.h"
+#include "agent/node/pressure.h"
+#include "agent/observe/log_forwarder.h"
 #include "proto/wire/token.h"
 
 struct agent_options {
@@ -19,7 +21,9 @@ struct agent_options {
 	string_array devices;       /* RESOURCE=MATCH */
 	const char *metrics;        /* may be NULL */
 	struct resolvers resolvers; /* used instead of the host's name servers */
-	void (*on_ready)(void);     /* called once it has adopted its tasks; may be NULL */
+	struct pressure_limits pressure;
+	struct node_logging logging;
+	void (*on_ready)(void); /* called once it has adopted its tasks; may be NULL */
 };
 
 /*

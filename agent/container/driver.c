@@ -29,6 +29,7 @@ static const struct job *await(struct preparation *preparation, int (*work)(stru
 	free(key);
 	if (!job || job->code == 0)
 		return job;
+	preparation->reason = work == volumes_make ? REASON_NONE : REASON_PULL_FAILED;
 	preparation->failure = work == volumes_make
 				       ? xstrdup(job->err.message)
 				       : xasprintf("cannot pull %s: %s", spec->container->image, job->err.message);

@@ -17,6 +17,10 @@
 #define CONTROLLERS "+cpuset +cpu +memory"
 #define NO_CONTROLLERS "-cpuset -cpu -memory"
 
+static const char *const v1_controllers[] = {
+	[V1_CPUSET] = "cpuset", [V1_MEMORY] = "memory", [V1_CPU] = "cpu", [V1_HUGETLB] = "hugetlb"
+};
+
 static int make(const char *directory, struct error *err)
 {
 	return mkdir(directory, 0755) < 0 && errno != EEXIST ? error_errno(err, "cannot make the cgroup %s", directory)
@@ -66,14 +70,13 @@ void cgroups_refresh(const struct cgroups *cgroups)
 
 static int open_v1(struct cgroups *cgroups, const char *name, struct error *err)
 {
-	static const char *const controllers[] = { [V1_CPUSET] = "cpuset", [V1_MEMORY] = "memory", [V1_CPU] = "cpu" };
-	for (size_t i = 0; i < COUNT_OF(controllers); i++) {
-		AUTO_FREE char *own = own_cgroup_directory(controllers[i]);
+	for (size_t i = 0; i < V1_HUGETLB; i++) {
+		AUTO_FREE char *own = own_cgroup_directory(v1_controllers[i]);
 		if (!own)
-			return error_set(err, -ENOENT, "the %s controller is not mounted", controllers[i]);
+			return error_set(err, -ENOENT, "the %s controller is not mounted", v1_controllers[i]);
 		ARRAY_PUSH(&cgroups->roots, xasprintf("%s/%s", own, name));
 	}
-	AUTO_FREE char *hugetlb = own_cgroup_directory("hugetlb");
+	AUTO_FREE char *hugetlb = own_cgroup_directory(v1_controllers[V1_HUGETLB]);
 	cgroups->limits_hugepages = hugetlb && access(hugetlb, W_OK) == 0;
 	if (cgroups->limits_hugepages)
 		ARRAY_PUSH(&cgroups->roots, xasprintf("%s/%s", hugetlb, name));
@@ -213,14 +216,33 @@ void cgroup_members(const string_array *paths, id_array *pids)
 		add_members(paths->items[0], pids);
 }
 
+/* Whether a line of /proc/PID/cgroup, "NUMBER:CONTROLLERS:PATH", puts the process in or beneath the cgroup `leaf`. */
+static bool line_shows_member(const char *line, const char *controller, const char *leaf)
+{
+	const char *list = strchr(line, ':'), *path = list ? strchr(list + 1, ':') : NULL;
+	if (!path || !strstr(path, leaf))
+		return false;
+	AUTO_FREE char *listed = xasprintf(",%.*s,", (int)(path - list - 1), list + 1);
+	AUTO_FREE char *wanted = xasprintf(",%s,", controller);
+	return strstr(listed, wanted) != NULL;
+}
+
 bool cgroup_holds(const string_array *paths, pid_t pid)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/cgroup", pid);
 	AUTO_FREE char *memberships = paths->count > 0 ? file_read_trimmed(path) : NULL;
-	size_t found = 0;
-	for (const char *at = memberships; at && (at = strstr(at, strrchr(paths->items[0], '/'))); at++)
-		found++;
-	return !memberships || found >= paths->count;
+	AUTO(string_array_clear) string_array lines = { 0 };
+	text_split(text_or(memberships, ""), "\n", &lines);
+	/* Check each of our hierarchies, since a container has cgroups of the same name in the others too. */
+	for (size_t i = 0; memberships && i < MIN(paths->count, COUNT_OF(v1_controllers)); i++) {
+		bool is_member = false;
+		ARRAY_EACH(line, &lines)
+			is_member |= line_shows_member(*line, paths->count == 1 ? "" : v1_controllers[i],
+						       strrchr(paths->items[i], '/'));
+		if (!is_member)
+			return false;
+	}
+	return true;
 }
 
 void cgroup_admit(const string_array *paths, pid_t pid)

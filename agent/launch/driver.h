@@ -19,6 +19,7 @@ struct preparation {
 	const char *image;  /* the digest of the image that the task uses, once the cluster has pinned it */
 	const char *report; /* if set, the task becomes "preparing", and reports this digest */
 	char *failure;      /* if set, the task is rejected with this message, which the caller frees */
+	int reason;         /* the enum task_reason of the failure, if it has one */
 	bool is_ready;
 };
 

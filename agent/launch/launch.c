@@ -9,6 +9,8 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
+enum { NANO_PER_MILLIONTH = 1000 };
+
 static void launch_plan_clear(struct launch_plan *plan)
 {
 	buffer_clear(&plan->args);
@@ -26,6 +28,11 @@ static int make_plan(const struct launch *launch, struct launch_plan *plan, stru
 		return -EINVAL;
 	args_add_number(&plan->args, ARG_STOP_SIGNAL, (uint64_t)stop_signal);
 	args_add_number(&plan->args, ARG_GRACE_MS, spec->stop_grace_ms);
+	/* The shim may spend half as much again as the task's limit on its output. */
+	if (spec->limits.nano_cpus > 0)
+		args_add_number(&plan->args, ARG_LOG_CPU, MAX(spec->limits.nano_cpus / 2 / NANO_PER_MILLIONTH, 1u));
+	if (spec->logging && spec->logging->driver == LOG_DRIVER_NONE)
+		args_add(&plan->args, ARG_NO_LOG, "");
 	return exec_context_save(launch->directory, &plan->context, err);
 }
 

@@ -7,8 +7,10 @@
 #include "proto/base/files.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "proto/messages/log_lines.h"
 
 enum { CHUNK_SIZE = 128 * 1024 };
+static_assert((int)LOG_LINE_SIZE == (int)LOG_PIECE_SIZE, "readers must know where a shim cuts a line");
 
 struct position {
 	uint32_t file;
@@ -36,17 +38,25 @@ static void find_files(const char *directory, uint32_t *ret_first, uint32_t *ret
 	}
 }
 
+/* A line that is stored in pieces counts once, at its last piece. */
 static struct position before_last_lines(const char *directory, uint32_t first, uint32_t last, uint32_t lines)
 {
-	uint64_t newlines = (uint64_t)lines + 1; /* one more, for the end of the line before them */
+	uint64_t counted = 0;
 	for (uint32_t number = last; number >= first; number--) {
 		AUTO_FREE char *path = file_path(directory, number);
 		AUTO_BUFFER struct buffer content = { 0 };
 		struct error ignored;
 		file_read(path, LOG_FILE_SIZE, &content, &ignored);
-		for (size_t at = content.size; at > 0; at--)
-			if (content.data[at - 1] == '\n' && --newlines == 0)
-				return (struct position){ number, (uint32_t)at };
+		uint8_t *end = content.size > 0 ? memrchr(content.data, '\n', content.size) : NULL;
+		while (end) {
+			uint8_t *before = memrchr(content.data, '\n', (size_t)(end - content.data));
+			uint8_t *start = before ? before + 1 : content.data;
+			struct log_line line;
+			log_line_parse((struct bytes){ start, (size_t)(end + 1 - start) }, &line);
+			if ((counted == 0 || line.text.size != LOG_PIECE_SIZE) && counted++ == lines)
+				return (struct position){ number, (uint32_t)(end + 1 - content.data) };
+			end = before;
+		}
 	}
 	return (struct position){ first, 0 };
 }

@@ -37,6 +37,8 @@ enum shim_arg {
 	ARG_GRACE_MS = 'w',
 	ARG_OPEN_FILES = 'n', /* the soft limit */
 	ARG_HOSTNAME = 'h',
+	ARG_LOG_CPU = 'L',     /* the most CPU to spend on the task's output, in millionths of one */
+	ARG_NO_LOG = 'Q',      /* the task's output is discarded */
 	ARG_DOCUMENTS = 'D',   /* where to mount its secrets and configs, in a private namespace */
 	ARG_BIND_SOURCE = 'f', /* a file to mount at the ARG_BIND_TARGET that follows */
 	ARG_BIND_TARGET = 't',
@@ -51,7 +53,10 @@ enum shim_arg {
 
 #define CONTAINER_PID_FILE "pid"
 
-/* The log is the files log.1, log.2, ..., of lines "WALL_NS o|e TEXT\n". */
+/*
+ * The log is the files log.1, log.2, ..., of lines "WALL_NS o|e TEXT\n". A TEXT of exactly LOG_LINE_SIZE bytes is a
+ * piece of a longer line, which goes on in the next TEXT of the same stream.
+ */
 #define LOG_FILE_PREFIX "log."
 enum { LOG_FILE_SIZE = 2 * 1024 * 1024, LOG_FILES_KEPT = 5, LOG_LINE_SIZE = 16384 };
 

@@ -15,12 +15,14 @@
 #include "agent/shim/exec.h"
 #include "agent/shim/namespaces.h"
 #include "agent/shim/output.h"
+#include "agent/shim/pace.h"
 #include "agent/shim/port_holder.h"
 #include "agent/shim/process.h"
 #include "agent/shim/reaper.h"
 #include "agent/shim/start.h"
 
 static struct output outputs[2];
+static struct pace pace;
 static struct shim_status status;
 
 static void record(enum shim_phase phase)
@@ -46,7 +48,10 @@ static void supervise(int signals, int timer, int stop_signal, long long grace_m
 		struct pollfd ready[] = {
 			{ outputs[0].fd, POLLIN }, { outputs[1].fd, POLLIN }, { signals, POLLIN }, { timer, POLLIN }
 		};
-		if (poll(ready, 4, -1) < 0)
+		int rest_ms = pace_rest_ms(&pace);
+		if (rest_ms > 0)
+			ready[0].fd = ready[1].fd = -1;
+		if (poll(ready, 4, rest_ms ?: -1) < 0)
 			continue;
 		for (int i = 0; i < 2; i++)
 			if (ready[i].revents)
@@ -111,6 +116,8 @@ int main(int argc, char **argv)
 	record(SHIM_RUNNING);
 	int stop_signal = (int)args_number(&args, ARG_STOP_SIGNAL, SIGTERM);
 	long long grace_ms = args_number(&args, ARG_GRACE_MS, 0);
+	pace.share = args_number(&args, ARG_LOG_CPU, 0);
+	outputs[0].is_discarded = outputs[1].is_discarded = args_next(&args, ARG_NO_LOG, NULL) != NULL;
 	char to_remove[128];
 	snprintf(to_remove, sizeof(to_remove), "%s", args_next(&args, ARG_REMOVE, NULL) ?: "");
 	args_close(&args);

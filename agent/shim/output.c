@@ -79,8 +79,8 @@ bool output_pump(struct output *output)
 	ssize_t size = read(output->fd, output->line + output->held, sizeof(output->line) - output->held);
 	if (size == 0 || (size < 0 && errno != EAGAIN))
 		end_output(output);
-	if (size <= 0)
-		return false;
+	if (size <= 0 || output->is_discarded)
+		return size > 0;
 	const char *at = output->line, *end = at + output->held + size;
 	for (const char *newline; (newline = memchr(at, '\n', (size_t)(end - at))); at = newline + 1)
 		add_line(output, at, (size_t)(newline - at));

@@ -6,6 +6,7 @@
 struct output {
 	int fd; /* -1 once it is closed */
 	char letter;
+	bool is_discarded;
 	size_t held; /* how many bytes of an unfinished line are in `line` */
 	char line[LOG_LINE_SIZE];
 };

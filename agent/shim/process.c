@@ -8,7 +8,16 @@
 #include <unistd.h>
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
-enum { FIELD_STATE = 3, FIELD_PARENT = 4, FIELD_SESSION = 6, FIELD_THREADS = 20, FIELD_START_TIME = 22 };
+enum {
+	FIELD_STATE = 3,
+	FIELD_PARENT = 4,
+	FIELD_SESSION = 6,
+	FIELD_FLAGS = 9,
+	FIELD_THREADS = 20,
+	FIELD_START_TIME = 22
+};
+/* From the kernel's include/linux/sched.h. */
+enum { PF_EXITING = 0x4 };
 
 bool process_read(pid_t pid, struct process *ret)
 {
@@ -31,6 +40,8 @@ bool process_read(pid_t pid, struct process *ret)
 			ret->parent = (pid_t)strtol(at, NULL, 10);
 		if (field == FIELD_SESSION)
 			ret->session = (pid_t)strtol(at, NULL, 10);
+		if (field == FIELD_FLAGS)
+			ret->is_exiting = strtoul(at, NULL, 10) & PF_EXITING;
 		if (field == FIELD_THREADS)
 			ret->threads = (int)strtol(at, NULL, 10);
 		if (field == FIELD_START_TIME) {

@@ -7,7 +7,8 @@ struct process {
 	struct process_id id;
 	pid_t parent;
 	pid_t session;
-	bool is_zombie; /* its main thread has exited; others may still run */
+	bool is_zombie;  /* its main thread has exited; others may still run */
+	bool is_exiting; /* its main thread has begun to exit */
 	int threads;
 };
 

@@ -87,6 +87,7 @@ static void end_as_exited(struct local_task *task)
 		       : status == 0            ? TASK_COMPLETE
 						: TASK_FAILED,
 		       task->unhealthy ?: message);
+	task->ending.reason = out_of_memory && task->ending.state == TASK_FAILED ? REASON_OUT_OF_MEMORY : REASON_NONE;
 	task->ending.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 

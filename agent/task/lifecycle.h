@@ -33,9 +33,12 @@ struct local_task {
 	struct watch *shim_watch, *start_watch;
 	struct health_check *check; /* with defaults filled in; NULL if it has none */
 	struct checker *checker;
-	id_array exec_shims; /* the pids of its execs' shims */
-	char *unhealthy;     /* the message to end with, if its health check has failed */
-	pid_t dying_thread;  /* see stuck.c */
+	struct log_follower
+		*log_follower; /* while lines remain to be forwarded; the task's directory stays that long */
+	bool is_log_settled;   /* nothing of its log is left to forward */
+	id_array exec_shims;   /* the pids of its execs' shims */
+	char *unhealthy;       /* the message to end with, if its health check has failed */
+	pid_t dying_thread;    /* see stuck.c */
 	uint32_t dying_looks;
 	bool has_exited;  /* its own process has, although its shim has not */
 	bool is_prepared; /* its driver has fetched all that it needs */

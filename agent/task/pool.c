@@ -143,14 +143,34 @@ void pool_update(struct runner *runner)
 	}
 }
 
+/* On cgroup v1, the kernel shows a process as being in the top cgroup from the moment that it begins to exit. */
+static bool is_exiting(struct process_id id)
+{
+	struct process now;
+	return !process_read(id.pid, &now) || now.id.start_time != id.start_time || now.is_exiting;
+}
+
+static bool belongs_to_exec(const struct local_task *task, const process_array *all, pid_t pid)
+{
+	ARRAY_EACH(exec_shim, &task->exec_shims) {
+		AUTO_ARRAY process_array descendants = tree_processes(all, (pid_t)*exec_shim, &(id_array){ 0 });
+		ARRAY_EACH(descendant, &descendants)
+			if (descendant->id.pid == pid)
+				return true;
+	}
+	return false;
+}
+
 static void readmit_processes(const struct local_task *task, process_array *all, string_array *changes)
 {
 	AUTO_ARRAY process_array processes = local_task_processes(task, all);
 	ARRAY_EACH(process, &processes) {
-		if (!cgroup_holds(&task->record.cgroups, process->id.pid) && process_is_alive(process->id)) {
-			cgroup_admit(&task->record.cgroups, process->id.pid);
+		if (cgroup_holds(&task->record.cgroups, process->id.pid) || !process_is_alive(process->id))
+			continue;
+		cgroup_admit(&task->record.cgroups, process->id.pid);
+		/* A new exec or health check enters the v1 hierarchies one by one, and may be caught in between. */
+		if (!is_exiting(process->id) && !belongs_to_exec(task, all, process->id.pid))
 			ARRAY_PUSH(changes, xasprintf("process %d had left its cgroup", process->id.pid));
-		}
 	}
 }
 

@@ -14,6 +14,8 @@ struct task_record {
 	struct resources limits;
 	hugepage_count_array hugepages;
 	struct effective_qos qos;
+	uint32_t slot;           /* 0 in a global service, and if release 1.0.0 started the task */
+	struct logging *logging; /* with its tag expanded */
 };
 
 struct agent_records {

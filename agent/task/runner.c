@@ -75,6 +75,8 @@ static struct local_task *add_task(struct runner *runner, struct assignment *ass
 	if (launch)
 		record = (struct task_record){ .id = assignment->id,
 					       .service = launch->service,
+					       .slot = launch->slot,
+					       .logging = launch->spec.logging,
 					       .held = launch->held,
 					       .boot_id = runner->boot_id,
 					       .limits = launch->spec.limits,
@@ -199,8 +201,10 @@ static void prepare(struct runner *runner, struct local_task *task)
 		task->is_reported = false;
 	}
 	task->is_prepared = preparation.is_ready;
-	if (preparation.failure)
+	if (preparation.failure) {
 		local_task_end(task, TASK_REJECTED, preparation.failure);
+		task->ending.reason = preparation.reason;
+	}
 	free(preparation.failure);
 }
 
@@ -299,7 +303,7 @@ uint64_t runner_step(struct runner *runner)
 		uint64_t check_ms = runner->check_health(runner, task);
 		uint64_t leave_ms = networking_step(runner, task);
 		wake_ms = MIN(wake_ms, MIN(check_ms, leave_ms));
-		if (task->phase == PHASE_ENDED && task->is_forgotten) {
+		if (task->phase == PHASE_ENDED && task->is_forgotten && !task->log_follower) {
 			TABLE_DELETE(runner->tasks, task);
 			local_task_free(task);
 		}

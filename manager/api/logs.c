@@ -3,6 +3,7 @@
 #include "manager/api/listings.h"
 #include "manager/api/relay.h"
 #include "manager/views/views.h"
+#include "proto/base/id.h"
 #include "proto/messages/log_merge.h"
 
 /* After PAGE_MS a page asks for no more chunks, so that it is answered well before its caller gives up. */
@@ -85,6 +86,20 @@ static void advance(struct log_read *read)
 		finish(read);
 }
 
+/* A slot's name, such as web.1, means the slot's last task that ran, while the next one has yet to start. */
+static void choose_tasks_that_ran(const string_array *names, task_info_array *tasks)
+{
+	for (size_t i = 0; i < MIN(names->count, tasks->count); i++) {
+		const struct task_info *named = tasks->items[i];
+		if (named->task.pid != 0 || id_has_prefix(named->task.id, names->items[i]))
+			continue;
+		SERVICE_TASKS_EACH(other, named->service)
+			if (other->task.pid != 0 && other->task.slot == named->task.slot &&
+			    other->task.pinned_node == named->task.pinned_node)
+				tasks->items[i] = other;
+	}
+}
+
 static void add_started_tasks(struct log_read *read, const task_info_array *tasks)
 {
 	ARRAY_EACH(each, tasks) {
@@ -122,6 +137,7 @@ void handle_log_page(struct manager *manager, struct call *call)
 				   .until_ms = manager_now(manager) + PAGE_MS };
 	manager->log_pages_size += read->page_size;
 	read->merge = log_merge_new(request, read->page_size);
+	choose_tasks_that_ran(&request->query.names, &tasks);
 	add_started_tasks(read, &tasks);
 	advance(read);
 }

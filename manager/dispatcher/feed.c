@@ -1,5 +1,7 @@
 #include "manager/dispatcher/feed.h"
 
+#include "proto/base/id.h"
+#include "proto/base/text.h"
 #include "proto/model/template.h"
 #include "proto/placement/suitability.h"
 #include "store/state/documents.h"
@@ -22,6 +24,19 @@ void feed_task_changed(struct feed *feed, uint64_t task)
 		ARRAY_PUSH(&feed->changed, task);
 }
 
+static void expand_log_tag(struct service_spec *spec, const struct task_info *task)
+{
+	const char *tag = spec->logging ? labels_get(&spec->logging->options, LOG_TAG) : NULL;
+	if (!tag)
+		return;
+	struct short_text id = id_text(task->task.id);
+	AUTO_FREE char *slot = task_name(task);
+	AUTO_FREE char *name = xasprintf("%s.%s", slot, id.text);
+	const char *image = spec->container ? spec->container->image : "";
+	AUTO_FREE char *expanded = log_tag_expand(tag, &(struct log_tag_values){ name, id.text, image });
+	labels_set(&spec->logging->options, LOG_TAG, text_or(expanded, ""));
+}
+
 /* What an agent needs to start the task. The secrets in it are still sealed. */
 static struct task_launch *launch_of(const struct state *state, const struct task_info *task, size_t *document_bytes)
 {
@@ -41,6 +56,7 @@ static struct task_launch *launch_of(const struct state *state, const struct tas
 	AUTO_ARRAY template_array texts = spec_templates(&launch->spec);
 	ARRAY_EACH(text, &texts)
 		template_expand(*text, &context);
+	expand_log_tag(&launch->spec, task);
 	ARRAY_EACH(use, &launch->spec.documents) {
 		const struct document *document = state_document(state, use->id);
 		use->content = bytes_copy(document ? document->content : (struct bytes){ 0 });

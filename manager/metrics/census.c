@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "manager/views/progress.h"
+#include "proto/base/text.h"
 #include "store/state/room.h"
 
 static void write_nodes(const struct state *state, struct metrics *metrics)
@@ -14,6 +16,38 @@ static void write_nodes(const struct state *state, struct metrics *metrics)
 		for (const struct enum_name *column = availability_names; column->name; column++)
 			metrics_sample(metrics, counts[row->value][column->value],
 				       (const char *[]){ "state", row->name, "availability", column->name, NULL });
+}
+
+static void write_conditions(const struct state *state, struct metrics *metrics)
+{
+	metrics_begin(metrics, "paddock_node_condition", "gauge", "1 for each condition that a ready node has.");
+	TABLE_EACH(info, state->nodes) {
+		if (info->node.state != NODE_READY)
+			continue;
+		ARRAY_EACH(condition, &info->node.description.conditions)
+			metrics_sample(metrics, 1,
+				       (const char *[]){ "node", info->node.name, "condition", condition->name, NULL });
+	}
+}
+
+static void write_service_sample(struct metrics *metrics, const struct service *service, uint32_t value)
+{
+	metrics_sample(metrics, value,
+		       (const char *[]){ "service", service->name, "stack", text_or(service->stack, ""), "mode",
+					 enum_name(service_mode_names, service->mode), NULL });
+}
+
+static void write_replicas(const struct state *state, struct metrics *metrics)
+{
+	metrics_begin(metrics, "paddock_service_wanted_replicas", "gauge", "The tasks that a service should have.");
+	TABLE_EACH(info, state->services)
+		if (!info->service.removed)
+			write_service_sample(metrics, &info->service, service_wanted(state, info));
+	metrics_begin(metrics, "paddock_service_running_replicas", "gauge",
+		      "The tasks of a service that run and are healthy, on ready nodes.");
+	TABLE_EACH(info, state->services)
+		if (!info->service.removed)
+			write_service_sample(metrics, &info->service, info->serving);
 }
 
 static void write_cookie_support(const struct state *state, struct metrics *metrics)
@@ -87,7 +121,9 @@ static void write_free_cpus(const struct state *state, struct metrics *metrics)
 void census_write(const struct state *state, const struct waits *waits, uint64_t wall_ms, struct metrics *metrics)
 {
 	write_nodes(state, metrics);
+	write_conditions(state, metrics);
 	write_cookie_support(state, metrics);
+	write_replicas(state, metrics);
 	write_tasks(state, metrics);
 	write_waits(state, waits, wall_ms, metrics);
 	write_free_cpus(state, metrics);

@@ -5,18 +5,7 @@
  */
 #pragma once
 
-#include "store/state/state.h"
-
-enum wait_reason {
-	WAIT_QUEUED,
-	WAIT_RESTART_DELAY,
-	WAIT_ROOM_HELD,
-	WAIT_VOLUME,
-	WAIT_NO_NODE_FITS,
-	WAIT_NEVER_FITS,
-	WAIT_REASONS
-};
-extern const struct enum_name wait_reason_names[];
+#include "manager/views/reasons.h"
 
 struct waits {
 	struct special_task *special;

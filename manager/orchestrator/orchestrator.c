@@ -43,7 +43,7 @@ static bool stop_if_due(const struct pass *pass, const struct task_info *task)
 	if (!reason && is_left_over_from_a_move(pass, task))
 		reason = xstrdup("the task that it was to replace is gone");
 	if (reason)
-		pass_desire(pass, task, DESIRED_SHUTDOWN, reason);
+		pass_stop_for_reason(pass, task, REASON_EVICTED, reason);
 	return reason != NULL;
 }
 

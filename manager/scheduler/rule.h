@@ -6,6 +6,8 @@
 #define TOP_SCORE 100
 /* The drawback of a node that would evict the task after a time. It is worse than spanning any number of NUMA nodes. */
 #define DRAWBACK_EVICTED_SOON 1000
+/* The drawback of a node that is short of disk or memory, where one more task would harm the others too. */
+#define DRAWBACK_SHORTAGE 2000
 
 /* The pending tasks of one spec version, which are placed one after another. */
 struct batch {
@@ -66,6 +68,7 @@ extern const struct rule readiness_rule, availability_rule, taints_rule, taint_s
 	enforcement_rule, memory_rule, shared_cpus_rule, exclusive_cpus_rule, hugepages_rule, devices_rule, numa_rule,
 	core_sched_rule, generic_resources_rule, networks_rule, host_ports_rule, max_replicas_rule, anti_affinity_rule,
 	affinity_rule, affinity_score_rule, spread_rule, held_room_rule, spread_score_rule, preferences_rule;
+extern const struct rule conditions_rule;
 
 /*
  * Adds the trait of a rule that keeps a count for each domain. The trait is the domain or, where every node is a domain

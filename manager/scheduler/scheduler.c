@@ -159,7 +159,8 @@ static bool preempt(struct batch_run *run, const struct task *task, struct candi
 			(struct desire){ .task = (*victim)->task.id,
 					 .desired = DESIRED_SHUTDOWN,
 					 .message = xasprintf("evicted for %s, of priority %d",
-							      run->service->service.name, spec->priority) };
+							      run->service->service.name, spec->priority),
+					 .reason = REASON_PREEMPTED };
 	}
 	size_t count = note.victims.count;
 	note.message = count > 0 ? xasprintf("room is held on %s; waits for %zu evicted task%s to exit",

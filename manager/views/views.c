@@ -1,6 +1,7 @@
 #include "manager/views/views.h"
 
 #include "manager/views/progress.h"
+#include "manager/views/reasons.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
 #include "store/state/networks.h"
@@ -111,6 +112,7 @@ void view_task(const struct state *state, const struct task_info *info, struct t
 			    .started_ms = task->started_ms,
 			    .ended_ms = task->ended_ms,
 			    .health = task->health,
+			    .reason = (char *)task_reason_word(state, info, clock_wall_ms()),
 		    });
 	holdings_addresses(&task->held, &ret->devices);
 	ret->core_sched = view_cookie(state, info);

@@ -1,6 +1,7 @@
 #include "proto/messages/log_merge.h"
 
 #include "proto/base/table.h"
+#include "proto/messages/log_lines.h"
 
 /* LINE_OVERHEAD is counted for each line, so that a page of short lines is no more work than one of long lines. */
 enum { MOST_OUTSTANDING = 16, LINE_OVERHEAD = 64, NS_PER_MS = 1000000 };
@@ -104,21 +105,13 @@ static uint64_t cursor_at(uint32_t file, uint32_t offset)
 	return (uint64_t)file << 32 | offset;
 }
 
-/* Reads the time at the start of a line, which ends in a newline. Sets `*ret_rest` to what follows the time. */
-static uint64_t parse_time(const uint8_t *line, const uint8_t **ret_rest)
+/* The time as `next_ns` has it, where 0 would mean unknown. */
+static uint64_t known_time(const uint8_t *line)
 {
 	uint64_t wall_ns = 0;
 	for (; *line >= '0' && *line <= '9'; line++)
 		wall_ns = wall_ns * 10 + (uint64_t)(*line - '0');
-	*ret_rest = line;
-	return wall_ns;
-}
-
-/* The time as `next_ns` has it, where 0 would mean unknown. */
-static uint64_t known_time(const uint8_t *line)
-{
-	const uint8_t *rest;
-	return parse_time(line, &rest) ?: 1;
+	return wall_ns ?: 1;
 }
 
 static bool holds_line(const struct source *source)
@@ -151,17 +144,16 @@ static void update_position(struct source *source)
 
 static void merge_line(struct log_merge *merge, struct source *source)
 {
-	const uint8_t *start = source->chunk.lines.data + source->consumed, *text;
-	const uint8_t *end = memchr(start, '\n', source->chunk.lines.size - source->consumed);
-	struct log_line line = { .task = source->position.task, .wall_ns = parse_time(start, &text) };
-	line.is_stderr = end - text >= 3 && text[1] == 'e';
-	text += MIN(end - text, 3);
+	struct bytes lines = source->chunk.lines;
+	struct log_line line;
+	source->consumed +=
+		log_line_parse((struct bytes){ lines.data + source->consumed, lines.size - source->consumed }, &line);
+	merge->page_used += line.text.size + LINE_OVERHEAD;
 	if (line.wall_ns / NS_PER_MS >= merge->since_ms) {
-		line.text = bytes_copy((struct bytes){ (uint8_t *)text, (size_t)(end - text) });
+		line.task = source->position.task;
+		line.text = bytes_copy(line.text);
 		ARRAY_PUSH(&merge->page.lines, line);
 	}
-	merge->page_used += (size_t)(end - text) + LINE_OVERHEAD;
-	source->consumed += (size_t)(end + 1 - start);
 	update_position(source);
 	if (!holds_line(source)) {
 		merge->held -= source->chunk.lines.size;

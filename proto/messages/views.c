@@ -73,6 +73,7 @@ static const struct field task_view_fields[] = {
 	FIELD(task_view, 18, core_sched, KIND_STRUCT, .optional = true, .schema = &cookie_status_schema),
 	FIELD(task_view, 19, health, KIND_STRUCT, .optional = true, .schema = &health_status_schema),
 	FIELD(task_view, 20, events, KIND_STRUCT, .array = true, .schema = &task_event_schema),
+	FIELD(task_view, 25, reason, KIND_STRING, .optional = true, .since = CLUSTER_1_1),
 };
 const struct schema task_view_schema = SCHEMA(task_view, task_view_fields);
 

@@ -68,6 +68,7 @@ struct task_view {
 	struct cookie_status *core_sched;
 	struct health_status *health;
 	task_event_array events; /* only for tasks that were asked for by name */
+	char *reason;            /* a fixed word for why it waits or ended, or NULL */
 };
 
 struct task_stats {

@@ -7,9 +7,14 @@ static const struct field task_event_fields[] = {
 const struct schema task_event_schema = SCHEMA(task_event, task_event_fields);
 
 static const struct field event_fields[] = {
-	FIELD(event, 1, number, KIND_U64),     FIELD_AS(event, 2, time_ms, "time", KIND_TIME),
-	FIELD(event, 3, kind, KIND_STRING),    FIELD(event, 4, name, KIND_STRING),
+	FIELD(event, 1, number, KIND_U64),
+	FIELD_AS(event, 2, time_ms, "time", KIND_TIME),
+	FIELD(event, 3, kind, KIND_STRING),
+	FIELD(event, 4, name, KIND_STRING),
 	FIELD(event, 5, message, KIND_STRING),
+	FIELD(event, 6, service, KIND_STRING, .optional = true, .since = CLUSTER_1_1),
+	FIELD(event, 7, count, KIND_U32, .optional = true, .since = CLUSTER_1_1),
+	FIELD_AS(event, 8, first_ms, "first", KIND_TIME, .optional = true, .since = CLUSTER_1_1),
 };
 const struct schema event_schema = SCHEMA(event, event_fields);
 

@@ -15,6 +15,10 @@ struct event {
 	char *kind; /* service, task, node, ... */
 	char *name;
 	char *message;
+	/* Repeated failures of a service's tasks are folded into the event of the latest. */
+	char *service;
+	uint32_t count;
+	uint64_t first_ms;
 };
 
 struct event_request {

@@ -154,6 +154,12 @@ static int check_machine(const struct node_description *machine, struct error *e
 	return 0;
 }
 
+bool condition_steers_placement(const char *name)
+{
+	return text_equal(name, CONDITION_DISK_FULL) || text_equal(name, CONDITION_DISK_LOW) ||
+	       text_equal(name, CONDITION_MEMORY_LOW);
+}
+
 struct node_condition *condition_find(const node_condition_array *conditions, const char *name)
 {
 	ARRAY_EACH(condition, conditions)

@@ -26,6 +26,10 @@ struct node_condition {
 	char *message;
 };
 typedef ARRAY(struct node_condition) node_condition_array;
+/* The conditions that placement reads. */
+#define CONDITION_DISK_FULL "disk-full"
+#define CONDITION_DISK_LOW "disk-low"
+#define CONDITION_MEMORY_LOW "memory-low"
 enum { MOST_CONDITIONS = 16, LONGEST_CONDITION_NAME = 40, LONGEST_CONDITION_MESSAGE = 500, MOST_BUSY_PORTS = 256 };
 
 /* What an agent says of its machine. */
@@ -83,6 +87,7 @@ extern const struct schema offered_resource_schema, node_condition_schema, node_
 
 int node_description_check(const struct node_description *description, struct error *err);
 struct node_condition *condition_find(const node_condition_array *conditions, const char *name);
+bool condition_steers_placement(const char *name);
 hwloc_bitmap_t description_cpus(const struct node_description *description, enum cpu_use use);
 /* The NUMA nodes that those CPUs are on, and the other way round. */
 hwloc_bitmap_t description_nodes_of(const struct node_description *description, hwloc_const_bitmap_t cpus);

@@ -215,6 +215,8 @@ static const struct field service_spec_fields[] = {
 		      .flag = { "hostname", "NAME", "the task's host name; it may have templates" })),
 	FIELD(service_spec, 33, container, KIND_STRUCT, .optional = true, .schema = &container_schema,
 	      SETTING(.presence_affects_placement = true, .only_for = "containers, and this service is a process")),
+	FIELD(service_spec, 44, logging, KIND_STRUCT, .optional = true, .schema = &logging_schema,
+	      .since = CLUSTER_1_1),
 	FIELD(service_spec, 45, cpuset, KIND_STRING, .optional = true, SETTING(.affects_placement = true)),
 	FIELD(service_spec, 50, networking, KIND_STRUCT, .optional = true, .schema = &networking_schema,
 	      SETTING(.presence_affects_placement = true, .only_for = "containers, and this service is a process")),

@@ -5,6 +5,7 @@
 #include "proto/model/document.h"
 #include "proto/model/health.h"
 #include "proto/model/kubernetes.h"
+#include "proto/model/logging.h"
 #include "proto/model/machine.h"
 #include "proto/model/network.h"
 #include "proto/model/object.h"
@@ -140,6 +141,7 @@ struct service_spec {
 	ARRAY(struct dependency) depends_on;
 	document_use_array documents;
 	char *hostname;
+	struct logging *logging; /* NULL follows the node's --log-driver */
 	struct container *container;
 	struct networking *networking; /* NULL on the host's network */
 };

@@ -218,6 +218,14 @@ static int run_checks(const struct service_check *checks, const struct service_d
 	return 0;
 }
 
+static int check_logging(const struct logging *logging, struct flaw *flaw)
+{
+	AUTO(flaw_clear) struct flaw inner = { 0 };
+	if (logging && schema_check(&logging_schema, logging, &inner) < 0)
+		return flaw_in(flaw, "logging", "%s: %s", buffer_text(&inner.path), inner.err.message);
+	return 0;
+}
+
 int service_definition_check(const struct service_definition *definition, struct flaw *flaw)
 {
 	if (run_checks(general_checks, definition, flaw) < 0 || run_checks(placement_checks, definition, flaw) < 0)
@@ -231,6 +239,8 @@ int service_definition_check(const struct service_definition *definition, struct
 	if (definition->spec.networking && definition->spec.container && definition->spec.container->host_networking)
 		return flaw_in(flaw, "networks", "host_networking is for a container on the host's network");
 	if (networking_check(definition->spec.networking, flaw) < 0)
+		return -EINVAL;
+	if (check_logging(definition->spec.logging, flaw) < 0)
 		return -EINVAL;
 	buffer_add_text(&flaw->path, "x-paddock");
 	return schema_check(&pod_rules_schema, &definition->spec.placement.rules, flaw);

@@ -33,6 +33,10 @@ const struct enum_name task_reason_names[] = {
 	{ REASON_NODE_DOWN, "node-down", .since = CLUSTER_1_1 },
 	{ REASON_UNHEALTHY, "unhealthy", .since = CLUSTER_1_1 },
 	{ REASON_STUCK, "stuck", .since = CLUSTER_1_1 },
+	{ REASON_EVICTED, "evicted", .since = CLUSTER_1_1 },
+	{ REASON_PREEMPTED, "preempted", .since = CLUSTER_1_1 },
+	{ REASON_OUT_OF_MEMORY, "out-of-memory", .since = CLUSTER_1_1 },
+	{ REASON_PULL_FAILED, "pull-failed", .since = CLUSTER_1_1 },
 	{ 0 },
 };
 
@@ -83,6 +87,7 @@ static const struct field task_status_fields[] = {
 	FIELD(task_status, 7, health, KIND_STRUCT, .optional = true, .schema = &health_status_schema),
 	FIELD(task_status, 10, image_digest, KIND_STRING, .optional = true),
 	FIELD(task_status, 11, fault, KIND_ENUM, .names = task_reason_names, .since = CLUSTER_1_1, .advisory = true),
+	FIELD(task_status, 15, reason, KIND_ENUM, .names = task_reason_names, .since = CLUSTER_1_1, .advisory = true),
 };
 const struct schema task_status_schema = SCHEMA(task_status, task_status_fields);
 

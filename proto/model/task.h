@@ -40,6 +40,11 @@ enum task_reason {
 	/* These two are faults. */
 	REASON_UNHEALTHY, /* it has failed its health check, and is being stopped */
 	REASON_STUCK,     /* it cannot be killed */
+	/* These only inform. */
+	REASON_EVICTED,       /* its node no longer suits it */
+	REASON_PREEMPTED,     /* it made room for a task of higher priority */
+	REASON_OUT_OF_MEMORY, /* the kernel killed a process of it */
+	REASON_PULL_FAILED,   /* its image could not be fetched */
 };
 extern const struct enum_name task_reason_names[];
 
@@ -92,6 +97,7 @@ struct task_status {
 	struct health_status *health;
 	char *image_digest; /* while it is preparing: the digest that its node resolved the tag to */
 	int fault;          /* REASON_UNHEALTHY or REASON_STUCK, before it has ended */
+	int reason;         /* for the message that it ended with */
 };
 
 extern const struct schema task_schema, task_status_schema;

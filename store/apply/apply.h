@@ -43,6 +43,8 @@ void apply_stack_changed(struct applying *applying, const char *name);
 void apply_event(struct applying *applying, const char *kind, const char *name, const char *format, ...)
 	PRINTF_LIKE(4, 5);
 void apply_events_of_outcome(struct applying *applying, const char *kind);
+/* Makes the event just added, a task's failure, take the place of its service's last such event with the same cause. */
+void apply_fold_failure(struct applying *applying, const char *service);
 
 /* apply_versions.c */
 /* Copies `version`, makes it the service's next, and begins the update to it. */

@@ -5,7 +5,25 @@
 #include "proto/base/text.h"
 #include "store/apply/apply.h"
 
-enum { EVENTS_KEPT = 1000, DROPPED_AT_ONCE = 100 };
+enum { EVENTS_KEPT = 1000, DROPPED_AT_ONCE = 100, FOLD_WITHIN_MS = 10 * 60 * 1000 };
+
+/* Drops the oldest events. Those of tasks go first while they are the majority, so that they crowd out no others. */
+static void drop_oldest(struct state *state)
+{
+	size_t of_tasks = 0, dropped = 0, kept = 0;
+	ARRAY_EACH(event, &state->events)
+		of_tasks += text_equal(event->kind, "task");
+	bool spares_others = cluster_is_at(state, CLUSTER_1_1) && of_tasks > EVENTS_KEPT / 2;
+	ARRAY_EACH(event, &state->events) {
+		if (dropped < DROPPED_AT_ONCE && (!spares_others || text_equal(event->kind, "task"))) {
+			schema_clear(&event_schema, event);
+			dropped++;
+		} else {
+			state->events.items[kept++] = *event;
+		}
+	}
+	state->events.count = kept;
+}
 
 void apply_event(struct applying *applying, const char *kind, const char *name, const char *format, ...)
 {
@@ -16,17 +34,36 @@ void apply_event(struct applying *applying, const char *kind, const char *name, 
 	va_end(arguments);
 	typeof(applying->state->events) *events = &applying->state->events;
 	uint64_t number = events->count > 0 ? events->items[events->count - 1].number + 1 : 1;
-	if (events->count >= EVENTS_KEPT + DROPPED_AT_ONCE) {
-		for (size_t i = 0; i < DROPPED_AT_ONCE; i++)
-			schema_clear(&event_schema, &events->items[i]);
-		events->count -= DROPPED_AT_ONCE;
-		memmove(events->items, events->items + DROPPED_AT_ONCE, events->count * sizeof(struct event));
-	}
+	if (events->count >= EVENTS_KEPT + DROPPED_AT_ONCE)
+		drop_oldest(applying->state);
 	*ARRAY_ADD(events) = (struct event){ .number = number,
 					     .time_ms = applying->now_ms,
 					     .kind = xstrdup(kind),
 					     .name = xstrdup(name),
 					     .message = xstrdup(text_shorten(text, LONGEST_TASK_MESSAGE)) };
+}
+
+void apply_fold_failure(struct applying *applying, const char *service)
+{
+	if (!cluster_is_at(applying->state, CLUSTER_1_1))
+		return;
+	typeof(applying->state->events) *events = &applying->state->events;
+	struct event *latest = &events->items[events->count - 1];
+	latest->service = xstrdup(service);
+	latest->count = 1;
+	latest->first_ms = latest->time_ms;
+	for (size_t i = events->count - 1; i-- > 0 && events->items[i].time_ms + FOLD_WITHIN_MS > latest->time_ms;) {
+		struct event *earlier = &events->items[i];
+		/* A message is "STATE on NODE: CAUSE", and the causes must be the same. */
+		if (!text_equal(earlier->service, service) ||
+		    !text_equal(strchr(earlier->message, ':'), strchr(latest->message, ':')))
+			continue;
+		latest->count += earlier->count;
+		latest->first_ms = earlier->first_ms;
+		schema_clear(&event_schema, earlier);
+		ARRAY_REMOVE(events, earlier);
+		return;
+	}
 }
 
 void apply_events_of_outcome(struct applying *applying, const char *kind)

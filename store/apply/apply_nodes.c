@@ -106,18 +106,27 @@ static int check_report_order(struct applying *applying, struct node_info *info,
 	return 1;
 }
 
-static void tell_of_conditions(struct applying *applying, const struct node *node, const node_condition_array *now)
+/* Records an event for each condition that comes or goes. Returns whether placement reads any of those. */
+static bool tell_of_conditions(struct applying *applying, const struct node *node, const node_condition_array *now)
 {
-	ARRAY_EACH(old, &node->description.conditions)
-		if (!condition_find(now, old->name))
-			apply_event(applying, "node", node->name, "no longer has the condition %s", old->name);
-	ARRAY_EACH(condition, now)
-		if (!condition_find(&node->description.conditions, condition->name))
-			apply_event(applying, "node", node->name, "has the condition %s: %s", condition->name,
-				    condition->message);
+	bool steers = false;
+	ARRAY_EACH(old, &node->description.conditions) {
+		if (condition_find(now, old->name))
+			continue;
+		apply_event(applying, "node", node->name, "no longer has the condition %s", old->name);
+		steers |= condition_steers_placement(old->name);
+	}
+	ARRAY_EACH(condition, now) {
+		if (condition_find(&node->description.conditions, condition->name))
+			continue;
+		apply_event(applying, "node", node->name, "has the condition %s: %s", condition->name,
+			    condition->message);
+		steers |= condition_steers_placement(condition->name);
+	}
+	return steers;
 }
 
-/* Records a description, and returns whether it differs in anything that placement reads. Conditions are not read. */
+/* Records a description, and returns whether it differs in anything that placement reads. */
 static bool describe(struct applying *applying, struct node_info *node, const struct node_description *reported)
 {
 	struct node_description *description = &node->node.description;
@@ -126,7 +135,7 @@ static bool describe(struct applying *applying, struct node_info *node, const st
 	struct node_description with_old_conditions = *reported;
 	with_old_conditions.conditions = description->conditions;
 	bool differs = !schema_equal(&node_description_schema, description, &with_old_conditions);
-	tell_of_conditions(applying, &node->node, &reported->conditions);
+	differs |= tell_of_conditions(applying, &node->node, &reported->conditions);
 	schema_clear(&node_description_schema, description);
 	schema_copy(&node_description_schema, description, reported);
 	layout_build(&node->layout, description);

@@ -121,13 +121,16 @@ static void note_own_end(struct applying *applying, struct task_info *info)
 	if (task_has_failed(&info->task))
 		apply_event(applying, "task", name, "%s on %s: %s", enum_name(task_state_names, info->task.state),
 			    info->node->node.name, text_or(info->task.message, ""));
+	/* A slot's first failure keeps an event of its own. */
+	if (task_has_failed(&info->task) && info->task.streak > 0)
+		apply_fold_failure(applying, info->service->service.name);
 	apply_task_failure(applying, info->service, &info->task, name);
 }
 
 /* Only from cluster version 2 does a status carry a fault. */
 static void set_fault(struct applying *applying, struct task_info *info, const struct task_status *status)
 {
-	if (status->fault < REASON_UNHEALTHY || status->fault <= info->task.fault)
+	if (status->fault < REASON_UNHEALTHY || status->fault > REASON_STUCK || status->fault <= info->task.fault)
 		return;
 	const char *message = text_or(status->message, enum_name(task_reason_names, status->fault));
 	tables_begin_task_change(info);
@@ -155,6 +158,8 @@ void apply_task_status(struct applying *applying, struct node_info *node, const 
 	/* A task that was told to stop keeps the reason as its message, unless it then failed or completed. */
 	if (was_wanted || (status->message && ends && status->state != TASK_SHUTDOWN))
 		set_message(task, status->message);
+	if (ends && status->reason >= REASON_OUT_OF_MEMORY)
+		task->reason = status->reason;
 	if (!ends)
 		set_fault(applying, info, status);
 	if (status->state == task->state)

@@ -222,6 +222,13 @@ static int run_agent(const struct options *options, struct error *err)
 	ARRAY_EACH(use, &options->used)
 		if (text_equal(use->row->name, "resolver") && resolvers_add(&resolvers, use->value, err) < 0)
 			return error_prefix(err, -EINVAL, "--resolver");
+	struct pressure_limits pressure = { PRESSURE_DEFAULT, PRESSURE_DEFAULT };
+	struct node_logging logging = { 0 };
+	if (option_quantity(options, "min-free-disk", size_parse, &pressure.disk_bytes, err) < 0 ||
+	    option_quantity(options, "min-free-memory", size_parse, &pressure.memory_bytes, err) < 0)
+		return -EINVAL;
+	if (node_logging_parse(text_or(option_value(options, "log-driver"), "local"), &logging, err) < 0)
+		return error_prefix(err, -EINVAL, "--log-driver");
 	const char *cgroup_parent = option_value(options, "cgroup-parent");
 	if (cgroup_parent && cgroup_parent_choose(cgroup_parent, err) < 0)
 		return error_prefix(err, -EINVAL, "--cgroup-parent");
@@ -238,6 +245,8 @@ static int run_agent(const struct options *options, struct error *err)
 						  .devices = devices,
 						  .metrics = option_value(options, "metrics"),
 						  .resolvers = resolvers,
+						  .pressure = pressure,
+						  .logging = logging,
 						  .on_ready = readiness_announce },
 			 err);
 }
@@ -252,6 +261,10 @@ static const struct option_row agent_options[] = {
 	{ "resource", "NAME=COUNT|ID,ID", "offer a generic resource: so many, or these by name" },
 	METRICS_OPTION,
 	{ "resolver", "ADDRESS[:PORT]", "forward containers' DNS queries there (default: as /etc/resolv.conf says)" },
+	{ "log-driver", "journald|syslog[=ADDRESS]",
+	  "also send tasks' output there, unless a service has its own driver" },
+	{ "min-free-disk", "SIZE", "with less, new tasks avoid this node; 0 is off (default: 10%, at most 2 GiB)" },
+	{ "min-free-memory", "SIZE", "the same for available memory (default: 2%, at least 100 MiB)" },
 	{ "cgroup-parent", "CGROUP",
 	  "on cgroup v2, put tasks beneath this one, which has no processes (default: its own)" },
 	{ "stop-tasks", NULL, "stop the tasks that an earlier run left, and exit" },

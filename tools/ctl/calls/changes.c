@@ -6,14 +6,16 @@
 #include "proto/base/table.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "tools/ctl/calls/last_lines.h"
 #include "tools/ctl/output/output.h"
 
 /* Tasks must stay up for SETTLE_MS, since a command that dies at once is still running for a moment. */
-enum { SETTLE_MS = 200, SHOW_EVERY_MS = 250 };
+enum { SETTLE_MS = 200, SHOW_EVERY_MS = 250, MOST_LOGS_SHOWN = 5 };
 
 struct watched {
 	uint64_t id;
 	const char *name;
+	uint32_t version;
 	int phase;
 	char *message;
 	uint32_t done, total;
@@ -115,6 +117,16 @@ static int conclude(struct ctl *ctl, const struct watch *watch, int code)
 	return code;
 }
 
+static void show_last_lines(struct ctl *ctl, const struct watch *watch, int code)
+{
+	unsigned asked = 0;
+	TABLE_EACH(watched, watch->all)
+		if ((code == 0 ? watched->phase == PROGRESS_FAILED
+			       : code == -ETIMEDOUT && watched->phase != PROGRESS_DONE) &&
+		    asked++ < MOST_LOGS_SHOWN)
+			ctl_show_last_lines(ctl, watched->name, watched->version);
+}
+
 static int await_change(struct ctl *ctl, const struct outcome *outcome, enum awaited awaited)
 {
 	static uv_timer_t timer;
@@ -124,7 +136,7 @@ static int await_change(struct ctl *ctl, const struct outcome *outcome, enum awa
 		if (change->kind || TABLE_FIND_ID(watch.all, change->id))
 			continue;
 		struct watched *watched = NEW(struct watched);
-		*watched = (struct watched){ change->id, change->name };
+		*watched = (struct watched){ change->id, change->name, change->version };
 		TABLE_ADD_ID(watch.all, id, watched);
 		ARRAY_PUSH(awaited == AWAIT_DRAIN ? &request.nodes : &request.services, change->id);
 		if (awaited == AWAIT_SERVICES)
@@ -143,6 +155,8 @@ static int await_change(struct ctl *ctl, const struct outcome *outcome, enum awa
 	int r = client_call(&ctl->client, &call, NULL, &ctl->err);
 	uv_timer_stop(&timer);
 	show_progress(&timer);
+	if (awaited == AWAIT_SERVICES)
+		show_last_lines(ctl, &watch, r);
 	r = conclude(ctl, &watch, r);
 	TABLE_EACH(watched, watch.all)
 		free(watched->message);

@@ -12,6 +12,16 @@ const struct option_row event_options[] = {
 	{ 0 },
 };
 
+static void print_event(json_t *row)
+{
+	AUTO_BUFFER struct buffer repeats = { 0 };
+	if (row_number(row, "count") > 1)
+		buffer_printf(&repeats, " (%lld times in %s since %s)", row_number(row, "count"),
+			      row_text(row, "service"), row_text(row, "first"));
+	print_line("%s  %s %s: %s%s", row_text(row, "time"), row_text(row, "kind"), row_text(row, "name"),
+		   row_text(row, "message"), buffer_text(&repeats));
+}
+
 int ctl_events(struct ctl *ctl)
 {
 	struct event_request request = { 0 };
@@ -34,8 +44,7 @@ int ctl_events(struct ctl *ctl)
 			if (ctl->json)
 				print_json_line(row);
 			else
-				print_line("%s  %s %s: %s", row_text(row, "time"), row_text(row, "kind"),
-					   row_text(row, "name"), row_text(row, "message"));
+				print_event(row);
 		}
 		if (!follows || fflush(stdout) != 0 ||
 		    (ctl->deadline_ms != 0 && clock_monotonic_ms() + POLL_MS + POLL_MS >= ctl->deadline_ms))

@@ -6,11 +6,14 @@
 #include "proto/base/table.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "proto/messages/log_lines.h"
 #include "tools/ctl/calls/fallbacks.h"
 #include "tools/ctl/flags/since.h"
 #include "tools/ctl/output/output.h"
 
 enum { FOLLOW_EVERY_MS = 200, NS_PER_MS = 1000000 };
+/* More than a node keeps of a log. Only a task that is followed, and never ends its line, reaches it. */
+#define LONGEST_LINE (16 * MIB)
 
 const struct option_row log_options[] = {
 	{ "follow", NULL, "keep printing, new tasks too; JSON is then one object a line", 'f' },
@@ -26,6 +29,7 @@ struct named_task {
 	uint64_t id;
 	json_t *fields; /* a struct log_task */
 	char *prefix;
+	struct log_joiner joiner;
 	UT_hash_handle hh;
 };
 
@@ -89,6 +93,17 @@ static void print_as_text(const struct reader *reader, const struct named_task *
 	fwrite(out.data, 1, out.size, stdout);
 }
 
+static void print_log_line(const struct reader *reader, const struct named_task *named, const struct log_line *line)
+{
+	(reader->ctl->json ? print_as_json : print_as_text)(reader, named, line);
+}
+
+static void print_unfinished_lines(const struct reader *reader, struct named_task *named)
+{
+	for (struct log_line line; named && log_joiner_flush(&named->joiner, &line);)
+		print_log_line(reader, named, &line);
+}
+
 static void print_page(const struct reader *reader, const struct log_page *page)
 {
 	ARRAY_EACH(miss, &page->misses) {
@@ -96,10 +111,14 @@ static void print_page(const struct reader *reader, const struct log_page *page)
 		log_complain("warning: no log from %s: %s", named ? named->prefix : "a task", miss->reason);
 	}
 	ARRAY_EACH(line, &page->lines) {
-		const struct named_task *named = TABLE_FIND_ID(reader->tasks, line->task);
-		if (named)
-			(reader->ctl->json ? print_as_json : print_as_text)(reader, named, line);
+		struct named_task *named = TABLE_FIND_ID(reader->tasks, line->task);
+		struct log_line whole = *line;
+		if (named && log_joiner_add(&named->joiner, &whole, LONGEST_LINE))
+			print_log_line(reader, named, &whole);
 	}
+	ARRAY_EACH(position, &page->bookmark.positions)
+		if (position->ended)
+			print_unfinished_lines(reader, TABLE_FIND_ID(reader->tasks, position->task));
 }
 
 /* Prints all that the tasks have written so far, the oldest line first. */
@@ -149,6 +168,7 @@ static void reader_clear(struct reader *reader)
 	TABLE_EACH(named, reader->tasks) {
 		json_decref(named->fields);
 		free(named->prefix);
+		log_joiner_clear(&named->joiner);
 	}
 	TABLE_FREE(reader->tasks);
 	json_decref(reader->collected);
@@ -170,6 +190,8 @@ int ctl_print_logs(struct ctl *ctl, const struct query *query)
 	int r = print_round(&reader);
 	if (r == 0 && follows)
 		r = follow(&reader);
+	TABLE_EACH(named, reader.tasks)
+		print_unfinished_lines(&reader, named);
 	if (r == 0 && reader.collected)
 		print_document(ctl, reader.collected);
 	return r;

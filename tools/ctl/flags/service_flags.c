@@ -2,6 +2,7 @@
 
 #include "proto/base/text.h"
 #include "tools/ctl/flags/container_flags.h"
+#include "tools/ctl/flags/logging_flags.h"
 #include "tools/ctl/flags/network_flags.h"
 #include "tools/ctl/flags/setting_flags.h"
 #include "tools/stack/networks.h"
@@ -81,6 +82,8 @@ int service_apply_flags(const struct options *options, string_array command, str
 	    network_flags_apply(options, spec, err) < 0 || spec_apply_list_flags(options, spec, err) < 0 ||
 	    read_labels(options, service, err) < 0 || apply_settings(options, spec, err) < 0 ||
 	    container_flags_apply(options, spec, err) < 0)
+		return -EINVAL;
+	if (logging_flags_apply(options, spec, err) < 0)
 		return -EINVAL;
 	if (platform_check(option_value(options, "platform"), err) < 0)
 		return error_prefix(err, -EINVAL, "platform");
