@@ -2,6 +2,7 @@
 
 #include "proto/base/text.h"
 #include "store/state/stranded.h"
+#include "store/state/volumes.h"
 
 static bool is_repelled(struct placer *placer, const struct task_info *task)
 {
@@ -24,8 +25,7 @@ bool predecessor_has_returned(struct placer *placer, const struct task *task, st
 	if (!old || !old->node || task_is_on_down_node(old) || old->task.desired != DESIRED_RUNNING ||
 	    old->task.state == TASK_ORPHANED)
 		return false;
-	/* One that has ended meanwhile is judged by the restart policy, so a job that has completed is not run again.
-	 */
+	/* One that has ended meanwhile is judged by the restart policy, so a completed job is not run again. */
 	*ARRAY_ADD(&plan->desires) =
 		task_is_active(&old->task) && is_repelled(placer, old)
 			? (struct desire){ .task = old->task.id,
@@ -37,20 +37,11 @@ bool predecessor_has_returned(struct placer *placer, const struct task *task, st
 	return true;
 }
 
-static bool mounts_volume(const struct service_spec *spec)
-{
-	if (spec->container)
-		ARRAY_EACH(mount, &spec->container->mounts)
-			if (mount_is_named_volume(mount) && !mount->read_only)
-				return true;
-	return false;
-}
-
 /* Returns NULL if it holds only reservations. */
 static const char *what_it_holds(const struct task_info *task)
 {
 	const struct service_spec *spec = &task->profile->spec;
-	if (mounts_volume(spec))
+	if (task_writes_volume(task))
 		return "volume";
 	ARRAY_EACH(port, &spec->ports)
 		if (!port->is_ingress && port->published != 0)
@@ -73,7 +64,7 @@ const struct task_info *predecessor_stuck(const struct task_info *task)
 
 bool predecessor_bars_all_nodes(const struct task_info *stuck)
 {
-	return mounts_volume(&stuck->profile->spec);
+	return task_writes_volume(stuck);
 }
 
 char *predecessor_explain_wait(const struct task_info *stuck, const char *refusal)

@@ -249,6 +249,15 @@ void volumes_in_use_on(const struct state *state, const struct node_info *node, 
 			add_mounted(state, task, node, volumes);
 }
 
+bool task_writes_volume(const struct task_info *task)
+{
+	if (task->profile->spec.container)
+		ARRAY_EACH(mount, &task->profile->spec.container->mounts)
+			if (mount_is_named_volume(mount) && !mount->read_only)
+				return true;
+	return false;
+}
+
 const struct task_info *volume_user(const struct state *state, const struct volume *volume)
 {
 	const struct node_info *node = state_node(state, volume->node);
