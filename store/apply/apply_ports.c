@@ -127,11 +127,28 @@ static int check_holder(const struct state *state, const char *service, const st
 	return refuse(service, port, holder, remedy, err);
 }
 
+/*
+ * Release 1.0.0 took such a port, and a manager may also have joined since. The service can still be deployed and
+ * updated, since agents leave the port to the manager and report that.
+ */
+static bool was_in_managers_way(const struct state *state, const char *service, const struct port *port)
+{
+	const struct service_info *existing = state_service_named(state, service);
+	if (!existing)
+		return false;
+	const struct service_spec *spec = &service_current(&existing->service)->spec;
+	ARRAY_EACH(old, &spec->ports)
+		if (ports_share_number(old, port) && port_address(old) == port_address(port) &&
+		    old->is_ingress == port->is_ingress)
+			return ports_manager_in_way(state, spec, old) != NULL;
+	return false;
+}
+
 static int check_managers(const struct state *state, const struct service_definition *definition,
 			  const struct port *port, struct error *err)
 {
 	const struct manager_record *manager = ports_manager_in_way(state, &definition->spec, port);
-	if (!manager)
+	if (!manager || was_in_managers_way(state, definition->name, port))
 		return 0;
 	return error_set(err, -EEXIST,
 			 "%s cannot publish port %s, since the manager %s listens on %s; publish another port",

@@ -4,9 +4,9 @@ import errno
 import os
 import signal
 import socket
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
-from subprocess import check_output
+from subprocess import Popen, check_output
 
 import pytest
 from helpers import assert_sentence, running, tasks
@@ -18,6 +18,7 @@ from test_networks import deploying, exchange, footprint
 from tools.rig.cluster import wait_for
 
 pytestmark = needs_containers
+NETLINK_NETFILTER = 12
 SERVICE = """
   {name}:
     image: {image}
@@ -124,6 +125,25 @@ def holders(agent):
     return [int(path.parent.name) for path in Path("/proc").glob("[0-9]*/cmdline") if is_ours(path)]
 
 
+@contextmanager
+def router_changes(agent):
+    """Afterwards, the list has a line for each rule, chain or element that the kernel added or deleted meanwhile."""
+    def is_listening(pid):
+        sockets = [line.split() for line in Path(f"/proc/{pid}/net/netlink").read_text().splitlines()]
+        return any(fields[1:3] == [str(NETLINK_NETFILTER), str(pid)] and int(fields[3], 16) for fields in sockets)
+
+    nft = ["nsenter", f"--net={agent.directory}/net/router.ns", "nft"]
+    log, lines = agent.directory.parent / "changes", []
+    with log.open("w") as file, Popen(["stdbuf", "-oL", *nft, "monitor"], stdout=file) as monitor:
+        try:
+            wait_for(lambda: is_listening(monitor.pid), "nft to listen")
+            yield lines
+            wait_for(lambda: "new generation" in log.read_text(), "nft to print the changes")
+        finally:
+            monitor.terminate()
+    lines += log.read_text().splitlines()
+
+
 def forwarding(host, value=None):
     with host.entered():
         path = Path("/proc/sys/net/ipv4/ip_forward")
@@ -136,11 +156,12 @@ def test_a_managers_port_is_refused_and_its_other_addresses_are_not(hosts):
     for ports in (["7001:80"], ["192.0.2.1:7001:80"], [host_port(7001)]):
         for flags in ([], ["--dry-run"]):
             assert_sentence(cluster.try_ctl(*stack(cluster, web=ports), *flags), 1, "s_web", "7001/tcp", "m1")
+    cluster.ctl(*stack(cluster, web=[]))
+    assert_sentence(cluster.try_ctl("service", "update", "s_web", "--publish-add", "7001:80"), 1, "7001/tcp", "m1")
     cluster.ctl(*stack(cluster, web=["192.0.2.101:7001:80", "7001:80/udp", {"target": 81, "published": "7000-7002"},
                                      {"target": 80, "published": "7000-7002"}]))
     wait_for_page(host, "192.0.2.101", 7001, "web80")
     wait_for_page(host, "192.0.2.1", 7002, "web80")
-    assert_sentence(cluster.try_ctl("service", "update", "s_web", "--publish-add", "192.0.2.1:7001:81"), 1, "m1")
 
     with host.entered():
         late = cluster.new_manager()
@@ -152,28 +173,38 @@ def test_a_managers_port_is_refused_and_its_other_addresses_are_not(hosts):
 def test_a_bad_view_of_release_1_0_0_does_not_keep_the_quorum_away(old_hosts, reboots):
     def is_hijacked():
         with host.entered():
-            return exchange("192.0.2.1", 7001) == "web80"
+            return "refused" in exchange("192.0.2.1", 7001)
 
     cluster, host = old_hosts.cluster, add_pair(old_hosts)
     [manager], [agent] = cluster.managers, cluster.agents
-    cluster.ctl(*stack(cluster, web=["7001:80", "8080:81"]))
+    bad = dict(web=["8080:81"], db=["7001:80"])
+    cluster.ctl(*stack(cluster, web=bad["web"]))
+    [web] = running(cluster, "s_web")
+    cluster.ctl(*stack(cluster, **bad), "--detach")
     wait_for(is_hijacked, "release 1.0.0 to take its manager's port")
     agent.stop(signal.SIGTERM)
     manager.stop(signal.SIGTERM)
     if reboots:
+        os.kill(web["pid"], signal.SIGKILL)
         host.run(["nft", "flush", "ruleset"], "")
-        check_output(["umount", "--lazy", agent.directory / "net/router.ns"])
+        router = agent.directory / "net/router.ns"
+        host.run(["nsenter", f"--net={router}", "ip", "-batch", "-"], "link delete mesh\nlink delete uplink\n")
+        check_output(["umount", "--lazy", router])
     with host.entered():
         agent.programs = NEW
         agent.start()
         wait_for(lambda: "kept for the manager at 192.0.2.1:7001" in agent.log(), "the agent to leave the port alone")
-        wait_for_page(host, "192.0.2.1", 8080, "web81")
         cluster.restart(manager)
         wait_for(lambda: agent.log().count("connected to") == 2, "the agent to reach the old manager")
+        wait_for_page(host, "192.0.2.1", 8080, "web81")
         cluster.restart(manager, NEW)
     wait_for(lambda: "7001/tcp" in conditions(cluster).get("port-unavailable", ""), "the condition")
-    cluster.ctl(*stack(cluster, web=["8080:81"]), programs=NEW)
-    assert_sentence(cluster.try_ctl("service", "rollback", "s_web", "--to", 1, programs=NEW), 1, "7001/tcp", "m1")
+
+    # The same file can still be deployed. Once the port has been given up, it is refused like any other.
+    cluster.ctl(*stack(cluster, **bad), programs=NEW)
+    assert not is_hijacked()
+    cluster.ctl(*stack(cluster, web=bad["web"], db=[]), programs=NEW)
+    assert_sentence(cluster.try_ctl("service", "rollback", "s_db", "--to", 1, programs=NEW), 1, "7001/tcp", "m1")
     wait_for(lambda: not conditions(cluster), "the condition to go")
 
 
@@ -220,7 +251,7 @@ def test_whoever_had_a_port_keeps_it_and_nobody_takes_one_of_ours(hosts):
             wait_for(lambda: arrives(client, inside, ("192.0.2.2", 53)), "the freed port to open", patience_s=30)
         wait_for_page(outside, "192.0.2.2", 8080, "web80")
         wait_for(lambda: not conditions(cluster), "the condition to go")
-        events = cluster.ctl("events")
+        events = cluster.ctl("cluster", "events")
         assert "has the condition port-unavailable: " in events and "no longer has the condition" in events
 
         first = holders(agent)
@@ -268,13 +299,20 @@ def test_one_port_on_several_addresses(hosts):
 def test_four_thousand_ports_make_no_more_rules_than_a_few_hundred(hosts):
     cluster = hosts.grow(managers=1, agents=1)
     [agent], outside = cluster.agents, hosts.namespaces[cluster.managers[0]]
-    cluster.ctl(*stack(cluster, **{f"w{n}": [f"1{n}000-1{n}999:80-1079"] for n in range(4)}))
+    services = {f"w{n}": [f"1{n}000-1{n}999:80-1079"] for n in range(4)}
+    cluster.ctl(*stack(cluster, **services))
     for n in range(4):
         wait_for_page(outside, "192.0.2.2", 10001 + 1000 * n, f"w{n}81")
     assert is_taken(hosts.namespaces[agent], "", 13999) and not conditions(cluster)
     assert len(os.listdir(f"/proc/{agent.pid}/fd")) < 100
     rules = check_output(["nsenter", f"--net={agent.directory}/net/router.ns", "nft", "--terse", "list", "ruleset"])
     assert rules.count(b"chain ") < 200 and "writing all the rules again" not in agent.log()
+    assert "is down" not in cluster.ctl("cluster", "events") + cluster.managers[0].log()
+
+    with router_changes(agent) as changes:
+        cluster.ctl(*stack(cluster, **services, one=["8080:80"]))
+        wait_for_page(outside, "192.0.2.2", 8080, "one80")
+    assert any("8080" in line for line in changes) and len(changes) < 100, changes[:100]
 
 
 def test_only_our_traffic_is_forwarded_and_the_host_is_mended(hosts):
@@ -303,13 +341,21 @@ def test_only_our_traffic_is_forwarded_and_the_host_is_mended(hosts):
         node = cluster.json("node", "ls")[0]["id"]
         restart_with(lambda: host.run(["nft", "flush", "ruleset"], ""))
         assert_works_and_routes(False)
-        for script in ["flush ruleset", f"flush chain ip paddock_{node} published", f"flush map ip paddock_{node} ports"]:
+        table = f"ip paddock_{node}"
+        for script in ["flush ruleset", f"flush chain {table} published", f"flush map {table} ports"]:
             host.run(["nft", "-f", "-"], script)
             assert_works_and_routes(False)
-        host.ip(f"address flush dev pdk{node[:12]}")
-        wait_for(lambda: b"169.254." in footprint(host)[2], "the route")
+        link = f"pdk{node[:12]}"
+        for command in ["address flush dev {}", "route flush dev {}", "link set {} down", "link delete {}"]:
+            host.ip(command.format(link))
+            wait_for(lambda: link.encode() in footprint(host)[2], f"the route, after `ip {command}`")
+            assert_works_and_routes(False)
+        with host.entered():
+            Path(f"/proc/sys/net/ipv4/conf/{link}/route_localnet").write_text("0")
+        wait_for_page(host, "127.0.0.1", 8080, "web80")
         forwarding(host, "0")
-        host.run(["nft", "-f", "-"], "table ip filter { chain FORWARD { type filter hook forward priority 0; policy drop; }; }")
+        host.run(["nft", "-f", "-"],
+                 "table ip filter { chain FORWARD { type filter hook forward priority 0; policy drop; }; }")
         assert "FORWARD" in wait_for(lambda: conditions(cluster).get("forwarding-blocked"), "the condition")
         host.run(["nft", "-f", "-"], "delete table ip filter")
         wait_for(lambda: not conditions(cluster), "the condition to go")
