@@ -195,6 +195,7 @@ uint64_t applying_new_id(struct applying *applying)
 
 /* A command's payload, decoded before any of its entry is applied. */
 struct decoded {
+	uint64_t id;
 	const struct op_row *op;
 	void *payload;
 	char *flaw; /* why it is malformed, which makes it a refusal; or NULL */
@@ -227,6 +228,7 @@ static int decode_command(const struct state *state, const struct command *comma
 		return error_set(err, -EPROTONOSUPPORT, "this release does not know command %u; use a newer Paddock",
 				 command->op);
 	struct decoded *decoded = ARRAY_ADD(all);
+	decoded->id = command->id;
 	decoded->op = op;
 	if (!op->payload)
 		return 0;
@@ -239,7 +241,7 @@ static int decode_command(const struct state *state, const struct command *comma
 	return cluster_version_check(state, version_set_by(command->op, decoded->payload), err);
 }
 
-static void run_command(struct applying *applying, uint64_t id, struct decoded *command)
+static void run_command(struct applying *applying, struct decoded *command)
 {
 	const struct op_row *op = command->op;
 	if (!op->apply)
@@ -253,7 +255,7 @@ static void run_command(struct applying *applying, uint64_t id, struct decoded *
 	}
 	apply_events_of_outcome(applying, op->about);
 	if (!op->repeatable)
-		tables_add_receipt(applying->state, id, applying->state->age_ms, applying->outcome);
+		tables_add_receipt(applying->state, command->id, applying->state->age_ms, applying->outcome);
 }
 
 static void forget_old_receipts(struct state *state)
@@ -279,12 +281,12 @@ int state_apply(struct state *state, uint64_t index, struct bytes packed, comman
 	state->index = index;
 	state->age_ms += entry.elapsed_ms;
 	struct applying applying = { state, entry.time_ms, entry.seed };
-	ARRAY_EACH(command, &entry.commands) {
+	ARRAY_EACH(command, &decoded) {
 		SCOPED(outcome, outcome);
 		applying.outcome = &outcome;
 		const struct receipt *receipt = state_receipt(state, command->id);
 		if (!receipt)
-			run_command(&applying, command->id, &decoded.items[command - entry.commands.items]);
+			run_command(&applying, command);
 		if (done)
 			done(data, command->id, receipt ? &receipt->outcome : &outcome);
 	}
