@@ -347,6 +347,7 @@ static int serve(struct agent *agent, struct error *err)
 	agent->net.conditions = &agent->conditions;
 	agent->net.host.ports.managers.lists[0] = &options->join;
 	agent->net.host.ports.managers.lists[1] = &agent->runner.records.managers;
+	agent->net.router.given_mtu = options->mtu;
 	if (r == 0) {
 		name_server_open(&agent->net.names, agent->loop, agent->data_dir, &agent->net.state,
 				 &options->resolvers, &agent->conditions);

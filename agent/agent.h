@@ -19,6 +19,7 @@ struct agent_options {
 	string_array devices;       /* RESOURCE=MATCH */
 	const char *metrics;        /* may be NULL */
 	struct resolvers resolvers; /* used instead of the host's name servers */
+	uint32_t mtu;               /* of containers; 0 follows the host's link */
 	void (*on_ready)(void);     /* called once it has adopted its tasks; may be NULL */
 };
 

@@ -157,6 +157,8 @@ static void finish_job(struct host_side *host, struct conditions *conditions)
 	if (finds_damage(host, job)) {
 		log_warning("our nftables rules on the host were changed; restoring them");
 		host->is_written = false;
+		if (job->work == WRITE_ALL) /* what undid this at once may well do so again */
+			host->retry_ms = uv_now(host->loop) + RETRY_MS;
 	}
 	if (job->blocker)
 		conditions_set(

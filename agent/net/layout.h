@@ -19,8 +19,7 @@
 #define TASK_LINK_PREFIX "t"
 /* 169.254.0.53: every task's gateway and name server. */
 #define GATEWAY_ADDRESS UINT32_C(0xa9fe0035)
-/* VXLAN takes 50 bytes of Ethernet's 1500. */
-#define TASK_MTU 1450
+#define HOST_LINK_MTU 1500
 
 /* What the agent has in the host's namespace: its end of the veth pair, and its nftables table. */
 struct host_link {

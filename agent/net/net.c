@@ -14,11 +14,9 @@
 #include "proto/base/text.h"
 #include "proto/schema/record_file.h"
 
-/* D/net holds these two files, and for each task a record named ID and a namespace named ID.ns. */
-#define STATE_FILE "view"
+/* D/net holds the saved view, this file, and for each task a record named ID and a namespace named ID.ns. */
 #define ROUTER_FILE "router.ns"
-/* The state is saved with a delay, since it is needed only after a restart with no manager to ask. */
-enum { SAVE_DELAY_MS = 1000, RETRY_MS = 2000, DRAIN_MS = NAME_TTL_S * 1000 + 1000 };
+enum { RETRY_MS = 2000, DRAIN_MS = NAME_TTL_S * 1000 + 1000 };
 #define ROUTER_CONDITION "networks"
 
 static char *path_of(const struct net *net, const char *name, const char *suffix)
@@ -42,8 +40,8 @@ int net_probe(struct error *err)
 		return namespace;
 	AUTO(netlink_close) struct netlink netlink;
 	netlink_open(&netlink, namespace);
-	link_add_veth(&netlink, TO_HOST_LINK, "eth0", namespace, TASK_MTU);
-	link_add_vxlan(&netlink, MESH_LINK, namespace, 1, TASK_MTU);
+	link_add_veth(&netlink, TO_HOST_LINK, "eth0", namespace, HOST_LINK_MTU);
+	link_add_vxlan(&netlink, MESH_LINK, namespace, 1, HOST_LINK_MTU);
 	int r = netlink_finish(&netlink, err);
 	if (r < 0)
 		return r;
@@ -58,6 +56,7 @@ static void on_endpoint_changed(void *data, const struct endpoint *before, const
 {
 	struct net *net = data;
 	name_server_change_endpoint(&net->names, before, after);
+	saved_view_note(&net->view, (after ?: before)->key, uv_now(net->loop));
 	if (net->is_built)
 		router_change_endpoint(&net->router, before, after);
 }
@@ -86,19 +85,15 @@ int net_open(struct net *net, uv_loop_t *loop, const char *data_dir, uint64_t no
 	*net = (struct net){ .loop = loop,
 			     .resolvers = resolvers,
 			     .directory = xasprintf("%s/net", data_dir),
-			     .state = { .endpoint_changed = on_endpoint_changed, .data = net },
-			     .save_ms = STEP_NEVER };
-	router_init(&net->router, node, path_of(net, ROUTER_FILE, ""));
+			     .state = { .endpoint_changed = on_endpoint_changed, .data = net } };
+	router_init(&net->router, &net->state, node, path_of(net, ROUTER_FILE, ""));
 	net->has_remnants = file_exists(net->router.path);
 	host_side_open(&net->host, loop, net->directory, address);
 	net->host.is_active = net->has_remnants;
 
-	AUTO_FREE char *path = path_of(net, STATE_FILE, "");
-	SCOPED(network_news, saved);
-	int r = record_file_load(path, NET_FORMAT, &network_news_schema, &saved, err);
-	if (r == -EPROTONOSUPPORT)
+	int r = saved_view_load(&net->view, net->directory, &net->state, err);
+	if (r < 0)
 		return r;
-	net_state_learn(&net->state, &saved);
 	AUTO(string_array_clear) string_array names = { 0 };
 	directory_list(net->directory, &names);
 	ARRAY_EACH(name, &names) {
@@ -109,26 +104,11 @@ int net_open(struct net *net, uv_loop_t *loop, const char *data_dir, uint64_t no
 	return 0;
 }
 
-static void save_state(struct net *net)
-{
-	AUTO_FREE char *path = path_of(net, STATE_FILE, "");
-	struct network_news all = net_state_as_news(&net->state);
-	struct error err;
-	if (all.endpoints.count == 0 && !net->state.members)
-		unlink(path);
-	else if (directory_make(net->directory, &err) < 0 ||
-		 record_file_save(path, NET_FORMAT, &network_news_schema, &all, &err) < 0)
-		log_warning("%s", err.message);
-	array_clear(&all.endpoints);
-	net->save_ms = STEP_NEVER;
-}
-
 void net_close(struct net *net)
 {
 	if (!net->directory)
 		return;
-	if (net->save_ms != STEP_NEVER)
-		save_state(net);
+	saved_view_close(&net->view, net->directory, &net->state);
 	name_server_close(&net->names);
 	host_side_close(&net->host);
 	rule_writer_close(&net->writer);
@@ -141,10 +121,11 @@ void net_close(struct net *net)
 
 void net_learn(struct net *net, const struct network_news *news)
 {
-	if (news->router != net->state.router)
+	if (news->router != net->state.router) {
 		net->is_built = false;
-	if (net_state_learn(&net->state, news))
-		net->save_ms = MIN(net->save_ms, uv_now(net->loop) + SAVE_DELAY_MS);
+		saved_view_note(&net->view, news->router, uv_now(net->loop));
+	}
+	net_state_learn(&net->state, news);
 }
 
 void net_leave(struct net *net)
@@ -176,13 +157,11 @@ static int build(struct net *net, struct error *err)
 	net->has_remnants = true;
 	net->is_started = false;
 	int r = directory_make(net->directory, err);
-	if (r < 0 || (r = router_build(&net->router, net->state.router, err)) < 0)
+	if (r < 0 || (r = router_build(&net->router, err)) < 0)
 		return r;
 	TABLE_EACH(member, net->state.members)
 		if (plug(net, member, err) < 0)
 			log_warning("task %s has lost its network: %s", id_text(member->task).text, err->message);
-	TABLE_EACH(known, net->state.endpoints)
-		router_change_endpoint(&net->router, NULL, &known->endpoint);
 	net->host.is_written = false;
 	net->rules.host_link = net->router.host_link;
 	net->rules.is_written = false;
@@ -194,6 +173,8 @@ static int build(struct net *net, struct error *err)
 static int start(struct net *net, struct error *err)
 {
 	int r = router_start(&net->router, err);
+	if (r == 0)
+		r = router_guard(&net->router, err);
 	return r < 0 ? r : peers_start(&net->state.peers, net->router.namespace, err);
 }
 
@@ -316,17 +297,17 @@ static uint64_t watch_peers(struct net *net)
 uint64_t net_step(struct net *net)
 {
 	uint64_t now_ms = uv_now(net->loop), settled = settled_change(net);
-	if (now_ms >= net->save_ms)
-		save_state(net);
+	uint64_t save_ms = saved_view_step(&net->view, net->loop, net->directory, &net->state);
 	uint64_t ping_ms = watch_peers(net);
 	reconcile(net);
 	uint64_t host_ms = step_host(net);
-	/* Step again at once for the tasks that wait for a change which has just ended. */
-	if (settled_change(net) != settled || (net->is_built && !net->rules.is_written))
-		return 0;
-	uint64_t next_ms = MIN(net->save_ms, net->retry_ms > 0 ? net->retry_ms : STEP_NEVER);
 	uint64_t names_ms = name_server_step(&net->names, net->is_built ? net->router.namespace : -1);
-	return MIN(MIN(MIN(ping_ms, host_ms), names_ms), next_ms == STEP_NEVER ? STEP_NEVER : next_ms - now_ms);
+	/* Step again at once for the tasks that wait for a change which has just ended. */
+	bool must_write = net->is_built && !net->rules.is_written && rule_writer_is_idle(&net->writer);
+	if (settled_change(net) != settled || must_write)
+		return 0;
+	uint64_t retry_ms = net->retry_ms > 0 ? net->retry_ms - now_ms : STEP_NEVER;
+	return MIN(MIN(MIN(ping_ms, host_ms), names_ms), MIN(save_ms, retry_ms));
 }
 
 bool net_is_idle(const struct net *net)
@@ -335,8 +316,24 @@ bool net_is_idle(const struct net *net)
 	       !net->writer.conntrack.background;
 }
 
+static void check_router(struct net *net)
+{
+	virtual_ips_expire(&net->state.virtual_ips, uv_now(net->loop));
+	if (!net->is_built || !net->is_started)
+		return;
+	const char *reason = router_check(&net->router);
+	if (reason) {
+		log_warning("building the router again, since %s", reason);
+		net->is_built = false;
+	} else if (rule_writer_was_overruled(&net->writer, net->router.namespace)) {
+		log_warning("something has changed the router's rules; writing them again");
+		net->rules.is_written = false;
+	}
+}
+
 void net_check(struct net *net)
 {
+	check_router(net);
 	host_side_check(&net->host, net->conditions);
 	if (net->is_built && !host_link_is_whole(&net->router.host_link)) {
 		log_warning("our link to the host, its address or its route was removed; restoring it");

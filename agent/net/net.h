@@ -10,6 +10,7 @@
 #include "agent/net/host_side.h"
 #include "agent/net/router.h"
 #include "agent/net/rule_writer.h"
+#include "agent/net/saved_view.h"
 
 struct net {
 	uv_loop_t *loop;
@@ -18,6 +19,7 @@ struct net {
 	char *directory;
 	struct net_state state;
 	struct host_side host;
+	struct saved_view view;
 	struct router router;
 	struct rules rules;
 	struct rule_writer writer;
@@ -26,7 +28,7 @@ struct net {
 	bool has_remnants; /* the kernel may have parts of the router */
 	bool is_started;   /* its rules are in place too, and it forwards */
 	bool members_have_changed, is_leaving;
-	uint64_t save_ms, retry_ms;
+	uint64_t retry_ms;
 	/*
 	 * Changes that a task waits for are numbered. These are the last one made, the last in the scripts that `nft`
 	 * was given, the last that is in the kernel, and the last that was given up on.

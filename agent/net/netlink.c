@@ -47,38 +47,78 @@ int netlink_finish(struct netlink *netlink, struct error *err)
 	return code;
 }
 
-static int note_index(const struct nlmsghdr *reply, void *index)
+const struct nlattr *netlink_attribute(const struct nlmsghdr *message, size_t head_size, uint16_t type)
 {
-	*(unsigned *)index = (unsigned)((const struct ifinfomsg *)mnl_nlmsg_get_payload(reply))->ifi_index;
-	return MNL_CB_OK;
+	const char *end = mnl_nlmsg_get_payload_tail(message);
+	for (const struct nlattr *at = mnl_nlmsg_get_payload_offset(message, head_size);
+	     mnl_attr_ok(at, (int)(end - (const char *)at)); at = mnl_attr_next(at))
+		if (mnl_attr_get_type(at) == type)
+			return at;
+	return NULL;
 }
 
-/*
- * Sends a request, and returns the index of the link in the reply, if there is one. `harmless` is the errno which means
- * that the request's aim is met already.
- */
-static unsigned ask(struct netlink *netlink, struct nlmsghdr *message, int harmless, const char *aim)
+static uint32_t number_in(const struct nlmsghdr *message, size_t head_size, uint16_t type)
 {
-	unsigned index = 0;
+	const struct nlattr *attribute = netlink_attribute(message, head_size, type);
+	return attribute ? mnl_attr_get_u32(attribute) : 0;
+}
+
+/* Sends a request, and calls `each` for every reply. `harmless` is the errno which means that its aim is met already.
+ */
+static void ask_for(struct netlink *netlink, struct nlmsghdr *message, int harmless, const char *aim, mnl_cb_t each,
+		    void *data)
+{
 	if (netlink->code < 0 || !netlink->socket)
-		return 0;
+		return;
 	message->nlmsg_seq = ++netlink->sequence;
 	int r = mnl_socket_sendto(netlink->socket, message, message->nlmsg_len) < 0 ? MNL_CB_ERROR : MNL_CB_OK;
 	while (r == MNL_CB_OK) {
 		_Alignas(struct nlmsghdr) char reply[REPLY_SIZE];
 		ssize_t size = mnl_socket_recvfrom(netlink->socket, reply, sizeof(reply));
-		r = size < 0 ? MNL_CB_ERROR : mnl_cb_run(reply, (size_t)size, netlink->sequence, 0, note_index, &index);
+		r = size < 0 ? MNL_CB_ERROR : mnl_cb_run(reply, (size_t)size, netlink->sequence, 0, each, data);
 	}
 	if (r == MNL_CB_ERROR && errno != harmless)
 		netlink->code = error_errno(&netlink->err, "cannot %s", aim);
-	return index;
+}
+
+static void ask(struct netlink *netlink, struct nlmsghdr *message, int harmless, const char *aim)
+{
+	ask_for(netlink, message, harmless, aim, NULL, NULL);
+}
+
+static int note_link(const struct nlmsghdr *reply, void *status)
+{
+	const struct ifinfomsg *link = mnl_nlmsg_get_payload(reply);
+	*(struct link_status *)status =
+		(struct link_status){ (unsigned)link->ifi_index, number_in(reply, sizeof(*link), IFLA_MTU),
+				      link->ifi_flags & IFF_LOOPBACK };
+	return MNL_CB_OK;
+}
+
+struct link_status link_status(struct netlink *netlink, unsigned link)
+{
+	REQUEST(RTM_GETLINK, 0, struct ifinfomsg);
+	head->ifi_index = (int)link;
+	struct link_status status = { 0 };
+	ask_for(netlink, message, ENODEV, "find a link", note_link, &status);
+	return status;
+}
+
+void link_set_mtu(struct netlink *netlink, unsigned link, uint32_t mtu)
+{
+	REQUEST(RTM_SETLINK, 0, struct ifinfomsg);
+	head->ifi_index = (int)link;
+	mnl_attr_put_u32(message, IFLA_MTU, mtu);
+	ask(netlink, message, 0, "set a link's MTU");
 }
 
 unsigned link_index(struct netlink *netlink, const char *name)
 {
 	REQUEST(RTM_GETLINK, 0, struct ifinfomsg);
 	mnl_attr_put_strz(message, IFLA_IFNAME, name);
-	return ask(netlink, message, ENODEV, "find a link");
+	struct link_status status = { 0 };
+	ask_for(netlink, message, ENODEV, "find a link", note_link, &status);
+	return status.index;
 }
 
 unsigned link_raise(struct netlink *netlink, const char *name)
@@ -194,6 +234,43 @@ void route_set(struct netlink *netlink, struct route route)
 void route_delete(struct netlink *netlink, struct route route)
 {
 	change_route(netlink, route, false);
+}
+
+static int note_route(const struct nlmsghdr *reply, void *routes)
+{
+	const struct rtmsg *head = mnl_nlmsg_get_payload(reply);
+	*ARRAY_ADD((route_array *)routes) =
+		(struct route){ .to = { ntohl(number_in(reply, sizeof(*head), RTA_DST)), head->rtm_dst_len },
+				.link = number_in(reply, sizeof(*head), RTA_OIF),
+				.via = ntohl(number_in(reply, sizeof(*head), RTA_GATEWAY)) };
+	return MNL_CB_OK;
+}
+
+void route_list(struct netlink *netlink, unsigned link, route_array *routes)
+{
+	REQUEST(RTM_GETROUTE, NLM_F_DUMP, struct rtmsg);
+	head->rtm_family = AF_INET;
+	AUTO_ARRAY route_array all = { 0 };
+	ask_for(netlink, message, 0, "list routes", note_route, &all);
+	ARRAY_EACH(route, &all)
+		if (route->link == link && route->via != 0)
+			ARRAY_PUSH(routes, *route);
+}
+
+static unsigned look_up(struct netlink *netlink, uint32_t address, unsigned flags)
+{
+	REQUEST(RTM_GETROUTE, 0, struct rtmsg);
+	*head = (struct rtmsg){ .rtm_family = AF_INET, .rtm_dst_len = 32, .rtm_flags = flags };
+	mnl_attr_put_u32(message, RTA_DST, htonl(address));
+	AUTO_ARRAY route_array found = { 0 };
+	ask_for(netlink, message, 0, "find a route", note_route, &found);
+	return found.count > 0 ? found.items[0].link : 0;
+}
+
+unsigned route_find_link(struct netlink *netlink, uint32_t address)
+{
+	/* The table's entry names the link of a local address, but no link if it has several paths. */
+	return look_up(netlink, address, RTM_F_FIB_MATCH) ?: look_up(netlink, address, 0);
 }
 
 /* AF_INET maps a router's address to its node's MAC, and AF_BRIDGE maps that to the node's address. */

@@ -18,6 +18,17 @@ struct route {
 	uint32_t via, source; /* either may be 0 */
 };
 
+struct link_status {
+	unsigned index; /* 0 if there is no such link */
+	uint32_t mtu;
+	bool is_loopback;
+};
+typedef ARRAY(struct route) route_array;
+
+struct nlmsghdr;
+/* Finds an attribute of a message whose fixed part has `head_size` bytes. Returns NULL if there is none. */
+const struct nlattr *netlink_attribute(const struct nlmsghdr *message, size_t head_size, uint16_t type);
+
 void netlink_open(struct netlink *netlink, int namespace);
 void netlink_close(struct netlink *netlink);
 /* Returns, and forgets, the first failure since the last call. */
@@ -27,6 +38,8 @@ int netlink_finish(struct netlink *netlink, struct error *err);
 unsigned link_index(struct netlink *netlink, const char *name);
 /* Brings the link up, and returns its index. */
 unsigned link_raise(struct netlink *netlink, const char *name);
+struct link_status link_status(struct netlink *netlink, unsigned link);
+void link_set_mtu(struct netlink *netlink, unsigned link, uint32_t mtu);
 void link_add_veth(struct netlink *netlink, const char *name, const char *peer, int peer_namespace, uint32_t mtu);
 /* The link is made in `namespace`, and its UDP socket stays in the netlink's own. */
 void link_add_vxlan(struct netlink *netlink, const char *name, int namespace, uint64_t node, uint32_t mtu);
@@ -36,6 +49,10 @@ void link_delete(struct netlink *netlink, const char *name);
 void address_add(struct netlink *netlink, unsigned link, uint32_t address, uint32_t prefix_length);
 void route_set(struct netlink *netlink, struct route route);
 void route_delete(struct netlink *netlink, struct route route);
+/* Appends the routes that lead to a gateway on the link. */
+void route_list(struct netlink *netlink, unsigned link, route_array *routes);
+/* Returns the link that leads to the address or, for one of our own, that has it. */
+unsigned route_find_link(struct netlink *netlink, uint32_t address);
 
 /* Sends the frames for the address `router` to the VXLAN link of `node`, whose host has the address `host`. */
 void tunnel_set(struct netlink *netlink, unsigned vxlan, uint32_t router, uint64_t node, uint32_t host);

@@ -6,18 +6,21 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "agent/net/mtu.h"
 #include "agent/net/namespace.h"
 #include "agent/net/netfilter.h"
+#include "agent/net/router_watch.h"
+#include "proto/base/files.h"
 #include "proto/base/id.h"
 #include "proto/base/text.h"
 
 /* The link to the host takes one pair of link-local addresses, between 169.254.64.0 and 169.254.127.255. */
 #define FIRST_PAIR UINT32_C(0xa9fe4000)
-enum { ADDRESS_PAIRS = 8192, HOST_LINK_MTU = 1500 };
+enum { ADDRESS_PAIRS = 8192 };
 
-void router_init(struct router *router, uint64_t node, char *path)
+void router_init(struct router *router, const struct net_state *state, uint64_t node, char *path)
 {
-	*router = (struct router){ node, path, -1 };
+	*router = (struct router){ .state = state, .node = node, .path = path, .namespace = -1 };
 	snprintf(router->host_link.name.text, IFNAMSIZ, HOST_LINK_PREFIX "%.12s", id_text(node).text);
 	snprintf(router->host_link.table.text, sizeof(router->host_link.table.text), "paddock_%.16s",
 		 id_text(node).text);
@@ -49,14 +52,21 @@ static int choose_address_pair(struct router *router, struct error *err)
 }
 
 /* Resets the sysctls that a new namespace inherits from the host. Our rules check source addresses themselves. */
-static int tune(const struct router *router, struct error *err)
+static int tune_link(const struct router *router, const char *link, struct error *err)
 {
 	static const char *const zeroed[] = { "rp_filter", "arp_ignore", "arp_filter", "send_redirects" };
-	for (size_t i = 0; i < 2 * COUNT_OF(zeroed); i++) {
-		AUTO_FREE char *name = xasprintf("ipv4/conf/%s/%s", i % 2 ? "all" : "default", zeroed[i / 2]);
-		if (namespace_set(router->namespace, name, "0", err) < 0)
-			return -EIO;
+	int r = 0;
+	for (size_t i = 0; i < COUNT_OF(zeroed) && r == 0; i++) {
+		AUTO_FREE char *name = xasprintf("ipv4/conf/%s/%s", link, zeroed[i]);
+		r = namespace_set(router->namespace, name, "0", err);
 	}
+	return r;
+}
+
+static int tune(const struct router *router, struct error *err)
+{
+	if (tune_link(router, "default", err) < 0 || tune_link(router, "all", err) < 0)
+		return -EIO;
 	/* A UDP client learns of a refusal only by ICMP, of which the kernel would send it one a second. */
 	if (namespace_set(router->namespace, "ipv4/icmp_ratemask", "0", err) < 0)
 		return -EIO;
@@ -76,13 +86,63 @@ static int join_host(struct router *router, struct error *err)
 	unsigned link = link_raise(&host, host_link->name.text);
 	address_add(&host, link, host_link->host_end, 32);
 	route_set(&host, (struct route){ { host_link->router_end, 32 }, link });
-	link_add_vxlan(&host, MESH_LINK, router->namespace, router->node, TASK_MTU);
+	if (link_index(&router->netlink, MESH_LINK) == 0)
+		link_add_vxlan(&host, MESH_LINK, router->namespace, router->node, router->mtu);
 	return netlink_finish(&host, err);
 }
 
-int router_build(struct router *router, uint32_t address, struct error *err)
+static uint32_t wanted_mtu(const struct router *router)
+{
+	return router->given_mtu ?: mtu_of_mesh(router->state);
+}
+
+static bool is_remote(const struct router *router, const struct endpoint *endpoint)
+{
+	return endpoint && endpoint->network != NETWORK_OF_INGRESS && endpoint->node != router->node &&
+	       endpoint->router != 0;
+}
+
+static bool is_route_wanted(const struct router *router, const struct route *route)
+{
+	const struct endpoint *endpoint = net_state_endpoint(router->state, route->to.first);
+	return route->to.length == 32 && is_remote(router, endpoint) && endpoint->router == route->via;
+}
+
+static void retire_route(struct router *router, struct route route)
+{
+	*ARRAY_ADD(&router->old_routes) = (struct old_route){ route, clock_monotonic_ms() };
+}
+
+static void build_routes(struct router *router)
+{
+	AUTO_ARRAY route_array present = { 0 };
+	route_list(&router->netlink, router->mesh, &present);
+	ARRAY_EACH(route, &present)
+		if (!is_route_wanted(router, route))
+			retire_route(router, *route);
+	TABLE_EACH(known, router->state->endpoints)
+		router_change_endpoint(router, NULL, &known->endpoint);
+}
+
+static void delete_old_routes(struct router *router)
+{
+	typeof(router->old_routes) left = { 0 };
+	uint64_t now_ms = clock_monotonic_ms();
+	ARRAY_EACH(old, &router->old_routes) {
+		if (now_ms < old->since_ms + LATE_NEWS_MS)
+			ARRAY_PUSH(&left, *old);
+		else if (!is_route_wanted(router, &old->route))
+			route_delete(&router->netlink, old->route);
+	}
+	array_clear(&router->old_routes);
+	router->old_routes = left;
+}
+
+int router_build(struct router *router, struct error *err)
 {
 	router_close(router);
+	uint32_t address = router->state->router;
+	router->mtu = wanted_mtu(router);
 	bool is_new = !namespace_is_kept(router->path);
 	int r = router->namespace = namespace_keep(router->path, err);
 	if (r < 0 || (r = tune(router, err)) < 0 || (r = choose_address_pair(router, err)) < 0)
@@ -91,16 +151,47 @@ int router_build(struct router *router, uint32_t address, struct error *err)
 		return r;
 	struct netlink *netlink = &router->netlink;
 	netlink_open(netlink, router->namespace);
-	link_delete(netlink, MESH_LINK);
+	if (router->address != 0 && router->address != address)
+		link_delete(netlink, MESH_LINK);
+	router->address = address;
 	if ((r = join_host(router, err)) < 0)
 		return r;
 	address_add(netlink, link_raise(netlink, "lo"), GATEWAY_ADDRESS, 32);
 	unsigned to_host = link_raise(netlink, TO_HOST_LINK);
+	link_set_mtu(netlink, to_host, HOST_LINK_MTU);
 	address_add(netlink, to_host, router->host_link.router_end, 32);
 	route_set(netlink, (struct route){ { 0, 0 }, to_host, router->host_link.host_end });
 	router->mesh = link_raise(netlink, MESH_LINK);
+	link_set_mtu(netlink, router->mesh, router->mtu);
 	address_add(netlink, router->mesh, address, 32);
+	build_routes(router);
 	return netlink_finish(netlink, err);
+}
+
+int router_guard(struct router *router, struct error *err)
+{
+	AUTO(string_array_clear) string_array links = { 0 };
+	{
+		INSIDE(router->namespace);
+		directory_list("/proc/sys/net/ipv4/conf", &links);
+	}
+	ARRAY_EACH(link, &links) {
+		AUTO_FREE char *forwarding = xasprintf("ipv4/conf/%s/forwarding", *link);
+		int r = tune_link(router, *link, err) ?: namespace_set(router->namespace, forwarding, "1", err);
+		if (r < 0 && r != -ENOENT) /* a task's link may have just gone */
+			return r;
+	}
+	return router_watch_open(router, err);
+}
+
+const char *router_check(struct router *router)
+{
+	OWN_CHANGES(router);
+	delete_old_routes(router);
+	/* The kernel announces changes to only some sysctls. */
+	if (router->is_damaged || tune(router, &(struct error){ 0 }) < 0)
+		return "something has changed its links, routes or settings";
+	return wanted_mtu(router) != router->mtu ? "the MTU of the host's link has changed" : NULL;
 }
 
 int router_start(struct router *router, struct error *err)
@@ -110,6 +201,8 @@ int router_start(struct router *router, struct error *err)
 
 void router_close(struct router *router)
 {
+	router_watch_close(router);
+	array_clear(&router->old_routes);
 	netlink_close(&router->netlink);
 	if (router->namespace >= 0)
 		close(router->namespace);
@@ -137,12 +230,6 @@ int router_destroy(struct router *router, struct error *err)
 	return r;
 }
 
-static bool is_remote(const struct router *router, const struct endpoint *endpoint)
-{
-	return endpoint && endpoint->network != NETWORK_OF_INGRESS && endpoint->node != router->node &&
-	       endpoint->router != 0;
-}
-
 static struct route route_to(const struct router *router, const struct endpoint *endpoint)
 {
 	return (struct route){ { (uint32_t)endpoint->key, 32 }, router->mesh, endpoint->router };
@@ -154,10 +241,13 @@ void router_change_endpoint(struct router *router, const struct endpoint *before
 	if (before && after && before->node == after->node && before->router == after->router &&
 	    before->host == after->host)
 		return;
-	if (is_remote(router, before)) {
+	OWN_CHANGES(router);
+	if (is_remote(router, before) && before->network == NETWORK_OF_ROUTERS) {
 		route_delete(netlink, route_to(router, before));
-		if (before->network == NETWORK_OF_ROUTERS)
-			tunnel_delete(netlink, router->mesh, before->router, before->node);
+		tunnel_delete(netlink, router->mesh, before->router, before->node);
+	} else if (is_remote(router, before)) {
+		/* Our rules may still name the task, and its node may be passing connections on in its name. */
+		retire_route(router, route_to(router, before));
 	}
 	if (is_remote(router, after)) {
 		if (after->network == NETWORK_OF_ROUTERS)
@@ -166,14 +256,14 @@ void router_change_endpoint(struct router *router, const struct endpoint *before
 	}
 }
 
-static struct short_text link_of(const struct member *member)
+struct short_text router_link_of(const struct member *member)
 {
 	struct short_text name;
 	snprintf(name.text, IFNAMSIZ, TASK_LINK_PREFIX "%.14s", id_text(member->task).text + 2);
 	return name;
 }
 
-static int plug_inside(const struct member *member, int namespace, struct error *err)
+static int plug_inside(const struct member *member, int namespace, uint32_t mtu, struct error *err)
 {
 	AUTO(netlink_close) struct netlink inside;
 	netlink_open(&inside, namespace);
@@ -182,6 +272,7 @@ static int plug_inside(const struct member *member, int namespace, struct error 
 	if (!main_attachment)
 		return netlink_finish(&inside, err);
 	unsigned link = link_raise(&inside, "eth0");
+	link_set_mtu(&inside, link, mtu);
 	ARRAY_EACH(attachment, &member->network.attachments) {
 		address_add(&inside, link, attachment->address, attachment->prefix_length);
 		route_set(&inside, (struct route){ .to = attachment_subnet(attachment),
@@ -197,15 +288,18 @@ static int plug_inside(const struct member *member, int namespace, struct error 
 
 int router_plug(struct router *router, const struct member *member, int namespace, struct error *err)
 {
+	uint32_t mtu = mtu_of_member(member, router->mtu);
 	if (member->network.attachments.count == 0)
-		return plug_inside(member, namespace, err);
+		return plug_inside(member, namespace, mtu, err);
 	struct netlink *netlink = &router->netlink;
-	link_add_veth(netlink, link_of(member).text, "eth0", namespace, TASK_MTU);
-	unsigned link = link_raise(netlink, link_of(member).text);
+	OWN_CHANGES(router);
+	link_add_veth(netlink, router_link_of(member).text, "eth0", namespace, mtu);
+	unsigned link = link_raise(netlink, router_link_of(member).text);
+	link_set_mtu(netlink, link, mtu);
 	ARRAY_EACH(attachment, &member->network.attachments)
 		route_set(netlink, (struct route){ { attachment->address, 32 }, link });
 	int r = netlink_finish(netlink, err);
-	return r < 0 ? r : plug_inside(member, namespace, err);
+	return r < 0 ? r : plug_inside(member, namespace, mtu, err);
 }
 
 /*
@@ -214,7 +308,8 @@ int router_plug(struct router *router, const struct member *member, int namespac
  */
 void router_unplug(struct router *router, const struct member *member)
 {
-	unsigned link = link_index(&router->netlink, link_of(member).text);
+	OWN_CHANGES(router);
+	unsigned link = link_index(&router->netlink, router_link_of(member).text);
 	if (link != 0)
 		ARRAY_EACH(attachment, &member->network.attachments)
 			route_delete(&router->netlink, (struct route){ { attachment->address, 32 }, link });

@@ -142,12 +142,22 @@ static void delete_ip(struct virtual_ips *ips, struct virtual_ip *ip)
 	free(ip);
 }
 
+void virtual_ips_expire(struct virtual_ips *ips, uint64_t now_ms)
+{
+	TABLE_EACH(gone, ips->gone) {
+		struct virtual_ip *ip = gone->ip;
+		ip->unknown_since_ms = ip->exists ? 0 : ip->unknown_since_ms ?: now_ms;
+		if (!ip->exists && now_ms >= ip->unknown_since_ms + LATE_NEWS_MS)
+			forget_gone(ips, gone->address);
+	}
+}
+
 void virtual_ips_drop_if_unused(struct virtual_ips *ips, struct virtual_ip *ip)
 {
 	ARRAY_EACH(replica, &ip->replicas)
 		if (!replica->is_gone)
 			return;
-	if (!ip->exists)
+	if (!ip->exists && ip->written.withdrawn.count == 0)
 		delete_ip(ips, ip);
 }
 

@@ -4,6 +4,9 @@
 #include "proto/base/table.h"
 #include "proto/messages/endpoint.h"
 
+/* For how long a node keeps what other nodes may need while they have late news. */
+#define LATE_NEWS_MS 60000
+
 struct replica {
 	uint64_t task;
 	uint32_t address, router;
@@ -27,6 +30,7 @@ struct virtual_ip {
 	bool exists; /* its service's endpoint is known; its tasks' may come earlier and go later */
 	ARRAY(struct replica) replicas;
 	bool has_changed;
+	uint64_t unknown_since_ms;       /* when it was first seen not to exist, or 0 */
 	struct virtual_elements written; /* as the kernel has them */
 	UT_hash_handle hh;
 };
@@ -44,7 +48,9 @@ void virtual_ips_change_endpoint(struct virtual_ips *ips, uint32_t own_router, c
 void virtual_ips_mark_changed(struct virtual_ips *ips, uint32_t address);
 /* Marks every virtual IP that has a replica behind one of these routers. */
 void virtual_ips_mark_routers(struct virtual_ips *ips, const id_array *sorted_routers);
-/* Deletes the virtual IP if no endpoint refers to it. Call it once the rules no longer have it. */
+/* Forgets the replicas that have gone, of the virtual IPs that have not existed here for LATE_NEWS_MS. */
+void virtual_ips_expire(struct virtual_ips *ips, uint64_t now_ms);
+/* Deletes the virtual IP if neither an endpoint nor the rules refer to it. */
 void virtual_ips_drop_if_unused(struct virtual_ips *ips, struct virtual_ip *ip);
 void virtual_ips_clear(struct virtual_ips *ips);
 

@@ -90,11 +90,25 @@ static id_array fill_slots(const id_array *before, const id_array *rotation)
 	return slots;
 }
 
+/* A node hears no more of a network once its last task there has ended, but others may still send to that task. */
+static struct virtual_elements lingering_elements(const struct virtual_ip *ip)
+{
+	struct virtual_elements wanted = { 0 };
+	ARRAY_EACH(replica, &ip->replicas)
+		if (replica->is_gone)
+			ARRAY_PUSH(&wanted.withdrawn, replica->address);
+	id_array_make_set(&wanted.withdrawn);
+	ARRAY_EACH(pair, &ip->written.substitutes)
+		if (id_set_has(&wanted.withdrawn, *pair >> 32))
+			ARRAY_PUSH(&wanted.substitutes, *pair);
+	return wanted;
+}
+
 static struct virtual_elements wanted_elements(const struct net_state *state, const struct virtual_ip *ip)
 {
-	struct virtual_elements wanted = { .exists = ip->exists };
 	if (!ip->exists)
-		return wanted;
+		return lingering_elements(ip);
+	struct virtual_elements wanted = { .exists = true };
 	AUTO_ARRAY id_array rotation = find_rotation(state, ip, &wanted.local);
 	wanted.slots = fill_slots(&ip->written.slots, &rotation);
 	const id_array *others = wanted.local.count > 0 ? &wanted.local : &rotation;

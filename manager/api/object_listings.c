@@ -74,6 +74,7 @@ static void view_network(const struct state *state, const struct network *networ
 					    .stack = network->stack,
 					    .subnet = network->subnet,
 					    .internal = network->internal,
+					    .mtu = network->mtu,
 					    .labels = network->labels,
 					    .created_ms = network->created_ms,
 					    .addresses_used = leases_count(&state->leases, network->id),

@@ -71,7 +71,8 @@ struct task_network *task_network_of(const struct state *state, const struct tas
 				(struct task_attachment){ .network = network->id,
 							  .address = address->address,
 							  .prefix_length = network_subnet(network).length,
-							  .internal = network->internal };
+							  .internal = network->internal,
+							  .mtu = network->mtu };
 	}
 	return made;
 }

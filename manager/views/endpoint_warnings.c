@@ -11,8 +11,22 @@ static const struct node *node_with_older_agent(const struct state *state)
 	return NULL;
 }
 
+static void warn_of_mtu(const struct state *state, const struct network *network, string_array *warnings)
+{
+	const struct node *older = node_with_older_agent(state);
+	if (!cluster_is_at(state, CLUSTER_1_1))
+		ARRAY_PUSH(warnings, xasprintf(MTU_NEEDS_UPGRADE, network->name));
+	else if (older)
+		ARRAY_PUSH(warnings, xasprintf("the MTU of the network %s is ignored on %s, and on any other node "
+					       "whose agent is older than Paddock %s",
+					       network->name, older->name, version_first_release(CLUSTER_1_1)));
+}
+
 void endpoint_warnings_add(const struct state *state, const struct services_put *put, string_array *warnings)
 {
+	ARRAY_EACH(network, &put->networks)
+		if (network->mtu != 0)
+			warn_of_mtu(state, network, warnings);
 	bool states_vip = false;
 	ARRAY_EACH(definition, &put->services) {
 		const struct networking *networking = definition->spec.networking;

@@ -40,6 +40,7 @@ static const struct field task_attachment_fields[] = {
 	FIELD(task_attachment, 2, address, KIND_U32),
 	FIELD(task_attachment, 3, prefix_length, KIND_U32),
 	FIELD(task_attachment, 4, internal, KIND_BOOL),
+	FIELD(task_attachment, 5, mtu, KIND_U32, .since = CLUSTER_1_1, .advisory = true),
 };
 const struct schema task_attachment_schema = SCHEMA(task_attachment, task_attachment_fields);
 

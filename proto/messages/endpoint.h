@@ -56,6 +56,7 @@ struct task_attachment {
 	uint32_t address;
 	uint32_t prefix_length;
 	bool internal;
+	uint32_t mtu; /* its network's, or 0 */
 };
 
 /* What an agent needs to give a task its namespace. */

@@ -20,6 +20,7 @@ static const struct field network_fields[] = {
 	FIELD(network, 7, created_ms, KIND_TIME),
 	FIELD(network, 8, last_allotted, KIND_U32),
 	FIELD(network, 9, removed, KIND_BOOL),
+	FIELD(network, 10, mtu, KIND_U32, .since = CLUSTER_1_1, .advisory = true),
 	OBJECT_UPDATED(network),
 	OBJECT_INDEX(network),
 };
@@ -80,6 +81,7 @@ static const struct field network_view_fields[] = {
 	FIELD(network_view, 9, addresses_free, KIND_U32),
 	FIELD(network_view, 10, tasks, KIND_STRUCT, .array = true, .schema = &network_member_schema),
 	FIELD(network_view, 11, virtual_ips, KIND_U32, .since = CLUSTER_1_1),
+	FIELD(network_view, 12, mtu, KIND_U32, .since = CLUSTER_1_1),
 };
 const struct schema network_view_schema = SCHEMA(network_view, network_view_fields);
 
@@ -149,6 +151,9 @@ static int network_name_check(const char *name, struct error *err)
 
 int network_check(const struct network *network, struct error *err)
 {
+	if (network->mtu != 0 && (network->mtu < LEAST_MTU || network->mtu > MOST_MTU))
+		return error_set(err, -EINVAL, "expected an MTU from %d to %d, not %u", LEAST_MTU, MOST_MTU,
+				 network->mtu);
 	if (network_name_check(network->name, err) < 0)
 		return -EINVAL;
 	if (network->subnet && subnet_parse(network->subnet, &(struct subnet){ 0 }, err) < 0)

@@ -5,6 +5,11 @@
 #include "proto/model/object.h"
 
 #define VXLAN_PORT 4789
+#define MTU_OPTION "com.docker.network.driver.mtu"
+/* A warning. It takes the network's name. */
+#define MTU_NEEDS_UPGRADE "the MTU of the network %s is ignored; upgrade every manager to Paddock 1.1.0, and ask again"
+/* The MTUs that a container may have. The largest leaves room for VXLAN in an IP packet. */
+enum { LEAST_MTU = 576, MOST_MTU = 65485 };
 /* The network that a container joins when `service create` names none. */
 #define DEFAULT_NETWORK "default"
 
@@ -19,6 +24,7 @@ struct network {
 	OBJECT_HEADER;
 	char *subnet; /* in a request, NULL leaves the choice open */
 	bool internal;
+	uint32_t mtu;           /* the most that its containers get; 0 leaves it to their nodes */
 	uint32_t last_allotted; /* addresses are given out in turn, so that one is not soon reused */
 	bool removed;           /* its record stays until no task has an address on it */
 };
@@ -57,6 +63,7 @@ struct network_view {
 	char *stack;
 	char *subnet;
 	bool internal;
+	uint32_t mtu;
 	label_array labels;
 	uint64_t created_ms;
 	uint32_t addresses_used, addresses_free;

@@ -116,6 +116,16 @@ static struct network *add_network(struct applying *applying, const struct netwo
 	return networks_add(applying->state, &network);
 }
 
+/* No MTU enters the log at cluster version 1, so older managers never get here. */
+static void change_mtu(struct applying *applying, struct network *network, uint32_t mtu)
+{
+	network->mtu = mtu;
+	apply_stamp(applying, &network->header);
+	ARRAY_PUSH(&applying->outcome->warnings,
+		   xasprintf("the containers that run on %s keep their MTU; `ctl service update --force` replaces them",
+			     network->name));
+}
+
 void apply_put_networks(struct applying *applying, const struct services_put *put)
 {
 	struct state *state = applying->state;
@@ -126,8 +136,12 @@ void apply_put_networks(struct applying *applying, const struct services_put *pu
 			network = add_network(applying, wanted);
 		else if (network->removed)
 			networks_revive(state, network, wanted->stack);
-		if (is_new)
+		if (is_new) {
+			network->mtu = wanted->mtu;
 			apply_stamp(applying, &network->header);
+		} else if (network->mtu != wanted->mtu) {
+			change_mtu(applying, network, wanted->mtu);
+		}
 		apply_set_labels(applying, &network->header, &wanted->labels);
 		if (is_new)
 			state->generation++;

@@ -18,8 +18,8 @@ def addresses(cluster):
     return {view["name"][2:]: each["address"] for view in views for each in view["virtual_ips"]}
 
 
-def deploy(cluster, programs=NEW):
-    result = cluster.try_ctl("stack", "deploy", "-c", write_stack(cluster, STACK), "s", programs=programs)
+def deploy(cluster, programs=NEW, text=STACK):
+    result = cluster.try_ctl("stack", "deploy", "-c", write_stack(cluster, text), "s", programs=programs)
     assert result.returncode == 0, result.stderr
     return result.stderr
 
@@ -56,3 +56,16 @@ def test_a_file_that_release_1_0_deployed_gets_its_address_after_the_upgrade(clu
     assert addresses(cluster) == allotted
     cluster.ctl("cluster", "update", "--defaults", "1.1", programs=NEW)
     assert set(addresses(cluster)) == {"plain", "vip"}
+
+
+def test_a_networks_mtu_waits_for_the_upgrade(clusters, old):
+    cluster = clusters(old).grow(1, 0)
+    text = STACK + "networks: {default: {driver_opts: {com.docker.network.driver.mtu: 1200}}}"
+    deploy(cluster, old, text)
+    cluster.add_manager(programs=NEW)
+    assert "MTU of the network s_default is ignored" in deploy(cluster, text=text)
+    cluster.restart(cluster.managers[0], NEW)
+    wait_for_version(cluster, 2)
+    deploy(cluster, text=text)
+    assert cluster.json("network", "inspect", "s_default", programs=NEW)[0]["mtu"] == 1200
+    assert set(addresses(cluster)) == {"vip"}

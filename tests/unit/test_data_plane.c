@@ -1,12 +1,14 @@
 /* The real kernel, in namespaces of the test's own: agents 0 and 1 share a host, and agent 2 has another. */
 #include <arpa/inet.h>
 #include <net/if.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/mount.h>
 #include <unistd.h>
 
+#include "agent/base/programs.h"
 #include "agent/net/namespace.h"
 #include "agent/net/net.h"
 #include "agent/net/netfilter.h"
@@ -431,6 +433,16 @@ static void a_replicas_node_passes_on_what_a_node_with_late_news_sends(void **un
 		settle(&lab.nets[2]);
 	}
 	assert_int_equal(who_serves(client, VIRTUAL_IP(SHOP)), 5);
+	start(6, 2, OTHER, NULL);
+	{
+		/* With its last task on the network, a node loses its news of the others. */
+		INSIDE(lab.hosts[1]);
+		uint64_t network = SHOP;
+		net_detach(&lab.nets[2], 4);
+		net_learn(&lab.nets[2], &(struct network_news){ ROUTER_OF(2), .left = { &network, 1 } });
+		settle(&lab.nets[2]);
+	}
+	assert_int_equal(who_serves(client, VIRTUAL_IP(SHOP)), 5);
 	set_serving(5, false);
 	assert_nobody_serves(client, VIRTUAL_IP(SHOP));
 }
@@ -466,6 +478,105 @@ static void a_node_that_does_not_answer_is_passed_over_while_another_does(void *
 	set_serving(3, true);
 	await_silence(0, 2, false);
 	assert_int_equal(who_serves(client, VIRTUAL_IP(SHOP)), 34);
+}
+
+static uint32_t mtu_in(int namespace, const char *link)
+{
+	AUTO(netlink_close) struct netlink netlink;
+	netlink_open(&netlink, namespace);
+	return link_status(&netlink, link_index(&netlink, link)).mtu;
+}
+
+static void run_in(int namespace, const char *command)
+{
+	INSIDE(namespace);
+	assert_works(program_run((const char *[]){ "sh", "-ec", command, NULL }, (struct bytes){ 0 }, NULL, &err));
+}
+
+/* Does the agent's periodic check, and returns whether that found anything to put back. */
+static bool check(unsigned agent)
+{
+	struct net *net = &lab.nets[agent];
+	INSIDE(lab.hosts[HOST_OF(agent)]);
+	net_check(net);
+	bool has_found = !net->is_built || !net->rules.is_written;
+	settle(net);
+	return has_found;
+}
+
+static void the_mtu_follows_the_link_even_where_nodes_differ(void **unused)
+{
+	need_namespaces();
+	int near = start(2, 0, SHOP, NULL), far = start(3, 2, SHOP, NULL);
+	assert_int_equal(mtu_in(far, "eth0"), 1450);
+	run_in(lab.hosts[1], "ip link set wire mtu 1420");
+	assert_true(check(2));
+	assert_false(check(2));
+	assert_int_equal(mtu_in(far, "eth0"), 1370);
+	assert_int_equal(mtu_in(near, "eth0"), 1450);
+	AUTO_CLOSE int client = dial(near, SOCK_STREAM, TASK_ADDRESS(SHOP, 3), 80);
+	AUTO_CLOSE int server = accept(lab.tasks[3].listener, NULL, NULL);
+	int segment;
+	getsockopt(client, IPPROTO_TCP, TCP_MAXSEG, &segment, &(socklen_t){ sizeof(segment) });
+	assert_in_range(segment, 1300, 1370 - 40);
+	assert_carries(client, server);
+	assert_carries(server, client);
+}
+
+static void what_is_undone_inside_the_router_is_put_back(void **unused)
+{
+	need_namespaces();
+	static const char *const harms[] = {
+		"nft flush ruleset",
+		"nft flush map ip paddock replicas",
+		"ip link delete mesh",
+		"ip link set mesh down; ip link set mesh up",
+		"ip link set mesh mtu 600",
+		"ip link delete uplink",
+		"ip link set t00000000000002 down",
+		"ip route flush dev t00000000000002",
+		"ip route replace blackhole 10.192.10.3",
+		"ip address flush dev mesh",
+		"ip neighbour flush dev mesh nud permanent",
+		"bridge fdb delete 02:33:33:33:33:33 dev mesh",
+		"echo 0 >/proc/sys/net/ipv4/ip_forward",
+		"echo 0 >/proc/sys/net/ipv4/conf/mesh/forwarding",
+	};
+	tell_of_virtual_ip(SHOP);
+	int client = start(2, 0, SHOP, NULL);
+	start_replica(3, 2, SHOP);
+	for (size_t i = 0; i < COUNT_OF(harms); i++) {
+		if (check(0))
+			fail_msg("the router was mended for nothing before \"%s\"", harms[i]);
+		run_in(lab.nets[0].router.namespace, harms[i]);
+		if (!check(0))
+			fail_msg("\"%s\" was not noticed", harms[i]);
+		assert_int_equal(call(client, VIRTUAL_IP(SHOP), 80), 3);
+	}
+}
+
+static void a_view_that_was_saved_in_parts_is_read_whole(void **unused)
+{
+	need_namespaces();
+	struct net *net = &lab.nets[0];
+	INSIDE(lab.hosts[0]);
+	/* The first round makes the file, the second is too large to keep apart, and the last two are not. */
+	static const uint32_t counts[] = { 10, 300, 5, 3 };
+	uint64_t last = TASK_ADDRESS(SHOP, 0);
+	for (size_t round = 0; round < COUNT_OF(counts); round++) {
+		net_learn(net, &(struct network_news){ ROUTER_OF(0), .gone = { &last, 1 } });
+		for (uint32_t i = 0; i < counts[round]; i++)
+			tell(0, (struct endpoint){ .key = ++last, .network = SHOP });
+		net->view.due_ms = 1;
+		for (settle(net); net->view.write; usleep(1000))
+			settle(net);
+		struct net_state loaded = { 0 };
+		assert_works(saved_view_load(&(struct saved_view){ 0 }, net->directory, &loaded, &err));
+		assert_int_equal(HASH_COUNT(loaded.endpoints), HASH_COUNT(net->state.endpoints));
+		TABLE_EACH(known, net->state.endpoints)
+			assert_non_null(net_state_endpoint(&loaded, known->endpoint.key));
+		net_state_clear(&loaded);
+	}
 }
 
 static void a_host_port_leads_to_its_own_nodes_task(void **unused)
@@ -557,6 +668,9 @@ int main(void)
 		LAB_TEST(a_udp_flow_to_a_virtual_ip_follows_the_replicas),
 		LAB_TEST(a_replicas_node_passes_on_what_a_node_with_late_news_sends),
 		LAB_TEST(a_node_that_does_not_answer_is_passed_over_while_another_does),
+		LAB_TEST(the_mtu_follows_the_link_even_where_nodes_differ),
+		LAB_TEST(what_is_undone_inside_the_router_is_put_back),
+		LAB_TEST(a_view_that_was_saved_in_parts_is_read_whole),
 		LAB_TEST(a_host_port_leads_to_its_own_nodes_task),
 		LAB_TEST(ingress_survives_a_node_that_has_not_heard_of_a_stop),
 		LAB_TEST(a_udp_flow_moves_on_from_a_task_that_has_left),

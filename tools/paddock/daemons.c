@@ -222,6 +222,10 @@ static int run_agent(const struct options *options, struct error *err)
 	ARRAY_EACH(use, &options->used)
 		if (text_equal(use->row->name, "resolver") && resolvers_add(&resolvers, use->value, err) < 0)
 			return error_prefix(err, -EINVAL, "--resolver");
+	uint32_t mtu = 0;
+	if (option_given(options, "mtu") &&
+	    count_parse(option_value(options, "mtu"), LEAST_MTU, MOST_MTU, &mtu, err) < 0)
+		return error_prefix(err, -EINVAL, "--mtu");
 	const char *cgroup_parent = option_value(options, "cgroup-parent");
 	if (cgroup_parent && cgroup_parent_choose(cgroup_parent, err) < 0)
 		return error_prefix(err, -EINVAL, "--cgroup-parent");
@@ -238,6 +242,7 @@ static int run_agent(const struct options *options, struct error *err)
 						  .devices = devices,
 						  .metrics = option_value(options, "metrics"),
 						  .resolvers = resolvers,
+						  .mtu = mtu,
 						  .on_ready = readiness_announce },
 			 err);
 }
@@ -251,6 +256,7 @@ static const struct option_row agent_options[] = {
 	OFFER_OPTIONS,
 	{ "resource", "NAME=COUNT|ID,ID", "offer a generic resource: so many, or these by name" },
 	METRICS_OPTION,
+	{ "mtu", "BYTES", "the MTU of containers (default: 50 less than that of the link to the other nodes)" },
 	{ "resolver", "ADDRESS[:PORT]", "forward containers' DNS queries there (default: as /etc/resolv.conf says)" },
 	{ "cgroup-parent", "CGROUP",
 	  "on cgroup v2, put tasks beneath this one, which has no processes (default: its own)" },

@@ -131,6 +131,16 @@ static void review_value(struct stack *stack, json_t *value, const struct key *k
 	}
 }
 
+static void note_ignored(struct stack *stack, const struct key *key, json_t *value, const char *path)
+{
+	if (!key->honoured_member || !json_object_get(value, key->honoured_member)) {
+		ARRAY_PUSH(&stack->ignored, stack_sentence_about(stack, path, "this key is ignored"));
+	} else if (json_object_size(value) > 1) {
+		AUTO_FREE char *sentence = xasprintf("this key is ignored, except for %s", key->honoured_member);
+		ARRAY_PUSH(&stack->ignored, stack_sentence_about(stack, path, sentence));
+	}
+}
+
 /* Drops zero values, and notes each ignored or refused key that is not itself inside one. */
 static void review_mapping(struct stack *stack, json_t *mapping, const struct key *keys, struct buffer *path,
 			   bool is_honoured)
@@ -152,8 +162,7 @@ static void review_mapping(struct stack *stack, json_t *mapping, const struct ke
 		buffer_add_text(path, name);
 		bool matters = is_honoured && !asks_for_nothing(value);
 		if (matters && key->use == KEY_IGNORED)
-			ARRAY_PUSH(&stack->ignored,
-				   stack_sentence_about(stack, buffer_text(path), "this key is ignored"));
+			note_ignored(stack, key, value, buffer_text(path));
 		if (matters && key->use == KEY_REFUSED)
 			ARRAY_PUSH(&stack->refused,
 				   stack_sentence_about(

@@ -30,6 +30,7 @@ struct key {
 	converter *convert;
 	const struct key *keys; /* the keys inside it, if it is a mapping */
 	enum key_use use;
+	const char *honoured_member;   /* of a mapping that is otherwise ignored */
 	const struct enum_name *names; /* for `as_choice` */
 	uint32_t least, most;          /* for `as_count` */
 	bool is_required;

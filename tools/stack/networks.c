@@ -1,6 +1,7 @@
 #include "tools/stack/networks.h"
 
 #include "proto/base/text.h"
+#include "proto/base/units.h"
 #include "tools/stack/settings.h"
 
 static int read_port(const struct service_source *source, json_t *given, bool is_on_host, struct port *port,
@@ -118,6 +119,19 @@ int read_networking(const struct service_source *source, struct service_spec *sp
 	return 0;
 }
 
+/* A bad value is only warned of, since release 1.0.0 deployed any. */
+static uint32_t read_mtu(struct stack *stack, const char *path, json_t *given)
+{
+	const char *text = json_string_value(json_object_get(value_at(given, "driver_opts"), MTU_OPTION));
+	uint32_t mtu = 0;
+	struct error err;
+	if (text_is_empty(text) || text_equal(text, "0") || count_parse(text, LEAST_MTU, MOST_MTU, &mtu, &err) == 0)
+		return mtu;
+	error_format_prefix(&err, MTU_OPTION " is ignored");
+	ARRAY_PUSH(&stack->warnings, stack_sentence_about(stack, path, err.message));
+	return 0;
+}
+
 static int read_network(struct stack *stack, const char *key, json_t *given, struct network *ret, struct error *err)
 {
 	AUTO_FREE char *path = xasprintf("networks.%s", key);
@@ -135,7 +149,8 @@ static int read_network(struct stack *stack, const char *key, json_t *given, str
 		return stack_refuse(stack, path, err, "a network has one IPv4 subnet, and no IPv6");
 	*ret = (struct network){ .name = xstrdup(network_name(stack, key)),
 				 .subnet = copy_at(pool, "subnet"),
-				 .internal = json_is_true(value_at(given, "internal")) };
+				 .internal = json_is_true(value_at(given, "internal")),
+				 .mtu = read_mtu(stack, path, given) };
 	add_pairs(value_at(given, "labels"), &ret->labels);
 	return network_check(ret, err) < 0 ? stack_refuse(stack, path, err, "%s", err->message) : 0;
 }

@@ -1,4 +1,5 @@
 /* The keys inside the mappings of keys.c. Beneath a key that is ignored or refused, their own `use` has no effect. */
+#include "proto/model/network.h"
 #include "tools/stack/convert.h"
 
 #define CHOICES(...)                                                                                                   \
@@ -223,7 +224,7 @@ static const struct key ipam_keys[] = {
 const struct key network_keys[] = {
 	DECLARATION_KEYS,
 	{ "driver", as_text },
-	{ "driver_opts", as_labels, .use = KEY_IGNORED },
+	{ "driver_opts", as_labels, .use = KEY_IGNORED, .honoured_member = MTU_OPTION },
 	{ "attachable", as_bool },
 	{ "internal", as_bool },
 	{ "enable_ipv4", as_bool, .keeps_zero = true },

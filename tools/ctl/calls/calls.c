@@ -11,14 +11,17 @@ struct client_call ctl_call_for(const struct ctl *ctl, enum method method, const
 				     .deadline_ms = ctl->deadline_ms };
 }
 
-/* A manager of release 1.0.0 is not sent the endpoint mode, so it cannot give this warning itself. */
-static void warn_of_dropped_modes(const struct ctl *ctl, const struct services_put *put)
+/* A manager of release 1.0.0 is not sent the endpoint mode or the MTU, so it cannot give these warnings itself. */
+static void warn_of_dropped_fields(const struct ctl *ctl, const struct services_put *put)
 {
 	if (!ctl->client.rpc || rpc_peer_release(ctl->client.rpc)->version >= CLUSTER_1_1)
 		return;
 	ARRAY_EACH(definition, &put->services)
 		if (definition->endpoint_mode == ENDPOINT_VIP)
 			log_complain("warning: " VIP_NEEDS_UPGRADE, definition->name);
+	ARRAY_EACH(network, &put->networks)
+		if (network->mtu != 0)
+			log_complain("warning: " MTU_NEEDS_UPGRADE, network->name);
 }
 
 int ctl_call(struct ctl *ctl, enum method method, const void *body, void *reply)
@@ -26,7 +29,7 @@ int ctl_call(struct ctl *ctl, enum method method, const void *body, void *reply)
 	struct client_call call = ctl_call_for(ctl, method, body);
 	int r = client_call(&ctl->client, &call, reply, &ctl->err);
 	if (r == 0 && (method == METHOD_SERVICES_PUT || method == METHOD_SERVICES_PREVIEW))
-		warn_of_dropped_modes(ctl, body);
+		warn_of_dropped_fields(ctl, body);
 	return r;
 }
 

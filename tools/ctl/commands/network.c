@@ -1,7 +1,18 @@
 /* The commands of the noun `network`. */
 #include "proto/base/text.h"
+#include "proto/base/units.h"
 #include "tools/ctl/output/output.h"
 #include "tools/stack/networks.h"
+
+static int read_driver_option(const char *text, struct network *network, struct error *err)
+{
+	const char *mtu = text_after(text, MTU_OPTION "=");
+	if (!mtu)
+		return error_set(err, -EINVAL, "--opt: expected " MTU_OPTION "=BYTES, not \"%.80s\"", text);
+	if (count_parse(mtu, LEAST_MTU, MOST_MTU, &network->mtu, err) < 0)
+		return error_prefix(err, -EINVAL, "--opt " MTU_OPTION);
+	return 0;
+}
 
 static int create(struct ctl *ctl)
 {
@@ -14,6 +25,8 @@ static int create(struct ctl *ctl)
 	ARRAY_EACH(use, &ctl->options.used)
 		if (text_equal(use->row->name, "label"))
 			labels_set_text(&network->labels, use->value);
+		else if (text_equal(use->row->name, "opt") && read_driver_option(use->value, network, &ctl->err) < 0)
+			return -EINVAL;
 	if (driver && !text_equal(driver, "overlay") && !text_equal(driver, "bridge"))
 		return error_set(&ctl->err, -EINVAL, "--driver: expected overlay or bridge, not \"%.80s\"", driver);
 	if (!text_equal(network_meant_by(network->name), network->name))
@@ -52,6 +65,7 @@ static int remove_networks(struct ctl *ctl)
 static const struct option_row network_options[] = {
 	{ "subnet", "CIDR", "its addresses (default: a free /22 of 10.192.0.0/11)" },
 	{ "internal", NULL, "no way out: its containers reach only one another" },
+	{ "opt", "KEY=VALUE", "as in Docker; " MTU_OPTION " limits its containers' MTU" },
 	{ "label", "KEY=VALUE", "a label of the network" },
 	{ "driver", "overlay|bridge", "as in Docker; they mean the same here" },
 	{ "attachable", NULL, "as in Docker; any service may join any network" },
