@@ -103,7 +103,7 @@ demo:
 	@tools/demo.sh $(BUILD)/bin
 
 test:
-	@$(PROVIDE) build demo test faults containers
+	@$(PROVIDE) build demo test faults containers resolvers
 	@$(MAKE) $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' programs test-programs
 	@$(MAKE) all
 	@set -e; for program in $(TEST_PROGRAMS:$(BUILD)/%=$(BUILD)/sanitized/%); do $$program; done

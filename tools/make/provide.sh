@@ -17,6 +17,7 @@ packages_of() {
 	deb) echo dpkg-dev ;;
 	bench) echo time ;;
 	containers) echo runc crun skopeo umoci tini docker-registry redis-server nginx ;;
+	resolvers) echo musl-tools golang-go ;;
 	faults) echo iproute2 nftables ;;
 	fuzz) echo clang libclang-rt-14-dev ;;
 	vm) echo qemu-system-x86 busybox python3 systemd ;;
