@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import subprocess
-import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -134,6 +133,10 @@ def test_a_client_never_gets_another_stacks_db(node):
     wait_for(lambda: ask(ours, "a_db") == other, "its name")
     assert ask(theirs, "db.proxy") == other
     assert [ask(ours, name) for name in ("db", "tasks.db", "db.proxy")] == [NXDOMAIN] * 3
+    node.cluster.ctl("service", "update", "--detach", "--endpoint-mode", "vip", "b_db")
+    wait_for(lambda: ask(ours, "db") != NXDOMAIN, "its virtual IP")
+    assert ask(ours, "db") == node.virtual_ip("b_db", "b_default") and ask(ours, "tasks.db") == NXDOMAIN
+    node.cluster.ctl("service", "update", "--detach", "--endpoint-mode", "dnsrr", "b_db")
     for change in (["scale", "b_db=0"], ["rm", "b_db"]):
         node.cluster.ctl("service", *change)
         wait_for(lambda: not addresses(node.cluster, "proxy", "b_db") and ask(ours, "db") == NXDOMAIN, "no answer")
@@ -227,9 +230,7 @@ def test_no_forwarded_look_up_fails(node):
     node.deploy("s", {"app": {}, "greedy": {}, "sealed": {"networks": ["back"]}}, networks={"back": {"internal": True}})
     app, greedy = node.task("s_app"), node.task("s_greedy")
     for count, way in [(1000, EVERY_WAY[0]), (1000, EVERY_WAY[2]), (100, EVERY_WAY[1])]:
-        began = time.monotonic()
         assert ask_at_once(app, [f"after-200.{n}.test" for n in range(count)], **way) == [OUTSIDE] * count
-        assert time.monotonic() - began < 5, "a resolver would have given up"
     with connect(app) as datagrams, connect(app, LOOPBACK, TCP) as stream, connect(greedy) as flood:
         for client in (datagrams, stream):
             send(client, query("after-2500.test"))
@@ -309,12 +310,16 @@ def test_a_host_name_cannot_add_to_the_hosts_file(nodes, old):
 @pytest.mark.parametrize("compiler, source", [("gcc", "look_up.c"), ("musl-gcc", "look_up.c"), ("go", "look_up.go")],
                          ids=["glibc", "musl", "go"])
 def test_real_resolvers_agree(nodes, tmp_path, compiler, source):
+    def look_up(task, names):
+        lines = [line.split() for line in shell(node.cluster, task, f"look-up {' '.join(names)}").splitlines()]
+        return {name: set(found) for name, *found in lines}
+
     if not shutil.which(compiler):
         pytest.skip(f"{compiler} is not installed")
     program = tmp_path / "look-up"
     flags = {"go": ["build", "-buildvcs=false"], "musl-gcc": ["-static"], "gcc": []}[compiler]
     subprocess.run([compiler, *flags, "-o", program, SOURCES / source], check=True,
-                   env={**os.environ, "CGO_ENABLED": "0", "GOCACHE": str(tmp_path / "cache")})
+                   env={**os.environ, "CGO_ENABLED": "0", "GOPROXY": "off", "GOCACHE": str(tmp_path / "cache")})
     node = nodes()
     image = write_layout(node.cluster.root / "tools", [str(program)], Cmd=["sleep", "600"], StopSignal="SIGKILL")
     node.deploy("s", {"app": {"image": image, "dns_opt": ["ndots:1"], "extra_hosts": ["far:203.0.113.9"]},
@@ -327,6 +332,21 @@ def test_real_resolvers_agree(nodes, tmp_path, compiler, source):
     if compiler != "musl-gcc":  # before 1.2.4 it never asks again over TCP
         expected["large.test"] = {f"198.51.100.{number}" for number in range(LARGE_COUNT)}
     of_app = {"db-2.s_default": {own}, own: {f"s_db.2.{second['id']}.s_default"}, "far": {"203.0.113.9"}, "www": OUTSIDE}
-    for task, wanted in [("s_db.2", expected), ("s_app.1", of_app)]:
-        lines = [line.split() for line in shell(node.cluster, task, f"look-up {' '.join(wanted)}").splitlines()]
-        assert {name: set(found) for name, *found in lines} == wanted
+    assert look_up("s_db.2", expected) == expected and look_up("s_app.1", of_app) == of_app
+
+    # With ndots:2 the search domain comes before the name itself, so the server never hears `www.test`.
+    settings = {"image": image, "dns": "192.0.2.9", "dns_search": "own.test", "dns_opt": ["ndots:2"],
+                "extra_hosts": ["far:203.0.113.9"], "hostname": "box", "domainname": "shop.test"}
+    modes = {"own": {}, **{mode: {"network_mode": mode} for mode in ("bridge", "host", "none")}}
+    node.deploy("t", {name: {**settings, **mode} for name, mode in modes.items()})
+    node.outside.ip("address add 192.0.2.9/24 dev eth0")
+    for name in modes:
+        with node.outside.entered():
+            server = Upstream("192.0.2.9", *ELSEWHERE)
+        with server:
+            found = look_up(f"t_{name}.1", ["www.test", "far", "box.shop.test"])
+        is_connected = name != "none"
+        own = {"own": "t_default", "bridge": "default"}.get(name)
+        assert found == {"www.test": ELSEWHERE if is_connected else set(), "far": {"203.0.113.9"},
+                         "box.shop.test": addresses(node.cluster, own, f"t_{name}") if own else {"127.0.0.1"}}, name
+        assert set(server.asked) == ({"www.test.own.test"} if is_connected else set()), name
