@@ -62,7 +62,7 @@ class Node:
         return {each["address"].split("/")[0] for each in found["virtual_ips"] if each["network"] == network}
 
     def only_server(self, but=None):
-        return wait_for(lambda: (pids := name_servers(self.agent)) != [but] and len(pids) == 1 and pids[0], "one server")
+        return wait_for(lambda: len(pids := name_servers(self.agent)) == 1 and but not in pids and pids[0], "a server")
 
 
 @pytest.fixture
@@ -331,7 +331,8 @@ def test_real_resolvers_agree(nodes, tmp_path, compiler, source):
                 "www.test": OUTSIDE, "nobody.invalid.": set()}
     if compiler != "musl-gcc":  # before 1.2.4 it never asks again over TCP
         expected["large.test"] = {f"198.51.100.{number}" for number in range(LARGE_COUNT)}
-    of_app = {"db-2.s_default": {own}, own: {f"s_db.2.{second['id']}.s_default"}, "far": {"203.0.113.9"}, "www": OUTSIDE}
+    of_app = {"db-2.s_default": {own}, own: {f"s_db.2.{second['id']}.s_default"}, "far": {"203.0.113.9"},
+              "www": OUTSIDE}
     assert look_up("s_db.2", expected) == expected and look_up("s_app.1", of_app) == of_app
 
     # With ndots:2 the search domain comes before the name itself, so the server never hears `www.test`.
