@@ -13,7 +13,8 @@
 #define MESH_LINK "mesh"
 #define HOST_LINK_PREFIX "pdk"
 #define TO_HOST_LINK "uplink"
-#define ROUTER_TABLE "ip paddock"
+#define ROUTER_TABLE_NAME "paddock"
+#define ROUTER_TABLE "ip " ROUTER_TABLE_NAME
 /* The packet mark of a connection to an ingress port. The router gives those its own address as their source. */
 #define INGRESS_MARK "1"
 #define TASK_LINK_PREFIX "t"

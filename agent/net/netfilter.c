@@ -13,6 +13,7 @@
 #include "agent/base/programs.h"
 #include "agent/net/namespace.h"
 #include "agent/net/netfilter_link.h"
+#include "agent/net/rules.h"
 #include "proto/base/log.h"
 
 /* A longer script gets more time. */
@@ -34,6 +35,24 @@ bool nft_has_table(int namespace, const char *name)
 	struct nlmsghdr *message = netfilter_begin(storage, NFNL_SUBSYS_NFTABLES << 8 | NFT_MSG_GETTABLE, NLM_F_ACK);
 	mnl_attr_put_strz(message, NFTA_TABLE_NAME, name);
 	return netfilter_ask(socket, message, NULL, NULL);
+}
+
+/* It says yes if it cannot tell. */
+static bool may_be_udp_target(int namespace, uint32_t address)
+{
+	AUTO(netfilter_close) struct mnl_socket *socket = netfilter_open(namespace);
+	_Alignas(struct nlmsghdr) char storage[NETFILTER_REQUEST_SIZE] = { 0 };
+	struct nlmsghdr *message = netfilter_begin(storage, NFNL_SUBSYS_NFTABLES << 8 | NFT_MSG_GETSETELEM, NLM_F_ACK);
+	mnl_attr_put_strz(message, NFTA_SET_ELEM_LIST_TABLE, ROUTER_TABLE_NAME);
+	mnl_attr_put_strz(message, NFTA_SET_ELEM_LIST_SET, UDP_TARGETS);
+	struct nlattr *elements = mnl_attr_nest_start(message, NFTA_SET_ELEM_LIST_ELEMENTS);
+	struct nlattr *element = mnl_attr_nest_start(message, NFTA_LIST_ELEM);
+	struct nlattr *key = mnl_attr_nest_start(message, NFTA_SET_ELEM_KEY);
+	mnl_attr_put_u32(message, NFTA_DATA_VALUE, htonl(address));
+	mnl_attr_nest_end(message, key);
+	mnl_attr_nest_end(message, element);
+	mnl_attr_nest_end(message, elements);
+	return !socket || netfilter_ask(socket, message, NULL, NULL) || errno != ENOENT;
 }
 
 static int note_generation(const struct nlmsghdr *reply, void *generation)
@@ -136,8 +155,12 @@ void conntrack_forget(int namespace, const id_array *sorted_addresses)
 static int walk(void *data, struct error *err)
 {
 	struct conntrack_job *job = data;
+	ARRAY_EACH(address, &job->addresses_for_udp)
+		if (job->addresses.count > 0 || may_be_udp_target(job->namespace, (uint32_t)*address))
+			ARRAY_PUSH(&job->addresses, *address);
 	id_array_make_set(&job->addresses);
-	conntrack_forget(job->namespace, &job->addresses);
+	if (job->addresses.count > 0)
+		conntrack_forget(job->namespace, &job->addresses);
 	return 0;
 }
 
@@ -148,17 +171,19 @@ static void collect_walk(struct conntrack_job *job)
 		log_warning("cannot purge connection tracking: %s", err.message);
 	close_pointed_to(&job->namespace);
 	array_clear(&job->addresses);
+	array_clear(&job->addresses_for_udp);
 }
 
 void conntrack_job_step(struct conntrack_job *job, uv_loop_t *loop, int namespace)
 {
 	if (job->background && background_has_returned(job->background))
 		collect_walk(job);
-	if (job->background || job->waiting.count == 0)
+	if (job->background || job->waiting.count + job->waiting_for_udp.count == 0)
 		return;
 	job->namespace = copy_namespace(namespace);
 	job->addresses = job->waiting;
-	job->waiting = (id_array){ 0 };
+	job->addresses_for_udp = job->waiting_for_udp;
+	job->waiting = job->waiting_for_udp = (id_array){ 0 };
 	job->background = background_start(loop, walk, job);
 }
 
@@ -167,4 +192,5 @@ void conntrack_job_close(struct conntrack_job *job)
 	if (job->background)
 		collect_walk(job);
 	array_clear(&job->waiting);
+	array_clear(&job->waiting_for_udp);
 }

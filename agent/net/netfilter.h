@@ -35,10 +35,11 @@ void conntrack_forget(int namespace, const id_array *sorted_addresses);
 
 /* Runs `conntrack_forget` off the event loop, one walk at a time. Zeroed, it is idle. */
 struct conntrack_job {
-	id_array waiting; /* the caller adds addresses here */
+	id_array waiting;         /* the caller adds addresses here */
+	id_array waiting_for_udp; /* or here, and then they cause a walk only if they are among the UDP_TARGETS */
 	struct background *background;
 	int namespace;
-	id_array addresses;
+	id_array addresses, addresses_for_udp;
 };
 
 /* Collects a walk that has ended, and starts one if addresses are waiting. */

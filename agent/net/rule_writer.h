@@ -10,7 +10,8 @@ struct rule_writer {
 	bool is_whole;       /* the last scripts replace the table, so they assume nothing about it */
 	uint32_t generation; /* of the router's rules, as we left them */
 	bool has_seen_other_writer;
-	id_array dropped; /* addresses whose flows are purged once a script has succeeded */
+	id_array dropped, dropped_for_udp; /* addresses whose flows are purged once a script has succeeded */
+	uint64_t udp_targets_whole_ms;     /* until then the set lacks flows that are older than the table */
 	struct conntrack_job conntrack;
 };
 

@@ -10,6 +10,8 @@ static void write_router_table(const struct host_link *host_link, uint32_t route
 	buffer_add_text(out, "add table " ROUTER_TABLE "\ndelete table " ROUTER_TABLE "\n"
 			     "table " ROUTER_TABLE " {\nchain networks {}\nchain " SAME_NETWORK_CHAIN " {}\n");
 	virtual_rules_declare(router, out);
+	buffer_printf(out, "set " UDP_TARGETS " { type ipv4_addr; flags dynamic, timeout; timeout %ds; }\n",
+		      UDP_TARGET_TIMEOUT_S);
 	buffer_add_text(out, "chain guard { type filter hook prerouting priority raw;\n"
 			     "iifname != \"lo\" fib saddr . iif oif missing drop; }\n");
 	/*
@@ -21,6 +23,7 @@ static void write_router_table(const struct host_link *host_link, uint32_t route
 		      "chain passing { type filter hook forward priority 0;\n"
 		      "oifname \"" TO_HOST_LINK "\" udp dport %d drop\n"
 		      "tcp flags & (syn | rst) == syn tcp option maxseg size set rt mtu\n"
+		      "meta l4proto udp ct status dnat update @" UDP_TARGETS " { ct reply ip saddr }\n"
 		      "ct state established,related accept; ct state invalid drop\n"
 		      "jump " VIRTUAL_PASSING_CHAIN "; ct status dnat accept\n"
 		      "iifname != \"" TO_HOST_LINK "\" jump networks\n"
@@ -79,4 +82,5 @@ void scripts_clear(struct scripts *scripts)
 {
 	buffer_clear(&scripts->router);
 	array_clear(&scripts->dropped);
+	array_clear(&scripts->dropped_for_udp);
 }

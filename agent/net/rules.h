@@ -7,6 +7,10 @@
 #include "agent/net/layout.h"
 #include "agent/net/state.h"
 
+/* The router's set of the addresses that translated UDP flows go to. They stay longer than an idle flow is tracked. */
+#define UDP_TARGETS "udp_targets"
+#define UDP_TARGET_TIMEOUT_S 300
+
 /* What the kernel was last given. The rules of each port are kept in its `known_port`. */
 struct rules {
 	struct host_link host_link;
@@ -15,8 +19,9 @@ struct rules {
 };
 
 struct scripts {
-	struct buffer router; /* empty if there is nothing to do */
-	id_array dropped;     /* addresses that no longer answer for a UDP port */
+	struct buffer router;     /* empty if there is nothing to do */
+	id_array dropped;         /* addresses whose tracked flows are now stale */
+	id_array dropped_for_udp; /* the same, where only UDP flows can be */
 };
 
 /* Writes scripts for what has changed since the last call, or for everything if `is_written` is false. */

@@ -185,7 +185,18 @@ static void edit_chain(struct buffer *out, uint32_t address, size_t turns_before
 			      address, turns);
 }
 
-static void find_dropped(const struct virtual_ip *ip, const struct virtual_elements *wanted, id_array *dropped)
+/* Such a replica's own node sees to the connections that it has left unanswered. */
+static bool is_on_answering_node(const struct net_state *state, const struct virtual_ip *ip, uint64_t address)
+{
+	ARRAY_EACH(replica, &ip->replicas)
+		if (replica->address == address)
+			return replica->router != 0 && replica->router != state->router &&
+			       !net_state_is_silent(state, replica->router);
+	return false;
+}
+
+static void find_dropped(const struct net_state *state, const struct virtual_ip *ip,
+			 const struct virtual_elements *wanted, struct scripts *ret)
 {
 	AUTO_ARRAY id_array rotation = { 0 };
 	ARRAY_EACH(address, &wanted->slots)
@@ -193,20 +204,21 @@ static void find_dropped(const struct virtual_ip *ip, const struct virtual_eleme
 	id_array_make_set(&rotation);
 	ARRAY_EACH(address, &ip->written.slots)
 		if (!id_set_has(&rotation, *address))
-			ARRAY_PUSH(dropped, *address);
+			ARRAY_PUSH(is_on_answering_node(state, ip, *address) ? &ret->dropped_for_udp : &ret->dropped,
+				   *address);
 	ARRAY_EACH(address, &wanted->withdrawn)
 		if (!id_set_has(&ip->written.withdrawn, *address))
-			ARRAY_PUSH(dropped, *address);
+			ARRAY_PUSH(&ret->dropped, *address);
 	/* A flow that began before the virtual IP was known here has left for the outside. */
 	if (wanted->exists && !ip->written.exists)
-		ARRAY_PUSH(dropped, ip->address);
+		ARRAY_PUSH(&ret->dropped, ip->address);
 }
 
 static void update_ip(struct net_state *state, struct virtual_ip *ip, bool is_whole, struct edits *edits,
-		      id_array *dropped)
+		      struct scripts *ret)
 {
 	struct virtual_elements wanted = wanted_elements(state, ip);
-	find_dropped(ip, &wanted, dropped);
+	find_dropped(state, ip, &wanted, ret);
 	if (is_whole)
 		virtual_elements_clear(&ip->written);
 	edit_difference(edits, (uint32_t)ip->address, &ip->written, &wanted, false);
@@ -238,7 +250,7 @@ void virtual_rules_update(struct net_state *state, bool is_whole, struct scripts
 	ARRAY_EACH(address, &ips->changed) {
 		struct virtual_ip *ip = TABLE_FIND_ID(ips->all, *address);
 		if (ip)
-			update_ip(state, ip, is_whole, &edits, &ret->dropped);
+			update_ip(state, ip, is_whole, &edits, ret);
 	}
 	array_clear(&ips->changed);
 	write_elements("delete", edits.deleted, &ret->router);

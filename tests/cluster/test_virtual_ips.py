@@ -140,6 +140,28 @@ def test_an_update_keeps_the_address_and_fails_no_request(hosts):
         assert is_heard(new)
 
 
+@pytest.mark.parametrize("restarts", [False, True])
+def test_an_idle_udp_flow_moves_on_from_a_replica_on_another_node(hosts, restarts):
+    cluster = hosts.grow(managers=1, agents=2)
+    [client], [old] = deploy(cluster, client=service("==a1"), web=service("==a2"))
+    [address], agent = virtual_ips(cluster, "web"), cluster.agents[0]
+    with inside(client):
+        wait_for_rotation(address, [old])
+    with socket_in(client, UDP, 5001) as flow:
+        with socket_in(old, UDP, 5000) as server:
+            for _ in range(2):
+                flow.sendto(b"ask", (address, 5000))
+                server.sendto(*server.recvfrom(10))
+                flow.recv(10)
+        if restarts:
+            with hosts.namespaces[agent].entered():
+                cluster.restart(agent)
+        cluster.ctl("service", "update", "--force", "s_web")
+        wait_for(lambda: len(tasks(cluster, "s_web")) == 1, "the old task to end")
+        with socket_in(running(cluster, "s_web")[0], UDP, 5000) as server:
+            wait_for(lambda: flow.sendto(b"ask", (address, 5000)) and select.select([server], [], [], 0.1)[0])
+
+
 def test_networks_stay_apart_and_dnsrr_takes_no_address(hosts):
     cluster = hosts.grow(managers=1, agents=2)
     [front], [back], [both], [db], plain = deploy(
