@@ -23,6 +23,7 @@ struct agent_options {
 	struct resolvers resolvers; /* used instead of the host's name servers */
 	struct pressure_limits pressure;
 	struct node_logging logging;
+	uint32_t mtu;           /* of containers; 0 follows the host's link */
 	void (*on_ready)(void); /* called once it has adopted its tasks; may be NULL */
 };
 

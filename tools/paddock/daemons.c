@@ -229,6 +229,10 @@ static int run_agent(const struct options *options, struct error *err)
 		return -EINVAL;
 	if (node_logging_parse(text_or(option_value(options, "log-driver"), "local"), &logging, err) < 0)
 		return error_prefix(err, -EINVAL, "--log-driver");
+	uint32_t mtu = 0;
+	if (option_given(options, "mtu") &&
+	    count_parse(option_value(options, "mtu"), LEAST_MTU, MOST_MTU, &mtu, err) < 0)
+		return error_prefix(err, -EINVAL, "--mtu");
 	const char *cgroup_parent = option_value(options, "cgroup-parent");
 	if (cgroup_parent && cgroup_parent_choose(cgroup_parent, err) < 0)
 		return error_prefix(err, -EINVAL, "--cgroup-parent");
@@ -247,6 +251,7 @@ static int run_agent(const struct options *options, struct error *err)
 						  .resolvers = resolvers,
 						  .pressure = pressure,
 						  .logging = logging,
+						  .mtu = mtu,
 						  .on_ready = readiness_announce },
 			 err);
 }
@@ -260,6 +265,7 @@ static const struct option_row agent_options[] = {
 	OFFER_OPTIONS,
 	{ "resource", "NAME=COUNT|ID,ID", "offer a generic resource: so many, or these by name" },
 	METRICS_OPTION,
+	{ "mtu", "BYTES", "the MTU of containers (default: 50 less than that of the link to the other nodes)" },
 	{ "resolver", "ADDRESS[:PORT]", "forward containers' DNS queries there (default: as /etc/resolv.conf says)" },
 	{ "log-driver", "journald|syslog[=ADDRESS]",
 	  "also send tasks' output there, unless a service has its own driver" },
