@@ -1,7 +1,5 @@
 #include "agent/container/runtime.h"
 
-#include <sys/mman.h>
-
 #include "agent/container/bundle.h"
 #include "agent/isolate/hierarchy.h"
 #include "agent/launch/shims.h"
@@ -74,30 +72,4 @@ int runtime_make_cgroups(const struct launch *launch, char **ret_path, struct er
 	for (size_t i = 0; r == 0 && i < paths.count; i++)
 		r = cgroup_make_with_parent(paths.items[i], err);
 	return r;
-}
-
-int runtime_exec_args(const struct exec_launch *exec, struct buffer *args, int *ret_fd, struct error *err)
-{
-	json_auto_t *process = json_loads(exec->context->process, 0, NULL);
-	json_t *arguments = json_array();
-	ARRAY_EACH(word, exec->command)
-		json_array_append_new(arguments, json_string(*word));
-	if (json_object_set_new(process, "args", arguments) < 0)
-		return error_set(err, -EIO, "its directory on the node is damaged");
-	json_object_set_new(process, "terminal", json_boolean(exec->terminal));
-	if (exec->terminal)
-		json_array_append_new(json_object_get(process, "env"), json_sprintf("TERM=%s", exec->terminal));
-	AUTO_FREE char *text = runtime_json(process);
-	AUTO_FREE char *option = xasprintf("--process=/proc/self/fd/%d", SHIM_FD_EXTRA);
-	AUTO_CLOSE int fd = memfd_create("process", MFD_CLOEXEC);
-	if (fd < 0 || file_write_all(fd, text, strlen(text)) < 0)
-		return error_errno(err, "cannot prepare its shim");
-	args_add_affinity(args, exec->isolation->confinement->cpus);
-	args_add(args, ARG_COMMAND, "exec");
-	args_add(args, ARG_COMMAND, option);
-	if (exec->terminal)
-		args_add(args, ARG_COMMAND, "--tty");
-	args_add(args, ARG_COMMAND, id_text(exec->task).text);
-	*ret_fd = TAKE_FD(fd);
-	return 0;
 }

@@ -1,10 +1,12 @@
 /* Resolves a container's user and groups from the files in its image. */
+#include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
 #include <sys/stat.h>
 
 #include "agent/container/bundle.h"
 #include "agent/container/images.h"
+#include "proto/base/files.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
@@ -14,12 +16,20 @@ static void close_file(FILE **file)
 		fclose(*file);
 }
 
-/* Opens /etc/passwd or /etc/group in the image, unless it is a pipe, a device or too large. */
-static FILE *open_table(const struct bundle *bundle, const char *path)
+/* Where the tables are: in a running container's root, or else in a bundle's image. */
+struct tables {
+	int root;
+	const struct bundle *bundle;
+};
+
+/* Opens /etc/passwd or /etc/group, unless it is too large or could block, as a pipe or a file in /proc can. */
+static FILE *open_table(const struct tables *tables, const char *path)
 {
-	AUTO_CLOSE int found = image_open(bundle->image, path);
+	AUTO_CLOSE int found = tables->bundle ? image_open(tables->bundle->image, path)
+					      : file_open_in_root(tables->root, path, O_PATH);
 	struct stat status;
-	if (found < 0 || fstat(found, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size > (off_t)(16 * MIB))
+	if (found < 0 || fstat(found, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size == 0 ||
+	    status.st_size > (off_t)(16 * MIB))
 		return NULL;
 	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", found);
 	return fopen(link, "re");
@@ -31,11 +41,11 @@ static bool parse_id(const char *text, uint32_t *ret)
 	return count_parse(text, 0, INT32_MAX, ret, &ignored) == 0;
 }
 
-static int find_group(const struct bundle *bundle, const char *name, gid_t *ret, struct error *err)
+static int find_group(const struct tables *tables, const char *name, gid_t *ret, struct error *err)
 {
 	if (parse_id(name, ret))
 		return 0;
-	AUTO(close_file) FILE *table = open_table(bundle, "/etc/group");
+	AUTO(close_file) FILE *table = open_table(tables, "/etc/group");
 	for (const struct group *entry; table && (entry = fgetgrent(table));) {
 		*ret = entry->gr_gid;
 		if (text_equal(entry->gr_name, name))
@@ -44,23 +54,22 @@ static int find_group(const struct bundle *bundle, const char *name, gid_t *ret,
 	return error_set(err, -ENOENT, "its image has no group %.80s", name);
 }
 
-static void add_memberships(struct bundle *bundle, const char *user)
+static void add_memberships(const struct tables *tables, const char *user, struct account *account)
 {
-	AUTO(close_file) FILE *table = open_table(bundle, "/etc/group");
+	AUTO(close_file) FILE *table = open_table(tables, "/etc/group");
 	for (const struct group *entry; table && (entry = fgetgrent(table));)
 		for (char **member = entry->gr_mem; *member; member++)
 			if (text_equal(*member, user))
-				ARRAY_PUSH(&bundle->account.groups, entry->gr_gid);
+				ARRAY_PUSH(&account->groups, entry->gr_gid);
 }
 
-int bundle_find_account(struct bundle *bundle, struct error *err)
+static int find_account(const struct tables *tables, const char *user, struct account *account, struct error *err)
 {
-	struct account *account = &bundle->account;
-	AUTO_FREE char *copy = xstrdup(text_or(bundle->spec->user, text_or(json_text(bundle->of_image, "User"), "0")));
+	AUTO_FREE char *copy = xstrdup(user);
 	char *group = copy;
 	const char *name = text_or(strsep(&group, ":"), "0");
 	bool is_number = parse_id(name, &account->uid);
-	AUTO(close_file) FILE *table = open_table(bundle, "/etc/passwd");
+	AUTO(close_file) FILE *table = open_table(tables, "/etc/passwd");
 	const struct passwd *entry = NULL;
 	while (table && (entry = fgetpwent(table)))
 		if (is_number ? entry->pw_uid == account->uid : text_equal(entry->pw_name, name))
@@ -73,13 +82,27 @@ int bundle_find_account(struct bundle *bundle, struct error *err)
 				     .gid = entry ? entry->pw_gid : 0,
 				     .home = xstrdup(text_or(entry ? entry->pw_dir : NULL, "/")) };
 	text_mend_utf8(account->home);
-	if (!text_is_empty(group) && find_group(bundle, group, &account->gid, err) < 0)
+	if (!text_is_empty(group) && find_group(tables, group, &account->gid, err) < 0)
 		return -ENOENT;
 	ARRAY_PUSH(&account->groups, account->gid);
 	if (entry && text_is_empty(group))
-		add_memberships(bundle, entry->pw_name);
+		add_memberships(tables, entry->pw_name, account);
+	return 0;
+}
+
+int container_find_account(int root, const char *user, struct account *ret, struct error *err)
+{
+	return find_account(&(struct tables){ root }, user, ret, err);
+}
+
+int bundle_find_account(struct bundle *bundle, struct error *err)
+{
+	struct tables tables = { -1, bundle };
+	const char *user = text_or(bundle->spec->user, text_or(json_text(bundle->of_image, "User"), "0"));
+	if (find_account(&tables, user, &bundle->account, err) < 0)
+		return -ENOENT;
 	ARRAY_EACH(added, &bundle->container->group_add)
-		if (find_group(bundle, *added, ARRAY_ADD(&account->groups), err) < 0)
+		if (find_group(&tables, *added, ARRAY_ADD(&bundle->account.groups), err) < 0)
 			return -ENOENT;
 	return 0;
 }

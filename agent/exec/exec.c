@@ -5,10 +5,31 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/exec/copier.h"
 #include "agent/launch/driver.h"
 #include "agent/task/pool.h"
 #include "agent/task/task_cookies.h"
 #include "proto/base/text.h"
+
+static int add_copier(struct buffer *args, const struct local_task *task, struct exec_launch launch,
+		      const struct copy_request *request, int *ret_extra_fd, struct error *err)
+{
+	AUTO(string_array_clear) string_array command = { 0 };
+	copier_command(request, &launch, &command);
+	/* Pass the program as a descriptor, since the task's user may not be able to reach its directory. */
+	*ret_extra_fd = open("/proc/self/exe", O_PATH | O_CLOEXEC);
+	if (*ret_extra_fd < 0)
+		return error_errno(err, "cannot prepare its shim");
+	if (!launch.context->process) {
+		launch.command = &command;
+		buffer_add(args, launch.context->args.data, launch.context->args.size);
+		return task->driver->exec_args(&launch, args, ret_extra_fd, err);
+	}
+	args_add_isolation(args, launch.isolation);
+	ARRAY_EACH(word, &command)
+		args_add(args, ARG_COMMAND, *word);
+	return 0;
+}
 
 static int write_args(struct buffer *args, const struct runner *runner, const struct local_task *task,
 		      const struct exec_command *wanted, int *ret_extra_fd, struct error *err)
@@ -19,15 +40,19 @@ static int write_args(struct buffer *args, const struct runner *runner, const st
 	AUTO(task_cpuset_clear) struct task_cpuset cpuset;
 	task_cpuset_find(runner, task, &cpuset);
 	args_add(args, ARG_EXEC, "");
-	buffer_add(args, context.args.data, context.args.size);
 	if (wanted->terminal)
 		args_add(args, ARG_TERMINAL, "");
 	struct exec_launch launch = { .task = task->record.id,
 				      .task_shim = task->shim.shim.pid,
+				      .task_process = task->shim.task,
+				      .overrides = &wanted->overrides,
 				      .context = &context,
 				      .command = wanted->command,
 				      .terminal = wanted->terminal,
 				      .isolation = &cpuset.isolation };
+	if (wanted->copy)
+		return add_copier(args, task, launch, wanted->copy, ret_extra_fd, err);
+	buffer_add(args, context.args.data, context.args.size);
 	return task->driver->exec_args(&launch, args, ret_extra_fd, err);
 }
 

@@ -18,8 +18,10 @@ struct exec {
 
 struct exec_command {
 	const string_array *command;
-	int fds[3];           /* standard input, output and error; 0 means /dev/null */
-	const char *terminal; /* the value of TERM if they are a terminal, and else NULL */
+	int fds[3];                      /* standard input, output and error; 0 means /dev/null */
+	const char *terminal;            /* the value of TERM if they are a terminal, and else NULL */
+	struct exec_overrides overrides; /* borrowed */
+	const struct copy_request *copy; /* in place of the command, or NULL */
 };
 
 int exec_start(struct runner *runner, struct local_task *task, const struct exec_command *wanted, struct exec **ret,

@@ -80,7 +80,8 @@ static int open_session(struct exec_sessions *sessions, const struct exec_reques
 	if (HASH_COUNT(sessions->table) >= MOST_SESSIONS)
 		return error_set(err, -EIO, "its node is running %d commands already", MOST_SESSIONS);
 	int ours[3] = { 0 };
-	struct exec_command wanted = { &request->command, .terminal = request->terminal };
+	struct exec_command wanted = { &request->command, .terminal = request->terminal,
+				       .overrides = request->overrides, .copy = request->copy };
 	struct exec_session *session = NEW(struct exec_session);
 	int r = request->terminal ? open_terminal(ours, wanted.fds) : open_pipes(request->has_input, ours, wanted.fds);
 	if (r == 0 && request->terminal)

@@ -6,6 +6,7 @@
 
 #include "agent/launch/jobs.h"
 #include "agent/launch/launch.h"
+#include "proto/messages/exec.h"
 
 /* One call to a driver's `prepare`. */
 struct preparation {
@@ -27,8 +28,10 @@ struct preparation {
 struct exec_launch {
 	uint64_t task;
 	pid_t task_shim;
+	struct process_id task_process;
 	const struct exec_context *context;
 	const string_array *command;
+	const struct exec_overrides *overrides;
 	const char *terminal; /* the value of TERM, or NULL without a terminal */
 	const struct isolation *isolation;
 };

@@ -8,6 +8,7 @@
 #include "proto/base/files.h"
 #include "proto/base/formats.h"
 #include "proto/base/id.h"
+#include "proto/base/text.h"
 #include "proto/base/units.h"
 
 static_assert(SHIM_STATUS_FORMAT == TASK_STATUS_FORMAT, "--version must name the format that the shim writes");
@@ -22,6 +23,17 @@ void args_add_number(struct buffer *args, enum shim_arg kind, uint64_t number)
 {
 	AUTO_FREE char *text = xasprintf("%" PRIu64, number);
 	args_add(args, kind, text);
+}
+
+void args_remove(struct buffer *args, enum shim_arg kind, const char *prefix)
+{
+	struct buffer kept = { 0 };
+	const char *all = (const char *)args->data;
+	for (size_t at = 0; at < args->size; at += strlen(all + at) + 1)
+		if (all[at] != (char)kind || !text_after(all + at + 1, prefix))
+			buffer_add(&kept, all + at, strlen(all + at) + 1);
+	buffer_clear(args);
+	*args = kept;
 }
 
 static void args_add_each(struct buffer *args, enum shim_arg kind, const char *list)

@@ -14,6 +14,8 @@ struct isolation {
 
 void args_add(struct buffer *args, enum shim_arg kind, const char *text);
 void args_add_number(struct buffer *args, enum shim_arg kind, uint64_t number);
+/* Removes the arguments of this kind whose value begins with `prefix`. */
+void args_remove(struct buffer *args, enum shim_arg kind, const char *prefix);
 void args_add_affinity(struct buffer *args, const char *cpus);
 /* Adds the cgroups to enter. Without cgroups it adds the CPUs instead, and the memory nodes if they are bound. */
 void args_add_isolation(struct buffer *args, const struct isolation *isolation);

@@ -94,12 +94,41 @@ static void args_add_join(struct buffer *args, pid_t shim, const char *kind)
 	args_add(args, ARG_JOIN, path);
 }
 
+static void args_set_variable(struct buffer *args, const char *key, const char *value)
+{
+	AUTO_FREE char *prefix = xasprintf("%s=", key);
+	AUTO_FREE char *variable = xasprintf("%s=%s", key, value);
+	args_remove(args, ARG_ENVIRONMENT, prefix);
+	args_add(args, ARG_ENVIRONMENT, variable);
+}
+
+static int args_override(struct buffer *args, const struct exec_overrides *overrides, struct error *err)
+{
+	if (overrides->user) {
+		AUTO(account_clear) struct account account = { 0 };
+		if (account_find(overrides->user, &account, err) < 0)
+			return -EINVAL;
+		args_remove(args, ARG_UID, "");
+		args_remove(args, ARG_GID, "");
+		args_remove(args, ARG_EXTRA_GID, "");
+		args_add_account(args, &account);
+		args_set_variable(args, "HOME", account.home);
+	}
+	if (overrides->directory) {
+		args_remove(args, ARG_DIRECTORY, "");
+		args_add(args, ARG_DIRECTORY, overrides->directory);
+	}
+	ARRAY_EACH(variable, &overrides->environment)
+		args_set_variable(args, variable->key, variable->value);
+	return 0;
+}
+
 static int exec_args(const struct exec_launch *exec, struct buffer *args, int *ret_fd, struct error *err)
 {
-	if (exec->terminal) {
-		AUTO_FREE char *variable = xasprintf("TERM=%s", exec->terminal);
-		args_add(args, ARG_ENVIRONMENT, variable);
-	}
+	if (exec->terminal)
+		args_set_variable(args, "TERM", exec->terminal);
+	if (args_override(args, exec->overrides, err) < 0)
+		return -EINVAL;
 	if (exec->context->has_own_hostname)
 		args_add_join(args, exec->task_shim, "uts");
 	if (exec->context->has_own_mounts)

@@ -44,6 +44,7 @@ enum shim_arg {
 	ARG_BIND_TARGET = 't',
 	ARG_REMOVE = 'r',   /* a directory to remove when the task has ended */
 	ARG_EXEC = 'v',     /* run an exec in an existing task, instead of starting a task */
+	ARG_PID_FILE = 'P', /* an exec's ARG_COMMAND starts the command, and writes its pid there in ARG_DIRECTORY */
 	ARG_JOIN = 'j',     /* the file of a namespace to enter */
 	ARG_TERMINAL = 'T', /* standard input is to be its controlling terminal */
 	/* For a container, ARG_COMMAND creates it, and writes its pid to CONTAINER_PID_FILE in ARG_DIRECTORY. */

@@ -58,6 +58,18 @@ bool process_is_alive(struct process_id id)
 	return id.pid > 0 && process_read(id.pid, &found) && found.id.start_time == id.start_time && !found.is_zombie;
 }
 
+int process_open_root(struct process_id id)
+{
+	char path[40];
+	snprintf(path, sizeof(path), "/proc/%d/root", id.pid);
+	int root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	/* Check the start time afterwards, which proves that the root is that very process's. */
+	if (root < 0 || process_is_alive(id))
+		return root;
+	close(root);
+	return -1;
+}
+
 void processes_for_each(void (*callback)(void *data, const struct process *process), void *data)
 {
 	DIR *proc = opendir("/proc");

@@ -14,4 +14,6 @@ struct process {
 
 bool process_read(pid_t pid, struct process *ret);
 bool process_is_alive(struct process_id id);
+/* Returns a descriptor of the process's root directory, or -1 if it has ended. */
+int process_open_root(struct process_id id);
 void processes_for_each(void (*callback)(void *data, const struct process *process), void *data);

@@ -4,9 +4,11 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <libgen.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "proto/base/text.h"
@@ -72,6 +74,26 @@ int file_replace(const char *path, struct bytes content, struct error *err)
 	if (fd < 0 || file_write_all(fd, content.data, content.size) < 0 || fdatasync(fd) < 0)
 		return error_errno(err, "cannot write %s", path);
 	return file_rename_durably(temporary, path, err);
+}
+
+int file_open_in_root(int root, const char *path, int flags)
+{
+	if (root == AT_FDCWD)
+		return open(path, flags | O_CLOEXEC);
+	struct open_how how = { .flags = (unsigned)flags | O_CLOEXEC,
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+	long fd;
+	do /* the kernel gives EAGAIN if any rename races with resolving a ".." */
+		fd = syscall(SYS_openat2, root, path, &how, sizeof(how));
+	while (fd < 0 && errno == EAGAIN);
+	return (int)fd;
+}
+
+int file_reopen(int found, int flags)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", found);
+	return open(path, flags | O_CLOEXEC);
 }
 
 bool file_exists(const char *path)

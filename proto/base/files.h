@@ -14,6 +14,13 @@ int file_write_all(int fd, const void *data, size_t size);
 int file_replace(const char *path, struct bytes content, struct error *err);
 int file_rename_durably(const char *from, const char *to, struct error *err);
 bool file_exists(const char *path);
+/*
+ * Opens a path as if the directory `root` were /, so that no link or ".." leads out of it. With AT_FDCWD it is an
+ * ordinary open. These two return -1 and set errno on failure.
+ */
+int file_open_in_root(int root, const char *path, int flags);
+/* Opens what a descriptor from O_PATH refers to. */
+int file_reopen(int found, int flags);
 
 /* Makes a directory with mode 0700, and any missing parents with mode 0755. */
 int directory_make(const char *path, struct error *err);

@@ -4,6 +4,23 @@ static const struct enum_name exec_step_names[] = {
 	{ EXEC_START, "start" }, { EXEC_READ, "read" }, { EXEC_WRITE, "write" }, { EXEC_HANG_UP, "hang-up" }, { 0 }
 };
 
+static const struct field exec_overrides_fields[] = {
+	FIELD(exec_overrides, 1, user, KIND_STRING, .optional = true, .since = CLUSTER_1_1),
+	FIELD(exec_overrides, 2, directory, KIND_STRING, .optional = true, .since = CLUSTER_1_1),
+	FIELD(exec_overrides, 3, environment, KIND_STRUCT, .array = true, .schema = &label_schema,
+	      .since = CLUSTER_1_1),
+};
+const struct schema exec_overrides_schema = SCHEMA(exec_overrides, exec_overrides_fields);
+
+static const struct field copy_request_fields[] = {
+	FIELD(copy_request, 1, path, KIND_STRING, .since = CLUSTER_1_1),
+	FIELD(copy_request, 2, is_into_task, KIND_BOOL, .since = CLUSTER_1_1),
+	FIELD(copy_request, 3, name, KIND_STRING, .optional = true, .since = CLUSTER_1_1),
+	FIELD(copy_request, 4, keeps_owners, KIND_BOOL, .since = CLUSTER_1_1),
+	FIELD(copy_request, 5, follows_link, KIND_BOOL, .since = CLUSTER_1_1),
+};
+const struct schema copy_request_schema = SCHEMA(copy_request, copy_request_fields);
+
 static const struct field exec_request_fields[] = {
 	FIELD(exec_request, 1, task, KIND_ID),
 	FIELD(exec_request, 2, session, KIND_ID),
@@ -18,6 +35,9 @@ static const struct field exec_request_fields[] = {
 	FIELD(exec_request, 11, input_ends, KIND_BOOL),
 	FIELD(exec_request, 12, output_at, KIND_U64),
 	FIELD(exec_request, 13, errors_at, KIND_U64),
+	FIELD(exec_request, 14, overrides, KIND_STRUCT, .schema = &exec_overrides_schema, .since = CLUSTER_1_1),
+	FIELD(exec_request, 15, copy, KIND_STRUCT, .optional = true, .schema = &copy_request_schema,
+	      .since = CLUSTER_1_1),
 };
 const struct schema exec_request_schema = SCHEMA(exec_request, exec_request_fields);
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "proto/schema/schema.h"
+#include "proto/schema/labels.h"
 
 /* A node answers within EXEC_HOLD_MS, and kills a command that nobody has asked about for EXEC_LEASE_MS. */
 enum { EXEC_HOLD_MS = 1000, EXEC_LEASE_MS = 10000 };
@@ -15,6 +15,21 @@ enum exec_step {
 	EXEC_READ,  /* answered once there is output, or an exit code */
 	EXEC_WRITE, /* answered once the input is taken; also carries the terminal's size, and renews the lease */
 	EXEC_HANG_UP,
+};
+
+/* How a command differs from its task. */
+struct exec_overrides {
+	char *user, *directory;
+	label_array environment;
+};
+
+/* `ctl task cp`, which runs in place of a command. The files are a tar stream on its input or its output. */
+struct copy_request {
+	char *path;
+	bool is_into_task;
+	char *name;        /* into the task: what the stream's top entry must be called, or NULL for any entries */
+	bool keeps_owners; /* into the task */
+	bool follows_link; /* out of the task */
 };
 
 struct exec_request {
@@ -29,6 +44,8 @@ struct exec_request {
 	uint64_t input_at;
 	bool input_ends;
 	uint64_t output_at, errors_at;
+	struct exec_overrides overrides;
+	struct copy_request *copy;
 };
 
 struct exec_reply {
@@ -38,4 +55,4 @@ struct exec_reply {
 	uint64_t input_taken;
 };
 
-extern const struct schema exec_request_schema, exec_reply_schema;
+extern const struct schema exec_overrides_schema, copy_request_schema, exec_request_schema, exec_reply_schema;

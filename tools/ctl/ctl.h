@@ -3,6 +3,7 @@
 
 #include "proto/base/options.h"
 #include "proto/messages/changes.h"
+#include "proto/messages/exec.h"
 #include "proto/messages/views.h"
 #include "proto/wire/client.h"
 
@@ -17,6 +18,7 @@ struct ctl {
 	uint64_t timeout_ms; /* 0 if none was given */
 	uint64_t deadline_ms;
 	struct error err;
+	int exit_status; /* of a command that was run in a task */
 };
 
 enum command_kind {
@@ -68,6 +70,11 @@ int ctl_follow_change(struct ctl *ctl, enum method method, const struct outcome 
 /* exec.c: `task exec` exits with the status of its command, if it gets one. */
 extern const struct option_row exec_options[];
 int ctl_exec(struct ctl *ctl);
+int ctl_read_overrides(struct ctl *ctl, struct exec_overrides *ret);
+
+/* copy.c */
+extern const struct option_row copy_options[];
+int ctl_copy(struct ctl *ctl);
 
 /* events.c */
 extern const struct option_row event_options[];

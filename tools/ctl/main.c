@@ -245,5 +245,5 @@ int main(int argc, char **argv)
 		log_complain("%s", ctl.err.message);
 	client_close(&ctl.client);
 	options_clear(&ctl.options);
-	return r == 0 ? EXIT_SUCCESS : r == -EINVAL ? EXIT_BAD_INPUT : r == -EAGAIN ? EXIT_NO_MANAGER : EXIT_FAILURE;
+	return r == 0 ? ctl.exit_status : r == -EINVAL ? EXIT_BAD_INPUT : r == -EAGAIN ? EXIT_NO_MANAGER : EXIT_FAILURE;
 }

@@ -45,7 +45,7 @@ may_include manager 'proto|store|manager'
 may_include agent 'proto|agent'
 may_include tools 'proto|store|manager|agent|tools'
 
-layers proto base schema model placement messages wire http
+layers proto base schema model placement messages wire http archive
 layers store log raft state apply replica
 layers manager scheduler orchestrator views plan ca server.h bootstrap peers dispatcher metrics api
 layers agent shim base isolate node net launch process container task exec uplink observe
@@ -66,6 +66,7 @@ may_include tools/stack 'proto|tools/stack'
 may_include tools/ctl 'proto|tools/stack|tools/ctl'
 
 only_in proto/http/library.h 'microhttpd\.h'
+only_in proto/archive/library.h 'archive\.h'
 only_in store/raft/ 'raft\.h'
 only_in store/log/lmdb_file.c 'lmdb\.h'
 only_in proto/schema/msgpack.c 'msgpack\.h'

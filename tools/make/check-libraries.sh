@@ -6,7 +6,7 @@ needed=0.15.0
 
 missing=
 command -v "$pkg_config" >/dev/null || missing=" pkg-config"
-[ -n "$missing" ] || for library in raft libuv lmdb msgpack openssl yaml-0.1 jansson hwloc smartcols libxxhash libmicrohttpd libmnl ldns; do
+[ -n "$missing" ] || for library in raft libuv lmdb msgpack openssl yaml-0.1 jansson hwloc smartcols libxxhash libmicrohttpd libarchive libmnl ldns; do
 	found=$("$pkg_config" --modversion "$library" 2>/dev/null) || missing="$missing $library"
 	if [ "$library" = raft ] && [ -n "$found" ] && [ "$found" != "$needed" ]; then
 		echo "Paddock needs Canonical's libraft $needed, as in Debian 12, and this machine has $found: its Raft guards are proven for that version alone." >&2

@@ -6,7 +6,8 @@ packages_of() {
 	case $1 in
 	build)
 		echo gcc libc6-dev pkg-config libraft-dev libuv1-dev liblmdb-dev libmsgpack-dev libssl-dev libyaml-dev \
-			libjansson-dev libhwloc-dev libsmartcols-dev libxxhash-dev uthash-dev libmicrohttpd-dev libmnl-dev libldns-dev
+			libjansson-dev libhwloc-dev libsmartcols-dev libxxhash-dev uthash-dev libmicrohttpd-dev libmnl-dev libldns-dev \
+			libarchive-dev
 		;;
 	demo) echo busybox curl jq ;;
 	test)

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "agent/exec/copier.h"
 #include "agent/net/dns/feed.h"
 #include "agent/net/dns/process.h"
 #include "proto/base/command_list.h"
@@ -106,6 +107,8 @@ int main(int argc, char **argv)
 	prepare_process();
 	if (argc == 2 && text_equal(argv[0], NAME_SERVER_PROGRAM))
 		name_server_main(argv[1]);
+	if (argc == 3 && text_equal(argv[1], COPIER_OPTION))
+		copier_main(argv[2]);
 	struct error err;
 	int r = run(argc, argv, &err);
 	if (r < 0)

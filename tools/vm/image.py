@@ -12,7 +12,8 @@ from tools.vm import systemd
 from tools.vm.errors import LabError
 
 PROGRAMS = ("paddock", "ctl", "paddock-shim")
-LOADED_LATER = ("libmicrohttpd.so.12", "libsystemd.so.0")  # for --metrics and sd_notify; ldd does not see them
+# For --metrics, sd_notify and `task cp`; ldd does not see them.
+LOADED_LATER = ("libmicrohttpd.so.12", "libsystemd.so.0", "libarchive.so.13")
 SCRIPTS = Path(__file__).resolve().with_name("guest")
 ACCOUNTS = {
     "/etc/passwd": "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n",

@@ -122,5 +122,14 @@ const struct ctl_command task_commands[] = {
 	  .most_operands = ANY_NUMBER,
 	  .options = exec_options,
 	  .operands_are_a_command = true },
+	{ .verb = "cp",
+	  .usage = "SOURCE TARGET",
+	  .summary = "copy a file or a directory into or out of a task; one side is TASK:PATH, and the other a path, "
+		     "or - for a tar stream",
+	  .run = ctl_copy,
+	  .kind = COMMAND_READS,
+	  .least_operands = 2,
+	  .most_operands = 2,
+	  .options = copy_options },
 	{ 0 },
 };

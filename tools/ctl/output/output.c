@@ -164,11 +164,12 @@ static int printout_begin(struct printout *printout, struct ctl *ctl)
 	ARRAY_EACH(use, &ctl->options.used)
 		if (text_equal(use->row->name, "filter") && add_filter(printout, use->value, &ctl->err) < 0)
 			return -EINVAL;
-	if (option_given(&ctl->options, "quiet"))
-		printout->only = column_titled(printout->columns, "ID") ?: printout->columns;
-	if (printout->only && ctl->json)
+	bool is_quiet = option_given(&ctl->options, "quiet");
+	if (is_quiet && ctl->json)
 		return error_set(&ctl->err, -EINVAL, "--quiet does not go with --format json");
-	if (printout->only || ctl->json)
+	if (is_quiet)
+		printout->only = column_titled(printout->columns, "ID") ?: printout->columns;
+	if (is_quiet || ctl->json)
 		return 0;
 	struct libscols_table *table = printout->table = must_have(scols_new_table());
 	scols_table_set_column_separator(table, "  ");

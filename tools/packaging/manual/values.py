@@ -39,6 +39,8 @@ def offers_for_operands(command: Command) -> list[Offer]:
         placeholder = word.strip("[].")
         if placeholder == "NAME" and command.word not in ("create", "deploy"):
             offers.append(Offer("names", command.name.split()[1]))
+        elif command.word == "cp":
+            offers.append(Offer("files"))
         else:
             offers.append(offer_for(placeholder.partition("=")[0]))
         if "..." in word:
