@@ -115,6 +115,7 @@ static int describe(const struct agent *agent, bool is_again, struct node_descri
 	ret->networks_fault = agent->networks_fault ? xstrdup(agent->networks_fault) : NULL;
 	struct error why_not;
 	ret->runs_containers = containers_check_support(&agent->cgroups, &why_not) == 0;
+	ret->allows_privileged = options->allows_privileged;
 	ret->core_sched = (int)node_probe_cookies(ret);
 	conditions_describe(&agent->conditions, ret);
 	return node_description_check(ret, err);

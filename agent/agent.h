@@ -17,6 +17,7 @@ struct agent_options {
 	label_array labels;
 	struct offer offer;
 	bool only_stop_tasks;
+	bool allows_privileged;
 	offered_resource_array resources;
 	string_array devices;       /* RESOURCE=MATCH */
 	const char *metrics;        /* may be NULL */

@@ -2,6 +2,7 @@
 #include "agent/container/bundle.h"
 
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "agent/container/images.h"
@@ -13,6 +14,7 @@
 #include "proto/base/files.h"
 #include "proto/base/id.h"
 #include "proto/base/text.h"
+#include "proto/model/privileges.h"
 
 json_t *json_words(const char *text)
 {
@@ -49,17 +51,37 @@ static int make_directories(const struct bundle *bundle, struct error *err)
 	return 0;
 }
 
+static char *host_name_of(const struct launch *launch)
+{
+	const struct service_spec *spec = &launch->task->spec;
+	struct utsname node;
+	bool has_the_nodes = !launch->network.namespace_path || spec->container->uts == NAMESPACE_HOST;
+	if (spec->hostname || !has_the_nodes || uname(&node) < 0)
+		return xstrdup(text_or(spec->hostname, id_text(launch->id).text));
+	text_mend_utf8(node.nodename);
+	return xstrdup(node.nodename);
+}
+
+static void add_namespace(json_t *namespaces, const char *type, int mode)
+{
+	if (mode == NAMESPACE_PRIVATE)
+		json_array_append_new(namespaces, json_pack("{s:s}", "type", type));
+}
+
 static int add_platform(struct bundle *bundle, struct error *err)
 {
 	const char *network = bundle->launch->network.namespace_path;
-	json_t *namespaces =
-		json_pack("[{s:s},{s:s},{s:s},{s:s}]", "type", "pid", "type", "ipc", "type", "uts", "type", "mount");
-	json_t *sysctls = json_object(), *resources = json_object();
+	json_t *namespaces = json_array(), *sysctls = json_object(), *resources = json_object();
+	add_namespace(namespaces, "mount", NAMESPACE_PRIVATE);
+	add_namespace(namespaces, "pid", bundle->container->pid);
+	add_namespace(namespaces, "ipc", bundle->container->ipc);
+	add_namespace(namespaces, "uts", bundle->container->uts);
 	if (bundle->launch->isolation.cgroups->enforcement == ENFORCEMENT_CGROUP_V2)
-		json_array_append_new(namespaces, json_pack("{s:s}", "type", "cgroup"));
+		add_namespace(namespaces, "cgroup", NAMESPACE_PRIVATE);
 	if (network) {
 		json_array_append_new(namespaces, json_pack("{s:s,s:s}", "type", "network", "path", network));
 		json_object_set_new(sysctls, "net.ipv4.ip_unprivileged_port_start", json_string("0"));
+		json_object_set_new(sysctls, "net.ipv4.ping_group_range", json_string("0 2147483647"));
 	}
 	if (bundle->container->domainname)
 		json_object_set_new(sysctls, "kernel.domainname", json_string(bundle->container->domainname));
@@ -82,6 +104,8 @@ static int write_config(const struct bundle *bundle, struct error *err)
 		json_pack("{s:s,s:{s:s,s:b},s:s,s:O,s:O,s:O}", "ociVersion", "1.0.2", "root", "path", "rootfs",
 			  "readonly", bundle->container->read_only, "hostname", bundle->hostname, "process",
 			  bundle->process, "mounts", bundle->mounts, "linux", bundle->platform);
+	if (bundle->container->uts == NAMESPACE_HOST)
+		json_object_del(config, "hostname");
 	AUTO_FREE char *text = runtime_json(config);
 	return small_file_write_text(bundle->directory, "config.json", text, err);
 }
@@ -97,6 +121,10 @@ static void write_args(const struct bundle *bundle, const char *runtime, struct 
 
 	args_add(args, ARG_COMMAND, "create");
 	args_add(args, ARG_COMMAND, "--pid-file=" CONTAINER_PID_FILE);
+	if (bundle->container->tty) {
+		args_add(args, ARG_COMMAND, "--console-socket=" CONSOLE_SOCKET);
+		args_add(args, ARG_CONSOLE, "");
+	}
 	args_add(args, ARG_COMMAND, id_text(launch->id).text);
 	runtime_add_command(args, ARG_START_COMMAND, runtime, bundle->directory);
 	args_add(args, ARG_START_COMMAND, "start");
@@ -124,13 +152,16 @@ int bundle_launch_args(const struct launch *launch, struct launch_plan *plan, st
 	AUTO_FREE char *runtime = runtime_find(launch->isolation.cgroups);
 	if (!runtime || launch->isolation.cgroup_paths->count == 0)
 		return error_set(err, -ENOENT, "this node can no longer run containers");
+	if (container_privilege(spec->container) && !launch->allows_privileged)
+		return error_set(err, -EPERM, "`%s` needs an agent with --allow-privileged",
+				 container_privilege(spec->container));
 	AUTO(bundle_clear)
 	struct bundle bundle = { .launch = launch,
 				 .spec = spec,
 				 .container = spec->container,
 				 .directory = xasprintf("%s/" BUNDLE_DIRECTORY, launch->directory),
 				 .image = image_directory(launch->data_dir, spec->container->digest),
-				 .hostname = xstrdup(text_or(spec->hostname, id_text(launch->id).text)),
+				 .hostname = host_name_of(launch),
 				 .process = json_object(),
 				 .mounts = json_array() };
 	ARRAY_EACH(use, &spec->documents)

@@ -36,8 +36,10 @@ struct health_check *bundle_health_check(const struct bundle *bundle);
 int bundle_add_mounts(struct bundle *bundle, struct error *err);
 /* Adds the device nodes, and the rules that allow them (devices.c). */
 int bundle_add_devices(struct bundle *bundle, struct error *err);
-/* Adds the capabilities, masked paths and seccomp filter (security.c). */
+/* Adds the capabilities, masked paths, AppArmor profile and seccomp filter (security.c). */
 int bundle_add_security(struct bundle *bundle, struct error *err);
+/* Adds the seccomp filter for a container with these capabilities (seccomp.c). */
+int bundle_add_seccomp(struct bundle *bundle, const json_t *capabilities, struct error *err);
 
 static inline const char *json_text(const json_t *object, const char *key)
 {

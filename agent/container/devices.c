@@ -1,6 +1,6 @@
 /*
  * The device nodes of a container. It gets those of the PCI devices that it holds, those that its service names, and
- * the few that the runtime gives to every container.
+ * the few that the runtime gives to every container. A privileged one gets all of the node's.
  */
 #include <fts.h>
 #include <sys/stat.h>
@@ -98,6 +98,22 @@ static int grant_named(struct grants *grants, const struct device_node *asked, s
 	return is_found ? 0 : error_set(err, -ENOENT, "this node has no device %.200s", asked->source);
 }
 
+static void grant_all(struct grants *grants)
+{
+	/* The container has its own of these. */
+	static const char *const skipped[] = { "/dev/pts", "/dev/ptmx", "/dev/console", "/dev/shm", "/dev/mqueue" };
+	FTS *walk = walk_from("/dev");
+	for (FTSENT *entry; (entry = fts_read(walk));) {
+		if (text_listed(&(string_array){ (char **)skipped, COUNT_OF(skipped) }, entry->fts_path))
+			fts_set(walk, entry, FTS_SKIP);
+		else if (entry->fts_info == FTS_DEFAULT && is_device(entry->fts_statp))
+			grant(grants, entry->fts_statp, entry->fts_path, "rwm");
+	}
+	fts_close(walk);
+	json_array_clear(grants->rules);
+	json_array_append_new(grants->rules, json_pack("{s:b,s:s}", "allow", true, "access", "rwm"));
+}
+
 int bundle_add_devices(struct bundle *bundle, struct error *err)
 {
 	struct grants grants = { json_array(), json_pack("[{s:b,s:s}]", "allow", false, "access", "rwm") };
@@ -110,5 +126,7 @@ int bundle_add_devices(struct bundle *bundle, struct error *err)
 	ARRAY_EACH(asked, &bundle->container->devices)
 		if (grant_named(&grants, asked, err) < 0)
 			return -ENOENT;
+	if (bundle->container->privileged)
+		grant_all(&grants);
 	return 0;
 }

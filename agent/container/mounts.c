@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "agent/container/bundle.h"
+#include "agent/container/images.h"
 #include "agent/container/support.h"
 #include "agent/container/volumes.h"
 #include "agent/launch/documents.h"
@@ -44,10 +45,14 @@ static void add_system_mounts(struct bundle *bundle)
 	add_mount(bundle, "tmpfs", "tmpfs", "/dev", "nosuid strictatime mode=755 size=65536k");
 	add_mount(bundle, "devpts", "devpts", "/dev/pts", "nosuid noexec newinstance ptmxmode=0666 mode=0620 gid=5");
 	add_mount(bundle, "mqueue", "mqueue", "/dev/mqueue", "nosuid noexec nodev");
-	add_mount(bundle, "sysfs", "sysfs", "/sys", "nosuid noexec nodev ro");
-	add_mount(bundle, "cgroup", "cgroup", "/sys/fs/cgroup", "nosuid noexec nodev ro");
-	json_array_append_new(add_mount(bundle, "tmpfs", "shm", "/dev/shm", "nosuid noexec nodev mode=1777"),
-			      json_sprintf("size=%" PRIu64, bundle->container->shm_bytes ?: DEFAULT_SHM_BYTES));
+	const char *of_sys = bundle->container->privileged ? "nosuid noexec nodev" : "nosuid noexec nodev ro";
+	add_mount(bundle, "sysfs", "sysfs", "/sys", of_sys);
+	add_mount(bundle, "cgroup", "cgroup", "/sys/fs/cgroup", of_sys);
+	if (bundle->container->ipc == NAMESPACE_HOST)
+		add_bind(bundle, "/dev/shm", "/dev/shm", false);
+	else
+		json_array_append_new(add_mount(bundle, "tmpfs", "shm", "/dev/shm", "nosuid noexec nodev mode=1777"),
+				      json_sprintf("size=%" PRIu64, bundle->container->shm_bytes ?: DEFAULT_SHM_BYTES));
 	ARRAY_EACH(pages, &bundle->spec->hugepages) {
 		AUTO_FREE char *target = bundle->spec->hugepages.count == 1
 						 ? xstrdup("/dev/hugepages")
@@ -93,6 +98,18 @@ static int add_host_path(struct bundle *bundle, const struct container_mount *mo
 	return 0;
 }
 
+/* Under Docker a tmpfs has the mode of the directory that it covers, or else 1777. The runtimes disagree on that. */
+static void add_tmpfs_mode(const struct bundle *bundle, const struct container_mount *mount, json_t *options)
+{
+	ARRAY_EACH(option, &mount->options)
+		if (text_after(*option, "mode="))
+			return;
+	AUTO_CLOSE int covered = image_open(bundle->image, mount->target);
+	struct stat status;
+	bool exists = covered >= 0 && fstat(covered, &status) == 0;
+	json_array_append_new(options, json_sprintf("mode=%o", exists ? status.st_mode & ALLPERMS : 01777));
+}
+
 static int add_asked(struct bundle *bundle, const struct container_mount *mount, struct error *err)
 {
 	if (mount->type == MOUNT_BIND)
@@ -106,6 +123,7 @@ static int add_asked(struct bundle *bundle, const struct container_mount *mount,
 				    mount->read_only ? "nosuid noexec nodev ro" : "nosuid noexec nodev");
 	ARRAY_EACH(option, &mount->options)
 		json_array_append_new(options, json_string(*option));
+	add_tmpfs_mode(bundle, mount, options);
 	return 0;
 }
 

@@ -1,8 +1,11 @@
 /* The process that a container runs. Each setting comes from the service if it has one, and else from the image. */
 #include <ctype.h>
+#include <sys/resource.h>
 
 #include "agent/container/bundle.h"
+#include "agent/container/images.h"
 #include "agent/launch/environment.h"
+#include "proto/base/files.h"
 #include "proto/base/text.h"
 
 enum { NS_PER_MS = 1000000 };
@@ -48,6 +51,8 @@ static json_t *environment_of(const struct bundle *bundle)
 	labels_set(&variables, "PATH", DEFAULT_PATH);
 	labels_set(&variables, "HOME", bundle->account.home);
 	labels_set(&variables, "HOSTNAME", bundle->hostname);
+	if (bundle->container->tty)
+		labels_set(&variables, "TERM", "xterm");
 	add_image_words(json_object_get(bundle->of_image, "Env"), 0, &of_image);
 	ARRAY_EACH(assignment, &of_image)
 		labels_set_text(&variables, *assignment);
@@ -64,16 +69,27 @@ static json_int_t limit_number(uint64_t limit)
 	return limit > INT64_MAX ? -1 : (json_int_t)limit;
 }
 
+static void add_limit(json_t *list, const char *type, uint64_t soft, uint64_t hard)
+{
+	json_array_append_new(
+		list, json_pack("{s:s,s:I,s:I}", "type", type, "soft", limit_number(soft), "hard", limit_number(hard)));
+}
+
 static json_t *limits_of(const struct container *container)
 {
 	json_t *list = json_array();
+	bool limits_files = false;
 	ARRAY_EACH(limit, &container->ulimits) {
+		limits_files |= text_equal(limit->name, "nofile");
 		AUTO_FREE char *type = xasprintf("RLIMIT_%s", limit->name);
 		for (char *at = type; *at; at++)
 			*at = (char)toupper((unsigned char)*at);
-		json_array_append_new(list, json_pack("{s:s,s:I,s:I}", "type", type, "soft", limit_number(limit->soft),
-						      "hard", limit_number(limit->hard)));
+		add_limit(list, type, limit->soft, limit->hard);
 	}
+	/* Images count on Docker's high limit, where systemd gives a service a soft limit of 1024. */
+	struct rlimit files;
+	if (!limits_files && getrlimit(RLIMIT_NOFILE, &files) == 0)
+		add_limit(list, "RLIMIT_NOFILE", files.rlim_max, files.rlim_max);
 	return list;
 }
 
@@ -89,6 +105,9 @@ int bundle_add_process(struct bundle *bundle, struct error *err)
 					 (json_int_t)bundle->account.uid, "gid", (json_int_t)bundle->account.gid,
 					 "additionalGids", groups, "cwd", directory[0] == '/' ? "" : "/", directory,
 					 "env", environment_of(bundle), "rlimits", limits_of(bundle->container)));
+	json_object_set_new(bundle->process, "terminal", json_boolean(bundle->container->tty));
+	if (bundle->container->oom_score_adj != 0)
+		json_object_set_new(bundle->process, "oomScoreAdj", json_integer(bundle->container->oom_score_adj));
 	return add_arguments(bundle, err);
 }
 
@@ -96,6 +115,20 @@ static uint64_t milliseconds(const json_t *check, const char *key)
 {
 	json_int_t ns = json_integer_value(json_object_get(check, key));
 	return ns > 0 ? (uint64_t)ns / NS_PER_MS : 0;
+}
+
+/* If the check is a script for /bin/sh, gives it to the image's SHELL instead. */
+static void use_images_shell(const struct bundle *bundle, struct health_check *check)
+{
+	const json_t *shell = json_object_get(bundle->of_image, "Shell");
+	string_array *command = &check->command;
+	if (json_array_size(shell) == 0 || command->count != 3 || !text_equal(command->items[0], "/bin/sh") ||
+	    !text_equal(command->items[1], "-c"))
+		return;
+	char *script = xstrdup(command->items[2]);
+	string_array_clear(command);
+	add_image_words(shell, 0, command);
+	ARRAY_PUSH(command, script);
 }
 
 struct health_check *bundle_health_check(const struct bundle *bundle)
@@ -110,7 +143,14 @@ struct health_check *bundle_health_check(const struct bundle *bundle)
 					  .retries = (uint32_t)json_integer_value(json_object_get(given, "Retries")) };
 	if (text_equal(form, "CMD"))
 		add_image_words(test, 1, &of_image.command);
-	if (text_equal(form, "CMD-SHELL"))
+	if (text_equal(form, "CMD-SHELL")) {
 		health_check_set_script(&of_image, text_or(json_string_value(json_array_get(test, 1)), ""));
-	return health_check_resolve(bundle->spec->health, &of_image);
+		use_images_shell(bundle, &of_image);
+	}
+	/* A service's script was written for /bin/sh, so it gets another shell only if there is no such file. */
+	struct health_check *check = health_check_resolve(bundle->spec->health, &of_image);
+	AUTO_CLOSE int usual_shell = image_open(bundle->image, "/bin/sh");
+	if (check && usual_shell < 0)
+		use_images_shell(bundle, check);
+	return check;
 }

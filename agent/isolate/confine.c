@@ -1,6 +1,7 @@
 #include "agent/isolate/confine.h"
 
 #include <stdio.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "agent/isolate/cgroup_file.h"
@@ -51,6 +52,23 @@ static void add_cpu_time(struct controls *controls, const struct confinement *wa
 		add(controls, V1_CPU, file,
 		    is_v2 ? xasprintf("%" PRIu64 " %d", quota_us, QUOTA_PERIOD_US) : xasprintf("%" PRIu64, quota_us));
 	add(controls, V1_CPU, "cpu.idle", xasprintf("%d", wanted->is_idle))->may_be_missing = true;
+	/* The kernel takes no weight for an idle cgroup. On v2 the weights run from 1 to 10000, and 100 is usual. */
+	uint32_t shares = MAX(wanted->cpu_shares, LEAST_CPU_SHARES);
+	if (wanted->cpu_shares > 0 && !wanted->is_idle)
+		add(controls, V1_CPU, is_v2 ? "cpu.weight" : "cpu.shares",
+		    xasprintf("%u", is_v2 ? MIN(MAX(shares * 100 / USUAL_CPU_SHARES, 1), 10000) : shares));
+}
+
+/* A kernel may keep no account of swap. That matters only if the machine has some. */
+static void add_swap(struct controls *controls, const struct confinement *wanted)
+{
+	if (wanted->memswap_bytes == 0)
+		return;
+	uint64_t bytes = wanted->memswap_bytes - (controls->is_v2 ? wanted->limits.memory_bytes : 0);
+	struct sysinfo machine;
+	add(controls, V1_MEMORY, controls->is_v2 ? "memory.swap.max" : "memory.memsw.limit_in_bytes",
+	    xasprintf("%" PRIu64, bytes - bytes % (uint64_t)getpagesize()))
+		->may_be_missing = sysinfo(&machine) == 0 && machine.totalswap == 0;
 }
 
 /*
@@ -90,6 +108,7 @@ static struct controls controls_of(const string_array *paths, const struct confi
 	if (memory > 0)
 		add(&controls, V1_MEMORY, controls.is_v2 ? "memory.max" : "memory.limit_in_bytes",
 		    xasprintf("%" PRIu64, memory - memory % (uint64_t)getpagesize()));
+	add_swap(&controls, wanted);
 	add_cpu_time(&controls, wanted);
 	AUTO_ARRAY id_array sizes = { 0 };
 	if (controls.is_v2 || paths->count > V1_HUGETLB)

@@ -12,6 +12,8 @@ struct confinement {
 	bool is_exclusive;
 	bool is_idle;
 	struct resources limits;
+	uint32_t cpu_shares;    /* 0 leaves the usual weight */
+	uint64_t memswap_bytes; /* 0 is no limit on swap */
 	const hugepage_count_array *hugepages;
 	const hugepage_pool_array *all_hugepages; /* the task gets no pages of the sizes that it did not ask for */
 };

@@ -22,6 +22,7 @@ struct launch {
 	const struct task_launch *task;
 	const char *node_name;
 	const char *node_address;
+	bool allows_privileged;
 	const char *shim_program;
 	const char *directory;
 	struct isolation isolation;

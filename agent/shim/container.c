@@ -6,9 +6,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/shim/console.h"
 #include "agent/shim/process.h"
 #include "agent/shim/start.h"
 
@@ -53,12 +55,39 @@ static pid_t read_pid(void)
 	return size > 0 ? (pid_t)strtol(text, NULL, 10) : 0;
 }
 
-bool container_start(const struct shim_args *args, const int outputs[2], int errors, struct shim_status *status)
+/*
+ * Adds the two files that Docker puts in every container, unless the image has them. Programs look for /.dockerenv to
+ * learn that they are in a container. No link in the image is followed, since it would lead to the node's files.
+ */
+static void add_dockers_files(void)
+{
+	mknod("rootfs/.dockerenv", S_IFREG | 0755, 0);
+	int etc = open("rootfs/etc", O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (etc < 0)
+		return;
+	(void)!symlinkat("/proc/mounts", etc, "mtab");
+	close(etc);
+}
+
+bool container_start(const struct shim_args *args, const int outputs[2], const int read_ends[2],
+		     struct shim_status *status)
 {
 	struct process first;
+	int errors = read_ends[1];
+	if (chdir(args_next(args, ARG_DIRECTORY, NULL)) < 0)
+		return shim_status_fail(status, "find", "its container");
+	mode_t mask = umask(022);
+	add_dockers_files();
+	umask(mask);
+	bool has_console = args_next(args, ARG_CONSOLE, NULL);
+	int console = has_console ? console_listen() : -1;
+	if (has_console && console < 0)
+		return shim_status_fail(status, "set up", "its terminal");
 	if (!run_runtime(args, ARG_COMMAND, outputs, errors, status))
 		return false;
-	if (chdir(args_next(args, ARG_DIRECTORY, NULL)) < 0 || !process_read(read_pid(), &first) || chdir("/") < 0)
+	if (has_console && !console_take(console, read_ends[0]))
+		return shim_status_fail(status, "set up", "its terminal");
+	if (!process_read(read_pid(), &first) || chdir("/") < 0)
 		return shim_status_fail(status, "find", "its container");
 	/*
 	 * Reset the affinity that the process inherited from the runtime, which would go on narrowing its cpuset. This

@@ -6,5 +6,6 @@
 
 #include "agent/shim/args.h"
 
-/* Works like `task_start`. `errors` is the read end of outputs[1], where the runtime reports a failure. */
-bool container_start(const struct shim_args *args, const int outputs[2], int errors, struct shim_status *status);
+/* Works like `task_start`. The runtime reports a failure to read_ends[1], and a terminal replaces read_ends[0]. */
+bool container_start(const struct shim_args *args, const int outputs[2], const int read_ends[2],
+		     struct shim_status *status);

@@ -50,9 +50,11 @@ enum shim_arg {
 	/* For a container, ARG_COMMAND creates it, and writes its pid to CONTAINER_PID_FILE in ARG_DIRECTORY. */
 	ARG_OVERLAY = 'o',       /* the options of the overlay on `rootfs` in ARG_DIRECTORY */
 	ARG_START_COMMAND = 'R', /* one word of the command that starts the created container */
+	ARG_CONSOLE = 'C',       /* ARG_COMMAND sends the container's terminal to CONSOLE_SOCKET in ARG_DIRECTORY */
 };
 
 #define CONTAINER_PID_FILE "pid"
+#define CONSOLE_SOCKET "console"
 
 /*
  * The log is the files log.1, log.2, ..., of lines "WALL_NS o|e TEXT\n". A TEXT of exactly LOG_LINE_SIZE bytes is a

@@ -81,8 +81,9 @@ static bool open_outputs(int write_ends[2])
 
 static bool start(const struct shim_args *args, const int write_ends[2])
 {
-	return args_next(args, ARG_OVERLAY, NULL) ? container_start(args, write_ends, outputs[1].fd, &status)
-						  : task_start(args, ARG_COMMAND, write_ends, &status);
+	return args_next(args, ARG_OVERLAY, NULL)
+		       ? container_start(args, write_ends, (int[]){ outputs[0].fd, outputs[1].fd }, &status)
+		       : task_start(args, ARG_COMMAND, write_ends, &status);
 }
 
 int main(int argc, char **argv)

@@ -20,9 +20,9 @@ int networking_attach(struct runner *runner, struct launch *launch, struct sandb
 	const struct networking *on_host = task->spec.container->host_networking;
 	if (task->network)
 		r = net_attach(runner->net, launch->id, task->network, name, sandbox, err);
-	else
-		*sandbox =
-			(struct sandbox){ NULL, host_network_resolv_conf(on_host), host_network_hosts(on_host, name) };
+	else /* without a host name of its own it has the node's, which resolves as it does on the node */
+		*sandbox = (struct sandbox){ NULL, host_network_resolv_conf(on_host),
+					     host_network_hosts(on_host, task->spec.hostname ? name : NULL) };
 	launch->network = (struct container_network){ sandbox->namespace_path, sandbox->resolv_conf, sandbox->hosts };
 	return r;
 }

@@ -46,6 +46,8 @@ void task_cpuset_find(const struct runner *runner, const struct local_task *task
 						 .is_exclusive = record->held.cpus != NULL,
 						 .is_idle = record->qos.idle,
 						 .limits = record->limits,
+						 .cpu_shares = record->cpu_shares,
+						 .memswap_bytes = record->memswap_bytes,
 						 .hugepages = &record->hugepages,
 						 .all_hugepages = &runner->description->hugepages };
 	ret->isolation =

@@ -16,6 +16,8 @@ struct task_record {
 	struct effective_qos qos;
 	uint32_t slot;           /* 0 in a global service, and if release 1.0.0 started the task */
 	struct logging *logging; /* with its tag expanded */
+	uint32_t cpu_shares;
+	uint64_t memswap_bytes;
 };
 
 struct agent_records {

@@ -81,6 +81,10 @@ static struct local_task *add_task(struct runner *runner, struct assignment *ass
 					       .boot_id = runner->boot_id,
 					       .limits = launch->spec.limits,
 					       .hugepages = launch->spec.hugepages };
+	if (launch && launch->spec.container) {
+		record.cpu_shares = launch->spec.container->cpu_shares;
+		record.memswap_bytes = launch->spec.container->memswap_bytes;
+	}
 	struct local_task *task = local_task_new(runner->data_dir, &record);
 	task->driver = runner->drivers[launch && launch->spec.container ? DRIVER_CONTAINER : DRIVER_PROCESS];
 	TABLE_ADD_ID(runner->tasks, record.id, task);
@@ -247,6 +251,7 @@ static bool start(struct runner *runner, struct local_task *task)
 						 .task = task->launch,
 						 .node_name = runner->node_name,
 						 .node_address = runner->description->address,
+						 .allows_privileged = runner->description->allows_privileged,
 						 .shim_program = runner->shim_program,
 						 .directory = task->directory,
 						 .isolation = cpuset.isolation,

@@ -105,6 +105,17 @@ static void add_endpoint_changes(const struct state *state, const struct cluster
 	}
 }
 
+/* The cluster keeps no stack files, so it cannot say which services have these keys. */
+static void add_key_change(const struct cluster_settings *before, const struct cluster_settings *after,
+			   field_change_array *ret)
+{
+	bool honours = settings_defaults(after) >= DEFAULTS_1_1;
+	if (settings_defaults(before) != settings_defaults(after))
+		*ARRAY_ADD(ret) = (struct field_change){ xstrdup("restart, tty and links, at a stack's next deploy"),
+							 xstrdup(honours ? "ignored" : "honoured"),
+							 xstrdup(honours ? "honoured" : "ignored") };
+}
+
 void handle_cluster_preview(struct manager *manager, struct call *call)
 {
 	struct cluster_settings *wanted = call->request, after = manager->state->cluster.settings;
@@ -119,6 +130,7 @@ void handle_cluster_preview(struct manager *manager, struct call *call)
 	field_change_array changes = { 0 };
 	field_changes_add(from, to, &changes);
 	add_endpoint_changes(manager->state, &after, &changes);
+	add_key_change(&manager->state->cluster.settings, &after, &changes);
 	ARRAY_EACH(change, &changes) {
 		call_item(call, change);
 		schema_clear(&field_change_schema, change);

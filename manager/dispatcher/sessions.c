@@ -17,7 +17,7 @@ struct session {
 	struct call *call;
 	bool open; /* its first report is applied, so our state is as new as anything that the agent has seen */
 	bool queued;
-	bool lost_conditions; /* its node's were left out of the log, since the cluster's version was too old */
+	bool lost_description; /* part of it was left out of the log, since the cluster's version was too old */
 	struct resources usage;
 	uint64_t usage_until_ms;
 	UT_hash_handle hh;
@@ -78,8 +78,9 @@ static void submit_report(struct manager *manager, struct session *session, stru
 	const struct node_info *node = state_node(manager->state, session->feed.node);
 	report->node = session->feed.node;
 	if (report->description)
-		session->lost_conditions =
-			report->description->conditions.count > 0 && !cluster_is_at(manager->state, CLUSTER_1_1);
+		session->lost_description =
+			(report->description->conditions.count > 0 || report->description->allows_privileged) &&
+			!cluster_is_at(manager->state, CLUSTER_1_1);
 	report_order_stamp(&session->order, node ? &node->node : NULL, report);
 	struct pending_report pending = {
 		.manager = manager, .node = session->feed.node, .session = session->order.session, .opens = opens
@@ -213,9 +214,9 @@ static void feed_session(struct manager *manager, struct session *session)
 		end_session(manager, session, -EIDRM, NODE_REMOVED);
 		return;
 	}
-	if (session->lost_conditions && cluster_is_at(manager->state, CLUSTER_1_1)) {
+	if (session->lost_description && cluster_is_at(manager->state, CLUSTER_1_1)) {
 		end_session(manager, session, -EAGAIN,
-			    "the cluster's version has risen, so it needs this node's conditions again");
+			    "the cluster's version has risen, so it needs this node's description again");
 		return;
 	}
 	if (is_unrecorded(manager, session))

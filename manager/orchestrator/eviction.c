@@ -60,6 +60,8 @@ char *eviction_reason(const struct task_info *task, uint64_t wall_ms, uint64_t *
 		buffer_printf(&reason, ", and the agent on %s is now older (%s)", node->name, agent_release(node));
 		return buffer_take_text(&reason);
 	}
+	if (!privileges_fit(task->profile, node))
+		return xasprintf("the agent on %s no longer has --allow-privileged", node->name);
 	const struct taint *taint = NULL;
 	uint64_t evicted_ms = eviction_time(task->profile, node, task->task.assigned_ms, &taint);
 	if (evicted_ms <= wall_ms) {

@@ -261,6 +261,7 @@ void view_node(const struct state *state, const struct node_info *info, struct n
 		.core_sched = machine->core_sched,
 		.does_networks = machine->does_networks,
 		.runs_containers = machine->runs_containers,
+		.allows_privileged = machine->allows_privileged,
 		.networks_fault = machine->networks_fault,
 	};
 	AUTO_CPUSET hwloc_bitmap_t reserved_set = description_cpus(machine, CPU_RESERVED);

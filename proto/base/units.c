@@ -127,6 +127,21 @@ int bool_parse(const char *text, bool *ret, struct error *err)
 	return error_set(err, -EINVAL, "expected true or false, not \"%.80s\"", text);
 }
 
+/* Reads RTMIN[+N] or RTMAX[-N]. They are numbered as in Docker and glibc, whatever the task's own libc does. */
+static bool realtime_signal_parse(const char *name, int *ret)
+{
+	bool counts_up = strncasecmp(name, "RTMIN", 5) == 0;
+	if (!counts_up && strncasecmp(name, "RTMAX", 5) != 0)
+		return false;
+	uint32_t offset = 0;
+	struct error ignored;
+	if (name[5] && (name[5] != (counts_up ? '+' : '-') ||
+			count_parse(name + 6, 0, (uint32_t)(SIGRTMAX - SIGRTMIN), &offset, &ignored) < 0))
+		return false;
+	*ret = counts_up ? SIGRTMIN + (int)offset : SIGRTMAX - (int)offset;
+	return true;
+}
+
 int signal_parse(const char *text, int *ret, struct error *err)
 {
 	uint32_t given;
@@ -141,6 +156,8 @@ int signal_parse(const char *text, int *ret, struct error *err)
 			return 0;
 		}
 	}
+	if (realtime_signal_parse(name, ret))
+		return 0;
 	return error_set(err, -EINVAL, "expected a signal such as SIGTERM or 15, not \"%.80s\"", text);
 }
 

@@ -2,6 +2,8 @@
 
 #include "proto/model/node.h"
 
+#include "proto/model/node.h"
+
 const struct enum_name change_action_names[] = {
 	{ ACTION_UNCHANGED, "unchanged" },   { ACTION_CREATED, "created" },
 	{ ACTION_UPDATED, "updated" },       { ACTION_SCALED, "scaled" },
@@ -53,6 +55,8 @@ static const struct field node_update_fields[] = {
 	FIELD(node_update, 5, remove_labels, KIND_STRING, .array = true),
 	FIELD(node_update, 6, add_taints, KIND_STRUCT, .array = true, .schema = &taint_schema),
 	FIELD(node_update, 7, remove_taints, KIND_STRUCT, .array = true, .schema = &taint_schema),
+	FIELD(node_update, 20, role, KIND_ENUM, .names = node_role_names, .since = CLUSTER_1_1),
+	FIELD(node_update, 21, sets_role, KIND_BOOL, .since = CLUSTER_1_1),
 };
 const struct schema node_update_schema = SCHEMA(node_update, node_update_fields);
 

@@ -45,6 +45,8 @@ struct node_update {
 	string_array remove_labels;
 	taint_array add_taints;    /* each replaces one of the same key and effect */
 	taint_array remove_taints; /* by key, and by effect if it has one */
+	bool sets_role;
+	int role; /* enum node_role */
 };
 
 enum change_action {

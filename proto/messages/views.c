@@ -172,6 +172,7 @@ static const struct field node_view_fields[] = {
 	FIELD(node_view, 32, core_sched_groups, KIND_STRUCT, .array = true, .schema = &cookie_group_view_schema),
 	FIELD(node_view, 40, does_networks, KIND_BOOL),
 	FIELD(node_view, 50, runs_containers, KIND_BOOL),
+	FIELD(node_view, 90, allows_privileged, KIND_BOOL, .since = CLUSTER_1_1),
 	FIELD(node_view, 41, networks_fault, KIND_STRING, .optional = true),
 };
 const struct schema node_view_schema = SCHEMA(node_view, node_view_fields);

@@ -151,6 +151,7 @@ struct node_view {
 	ARRAY(struct cookie_group_view) core_sched_groups;
 	bool does_networks;
 	bool runs_containers;
+	bool allows_privileged;
 	char *networks_fault;
 };
 

@@ -4,6 +4,7 @@
 
 #include "proto/base/text.h"
 #include "proto/model/host_name.h"
+#include "proto/model/privileges.h"
 #include "proto/model/setting.h"
 #include "proto/model/template.h"
 
@@ -14,6 +15,10 @@ enum { DIGEST_DIGITS = 64, MOST_MOUNTS = 256 };
 const struct enum_name mount_kind_names[] = {
 	{ MOUNT_VOLUME, "volume" }, { MOUNT_BIND, "bind" }, { MOUNT_TMPFS, "tmpfs" }, { 0 }
 };
+
+const struct enum_name namespace_mode_names[] = { { NAMESPACE_PRIVATE, "private" },
+						  { NAMESPACE_HOST, "host", .since = CLUSTER_1_1 },
+						  { 0 } };
 
 const char *const capability_names[] = { "CHOWN",
 					 "DAC_OVERRIDE",
@@ -83,6 +88,8 @@ static uint64_t capabilities_of(const string_array *names)
 
 uint64_t container_capabilities(const struct container *container)
 {
+	if (container->privileged)
+		return ALL_CAPABILITIES;
 	uint64_t added = capabilities_of(&container->cap_add), dropped = capabilities_of(&container->cap_drop),
 		 usual = 0;
 	for (size_t i = 0; i < COUNT_OF(default_capabilities); i++)
@@ -238,7 +245,7 @@ static int check_container(const void *object, struct flaw *flaw)
 		buffer_add_text(&flaw->path, "domainname");
 		return -EINVAL;
 	}
-	if (networking_check(container->host_networking, flaw) < 0)
+	if (networking_check(container->host_networking, flaw) < 0 || security_options_check(container, flaw) < 0)
 		return -EINVAL;
 	return labels_check(&container->sysctls, &flaw->err);
 }
@@ -273,5 +280,37 @@ static const struct field container_fields[] = {
 	      SETTING(.key = "domainname", .flag = { "domainname", "NAME", "the container's domain name" })),
 	FIELD(container, 18, host_networking, KIND_STRUCT, .optional = true, .schema = &host_networking_schema,
 	      .since = CLUSTER_1_1),
+	/* A stack file's `tty` follows the cluster's defaults, so tools/stack/defaults.c reads it. */
+	FIELD(container, 40, tty, KIND_BOOL, .since = CLUSTER_1_1,
+	      SETTING(.flag = { "tty", .help = "give the container a terminal, whose output is its log",
+				.letter = 't' })),
+	FIELD(container, 41, oom_score_adj, KIND_I32, .since = CLUSTER_1_1,
+	      SETTING(.key = "oom_score_adj",
+		      .flag = { "oom-score-adj",
+				.help = "from -1000 to 1000; the higher, the sooner it is killed for memory" },
+		      .least = -1000, .most = 1000)),
+	FIELD(container, 42, cpu_shares, KIND_U32, .since = CLUSTER_1_1,
+	      SETTING(.key = "cpu_shares",
+		      .flag = { "cpu-shares", .help = "its weight on busy CPUs, against 1024 for other tasks" },
+		      .most = MOST_CPU_SHARES)),
+	FIELD(container, 43, memswap_bytes, KIND_U64, .since = CLUSTER_1_1,
+	      SETTING(.key = "memswap_limit",
+		      .flag = { "memory-swap", .help = "a limit on memory and swap together (default 0: none)" })),
+	FIELD(container, 44, privileged, KIND_BOOL, .since = CLUSTER_1_1,
+	      SETTING(.key = "privileged",
+		      .flag = { "privileged", .help = "every capability and device, on nodes that allow it" },
+		      .affects_placement = true)),
+	FIELD(container, 45, pid, KIND_ENUM, .names = namespace_mode_names, .since = CLUSTER_1_1,
+	      SETTING(.key = "pid",
+		      .flag = { "pid", .help = "host shows it the node's processes, on nodes that allow it" },
+		      .affects_placement = true)),
+	FIELD(container, 46, ipc, KIND_ENUM, .names = namespace_mode_names, .since = CLUSTER_1_1,
+	      SETTING(.key = "ipc", .flag = { "ipc", .help = "the same for the node's IPC objects and /dev/shm" },
+		      .affects_placement = true)),
+	FIELD(container, 47, uts, KIND_ENUM, .names = namespace_mode_names, .since = CLUSTER_1_1,
+	      SETTING(.key = "uts", .flag = { "uts", .help = "the same for the node's host name" },
+		      .affects_placement = true)),
+	FIELD(container, 48, security_opt, KIND_STRING, .array = true, .since = CLUSTER_1_1,
+	      SETTING(.affects_placement = true)),
 };
 const struct schema container_schema = SCHEMA(container, container_fields, .check = check_container);

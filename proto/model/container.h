@@ -8,6 +8,8 @@
 /* A secret with this target logs in to the registry, and is not given to the container. */
 #define REGISTRY_AUTH_TARGET "/run/paddock/registry-auth"
 #define NO_LIMIT UINT64_MAX
+/* The kernel's weights on cgroup v1. */
+enum { LEAST_CPU_SHARES = 2, USUAL_CPU_SHARES = 1024, MOST_CPU_SHARES = 262144 };
 
 enum mount_type { MOUNT_VOLUME, MOUNT_BIND, MOUNT_TMPFS };
 extern const struct enum_name mount_kind_names[];
@@ -35,6 +37,10 @@ struct device_node {
 	char *permissions; /* any of r, w and m */
 };
 
+/* Whether a container has a namespace of its own, or the node's. */
+enum namespace_mode { NAMESPACE_PRIVATE, NAMESPACE_HOST };
+extern const struct enum_name namespace_mode_names[];
+
 struct container {
 	char *image;
 	char *digest; /* set only in what an agent is sent, once the service version's digest is pinned */
@@ -49,6 +55,14 @@ struct container {
 	string_array group_add;
 	uint64_t shm_bytes;
 	uint32_t pids_limit;
+	bool tty;
+	int32_t oom_score_adj;
+	uint32_t cpu_shares;
+	uint64_t memswap_bytes; /* memory and swap together; 0 is no limit on swap */
+	/* These need an agent that allows privileged containers; see privileges.h. */
+	bool privileged;
+	int pid, ipc, uts; /* enum namespace_mode */
+	string_array security_opt;
 	char *domainname;
 	/* The resolver settings of a container on the host's network, whose spec has no `networking`. NULL if none. */
 	struct networking *host_networking;

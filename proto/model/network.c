@@ -43,6 +43,7 @@ static const struct field networking_fields[] = {
 		 SETTING(.key = "dns_opt", .flag = { "dns-option", "OPTION", "an option for resolv.conf" })),
 	FIELD(networking, 5, extra_hosts, KIND_STRING, .array = true,
 	      SETTING(.key = "extra_hosts", .flag = { "host", "NAME:ADDRESS", "a line for /etc/hosts" })),
+	FIELD(networking, 10, links, KIND_STRUCT, .array = true, .schema = &label_schema, .since = CLUSTER_1_1),
 };
 const struct schema networking_schema = SCHEMA(networking, networking_fields);
 
@@ -170,6 +171,11 @@ static bool is_word(const char *text, size_t length, const char *marks)
 	return length > 0 && length <= LONGEST_HOST_NAME;
 }
 
+bool alias_is_valid(const char *alias)
+{
+	return is_word(alias, strlen(alias), "._-");
+}
+
 static bool is_address(const char *text)
 {
 	struct in6_addr unused;
@@ -189,7 +195,7 @@ static int check_attachments(const struct networking *networking, struct flaw *f
 		if (attachment->aliases.count > MOST_ALIASES)
 			return flaw_in(flaw, "networks", "expected at most %d aliases on a network", MOST_ALIASES);
 		ARRAY_EACH(alias, &attachment->aliases)
-			if (!is_word(*alias, strlen(*alias), "._-"))
+			if (!alias_is_valid(*alias))
 				return flaw_in(flaw, "networks", "expected a host name as an alias, not \"%.80s\"",
 					       *alias);
 	}
@@ -217,6 +223,9 @@ int networking_check(const struct networking *networking, struct flaw *flaw)
 		    !(is_address(equals + 1) || text_equal(equals + 1, "host-gateway")))
 			return flaw_in(flaw, "extra_hosts", "expected NAME=ADDRESS, not \"%.80s\"", *host);
 	}
+	ARRAY_EACH(link, &networking->links)
+		if (!alias_is_valid(text_or(link->key, "")) || !alias_is_valid(text_or(link->value, "")))
+			return flaw_in(flaw, "links", "expected a host name as an alias, and a service");
 	return check_attachments(networking, flaw);
 }
 

@@ -40,6 +40,7 @@ struct networking {
 	ARRAY(struct attachment) attachments;
 	string_array dns, dns_search, dns_options;
 	string_array extra_hosts; /* "NAME=ADDRESS" */
+	label_array links;        /* further names for services, which only this container sees: alias to service */
 };
 
 /* What a bound task holds of a network, or a service as its virtual IP. */
@@ -83,6 +84,7 @@ struct short_text subnet_text(struct subnet subnet);
 uint32_t subnet_size(struct subnet subnet);
 bool subnets_overlap(struct subnet a, struct subnet b);
 
+bool alias_is_valid(const char *alias);
 int network_check(const struct network *network, struct error *err);
 /* The flaw's path is as a stack file spells it. Takes NULL. */
 int networking_check(const struct networking *networking, struct flaw *flaw);

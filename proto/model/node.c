@@ -84,6 +84,7 @@ static const struct field node_description_fields[] = {
 	FIELD(node_description, 15, limits_hugepages, KIND_BOOL),
 	FIELD(node_description, 16, core_sched, KIND_ENUM, .names = cookie_support_names),
 	FIELD(node_description, 20, runs_containers, KIND_BOOL),
+	FIELD(node_description, 21, allows_privileged, KIND_BOOL, .since = CLUSTER_1_1, .advisory = true),
 	FIELD(node_description, 25, does_networks, KIND_BOOL),
 	FIELD(node_description, 26, networks_fault, KIND_STRING, .optional = true),
 	FIELD(node_description, 27, conditions, KIND_STRUCT, .array = true, .schema = &node_condition_schema,

@@ -6,7 +6,7 @@
 
 #define HOSTNAME_LABEL "kubernetes.io/hostname"
 
-enum node_role { NODE_WORKER, NODE_MANAGER }; /* by the token it joined with; for constraints only */
+enum node_role { NODE_WORKER, NODE_MANAGER }; /* at first by its token; for constraints only */
 enum node_state { NODE_READY, NODE_DOWN };
 enum availability { AVAILABILITY_ACTIVE, AVAILABILITY_PAUSE, AVAILABILITY_DRAIN };
 enum enforcement { ENFORCEMENT_AFFINITY, ENFORCEMENT_CGROUP_V1, ENFORCEMENT_CGROUP_V2 };
@@ -52,6 +52,7 @@ struct node_description {
 	bool limits_hugepages;
 	int core_sched; /* enum cookie_support */
 	bool runs_containers;
+	bool allows_privileged;
 	bool does_networks;
 	char *networks_fault; /* why it does no networks */
 	node_condition_array conditions;

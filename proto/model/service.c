@@ -221,9 +221,11 @@ static const struct field service_spec_fields[] = {
 	FIELD(service_spec, 50, networking, KIND_STRUCT, .optional = true, .schema = &networking_schema,
 	      SETTING(.presence_affects_placement = true, .only_for = "containers, and this service is a process")),
 };
-/* An agent of release 1.0.0 would take the two for one port. Every node's agent serves an ingress port. */
 static void add_spec_needs(const void *object, struct version_needs *needs)
 {
+	if (strcasestr(text_or(((const struct service_spec *)object)->stop_signal, ""), "RTM"))
+		version_needs_raise(needs, (struct version_need){ CLUSTER_1_1, "a real-time stop_signal" }, false);
+	/* An agent of release 1.0.0 would take the two for one port. Every node's agent serves an ingress port. */
 	const port_array *ports = &((const struct service_spec *)object)->ports;
 	ARRAY_EACH(port, ports)
 		for (const struct port *earlier = ports->items; port->host_ip && earlier < port; earlier++)

@@ -174,6 +174,26 @@ static int check_configs(const struct service_definition *service, struct error 
 	return check_documents(service, DOCUMENT_CONFIG, err);
 }
 
+static int check_swap(const struct service_definition *service, struct error *err)
+{
+	uint64_t both = service->spec.container ? service->spec.container->memswap_bytes : 0,
+		 memory = service->spec.limits.memory_bytes;
+	if (both > 0 && (memory == 0 || memory > both))
+		return error_set(err, -EINVAL,
+				 "it limits memory and swap together, so it needs a memory limit of at most %s",
+				 size_text(both).text);
+	return 0;
+}
+
+static int check_uts(const struct service_definition *service, struct error *err)
+{
+	const struct container *container = service->spec.container;
+	if (container && container->uts == NAMESPACE_HOST && (service->spec.hostname || container->domainname))
+		return error_set(err, -EINVAL,
+				 "a container that shares the node's names takes no hostname or domainname");
+	return 0;
+}
+
 static int check_size(const struct service_definition *service, struct error *err)
 {
 	AUTO_BUFFER struct buffer packed = { 0 };
@@ -203,6 +223,8 @@ static const struct service_check general_checks[] = {
 	{ "depends_on", check_dependencies },
 	{ "secrets", check_secrets },
 	{ "configs", check_configs },
+	{ "memswap_limit", check_swap },
+	{ "uts", check_uts },
 	{ 0 },
 };
 

@@ -4,6 +4,7 @@
 
 #include "proto/base/text.h"
 #include "proto/base/version.h"
+#include "proto/model/privileges.h"
 
 /* The least time that a timed toleration gives, since an evicted task may be placed on the same node again. */
 enum { LEAST_TOLERATED_MS = 1000 };
@@ -61,6 +62,12 @@ bool networking_fits(const struct profile *profile, const struct node *node)
 	       (machine->does_networks && ipv4_parse(machine->address, &(uint32_t){ 0 }));
 }
 
+bool privileges_fit(const struct profile *profile, const struct node *node)
+{
+	return node->description.allows_privileged || node->description.simulated ||
+	       !container_privilege(profile->spec.container);
+}
+
 bool agent_understands(const struct profile *profile, const struct node *node)
 {
 	return profile->agent_need.version <= CLUSTER_1_0 || profile->agent_need.version <= node_version(node);
@@ -75,7 +82,7 @@ bool node_is_selected(const struct profile *profile, const struct node *node)
 {
 	return !constraints_unmet(&profile->constraints, node) && platform_fits(profile, node) &&
 	       networking_fits(profile, node) && !node_selector_unmet(profile, node) &&
-	       node_affinity_holds(profile, node) && agent_understands(profile, node);
+	       node_affinity_holds(profile, node) && agent_understands(profile, node) && privileges_fit(profile, node);
 }
 
 static const struct toleration *toleration_of(const struct profile *profile, const struct taint *taint)

@@ -224,6 +224,10 @@ int apply_node_update(struct applying *applying, void *payload, struct error *er
 	if (update->sets_availability)
 		edited.availability = update->availability;
 	bool differs = edit_labels(&node->node.labels, update) || !schema_equal(&node_schema, &edited, &old);
+	if (update->sets_role && node->node.role != update->role) {
+		node->node.role = update->role;
+		differs = true;
+	}
 	struct change *change = outcome_add(applying->outcome, node->node.id, node->node.name,
 					    differs ? ACTION_UPDATED : ACTION_UNCHANGED);
 	if (edited.availability != old.availability)

@@ -60,7 +60,7 @@ def test_a_container_is_isolated_survives_its_agent_and_leaves_nothing(small, bu
     assert shell(small, "web.1", "cat /file; hostname; wc -c </proc/timer_list").split() == ["mine", task["id"], "0"]
     assert shell(small, "web.1", "cmp /proc/1/cgroup /proc/self/cgroup; grep CapEff /proc/self/status") == \
         f"CapEff:\t{DOCKERS_CAPABILITIES}"
-    assert "not implemented" in shell(small, "web.1", "unshare -U true")
+    assert "not permitted" in shell(small, "web.1", "unshare -U true")
     assert execute(small, "-i", "web.1", "sh", "-c", "cat; exit 9", given=b"\0\xff") == (9, b"\0\xff", b"")
     check_a_shell_on_a_terminal(small, "web.1")
     small.ctl("task", "verify", "web.1")
@@ -169,7 +169,7 @@ def test_what_cannot_start_says_why(small, registry, busybox):
             (["--mount", "src=../up,dst=/a", busybox], 2, "volume"),
             (["--init", "--process", "true"], 2, "containers")]):
         assert_sentence(small.try_ctl("service", "create", "--name", f"bad{number}", *arguments), status, reason)
-    assert_sentence(deploy(small, web={"image": busybox, "privileged": True}), 2, "privileged")
+    assert_sentence(deploy(small, web={"image": busybox, "cgroup_parent": "a"}), 2, "cgroup_parent")
     small.ctl("service", "rm", *(service["name"] for service in small.json("service", "ls")))
     assert cgroups_of(small.json("node", "ls")[0]["id"]) == []
 

@@ -208,11 +208,11 @@ static void what_is_ignored_is_named(void **state)
 {
 	AUTO(stack_clear) struct stack stack = { 0 };
 	SCOPED(services_put, put);
-	assert_works(add(&stack, HEAD "    restart: always\n    privileged: false\n    user: $UNSET\n", &err));
+	assert_works(add(&stack, HEAD "    container_name: a\n    privileged: false\n    user: $UNSET\n", &err));
 	assert_works(stack_to_services(&stack, "shop", &put, &err));
 	assert_int_equal(stack.warnings.count, 2);
 	assert_contains(stack.warnings.items[0], "f.yml:7: services.web.user: the variable UNSET is not set");
-	assert_contains(stack.warnings.items[1], "f.yml:5: services.web.restart: this key is ignored");
+	assert_contains(stack.warnings.items[1], "f.yml:5: services.web.container_name: this key is ignored");
 }
 
 static void only_what_is_left_after_merging_is_judged(void **state)
@@ -244,8 +244,8 @@ static void add_manual_rows(struct buffer *rows, const char *path, const struct 
 	for (enum key_use use = KEY_HONOURED; use <= KEY_REFUSED; use++) {
 		const char *separator = "";
 		for (const struct key *key = keys; key->name; key++) {
-			if (key->use == use) {
-				buffer_printf(rows, "%s `%s`", separator, key->name);
+			if ((key->use == KEY_BY_DEFAULTS ? KEY_HONOURED : key->use) == use) {
+				buffer_printf(rows, "%s `%s`%s", separator, key->name, key->use == use ? "" : "†");
 				separator = ",";
 			}
 		}

@@ -161,6 +161,8 @@ static void review_mapping(struct stack *stack, json_t *mapping, const struct ke
 		buffer_separate(path, ".");
 		buffer_add_text(path, name);
 		bool matters = is_honoured && !asks_for_nothing(value);
+		if (matters && key->use == KEY_BY_DEFAULTS)
+			ARRAY_PUSH(&stack->by_defaults, xstrdup(buffer_text(path)));
 		if (matters && key->use == KEY_IGNORED)
 			note_ignored(stack, key, value, buffer_text(path));
 		if (matters && key->use == KEY_REFUSED)

@@ -2,12 +2,14 @@
 
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "tools/stack/security_options.h"
 #include "tools/stack/settings.h"
 
 /* The keys that only a container can have, apart from those in its field table. */
 static const char *const container_keys[] = { "devices",      "pids_limit", "deploy.resources.limits.pids",
 					      "security_opt", "sysctls",    "tmpfs",
-					      "ulimits",      "volumes",    "x-paddock.registry_auth" };
+					      "ulimits",      "volumes",    "x-paddock.registry_auth",
+					      "userns_mode" };
 
 /* Notes something that we cannot run. It is valid Compose, so `deploy` refuses it and `config` does not. */
 static void note_refused(const struct service_source *source, const char *key, const char *sentence)
@@ -112,11 +114,26 @@ static void read_security(const struct service_source *source, struct container 
 					      copy_at(given, "permissions") ?: xstrdup("rwm") };
 	list = value_at(service, "security_opt");
 	json_array_foreach(list, index, given) {
-		const char *value = text_after(json_string_value(given), "no-new-privileges");
-		struct error ignored;
-		if (!value || bool_parse(*value ? value + 1 : "true", &container->no_new_privileges, &ignored) < 0)
-			note_refused(source, "security_opt", "only no-new-privileges is supported");
+		struct error why;
+		if (security_option_read(source->stack, json_string_value(given), container, &why) < 0)
+			note_refused(source, "security_opt", why.message);
 	}
+}
+
+/* A container has namespaces of its own or the node's. It always has the node's users. */
+static void review_namespaces(const struct service_source *source)
+{
+	static const char *const keys[] = { "pid", "ipc", "uts" };
+	for (size_t i = 0; i < COUNT_OF(keys); i++) {
+		const char *mode = text_or(text_at(source->service, keys[i]), "private");
+		bool is_private =
+			text_equal(mode, "private") || (text_equal(keys[i], "ipc") && text_equal(mode, "shareable"));
+		if (!is_private && !text_equal(mode, "host"))
+			note_refused(source, keys[i],
+				     "expected host or private; tasks do not share namespaces with each other");
+	}
+	if (!text_equal(text_or(text_at(source->service, "userns_mode"), "host"), "host"))
+		note_refused(source, "userns_mode", "expected host; a container has no user namespace of its own");
 }
 
 static void review_process(const struct service_source *source)
@@ -155,6 +172,7 @@ void read_container(const struct service_source *source, struct service_spec *sp
 	read_mounts(source, &container->mounts);
 	read_limits(service, container);
 	read_security(source, container);
+	review_namespaces(source);
 	const char *secret = text_at(service, "x-paddock.registry_auth");
 	if (secret)
 		spec_set_registry_auth(spec,

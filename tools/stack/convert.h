@@ -21,8 +21,9 @@ typedef json_t *converter(struct reader *reader, const struct yaml_node *node, c
 
 enum key_use {
 	KEY_HONOURED,
-	KEY_IGNORED, /* `deploy` warns of it */
-	KEY_REFUSED, /* `deploy` stops at it, because ignoring it would change what runs or weaken isolation */
+	KEY_IGNORED,     /* `deploy` warns of it */
+	KEY_REFUSED,     /* `deploy` stops at it, because ignoring it would change what runs or weaken isolation */
+	KEY_BY_DEFAULTS, /* release 1.0.0 ignored it, and so does a cluster with that release's defaults */
 };
 
 struct key {

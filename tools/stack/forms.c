@@ -164,8 +164,6 @@ json_t *as_signal(struct reader *reader, const struct yaml_node *node, const str
 {
 	READ_TEXT("a signal");
 	int number;
-	if (text_after(text, "SIGRTM") || text_after(text, "RTM")) /* real-time ones are numbered by the image's libc */
-		return json_string(text);
 	return signal_parse(text, &number, reader->err) < 0 ? reader_pass_error(reader, node) : json_string(text);
 }
 

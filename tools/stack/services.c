@@ -1,6 +1,7 @@
 /* Makes service definitions from a stack's long forms, whose values the converters have already checked. */
 #include "proto/base/text.h"
 #include "tools/stack/containers.h"
+#include "tools/stack/convert.h"
 #include "tools/stack/documents.h"
 #include "tools/stack/networks.h"
 #include "tools/stack/settings.h"
@@ -168,18 +169,47 @@ static void read_labels(json_t *service, struct service_definition *definition)
 	label_sets_merge(sets, &definition->spec.labels);
 }
 
+/* Compose has some settings both under `deploy` and beside it. Moves the second kind to the first, in a copy. */
+static int move_under_deploy(const struct service_source *source, json_t *copy, struct error *err)
+{
+	static const struct {
+		const char *key, *twin;
+	} twins[] = { { "cpus", "deploy.resources.limits.cpus" },
+		      { "mem_limit", "deploy.resources.limits.memory" },
+		      { "mem_reservation", "deploy.resources.reservations.memory" },
+		      { "scale", "deploy.replicas" } };
+	for (size_t i = 0; i < COUNT_OF(twins); i++) {
+		json_t *value = value_at(copy, twins[i].key), *other = value_at(copy, twins[i].twin), *parent = copy;
+		if (!value)
+			continue;
+		if (other && !json_equal(value, other)) {
+			AUTO_FREE char *sentence =
+				xasprintf("%s has another value; keep one of the two", twins[i].twin);
+			return source_refuse(source, twins[i].key, sentence, err);
+		}
+		AUTO_FREE char *path = xstrdup(twins[i].twin);
+		char *rest = path;
+		while (strchr(rest, '.'))
+			parent = member_object(parent, strsep(&rest, "."));
+		json_object_set(parent, rest, value);
+	}
+	return 0;
+}
+
 static int read_definition(const struct service_source *source, struct service_definition *definition,
 			   struct error *err)
 {
-	json_t *service = source->service;
+	json_auto_t *service = json_deep_copy(source->service);
 	service_definition_init(definition);
+	if (move_under_deploy(source, service, err) < 0)
+		return -EINVAL;
 	definition->name = source_full_name(source, source->name);
 	choice_at(service, "deploy.mode", service_mode_names, &definition->mode);
 	definition->endpoint_mode = ENDPOINT_DEFAULT;
 	choice_at(service, "deploy.endpoint_mode", endpoint_mode_names + ENDPOINT_VIP, &definition->endpoint_mode);
 	definition->keep_replicas = !value_at(service, "deploy.replicas");
 	if (!definition->keep_replicas && mode_is_global(definition->mode))
-		return source_refuse(source, "deploy.replicas",
+		return source_refuse(source, value_at(service, "scale") ? "scale" : "deploy.replicas",
 				     "a global service runs once on every node, so it takes no replicas", err);
 	if (!definition->keep_replicas)
 		definition->replicas = count_at(service, "deploy.replicas");

@@ -169,6 +169,7 @@ void stack_clear(struct stack *stack)
 	string_array_clear(&stack->warnings);
 	string_array_clear(&stack->ignored);
 	string_array_clear(&stack->refused);
+	string_array_clear(&stack->by_defaults);
 }
 
 char *stack_sentence_about(const struct stack *stack, const char *path, const char *sentence)

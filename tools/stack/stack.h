@@ -14,6 +14,7 @@ struct stack {
 	string_array warnings;
 	/* Messages about keys that are valid Compose and that we do not honour. Only `deploy` shows them. */
 	string_array ignored, refused;
+	string_array by_defaults; /* the paths of its keys that follow the cluster's defaults */
 
 	char *folder;      /* of the first file; NULL for a stack given as text, which may read no file */
 	json_t *variables; /* of the .env file */
@@ -34,6 +35,8 @@ int stack_complete(struct stack *stack, struct error *err);
 int stack_check(struct stack *stack, struct error *err);
 /* Makes the request that deploys the stack, and adds to the stack's warnings. */
 int stack_to_services(struct stack *stack, const char *stack_name, struct services_put *ret, struct error *err);
+/* Then, if it has `by_defaults`: adds those keys to the request, or warns that these defaults ignore them. */
+void stack_apply_defaults(struct stack *stack, enum defaults defaults, struct services_put *put);
 /* Returns a copy of the config with each $ doubled, so that it reads back as itself. */
 json_t *stack_printable(const struct stack *stack);
 /* Adds the empty fields that Compose prints in JSON and not in YAML. */

@@ -76,6 +76,8 @@ char *hosts_text(const struct hosts_file *file)
 	}
 	if (file->node_hosts)
 		buffer_printf(&out, "%s\n", file->node_hosts);
+	if (!file->full_name)
+		return buffer_take_text(&out);
 	const char *name = file->full_name, *dot = strchr(name, '.');
 	buffer_printf(&out, "%s\t%s%s%.*s\n", ipv4_text(file->address).text, name, dot ? " " : "",
 		      dot ? (int)(dot - name) : 0, name);

@@ -99,7 +99,8 @@ static void send_sockets(const struct name_server *names, const struct held_sock
 		return;
 	if (member) {
 		struct task_network network = { .attachments = member->network.attachments,
-						.options.dns = member->network.options.dns };
+						.options.dns = member->network.options.dns,
+						.options.links = member->network.options.links };
 		dns_child_send(names->child, &(struct feed_message){ FEED_TASK, held->task, .network = &network }, -1);
 		if (network_has_inside_server(&network))
 			send_inside_sockets(names, held->task);

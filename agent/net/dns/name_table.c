@@ -290,11 +290,20 @@ static enum name_verdict resolve_reading(const struct name_table *table, const s
 	return NAME_IS_OURS;
 }
 
+static const char *follow_link(const struct asker *asker, const char *name)
+{
+	ARRAY_EACH(link, &asker->network.options.links)
+		if (strcasecmp(link->key, name) == 0)
+			return link->value;
+	return name;
+}
+
 /* Names and networks may both have dots in them. Like Docker, try the whole name, and then each split from the right.
  */
 enum name_verdict name_table_resolve(const struct name_table *table, const struct asker *asker, const char *name,
 				     id_array *addresses)
 {
+	name = follow_link(asker, name);
 	AUTO_FREE char *front = xstrdup(name);
 	for (const char *network = NULL;;) {
 		enum name_verdict verdict =

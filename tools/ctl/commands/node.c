@@ -91,6 +91,10 @@ static int update(struct ctl *ctl)
 	request.sets_availability = availability != NULL;
 	if (availability && enum_parse(availability_names, availability, &request.availability, &ctl->err) < 0)
 		return error_prefix(&ctl->err, -EINVAL, "--availability");
+	const char *role = option_value(&ctl->options, "role");
+	request.sets_role = role != NULL;
+	if (role && enum_parse(node_role_names, role, &request.role, &ctl->err) < 0)
+		return error_prefix(&ctl->err, -EINVAL, "--role");
 	ARRAY_EACH(use, &ctl->options.used)
 		if (text_equal(use->row->name, "label-add"))
 			labels_set_text(&request.add_labels, use->value);
@@ -99,7 +103,8 @@ static int update(struct ctl *ctl)
 	    read_taints(ctl, "taint-rm", true, &request.remove_taints) < 0)
 		return -EINVAL;
 	if (schema_equal(&node_update_schema, &request, &(struct node_update){ request.node }))
-		return error_set(&ctl->err, -EINVAL, "expected --availability, or a label or taint to add or remove");
+		return error_set(&ctl->err, -EINVAL,
+				 "expected --availability, --role, or a label or taint to add or remove");
 	return ctl_change(ctl, METHOD_NODE_UPDATE, &request,
 			  request.availability == AVAILABILITY_DRAIN ? AWAIT_DRAIN : AWAIT_NOTHING);
 }
@@ -118,6 +123,7 @@ static int remove_nodes(struct ctl *ctl)
 
 static const struct option_row update_options[] = {
 	{ "availability", "active|pause|drain", "pause takes no new tasks; drain moves the present ones away too" },
+	{ "role", "worker|manager", "what the constraint node.role sees; it starts or stops no manager" },
 	{ "label-add", "KEY=VALUE", "set a label; it wins over the agent's own" },
 	{ "label-rm", "KEY", "remove a label that was set this way" },
 	{ "taint-add", "KEY[=VALUE]:EFFECT", "NoSchedule, PreferNoSchedule, or NoExecute, which also evicts" },
@@ -157,7 +163,7 @@ const struct ctl_command node_commands[] = {
 	  .most_operands = ANY_NUMBER },
 	{ .verb = "update",
 	  .usage = "NODE",
-	  .summary = "change a node's availability, labels or taints",
+	  .summary = "change a node's availability, role, labels or taints",
 	  .run = update,
 	  .kind = COMMAND_CHANGES,
 	  .least_operands = 1,

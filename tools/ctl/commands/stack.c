@@ -40,6 +40,17 @@ static int index_parse(const char *text, uint64_t *ret, struct error *err)
 		       : error_set(err, -EINVAL, "expected the number that --dry-run printed, not \"%.80s\"", text);
 }
 
+static int follow_defaults(struct ctl *ctl, struct stack *stack, struct services_put *put)
+{
+	if (stack->by_defaults.count == 0)
+		return 0;
+	SCOPED(cluster_view, cluster);
+	int r = ctl_call(ctl, METHOD_CLUSTER_STATUS, NULL, &cluster);
+	if (r == 0)
+		stack_apply_defaults(stack, settings_defaults(&cluster.settings), put);
+	return r;
+}
+
 static int deploy(struct ctl *ctl)
 {
 	const char *name = ctl->operands.items[0];
@@ -48,7 +59,7 @@ static int deploy(struct ctl *ctl)
 	if (read_stack(ctl, &stack) < 0)
 		return -EINVAL;
 	/* Print the warnings even if the file is refused, since an unset variable is often the cause. */
-	int r = stack_to_services(&stack, name, &put, &ctl->err);
+	int r = stack_to_services(&stack, name, &put, &ctl->err) ?: follow_defaults(ctl, &stack, &put);
 	print_warnings(&stack);
 	if (r < 0)
 		return r;

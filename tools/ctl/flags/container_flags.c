@@ -4,6 +4,7 @@
 #include "proto/base/units.h"
 #include "tools/ctl/flags/flag_parts.h"
 #include "tools/stack/files.h"
+#include "tools/stack/security_options.h"
 #include "tools/stack/words.h"
 
 void spec_set_image(struct service_spec *spec, const char *image)
@@ -118,6 +119,12 @@ static int add_ulimit(const char *text, struct service_spec *spec, struct error 
 	return 0;
 }
 
+static int add_security_option(const char *text, struct service_spec *spec, struct error *err)
+{
+	AUTO(stack_clear) struct stack here = { .folder = path_resolve(NULL, ".") };
+	return security_option_read(&here, text, spec->container, err);
+}
+
 static int set_registry_auth(const char *text, struct service_spec *spec, struct error *err)
 {
 	spec_set_registry_auth(spec, text_equal(text, "none") ? "" : text);
@@ -139,6 +146,8 @@ static void empty_named_lists(const struct options *options, struct container *c
 	empty_list(options, "mount", &container->mounts, &old.mounts, sizeof(old.mounts));
 	empty_list(options, "sysctl", &container->sysctls, &old.sysctls, sizeof(old.sysctls));
 	empty_list(options, "ulimit", &container->ulimits, &old.ulimits, sizeof(old.ulimits));
+	empty_list(options, "security-opt", &container->security_opt, &old.security_opt, sizeof(old.security_opt));
+	container->no_new_privileges &= !option_given(options, "security-opt");
 }
 
 int container_flags_apply(const struct options *options, struct service_spec *spec, struct error *err)
@@ -148,9 +157,15 @@ int container_flags_apply(const struct options *options, struct service_spec *sp
 		int (*apply)(const char *text, struct service_spec *spec, struct error *err);
 		bool is_list;
 	} flags[] = {
-		{ "image", set_image },         { "entrypoint", set_entrypoint },       { "mount-rm", remove_mount },
-		{ "mount", add_mount, true },   { "mount-add", replace_mount },         { "sysctl", add_sysctl, true },
-		{ "ulimit", add_ulimit, true }, { "registry-auth", set_registry_auth },
+		{ "image", set_image },
+		{ "entrypoint", set_entrypoint },
+		{ "mount-rm", remove_mount },
+		{ "mount", add_mount, true },
+		{ "mount-add", replace_mount },
+		{ "sysctl", add_sysctl, true },
+		{ "ulimit", add_ulimit, true },
+		{ "registry-auth", set_registry_auth },
+		{ "security-opt", add_security_option, true },
 	};
 	if (spec->container)
 		empty_named_lists(options, spec->container);

@@ -39,6 +39,8 @@ static const struct option_row shared_rows[] = {
 	  "a mount; also volume-nocopy, bind-propagation, tmpfs-size and tmpfs-mode" },
 	{ "sysctl", "KEY=VALUE", "a kernel setting of the container's namespaces" },
 	{ "ulimit", "NAME=SOFT[:HARD]", "a resource limit; -1 is none" },
+	{ "security-opt", "OPTION",
+	  "no-new-privileges; or, on nodes that allow it, seccomp=FILE|unconfined and the like" },
 	{ "registry-auth", "SECRET", "log in to the registry with this secret, a Docker config.json" },
 	{ "cpuset", "LIST", "exactly these CPUs, to itself" },
 	{ "network", "NAME|host|none", "a network to join; or name=,alias= (default: the network named default)" },
