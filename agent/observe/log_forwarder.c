@@ -13,8 +13,8 @@
 #define CONDITION "log-receiver-down"
 
 /*
- * A pass takes PASS_MS at most, and the rest after it is REST_PER_WORK times as long, so tasks that flood cost the
- * agent a fifth of a CPU. After a pass that left nothing, new lines gather for GATHER_MS.
+ * A pass takes PASS_MS of CPU time at most, and the rest after it is REST_PER_WORK times as long, so tasks that flood
+ * cost the agent a fifth of a CPU. After a pass that left nothing, new lines gather for GATHER_MS.
  */
 enum { PASS_MS = 5, REST_PER_WORK = 4, GATHER_MS = 100, LINES_PER_TURN = 200 };
 /* How long the log of a task that the cluster has forgotten is kept for its receiver. */
@@ -131,7 +131,7 @@ static bool take_turn(struct log_forwarder *forwarder, struct log_route *route)
 /* Gives the tasks turns until the time is up or none can go on. A task that has had its turn goes to the back. */
 static void run_pass(struct log_forwarder *forwarder)
 {
-	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC), spent_ms = 0;
+	uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), spent_ms = 0;
 	bool has_served = false, has_more = false;
 	for (size_t i = 0, left = forwarder->routes.count; left > 0 && spent_ms < PASS_MS; left--) {
 		struct log_route *route = forwarder->routes.items[i];
@@ -144,13 +144,13 @@ static void run_pass(struct log_forwarder *forwarder)
 		has_served = true;
 		ARRAY_REMOVE(&forwarder->routes, &forwarder->routes.items[i]);
 		ARRAY_PUSH(&forwarder->routes, route);
-		spent_ms = (clock_ns(CLOCK_MONOTONIC) - began_ns) / NS_PER_MS;
+		spent_ms = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) / NS_PER_MS;
 	}
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	uint64_t rest_ns = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) * REST_PER_WORK;
+	if (!has_more && spent_ms < PASS_MS)
+		rest_ns = GATHER_MS * NS_PER_MS;
 	if (has_served)
-		forwarder->rest_until_ms = has_more || spent_ms >= PASS_MS
-						   ? (now_ns + (now_ns - began_ns) * REST_PER_WORK) / NS_PER_MS
-						   : now_ns / NS_PER_MS + GATHER_MS;
+		forwarder->rest_until_ms = (clock_ns(CLOCK_MONOTONIC) + rest_ns) / NS_PER_MS;
 }
 
 /* Whether the task has ended, and all of its log is sent or has waited too long. */

@@ -138,5 +138,7 @@ int logging_option_check(int driver, const char *key, const char *value, struct 
 		return 0;
 	if (text_equal(key, "max-size") || text_equal(key, "max-file"))
 		return error_set(err, -ENOTSUP, "a node always keeps five files of 2 MiB for a task");
-	return error_set(err, -ENOTSUP, "this option is not supported");
+	if (driver == 0)
+		return error_set(err, -ENOTSUP, "it needs a driver");
+	return error_set(err, -ENOTSUP, "the driver %s has no such option here", enum_name(log_driver_names, driver));
 }

@@ -4,11 +4,11 @@ import re
 from datetime import datetime
 
 import pytest
-from helpers import assert_sentence, create, create_arguments, output, pids, running
+from helpers import assert_sentence, create, create_arguments, output, pids, running, write_stack
 from receivers import Receiver, parse_journal, parse_syslog
 from scraping import scrape
 
-from tools.rig.cluster import proc_field, wait_for
+from tools.rig.cluster import BIN, proc_field, wait_for
 
 
 def to_syslog(receiver, *options):
@@ -144,3 +144,50 @@ def test_bad_flags_are_refused(small):
     for driver in ("gelf", "none", "syslog=", "syslog=logs", "journald=udp://logs"):
         result = small.run("paddock", "agent", "--data-dir", small.root / "a", "--log-driver", driver)
         assert_sentence(result, 2, "--log-driver")
+
+
+def deploy(cluster, logging, programs=None):
+    text = f"""services:
+  web:
+    runtime: process
+    command: [sh, -c, "echo hello; exec sleep 600"]
+    logging:
+      {logging}
+"""
+    return cluster.try_ctl("stack", "deploy", "-c", write_stack(cluster, text), "s", programs=programs)
+
+
+def syslog_at(address):
+    return f"driver: syslog\n      options:\n        syslog-address: '{address}'"
+
+
+def test_a_stack_files_logging_follows_the_defaults(clusters, old):
+    cluster = clusters(old).grow(managers=1, agents=1)
+    with Receiver(cluster, "tcp").open() as receiver:
+        assert deploy(cluster, syslog_at(receiver.address)).returncode == 0
+        before = pids(cluster)
+        for daemon in cluster.managers + cluster.agents:
+            cluster.restart(daemon, BIN)
+        cluster.programs = BIN
+        for address in (receiver.address, "nonsense"):
+            assert_sentence(deploy(cluster, syslog_at(address)), 0, "stack.yml:5: services.web.logging", "ignored")
+        wait_for(lambda: cluster.try_ctl("cluster", "update", "--defaults", "1.1").returncode == 0)
+        assert pids(cluster) == before
+
+        result = deploy(cluster, syslog_at(receiver.address))
+        assert (result.returncode, result.stderr) == (0, "")
+        [message] = map(parse_syslog, receiver.until(b"hello"))
+        assert (message["service"], message["task"]) == ("s_web", running(cluster, "s_web")[0]["id"])
+
+
+def test_a_bad_address_is_refused_with_its_place_and_what_we_lack_only_warns(small):
+    place = "stack.yml:8: services.web.logging.options.syslog-address: "
+    for address in ("logs:514", "tcp://logs:70000", "udp://", "tcp://a b", "unix://log"):
+        assert_sentence(deploy(small, syslog_at(address)), 2, place + "expected")
+    assert small.json("service", "ls") == []
+    for logging, words in ((syslog_at("tcp+tls://logs:6514"), place + "`logging` is ignored"),
+                           ("driver: gelf", "stack.yml:6: services.web.logging.driver: `logging` is ignored"),
+                           ("options: {max-size: 1m}", "max-size: this key is ignored")):
+        assert_sentence(deploy(small, logging), 0, words)
+        [service] = small.json("service", "inspect", "s_web")
+        assert (service["version"], service["spec"]["logging"]) == (1, None)

@@ -1,9 +1,10 @@
 /*
  * The keys that release 1.0.0 ignored, and that a cluster honours once it has the defaults of 1.1. That release
- * deployed any value of them, so one that cannot be honoured draws a warning, never an error.
+ * deployed any value of them, so one that cannot be honoured draws a warning. Only a malformed log address is an error.
  */
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "tools/stack/logging.h"
 #include "tools/stack/service_source.h"
 
 static bool parse_restart(const char *text, struct restart_policy *ret)
@@ -76,14 +77,14 @@ static void read_link(const struct service_source *source, const char *link, con
 	}
 }
 
-void stack_apply_defaults(struct stack *stack, enum defaults defaults, struct services_put *put)
+int stack_apply_defaults(struct stack *stack, enum defaults defaults, struct services_put *put, struct error *err)
 {
 	if (defaults < DEFAULTS_1_1) {
 		ARRAY_EACH(path, &stack->by_defaults)
 			ARRAY_PUSH(&stack->warnings,
 				   stack_sentence_about(stack, *path,
 							"this key is ignored, since the cluster's defaults are 1.0"));
-		return;
+		return 0;
 	}
 	/* The request has the services in the file's order. */
 	struct service_definition *definition = put->services.items;
@@ -96,5 +97,8 @@ void stack_apply_defaults(struct stack *stack, enum defaults defaults, struct se
 		json_t *links = value_at(source.service, "links");
 		for (size_t i = 0; i < json_array_size(links); i++)
 			read_link(&source, json_string_value(json_array_get(links, i)), put, spec->networking);
+		if (read_logging(&source, spec, err) < 0)
+			return -EINVAL;
 	}
+	return 0;
 }

@@ -132,7 +132,7 @@ static const struct key service_keys[] = {
 	{ "external_links", as_texts, IGNORED },
 	{ "healthcheck", as_mapping, health_keys },
 	{ "links", as_texts, BY_DEFAULTS },
-	{ "logging", as_mapping, logging_keys, IGNORED },
+	{ "logging", as_mapping, logging_keys, BY_DEFAULTS },
 	{ "networks", as_attachments, attachment_keys, .is_by_name = true },
 	{ "pull_policy", as_text, IGNORED },
 	{ "pull_refresh_after", as_text, IGNORED },

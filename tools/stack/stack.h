@@ -36,7 +36,7 @@ int stack_check(struct stack *stack, struct error *err);
 /* Makes the request that deploys the stack, and adds to the stack's warnings. */
 int stack_to_services(struct stack *stack, const char *stack_name, struct services_put *ret, struct error *err);
 /* Then, if it has `by_defaults`: adds those keys to the request, or warns that these defaults ignore them. */
-void stack_apply_defaults(struct stack *stack, enum defaults defaults, struct services_put *put);
+int stack_apply_defaults(struct stack *stack, enum defaults defaults, struct services_put *put, struct error *err);
 /* Returns a copy of the config with each $ doubled, so that it reads back as itself. */
 json_t *stack_printable(const struct stack *stack);
 /* Adds the empty fields that Compose prints in JSON and not in YAML. */

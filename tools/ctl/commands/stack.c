@@ -45,10 +45,8 @@ static int follow_defaults(struct ctl *ctl, struct stack *stack, struct services
 	if (stack->by_defaults.count == 0)
 		return 0;
 	SCOPED(cluster_view, cluster);
-	int r = ctl_call(ctl, METHOD_CLUSTER_STATUS, NULL, &cluster);
-	if (r == 0)
-		stack_apply_defaults(stack, settings_defaults(&cluster.settings), put);
-	return r;
+	return ctl_call(ctl, METHOD_CLUSTER_STATUS, NULL, &cluster)
+		       ?: stack_apply_defaults(stack, settings_defaults(&cluster.settings), put, &ctl->err);
 }
 
 static int deploy(struct ctl *ctl)
