@@ -2,6 +2,9 @@
 
 #include "agent/base/clocks.h"
 #include "agent/container/driver.h"
+#include "agent/container/image_calls.h"
+#include "agent/container/image_removal.h"
+#include "agent/container/pull/skopeo.h"
 #include "agent/container/support.h"
 #include "agent/container/volumes.h"
 #include "agent/exec/health.h"
@@ -34,6 +37,7 @@ struct agent {
 	char *networks_fault;
 	struct runner runner;
 	struct exec_sessions execs;
+	struct image_calls image_calls;
 	struct meter meter;
 	struct pressure pressure;
 	struct log_forwarder log_forwarder;
@@ -59,7 +63,8 @@ static void on_step(uv_prepare_t *handle)
 	}
 	uint64_t tasks_ms = runner_step(&agent->runner), execs_ms = exec_sessions_step(&agent->execs);
 	uint64_t logs_ms = agent->options->only_stop_tasks ? STEP_NEVER : log_forwarder_step(&agent->log_forwarder);
-	uint64_t wake_ms = MIN(MIN(tasks_ms, execs_ms), logs_ms);
+	uint64_t lookups_ms = image_calls_step(&agent->image_calls);
+	uint64_t wake_ms = MIN(MIN(tasks_ms, execs_ms), MIN(logs_ms, lookups_ms));
 	pressure_check(&agent->pressure, agent->data_dir, &agent->conditions);
 	if (wake_ms != STEP_NEVER)
 		uv_timer_start(&agent->waker, on_wake, wake_ms, 0);
@@ -225,6 +230,11 @@ static void exec(void *agent, struct call *call)
 	exec_sessions_answer(&((struct agent *)agent)->execs, call);
 }
 
+static void answer_about_images(void *agent, struct call *call)
+{
+	image_calls_answer(&((struct agent *)agent)->image_calls, call);
+}
+
 static int erase_volume(void *agent, const char *name, struct error *err)
 {
 	return volume_remove(((struct agent *)agent)->data_dir, name, err) < 0 ? -EIO : 0;
@@ -274,6 +284,7 @@ static int connect_to_cluster(struct agent *agent, struct error *err)
 						     .removed = on_removed,
 						     .has_unknown_tasks = has_unknown_tasks,
 						     .exec = exec,
+						     .images = answer_about_images,
 						     .erase_volume = erase_volume,
 						     .total_usage = total_usage,
 						     .task_usage = task_usage };
@@ -348,6 +359,11 @@ static int serve(struct agent *agent, struct error *err)
 	agent->execs.runner = &agent->runner;
 	agent->pressure.limits = options->pressure;
 	agent->log_forwarder = (struct log_forwarder){ &agent->runner, &agent->conditions, options->logging };
+	agent->image_calls.data_dir = agent->data_dir;
+	skopeo_set_timeout(options->pull_timeout_ms);
+	/* That is where the condition `disk-low` ends. Without the option, images leave enough for it anyway. */
+	if (options->pressure.disk_bytes != PRESSURE_DEFAULT)
+		images_leave_free(options->pressure.disk_bytes + options->pressure.disk_bytes / 2);
 	AUTO_KEY EVP_PKEY *key = must_have(key_from_pem(agent->identity.key));
 	r = net_open(&agent->net, agent->loop, agent->data_dir, key_id(key), options->advertise, &options->resolvers,
 		     err);

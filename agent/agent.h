@@ -18,6 +18,7 @@ struct agent_options {
 	struct offer offer;
 	bool only_stop_tasks;
 	bool allows_privileged;
+	uint64_t pull_timeout_ms; /* 0 is the default */
 	offered_resource_array resources;
 	string_array devices;       /* RESOURCE=MATCH */
 	const char *metrics;        /* may be NULL */

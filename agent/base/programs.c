@@ -13,6 +13,7 @@
 #include "proto/base/units.h"
 
 #define LARGEST_OUTPUT (16 * MIB)
+enum { WATCH_EVERY_MS = 100 };
 
 char *program_find(const char *name)
 {
@@ -55,11 +56,31 @@ static int report_failure(const char *name, int errors, struct error *err)
 	return error_set(err, -EIO, "%s", quoted ? buffer_text(&sentence) : line);
 }
 
-static bool kill_if_late(pid_t child, int timeout_ms)
+/* Returns 0 once the child has exited, or the watcher's result once it has been killed for that. */
+static int watch_child(pid_t child, program_watcher *watch, void *data, struct error *err)
 {
-	AUTO_CLOSE int fd = timeout_ms >= 0 ? pidfd_open(child, 0) : -1;
-	bool is_late = fd >= 0 && TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLIN }, 1, timeout_ms)) == 0;
-	return is_late && kill(child, SIGKILL) == 0;
+	AUTO_CLOSE int fd = watch ? pidfd_open(child, 0) : -1;
+	int r = 0;
+	while (r == 0 && fd >= 0 && TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLIN }, 1, WATCH_EVERY_MS)) == 0)
+		r = watch(data, err);
+	if (r < 0)
+		kill(child, SIGKILL);
+	return r;
+}
+
+struct deadline {
+	const char *program;
+	uint64_t began_ms;
+	int timeout_ms;
+};
+
+static int watch_deadline(void *data, struct error *err)
+{
+	const struct deadline *deadline = data;
+	if (clock_monotonic_ms() - deadline->began_ms < (uint64_t)deadline->timeout_ms)
+		return 0;
+	return error_set(err, -ETIMEDOUT, "%s did not finish within %d s", deadline->program,
+			 deadline->timeout_ms / 1000);
 }
 
 int program_run(const char *const *arguments, struct bytes input, struct buffer *output, struct error *err)
@@ -69,6 +90,13 @@ int program_run(const char *const *arguments, struct bytes input, struct buffer 
 
 int program_run_within(int timeout_ms, const char *const *arguments, struct bytes input, struct buffer *output,
 		       struct error *err)
+{
+	struct deadline deadline = { arguments[0], clock_monotonic_ms(), timeout_ms };
+	return program_run_watched(timeout_ms >= 0 ? watch_deadline : NULL, &deadline, arguments, input, output, err);
+}
+
+int program_run_watched(program_watcher *watch, void *data, const char *const *arguments, struct bytes input,
+			struct buffer *output, struct error *err)
 {
 	AUTO_FREE char *path = program_find(arguments[0]);
 	if (!path)
@@ -84,12 +112,12 @@ int program_run_within(int timeout_ms, const char *const *arguments, struct byte
 			execv(path, (char *const *)arguments);
 		_exit(127);
 	}
-	bool was_late = child > 0 && kill_if_late(child, timeout_ms);
+	int verdict = child > 0 ? watch_child(child, watch, data, err) : 0;
 	int status;
 	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
 		return error_errno(err, "cannot run %s", path);
-	if (was_late)
-		return error_set(err, -ETIMEDOUT, "%s did not finish within %d s", arguments[0], timeout_ms / 1000);
+	if (verdict < 0)
+		return verdict;
 	if (status != 0)
 		return report_failure(arguments[0], errors, err);
 	return output ? read_back(out, output, err) : 0;

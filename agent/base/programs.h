@@ -16,3 +16,7 @@ int program_run(const char *const *arguments, struct bytes input, struct buffer 
 /* The same, but kills the program and returns -ETIMEDOUT after `timeout_ms`, unless that is negative. */
 int program_run_within(int timeout_ms, const char *const *arguments, struct bytes input, struct buffer *output,
 		       struct error *err);
+/* Is called ten times a second while a program runs. A result below 0 kills the program, and is passed on. */
+typedef int program_watcher(void *data, struct error *err);
+int program_run_watched(program_watcher *watch, void *data, const char *const *arguments, struct bytes input,
+			struct buffer *output, struct error *err);

@@ -130,10 +130,16 @@ static void write_args(const struct bundle *bundle, const char *runtime, struct 
 	args_add(args, ARG_START_COMMAND, "start");
 	args_add(args, ARG_START_COMMAND, id_text(launch->id).text);
 	args_add_affinity(args, launch->isolation.confinement->cpus);
-	/* Use a relative path, since a comma in the data directory's name would end the mount option. */
-	AUTO_FREE char *image = image_directory("../../..", bundle->container->digest);
-	AUTO_FREE char *layers = xasprintf("lowerdir=%s/rootfs,upperdir=upper,workdir=work", image);
-	args_add(args, ARG_OVERLAY, layers);
+}
+
+static int provide_root(const struct bundle *bundle, struct launch_plan *plan, struct error *err)
+{
+	AUTO_FREE char *lower = NULL;
+	if (image_link_layers(bundle->image, bundle->directory, &lower, err) < 0)
+		return -EIO;
+	AUTO_FREE char *options = xasprintf("%s,upperdir=upper,workdir=work", lower);
+	args_add(&plan->args, ARG_OVERLAY, options);
+	return 0;
 }
 
 static int provide_documents(const struct bundle *bundle, struct launch_plan *plan, struct error *err)
@@ -177,5 +183,5 @@ int bundle_launch_args(const struct launch *launch, struct launch_plan *plan, st
 	plan->stop_signal = xstrdup(text_or(json_text(bundle.of_image, "StopSignal"), ""));
 	plan->context.health = bundle_health_check(&bundle);
 	plan->context.process = must_have(json_dumps(bundle.process, JSON_COMPACT));
-	return provide_documents(&bundle, plan, err);
+	return provide_root(&bundle, plan, err) ?: provide_documents(&bundle, plan, err);
 }

@@ -1,6 +1,8 @@
 #include "agent/container/driver.h"
 
 #include "agent/container/bundle.h"
+#include "agent/container/image_removal.h"
+#include "agent/container/image_supply.h"
 #include "agent/container/images.h"
 #include "agent/container/runtime.h"
 #include "agent/container/scratch.h"
@@ -29,30 +31,8 @@ static const struct job *await(struct preparation *preparation, int (*work)(stru
 	free(key);
 	if (!job || job->code == 0)
 		return job;
-	preparation->reason = work == volumes_make ? REASON_NONE : REASON_PULL_FAILED;
-	preparation->failure = work == volumes_make
-				       ? xstrdup(job->err.message)
-				       : xasprintf("cannot pull %s: %s", spec->container->image, job->err.message);
+	preparation->failure = xstrdup(job->err.message);
 	return NULL;
-}
-
-/*
- * Finds the digest that the image's tag has now, and reports it. The first digest that any node reports is pinned for
- * this version of the service, and comes back to us in a new launch.
- */
-static void propose_digest(struct preparation *preparation)
-{
-	const char *image = preparation->spec->container->image, *given = strrchr(image, '@');
-	if (given && !image_is_file(image))
-		preparation->report = given + 1;
-	if (preparation->report || preparation->has_reported)
-		return;
-	const struct document_use *credentials = image_credentials(preparation->spec);
-	const struct job *done =
-		await(preparation, image_resolve,
-		      xasprintf("resolve %s %s", id_text(credentials ? credentials->id : 0).text, image));
-	if (done)
-		preparation->report = done->digest;
 }
 
 static char *without_spare_slashes(const char *path)
@@ -101,18 +81,11 @@ static void add_declared_volumes(struct container *container, const char *image)
 static void prepare(struct preparation *preparation)
 {
 	struct service_spec *spec = preparation->spec;
-	const char *digest = spec->container->digest;
-	if (!digest_is_valid(digest)) {
-		propose_digest(preparation);
+	preparation->is_ready = image_prepare(preparation);
+	if (!preparation->is_ready || preparation->only_image)
 		return;
-	}
-	preparation->image = digest;
-	AUTO_FREE char *image = image_directory(preparation->data_dir, digest);
-	if (!file_exists(image)) {
-		preparation->report = digest;
-		await(preparation, image_fetch, xasprintf("fetch %s", digest));
-		return;
-	}
+	preparation->is_ready = false;
+	AUTO_FREE char *image = image_directory(preparation->data_dir, spec->container->digest);
 	add_declared_volumes(spec->container, image);
 	struct error err;
 	int missing = volumes_count_missing(preparation->data_dir, preparation->task, spec, &err);
@@ -125,7 +98,7 @@ static void prepare(struct preparation *preparation)
 
 static void collect(const char *data_dir, struct job **jobs, const string_array *used)
 {
-	images_collect(data_dir, used);
+	images_collect(data_dir, *jobs, used);
 	AUTO_FREE char *trash = xasprintf("%s/" TRASH_DIRECTORY, data_dir);
 	AUTO(string_array_clear) string_array names = { 0 };
 	directory_list(trash, &names);

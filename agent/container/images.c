@@ -1,148 +1,161 @@
 #include "agent/container/images.h"
 
-#include <arpa/inet.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <openssl/sha.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "agent/base/programs.h"
-#include "agent/container/scratch.h"
 #include "agent/launch/task_files.h"
 #include "proto/base/files.h"
-#include "proto/base/log.h"
 #include "proto/base/text.h"
 
-#define CONFIG_FILE "config.json"
-enum { KEPT_UNUSED_S = 3600, TOUCHED_EVERY_S = 60 };
+#define IMAGE_LINK "image"
+#define NAMES_DIRECTORY "names"
 
-char *image_directory(const char *data_dir, const char *digest)
+char *content_digest(struct bytes content)
 {
-	return xasprintf("%s/" IMAGES_DIRECTORY "/%s", data_dir, digest + strlen(DIGEST_PREFIX));
-}
-
-const struct document_use *image_credentials(const struct service_spec *spec)
-{
-	ARRAY_EACH(use, &spec->documents)
-		if (text_equal(use->target, REGISTRY_AUTH_TARGET))
-			return use;
-	return NULL;
-}
-
-/* Whether the image's registry is on loopback. As in Docker, such a registry needs no TLS. */
-static bool is_on_loopback(const char *image)
-{
-	AUTO_FREE char *host = xstrndup(image, strcspn(image, ":/"));
-	struct in_addr address;
-	return strchr(image, '/') &&
-	       (text_equal(host, "localhost") || text_after(image, "[::1]") ||
-		(inet_pton(AF_INET, host, &address) == 1 && ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET));
-}
-
-/* Returns the image's name as skopeo takes it. An image in a file cannot be selected by digest. */
-static char *source_of(const struct container *container)
-{
-	const char *image = container->image;
-	if (image_is_file(image))
-		return xstrdup(image);
-	if (!container->digest)
-		return xasprintf("docker://%s", image);
-	const char *base = strrchr(image, '/') ?: image;
-	return xasprintf("docker://%.*s@%s", (int)(base - image) + (int)strcspn(base, ":@"), image, container->digest);
-}
-
-/* Copies the image to `destination`, or inspects it if that is NULL. `flag` is one more option, or NULL. */
-static int run_skopeo(struct job *job, const char *flag, const char *destination, struct buffer *output)
-{
-	const struct document_use *credentials = image_credentials(&job->spec);
-	AUTO_FREE char *source = source_of(job->spec.container);
-	AUTO_ARRAY ARRAY(const char *) words = { 0 };
-	ARRAY_PUSH(&words, "skopeo");
-	ARRAY_PUSH(&words, destination ? "--command-timeout=1h" : "--command-timeout=1m");
-	ARRAY_PUSH(&words, destination ? "copy" : "inspect");
-	ARRAY_PUSH(&words, destination ? "--quiet" : "--raw");
-	if (flag)
-		ARRAY_PUSH(&words, flag);
-	if (is_on_loopback(job->spec.container->image))
-		ARRAY_PUSH(&words, destination ? "--src-tls-verify=false" : "--tls-verify=false");
-	if (credentials)
-		ARRAY_PUSH(&words, "--authfile=/proc/self/fd/0");
-	ARRAY_PUSH(&words, source);
-	ARRAY_PUSH(&words, destination);
-	ARRAY_PUSH(&words, NULL);
-	return program_run(words.items, credentials ? credentials->content : (struct bytes){ 0 }, output, &job->err);
-}
-
-int image_resolve(struct job *job)
-{
-	AUTO_BUFFER struct buffer manifest = { 0 };
-	if (run_skopeo(job, NULL, NULL, &manifest) < 0)
-		return -EIO;
 	uint8_t sum[SHA256_DIGEST_LENGTH];
-	SHA256(manifest.data, manifest.size, sum);
+	SHA256(content.data ?: sum, content.size, sum);
 	struct buffer digest = { 0 };
 	buffer_add_text(&digest, DIGEST_PREFIX);
 	for (size_t i = 0; i < sizeof(sum); i++)
 		buffer_printf(&digest, "%02x", sum[i]);
-	job->digest = buffer_take_text(&digest);
-	return 0;
+	return buffer_take_text(&digest);
 }
 
-static int check_file_digest(struct job *job)
+static bool has_entry(const char *directory, const char *name)
 {
-	const struct container *container = job->spec.container;
-	if (!image_is_file(container->image))
-		return 0;
-	int r = image_resolve(job);
-	if (r == 0 && !text_equal(job->digest, container->digest))
-		return error_set(&job->err, -EIO, "here it is %.19s, and this version of the service runs %.19s",
-				 job->digest, container->digest);
-	return r;
+	AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
+	return file_exists(path);
 }
 
-static int unpack(struct job *job, const char *scratch)
+static bool is_flat(const char *directory)
 {
-	AUTO_FREE char *layout = xasprintf("%s/layout", scratch);
-	AUTO_FREE char *destination = xasprintf("oci:%s:image", layout);
-	AUTO_FREE char *rootfs = xasprintf("%s/rootfs", scratch);
-	const char *umoci[] = { "umoci", "raw", "unpack", "--image", destination + strlen("oci:"), rootfs, NULL };
-	/* The configuration is read from the source, since the copy drops Docker's health check. */
-	AUTO_BUFFER struct buffer config = { 0 };
-	bool failed = run_skopeo(job, "--config", NULL, &config) ||
-		      small_file_write(scratch, CONFIG_FILE, buffer_view(&config), &job->err) ||
-		      run_skopeo(job, "--remove-signatures", destination, NULL) || check_file_digest(job) ||
-		      program_run(umoci, (struct bytes){ 0 }, NULL, &job->err);
-	directory_remove(layout);
-	return failed ? -EIO : 0;
+	return has_entry(directory, "rootfs");
 }
 
-int image_fetch(struct job *job)
+char *image_directory(const char *data_dir, const char *digest)
 {
-	AUTO_FREE char *directory = image_directory(job->data_dir, job->spec.container->digest);
-	AUTO_FREE char *scratch = NULL;
-	bool failed = scratch_make(job->data_dir, &scratch, &job->err) || unpack(job, scratch) ||
-		      scratch_publish(scratch, directory, &job->err);
-	directory_remove(scratch);
-	return failed ? -EIO : 0;
+	AUTO_FREE char *flat = xasprintf("%s/" IMAGES_DIRECTORY "/%s", data_dir, digest + strlen(DIGEST_PREFIX));
+	return is_flat(flat) && has_entry(flat, IMAGE_CONFIG_FILE) ? TAKE(flat) : xasprintf("%s" LAYERED_SUFFIX, flat);
+}
+
+char *image_entry_digest(const char *entry)
+{
+	AUTO_FREE char *digest = xasprintf(DIGEST_PREFIX "%.*s", (int)strcspn(entry, "."), entry);
+	return digest_is_valid(digest) ? TAKE(digest) : NULL;
+}
+
+static json_t *read_whole_config(const char *directory, json_error_t *why)
+{
+	AUTO_FREE char *path = xasprintf("%s/" IMAGE_CONFIG_FILE, directory);
+	return json_load_file(path, 0, why);
+}
+
+/* Returns -1 if the configuration is missing. */
+static ssize_t count_layers(const char *directory)
+{
+	json_auto_t *whole = read_whole_config(directory, NULL);
+	return whole ? (ssize_t)json_array_size(json_object_get(json_object_get(whole, "rootfs"), "diff_ids")) : -1;
+}
+
+bool image_is_complete(const char *directory)
+{
+	if (is_flat(directory))
+		return has_entry(directory, IMAGE_CONFIG_FILE);
+	ssize_t count = count_layers(directory);
+	for (ssize_t i = 0; i < count; i++) {
+		AUTO_FREE char *link = xasprintf("%s/%zd", directory, i);
+		if (!file_exists(link))
+			return false;
+	}
+	return count > 0;
 }
 
 int image_read_config(const char *directory, json_t **ret, struct error *err)
 {
-	AUTO_FREE char *path = xasprintf("%s/" CONFIG_FILE, directory);
 	json_error_t why;
-	json_auto_t *whole = json_load_file(path, 0, &why);
+	json_auto_t *whole = read_whole_config(directory, &why);
 	if (!whole)
 		return error_set(err, -EIO, "cannot read its image's configuration: %s", why.text);
 	*ret = json_incref(json_object_get(whole, "config"));
 	return 0;
 }
 
+/* With no layers, it names the `rootfs`. */
+static char *lower_option(const char *prefix, size_t count)
+{
+	struct buffer option = { 0 };
+	buffer_printf(&option, count == 0 ? "lowerdir=%srootfs" : "lowerdir=%s", prefix);
+	for (size_t i = count; i-- > 0;)
+		buffer_printf(&option, i > 0 ? "%zu:%s" : "%zu%.0s", i, prefix);
+	return buffer_take_text(&option);
+}
+
+int image_link_lowest(const char *directory, size_t count, const char *place, char **ret, struct error *err)
+{
+	AUTO_FREE char *link = xasprintf("%s/" IMAGE_LINK, place);
+	unlink(link);
+	if (symlink(directory, link) < 0)
+		return error_errno(err, "cannot make %s", link);
+	*ret = lower_option(IMAGE_LINK "/", count);
+	return 0;
+}
+
+static size_t count_links(const char *directory)
+{
+	ssize_t count = is_flat(directory) ? 0 : count_layers(directory);
+	return (size_t)MAX(count, 0);
+}
+
+int image_link_layers(const char *directory, const char *place, char **ret, struct error *err)
+{
+	return image_link_lowest(directory, count_links(directory), place, ret, err);
+}
+
+int thread_unshare_mounts(const char *directory)
+{
+	return unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ? -1 : chdir(directory);
+}
+
+struct view {
+	const char *directory;
+	size_t layers;
+	int fd;
+};
+
+/* The namespace ends with this thread, and the mount lasts, detached, for as long as a descriptor refers to it. */
+static void *mount_view(void *data)
+{
+	struct view *view = data;
+	AUTO_FREE char *option = lower_option("", view->layers);
+	if (thread_unshare_mounts(view->directory) == 0 &&
+	    mount("overlay", view->directory, "overlay", MS_RDONLY | MS_NOSUID | MS_NODEV, option) == 0)
+		view->fd = open(view->directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return NULL;
+}
+
+static int open_root(const char *directory)
+{
+	struct view view = { directory, count_links(directory), -1 };
+	if (view.layers <= 1) {
+		AUTO_FREE char *only = xasprintf("%s/%s", directory, view.layers == 0 ? "rootfs" : "0");
+		return open(only, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	}
+	pthread_t thread;
+	if (pthread_create(&thread, NULL, mount_view, &view) == 0)
+		pthread_join(thread, NULL);
+	return view.fd;
+}
+
 int image_open(const char *directory, const char *path)
 {
-	AUTO_FREE char *rootfs = xasprintf("%s/rootfs", directory);
-	AUTO_CLOSE int root = open(rootfs, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSE int root = open_root(directory);
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
 	long fd;
 	do /* the kernel gives EAGAIN if any rename races with resolving a ".." */
@@ -151,20 +164,88 @@ int image_open(const char *directory, const char *path)
 	return (int)fd;
 }
 
-void images_collect(const char *data_dir, const string_array *used)
+/* Each name is a file, whose time of modification says when the image was last known by it. */
+static char *name_file(const char *name)
+{
+	AUTO_FREE char *digest = content_digest((struct bytes){ (uint8_t *)name, strlen(name) });
+	return xasprintf(NAMES_DIRECTORY "/%s", digest + strlen(DIGEST_PREFIX));
+}
+
+void image_add_name(const char *directory, const char *name, bool is_fresh)
+{
+	AUTO_FREE char *file = name_file(name);
+	AUTO_FREE char *all = xasprintf("%s/" NAMES_DIRECTORY, directory);
+	struct error ignored; /* the image runs without a name */
+	if ((is_fresh || !has_entry(directory, file)) && directory_make(all, &ignored) == 0)
+		small_file_write_text(directory, file, name, &ignored);
+}
+
+static uint64_t modified_ms(const char *directory, const char *name)
+{
+	AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
+	struct stat status;
+	if (stat(path, &status) < 0)
+		return 0;
+	return (uint64_t)status.st_mtim.tv_sec * 1000 + (uint64_t)status.st_mtim.tv_nsec / 1000000;
+}
+
+static void list_complete(const char *data_dir, string_array *digests)
 {
 	AUTO_FREE char *all = xasprintf("%s/" IMAGES_DIRECTORY, data_dir);
-	AUTO(string_array_clear) string_array names = { 0 };
-	directory_list(all, &names);
-	ARRAY_EACH(name, &names) {
-		AUTO_FREE char *digest = xasprintf(DIGEST_PREFIX "%s", *name);
-		AUTO_FREE char *directory = image_directory(data_dir, digest);
-		struct stat status;
-		struct error err;
-		time_t idle_s = stat(directory, &status) == 0 ? time(NULL) - status.st_mtime : 0;
-		if (text_listed(used, digest) && idle_s > TOUCHED_EVERY_S)
-			utimensat(AT_FDCWD, directory, NULL, 0);
-		else if (idle_s > KEPT_UNUSED_S && trash_put(data_dir, directory, &err) < 0)
-			log_warning("%s", err.message);
+	AUTO(string_array_clear) string_array entries = { 0 };
+	directory_list(all, &entries);
+	ARRAY_EACH(entry, &entries) {
+		AUTO_FREE char *digest = image_entry_digest(*entry);
+		AUTO_FREE char *directory = digest ? image_directory(data_dir, digest) : NULL;
+		if (digest && !text_listed(digests, digest) && image_is_complete(directory))
+			ARRAY_PUSH(digests, TAKE(digest));
+	}
+}
+
+char *image_find_by_name(const char *data_dir, const char *name)
+{
+	AUTO(string_array_clear) string_array digests = { 0 };
+	AUTO_FREE char *file = name_file(name);
+	list_complete(data_dir, &digests);
+	const char *newest = NULL;
+	uint64_t newest_ms = 0;
+	ARRAY_EACH(digest, &digests) {
+		AUTO_FREE char *directory = image_directory(data_dir, *digest);
+		uint64_t named_ms = modified_ms(directory, file);
+		newest = named_ms > newest_ms ? *digest : newest;
+		newest_ms = MAX(newest_ms, named_ms);
+	}
+	return newest ? xstrdup(newest) : NULL;
+}
+
+static void describe(const char *directory, struct image_view *view)
+{
+	AUTO_FREE char *names = xasprintf("%s/" NAMES_DIRECTORY, directory);
+	AUTO(string_array_clear) string_array files = { 0 };
+	directory_list(names, &files);
+	ARRAY_EACH(file, &files) {
+		AUTO_FREE char *name = small_file_read(names, *file);
+		if (!text_is_empty(name) && text_is_utf8(name, strlen(name)))
+			ARRAY_PUSH(&view->names, TAKE(name));
+	}
+	ssize_t count = count_layers(directory);
+	view->layers = (uint32_t)MAX(count, 0);
+	view->used_ms = modified_ms(directory, ".");
+	for (uint32_t i = 0; i < view->layers; i++) {
+		AUTO_FREE char *file = xasprintf("%u/../" LAYER_SIZE_FILE, i);
+		AUTO_FREE char *size = small_file_read(directory, file);
+		view->size_bytes += strtoull(text_or(size, "0"), NULL, 10);
+	}
+}
+
+void images_list(const char *data_dir, struct image_list *list)
+{
+	AUTO(string_array_clear) string_array digests = { 0 };
+	list_complete(data_dir, &digests);
+	ARRAY_EACH(digest, &digests) {
+		AUTO_FREE char *directory = image_directory(data_dir, *digest);
+		struct image_view *view = ARRAY_ADD(&list->images);
+		view->digest = xstrdup(*digest);
+		describe(directory, view);
 	}
 }

@@ -13,14 +13,18 @@ struct preparation {
 	const char *data_dir;
 	struct job **jobs;
 	uint64_t task;
-	struct service_spec *spec; /* the driver may add to it */
-	bool has_reported;         /* the task is in the state "preparing" already */
+	struct service_spec *spec;   /* the driver may add to it */
+	bool has_reported;           /* the task is in the state "preparing" already */
+	const char *previous_digest; /* as in struct task_launch */
+	bool only_image;             /* the spec is that of a fetch_order, and no task is to start */
 
-	/* The results. The digests are borrowed from the spec or from a job. */
-	const char *image;  /* the digest of the image that the task uses, once the cluster has pinned it */
-	const char *report; /* if set, the task becomes "preparing", and reports this digest */
-	char *failure;      /* if set, the task is rejected with this message, which the caller frees */
-	int reason;         /* the enum task_reason of the failure, if it has one */
+	/* The results. The caller frees those that are not const. */
+	const char *image; /* the digest of the image that the task uses, once the cluster has pinned it */
+	char *report;      /* if set, the task becomes "preparing", and reports this digest */
+	char *warning;     /* why that digest is not from the registry */
+	char *progress;    /* of a pull that is under way */
+	char *failure;     /* if set, the task is rejected with this message */
+	int reason;        /* the enum task_reason of the failure, if it has one */
 	bool is_ready;
 };
 

@@ -2,7 +2,10 @@
 
 #include <pthread.h>
 
-enum { MOST_JOBS = 8 };
+#include "proto/base/clock.h"
+
+/* A pull outlasts its last user for a moment, since the task's successor may want the same image. */
+enum { MOST_JOBS = 8, MOST_STALLED_PULLS = 56, STALLED_AFTER_MS = 3000, CANCELLED_AFTER_MS = 1000 };
 
 static void *run(void *data)
 {
@@ -12,15 +15,47 @@ static void *run(void *data)
 	return NULL;
 }
 
-const struct job *job_await(struct job **jobs, const struct job *wanted)
+int job_check_wanted(struct job *job)
+{
+	return job->is_cancelled ? error_set(&job->err, -ECANCELED, "no task needs it any more") : 0;
+}
+
+bool job_is_stalled(const struct job *job)
+{
+	return job->is_pull && job->pull.moved_ms + STALLED_AFTER_MS <= clock_monotonic_ms();
+}
+
+/* Pulls and other jobs are limited apart, and stalled pulls make way for more. */
+static bool has_room(struct job *jobs, bool for_pull)
+{
+	unsigned busy = 0, stalled = 0;
+	TABLE_EACH(job, jobs)
+		if (job->is_pull == for_pull)
+			*(job_is_stalled(job) ? &stalled : &busy) += 1;
+	return busy < MOST_JOBS && stalled < MOST_STALLED_PULLS;
+}
+
+const struct job *job_find(struct job *jobs, const char *key)
 {
 	struct job *job;
-	HASH_FIND_STR(*jobs, wanted->key, job);
-	if (job || HASH_COUNT(*jobs) >= MOST_JOBS)
-		return job && job->has_finished ? job : NULL;
+	HASH_FIND_STR(jobs, key, job);
+	return job;
+}
+
+const struct job *job_await(struct job **jobs, const struct job *wanted)
+{
+	struct job *job = (struct job *)job_find(*jobs, wanted->key);
+	if (job)
+		job->awaited_ms = clock_monotonic_ms();
+	/* A job that was cancelled has no result. It is started again once it has been freed. */
+	if (job || !has_room(*jobs, wanted->is_pull))
+		return job && job->has_finished && !job->is_cancelled ? job : NULL;
 	job = NEW(struct job);
 	*job = (struct job){ .key = xstrdup(wanted->key),
 			     .work = wanted->work,
+			     .is_pull = wanted->is_pull,
+			     .pull.moved_ms = clock_monotonic_ms(),
+			     .awaited_ms = clock_monotonic_ms(),
 			     .data_dir = xstrdup(wanted->data_dir),
 			     .task = wanted->task };
 	schema_copy(&service_spec_schema, &job->spec, &wanted->spec);
@@ -40,6 +75,11 @@ void jobs_step(struct job **jobs)
 {
 	TABLE_EACH(job, *jobs) {
 		if (!job->has_finished) {
+			/* Compare with the last round, since a loop that was held up has asked for nothing meanwhile.
+			 */
+			if (job->is_pull && job->awaited_ms + CANCELLED_AFTER_MS < job->stepped_ms)
+				job->is_cancelled = true;
+			job->stepped_ms = clock_monotonic_ms();
 			job->has_finished = job->has_returned;
 			continue;
 		}

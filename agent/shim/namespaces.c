@@ -135,7 +135,7 @@ static bool mount_documents(const struct shim_args *args, const char *home, stru
 static bool mount_root(const char *bundle, const char *layers)
 {
 	/* Try "volatile" first. The upper layer ends with the task, and without it, unmounting syncs the whole disk. */
-	char options[512];
+	char options[4096];
 	snprintf(options, sizeof(options), "%s,volatile", layers);
 	return chdir(bundle) == 0 && (mount("overlay", "rootfs", "overlay", 0, options) == 0 ||
 				      mount("overlay", "rootfs", "overlay", 0, layers) == 0);

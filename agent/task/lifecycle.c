@@ -31,6 +31,7 @@ void local_task_free(struct local_task *task)
 	directory_remove(task->directory);
 	schema_clear(&task_record_schema, &task->record);
 	schema_free(&task_launch_schema, task->launch);
+	schema_free(&fetch_order_schema, task->fetch_order);
 	schema_clear(&task_status_schema, &task->status);
 	schema_clear(&task_status_schema, &task->ending);
 	schema_free(&health_check_schema, task->check);

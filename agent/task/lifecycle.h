@@ -27,8 +27,10 @@ struct local_task {
 	char *image; /* the digest of a container's image */
 	enum task_phase phase;
 	struct task_launch *launch; /* while queued */
-	struct task_status status;  /* what is reported to the cluster */
-	struct task_status ending;  /* becomes the status once nothing is left */
+	struct fetch_order *fetch_order;
+	uint64_t pull_began_ms, next_progress_ms;
+	struct task_status status; /* what is reported to the cluster */
+	struct task_status ending; /* becomes the status once nothing is left */
 	struct shim_status shim;
 	struct watch *shim_watch, *start_watch;
 	struct health_check *check; /* with defaults filled in; NULL if it has none */

@@ -2,6 +2,7 @@
 
 #include "agent/task/networking.h"
 #include "agent/task/pool.h"
+#include "agent/task/preparing.h"
 #include "agent/task/stuck.h"
 #include "agent/task/task_cookies.h"
 #include "proto/base/clock.h"
@@ -159,6 +160,8 @@ bool runner_assign(struct runner *runner, struct assignments *assignments)
 			schema_free(&task_launch_schema, task->launch);
 			task->launch = TAKE(assignment->launch);
 		}
+		if (task)
+			preparing_take_order(task, assignment);
 		if (task && !has_ended)
 			update_qos(runner, task, &assignment->qos);
 		if (task && !has_ended && assignment->desired != DESIRED_RUNNING && task->phase == PHASE_SUPERVISED)
@@ -187,43 +190,6 @@ static void save(struct runner *runner)
 			local_task_end(task, TASK_REJECTED, err.message);
 		task->is_recorded |= task->phase == PHASE_QUEUED;
 	}
-}
-
-static void prepare(struct runner *runner, struct local_task *task)
-{
-	struct preparation preparation = { .data_dir = runner->data_dir,
-					   .jobs = &runner->jobs,
-					   .task = task->record.id,
-					   .spec = &task->launch->spec,
-					   .has_reported = task->status.state >= TASK_PREPARING };
-	task->driver->prepare(&preparation);
-	if (preparation.image)
-		text_replace(&task->image, preparation.image);
-	if (preparation.report && !preparation.has_reported) {
-		task->status.state = TASK_PREPARING;
-		task->status.image_digest = xstrdup(preparation.report);
-		task->is_reported = false;
-	}
-	task->is_prepared = preparation.is_ready;
-	if (preparation.failure) {
-		local_task_end(task, TASK_REJECTED, preparation.failure);
-		task->ending.reason = preparation.reason;
-	}
-	free(preparation.failure);
-}
-
-/* The step function of the queued tasks that wait for their drivers. */
-static uint64_t prepare_all(struct runner *runner)
-{
-	jobs_step(&runner->jobs);
-	bool has_rejected = false;
-	TABLE_EACH(task, runner->tasks) {
-		if (task->phase == PHASE_QUEUED && !task->is_prepared) {
-			prepare(runner, task);
-			has_rejected |= task->phase != PHASE_QUEUED;
-		}
-	}
-	return has_rejected ? 0 : runner->jobs ? POLL_MS : STEP_NEVER;
 }
 
 struct starting {
@@ -301,7 +267,7 @@ uint64_t runner_step(struct runner *runner)
 {
 	if (runner->must_save)
 		save(runner);
-	uint64_t wake_ms = prepare_all(runner);
+	uint64_t wake_ms = preparing_step(runner);
 	TABLE_EACH(task, runner->tasks) {
 		if (local_task_poll(task, runner->loop))
 			wake_ms = MIN(wake_ms, POLL_MS);
@@ -337,9 +303,7 @@ uint64_t runner_step(struct runner *runner)
 static void collect_garbage(struct runner *runner)
 {
 	AUTO_ARRAY string_array used = { 0 };
-	TABLE_EACH(task, runner->tasks)
-		if (task->image && task->phase != PHASE_ENDED && !text_listed(&used, task->image))
-			ARRAY_PUSH(&used, task->image);
+	preparing_list_images(runner, &used);
 	for (size_t kind = 0; kind < DRIVER_KINDS; kind++)
 		if (runner->drivers[kind]->collect)
 			runner->drivers[kind]->collect(runner->data_dir, &runner->jobs, &used);

@@ -120,6 +120,10 @@ static void on_call(void *owner, struct call *call)
 		uplink->events->exec(uplink->owner, call);
 		return;
 	}
+	if ((call->method == METHOD_READ_IMAGES || call->method == METHOD_RESOLVE_IMAGE) && uplink->events->images) {
+		uplink->events->images(uplink->owner, call);
+		return;
+	}
 	if (call->method == METHOD_READ_USAGE && uplink->events->task_usage) {
 		answer_with_usage(uplink, call);
 		return;

@@ -20,6 +20,8 @@ struct uplink_events {
 	bool (*has_unknown_tasks)(void *owner);
 	/* Takes ownership of a call from `ctl task exec`. May be NULL. */
 	void (*exec)(void *owner, struct call *call);
+	/* Takes ownership of a call about images. May be NULL. */
+	void (*images)(void *owner, struct call *call);
 	/* Deletes a volume's data. May be NULL on a node that keeps none. */
 	int (*erase_volume)(void *owner, const char *name, struct error *err);
 	/* The usage of all tasks together, and of each. Both may be NULL on a node that measures nothing. */

@@ -55,6 +55,10 @@ int check_services_put(const void *request, struct error *err)
 			flaw_tell(&flaw, err);
 			return error_prefix(err, -EINVAL, "%.130s", definition->name);
 		}
+		if (definition->image_digest &&
+		    (!definition->spec.container || !digest_is_valid(definition->image_digest)))
+			return error_set(err, -EINVAL, "%s: expected a container and a SHA-256 digest",
+					 definition->name);
 		if (is_repeat(&names, definition->name))
 			return error_set(err, -EINVAL, "the service %s is given twice", definition->name);
 	}

@@ -79,7 +79,7 @@ void relay_to_task(struct manager *manager, uint64_t id, const struct relay *rel
 	relay->on_answer(relay->data, &(struct relay_answer){ .code = -ENOENT, .message = message });
 }
 
-static void end_call(void *call, const struct relay_answer *answer)
+void relay_end_call(void *call, const struct relay_answer *answer)
 {
 	if (answer->code < 0)
 		call_fail(call, answer->code, "%s", answer->message);
@@ -94,7 +94,7 @@ static void relay_call(struct manager *manager, struct call *call, uint64_t task
 		      &(struct relay){ .method = method,
 				       .body = call->request,
 				       .was_relayed = call->method == method,
-				       .on_answer = end_call,
+				       .on_answer = relay_end_call,
 				       .data = call });
 }
 

@@ -23,3 +23,5 @@ struct relay {
 void relay_to_node(struct manager *manager, const struct node_info *node, const struct relay *relay);
 /* The same for the node of a task. It fails at once if the task is gone or its node is down. */
 void relay_to_task(struct manager *manager, uint64_t task, const struct relay *relay);
+/* An `on_answer` that ends the call in `data` with the answer. */
+void relay_end_call(void *call, const struct relay_answer *answer);

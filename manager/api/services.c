@@ -101,6 +101,8 @@ void handle_service_history(struct manager *manager, struct call *call)
 		SERVICE_TASKS_EACH(task, info)
 			view.running += task->task.version == version->number && task_is_serving(task);
 		json_t *now = schema_to_brief_json(&service_spec_schema, &version->spec);
+		if (version->image_digest)
+			json_object_set_new(now, "image_digest", json_string(version->image_digest));
 		if (before)
 			field_changes_add(before, now, &view.fields);
 		json_decref(before);

@@ -37,6 +37,42 @@ static void expand_log_tag(struct service_spec *spec, const struct task_info *ta
 	labels_set(&spec->logging->options, LOG_TAG, text_or(expanded, ""));
 }
 
+/* A login is always sent in its newest version, since an older one has likely been revoked. */
+static void add_contents(const struct state *state, struct service_spec *spec, size_t *document_bytes)
+{
+	ARRAY_EACH(use, &spec->documents) {
+		const struct document *newest =
+			use_is_login(use) ? state_document_named(state, use->kind, use->name) : NULL;
+		const struct document *document = newest ?: state_document(state, use->id);
+		use->content = bytes_copy(document ? document->content : (struct bytes){ 0 });
+		*document_bytes += use->content.size;
+	}
+}
+
+static char *previous_digest(const struct service *service, const struct service_spec *spec)
+{
+	const char *digest = spec->container && !spec->container->digest ? service_last_digest(service, spec) : NULL;
+	return digest ? xstrdup(digest) : NULL;
+}
+
+static struct fetch_order *fetch_order_of(const struct state *state, const struct task_info *task,
+					  size_t *document_bytes)
+{
+	const struct service *service = &task->service->service;
+	const struct service_version *current = service_current(service);
+	if (!task->task.fetch || !task_is_active(&task->task) || !current->spec.container)
+		return NULL;
+	struct document_use *login = image_credentials(&current->spec);
+	struct container image = { current->spec.container->image, current->image_digest };
+	struct fetch_order *order = NEW(struct fetch_order);
+	schema_copy(&fetch_order_schema, order,
+		    &(struct fetch_order){ task->task.fetch->id,
+					   { .container = &image, .documents = { login, login ? 1 : 0 } } });
+	add_contents(state, &order->spec, document_bytes);
+	order->previous_digest = previous_digest(service, &order->spec);
+	return order;
+}
+
 /* What an agent needs to start the task. The secrets in it are still sealed. */
 static struct task_launch *launch_of(const struct state *state, const struct task_info *task, size_t *document_bytes)
 {
@@ -57,14 +93,11 @@ static struct task_launch *launch_of(const struct state *state, const struct tas
 	ARRAY_EACH(text, &texts)
 		template_expand(*text, &context);
 	expand_log_tag(&launch->spec, task);
-	ARRAY_EACH(use, &launch->spec.documents) {
-		const struct document *document = state_document(state, use->id);
-		use->content = bytes_copy(document ? document->content : (struct bytes){ 0 });
-		*document_bytes += use->content.size;
-	}
+	add_contents(state, &launch->spec, document_bytes);
 	const char *digest = version_digest(&task->service->service, task->task.version);
 	if (digest)
 		launch->spec.container->digest = xstrdup(digest);
+	launch->previous_digest = previous_digest(&task->service->service, &launch->spec);
 	for (size_t i = 0; launch->spec.container && i < launch->spec.container->mounts.count; i++) {
 		struct container_mount *mount = &launch->spec.container->mounts.items[i];
 		const struct volume *volume = state_volume(state, mount->source, task->task.node);
@@ -115,6 +148,7 @@ bool feed_next(struct feed *feed, const struct state *state, struct assignments 
 					     .desired = task->task.desired,
 					     .state = task->task.state,
 					     .launch = to_start ? launch_of(state, task, &document_bytes) : NULL };
+		assignment->fetch = fetch_order_of(state, task, &document_bytes);
 		if (!task_has_ended(&task->task))
 			task_effective_qos(state, task, &assignment->qos);
 		launches += to_start;

@@ -224,9 +224,12 @@ static void feed_session(struct manager *manager, struct session *session)
 	for (bool more = true; more;) {
 		SCOPED(assignments, message);
 		more = feed_next(&session->feed, manager->state, &message);
-		ARRAY_EACH(assignment, &message.changed)
+		ARRAY_EACH(assignment, &message.changed) {
 			if (assignment->launch)
 				documents_unseal(manager->identity.cluster_key, &assignment->launch->spec.documents);
+			if (assignment->fetch)
+				documents_unseal(manager->identity.cluster_key, &assignment->fetch->spec.documents);
+		}
 		call_item(session->call, &message);
 	}
 	call_flush(session->call);

@@ -1,5 +1,6 @@
 #include "manager/orchestrator/moves.h"
 
+#include "manager/orchestrator/prefetch.h"
 #include "manager/orchestrator/restart.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
@@ -199,6 +200,8 @@ static uint32_t slots_at_risk(const struct pass *pass, const struct slot_counts 
 
 static void begin_move(const struct pass *pass, const struct slot *slot, bool has_no_room)
 {
+	if (prefetch_holds_back(pass, slot->head))
+		return;
 	/*
 	 * Once one successor is overdue, a drain stops the other tasks first, instead of waiting again for each slot.
 	 */
@@ -226,8 +229,9 @@ void moves_advance(const struct pass *pass, const slot_array *slots)
 	uint32_t lost = 0, at_risk = slots_at_risk(pass, &counts, slots->count, &lost),
 		 most = policy_of(pass)->parallelism ?: UINT32_MAX;
 	const struct task_info *overdue = counts.overdue_beside_old ?: lost > 0 ? counts.overdue : NULL;
-	if (is_updating(pass) && overdue) {
-		give_verdict(pass, why_overdue(pass, overdue));
+	char *failure = !is_updating(pass) ? NULL : overdue ? why_overdue(pass, overdue) : prefetch_failure(&waiting);
+	if (failure) {
+		give_verdict(pass, failure);
 		return;
 	}
 	/* The update is complete even while its last slots rest, since the delay applies only between slots. */

@@ -54,7 +54,9 @@ static void simulate_agents(struct dry_run *dry_run)
 	dry_run->touched = (id_array){ 0 };
 	ARRAY_EACH(id, &touched) {
 		const struct task_info *info = state_task(&dry_run->after, *id);
-		if (!info || !task_holds(&info->task) || task_is_on_down_node(info) || task_is_serving(info))
+		const struct image_fetch *fetch = info ? info->task.fetch : NULL;
+		if (!info || !task_holds(&info->task) || task_is_on_down_node(info) ||
+		    (task_is_serving(info) && (!fetch || fetch->state != FETCH_RUNNING)))
 			continue;
 		bool completes =
 			mode_is_job(info->service->service.mode) && is_waited_for(&dry_run->after, info->service);
@@ -62,7 +64,8 @@ static void simulate_agents(struct dry_run *dry_run)
 					      info->task.desired != DESIRED_RUNNING ? TASK_SHUTDOWN
 					      : completes                           ? TASK_COMPLETE
 										    : TASK_RUNNING,
-					      .pid = 1 };
+					      .pid = 1,
+					      .fetch = &(struct image_fetch){ fetch ? fetch->id : 0, FETCH_DONE } };
 		/* It poses as the next report of the node's session, since `apply` takes no other. */
 		const struct node *node = &info->node->node;
 		struct node_report report = { .node = node->id,
@@ -153,6 +156,17 @@ static void add_shares(const struct service_info *service, const struct state *o
 		*ARRAY_ADD(shares) = (struct node_share){ xstrdup(node), (uint32_t)json_integer_value(count) };
 }
 
+/* A digest that is yet to be looked up shows as no change. */
+static void add_digest_change(const struct service_info *before, const struct service_info *after,
+			      field_change_array *changes)
+{
+	const char *from = before ? service_current(&before->service)->image_digest : NULL;
+	const char *to = after ? service_current(&after->service)->image_digest : NULL;
+	if (from && to && !text_equal(from, to))
+		*ARRAY_ADD(changes) = (struct field_change){ xstrdup("image_digest"), xasprintf("\"%s\"", from),
+							     xasprintf("\"%s\"", to) };
+}
+
 static struct service_preview describe(const struct dry_run *dry_run, const struct change *change)
 {
 	const struct service_info *before = state_service(dry_run->before, change->id),
@@ -163,6 +177,7 @@ static struct service_preview describe(const struct dry_run *dry_run, const stru
 
 	if (change->action != ACTION_REMOVED)
 		field_changes_add(from, to, &service.fields);
+	add_digest_change(before, after, &service.fields);
 	add_shares(after, dry_run->before, true, &service.starts);
 	add_shares(before, &dry_run->after, false, &service.stops);
 	for (const struct task_info *task = after ? after->tasks : NULL; task; task = task->next_in_service)

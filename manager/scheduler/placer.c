@@ -162,6 +162,22 @@ void placer_score_all(struct placer *placer, ranked_array *ret)
 	add_scores(placer, ret);
 }
 
+bool placer_is_as_good(struct placer *placer, struct candidate_node *candidate, struct candidate_node *best)
+{
+	if (placer_refusal(placer, candidate))
+		return false;
+	AUTO_ARRAY ranked_array all = { 0 };
+	struct ranked ours = rank(placer, candidate), theirs = rank(placer, best);
+	/* A score is relative to those of all the nodes that pass. */
+	if (placer->scores)
+		placer_score_all(placer, &all);
+	ARRAY_EACH(ranked, &all) {
+		ours = ranked->candidate == candidate ? *ranked : ours;
+		theirs = ranked->candidate == best ? *ranked : theirs;
+	}
+	return compare_by_rules(placer, &ours, &theirs) <= 0;
+}
+
 static void add_if_fitting(struct placer *placer, struct candidate_node *candidate)
 {
 	placer->checks++;

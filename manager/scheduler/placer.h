@@ -35,6 +35,8 @@ const struct prepared *placer_refusal(struct placer *placer, const struct candid
 struct candidate_node *placer_choose(struct placer *placer);
 /* Lists every node that passes, with its score. */
 void placer_score_all(struct placer *placer, ranked_array *ret);
+/* Whether a node passes, and no rule prefers `best` to it. How many tasks each has makes no difference. */
+bool placer_is_as_good(struct placer *placer, struct candidate_node *candidate, struct candidate_node *best);
 /* Returns a negative number if `a` is the better node. */
 int placer_compare(const struct placer *placer, const struct ranked *a, const struct ranked *b);
 /* The same without the last two steps, the number of all tasks and the order of joining, which only break ties. */

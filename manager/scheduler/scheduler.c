@@ -207,6 +207,19 @@ static bool stop_predecessor(struct batch_run *run, const struct task *task)
 	return true;
 }
 
+/* A container whose predecessor has stopped for it takes that one's place if it can, since its image is there. */
+static struct candidate_node *stay_with_image(struct batch_run *run, const struct task *task,
+					      struct candidate_node *best)
+{
+	struct round *round = &run->all->round;
+	const struct task_info *old = state_task(round->state, task->replaces);
+	if (!run->placer.batch.spec->container || run->only_node != 0 || task->replaces == 0 ||
+	    (old && task_is_active(&old->task)))
+		return best;
+	struct candidate_node *left = round_candidate(round, task->left_node);
+	return left && left != best && placer_is_as_good(&run->placer, left, best) ? left : best;
+}
+
 /* Finds or makes room for a task that has none held. Returns false if it has to wait. */
 static bool place_anew(struct batch_run *run, const struct task *task)
 {
@@ -216,7 +229,7 @@ static bool place_anew(struct batch_run *run, const struct task *task)
 	bool is_known_not_to_fit = !only && run->why_nothing_fits;
 	struct candidate_node *candidate = is_known_not_to_fit ? NULL : choose(run);
 	if (candidate)
-		bind(run, candidate, task);
+		bind(run, stay_with_image(run, task, candidate), task);
 	return candidate || stop_predecessor(run, task) ||
 	       (!is_known_not_to_fit && task_may_preempt(task) && preempt(run, task, only));
 }

@@ -55,6 +55,7 @@ struct tally {
 	const char *hopeless, *why_stopped_first;
 	const struct task_info *waiting; /* the first pending task that has a message */
 	const struct task_info *starting;
+	const struct task_info *fetching; /* one that runs on while its node fetches the new image */
 };
 
 /* Returns why it is no use to wait longer for the slot's newest task, or NULL. */
@@ -106,6 +107,8 @@ static void count_slot(struct tally *tally, const struct slot *slot)
 	else if (task_is_active(task) && task->state > TASK_ASSIGNED)
 		tally->starting = head;
 	tally->outdated += slot->outgoing && !task_is_current(slot->outgoing);
+	if (task_is_serving(head) && task->fetch && task->fetch->state == FETCH_RUNNING)
+		tally->fetching = head;
 	count_stop_first(tally, head);
 	if (!tally->hopeless && (slot->newest == head || !task_is_current(head)))
 		tally->hopeless = hopeless_because(tally, slot);
@@ -148,6 +151,9 @@ static char *describe(const struct tally *tally, uint32_t wanted)
 		buffer_printf(&text, "; %s", tally->hopeless ?: task_message(tally->waiting));
 	else if (tally->starting)
 		write_starting(tally->starting, &text);
+	else if (tally->fetching)
+		buffer_printf(&text, "; %s is %s", tally->fetching->node->node.name,
+			      text_or(tally->fetching->task.fetch->message, "asking for the image"));
 	return buffer_take_text(&text);
 }
 
@@ -294,6 +300,9 @@ struct progress service_progress(const struct state *state, uint64_t id, uint32_
 	const struct service *service = &info->service;
 	struct progress progress = convergence(state, info);
 	const struct dependency *unmet = dependency_unmet(state, info);
+	const char *warning =
+		version == service_current(service)->number ? service_current(service)->image_warning : NULL;
+	progress.warning = warning ? xstrdup(warning) : NULL;
 	if (version != 0 && version != service_current(service)->number)
 		return after_another_version(service, version, progress);
 	if (unmet && progress.total > 0)

@@ -4,6 +4,7 @@
 #include "manager/views/reasons.h"
 #include "proto/base/clock.h"
 #include "proto/base/text.h"
+#include "store/state/images.h"
 #include "store/state/networks.h"
 #include "store/state/service_leases.h"
 
@@ -30,6 +31,7 @@ struct service_view view_service(const struct state *state, const struct service
 		.container_labels = current->label_sets ? current->label_sets->container : (label_array){ 0 },
 		.created_ms = has_header ? service->created_ms : service->versions.items[0].created_ms,
 		.index = service->index,
+		.image_digest = current->image_digest,
 		.endpoint_mode =
 			service_wants_virtual_ips(service, &state->cluster.settings) ? ENDPOINT_VIP : ENDPOINT_DNSRR,
 	};
@@ -113,6 +115,7 @@ void view_task(const struct state *state, const struct task_info *info, struct t
 			    .ended_ms = task->ended_ms,
 			    .health = task->health,
 			    .reason = (char *)task_reason_word(state, info, clock_wall_ms()),
+			    .image_digest = (char *)version_digest(&info->service->service, task->version),
 		    });
 	holdings_addresses(&task->held, &ret->devices);
 	ret->core_sched = view_cookie(state, info);

@@ -66,6 +66,7 @@ static const struct field task_launch_fields[] = {
 	FIELD(task_launch, 4, spec, KIND_STRUCT, .schema = &service_spec_schema),
 
 	FIELD(task_launch, 20, network, KIND_STRUCT, .optional = true, .schema = &task_network_schema),
+	FIELD(task_launch, 30, previous_digest, KIND_STRING, .optional = true, .since = CLUSTER_1_1, .advisory = true),
 };
 const struct schema task_launch_schema = SCHEMA(task_launch, task_launch_fields);
 
@@ -75,6 +76,8 @@ static const struct field assignment_fields[] = {
 	FIELD(assignment, 3, state, KIND_ENUM, .names = task_state_names),
 	FIELD(assignment, 4, launch, KIND_STRUCT, .optional = true, .schema = &task_launch_schema),
 	FIELD(assignment, 5, qos, KIND_STRUCT, .schema = &effective_qos_schema),
+	FIELD(assignment, 10, fetch, KIND_STRUCT, .optional = true, .schema = &fetch_order_schema,
+	      .since = CLUSTER_1_1),
 };
 const struct schema assignment_schema = SCHEMA(assignment, assignment_fields);
 

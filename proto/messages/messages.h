@@ -73,6 +73,7 @@ struct task_launch {
 	struct holdings held;
 	struct service_spec spec;
 	struct task_network *network; /* NULL on the host's network */
+	char *previous_digest; /* what the service last ran under this tag, in case the tag cannot be looked up */
 };
 
 struct assignment {
@@ -81,6 +82,7 @@ struct assignment {
 	int state;
 	struct task_launch *launch; /* NULL once the task has been started */
 	struct effective_qos qos;
+	struct fetch_order *fetch;
 };
 
 /* One item of a session's stream. */

@@ -41,6 +41,7 @@ static const struct field service_view_fields[] = {
 	      .since = CLUSTER_1_1),
 	FIELD(service_view, 18, virtual_ips, KIND_STRUCT, .array = true, .schema = &virtual_ip_view_schema,
 	      .since = CLUSTER_1_1),
+	FIELD(service_view, 30, image_digest, KIND_STRING, .optional = true, .since = CLUSTER_1_1),
 };
 const struct schema service_view_schema = SCHEMA(service_view, service_view_fields);
 
@@ -74,6 +75,7 @@ static const struct field task_view_fields[] = {
 	FIELD(task_view, 19, health, KIND_STRUCT, .optional = true, .schema = &health_status_schema),
 	FIELD(task_view, 20, events, KIND_STRUCT, .array = true, .schema = &task_event_schema),
 	FIELD(task_view, 25, reason, KIND_STRING, .optional = true, .since = CLUSTER_1_1),
+	FIELD(task_view, 30, image_digest, KIND_STRING, .optional = true, .since = CLUSTER_1_1),
 };
 const struct schema task_view_schema = SCHEMA(task_view, task_view_fields);
 
@@ -225,8 +227,11 @@ static const struct enum_name progress_phase_names[] = {
 	{ 0 },
 };
 static const struct field progress_fields[] = {
-	FIELD(progress, 1, id, KIND_ID),          FIELD(progress, 2, phase, KIND_ENUM, .names = progress_phase_names),
-	FIELD(progress, 3, message, KIND_STRING), FIELD(progress, 4, done, KIND_U32),
+	FIELD(progress, 1, id, KIND_ID),
+	FIELD(progress, 2, phase, KIND_ENUM, .names = progress_phase_names),
+	FIELD(progress, 3, message, KIND_STRING),
+	FIELD(progress, 4, done, KIND_U32),
 	FIELD(progress, 5, total, KIND_U32),
+	FIELD(progress, 10, warning, KIND_STRING, .optional = true, .since = CLUSTER_1_1),
 };
 const struct schema progress_schema = SCHEMA(progress, progress_fields);

@@ -39,6 +39,7 @@ struct service_view {
 	uint64_t index;
 	int endpoint_mode; /* the one in effect */
 	virtual_ip_view_array virtual_ips;
+	char *image_digest;
 };
 
 struct stack_view {
@@ -69,6 +70,7 @@ struct task_view {
 	struct health_status *health;
 	task_event_array events; /* only for tasks that were asked for by name */
 	char *reason;            /* a fixed word for why it waits or ended, or NULL */
+	char *image_digest;
 };
 
 struct task_stats {
@@ -199,6 +201,7 @@ struct progress {
 	int phase;
 	char *message;
 	uint32_t done, total;
+	char *warning;
 };
 
 extern const struct schema virtual_ip_view_schema, query_schema, service_row_schema, service_view_schema,

@@ -263,6 +263,9 @@ static const struct field service_definition_fields[] = {
 	      .since = CLUSTER_1_1, .advisory = true),
 	FIELD(service_definition, 9, endpoint_mode, KIND_ENUM, .names = endpoint_mode_names, .since = CLUSTER_1_1,
 	      .advisory = true),
+	FIELD(service_definition, 20, image_digest, KIND_STRING, .optional = true, .since = CLUSTER_1_1),
+	FIELD(service_definition, 21, looks_up_tag, KIND_BOOL, .since = CLUSTER_1_1, .advisory = true),
+	FIELD_AS(service_definition, 22, keeps_digest, "resolve_image_never", KIND_BOOL, .since = CLUSTER_1_1),
 };
 const struct schema service_definition_schema = SCHEMA(service_definition, service_definition_fields);
 
@@ -277,6 +280,7 @@ static const struct field service_version_fields[] = {
 	FIELD(service_version, 10, image_digest, KIND_STRING, .optional = true),
 	FIELD(service_version, 11, label_sets, KIND_STRUCT, .optional = true, .schema = &label_sets_schema,
 	      .since = CLUSTER_1_1, .advisory = true),
+	FIELD(service_version, 20, image_warning, KIND_STRING, .optional = true, .since = CLUSTER_1_1),
 };
 const struct schema service_version_schema = SCHEMA(service_version, service_version_fields);
 

@@ -163,6 +163,9 @@ struct service_definition {
 	bool forced;                   /* its tasks are replaced even if nothing has changed for them */
 	struct label_sets *label_sets; /* if it is NULL, each label stays in its set, and new ones are the service's */
 	int endpoint_mode;
+	char *image_digest; /* what its tag has just been found to stand for, or NULL */
+	bool looks_up_tag;  /* if its tasks are replaced, even where the cluster's defaults would keep the digest */
+	bool keeps_digest;  /* for as long as the image's name stays */
 };
 
 struct service_version {
@@ -174,6 +177,7 @@ struct service_version {
 	bool forced;
 	int verdict;
 	char *image_digest;
+	char *image_warning;           /* as in the task_status that pinned the digest */
 	struct label_sets *label_sets; /* NULL if nobody has told them apart: all are then the service's */
 };
 

@@ -4,6 +4,7 @@
 #include "proto/model/event.h"
 #include "proto/model/health.h"
 #include "proto/model/holdings.h"
+#include "proto/model/image.h"
 #include "proto/model/network.h"
 #include "proto/model/qos.h"
 
@@ -84,6 +85,7 @@ struct task {
 	uint64_t moves_to;            /* the node that a rebalance has chosen, for it or its successor */
 	task_event_array events;      /* only those that do not follow from the times above */
 	task_address_array addresses; /* held from its binding to its end */
+	struct image_fetch *fetch;    /* of its successor's image, which a stop-first update waits for */
 };
 
 /* What an agent says of a task. */
@@ -95,9 +97,11 @@ struct task_status {
 	int32_t exit_code;
 	struct cookie_status *cookie;
 	struct health_status *health;
-	char *image_digest; /* while it is preparing: the digest that its node resolved the tag to */
-	int fault;          /* REASON_UNHEALTHY or REASON_STUCK, before it has ended */
-	int reason;         /* for the message that it ended with */
+	char *image_digest;  /* while it is preparing: the digest that its node resolved the tag to */
+	int fault;           /* REASON_UNHEALTHY or REASON_STUCK, before it has ended */
+	int reason;          /* for the message that it ended with */
+	char *image_warning; /* why that digest is one that the node had, and not the registry's */
+	struct image_fetch *fetch;
 };
 
 extern const struct schema task_schema, task_status_schema;

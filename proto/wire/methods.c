@@ -3,6 +3,7 @@
 #include "proto/messages/backup.h"
 #include "proto/messages/exec.h"
 #include "proto/messages/explanation.h"
+#include "proto/messages/images.h"
 #include "proto/messages/logs.h"
 #include "proto/messages/messages.h"
 #include "proto/messages/verification.h"
@@ -182,6 +183,26 @@ static const struct method_row methods[METHOD_END] = {
 				   .reply = &outcome_schema },
 	[METHOD_VOLUME_ERASE] = { .name = "volume-erase", .callers = ROLE_ADMIN, .request = &volume_request_schema },
 	[METHOD_ERASE_VOLUME] = { .name = "erase-volume", .callers = ROLE_MANAGER, .request = &volume_request_schema },
+	[METHOD_IMAGE_LIST] = { .name = "image-list",
+				.callers = ANY_USER,
+				.request = &query_schema,
+				.item = &image_list_schema,
+				.since = CLUSTER_1_1 },
+	[METHOD_READ_IMAGES] = { .name = "read-images",
+				 .callers = ROLE_MANAGER,
+				 .request = &name_request_schema,
+				 .reply = &image_list_schema,
+				 .since = CLUSTER_1_1 },
+	[METHOD_IMAGE_RESOLVE] = { .name = "image-resolve",
+				   .callers = ROLE_ADMIN,
+				   .request = &image_lookup_schema,
+				   .reply = &image_digest_schema,
+				   .since = CLUSTER_1_1 },
+	[METHOD_RESOLVE_IMAGE] = { .name = "resolve-image",
+				   .callers = ROLE_MANAGER,
+				   .request = &image_lookup_schema,
+				   .reply = &image_digest_schema,
+				   .since = CLUSTER_1_1 },
 	[METHOD_NETWORK_LIST] = { .name = "network-list",
 				  .callers = ANY_USER,
 				  .request = &query_schema,

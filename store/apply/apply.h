@@ -47,7 +47,7 @@ void apply_events_of_outcome(struct applying *applying, const char *kind);
 void apply_fold_failure(struct applying *applying, const char *service);
 
 /* apply_versions.c */
-/* Copies `version`, makes it the service's next, and begins the update to it. */
+/* Copies `version`, makes it the service's next, and begins the update to it. Without a digest, a node finds one. */
 void apply_new_version(struct applying *applying, struct service_info *service, struct service_version version);
 void apply_resume_update(struct applying *applying, struct service_info *service);
 void apply_verdict(struct applying *applying, const struct verdict *verdict);
@@ -56,6 +56,26 @@ void apply_task_failure(struct applying *applying, struct service_info *service,
 			const char *name);
 /* Lowers the number of running tasks that updates wait for. Call it before a node stops taking tasks. */
 void apply_capacity_lost(struct applying *applying, const struct node_info *node, bool loses_tasks);
+
+/* apply_images.c */
+/* As `specs_run_alike`, but from cluster version 2 on the login to the registry makes no difference. */
+bool apply_specs_run_alike(const struct state *state, const struct service_spec *a, const struct service_spec *b);
+/* The digest that a new version starts with, or NULL if a node is to look its tag up. */
+const char *apply_next_digest(const struct state *state, const struct service *service,
+			      const struct service_version *next, const struct service_definition *asked);
+/*
+ * Leaves the service's login in its next spec as it is, so that new content makes no version. Nodes are always sent the
+ * newest.
+ */
+void apply_keep_login(const struct state *state, const struct service_info *service, bool is_update,
+		      struct service_spec *spec);
+/* Pins a version to the digest that an agent reports, unless it is pinned already. Both texts may be NULL. */
+void apply_pin(struct applying *applying, struct service_info *service, uint32_t version, const char *digest,
+	       const char *warning);
+/* A task's fetch is for its service's current version, so every change of the update must end them all. */
+void apply_fetch_begin(struct applying *applying, uint64_t task);
+void apply_fetch_report(struct applying *applying, struct task_info *task, const struct image_fetch *report);
+void apply_fetches_end(struct applying *applying, struct service_info *service);
 
 /* apply_labels.c */
 /* The sets for a service's next labels: a copy of `given`, or else `before` with the edits made in it. May be NULL. */

@@ -110,14 +110,15 @@ static void update_service(struct applying *applying, struct service_info *info,
 				     current->number, service->name));
 	if (!differs && !definition->forced)
 		move_labels(applying, &info->service, definition->label_sets, change);
+	struct service_version next = { .spec = definition->spec,
+					.cause = cause,
+					.forced = definition->forced,
+					.label_sets = definition->label_sets };
+	next.image_digest = (char *)apply_next_digest(applying->state, service, &next, definition);
 	if (resumes)
 		apply_resume_update(applying, info);
 	else if (differs || definition->forced)
-		apply_new_version(applying, info,
-				  (struct service_version){ .spec = definition->spec,
-							    .cause = cause,
-							    .forced = definition->forced,
-							    .label_sets = definition->label_sets });
+		apply_new_version(applying, info, next);
 	else
 		return;
 	change->action = ACTION_UPDATED;
@@ -204,6 +205,12 @@ static uint64_t put_service(struct applying *applying, const struct services_put
 	 */
 	const struct service_spec *kept = put->is_update && service ? &service_current(&service->service)->spec : NULL;
 	apply_resolve_documents(applying->state, &definition->spec, kept);
+	if (service) {
+		const char *digest = service_current(&service->service)->image_digest;
+		definition->forced |=
+			definition->image_digest && digest && !text_equal(digest, definition->image_digest);
+		apply_keep_login(applying->state, service, put->is_update, &definition->spec);
+	}
 	if (kept && mode_is_job(definition->mode) &&
 	    (definition->forced || !schema_equal(&service_spec_schema, kept, &definition->spec)))
 		apply_resolve_documents(applying->state, &definition->spec, NULL);
@@ -234,7 +241,10 @@ static void roll_other_users(struct applying *applying, const document_array *do
 							  .mode = service->mode,
 							  .keep_replicas = true,
 							  .spec = service_current(service)->spec });
-		if (apply_follow_documents(applying->state, &definition.spec, &changed))
+		if (!apply_follow_documents(applying->state, &definition.spec, &changed))
+			continue;
+		apply_keep_login(applying->state, *user, true, &definition.spec);
+		if (!schema_equal(&service_spec_schema, &definition.spec, &service_current(service)->spec))
 			put_service(applying, &(struct services_put){ .stack = "", .is_update = true }, &definition);
 	}
 }

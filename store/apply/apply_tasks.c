@@ -1,7 +1,6 @@
 /* Plans from the leader and statuses from agents. */
 #include "proto/base/text.h"
 #include "store/apply/apply.h"
-#include "store/state/images.h"
 #include "store/state/legacy_reasons.h"
 #include "store/state/networks.h"
 #include "store/state/room.h"
@@ -20,6 +19,7 @@ static void end_task(const struct applying *applying, struct task *task, int sta
 {
 	task->state = state;
 	task->ended_ms = applying->now_ms;
+	schema_free(&image_fetch_schema, TAKE(task->fetch));
 }
 
 static void forget_old_failures(struct node *node, uint64_t now_ms)
@@ -154,7 +154,8 @@ void apply_task_status(struct applying *applying, struct node_info *node, const 
 	bool ends = task_state_is_final(status->state), was_wanted = task->desired == DESIRED_RUNNING;
 	set_cookie(task, ends ? NULL : status->cookie);
 	set_health(applying, task, status->health);
-	version_pin(&info->service->service, task->version, status->image_digest);
+	apply_pin(applying, info->service, task->version, status->image_digest, status->image_warning);
+	apply_fetch_report(applying, info, status->fetch);
 	/* A task that was told to stop keeps the reason as its message, unless it then failed or completed. */
 	if (was_wanted || (status->message && ends && status->state != TASK_SHUTDOWN))
 		set_message(task, status->message);
@@ -330,6 +331,8 @@ int apply_plan(struct applying *applying, void *payload, struct error *err)
 		apply_binding(applying, binding);
 	ARRAY_EACH(note, &plan->notes)
 		apply_note(applying, note);
+	ARRAY_EACH(id, &plan->fetches)
+		apply_fetch_begin(applying, *id);
 	ARRAY_EACH(verdict, &plan->verdicts)
 		apply_verdict(applying, verdict);
 	return 0;

@@ -97,10 +97,13 @@ static uint32_t carry_tasks_over(struct applying *applying, struct service_info 
 			continue;
 		if (task->profile != compared)
 			is_alike = task->task.version >= oldest &&
-				   specs_run_alike(&task->profile->spec, &current->spec) &&
+				   apply_specs_run_alike(applying->state, &task->profile->spec, &current->spec) &&
 				   version_adopt_digest(&info->service, task->task.version);
 		compared = task->profile;
-		if (!is_alike || !may_stay(applying->state, task, current)) {
+		/* A task that has yet to pull is replaced for a new login, which ends its back-off. */
+		bool needs_login = is_alike && task->task.state < TASK_STARTING &&
+				   !specs_run_alike(&task->profile->spec, &current->spec);
+		if (!is_alike || needs_login || !may_stay(applying->state, task, current)) {
 			left += !task->task.is_outgoing;
 			continue;
 		}
@@ -121,6 +124,7 @@ static void begin_rollout(struct applying *applying, struct service_info *info, 
 	free(TAKE(service->move_failure));
 	free(TAKE(service->waiting_message));
 	schema_clear(&rollout_schema, &service->rollout);
+	apply_fetches_end(applying, info);
 	if (mode_is_job(service->mode))
 		return;
 	service->rollout = (struct rollout){ .state = ROLLOUT_UPDATING,
@@ -143,7 +147,6 @@ void apply_new_version(struct applying *applying, struct service_info *info, str
 	judge_on_leaving(info);
 	version.number = current_of(info)->number + 1;
 	version.created_ms = applying->now_ms;
-	version.image_digest = (char *)version_inherited_digest(service, &version);
 	const struct label_sets *given = TAKE(version.label_sets);
 	struct service_version copy;
 	schema_copy(&service_version_schema, &copy, &version);
@@ -183,6 +186,7 @@ static void roll_back(struct applying *applying, struct service_info *info, cons
 			  (struct service_version){ .spec = target->spec,
 						    .cause = CAUSE_ROLLBACK,
 						    .copy_of = target->number,
+						    .image_digest = target->image_digest,
 						    .label_sets = target->label_sets });
 	apply_virtual_ips(applying, &(service_list){ .items = &info, .count = 1 });
 }
@@ -250,6 +254,7 @@ static void fail_update(struct applying *applying, struct service_info *info)
 		rollout->policy.failure_action == FAILURE_ROLLBACK ? last_good(info) : NULL;
 	failed->verdict = VERDICT_FAILED;
 	rollout->state = ROLLOUT_PAUSED;
+	apply_fetches_end(applying, info);
 	if (target)
 		apply_event(applying, "service", service->name, "version %u failed, rolling back to version %u: %s",
 			    failed->number, target->number, rollout->message);

@@ -53,11 +53,12 @@ static const struct field plan_fields[] = {
 	FIELD(plan, 6, generation, KIND_U64),
 	FIELD(plan, 7, verdicts, KIND_STRUCT, .array = true, .schema = &verdict_schema),
 	FIELD(plan, 8, news, KIND_STRING, .optional = true),
+	FIELD(plan, 20, fetches, KIND_ID, .array = true, .since = CLUSTER_1_1),
 };
 const struct schema plan_schema = SCHEMA(plan, plan_fields);
 
 size_t plan_size(const struct plan *plan)
 {
 	return plan->down_nodes.count + plan->desires.count + plan->new_tasks.count + plan->bindings.count +
-	       plan->notes.count + plan->verdicts.count;
+	       plan->notes.count + plan->verdicts.count + plan->fetches.count;
 }

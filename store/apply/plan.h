@@ -55,7 +55,8 @@ struct plan {
 	ARRAY(struct task_note) notes;
 	uint64_t generation; /* of the state that the scheduler read; 0 in a plan without placements */
 	ARRAY(struct verdict) verdicts;
-	char *news; /* for the cluster's events */
+	char *news;       /* for the cluster's events */
+	id_array fetches; /* the tasks whose nodes are to fetch their successors' image */
 };
 
 extern const struct schema desire_schema, verdict_schema, move_schema, rebalance_schema, binding_schema,

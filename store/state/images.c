@@ -1,6 +1,7 @@
 #include "store/state/images.h"
 
 #include "proto/base/text.h"
+#include "proto/model/image.h"
 
 static struct service_version *version_numbered(const struct service *service, uint32_t number)
 {
@@ -16,19 +17,23 @@ const char *version_digest(const struct service *service, uint32_t number)
 	return version ? version->image_digest : NULL;
 }
 
-void version_pin(struct service *service, uint32_t number, const char *digest)
+struct service_version *version_pin(struct service *service, uint32_t number, const char *digest)
 {
 	struct service_version *version = digest_is_valid(digest) ? version_numbered(service, number) : NULL;
-	if (version && version->spec.container && !version->image_digest)
-		version->image_digest = xstrdup(digest);
+	if (!version || !version->spec.container || version->image_digest)
+		return NULL;
+	version->image_digest = xstrdup(digest);
+	return version;
 }
 
-const char *version_inherited_digest(const struct service *service, const struct service_version *next)
+const char *service_last_digest(const struct service *service, const struct service_spec *spec)
 {
-	const struct service_version *current = service_current(service);
-	if (next->copy_of != 0)
-		return version_digest(service, next->copy_of);
-	return !next->forced && specs_run_alike(&current->spec, &next->spec) ? current->image_digest : NULL;
+	const char *last = NULL;
+	ARRAY_EACH(version, &service->versions)
+		if (version->image_digest && version->verdict != VERDICT_FAILED &&
+		    specs_share_image(&version->spec, spec))
+			last = version->image_digest;
+	return last;
 }
 
 bool version_adopt_digest(struct service *service, uint32_t older)

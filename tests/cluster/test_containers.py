@@ -157,7 +157,7 @@ def test_a_version_keeps_its_digest_when_the_tag_moves(cluster, registry):
     for image in images.iterdir():
         os.utime(image, (0, 0))
     wait_for(lambda: len(list(images.iterdir())) == 1, "the unused image to go")
-    assert [path.read_text() for path in images.glob("*/rootfs/which")] == ["first"]
+    assert [path.read_text() for path in images.glob("*/0/which")] == ["first"]
 
 
 def test_what_cannot_start_says_why(small, registry, busybox):

@@ -17,7 +17,7 @@ packages_of() {
 	install) echo python3 ;;
 	deb) echo dpkg-dev ;;
 	bench) echo time ;;
-	containers) echo runc crun skopeo umoci tini docker-registry redis-server nginx ;;
+	containers) echo runc crun skopeo umoci tini zstd docker-registry redis-server nginx ;;
 	resolvers) echo musl-tools golang-go ;;
 	faults) echo iproute2 nftables ;;
 	fuzz) echo clang libclang-rt-14-dev ;;

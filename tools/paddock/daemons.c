@@ -233,6 +233,11 @@ static int run_agent(const struct options *options, struct error *err)
 	if (option_given(options, "mtu") &&
 	    count_parse(option_value(options, "mtu"), LEAST_MTU, MOST_MTU, &mtu, err) < 0)
 		return error_prefix(err, -EINVAL, "--mtu");
+	uint64_t pull_timeout_ms = 0;
+	if (option_quantity(options, "pull-timeout", duration_parse, &pull_timeout_ms, err) < 0)
+		return -EINVAL;
+	if (option_given(options, "pull-timeout") && pull_timeout_ms < 1000)
+		return error_set(err, -EINVAL, "--pull-timeout: expected at least 1s");
 	const char *cgroup_parent = option_value(options, "cgroup-parent");
 	if (cgroup_parent && cgroup_parent_choose(cgroup_parent, err) < 0)
 		return error_prefix(err, -EINVAL, "--cgroup-parent");
@@ -253,6 +258,7 @@ static int run_agent(const struct options *options, struct error *err)
 						  .pressure = pressure,
 						  .logging = logging,
 						  .mtu = mtu,
+						  .pull_timeout_ms = pull_timeout_ms,
 						  .on_ready = readiness_announce },
 			 err);
 }
@@ -272,6 +278,7 @@ static const struct option_row agent_options[] = {
 	  "also send tasks' output there, unless a service has its own driver" },
 	{ "min-free-disk", "SIZE", "with less, new tasks avoid this node; 0 is off (default: 10%, at most 2 GiB)" },
 	{ "min-free-memory", "SIZE", "the same for available memory (default: 2%, at least 100 MiB)" },
+	{ "pull-timeout", "DURATION", "give a pull up when its registry sends nothing for this long (default 1m)" },
 	{ "cgroup-parent", "CGROUP",
 	  "on cgroup v2, put tasks beneath this one, which has no processes (default: its own)" },
 	{ "allow-privileged", NULL,

@@ -17,9 +17,9 @@ struct watched {
 	const char *name;
 	uint32_t version;
 	int phase;
-	char *message;
+	char *message, *warning;
 	uint32_t done, total;
-	bool is_shown;
+	bool is_shown, is_changed;
 	UT_hash_handle hh;
 };
 
@@ -41,6 +41,8 @@ static void on_progress(void *data, void *item)
 	watched->done = progress->done;
 	watched->total = progress->total;
 	text_replace(&watched->message, progress->message);
+	if (progress->warning && watched->is_changed)
+		text_replace(&watched->warning, progress->warning);
 }
 
 static void print_new_messages(const struct watch *watch)
@@ -136,7 +138,8 @@ static int await_change(struct ctl *ctl, const struct outcome *outcome, enum awa
 		if (change->kind || TABLE_FIND_ID(watch.all, change->id))
 			continue;
 		struct watched *watched = NEW(struct watched);
-		*watched = (struct watched){ change->id, change->name, change->version };
+		*watched = (struct watched){ change->id, change->name, change->version,
+					     .is_changed = change->action != ACTION_UNCHANGED };
 		TABLE_ADD_ID(watch.all, id, watched);
 		ARRAY_PUSH(awaited == AWAIT_DRAIN ? &request.nodes : &request.services, change->id);
 		if (awaited == AWAIT_SERVICES)
@@ -158,8 +161,12 @@ static int await_change(struct ctl *ctl, const struct outcome *outcome, enum awa
 	if (awaited == AWAIT_SERVICES)
 		show_last_lines(ctl, &watch, r);
 	r = conclude(ctl, &watch, r);
-	TABLE_EACH(watched, watch.all)
+	TABLE_EACH(watched, watch.all) {
+		if (watched->warning)
+			log_complain("warning: %s: %s", watched->name, watched->warning);
 		free(watched->message);
+		free(watched->warning);
+	}
 	TABLE_FREE(watch.all);
 	return r;
 }

@@ -2,6 +2,7 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/messages/messages.h"
+#include "tools/ctl/calls/images.h"
 #include "tools/ctl/flags/container_flags.h"
 #include "tools/ctl/flags/service_flags.h"
 #include "tools/ctl/flags/service_options.h"
@@ -23,7 +24,7 @@ static int create(struct ctl *ctl)
 	if (option_choice(&ctl->options, "mode", service_mode_names, &service->mode, &ctl->err) < 0 ||
 	    service_apply_flags(&ctl->options, command, service, &ctl->err) < 0)
 		return -EINVAL;
-	return ctl_change(ctl, METHOD_SERVICES_PUT, &put, AWAIT_SERVICES);
+	return ctl_send_logins(ctl, &put) ?: ctl_change(ctl, METHOD_SERVICES_PUT, &put, AWAIT_SERVICES);
 }
 
 static void write_replicas(json_t *row, struct buffer *cell)

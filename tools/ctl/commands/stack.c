@@ -2,6 +2,7 @@
 #include "tools/stack/stack.h"
 #include "proto/base/log.h"
 #include "tools/ctl/calls/fallbacks.h"
+#include "tools/ctl/calls/images.h"
 #include "tools/ctl/output/output.h"
 
 /* clang-format off */
@@ -66,6 +67,9 @@ static int deploy(struct ctl *ctl)
 		return -EINVAL;
 	ARRAY_EACH(service, &put.services)
 		service->forced = option_given(&ctl->options, "force");
+	r = ctl_send_logins(ctl, &put) ?: ctl_resolve_images(ctl, &put);
+	if (r < 0)
+		return r;
 	if (option_given(&ctl->options, "dry-run"))
 		return ctl_preview(ctl, &put);
 	return ctl_change(ctl, METHOD_SERVICES_PUT, &put, AWAIT_SERVICES);
@@ -126,6 +130,9 @@ static const struct option_row deploy_options[] = {
 	{ "prune", NULL, "remove the stack's services that are no longer in the file" },
 	{ "dry-run", NULL, "change nothing; show the changes, and where tasks would go or why not" },
 	{ "if-index", "NUMBER", "refuse if one of the services has changed since --dry-run printed this number" },
+	{ "resolve-image", "always|changed|never",
+	  "when to look tags up again (default changed: when a service's tasks are replaced anyway)" },
+	{ "with-registry-auth", NULL, "give the services your own logins to their registries, as secrets" },
 	{ "force", NULL, "replace the tasks, and run the jobs again, even if nothing has changed" },
 	{ 0 },
 };

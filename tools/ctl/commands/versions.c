@@ -1,6 +1,7 @@
 /* The commands that make or list a service's versions: `service update`, `history` and `rollback`. */
 #include "proto/base/text.h"
 #include "proto/messages/messages.h"
+#include "tools/ctl/calls/images.h"
 #include "tools/ctl/flags/service_flags.h"
 #include "tools/ctl/flags/service_options.h"
 #include "tools/ctl/output/output.h"
@@ -78,6 +79,9 @@ int ctl_service_update(struct ctl *ctl)
 		service->if_version = expected ?: service->if_version;
 		service->keep_replicas = !option_given(options, "replicas");
 		service->forced = option_given(options, "force");
+		r = ctl_send_logins(ctl, &put) ?: ctl_resolve_again(ctl, &put);
+		if (r < 0)
+			return r;
 		r = ctl_call(ctl, METHOD_SERVICES_PUT, &put, &outcome);
 		if (r != -EEXIST || expected != 0 || tries == UPDATE_TRIES)
 			return r ?: ctl_follow_change(ctl, METHOD_SERVICES_PUT, &outcome, AWAIT_SERVICES);

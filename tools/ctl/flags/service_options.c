@@ -42,6 +42,7 @@ static const struct option_row shared_rows[] = {
 	{ "security-opt", "OPTION",
 	  "no-new-privileges; or, on nodes that allow it, seccomp=FILE|unconfined and the like" },
 	{ "registry-auth", "SECRET", "log in to the registry with this secret, a Docker config.json" },
+	{ "with-registry-auth", NULL, "give it your own login to the registry, as a secret" },
 	{ "cpuset", "LIST", "exactly these CPUs, to itself" },
 	{ "network", "NAME|host|none", "a network to join; or name=,alias= (default: the network named default)" },
 };
@@ -86,7 +87,8 @@ static const char help_order[] =
 	"restart-max-attempts restart-window reserve-cpu reserve-memory limit-cpu limit-memory exclusive-cpus "
 	"cpu-pool whole-cores no-whole-cores numa hugepages device devices qos core-sched constraint "
 	"replicas-max-per-node spread near avoid placement-pref platform generic-resource priority preempt entrypoint "
-	"mount cap-add cap-drop read-only init sysctl ulimit limit-pids registry-auth cpuset network dns dns-search "
+	"mount cap-add cap-drop read-only init sysctl ulimit limit-pids registry-auth with-registry-auth "
+	"cpuset network dns dns-search "
 	"dns-option host domainname ";
 
 static void fill_table(struct option_row *table, const option_row_array *rows)
