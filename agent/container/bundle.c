@@ -33,6 +33,7 @@ static void bundle_clear(struct bundle *bundle)
 	free(bundle->hostname);
 	account_clear(&bundle->account);
 	array_clear(&bundle->documents);
+	buffer_clear(&bundle->mount_args);
 	json_decref(bundle->of_image);
 	json_decref(bundle->process);
 	json_decref(bundle->mounts);
@@ -119,6 +120,7 @@ static void write_args(const struct bundle *bundle, const char *runtime, struct 
 	runtime_add_command(args, ARG_COMMAND, runtime, bundle->directory);
 	plan->context.args = bytes_copy(buffer_view(args));
 
+	buffer_add(args, bundle->mount_args.data, bundle->mount_args.size);
 	args_add(args, ARG_COMMAND, "create");
 	args_add(args, ARG_COMMAND, "--pid-file=" CONTAINER_PID_FILE);
 	if (bundle->container->tty) {

@@ -18,6 +18,7 @@ struct bundle {
 	char *hostname;
 	struct account account;
 	document_use_array documents;        /* borrowed; the secrets and configs to mount */
+	struct buffer mount_args;            /* for the shim */
 	json_t *process, *mounts, *platform; /* `platform` becomes the member "linux" */
 };
 
@@ -34,6 +35,11 @@ int bundle_add_process(struct bundle *bundle, struct error *err);
 struct health_check *bundle_health_check(const struct bundle *bundle);
 /* Adds the mounts (mounts.c). */
 int bundle_add_mounts(struct bundle *bundle, struct error *err);
+/* Has the shim check that a bind mount's source exists, or make it (volume_mounts.c). */
+void bundle_check_host_path(struct bundle *bundle, const struct container_mount *mount);
+/* Has the shim mount a volume. It gives the path that the runtime is to bind, and adds to that bind's options. */
+int bundle_stage_volume(struct bundle *bundle, const struct container_mount *mount, char **ret_path, json_t *options,
+			struct error *err);
 /* Adds the device nodes, and the rules that allow them (devices.c). */
 int bundle_add_devices(struct bundle *bundle, struct error *err);
 /* Adds the capabilities, masked paths, AppArmor profile and seccomp filter (security.c). */

@@ -46,32 +46,30 @@ static char *without_spare_slashes(const char *path)
 }
 
 /*
- * Compares paths without regard to spare slashes. Otherwise a volume for the image's /data/ would hide the service's
- * volume at /data, and what is written there would be lost.
+ * Whether a mount of the service's takes the place of a volume that the image declares at `path`. Otherwise the image's
+ * volume at /data/ or /data/db would hide the service's at /data, and what is written there would be lost.
  */
-static bool is_same_path(const char *a, const char *b)
+static bool is_covered(const struct container *container, const struct container_mount *mount, const char *path)
 {
-	AUTO_FREE char *one = without_spare_slashes(a);
-	AUTO_FREE char *other = without_spare_slashes(b);
-	return text_equal(one, other);
+	AUTO_FREE char *target = without_spare_slashes(mount->target);
+	const char *rest = text_after(path, target);
+	return rest && (!*rest || (*rest == '/' && !(mount->read_only && container->read_only)));
 }
 
-/*
- * Gives a read-only container an anonymous volume for each path that its image declares as a volume, since those must
- * be writable. Other containers write to their own layer there.
- */
+/* Gives the container an anonymous volume for each path that its image declares as a volume. */
 static void add_declared_volumes(struct container *container, const char *image)
 {
 	json_auto_t *config = NULL;
 	struct error ignored;
-	if (!container->read_only || image_read_config(image, &config, &ignored) < 0)
+	if (image_read_config(image, &config, &ignored) < 0)
 		return;
 	const char *path;
 	json_t *unused, *declared = json_object_get(config, "Volumes");
 	json_object_foreach(declared, path, unused) {
-		bool is_mounted = path[0] != '/';
+		AUTO_FREE char *plain = without_spare_slashes(path);
+		bool is_mounted = path[0] != '/' || !*plain;
 		ARRAY_EACH(mount, &container->mounts)
-			is_mounted |= is_same_path(mount->target, path);
+			is_mounted |= is_covered(container, mount, plain);
 		if (!is_mounted)
 			*ARRAY_ADD(&container->mounts) =
 				(struct container_mount){ MOUNT_VOLUME, .target = xstrdup(path) };

@@ -4,7 +4,6 @@
 #include "agent/container/bundle.h"
 #include "agent/container/images.h"
 #include "agent/container/support.h"
-#include "agent/container/volumes.h"
 #include "agent/launch/documents.h"
 #include "proto/base/files.h"
 #include "proto/base/text.h"
@@ -83,15 +82,9 @@ static int add_init(struct bundle *bundle, struct error *err)
 	return 0;
 }
 
-static int add_host_path(struct bundle *bundle, const struct container_mount *mount, struct error *err)
+static int add_host_path(struct bundle *bundle, const struct container_mount *mount)
 {
-	if (!file_exists(mount->source)) {
-		if (!mount->creates_source)
-			return error_set(err, -ENOENT, "this node has no %.200s to mount at %.200s", mount->source,
-					 mount->target);
-		if (directory_make(mount->source, err) < 0 || chmod(mount->source, 0755) < 0)
-			return error_errno(err, "cannot make %.200s", mount->source);
-	}
+	bundle_check_host_path(bundle, mount);
 	json_t *options = add_mount(bundle, "bind", mount->source, mount->target,
 				    mount->follows_host ? "rbind rslave" : "rbind rprivate");
 	json_array_append_new(options, json_string(mount->read_only ? "ro" : "rw"));
@@ -110,15 +103,22 @@ static void add_tmpfs_mode(const struct bundle *bundle, const struct container_m
 	json_array_append_new(options, json_sprintf("mode=%o", exists ? status.st_mode & ALLPERMS : 01777));
 }
 
+static int add_volume(struct bundle *bundle, const struct container_mount *mount, struct error *err)
+{
+	AUTO_FREE char *path = NULL;
+	json_auto_t *options = json_array();
+	if (bundle_stage_volume(bundle, mount, &path, options, err) < 0)
+		return -EIO;
+	json_array_extend(add_mount(bundle, "bind", path, mount->target, "rbind rprivate"), options);
+	return 0;
+}
+
 static int add_asked(struct bundle *bundle, const struct container_mount *mount, struct error *err)
 {
 	if (mount->type == MOUNT_BIND)
-		return add_host_path(bundle, mount, err);
-	if (mount->type == MOUNT_VOLUME) {
-		AUTO_FREE char *data = volume_data(bundle->launch->data_dir, bundle->launch->id, bundle->spec, mount);
-		add_bind(bundle, data, mount->target, mount->read_only);
-		return 0;
-	}
+		return add_host_path(bundle, mount);
+	if (mount->type == MOUNT_VOLUME)
+		return add_volume(bundle, mount, err);
 	json_t *options = add_mount(bundle, "tmpfs", "tmpfs", mount->target,
 				    mount->read_only ? "nosuid noexec nodev ro" : "nosuid noexec nodev");
 	ARRAY_EACH(option, &mount->options)

@@ -1,10 +1,7 @@
 #include "agent/container/volumes.h"
 
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "agent/base/programs.h"
-#include "agent/container/images.h"
 #include "agent/container/scratch.h"
 #include "agent/launch/task_files.h"
 #include "proto/base/files.h"
@@ -38,6 +35,8 @@ int volumes_count_missing(const char *data_dir, uint64_t task, const struct serv
 			continue;
 		if (mount_is_named_volume(mount) && name_check("volume", mount->source, err) < 0)
 			return -EINVAL;
+		if (mount->storage)
+			continue;
 		AUTO_FREE char *data = volume_data(data_dir, task, spec, mount);
 		bool exists = file_exists(data);
 		if (!exists && mount->has_data)
@@ -50,18 +49,10 @@ int volumes_count_missing(const char *data_dir, uint64_t task, const struct serv
 	return count;
 }
 
-static int fill(struct job *job, const struct container_mount *mount, const char *scratch)
+static int make_empty(const char *scratch, struct error *err)
 {
 	AUTO_FREE char *data = xasprintf("%s/data", scratch);
-	AUTO_FREE char *image = image_directory(job->data_dir, job->spec.container->digest);
-	AUTO_CLOSE int original = mount->no_copy ? -1 : image_open(image, mount->target);
-	struct stat status;
-	if (original < 0 || fstat(original, &status) < 0 || !S_ISDIR(status.st_mode))
-		return mkdir(data, 0755) < 0 || chmod(data, 0755) < 0 ? error_errno(&job->err, "cannot make %s", data)
-								      : 0;
-	AUTO_FREE char *source = xasprintf("/proc/%d/fd/%d/.", getpid(), original);
-	return program_run((const char *[]){ "cp", "-a", "--", source, data, NULL }, (struct bytes){ 0 }, NULL,
-			   &job->err);
+	return mkdir(data, 0755) < 0 || chmod(data, 0755) < 0 ? error_errno(err, "cannot make %s", data) : 0;
 }
 
 int volumes_make(struct job *job)
@@ -69,10 +60,10 @@ int volumes_make(struct job *job)
 	ARRAY_EACH(mount, &job->spec.container->mounts) {
 		AUTO_FREE char *directory = volume_directory(job->data_dir, job->task, &job->spec, mount);
 		AUTO_FREE char *data = xasprintf("%s/data", directory);
-		if (mount->type != MOUNT_VOLUME || file_exists(data))
+		if (mount->type != MOUNT_VOLUME || mount->storage || file_exists(data))
 			continue;
 		AUTO_FREE char *scratch = NULL;
-		bool failed = scratch_make(job->data_dir, &scratch, &job->err) || fill(job, mount, scratch) ||
+		bool failed = scratch_make(job->data_dir, &scratch, &job->err) || make_empty(scratch, &job->err) ||
 			      scratch_publish(scratch, directory, &job->err);
 		directory_remove(scratch);
 		if (failed)

@@ -13,6 +13,6 @@ char *volume_data(const char *data_dir, uint64_t task, const struct service_spec
  * is missing, since an empty one would hide the loss.
  */
 int volumes_count_missing(const char *data_dir, uint64_t task, const struct service_spec *spec, struct error *err);
-/* Makes the missing volumes, each as a copy of what the image has at its mount point. It runs as a job. */
+/* Makes the missing volumes as empty directories, which the shim fills. It runs as a job. */
 int volumes_make(struct job *job);
 int volume_remove(const char *data_dir, const char *name, struct error *err);

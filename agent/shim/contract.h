@@ -51,7 +51,26 @@ enum shim_arg {
 	ARG_OVERLAY = 'o',       /* the options of the overlay on `rootfs` in ARG_DIRECTORY */
 	ARG_START_COMMAND = 'R', /* one word of the command that starts the created container */
 	ARG_CONSOLE = 'C',       /* ARG_COMMAND sends the container's terminal to CONSOLE_SOCKET in ARG_DIRECTORY */
+	ARG_MOUNT = 'M', /* one field of a container's mount; each mount has all of `enum mount_field`, in order */
 };
+
+enum mount_field {
+	MOUNT_SOURCE,
+	MOUNT_TARGET,
+	MOUNT_CREATES, /* unless it is empty, a missing bind source is made, and an empty volume is filled */
+	/* The rest are empty for a path of the node, which the runtime binds by itself. */
+	MOUNT_PLACE, /* a directory in which the volume is mounted as MOUNT_WHOLE, and its subpath as MOUNT_PART */
+	MOUNT_WHAT,  /* what messages call it */
+	MOUNT_TYPE,
+	MOUNT_FLAGS,
+	MOUNT_DATA,
+	MOUNT_SERVER, /* a name to resolve and to add to the data as `addr=` */
+	MOUNT_SUBPATH,
+	MOUNT_PEERS, /* a directory through which the tasks that share a tmpfs find each other */
+	MOUNT_FIELDS,
+};
+#define MOUNT_WHOLE "whole"
+#define MOUNT_PART "part"
 
 #define CONTAINER_PID_FILE "pid"
 #define CONSOLE_SOCKET "console"
@@ -77,7 +96,7 @@ struct shim_status {
 	struct process_id task;
 	int wait_status;
 	bool was_stopped;
-	char reason[400]; /* for SHIM_NOT_STARTED */
+	char reason[400]; /* for SHIM_NOT_STARTED; in a later phase it is a warning, if it is not empty */
 };
 
 /*

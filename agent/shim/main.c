@@ -13,6 +13,7 @@
 
 #include "agent/shim/container.h"
 #include "agent/shim/exec.h"
+#include "agent/shim/mounts.h"
 #include "agent/shim/namespaces.h"
 #include "agent/shim/output.h"
 #include "agent/shim/pace.h"
@@ -110,7 +111,8 @@ int main(int argc, char **argv)
 	bool prepared = signals >= 0 && timer >= 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 && open_outputs(write_ends);
 	if (!prepared)
 		snprintf(status.reason, sizeof(status.reason), "cannot prepare its shim: %s", strerror(errno));
-	if (!prepared || !namespaces_make(&args, &status) || !start(&args, write_ends)) {
+	if (!prepared || !namespaces_make(&args, &status) || !mounts_prepare(&args, signals, &status) ||
+	    !start(&args, write_ends)) {
 		record(SHIM_NOT_STARTED);
 		return 0;
 	}

@@ -75,6 +75,14 @@ void local_task_end(struct local_task *task, int state, const char *message)
 		kill((pid_t)*exec_shim, SIGTERM);
 }
 
+static char *shim_warning(const struct local_task *task)
+{
+	char *warning = *task->shim.reason ? xstrdup(task->shim.reason) : NULL;
+	if (warning)
+		text_mend_utf8(warning);
+	return warning;
+}
+
 static void end_as_exited(struct local_task *task)
 {
 	int status = task->shim.wait_status;
@@ -89,6 +97,7 @@ static void end_as_exited(struct local_task *task)
 						: TASK_FAILED,
 		       task->unhealthy ?: message);
 	task->ending.reason = out_of_memory && task->ending.state == TASK_FAILED ? REASON_OUT_OF_MEMORY : REASON_NONE;
+	task->ending.start_warning = shim_warning(task);
 	task->ending.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
@@ -99,7 +108,7 @@ static void conclude(struct local_task *task, int lost_state, const char *lost)
 	if (task->shim.phase == SHIM_EXITED)
 		end_as_exited(task);
 	else if (task->shim.phase == SHIM_NOT_STARTED)
-		local_task_end(task, TASK_REJECTED, task->shim.reason);
+		local_task_end(task, task->shim.was_stopped ? TASK_SHUTDOWN : TASK_REJECTED, task->shim.reason);
 	else
 		local_task_end(task, lost_state, lost);
 }
@@ -116,6 +125,9 @@ static void notice_start(struct local_task *task)
 	AUTO_FREE char *has_passed = task->check ? small_file_read(task->directory, HEALTHY_FILE) : NULL;
 	task->status.state = task->check && !has_passed ? TASK_STARTING : TASK_RUNNING;
 	task->status.pid = (uint32_t)task->shim.task.pid;
+	task->status.start_warning = shim_warning(task);
+	if (task->status.start_warning && !task->status.message)
+		task->status.message = xasprintf("warning: %s", task->status.start_warning);
 	task->is_reported = false;
 }
 

@@ -34,7 +34,7 @@ static const struct route {
 	[METHOD_TASK_LOG] = { .handle = handle_task_log },
 	[METHOD_NODE_LIST] = { .handle = handle_node_list, .reads = true },
 	[METHOD_NODE_INSPECT] = { .handle = handle_node_inspect, .reads = true },
-	[METHOD_NODE_UPDATE] = { .op = OP_NODE_UPDATE, .check = check_node_update },
+	[METHOD_NODE_UPDATE] = { .handle = handle_node_update, .check = check_node_update },
 	[METHOD_NODES_REMOVE] = { .op = OP_NODES_REMOVE },
 	[METHOD_CLUSTER_STATUS] = { .handle = handle_cluster_status, .reads = true },
 	[METHOD_CLUSTER_TOKEN] = { .handle = handle_cluster_token, .reads = true },

@@ -43,5 +43,5 @@ call_handler handle_stack_list, handle_service_list, handle_network_list, handle
 	handle_node_list, handle_node_inspect;
 call_handler handle_cluster_status, handle_cluster_token, handle_manager_remove, handle_manager_transfer;
 call_handler handle_log_page, handle_task_log, handle_task_verify, handle_task_exec;
-call_handler handle_volume_list, handle_volume_remove;
+call_handler handle_node_update, handle_volume_list, handle_volume_remove;
 call_handler handle_watch, handle_service_explain, handle_services_preview;

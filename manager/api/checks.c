@@ -1,6 +1,7 @@
 /* Checks of a request by itself, before it enters the log. What depends on the state is checked in `apply`. */
 #include "manager/api/api.h"
 #include "proto/base/text.h"
+#include "proto/base/time_zone.h"
 #include "proto/base/units.h"
 #include "store/state/name_index.h"
 
@@ -59,6 +60,8 @@ int check_services_put(const void *request, struct error *err)
 		    (!definition->spec.container || !digest_is_valid(definition->image_digest)))
 			return error_set(err, -EINVAL, "%s: expected a container and a SHA-256 digest",
 					 definition->name);
+		if (definition->spec.schedule && time_zone_check(definition->spec.schedule->timezone, err) < 0)
+			return error_prefix(err, -EINVAL, "%.130s", definition->name);
 		if (is_repeat(&names, definition->name))
 			return error_set(err, -EINVAL, "the service %s is given twice", definition->name);
 	}

@@ -111,9 +111,31 @@ static void add_key_change(const struct cluster_settings *before, const struct c
 {
 	bool honours = settings_defaults(after) >= DEFAULTS_1_1;
 	if (settings_defaults(before) != settings_defaults(after))
-		*ARRAY_ADD(ret) = (struct field_change){ xstrdup("restart, tty and links, at a stack's next deploy"),
-							 xstrdup(honours ? "ignored" : "honoured"),
-							 xstrdup(honours ? "honoured" : "ignored") };
+		*ARRAY_ADD(ret) =
+			(struct field_change){ xstrdup("restart, tty, links and logging, at a stack's next deploy"),
+					       xstrdup(honours ? "ignored" : "honoured"),
+					       xstrdup(honours ? "honoured" : "ignored") };
+}
+
+/* The defaults give a secret its mode when its service is deployed, and the spec does not say whether they did. */
+static void add_secret_changes(const struct state *state, const struct cluster_settings *after, field_change_array *ret)
+{
+	if (settings_defaults(after) == settings_defaults(&state->cluster.settings))
+		return;
+	uint32_t narrow = DEFAULT_DOCUMENT_MODE(DOCUMENT_SECRET);
+	bool widens = settings_defaults(after) >= DEFAULTS_1_1;
+	uint32_t from = widens ? narrow : CONTAINER_SECRET_MODE, to = widens ? CONTAINER_SECRET_MODE : narrow;
+	TABLE_EACH(info, state->services) {
+		const struct service_spec *spec = &service_profile(info)->spec;
+		ARRAY_EACH(use, &spec->documents)
+			if (spec->container && !info->service.removed && use->kind == DOCUMENT_SECRET &&
+			    use->mode == from)
+				*ARRAY_ADD(ret) = (struct field_change){
+					xasprintf("the mode of the secret %s in %s", use->name, info->service.name),
+					xasprintf("0%o", from),
+					xasprintf("0%o from its next deploy, unless it states a mode", to)
+				};
+	}
 }
 
 void handle_cluster_preview(struct manager *manager, struct call *call)
@@ -131,6 +153,7 @@ void handle_cluster_preview(struct manager *manager, struct call *call)
 	field_changes_add(from, to, &changes);
 	add_endpoint_changes(manager->state, &after, &changes);
 	add_key_change(&manager->state->cluster.settings, &after, &changes);
+	add_secret_changes(manager->state, &after, &changes);
 	ARRAY_EACH(change, &changes) {
 		call_item(call, change);
 		schema_clear(&field_change_schema, change);

@@ -4,10 +4,12 @@
 #include "manager/orchestrator/eviction.h"
 #include "manager/orchestrator/moves.h"
 #include "manager/orchestrator/restart.h"
+#include "manager/orchestrator/runs.h"
 #include "manager/orchestrator/scale_down.h"
 #include "proto/base/text.h"
 #include "proto/placement/suitability.h"
 #include "store/state/stranded.h"
+#include "store/state/volumes.h"
 
 static void remove_slot(const struct pass *pass, const struct slot *slot, const char *why)
 {
@@ -36,6 +38,10 @@ static bool stop_if_due(const struct pass *pass, const struct task_info *task)
 	if (!task || !task_is_active(&task->task))
 		return false;
 	char *reason = eviction_reason(task, pass->wall_ms, pass->wake_ms);
+	if (!reason && task->node && task->node->node.stops_pinned && volume_home(pass->state, task))
+		reason = xasprintf("its node %s is drained, with --stop-pinned", task->node->node.name);
+	if (!reason && pass->current->spec.schedule && task->task.run != pass->service->run.number)
+		reason = xasprintf("replaced by run %u", pass->service->run.number);
 	if (!reason && task_is_stuck(&task->task) && restart_is_due(&pass->restart, &task->task))
 		reason = xstrdup(text_or(task->task.message, "cannot be killed"));
 	if (!reason && !task_is_current(task) && (!task_is_serving(task) || mode_is_job(pass->service->mode)))
@@ -194,6 +200,8 @@ static void reconcile(const struct pass *pass)
 		return;
 	}
 	size_t size_before = plan_size(pass->plan);
+	if (pass->current->spec.schedule && runs_start_if_due(pass))
+		return;
 	AUTO_ARRAY slot_array kept = { 0 };
 	(mode_is_global(pass->service->mode) ? size_global : size_replicated)(pass, &kept);
 	ARRAY_EACH(slot, &kept)
@@ -202,10 +210,14 @@ static void reconcile(const struct pass *pass)
 	/* Moves are worked out from the state, so they wait until it shows everything that was just decided. */
 	if (plan_size(pass->plan) == size_before && !mode_is_job(pass->service->mode))
 		moves_advance(pass, &kept);
+	if (plan_size(pass->plan) == size_before && pass->current->spec.schedule && pass_has_room(pass))
+		runs_end_if_over(pass);
 }
 
 static uint32_t starts_allowed(const struct service_info *service)
 {
+	if (service_current(&service->service)->spec.schedule && !job_run_is_open(&service->service.run))
+		return 0;
 	uint32_t most = service_current(&service->service)->spec.max_concurrent, live = 0;
 	if (most == 0)
 		return UINT32_MAX;

@@ -57,9 +57,11 @@ void pass_stop_for_reason(const struct pass *pass, const struct task_info *task,
 struct task *pass_add_task(const struct pass *pass, uint32_t slot, uint64_t pinned_node)
 {
 	struct task *task = ARRAY_ADD(&pass->plan->new_tasks);
-	*task = (struct task){
-		.service = pass->service->id, .version = pass->current->number, .slot = slot, .pinned_node = pinned_node
-	};
+	*task = (struct task){ .service = pass->service->id,
+			       .version = pass->current->number,
+			       .slot = slot,
+			       .pinned_node = pinned_node,
+			       .run = pass->service->run.number };
 	return task;
 }
 

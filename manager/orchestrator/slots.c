@@ -94,5 +94,9 @@ bool slot_is_leaving_drained_node(const struct state *state, const struct slot *
 
 bool task_is_current(const struct task_info *task)
 {
-	return task->task.version == service_current(&task->service->service)->number;
+	const struct service *service = &task->service->service;
+	const struct service_version *current = service_current(service);
+	if (current->spec.schedule && (task->task.run != service->run.number || task->task.assigned_ms != 0))
+		return task->task.run == service->run.number;
+	return task->task.version == current->number;
 }

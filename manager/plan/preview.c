@@ -84,10 +84,18 @@ static void stop_taint_timers(struct state *state)
 			taint->added_ms = UINT64_MAX / 2;
 }
 
+/* Keeps schedules from coming due, for the same reason. */
+static void stop_schedules(struct state *state)
+{
+	TABLE_EACH(service, state->services)
+		service->service.run.handled_ms = UINT64_MAX / 2;
+}
+
 /* Plans and applies until nothing is left to do. Returns false if that takes too many rounds. */
 static bool simulate(struct dry_run *dry_run)
 {
 	stop_taint_timers(&dry_run->after);
+	stop_schedules(&dry_run->after);
 	TABLE_EACH(task, dry_run->after.tasks)
 		ARRAY_PUSH(&dry_run->touched, task->task.id);
 	for (unsigned rounds = 0; rounds < MOST_ROUNDS; rounds++) {

@@ -3,6 +3,7 @@
 #include "manager/scheduler/explain.h"
 #include "manager/scheduler/predecessors.h"
 #include "manager/scheduler/preempt.h"
+#include "manager/scheduler/writers.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "store/state/volumes.h"
@@ -30,6 +31,7 @@ struct batch_run {
 	struct scheduling *all;
 	const struct service_info *service;
 	struct placer placer;
+	struct writers writers;
 	uint64_t only_node; /* of the task that is being placed; see task_only_node() */
 	/* Set once a task that may go anywhere has found no node, since the others like it will find none either. */
 	char *why_nothing_fits;
@@ -317,6 +319,11 @@ static bool place(struct batch_run *run, const struct task_info *info)
 	const struct task_info *stuck = predecessor_stuck(info);
 	if (stuck)
 		return place_beside_stuck(run, task, stuck);
+	AUTO_FREE char *overlap = task->nominated_node == 0 ? writers_explain_wait(&run->writers, info) : NULL;
+	if (overlap) {
+		note_own_message(run, task, overlap, REASON_NONE);
+		return false;
+	}
 	if ((task->nominated_node != 0 && keep_nomination(run, task)) || place_anew(run, task))
 		return true;
 	note_waiting(run, task);
@@ -325,8 +332,10 @@ static bool place(struct batch_run *run, const struct task_info *info)
 
 static void begin_task(struct batch_run *run, const struct task_info *task)
 {
-	if (!run->placer.batch.round)
+	if (!run->placer.batch.round) {
 		placer_open(&run->placer, &run->all->round, task->profile);
+		run->writers = writers_of(run->all->round.state, run->service);
+	}
 	run->only_node = task_only_node(run->all->round.state, task);
 	if (placer_begin_task(&run->placer, task))
 		free(TAKE(run->why_nothing_fits));
@@ -373,6 +382,7 @@ static void schedule_service(struct scheduling *all, const struct service_info *
 		all->checks += sweep_note(all->sweep, service->service.id, run.is_left_waiting && !is_full(all),
 					  run.failed_checks);
 	placer_close(&run.placer);
+	writers_clear(&run.writers);
 	free(run.why_nothing_fits);
 }
 

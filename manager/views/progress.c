@@ -4,10 +4,10 @@
 #include "manager/orchestrator/restart.h"
 #include "manager/orchestrator/slots.h"
 #include "manager/scheduler/explain.h"
+#include "manager/views/pinned.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/placement/suitability.h"
-#include "store/state/volumes.h"
 
 static bool suits(const struct service_info *service, const struct node_info *node)
 {
@@ -56,6 +56,7 @@ struct tally {
 	const struct task_info *waiting; /* the first pending task that has a message */
 	const struct task_info *starting;
 	const struct task_info *fetching; /* one that runs on while its node fetches the new image */
+	const struct task_info *warned;
 };
 
 /* Returns why it is no use to wait longer for the slot's newest task, or NULL. */
@@ -110,6 +111,8 @@ static void count_slot(struct tally *tally, const struct slot *slot)
 	if (task_is_serving(head) && task->fetch && task->fetch->state == FETCH_RUNNING)
 		tally->fetching = head;
 	count_stop_first(tally, head);
+	if (task_is_serving(head) && task_is_current(head) && !text_is_empty(task->message))
+		tally->warned = head;
 	if (!tally->hopeless && (slot->newest == head || !task_is_current(head)))
 		tally->hopeless = hopeless_because(tally, slot);
 }
@@ -154,6 +157,8 @@ static char *describe(const struct tally *tally, uint32_t wanted)
 	else if (tally->fetching)
 		buffer_printf(&text, "; %s is %s", tally->fetching->node->node.name,
 			      text_or(tally->fetching->task.fetch->message, "asking for the image"));
+	else if (tally->warned)
+		write_starting(tally->warned, &text);
 	return buffer_take_text(&text);
 }
 
@@ -290,6 +295,20 @@ static struct progress behind_dependency(const struct state *state, const struct
 				 other.message));
 }
 
+/* Nobody waits for a run of a scheduled job, but for the one that `--force` has asked for. */
+static struct progress on_schedule(const struct service *service, struct progress progress)
+{
+	const struct service_version *current = service_current(service);
+	bool was_asked_for = current->forced && service->run.started_ms == current->created_ms;
+	if (was_asked_for && (job_run_is_open(&service->run) || progress.phase != PROGRESS_WAITING))
+		return progress;
+	uint64_t next_ms;
+	struct error why;
+	if (schedule_next(current->spec.schedule, service->run.handled_ms, &next_ms, &why) < 0)
+		return restate(progress, PROGRESS_FAILED, xstrdup(why.message));
+	return restate(progress, PROGRESS_DONE, xasprintf("next run at %.19sZ", time_text(next_ms).text));
+}
+
 struct progress service_progress(const struct state *state, uint64_t id, uint32_t version)
 {
 	const struct service_info *info = state_service(state, id);
@@ -305,6 +324,8 @@ struct progress service_progress(const struct state *state, uint64_t id, uint32_
 	progress.warning = warning ? xstrdup(warning) : NULL;
 	if (version != 0 && version != service_current(service)->number)
 		return after_another_version(service, version, progress);
+	if (service_current(service)->spec.schedule)
+		return on_schedule(service, progress);
 	if (unmet && progress.total > 0)
 		return behind_dependency(state, unmet, progress);
 	if (service->move_failure && progress.phase == PROGRESS_DONE)
@@ -343,19 +364,6 @@ static void write_stuck(const struct node_info *node, struct buffer *text)
 		if (task_is_stuck(&task->task)) {
 			AUTO_FREE char *name = task_name(task);
 			buffer_printf(text, "; %s cannot be killed", name);
-			return;
-		}
-	}
-}
-
-static void write_held_by_volume(const struct state *state, const struct node_info *node, struct buffer *text)
-{
-	NODE_TASKS_EACH(task, node) {
-		const struct volume *home = task_is_serving(task) ? volume_home(state, task) : NULL;
-		if (home) {
-			AUTO_FREE char *name = task_name(task);
-			AUTO_FREE char *why = volume_explain_wait(state, home, NULL);
-			buffer_printf(text, "; %s stays: %s", name, why);
 			return;
 		}
 	}
@@ -406,6 +414,11 @@ struct progress drain_progress(const struct state *state, uint64_t id)
 		ARRAY_EACH(counts, &node->allocated.versions)
 			tally.left += counts->holding;
 	count_successors(state, id, &tally);
+	uint32_t staying = 0;
+	AUTO_FREE char *pinned = node ? pinned_explain(state, node, &staying) : NULL;
+	tally.left -= MIN(staying, tally.left);
+	if (pinned && tally.left + tally.starting == 0)
+		return (struct progress){ id, PROGRESS_FAILED, TAKE(pinned) };
 	struct buffer text = { 0 };
 	bool is_done = tally.left + tally.starting == 0;
 	if (is_done)
@@ -413,10 +426,10 @@ struct progress drain_progress(const struct state *state, uint64_t id)
 	else
 		buffer_printf(&text, "%u task%s to stop, %u starting elsewhere", tally.left, plural(tally.left),
 			      tally.starting);
-	if (node && tally.left > 0) {
-		write_held_by_volume(state, node, &text);
+	if (pinned)
+		buffer_printf(&text, "; %s", pinned);
+	if (node && tally.left > 0)
 		write_stuck(node, &text);
-	}
 	AUTO_FREE char *name = tally.example ? task_name(tally.example) : NULL;
 	if (tally.unplaced > 0)
 		buffer_printf(&text, "; %u waiting, such as %s: %s", tally.unplaced, name, task_message(tally.example));

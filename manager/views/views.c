@@ -14,6 +14,11 @@ struct service_view view_service(const struct state *state, const struct service
 	const struct service_version *current = service_current(service);
 	/* The first cluster version records neither a service's own labels nor when it was created. */
 	bool has_header = cluster_is_at(state, CLUSTER_1_1);
+	uint64_t next_run_ms = 0;
+	struct error ignored; /* the last run has the leader's fault */
+	if (current->spec.schedule)
+		schedule_next(current->spec.schedule, service->run.handled_ms, &next_run_ms, &ignored);
+	bool has_run = current->spec.schedule && (service->run.number > 0 || service->run.fault);
 	return (struct service_view){
 		.id = service->id,
 		.name = service->name,
@@ -25,6 +30,8 @@ struct service_view view_service(const struct state *state, const struct service
 		.ports = current->spec.ports,
 		.completed = service_completed(info),
 		.update = service->rollout,
+		.next_run_ms = next_run_ms == UINT64_MAX ? 0 : next_run_ms,
+		.last_run = has_run ? (struct job_run *)&service->run : NULL,
 		.updated_ms = current->created_ms,
 		.spec = current->spec,
 		.service_labels = has_header ? service->labels : current->spec.labels,

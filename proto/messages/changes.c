@@ -57,6 +57,7 @@ static const struct field node_update_fields[] = {
 	FIELD(node_update, 7, remove_taints, KIND_STRUCT, .array = true, .schema = &taint_schema),
 	FIELD(node_update, 20, role, KIND_ENUM, .names = node_role_names, .since = CLUSTER_1_1),
 	FIELD(node_update, 21, sets_role, KIND_BOOL, .since = CLUSTER_1_1),
+	FIELD_AS(node_update, 8, stops_pinned, "--stop-pinned", KIND_BOOL, .since = CLUSTER_1_1),
 };
 const struct schema node_update_schema = SCHEMA(node_update, node_update_fields);
 

@@ -46,7 +46,8 @@ struct node_update {
 	taint_array add_taints;    /* each replaces one of the same key and effect */
 	taint_array remove_taints; /* by key, and by effect if it has one */
 	bool sets_role;
-	int role; /* enum node_role */
+	int role;          /* enum node_role */
+	bool stops_pinned; /* with a drain */
 };
 
 enum change_action {

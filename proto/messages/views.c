@@ -16,6 +16,10 @@ const struct schema query_schema = SCHEMA(query, query_fields);
 		FIELD(service_view, 5, replicas, KIND_U32), FIELD(service_view, 6, running, KIND_U32),                 \
 		FIELD(service_view, 7, version, KIND_U32),                                                             \
 		FIELD(service_view, 8, ports, KIND_STRUCT, .array = true, .schema = &port_schema),                     \
+		FIELD_AS(service_view, 30, next_run_ms, "next_run", KIND_TIME, .optional = true,                       \
+			 .since = CLUSTER_1_1),                                                                        \
+		FIELD(service_view, 31, last_run, KIND_STRUCT, .optional = true, .schema = &job_run_schema,            \
+		      .since = CLUSTER_1_1),                                                                           \
 		FIELD(service_view, 11, completed, KIND_U32),                                                          \
 		FIELD(service_view, 12, update, KIND_STRUCT, .schema = &rollout_schema)
 static const struct field service_row_fields[] = { SERVICE_ROW_FIELDS };

@@ -31,6 +31,8 @@ struct service_view {
 	port_array ports;
 	uint32_t completed;
 	struct rollout update;
+	uint64_t next_run_ms; /* these two are of a scheduled job */
+	struct job_run *last_run;
 	/* `service_row_schema` ends here. */
 	uint64_t updated_ms;
 	struct service_spec spec;

@@ -113,6 +113,21 @@ bool mount_is_named_volume(const struct container_mount *mount)
 	return mount->type == MOUNT_VOLUME && !text_is_empty(mount->source);
 }
 
+bool mount_is_node_volume(const struct container_mount *mount)
+{
+	return mount_is_named_volume(mount) && !mount->storage;
+}
+
+int subpath_check(const char *subpath, struct error *err)
+{
+	AUTO(string_array_clear) string_array parts = { 0 };
+	text_split(subpath, "/", &parts);
+	if (!*subpath || *subpath == '/' || text_listed(&parts, ".."))
+		return error_set(err, -EINVAL, "expected a relative path within the volume, without .., not \"%.80s\"",
+				 subpath);
+	return 0;
+}
+
 static int compare_ulimits(const void *a, const void *b)
 {
 	return strcmp(((const struct ulimit *)a)->name, ((const struct ulimit *)b)->name);
@@ -144,6 +159,12 @@ static int check_mount(const void *object, struct flaw *flaw)
 			       text_or(mount->source, ""));
 	if (mount->type == MOUNT_TMPFS && !text_is_empty(mount->source))
 		return flaw_in(flaw, NULL, "a tmpfs has no source");
+	if (mount->type != MOUNT_VOLUME && (mount->storage || mount->subpath))
+		return flaw_in(flaw, NULL, "only a volume has driver_opts or a subpath");
+	if (mount->subpath && subpath_check(mount->subpath, &flaw->err) < 0)
+		return error_prefix(&flaw->err, -EINVAL, "subpath");
+	if (labels_check(&mount->labels, &flaw->err) < 0)
+		return error_prefix(&flaw->err, -EINVAL, "labels");
 	/* A name with a template is checked on the node, after it has been expanded. */
 	if (mount_is_named_volume(mount) && !strstr(mount->source, "{{"))
 		return name_check("volume", mount->source, &flaw->err);
@@ -160,6 +181,11 @@ static const struct field container_mount_fields[] = {
 	FIELD(container_mount, 7, follows_host, KIND_BOOL),
 	FIELD(container_mount, 8, options, KIND_STRING, .array = true),
 	FIELD(container_mount, 9, has_data, KIND_BOOL),
+	FIELD_AS(container_mount, 10, storage, "driver_opts", KIND_STRUCT, .optional = true, .schema = &storage_schema,
+		 .since = CLUSTER_1_1),
+	FIELD(container_mount, 11, subpath, KIND_STRING, .optional = true, .since = CLUSTER_1_1),
+	FIELD(container_mount, 12, labels, KIND_STRUCT, .array = true, .schema = &label_schema, .since = CLUSTER_1_1,
+	      .advisory = true),
 };
 const struct schema container_mount_schema = SCHEMA(container_mount, container_mount_fields, .check = check_mount);
 

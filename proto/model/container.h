@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/model/network.h"
-#include "proto/schema/labels.h"
+#include "proto/model/storage.h"
 
 #define DIGEST_PREFIX "sha256:"
 /* A secret with this target logs in to the registry, and is not given to the container. */
@@ -19,11 +19,14 @@ struct container_mount {
 	char *source; /* a volume's name or the node's path; a volume without one lasts as long as its task */
 	char *target;
 	bool read_only;
-	bool no_copy;         /* a new volume starts empty, not as a copy of the image's directory */
-	bool creates_source;  /* a bind mount's missing source directory is created */
-	bool follows_host;    /* later mounts beneath the source on the node are visible too */
-	string_array options; /* of a tmpfs */
-	bool has_data;        /* set only in what an agent is sent: the volume must exist already */
+	bool no_copy;            /* a new volume starts empty, not as a copy of the image's directory */
+	bool creates_source;     /* a bind mount's missing source directory is created */
+	bool follows_host;       /* later mounts beneath the source on the node are visible too */
+	string_array options;    /* of a tmpfs */
+	bool has_data;           /* set only in what an agent is sent: the volume must exist already */
+	struct storage *storage; /* if it is NULL, a volume is a directory on the node */
+	char *subpath;           /* the part of a volume that is mounted */
+	label_array labels;      /* a volume's; set only in a request, and kept in the service's `volume_labels` */
 };
 typedef ARRAY(struct container_mount) mount_array;
 
@@ -74,6 +77,9 @@ bool digest_is_valid(const char *digest);
 /* Whether the image is a file on the node: oci:PATH[:TAG] or docker-archive:PATH. */
 bool image_is_file(const char *image);
 bool mount_is_named_volume(const struct container_mount *mount);
+/* Whether it is a named volume whose data is on the node, and so ties its slot to that node. */
+bool mount_is_node_volume(const struct container_mount *mount);
+int subpath_check(const char *subpath, struct error *err);
 
 /* Adds or replaces a limit. The list stays sorted, so that another order does not make a new version. */
 void container_set_ulimit(struct container *container, const char *name, uint64_t soft, uint64_t hard);

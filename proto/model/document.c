@@ -57,6 +57,7 @@ static const struct field document_use_fields[] = {
 	FIELD(document_use, 6, gid, KIND_STRING, .optional = true),
 	FIELD(document_use, 7, mode, KIND_U32),
 	FIELD(document_use, 8, content, KIND_BYTES),
+	FIELD(document_use, 9, has_default_mode, KIND_BOOL, .since = CLUSTER_1_1, .advisory = true),
 };
 const struct schema document_use_schema = SCHEMA(document_use, document_use_fields, .check = check_document_use);
 

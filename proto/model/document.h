@@ -29,7 +29,8 @@ struct document_use {
 	char *uid;    /* NULL is the task's user */
 	char *gid;
 	uint32_t mode;
-	struct bytes content; /* only on the way to an agent */
+	struct bytes content;  /* only on the way to an agent */
+	bool has_default_mode; /* only in a request: a secret's mode was not stated, so the cluster's defaults decide */
 };
 typedef ARRAY(struct document_use) document_use_array;
 
@@ -54,6 +55,7 @@ struct document_request {
 extern const struct schema document_schema, document_use_schema, document_view_schema, document_request_schema;
 
 #define DEFAULT_DOCUMENT_MODE(kind) ((kind) == DOCUMENT_SECRET ? 0400 : 0444)
+#define CONTAINER_SECRET_MODE 0444 /* the default under the defaults of 1.1 */
 #define SECRETS_DIRECTORY "/run/secrets"
 /* Makes a target absolute: a secret's is relative to SECRETS_DIRECTORY, and a config's to the root. */
 char *document_target(enum document_kind kind, const char *given);

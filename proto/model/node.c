@@ -117,6 +117,7 @@ static const struct field node_fields[] = {
 	FIELD(node, 22, release, KIND_STRING, .optional = true, .since = CLUSTER_1_1, .advisory = true),
 	FIELD(node, 23, session, KIND_ID, .since = CLUSTER_1_1, .advisory = true),
 	FIELD(node, 24, report_number, KIND_U64, .since = CLUSTER_1_1, .advisory = true),
+	FIELD(node, 30, stops_pinned, KIND_BOOL, .since = CLUSTER_1_1),
 	OBJECT_CREATED(node),
 	OBJECT_UPDATED(node),
 	OBJECT_INDEX(node),

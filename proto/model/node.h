@@ -71,6 +71,7 @@ struct node {
 	int role;
 	int state;
 	int availability;
+	bool stops_pinned; /* its drain also stops the tasks whose volumes are on it */
 	struct node_description description;
 	taint_array taints;
 	ARRAY(struct failure_record) failures;

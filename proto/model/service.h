@@ -11,7 +11,9 @@
 #include "proto/model/object.h"
 #include "proto/model/qos.h"
 #include "proto/model/rollout.h"
+#include "proto/model/schedule.h"
 #include "proto/model/setting.h"
+#include "proto/model/volume.h"
 
 #define MOST_REPLICAS 1000000
 #define MOST_PAGE_SIZES 4
@@ -137,7 +139,8 @@ struct service_spec {
 	struct health_check *health;
 	struct update_policy update, rollback;
 	uint64_t progress_deadline_ms;
-	uint32_t max_concurrent; /* of a replicated job; 0 is all at once */
+	uint32_t max_concurrent;   /* of a replicated job; 0 is all at once */
+	struct schedule *schedule; /* NULL for a job that runs once for each version */
 	ARRAY(struct dependency) depends_on;
 	document_use_array documents;
 	char *hostname;
@@ -195,6 +198,8 @@ struct service {
 	char *move_failure;    /* why the last rebalance failed */
 	int endpoint_mode;     /* outside the versions, since no task depends on it */
 	task_address_array virtual_ips;
+	volume_labels_array volume_labels;
+	struct job_run run; /* of a job with a schedule */
 };
 
 extern const struct schema port_schema, resources_schema, resource_count_schema, hugepage_count_schema,

@@ -1,6 +1,8 @@
 #include "proto/model/service_check.h"
 
+#include "proto/base/cron.h"
 #include "proto/base/text.h"
+#include "proto/base/time_zone.h"
 #include "proto/base/units.h"
 #include "proto/model/host_name.h"
 #include "proto/model/template.h"
@@ -139,6 +141,26 @@ static int check_concurrency(const struct service_definition *service, struct er
 	return 0;
 }
 
+static int check_schedule(const struct service_definition *service, struct error *err)
+{
+	if (service->spec.schedule && !mode_is_job(service->mode))
+		return error_set(err, -EINVAL,
+				 "only a job has a schedule; set the mode to replicated-job or global-job");
+	return 0;
+}
+
+static int check_cron(const struct service_definition *service, struct error *err)
+{
+	return service->spec.schedule ? cron_parse(service->spec.schedule->cron, &(struct cron){ 0 }, err) : 0;
+}
+
+/* A client that has no time zones leaves the check to the manager, which insists on having them. */
+static int check_time_zone(const struct service_definition *service, struct error *err)
+{
+	const struct schedule *schedule = service->spec.schedule;
+	return schedule && time_zones_are_installed() ? time_zone_check(schedule->timezone, err) : 0;
+}
+
 static int check_dependencies(const struct service_definition *service, struct error *err)
 {
 	ARRAY_EACH(dependency, &service->spec.depends_on)
@@ -220,6 +242,9 @@ static const struct service_check general_checks[] = {
 	{ "deploy.update_config", check_update },
 	{ "deploy.rollback_config", check_rollback },
 	{ "x-paddock.max_concurrent", check_concurrency },
+	{ "x-paddock.schedule", check_schedule },
+	{ "x-paddock.schedule.cron", check_cron },
+	{ "x-paddock.schedule.timezone", check_time_zone },
 	{ "depends_on", check_dependencies },
 	{ "secrets", check_secrets },
 	{ "configs", check_configs },

@@ -75,6 +75,7 @@ static const struct field task_fields[] = {
 	FIELD(task, 51, reason, KIND_ENUM, .names = task_reason_names, .since = CLUSTER_1_1, .advisory = true),
 	FIELD(task, 52, fault, KIND_ENUM, .names = task_reason_names, .since = CLUSTER_1_1, .advisory = true),
 	FIELD(task, 60, fetch, KIND_STRUCT, .optional = true, .schema = &image_fetch_schema, .since = CLUSTER_1_1),
+	FIELD(task, 61, run, KIND_U32, .since = CLUSTER_1_1),
 };
 const struct schema task_schema = SCHEMA(task, task_fields);
 
@@ -92,6 +93,7 @@ static const struct field task_status_fields[] = {
 	FIELD(task_status, 20, image_warning, KIND_STRING, .optional = true, .since = CLUSTER_1_1, .advisory = true),
 	FIELD(task_status, 21, fetch, KIND_STRUCT, .optional = true, .schema = &image_fetch_schema,
 	      .since = CLUSTER_1_1, .advisory = true),
+	FIELD(task_status, 30, start_warning, KIND_STRING, .optional = true, .since = CLUSTER_1_1, .advisory = true),
 };
 const struct schema task_status_schema = SCHEMA(task_status, task_status_fields);
 

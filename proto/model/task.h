@@ -55,6 +55,7 @@ struct task {
 	uint32_t version;
 	uint32_t slot;        /* 0 in a global service */
 	uint64_t pinned_node; /* a global service's slot */
+	uint32_t run;         /* of a scheduled job */
 	uint64_t node;
 	int desired;
 	int state;
@@ -102,6 +103,7 @@ struct task_status {
 	int reason;          /* for the message that it ended with */
 	char *image_warning; /* why that digest is one that the node had, and not the registry's */
 	struct image_fetch *fetch;
+	char *start_warning; /* about its mounts, once it has started */
 };
 
 extern const struct schema task_schema, task_status_schema;

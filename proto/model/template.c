@@ -111,8 +111,13 @@ template_array spec_templates(const struct service_spec *spec)
 	ARRAY_EACH(variable, &spec->environment)
 		ARRAY_PUSH(&texts, &variable->value);
 	ARRAY_PUSH(&texts, (char **)&spec->hostname);
-	if (spec->container)
-		ARRAY_EACH(mount, &spec->container->mounts)
-			ARRAY_PUSH(&texts, &mount->source);
+	for (size_t i = 0; spec->container && i < spec->container->mounts.count; i++) {
+		struct container_mount *mount = &spec->container->mounts.items[i];
+		ARRAY_PUSH(&texts, &mount->source);
+		if (mount->storage) {
+			ARRAY_PUSH(&texts, &mount->storage->device);
+			ARRAY_PUSH(&texts, &mount->storage->options);
+		}
+	}
 	return texts;
 }

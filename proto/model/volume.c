@@ -1,5 +1,7 @@
 #include "proto/model/volume.h"
 
+#include "proto/base/text.h"
+
 static const struct field volume_holder_fields[] = {
 	FIELD(volume_holder, 1, service, KIND_STRING),
 	FIELD(volume_holder, 2, slot, KIND_U32),
@@ -23,6 +25,27 @@ static const struct field volume_fields[] = {
 };
 const struct schema volume_schema = SCHEMA(volume, volume_fields);
 
+static const struct field volume_labels_fields[] = {
+	FIELD(volume_labels, 1, source, KIND_STRING, .since = CLUSTER_1_1),
+	FIELD(volume_labels, 2, labels, KIND_STRUCT, .array = true, .schema = &label_schema, .since = CLUSTER_1_1),
+};
+const struct schema volume_labels_schema = SCHEMA(volume_labels, volume_labels_fields);
+
+const label_array *volume_labels_find(const volume_labels_array *all, const char *source)
+{
+	ARRAY_EACH(each, all)
+		if (text_equal(each->source, source))
+			return &each->labels;
+	return NULL;
+}
+
+label_array *volume_labels_for(volume_labels_array *all, const char *source)
+{
+	if (!volume_labels_find(all, source))
+		*ARRAY_ADD(all) = (struct volume_labels){ xstrdup(source) };
+	return (label_array *)volume_labels_find(all, source);
+}
+
 static const struct field volume_view_fields[] = {
 	FIELD(volume_view, 1, name, KIND_STRING),
 	FIELD(volume_view, 2, node, KIND_STRING),
@@ -30,6 +53,9 @@ static const struct field volume_view_fields[] = {
 	FIELD(volume_view, 4, node_state, KIND_STRING),
 	FIELD(volume_view, 5, slots, KIND_STRING, .array = true),
 	FIELD_AS(volume_view, 6, created_ms, "created", KIND_TIME),
+	FIELD(volume_view, 7, labels, KIND_STRUCT, .array = true, .schema = &label_schema, .since = CLUSTER_1_1),
+	FIELD_AS(volume_view, 8, storage, "driver_opts", KIND_STRUCT, .optional = true, .schema = &storage_schema,
+		 .since = CLUSTER_1_1),
 };
 const struct schema volume_view_schema = SCHEMA(volume_view, volume_view_fields);
 
@@ -46,5 +72,6 @@ static const struct field volume_request_fields[] = {
 	FIELD(volume_request, 1, action, KIND_ENUM, .names = volume_action_names),
 	FIELD(volume_request, 2, name, KIND_STRING),
 	FIELD(volume_request, 3, node, KIND_STRING, .optional = true),
+	FIELD(volume_request, 4, labels, KIND_STRUCT, .array = true, .schema = &label_schema, .since = CLUSTER_1_1),
 };
 const struct schema volume_request_schema = SCHEMA(volume_request, volume_request_fields);

@@ -77,6 +77,20 @@ void apply_fetch_begin(struct applying *applying, uint64_t task);
 void apply_fetch_report(struct applying *applying, struct task_info *task, const struct image_fetch *report);
 void apply_fetches_end(struct applying *applying, struct service_info *service);
 
+/* apply_runs.c */
+/* Call it when a service has a new version. `before` is the schedule of the last one, and may be NULL. */
+void apply_schedule(struct applying *applying, struct service *service, const struct schedule *before);
+void apply_run_step(struct applying *applying, struct run_step *step);
+
+/* apply_requests.c */
+/* Gives the secrets whose mode was not stated the one that the cluster's defaults have. */
+void apply_default_modes(const struct state *state, struct service_spec *spec);
+volume_labels_array apply_take_volume_labels(struct service_spec *spec);
+/* Takes over `given`. An edit keeps the labels of the volumes that it gives none. */
+void apply_volume_labels(struct applying *applying, struct service_info *service, volume_labels_array given,
+			 bool is_edit);
+void apply_check_namesakes(struct applying *applying, const struct service_info *service);
+
 /* apply_labels.c */
 /* The sets for a service's next labels: a copy of `given`, or else `before` with the edits made in it. May be NULL. */
 struct label_sets *apply_next_label_sets(const struct label_sets *given, const struct label_sets *before,
@@ -108,6 +122,8 @@ void apply_remove_stack_documents(struct applying *applying, const char *stack, 
 
 /* apply_volumes.c: call it when a task has been bound, and when its agent has changed its state. */
 void apply_task_volumes(struct applying *applying, const struct task_info *task);
+/* Adds the labels that a bound task's service has for its volumes. */
+void apply_label_volumes(struct applying *applying, const struct task_info *task);
 
 /* apply_tasks.c */
 void apply_task_status(struct applying *applying, struct node_info *node, const struct task_status *status);

@@ -215,7 +215,9 @@ int apply_node_update(struct applying *applying, void *payload, struct error *er
 	 * Taints are edited on a copy, as that may fail. Only they are copied: a node may have thousands of labels and
 	 * CPUs.
 	 */
-	struct node old = { .availability = node->node.availability, .taints = node->node.taints };
+	struct node old = { .availability = node->node.availability,
+			    .stops_pinned = node->node.stops_pinned,
+			    .taints = node->node.taints };
 	SCOPED(node, edited);
 	schema_copy(&node_schema, &edited, &old);
 	r = check_label_edits(&node->node, update, err) ?: edit_taints(&edited, update, applying->now_ms, err);
@@ -223,6 +225,7 @@ int apply_node_update(struct applying *applying, void *payload, struct error *er
 		return r;
 	if (update->sets_availability)
 		edited.availability = update->availability;
+	edited.stops_pinned = edited.availability == AVAILABILITY_DRAIN && (old.stops_pinned || update->stops_pinned);
 	bool differs = edit_labels(&node->node.labels, update) || !schema_equal(&node_schema, &edited, &old);
 	if (update->sets_role && node->node.role != update->role) {
 		node->node.role = update->role;
@@ -242,6 +245,7 @@ int apply_node_update(struct applying *applying, void *payload, struct error *er
 	if (edited.availability != AVAILABILITY_ACTIVE || node->node.taints.count > old.taints.count)
 		apply_capacity_lost(applying, node, evicts);
 	node->node.availability = edited.availability;
+	node->node.stops_pinned = edited.stops_pinned;
 	apply_stamp(applying, &node->node.header);
 	tables_node_changed(applying->state, node);
 	return 0;

@@ -142,6 +142,7 @@ static struct service_info *create_service(struct applying *applying, const char
 					       .created_ms = applying->now_ms,
 					       .spec = definition->spec,
 					       .label_sets = definition->label_sets });
+	apply_schedule(applying, &service, NULL);
 	struct service_info *info = tables_add_service(applying->state, &service);
 	apply_service_labels(applying->state, &info->service);
 	apply_stamp_new(applying, &info->service.header);
@@ -199,6 +200,8 @@ static uint64_t put_service(struct applying *applying, const struct services_put
 			    struct service_definition *definition)
 {
 	struct service_info *service = state_service_named(applying->state, definition->name);
+	apply_default_modes(applying->state, &definition->spec);
+	volume_labels_array volume_labels = apply_take_volume_labels(&definition->spec);
 	/*
 	 * An edit keeps the versions of secrets and configs that the service has, so that it undoes no rollback and an
 	 * empty edit reruns no job. A job that does run again takes the newest.
@@ -221,11 +224,13 @@ static uint64_t put_service(struct applying *applying, const struct services_put
 	else
 		service = create_service(applying, put->stack, definition);
 	apply_endpoint_mode(applying, service, definition->endpoint_mode, change);
+	apply_volume_labels(applying, service, volume_labels, put->is_update);
 	change->version = service_current(&service->service)->number;
 	return change->id = service->service.id;
 }
 
-/* Services that are not in the request follow a changed secret or config too. Jobs do when they next run. */
+/* Services that are not in the request follow a changed secret or config too. A job without a schedule does so when it
+ * next runs, since a new version would run it. */
 static void roll_other_users(struct applying *applying, const document_array *documents)
 {
 	AUTO_ARRAY service_list users = { 0 };
@@ -233,7 +238,7 @@ static void roll_other_users(struct applying *applying, const document_array *do
 	AUTO(name_index_clear) struct name_index changed = apply_index_documents(documents);
 	ARRAY_EACH(user, &users) {
 		const struct service *service = &(*user)->service;
-		if (mode_is_job(service->mode))
+		if (mode_is_job(service->mode) && !service_current(service)->spec.schedule)
 			continue;
 		SCOPED(service_definition, definition);
 		schema_copy(&service_definition_schema, &definition,
@@ -287,6 +292,7 @@ int apply_services_put(struct applying *applying, void *payload, struct error *e
 	allot_virtual_ips(applying, put);
 	ARRAY_EACH(definition, &put->services) {
 		warn_of_cpu_choices(applying, definition->name, &definition->spec);
+		apply_check_namesakes(applying, state_service_named(applying->state, definition->name));
 		warn_of_missing_peers(applying, definition->name, "is to be near", &definition->spec.placement.near);
 		warn_of_missing_peers(applying, definition->name, "avoids", &definition->spec.placement.avoid);
 	}

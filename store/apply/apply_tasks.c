@@ -144,6 +144,17 @@ static void set_fault(struct applying *applying, struct task_info *info, const s
 	tables_end_task_change(applying->state, info);
 }
 
+/* Only from cluster version 2 does a status carry a warning. Every later status repeats it. */
+static void note_start_warning(struct applying *applying, struct task_info *info, const struct task_status *status)
+{
+	if (!status->start_warning || info->task.state >= TASK_STARTING)
+		return;
+	AUTO_FREE char *name = task_name(info);
+	AUTO_FREE char *warning = text_shorten(xstrdup(status->start_warning), LONGEST_TASK_MESSAGE);
+	task_add_event(&info->task, applying->now_ms, "warning: %s", warning);
+	apply_event(applying, "task", name, "warning on %s: %s", info->node->node.name, warning);
+}
+
 void apply_task_status(struct applying *applying, struct node_info *node, const struct task_status *status)
 {
 	struct task_info *info = state_task(applying->state, status->id);
@@ -165,6 +176,7 @@ void apply_task_status(struct applying *applying, struct node_info *node, const 
 		set_fault(applying, info, status);
 	if (status->state == task->state)
 		return;
+	note_start_warning(applying, info, status);
 	if (ends)
 		release_predecessor(applying, info, status->message);
 	tables_begin_task_change(info);
@@ -226,7 +238,7 @@ static void apply_new_task(struct applying *applying, struct task *task)
 {
 	struct service_info *service = state_service(applying->state, task->service);
 	if (!service || service->service.removed || task->version != service_current(&service->service)->number ||
-	    task->state != TASK_PENDING || task->node != 0)
+	    task->run != service->service.run.number || task->state != TASK_PENDING || task->node != 0)
 		return;
 	task->id = applying_new_id(applying);
 	task->created_ms = applying->now_ms;
@@ -335,5 +347,7 @@ int apply_plan(struct applying *applying, void *payload, struct error *err)
 		apply_fetch_begin(applying, *id);
 	ARRAY_EACH(verdict, &plan->verdicts)
 		apply_verdict(applying, verdict);
+	ARRAY_EACH(step, &plan->run_steps)
+		apply_run_step(applying, step);
 	return 0;
 }

@@ -151,7 +151,9 @@ void apply_new_version(struct applying *applying, struct service_info *info, str
 	struct service_version copy;
 	schema_copy(&service_version_schema, &copy, &version);
 	copy.label_sets = apply_next_label_sets(given, current_of(info)->label_sets, &copy.spec.labels);
+	const struct schedule *schedule = current_of(info)->spec.schedule;
 	ARRAY_PUSH(&service->versions, copy);
+	apply_schedule(applying, service, schedule);
 	service->index = applying->state->index;
 	tables_service_changed(applying->state, info);
 	apply_service_labels(applying->state, service);

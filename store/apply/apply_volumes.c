@@ -48,13 +48,30 @@ static void let_go(struct state *state, const struct task_info *task, const stru
 		volumes_delete(state, volume);
 }
 
+void apply_label_volumes(struct applying *applying, const struct task_info *task)
+{
+	const struct container *container = task->profile->spec.container;
+	for (size_t i = 0; container && i < container->mounts.count; i++) {
+		const struct container_mount *mount = &container->mounts.items[i];
+		const label_array *given = volume_labels_find(&task->service->service.volume_labels, mount->source);
+		AUTO_FREE char *name = given && mount_is_node_volume(mount) ? task_volume_name(task, mount) : NULL;
+		struct volume *volume = name ? state_volume(applying->state, name, task->task.node) : NULL;
+		if (!volume)
+			continue;
+		AUTO(labels_clear) label_array labels = { 0 };
+		labels_set_all(&labels, &volume->labels);
+		labels_set_all(&labels, given);
+		apply_set_labels(applying, &volume->header, &labels);
+	}
+}
+
 void apply_task_volumes(struct applying *applying, const struct task_info *task)
 {
 	const struct container *container = task->profile->spec.container;
 	int state = task->task.state;
 	for (size_t i = 0; container && i < container->mounts.count; i++) {
 		const struct container_mount *mount = &container->mounts.items[i];
-		if (!mount_is_named_volume(mount))
+		if (!mount_is_node_volume(mount))
 			continue;
 		AUTO_FREE char *name = task_volume_name(task, mount);
 		struct volume *volume = state_volume(applying->state, name, task->task.node);
@@ -65,6 +82,8 @@ void apply_task_volumes(struct applying *applying, const struct task_info *task)
 		else if (volume && (state == TASK_REJECTED || state == TASK_SHUTDOWN))
 			let_go(applying->state, task, mount, volume);
 	}
+	if (state == TASK_ASSIGNED)
+		apply_label_volumes(applying, task);
 }
 
 static int create(struct applying *applying, const struct volume_request *request, struct error *err)
@@ -77,7 +96,11 @@ static int create(struct applying *applying, const struct volume_request *reques
 		return r;
 	if (state_volume(applying->state, request->name, node->node.id))
 		return error_set(err, -EEXIST, "%s has a volume %s already", node->node.name, request->name);
-	tables_volume_changed(applying->state, add_volume(applying, request->name, &node->node));
+	if (labels_check(&request->labels, err) < 0)
+		return error_prefix(err, -EINVAL, "labels");
+	struct volume *volume = add_volume(applying, request->name, &node->node);
+	apply_set_labels(applying, &volume->header, &request->labels);
+	tables_volume_changed(applying->state, volume);
 	outcome_add(applying->outcome, 0, request->name, ACTION_CREATED);
 	return 0;
 }

@@ -16,6 +16,26 @@ static const struct field verdict_fields[] = {
 };
 const struct schema verdict_schema = SCHEMA(verdict, verdict_fields);
 
+static const struct enum_name run_action_names[] = {
+	{ RUN_START, "start", .since = CLUSTER_1_1 },
+	{ RUN_SKIP, "skip", .since = CLUSTER_1_1 },
+	{ RUN_END, "end", .since = CLUSTER_1_1 },
+	{ RUN_FAULT, "fault", .since = CLUSTER_1_1 },
+	{ 0 },
+};
+
+static const struct field run_step_fields[] = {
+	FIELD(run_step, 1, service, KIND_ID, .since = CLUSTER_1_1),
+	FIELD(run_step, 2, action, KIND_ENUM, .names = run_action_names, .since = CLUSTER_1_1),
+	FIELD(run_step, 3, number, KIND_U32, .since = CLUSTER_1_1),
+	FIELD(run_step, 4, handled_ms, KIND_TIME, .since = CLUSTER_1_1),
+	FIELD(run_step, 5, due_ms, KIND_TIME, .since = CLUSTER_1_1),
+	FIELD(run_step, 6, now_ms, KIND_TIME, .since = CLUSTER_1_1),
+	FIELD(run_step, 7, failed, KIND_U32, .since = CLUSTER_1_1),
+	FIELD(run_step, 8, fault, KIND_STRING, .optional = true, .since = CLUSTER_1_1),
+};
+const struct schema run_step_schema = SCHEMA(run_step, run_step_fields);
+
 static const struct field move_fields[] = {
 	FIELD(move, 1, task, KIND_ID),
 	FIELD(move, 2, node, KIND_ID),
@@ -54,11 +74,12 @@ static const struct field plan_fields[] = {
 	FIELD(plan, 7, verdicts, KIND_STRUCT, .array = true, .schema = &verdict_schema),
 	FIELD(plan, 8, news, KIND_STRING, .optional = true),
 	FIELD(plan, 20, fetches, KIND_ID, .array = true, .since = CLUSTER_1_1),
+	FIELD(plan, 12, run_steps, KIND_STRUCT, .array = true, .schema = &run_step_schema, .since = CLUSTER_1_1),
 };
 const struct schema plan_schema = SCHEMA(plan, plan_fields);
 
 size_t plan_size(const struct plan *plan)
 {
 	return plan->down_nodes.count + plan->desires.count + plan->new_tasks.count + plan->bindings.count +
-	       plan->notes.count + plan->verdicts.count + plan->fetches.count;
+	       plan->notes.count + plan->verdicts.count + plan->fetches.count + plan->run_steps.count;
 }

@@ -18,6 +18,19 @@ struct verdict {
 	char *failure;
 };
 
+enum run_action { RUN_START, RUN_SKIP, RUN_END, RUN_FAULT };
+
+/* A step in a job's schedule. */
+struct run_step {
+	uint64_t service;
+	int action;
+	uint32_t number; /* these two are the job's as the leader saw them */
+	uint64_t handled_ms;
+	uint64_t due_ms, now_ms; /* of a start or a skip, by the leader's clock */
+	uint32_t failed;         /* of an end */
+	char *fault;             /* NULL once it is mended */
+};
+
 struct move {
 	uint64_t task;
 	uint64_t node;
@@ -55,12 +68,13 @@ struct plan {
 	ARRAY(struct task_note) notes;
 	uint64_t generation; /* of the state that the scheduler read; 0 in a plan without placements */
 	ARRAY(struct verdict) verdicts;
+	ARRAY(struct run_step) run_steps;
 	char *news;       /* for the cluster's events */
 	id_array fetches; /* the tasks whose nodes are to fetch their successors' image */
 };
 
 extern const struct schema desire_schema, verdict_schema, move_schema, rebalance_schema, binding_schema,
-	task_note_schema, plan_schema;
+	task_note_schema, run_step_schema, plan_schema;
 
 /* The number of decisions in it. An empty plan is not proposed. */
 size_t plan_size(const struct plan *plan);

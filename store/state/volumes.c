@@ -177,7 +177,7 @@ const struct volume *volume_home(const struct state *state, const struct task_in
 	if (!container || task->task.pinned_node != 0)
 		return NULL;
 	ARRAY_EACH(mount, &container->mounts) {
-		if (mount_is_named_volume(mount)) {
+		if (mount_is_node_volume(mount)) {
 			own = own ?: own_volume(state, task, mount->source);
 			shared = shared ?: shared_volume(state, task, mount->source);
 		}
@@ -188,6 +188,10 @@ const struct volume *volume_home(const struct state *state, const struct task_in
 char *volume_explain_wait(const struct state *state, const struct volume *home, const char *refusal)
 {
 	const struct node_info *node = state_node(state, home->node);
+	if (node && node->node.availability == AVAILABILITY_DRAIN && node->node.stops_pinned)
+		return xasprintf("its volume %s is on %s, which is drained; it resumes after `ctl node update "
+				 "--availability active %s`",
+				 home->name, home->node_name, home->node_name);
 	const char *trouble = !node                                           ? "has left the cluster"
 			      : node->node.state == NODE_DOWN                 ? "is down"
 			      : node->node.availability == AVAILABILITY_DRAIN ? "is drained"
@@ -223,7 +227,7 @@ static void add_mounted(const struct state *state, const struct task_info *task,
 	const struct container *container = task->profile->spec.container;
 	for (size_t i = 0; container && i < container->mounts.count; i++) {
 		const struct container_mount *mount = &container->mounts.items[i];
-		AUTO_FREE char *name = mount_is_named_volume(mount) ? volume_name_on(task, mount, node) : NULL;
+		AUTO_FREE char *name = mount_is_node_volume(mount) ? volume_name_on(task, mount, node) : NULL;
 		const struct volume *volume = name ? state_volume(state, name, node->node.id) : NULL;
 		if (volume)
 			ARRAY_PUSH(volumes, volume);

@@ -89,7 +89,7 @@ def test_restart_tty_and_links_follow_the_defaults(small, image):
     [before], [db] = running(small, "s_web"), running(small, "s_db")
     assert os.readlink(f"/proc/{before['pid']}/fd/0") == "/dev/null" and policy("s_web")["condition"] == "any"
 
-    assert "restart, tty and links" in small.ctl("cluster", "update", "--defaults", "1.1", "--dry-run")
+    assert "restart, tty, links and logging" in small.ctl("cluster", "update", "--defaults", "1.1", "--dry-run")
     small.ctl("cluster", "update", "--defaults", "1.1")
     [warning] = [line for line in deployed(small, **services).splitlines() if "warning" in line]
     assert "other.restart: this key is ignored; expected no, always" in warning

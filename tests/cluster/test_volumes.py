@@ -80,9 +80,10 @@ def test_a_task_that_comes_in_the_middle_of_a_removal_waits_and_gets_a_new_volum
     assert [(volume["node"], volume["state"]) for volume in cluster.json("volume", "ls")] == [(home.name, "in-use")]
 
 
-def test_a_drain_waits_until_the_volume_is_released(cluster, image):
+def test_a_drain_leaves_a_task_until_its_volume_is_released(cluster, image):
     home, other = begin(cluster, image)
-    assert_sentence(cluster.try_ctl("--timeout", "2s", "node", "drain", home.name), 1, "s_db.1", "ctl volume release")
+    assert_sentence(cluster.try_ctl("node", "drain", "--detach", home.name), 0, "warning: s_db.1 stays")
+    assert_sentence(cluster.try_ctl("node", "drain", home.name), 1, "s_db.1", "ctl volume release")
     assert files(cluster) == ["mine", "seed"]
     cluster.ctl("volume", "release", "s_data")
     cluster.ctl("node", "drain", home.name)

@@ -199,10 +199,82 @@ static void only_the_slot_whose_volume_is_being_removed_waits(void **state)
 	assert_waits("a", 4, "needs 4 GiB of memory");
 }
 
+static void remove_stack(void)
+{
+	assert_int_equal(run(OP_STACKS_REMOVE, &(struct removal){ { (char *[]){ "s" }, 1 } }), 0);
+	settle();
+}
+
+static void a_renamed_service_waits_for_the_removed_one_on_a_shared_volume(void **state)
+{
+	static const char format[] = "%s: {runtime: runc, image: app, network_mode: host, volumes: ['data:/data'], "
+				     "deploy: {replicas: %d}}}\n"
+				     "volumes: {data: {driver_opts: {type: nfs, device: 'nas:/x'}}";
+	AUTO_FREE char *before = xasprintf(format, "a", 1);
+	AUTO_FREE char *after = xasprintf(format, "b", 2);
+	add_two_nodes();
+	node_named("n1")->node.agent_version = node_named("n2")->node.agent_version = CLUSTER_VERSION;
+	assert_int_equal(deploy(before), 0);
+	world.agents_stop = false;
+	remove_stack();
+	assert_int_equal(deploy(after), 0);
+	assert_waits("b", 1, "waits for the earlier s_a.1 on n1 to exit");
+	assert_waits("b", 2, "waits for the tasks of the removed service s_a");
+	world.agents_stop = true;
+	settle();
+	assert_layout("b", "1 1");
+}
+
+static void a_successor_waits_for_a_writer_whose_node_has_returned(void **state)
+{
+	add_two_nodes();
+	deploy_with_volume("a", "");
+	lose_node("n1");
+	remove_stack();
+	deploy_with_volume("a", "");
+	world.agents_stop = false;
+	regain_node("n1");
+	assert_waits("a", 1, "waits for the earlier s_a.1 on n1 to exit");
+	world.agents_stop = true;
+	settle();
+	assert_layout("a", "1 0");
+}
+
+static void a_start_first_update_overlaps_on_its_volume(void **state)
+{
+	add_two_nodes();
+	deploy_with_volume("a", "deploy: {update_config: {order: start-first}}");
+	world.agents_stop = false;
+	deploy_with_volume("a", "user: x, deploy: {update_config: {order: start-first}}");
+	assert_layout("a", "2 0");
+}
+
+static void stop_pinned_stops_every_replica_until_the_node_returns(void **state)
+{
+	add_node("n1", "");
+	redescribe_node("n1", offer_containers);
+	deploy_with_volume("a", "deploy: {replicas: 3, update_config: {order: start-first}}");
+	add_node("n2", "");
+	redescribe_node("n2", offer_containers);
+	assert_int_equal(
+		run(OP_NODE_UPDATE, &(struct node_update){ "n1", true, AVAILABILITY_DRAIN, .stops_pinned = true }), 0);
+	change_leader();
+	settle();
+	assert_layout("a", "0 0");
+	set_availability("n1", AVAILABILITY_ACTIVE);
+	assert_layout("a", "3 0");
+	set_availability("n1", AVAILABILITY_DRAIN);
+	assert_layout("a", "3 0");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		WORLD_TEST(a_volume_ties_a_task_to_its_paused_node),
+		WORLD_TEST(a_renamed_service_waits_for_the_removed_one_on_a_shared_volume),
+		WORLD_TEST(a_successor_waits_for_a_writer_whose_node_has_returned),
+		WORLD_TEST(a_start_first_update_overlaps_on_its_volume),
+		WORLD_TEST(stop_pinned_stops_every_replica_until_the_node_returns),
 		WORLD_TEST(a_volume_ties_a_task_to_a_node_that_has_left),
 		WORLD_TEST(a_volume_ties_the_next_task_of_a_service_that_is_scaled_down),
 		WORLD_TEST(a_global_task_is_tied_to_its_node),

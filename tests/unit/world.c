@@ -211,6 +211,7 @@ int deploy(const char *services)
 					       json_pack("{s:s,s:[s]}", "runtime", "process", "command", "true"));
 	SCOPED(services_put, put);
 	assert_works(stack_to_services(&stack, "s", &put, &err));
+	put.client_version = CLUSTER_VERSION;
 	int r = run(OP_SERVICES_PUT, &put);
 	SCOPED(outcome, outcome);
 	schema_copy(&outcome_schema, &outcome, &world.outcome);

@@ -12,12 +12,12 @@ packages_of() {
 	demo) echo busybox curl jq ;;
 	test)
 		echo libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-msgpack openssl prometheus zsh man-db \
-			dpkg-dev xz-utils git
+			dpkg-dev xz-utils git tzdata
 		;;
 	install) echo python3 ;;
 	deb) echo dpkg-dev ;;
 	bench) echo time ;;
-	containers) echo runc crun skopeo umoci tini zstd docker-registry redis-server nginx ;;
+	containers) echo runc crun skopeo umoci tini zstd docker-registry redis-server nginx postgresql strace ;;
 	resolvers) echo musl-tools golang-go ;;
 	faults) echo iproute2 nftables ;;
 	fuzz) echo clang libclang-rt-14-dev ;;
@@ -61,6 +61,6 @@ fi
 # Debian starts these servers as it installs them. The tests run their own, so those that we brought are stopped.
 for package in $missing; do
 	case $package in
-	docker-registry | redis-server | nginx | prometheus) [ ! -d /run/systemd/system ] || "$@" systemctl disable --now "$package" ;;
+	docker-registry | redis-server | nginx | postgresql | prometheus) [ ! -d /run/systemd/system ] || "$@" systemctl disable --now "$package" ;;
 	esac
 done

@@ -48,7 +48,7 @@ def make_layer(programs: Sequence[str], files: Mapping[str, str]) -> bytes:
 
 
 def write_layout(folder: Path, programs: Sequence[str] = (), files: Optional[Mapping[str, str]] = None,
-                 **config: Any) -> str:
+                 more_layers: Sequence[bytes] = (), **config: Any) -> str:
     """Writes an OCI layout whose one image is tagged latest. `config` is as in an image: Cmd, Env, User..."""
     def blob(kind: str, content: Any) -> dict[str, Any]:
         content = content if isinstance(content, bytes) else json.dumps(content).encode()
@@ -57,10 +57,10 @@ def write_layout(folder: Path, programs: Sequence[str] = (), files: Optional[Map
         return {"mediaType": f"application/vnd.oci.image.{kind}", "digest": f"sha256:{digest}", "size": len(content)}
 
     (folder / "blobs/sha256").mkdir(parents=True, exist_ok=True)
-    layer = blob("layer.v1.tar", make_layer(programs, files or {}))
+    layers = [blob("layer.v1.tar", layer) for layer in [make_layer(programs, files or {}), *more_layers]]
     settings = blob("config.v1+json", {"architecture": ARCHITECTURE, "os": "linux", "config": config,
-                                       "rootfs": {"type": "layers", "diff_ids": [layer["digest"]]}})
-    manifest = blob("manifest.v1+json", {"schemaVersion": 2, "config": settings, "layers": [layer]})
+                                       "rootfs": {"type": "layers", "diff_ids": [layer["digest"] for layer in layers]}})
+    manifest = blob("manifest.v1+json", {"schemaVersion": 2, "config": settings, "layers": layers})
     manifest["annotations"] = {"org.opencontainers.image.ref.name": "latest"}
     (folder / "index.json").write_text(json.dumps({"schemaVersion": 2, "manifests": [manifest]}))
     (folder / "oci-layout").write_text('{"imageLayoutVersion": "1.0.0"}')

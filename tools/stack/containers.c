@@ -23,19 +23,38 @@ static json_t *declaration_of(const struct service_source *source, const char *s
 	return json_object_get(value_at(source->stack->config, section), key);
 }
 
+static void read_driver(const struct service_source *source, json_t *declared, struct container_mount *mount)
+{
+	AUTO(labels_clear) label_array options = { 0 };
+	add_pairs(value_at(declared, "driver_opts"), &options);
+	AUTO(flaw_clear) struct flaw flaw = { 0 };
+	bool is_local = text_equal(text_or(text_at(declared, "driver"), "local"), "local");
+	if (is_local && (options.count == 0 || storage_from_options(&options, &mount->storage, &flaw) == 0))
+		return;
+	AUTO_FREE char *path = xasprintf("volumes.%s.%s%s%s", mount->source, is_local ? "driver_opts" : "driver",
+					 flaw.path.size > 0 ? "." : "", buffer_text(&flaw.path));
+	const char *sentence =
+		is_local ? flaw.err.message
+			 : "there are no volume plugins; the driver local mounts NFS and CIFS by its driver_opts";
+	ARRAY_PUSH(&source->stack->refused, stack_sentence_about(source->stack, path, sentence));
+}
+
 static void read_volume(const struct service_source *source, json_t *given, struct container_mount *mount)
 {
 	json_t *declared = declaration_of(source, "volumes", text_or(mount->source, ""));
+	read_driver(source, declared, mount);
 	if (text_at(declared, "name"))
 		text_replace(&mount->source, text_at(declared, "name"));
 	mount->no_copy = json_is_true(value_at(given, "volume.nocopy"));
-	if (!text_equal(text_or(text_at(declared, "driver"), "local"), "local") ||
-	    json_object_size(value_at(declared, "driver_opts")) > 0)
-		note_refused(source, "volumes",
-			     "a volume is a directory on its node, so it takes no driver or driver_opts; mount the "
-			     "storage on the nodes, and bind it");
-	if (value_at(given, "volume.subpath"))
-		note_refused(source, "volumes", "subpath is not supported; mount the whole volume");
+	mount->subpath = copy_at(given, "volume.subpath");
+	add_pairs(value_at(declared, "labels"), &mount->labels);
+	add_pairs(value_at(given, "volume.labels"), &mount->labels);
+	struct error why;
+	if (labels_check(&mount->labels, &why) < 0) {
+		AUTO_FREE char *sentence = xasprintf("a volume's labels are ignored: %s", why.message);
+		source_warn(source, "volumes", sentence);
+		labels_clear(&mount->labels);
+	}
 }
 
 static void read_bind(const struct service_source *source, json_t *given, struct container_mount *mount)

@@ -91,7 +91,7 @@ json_t *reader_path(struct reader *reader, const struct yaml_node *node, const c
 char *without_brackets(const char *address);
 
 /* pairs.c */
-converter as_environment, as_labels, as_hosts, as_attachments, as_dependencies;
+converter as_environment, as_labels, as_driver_options, as_hosts, as_attachments, as_dependencies;
 
 /* ports.c */
 converter as_ports, as_published, as_address;

@@ -19,7 +19,8 @@ static void read_uses_of_kind(const struct service_source *source, enum document
 							  .uid = copy_at(given, "uid"),
 							  .gid = copy_at(given, "gid"),
 							  .mode = mode ? (uint32_t)strtoul(mode, NULL, 8)
-								       : DEFAULT_DOCUMENT_MODE(kind) };
+								       : DEFAULT_DOCUMENT_MODE(kind),
+							  .has_default_mode = !mode && kind == DOCUMENT_SECRET };
 	}
 }
 

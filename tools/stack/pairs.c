@@ -99,14 +99,36 @@ json_t *as_environment(struct reader *reader, const struct yaml_node *node, cons
 	return TAKE(pairs);
 }
 
-json_t *as_labels(struct reader *reader, const struct yaml_node *node, const struct key *key)
+static json_t *with_nulls_empty(json_t *pairs)
 {
-	json_t *pairs = as_pairs(reader, node), *value;
 	const char *name;
+	json_t *value;
 	json_object_foreach(pairs, name, value)
 		if (json_is_null(value))
 			json_object_set_new(pairs, name, json_string(""));
 	return pairs;
+}
+
+json_t *as_labels(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	return with_nulls_empty(as_pairs(reader, node));
+}
+
+static json_t *as_driver_option(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	json_t *value = as_pair_value(reader, node, NULL);
+	if (value || node->kind != YAML_SCALAR || !strcasestr(node->text, "pass") ||
+	    !strstr(reader->err->message, "$$"))
+		return value;
+	/* The error quotes the text after the $, which may be the rest of a password. */
+	return reader_refuse(reader, node, "expected a variable after each $; write $$ for a $");
+}
+
+/* The same as labels, but it remembers each option's line for the checks that come later. */
+json_t *as_driver_options(struct reader *reader, const struct yaml_node *node, const struct key *key)
+{
+	return with_nulls_empty(node->kind == YAML_MAP ? reader_map(reader, node, key, as_driver_option)
+						       : as_pairs(reader, node));
 }
 
 static json_t *host_entry(const char *host, const char *address)

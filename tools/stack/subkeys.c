@@ -202,7 +202,7 @@ static const struct key external_keys[] = {
 const struct key volume_keys[] = {
 	DECLARATION_KEYS,
 	{ "driver", as_text },
-	{ "driver_opts", as_labels },
+	{ "driver_opts", as_driver_options },
 	{ 0 },
 };
 

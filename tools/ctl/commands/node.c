@@ -111,8 +111,9 @@ static int update(struct ctl *ctl)
 
 static int drain(struct ctl *ctl)
 {
-	return ctl_change(ctl, METHOD_NODE_UPDATE,
-			  &(struct node_update){ ctl->operands.items[0], true, AVAILABILITY_DRAIN }, AWAIT_DRAIN);
+	struct node_update request = { ctl->operands.items[0], true, AVAILABILITY_DRAIN,
+				       .stops_pinned = option_given(&ctl->options, "stop-pinned") };
+	return ctl_change(ctl, METHOD_NODE_UPDATE, &request, AWAIT_DRAIN);
 }
 
 static int remove_nodes(struct ctl *ctl)
@@ -128,6 +129,11 @@ static const struct option_row update_options[] = {
 	{ "label-rm", "KEY", "remove a label that was set this way" },
 	{ "taint-add", "KEY[=VALUE]:EFFECT", "NoSchedule, PreferNoSchedule, or NoExecute, which also evicts" },
 	{ "taint-rm", "KEY[:EFFECT]", "remove taints" },
+	{ 0 },
+};
+static const struct option_row drain_options[] = {
+	{ "stop-pinned", NULL,
+	  "also stop the tasks whose volumes are on the node; they resume when it is active again" },
 	{ 0 },
 };
 static const struct option_row remove_options[] = { { "force", NULL, "even if it is ready and has tasks", 'f' },
@@ -175,7 +181,8 @@ const struct ctl_command node_commands[] = {
 	  .run = drain,
 	  .kind = COMMAND_CHANGES,
 	  .least_operands = 1,
-	  .most_operands = 1 },
+	  .most_operands = 1,
+	  .options = drain_options },
 	{ .verb = "rm",
 	  .usage = "NODE...",
 	  .summary = "remove nodes; their agents stop their tasks and exit",

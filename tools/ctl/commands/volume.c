@@ -1,6 +1,7 @@
 /* The commands of the noun `volume`. */
 #include "proto/model/volume.h"
 
+#include "proto/base/text.h"
 #include "tools/ctl/calls/fallbacks.h"
 #include "tools/ctl/output/output.h"
 
@@ -38,6 +39,11 @@ static int create(struct ctl *ctl)
 		return error_set(
 			&ctl->err, -EINVAL,
 			"expected --node NODE; a volume that may be anywhere is made when it is first mounted");
+	AUTO(labels_clear) label_array labels = { 0 };
+	ARRAY_EACH(use, &ctl->options.used)
+		if (text_equal(use->row->name, "label"))
+			labels_set_text(&labels, use->value);
+	request.labels = labels;
 	return ctl_change(ctl, METHOD_VOLUME_UPDATE, &request, AWAIT_NOTHING);
 }
 
@@ -71,6 +77,7 @@ static int erase(struct ctl *ctl)
 }
 
 static const struct option_row node_options[] = { NODE_OPTION, { 0 } };
+static const struct option_row create_options[] = { NODE_OPTION, { "label", "KEY=VALUE", "a label" }, { 0 } };
 static const struct option_row remove_options[] = {
 	NODE_OPTION, { "force", NULL, "only forget it, and leave the data on its node", 'f' }, { 0 }
 };
@@ -83,7 +90,7 @@ const struct ctl_command volume_commands[] = {
 	  .kind = COMMAND_CHANGES,
 	  .least_operands = 1,
 	  .most_operands = 1,
-	  .options = node_options },
+	  .options = create_options },
 	{ .verb = "ls",
 	  .usage = "",
 	  .summary = "list volumes, and the slots that stay with them",

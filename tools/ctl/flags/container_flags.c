@@ -2,7 +2,7 @@
 
 #include "proto/base/text.h"
 #include "proto/base/units.h"
-#include "tools/ctl/flags/flag_parts.h"
+#include "tools/ctl/flags/mount_flag.h"
 #include "tools/stack/files.h"
 #include "tools/stack/security_options.h"
 #include "tools/stack/words.h"
@@ -27,40 +27,6 @@ static int set_entrypoint(const char *text, struct service_spec *spec, struct er
 	return command_split(text, &spec->container->entrypoint, err);
 }
 
-static int add_mount(const char *text, struct service_spec *spec, struct error *err)
-{
-	static const char *const keys[] = {
-		"target", "dst",           "destination",      "type",       "source",     "src", "readonly",
-		"ro",     "volume-nocopy", "bind-propagation", "tmpfs-size", "tmpfs-mode", NULL
-	};
-	static const struct enum_name propagations[] = {
-		{ false, "rprivate" }, { false, "private" }, { true, "rslave" }, { true, "slave" }, { 0 }
-	};
-	AUTO(labels_clear) label_array given = { 0 };
-	if (flag_parts_read(text, keys, &given, err) < 0)
-		return -EINVAL;
-	const char *target =
-		flag_part(&given, "target", flag_part(&given, "dst", flag_part(&given, "destination", "")));
-	const char *source = flag_part(&given, "source", flag_part(&given, "src", NULL));
-	struct container_mount *mount = ARRAY_ADD(&spec->container->mounts);
-	*mount = (struct container_mount){ .source = source ? xstrdup(source) : NULL,
-					   .target = *target ? path_cleaned(target) : xstrdup("") };
-	int follows_host;
-	uint64_t size;
-	if (enum_parse(mount_kind_names, flag_part(&given, "type", "volume"), &mount->type, err) ||
-	    bool_parse(flag_part(&given, "readonly", flag_part(&given, "ro", "false")), &mount->read_only, err) ||
-	    bool_parse(flag_part(&given, "volume-nocopy", "false"), &mount->no_copy, err) ||
-	    enum_parse(propagations, flag_part(&given, "bind-propagation", "rprivate"), &follows_host, err) ||
-	    size_parse(flag_part(&given, "tmpfs-size", "0"), &size, err))
-		return -EINVAL;
-	mount->follows_host = follows_host;
-	if (size > 0)
-		ARRAY_PUSH(&mount->options, xasprintf("size=%" PRIu64, size));
-	if (labels_get(&given, "tmpfs-mode"))
-		ARRAY_PUSH(&mount->options, xasprintf("mode=%s", labels_get(&given, "tmpfs-mode")));
-	return 0;
-}
-
 static struct container_mount *mount_at(const struct container *container, const char *target)
 {
 	ARRAY_EACH(mount, &container->mounts)
@@ -71,7 +37,7 @@ static struct container_mount *mount_at(const struct container *container, const
 
 static int replace_mount(const char *text, struct service_spec *spec, struct error *err)
 {
-	if (add_mount(text, spec, err) < 0)
+	if (mount_flag_add(text, spec, err) < 0)
 		return -EINVAL;
 	struct container *container = spec->container;
 	struct container_mount *added = &container->mounts.items[container->mounts.count - 1],
@@ -160,7 +126,7 @@ int container_flags_apply(const struct options *options, struct service_spec *sp
 		{ "image", set_image },
 		{ "entrypoint", set_entrypoint },
 		{ "mount-rm", remove_mount },
-		{ "mount", add_mount, true },
+		{ "mount", mount_flag_add, true },
 		{ "mount-add", replace_mount },
 		{ "sysctl", add_sysctl, true },
 		{ "ulimit", add_ulimit, true },

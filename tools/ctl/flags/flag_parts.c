@@ -6,10 +6,15 @@ int flag_parts_read(const char *text, const char *const *keys, label_array *ret,
 {
 	AUTO(string_array_clear) string_array texts = { 0 };
 	text_split(text, ",", &texts);
-	ARRAY_EACH(part, &texts) {
+	return flag_parts_read_list(&texts, keys, ret, err);
+}
+
+int flag_parts_read_list(const string_array *texts, const char *const *keys, label_array *ret, struct error *err)
+{
+	ARRAY_EACH(part, texts) {
 		char *value = *part;
 		const char *key = strsep(&value, "=");
-		if (!value && part == texts.items) {
+		if (!value && part == texts->items) {
 			labels_set(ret, keys[0], key);
 			continue;
 		}

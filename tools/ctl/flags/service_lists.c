@@ -165,7 +165,8 @@ static int add_document(const char *text, enum document_kind kind, struct servic
 				    .target = document_target(kind, flag_part(&parts, "target", name)),
 				    .uid = uid ? xstrdup(uid) : NULL,
 				    .gid = gid ? xstrdup(gid) : NULL,
-				    .mode = mode ? (uint32_t)strtoul(mode, NULL, 8) : DEFAULT_DOCUMENT_MODE(kind) };
+				    .mode = mode ? (uint32_t)strtoul(mode, NULL, 8) : DEFAULT_DOCUMENT_MODE(kind),
+				    .has_default_mode = !mode && kind == DOCUMENT_SECRET };
 	ARRAY_EACH(earlier, &spec->documents) {
 		if (earlier->kind == use.kind && text_equal(earlier->name, name) &&
 		    text_equal(earlier->target, use.target)) {

@@ -12,7 +12,7 @@ static const struct option_row shared_rows[] = {
 	{ "env", "KEY[=VALUE]", "a variable; without a value, ctl's own", .letter = 'e' },
 	{ "label", "KEY=VALUE", "a label", .letter = 'l' },
 	{ "container-label", "KEY=VALUE", "a label of its tasks rather than of the service" },
-	{ "secret", "NAME[,target=PATH][,uid=N][,gid=N][,mode=0400]", "a secret, as a file in " SECRETS_DIRECTORY },
+	{ "secret", "NAME[,target=PATH][,uid=N][,gid=N][,mode=MODE]", "a secret, as a file in " SECRETS_DIRECTORY },
 	{ "config", "NAME[,target=PATH][,uid=N][,gid=N][,mode=0444]", "a config, as a file" },
 	{ "log-driver", "journald|syslog|local|none",
 	  "where its output goes (default, or if empty: as the agent says)" },
@@ -36,7 +36,8 @@ static const struct option_row shared_rows[] = {
 	{ "generic-resource", "NAME=COUNT", "so many of what agents offer with --resource" },
 	{ "entrypoint", "COMMAND", "in place of the image's, whose command is then dropped too" },
 	{ "mount", "[type=volume|bind|tmpfs,][source=S,]target=T[,readonly]",
-	  "a mount; also volume-nocopy, bind-propagation, tmpfs-size and tmpfs-mode" },
+	  "a mount; also volume-nocopy, volume-subpath, volume-opt, volume-label, bind-propagation, tmpfs-size and "
+	  "tmpfs-mode" },
 	{ "sysctl", "KEY=VALUE", "a kernel setting of the container's namespaces" },
 	{ "ulimit", "NAME=SOFT[:HARD]", "a resource limit; -1 is none" },
 	{ "security-opt", "OPTION",
