@@ -41,7 +41,7 @@ bool predecessor_has_returned(struct placer *placer, const struct task *task, st
 static const char *what_it_holds(const struct task_info *task)
 {
 	const struct service_spec *spec = &task->profile->spec;
-	if (task_writes_volume(task))
+	if (task_writes_volume(task, NULL))
 		return "volume";
 	ARRAY_EACH(port, &spec->ports)
 		if (!port->is_ingress && port->published != 0)
@@ -64,7 +64,7 @@ const struct task_info *predecessor_stuck(const struct task_info *task)
 
 bool predecessor_bars_all_nodes(const struct task_info *stuck)
 {
-	return task_writes_volume(stuck);
+	return task_writes_volume(stuck, NULL);
 }
 
 char *predecessor_explain_wait(const struct task_info *stuck, const char *refusal)

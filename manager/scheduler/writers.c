@@ -2,15 +2,7 @@
 
 #include "proto/base/text.h"
 #include "store/state/references.h"
-
-static bool writes_to(const struct service_spec *spec, const char *source)
-{
-	if (spec->container)
-		ARRAY_EACH(mount, &spec->container->mounts)
-			if (mount_is_named_volume(mount) && !mount->read_only && text_equal(mount->source, source))
-				return true;
-	return false;
-}
+#include "store/state/volumes.h"
 
 static void add_writers(struct writers *writers, const struct service_info *service, const char *source)
 {
@@ -18,7 +10,7 @@ static void add_writers(struct writers *writers, const struct service_info *serv
 		/* Every task of a removed service is stopping, even if it has yet to be told. */
 		bool is_stopping = service->service.removed || task->task.desired != DESIRED_RUNNING;
 		if (!is_stopping || !task_holds(&task->task) || task_is_on_down_node(task) ||
-		    !writes_to(&task->profile->spec, source))
+		    !task_writes_volume(task, source))
 			continue;
 		ARRAY_PUSH(&writers->by_slot, task);
 		if (service->service.removed && !strstr(source, "{{") && task->task.pinned_node == 0 &&

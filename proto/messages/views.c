@@ -45,7 +45,7 @@ static const struct field service_view_fields[] = {
 	      .since = CLUSTER_1_1),
 	FIELD(service_view, 18, virtual_ips, KIND_STRUCT, .array = true, .schema = &virtual_ip_view_schema,
 	      .since = CLUSTER_1_1),
-	FIELD(service_view, 30, image_digest, KIND_STRING, .optional = true, .since = CLUSTER_1_1),
+	FIELD(service_view, 32, image_digest, KIND_STRING, .optional = true, .since = CLUSTER_1_1),
 };
 const struct schema service_view_schema = SCHEMA(service_view, service_view_fields);
 

@@ -253,11 +253,12 @@ void volumes_in_use_on(const struct state *state, const struct node_info *node, 
 			add_mounted(state, task, node, volumes);
 }
 
-bool task_writes_volume(const struct task_info *task)
+bool task_writes_volume(const struct task_info *task, const char *source)
 {
 	if (task->profile->spec.container)
 		ARRAY_EACH(mount, &task->profile->spec.container->mounts)
-			if (mount_is_named_volume(mount) && !mount->read_only)
+			if (mount_is_named_volume(mount) && !mount->read_only &&
+			    (!source || text_equal(mount->source, source)))
 				return true;
 	return false;
 }

@@ -19,8 +19,8 @@ const struct volume *volume_home(const struct state *state, const struct task_in
 char *volume_explain_wait(const struct state *state, const struct volume *home, const char *refusal);
 /* The name of the volume that a bound task's mount means, with its templates filled in. */
 char *task_volume_name(const struct task_info *task, const struct container_mount *mount);
-/* Whether the task mounts a named volume that it can write to. */
-bool task_writes_volume(const struct task_info *task);
+/* Whether the task can write to the named volume `source`, or with NULL to any. */
+bool task_writes_volume(const struct task_info *task, const char *source);
 /* A task that has the volume mounted, or NULL. */
 const struct task_info *volume_user(const struct state *state, const struct volume *volume);
 typedef ARRAY(const struct volume *) volume_list;
