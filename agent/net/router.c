@@ -165,11 +165,12 @@ int router_build(struct router *router, struct error *err)
 	link_set_mtu(netlink, router->mesh, router->mtu);
 	address_add(netlink, router->mesh, address, 32);
 	build_routes(router);
-	return netlink_finish(netlink, err);
+	return netlink_finish(netlink, err) ?: router_watch_open(router, err);
 }
 
 int router_guard(struct router *router, struct error *err)
 {
+	OWN_CHANGES(router);
 	AUTO(string_array_clear) string_array links = { 0 };
 	{
 		INSIDE(router->namespace);
@@ -181,7 +182,7 @@ int router_guard(struct router *router, struct error *err)
 		if (r < 0 && r != -ENOENT) /* a task's link may have just gone */
 			return r;
 	}
-	return router_watch_open(router, err);
+	return 0;
 }
 
 const char *router_check(struct router *router)
@@ -196,6 +197,7 @@ const char *router_check(struct router *router)
 
 int router_start(struct router *router, struct error *err)
 {
+	OWN_CHANGES(router);
 	return namespace_set(router->namespace, "ipv4/ip_forward", "1", err);
 }
 

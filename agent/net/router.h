@@ -30,12 +30,12 @@ struct router {
 void router_init(struct router *router, const struct net_state *state, uint64_t node, char *path);
 /*
  * Makes whatever is missing of the router, with its routes to other nodes, and disturbs nothing that is in order. A new
- * router forwards no packet before `router_start`.
+ * router forwards no packet before `router_start`. From here on it is watched for changes by others.
  */
 int router_build(struct router *router, struct error *err);
 /* Turns forwarding on. Call it once the rules are in place. */
 int router_start(struct router *router, struct error *err);
-/* Resets the sysctls of all its links, and begins to watch for changes by others. Call it after `router_start`. */
+/* Resets the sysctls of all its links. Call it after `router_start`. */
 int router_guard(struct router *router, struct error *err);
 /* Does the router's periodic upkeep. Returns why it must be built again, or NULL. */
 const char *router_check(struct router *router);
