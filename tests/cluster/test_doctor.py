@@ -79,7 +79,8 @@ def test_it_leaves_no_cgroup_link_rule_or_mount_behind():
     result = subprocess.run([*require_unshare("--net", "--mount"), "sh", "-c", script, BIN / "paddock"], text=True,
                             capture_output=True)
     before, pid, after = result.stdout.split("===\n")
-    assert before == after
+    # Other tests' mounts vanish from this namespace as those tests end, so only what is new counts.
+    assert set(after.splitlines()) - set(before.splitlines()) == set()
     assert not [path for path, _, _ in os.walk("/sys/fs/cgroup") if path.endswith(f"/paddock-{int(pid):016x}")]
 
 

@@ -100,5 +100,7 @@ def test_the_package(cluster):
 def test_both_programs_print_the_same_versions():
     paddock, ctl = (run(BIN / program, "--version") for program in ("paddock", "ctl"))
     assert re.match(r"paddock \d+\.\d+\.\d+\n", paddock) and ctl == paddock.replace("paddock", "ctl", 1)
-    defined = re.findall(r"^#define \w+ (\d+)", (REPOSITORY / "proto/base/formats.h").read_text(), re.MULTILINE)
+    header = (REPOSITORY / "proto/base/formats.h").read_text()
+    named = dict(re.findall(r"(CLUSTER_\w+) = (\d+)", header))
+    defined = [named.get(value, value) for value in re.findall(r"^#define \w+ (\w+)", header, re.MULTILINE)]
     assert re.findall(r"^  [a-z-]+ +(\d+)$", paddock, re.MULTILINE) == defined

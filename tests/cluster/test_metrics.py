@@ -52,7 +52,7 @@ def test_raft_and_scheduling(cluster):
     for manager in managers:
         wait_for(lambda: scrape(manager)["paddock_raft_commit_index"] >= status["index"], "the commit")
         now = scrape(manager)
-        grown = {series: value - before[manager][series] for series, value in now.items()}
+        grown = {series: value - before[manager].get(series, 0) for series, value in now.items()}
         assert (now["paddock_raft_term"], now["paddock_raft_has_leader"]) == (status["term"], 1)
         assert now["paddock_raft_is_leader"] == (manager is leader)
         assert grown["paddock_scheduling_duration_seconds_count"] == (7 if manager is leader else 0)
