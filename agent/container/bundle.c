@@ -30,6 +30,8 @@ static void bundle_clear(struct bundle *bundle)
 {
 	free(bundle->directory);
 	free(bundle->image);
+	if (bundle->image_root >= 0)
+		close(bundle->image_root);
 	free(bundle->hostname);
 	account_clear(&bundle->account);
 	array_clear(&bundle->documents);
@@ -169,6 +171,7 @@ int bundle_launch_args(const struct launch *launch, struct launch_plan *plan, st
 				 .container = spec->container,
 				 .directory = xasprintf("%s/" BUNDLE_DIRECTORY, launch->directory),
 				 .image = image_directory(launch->data_dir, spec->container->digest),
+				 .image_root = -1,
 				 .hostname = host_name_of(launch),
 				 .process = json_object(),
 				 .mounts = json_array() };
@@ -177,9 +180,9 @@ int bundle_launch_args(const struct launch *launch, struct launch_plan *plan, st
 			ARRAY_PUSH(&bundle.documents, *use);
 	if (small_file_write_text(launch->directory, IMAGE_FILE, spec->container->digest, err) ||
 	    make_directories(&bundle, err) || image_read_config(bundle.image, &bundle.of_image, err) ||
-	    bundle_find_account(&bundle, err) || bundle_add_process(&bundle, err) || add_platform(&bundle, err) ||
-	    bundle_add_mounts(&bundle, err) || bundle_add_devices(&bundle, err) || bundle_add_security(&bundle, err) ||
-	    write_config(&bundle, err))
+	    image_open_root(bundle.image, &bundle.image_root, err) || bundle_find_account(&bundle, err) ||
+	    bundle_add_process(&bundle, err) || add_platform(&bundle, err) || bundle_add_mounts(&bundle, err) ||
+	    bundle_add_devices(&bundle, err) || bundle_add_security(&bundle, err) || write_config(&bundle, err))
 		return -EINVAL;
 	write_args(&bundle, runtime, plan);
 	plan->stop_signal = xstrdup(text_or(json_text(bundle.of_image, "StopSignal"), ""));

@@ -14,6 +14,7 @@ struct bundle {
 	const struct container *container;
 	char *directory;
 	char *image;      /* the image's directory */
+	int image_root;   /* a descriptor of its files */
 	json_t *of_image; /* the image's configuration */
 	char *hostname;
 	struct account account;

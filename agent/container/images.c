@@ -1,13 +1,11 @@
 #include "agent/container/images.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <openssl/sha.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "agent/launch/task_files.h"
@@ -127,6 +125,7 @@ struct view {
 	const char *directory;
 	size_t layers;
 	int fd;
+	int failure; /* the errno, if there is no descriptor */
 };
 
 /* The namespace ends with this thread, and the mount lasts, detached, for as long as a descriptor refers to it. */
@@ -137,31 +136,27 @@ static void *mount_view(void *data)
 	if (thread_unshare_mounts(view->directory) == 0 &&
 	    mount("overlay", view->directory, "overlay", MS_RDONLY | MS_NOSUID | MS_NODEV, option) == 0)
 		view->fd = open(view->directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	view->failure = errno;
 	return NULL;
 }
 
-static int open_root(const char *directory)
+int image_open_root(const char *directory, int *ret, struct error *err)
 {
 	struct view view = { directory, count_links(directory), -1 };
+	pthread_t thread;
 	if (view.layers <= 1) {
 		AUTO_FREE char *only = xasprintf("%s/%s", directory, view.layers == 0 ? "rootfs" : "0");
-		return open(only, O_PATH | O_DIRECTORY | O_CLOEXEC);
+		view.fd = open(only, O_PATH | O_DIRECTORY | O_CLOEXEC);
+		view.failure = errno;
+	} else {
+		int failure = pthread_create(&thread, NULL, mount_view, &view) ?: pthread_join(thread, NULL);
+		view.failure = failure ?: view.failure;
 	}
-	pthread_t thread;
-	if (pthread_create(&thread, NULL, mount_view, &view) == 0)
-		pthread_join(thread, NULL);
-	return view.fd;
-}
-
-int image_open(const char *directory, const char *path)
-{
-	AUTO_CLOSE int root = open_root(directory);
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	long fd;
-	do /* the kernel gives EAGAIN if any rename races with resolving a ".." */
-		fd = syscall(SYS_openat2, root, path, &how, sizeof(how));
-	while (fd < 0 && errno == EAGAIN);
-	return (int)fd;
+	errno = view.failure;
+	if (view.fd < 0)
+		return error_errno(err, "cannot open its image");
+	*ret = view.fd;
+	return 0;
 }
 
 /* Each name is a file, whose time of modification says when the image was last known by it. */

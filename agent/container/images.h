@@ -11,6 +11,8 @@
 #define IMAGES_DIRECTORY "images"
 #define LAYERED_SUFFIX ".layers"
 #define IMAGE_CONFIG_FILE "config.json"
+/* An empty file in an image's directory, which says that a job on a schedule has run it. */
+#define IMAGE_SCHEDULED_FILE "scheduled"
 #define LAYERS_DIRECTORY "layers"
 /* In a layer's directory: its files, with overlayfs's whiteouts, and their size. */
 #define LAYER_FILES "files"
@@ -25,8 +27,8 @@ bool image_is_complete(const char *directory);
 
 /* Reads the "config" object of the image's configuration, which has its Entrypoint, User, Env and so on. */
 int image_read_config(const char *directory, json_t **ret, struct error *err);
-/* Opens a path inside the image with O_PATH, or returns -1. Symbolic links cannot lead out of the image. */
-int image_open(const char *directory, const char *path);
+/* Opens the root of the image's files with O_PATH, for `file_open_in_root`. It takes a few milliseconds. */
+int image_open_root(const char *directory, int *ret, struct error *err);
 /*
  * Links to the image from `place`, and returns the overlay option "lowerdir=..." with paths relative to that. The link
  * keeps the option within the kernel's limit, and any comma in the data directory's name out of it.

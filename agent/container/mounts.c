@@ -1,8 +1,8 @@
 /* The mounts of a container: system file systems, files in /etc, volumes, bind mounts, secrets and configs. */
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "agent/container/bundle.h"
-#include "agent/container/images.h"
 #include "agent/container/support.h"
 #include "agent/launch/documents.h"
 #include "proto/base/files.h"
@@ -97,7 +97,7 @@ static void add_tmpfs_mode(const struct bundle *bundle, const struct container_m
 	ARRAY_EACH(option, &mount->options)
 		if (text_after(*option, "mode="))
 			return;
-	AUTO_CLOSE int covered = image_open(bundle->image, mount->target);
+	AUTO_CLOSE int covered = file_open_in_root(bundle->image_root, mount->target, O_PATH);
 	struct stat status;
 	bool exists = covered >= 0 && fstat(covered, &status) == 0;
 	json_array_append_new(options, json_sprintf("mode=%o", exists ? status.st_mode & ALLPERMS : 01777));

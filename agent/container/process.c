@@ -1,9 +1,9 @@
 /* The process that a container runs. Each setting comes from the service if it has one, and else from the image. */
 #include <ctype.h>
+#include <fcntl.h>
 #include <sys/resource.h>
 
 #include "agent/container/bundle.h"
-#include "agent/container/images.h"
 #include "agent/launch/environment.h"
 #include "proto/base/files.h"
 #include "proto/base/text.h"
@@ -149,7 +149,7 @@ struct health_check *bundle_health_check(const struct bundle *bundle)
 	}
 	/* A service's script was written for /bin/sh, so it gets another shell only if there is no such file. */
 	struct health_check *check = health_check_resolve(bundle->spec->health, &of_image);
-	AUTO_CLOSE int usual_shell = image_open(bundle->image, "/bin/sh");
+	AUTO_CLOSE int usual_shell = file_open_in_root(bundle->image_root, "/bin/sh", O_PATH);
 	if (check && usual_shell < 0)
 		use_images_shell(bundle, check);
 	return check;

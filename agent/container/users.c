@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "agent/container/bundle.h"
-#include "agent/container/images.h"
 #include "proto/base/files.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
@@ -16,17 +15,10 @@ static void close_file(FILE **file)
 		fclose(*file);
 }
 
-/* Where the tables are: in a running container's root, or else in a bundle's image. */
-struct tables {
-	int root;
-	const struct bundle *bundle;
-};
-
 /* Opens /etc/passwd or /etc/group, unless it is too large or could block, as a pipe or a file in /proc can. */
-static FILE *open_table(const struct tables *tables, const char *path)
+static FILE *open_table(int root, const char *path)
 {
-	AUTO_CLOSE int found = tables->bundle ? image_open(tables->bundle->image, path)
-					      : file_open_in_root(tables->root, path, O_PATH);
+	AUTO_CLOSE int found = file_open_in_root(root, path, O_PATH);
 	struct stat status;
 	if (found < 0 || fstat(found, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size == 0 ||
 	    status.st_size > (off_t)(16 * MIB))
@@ -41,11 +33,11 @@ static bool parse_id(const char *text, uint32_t *ret)
 	return count_parse(text, 0, INT32_MAX, ret, &ignored) == 0;
 }
 
-static int find_group(const struct tables *tables, const char *name, gid_t *ret, struct error *err)
+static int find_group(int root, const char *name, gid_t *ret, struct error *err)
 {
 	if (parse_id(name, ret))
 		return 0;
-	AUTO(close_file) FILE *table = open_table(tables, "/etc/group");
+	AUTO(close_file) FILE *table = open_table(root, "/etc/group");
 	for (const struct group *entry; table && (entry = fgetgrent(table));) {
 		*ret = entry->gr_gid;
 		if (text_equal(entry->gr_name, name))
@@ -54,22 +46,22 @@ static int find_group(const struct tables *tables, const char *name, gid_t *ret,
 	return error_set(err, -ENOENT, "its image has no group %.80s", name);
 }
 
-static void add_memberships(const struct tables *tables, const char *user, struct account *account)
+static void add_memberships(int root, const char *user, struct account *account)
 {
-	AUTO(close_file) FILE *table = open_table(tables, "/etc/group");
+	AUTO(close_file) FILE *table = open_table(root, "/etc/group");
 	for (const struct group *entry; table && (entry = fgetgrent(table));)
 		for (char **member = entry->gr_mem; *member; member++)
 			if (text_equal(*member, user))
 				ARRAY_PUSH(&account->groups, entry->gr_gid);
 }
 
-static int find_account(const struct tables *tables, const char *user, struct account *account, struct error *err)
+int container_find_account(int root, const char *user, struct account *account, struct error *err)
 {
 	AUTO_FREE char *copy = xstrdup(user);
 	char *group = copy;
 	const char *name = text_or(strsep(&group, ":"), "0");
 	bool is_number = parse_id(name, &account->uid);
-	AUTO(close_file) FILE *table = open_table(tables, "/etc/passwd");
+	AUTO(close_file) FILE *table = open_table(root, "/etc/passwd");
 	const struct passwd *entry = NULL;
 	while (table && (entry = fgetpwent(table)))
 		if (is_number ? entry->pw_uid == account->uid : text_equal(entry->pw_name, name))
@@ -82,27 +74,21 @@ static int find_account(const struct tables *tables, const char *user, struct ac
 				     .gid = entry ? entry->pw_gid : 0,
 				     .home = xstrdup(text_or(entry ? entry->pw_dir : NULL, "/")) };
 	text_mend_utf8(account->home);
-	if (!text_is_empty(group) && find_group(tables, group, &account->gid, err) < 0)
+	if (!text_is_empty(group) && find_group(root, group, &account->gid, err) < 0)
 		return -ENOENT;
 	ARRAY_PUSH(&account->groups, account->gid);
 	if (entry && text_is_empty(group))
-		add_memberships(tables, entry->pw_name, account);
+		add_memberships(root, entry->pw_name, account);
 	return 0;
-}
-
-int container_find_account(int root, const char *user, struct account *ret, struct error *err)
-{
-	return find_account(&(struct tables){ root }, user, ret, err);
 }
 
 int bundle_find_account(struct bundle *bundle, struct error *err)
 {
-	struct tables tables = { -1, bundle };
 	const char *user = text_or(bundle->spec->user, text_or(json_text(bundle->of_image, "User"), "0"));
-	if (find_account(&tables, user, &bundle->account, err) < 0)
+	if (container_find_account(bundle->image_root, user, &bundle->account, err) < 0)
 		return -ENOENT;
 	ARRAY_EACH(added, &bundle->container->group_add)
-		if (find_group(&tables, *added, ARRAY_ADD(&bundle->account.groups), err) < 0)
+		if (find_group(bundle->image_root, *added, ARRAY_ADD(&bundle->account.groups), err) < 0)
 			return -ENOENT;
 	return 0;
 }
