@@ -14,6 +14,8 @@
 
 /* Even on a full disk an image outlasts its task for a moment, since the next task of the slot may be on its way. */
 enum { KEPT_UNUSED_S = 3600, KEPT_WHEN_FULL_S = 15, LEFT_FREE_PERCENT = 15 };
+/* Long enough for a monthly job. Its digest may have left the registry by its next run, if the tag has moved. */
+enum { KEPT_SCHEDULED_S = 35 * 24 * 3600 };
 #define MOST_LEFT_FREE (10240 * MIB)
 
 pthread_mutex_t layer_links_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -80,6 +82,12 @@ static unused_array find_unused(const char *all, const string_array *entries, st
 	}
 	ARRAY_SORT(&unused, compare_idleness);
 	return unused;
+}
+
+static bool has_expired(const char *all, const struct unused *image)
+{
+	AUTO_FREE char *mark = xasprintf("%s/%s/" IMAGE_SCHEDULED_FILE, all, image->entry);
+	return image->idle_s > KEPT_UNUSED_S && (image->idle_s > KEPT_SCHEDULED_S || !file_exists(mark));
 }
 
 static bool trash_is_empty(const char *data_dir)
@@ -165,8 +173,9 @@ void images_collect(const char *data_dir, struct job *jobs, const string_array *
 	size_t in_the_way = count_in_the_way(data_dir, jobs, &unused);
 	if (in_the_way > 0)
 		log_info("the disk is nearly full; removing %zu unused image%s", in_the_way, plural(in_the_way));
-	for (size_t i = 0; i < unused.count && (i < in_the_way || unused.items[i].idle_s > KEPT_UNUSED_S); i++)
-		discard(data_dir, all, unused.items[i].entry);
+	for (size_t i = 0; i < unused.count; i++)
+		if (i < in_the_way || has_expired(all, &unused.items[i]))
+			discard(data_dir, all, unused.items[i].entry);
 	struct stat status = { 0 };
 	stat(all, &status);
 	if (memcmp(&status.st_mtim, &swept, sizeof(swept)) != 0 && all_have_links(data_dir, jobs, used)) {

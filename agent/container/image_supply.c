@@ -5,6 +5,7 @@
 
 #include "agent/container/images.h"
 #include "agent/container/pull/pull.h"
+#include "agent/launch/task_files.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
@@ -109,6 +110,9 @@ bool image_prepare(struct preparation *preparation)
 	AUTO_FREE char *directory = image_directory(preparation->data_dir, digest);
 	if (image_is_complete(directory)) {
 		image_add_name(directory, spec->container->image, false);
+		struct error ignored; /* the next run then fetches it again */
+		if (spec->schedule)
+			small_file_write_text(directory, IMAGE_SCHEDULED_FILE, "", &ignored);
 		utimensat(AT_FDCWD, directory, NULL, 0);
 		return true;
 	}

@@ -55,10 +55,25 @@ def test_only_a_changed_layer_is_fetched_and_unpacked(small, registry):
         ([f"{registry.address}/{name}"], [f"s_{name}"]) for name in ("one", "three", "two")]
     assert len(images) == 4 and all(image["size_bytes"] > len(base()) / 2 and image["layers"] == 2 for image in images)
     assert registry.tags["two"][7:19] in small.ctl("image", "ls", "--node", "a1")
+    assert sorted(small.ctl("image", "ls", "-q").split()) == sorted(image["digest"][7:19] for image in images)
+    assert_sentence(small.try_ctl("image", "prune"), 2, "each node removes the images")
 
     small.ctl("service", "rm", "s_two", "s_three")
     wait_for(lambda: age(small.agents[0], 3601) or len(stored(small.agents[0], "layers")) == 2, "unused layers to go")
     assert seen(small, "s_one") == ["changed"] and len(small.json("image", "ls")) == 1
+
+
+def test_the_image_of_a_scheduled_job_is_kept_between_its_runs(small, registry):
+    def names():
+        return [name.split("/")[1] for image in small.json("image", "ls") for name in image["names"]]
+
+    job = ["service", "create", "--mode", "replicated-job", "--name"]
+    small.ctl(*job, "once", push(registry, "once", "once", Cmd=["true"]))
+    small.ctl(*job, "yearly", "--schedule", "@yearly", push(registry, "yearly", "yearly", Cmd=["true"]))
+    small.ctl("service", "update", "--force", "yearly")
+    wait_for(lambda: age(small.agents[0], 3601) or "once" not in names(), "the other image to go", every_s=0.5)
+    assert names() == ["yearly"]
+    wait_for(lambda: age(small.agents[0], 36 * 86400) or not names(), "it to go at last")
 
 
 def test_layers_add_up_as_the_image_format_says(small, registry):
@@ -73,10 +88,12 @@ def test_layers_add_up_as_the_image_format_says(small, registry):
                        "second": {"type": tarfile.LNKTYPE, "linkname": "first"},
                        "etc/passwd": "late:x:1234:1234::/:/bin/sh\n"}),
               again, *(archive({f"many{number}": ""}) for number in range(55))]
-    [task] = start(small, "web", registry.push("web", layers, is_docker=True, User="late"), "--mount", "src=v,dst=/data")
+    [task] = start(small, "web", registry.push("web", layers, is_docker=True, User="late"),
+                   "--mount", "src=v,dst=/data")
     root = root_of(task)
     assert root.parent.stat().st_uid == 1234
-    assert not (root / "gone").exists() and os.listdir(root / "hidden") == ["new"] and (root / "becomes-folder").is_dir()
+    assert not (root / "gone").exists() and os.listdir(root / "hidden") == ["new"]
+    assert (root / "becomes-folder").is_dir()
     assert [(root / name).read_text() for name in ("real/through", "second", "twice")] == ["through", "linked", "again"]
     assert ((root / "real").stat().st_mode & 0o777, (root / "real").stat().st_uid) == (0o750, 1234)
     assert (root / "bin/busybox").stat().st_nlink == 1 and len(list(root.glob("many*"))) == 55
@@ -91,7 +108,8 @@ def test_compressions_and_architectures(small, registry):
     native = registry.add_manifest([base(), archive({"which": "native"})])
     [task] = start(small, "both", registry.push_index("both", [foreign, native]))
     assert (seen(small, "both"), task["image_digest"]) == (["native"], registry.tags["both"])
-    for name, image in [("alone", registry.tag("alone", foreign)), ("listed", registry.push_index("listed", [foreign]))]:
+    for name, image in [("alone", registry.tag("alone", foreign)),
+                        ("listed", registry.push_index("listed", [foreign]))]:
         assert_sentence(small.try_ctl("service", "create", "--name", name, image), 1,
                         f"it is built for linux/wasm, and this node is linux/{ARCHITECTURE}")
 
@@ -121,9 +139,11 @@ def test_stalled_pulls_hold_nothing_up_and_end_with_their_services(small, regist
         image = registry.push(name, [base(), noise(1 << 20, number)])
         registry.stalling.add(registry.layers_of(name)[1])
         small.ctl("service", "create", "-d", "--name", name, image)
+        shared = registry.layers_of(name)[0]
+        wait_for(lambda: list(small.agents[0].directory.glob(f"scratch/*/blobs/sha256/{shared[7:]}")), "the base layer")
     wait_for(lambda: len(registry.stalled) == len(names), "every pull to stall")
     start(small, "free", push(registry, "free", "free"), "--mount", "src=v,dst=/data")
-    assert len(registry.stalled) == len(names)
+    assert len(registry.stalled) == len(names) and registry.times_fetched(shared) == 1
     wait_for(lambda: "% of " in tasks(small, "stuck0")[0]["message"], "progress")
     assert f"stuck0.1: pulling {registry.address}/stuck0: " in small.try_ctl("--timeout", "1s", "service", "scale",
                                                                              "stuck0=1").stderr
@@ -157,8 +177,9 @@ def test_unused_images_go_when_the_disk_fills(cluster, registry):
     agent.directory.mkdir()
     agent.programs = cluster.root / "bin"
     agent.programs.mkdir()
-    holder = subprocess.Popen(["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=80m disk "$0" && echo && exec cat',
-                               agent.directory], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    script = 'mount -t tmpfs -o size=80m disk "$0" && echo && exec cat'
+    holder = subprocess.Popen(["unshare", "--mount", "sh", "-c", script, agent.directory],
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     with holder:
         assert holder.stdout.readline()
         wrapper = agent.programs / "paddock"

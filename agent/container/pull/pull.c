@@ -138,19 +138,16 @@ static bool needs_blob(const struct pull *pull, size_t first, const char *blob)
 static int leave_out_present(const struct pull *pull)
 {
 	struct job *job = pull->job;
-	AUTO_FREE char *blobs = xasprintf("%s/blobs/sha256", pull->layout);
 	AUTO_ARRAY string_array seen = { 0 };
-	if (directory_make(blobs, &job->err) < 0)
-		return -EIO;
 	ARRAY_EACH(layer, &pull->layers) {
-		if (text_listed(&seen, layer->blob))
+		AUTO_FREE char *path = layout_blob(pull->layout, layer->blob);
+		if (text_listed(&seen, layer->blob) || file_exists(path))
 			continue;
 		ARRAY_PUSH(&seen, layer->blob);
 		if (needs_blob(pull, 0, layer->blob)) {
 			job->pull.total_bytes += layer->size;
 			continue;
 		}
-		AUTO_FREE char *path = layout_blob(pull->layout, layer->blob);
 		AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 		if (fd < 0 || ftruncate(fd, (off_t)layer->size) < 0)
 			return error_errno(&job->err, "cannot make %s", path);
@@ -174,14 +171,21 @@ static int await_room(struct job *job)
 	return job_check_wanted(job);
 }
 
+static int plan_download(struct pull *pull)
+{
+	struct job *job = pull->job;
+	AUTO_FREE char *blobs = xasprintf("%s/blobs/sha256", pull->layout);
+	int r = directory_make(blobs, &job->err) ?: link_layers(pull);
+	r = r ?: claim_take(&pull->claim, job, &pull->layers, pull->layout);
+	return r ?: leave_out_present(pull) ?: await_room(job);
+}
+
 static int download(struct pull *pull)
 {
 	struct job *job = pull->job;
 	int r = scratch_make(job->data_dir, &pull->layout, &job->err);
 	if (r == 0 && pull->knows_layers)
-		r = link_layers(pull)
-			    ?: claim_take(&pull->claim, job, &pull->layers)
-				       ?: leave_out_present(pull) ?: await_room(job);
+		r = plan_download(pull);
 	job->pull.stage = PULL_DOWNLOADS;
 	r = r ?: skopeo_copy(job, pull->digest, pull->layout, !pull->knows_layers);
 	/* A file may have been replaced since its manifest was read. */
@@ -189,7 +193,7 @@ static int download(struct pull *pull)
 	return r == 0 && image_is_file(job->spec.container->image) ? ask_for_manifest(job, pull->digest, &manifest) : r;
 }
 
-static int unpack_layers(const struct pull *pull, const json_t *config)
+static int unpack_layers(struct pull *pull, const json_t *config)
 {
 	struct job *job = pull->job;
 	const json_t *diff_ids = json_object_get(json_object_get(config, "rootfs"), "diff_ids");
@@ -205,7 +209,9 @@ static int unpack_layers(const struct pull *pull, const json_t *config)
 			return error_set(&job->err, -EINVAL, "its configuration has no digest for layer %zu", i + 1);
 		job->pull.layer = (uint32_t)i + 1;
 		job->pull.stage = PULL_UNPACKS;
-		int r = layer_exists(job->data_dir, layer) ? 0 : layer_unpack(job, &unpacking);
+		int r = claim_unpacking(&pull->claim, layer);
+		if (r == 0 && !layer_exists(job->data_dir, layer))
+			r = layer_unpack(job, &unpacking);
 		if (r < 0)
 			return r;
 		if (!needs_blob(pull, i + 1, layer->blob))

@@ -5,6 +5,7 @@
 #include "proto/base/text.h"
 
 #define USE_JSON "use --format json, and jq"
+#define GIVE_DRIVER_OPTS "give shared storage to each service, as `driver_opts` or as volume-opt in --mount"
 
 /* In these tables, a command is a pattern for "NOUN VERB", as fnmatch reads it with FNM_EXTMATCH. */
 static const struct {
@@ -39,9 +40,10 @@ static const struct {
 	{ "@(info *|system info)", "use `ctl cluster status`" },
 	{ "version *", "use `ctl --version`; `ctl cluster status` shows the managers' releases" },
 	{ "compose *", "use `ctl stack deploy -c FILE NAME`" },
-	{ "login *", "keep the login in a secret, and name it with --registry-auth" },
+	{ "login *", "use `docker login` or `skopeo login`, and deploy with --with-registry-auth" },
 	{ "@(@(build|push|pull) *|image @(build|push|pull))",
 	  "build and push images with another tool; nodes pull what their tasks need" },
+	{ "@(rmi *|image @(rm|prune))", "each node removes the images that no task has used for an hour" },
 	{ "node promote", "run `paddock manager --join` on that machine" },
 	{ "node demote", "use `ctl manager rm`" },
 	{ "network @(connect|disconnect)", "use `ctl service update` with --network-add or --network-rm" },
@@ -63,6 +65,8 @@ static const struct {
 	{ "task stats", { "no-stream" } },
 	{ "service run", { "rm" } },
 	{ "service @(create|update)", { "volume", "", "use --mount source=NAME,target=PATH", 'v' } },
+	{ "service @(create|update)",
+	  { "no-resolve-image", NULL, "a node looks the tag up; `service update` keeps the digest without --image" } },
 	{ "service create", { "env-file", "", "use --env, or `env_file` in a stack file" } },
 	{ "service update", { "args", "", "put the new command after --" } },
 	{ "node update", { "role", "", "run `paddock manager --join` on that machine, or use `ctl manager rm`" } },
@@ -71,6 +75,8 @@ static const struct {
 	{ "network create", { "ip-range", "", "only --subnet can be chosen" } },
 	{ "network create", { "scope", "", "every network spans the cluster" } },
 	{ "network create", { "ingress", NULL, "published ports need no network of their own" } },
+	{ "volume create", { "driver", "", GIVE_DRIVER_OPTS } },
+	{ "volume create", { "opt", "", GIVE_DRIVER_OPTS, 'o' } },
 	{ "task exec", { "privileged", NULL, "a command has the task's capabilities; try --user root" } },
 };
 

@@ -168,7 +168,7 @@ static int printout_begin(struct printout *printout, struct ctl *ctl)
 	if (is_quiet && ctl->json)
 		return error_set(&ctl->err, -EINVAL, "--quiet does not go with --format json");
 	if (is_quiet)
-		printout->only = column_titled(printout->columns, "ID") ?: printout->columns;
+		printout->only = column_titled(printout->columns, "ID") ?: column_titled(printout->columns, "DIGEST") ?: printout->columns;
 	if (is_quiet || ctl->json)
 		return 0;
 	struct libscols_table *table = printout->table = must_have(scols_new_table());
