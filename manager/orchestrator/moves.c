@@ -206,7 +206,10 @@ static void begin_move(const struct pass *pass, const struct slot *slot, bool ha
 	 * Once one successor is overdue, a drain stops the other tasks first, instead of waiting again for each slot.
 	 */
 	bool cannot_wait = has_no_room && is_drained(slot->head) && !is_updating(pass);
-	if (!cannot_wait && (policy_of(pass)->order == ORDER_START_FIRST || slot->head->task.moves_to != 0))
+	/* A rebalance starts first whatever the order, unless two tasks would then write to one volume. */
+	bool may_overlap = policy_of(pass)->order == ORDER_START_FIRST ||
+			   (slot->head->task.moves_to != 0 && !task_writes_volume(slot->head, NULL));
+	if (may_overlap && !cannot_wait)
 		pass_continue_slot(pass, slot);
 	else
 		pass_stop_for_successor(pass, slot->head, reason_to_move(pass, slot->head));

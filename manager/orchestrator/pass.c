@@ -87,6 +87,9 @@ struct task *pass_continue_slot(const struct pass *pass, const struct slot *slot
 	restart_carry_over(&pass->restart, &slot->newest->task, next);
 	next->replaces = is_move ? head->id : 0;
 	next->left_node = is_move ? head->node : task_ended_on_trial(head) ? head->left_node : 0;
+	/* The successor of a task that a rebalance has stopped must not be drawn back to the node with its image. */
+	if (head->moves_to != 0 && head->is_outgoing && !task_is_active(head))
+		next->left_node = 0;
 	next->moves_to = task_is_active(head) ? head->moves_to : 0;
 	return next;
 }

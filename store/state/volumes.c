@@ -5,6 +5,7 @@
 
 #include "proto/base/text.h"
 #include "proto/model/template.h"
+#include "store/state/references.h"
 
 /* The keys of `volume_keys`. Only the last part of a key can have a blank in it, so no two meanings share one. */
 static char *location_key(uint64_t node, const char *name)
@@ -111,6 +112,19 @@ void volume_drop_holders(struct state *state, struct volume *volume)
 		volume_drop_holder(state, volume, &volume->holders.items[volume->holders.count - 1]);
 }
 
+/* A service that mounts the volume by its `driver_opts`, or NULL. */
+static const struct service_info *first_to_share(const struct state *state, const char *name)
+{
+	for (const struct name_link *link = references_to(state, REFERS_TO_VOLUME, name); link; link = link->next) {
+		const struct service_info *info = link->item;
+		const struct container *container = service_profile(info)->spec.container;
+		for (size_t i = 0; container && !info->service.removed && i < container->mounts.count; i++)
+			if (container->mounts.items[i].storage && text_equal(container->mounts.items[i].source, name))
+				return info;
+	}
+	return NULL;
+}
+
 int lookup_volume(const struct state *state, const struct volume_request *request, struct volume **ret,
 		  struct error *err)
 {
@@ -126,6 +140,12 @@ int lookup_volume(const struct state *state, const struct volume_request *reques
 	if (count > 1 && !request->node)
 		return error_set(err, -EINVAL, "%zu nodes have a volume %.80s; name one with --node", count,
 				 request->name);
+	const struct service_info *user = count == 0 ? first_to_share(state, text_or(request->name, "")) : NULL;
+	if (user)
+		return error_set(
+			err, -EEXIST,
+			"%.80s is shared storage that %s mounts; no node keeps it, and it goes with its services",
+			request->name, user->service.name);
 	if (count == 0)
 		return error_set(err, -ENOENT, "there is no volume %.80s%s%.80s%s", request->name,
 				 request->node ? " on " : "", text_or(request->node, ""),

@@ -27,7 +27,8 @@ def image(tmp_path_factory):
 
 
 def stack_file(cluster, image, services, volumes=None):
-    services = {name: {"image": image, "network_mode": "host", "deploy": QUICK, **keys} for name, keys in services.items()}
+    services = {name: {"image": image, "network_mode": "host", "deploy": QUICK, **keys}
+                for name, keys in services.items()}
     return write_stack(cluster, json.dumps({"services": services, "volumes": volumes or {}}, indent=1))
 
 
@@ -64,9 +65,15 @@ def test_a_bound_volume_is_filled_once_and_ties_no_slot(cluster, image):
     cluster.ctl("node", "drain", "a1")
     assert {task["node"] for task in running(cluster, "s_web")} == {"a2"}
     assert shell(cluster, "s_web.4", "cat /data/sub/mine") == "kept"
+    cluster.ctl("node", "update", "--availability", "active", "a1")
+    cluster.ctl("service", "rebalance", "s_web")
+    assert sorted(task["node"] for task in running(cluster, "s_web")) == ["a1", "a1", "a2", "a2"]
     [volume] = cluster.json("volume", "inspect", "s_data")
     assert (volume["state"], volume["slots"], volume["labels"]) == ("shared", [], {"backup": "daily"})
     assert not list(cluster.root.glob("a?/volumes/*"))
+    assert_sentence(cluster.try_ctl("volume", "rm", "s_data"), 1, "s_data is shared storage that s_web mounts")
+    assert_sentence(cluster.try_ctl("volume", "create", "--driver", "local", "--opt", "type=nfs", "x"), 2,
+                    "driver_opts")
     assert str(store) not in Path(f"/proc/{cluster.agents[1].pid}/mountinfo").read_text()
 
 
@@ -100,7 +107,8 @@ def test_a_tmpfs_volume_is_shared_on_its_node_and_ends_with_its_last_task(small,
 ], ids=["nfs", "cifs"])
 def test_a_network_volume_reaches_the_kernel_and_its_failure_rejects_the_task(small, image, options, call):
     agent, trace = small.agents[0], small.root / "trace"
-    with subprocess.Popen(["strace", "-qq", "-f", "-s999", "-e", "trace=mount", "-o", trace, "-p", str(agent.pid)]) as tracer:
+    with subprocess.Popen(["strace", "-qq", "-f", "-s999", "-e", "trace=mount", "-o", trace,
+                           "-p", str(agent.pid)]) as tracer:
         try:
             wait_for(lambda: proc_field(agent.pid, "TracerPid") != "0" or tracer.poll(), "strace")
             if tracer.poll():
@@ -112,8 +120,8 @@ def test_a_network_volume_reaches_the_kernel_and_its_failure_rejects_the_task(sm
     assert result.returncode == 1 and "cannot mount the volume s_data" in result.stderr
     assert [(task["state"], task["pid"]) for task in tasks(small, "s_web", "--all")] == [("rejected", None)]
     assert not (agent.directory / "volumes").exists()
-    shown = [small.ctl(*command.split()) for command in ("service inspect s_web", "service history s_web", "volume inspect s_data",
-                                                         "cluster events", "task ls --all")]
+    shown = [small.ctl(*command.split()) for command in ("service inspect s_web", "service history s_web",
+                                                         "volume inspect s_data", "cluster events", "task ls --all")]
     assert "ter2" not in "".join([*shown, result.stdout, result.stderr, agent.log(), small.managers[0].log()])
 
 
@@ -136,11 +144,13 @@ def test_a_mount_that_hangs_holds_up_nothing_and_ends_with_its_task(cluster, ima
                     "stopped": {"volumes": ["data:/data"], "deploy": {**QUICK, "replicas": 10}}}
         deploy_well(cluster, image, services, {"data": bound(silent / "x")}, flags=["--detach"])
         wait_for(lambda: len(list(cluster.agents[0].directory.glob("tasks/*/status"))) == 12, "their shims")
-        cluster.ctl("service", "create", "--name", "other", "--network", "host", "--mount", "src=local,dst=/data", image)
+        cluster.ctl("service", "create", "--name", "other", "--network", "host",
+                    "--mount", "src=local,dst=/data", image)
         cluster.ctl("service", "rm", "s_stopped")
         for name in ("s_volume", "s_bind"):
             task = ended(cluster, tasks(cluster, name, "--all")[0])
-            assert task["state"] == "rejected" and f"{silent}/x" in task["message"] and "no answer in" in task["message"]
+            assert task["state"] == "rejected" and f"{silent}/x" in task["message"]
+            assert "no answer in" in task["message"]
 
 
 def test_a_bad_option_is_refused_with_its_place(small, image):
@@ -171,8 +181,10 @@ def test_a_subpath_stays_within_its_volume(small, image):
     outside.mkdir()
     whole = {"volumes": ["data:/data"]}
     deploy_well(small, image, {"whole": whole}, {"data": None})
-    shell(small, "s_whole.1", f"cd /data; ln -s sub within; ln -s {outside} absolute; ln -s .. up; ln -s ../../.. sub/far")
-    deploy_well(small, image, {"whole": whole, "part": {"volumes": [part("within"), part("seed", "/file")]}}, {"data": None})
+    shell(small, "s_whole.1",
+          f"cd /data; ln -s sub within; ln -s {outside} absolute; ln -s .. up; ln -s ../../.. sub/far")
+    deploy_well(small, image, {"whole": whole, "part": {"volumes": [part("within"), part("seed", "/file")]}},
+                {"data": None})
     assert shell(small, "s_part.1", "touch /part/new; cat /file") == "from the image"
     assert shell(small, "s_whole.1", "ls /data/sub").split() == ["far", "file", "new"]
     wrong = {"absolute": "leads out of", "up": "leads out of", "sub/far/a1": "leads out of", "absent": "has no subpath"}
@@ -190,7 +202,8 @@ def test_a_volume_that_was_left_empty_is_filled_beneath_a_running_task(small, im
     deploy_well(small, image, {"first": first}, {"data": None})
     shell(small, "s_first.1", "mkdir /elsewhere/.paddock-fill-cutoff; chown 5 /elsewhere; chmod 700 /elsewhere")
     deploy_well(small, image, {"first": first, "second": {"volumes": ["data:/data"]}}, {"data": None})
-    assert shell(small, "s_first.1", "ls -A /elsewhere; stat -c '%u %a' /elsewhere").split() == ["seed", "sub", "0", "755"]
+    found = shell(small, "s_first.1", "ls -A /elsewhere; stat -c '%u %a' /elsewhere")
+    assert found.split() == ["seed", "sub", "0", "755"]
     shell(small, "s_first.1", "rm /elsewhere/seed")
     small.ctl("service", "update", "--force", "s_second")
     assert shell(small, "s_second.1", "ls -A /data") == "sub"

@@ -225,6 +225,25 @@ static void a_renamed_service_waits_for_the_removed_one_on_a_shared_volume(void 
 	assert_layout("b", "1 1");
 }
 
+static void a_rebalance_stops_a_writer_to_shared_storage_first(void **state)
+{
+	add_two_nodes();
+	node_named("n1")->node.agent_version = node_named("n2")->node.agent_version = CLUSTER_VERSION;
+	set_availability("n2", AVAILABILITY_PAUSE);
+	assert_int_equal(deploy("a: {runtime: runc, image: app, network_mode: host, volumes: ['data:/data'], "
+				"deploy: {replicas: 2}}}\n"
+				"volumes: {data: {driver_opts: {type: nfs, device: 'nas:/{{.Task.Slot}}'}}"),
+			 0);
+	set_availability("n2", AVAILABILITY_ACTIVE);
+	world.agents_stop = false;
+	move_a_to("n2");
+	assert_int_equal(records_of("a"), 2);
+	assert_string_equal(task_in("a", 1)->task.message, "moved by a rebalance");
+	world.agents_stop = true;
+	settle();
+	assert_layout("a", "1 1");
+}
+
 static void a_successor_waits_for_a_writer_whose_node_has_returned(void **state)
 {
 	add_two_nodes();
@@ -272,6 +291,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		WORLD_TEST(a_volume_ties_a_task_to_its_paused_node),
 		WORLD_TEST(a_renamed_service_waits_for_the_removed_one_on_a_shared_volume),
+		WORLD_TEST(a_rebalance_stops_a_writer_to_shared_storage_first),
 		WORLD_TEST(a_successor_waits_for_a_writer_whose_node_has_returned),
 		WORLD_TEST(a_start_first_update_overlaps_on_its_volume),
 		WORLD_TEST(stop_pinned_stops_every_replica_until_the_node_returns),
