@@ -5,9 +5,12 @@
 #include "manager/orchestrator/slots.h"
 #include "manager/scheduler/explain.h"
 #include "manager/views/pinned.h"
+#include "proto/base/clock.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/placement/suitability.h"
+
+enum { RUN_AWAITED_MS = 60 * 1000 };
 
 static bool suits(const struct service_info *service, const struct node_info *node)
 {
@@ -295,18 +298,25 @@ static struct progress behind_dependency(const struct state *state, const struct
 				 other.message));
 }
 
-/* Nobody waits for a run of a scheduled job, but for the one that `--force` has asked for. */
+/*
+ * Nobody waits for a run of a scheduled job, except for one that `--force` has asked for. Soon after its end, that one
+ * no longer counts either, or its failure would fail every deploy until the next run.
+ */
 static struct progress on_schedule(const struct service *service, struct progress progress)
 {
 	const struct service_version *current = service_current(service);
 	bool was_asked_for = current->forced && service->run.started_ms == current->created_ms;
-	if (was_asked_for && (job_run_is_open(&service->run) || progress.phase != PROGRESS_WAITING))
+	bool has_just_ended =
+		progress.phase != PROGRESS_WAITING && clock_wall_ms() < service->run.ended_ms + RUN_AWAITED_MS;
+	if (was_asked_for && (job_run_is_open(&service->run) || has_just_ended))
 		return progress;
 	uint64_t next_ms;
 	struct error why;
 	if (schedule_next(current->spec.schedule, service->run.handled_ms, &next_ms, &why) < 0)
 		return restate(progress, PROGRESS_FAILED, xstrdup(why.message));
-	return restate(progress, PROGRESS_DONE, xasprintf("next run at %.19sZ", time_text(next_ms).text));
+	return restate(progress, PROGRESS_DONE,
+		       xasprintf("next run at %.19sZ%s", time_text(next_ms).text,
+				 service->run.failed > 0 ? "; the last run failed" : ""));
 }
 
 struct progress service_progress(const struct state *state, uint64_t id, uint32_t version)

@@ -78,8 +78,11 @@ void apply_fetch_report(struct applying *applying, struct task_info *task, const
 void apply_fetches_end(struct applying *applying, struct service_info *service);
 
 /* apply_runs.c */
+#define EVENT_OF_RUN "job"
 /* Call it when a service has a new version. `before` is the schedule of the last one, and may be NULL. */
 void apply_schedule(struct applying *applying, struct service *service, const struct schedule *before);
+/* Starts a run outside the schedule, if the service has one. */
+void apply_run_now(struct applying *applying, struct service_info *info);
 void apply_run_step(struct applying *applying, struct run_step *step);
 
 /* apply_requests.c */

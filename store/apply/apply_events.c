@@ -7,15 +7,20 @@
 
 enum { EVENTS_KEPT = 1000, DROPPED_AT_ONCE = 100, FOLD_WITHIN_MS = 10 * 60 * 1000 };
 
-/* Drops the oldest events. Those of tasks go first while they are the majority, so that they crowd out no others. */
+static bool is_routine(const struct event *event)
+{
+	return text_equal(event->kind, "task") || text_equal(event->kind, EVENT_OF_RUN);
+}
+
+/* Drops the oldest events. Routine ones go first while they are the majority, so that they crowd out no others. */
 static void drop_oldest(struct state *state)
 {
-	size_t of_tasks = 0, dropped = 0, kept = 0;
+	size_t routine = 0, dropped = 0, kept = 0;
 	ARRAY_EACH(event, &state->events)
-		of_tasks += text_equal(event->kind, "task");
-	bool spares_others = cluster_is_at(state, CLUSTER_1_1) && of_tasks > EVENTS_KEPT / 2;
+		routine += is_routine(event);
+	bool spares_others = cluster_is_at(state, CLUSTER_1_1) && routine > EVENTS_KEPT / 2;
 	ARRAY_EACH(event, &state->events) {
-		if (dropped < DROPPED_AT_ONCE && (!spares_others || text_equal(event->kind, "task"))) {
+		if (dropped < DROPPED_AT_ONCE && (!spares_others || is_routine(event))) {
 			schema_clear(&event_schema, event);
 			dropped++;
 		} else {

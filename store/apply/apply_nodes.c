@@ -233,7 +233,9 @@ int apply_node_update(struct applying *applying, void *payload, struct error *er
 	}
 	struct change *change = outcome_add(applying->outcome, node->node.id, node->node.name,
 					    differs ? ACTION_UPDATED : ACTION_UNCHANGED);
-	if (edited.availability != old.availability)
+	if (edited.stops_pinned && !old.stops_pinned)
+		change->detail = xstrdup("availability drain, with --stop-pinned");
+	else if (edited.availability != old.availability)
 		change->detail = xasprintf("availability %s", enum_name(availability_names, edited.availability));
 	if (!differs)
 		return 0;

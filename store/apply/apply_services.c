@@ -208,6 +208,8 @@ static uint64_t put_service(struct applying *applying, const struct services_put
 	 */
 	const struct service_spec *kept = put->is_update && service ? &service_current(&service->service)->spec : NULL;
 	apply_resolve_documents(applying->state, &definition->spec, kept);
+	/* A tag that has moved replaces tasks as `--force` does, but starts no run of a scheduled job. */
+	bool runs_now = service && definition->forced;
 	if (service) {
 		const char *digest = service_current(&service->service)->image_digest;
 		definition->forced |=
@@ -223,14 +225,18 @@ static uint64_t put_service(struct applying *applying, const struct services_put
 		update_service(applying, service, definition, put->is_update ? CAUSE_UPDATE : CAUSE_DEPLOY, change);
 	else
 		service = create_service(applying, put->stack, definition);
+	if (runs_now)
+		apply_run_now(applying, service);
 	apply_endpoint_mode(applying, service, definition->endpoint_mode, change);
 	apply_volume_labels(applying, service, volume_labels, put->is_update);
 	change->version = service_current(&service->service)->number;
 	return change->id = service->service.id;
 }
 
-/* Services that are not in the request follow a changed secret or config too. A job without a schedule does so when it
- * next runs, since a new version would run it. */
+/*
+ * Services that are not in the request follow a changed secret or config too. A job without a schedule does so when it
+ * next runs, since a new version would run it.
+ */
 static void roll_other_users(struct applying *applying, const document_array *documents)
 {
 	AUTO_ARRAY service_list users = { 0 };

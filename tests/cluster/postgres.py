@@ -52,5 +52,5 @@ def layer():
 def write_postgres(folder):
     if not PROGRAMS or not shutil.which("setpriv"):
         pytest.skip("the image is made from Debian's postgresql and util-linux")
-    return write_layout(folder, more_layers=[layer()], Entrypoint=["/entrypoint"], StopSignal="SIGINT", Volumes={DATA: {}},
-                        Env=[f"PATH={PROGRAMS}:/bin", f"PGDATA={DATA}"])
+    return write_layout(folder, more_layers=[layer()], Entrypoint=["/entrypoint"], StopSignal="SIGINT",
+                        Volumes={DATA: {}}, Env=[f"PATH={PROGRAMS}:/bin", f"PGDATA={DATA}"])

@@ -3,6 +3,7 @@
 import pytest
 from helpers import assert_sentence, running, tasks
 from images import needs_containers
+from mixed import NEW
 from pulling import deploy, deployed, push, seen, start
 
 from tools.rig.cluster import is_alive, wait_for
@@ -131,3 +132,39 @@ def test_an_image_that_cannot_be_pulled_stops_no_task(small, registry, action):
     assert [task["id"] for task in tasks(small, "web", "--all")] == [old["id"]] and is_alive(old["pid"])
     small.ctl("service", "update", "--image", push(registry, "typo", "new"), "web")
     assert seen(small, "web") == ["new"]
+
+
+def test_a_scheduled_job_takes_up_a_moved_tag_at_its_next_run(small, registry):
+    image = push(registry, "job", "old\n", Cmd=["cat", "/which"])
+    small.ctl("service", "create", "--name", "job", "--mode", "replicated-job", "--schedule", "@yearly", image)
+    small.ctl("service", "update", "--force", "job")
+    push(registry, "job", "new\n", Cmd=["cat", "/which"])
+    assert "next run at" in small.ctl("service", "update", "--image", image, "job")
+    [job] = small.json("service", "inspect", "job")
+    assert (job["last_run"]["number"], job["image_digest"]) == (1, registry.tags["job"])
+    push(registry, "job", "newer\n", Cmd=["cat", "/which"])
+    small.ctl("service", "update", "-d", "--schedule", "@every 1s", "job")
+    wait_for(lambda: small.ctl("service", "logs", "--raw", "job").endswith("new\n"), "the next run")
+
+
+def test_an_upgrade_and_an_unchanged_file_restart_nothing(clusters, old, registry):
+    def deploy_file():
+        (cluster.root / "word").write_text("one")
+        (cluster.root / "login").write_text('{"auths": {}}')
+        service = {"image": image, "secrets": ["word"], "volumes": ["data:/data"],
+                   "x-paddock": {"registry_auth": "login"}}
+        return deployed(cluster, {"db": service}, volumes={"data": {"labels": {"a": "b"}}},
+                        secrets={name: {"file": name} for name in ("word", "login")}).stdout
+
+    cluster, image = clusters(old).grow(managers=1, agents=1), push(registry, "db", "15")
+    deploy_file()
+    [task] = running(cluster, "s_db")
+    push(registry, "db", "16")
+    cluster.programs = NEW
+    assert "s_db: unchanged" in deploy_file()
+    for daemon in cluster.managers + cluster.agents:
+        cluster.restart(daemon, NEW)
+        assert "s_db: unchanged" in deploy_file()
+    wait_for(lambda: cluster.json("cluster", "status")["version"] > 1, "the cluster's version to rise")
+    assert "s_db: unchanged" in deploy_file()
+    assert [each["pid"] for each in running(cluster, "s_db")] == [task["pid"]] and seen(cluster, "s_db") == ["15"]

@@ -91,7 +91,8 @@ def test_each_form_of_a_login_works_or_says_why_not(cluster, home, registry):
             ("me:hunter2", "is no login; expected a Docker config.json")]):
         name = f"app{number}"
         put_login(cluster, "create", content, name)
-        result = cluster.try_ctl("service", "create", "--name", name, "--registry-auth", name, push(registry, name, name))
+        result = cluster.try_ctl("service", "create", "--name", name, "--registry-auth", name,
+                                 push(registry, name, name))
         if complaint:
             assert_sentence(result, 1, f"the secret {name}", complaint)
             assert "hunter2" not in result.stderr + cluster.agents[0].log()
@@ -118,7 +119,8 @@ def test_with_registry_auth(cluster, home, registry):
     (home / ".docker/config.json").write_text(json.dumps(config))
     deployed(cluster, services, "--with-registry-auth")
     [secret] = cluster.json("secret", "ls")
-    assert secret["size"] == len(json.dumps(config_for(registry), separators=",:")), "only this registry's is sent"
+    expected = json.dumps(config_for(registry), separators=",:")
+    assert secret["size_bytes"] == len(expected), "only this registry's is sent"
 
     # The login outlasts a deploy without the flag.
     deployed(cluster, {"web": {"image": push(registry, "other", "two")}}, "--prune")

@@ -28,7 +28,8 @@ def deploy(cluster, image, *flags):
 
 
 def query(cluster, sql):
-    return cluster.ctl("task", "exec", "s_db.1", "psql", "host=/tmp user=postgres password=hunter2", "-Atc", sql).strip()
+    connection = "host=/tmp user=postgres password=hunter2"
+    return cluster.ctl("task", "exec", "s_db.1", "psql", connection, "-Atc", sql).strip()
 
 
 def test_it_drops_root_reads_its_secret_and_keeps_its_rows_through_a_redeploy_and_a_drain(cluster, image):
@@ -63,7 +64,8 @@ def test_under_the_old_defaults_it_cannot_read_its_secret_until_they_change(smal
     small.ctl("cluster", "update", "--defaults", "1.0")
     deploy(small, image, "--detach")
     wait_for(lambda: "Permission denied" in small.ctl("service", "logs", "s_db"), "initdb to fail")
-    assert "the mode of the secret s_password in s_db" in small.ctl("cluster", "update", "--defaults", "1.1", "--dry-run")
+    preview = small.ctl("cluster", "update", "--defaults", "1.1", "--dry-run")
+    assert "the mode of the secret s_password in s_db" in preview
     small.ctl("cluster", "update", "--defaults", "1.1")
     deploy(small, image)
     assert query(small, "select 1") == "1"

@@ -23,7 +23,8 @@ GOOD = {"mode": "replicated-job", "cron": "0 3 1 1 *", "zone": "Asia/Kolkata", "
 
 
 def deploy(cluster, *flags, **changes):
-    return cluster.try_ctl("stack", "deploy", *flags, "-c", write_stack(cluster, STACK.format(**{**GOOD, **changes})), "s")
+    path = write_stack(cluster, STACK.format(**{**GOOD, **changes}))
+    return cluster.try_ctl("stack", "deploy", *flags, "-c", path, "s")
 
 
 def test_a_deploy_shows_the_next_run_and_force_runs_it_now(small):
@@ -40,6 +41,16 @@ def test_a_deploy_shows_the_next_run_and_force_runs_it_now(small):
     assert small.ctl("service", "logs", "--raw", "s_job") == "done\n"
     small.ctl("service", "update", "--schedule", "none", "s_job")
     assert small.json("service", "ls")[0]["next_run"] is None
+
+
+def test_a_forced_run_that_fails_fails_its_command(small):
+    small.ctl(*create_arguments("job", "--mode", "replicated-job", "--schedule", "@yearly",
+                                "--restart-condition", "none", script="echo no tape; exit 3"))
+    result = small.try_ctl("service", "update", "--force", "job")
+    assert result.returncode == 1 and "exit status 3" in result.stderr and "no tape" in result.stderr
+    wait_for(lambda: "last run failed" in small.ctl("service", "ls"))
+    small.ctl("service", "update", "-d", "--force", "--restart-condition", "on-failure", "job")
+    assert "a run goes on since" in small.ctl("service", "ls")
 
 
 @pytest.mark.parametrize("changes, line, sentence", [

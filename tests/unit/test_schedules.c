@@ -170,6 +170,42 @@ static void a_leader_without_the_zone_says_so_and_catches_up_when_it_has_it(void
 	assert_layout("j", "1");
 }
 
+static void an_old_failure_of_a_forced_run_fails_no_deploy(void **state)
+{
+	add_new_node("n1");
+	deploy_job("mode: replicated-job, restart_policy: {condition: none}", "skip", "");
+	const struct service *job = &service_named("j")->service;
+	struct service_definition forced = { .name = job->name,
+					     .mode = job->mode,
+					     .keep_replicas = true,
+					     .forced = true,
+					     .spec = service_current(job)->spec };
+	assert_int_equal(run(OP_SERVICES_PUT, &(struct services_put){ .stack = "",
+								      .is_update = true,
+								      .client_version = CLUSTER_VERSION,
+								      .services = { &forced, 1 } }),
+			 0);
+	settle();
+	end_task(task_in("j", 1), TASK_FAILED);
+	/* By the real clock, this world's time is decades ago. */
+	SCOPED(progress, progress);
+	progress = service_progress(&world.state, job->id, 2);
+	assert_int_equal(progress.phase, PROGRESS_DONE);
+	assert_contains(progress.message, "the last run failed");
+}
+
+static void the_events_of_runs_crowd_out_no_others(void **state)
+{
+	add_new_node("n1");
+	deploy_job("mode: replicated-job, replicas: 0", "skip", "");
+	size_t before = events_with("created");
+	for (int i = 0; i < 700; i++)
+		reach_next_hour();
+	assert_int_equal(events_with("run 700 ends, but none of its tasks has completed"), 1);
+	assert_int_equal(events_with("run 1 starts"), 0);
+	assert_true(before > 0 && events_with("created") == before);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -182,6 +218,8 @@ int main(void)
 		WORLD_TEST(each_run_has_its_own_attempts),
 		WORLD_TEST(a_node_that_joins_between_runs_waits_for_the_next),
 		WORLD_TEST(a_leader_without_the_zone_says_so_and_catches_up_when_it_has_it),
+		WORLD_TEST(an_old_failure_of_a_forced_run_fails_no_deploy),
+		WORLD_TEST(the_events_of_runs_crowd_out_no_others),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

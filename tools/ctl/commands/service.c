@@ -34,7 +34,10 @@ static void write_replicas(json_t *row, struct buffer *cell)
 			      row_number(row, "replicas"), row_number(row, "running"));
 	else
 		buffer_printf(cell, "%lld/%lld", row_number(row, "running"), row_number(row, "replicas"));
-	if (row_number(json_object_get(row, "last_run"), "failed") > 0)
+	json_t *run = json_object_get(row, "last_run");
+	if (json_is_string(json_object_get(run, "started")) && !json_is_string(json_object_get(run, "ended")))
+		buffer_printf(cell, "; a run goes on since %.19sZ", row_text(run, "started"));
+	if (row_number(run, "failed") > 0)
 		buffer_add_text(cell, "; last run failed");
 	if (json_is_string(json_object_get(row, "next_run")))
 		buffer_printf(cell, "; next run %.19sZ", row_text(row, "next_run"));
