@@ -13,7 +13,7 @@ struct waiting {
 	/* The rest is for `check` to keep its own state in. */
 	struct outcome outcome;
 	string_array last_sent;
-	uint64_t keep_alive_ms, done_ms;
+	uint64_t keep_alive_ms, done_ms, changed_by_ms;
 	struct waiting *prev, *next;
 };
 

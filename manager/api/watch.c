@@ -1,7 +1,7 @@
 /* Streams progress until all that is watched has converged, or some of it has failed. */
 #include "manager/api/api.h"
 #include "manager/api/waiting.h"
-#include "manager/views/progress.h"
+#include "manager/views/watched.h"
 #include "proto/base/text.h"
 
 enum { KEEP_ALIVE_MS = 500 };
@@ -9,21 +9,18 @@ enum { KEEP_ALIVE_MS = 500 };
 /* Sends the progress that has changed since the last time, and returns the phase of all of it together. */
 static enum progress_phase report(const struct manager *manager, struct waiting *waiting)
 {
-	const struct watch_request *request = waiting->call->request;
-	size_t services = request->services.count;
+	AUTO(progress_array_clear)
+	progress_array all = watched_progress(manager->state, waiting->call->request, &waiting->changed_by_ms);
 	bool all_done = true, any_failed = false;
-	for (size_t i = 0; i < services + request->nodes.count; i++) {
-		SCOPED(progress, progress);
-		progress = i < services ? service_progress(manager->state, request->services.items[i],
-							   i < request->versions.count ? request->versions.items[i] : 0)
-					: drain_progress(manager->state, request->nodes.items[i - services]);
-		all_done &= progress.phase == PROGRESS_DONE;
-		any_failed |= progress.phase == PROGRESS_FAILED;
+	for (size_t i = 0; i < all.count; i++) {
+		const struct progress *progress = &all.items[i];
+		all_done &= progress->phase == PROGRESS_DONE;
+		any_failed |= progress->phase == PROGRESS_FAILED;
 		char **last =
 			i < waiting->last_sent.count ? &waiting->last_sent.items[i] : ARRAY_ADD(&waiting->last_sent);
-		AUTO_FREE char *summary = xasprintf("%d %s", progress.phase, progress.message);
+		AUTO_FREE char *summary = xasprintf("%d %s", progress->phase, progress->message);
 		if (!text_equal(*last, summary))
-			call_item(waiting->call, &progress);
+			call_item(waiting->call, progress);
 		text_replace(last, summary);
 	}
 	return any_failed ? PROGRESS_FAILED : all_done ? PROGRESS_DONE : PROGRESS_WAITING;
@@ -52,5 +49,6 @@ static bool check_progress(struct manager *manager, struct waiting *waiting)
 
 void handle_watch(struct manager *manager, struct call *call)
 {
+	id_array_make_set(&((struct watch_request *)call->request)->unchanged);
 	waiting_add(manager, call, check_progress, NULL);
 }

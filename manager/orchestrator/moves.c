@@ -2,6 +2,7 @@
 
 #include "manager/orchestrator/prefetch.h"
 #include "manager/orchestrator/restart.h"
+#include "manager/scheduler/predecessors.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/placement/suitability.h"
@@ -80,7 +81,7 @@ void moves_hand_over(const struct pass *pass, const struct slot *slot)
 			    xstrdup(is_needed ? "the update is paused" : "it is no longer needed"));
 	else if (successor->task.moves_to != 0 && is_overdue(pass, successor))
 		pass_desire(pass, successor, DESIRED_SHUTDOWN, why_overdue(pass, successor));
-	else if (has_served_for(pass, successor, trial_ms(pass)) ||
+	else if (has_served_for(pass, successor, trial_ms(pass)) || task_awaits_period(&successor->task) ||
 		 (is_drained(old) && !is_updating(pass) && is_overdue(pass, successor)))
 		pass_stop_for_successor(pass, old, reason_to_move(pass, old));
 }
@@ -95,7 +96,8 @@ struct slot_counts {
 	uint32_t hopeless;  /* troubled, and will neither recover nor count as a further failure */
 	bool has_no_room;   /* a successor is overdue */
 	bool is_watching;   /* a new task has yet to outlive the monitor time */
-	const struct task_info *overdue, *overdue_beside_old;
+	const struct task_info *overdue, *overdue_beside_old, *overdue_behind_stuck;
+	const struct task_info *unstopped; /* a task that should have ended long ago */
 	slot_array waiting; /* the slots yet to be moved; the first `drained` are on drained nodes */
 	size_t drained;
 };
@@ -108,8 +110,8 @@ static bool is_of_this_update(const struct pass *pass, const struct task_info *t
 static bool has_failed_its_trial(const struct pass *pass, const struct slot *slot)
 {
 	const struct task *newest = &slot->newest->task;
-	bool has_ended_badly =
-		task_ended_by_itself(newest) && (task_has_failed(newest) || !pass_has_given_up(pass, slot->newest));
+	bool may_complete = restart_is_periodic(&pass->restart) || pass_has_given_up(pass, slot->newest);
+	bool has_ended_badly = task_ended_by_itself(newest) && (task_has_failed(newest) || !may_complete);
 	return task_is_current(slot->newest) &&
 	       (has_ended_badly || (newest->streak > 0 && !has_served_for(pass, slot->newest, trial_ms(pass))));
 }
@@ -137,13 +139,31 @@ static void add_waiting(const struct slot *slot, struct slot_counts *counts)
 	*place = slot;
 }
 
+/*
+ * Finds a task that has outlived its grace period by the progress deadline. Its agent has not called it stuck, or the
+ * slot would no longer wait for it.
+ */
+static const struct task_info *unstopped_in(const struct pass *pass, const struct slot *slot)
+{
+	for (size_t i = 0; slot->stopping && is_updating(pass) && i < slot->count; i++) {
+		const struct task_info *info = slot->tasks[i];
+		const struct task *task = &info->task;
+		if (task->stop_asked_ms == 0 || !task_holds(task) || task_is_stuck(task) || task_is_on_down_node(info))
+			continue;
+		uint64_t due_ms = MAX(task->stop_asked_ms + info->profile->spec.stop_grace_ms, pass->service->rollout.started_ms);
+		if (pass_has_reached(pass, due_ms + spec_progress_deadline_ms(&pass->current->spec)))
+			return info;
+	}
+	return NULL;
+}
+
 static void count_slot(const struct pass *pass, const struct slot *slot, struct slot_counts *counts)
 {
 	const struct task_info *head = slot->head;
 	const struct task *task = &head->task;
 	bool is_new = is_of_this_update(pass, head), is_move = task->replaces != 0 && !task_is_stand_in(task);
-	bool is_successor = is_new || is_move;
-	bool is_proven = task_is_serving(head) && (!is_successor || has_served_for(pass, head, trial_ms(pass)));
+	bool is_between_runs = task_awaits_period(task), is_successor = (is_new || is_move) && !is_between_runs;
+	bool is_proven = is_between_runs || (task_is_serving(head) && (!is_successor || has_served_for(pass, head, trial_ms(pass))));
 	counts->serving += is_proven || (slot->outgoing && task_is_serving(slot->outgoing)) ||
 			   ((task->state == TASK_COMPLETE || !is_new) && pass_has_given_up(pass, head));
 	counts->is_watching |=
@@ -151,7 +171,9 @@ static void count_slot(const struct pass *pass, const struct slot *slot, struct 
 	if (task->state == TASK_PENDING && is_overdue(pass, head)) {
 		*(slot->outgoing ? &counts->overdue_beside_old : &counts->overdue) = head;
 		counts->has_no_room |= is_move && task->moves_to == 0;
+		counts->overdue_behind_stuck = predecessor_stuck(head) ? head : counts->overdue_behind_stuck;
 	}
+	counts->unstopped = counts->unstopped ?: unstopped_in(pass, slot);
 
 	if (has_failed_its_trial(pass, slot) &&
 	    (is_of_this_update(pass, slot->newest) || slot->newest != head || slot->outgoing ||
@@ -220,6 +242,21 @@ static void give_verdict(const struct pass *pass, char *failure)
 	*ARRAY_ADD(&pass->plan->verdicts) = (struct verdict){ pass->service->id, pass->current->number, failure };
 }
 
+/* Returns why the update cannot go on, or NULL. */
+static char *why_update_fails(const struct pass *pass, const struct slot_counts *counts, uint32_t lost)
+{
+	const struct task_info *overdue =
+		counts->overdue_behind_stuck ?: counts->overdue_beside_old ?: lost > 0 ? counts->overdue : NULL;
+	if (overdue)
+		return why_overdue(pass, overdue);
+	if (!counts->unstopped)
+		return prefetch_failure(&counts->waiting);
+	AUTO_FREE char *name = task_name(counts->unstopped);
+	return xasprintf("%s on %s has not stopped %s after its stop grace period", name,
+			 counts->unstopped->node->node.name,
+			 duration_text(spec_progress_deadline_ms(&pass->current->spec)).text);
+}
+
 void moves_advance(const struct pass *pass, const slot_array *slots)
 {
 	struct slot_counts counts = { 0 };
@@ -231,8 +268,7 @@ void moves_advance(const struct pass *pass, const slot_array *slots)
 		return;
 	uint32_t lost = 0, at_risk = slots_at_risk(pass, &counts, slots->count, &lost),
 		 most = policy_of(pass)->parallelism ?: UINT32_MAX;
-	const struct task_info *overdue = counts.overdue_beside_old ?: lost > 0 ? counts.overdue : NULL;
-	char *failure = !is_updating(pass) ? NULL : overdue ? why_overdue(pass, overdue) : prefetch_failure(&waiting);
+	char *failure = is_updating(pass) ? why_update_fails(pass, &counts, lost) : NULL;
 	if (failure) {
 		give_verdict(pass, failure);
 		return;

@@ -13,6 +13,8 @@ struct restart_policy restart_policy_of(const struct service *service);
 bool task_ended_by_itself(const struct task *task);
 /* Whether it ended by itself before it had served for PROVEN_AFTER_MS. */
 bool task_ended_on_trial(const struct task *task);
+/* Whether it is the next run of a periodic task that succeeded, and has yet to be placed. */
+bool task_awaits_period(const struct task *task);
 /* Whether the policy restarts a task that ended by itself. */
 bool restart_is_due(const struct restart_policy *policy, const struct task *ended);
 /* Hands the slot's history from `previous` to `next`, and sets its back-off if one is due. */

@@ -1,6 +1,7 @@
 #include "manager/views/progress.h"
 
 #include "manager/orchestrator/dependencies.h"
+#include "manager/orchestrator/orchestrator.h"
 #include "manager/orchestrator/restart.h"
 #include "manager/orchestrator/slots.h"
 #include "manager/scheduler/explain.h"
@@ -52,6 +53,7 @@ static bool has_its_cookie(const struct state *state, const struct task_info *ta
 struct tally {
 	const struct state *state;
 	struct restart_policy restart;
+	uint64_t since_ms; /* as for service_progress_since() */
 	bool is_job;
 	bool takes_any_version; /* an update is paused, so tasks of older versions count too */
 	uint32_t slots, running, finished, outdated, moving, stopping, stopped_first;
@@ -62,11 +64,17 @@ struct tally {
 	const struct task_info *warned;
 };
 
+/* Whether the task before the slot's newest was placed after that time. Its record may have been trimmed. */
+static bool was_tried_since(const struct slot *slot, uint64_t since_ms)
+{
+	return (slot->count > 1 ? slot->tasks[slot->count - 2]->task.assigned_ms : slot->newest->task.created_ms) > since_ms;
+}
+
 /* Returns why it is no use to wait longer for the slot's newest task, or NULL. */
 static const char *hopeless_because(const struct tally *tally, const struct slot *slot)
 {
 	const struct task *newest = &slot->newest->task;
-	if (!task_is_current(slot->newest) || task_is_serving(slot->newest))
+	if (!task_is_current(slot->newest) || task_is_serving(slot->newest) || tally->since_ms == NEVER)
 		return NULL;
 	bool is_last = task_ended_by_itself(newest) && !restart_is_due(&tally->restart, newest);
 	if (is_last && task_has_failed(newest))
@@ -74,6 +82,10 @@ static const char *hopeless_because(const struct tally *tally, const struct slot
 	if (is_last && slot->newest != slot->head && newest->streak > 0)
 		return "a new task exits before it can take over";
 	if (newest->state != TASK_PENDING || (tally->is_job && tally->restart.max_attempts > 0))
+		return NULL;
+	if (!tally->is_job && newest->streak > 0 && newest->not_before_ms > newest->created_ms + LONG_RESTART_DELAY_MS)
+		return text_or(task_message(slot->newest), "it failed");
+	if (tally->since_ms != 0 && !was_tried_since(slot, tally->since_ms))
 		return NULL;
 	if (slot->count > 1 && newest->streak > 0 && slot->tasks[slot->count - 2]->task.state == TASK_REJECTED)
 		return text_or(slot->tasks[slot->count - 2]->task.message, "it cannot be started");
@@ -106,6 +118,8 @@ static void count_slot(struct tally *tally, const struct slot *slot)
 		tally->outdated++;
 	else if (task_is_current(head) && task_ended_by_itself(task) && task->state == TASK_COMPLETE)
 		tally->finished += !restart_is_due(&tally->restart, task);
+	else if (task_is_current(head) && task_awaits_period(task))
+		tally->finished++;
 	else if (task->state == TASK_PENDING && !tally->waiting)
 		tally->waiting = task_message(head) ? head : NULL;
 	else if (task_is_active(task) && task->state > TASK_ASSIGNED)
@@ -210,11 +224,12 @@ static void count_slots(const struct service_info *service, struct tally *tally)
  * Judges progress by the tasks alone. It reports no failure while an update runs, since the update's policy decides
  * that.
  */
-static struct progress convergence(const struct state *state, const struct service_info *info)
+static struct progress convergence(const struct state *state, const struct service_info *info, uint64_t since_ms)
 {
 	const struct service *service = &info->service;
 	struct tally tally = { .state = state,
 			       .restart = restart_policy_of(service),
+			       .since_ms = since_ms,
 			       .is_job = mode_is_job(service->mode),
 			       .takes_any_version = service->rollout.state == ROLLOUT_PAUSED };
 	count_slots(info, &tally);
@@ -259,13 +274,13 @@ static struct progress after_another_version(const struct service *service, uint
 		       xasprintf("rolled back to version %u: %s", current->copy_of, rollout->message));
 }
 
-static struct progress towards_version(const struct service *service, struct progress progress)
+static struct progress towards_version(const struct service *service, uint64_t since_ms, struct progress progress)
 {
 	const struct rollout *rollout = &service->rollout;
 	const char *what = rollout->is_rollback ? "rollback" : "update";
 	if (rollout->state == ROLLOUT_PAUSED)
 		return restate(progress, PROGRESS_FAILED, xasprintf("the %s is paused: %s", what, rollout->message));
-	if (service_current(service)->verdict == VERDICT_FAILED && progress.phase != PROGRESS_DONE)
+	if (service_current(service)->verdict == VERDICT_FAILED && progress.phase != PROGRESS_DONE && since_ms == 0)
 		return restate(progress, PROGRESS_FAILED,
 			       xasprintf("the %s went on through %u failure%s: %s", what, rollout->failures,
 					 plural(rollout->failures), rollout->message));
@@ -277,7 +292,7 @@ static struct progress towards_version(const struct service *service, struct pro
 }
 
 /* Reports a wait for a dependency. It fails if the service at the end of the chain can never meet its condition. */
-static struct progress behind_dependency(const struct state *state, const struct dependency *unmet,
+static struct progress behind_dependency(const struct state *state, const struct dependency *unmet, uint64_t since_ms,
 					 struct progress progress)
 {
 	static const char *const conditions[] = {
@@ -288,7 +303,7 @@ static struct progress behind_dependency(const struct state *state, const struct
 	while (steps_left-- > 0 && (next = dependency_unmet(state, state_service_named(state, last->service))))
 		last = next;
 	SCOPED(progress, other);
-	other = convergence(state, state_service_named(state, last->service));
+	other = convergence(state, state_service_named(state, last->service), since_ms);
 	bool has_ended = other.phase == PROGRESS_DONE && other.total > 0 && last->condition != ON_COMPLETED;
 	AUTO_FREE char *waits = xasprintf("waits for %s to %s", unmet->service, conditions[unmet->condition]);
 	if (other.phase != PROGRESS_FAILED && !has_ended)
@@ -321,13 +336,18 @@ static struct progress on_schedule(const struct service *service, struct progres
 
 struct progress service_progress(const struct state *state, uint64_t id, uint32_t version)
 {
+	return service_progress_since(state, id, version, 0);
+}
+
+struct progress service_progress_since(const struct state *state, uint64_t id, uint32_t version, uint64_t since_ms)
+{
 	const struct service_info *info = state_service(state, id);
 	if (!info || info->service.removed) {
 		struct progress progress = removal_progress(id, info);
 		return version != 0 ? restate(progress, PROGRESS_FAILED, xstrdup("someone removed it")) : progress;
 	}
 	const struct service *service = &info->service;
-	struct progress progress = convergence(state, info);
+	struct progress progress = convergence(state, info, since_ms);
 	const struct dependency *unmet = dependency_unmet(state, info);
 	const char *warning =
 		version == service_current(service)->number ? service_current(service)->image_warning : NULL;
@@ -337,10 +357,10 @@ struct progress service_progress(const struct state *state, uint64_t id, uint32_
 	if (service_current(service)->spec.schedule)
 		return on_schedule(service, progress);
 	if (unmet && progress.total > 0)
-		return behind_dependency(state, unmet, progress);
+		return behind_dependency(state, unmet, since_ms, progress);
 	if (service->move_failure && progress.phase == PROGRESS_DONE)
 		return restate(progress, PROGRESS_FAILED, xstrdup(service->move_failure));
-	return version != 0 ? towards_version(service, progress) : progress;
+	return version != 0 ? towards_version(service, since_ms, progress) : progress;
 }
 
 struct drain_tally {
@@ -360,7 +380,7 @@ static void count_successors(const struct state *state, uint64_t node, struct dr
 				newer = newer->next_in_service;
 			tally->starting += !newer;
 		}
-		if (task->left_node != node || !task_is_active(task) || task_is_serving(info))
+		if (task->left_node != node || !task_is_active(task) || task_is_serving(info) || task_awaits_period(task))
 			continue;
 		bool is_unplaced = task->state == TASK_PENDING && task->nominated_node == 0 && task_message(info);
 		*(is_unplaced ? &tally->unplaced : &tally->starting) += 1;

@@ -194,6 +194,7 @@ struct watch_request {
 	id_array nodes;
 	uint64_t settle_ms;       /* how long they must stay converged */
 	ARRAY(uint32_t) versions; /* the version that each service must reach; 0 or none is the current */
+	id_array unchanged; /* those of `services` that the change left alone, while it changed others */
 };
 
 enum progress_phase { PROGRESS_WAITING, PROGRESS_DONE, PROGRESS_FAILED };

@@ -325,6 +325,11 @@ void service_definition_init(struct service_definition *definition)
 	};
 }
 
+bool restart_is_periodic(const struct restart_policy *policy)
+{
+	return policy->condition == RESTART_ANY && policy->delay_ms >= LONG_RESTART_DELAY_MS;
+}
+
 uint64_t spec_progress_deadline_ms(const struct service_spec *spec)
 {
 	return spec->progress_deadline_ms ?: DEFAULT_PROGRESS_DEADLINE_MS;

@@ -21,6 +21,8 @@
 
 #define DEFAULT_STOP_GRACE_MS 10000
 #define DEFAULT_RESTART_DELAY_MS 5000
+/* A back-off never grows beyond this, so a longer wait is one that the user chose. */
+#define LONG_RESTART_DELAY_MS 60000
 
 enum runtime { RUNTIME_PROCESS, RUNTIME_CONTAINER };
 enum service_mode { MODE_REPLICATED, MODE_GLOBAL, MODE_REPLICATED_JOB, MODE_GLOBAL_JOB };
@@ -218,6 +220,9 @@ int platform_check(const char *platform, struct error *err);
 void label_sets_merge(const struct label_sets *sets, label_array *ret);
 /* Whether both sets together are exactly these labels. */
 bool label_sets_match(const struct label_sets *sets, const label_array *labels);
+
+/* Whether tasks are meant to exit with 0 and run again much later, so that such an exit is no sign of trouble. */
+bool restart_is_periodic(const struct restart_policy *policy);
 
 bool mode_is_global(int mode);
 bool mode_is_job(int mode);

@@ -228,6 +228,8 @@ static void apply_desire(struct applying *applying, const struct desire *desire)
 		if (!desire->is_for_successor)
 			apply_event(applying, "task", name, "is stopped: %s", text_or(desire->message, ""));
 	}
+	if (task_is_active(task) && task_holds(task) && cluster_is_at(applying->state, CLUSTER_1_1))
+		task->stop_asked_ms = applying->now_ms;
 	task->desired = desire->desired;
 	if (task->state == TASK_PENDING)
 		end_task(applying, task, TASK_SHUTDOWN);

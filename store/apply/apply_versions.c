@@ -86,6 +86,13 @@ static uint32_t oldest_acceptable(const struct service_info *info)
 	return oldest;
 }
 
+/* Whether the task waits out a long restart delay that the new spec has shortened. */
+static bool waits_too_long(const struct applying *applying, const struct task *task, const struct service_spec *next)
+{
+	return cluster_is_at(applying->state, CLUSTER_1_1) && task->state == TASK_PENDING &&
+	       task->not_before_ms > task->created_ms + MAX(next->restart.delay_ms, LONG_RESTART_DELAY_MS);
+}
+
 /* Tasks that the change need not restart become the new version's as they are. Returns how many are left to replace. */
 static uint32_t carry_tasks_over(struct applying *applying, struct service_info *info)
 {
@@ -103,7 +110,8 @@ static uint32_t carry_tasks_over(struct applying *applying, struct service_info 
 		/* A task that has yet to pull is replaced for a new login, which ends its back-off. */
 		bool needs_login = is_alike && task->task.state < TASK_STARTING &&
 				   !specs_run_alike(&task->profile->spec, &current->spec);
-		if (!is_alike || needs_login || !may_stay(applying->state, task, current)) {
+		if (!is_alike || needs_login || waits_too_long(applying, &task->task, &current->spec) ||
+ !may_stay(applying->state, task, current)) {
 			left += !task->task.is_outgoing;
 			continue;
 		}
@@ -286,7 +294,8 @@ void apply_task_failure(struct applying *applying, struct service_info *info, co
 	const struct service_version *current = current_of(info);
 	bool is_watched = ended->version == current->number && ended->created_ms >= current->created_ms &&
 			  (ended->ready_ms == 0 || ended->ended_ms <= ended->ready_ms + rollout->policy.monitor_ms);
-	bool is_wrong = task_has_failed(ended) || current->spec.restart.condition == RESTART_ANY;
+	bool is_periodic = cluster_is_at(applying->state, CLUSTER_1_1) && restart_is_periodic(&current->spec.restart);
+	bool is_wrong = task_has_failed(ended) || (current->spec.restart.condition == RESTART_ANY && !is_periodic);
 	bool is_first_in_slot = ended->streak == 0 || rollout->failures == 0;
 	if (rollout->state != ROLLOUT_UPDATING || !is_watched || !is_wrong || !is_first_in_slot)
 		return;

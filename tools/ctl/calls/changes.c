@@ -146,7 +146,11 @@ static int await_change(struct ctl *ctl, const struct outcome *outcome, enum awa
 			ARRAY_PUSH(&request.versions, change->version);
 		if (awaited == AWAIT_SERVICES && change->action != ACTION_UNCHANGED && change->action != ACTION_REMOVED)
 			request.settle_ms = SETTLE_MS;
+		if (awaited == AWAIT_SERVICES && change->action == ACTION_UNCHANGED)
+			ARRAY_PUSH(&request.unchanged, change->id);
 	}
+	if (request.unchanged.count == request.services.count)
+		array_clear(&request.unchanged);
 	if (!watch.all)
 		return 0;
 	struct client_call call = ctl_call_for(ctl, METHOD_WATCH, &request);

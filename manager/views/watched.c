@@ -1,0 +1,64 @@
+#include "manager/views/watched.h"
+
+#include "manager/orchestrator/dependencies.h"
+#include "manager/orchestrator/orchestrator.h"
+#include "manager/views/progress.h"
+
+/* A service that waits for a dependency is judged with the unchanged ones, since it may be waiting for one of them. */
+static bool is_judged_later(const struct state *state, const struct watch_request *request, uint64_t id)
+{
+	const struct service_info *service = request->unchanged.count > 0 ? state_service(state, id) : NULL;
+	return service && (id_set_has(&request->unchanged, id) || dependency_unmet(state, service));
+}
+
+/* The present moment, read from the tasks, since this manager's clock may differ from the leader's. Never 0. */
+static uint64_t latest_task_time(const struct state *state, const id_array *services)
+{
+	uint64_t latest_ms = 1;
+	ARRAY_EACH(id, services) {
+		const struct service_info *service = state_service(state, *id);
+		if (service)
+			SERVICE_TASKS_EACH(task, service)
+				latest_ms = MAX(latest_ms, MAX(task->task.created_ms, task->task.assigned_ms));
+	}
+	return latest_ms;
+}
+
+static uint32_t version_at(const struct watch_request *request, size_t index)
+{
+	return index < request->versions.count ? request->versions.items[index] : 0;
+}
+
+progress_array watched_progress(const struct state *state, const struct watch_request *request,
+				uint64_t *changed_by_ms)
+{
+	progress_array all = { 0 };
+	AUTO_ARRAY ARRAY(size_t) later = { 0 };
+	const uint64_t *ids = request->services.items;
+	bool is_changing = false;
+	for (size_t i = 0; i < request->services.count; i++) {
+		struct progress *progress = ARRAY_ADD(&all);
+		if (is_judged_later(state, request, ids[i])) {
+			ARRAY_PUSH(&later, i);
+			continue;
+		}
+		*progress = service_progress(state, ids[i], version_at(request, i));
+		is_changing |= progress->phase != PROGRESS_DONE;
+	}
+	if (is_changing || later.count == 0)
+		*changed_by_ms = 0;
+	else if (*changed_by_ms == 0)
+		*changed_by_ms = latest_task_time(state, &request->services);
+	ARRAY_EACH(i, &later)
+		all.items[*i] = service_progress_since(state, ids[*i], version_at(request, *i), *changed_by_ms ?: NEVER);
+	ARRAY_EACH(node, &request->nodes)
+		ARRAY_PUSH(&all, drain_progress(state, *node));
+	return all;
+}
+
+void progress_array_clear(progress_array *all)
+{
+	ARRAY_EACH(progress, all)
+		schema_clear(&progress_schema, progress);
+	array_clear(all);
+}
