@@ -24,17 +24,25 @@ static bool is_drained(const struct task_info *task)
 	return task->node && task->node->node.availability == AVAILABILITY_DRAIN;
 }
 
+/* Whether a rebalance or `task restart` has asked for its successor. */
+static bool is_asked_to_move(const struct task_info *task)
+{
+	return task->task.moves_to != 0 || task->task.restart_asked_ms != 0;
+}
+
 static bool must_move(const struct pass *pass, const struct task_info *task)
 {
 	bool is_paused = pass->service->rollout.state == ROLLOUT_PAUSED;
 	return task_is_serving(task) && ((is_drained(task) && !volume_home(pass->state, task)) ||
-					 task->task.moves_to != 0 || (!task_is_current(task) && !is_paused));
+					 is_asked_to_move(task) || (!task_is_current(task) && !is_paused));
 }
 
 static char *reason_to_move(const struct pass *pass, const struct task_info *task)
 {
 	if (is_drained(task))
 		return xasprintf("its node %s is drained", task->node->node.name);
+	if (task->task.restart_asked_ms != 0)
+		return xstrdup(RESTARTED_ON_REQUEST);
 	return task_is_current(task) ? xstrdup("moved by a rebalance")
 				     : xasprintf("replaced by version %u", pass->current->number);
 }
@@ -72,14 +80,14 @@ static char *why_overdue(const struct pass *pass, const struct task_info *task)
 void moves_hand_over(const struct pass *pass, const struct slot *slot)
 {
 	const struct task_info *old = slot->outgoing, *successor = slot->head;
-	bool is_needed = is_drained(old) || old->task.moves_to != 0 || !task_is_current(old);
+	bool is_needed = is_drained(old) || is_asked_to_move(old) || !task_is_current(old);
 	if (!task_is_current(successor) && (task_is_current(old) || !task_is_serving(successor)))
 		pass_desire(pass, successor, DESIRED_SHUTDOWN,
 			    xasprintf("replaced by version %u", pass->current->number));
 	else if (!task_is_serving(successor) && (!is_needed || (!must_move(pass, old) && task_is_serving(old))))
 		pass_desire(pass, successor, DESIRED_SHUTDOWN,
 			    xstrdup(is_needed ? "the update is paused" : "it is no longer needed"));
-	else if (successor->task.moves_to != 0 && is_overdue(pass, successor))
+	else if ((successor->task.moves_to != 0 || old->task.restart_asked_ms != 0) && is_overdue(pass, successor))
 		pass_desire(pass, successor, DESIRED_SHUTDOWN, why_overdue(pass, successor));
 	else if (has_served_for(pass, successor, trial_ms(pass)) || task_awaits_period(&successor->task) ||
 		 (is_drained(old) && !is_updating(pass) && is_overdue(pass, successor)))

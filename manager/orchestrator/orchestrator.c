@@ -30,8 +30,8 @@ static bool is_left_over_from_a_move(const struct pass *pass, const struct task_
 }
 
 /*
- * Stops a task that is evicted or outdated, and returns whether it did. An outdated task that serves is left to the
- * rolling update, unless it is a job's.
+ * Stops a task that is evicted, outdated or to be restarted, and returns whether it did. In the last two cases, a task
+ * that serves is left to the update policy, unless it is a job's.
  */
 static bool stop_if_due(const struct pass *pass, const struct task_info *task)
 {
@@ -50,7 +50,10 @@ static bool stop_if_due(const struct pass *pass, const struct task_info *task)
 		reason = xstrdup("the task that it was to replace is gone");
 	if (reason)
 		pass_stop_for_reason(pass, task, REASON_EVICTED, reason);
-	return reason != NULL;
+	bool restarts = !reason && task->task.restart_asked_ms != 0 && (!task_is_serving(task) || mode_is_job(pass->service->mode));
+	if (restarts)
+		pass_desire(pass, task, DESIRED_SHUTDOWN, xstrdup(RESTARTED_ON_REQUEST));
+	return reason || restarts;
 }
 
 /* Removes a slot's oldest records after the history limit was lowered. Otherwise its next task does that. */

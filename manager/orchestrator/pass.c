@@ -97,6 +97,8 @@ struct task *pass_continue_slot(const struct pass *pass, const struct slot *slot
 bool pass_has_given_up(const struct pass *pass, const struct task_info *task)
 {
 	const struct rollout *rollout = &pass->service->rollout;
+	if (task->task.restart_asked_ms != 0)
+		return false;
 	/* Resuming an update grants one more attempt to the tasks that failed before it. */
 	if (rollout->state == ROLLOUT_UPDATING && task_has_failed(&task->task) &&
 	    task->task.ended_ms < rollout->started_ms)

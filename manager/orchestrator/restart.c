@@ -62,7 +62,7 @@ static uint64_t backoff_ms(const struct restart_policy *policy, uint32_t streak,
 
 void restart_carry_over(const struct restart_policy *policy, const struct task *previous, struct task *next)
 {
-	if (previous->version != next->version || previous->run != next->run)
+	if (previous->version != next->version || previous->run != next->run || previous->restart_asked_ms != 0)
 		return;
 	next->attempts = previous->attempts;
 	ARRAY_EACH(attempt_ms, &previous->attempts_ms)

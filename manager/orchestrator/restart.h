@@ -7,6 +7,8 @@
 /* After this many failures in a row, a wait for the service fails, although restarts go on. */
 #define HOPELESS_STREAK 3
 
+#define RESTARTED_ON_REQUEST "restarted on request"
+
 /* Returns the policy in effect. For a job, `any` means `on-failure`. */
 struct restart_policy restart_policy_of(const struct service *service);
 /* Whether the task ended without being told to, and not through its node's fault. */

@@ -3,6 +3,7 @@
 #include "manager/orchestrator/dependencies.h"
 #include "manager/orchestrator/orchestrator.h"
 #include "manager/views/progress.h"
+#include "manager/views/restarts.h"
 
 /* A service that waits for a dependency is judged with the unchanged ones, since it may be waiting for one of them. */
 static bool is_judged_later(const struct state *state, const struct watch_request *request, uint64_t id)
@@ -53,6 +54,8 @@ progress_array watched_progress(const struct state *state, const struct watch_re
 		all.items[*i] = service_progress_since(state, ids[*i], version_at(request, *i), *changed_by_ms ?: NEVER);
 	ARRAY_EACH(node, &request->nodes)
 		ARRAY_PUSH(&all, drain_progress(state, *node));
+	ARRAY_EACH(restart, &request->restarts)
+		ARRAY_PUSH(&all, restart_progress(state, restart->id, restart->name));
 	return all;
 }
 

@@ -8,7 +8,7 @@ const struct enum_name change_action_names[] = {
 	{ ACTION_UNCHANGED, "unchanged" },   { ACTION_CREATED, "created" },
 	{ ACTION_UPDATED, "updated" },       { ACTION_SCALED, "scaled" },
 	{ ACTION_REMOVED, "removed" },       { ACTION_ROLLED_BACK, "rolled-back" },
-	{ ACTION_REBALANCED, "rebalanced" }, { 0 },
+	{ ACTION_REBALANCED, "rebalanced" }, { ACTION_RESTARTED, "restarted", .since = CLUSTER_1_1 }, { 0 },
 };
 
 static const struct field services_put_fields[] = {
@@ -40,6 +40,11 @@ static const struct field service_rollback_fields[] = {
 	FIELD(service_rollback, 2, version, KIND_U32),
 };
 const struct schema service_rollback_schema = SCHEMA(service_rollback, service_rollback_fields);
+
+static const struct field tasks_restart_fields[] = {
+	FIELD(tasks_restart, 1, tasks, KIND_STRING, .array = true, .since = CLUSTER_1_1),
+};
+const struct schema tasks_restart_schema = SCHEMA(tasks_restart, tasks_restart_fields);
 
 static const struct field removal_fields[] = {
 	FIELD(removal, 1, names, KIND_STRING, .array = true),

@@ -31,6 +31,10 @@ struct service_rollback {
 	uint32_t version; /* 0 is the last that was good */
 };
 
+struct tasks_restart {
+	string_array tasks;
+};
+
 /* Removes objects of one kind, which are given by name or by id prefix. */
 struct removal {
 	string_array names;
@@ -57,7 +61,8 @@ enum change_action {
 	ACTION_SCALED,
 	ACTION_REMOVED,
 	ACTION_ROLLED_BACK,
-	ACTION_REBALANCED
+	ACTION_REBALANCED,
+	ACTION_RESTARTED,
 };
 extern const struct enum_name change_action_names[];
 
@@ -80,6 +85,6 @@ struct outcome {
 };
 
 extern const struct schema services_put_schema, service_scale_schema, services_scale_schema, service_rollback_schema,
-	removal_schema, node_update_schema, change_schema, outcome_schema;
+	tasks_restart_schema, removal_schema, node_update_schema, change_schema, outcome_schema;
 
 struct change *outcome_add(struct outcome *outcome, uint64_t id, const char *name, int action);

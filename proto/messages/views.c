@@ -222,6 +222,7 @@ static const struct field watch_request_fields[] = {
 	FIELD(watch_request, 3, settle_ms, KIND_DURATION),
 	FIELD(watch_request, 4, versions, KIND_U32, .array = true),
 	FIELD(watch_request, 5, unchanged, KIND_ID, .array = true, .since = CLUSTER_1_1, .advisory = true),
+	FIELD(watch_request, 6, restarts, KIND_STRUCT, .array = true, .schema = &change_schema, .since = CLUSTER_1_1),
 };
 const struct schema watch_request_schema = SCHEMA(watch_request, watch_request_fields);
 

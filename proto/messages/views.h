@@ -1,6 +1,7 @@
 /* The rows of listings, and the requests for them. The field names are the JSON of `ctl`, and never change. */
 #pragma once
 
+#include "proto/messages/changes.h"
 #include "proto/model/cluster.h"
 #include "proto/model/node.h"
 #include "proto/model/task.h"
@@ -188,13 +189,14 @@ struct token_view {
 	char *token;
 };
 
-/* Follows services until they have converged, and nodes until they are drained. */
+/* Follows services until they have converged, nodes until they are drained, and tasks until they are restarted. */
 struct watch_request {
 	id_array services;
 	id_array nodes;
 	uint64_t settle_ms;       /* how long they must stay converged */
 	ARRAY(uint32_t) versions; /* the version that each service must reach; 0 or none is the current */
 	id_array unchanged; /* those of `services` that the change left alone, while it changed others */
+	ARRAY(struct change) restarts; /* as `task restart` answered */
 };
 
 enum progress_phase { PROGRESS_WAITING, PROGRESS_DONE, PROGRESS_FAILED };

@@ -77,6 +77,7 @@ static const struct field task_fields[] = {
 	FIELD(task, 60, fetch, KIND_STRUCT, .optional = true, .schema = &image_fetch_schema, .since = CLUSTER_1_1),
 	FIELD(task, 61, run, KIND_U32, .since = CLUSTER_1_1),
 	FIELD(task, 70, stop_asked_ms, KIND_TIME, .since = CLUSTER_1_1),
+	FIELD(task, 71, restart_asked_ms, KIND_TIME, .since = CLUSTER_1_1),
 };
 const struct schema task_schema = SCHEMA(task, task_fields);
 

@@ -85,6 +85,7 @@ struct task {
 	uint64_t replaces;            /* the task that it is the successor of */
 	uint64_t left_node;           /* the node of the task that it replaces, unless that node was down */
 	uint64_t moves_to;            /* the node that a rebalance has chosen, for it or its successor */
+	uint64_t restart_asked_ms;    /* when `task restart` asked for a successor; 0 again if that one failed */
 	task_event_array events;      /* only those that do not follow from the times above */
 	task_address_array addresses; /* held from its binding to its end */
 	struct image_fetch *fetch;    /* of its successor's image, which a stop-first update waits for */

@@ -233,6 +233,11 @@ static const struct method_row methods[METHOD_END] = {
 				   .callers = ROLE_ADMIN,
 				   .request = &volume_request_schema,
 				   .since = CLUSTER_1_1 },
+	[METHOD_TASKS_RESTART] = { .name = "tasks-restart",
+				   .callers = ROLE_ADMIN,
+				   .request = &tasks_restart_schema,
+				   .reply = &outcome_schema,
+				   .since = CLUSTER_1_1 },
 };
 
 const struct method_row *method_find(uint32_t method)

@@ -86,15 +86,18 @@ static void set_outgoing(struct state *state, uint64_t id, bool is_outgoing)
 	tables_begin_task_change(info);
 	info->task.is_outgoing = is_outgoing;
 	info->task.moves_to = is_outgoing ? info->task.moves_to : 0;
+	info->task.restart_asked_ms = is_outgoing ? info->task.restart_asked_ms : 0;
 	tables_end_task_change(state, info);
 }
 
 /* Lets the task that this one was to replace stay. Call it when an active task is about to end or be stopped. */
 static void release_predecessor(struct applying *applying, const struct task_info *info, const char *why)
 {
-	const struct task_info *before = state_task(applying->state, info->task.replaces);
+	struct task_info *before = state_task(applying->state, info->task.replaces);
 	if (!task_is_active(&info->task) || !before || !task_is_active(&before->task))
 		return;
+	if (before->task.restart_asked_ms != 0)
+		task_add_event(&before->task, applying->now_ms, "is not restarted: %s", text_or(why, "its successor ended"));
 	if (before->task.moves_to != 0) {
 		AUTO_FREE char *name = task_name(before);
 		free(info->service->service.move_failure);

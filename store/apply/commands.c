@@ -134,6 +134,11 @@ static const struct op_row ops[OP_END] = {
 			       .repeatable = true,
 			       .leader_only = true,
 			       .since = CLUSTER_1_1 },
+	[OP_TASKS_RESTART] = { .name = "tasks-restart",
+			       .payload = &tasks_restart_schema,
+			       .apply = apply_tasks_restart,
+			       .about = "task",
+			       .since = CLUSTER_1_1 },
 };
 
 const struct op_row *op_find(uint32_t op, uint32_t version)

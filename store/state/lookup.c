@@ -99,8 +99,7 @@ int lookup_document(const struct state *state, int kind, const char *name, struc
 	return conclude(&search, ret, err);
 }
 
-/* The slot's newest active task, or else its newest. So a failed successor does not hide the task that still runs. */
-static struct task_info *newest_in_slot(const struct service_info *service, uint32_t slot, uint64_t pinned_node)
+struct task_info *newest_in_slot(const struct service_info *service, uint32_t slot, uint64_t pinned_node)
 {
 	struct task_info *newest = NULL;
 	SERVICE_TASKS_EACH(task, service)

@@ -11,3 +11,5 @@ int lookup_context(const struct state *state, const char *name, struct context *
 int lookup_task(const struct state *state, const char *name, struct task_info **ret, struct error *err);
 int lookup_stack(const struct state *state, const char *name, struct error *err);
 int lookup_document(const struct state *state, int kind, const char *name, struct document **ret, struct error *err);
+/* The slot's newest active task, or else its newest. So a failed successor does not hide the task that still runs. */
+struct task_info *newest_in_slot(const struct service_info *service, uint32_t slot, uint64_t pinned_node);

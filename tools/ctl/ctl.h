@@ -61,7 +61,7 @@ struct row_sink {
 int ctl_list_into(struct ctl *ctl, enum method method, const void *request, struct row_sink sink);
 
 /* changes.c */
-enum awaited { AWAIT_NOTHING, AWAIT_SERVICES, AWAIT_DRAIN };
+enum awaited { AWAIT_NOTHING, AWAIT_SERVICES, AWAIT_DRAIN, AWAIT_RESTARTS };
 /* Makes a change, says what it did, and unless --detach waits for it to take effect. */
 int ctl_change(struct ctl *ctl, enum method method, const void *body, enum awaited awaited);
 /* Does the same for a change that has been made already. */

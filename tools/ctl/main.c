@@ -22,7 +22,7 @@ static const struct noun {
 } nouns[] = {
 	{ "stack", "deploy and remove sets of services from stack files", stack_commands },
 	{ "service", "create, update, scale and look at services", service_commands },
-	{ "task", "look at the tasks that services run", task_commands },
+	{ "task", "look at, enter and restart the tasks that services run", task_commands },
 	{ "image", "look at the images that nodes have", image_commands },
 	{ "volume", "look at, release and delete the data that containers keep", volume_commands },
 	{ "node", "look at and change the machines that run tasks", node_commands },

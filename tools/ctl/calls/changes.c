@@ -129,6 +129,24 @@ static void show_last_lines(struct ctl *ctl, const struct watch *watch, int code
 			ctl_show_last_lines(ctl, watched->name, watched->version);
 }
 
+static void add_to_request(struct watch_request *request, const struct change *change, enum awaited awaited)
+{
+	if (awaited == AWAIT_DRAIN) {
+		ARRAY_PUSH(&request->nodes, change->id);
+		return;
+	}
+	if (change->action != ACTION_UNCHANGED && change->action != ACTION_REMOVED)
+		request->settle_ms = SETTLE_MS;
+	if (awaited == AWAIT_RESTARTS) {
+		schema_copy(&change_schema, ARRAY_ADD(&request->restarts), change);
+		return;
+	}
+	ARRAY_PUSH(&request->services, change->id);
+	ARRAY_PUSH(&request->versions, change->version);
+	if (change->action == ACTION_UNCHANGED)
+		ARRAY_PUSH(&request->unchanged, change->id);
+}
+
 static int await_change(struct ctl *ctl, const struct outcome *outcome, enum awaited awaited)
 {
 	static uv_timer_t timer;
@@ -141,13 +159,7 @@ static int await_change(struct ctl *ctl, const struct outcome *outcome, enum awa
 		*watched = (struct watched){ change->id, change->name, change->version,
 					     .is_changed = change->action != ACTION_UNCHANGED };
 		TABLE_ADD_ID(watch.all, id, watched);
-		ARRAY_PUSH(awaited == AWAIT_DRAIN ? &request.nodes : &request.services, change->id);
-		if (awaited == AWAIT_SERVICES)
-			ARRAY_PUSH(&request.versions, change->version);
-		if (awaited == AWAIT_SERVICES && change->action != ACTION_UNCHANGED && change->action != ACTION_REMOVED)
-			request.settle_ms = SETTLE_MS;
-		if (awaited == AWAIT_SERVICES && change->action == ACTION_UNCHANGED)
-			ARRAY_PUSH(&request.unchanged, change->id);
+		add_to_request(&request, change, awaited);
 	}
 	if (request.unchanged.count == request.services.count)
 		array_clear(&request.unchanged);

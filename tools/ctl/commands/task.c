@@ -67,6 +67,11 @@ static int logs(struct ctl *ctl)
 	return ctl_print_logs(ctl, &(struct query){ ctl->operands });
 }
 
+static int restart(struct ctl *ctl)
+{
+	return ctl_change(ctl, METHOD_TASKS_RESTART, &(struct tasks_restart){ ctl->operands }, AWAIT_RESTARTS);
+}
+
 static const struct option_row filter_options[] = {
 	{ "service", "SERVICE", "only this service's" },
 	{ "node", "NODE", "only this node's" },
@@ -113,6 +118,14 @@ const struct ctl_command task_commands[] = {
 	  .least_operands = 1,
 	  .most_operands = ANY_NUMBER,
 	  .options = log_options },
+	{ .verb = "restart",
+	  .usage = "TASK...",
+	  .summary = "replace tasks with new ones, in their services' update order",
+	  .run = restart,
+	  .kind = COMMAND_CHANGES,
+	  .shows_progress = true,
+	  .least_operands = 1,
+	  .most_operands = ANY_NUMBER },
 	{ .verb = "exec",
 	  .usage = "TASK [--] COMMAND [ARG...]",
 	  .summary = "run a command in a task, and exit with its status",

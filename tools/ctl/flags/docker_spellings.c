@@ -77,6 +77,8 @@ static const struct {
 	{ "network create", { "ingress", NULL, "published ports need no network of their own" } },
 	{ "volume create", { "driver", "", GIVE_DRIVER_OPTS } },
 	{ "volume create", { "opt", "", GIVE_DRIVER_OPTS, 'o' } },
+	{ "task restart", { "time", "", "a task has its service's --stop-grace-period", 't' } },
+	{ "task restart", { "signal", "", "a task gets its service's --stop-signal", 's' } },
 	{ "task exec", { "privileged", NULL, "a command has the task's capabilities; try --user root" } },
 };
 
