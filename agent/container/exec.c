@@ -59,6 +59,7 @@ static int complete_process(json_t *process, const struct exec_launch *exec, str
 		json_array_append_new(arguments, json_string(*word));
 	if (json_object_set_new(process, "args", arguments) < 0)
 		return error_set(err, -EIO, "its directory on the node is damaged");
+	json_object_del(process, "consoleSize");
 	json_object_set_new(process, "terminal", json_boolean(exec->terminal));
 	if (exec->terminal)
 		set_variable(process, "TERM", exec->terminal, NULL);

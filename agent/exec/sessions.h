@@ -1,4 +1,4 @@
-/* The node's side of `ctl task exec`. A session buffers a command's streams between the requests of `ctl`. */
+/* The node's side of `task exec` and `service run`. A session buffers a command's streams between the requests of `ctl`. */
 #pragma once
 
 #include "agent/task/runner.h"

@@ -20,6 +20,8 @@ static void add_resource_variables(label_array *variables, const struct task_lau
 void environment_add(label_array *variables, const struct launch *launch)
 {
 	AUTO_FREE char *slot = xasprintf("%u", launch->task->slot);
+	if (launch->streams && launch->streams->terminal)
+		labels_set(variables, "TERM", launch->streams->terminal);
 	labels_set_all(variables, &launch->task->spec.environment);
 	add_resource_variables(variables, launch->task);
 	labels_set(variables, "PADDOCK_NODE", launch->node_name);

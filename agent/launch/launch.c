@@ -33,6 +33,8 @@ static int make_plan(const struct launch *launch, struct launch_plan *plan, stru
 		args_add_number(&plan->args, ARG_LOG_CPU, MAX(spec->limits.nano_cpus / 2 / NANO_PER_MILLIONTH, 1u));
 	if (spec->logging && spec->logging->driver == LOG_DRIVER_NONE)
 		args_add(&plan->args, ARG_NO_LOG, "");
+	if (launch->streams)
+		args_add(&plan->args, ARG_ATTACHED, "");
 	return exec_context_save(launch->directory, &plan->context, err);
 }
 
@@ -71,6 +73,8 @@ int launch_task(const struct launch *launch, pid_t *ret_shim, int *ret_started, 
 				  .fds = { [SHIM_FD_DIRECTORY] = directory,
 					   [SHIM_FD_STARTED] = shim_end,
 					   [SHIM_FD_EXTRA] = MAX(plan.documents_fd, 0) } };
+	if (launch->streams)
+		memcpy(call.fds, launch->streams->fds, sizeof(launch->streams->fds));
 	r = shim_spawn(&call, ret_shim, err);
 	if (r == 0)
 		*ret_started = TAKE_FD(started);

@@ -13,6 +13,13 @@ struct container_network {
 	const char *resolv_conf, *hosts; /* the files' contents */
 };
 
+/* What a one-off task has in place of a log. */
+struct task_streams {
+	int fds[3];     /* as ARG_ATTACHED describes them; 0 means /dev/null */
+	char *terminal; /* the value of TERM, or NULL for no terminal */
+	uint32_t rows, columns;
+};
+
 struct driver;
 
 /* All that is needed to start one task. */
@@ -28,6 +35,7 @@ struct launch {
 	struct isolation isolation;
 	const char *data_dir;
 	struct container_network network;
+	const struct task_streams *streams; /* NULL unless it is a one-off */
 };
 
 /* What a driver produces for a launch. */

@@ -82,6 +82,8 @@ static int launch_args(const struct launch *launch, struct launch_plan *plan, st
 
 	if (plan->context.has_own_hostname)
 		args_add(args, ARG_HOSTNAME, spec->hostname);
+	if (launch->streams && launch->streams->terminal)
+		args_add(args, ARG_TERMINAL, "");
 	args_add_isolation(args, &launch->isolation);
 	ARRAY_EACH(argument, &spec->command)
 		args_add(args, ARG_COMMAND, *argument);

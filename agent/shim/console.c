@@ -23,7 +23,7 @@ int console_listen(void)
 	return -1;
 }
 
-static int receive_descriptor(int connection)
+int console_receive(int connection)
 {
 	char name[64];
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
@@ -41,19 +41,40 @@ static int receive_descriptor(int connection)
 	return fd;
 }
 
-bool console_take(int listener, int output)
+static int accept_terminal(int listener)
 {
 	int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-	int master = connection < 0 ? -1 : receive_descriptor(connection);
+	int master = connection < 0 ? -1 : console_receive(connection);
+	if (master < 0)
+		return -1;
+	close(connection);
+	close(listener);
+	/* Hold the other side open for good. Otherwise the output would end if the task closed it for a moment. */
+	return ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC) < 0 ? -1 : master;
+}
+
+bool console_take(int listener, int output)
+{
+	int master = accept_terminal(listener);
 	struct termios modes;
 	if (master < 0 || tcgetattr(master, &modes) < 0)
 		return false;
-	close(connection);
-	close(listener);
 	/* Keep carriage returns out of the log. */
 	modes.c_oflag &= ~(tcflag_t)ONLCR;
-	/* Hold the other side open for good. Otherwise the log would end if the task closed its output for a moment. */
-	return tcsetattr(master, TCSANOW, &modes) == 0 &&
-	       ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC) >= 0 &&
-	       fcntl(master, F_SETFL, O_NONBLOCK) == 0 && dup3(master, output, O_CLOEXEC) >= 0 && close(master) == 0;
+	return tcsetattr(master, TCSANOW, &modes) == 0 && fcntl(master, F_SETFL, O_NONBLOCK) == 0 &&
+	       dup3(master, output, O_CLOEXEC) >= 0 && close(master) == 0;
+}
+
+bool console_pass_on(int listener, int agent)
+{
+	int master = accept_terminal(listener);
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = { 0 };
+	struct iovec text = { "", 1 };
+	struct msghdr message = {
+		.msg_iov = &text, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof(control)
+	};
+	struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+	*header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS };
+	memcpy(CMSG_DATA(header), &master, sizeof(master));
+	return master >= 0 && sendmsg(agent, &message, MSG_NOSIGNAL) > 0 && close(master) == 0;
 }

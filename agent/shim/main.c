@@ -42,24 +42,28 @@ static void begin_stop(int stop_signal, long long grace_ms, int timer)
 	timerfd_settime(timer, 0, &grace, NULL);
 }
 
-/* Copies the task's output until the task has exited, or its stop grace period is over. */
-static void supervise(int signals, int timer, int stop_signal, long long grace_ms)
+/*
+ * Copies the task's output until the task has exited, or its stop grace period is over. It stops the task if the other end
+ * of `lifeline` is closed; that may be -1.
+ */
+static void supervise(int signals, int timer, int lifeline, int stop_signal, long long grace_ms)
 {
 	for (;;) {
 		struct pollfd ready[] = {
-			{ outputs[0].fd, POLLIN }, { outputs[1].fd, POLLIN }, { signals, POLLIN }, { timer, POLLIN }
+			{ outputs[0].fd, POLLIN }, { outputs[1].fd, POLLIN }, { signals, POLLIN }, { timer, POLLIN }, { lifeline, 0 }
 		};
 		int rest_ms = pace_rest_ms(&pace);
 		if (rest_ms > 0)
 			ready[0].fd = ready[1].fd = -1;
-		if (poll(ready, 4, rest_ms ?: -1) < 0)
+		if (poll(ready, 5, rest_ms ?: -1) < 0)
 			continue;
 		for (int i = 0; i < 2; i++)
 			if (ready[i].revents)
 				output_pump(&outputs[i]);
 		struct signalfd_siginfo received;
 		bool signalled = ready[2].revents && read(signals, &received, sizeof(received)) > 0;
-		if (signalled && received.ssi_signo == SIGTERM)
+		lifeline = ready[4].revents ? -1 : lifeline;
+		if (ready[4].revents || (signalled && received.ssi_signo == SIGTERM))
 			begin_stop(stop_signal, grace_ms, timer);
 		if (ready[3].revents || (signalled && reaper_has_exited(status.task.pid)))
 			return;
@@ -82,9 +86,11 @@ static bool open_outputs(int write_ends[2])
 
 static bool start(const struct shim_args *args, const int write_ends[2])
 {
+	bool shares_streams = args_next(args, ARG_ATTACHED, NULL) && !args_next(args, ARG_CONSOLE, NULL);
+	const int *streams = shares_streams ? (const int[]){ STDOUT_FILENO, STDERR_FILENO } : write_ends;
 	return args_next(args, ARG_OVERLAY, NULL)
-		       ? container_start(args, write_ends, (int[]){ outputs[0].fd, outputs[1].fd }, &status)
-		       : task_start(args, ARG_COMMAND, write_ends, &status);
+		       ? container_start(args, streams, (int[]){ outputs[0].fd, outputs[1].fd }, &status)
+		       : task_start(args, ARG_COMMAND, streams, &status);
 }
 
 int main(int argc, char **argv)
@@ -121,6 +127,7 @@ int main(int argc, char **argv)
 	long long grace_ms = args_number(&args, ARG_GRACE_MS, 0);
 	pace.share = args_number(&args, ARG_LOG_CPU, 0);
 	outputs[0].is_discarded = outputs[1].is_discarded = args_next(&args, ARG_NO_LOG, NULL) != NULL;
+	int lifeline = args_next(&args, ARG_ATTACHED, NULL) ? STDOUT_FILENO : -1;
 	char to_remove[128];
 	snprintf(to_remove, sizeof(to_remove), "%s", args_next(&args, ARG_REMOVE, NULL) ?: "");
 	args_close(&args);
@@ -128,7 +135,7 @@ int main(int argc, char **argv)
 	close(write_ends[0]);
 	close(write_ends[1]);
 
-	supervise(signals, timer, stop_signal, grace_ms);
+	supervise(signals, timer, lifeline, stop_signal, grace_ms);
 	status.wait_status = reaper_kill_tree(status.task.pid);
 	documents_remove(to_remove);
 	output_finish(&outputs[0]);

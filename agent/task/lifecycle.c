@@ -255,7 +255,7 @@ bool local_task_poll(struct local_task *task, uv_loop_t *loop)
 	if (task->phase == PHASE_FINDING)
 		find_shim(task, loop);
 	/* The end is reported only now, because it frees the task's ports and CPUs for another. */
-	if (task->phase == PHASE_CLEARING && clear_leftovers(task)) {
+	if (task->phase == PHASE_CLEARING && !task->one_off && clear_leftovers(task)) {
 		task->ending.health = TAKE(task->status.health);
 		schema_clear(&task_status_schema, &task->status);
 		task->status = task->ending;
@@ -266,7 +266,7 @@ bool local_task_poll(struct local_task *task, uv_loop_t *loop)
 			log_warning("task %s of %s ended: %s", id_text(task->record.id).text, task->record.service,
 				    task->status.message);
 	}
-	return task->phase == PHASE_FINDING || task->phase == PHASE_CLEARING;
+	return task->phase == PHASE_FINDING || (task->phase == PHASE_CLEARING && !task->one_off);
 }
 
 process_array local_task_processes(const struct local_task *task, process_array *all)

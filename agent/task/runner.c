@@ -1,6 +1,7 @@
 #include "agent/task/runner.h"
 
 #include "agent/task/networking.h"
+#include "agent/task/one_off.h"
 #include "agent/task/pool.h"
 #include "agent/task/preparing.h"
 #include "agent/task/stuck.h"
@@ -92,6 +93,8 @@ static struct local_task *add_task(struct runner *runner, struct assignment *ass
 	if (launch) {
 		cgroup_paths(runner->cgroups, assignment->id, &task->record.cgroups);
 		task->is_prepared = !task->driver->prepare;
+		if (launch->is_one_off)
+			one_off_begin(task);
 		task->launch = TAKE(assignment->launch);
 		runner->must_save = true;
 	} else if (assignment->state >= TASK_STARTING) {
@@ -229,10 +232,16 @@ static bool start(struct runner *runner, struct local_task *task)
 	int r = networking_attach(runner, &starting.launch, &sandbox, &starting.err);
 	if (r == -EINPROGRESS)
 		return false;
+	if (task->one_off) {
+		one_off_edit_spec(task);
+		starting.launch.streams = &task->one_off->streams;
+	}
 	if (r < 0 || task_cookies_run(runner, task, launch_now, &starting, &starting.err) < 0 || starting.code < 0)
 		local_task_end(task, TASK_REJECTED, starting.err.message);
 	else
 		local_task_watch(task, runner->loop, starting.shim, starting.started_fd);
+	if (task->one_off)
+		one_off_close_streams(task->one_off);
 	return true;
 }
 
@@ -273,7 +282,8 @@ uint64_t runner_step(struct runner *runner)
 			wake_ms = MIN(wake_ms, POLL_MS);
 		uint64_t check_ms = runner->check_health(runner, task);
 		uint64_t leave_ms = networking_step(runner, task);
-		wake_ms = MIN(wake_ms, MIN(check_ms, leave_ms));
+		uint64_t attach_ms = one_off_step(task);
+		wake_ms = MIN(MIN(wake_ms, attach_ms), MIN(check_ms, leave_ms));
 		if (task->phase == PHASE_ENDED && task->is_forgotten && !task->log_follower) {
 			TABLE_DELETE(runner->tasks, task);
 			local_task_free(task);
@@ -291,7 +301,8 @@ uint64_t runner_step(struct runner *runner)
 	unsigned launches = 0;
 	uint64_t until_ms = clock_monotonic_ms() + LAUNCHING_MS;
 	TABLE_EACH(task, runner->tasks) {
-		if (task->phase != PHASE_QUEUED || !task->is_prepared || must_wait(runner, task))
+		bool awaits_ctl = task->one_off && !task->one_off->request;
+		if (task->phase != PHASE_QUEUED || !task->is_prepared || awaits_ctl || must_wait(runner, task))
 			continue;
 		bool must_yield = launches >= LAUNCHES_PER_STEP || clock_monotonic_ms() >= until_ms;
 		launches += must_yield || start(runner, task);

@@ -66,7 +66,8 @@ static void report(struct local_task *task)
 
 static bool is_suspect(const struct local_task *task)
 {
-	return is_ending(task) && task->status.fault != REASON_STUCK;
+	bool awaits_reader = task->one_off && task->phase == PHASE_CLEARING;
+	return is_ending(task) && !awaits_reader && task->status.fault != REASON_STUCK;
 }
 
 uint64_t stuck_step(struct runner *runner)

@@ -75,6 +75,7 @@ static const struct route {
 	[METHOD_STACK_LIST] = { .handle = handle_stack_list, .reads = true },
 	[METHOD_VOLUME_REMOVE] = { .handle = handle_volume_remove, .reads = true },
 	[METHOD_TASKS_RESTART] = { .op = OP_TASKS_RESTART },
+	[METHOD_SERVICE_RUN] = { .op = OP_SERVICE_RUN },
 };
 
 /* What to do with a call once its command has been applied. One of the two handlers is set. */

@@ -128,7 +128,7 @@ static void add_secret_changes(const struct state *state, const struct cluster_s
 	TABLE_EACH(info, state->services) {
 		const struct service_spec *spec = &service_profile(info)->spec;
 		ARRAY_EACH(use, &spec->documents)
-			if (spec->container && !info->service.removed && use->kind == DOCUMENT_SECRET &&
+			if (spec->container && service_is_listed(&info->service) && use->kind == DOCUMENT_SECRET &&
 			    use->mode == from)
 				*ARRAY_ADD(ret) = (struct field_change){
 					xasprintf("the mode of the secret %s in %s", use->name, info->service.name),

@@ -52,7 +52,7 @@ void handle_service_list(struct manager *manager, struct call *call)
 	if (api_failed(call, select_services(manager->state, &query->names, query->stack, &services, &err), &err))
 		return;
 	ARRAY_EACH(info, &services) {
-		if ((*info)->service.removed)
+		if (query->names.count == 0 && !service_is_listed(&(*info)->service))
 			continue;
 		struct service_view view = view_service(manager->state, *info);
 		if (call->method == METHOD_SERVICE_INSPECT)
@@ -79,7 +79,7 @@ void handle_stack_list(struct manager *manager, struct call *call)
 	if (api_failed(call, select_services(state, &(string_array){ 0 }, NULL, &services, &err), &err))
 		return;
 	ARRAY_EACH(info, &services)
-		if (!(*info)->service.removed)
+		if (service_is_listed(&(*info)->service))
 			stack_totals_add(&totals, &(struct stack_view){ .name = (*info)->service.stack,
 									.services = 1,
 									.replicas = service_wanted(state, *info),

@@ -100,14 +100,10 @@ static void add_service_names(const struct service *service, const struct servic
 
 static void add_task_names(const struct task_info *task, string_array *ret)
 {
-	const struct service_spec *spec = &task->profile->spec;
-	struct template_context context = { .service_id = task->task.service,
-					    .service = task->service->service.name,
-					    .labels = &spec->labels,
-					    .node = &task->node->node,
-					    .task_id = task->task.id,
-					    .slot = task->task.slot };
-	const char *templates[] = { "{{.Task.Name}}", "{{.Task.ID}}", text_or(spec->hostname, "") };
+	struct template_context context = task_template_context(task, task->node);
+	/* A one-off shares its host name with a replica, whose traffic it must not get. */
+	const char *hostname = task->service->service.origin ? NULL : task->profile->spec.hostname;
+	const char *templates[] = { "{{.Task.Name}}", "{{.Task.ID}}", text_or(hostname, "") };
 	for (size_t i = 0; i < COUNT_OF(templates); i++) {
 		AUTO_FREE char *name = xstrdup(templates[i]);
 		template_expand(&name, &context);

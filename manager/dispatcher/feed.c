@@ -77,18 +77,14 @@ static struct fetch_order *fetch_order_of(const struct state *state, const struc
 static struct task_launch *launch_of(const struct state *state, const struct task_info *task, size_t *document_bytes)
 {
 	struct task_launch *launch = NEW(struct task_launch);
-	struct task_launch borrowed = { .service = task->service->service.name,
-					.slot = task->task.slot,
+	struct task_launch borrowed = { .service = task_origin(task).name,
+					.slot = task_origin(task).slot,
+					.is_one_off = task->service->service.origin != NULL,
 					.held = task->task.held,
 					.spec = task->profile->spec };
 	schema_copy(&task_launch_schema, launch, &borrowed);
 	launch->network = task_network_of(state, task);
-	struct template_context context = { .service_id = task->task.service,
-					    .service = borrowed.service,
-					    .labels = &borrowed.spec.labels,
-					    .node = &task->node->node,
-					    .task_id = task->task.id,
-					    .slot = task->task.slot };
+	struct template_context context = task_template_context(task, task->node);
 	AUTO_ARRAY template_array texts = spec_templates(&launch->spec);
 	ARRAY_EACH(text, &texts)
 		template_expand(*text, &context);

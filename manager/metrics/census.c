@@ -41,12 +41,12 @@ static void write_replicas(const struct state *state, struct metrics *metrics)
 {
 	metrics_begin(metrics, "paddock_service_wanted_replicas", "gauge", "The tasks that a service should have.");
 	TABLE_EACH(info, state->services)
-		if (!info->service.removed)
+		if (service_is_listed(&info->service))
 			write_service_sample(metrics, &info->service, service_wanted(state, info));
 	metrics_begin(metrics, "paddock_service_running_replicas", "gauge",
 		      "The tasks of a service that run and are healthy, on ready nodes.");
 	TABLE_EACH(info, state->services)
-		if (!info->service.removed)
+		if (service_is_listed(&info->service))
 			write_service_sample(metrics, &info->service, info->serving);
 }
 

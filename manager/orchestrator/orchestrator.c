@@ -3,6 +3,7 @@
 #include "manager/orchestrator/dependencies.h"
 #include "manager/orchestrator/eviction.h"
 #include "manager/orchestrator/moves.h"
+#include "manager/orchestrator/one_offs.h"
 #include "manager/orchestrator/restart.h"
 #include "manager/orchestrator/runs.h"
 #include "manager/orchestrator/scale_down.h"
@@ -200,6 +201,10 @@ static void reconcile(const struct pass *pass)
 		ARRAY_EACH(slot, &pass->slots.all)
 			if (pass_has_room(pass))
 				remove_slot(pass, slot, "its service was removed");
+		return;
+	}
+	if (pass->service->origin) {
+		one_off_reconcile(pass);
 		return;
 	}
 	size_t size_before = plan_size(pass->plan);

@@ -41,6 +41,14 @@ static const struct field service_rollback_fields[] = {
 };
 const struct schema service_rollback_schema = SCHEMA(service_rollback, service_rollback_fields);
 
+static const struct field service_run_fields[] = {
+	FIELD(service_run, 1, service, KIND_STRING, .since = CLUSTER_1_1),
+	FIELD(service_run, 2, has_command, KIND_BOOL, .since = CLUSTER_1_1),
+	FIELD(service_run, 3, has_entrypoint, KIND_BOOL, .since = CLUSTER_1_1),
+	FIELD(service_run, 4, entrypoint, KIND_STRING, .optional = true, .since = CLUSTER_1_1),
+};
+const struct schema service_run_schema = SCHEMA(service_run, service_run_fields);
+
 static const struct field tasks_restart_fields[] = {
 	FIELD(tasks_restart, 1, tasks, KIND_STRING, .array = true, .since = CLUSTER_1_1),
 };

@@ -31,6 +31,14 @@ struct service_rollback {
 	uint32_t version; /* 0 is the last that was good */
 };
 
+/* Makes a one-off. Its command and variables go straight to its node, so they never enter the log. */
+struct service_run {
+	char *service;
+	bool has_command;
+	bool has_entrypoint;
+	char *entrypoint;
+};
+
 struct tasks_restart {
 	string_array tasks;
 };
@@ -85,6 +93,6 @@ struct outcome {
 };
 
 extern const struct schema services_put_schema, service_scale_schema, services_scale_schema, service_rollback_schema,
-	tasks_restart_schema, removal_schema, node_update_schema, change_schema, outcome_schema;
+	service_run_schema, tasks_restart_schema, removal_schema, node_update_schema, change_schema, outcome_schema;
 
 struct change *outcome_add(struct outcome *outcome, uint64_t id, const char *name, int action);

@@ -1,5 +1,5 @@
 /*
- * `ctl task exec`, as requests and replies, so that it needs no stream through the managers. Every request may be sent
+ * `task exec` and `service run`, as requests and replies, so that they need no stream through the managers. Every request may be sent
  * twice: the streams are counted in bytes, and the node keeps output until a request shows that it has arrived.
  */
 #pragma once
@@ -15,6 +15,7 @@ enum exec_step {
 	EXEC_READ,  /* answered once there is output, or an exit code */
 	EXEC_WRITE, /* answered once the input is taken; also carries the terminal's size, and renews the lease */
 	EXEC_HANG_UP,
+	EXEC_ATTACH, /* starts a one-off task itself, on the session's streams; answered once it has, or after a while */
 };
 
 /* How a command differs from its task. */
@@ -53,6 +54,9 @@ struct exec_reply {
 	bool has_ended; /* the command has exited, and this is the last of its output */
 	struct bytes output, errors;
 	uint64_t input_taken;
+	/* The rest are about a one-off task. */
+	bool is_preparing;
+	char *message; /* how its image's pull goes; or why it ended, if its status does not say all */
 };
 
 extern const struct schema exec_overrides_schema, copy_request_schema, exec_request_schema, exec_reply_schema;

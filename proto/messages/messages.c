@@ -67,6 +67,7 @@ static const struct field task_launch_fields[] = {
 
 	FIELD(task_launch, 20, network, KIND_STRUCT, .optional = true, .schema = &task_network_schema),
 	FIELD(task_launch, 30, previous_digest, KIND_STRING, .optional = true, .since = CLUSTER_1_1, .advisory = true),
+	FIELD(task_launch, 35, is_one_off, KIND_BOOL, .since = CLUSTER_1_1),
 };
 const struct schema task_launch_schema = SCHEMA(task_launch, task_launch_fields);
 

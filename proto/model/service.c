@@ -286,6 +286,13 @@ static const struct field service_version_fields[] = {
 };
 const struct schema service_version_schema = SCHEMA(service_version, service_version_fields);
 
+static const struct field origin_fields[] = {
+	FIELD(origin, 1, id, KIND_ID, .since = CLUSTER_1_1),
+	FIELD(origin, 2, name, KIND_STRING, .since = CLUSTER_1_1),
+	FIELD(origin, 3, slot, KIND_U32, .since = CLUSTER_1_1),
+};
+const struct schema origin_schema = SCHEMA(origin, origin_fields);
+
 static const struct field service_fields[] = {
 	FIELD(service, 1, id, KIND_ID),
 	FIELD(service, 2, name, KIND_STRING),
@@ -307,6 +314,7 @@ static const struct field service_fields[] = {
 	FIELD(service, 20, volume_labels, KIND_STRUCT, .array = true, .schema = &volume_labels_schema,
 	      .since = CLUSTER_1_1),
 	FIELD(service, 21, run, KIND_STRUCT, .schema = &job_run_schema, .since = CLUSTER_1_1),
+	FIELD(service, 30, origin, KIND_STRUCT, .optional = true, .schema = &origin_schema, .since = CLUSTER_1_1),
 	OBJECT_LABELS(service),
 	OBJECT_CREATED(service),
 	OBJECT_UPDATED(service),
@@ -323,6 +331,11 @@ void service_definition_init(struct service_definition *definition)
 			  .rollback = DEFAULT_UPDATE_POLICY,
 			  .progress_deadline_ms = DEFAULT_PROGRESS_DEADLINE_MS },
 	};
+}
+
+bool service_is_listed(const struct service *service)
+{
+	return !service->removed && !service->origin;
 }
 
 bool restart_is_periodic(const struct restart_policy *policy)

@@ -186,6 +186,13 @@ struct service_version {
 	struct label_sets *label_sets; /* NULL if nobody has told them apart: all are then the service's */
 };
 
+/* The service that a one-off stands for in templates, volumes and cookie groups. */
+struct origin {
+	uint64_t id;
+	char *name;
+	uint32_t slot; /* the one whose volumes it gets; 0 in a global service */
+};
+
 /* A service as it is replicated. */
 struct service {
 	OBJECT_HEADER; /* its labels are the current version's service labels */
@@ -202,11 +209,12 @@ struct service {
 	task_address_array virtual_ips;
 	volume_labels_array volume_labels;
 	struct job_run run; /* of a job with a schedule */
+	struct origin *origin; /* set in a one-off: the unlisted job that holds the task of a `service run` */
 };
 
 extern const struct schema port_schema, resources_schema, resource_count_schema, hugepage_count_schema,
 	restart_policy_schema, spread_rule_schema, peer_rule_schema, placement_schema, service_spec_schema,
-	label_sets_schema, service_definition_schema, service_version_schema, service_schema;
+	label_sets_schema, service_definition_schema, service_version_schema, origin_schema, service_schema;
 
 /* Sets every default. */
 void service_definition_init(struct service_definition *definition);
@@ -224,6 +232,8 @@ bool label_sets_match(const struct label_sets *sets, const label_array *labels);
 /* Whether tasks are meant to exit with 0 and run again much later, so that such an exit is no sign of trouble. */
 bool restart_is_periodic(const struct restart_policy *policy);
 
+/* Whether listings and metrics show it. */
+bool service_is_listed(const struct service *service);
 bool mode_is_global(int mode);
 bool mode_is_job(int mode);
 const struct service_version *service_current(const struct service *service);

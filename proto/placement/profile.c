@@ -112,6 +112,12 @@ struct profile *profile_new(const struct service *service, const struct service_
 	add_peers(profile, &placement->rules.affinity.pod, &placement->near, false);
 	add_peers(profile, &placement->rules.affinity.pod_anti, &placement->avoid, true);
 	add_spreads(profile, service->name);
+	if (service->origin) {
+		/* No selector is to take a one-off for a replica. */
+		labels_clear(&profile->labels);
+		labels_set(&profile->labels, SERVICE_LABEL, service->name);
+		profile->agent_need = (struct version_need){ MAX(profile->agent_need.version, CLUSTER_1_1), "service run" };
+	}
 	return profile;
 }
 
@@ -133,6 +139,48 @@ void profile_free(struct profile *profile)
 	labels_clear(&profile->labels);
 	constraints_clear(&profile->constraints);
 	free(profile);
+}
+
+static bool selects_itself(const struct profile *profile, const struct pod_term *term)
+{
+	AUTO(matcher_clear) struct matcher matcher = matcher_of(profile, term->selector, &term->match_label_keys);
+	require_as_ours(&matcher, profile, &term->mismatch_label_keys, OPERATOR_NOT_IN);
+	return matcher_matches(&matcher, profile);
+}
+
+static void drop_own_peers(const struct profile *of, struct pod_affinity *affinity, peer_rule_array *rules)
+{
+	for (size_t i = affinity->required.count; i-- > 0;) {
+		if (selects_itself(of, &affinity->required.items[i])) {
+			schema_clear(&pod_term_schema, &affinity->required.items[i]);
+			ARRAY_REMOVE(&affinity->required, &affinity->required.items[i]);
+		}
+	}
+	for (size_t i = affinity->preferred.count; i-- > 0;) {
+		if (selects_itself(of, &affinity->preferred.items[i].term)) {
+			schema_clear(&pod_preference_schema, &affinity->preferred.items[i]);
+			ARRAY_REMOVE(&affinity->preferred, &affinity->preferred.items[i]);
+		}
+	}
+	for (size_t i = rules->count; i-- > 0;) {
+		if (text_equal(rules->items[i].service, labels_get(&of->labels, SERVICE_LABEL))) {
+			schema_clear(&peer_rule_schema, &rules->items[i]);
+			ARRAY_REMOVE(rules, &rules->items[i]);
+		}
+	}
+}
+
+void placement_drop_rules_between_replicas(struct placement *placement, const struct profile *of)
+{
+	placement->max_replicas_per_node = 0;
+	ARRAY_EACH(rule, &placement->spread)
+		schema_clear(&spread_rule_schema, rule);
+	array_clear(&placement->spread);
+	ARRAY_EACH(constraint, &placement->rules.spread_constraints)
+		schema_clear(&spread_constraint_schema, constraint);
+	array_clear(&placement->rules.spread_constraints);
+	drop_own_peers(of, &placement->rules.affinity.pod, &placement->near);
+	drop_own_peers(of, &placement->rules.affinity.pod_anti, &placement->avoid);
 }
 
 bool matcher_matches(const struct matcher *matcher, const struct profile *profile)

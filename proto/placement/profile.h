@@ -49,6 +49,9 @@ struct profile {
 struct profile *profile_new(const struct service *service, const struct service_version *version);
 void profile_free(struct profile *profile);
 
+/* Takes out the spreading, the cap for each node, and every affinity or anti-affinity to that version's own tasks. */
+void placement_drop_rules_between_replicas(struct placement *placement, const struct profile *of);
+
 bool matcher_matches(const struct matcher *matcher, const struct profile *profile);
 /* Whether the spread counts that version's tasks. As in Kubernetes, an empty selector matches all but counts none. */
 bool spread_counts(const struct spread_term *term, const struct profile *profile);

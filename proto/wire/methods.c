@@ -238,6 +238,11 @@ static const struct method_row methods[METHOD_END] = {
 				   .request = &tasks_restart_schema,
 				   .reply = &outcome_schema,
 				   .since = CLUSTER_1_1 },
+	[METHOD_SERVICE_RUN] = { .name = "service-run",
+				   .callers = ROLE_ADMIN,
+				   .request = &service_run_schema,
+				   .reply = &outcome_schema,
+				   .since = CLUSTER_1_1 },
 };
 
 const struct method_row *method_find(uint32_t method)

@@ -27,7 +27,7 @@ apply_function apply_version_raise, apply_token_rotate, apply_context_add, apply
 apply_function apply_node_join, apply_node_report, apply_node_update, apply_nodes_remove;
 apply_function apply_services_put, apply_services_scale, apply_services_remove, apply_stacks_remove;
 apply_function apply_plan, apply_service_rollback, apply_service_rebalance, apply_documents_remove;
-apply_function apply_networks_remove, apply_volume_update, apply_tasks_restart;
+apply_function apply_networks_remove, apply_volume_update, apply_tasks_restart, apply_service_run;
 
 /* apply_objects.c. Cluster version 1 has no stamps and no records of stacks, so none are made there. */
 /* Records in an object's header, and in its stack's, that this entry changes it. */
@@ -84,6 +84,12 @@ void apply_schedule(struct applying *applying, struct service *service, const st
 /* Starts a run outside the schedule, if the service has one. */
 void apply_run_now(struct applying *applying, struct service_info *info);
 void apply_run_step(struct applying *applying, struct run_step *step);
+
+/* apply_one_offs.c */
+/* Fails for a one-off, which can only be looked at and removed. */
+int apply_refuse_one_off(const struct service *service, struct error *err);
+/* Call it before a task is told to be removed. If the task is a one-off's, the one-off goes with it. */
+void apply_retire_one_off(struct applying *applying, struct service_info *service);
 
 /* apply_requests.c */
 /* Gives the secrets whose mode was not stated the one that the cluster's defaults have. */

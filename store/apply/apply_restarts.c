@@ -35,6 +35,8 @@ static int check_successor(const struct state *state, const struct task_info *in
 static int check_task(const struct state *state, const struct task_info *info, struct error *err)
 {
 	const struct task *task = &info->task;
+	if (apply_refuse_one_off(&info->service->service, err) < 0)
+		return -EEXIST;
 	if (info->service->service.removed || task->desired == DESIRED_REMOVE)
 		return error_set(err, -EEXIST, "it is being removed");
 	if (task_has_ended(task) && newest_in_slot(info->service, task->slot, task->pinned_node) != info)

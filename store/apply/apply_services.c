@@ -42,7 +42,7 @@ static int check_put(const struct state *state, const struct services_put *put,
 		return put->is_update ? error_set(err, -ENOENT, "there is no service \"%s\"", definition->name) : 0;
 	const struct service *existing = &info->service;
 	uint32_t version = service_current(existing)->number;
-	if (check_owner(existing, put, err) < 0)
+	if (apply_refuse_one_off(existing, err) < 0 || check_owner(existing, put, err) < 0)
 		return -EEXIST;
 	if (check_client(existing, put, err) < 0)
 		return -EPROTONOSUPPORT;
@@ -157,13 +157,13 @@ static void remove_service(struct applying *applying, struct service_info *servi
 	apply_stack_changed(applying, stack);
 }
 
-/* Removes the stack's services, except for those in the sorted `kept`. */
+/* Removes the stack's services, except for those in the sorted `kept` and their one-offs. */
 static void remove_stack_services(struct applying *applying, const char *stack, const id_array *kept)
 {
 	AUTO_ARRAY service_list services = { 0 };
 	references_collect(applying->state, REFERS_TO_STACK, stack, &services);
 	ARRAY_EACH(service, &services)
-		if (!id_set_has(kept, (*service)->service.id))
+		if (!id_set_has(kept, (*service)->service.origin ? (*service)->service.origin->id : (*service)->service.id))
 			remove_service(applying, *service);
 }
 
@@ -314,6 +314,8 @@ int apply_services_scale(struct applying *applying, void *payload, struct error 
 		int r = lookup_service(applying->state, scale->service, &service, err);
 		if (r < 0)
 			return r;
+		if (apply_refuse_one_off(&service->service, err) < 0)
+			return -EEXIST;
 		if (mode_is_global(service->service.mode))
 			return error_set(err, -EEXIST, "%s is global, so it cannot be scaled", service->service.name);
 		ARRAY_PUSH(&services, service);

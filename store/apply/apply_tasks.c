@@ -217,6 +217,8 @@ static void apply_desire(struct applying *applying, const struct desire *desire)
 	if (!info || desire->desired <= info->task.desired)
 		return;
 	struct task *task = &info->task;
+	if (desire->desired == DESIRED_REMOVE)
+		apply_retire_one_off(applying, info->service);
 	release_predecessor(applying, info, desire->message);
 	tables_begin_task_change(info);
 	if (task_is_active(task)) {

@@ -24,15 +24,15 @@ static struct volume *add_volume(struct applying *applying, const char *name, co
 static void hold(struct applying *applying, const struct task_info *task, const struct container_mount *mount,
 		 const char *name)
 {
-	const char *service = task->service->service.name;
+	struct origin owner = task_origin(task);
 	struct volume *volume =
 		state_volume(applying->state, name, task->task.node) ?: add_volume(applying, name, &task->node->node);
 	if (volume->is_released)
 		volume_set_has_data(applying->state, volume,
 				    false); /* it may have been released because the data is gone */
 	volume->is_released = false;
-	if (!volume_holder_of(volume, service, task->task.slot, mount->source))
-		volume_add_holder(applying->state, volume, service, task->task.slot, mount->source);
+	if (!volume_holder_of(volume, owner.name, owner.slot, mount->source))
+		volume_add_holder(applying->state, volume, owner.name, owner.slot, mount->source);
 }
 
 /* Frees the slot of a task that never started, if the volume has no data for the slot to stay with. */
@@ -40,8 +40,12 @@ static void let_go(struct state *state, const struct task_info *task, const stru
 		   struct volume *volume)
 {
 	struct volume_holder *holder =
-		volume_holder_of(volume, task->service->service.name, task->task.slot, mount->source);
+		volume_holder_of(volume, task_origin(task).name, task_origin(task).slot, mount->source);
 	if (volume->has_data || !holder)
+		return;
+	/* A one-off and a replica share one hold. */
+	const struct task_info *other = volume_user(state, volume);
+	if (other && (other->service->service.origin || task->service->service.origin))
 		return;
 	volume_drop_holder(state, volume, holder);
 	if (volume->holders.count == 0 && volume->created_ms == task->task.assigned_ms)

@@ -139,6 +139,11 @@ static const struct op_row ops[OP_END] = {
 			       .apply = apply_tasks_restart,
 			       .about = "task",
 			       .since = CLUSTER_1_1 },
+	[OP_SERVICE_RUN] = { .name = "service-run",
+			       .payload = &service_run_schema,
+			       .apply = apply_service_run,
+			       .about = "task",
+			       .since = CLUSTER_1_1 },
 };
 
 const struct op_row *op_find(uint32_t op, uint32_t version)

@@ -67,6 +67,23 @@ char *task_name(const struct task_info *task)
 	return task->node ? xasprintf("%s.%s", service, task->node->node.name) : xstrdup(service);
 }
 
+struct origin task_origin(const struct task_info *task)
+{
+	const struct service *service = &task->service->service;
+	return service->origin ? *service->origin : (struct origin){ service->id, service->name, task->task.slot };
+}
+
+struct template_context task_template_context(const struct task_info *task, const struct node_info *node)
+{
+	struct origin origin = task_origin(task);
+	return (struct template_context){ .service_id = origin.id,
+					  .service = origin.name,
+					  .labels = &task->profile->spec.labels,
+					  .node = &node->node,
+					  .task_id = task->task.id,
+					  .slot = origin.slot };
+}
+
 const char *task_message(const struct task_info *task)
 {
 	bool shares_reason = !task->task.message && task->task.state == TASK_PENDING;
@@ -91,7 +108,7 @@ enum task_reason service_waiting_reason(const struct state *state, const struct 
 void task_effective_qos(const struct state *state, const struct task_info *task, struct effective_qos *ret)
 {
 	const struct service_spec *spec = &task->profile->spec;
-	effective_qos_make(&state->cluster.settings.qos, spec->qos, spec->core_sched, task->service->service.name,
+	effective_qos_make(&state->cluster.settings.qos, spec->qos, spec->core_sched, task_origin(task).name,
 			   task->task.id, ret);
 }
 

@@ -5,6 +5,7 @@
 #include "proto/messages/changes.h"
 #include "proto/model/node.h"
 #include "proto/model/stack.h"
+#include "proto/model/template.h"
 #include "proto/model/volume.h"
 #include "store/state/allocations.h"
 #include "store/state/layout.h"
@@ -148,6 +149,10 @@ static inline bool cluster_is_at(const struct state *state, uint32_t version)
 const struct profile *service_profile(const struct service_info *service);
 /* SERVICE.SLOT, or SERVICE.NODE in a global service. */
 char *task_name(const struct task_info *task);
+/* The service and slot that the task acts as. Those are its own, except in a one-off. The name is borrowed. */
+struct origin task_origin(const struct task_info *task);
+/* What the templates of a task that has not ended stand for on that node. */
+struct template_context task_template_context(const struct task_info *task, const struct node_info *node);
 /* The task's own message, or else why its service's tasks wait. May be NULL. */
 const char *task_message(const struct task_info *task);
 /* The code that goes with that message, and with the service's own. */

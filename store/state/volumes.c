@@ -164,7 +164,7 @@ struct volume_holder *volume_holder_of(const struct volume *volume, const char *
 
 static const struct volume *own_volume(const struct state *state, const struct task_info *task, const char *source)
 {
-	return oldest_with_key(state, holder_key(task->service->service.name, task->task.slot, source));
+	return oldest_with_key(state, holder_key(task_origin(task).name, task_origin(task).slot, source));
 }
 
 /*
@@ -226,12 +226,8 @@ static char *volume_name_on(const struct task_info *task, const struct container
 			    const struct node_info *node)
 {
 	char *name = xstrdup(mount->source);
-	template_expand(&name, &(struct template_context){ .service_id = task->task.service,
-							   .service = task->service->service.name,
-							   .labels = &task->profile->spec.labels,
-							   .node = &node->node,
-							   .task_id = task->task.id,
-							   .slot = task->task.slot });
+	struct template_context context = task_template_context(task, node);
+	template_expand(&name, &context);
 	return name;
 }
 

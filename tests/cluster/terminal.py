@@ -1,4 +1,4 @@
-"""`ctl task exec` as a program of its own, on pipes or on a terminal."""
+"""`ctl task exec` and `ctl service run` as programs of their own, on pipes or on a terminal."""
 
 import fcntl
 import os
@@ -10,11 +10,13 @@ from contextlib import contextmanager
 
 from tools.rig.cluster import BIN, PATIENCE_S, wait_for
 
+EXEC, RUN = ("task", "exec"), ("service", "run")
+
 
 @contextmanager
-def executing(cluster, *arguments, via=None, **options):
+def executing(cluster, *arguments, via=None, verb=EXEC, **options):
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-    with subprocess.Popen([BIN / "ctl", "--socket", cluster.socket(via), "task", "exec", *arguments],
+    with subprocess.Popen([BIN / "ctl", "--socket", cluster.socket(via), *verb, *arguments],
                           env={**cluster.environment, "TERM": "vt100"}, **options) as process:
         try:
             yield process
@@ -22,8 +24,8 @@ def executing(cluster, *arguments, via=None, **options):
             process.kill()
 
 
-def execute(cluster, *arguments, given=b"", via=None):
-    with executing(cluster, *arguments, via=via) as process:
+def execute(cluster, *arguments, given=b"", via=None, verb=EXEC):
+    with executing(cluster, *arguments, via=via, verb=verb) as process:
         output, errors = process.communicate(given, PATIENCE_S)
         return process.returncode, output, errors
 
@@ -48,12 +50,13 @@ class Terminal:
         wait_for(lambda: self.shows(text) or self.type(asking), text, every_s=0.1)
 
 
-def check_a_shell_on_a_terminal(cluster, task):
+def check_a_shell_on_a_terminal(cluster, task, verb=EXEC):
     terminal = Terminal()
     terminal.resize(31, 97)
     before = termios.tcgetattr(terminal.slave)
-    with executing(cluster, "-it", task, "sh", stdin=terminal.slave, stdout=terminal.slave, stderr=terminal.slave,
-                   start_new_session=True, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)) as process:
+    with executing(cluster, "-it", task, "--", "sh", verb=verb, stdin=terminal.slave, stdout=terminal.slave,
+                   stderr=terminal.slave, start_new_session=True,
+                   preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)) as process:
         wait_for(lambda: termios.tcgetattr(terminal.slave) != before, "raw mode")
         terminal.expect("vt100 31 97", asking="echo $TERM $(stty size)\r")
         terminal.resize(40, 120)

@@ -77,6 +77,8 @@ def test_dockers_flags_work(small):
     "service update --args x web": "after --", "service update --sysctl-add a=b web": "whole list with --sysctl",
     "service ls --format {{.Name}}": "--format json", "node inspect -f {{.ID}} a1": "--format json",
     "node update --role manager a1": "paddock manager", "service rm --detach=perhaps web": "true or false",
+    "compose run web sh": "ctl service run", "service run -d web": "replicated-job", "restart web": "ctl task restart",
+    "service run -p 80:80 web": "takes no traffic", "task restart -t 5 web.1": "--stop-grace-period",
     "service rm -d=false web": "long form"}.items())
 def test_the_rest_points_to_our_way(cluster, typed, advice):
     assert_sentence(cluster.run("ctl", *typed.split()), 2, advice)

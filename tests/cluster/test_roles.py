@@ -50,6 +50,7 @@ CALLERS = {
     "networks-remove": ADMINS,
     "services-put": ADMINS,
     "task-exec": ADMINS,
+    "service-run": ADMINS,
     "tasks-restart": ADMINS,
     "services-preview": ADMINS,
     "services-scale": ADMINS,

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
-from helpers import create, ended, node_states, running, tasks
+from helpers import assert_sentence, create, ended, node_states, running, tasks
 
 from tools.rig.cluster import is_alive, wait_for
 
@@ -92,3 +92,13 @@ def test_a_task_that_cannot_be_killed_is_replaced_unless_it_holds_the_port(small
         wait_for(lambda: "holds its host port on a1" in messages("port"), "the successor to say why it waits")
         assert not has_successor("port")
     wait_for(lambda: has_successor("port"))
+
+
+def test_a_stop_first_update_fails_behind_a_task_that_cannot_be_killed(small):
+    [old] = create(small, "web", "--publish", "18080:18080", "--stop-grace-period", "100ms",
+                   "--progress-deadline", "10s")
+    with frozen([old["pid"]]):
+        result = small.try_ctl("--timeout", "60s", "service", "update", "--force", "web")
+        assert_sentence(result, 1, "the update is paused", "cannot be killed", "host port on a1")
+    small.ctl("service", "update", "--update-monitor", "1ms", "web")
+    assert [task["id"] != old["id"] for task in running(small, "web")] == [True]

@@ -25,6 +25,7 @@ enum command_kind {
 	COMMAND_LOCAL,   /* needs no cluster */
 	COMMAND_READS,   /* takes --stale */
 	COMMAND_CHANGES, /* takes --detach */
+	COMMAND_ATTACHES, /* makes a change that lasts only as long as the command, so it takes neither */
 };
 
 struct ctl_command {
@@ -71,6 +72,10 @@ int ctl_follow_change(struct ctl *ctl, enum method method, const struct outcome 
 extern const struct option_row exec_options[];
 int ctl_exec(struct ctl *ctl);
 int ctl_read_overrides(struct ctl *ctl, struct exec_overrides *ret);
+
+/* run.c */
+extern const struct option_row run_options[];
+int ctl_service_run(struct ctl *ctl);
 
 /* copy.c */
 extern const struct option_row copy_options[];

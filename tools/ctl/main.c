@@ -47,6 +47,7 @@ static const struct option_row program_options[] = { VERSION_OPTION, { 0 } };
 static const struct option_row kind_options[][2] = {
 	[COMMAND_READS] = { { "stale", NULL, "ask this manager for what it has, with or without a quorum" } },
 	[COMMAND_CHANGES] = { { "detach", NULL, "return once the change is committed", 'd' } },
+	[COMMAND_ATTACHES] = { { 0 } },
 };
 
 /* Returns the options that a command has because it prints a table or waits for tasks. */

@@ -11,11 +11,12 @@
 
 #include "proto/base/files.h"
 #include "proto/base/id.h"
+#include "proto/base/log.h"
 #include "proto/base/text.h"
 #include "proto/messages/exec.h"
 #include "tools/ctl/output/output.h"
 
-enum { RETRY_MS = 200, INPUT_CHUNK = 65536 };
+enum { FIRST_RETRY_MS = 10, RETRY_MS = 200, INPUT_CHUNK = 65536 };
 
 static struct termios saved_terminal;
 static volatile sig_atomic_t is_raw;
@@ -35,15 +36,15 @@ static struct exec_request request_for(const struct exec_request *start, enum ex
 static int ask(struct ctl *ctl, const struct exec_request *request, struct exec_reply *reply)
 {
 	uint64_t until_ms = clock_monotonic_ms() + EXEC_LEASE_MS;
-	for (;;) {
+	for (unsigned pause_ms = FIRST_RETRY_MS;; pause_ms = MIN(2 * pause_ms, RETRY_MS)) {
 		int r = ctl_call(ctl, METHOD_TASK_EXEC, request, reply);
 		if (r != -ENOENT || clock_monotonic_ms() >= until_ms)
 			return r;
-		uv_sleep(RETRY_MS);
+		uv_sleep(pause_ms);
 	}
 }
 
-static void hang_up(struct ctl *ctl, const struct exec_request *start)
+void session_hang_up(struct ctl *ctl, const struct exec_request *start)
 {
 	struct exec_request request = request_for(start, EXEC_HANG_UP);
 	struct client_call call = {
@@ -127,7 +128,7 @@ __attribute__((noreturn)) static void become_writer(const struct ctl *reader, co
 	struct ctl ctl = { .options = reader->options, .client.loop = &loop, .stale = true };
 	if (uv_loop_init(&loop) == 0 && ctl_choose_manager(&ctl) == 0) {
 		pass_input(&ctl, session, lifeline, signalfd(-1, &set, 0));
-		hang_up(&ctl, &session->start);
+		session_hang_up(&ctl, &session->start);
 	}
 	_exit(0);
 }
@@ -149,7 +150,8 @@ static bool write_streams(const struct session *session, const struct exec_reply
 	       (is_flood || write_errors(session, errors));
 }
 
-static int pass_output(struct ctl *ctl, const struct session *session, int *ret_status)
+/* Sets `*ret_message` to what the node says of a one-off task's end, if anything. */
+static int pass_output(struct ctl *ctl, const struct session *session, int *ret_status, char **ret_message)
 {
 	struct exec_request request = request_for(&session->start, EXEC_READ);
 	for (;;) {
@@ -166,14 +168,17 @@ static int pass_output(struct ctl *ctl, const struct session *session, int *ret_
 		request.output_at += reply.output.size;
 		request.errors_at += reply.errors.size;
 		*ret_status = reply.exit_code;
-		if (reply.has_ended)
+		if (reply.has_ended) {
+			*ret_message = TAKE(reply.message);
 			return 0;
+		}
 	}
 }
 
 int session_run(struct ctl *ctl, const struct session *session, int *ret_status)
 {
 	int ends[2];
+	AUTO_FREE char *message = NULL;
 	ctl->stale = true;
 	if (session->start.terminal && session->start.has_input)
 		make_terminal_raw();
@@ -182,13 +187,17 @@ int session_run(struct ctl *ctl, const struct session *session, int *ret_status)
 		close(ends[1]);
 		become_writer(ctl, session, ends[0]);
 	}
-	int r = writer < 0 ? error_errno(&ctl->err, "cannot fork") : pass_output(ctl, session, ret_status);
+	int r = writer < 0 ? error_errno(&ctl->err, "cannot fork") : pass_output(ctl, session, ret_status, &message);
 	restore_terminal();
 	if (writer > 0) {
 		close(ends[0]);
 		close(ends[1]);
 		waitpid(writer, NULL, 0);
 	}
+	if (message && *ret_status == NO_EXIT_CODE)
+		return error_set(&ctl->err, -EIO, "%s", message);
+	if (message)
+		log_complain("%s", message);
 	return r;
 }
 
@@ -238,4 +247,10 @@ static int find_task(struct ctl *ctl, const char *name, uint64_t *ret)
 int session_start_in(struct ctl *ctl, struct session *session, const char *task)
 {
 	return find_task(ctl, task, &session->start.task) ?: ctl_call(ctl, METHOD_TASK_EXEC, &session->start, NULL);
+}
+
+int session_attach(struct ctl *ctl, struct session *session, struct exec_reply *ret)
+{
+	session->start.step = EXEC_ATTACH;
+	return ask(ctl, &session->start, ret);
 }

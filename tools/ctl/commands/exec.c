@@ -4,9 +4,7 @@
 
 const struct option_row exec_options[] = {
 	SESSION_OPTIONS,
-	{ "user", "USER[:GROUP]", "run as this user, and not as the task's", 'u' },
-	{ "env", "KEY[=VALUE]", "a variable; without a value, ctl's own", 'e' },
-	{ "workdir", "PATH", "the working directory", 'w' },
+	OVERRIDE_OPTIONS,
 	{ 0 },
 };
 

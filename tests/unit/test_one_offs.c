@@ -1,0 +1,106 @@
+/* Where the task of a `service run` goes, what it counts as, and when it is removed. */
+#include "proto/base/text.h"
+#include "tests/unit/world.h"
+
+static uint64_t start(const char *service, bool has_command)
+{
+	assert_int_equal(run(OP_SERVICE_RUN, &(struct service_run){ service_named(service)->service.name, has_command }), 0);
+	uint64_t id = world.outcome.changes.items[0].id;
+	settle();
+	change_leader();
+	settle();
+	return id;
+}
+
+static const struct task_info *task_of(uint64_t id)
+{
+	return state_task(&world.state, id);
+}
+
+static void assert_gone(uint64_t id)
+{
+	assert_null(task_of(id));
+	TABLE_EACH(service, world.state.services)
+		assert_null(service->service.origin);
+}
+
+static void it_neither_obeys_nor_sets_off_rules_between_replicas(void **unused)
+{
+	add_node("n1", "");
+	deploy("a: {labels: {app: a}, ports: ['80:80'], deploy: {placement: {max_replicas_per_node: 1}}, x-paddock: "
+	       "{affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: "
+	       "kubernetes.io/hostname, labelSelector: {matchLabels: {app: a}}}]}}}}");
+	uint64_t id = start("a", true);
+	assert_int_equal(task_of(id)->task.state, TASK_RUNNING);
+	assert_int_equal(service_named("a")->serving, 1);
+	scale("a", 0);
+	scale("a", 1);
+	assert_layout("a", "1");
+	end_task(task_of(id), TASK_FAILED);
+	assert_gone(id);
+}
+
+static void it_keeps_its_rules_about_other_services(void **unused)
+{
+	add_node("n1", "");
+	deploy("b: {}, a: {deploy: {replicas: 0}, x-paddock: {avoid: [b]}}");
+	assert_contains(task_message(task_of(start("a", true))), "s_b");
+}
+
+static void the_services_own_command_needs_its_host_ports(void **unused)
+{
+	add_node("n1", "");
+	deploy("a: {ports: ['80:80']}");
+	uint64_t id = start("a", false);
+	pass_ms(DEFAULT_PROGRESS_DEADLINE_MS - 1);
+	assert_contains(task_message(task_of(id)), "host port 80/tcp is in use");
+	pass_ms(1);
+	assert_gone(id);
+}
+
+static void it_evicts_nothing(void **unused)
+{
+	add_node("n1", "");
+	deploy("low: {deploy: {resources: {reservations: {memory: 5G}}}}, "
+	       "a: {deploy: {replicas: 0, resources: {reservations: {memory: 5G}}}, x-paddock: {priority: 5}}");
+	assert_int_equal(task_of(start("a", true))->task.state, TASK_PENDING);
+	assert_layout("low", "1");
+}
+
+static void it_is_not_run_again_when_its_node_is_lost(void **unused)
+{
+	add_node("n1", "");
+	deploy("a: {deploy: {replicas: 0}}");
+	uint64_t id = start("a", true);
+	add_node("n2", "");
+	lose_node("n1");
+	assert_int_equal(HASH_COUNT(world.state.tasks), 1);
+	regain_node("n1");
+	assert_gone(id);
+}
+
+static void it_ignores_a_schedule_and_takes_the_last_record_of_a_stack_with_it(void **unused)
+{
+	add_node("n1", "");
+	deploy("a: {deploy: {mode: global-job}, x-paddock: {schedule: {cron: '@yearly'}}}");
+	uint64_t id = start("a", false);
+	assert_int_equal(run(OP_SERVICES_REMOVE, &(struct removal){ { (char *[]){ "s_a" }, 1 } }), 0);
+	settle();
+	assert_true(task_is_serving(task_of(id)));
+	end_task(task_of(id), TASK_COMPLETE);
+	assert_gone(id);
+	assert_null(state_stack_named(&world.state, "s"));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		WORLD_TEST(it_neither_obeys_nor_sets_off_rules_between_replicas),
+		WORLD_TEST(it_keeps_its_rules_about_other_services),
+		WORLD_TEST(the_services_own_command_needs_its_host_ports),
+		WORLD_TEST(it_evicts_nothing),
+		WORLD_TEST(it_is_not_run_again_when_its_node_is_lost),
+		WORLD_TEST(it_ignores_a_schedule_and_takes_the_last_record_of_a_stack_with_it),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
