@@ -108,8 +108,9 @@ int bundle_add_process(struct bundle *bundle, struct error *err)
 	json_object_set_new(bundle->process, "terminal", json_boolean(bundle->container->tty));
 	const struct task_streams *streams = bundle->launch->streams;
 	if (streams && streams->terminal && streams->rows > 0)
-		json_object_set_new(bundle->process, "consoleSize",
-				    json_pack("{s:i,s:i}", "height", (uint16_t)streams->rows, "width", (uint16_t)streams->columns));
+		json_object_set_new(
+			bundle->process, "consoleSize",
+			json_pack("{s:i,s:i}", "height", (uint16_t)streams->rows, "width", (uint16_t)streams->columns));
 	if (bundle->container->oom_score_adj != 0)
 		json_object_set_new(bundle->process, "oomScoreAdj", json_integer(bundle->container->oom_score_adj));
 	return add_arguments(bundle, err);

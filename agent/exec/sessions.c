@@ -90,7 +90,8 @@ static void resize(int terminal, const struct exec_request *request)
 		ioctl(terminal, TIOCSWINSZ, &(struct winsize){ (uint16_t)request->rows, (uint16_t)request->columns });
 }
 
-static int check_start(const struct exec_sessions *sessions, const struct local_task *task, bool attaches, struct error *err)
+static int check_start(const struct exec_sessions *sessions, const struct local_task *task, bool attaches,
+		       struct error *err)
 {
 	/* `ctl` may have heard of the task before we have, and asks again on -ENOENT. */
 	if (!task)
@@ -104,7 +105,8 @@ static int check_start(const struct exec_sessions *sessions, const struct local_
 
 static void watch_streams(uv_loop_t *loop, struct exec_session *session, const int ours[3], bool is_console)
 {
-	struct watch **watches[] = { &session->input.watch, is_console ? &session->console : &session->output.watch, &session->errors.watch };
+	struct watch **watches[] = { &session->input.watch, is_console ? &session->console : &session->output.watch,
+				     &session->errors.watch };
 	for (int i = 0; i < 3; i++)
 		if (ours[i] > 0)
 			*watches[i] = watch_start(loop, ours[i], on_ready, NULL);
@@ -129,11 +131,15 @@ static int open_session(struct exec_sessions *sessions, const struct exec_reques
 	struct exec_command wanted = { &request->command, .terminal = request->terminal,
 				       .overrides = request->overrides, .copy = request->copy };
 	bool is_console = attaches && request->terminal && task->driver == runner->drivers[DRIVER_CONTAINER];
-	r = is_console ? open_console(ours, wanted.fds) : request->terminal ? open_terminal(ours, wanted.fds) : open_pipes(request->has_input, ours, wanted.fds);
+	r = is_console          ? open_console(ours, wanted.fds)
+	    : request->terminal ? open_terminal(ours, wanted.fds)
+				: open_pipes(request->has_input, ours, wanted.fds);
 	if (r == 0 && request->terminal && !is_console)
 		resize(ours[0], request);
 	struct exec *exec = NULL;
-	r = r < 0 ? error_errno(err, "cannot open its streams") : attaches ? 0 : exec_start(runner, task, &wanted, &exec, err);
+	r = r < 0      ? error_errno(err, "cannot open its streams")
+	    : attaches ? 0
+		       : exec_start(runner, task, &wanted, &exec, err);
 	if (r == 0 && attaches)
 		one_off_attach(task, request, wanted.fds);
 	else
@@ -143,7 +149,10 @@ static int open_session(struct exec_sessions *sessions, const struct exec_reques
 		return -EIO;
 	}
 	struct exec_session *session = NEW(struct exec_session);
-	*session = (struct exec_session){ .id = request->session, .exec = exec, .task = attaches ? task : NULL, .is_terminal = request->terminal != NULL };
+	*session = (struct exec_session){ .id = request->session,
+					  .exec = exec,
+					  .task = attaches ? task : NULL,
+					  .is_terminal = request->terminal != NULL };
 	watch_streams(runner->loop, session, ours, is_console);
 	TABLE_ADD_ID(sessions->table, id, session);
 	return 0;
@@ -251,8 +260,12 @@ static void describe_end(const struct local_task *task, struct exec_reply *reply
 	const struct task_status *ending = &task->ending;
 	bool was_stopped = ending->state == TASK_SHUTDOWN;
 	bool is_plain_exit = ending->exit_code != NO_EXIT_CODE && ending->reason == REASON_NONE;
-	reply->exit_code = was_stopped ? NO_EXIT_CODE : task->shim.phase == SHIM_NOT_STARTED ? EXIT_CANNOT_RUN : ending->exit_code;
-	reply->message = was_stopped ? "the task was stopped before it finished; `ctl cluster events` says why" : is_plain_exit ? NULL : ending->message;
+	reply->exit_code = was_stopped                            ? NO_EXIT_CODE
+			   : task->shim.phase == SHIM_NOT_STARTED ? EXIT_CANNOT_RUN
+								  : ending->exit_code;
+	reply->message = was_stopped     ? "the task was stopped before it finished; `ctl cluster events` says why"
+			 : is_plain_exit ? NULL
+					 : ending->message;
 }
 
 static void answer_reader(struct exec_session *session)
@@ -286,7 +299,8 @@ static void close_session(struct exec_sessions *sessions, struct exec_session *s
 	free(session);
 }
 
-/* A one-off task keeps its pipes while it stops, so that it can clean up without dying of SIGPIPE. A terminal hangs up. */
+/* A one-off task keeps its pipes while it stops, so that it can clean up without dying of SIGPIPE. A terminal hangs up.
+ */
 static void hang_up(struct exec_sessions *sessions, struct exec_session *session)
 {
 	if (!session->task || session->is_terminal || command_has_ended(session)) {
@@ -342,8 +356,10 @@ static void step_session(struct exec_session *session, uint64_t now_ms)
 	}
 	pump_output(&session->output, command_has_ended(session));
 	pump_output(&session->errors, command_has_ended(session));
-	bool awaits_start = session->reader.call && ((struct exec_request *)session->reader.call->request)->step == EXEC_ATTACH;
-	if ((awaits_start && !is_preparing(session)) || session->output.pending.size + session->errors.pending.size > 0 || has_ended(session) ||
+	bool awaits_start =
+		session->reader.call && ((struct exec_request *)session->reader.call->request)->step == EXEC_ATTACH;
+	if ((awaits_start && !is_preparing(session)) ||
+	    session->output.pending.size + session->errors.pending.size > 0 || has_ended(session) ||
 	    now_ms >= session->reader.since_ms + EXEC_HOLD_MS)
 		answer_reader(session);
 }

@@ -1,4 +1,5 @@
-/* The node's side of `task exec` and `service run`. A session buffers a command's streams between the requests of `ctl`. */
+/* The node's side of `task exec` and `service run`. A session buffers a command's streams between the requests of
+ * `ctl`. */
 #pragma once
 
 #include "agent/task/runner.h"

@@ -74,7 +74,9 @@ bool console_pass_on(int listener, int agent)
 		.msg_iov = &text, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof(control)
 	};
 	struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-	*header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS };
+	*header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(int)),
+				    .cmsg_level = SOL_SOCKET,
+				    .cmsg_type = SCM_RIGHTS };
 	memcpy(CMSG_DATA(header), &master, sizeof(master));
 	return master >= 0 && sendmsg(agent, &message, MSG_NOSIGNAL) > 0 && close(master) == 0;
 }

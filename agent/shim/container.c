@@ -85,7 +85,8 @@ bool container_start(const struct shim_args *args, const int outputs[2], const i
 		return shim_status_fail(status, "set up", "its terminal");
 	if (!run_runtime(args, ARG_COMMAND, outputs, errors, status))
 		return false;
-	if (has_console && !(args_next(args, ARG_ATTACHED, NULL) ? console_pass_on(console, STDOUT_FILENO) : console_take(console, read_ends[0])))
+	if (has_console && !(args_next(args, ARG_ATTACHED, NULL) ? console_pass_on(console, STDOUT_FILENO)
+								 : console_take(console, read_ends[0])))
 		return shim_status_fail(status, "set up", "its terminal");
 	if (!process_read(read_pid(), &first) || chdir("/") < 0)
 		return shim_status_fail(status, "find", "its container");

@@ -52,8 +52,8 @@ enum shim_arg {
 	ARG_START_COMMAND = 'R', /* one word of the command that starts the created container */
 	ARG_CONSOLE = 'C',       /* ARG_COMMAND sends the container's terminal to CONSOLE_SOCKET in ARG_DIRECTORY */
 	/*
-	 * The task gets the shim's standard streams instead of a log, and is stopped when the agent closes the output. With
-	 * ARG_CONSOLE they are a socket, through which the agent is sent the terminal.
+	 * The task gets the shim's standard streams instead of a log, and is stopped when the agent closes the output.
+	 * With ARG_CONSOLE they are a socket, through which the agent is sent the terminal.
 	 */
 	ARG_ATTACHED = 'A',
 	ARG_MOUNT = 'M', /* one field of a container's mount; each mount has all of `enum mount_field`, in order */

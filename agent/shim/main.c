@@ -43,15 +43,17 @@ static void begin_stop(int stop_signal, long long grace_ms, int timer)
 }
 
 /*
- * Copies the task's output until the task has exited, or its stop grace period is over. It stops the task if the other end
- * of `lifeline` is closed; that may be -1.
+ * Copies the task's output until the task has exited, or its stop grace period is over. It stops the task if the other
+ * end of `lifeline` is closed; that may be -1.
  */
 static void supervise(int signals, int timer, int lifeline, int stop_signal, long long grace_ms)
 {
 	for (;;) {
-		struct pollfd ready[] = {
-			{ outputs[0].fd, POLLIN }, { outputs[1].fd, POLLIN }, { signals, POLLIN }, { timer, POLLIN }, { lifeline, 0 }
-		};
+		struct pollfd ready[] = { { outputs[0].fd, POLLIN },
+					  { outputs[1].fd, POLLIN },
+					  { signals, POLLIN },
+					  { timer, POLLIN },
+					  { lifeline, 0 } };
 		int rest_ms = pace_rest_ms(&pace);
 		if (rest_ms > 0)
 			ready[0].fd = ready[1].fd = -1;

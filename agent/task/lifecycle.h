@@ -27,7 +27,7 @@ struct local_task {
 	char *image; /* the digest of a container's image */
 	enum task_phase phase;
 	struct task_launch *launch; /* while queued */
-	struct one_off *one_off; /* for a task of `service run`, until `ctl` is done with it */
+	struct one_off *one_off;    /* for a task of `service run`, until `ctl` is done with it */
 	struct fetch_order *fetch_order;
 	uint64_t pull_began_ms, next_progress_ms;
 	struct task_status status; /* what is reported to the cluster */

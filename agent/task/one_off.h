@@ -1,6 +1,6 @@
 /*
- * The task of a `ctl service run`. It starts only once a session has attached to it, and is stopped when that ends. Its end
- * is not reported before then, since the managers would remove it, and cut `ctl` off from the rest of the output.
+ * The task of a `ctl service run`. It starts only once a session has attached to it, and is stopped when that ends. Its
+ * end is not reported before then, since the managers would remove it, and cut `ctl` off from the rest of the output.
  */
 #pragma once
 

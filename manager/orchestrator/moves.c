@@ -106,7 +106,7 @@ struct slot_counts {
 	bool is_watching;   /* a new task has yet to outlive the monitor time */
 	const struct task_info *overdue, *overdue_beside_old, *overdue_behind_stuck;
 	const struct task_info *unstopped; /* a task that should have ended long ago */
-	slot_array waiting; /* the slots yet to be moved; the first `drained` are on drained nodes */
+	slot_array waiting;                /* the slots yet to be moved; the first `drained` are on drained nodes */
 	size_t drained;
 };
 
@@ -118,6 +118,9 @@ static bool is_of_this_update(const struct pass *pass, const struct task_info *t
 static bool has_failed_its_trial(const struct pass *pass, const struct slot *slot)
 {
 	const struct task *newest = &slot->newest->task;
+	/* `task restart` asks for a fresh attempt, whatever became of earlier successors. */
+	if (slot->newest != slot->head && slot->head->task.restart_asked_ms != 0)
+		return false;
 	bool may_complete = restart_is_periodic(&pass->restart) || pass_has_given_up(pass, slot->newest);
 	bool has_ended_badly = task_ended_by_itself(newest) && (task_has_failed(newest) || !may_complete);
 	return task_is_current(slot->newest) &&
@@ -158,7 +161,8 @@ static const struct task_info *unstopped_in(const struct pass *pass, const struc
 		const struct task *task = &info->task;
 		if (task->stop_asked_ms == 0 || !task_holds(task) || task_is_stuck(task) || task_is_on_down_node(info))
 			continue;
-		uint64_t due_ms = MAX(task->stop_asked_ms + info->profile->spec.stop_grace_ms, pass->service->rollout.started_ms);
+		uint64_t due_ms =
+			MAX(task->stop_asked_ms + info->profile->spec.stop_grace_ms, pass->service->rollout.started_ms);
 		if (pass_has_reached(pass, due_ms + spec_progress_deadline_ms(&pass->current->spec)))
 			return info;
 	}
@@ -171,7 +175,8 @@ static void count_slot(const struct pass *pass, const struct slot *slot, struct 
 	const struct task *task = &head->task;
 	bool is_new = is_of_this_update(pass, head), is_move = task->replaces != 0 && !task_is_stand_in(task);
 	bool is_between_runs = task_awaits_period(task), is_successor = (is_new || is_move) && !is_between_runs;
-	bool is_proven = is_between_runs || (task_is_serving(head) && (!is_successor || has_served_for(pass, head, trial_ms(pass))));
+	bool is_proven = is_between_runs ||
+			 (task_is_serving(head) && (!is_successor || has_served_for(pass, head, trial_ms(pass))));
 	counts->serving += is_proven || (slot->outgoing && task_is_serving(slot->outgoing)) ||
 			   ((task->state == TASK_COMPLETE || !is_new) && pass_has_given_up(pass, head));
 	counts->is_watching |=

@@ -14,7 +14,8 @@ void one_off_reconcile(const struct pass *pass)
 	ARRAY_EACH(each, &pass->slots.tasks) {
 		const struct task_info *info = *each;
 		/* Its agent reports the end only when `ctl` has read all the output, or is gone. */
-		if (task_has_ended(&info->task) || task_is_on_down_node(info) || has_waited_too_long(pass, &info->task)) {
+		if (task_has_ended(&info->task) || task_is_on_down_node(info) ||
+		    has_waited_too_long(pass, &info->task)) {
 			pass_desire(pass, info, DESIRED_REMOVE, NULL);
 			continue;
 		}

@@ -51,7 +51,8 @@ static bool stop_if_due(const struct pass *pass, const struct task_info *task)
 		reason = xstrdup("the task that it was to replace is gone");
 	if (reason)
 		pass_stop_for_reason(pass, task, REASON_EVICTED, reason);
-	bool restarts = !reason && task->task.restart_asked_ms != 0 && (!task_is_serving(task) || mode_is_job(pass->service->mode));
+	bool restarts = !reason && task->task.restart_asked_ms != 0 &&
+			(!task_is_serving(task) || mode_is_job(pass->service->mode));
 	if (restarts)
 		pass_desire(pass, task, DESIRED_SHUTDOWN, xstrdup(RESTARTED_ON_REQUEST));
 	return reason || restarts;

@@ -84,7 +84,8 @@ struct task *pass_continue_slot(const struct pass *pass, const struct slot *slot
 		pass_desire(pass, slot->newest, DESIRED_SHUTDOWN, NULL);
 	trim_history(pass, slot);
 	struct task *next = pass_add_task(pass, head->slot, head->pinned_node);
-	restart_carry_over(&pass->restart, &slot->newest->task, next);
+	if (head->restart_asked_ms == 0)
+		restart_carry_over(&pass->restart, &slot->newest->task, next);
 	next->replaces = is_move ? head->id : 0;
 	next->left_node = is_move ? head->node : task_ended_on_trial(head) ? head->left_node : 0;
 	/* The successor of a task that a rebalance has stopped must not be drawn back to the node with its image. */

@@ -57,12 +57,13 @@ static uint64_t backoff_ms(const struct restart_policy *policy, uint32_t streak,
 	if (streak <= 1)
 		return policy->delay_ms;
 	uint64_t doubled = MAX(policy->delay_ms, LEAST_BACKOFF_MS) << MIN(streak - 1, MOST_DOUBLINGS);
-	return MIN(doubled, MAX(policy->delay_ms, has_succeeded ? MOST_BACKOFF_AFTER_SUCCESS_MS : LONG_RESTART_DELAY_MS));
+	return MIN(doubled,
+		   MAX(policy->delay_ms, has_succeeded ? MOST_BACKOFF_AFTER_SUCCESS_MS : LONG_RESTART_DELAY_MS));
 }
 
 void restart_carry_over(const struct restart_policy *policy, const struct task *previous, struct task *next)
 {
-	if (previous->version != next->version || previous->run != next->run || previous->restart_asked_ms != 0)
+	if (previous->version != next->version || previous->run != next->run)
 		return;
 	next->attempts = previous->attempts;
 	ARRAY_EACH(attempt_ms, &previous->attempts_ms)

@@ -67,7 +67,8 @@ struct tally {
 /* Whether the task before the slot's newest was placed after that time. Its record may have been trimmed. */
 static bool was_tried_since(const struct slot *slot, uint64_t since_ms)
 {
-	return (slot->count > 1 ? slot->tasks[slot->count - 2]->task.assigned_ms : slot->newest->task.created_ms) > since_ms;
+	return (slot->count > 1 ? slot->tasks[slot->count - 2]->task.assigned_ms : slot->newest->task.created_ms) >
+	       since_ms;
 }
 
 /* Returns why it is no use to wait longer for the slot's newest task, or NULL. */
@@ -380,7 +381,8 @@ static void count_successors(const struct state *state, uint64_t node, struct dr
 				newer = newer->next_in_service;
 			tally->starting += !newer;
 		}
-		if (task->left_node != node || !task_is_active(task) || task_is_serving(info) || task_awaits_period(task))
+		if (task->left_node != node || !task_is_active(task) || task_is_serving(info) ||
+		    task_awaits_period(task))
 			continue;
 		bool is_unplaced = task->state == TASK_PENDING && task->nominated_node == 0 && task_message(info);
 		*(is_unplaced ? &tally->unplaced : &tally->starting) += 1;

@@ -12,8 +12,8 @@ uint32_t service_completed(const struct service_info *service);
 /* Reports progress towards `version` or, with 0, towards whatever the service is now meant to be. */
 struct progress service_progress(const struct state *state, uint64_t id, uint32_t version);
 /*
- * The same, but a slot that keeps failing is excused until a task of it that was placed after `since_ms` has failed too.
- * With NEVER, every failure is excused.
+ * The same, but a slot that keeps failing is excused until a task of it that was placed after `since_ms` has failed
+ * too. With NEVER, every failure is excused.
  */
 struct progress service_progress_since(const struct state *state, uint64_t id, uint32_t version, uint64_t since_ms);
 struct progress drain_progress(const struct state *state, uint64_t id);

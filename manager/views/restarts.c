@@ -13,7 +13,8 @@ static struct progress waiting(const char *stage, const char *detail)
 
 static struct progress failed(const char *what, const char *why)
 {
-	return (struct progress){ .phase = PROGRESS_FAILED, .message = xasprintf("%s: %s", what, text_or(why, "it ended")) };
+	return (struct progress){ .phase = PROGRESS_FAILED,
+				  .message = xasprintf("%s: %s", what, text_or(why, "it ended")) };
 }
 
 static struct progress done(char *message)
@@ -26,7 +27,8 @@ static struct progress of_successor(const struct slot *slot)
 	const struct task_info *newest = slot->newest;
 	const struct task *task = &newest->task;
 	/* A task with a restart delay follows a successor that has ended by itself. */
-	const struct task *tried = task->not_before_ms != 0 && slot->count > 1 ? &slot->tasks[slot->count - 2]->task : task;
+	const struct task *tried =
+		task->not_before_ms != 0 && slot->count > 1 ? &slot->tasks[slot->count - 2]->task : task;
 	if (task_has_failed(tried) || (tried == task && task->streak > 0))
 		return failed("the new task did not stay up", tried->message);
 	if (tried->state == TASK_COMPLETE || task_awaits_period(task))
@@ -64,7 +66,8 @@ struct progress restart_progress(const struct state *state, uint64_t id, const c
 		progress = failed("it has no successor", "its slot was removed");
 	} else {
 		AUTO(slots_clear) struct slots slots = slots_of(named->service);
-		progress = of_slot(slots_find(&slots, named->task.slot, named->task.pinned_node), state_task(state, id));
+		progress =
+			of_slot(slots_find(&slots, named->task.slot, named->task.pinned_node), state_task(state, id));
 	}
 	progress.id = id;
 	progress.total = 1;

@@ -30,8 +30,7 @@ static uint32_t version_at(const struct watch_request *request, size_t index)
 	return index < request->versions.count ? request->versions.items[index] : 0;
 }
 
-progress_array watched_progress(const struct state *state, const struct watch_request *request,
-				uint64_t *changed_by_ms)
+progress_array watched_progress(const struct state *state, const struct watch_request *request, uint64_t *changed_by_ms)
 {
 	progress_array all = { 0 };
 	AUTO_ARRAY ARRAY(size_t) later = { 0 };
@@ -51,7 +50,8 @@ progress_array watched_progress(const struct state *state, const struct watch_re
 	else if (*changed_by_ms == 0)
 		*changed_by_ms = latest_task_time(state, &request->services);
 	ARRAY_EACH(i, &later)
-		all.items[*i] = service_progress_since(state, ids[*i], version_at(request, *i), *changed_by_ms ?: NEVER);
+		all.items[*i] =
+			service_progress_since(state, ids[*i], version_at(request, *i), *changed_by_ms ?: NEVER);
 	ARRAY_EACH(node, &request->nodes)
 		ARRAY_PUSH(&all, drain_progress(state, *node));
 	ARRAY_EACH(restart, &request->restarts)

@@ -7,9 +7,9 @@
 typedef ARRAY(struct progress) progress_array;
 
 /*
- * Returns the progress of each thing in the request, in its order. The services that a deploy changed may be the cure for
- * the others, so those are judged by what happens once the changed ones are done. `*changed_by_ms` remembers when that
- * was, and is 0 at the first call. The request's `unchanged` must be sorted.
+ * Returns the progress of each thing in the request, in its order. The services that a deploy changed may be the cure
+ * for the others, so those are judged by what happens once the changed ones are done. `*changed_by_ms` remembers when
+ * that was, and is 0 at the first call. The request's `unchanged` must be sorted.
  */
 progress_array watched_progress(const struct state *state, const struct watch_request *request,
 				uint64_t *changed_by_ms);

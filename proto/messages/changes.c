@@ -5,10 +5,15 @@
 #include "proto/model/node.h"
 
 const struct enum_name change_action_names[] = {
-	{ ACTION_UNCHANGED, "unchanged" },   { ACTION_CREATED, "created" },
-	{ ACTION_UPDATED, "updated" },       { ACTION_SCALED, "scaled" },
-	{ ACTION_REMOVED, "removed" },       { ACTION_ROLLED_BACK, "rolled-back" },
-	{ ACTION_REBALANCED, "rebalanced" }, { ACTION_RESTARTED, "restarted", .since = CLUSTER_1_1 }, { 0 },
+	{ ACTION_UNCHANGED, "unchanged" },
+	{ ACTION_CREATED, "created" },
+	{ ACTION_UPDATED, "updated" },
+	{ ACTION_SCALED, "scaled" },
+	{ ACTION_REMOVED, "removed" },
+	{ ACTION_ROLLED_BACK, "rolled-back" },
+	{ ACTION_REBALANCED, "rebalanced" },
+	{ ACTION_RESTARTED, "restarted", .since = CLUSTER_1_1 },
+	{ 0 },
 };
 
 static const struct field services_put_fields[] = {

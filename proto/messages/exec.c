@@ -1,7 +1,12 @@
 #include "proto/messages/exec.h"
 
 static const struct enum_name exec_step_names[] = {
-	{ EXEC_START, "start" }, { EXEC_READ, "read" }, { EXEC_WRITE, "write" }, { EXEC_HANG_UP, "hang-up" }, { EXEC_ATTACH, "attach", .since = CLUSTER_1_1 }, { 0 },
+	{ EXEC_START, "start" },
+	{ EXEC_READ, "read" },
+	{ EXEC_WRITE, "write" },
+	{ EXEC_HANG_UP, "hang-up" },
+	{ EXEC_ATTACH, "attach", .since = CLUSTER_1_1 },
+	{ 0 },
 };
 
 static const struct field exec_overrides_fields[] = {
@@ -42,8 +47,10 @@ static const struct field exec_request_fields[] = {
 const struct schema exec_request_schema = SCHEMA(exec_request, exec_request_fields);
 
 static const struct field exec_reply_fields[] = {
-	FIELD(exec_reply, 1, exit_code, KIND_I32),   FIELD(exec_reply, 2, has_ended, KIND_BOOL),
-	FIELD(exec_reply, 3, output, KIND_BYTES),    FIELD(exec_reply, 4, errors, KIND_BYTES),
+	FIELD(exec_reply, 1, exit_code, KIND_I32),
+	FIELD(exec_reply, 2, has_ended, KIND_BOOL),
+	FIELD(exec_reply, 3, output, KIND_BYTES),
+	FIELD(exec_reply, 4, errors, KIND_BYTES),
 	FIELD(exec_reply, 5, input_taken, KIND_U64),
 	FIELD(exec_reply, 6, is_preparing, KIND_BOOL, .since = CLUSTER_1_1),
 	FIELD(exec_reply, 7, message, KIND_STRING, .optional = true, .since = CLUSTER_1_1),

@@ -1,6 +1,7 @@
 /*
- * `task exec` and `service run`, as requests and replies, so that they need no stream through the managers. Every request may be sent
- * twice: the streams are counted in bytes, and the node keeps output until a request shows that it has arrived.
+ * `task exec` and `service run`, as requests and replies, so that they need no stream through the managers. Every
+ * request may be sent twice: the streams are counted in bytes, and the node keeps output until a request shows that it
+ * has arrived.
  */
 #pragma once
 
@@ -15,7 +16,8 @@ enum exec_step {
 	EXEC_READ,  /* answered once there is output, or an exit code */
 	EXEC_WRITE, /* answered once the input is taken; also carries the terminal's size, and renews the lease */
 	EXEC_HANG_UP,
-	EXEC_ATTACH, /* starts a one-off task itself, on the session's streams; answered once it has, or after a while */
+	EXEC_ATTACH, /* starts a one-off task itself, on the session's streams; answered once it has, or after a while
+		      */
 };
 
 /* How a command differs from its task. */

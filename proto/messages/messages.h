@@ -74,7 +74,7 @@ struct task_launch {
 	struct service_spec spec;
 	struct task_network *network; /* NULL on the host's network */
 	char *previous_digest; /* what the service last ran under this tag, in case the tag cannot be looked up */
-	bool is_one_off; /* it starts once its `ctl service run` has attached, and ends when that leaves */
+	bool is_one_off;       /* it starts once its `ctl service run` has attached, and ends when that leaves */
 };
 
 struct assignment {

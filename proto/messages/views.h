@@ -193,9 +193,9 @@ struct token_view {
 struct watch_request {
 	id_array services;
 	id_array nodes;
-	uint64_t settle_ms;       /* how long they must stay converged */
-	ARRAY(uint32_t) versions; /* the version that each service must reach; 0 or none is the current */
-	id_array unchanged; /* those of `services` that the change left alone, while it changed others */
+	uint64_t settle_ms;            /* how long they must stay converged */
+	ARRAY(uint32_t) versions;      /* the version that each service must reach; 0 or none is the current */
+	id_array unchanged;            /* those of `services` that the change left alone, while it changed others */
 	ARRAY(struct change) restarts; /* as `task restart` answered */
 };
 

@@ -208,7 +208,7 @@ struct service {
 	int endpoint_mode;     /* outside the versions, since no task depends on it */
 	task_address_array virtual_ips;
 	volume_labels_array volume_labels;
-	struct job_run run; /* of a job with a schedule */
+	struct job_run run;    /* of a job with a schedule */
 	struct origin *origin; /* set in a one-off: the unlisted job that holds the task of a `service run` */
 };
 

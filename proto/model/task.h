@@ -72,7 +72,7 @@ struct task {
 	uint64_t created_ms;
 	uint64_t assigned_ms;
 	uint64_t started_ms;
-	uint64_t ready_ms; /* when it came to be running */
+	uint64_t ready_ms;      /* when it came to be running */
 	uint64_t stop_asked_ms; /* when it was told to stop */
 	uint64_t ended_ms;
 	/* The restart back-off, which a slot hands from one task to the next. */

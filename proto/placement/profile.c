@@ -116,7 +116,8 @@ struct profile *profile_new(const struct service *service, const struct service_
 		/* No selector is to take a one-off for a replica. */
 		labels_clear(&profile->labels);
 		labels_set(&profile->labels, SERVICE_LABEL, service->name);
-		profile->agent_need = (struct version_need){ MAX(profile->agent_need.version, CLUSTER_1_1), "service run" };
+		profile->agent_need =
+			(struct version_need){ MAX(profile->agent_need.version, CLUSTER_1_1), "service run" };
 	}
 	return profile;
 }

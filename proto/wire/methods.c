@@ -239,10 +239,10 @@ static const struct method_row methods[METHOD_END] = {
 				   .reply = &outcome_schema,
 				   .since = CLUSTER_1_1 },
 	[METHOD_SERVICE_RUN] = { .name = "service-run",
-				   .callers = ROLE_ADMIN,
-				   .request = &service_run_schema,
-				   .reply = &outcome_schema,
-				   .since = CLUSTER_1_1 },
+				 .callers = ROLE_ADMIN,
+				 .request = &service_run_schema,
+				 .reply = &outcome_schema,
+				 .since = CLUSTER_1_1 },
 };
 
 const struct method_row *method_find(uint32_t method)

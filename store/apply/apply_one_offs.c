@@ -1,6 +1,6 @@
 /*
- * `service run`. A one-off is a job of one task, with a copy of another service's spec. Since it is a service of its own,
- * nothing that counts, balances or updates that service's tasks can meet it.
+ * `service run`. A one-off is a job of one task, with a copy of another service's spec. Since it is a service of its
+ * own, nothing that counts, balances or updates that service's tasks can meet it.
  */
 #include "proto/base/id.h"
 #include "proto/base/text.h"
@@ -9,9 +9,10 @@
 
 int apply_refuse_one_off(const struct service *service, struct error *err)
 {
-	return !service->origin ? 0
-				: error_set(err, -EEXIST, "%s belongs to a `ctl service run` of %s, and can only be removed",
-					    service->name, service->origin->name);
+	return !service->origin
+		       ? 0
+		       : error_set(err, -EEXIST, "%s belongs to a `ctl service run` of %s, and can only be removed",
+				   service->name, service->origin->name);
 }
 
 /* On the host's network the service's own command binds its ports, so they must be free wherever it runs. */
@@ -66,9 +67,10 @@ static struct service_info *add_one_off(struct applying *applying, const struct 
 {
 	const struct service_version *current = service_current(&of->service);
 	struct origin origin = { of->service.id, of->service.name, mode_is_global(of->service.mode) ? 0 : 1 };
-	struct service_version version = {
-		.number = 1, .created_ms = applying->now_ms, .spec = current->spec, .image_digest = current->image_digest
-	};
+	struct service_version version = { .number = 1,
+					   .created_ms = applying->now_ms,
+					   .spec = current->spec,
+					   .image_digest = current->image_digest };
 	struct service service = { 0 };
 	schema_copy(&service_schema, &service,
 		    &(struct service){ .name = "",

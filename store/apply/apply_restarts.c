@@ -20,9 +20,10 @@ static int check_successor(const struct state *state, const struct task_info *in
 		return error_set(err, -EEXIST, "its run is over; `ctl service update --force %s` starts another",
 				 service->name);
 	if (service->rollout.state == ROLLOUT_PAUSED && info->task.version != current->number)
-		return error_set(err, -EEXIST,
-				 "its successor would be of version %u, whose update is paused; roll back or resume first",
-				 current->number);
+		return error_set(
+			err, -EEXIST,
+			"its successor would be of version %u, whose update is paused; roll back or resume first",
+			current->number);
 	const struct volume *home = task_holds(&info->task) ? volume_home(state, info) : NULL;
 	uint64_t only_node = home ? home->node : info->task.pinned_node;
 	const struct node_info *node = state_node(state, only_node);
@@ -43,6 +44,9 @@ static int check_task(const struct state *state, const struct task_info *info, s
 		return error_set(err, -EEXIST, "that task was replaced already; give the slot's name for its newest");
 	if (task->desired != DESIRED_RUNNING || task->is_outgoing)
 		return error_set(err, -EEXIST, "it is being stopped or replaced already");
+	const struct task_info *before = state_task(state, task->replaces);
+	if (before && task_is_active(&before->task))
+		return error_set(err, -EEXIST, "it has yet to take over from the slot's last task");
 	if (task_holds(task) && task_is_on_down_node(info))
 		return error_set(err, -EEXIST, "its node %s is down", info->node->node.name);
 	return check_successor(state, info, err);
@@ -57,7 +61,10 @@ int apply_tasks_restart(struct applying *applying, void *payload, struct error *
 		struct task_info *info;
 		int r = lookup_task(state, *name, &info, err);
 		if (r < 0 && state_service_named(state, *name))
-			return error_set(err, r, "%s is a service; name one of its tasks, or restart them all with `ctl service update --force %s`", *name, *name);
+			return error_set(err, r,
+					 "%s is a service; name one of its tasks, or restart them all with `ctl "
+					 "service update --force %s`",
+					 *name, *name);
 		if (r < 0)
 			return r;
 		AUTO_FREE char *slot = slot_name(state, info);

@@ -163,7 +163,8 @@ static void remove_stack_services(struct applying *applying, const char *stack, 
 	AUTO_ARRAY service_list services = { 0 };
 	references_collect(applying->state, REFERS_TO_STACK, stack, &services);
 	ARRAY_EACH(service, &services)
-		if (!id_set_has(kept, (*service)->service.origin ? (*service)->service.origin->id : (*service)->service.id))
+		if (!id_set_has(kept,
+				(*service)->service.origin ? (*service)->service.origin->id : (*service)->service.id))
 			remove_service(applying, *service);
 }
 

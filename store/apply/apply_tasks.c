@@ -97,7 +97,8 @@ static void release_predecessor(struct applying *applying, const struct task_inf
 	if (!task_is_active(&info->task) || !before || !task_is_active(&before->task))
 		return;
 	if (before->task.restart_asked_ms != 0)
-		task_add_event(&before->task, applying->now_ms, "is not restarted: %s", text_or(why, "its successor ended"));
+		task_add_event(&before->task, applying->now_ms, "is not restarted: %s",
+			       text_or(why, "its successor ended"));
 	if (before->task.moves_to != 0) {
 		AUTO_FREE char *name = task_name(before);
 		free(info->service->service.move_failure);

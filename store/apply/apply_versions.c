@@ -111,7 +111,7 @@ static uint32_t carry_tasks_over(struct applying *applying, struct service_info 
 		bool needs_login = is_alike && task->task.state < TASK_STARTING &&
 				   !specs_run_alike(&task->profile->spec, &current->spec);
 		if (!is_alike || needs_login || waits_too_long(applying, &task->task, &current->spec) ||
- !may_stay(applying->state, task, current)) {
+		    !may_stay(applying->state, task, current)) {
 			left += !task->task.is_outgoing;
 			continue;
 		}

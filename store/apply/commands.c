@@ -140,10 +140,10 @@ static const struct op_row ops[OP_END] = {
 			       .about = "task",
 			       .since = CLUSTER_1_1 },
 	[OP_SERVICE_RUN] = { .name = "service-run",
-			       .payload = &service_run_schema,
-			       .apply = apply_service_run,
-			       .about = "task",
-			       .since = CLUSTER_1_1 },
+			     .payload = &service_run_schema,
+			     .apply = apply_service_run,
+			     .about = "task",
+			     .since = CLUSTER_1_1 },
 };
 
 const struct op_row *op_find(uint32_t op, uint32_t version)

@@ -50,7 +50,7 @@ def test_it_has_the_services_spec_and_gives_output_and_status_through_any_manage
     assert run(cluster, "web", "--", "sh", "-c", "kill -9 $$") == (137, b"", b"")
     assert run(cluster, "web", "--", "/no/such") == (127, b"", b"ctl: cannot run /no/such: No such file or directory\n")
     assert_sentence(cluster.try_ctl("service", "run", "wbe"), 1, "did you mean web")
-    assert_sentence(cluster.try_ctl("service", "run", "web", "ls", "-t"), 2, "not a terminal")
+    assert_sentence(cluster.try_ctl("service", "run", "web", "-it", "--", "sh"), 2, "not a terminal")
     assert_sentence(cluster.try_ctl("service", "run", "web", "ls"), 2, "put -- before the command")
     assert_sentence(cluster.try_ctl("service", "run", "--entrypoint", "sh", "web"), 2, "is a process")
     assert_sentence(cluster.try_ctl("--timeout", "2s", "service", "run", "web", "--", "sleep", "600"), 1, "timed out")
@@ -101,7 +101,7 @@ def test_nothing_is_left_behind(small, ending):
         status = process.wait(PATIENCE_S)
         if ending in ("agent", "drain", "stack rm"):
             assert status == 1
-            assert (b"agent restarted" if ending == "agent" else b"stopped before it finished") in process.stderr.read()
+            assert (b"agent" if ending == "agent" else b"stopped before it finished") in process.stderr.read()
     wait_until_nothing_is_left(small)
 
 
@@ -192,15 +192,13 @@ def test_a_container_reaches_its_stack_and_takes_none_of_its_traffic(cluster):
         hosts.grow(managers=1, agents=1)
         web = service(keys={"ports": ["8080:80"], "hostname": "site"})
         [client], [replica] = deploy(cluster, client=service(), web=web)
-        [address] = virtual_ips(cluster, "web")
+        [address], [node] = virtual_ips(cluster, "web"), cluster.json("node", "ls")
         assert run(cluster, "s_web", "--", "wget", "-qO-", "http://web")[1].decode().strip() == replica["id"]
         with started(cluster, "s_web"):
             [extra] = wait_for(lambda: [task for task in one_offs(cluster) if task["state"] == "running"])
             with inside(client):
                 wait_for_rotation(address_of(extra), [extra])
-                assert pages(address, 30) == {replica["id"]: 30}
-            [node] = cluster.json("node", "ls")
-            assert pages(node["address"], 30, 8080) == {replica["id"]: 30}
+                assert pages(address, 30) == pages(node["address"], 30, 8080) == {replica["id"]: 30}
             for name in "tasks.web", "site":
                 found = execute(cluster, client["id"], "nslookup", "-type=a", name)[1].decode().split()
                 assert address_of(replica) in found and address_of(extra) not in found

@@ -295,3 +295,23 @@ def test_the_old_release_restores_a_backup_from_before_the_raise_only(clusters, 
     other, manager = restorer("raised", old)
     manager.start()
     assert manager.wait() == 1 and "format 2" in manager.log() and "newer Paddock" in manager.log()
+
+
+def test_service_run_and_task_restart_wait_for_the_managers_and_a_run_for_a_new_agent(cluster, this_release):
+    name, version = this_release
+    m1, m2, agent = *cluster.grow(managers=2, agents=1).managers, *cluster.agents
+    [old_task] = create(cluster, "web")
+    run, restart = ("service", "run", "web", "--", "echo", "ran"), ("task", "restart", "web.1")
+    cluster.restart(m1, NEW)
+    for manager in m1, m2:
+        for command in run, restart:
+            assert_sentence(cluster.try_ctl(*command, via=manager, programs=NEW), 1, name, "m2")
+    cluster.restart(m2, NEW)
+    wait_for_version(cluster, version)
+    cluster.ctl(*restart, programs=NEW)
+    assert old_task["id"] not in pids(cluster)
+    assert "restarted" in cluster.ctl("cluster", "events")
+    result = cluster.try_ctl("--timeout", "2s", *run, programs=NEW)
+    assert result.returncode == 1 and f"service run needs Paddock {name}" in result.stderr
+    cluster.restart(agent, NEW)
+    assert cluster.ctl(*run, programs=NEW) == "ran\n"

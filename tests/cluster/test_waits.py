@@ -39,7 +39,7 @@ def test_a_daily_task_lets_deploys_and_updates_end(small):
     assert small.ctl("service", "logs", "--raw", "s_backup").split() == ["one", "one", "two", "two"]
     assert [task["reason"] for task in tasks(small, "s_backup")] == ["restart-delay"] * 2
     small.ctl("task", "restart", "s_backup.1")
-    assert small.ctl("service", "logs", "--raw", "s_backup").split()[4:] == ["two"]
+    assert small.ctl("service", "logs", "--raw", "s_backup").count("two") == 3
 
 
 def test_a_deploy_that_mends_a_neighbours_crashes_succeeds(small):

@@ -2,9 +2,16 @@
 #include "proto/base/text.h"
 #include "tests/unit/world.h"
 
+static void add_new_agent(const char *name)
+{
+	add_node(name, "");
+	node_named(name)->node.agent_version = CLUSTER_VERSION;
+}
+
 static uint64_t start(const char *service, bool has_command)
 {
-	assert_int_equal(run(OP_SERVICE_RUN, &(struct service_run){ service_named(service)->service.name, has_command }), 0);
+	assert_int_equal(
+		run(OP_SERVICE_RUN, &(struct service_run){ service_named(service)->service.name, has_command }), 0);
 	uint64_t id = world.outcome.changes.items[0].id;
 	settle();
 	change_leader();
@@ -26,7 +33,7 @@ static void assert_gone(uint64_t id)
 
 static void it_neither_obeys_nor_sets_off_rules_between_replicas(void **unused)
 {
-	add_node("n1", "");
+	add_new_agent("n1");
 	deploy("a: {labels: {app: a}, ports: ['80:80'], deploy: {placement: {max_replicas_per_node: 1}}, x-paddock: "
 	       "{affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: "
 	       "kubernetes.io/hostname, labelSelector: {matchLabels: {app: a}}}]}}}}");
@@ -42,14 +49,14 @@ static void it_neither_obeys_nor_sets_off_rules_between_replicas(void **unused)
 
 static void it_keeps_its_rules_about_other_services(void **unused)
 {
-	add_node("n1", "");
+	add_new_agent("n1");
 	deploy("b: {}, a: {deploy: {replicas: 0}, x-paddock: {avoid: [b]}}");
 	assert_contains(task_message(task_of(start("a", true))), "s_b");
 }
 
 static void the_services_own_command_needs_its_host_ports(void **unused)
 {
-	add_node("n1", "");
+	add_new_agent("n1");
 	deploy("a: {ports: ['80:80']}");
 	uint64_t id = start("a", false);
 	pass_ms(DEFAULT_PROGRESS_DEADLINE_MS - 1);
@@ -60,7 +67,7 @@ static void the_services_own_command_needs_its_host_ports(void **unused)
 
 static void it_evicts_nothing(void **unused)
 {
-	add_node("n1", "");
+	add_new_agent("n1");
 	deploy("low: {deploy: {resources: {reservations: {memory: 5G}}}}, "
 	       "a: {deploy: {replicas: 0, resources: {reservations: {memory: 5G}}}, x-paddock: {priority: 5}}");
 	assert_int_equal(task_of(start("a", true))->task.state, TASK_PENDING);
@@ -69,10 +76,10 @@ static void it_evicts_nothing(void **unused)
 
 static void it_is_not_run_again_when_its_node_is_lost(void **unused)
 {
-	add_node("n1", "");
+	add_new_agent("n1");
 	deploy("a: {deploy: {replicas: 0}}");
 	uint64_t id = start("a", true);
-	add_node("n2", "");
+	add_new_agent("n2");
 	lose_node("n1");
 	assert_int_equal(HASH_COUNT(world.state.tasks), 1);
 	regain_node("n1");
@@ -81,7 +88,7 @@ static void it_is_not_run_again_when_its_node_is_lost(void **unused)
 
 static void it_ignores_a_schedule_and_takes_the_last_record_of_a_stack_with_it(void **unused)
 {
-	add_node("n1", "");
+	add_new_agent("n1");
 	deploy("a: {deploy: {mode: global-job}, x-paddock: {schedule: {cron: '@yearly'}}}");
 	uint64_t id = start("a", false);
 	assert_int_equal(run(OP_SERVICES_REMOVE, &(struct removal){ { (char *[]){ "s_a" }, 1 } }), 0);

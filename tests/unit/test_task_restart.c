@@ -20,7 +20,7 @@ static int restart(const char *names)
 	return r;
 }
 
-static void assert_refused(const char *names, const char *why)
+static void assert_not_restarted(const char *names, const char *why)
 {
 	assert_true(restart(names) < 0);
 	assert_contains(world.outcome.message, why);
@@ -63,7 +63,8 @@ static void start_first_keeps_the_old_task_until_the_new_one_is_proven(void **un
 	restart("s_a.1");
 	assert_layout("a", "2");
 	assert_progress("s_a.1", PROGRESS_WAITING, "the old one has yet to stop");
-	assert_refused(id_text(restarted).text, "replaced already");
+	assert_not_restarted(id_text(restarted).text, "replaced already");
+	assert_not_restarted("s_a.1", "yet to take over");
 	pass_ms(1000);
 	assert_layout("a", "1");
 }
@@ -71,7 +72,7 @@ static void start_first_keeps_the_old_task_until_the_new_one_is_proven(void **un
 static void a_successor_that_fails_leaves_the_old_task(void **unused)
 {
 	add_node("n1", "");
-	deploy("a: {deploy: {" START_FIRST "}}");
+	deploy("a: {deploy: {restart_policy: {condition: none}, " START_FIRST "}}");
 	restart("s_a.1");
 	end_task(task_in("a", 1), TASK_FAILED);
 	assert_progress("s_a.1", PROGRESS_FAILED, "it runs on, since the new task did not take over: it ended");
@@ -130,22 +131,22 @@ static void a_global_task_is_restarted_on_its_node(void **unused)
 	assert_progress("s_a.n2", PROGRESS_DONE, "running on n2");
 	assert_int_equal(records_of("a"), 3);
 	set_availability("n1", AVAILABILITY_PAUSE);
-	assert_refused("s_a.n1", "it can run only on n1, which takes no new task");
+	assert_not_restarted("s_a.n1", "it can run only on n1, which takes no new task");
 }
 
 static void a_refusal_restarts_nothing(void **unused)
 {
 	add_node("n1", "");
 	deploy("a: {deploy: {replicas: 2}}");
-	assert_refused("s_a.1 s_a.3", "there is no task \"s_a.3\"");
-	assert_refused("s_a", "`ctl service update --force s_a`");
+	assert_not_restarted("s_a.1 s_a.3", "there is no task \"s_a.3\"");
+	assert_not_restarted("s_a", "`ctl service update --force s_a`");
 	settle();
 	assert_int_equal(records_of("a"), 2);
 	struct short_text first = id_text(task_in("a", 1)->task.id);
 	deploy("a: {command: [broken], deploy: {replicas: 2}}");
 	end_task(task_in("a", 1), TASK_FAILED);
-	assert_refused(first.text, "was replaced already");
-	assert_refused("s_a.2", "version 2, whose update is paused");
+	assert_not_restarted(first.text, "was replaced already");
+	assert_not_restarted("s_a.2", "version 2, whose update is paused");
 }
 
 int main(void)

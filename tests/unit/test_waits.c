@@ -5,7 +5,7 @@
 #include "tests/unit/world.h"
 
 #define DAILY "restart_policy: {condition: any, delay: 24h}"
-enum { MINUTE_MS = 60000, DAY_MS = 24 * 60 * MINUTE_MS };
+enum { MINUTE_MS = 60000 };
 
 static void assert_progress(const char *service, enum progress_phase phase, const char *text)
 {
@@ -113,7 +113,9 @@ static uint64_t changed_by_ms;
 static void assert_neighbour(enum progress_phase phase)
 {
 	uint64_t ids[] = { service_named("app")->service.id, service_named("db")->service.id };
-	struct watch_request request = { .services = { ids, 2 }, .versions = { (uint32_t[]){ 1, 2 }, 2 }, .unchanged = { ids, 1 } };
+	struct watch_request request = { .services = { ids, 2 },
+					 .versions = { (uint32_t[]){ 1, 2 }, 2 },
+					 .unchanged = { ids, 1 } };
 	AUTO(progress_array_clear) progress_array all = watched_progress(&world.state, &request, &changed_by_ms);
 	assert_int_equal(all.items[0].phase, phase);
 }
@@ -196,7 +198,7 @@ static void an_update_fails_behind_a_task_whose_agent_reports_nothing(void **unu
 	pass_ms(6 * MINUTE_MS - 1);
 	assert_progress("a", PROGRESS_WAITING, "1 stopping");
 	pass_ms(1);
-	assert_progress("a", PROGRESS_FAILED, "s_a.1 on n1 has not stopped 1m after its stop grace period");
+	assert_progress("a", PROGRESS_FAILED, "s_a.1 on n1 has not stopped 1m0s after its stop grace period");
 }
 
 int main(void)

@@ -22,9 +22,9 @@ struct ctl {
 };
 
 enum command_kind {
-	COMMAND_LOCAL,   /* needs no cluster */
-	COMMAND_READS,   /* takes --stale */
-	COMMAND_CHANGES, /* takes --detach */
+	COMMAND_LOCAL,    /* needs no cluster */
+	COMMAND_READS,    /* takes --stale */
+	COMMAND_CHANGES,  /* takes --detach */
 	COMMAND_ATTACHES, /* makes a change that lasts only as long as the command, so it takes neither */
 };
 

@@ -23,7 +23,8 @@ static void on_signal(int number)
 	interruption = number;
 }
 
-/* Until the session runs, we have to remove the task ourselves when we are interrupted. A second signal ends us at once. */
+/* Until the session runs, we have to remove the task ourselves when we are interrupted. A second signal ends us at
+ * once. */
 static void catch_signals(bool catches)
 {
 	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
@@ -41,7 +42,8 @@ static int check_patience(struct ctl *ctl, const char *waits_for)
 	if (interruption != 0)
 		return error_set(&ctl->err, -EINTR, "interrupted");
 	if (ctl->deadline_ms != 0 && clock_monotonic_ms() >= ctl->deadline_ms)
-		return error_set(&ctl->err, -ETIMEDOUT, "timed out before the task started: %s", text_or(waits_for, "it was being prepared"));
+		return error_set(&ctl->err, -ETIMEDOUT, "timed out before the task started: %s",
+				 text_or(waits_for, "it was being prepared"));
 	return 0;
 }
 
@@ -66,7 +68,8 @@ static int await_node(struct ctl *ctl, uint64_t task)
 		json_auto_t *rows = NULL;
 		int r = check_patience(ctl, shown) ?: look_up(ctl, task, &rows);
 		if (r == -ENOENT)
-			return error_set(&ctl->err, -EIO, "the task was removed before it had a node: %s", text_or(shown, "`ctl cluster events` says why"));
+			return error_set(&ctl->err, -EIO, "the task was removed before it had a node: %s",
+					 text_or(shown, "`ctl cluster events` says why"));
 		json_t *row = json_array_get(rows, 0);
 		if (r < 0 || !text_equal(row_text(row, "state"), "pending"))
 			return r;
@@ -96,7 +99,7 @@ static void clear_up(struct ctl *ctl, const struct change *one_off, const struct
 	ctl->deadline_ms = clock_monotonic_ms() + CLEAR_UP_MS;
 	if (!has_run && session->start.step == EXEC_ATTACH)
 		session_hang_up(ctl, &session->start);
-	else if (!has_run)
+	if (!has_run)
 		ctl_call(ctl, METHOD_SERVICES_REMOVE, &(struct removal){ { (char *[]){ one_off->name }, 1 } }, NULL);
 	for (; clock_monotonic_ms() < ctl->deadline_ms; uv_sleep(POLL_MS)) {
 		json_auto_t *rows = NULL;
@@ -119,6 +122,8 @@ static int run_one_off(struct ctl *ctl, const struct service_run *request, struc
 	bool runs = r == 0 && interruption == 0;
 	if (runs)
 		r = session_run(ctl, session, &ctl->exit_status);
+	if (r == -ENOENT)
+		r = error_prefix(&ctl->err, r, "lost touch with the task's agent before the task finished");
 	clear_up(ctl, outcome.changes.items, session, runs);
 	if (interruption != 0)
 		raise(interruption);
@@ -135,7 +140,8 @@ int ctl_service_run(struct ctl *ctl)
 	session.start.overrides = overrides;
 	/* Otherwise a flag of the command, as in `ls -t`, would be taken for one of ours. */
 	if (ctl->options.after_dashes < session.start.command.count)
-		return error_set(&ctl->err, -EINVAL, "put -- before the command, as in `ctl service run %.80s -- %.80s`",
+		return error_set(&ctl->err, -EINVAL,
+				 "put -- before the command, as in `ctl service run %.80s -- %.80s`",
 				 ctl->operands.items[0], ctl->operands.items[1]);
 	const char *entrypoint = option_value(&ctl->options, "entrypoint");
 	struct service_run request = { .service = ctl->operands.items[0],
