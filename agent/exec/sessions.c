@@ -90,6 +90,19 @@ static void resize(int terminal, const struct exec_request *request)
 		ioctl(terminal, TIOCSWINSZ, &(struct winsize){ (uint16_t)request->rows, (uint16_t)request->columns });
 }
 
+static int open_streams(const struct exec_request *request, bool is_console, int ours[3], int theirs[3],
+			struct error *err)
+{
+	int r;
+	if (is_console)
+		r = open_console(ours, theirs);
+	else if (!request->terminal)
+		r = open_pipes(request->has_input, ours, theirs);
+	else if ((r = open_terminal(ours, theirs)) == 0)
+		resize(ours[0], request);
+	return r < 0 ? error_errno(err, "cannot open its streams") : 0;
+}
+
 static int check_start(const struct exec_sessions *sessions, const struct local_task *task, bool attaches,
 		       struct error *err)
 {
@@ -131,15 +144,10 @@ static int open_session(struct exec_sessions *sessions, const struct exec_reques
 	struct exec_command wanted = { &request->command, .terminal = request->terminal,
 				       .overrides = request->overrides, .copy = request->copy };
 	bool is_console = attaches && request->terminal && task->driver == runner->drivers[DRIVER_CONTAINER];
-	r = is_console          ? open_console(ours, wanted.fds)
-	    : request->terminal ? open_terminal(ours, wanted.fds)
-				: open_pipes(request->has_input, ours, wanted.fds);
-	if (r == 0 && request->terminal && !is_console)
-		resize(ours[0], request);
+	r = open_streams(request, is_console, ours, wanted.fds, err);
 	struct exec *exec = NULL;
-	r = r < 0      ? error_errno(err, "cannot open its streams")
-	    : attaches ? 0
-		       : exec_start(runner, task, &wanted, &exec, err);
+	if (r == 0 && !attaches)
+		r = exec_start(runner, task, &wanted, &exec, err);
 	if (r == 0 && attaches)
 		one_off_attach(task, request, wanted.fds);
 	else
@@ -258,14 +266,13 @@ static bool has_ended(const struct exec_session *session)
 static void describe_end(const struct local_task *task, struct exec_reply *reply)
 {
 	const struct task_status *ending = &task->ending;
-	bool was_stopped = ending->state == TASK_SHUTDOWN;
-	bool is_plain_exit = ending->exit_code != NO_EXIT_CODE && ending->reason == REASON_NONE;
-	reply->exit_code = was_stopped                            ? NO_EXIT_CODE
-			   : task->shim.phase == SHIM_NOT_STARTED ? EXIT_CANNOT_RUN
-								  : ending->exit_code;
-	reply->message = was_stopped     ? "the task was stopped before it finished; `ctl cluster events` says why"
-			 : is_plain_exit ? NULL
-					 : ending->message;
+	if (ending->state == TASK_SHUTDOWN) {
+		reply->message = "the task was stopped before it finished; `ctl cluster events` says why";
+		return;
+	}
+	reply->exit_code = task->shim.phase == SHIM_NOT_STARTED ? EXIT_CANNOT_RUN : ending->exit_code;
+	if (ending->exit_code == NO_EXIT_CODE || ending->reason != REASON_NONE)
+		reply->message = ending->message;
 }
 
 static void answer_reader(struct exec_session *session)
