@@ -64,6 +64,17 @@ static int open_socket(const struct holder *holder, bool listens)
 	return failed ? -errno : TAKE_FD(fd);
 }
 
+static void track(struct holder *holder, pid_t pid)
+{
+	holder->process = (int)syscall(SYS_pidfd_open, pid, 0);
+	holder->pid = pid;
+}
+
+pid_t holder_pid(const struct holder *holder)
+{
+	return holder->process >= 0 && !await_input(holder->process, 0) ? holder->pid : 0;
+}
+
 static bool find_holder(struct holder *holder)
 {
 	holder->socket = open_socket(holder, false);
@@ -71,7 +82,7 @@ static bool find_holder(struct holder *holder)
 	if (holder->socket >= 0 &&
 	    getsockopt(holder->socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) == 0 &&
 	    peer.pid != getpid())
-		holder->process = (int)syscall(SYS_pidfd_open, peer.pid, 0);
+		track(holder, peer.pid);
 	return holder->socket >= 0;
 }
 
@@ -105,7 +116,7 @@ static int start_holder(struct holder *holder, struct error *err)
 		kill_holder(holder);
 		return error_set(err, r, "cannot start %s to hold ports: %s", holder->program, strerror(-r));
 	}
-	holder->process = (int)syscall(SYS_pidfd_open, pid, 0);
+	track(holder, pid);
 	return 0;
 }
 

@@ -9,6 +9,7 @@
 struct holder {
 	char *program, *socket_path;
 	int socket, process; /* a pidfd; both are negative without a connection */
+	pid_t pid;           /* of `process` */
 	bool is_new; /* set by each new connection, for the caller to clear once it has asked for all its ports */
 };
 
@@ -20,6 +21,8 @@ bool holder_is_connected(struct holder *holder);
  * in time is killed, and the next call starts another.
  */
 int holder_ask(struct holder *holder, enum hold_action action, const id_array *keys, int *errors, struct error *err);
+/* Returns 0 if there is no connection to a holder that still runs. */
+pid_t holder_pid(const struct holder *holder);
 /* Ends the holder, if there is one, which frees all its ports. */
 void holder_stop(struct holder *holder);
 /* Frees our memory. The holder goes on. */

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "agent/net/dns/answers.h"
+#include "agent/net/dns/child.h"
 #include "agent/net/dns/etc_files.h"
 #include "agent/net/namespace.h"
 #include "agent/net/netfilter.h"
@@ -314,6 +315,14 @@ bool net_is_idle(const struct net *net)
 {
 	return host_side_is_settled(&net->host) && rule_writer_is_idle(&net->writer) &&
 	       !net->writer.conntrack.background;
+}
+
+void net_bind_helpers(const struct net *net, hwloc_const_bitmap_t cpus)
+{
+	pid_t helpers[] = { dns_child_pid(net->names.child), holder_pid(&net->host.ports.holder) };
+	for (size_t i = 0; i < COUNT_OF(helpers); i++)
+		if (helpers[i] != 0)
+			cpuset_bind_thread(helpers[i], cpus);
 }
 
 static void check_router(struct net *net)

@@ -11,6 +11,7 @@
 #include "agent/net/router.h"
 #include "agent/net/rule_writer.h"
 #include "agent/net/saved_view.h"
+#include "proto/base/cpuset.h"
 
 struct net {
 	uv_loop_t *loop;
@@ -60,6 +61,9 @@ void net_leave(struct net *net);
 uint64_t net_step(struct net *net);
 /* Notices if someone has removed our link or table from the host. The next step puts them back. */
 void net_check(struct net *net);
+
+/* Moves the name server and the port holder to these CPUs. One that is started later inherits the agent's. */
+void net_bind_helpers(const struct net *net, hwloc_const_bitmap_t cpus);
 
 /* Whether no change to the kernel is under way. */
 bool net_is_idle(const struct net *net);

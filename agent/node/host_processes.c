@@ -13,7 +13,7 @@ static char *name_of(pid_t pid)
 	return file_read_trimmed(path);
 }
 
-/* Rules out kernel threads and zombies, which have no arguments, and agents, which avoid exclusive CPUs. */
+/* Rules out kernel threads and zombies, which have no arguments. Agents and their helpers avoid exclusive CPUs. */
 static bool is_the_hosts(pid_t pid, const char *name)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/cmdline", pid);
@@ -23,7 +23,8 @@ static bool is_the_hosts(pid_t pid, const char *name)
 	size_t second = strlen(buffer_text(&arguments)) + 1;
 	bool is_agent = text_equal(name, "paddock") && second < arguments.size &&
 			text_equal(buffer_text(&arguments) + second, "agent");
-	return arguments.size > 0 && !is_agent;
+	bool is_helper = text_equal(name, "paddock-dns") || text_equal(name, "paddock-ports");
+	return arguments.size > 0 && !is_agent && !is_helper;
 }
 
 static id_array shims_and_tasks(const process_array *processes)

@@ -122,6 +122,12 @@ static hwloc_bitmap_t own_cpus_of(const struct runner *runner)
 	return ours;
 }
 
+static void bind_agent(const struct runner *runner)
+{
+	process_bind(getpid(), runner->own_cpus);
+	net_bind_helpers(runner->net, runner->own_cpus);
+}
+
 void pool_update(struct runner *runner)
 {
 	hwloc_bitmap_t pool = description_cpus(runner->description, CPU_GENERAL);
@@ -130,7 +136,7 @@ void pool_update(struct runner *runner)
 	moved |= keep(&runner->own_cpus, own_cpus_of(runner)) || runner->machine_has_changed;
 	runner->machine_has_changed = false;
 	if (moved)
-		process_bind(getpid(), runner->own_cpus);
+		bind_agent(runner);
 
 	AUTO_ARRAY process_array processes = { 0 };
 	TABLE_EACH(task, runner->tasks) {
@@ -188,7 +194,7 @@ static void repair_task(struct runner *runner, struct local_task *task, process_
 
 void pool_repair(struct runner *runner, process_array *processes)
 {
-	process_bind(getpid(), runner->own_cpus);
+	bind_agent(runner);
 	TABLE_EACH(task, runner->tasks) {
 		if (task->phase != PHASE_SUPERVISED || task->start_watch)
 			continue;

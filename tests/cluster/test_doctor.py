@@ -106,7 +106,8 @@ def test_the_hosts_processes_count_if_they_can_reach_exclusive_cpus(cluster):
 
     assert beside("cron", kept, "--reserved-cpus", kept)["state"] == "ok"
     assert beside("cron", kept, "--shared-cpus", kept)["state"] == "ok"
-    assert beside("paddock-shim", other, "--reserved-cpus", kept)["state"] == "ok"
+    for ours in "paddock-shim", "paddock-dns", "paddock-ports":
+        assert beside(ours, other, "--reserved-cpus", kept)["state"] == "ok"
     found = beside("cron\x1b[2J", f"{kept},{other}", "--reserved-cpus", kept)
     assert found["state"] == "warning" and f"CPUAffinity={kept} " in found["advice"]
     assert found["message"] == f"1 may run on CPUs {other}, which can become exclusive: cron\\x1b[2J"

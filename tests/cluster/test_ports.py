@@ -9,10 +9,11 @@ from pathlib import Path
 from subprocess import Popen, check_output
 
 import pytest
-from helpers import assert_sentence, running, tasks
+from helpers import assert_sentence, cpus_of, create, needs_two_cpus, running, tasks
 from hosts import Hosts, Namespace, entered
 from images import needs_containers, write_layout
 from mixed import NEW, wait_for_version
+from names import name_servers
 from test_networks import deploying, exchange, footprint
 
 from tools.rig.cluster import wait_for
@@ -277,6 +278,24 @@ def test_a_task_whose_host_port_is_busy_goes_elsewhere_or_waits(hosts):
                              for task in tasks(cluster, "s_web")), "the task to say what it waits for")
         server.close()
         wait_for_page(first, "192.0.2.3", 8080, "web80")
+
+
+@needs_two_cpus
+def test_the_port_holder_and_the_name_server_keep_off_exclusive_cpus(hosts):
+    def helpers():
+        return [cpus_of(pid) for pid in holders(agent) + name_servers(agent)]
+
+    cluster = hosts.grow(managers=1, agents=1)
+    [agent] = cluster.agents
+    cluster.ctl(*stack(cluster, web=["8080:80"]))
+    pool = cpus_of(agent.pid)
+    for _ in "the holder that it started", "an earlier agent's":
+        wait_for(lambda: helpers() == [pool] * 2, "both to have the whole pool")
+        [pinned] = create(cluster, "pinned", "--exclusive-cpus", 1)
+        assert helpers() == [pool - {int(pinned["cpus"])}] * 2
+        cluster.ctl("service", "rm", "pinned")
+        with hosts.namespaces[agent].entered():
+            cluster.restart(agent)
 
 
 def test_one_port_on_several_addresses(hosts):

@@ -206,6 +206,11 @@ bool dns_child_has_replied(const struct dns_child *child)
 	return child && child->has_replied;
 }
 
+pid_t dns_child_pid(const struct dns_child *child)
+{
+	return child ? child->pid : 0;
+}
+
 static void on_closed(uv_handle_t *handle)
 {
 	free(handle);

@@ -15,6 +15,8 @@ void dns_child_send(struct dns_child *child, const struct feed_message *message,
  */
 const char *dns_child_check(struct dns_child *child);
 bool dns_child_has_replied(const struct dns_child *child);
+/* Returns 0 if `child` is NULL. */
+pid_t dns_child_pid(const struct dns_child *child);
 /* These two free the child, and take NULL. */
 void dns_child_kill(struct dns_child *child);
 void dns_child_leave_running(struct dns_child *child);
