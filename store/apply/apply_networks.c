@@ -132,6 +132,8 @@ void apply_put_networks(struct applying *applying, const struct services_put *pu
 	ARRAY_EACH(wanted, &put->networks) {
 		struct network *network = state_network_named(state, wanted->name);
 		bool is_new = !network || network->removed;
+		/* A client of release 1.0.0 sends no MTU, even if its file has one. */
+		bool states_mtu = wanted->mtu != 0 || put->client_version >= CLUSTER_1_1;
 		if (!network)
 			network = add_network(applying, wanted);
 		else if (network->removed)
@@ -139,7 +141,7 @@ void apply_put_networks(struct applying *applying, const struct services_put *pu
 		if (is_new) {
 			network->mtu = wanted->mtu;
 			apply_stamp(applying, &network->header);
-		} else if (network->mtu != wanted->mtu) {
+		} else if (states_mtu && network->mtu != wanted->mtu) {
 			change_mtu(applying, network, wanted->mtu);
 		}
 		apply_set_labels(applying, &network->header, &wanted->labels);

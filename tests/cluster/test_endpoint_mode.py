@@ -66,6 +66,8 @@ def test_a_networks_mtu_waits_for_the_upgrade(clusters, old):
     assert "MTU of the network s_default is ignored" in deploy(cluster, text=text)
     cluster.restart(cluster.managers[0], NEW)
     wait_for_version(cluster, 2)
-    deploy(cluster, text=text)
-    assert cluster.json("network", "inspect", "s_default", programs=NEW)[0]["mtu"] == 1200
+    # The old ctl cannot send an MTU, so it must not take one away.
+    for programs, given, mtu in (NEW, text, 1200), (old, text, 1200), (NEW, STACK, 0):
+        deploy(cluster, programs, given)
+        assert cluster.json("network", "inspect", "s_default", programs=NEW)[0]["mtu"] == mtu
     assert set(addresses(cluster)) == {"vip"}
