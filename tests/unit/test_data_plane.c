@@ -447,6 +447,36 @@ static void a_replicas_node_passes_on_what_a_node_with_late_news_sends(void **un
 	assert_nobody_serves(client, VIRTUAL_IP(SHOP));
 }
 
+/* Their elements are more than one netlink attribute holds. */
+static void thousands_of_virtual_ips_come_and_go_at_once(void **unused)
+{
+	need_namespaces();
+	enum { SERVICES = 1500, REPLICAS = 3 };
+	tell_of_virtual_ip(SHOP);
+	int client = start(2, 0, SHOP, NULL);
+	start_replica(3, 2, SHOP);
+	struct network_news come = { ROUTER_OF(0) }, go = { ROUTER_OF(0) };
+	for (uint32_t i = 0, first = TASK_ADDRESS(256, 0); i < SERVICES * (REPLICAS + 1); i++) {
+		struct endpoint endpoint = endpoint_of(3, true);
+		endpoint.key = first + i;
+		endpoint.virtual_ip = first + i - i % (REPLICAS + 1);
+		if (endpoint.key == endpoint.virtual_ip)
+			endpoint = (struct endpoint){ .key = endpoint.key, .network = SHOP, .is_virtual = true };
+		ARRAY_PUSH(&come.endpoints, endpoint);
+		ARRAY_PUSH(&go.gone, endpoint.key);
+	}
+	struct net *net = &lab.nets[0];
+	INSIDE(lab.hosts[0]);
+	for (int goes = 0; goes <= 1; goes++) {
+		net_learn(net, goes ? &go : &come);
+		settle(net);
+		assert_false(net->writer.is_whole);
+		assert_int_equal(call(client, VIRTUAL_IP(SHOP), 80), 3);
+	}
+	array_clear(&come.endpoints);
+	array_clear(&go.gone);
+}
+
 static void await_silence(unsigned agent, unsigned peer, bool is_silent)
 {
 	INSIDE(lab.hosts[HOST_OF(agent)]);
@@ -667,6 +697,7 @@ int main(void)
 		LAB_TEST(a_virtual_ip_leads_its_own_network_to_the_replicas_in_turn),
 		LAB_TEST(a_udp_flow_to_a_virtual_ip_follows_the_replicas),
 		LAB_TEST(a_replicas_node_passes_on_what_a_node_with_late_news_sends),
+		LAB_TEST(thousands_of_virtual_ips_come_and_go_at_once),
 		LAB_TEST(a_node_that_does_not_answer_is_passed_over_while_another_does),
 		LAB_TEST(the_mtu_follows_the_link_even_where_nodes_differ),
 		LAB_TEST(what_is_undone_inside_the_router_is_put_back),
