@@ -81,7 +81,8 @@ void port_index_add_endpoint(struct port_index *index, const struct endpoint *en
 		add_backend(index, (struct backend){ .task = endpoint->task,
 						     .router = endpoint->router,
 						     .forward = *forward,
-						     .serving = endpoint->serving });
+						     .serving = endpoint->serving,
+						     .node_is_down = endpoint->node_is_down });
 }
 
 void port_index_remove_endpoint(struct port_index *index, const struct endpoint *endpoint)

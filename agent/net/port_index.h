@@ -14,7 +14,7 @@ struct backend {
 	uint64_t task;
 	uint32_t router; /* the router of its node, or 0 for a port in host mode */
 	struct forward forward;
-	bool serving;
+	bool serving, node_is_down;
 };
 
 /* What the router's table has for one port number. A choice is an address, shifted left by 16, and a port. */

@@ -6,6 +6,7 @@
 #include "agent/net/port_rules.h"
 
 #include "agent/net/map_edit.h"
+#include "agent/net/standing.h"
 #include "proto/base/text.h"
 
 #define PORT "meta l4proto . th dport"
@@ -192,7 +193,7 @@ static uint64_t choice_of(uint32_t address, uint32_t port)
 static void choose(const struct net_state *state, const struct known_port *port, struct written_port *ret)
 {
 	AUTO_ARRAY id_array draining = { 0 };
-	AUTO_ARRAY id_array silent = { 0 };
+	id_array doubtful[STANDING_LOST + 1] = { 0 };
 	ret->is_ingress = port->ingress_backends > 0;
 	ARRAY_EACH(backend, &port->backends) {
 		const struct member *member = TABLE_FIND_ID(state->members, backend->task);
@@ -205,14 +206,18 @@ static void choose(const struct net_state *state, const struct known_port *port,
 		} else if (attachment && member->is_draining) {
 			ARRAY_PUSH(&draining, choice_of(attachment->address, backend->forward.target));
 		} else if (backend->serving && backend->router != 0 && backend->router != state->router) {
-			id_array *list = net_state_is_silent(state, backend->router) ? &silent : &ret->choices;
+			enum standing standing =
+				standing_of(backend->node_is_down, net_state_is_silent(state, backend->router));
+			id_array *list = standing == STANDING_GOOD ? &ret->choices : &doubtful[standing];
 			ARRAY_PUSH(list, choice_of(backend->router, known_port_inner_number(port)));
 		}
 	}
-	/* A node may only seem silent, so it is still tried when there is no other. */
-	if (ret->choices.count == 0)
-		ARRAY_EACH(choice, &silent)
-			ARRAY_PUSH(&ret->choices, *choice);
+	for (enum standing standing = STANDING_DOWN; standing <= STANDING_LOST; standing++) {
+		if (ret->choices.count == 0 && standing != STANDING_LOST)
+			ARRAY_EACH(choice, &doubtful[standing])
+				ARRAY_PUSH(&ret->choices, *choice);
+		array_clear(&doubtful[standing]);
+	}
 	if (ret->is_ingress && ret->local_choices.count == 0)
 		ARRAY_EACH(choice, &draining)
 			ARRAY_PUSH(&ret->local_choices, *choice);

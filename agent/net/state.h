@@ -53,6 +53,6 @@ const struct member *net_state_member_at(const struct net_state *state, uint32_t
  */
 const struct task_attachment *member_main_attachment(const struct member *member);
 
-/* Whether the node of that router does not answer, so that it should get traffic only if no other can take it. */
+/* Whether the node of that router does not answer. See standing.h for what follows. */
 bool net_state_is_silent(const struct net_state *state, uint32_t router);
 const struct endpoint *net_state_endpoint(const struct net_state *state, uint64_t key);

@@ -93,6 +93,7 @@ static void put_replica(struct virtual_ips *ips, const struct endpoint *endpoint
 				     .address = (uint32_t)endpoint->key,
 				     .router = endpoint->router,
 				     .serving = endpoint->serving,
+				     .node_is_down = endpoint->node_is_down,
 				     .has_served = replica->has_served || endpoint->serving };
 }
 

@@ -10,7 +10,7 @@
 struct replica {
 	uint64_t task;
 	uint32_t address, router;
-	bool serving;
+	bool serving, node_is_down;
 	bool has_served; /* so a node with late news may still send to it */
 	bool is_gone;    /* it was on this node, and the managers no longer list it */
 };

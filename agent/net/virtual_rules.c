@@ -1,5 +1,7 @@
 #include "agent/net/virtual_rules.h"
 
+#include "agent/net/standing.h"
+
 /* The tag is a DSCP value from the pool that RFC 2474 keeps for local use. */
 #define TAG "0x37"
 #define TAGGED "iifname \"" MESH_LINK "\" ip dscp " TAG
@@ -48,21 +50,29 @@ static const struct member *member_of(const struct net_state *state, const struc
 								     : NULL;
 }
 
-/* Sorted. A replica on a silent node is used only if there is no other. */
+static enum standing standing_of_replica(const struct net_state *state, const struct replica *replica)
+{
+	if (!replica->serving || replica->router == 0)
+		return STANDING_LOST;
+	if (replica->router != state->router)
+		return standing_of(replica->node_is_down, net_state_is_silent(state, replica->router));
+	const struct member *member = member_of(state, replica);
+	return member && !member->is_withdrawn ? STANDING_GOOD : STANDING_LOST;
+}
+
+/* Both lists are sorted. */
 static id_array find_rotation(const struct net_state *state, const struct virtual_ip *ip, id_array *local)
 {
-	id_array heard = { 0 }, silent = { 0 };
-	ARRAY_EACH(replica, &ip->replicas) {
-		const struct member *member = member_of(state, replica);
-		bool is_local = replica->router == state->router;
-		if (!replica->serving || replica->router == 0 || (is_local && (!member || member->is_withdrawn)))
-			continue;
-		ARRAY_PUSH(net_state_is_silent(state, replica->router) ? &silent : &heard, replica->address);
-		if (is_local)
-			ARRAY_PUSH(local, replica->address);
+	id_array rotation = { 0 };
+	for (enum standing wanted = STANDING_GOOD; wanted < STANDING_LOST && rotation.count == 0; wanted++) {
+		ARRAY_EACH(replica, &ip->replicas) {
+			if (standing_of_replica(state, replica) != wanted)
+				continue;
+			ARRAY_PUSH(&rotation, replica->address);
+			if (replica->router == state->router)
+				ARRAY_PUSH(local, replica->address);
+		}
 	}
-	id_array rotation = heard.count > 0 ? heard : silent;
-	array_clear(heard.count > 0 ? &silent : &heard);
 	id_array_make_set(&rotation);
 	id_array_make_set(local);
 	return rotation;
@@ -190,7 +200,7 @@ static bool is_on_answering_node(const struct net_state *state, const struct vir
 {
 	ARRAY_EACH(replica, &ip->replicas)
 		if (replica->address == address)
-			return replica->router != 0 && replica->router != state->router &&
+			return replica->router != 0 && replica->router != state->router && !replica->node_is_down &&
 			       !net_state_is_silent(state, replica->router);
 	return false;
 }

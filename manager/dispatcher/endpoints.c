@@ -144,6 +144,7 @@ static void describe(const struct endpoint_feed *feed, const struct state *state
 	}
 	ret->task = task->task.id;
 	ret->serving = feed->is_for_1_0 ? task_is_serving(task) : task_may_answer(task);
+	ret->node_is_down = task_is_on_down_node(task);
 	if (lease->network == NETWORK_OF_INGRESS) {
 		ARRAY_EACH(port, &task->profile->spec.ports)
 			if (port->is_ingress && !(feed->is_for_1_0 && ports_is_told_apart_by_address(state, port)))

@@ -39,6 +39,7 @@ struct endpoint {
 	/* SERVICE.SLOT.TASKID, which answers reverse look-ups; the task's id; and its host name, which others may
 	 * share. */
 	string_array task_names;
+	bool node_is_down; /* of a task, which may be `serving` all the same */
 };
 
 /* The difference from what the agent was last told. */

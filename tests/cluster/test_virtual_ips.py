@@ -13,6 +13,7 @@ import pytest
 from helpers import node_states, running, tasks
 from hosts import Hosts
 from images import needs_containers
+from names import NXDOMAIN, ask
 from overlay import (Container, address_of, deploy, in_router, inside, page, pages, service, socket_in, virtual_ips,
                      wait_for_rotation)
 from test_networks import beside, resolve, shell
@@ -232,6 +233,48 @@ def test_a_node_that_does_not_answer_is_passed_over_until_it_does(hosts):
         cluster.agents[2].stop()
         hosts.set_plugged(cluster.agents[1], False)
         wait_for_rotation(address, replicas[1:])
+
+
+def test_a_down_nodes_replica_is_the_last_resort_and_only_while_the_node_answers(hosts):
+    cluster = hosts.grow(managers=1, agents=3)
+    web, lone = service("!=a1", keys={"ports": ["8080:80"]}, mode="global"), service("==a3", keys={"ports": ["81:80"]})
+    [client], replicas, [only] = deploy(cluster, client=service("==a1"), web=web, lone=lone)
+    [shared], [single] = virtual_ips(cluster, "web"), virtual_ips(cluster, "lone")
+    first, away = cluster.agents[0], cluster.agents[2]
+    with inside(client):
+        wait_for_rotation(shared, replicas)
+    cluster.ctl("cluster", "update", "--node-timeout", "3s")
+    away.stop()
+    wait_for(lambda: node_states(cluster)["a3"] == "down", "a3 to be down")
+    cluster.ctl("cluster", "update", "--node-timeout", "10m")
+
+    # The stopped agent never hears of this client, so its node could not reply to it.
+    [late] = deploy(cluster, late=service("==a1"))[0]
+    with inside(late):
+        assert pages(shared, 4, timeout_s=3) == {replicas[0]["id"]: 4}
+    assert ask(late, "tasks.web") == {address_of(replicas[0])}
+    with inside(client):
+        assert page(single) == only["id"]
+    assert ask(client, "tasks.lone") == {address_of(only)}
+    with hosts.namespaces[first].entered():
+        assert pages("127.0.0.1", 4, 8080) == {replicas[0]["id"]: 4} and page("127.0.0.1", 81) == only["id"]
+
+    def is_refused(address, port):
+        return page(address, port, 0.5) == ConnectionRefusedError
+
+    hosts.set_plugged(away, False)
+    with inside(client):
+        wait_for(lambda: is_refused(single, 80), "the virtual IP to refuse")
+    with hosts.namespaces[first].entered():
+        wait_for(lambda: is_refused("127.0.0.1", 81), "the ingress port to refuse")
+    assert ask(client, "tasks.lone") == NXDOMAIN
+    hosts.set_plugged(away, True)
+    with inside(client):
+        wait_for_rotation(single, [only])
+    with hosts.namespaces[away].entered():
+        cluster.start_agent(away)
+    with inside(late):
+        wait_for_rotation(shared, replicas)
 
 
 def test_the_last_of_three_machines_serves_with_no_quorum(hosts):

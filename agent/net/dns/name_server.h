@@ -49,5 +49,5 @@ void name_server_remove_task(struct name_server *names, uint64_t task);
 /* `before` or `after` may be NULL. */
 void name_server_change_endpoint(struct name_server *names, const struct endpoint *before,
 				 const struct endpoint *after);
-/* Tasks behind a silent router are left out of answers, unless all of a name's tasks are. */
+/* Tasks behind a silent router have a lower standing in answers (standing.h). */
 void name_server_set_silent(struct name_server *names, uint32_t router, bool is_silent);

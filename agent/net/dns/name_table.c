@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "agent/net/standing.h"
 #include "proto/base/id.h"
 #include "proto/base/text.h"
 
@@ -238,15 +239,16 @@ static void weigh(const struct known_name *known, const struct asker *asker, boo
 	}
 }
 
-/* Adds the tasks that are serving. Those on silent nodes are left out, unless all of them are. */
+/* Adds the tasks that are serving and have the best standing. */
 static void add_serving(const struct name_table *table, const endpoint_refs *tasks, bool only_without_virtual_ip,
 			id_array *addresses)
 {
 	size_t before = addresses->count;
-	for (int takes_silent = 0; takes_silent <= 1 && addresses->count == before; takes_silent++)
+	for (enum standing wanted = STANDING_GOOD; wanted < STANDING_LOST && addresses->count == before; wanted++)
 		ARRAY_EACH(task, tasks)
 			if ((*task)->serving && !(only_without_virtual_ip && (*task)->virtual_ip != 0) &&
-			    (takes_silent || !id_set_has(&table->silent_routers, (*task)->router)))
+			    standing_of((*task)->node_is_down, id_set_has(&table->silent_routers, (*task)->router)) ==
+				    wanted)
 				ARRAY_PUSH(addresses, (*task)->key);
 }
 
