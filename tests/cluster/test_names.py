@@ -144,6 +144,19 @@ def test_a_client_never_gets_another_stacks_db(node):
     assert ask(ours, "db") == NXDOMAIN
 
 
+def test_a_service_that_is_joining_a_network_keeps_its_answers_on_the_old_one(node):
+    node.deploy("s", {"app": {"networks": ["a", "b"]}, "web": {"networks": ["b"]}}, networks={"a": {}, "b": {}})
+    app, old = node.task("s_app"), addresses(node.cluster, "s_b", "s_web")
+    node.cluster.ctl("service", "update", "--detach", "s_web", "--update-order", "start-first", "--network-add",
+                     "name=s_a,alias=web", "--health-cmd", "test -e /tmp/well", "--health-start-period", "1h",
+                     "--health-start-interval", "100ms")
+    [new] = wait_for(lambda: [task for task in tasks(node.cluster, "s_web") if task["state"] == "starting"])
+    wait_for(lambda: ask(app, "web.s_a") == node.virtual_ip("s_web", "s_a"), "its name on the new network")
+    assert ask(app, "web") == node.virtual_ip("s_web", "s_b") and ask(app, "tasks.web") == old
+    Path(f"/proc/{new['pid']}/root/tmp/well").touch()
+    wait_for(lambda: ask(app, "web") == node.virtual_ip("s_web", "s_a"), "the first network to count again")
+
+
 def test_names_outlive_the_agent_and_the_server_leaves_with_the_last_task(node):
     def ask_once():
         way = EVERY_WAY[len(replies) % 4]

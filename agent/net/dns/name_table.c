@@ -217,9 +217,31 @@ static bool is_service(const struct claim *claim)
 	return claim->services.count + claim->replicas.count > 0;
 }
 
+static const char *service_of(const struct claim *claim)
+{
+	const endpoint_refs *refs = claim->services.count > 0 ? &claim->services : &claim->replicas;
+	return refs->count > 0 ? refs->items[0]->names.items[0] : NULL;
+}
+
+static size_t count_serving(const struct claim *claim)
+{
+	size_t count = 0;
+	ARRAY_EACH(task, &claim->replicas)
+		count += (*task)->serving;
+	return count;
+}
+
+/* While an update adds a network to a service or takes one away, only some of its replicas are on that one. */
+static bool is_fuller_network(const struct claim *claim, const struct claim *other)
+{
+	return is_service(claim) && text_equal(service_of(claim), service_of(other)) &&
+	       count_serving(claim) > count_serving(other);
+}
+
 /*
  * Weighs the claims on one network. The asker's own stack wins, then a service over a host name, then a network where
- * only one stack has the name. Health plays no part, so that a name never changes stacks while a service restarts.
+ * only one stack has the name. Health chooses only among one service's networks, so that a name never changes
+ * stacks while a service restarts.
  */
 static void weigh(const struct known_name *known, const struct asker *asker, bool wants_tasks, struct choice *best)
 {
@@ -235,6 +257,8 @@ static void weigh(const struct known_name *known, const struct asker *asker, boo
 			best->claim = here = claim;
 			best->rank = rank;
 			best->is_own = is_own;
+		} else if (rank == best->rank && is_fuller_network(claim, best->claim)) {
+			best->claim = claim;
 		}
 	}
 }
