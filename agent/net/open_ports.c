@@ -53,21 +53,37 @@ static bool counts_as_held(int error)
 	return error == 0 || error == EPROTONOSUPPORT || error == ESOCKTNOSUPPORT;
 }
 
+/* A number cannot be bound on every address and on one, as a service that is changing its address would need. */
+static const struct open_port *find_own_obstacle(const struct open_ports *ports, uint64_t key)
+{
+	TABLE_EACH(other, ports->all)
+		if (other->is_held && other->key >> 32 == key >> 32 &&
+		    (port_key_address(key) == 0) != (port_key_address(other->key) == 0))
+			return other;
+	return NULL;
+}
+
 static void write_fault(struct open_ports *ports, const struct open_port *port, struct buffer *out)
 {
 	write_name(port->key, out);
-	if (port->error == EADDRINUSE)
+	const struct open_port *own = port->error == EADDRINUSE ? find_own_obstacle(ports, port->key) : NULL;
+	if (own) {
+		buffer_add_text(out, " waits for the tasks that have ");
+		write_name(own->key, out);
+		buffer_add_text(out, " to end");
+	} else if (port->error == EADDRINUSE) {
 		buffer_add_text(out, " is in use by another program");
-	else if (port->error == EMFILE)
+	} else if (port->error == EMFILE) {
 		buffer_add_text(out, " is beyond the agent's limit on open files");
-	else if (port->error != 0)
+	} else if (port->error != 0) {
 		buffer_printf(out, " cannot be held: %s",
 			      port->error == EIO ? ports->holder_fault.message : strerror(port->error));
-	else if (is_vxlan(port->key))
+	} else if (is_vxlan(port->key)) {
 		buffer_add_text(out, " carries the networks between nodes");
-	else
+	} else {
 		buffer_printf(out, " is kept for the manager at %.80s",
 			      text_or(manager_ports_owner(&ports->managers, port->key, false), "this node"));
+	}
 }
 
 /* Makes room for one more item in a message, and returns false once the items are only counted. */

@@ -14,6 +14,7 @@ from hosts import Hosts, Namespace, entered
 from images import needs_containers, write_layout
 from mixed import NEW, wait_for_version
 from names import name_servers
+from overlay import deploy, service
 from test_networks import deploying, exchange, footprint
 
 from tools.rig.cluster import wait_for
@@ -313,6 +314,18 @@ def test_one_port_on_several_addresses(hosts):
             assert [exchange(f"192.0.2.{number}", 80) for _ in range(3)] == [page] * 3
     assert not is_taken(first, "192.0.2.2", 80) and not conditions(cluster) and not conditions(cluster, "a2")
     assert_sentence(cluster.try_ctl(*stack(cluster, **services, every=["80:80"])), 1, "80/tcp")
+
+
+def test_a_port_that_changes_its_address_opens_once_the_old_tasks_have_ended(hosts):
+    cluster = hosts.grow(managers=1, agents=1)
+    outside, host = hosts.namespaces[cluster.managers[0]], hosts.namespaces[cluster.agents[0]]
+    for port in "8080:80", "192.0.2.2:8080:80":
+        [[task]] = deploy(cluster, web=service(keys={"ports": [port]}))
+        wait_for_page(outside, "192.0.2.2", 8080, task["id"])
+    wait_for(lambda: not conditions(cluster), "the condition to go")
+    assert not is_taken(host, "127.0.0.1", 8080)
+    events = cluster.ctl("cluster", "events")
+    assert "192.0.2.2:8080/tcp waits for the tasks that have port 8080/tcp to end" in events, events
 
 
 def test_four_thousand_ports_make_no_more_rules_than_a_few_hundred(hosts):
