@@ -1,5 +1,7 @@
 #include "agent/agent.h"
 
+#include <openssl/crypto.h>
+
 #include "agent/base/clocks.h"
 #include "agent/container/driver.h"
 #include "agent/container/support.h"
@@ -384,6 +386,8 @@ int agent_run(const struct agent_options *options, struct error *err)
 {
 	static struct agent agent;
 	agent = (struct agent){ options, uv_default_loop() };
+	/* A thread that fetches an image may still be hashing when we exit, so OpenSSL must not clean up then. */
+	OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
 	int r = directory_claim(options->data_dir, err);
 	if (r == 0)
 		r = load_identity(&agent, err);
