@@ -24,6 +24,7 @@ struct host_job {
 	struct host_link host_link;
 	struct buffer script;
 	bool purges;
+	bool is_overtaken; /* the link and the ports were given up meanwhile, so its result says nothing */
 	udp_port_array udp_ports;
 	/* The results. */
 	uint32_t generation;
@@ -135,6 +136,10 @@ static bool finds_damage(const struct host_side *host, const struct host_job *jo
 static void finish_job(struct host_side *host, struct conditions *conditions)
 {
 	AUTO(job_free) struct host_job *job = TAKE(host->job);
+	if (job->is_overtaken) {
+		host->is_written = false;
+		return;
+	}
 	struct error err;
 	if (background_finish(&job->background, &err) < 0) {
 		/* A change to a damaged table fails. That is no fault yet, since writing it all again mends it. */
@@ -191,6 +196,8 @@ uint64_t host_side_step(struct host_side *host, const struct host_link *host_lin
 			struct conditions *conditions)
 {
 	bool had_job = host->job != NULL;
+	if (had_job && !index && host->job->work != REMOVE_ALL)
+		host->job->is_overtaken = true;
 	if (had_job && background_has_returned(host->job->background))
 		finish_job(host, conditions);
 	if (index) {

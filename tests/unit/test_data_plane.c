@@ -657,6 +657,25 @@ static void a_udp_flow_moves_on_from_a_task_that_has_left(void **unused)
 	}
 }
 
+static void a_port_that_goes_while_the_host_is_set_up_is_no_fault(void **unused)
+{
+	need_namespaces();
+	struct net *net = &lab.nets[2];
+	INSIDE(lab.hosts[1]);
+	lab.tasks[2] = (struct task){ 0, SHOP };
+	struct endpoint endpoint = ingress_of(2, true, &published);
+	net_learn(net, &(struct network_news){ ROUTER_OF(2), .endpoints = { &endpoint, 1 } });
+	net_step(net);
+	assert_false(host_side_is_settled(&net->host));
+	net_learn(net, &(struct network_news){ ROUTER_OF(2), .gone = { &endpoint.key, 1 } });
+	settle(net);
+	assert_int_equal(lab.conditions.all.count, 0);
+	assert_false(nft_has_table(HOST_NAMESPACE, net->router.host_link.table.text));
+	start(3, 2, SHOP, &(struct forward){ IPPROTO_TCP, 8081, 80 });
+	lab.tasks[2].network = 0;
+	assert_int_equal(call(lab.hosts[0], HOST_ADDRESS(1), 8081), 3);
+}
+
 static void a_restart_restores_what_was_removed_meanwhile(void **unused)
 {
 	need_namespaces();
@@ -705,6 +724,7 @@ int main(void)
 		LAB_TEST(a_host_port_leads_to_its_own_nodes_task),
 		LAB_TEST(ingress_survives_a_node_that_has_not_heard_of_a_stop),
 		LAB_TEST(a_udp_flow_moves_on_from_a_task_that_has_left),
+		LAB_TEST(a_port_that_goes_while_the_host_is_set_up_is_no_fault),
 		LAB_TEST(a_restart_restores_what_was_removed_meanwhile),
 	};
 	return cmocka_run_group_tests_name("data plane", tests, NULL, NULL);
