@@ -9,10 +9,12 @@ from pathlib import Path
 from subprocess import Popen, check_output
 
 import pytest
-from helpers import assert_sentence, running, tasks
+from helpers import assert_sentence, cpus_of, create, needs_two_cpus, running, tasks
 from hosts import Hosts, Namespace, entered
 from images import needs_containers, write_layout
 from mixed import NEW, wait_for_version
+from names import name_servers
+from overlay import deploy, service
 from test_networks import deploying, exchange, footprint
 
 from tools.rig.cluster import wait_for
@@ -279,6 +281,24 @@ def test_a_task_whose_host_port_is_busy_goes_elsewhere_or_waits(hosts):
         wait_for_page(first, "192.0.2.3", 8080, "web80")
 
 
+@needs_two_cpus
+def test_the_port_holder_and_the_name_server_keep_off_exclusive_cpus(hosts):
+    def helpers():
+        return [cpus_of(pid) for pid in holders(agent) + name_servers(agent)]
+
+    cluster = hosts.grow(managers=1, agents=1)
+    [agent] = cluster.agents
+    cluster.ctl(*stack(cluster, web=["8080:80"]))
+    pool = cpus_of(agent.pid)
+    for _ in "the holder that it started", "an earlier agent's":
+        wait_for(lambda: helpers() == [pool] * 2, "both to have the whole pool")
+        [pinned] = create(cluster, "pinned", "--exclusive-cpus", 1)
+        assert helpers() == [pool - {int(pinned["cpus"])}] * 2
+        cluster.ctl("service", "rm", "pinned")
+        with hosts.namespaces[agent].entered():
+            cluster.restart(agent)
+
+
 def test_one_port_on_several_addresses(hosts):
     cluster = hosts.grow(managers=1, agents=2)
     outside, first = hosts.namespaces[cluster.managers[0]], hosts.namespaces[cluster.agents[0]]
@@ -294,6 +314,18 @@ def test_one_port_on_several_addresses(hosts):
             assert [exchange(f"192.0.2.{number}", 80) for _ in range(3)] == [page] * 3
     assert not is_taken(first, "192.0.2.2", 80) and not conditions(cluster) and not conditions(cluster, "a2")
     assert_sentence(cluster.try_ctl(*stack(cluster, **services, every=["80:80"])), 1, "80/tcp")
+
+
+def test_a_port_that_changes_its_address_opens_once_the_old_tasks_have_ended(hosts):
+    cluster = hosts.grow(managers=1, agents=1)
+    outside, host = hosts.namespaces[cluster.managers[0]], hosts.namespaces[cluster.agents[0]]
+    for port in "8080:80", "192.0.2.2:8080:80":
+        [[task]] = deploy(cluster, web=service(keys={"ports": [port]}))
+        wait_for_page(outside, "192.0.2.2", 8080, task["id"])
+    wait_for(lambda: not conditions(cluster), "the condition to go")
+    assert not is_taken(host, "127.0.0.1", 8080)
+    events = cluster.ctl("cluster", "events")
+    assert "192.0.2.2:8080/tcp waits for the tasks that have port 8080/tcp to end" in events, events
 
 
 def test_four_thousand_ports_make_no_more_rules_than_a_few_hundred(hosts):

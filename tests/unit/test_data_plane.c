@@ -447,6 +447,36 @@ static void a_replicas_node_passes_on_what_a_node_with_late_news_sends(void **un
 	assert_nobody_serves(client, VIRTUAL_IP(SHOP));
 }
 
+/* Their elements are more than one netlink attribute holds. */
+static void thousands_of_virtual_ips_come_and_go_at_once(void **unused)
+{
+	need_namespaces();
+	enum { SERVICES = 1500, REPLICAS = 3 };
+	tell_of_virtual_ip(SHOP);
+	int client = start(2, 0, SHOP, NULL);
+	start_replica(3, 2, SHOP);
+	struct network_news come = { ROUTER_OF(0) }, go = { ROUTER_OF(0) };
+	for (uint32_t i = 0, first = TASK_ADDRESS(256, 0); i < SERVICES * (REPLICAS + 1); i++) {
+		struct endpoint endpoint = endpoint_of(3, true);
+		endpoint.key = first + i;
+		endpoint.virtual_ip = first + i - i % (REPLICAS + 1);
+		if (endpoint.key == endpoint.virtual_ip)
+			endpoint = (struct endpoint){ .key = endpoint.key, .network = SHOP, .is_virtual = true };
+		ARRAY_PUSH(&come.endpoints, endpoint);
+		ARRAY_PUSH(&go.gone, endpoint.key);
+	}
+	struct net *net = &lab.nets[0];
+	INSIDE(lab.hosts[0]);
+	for (int goes = 0; goes <= 1; goes++) {
+		net_learn(net, goes ? &go : &come);
+		settle(net);
+		assert_false(net->writer.is_whole);
+		assert_int_equal(call(client, VIRTUAL_IP(SHOP), 80), 3);
+	}
+	array_clear(&come.endpoints);
+	array_clear(&go.gone);
+}
+
 static void await_silence(unsigned agent, unsigned peer, bool is_silent)
 {
 	INSIDE(lab.hosts[HOST_OF(agent)]);
@@ -627,6 +657,25 @@ static void a_udp_flow_moves_on_from_a_task_that_has_left(void **unused)
 	}
 }
 
+static void a_port_that_goes_while_the_host_is_set_up_is_no_fault(void **unused)
+{
+	need_namespaces();
+	struct net *net = &lab.nets[2];
+	INSIDE(lab.hosts[1]);
+	lab.tasks[2] = (struct task){ 0, SHOP };
+	struct endpoint endpoint = ingress_of(2, true, &published);
+	net_learn(net, &(struct network_news){ ROUTER_OF(2), .endpoints = { &endpoint, 1 } });
+	net_step(net);
+	assert_false(host_side_is_settled(&net->host));
+	net_learn(net, &(struct network_news){ ROUTER_OF(2), .gone = { &endpoint.key, 1 } });
+	settle(net);
+	assert_int_equal(lab.conditions.all.count, 0);
+	assert_false(nft_has_table(HOST_NAMESPACE, net->router.host_link.table.text));
+	start(3, 2, SHOP, &(struct forward){ IPPROTO_TCP, 8081, 80 });
+	lab.tasks[2].network = 0;
+	assert_int_equal(call(lab.hosts[0], HOST_ADDRESS(1), 8081), 3);
+}
+
 static void a_restart_restores_what_was_removed_meanwhile(void **unused)
 {
 	need_namespaces();
@@ -667,6 +716,7 @@ int main(void)
 		LAB_TEST(a_virtual_ip_leads_its_own_network_to_the_replicas_in_turn),
 		LAB_TEST(a_udp_flow_to_a_virtual_ip_follows_the_replicas),
 		LAB_TEST(a_replicas_node_passes_on_what_a_node_with_late_news_sends),
+		LAB_TEST(thousands_of_virtual_ips_come_and_go_at_once),
 		LAB_TEST(a_node_that_does_not_answer_is_passed_over_while_another_does),
 		LAB_TEST(the_mtu_follows_the_link_even_where_nodes_differ),
 		LAB_TEST(what_is_undone_inside_the_router_is_put_back),
@@ -674,6 +724,7 @@ int main(void)
 		LAB_TEST(a_host_port_leads_to_its_own_nodes_task),
 		LAB_TEST(ingress_survives_a_node_that_has_not_heard_of_a_stop),
 		LAB_TEST(a_udp_flow_moves_on_from_a_task_that_has_left),
+		LAB_TEST(a_port_that_goes_while_the_host_is_set_up_is_no_fault),
 		LAB_TEST(a_restart_restores_what_was_removed_meanwhile),
 	};
 	return cmocka_run_group_tests_name("data plane", tests, NULL, NULL);
