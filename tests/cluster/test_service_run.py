@@ -105,6 +105,26 @@ def test_nothing_is_left_behind(small, ending):
     wait_until_nothing_is_left(small)
 
 
+def test_a_slow_reader_gets_all_the_output_and_the_agent_keeps_no_descriptor(small):
+    create(small, "web", "--replicas", "0")
+    run(small, "web", "--", "true")
+
+    def descriptors():
+        return len(os.listdir(f"/proc/{small.agents[0].pid}/fd"))
+
+    before = descriptors()
+    with started(small, "-i", "web", "--", "sh", "-c", "read go; head -c 200000 /dev/zero") as process:
+        [task] = wait_for(lambda: [task for task in one_offs(small) if task["pid"]], "the task to start")
+        process.stdin.write(b"go\n")
+        process.stdin.flush()
+        wait_for(lambda: not is_alive(task["pid"]), "the command to end")
+        assert small.ctl("task", "logs", task["id"]) == ""
+        assert process.communicate(timeout=PATIENCE_S) == (bytes(200000), b"") and process.returncode == 0
+    for flags in ["-t"], ["-i"], ["-u", "no-such-user"]:
+        run(small, *flags, "web", "--", "true")
+    wait_for(lambda: descriptors() <= before, "the agent to close the streams")
+
+
 def test_an_interrupted_task_may_clean_up(small):
     create(small, "web", "--replicas", "0")
     folder = small.root / "open"
