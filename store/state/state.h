@@ -24,6 +24,7 @@ struct task_info {
 	const struct profile *profile; /* NULL once the task has ended */
 	struct node_info *node;        /* NULL until it is bound, and after its node is removed */
 	enum handover handover;
+	uint32_t order; /* rises with each task of its service, which `created_ms` does not if a clock is set back */
 	UT_hash_handle hh;
 	struct task_info *prev_in_service, *next_in_service;
 	struct task_info *prev_on_node, *next_on_node;
@@ -42,6 +43,7 @@ struct service_info {
 	ARRAY(struct profile *) profiles; /* one for each version */
 	struct task_info *tasks;          /* oldest first */
 	uint32_t records;                 /* the length of that list, ended tasks included */
+	uint32_t tasks_added;
 	uint32_t serving;
 	uint32_t tasks_by_state[TASK_ORPHANED + 1];
 	uint32_t nominated;                    /* waiting tasks that have room held for them */

@@ -39,11 +39,11 @@ void stranded_follow_task(struct state *state, struct task_info *info)
 	AUTO_FREE char *key = slot_key(task);
 	NAME_INDEX_EACH(link, &state->handovers, key) {
 		struct task_info *earlier = link->item;
-		if (earlier == info ? !hands_over : earlier->task.created_ms <= task->created_ms)
+		if (earlier == info ? !hands_over : earlier->order < info->order)
 			finish_handover(state, earlier, key);
 	}
 	if (hands_over && info->handover == HANDOVER_NONE) {
 		info->handover = HANDOVER_PENDING;
-		name_index_add(&state->handovers, key, info, task->created_ms);
+		name_index_add(&state->handovers, key, info, info->order);
 	}
 }

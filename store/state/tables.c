@@ -190,6 +190,7 @@ struct task_info *tables_add_task(struct state *state, struct task *task)
 	TABLE_ADD_ID(state->tasks, task.id, info);
 	DL_APPEND2(info->service->tasks, info, prev_in_service, next_in_service);
 	info->service->records++;
+	info->order = info->service->tasks_added++;
 	tables_set_task_node(info, state_node(state, info->task.node));
 	count_task(info, +1);
 	networks_follow_task(state, info);

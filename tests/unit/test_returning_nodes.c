@@ -68,12 +68,13 @@ static void it_is_kept_at_the_first_cluster_version_too(void **unused)
 	assert_kept_through_outage();
 }
 
-static void assert_answers_until_successor_serves(void)
+static void assert_answers_until_successor_serves(uint64_t clock_set_back_ms)
 {
 	add_two_nodes();
 	deploy("web: {}");
 	uint64_t id = task_in("web", 1)->task.id;
 	world.agents_start = false;
+	world.now_ms -= clock_set_back_ms;
 	lose_node("a");
 	change_leader();
 	assert_int_equal(task_of(id)->task.desired, DESIRED_SHUTDOWN);
@@ -90,13 +91,18 @@ static void assert_answers_until_successor_serves(void)
 
 static void a_replaced_task_answers_until_its_successor_serves(void **unused)
 {
-	assert_answers_until_successor_serves();
+	assert_answers_until_successor_serves(0);
+}
+
+static void a_successor_counts_even_if_the_clock_was_set_back(void **unused)
+{
+	assert_answers_until_successor_serves(3600000);
 }
 
 static void it_answers_at_the_first_cluster_version_too(void **unused)
 {
 	world.state.cluster.version = CLUSTER_1_0;
-	assert_answers_until_successor_serves();
+	assert_answers_until_successor_serves(0);
 }
 
 static void a_task_that_was_stopping_gets_no_traffic_when_its_node_goes_down(void **unused)
@@ -226,6 +232,7 @@ int main(void)
 		WORLD_TEST(a_task_whose_successor_waits_is_kept),
 		WORLD_TEST(it_is_kept_at_the_first_cluster_version_too),
 		WORLD_TEST(a_replaced_task_answers_until_its_successor_serves),
+		WORLD_TEST(a_successor_counts_even_if_the_clock_was_set_back),
 		WORLD_TEST(it_answers_at_the_first_cluster_version_too),
 		WORLD_TEST(a_task_that_was_stopping_gets_no_traffic_when_its_node_goes_down),
 		WORLD_TEST(a_job_that_completed_meanwhile_is_not_run_again),
