@@ -31,3 +31,12 @@ bool membership_step(struct consensus *consensus, const struct state *state)
 	}
 	return false;
 }
+
+bool membership_has_leavers(struct consensus *consensus, const struct state *state)
+{
+	struct consensus_status status = consensus_status(consensus);
+	for (size_t i = 0; i < status.member_count; i++)
+		if (!state_manager(state, status.members[i].id))
+			return true;
+	return false;
+}

@@ -6,3 +6,5 @@
 
 /* Makes at most one change, and returns whether it did. Only a leader with nothing in flight may call it. */
 bool membership_step(struct consensus *consensus, const struct state *state);
+/* Whether a manager that was removed is still a member in Raft, and so is still sent the log. */
+bool membership_has_leavers(struct consensus *consensus, const struct state *state);

@@ -88,7 +88,10 @@ static void propose(struct replica *replica)
 	SCOPED(entry, entry);
 	struct gate gate = replica_gate(replica);
 	uint32_t version = replica->state.cluster.version;
-	uint32_t common = version < state_release_version(&replica->state) ? gate_common_version(&gate) : version;
+	/* An old manager that is being removed would stop at the rise, while its vote may still be needed. */
+	bool may_rise = version < state_release_version(&replica->state) &&
+			!membership_has_leavers(replica->consensus, &replica->state);
+	uint32_t common = may_rise ? gate_common_version(&gate) : version;
 	if (common > version) {
 		ARRAY_PUSH(&entry.commands, command_make(0, OP_VERSION_RAISE, &(struct version_raise){ common }));
 	} else {

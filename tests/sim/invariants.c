@@ -138,7 +138,7 @@ static void check_state(struct server *server, bool is_from_snapshot)
 	if (state->index > sim->newest_index) {
 		check_tasks(sim, state);
 		slot_invariants_check(sim, state);
-		releases_check(sim, state);
+		releases_check(server, state);
 	}
 	sim->newest_index = MAX(sim->newest_index, state->index);
 	server->checked_index = state->index;

@@ -5,7 +5,7 @@
 #include "proto/base/text.h"
 #include "tests/sim/sim.h"
 
-enum { REDIAL_MS = 200, MOST_START_MS = 200, MOST_STOP_MS = 1000 };
+enum { REDIAL_MS = 200, MOST_START_MS = 200, MOST_STOP_MS = 1000, MOST_FETCH_MS = 1000, FETCHES_PER_FAILURE = 8 };
 
 static void forget_all(struct model_agent *agent)
 {
@@ -60,9 +60,12 @@ static void report(struct model_agent *agent, bool opens)
 {
 	struct node_report news = { agent->node };
 	ARRAY_EACH(task, &agent->tasks) {
-		if ((opens || !task->is_reported) && task->state > TASK_ASSIGNED)
-			*ARRAY_ADD(&news.statuses) =
-				(struct task_status){ task->id, task->state, .fault = task->fault };
+		if ((opens || !task->is_reported) && task->state > TASK_ASSIGNED) {
+			struct task_status *status = ARRAY_ADD(&news.statuses);
+			*status = (struct task_status){ task->id, task->state, .fault = task->fault };
+			if (task->fetch.state != FETCH_RUNNING)
+				*(status->fetch = NEW(struct image_fetch)) = task->fetch;
+		}
 		task->is_reported = true;
 	}
 	if (opens)
@@ -131,6 +134,24 @@ static struct agent_task *add_task(struct model_agent *agent, const struct assig
 	return task;
 }
 
+static void follow_fetch(struct model_agent *agent, struct agent_task *task, const struct fetch_order *order)
+{
+	uint64_t id = order ? order->id : 0;
+	if (id == task->fetch.id)
+		return;
+	task->fetch = (struct image_fetch){ id };
+	task->fetched_ms = agent->sim->now_ms + sim_below(agent->sim, MOST_FETCH_MS);
+}
+
+static void run_fetch(struct sim *sim, struct agent_task *task)
+{
+	if (task->fetch.id == 0 || task->fetch.state != FETCH_RUNNING || sim->now_ms < task->fetched_ms)
+		return;
+	task->fetch.state = sim_below(sim, FETCHES_PER_FAILURE) == 0 ? FETCH_FAILED : FETCH_DONE;
+	task->is_reported = false;
+	sim->report.fetches++;
+}
+
 static bool take_assignments(struct model_agent *agent, const struct packet *packet)
 {
 	SCOPED(assignments, told);
@@ -153,6 +174,8 @@ static bool take_assignments(struct model_agent *agent, const struct packet *pac
 		bool has_ended = task_state_is_final(assignment->state);
 		if (!task && !has_ended)
 			task = add_task(agent, assignment);
+		if (task)
+			follow_fetch(agent, task, assignment->fetch);
 		if (task && (has_ended || assignment->desired != DESIRED_RUNNING))
 			stop_task(agent, task);
 	}
@@ -174,6 +197,7 @@ static void run_tasks(struct model_agent *agent)
 {
 	for (size_t i = agent->tasks.count; i-- > 0;) {
 		struct agent_task *task = &agent->tasks.items[i];
+		run_fetch(agent->sim, task);
 		bool is_due = agent->sim->now_ms >= task->act_ms;
 		if (is_due && task->is_stopping) {
 			model_agent_end_task(task, task->fault != REASON_NONE ? TASK_FAILED : TASK_SHUTDOWN);

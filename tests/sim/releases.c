@@ -78,8 +78,14 @@ void releases_finish(struct sim *sim)
 		upgrade_agent(agent);
 }
 
-void releases_check(struct sim *sim, const struct state *state)
+void releases_check(struct server *server, const struct state *state)
 {
+	struct sim *sim = server->sim;
+	struct consensus_status status = server_status(server);
+	for (size_t i = 0; i < status.member_count; i++)
+		if (sim->servers[status.members[i].id - 1].version < state->cluster.version)
+			SIM_BREAK(sim, "the version rose while Raft still had the older m%" PRIu64,
+				  status.members[i].id);
 	ARRAY_EACH(manager, &state->managers) {
 		uint32_t version = sim->servers[manager->id - 1].version;
 		if (version < state->cluster.version)

@@ -81,6 +81,8 @@ struct agent_task {
 	bool completes; /* by itself, as a job does */
 	uint64_t act_ms;
 	string_array holdings;
+	struct image_fetch fetch; /* of its successor's image */
+	uint64_t fetched_ms;
 };
 
 struct model_agent {
@@ -206,7 +208,7 @@ void releases_choose(struct sim *sim, uint64_t seed);
 void releases_upgrade(struct sim *sim);
 /* Upgrades whatever is still old. */
 void releases_finish(struct sim *sim);
-void releases_check(struct sim *sim, const struct state *state);
+void releases_check(struct server *server, const struct state *state);
 bool releases_have_converged(const struct sim *sim, const struct state *state, struct error *why);
 
 /* invariants.c */

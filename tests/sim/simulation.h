@@ -26,6 +26,7 @@
 	EACH(five_voters)                                                                                              \
 	EACH(back_to_one)                                                                                              \
 	EACH(tasks_started)                                                                                            \
+	EACH(fetches)                                                                                                  \
 	EACH(nodes_down)                                                                                               \
 	EACH(mixed_states)                                                                                             \
 	EACH(gate_refusals)                                                                                            \

@@ -98,6 +98,12 @@ static void a_broken_version_gate_is_caught(void **state)
 	}
 }
 
+/* None of the usual seeds removes the last old manager just as Raft cannot let it go. */
+static void the_version_waits_for_a_manager_that_is_leaving(void **state)
+{
+	assert_sound(2197, 2197, (struct simulation_options){ 0 });
+}
+
 int main(int argc, char **argv)
 {
 	log_silence();
@@ -107,6 +113,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(invariants_hold_through_faults),
 		cmocka_unit_test(a_seed_repeats),
 		cmocka_unit_test(a_broken_version_gate_is_caught),
+		cmocka_unit_test(the_version_waits_for_a_manager_that_is_leaving),
 		cmocka_unit_test(a_missing_guard_is_caught),
 	};
 	return getenv("SIM_SEEDS") ? cmocka_run_group_tests(chosen, NULL, NULL)

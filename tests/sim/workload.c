@@ -154,6 +154,13 @@ static void rebalance(struct sim *sim, struct server *through)
 		server_submit(through, OP_SERVICE_REBALANCE, &moves);
 }
 
+static void restart_task(struct sim *sim, struct server *through)
+{
+	AUTO_FREE char *service = any_service(sim);
+	AUTO_FREE char *name = xasprintf("%s.%" PRIu64, service, 1 + sim_below(sim, MOST_ASKED));
+	server_submit(through, OP_TASKS_RESTART, &(struct tasks_restart){ { &name, 1 } });
+}
+
 static void remove_service(struct sim *sim, struct server *through)
 {
 	AUTO_FREE char *name = any_service(sim);
@@ -181,7 +188,7 @@ void workload_submit(struct sim *sim)
 		void (*make)(struct sim *sim, struct server *through);
 	} changes[] = {
 		{ 1200, deploy_stack }, { 3000, scale_service }, { 6000, remove_service }, { 8000, set_availability },
-		{ 40000, remove_node }, { 5000, roll_back },     { 3000, rebalance },
+		{ 40000, remove_node }, { 5000, roll_back },     { 3000, rebalance },      { 1500, restart_task },
 	};
 	for (size_t i = 0; i < COUNT_OF(changes); i++) {
 		struct server *through = sim_every(sim, changes[i].every_ms) ? sim_any_server(sim) : NULL;
