@@ -6,6 +6,7 @@
 #include "proto/messages/exec.h"
 #include "proto/messages/logs.h"
 #include "proto/messages/verification.h"
+#include "proto/schema/needs.h"
 
 /* One request, sent to our own agent or else to every other manager. The first good answer is taken. */
 struct search {
@@ -43,9 +44,26 @@ static void on_reply(void *data, int code, const char *message, void *reply)
 	release(search);
 }
 
-static void ask(struct search *search, struct rpc *rpc)
+/* An older peer would drop the fields that it does not know and do the rest, such as an exec without its user. */
+static bool understands(struct search *search, const struct rpc *rpc, const struct node_info *node)
 {
-	if (!rpc)
+	uint32_t needed = schema_needs(method_find(search->relay.method)->request, search->relay.body).reader.version;
+	const struct release *release = rpc_peer_release(rpc);
+	if (release->version >= needed)
+		return true;
+	if (search->asks_agent)
+		search->code = error_set(&search->err, -EIO, "this needs Paddock %s, and its node %s runs %s",
+					 version_first_release(needed), node->node.name, release->name);
+	else
+		error_format(&search->err,
+			     "this needs Paddock %s, and its node %s is connected to no manager that runs it",
+			     version_first_release(needed), node->node.name);
+	return false;
+}
+
+static void ask(struct search *search, struct rpc *rpc, const struct node_info *node)
+{
+	if (!rpc || !understands(search, rpc, node))
 		return;
 	search->open++;
 	rpc_request(rpc, &(struct request){ .method = search->relay.method,
@@ -60,10 +78,10 @@ void relay_to_node(struct manager *manager, const struct node_info *node, const 
 	struct search *search = NEW(struct search);
 	*search = (struct search){ .relay = *relay, .asks_agent = agent != NULL, .open = 1 };
 	search->code = error_set(&search->err, -ENOENT, "its node %s cannot be reached", node->node.name);
-	ask(search, agent);
+	ask(search, agent, node);
 	if (!agent && !relay->was_relayed)
 		ARRAY_EACH(peer, &manager->state->managers)
-			ask(search, links_get(manager, peer->id));
+			ask(search, links_get(manager, peer->id), node);
 	release(search);
 }
 

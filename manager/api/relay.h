@@ -5,7 +5,7 @@
 
 /* Everything in it is borrowed. */
 struct relay_answer {
-	int code; /* 0; -EIO if the agent failed; or -ENOENT if it could not be reached */
+	int code; /* 0; -EIO if the agent failed or is too old; or -ENOENT if it could not be reached */
 	const char *message;
 	const void *reply;
 	bool may_have_arrived; /* false only if the agent certainly never saw the request */
