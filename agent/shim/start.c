@@ -113,8 +113,10 @@ static void reset_file_limit(const struct shim_args *args)
 
 static void reset_signals(void)
 {
+	/* posix_spawn leaves libc's two internal signals ignored, and libc refuses to reset those. All zeros is
+	 * SIG_DFL. */
 	for (int number = 1; number < NSIG; number++)
-		signal(number, SIG_DFL);
+		syscall(SYS_rt_sigaction, number, (unsigned long[8]){ 0 }, NULL, NSIG / CHAR_BIT);
 	sigset_t none;
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);

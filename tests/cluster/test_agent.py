@@ -36,7 +36,7 @@ def test_a_task_gets_its_environment_directory_and_nothing_of_ours(cluster):
     assert os.readlink(f"/proc/{task['pid']}/cwd") == "/usr"
     assert sorted(os.listdir(f"/proc/{task['pid']}/fd")) == ["0", "1", "2"]
     assert int(proc_field(task["pid"], "SigBlk"), 16) == 0
-    assert int(proc_field(task["pid"], "SigIgn"), 16) & 0x7fffffff == 0
+    assert int(proc_field(task["pid"], "SigIgn"), 16) == 0
 
 
 @needs_root
