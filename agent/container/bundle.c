@@ -187,6 +187,8 @@ int bundle_launch_args(const struct launch *launch, struct launch_plan *plan, st
 	write_args(&bundle, runtime, plan);
 	plan->stop_signal = xstrdup(text_or(json_text(bundle.of_image, "StopSignal"), ""));
 	plan->context.health = bundle_health_check(&bundle);
+	ARRAY_EACH(group, &spec->container->group_add)
+		ARRAY_PUSH(&plan->context.group_add, xstrdup(*group));
 	plan->context.process = must_have(json_dumps(bundle.process, JSON_COMPACT));
 	return provide_root(&bundle, plan, err) ?: provide_documents(&bundle, plan, err);
 }

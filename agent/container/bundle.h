@@ -28,8 +28,9 @@ int bundle_launch_args(const struct launch *launch, struct launch_plan *plan, st
 
 /* Looks the container's user and groups up in the image's own /etc/passwd and /etc/group (users.c). */
 int bundle_find_account(struct bundle *bundle, struct error *err);
-/* Looks USER[:GROUP] up beneath the root of a running container (users.c). */
-int container_find_account(int root, const char *user, struct account *ret, struct error *err);
+/* Looks USER[:GROUP] and further groups up beneath the root of a running container (users.c). */
+int container_find_account(int root, const char *user, const string_array *group_add, struct account *ret,
+			   struct error *err);
 /* Adds the command, environment, user and rlimits (process.c). */
 int bundle_add_process(struct bundle *bundle, struct error *err);
 /* Returns the service's health check completed from the image's, or NULL if there is none (process.c). */

@@ -34,8 +34,8 @@ static int set_user(json_t *process, const struct exec_launch *exec, struct erro
 	AUTO(account_clear) struct account tasks = { 0 };
 	AUTO_FREE char *tasks_uid =
 		xasprintf("%lld", json_integer_value(json_object_get(json_object_get(process, "user"), "uid")));
-	if (container_find_account(root, exec->overrides->user, &account, err) < 0 ||
-	    container_find_account(root, tasks_uid, &tasks, err) < 0)
+	if (container_find_account(root, exec->overrides->user, &exec->context->group_add, &account, err) < 0 ||
+	    container_find_account(root, tasks_uid, &(string_array){ 0 }, &tasks, err) < 0)
 		return -ENOENT;
 	json_t *groups = json_array();
 	ARRAY_EACH(group, &account.groups)

@@ -55,7 +55,8 @@ static void add_memberships(int root, const char *user, struct account *account)
 				ARRAY_PUSH(&account->groups, entry->gr_gid);
 }
 
-int container_find_account(int root, const char *user, struct account *account, struct error *err)
+int container_find_account(int root, const char *user, const string_array *group_add, struct account *account,
+			   struct error *err)
 {
 	AUTO_FREE char *copy = xstrdup(user);
 	char *group = copy;
@@ -79,16 +80,14 @@ int container_find_account(int root, const char *user, struct account *account, 
 	ARRAY_PUSH(&account->groups, account->gid);
 	if (entry && text_is_empty(group))
 		add_memberships(root, entry->pw_name, account);
+	ARRAY_EACH(added, group_add)
+		if (find_group(root, *added, ARRAY_ADD(&account->groups), err) < 0)
+			return -ENOENT;
 	return 0;
 }
 
 int bundle_find_account(struct bundle *bundle, struct error *err)
 {
 	const char *user = text_or(bundle->spec->user, text_or(json_text(bundle->of_image, "User"), "0"));
-	if (container_find_account(bundle->image_root, user, &bundle->account, err) < 0)
-		return -ENOENT;
-	ARRAY_EACH(added, &bundle->container->group_add)
-		if (find_group(bundle->image_root, *added, ARRAY_ADD(&bundle->account.groups), err) < 0)
-			return -ENOENT;
-	return 0;
+	return container_find_account(bundle->image_root, user, &bundle->container->group_add, &bundle->account, err);
 }

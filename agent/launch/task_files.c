@@ -14,6 +14,7 @@ static const struct field exec_context_fields[] = {
 	FIELD(exec_context, 3, has_own_mounts, KIND_BOOL),
 	FIELD(exec_context, 4, has_own_hostname, KIND_BOOL),
 	FIELD(exec_context, 5, process, KIND_STRING, .optional = true),
+	FIELD(exec_context, 6, group_add, KIND_STRING, .array = true, .since = CLUSTER_1_1),
 };
 const struct schema exec_context_schema = SCHEMA(exec_context, exec_context_fields);
 

@@ -14,6 +14,7 @@ struct exec_context {
 	bool has_own_mounts, has_own_hostname;
 	/* A container's OCI process, as JSON. For a container, `args` holds the start of the runtime's command line. */
 	char *process;
+	string_array group_add; /* a container's, which a command keeps under any user */
 };
 extern const struct schema exec_context_schema;
 

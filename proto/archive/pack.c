@@ -48,6 +48,13 @@ static int write_header(struct packer *packer, const struct stat *status, const 
 	return code < ARCHIVE_WARN ? fail_to_send(packer) : 0;
 }
 
+/* The kernel's own files have no true size, and some never end. */
+static bool is_kernels(int found)
+{
+	struct statfs system;
+	return fstatfs(found, &system) == 0 && (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC);
+}
+
 static int pack_file(struct packer *packer, int found, const struct stat *status)
 {
 	static char chunk[65536];
@@ -83,11 +90,7 @@ static int pack_directory(struct packer *packer, int found, const struct stat *s
 {
 	AUTO(string_array_clear) string_array names = { 0 };
 	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", found);
-	struct statfs system;
-	/* The kernel's own files have no size, and some never end. */
-	bool is_kernels =
-		fstatfs(found, &system) == 0 && (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC);
-	if (!is_kernels && directory_list(path, &names) < 0)
+	if (!is_kernels(found) && directory_list(path, &names) < 0)
 		return fail_to_read(packer);
 	int r = write_header(packer, status, NULL);
 	size_t size = packer->name.size;
@@ -125,6 +128,9 @@ int tree_pack(struct tree_place source, bool follows_link, int output, struct er
 	AUTO_CLOSE int found = file_open_in_root(source.root, source.path, O_PATH | (follows_link ? 0 : O_NOFOLLOW));
 	if (found < 0)
 		return error_errno(err, "cannot read %.300s", source.path);
+	if (is_kernels(found))
+		return error_set(err, -EIO, "%.300s belongs to the kernel and has no size; read it with cat",
+				 source.path);
 	if (libarchive_load(err) < 0)
 		return -ENOENT;
 	AUTO_FREE char *name = tree_top_name(source.path);

@@ -8,7 +8,6 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-import pytest
 from helpers import NOBODY, assert_sentence, create, running
 from images import needs_containers, write_layout
 from terminal import execute
@@ -89,7 +88,8 @@ def test_files_and_trees_go_both_ways_with_no_program_in_the_container(small, tm
     copied(small, tmp_path / "file", "web.1:/tmp/tree/large")
     copied(small, "-a", tmp_path / "file", "web.1:/tmp/")
     plain, kept = (root / "tmp/tree/large").stat(), (root / "tmp/file").stat()
-    assert (plain.st_size, stat.S_IMODE(plain.st_mode), stat.S_IMODE(kept.st_mode), kept.st_uid) == (3, 0o755, 0o4755, 7)
+    assert (plain.st_size, stat.S_IMODE(plain.st_mode)) == (3, 0o755)
+    assert (stat.S_IMODE(kept.st_mode), kept.st_uid) == (0o4755, 7)
     with tarfile.open(fileobj=io.BytesIO(data := copied(small, "web.1:/tmp/file", "-"))) as archive:
         assert archive.extractfile("file").read() == b"one"
     copied(small, "-", "web.1:/scratch", given=data)
@@ -108,10 +108,12 @@ def test_a_failed_copy_says_why_and_loses_nothing(small, tmp_path):
             (mounted, "web.1:/none/file", 1, "No such file"), (mounted, "web.1:/dev/null", 1, "/dev/null"),
             (tree / "none", "web.1:/tmp", 1, "No such file"), ("web.1:/none", mounted, 1, "cannot read /none"),
             ("web.1:/bin", mounted, 1, "Not a directory"), ("web.1:/dev/zero", mounted, 1, "is a device"),
-            ("web.9:/bin", tree, 1, "no task"), (mounted, tree, 2, "TASK:PATH"), ("web.1:/a", "web.1:/b", 2, "TASK:PATH"),
+            ("web.9:/bin", tree, 1, "no task"), (mounted, tree, 2, "TASK:PATH"),
+            ("web.1:/a", "web.1:/b", 2, "TASK:PATH"), ("web.1:/proc/1/environ", mounted, 1, "belongs to the kernel"),
             ("web.1:", tree, 2, "expected a path"), ("-", "web.1:/tmp", 1, "tar stream")]:
         assert_sentence(copy(small, source, target, given=b"not tar" * 100), status, words)
-    assert os.listdir(root / "small") == ["large"] and (root / "small/large").read_text() == mounted.read_text() == "old"
+    assert os.listdir(root / "small") == ["large"]
+    assert (root / "small/large").read_text() == mounted.read_text() == "old"
     copied(small, tree / "large", "web.1:/rw")
     assert mounted.read_bytes() == (root / "ro").read_bytes() == (tree / "large").read_bytes()
     os.mkfifo(root / "small/pipe")
@@ -179,14 +181,14 @@ def test_a_process_task_copies_and_runs_as_its_user(small):
 def test_a_command_in_a_container_takes_a_user_and_returns_by_itself(cluster):
     cluster.add_manager()
     cluster.add_agent()
-    root = start(cluster, "--user", "app", "-e", "A=task")
+    root = start(cluster, "--user", "app", "--group", "9", "-e", "A=task")
     with (root / "etc/passwd").open("a") as accounts:
         accounts.write("late:x:77:78::/late:/bin/sh\n")
     script = "echo $(id -u) $(id -G) $HOME $A $PWD $(grep CapEff /proc/self/status) >/dev/stdout"
-    for flags, expected in [("", "1000 1000 2000 /home/app task / CapEff: 0000000000000000"),
-                            ("-u root -e A=b -w /tmp", "0 0 /root b /tmp CapEff: 00000000a80425fb"),
-                            ("-u late", "77 78 /late task / CapEff: 0000000000000000"),
-                            ("-u 5:extra -e HOME=/h", "5 2000 /h task / CapEff: 0000000000000000")]:
+    for flags, expected in [("", "1000 1000 9 2000 /home/app task / CapEff: 0000000000000000"),
+                            ("-u root -e A=b -w /tmp", "0 0 9 /root b /tmp CapEff: 00000000a80425fb"),
+                            ("-u late", "77 78 9 /late task / CapEff: 0000000000000000"),
+                            ("-u 5:extra -e HOME=/h", "5 2000 9 /h task / CapEff: 0000000000000000")]:
         assert execute(cluster, *flags.split(), "web.1", "sh", "-c", script) == (0, f"{expected}\n".encode(), b"")
     for flags, status, words in [("-u none", 1, "no user none"), ("-w tmp", 2, "absolute"), ("-e =a", 2, "--env")]:
         assert_sentence(cluster.try_ctl("task", "exec", *flags.split(), "web.1", "true"), status, words)
@@ -196,3 +198,24 @@ def test_a_command_in_a_container_takes_a_user_and_returns_by_itself(cluster):
         status, said, _ = execute(cluster, *flags, "web.1", "sh", "-c", "trap '' HUP; sleep 600 & echo $!; exit 3")
         assert status == 3
         wait_for(lambda: (root / f"proc/{int(said)}/cmdline").read_text() == "sleep\x00600\x00", "it to run on")
+
+
+def test_an_older_agent_or_manager_is_sent_nothing_that_it_would_drop(clusters, old):
+    cluster = clusters(old).grow(managers=1, agents=1)
+    cluster.programs = BIN
+    [agent] = cluster.agents
+    cluster.restart(agent, BIN)
+    first, second = cluster.managers[0], cluster.add_manager()
+    create(cluster, "web", "-u", "root")
+    mark = cluster.root / "mark"
+
+    def assert_refused(words):
+        for command in (["exec", "-u", "nobody", "web.1", "touch", mark], ["cp", "web.1:/etc/passwd", mark]):
+            assert_sentence(cluster.try_ctl("task", *command, via=second), 1, "needs Paddock 1.1.0", words)
+        assert not mark.exists() and cluster.ctl("task", "exec", "web.1", "id", "-u", via=second) == "0\n"
+
+    assert_refused("a1 is connected to no manager that runs it")
+    cluster.restart(first, BIN)
+    cluster.restart(agent, old)
+    wait_for(lambda: cluster.try_ctl("task", "exec", "web.1", "true", via=second).returncode == 0)
+    assert_refused("its node a1 runs 1.0.0")
