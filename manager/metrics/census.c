@@ -37,12 +37,19 @@ static void write_service_sample(struct metrics *metrics, const struct service *
 					 enum_name(service_mode_names, service->mode), NULL });
 }
 
+/* A service that is not restarted, such as a migration with `restart: no`, lacks nothing once it has completed. */
+static uint32_t wanted_replicas(const struct state *state, const struct service_info *info)
+{
+	uint32_t wanted = service_wanted(state, info);
+	return mode_is_job(info->service.mode) ? wanted : wanted - MIN(service_completed(info), wanted);
+}
+
 static void write_replicas(const struct state *state, struct metrics *metrics)
 {
 	metrics_begin(metrics, "paddock_service_wanted_replicas", "gauge", "The tasks that a service should have.");
 	TABLE_EACH(info, state->services)
 		if (service_is_listed(&info->service))
-			write_service_sample(metrics, &info->service, service_wanted(state, info));
+			write_service_sample(metrics, &info->service, wanted_replicas(state, info));
 	metrics_begin(metrics, "paddock_service_running_replicas", "gauge",
 		      "The tasks of a service that run and are healthy, on ready nodes.");
 	TABLE_EACH(info, state->services)

@@ -104,3 +104,11 @@ def test_metrics_give_each_services_wanted_and_running_replicas(cluster):
     assert_promtool_accepts(manager)
     cluster.ctl("stack", "rm", "s")
     assert set(replicas()) == {wanted + everywhere, has + everywhere}
+
+    once = '{service="once",stack="",mode="replicated"}'
+    create(cluster, "once", "--restart-condition", "on-failure", command=["true"])
+    wait_for(lambda: (replicas()[wanted + once], replicas()[has + once]) == (0, 0))
+    again = once.replace("once", "again")
+    create(cluster, "again", "--detach", "--restart-delay", "1h", command=["true"])
+    wait_for(lambda: [task["state"] for task in tasks(cluster, "again", "--all")] == ["pending", "complete"])
+    assert (replicas()[wanted + again], replicas()[has + again]) == (1, 0)
