@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Optional
 
 HERE = Path(__file__).resolve().parent
 RECORD = HERE.parents[1] / "tests/data/docker-probe.json"
@@ -122,6 +122,9 @@ def load_record() -> dict[str, Facts]:
 
 def save_record(version: str, cases: dict[str, Facts]) -> None:
     first, *_ = cases.values()
-    brief = {name: own if own is first else {key: own.get(key) for key in {**first, **own}
-                                             if own.get(key) != first.get(key)} for name, own in cases.items()}
+
+    def differences(own: Facts) -> dict[str, Optional[str]]:
+        return {key: own.get(key) for key in {**first, **own} if own is first or own.get(key) != first.get(key)}
+
+    brief = {name: differences(own) for name, own in cases.items()}
     RECORD.write_text(json.dumps({"docker": version, "cases": brief}, indent=1) + "\n")
