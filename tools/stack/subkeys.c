@@ -126,7 +126,7 @@ const struct key ulimit_keys[] = {
 
 const struct key logging_keys[] = {
 	{ "driver", as_text },
-	{ "options", as_labels },
+	{ "options", as_driver_options },
 	{ 0 },
 };
 
