@@ -7,12 +7,12 @@ import socket
 from pathlib import Path
 
 import pytest
-from helpers import assert_sentence, ended, output, running, tasks
+from helpers import assert_sentence, ended, output, pids, running, tasks
 from images import needs_containers, write_layout
 from test_containers import deploy, run, shell
 
 from tools.parity.probe import image_contents
-from tools.rig.cluster import is_alive, proc_field, wait_for
+from tools.rig.cluster import BIN, is_alive, proc_field, wait_for
 
 pytestmark = needs_containers
 IDLE = {"Cmd": ["sleep", "600"], "StopSignal": "SIGKILL"}
@@ -191,7 +191,30 @@ def test_a_nodes_role_comes_from_its_token_and_can_change(small, image):
     first, second = small.agents[0], small.add_agent(role="manager")
     [task] = run(small, "proxy", "--mode", "global", "--constraint", "node.role==manager", image)
     assert task["node"] == second.name
+    second.arguments[second.arguments.index("--token") + 1] = small.token("worker")
+    small.restart(second)
+    assert [node["name"] for node in small.json("node", "ls", "--filter", "role=manager")] == [second.name]
     small.ctl("node", "update", "--role", "manager", first.name)
     small.ctl("node", "update", "--role", "worker", second.name)
     wait_for(lambda: [task["node"] for task in running(small, "proxy")] == [first.name] and not is_alive(task["pid"]))
     assert_sentence(small.try_ctl("node", "update", "--role", "boss", first.name), 2, "--role")
+
+
+def test_an_upgrade_and_the_same_file_restart_nothing(clusters, old, image):
+    cluster = clusters(old).grow(managers=1, agents=1)
+    asking_nothing = {"privileged": False, "cpus": 0, "cpu_shares": 0, "oom_score_adj": 0, "pid": "", "userns_mode": ""}
+    services = {"db": {"image": image, "restart": "always", "network_mode": "host", "user": "app", **asking_nothing},
+                "plain": {"runtime": "process", "command": ["sleep", "600"], "tty": True, **asking_nothing},
+                "web": {"image": image, "restart": "on-failure:3", "tty": True, "links": ["db:store"], "tmpfs": ["/t"],
+                        "logging": {"driver": "none"}, "security_opt": ["no-new-privileges:true"]}}
+    deployed(cluster, **services)
+    before = pids(cluster)
+    cluster.programs = BIN
+    deployed(cluster, **services)
+    for daemon in cluster.managers + cluster.agents:
+        cluster.restart(daemon, BIN)
+    wait_for(lambda: cluster.json("cluster", "status")["version"] == 2)
+    deployed(cluster, **services)
+    assert pids(cluster) == before and {service["version"] for service in cluster.json("service", "ls")} == {1}
+    cluster.ctl("task", "cp", __file__, "s_db:/tmp/copied")
+    assert cluster.ctl("task", "exec", "-u", "root", "s_db", "stat", "-c", "%U", "/tmp/copied") == "app\n"

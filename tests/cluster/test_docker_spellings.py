@@ -64,7 +64,18 @@ def test_dockers_flags_work(small):
         small.ctl("service", "update", f"--read-only={str(value).lower()}", "box")
         assert small.json("service", "inspect", "box")[0]["spec"]["container"]["read_only"] is value
 
-    for arguments in ["-d overlay --attachable one", "two -d bridge", "-d overlay"]:
+    for swap, expected in [("2G", 2 << 30), ("-1", 0)]:
+        small.ctl("service", "update", "--limit-memory", "1G", "--memory-swap", swap, "--shm-size", "1M", "box")
+        container = small.json("service", "inspect", "box")[0]["spec"]["container"]
+        assert (container["memswap_bytes"], container["shm_bytes"]) == (expected, 1 << 20)
+
+    small.ctl("secret", "create", "-l", "owner=me", "key", write_stack(small, "text"))
+    small.ctl("secret", "update", "key", write_stack(small, "new text"))
+    assert small.json("secret", "inspect", "key")[0]["labels"] == {"owner": "me"}
+    assert_sentence(small.try_ctl("config", "create", "--label", "=x", "bad", small.root / "stack.yml"), 2, "label")
+
+    for arguments in ["-d overlay --attachable -o com.docker.network.driver.mtu=1400 one", "two -d bridge",
+                      "-d overlay"]:
         small.ctl("network", "create", *arguments.split())
     assert {row["name"] for row in small.json("network", "ls")} >= {"one", "two", "overlay"}
     assert_sentence(small.try_ctl("network", "create", "-d", "macvlan", "three"), 2, "--driver", "macvlan")
@@ -76,10 +87,14 @@ def test_dockers_flags_work(small):
     "service restart web": "update --force", "service create -v a:/b image": "--mount",
     "service update --args x web": "after --", "service update --sysctl-add a=b web": "whole list with --sysctl",
     "service ls --format {{.Name}}": "--format json", "node inspect -f {{.ID}} a1": "--format json",
-    "node update --role manager a1": "paddock manager", "service rm --detach=perhaps web": "true or false",
+    "node demote a1": "node update --role", "service rm --detach=perhaps web": "true or false",
     "compose run web sh": "ctl service run", "service run -d web": "replicated-job", "restart web": "ctl task restart",
     "service run -p 80:80 web": "takes no traffic", "task restart -t 5 web.1": "--stop-grace-period",
-    "service rm -d=false web": "long form"}.items())
+    "service rm -d=false web": "long form", "service create --cpus 1 image": "--limit-cpu",
+    "service update --no-resolve-image web": "keeps the digest",
+    "service update --group-add 5 web": "list with --group",
+    "system prune": "for an hour", "container top web": "ctl task exec",
+    "task exec -d web true": "COMMAND &"}.items())
 def test_the_rest_points_to_our_way(cluster, typed, advice):
     assert_sentence(cluster.run("ctl", *typed.split()), 2, advice)
 

@@ -23,6 +23,9 @@ static int put_document(struct ctl *ctl, bool replaces)
 	*ARRAY_ADD(&put.documents) = (struct document){ .kind = kind_of(ctl),
 							.name = xstrdup(ctl->operands.items[0]),
 							.content = buffer_take(&content) };
+	ARRAY_EACH(use, &ctl->options.used)
+		if (text_equal(use->row->name, "label"))
+			labels_set_text(&put.documents.items[0].labels, use->value);
 	return ctl_change(ctl, METHOD_SERVICES_PUT, &put, AWAIT_SERVICES);
 }
 
@@ -66,6 +69,8 @@ static int remove_documents(struct ctl *ctl)
 			  AWAIT_NOTHING);
 }
 
+static const struct option_row create_options[] = { { "label", "KEY=VALUE", "a label", 'l' }, { 0 } };
+
 const struct ctl_command document_commands[] = {
 	{ .verb = "create",
 	  .usage = "NAME FILE|-",
@@ -73,7 +78,8 @@ const struct ctl_command document_commands[] = {
 	  .run = create,
 	  .kind = COMMAND_CHANGES,
 	  .least_operands = 2,
-	  .most_operands = 2 },
+	  .most_operands = 2,
+	  .options = create_options },
 	{ .verb = "update",
 	  .usage = "NAME FILE|-",
 	  .summary = "store a new version, and roll it out to the services that use it",

@@ -65,7 +65,7 @@ static int remove_networks(struct ctl *ctl)
 static const struct option_row network_options[] = {
 	{ "subnet", "CIDR", "its addresses (default: a free /22 of 10.192.0.0/11)" },
 	{ "internal", NULL, "no way out: its containers reach only one another" },
-	{ "opt", "KEY=VALUE", "as in Docker; " MTU_OPTION " limits its containers' MTU" },
+	{ "opt", "KEY=VALUE", "as in Docker; " MTU_OPTION " limits its containers' MTU", 'o' },
 	{ "label", "KEY=VALUE", "a label of the network" },
 	{ "driver", "overlay|bridge", "as in Docker; they mean the same here" },
 	{ "attachable", NULL, "as in Docker; any service may join any network" },

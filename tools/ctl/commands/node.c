@@ -58,6 +58,7 @@ static int list(struct ctl *ctl)
 		{ "TAINTS", .write = write_taints },
 		{ "LABELS", .write = write_labels },
 		{ "RELEASE", "release" },
+		{ "ROLE", "role" },
 		{ "CONDITIONS", .write = write_conditions },
 		{ 0 },
 	};
