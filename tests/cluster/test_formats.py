@@ -26,18 +26,27 @@ def unpacked(cluster, snapshot_format):
 
 def assert_objects_of_format_2(cluster):
     for noun, names in [("stack", ["shop"]), ("secret", ["loose", "shop_word"]), ("config", ["shop_page"]),
-                        ("network", ["shop_default"]), ("volume", ["data"])]:
+                        ("network", ["shop_default"]), ("volume", ["data", "shop_shared"])]:
         assert [row["name"] for row in cluster.json(noun, "ls")] == names
     [web] = cluster.json("service", "inspect", "shop_web")
     assert web["spec"]["labels"] == {"owner": "service", "tier": "container"}
     assert (web["labels"], web["container_labels"]) == ({"owner": "service"}, {"tier": "container"})
+    assert web["virtual_ips"] == [{"network": "shop_default", "address": "10.192.0.2"}]
+    assert web["spec"]["logging"] == {"driver": "syslog", "options": {"syslog-address": "udp://127.0.0.1:514"}}
+    container = web["spec"]["container"]
+    [mount] = container["volumes"]
+    assert (container["tty"], container["privileged"], mount["subpath"]) == (True, True, "web")
+    assert mount["driver_opts"] == {"type": "none", "device": "/srv", "o": "bind"}
+    [report] = cluster.json("service", "inspect", "shop_report")
+    assert report["spec"]["schedule"] == {"cron": "0 3 29 2 *", "timezone": "Europe/Berlin", "overlap": "skip"}
+    assert (report["endpoint_mode"], report["virtual_ips"]) == ("dnsrr", [])
     assert cluster.json("network", "inspect", "shop_default")[0]["labels"] == {"kind": "inner"}
     assert cluster.json("config", "inspect", "shop_page")[0]["content"] == "hello"
 
 
 def assert_state_is_whole(cluster, snapshot_format):
     services = [(row["name"], row["replicas"]) for row in cluster.json("service", "ls")]
-    assert services == [("greeter", 1), ("idle", 0)] + [("shop_web", 0)] * (snapshot_format >= 2)
+    assert services == [("greeter", 1), ("idle", 0)] + [("shop_report", 0), ("shop_web", 0)] * (snapshot_format >= 2)
     if snapshot_format >= 2:
         assert_objects_of_format_2(cluster)
     assert cluster.json("cluster", "status")["settings"]["defaults"] == ("1.1" if snapshot_format >= 2 else "1.0")

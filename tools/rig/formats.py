@@ -18,7 +18,16 @@ services:
     labels: {tier: container}
     secrets: [word]
     configs: [page]
+    volumes: [{type: volume, source: shared, target: /data, volume: {subpath: web}}]
+    logging: {driver: syslog, options: {syslog-address: "udp://127.0.0.1:514"}}
+    tty: true
+    privileged: true
     deploy: {replicas: 0, labels: {owner: service}}
+  report:
+    image: box
+    deploy: {mode: replicated-job, replicas: 0, endpoint_mode: dnsrr}
+    x-paddock: {schedule: {cron: "0 3 29 2 *", timezone: Europe/Berlin}}
+volumes: {shared: {driver_opts: {type: none, o: bind, device: /srv}}}
 secrets: {word: {file: word}}
 configs: {page: {content: hello}}
 networks: {default: {labels: {kind: inner}}}
