@@ -96,14 +96,15 @@ void moves_hand_over(const struct pass *pass, const struct slot *slot)
 
 /* How many of a service's slots are at each stage of a move. */
 struct slot_counts {
-	uint32_t serving;   /* with a task that has proven itself, or that need no further task */
-	uint32_t in_flight; /* between two tasks */
-	uint32_t resting;   /* in flight, but only waiting out the update's delay */
-	uint32_t unplaced;  /* whose task is gone, and whose successor is pending */
-	uint32_t troubled;  /* whose new task has failed, and where none has proven itself since */
-	uint32_t hopeless;  /* troubled, and will neither recover nor count as a further failure */
-	bool has_no_room;   /* a successor is overdue */
-	bool is_watching;   /* a new task has yet to outlive the monitor time */
+	uint32_t serving;          /* with a task that has proven itself, or that need no further task */
+	uint32_t in_flight;        /* between two tasks */
+	uint32_t resting;          /* in flight, but only waiting out the update's delay */
+	uint32_t unplaced;         /* whose task is gone, and whose successor is pending */
+	uint32_t troubled;         /* whose new task has failed, and where none has proven itself since */
+	uint32_t hopeless;         /* troubled, and will neither recover nor count as a further failure */
+	bool has_no_room;          /* a successor is overdue */
+	bool has_unplaced_restart; /* a task was stopped for `task restart`, and its successor is pending */
+	bool is_watching;          /* a new task has yet to outlive the monitor time */
 	const struct task_info *overdue, *overdue_beside_old, *overdue_behind_stuck;
 	const struct task_info *unstopped; /* a task that should have ended long ago */
 	slot_array waiting;                /* the slots yet to be moved; the first `drained` are on drained nodes */
@@ -195,7 +196,9 @@ static void count_slot(const struct pass *pass, const struct slot *slot, struct 
 	} else if (slot->outgoing || (task->is_outgoing && !task_is_active(task))) {
 		counts->in_flight++;
 	} else if (is_successor && task->state == TASK_PENDING) {
+		const struct task_info *old = state_task(pass->state, task->replaces);
 		counts->unplaced += is_move;
+		counts->has_unplaced_restart |= old && old->task.restart_asked_ms != 0;
 	} else if (is_successor && task_is_active(task) && task_is_current(head) &&
 		   (slot->stopping || !has_served_for(pass, head, MAX(trial_ms(pass), policy_of(pass)->delay_ms)))) {
 		counts->in_flight++;
@@ -233,14 +236,18 @@ static uint32_t slots_at_risk(const struct pass *pass, const struct slot_counts 
 	return MAX(counts->in_flight + counts->troubled - tolerated, *ret_lost);
 }
 
-static void begin_move(const struct pass *pass, const struct slot *slot, bool has_no_room)
+static void begin_move(const struct pass *pass, const struct slot *slot, const struct slot_counts *counts)
 {
+	/* A drain goes past a successor that finds no node, since its tasks must leave. A restart has no such need. */
+	if (counts->has_unplaced_restart && slot->head->task.restart_asked_ms != 0 && !is_drained(slot->head) &&
+	    !is_updating(pass))
+		return;
 	if (prefetch_holds_back(pass, slot->head))
 		return;
 	/*
 	 * Once one successor is overdue, a drain stops the other tasks first, instead of waiting again for each slot.
 	 */
-	bool cannot_wait = has_no_room && is_drained(slot->head) && !is_updating(pass);
+	bool cannot_wait = counts->has_no_room && is_drained(slot->head) && !is_updating(pass);
 	/* A rebalance starts first whatever the order, unless two tasks would then write to one volume. */
 	bool may_overlap = policy_of(pass)->order == ORDER_START_FIRST ||
 			   (slot->head->task.moves_to != 0 && !task_writes_volume(slot->head, NULL));
@@ -290,5 +297,5 @@ void moves_advance(const struct pass *pass, const slot_array *slots)
 	if (is_updating(pass) && waiting.count == 0 && !counts.is_watching && lost == 0 && at_risk <= counts.resting)
 		give_verdict(pass, NULL);
 	for (size_t i = 0; i < waiting.count && at_risk + i < most && pass_has_room(pass); i++)
-		begin_move(pass, waiting.items[i], counts.has_no_room);
+		begin_move(pass, waiting.items[i], &counts);
 }

@@ -44,6 +44,15 @@ static struct progress of_successor(const struct slot *slot)
 	return done(xasprintf("running on %s", newest->node->node.name));
 }
 
+static struct progress given_up(const struct task *old)
+{
+	const char *why = "its restart was cancelled";
+	ARRAY_EACH(event, &old->events)
+		if (strncmp(event->message, NOT_RESTARTED, strlen(NOT_RESTARTED)) == 0)
+			why = event->message + strlen(NOT_RESTARTED);
+	return (struct progress){ .phase = PROGRESS_FAILED, .message = xasprintf("it runs on, since %s", why) };
+}
+
 /* `old` is NULL if its record is gone. */
 static struct progress of_slot(const struct slot *slot, const struct task_info *old)
 {
@@ -51,7 +60,7 @@ static struct progress of_slot(const struct slot *slot, const struct task_info *
 	if (!slot->live)
 		return failed("it has no successor", "its slot was removed");
 	if (old && old->task.restart_asked_ms == 0)
-		return failed("it runs on, since the new task did not take over", newest->message);
+		return given_up(&old->task);
 	if (!old || (slot->newest != old && newest->created_ms >= old->task.restart_asked_ms))
 		return of_successor(slot);
 	return waiting(task_is_active(&old->task) ? "waits for its turn" : "stopping", NULL);

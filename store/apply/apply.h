@@ -85,6 +85,12 @@ void apply_schedule(struct applying *applying, struct service *service, const st
 void apply_run_now(struct applying *applying, struct service_info *info);
 void apply_run_step(struct applying *applying, struct run_step *step);
 
+/* apply_restarts.c */
+/* Leaves the serving tasks that still wait for their `task restart` as they are. */
+void apply_cancel_restarts(struct applying *applying, struct service_info *service, const char *why);
+/* Call it when a task has ended by itself. A successor's early failure cancels the restarts that would follow. */
+void apply_judge_successor(struct applying *applying, const struct task_info *ended);
+
 /* apply_one_offs.c */
 /* Fails for a one-off, which can only be looked at and removed. */
 int apply_refuse_one_off(const struct service *service, struct error *err);

@@ -1,4 +1,5 @@
 /* `task restart`. It only marks the tasks, and the orchestrator replaces them as it would in an update. */
+#include "proto/base/text.h"
 #include "proto/placement/suitability.h"
 #include "store/apply/apply.h"
 #include "store/state/lookup.h"
@@ -9,6 +10,14 @@ static char *slot_name(const struct state *state, const struct task_info *task)
 {
 	const struct node_info *node = state_node(state, task->task.pinned_node);
 	return node ? xasprintf("%s.%s", task->service->service.name, node->node.name) : task_name(task);
+}
+
+static bool some_node_suits(const struct state *state, const struct service_info *service)
+{
+	TABLE_EACH(node, state->nodes)
+		if (node_suits(service_profile(service), &node->node))
+			return true;
+	return false;
 }
 
 /* Refuses a task whose slot would get no successor, or one that is known to be broken. */
@@ -30,6 +39,10 @@ static int check_successor(const struct state *state, const struct task_info *in
 	if (only_node != 0 && (!node || !node_suits(service_profile(info->service), &node->node)))
 		return error_set(err, -EEXIST, "it can run only on %s, which takes no new task of its service",
 				 node ? node->node.name : "a node that was removed");
+	if (task_holds(&info->task) && !some_node_suits(state, info->service))
+		return error_set(err, -EEXIST,
+				 "no node takes a new task of its service; `ctl service explain %s` says why",
+				 service->name);
 	return 0;
 }
 
@@ -83,4 +96,34 @@ int apply_tasks_restart(struct applying *applying, void *payload, struct error *
 		outcome_add(applying->outcome, *id, slot, ACTION_RESTARTED);
 	}
 	return 0;
+}
+
+void apply_cancel_restarts(struct applying *applying, struct service_info *service, const char *why)
+{
+	if (service->restarts_waiting == 0)
+		return;
+	SERVICE_TASKS_EACH(info, service) {
+		if (!task_awaits_restart(&info->task) || !task_is_serving(info))
+			continue;
+		tables_begin_task_change(info);
+		info->task.restart_asked_ms = 0;
+		task_add_event(&info->task, applying->now_ms, NOT_RESTARTED "%s", why);
+		tables_end_task_change(applying->state, info);
+	}
+}
+
+void apply_judge_successor(struct applying *applying, const struct task_info *ended)
+{
+	const struct task *task = &ended->task;
+	const struct service *service = &ended->service->service;
+	const struct service_spec *spec = &service_current(service)->spec;
+	bool is_early = task->ready_ms == 0 || task->ended_ms <= task->ready_ms + spec->update.monitor_ms;
+	bool is_wrong = task_has_failed(task) ||
+			(spec->restart.condition == RESTART_ANY && !restart_is_periodic(&spec->restart));
+	if (mode_is_job(service->mode) || task->replaces == 0 || !is_early || !is_wrong ||
+	    spec->update.failure_action == FAILURE_CONTINUE)
+		return;
+	AUTO_FREE char *name = task_name(ended);
+	AUTO_FREE char *why = xasprintf("the new %s did not stay up: %s", name, text_or(task->message, "it ended"));
+	apply_cancel_restarts(applying, ended->service, why);
 }

@@ -97,8 +97,8 @@ static void release_predecessor(struct applying *applying, const struct task_inf
 	if (!task_is_active(&info->task) || !before || !task_is_active(&before->task))
 		return;
 	if (before->task.restart_asked_ms != 0)
-		task_add_event(&before->task, applying->now_ms, "is not restarted: %s",
-			       text_or(why, "its successor ended"));
+		task_add_event(&before->task, applying->now_ms, NOT_RESTARTED "the new task did not take over: %s",
+			       text_or(why, "it ended"));
 	if (before->task.moves_to != 0) {
 		AUTO_FREE char *name = task_name(before);
 		free(info->service->service.move_failure);
@@ -128,6 +128,7 @@ static void note_own_end(struct applying *applying, struct task_info *info)
 	/* A slot's first failure keeps an event of its own. */
 	if (task_has_failed(&info->task) && info->task.streak > 0)
 		apply_fold_failure(applying, info->service->service.name);
+	apply_judge_successor(applying, info);
 	apply_task_failure(applying, info->service, &info->task, name);
 }
 

@@ -264,6 +264,7 @@ static void fail_update(struct applying *applying, struct service_info *info)
 		rollout->policy.failure_action == FAILURE_ROLLBACK ? last_good(info) : NULL;
 	failed->verdict = VERDICT_FAILED;
 	rollout->state = ROLLOUT_PAUSED;
+	apply_cancel_restarts(applying, info, "an update of its service failed");
 	apply_fetches_end(applying, info);
 	if (target)
 		apply_event(applying, "service", service->name, "version %u failed, rolling back to version %u: %s",

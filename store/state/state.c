@@ -123,6 +123,11 @@ bool task_is_on_down_node(const struct task_info *task)
 	return task->node && task->node->node.state == NODE_DOWN;
 }
 
+bool task_awaits_restart(const struct task *task)
+{
+	return task->restart_asked_ms != 0 && task_is_active(task) && !task->is_outgoing;
+}
+
 bool task_is_serving(const struct task_info *task)
 {
 	return task_is_in_rotation(&task->task) && !task_is_on_down_node(task);

@@ -48,6 +48,7 @@ struct service_info {
 	uint32_t tasks_by_state[TASK_ORPHANED + 1];
 	uint32_t nominated;                    /* waiting tasks that have room held for them */
 	uint32_t waiting;                      /* tasks that the scheduler has yet to place */
+	uint32_t restarts_waiting;             /* tasks whose `task restart` has yet to begin */
 	uint64_t order;                        /* rises with each service that is added */
 	string_array reference_keys;           /* its keys in the state's `references` */
 	ARRAY(const struct task_info *) stuck; /* its tasks that cannot be killed */
@@ -166,6 +167,10 @@ bool node_keeps_cookie_promise(const struct state *state, const struct node *nod
 bool task_is_on_down_node(const struct task_info *task);
 /* Whether the task is meant to run, is running, has no fault, and is on a node that is not down. */
 bool task_is_serving(const struct task_info *task);
+/* Begins the event of a task whose `task restart` was given up. The reason follows. */
+#define NOT_RESTARTED "is not restarted: "
+/* Whether `task restart` has named it, and nothing has been done about that yet. */
+bool task_awaits_restart(const struct task *task);
 
 uint32_t node_recent_failures(const struct node *node, uint64_t service, uint32_t version, uint64_t now_ms);
 

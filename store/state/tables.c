@@ -160,6 +160,7 @@ static void count_task(struct task_info *task, int delta)
 	if (task_is_stuck(&task->task))
 		count_stuck(task, delta);
 	task->service->tasks_by_state[task->task.state] += (uint32_t)delta;
+	task->service->restarts_waiting += task_awaits_restart(&task->task) ? (uint32_t)delta : 0;
 	if (task->task.state == TASK_PENDING) {
 		task->service->waiting += (uint32_t)delta;
 		task->service->nominated += task->task.nominated_node != 0 ? (uint32_t)delta : 0;

@@ -31,6 +31,15 @@ def test_task_restart_replaces_one_task_and_reports_a_successor_that_fails(small
     assert not is_alive(second["pid"]) and not is_alive(new["pid"]) and len(running(small, "web")) == 2
 
 
+def test_restarting_every_task_of_a_broken_service_loses_only_one(small):
+    broken = small.root / "broken"
+    _, *others = create(small, "web", "--replicas", "3", script=f"test ! -e {broken} && exec sleep 600")
+    broken.touch()
+    assert_sentence(small.try_ctl("task", "restart", "web.3", "web.2", "web.1"), 1,
+                    "web.3 failed: it runs on, since the new web.1 did not stay up: exit status 1")
+    assert all(is_alive(task["pid"]) for task in others)
+
+
 def test_a_daily_task_lets_deploys_and_updates_end(small):
     daily = {"deploy": {"replicas": 2, "restart_policy": {"condition": "any", "delay": "24h"}}}
     for word in "one", "one", "two":

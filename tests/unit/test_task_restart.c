@@ -103,6 +103,59 @@ static void several_tasks_go_one_at_a_time(void **unused)
 	}
 }
 
+static void a_failure_spares_the_tasks_that_wait_for_their_turn(void **unused)
+{
+	add_node("n1", "");
+	deploy("a: {deploy: {replicas: 3}}");
+	uint64_t third = task_in("a", 3)->task.id;
+	restart("s_a.1 s_a.2 s_a.3");
+	change_leader();
+	end_task(task_in("a", 1), TASK_FAILED);
+	pass_ms(60000);
+	assert_int_equal(records_of("a"), 5);
+	restarted = third;
+	assert_progress("s_a.3", PROGRESS_FAILED, "it runs on, since the new s_a.1 did not stay up: it ended");
+}
+
+static void the_failure_action_continue_restarts_them_all(void **unused)
+{
+	add_node("n1", "");
+	deploy("a: {deploy: {replicas: 2, update_config: {failure_action: continue}}}");
+	restart("s_a.1 s_a.2");
+	end_task(task_in("a", 1), TASK_FAILED);
+	assert_int_not_equal(task_in("a", 2)->task.replaces, 0);
+}
+
+static void a_paused_update_is_not_carried_on_by_restarts(void **unused)
+{
+	add_node("n1", "");
+	deploy("a: {deploy: {replicas: 3}}");
+	restart("s_a.1 s_a.2 s_a.3");
+	deploy("a: {deploy: {replicas: 3, resources: {reservations: {memory: 100G}}}}");
+	for (int minute = 0; minute < 5; minute++)
+		pass_ms(60000);
+	assert_int_equal(service_named("a")->service.rollout.state, ROLLOUT_PAUSED);
+	assert_layout("a", "2");
+}
+
+static void no_further_task_is_stopped_while_no_node_takes_one(void **unused)
+{
+	add_node("n1", "");
+	deploy("a: {deploy: {replicas: 3}}");
+	set_availability("n1", AVAILABILITY_PAUSE);
+	assert_not_restarted("s_a.1", "no node takes a new task");
+	set_availability("n1", AVAILABILITY_ACTIVE);
+	restart("s_a.1 s_a.2 s_a.3");
+	set_availability("n1", AVAILABILITY_PAUSE);
+	for (int minute = 0; minute < 3; minute++)
+		pass_ms(60000);
+	assert_layout("a", "2");
+	set_availability("n1", AVAILABILITY_ACTIVE);
+	pass_ms(1000);
+	assert_layout("a", "3");
+	assert_int_equal(records_of("a"), 6);
+}
+
 static void a_slot_that_waits_or_has_given_up_starts_at_once(void **unused)
 {
 	add_node("n1", "");
@@ -157,6 +210,10 @@ int main(void)
 		WORLD_TEST(a_successor_that_fails_leaves_the_old_task),
 		WORLD_TEST(a_stop_first_successor_that_fails_is_reported),
 		WORLD_TEST(several_tasks_go_one_at_a_time),
+		WORLD_TEST(a_failure_spares_the_tasks_that_wait_for_their_turn),
+		WORLD_TEST(the_failure_action_continue_restarts_them_all),
+		WORLD_TEST(a_paused_update_is_not_carried_on_by_restarts),
+		WORLD_TEST(no_further_task_is_stopped_while_no_node_takes_one),
 		WORLD_TEST(a_slot_that_waits_or_has_given_up_starts_at_once),
 		WORLD_TEST(a_global_task_is_restarted_on_its_node),
 		WORLD_TEST(a_refusal_restarts_nothing),
