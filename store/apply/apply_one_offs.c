@@ -84,6 +84,9 @@ static struct service_info *add_one_off(struct applying *applying, const struct 
 				       .origin = &origin });
 	choose_name(applying, &service);
 	adapt_spec(&service.versions.items[0].spec, service_profile(of), request);
+	/* A job without a schedule takes new secrets and configs only when it runs, and this is such a run. */
+	if (mode_is_job(of->service.mode) && !current->spec.schedule)
+		apply_resolve_documents(applying->state, &service.versions.items[0].spec, NULL);
 	struct service_info *info = tables_add_service(applying->state, &service);
 	apply_stamp_new(applying, &info->service.header);
 	return info;

@@ -21,6 +21,14 @@ static struct volume *add_volume(struct applying *applying, const char *name, co
 	return volumes_add(applying->state, &volume);
 }
 
+static bool is_held_by_service(const struct volume *volume, const char *service)
+{
+	ARRAY_EACH(holder, &volume->holders)
+		if (text_equal(holder->service, service))
+			return true;
+	return false;
+}
+
 static void hold(struct applying *applying, const struct task_info *task, const struct container_mount *mount,
 		 const char *name)
 {
@@ -31,6 +39,9 @@ static void hold(struct applying *applying, const struct task_info *task, const 
 		volume_set_has_data(applying->state, volume,
 				    false); /* it may have been released because the data is gone */
 	volume->is_released = false;
+	/* A one-off that uses another slot's data must not tie slot 1 to that slot's node. */
+	if (task->service->service.origin && is_held_by_service(volume, owner.name))
+		return;
 	if (!volume_holder_of(volume, owner.name, owner.slot, mount->source))
 		volume_add_holder(applying->state, volume, owner.name, owner.slot, mount->source);
 }

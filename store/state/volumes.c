@@ -194,7 +194,9 @@ const struct volume *volume_home(const struct state *state, const struct task_in
 {
 	const struct container *container = task->profile->spec.container;
 	const struct volume *own = NULL, *shared = NULL;
-	if (!container || task->task.pinned_node != 0)
+	const struct origin *origin = task->service->service.origin;
+	/* A global service has its volumes on every node, so any will do for its one-off. */
+	if (!container || task->task.pinned_node != 0 || (origin && origin->slot == 0))
 		return NULL;
 	ARRAY_EACH(mount, &container->mounts) {
 		if (mount_is_node_volume(mount)) {

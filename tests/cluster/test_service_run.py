@@ -57,6 +57,14 @@ def test_it_has_the_services_spec_and_gives_output_and_status_through_any_manage
     wait_until_nothing_is_left(cluster)
 
 
+def test_a_jobs_one_off_gets_the_newest_secret_as_its_next_run_would(small):
+    small.ctl("secret", "create", "key", write_stack(small, "old"))
+    small.ctl("service", "create", "--name", "job", "--process", "--mode", "replicated-job", "--secret", "key", "--",
+              "sh", "-c", "cat $PADDOCK_SECRETS/key")
+    small.ctl("secret", "update", "key", write_stack(small, "new"))
+    assert run(small, "job") == (0, b"new", b"")
+
+
 @pytest.mark.parametrize("privileged", [True, False])
 def test_a_process_gets_a_terminal(cluster, privileged):
     cluster.add_manager()

@@ -1,5 +1,6 @@
 /* Where the task of a `service run` goes, what it counts as, and when it is removed. */
 #include "proto/base/text.h"
+#include "store/state/volumes.h"
 #include "tests/unit/world.h"
 
 static void add_new_agent(const char *name)
@@ -99,6 +100,53 @@ static void it_ignores_a_schedule_and_takes_the_last_record_of_a_stack_with_it(v
 	assert_null(state_stack_named(&world.state, "s"));
 }
 
+static void offer_containers(struct node_description *machine)
+{
+	machine->runs_containers = true;
+}
+
+static void add_container_node(const char *name)
+{
+	add_node(name, "");
+	redescribe_node(name, offer_containers);
+	node_named(name)->node.agent_version = CLUSTER_VERSION;
+}
+
+static void deploy_with_volume(const char *keys)
+{
+	AUTO_FREE char *text =
+		xasprintf("a: {runtime: runc, image: app, network_mode: host, volumes: ['data:/data'], deploy: {%s}}}\n"
+			  "volumes: {data: {}",
+			  keys);
+	assert_int_equal(deploy(text), 0);
+}
+
+static void a_global_services_volume_ties_it_to_no_node(void **unused)
+{
+	add_container_node("n1");
+	deploy_with_volume("mode: global");
+	add_container_node("n2");
+	settle();
+	lose_node("n1");
+	uint64_t id = start("a", true);
+	assert_ptr_equal(task_of(id)->node, node_named("n2"));
+}
+
+static void it_does_not_tie_slot_1_to_another_slots_volume(void **unused)
+{
+	add_container_node("n1");
+	add_container_node("n2");
+	deploy_with_volume("replicas: 2, placement: {max_replicas_per_node: 1}");
+	struct node_info *lost = task_in("a", 1)->node;
+	lose_node(lost->node.name);
+	struct volume_request release = { .action = VOLUME_RELEASE, .name = "s_data", .node = lost->node.name };
+	assert_int_equal(run(OP_VOLUME_UPDATE, &release), 0);
+	end_task(task_of(start("a", true)), TASK_COMPLETE);
+	add_container_node("n3");
+	settle();
+	assert_ptr_equal(task_in("a", 1)->node, node_named("n3"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -108,6 +156,8 @@ int main(void)
 		WORLD_TEST(it_evicts_nothing),
 		WORLD_TEST(it_is_not_run_again_when_its_node_is_lost),
 		WORLD_TEST(it_ignores_a_schedule_and_takes_the_last_record_of_a_stack_with_it),
+		WORLD_TEST(a_global_services_volume_ties_it_to_no_node),
+		WORLD_TEST(it_does_not_tie_slot_1_to_another_slots_volume),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
