@@ -11,7 +11,8 @@ bool task_is_stand_in(const struct task *task)
 
 bool task_may_answer(const struct task_info *task)
 {
-	return task_is_in_rotation(&task->task) || (task->handover == HANDOVER_PENDING && task_is_on_down_node(task));
+	return task_is_in_rotation(&task->task) ||
+	       (task->handover == HANDOVER_PENDING && task->task.state == TASK_RUNNING && task_is_on_down_node(task));
 }
 
 static char *slot_key(const struct task *task)
@@ -32,14 +33,15 @@ static void finish_handover(struct state *state, struct task_info *task, const c
 void stranded_follow_task(struct state *state, struct task_info *info)
 {
 	const struct task *task = &info->task;
-	bool hands_over = task->state == TASK_RUNNING && task->desired == DESIRED_SHUTDOWN &&
-			  task->fault == REASON_NONE && task_reason(state, info) == REASON_NODE_DOWN;
-	if (!hands_over && (task->ready_ms == 0 || !state->handovers.lists))
+	/* One that has yet to start counts too: its node may report that only after its successor's start. */
+	bool hands_over = task_holds(task) && task->desired == DESIRED_SHUTDOWN && task->fault == REASON_NONE &&
+			  task_reason(state, info) == REASON_NODE_DOWN;
+	if (!hands_over && info->handover != HANDOVER_PENDING && (task->ready_ms == 0 || !state->handovers.lists))
 		return;
 	AUTO_FREE char *key = slot_key(task);
 	NAME_INDEX_EACH(link, &state->handovers, key) {
 		struct task_info *earlier = link->item;
-		if (earlier == info ? !hands_over : earlier->order < info->order)
+		if (earlier == info ? !hands_over : task->ready_ms != 0 && earlier->order < info->order)
 			finish_handover(state, earlier, key);
 	}
 	if (hands_over && info->handover == HANDOVER_NONE) {

@@ -92,12 +92,13 @@ static void check_holdings(struct sim *sim, const struct state *state, uint64_t 
 static void check_counts(struct sim *sim, const struct state *state)
 {
 	TABLE_EACH(service, state->services) {
-		uint32_t records = 0, serving = 0;
+		uint32_t records = 0, serving = 0, restarts = 0;
 		SERVICE_TASKS_EACH(task, service) {
 			records++;
 			serving += task_is_serving(task);
+			restarts += task_awaits_restart(&task->task);
 		}
-		if (records != service->records || serving != service->serving)
+		if (records != service->records || serving != service->serving || restarts != service->restarts_waiting)
 			SIM_BREAK(sim, "a service's counts differ from its tasks at index %" PRIu64, state->index);
 	}
 }

@@ -99,6 +99,22 @@ static void a_successor_counts_even_if_the_clock_was_set_back(void **unused)
 	assert_answers_until_successor_serves(3600000);
 }
 
+static void a_start_that_is_reported_after_its_successors_brings_no_traffic(void **unused)
+{
+	add_two_nodes();
+	world.agents_start = false;
+	deploy("web: {}");
+	const struct task_info *old = task_in("web", 1);
+	lose_node("a");
+	assert_int_equal(old->task.desired, DESIRED_SHUTDOWN);
+	report(task_in("web", 1)->task.id, TASK_RUNNING, REASON_NONE);
+	struct task_status late = { .id = old->task.id, .state = TASK_RUNNING };
+	run(OP_NODE_REPORT, &(struct node_report){ old->task.node, .statuses = { &late, 1 } });
+	lose_node("a");
+	assert_true(old->task.state == TASK_RUNNING && task_is_on_down_node(old));
+	assert_false(task_may_answer(old));
+}
+
 static void it_answers_at_the_first_cluster_version_too(void **unused)
 {
 	world.state.cluster.version = CLUSTER_1_0;
@@ -232,6 +248,7 @@ int main(void)
 		WORLD_TEST(a_task_whose_successor_waits_is_kept),
 		WORLD_TEST(it_is_kept_at_the_first_cluster_version_too),
 		WORLD_TEST(a_replaced_task_answers_until_its_successor_serves),
+		WORLD_TEST(a_start_that_is_reported_after_its_successors_brings_no_traffic),
 		WORLD_TEST(a_successor_counts_even_if_the_clock_was_set_back),
 		WORLD_TEST(it_answers_at_the_first_cluster_version_too),
 		WORLD_TEST(a_task_that_was_stopping_gets_no_traffic_when_its_node_goes_down),
