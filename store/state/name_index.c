@@ -18,6 +18,7 @@ static struct name_list *find_list(const struct name_index *index, const char *k
 static struct name_link *find_link(const struct name_index *index, struct name_list *list, void *item)
 {
 	struct name_link wanted = { .list = list, .item = item }, *link;
+	/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the hash reads two pointers by bytes */
 	HASH_FIND(hh, index->links, &wanted, LINK_KEY_SIZE, link);
 	return link;
 }
