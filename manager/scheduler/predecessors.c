@@ -22,8 +22,9 @@ bool predecessor_has_returned(struct placer *placer, const struct task *task, st
 {
 	const struct task_info *old =
 		task_is_stand_in(task) ? state_task(placer->batch.round->state, task->replaces) : NULL;
-	if (!old || !old->node || task_is_on_down_node(old) || old->task.desired != DESIRED_RUNNING ||
-	    old->task.state == TASK_ORPHANED)
+	if (!old || old->task.desired != DESIRED_RUNNING || old->task.state == TASK_ORPHANED)
+		return false;
+	if (!task_has_ended(&old->task) && (!old->node || task_is_on_down_node(old)))
 		return false;
 	/* One that has ended meanwhile is judged by the restart policy, so a completed job is not run again. */
 	*ARRAY_ADD(&plan->desires) =

@@ -145,6 +145,21 @@ static void a_job_that_completed_meanwhile_is_not_run_again(void **unused)
 	assert_int_equal(service_completed(service_named("job")), 1);
 }
 
+static void nor_is_it_if_its_node_is_then_removed(void **unused)
+{
+	add_two_nodes();
+	deploy("job: {deploy: {mode: replicated-job, " ON_A "}}");
+	uint64_t id = task_in("job", 1)->task.id;
+	lose_node("a");
+	struct task_status done = { .id = id, .state = TASK_COMPLETE };
+	run(OP_NODE_REPORT, &(struct node_report){ task_of(id)->task.node, .statuses = { &done, 1 } });
+	run(OP_NODES_REMOVE, &(struct removal){ { &(char *){ "a" }, 1 }, true });
+	add_node("a", "");
+	pass_ms(60000);
+	assert_int_equal(records_of("job"), 1);
+	assert_int_equal(service_completed(service_named("job")), 1);
+}
+
 static void an_update_during_the_outage_still_stops_first(void **unused)
 {
 	add_two_nodes();
@@ -253,6 +268,7 @@ int main(void)
 		WORLD_TEST(it_answers_at_the_first_cluster_version_too),
 		WORLD_TEST(a_task_that_was_stopping_gets_no_traffic_when_its_node_goes_down),
 		WORLD_TEST(a_job_that_completed_meanwhile_is_not_run_again),
+		WORLD_TEST(nor_is_it_if_its_node_is_then_removed),
 		WORLD_TEST(an_update_during_the_outage_still_stops_first),
 		WORLD_TEST(a_task_is_not_kept_beside_one_that_it_must_avoid),
 		WORLD_TEST(waiting_tasks_name_the_node_that_holds_the_addresses),
