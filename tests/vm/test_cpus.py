@@ -177,7 +177,9 @@ def test_a_lost_guests_tasks_come_back_aligned_on_another(labs):
     before = create(lab, "fast", "--replicas", 3, *ALIGNED, probe=["hugepages=4"])
     assert sorted(task["node"] for task in before) == ["g1", "g2", "g3"]
     lab.power_off(lab.guests[0])
-    after = wait_for(lambda: [now for now in [running(lab, "fast")] if len(now) == 3 and now != before], "the move")[0]
-    assert "g1" not in {task["node"] for task in after} and sum(task in before for task in after) == 2
+    old_ids = {task["id"] for task in before}
+    [after] = wait_for(lambda: [now for now in [running(lab, "fast")]
+                                if len(now) == 3 and {task["id"] for task in now} != old_ids], "the move")
+    assert "g1" not in {task["node"] for task in after} and sum(task["id"] in old_ids for task in after) == 2
     for task in after:
         assert_aligned(lab, task)

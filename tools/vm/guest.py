@@ -1,9 +1,11 @@
 """One running virtual machine."""
 
 import shutil
+import signal
 import socket
 import subprocess
 import time
+import warnings
 from concurrent import futures
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +17,7 @@ from tools.vm.machine import QEMU, Machine
 from tools.vm.network import Network
 
 BOOT_PATIENCE_S = 300
+MOST_BOOT_CRASHES = 2
 SHELL_SOCKET = "shell.sock"
 
 
@@ -25,19 +28,23 @@ class Guest:
         if not shutil.which(QEMU):
             raise LabError(f"there is no {QEMU}: run `tools/make/provide.sh vm`")
         directory.mkdir(mode=0o700)
-        command_line = [f"lab_name={self.name}", f"lab_address={network.address}", *machine.command_line()]
+        self.kernel, self.image = kernel, image
+        self.power_on()
+
+    def power_on(self) -> None:
+        command_line = [f"lab_name={self.name}", f"lab_address={self.network.address}", *self.machine.command_line()]
         ours, theirs = socket.socketpair()
         # Paths within options are relative, so that a comma or a long name in the directory's does no harm.
         command = [QEMU, "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
-                   "-kernel", str(kernel), "-initrd", str(image), "-append", " ".join(command_line),
+                   "-kernel", str(self.kernel), "-initrd", str(self.image), "-append", " ".join(command_line),
                    "-serial", "file:console.log", "-device", "virtio-serial-pci,max_ports=2",
                    "-chardev", f"socket,id=shell,path={SHELL_SOCKET},server=on,wait=off",
                    "-device", "virtconsole,chardev=shell,nr=0",
                    "-chardev", f"socket,id=jobs,fd={theirs.fileno()}", "-device", "virtserialport,chardev=jobs,nr=1",
-                   *machine.qemu_arguments(), *network.qemu_arguments()]
-        with theirs, (directory / "qemu.log").open("wb") as log:
+                   *self.machine.qemu_arguments(), *self.network.qemu_arguments()]
+        with theirs, (self.directory / "qemu.log").open("wb") as log:
             # Ctrl-C is for the lab, which cleans up in order. If the lab is killed, QEMU goes with it.
-            self.process = subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *command], cwd=directory,
+            self.process = subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *command], cwd=self.directory,
                                             stdin=subprocess.DEVNULL, stdout=log, stderr=log,
                                             pass_fds=[theirs.fileno()], start_new_session=True)
         self.channel = Channel(self.name, ours)
@@ -47,10 +54,17 @@ class Guest:
         return self.process.poll() is None
 
     def wait_until_booted(self) -> None:
-        deadline = time.monotonic() + BOOT_PATIENCE_S
+        deadline, crashes = time.monotonic() + BOOT_PATIENCE_S, 0
         while not self.channel.is_ready:
+            # QEMU 7.2 now and then crashes before the kernel has printed its first line.
+            if self.process.poll() == -signal.SIGSEGV and crashes < MOST_BOOT_CRASHES:
+                crashes += 1
+                warnings.warn(f"QEMU crashed while {self.name} booted, and is started again")
+                self.power_off()
+                self.power_on()
+                continue
             if not self.is_on or time.monotonic() > deadline:
-                raise LabError(f"{self.name} did not boot:\n{self.console()}")
+                raise LabError(f"{self.name} did not boot (QEMU's status: {self.process.poll()}):\n{self.console()}")
             time.sleep(0.02)
 
     def start(self, command: str) -> Job:
