@@ -7,11 +7,8 @@
 /* Whether the old task may be in its successor's way. The scheduler then stops it first, whatever the policy says. */
 static bool may_block_successor(const struct service_spec *spec)
 {
-	ARRAY_EACH(port, &spec->ports)
-		if (port->published != 0 && !port->is_ingress)
-			return true;
-	return spec->exclusive_cpus > 0 || spec->devices.count > 0 || spec->generic_resources.count > 0 ||
-	       spec->placement.max_replicas_per_node > 0;
+	return ports_have_host_port(&spec->ports) || spec->exclusive_cpus > 0 || spec->devices.count > 0 ||
+	       spec->generic_resources.count > 0 || spec->placement.max_replicas_per_node > 0;
 }
 
 static bool needs_fetch(const struct pass *pass, const struct task_info *old)

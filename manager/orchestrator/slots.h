@@ -26,7 +26,9 @@ const struct slot *slots_find(const struct slots *slots, uint32_t number, uint64
 /* Whether the slot's newest task replaces one from a drained node, and is active or has failed to take over. */
 bool slot_is_leaving_drained_node(const struct state *state, const struct slot *slot);
 
-/* Whether the task is of its service's current version. In a scheduled job, one that was placed in the latest run is,
- * whatever its version. */
+/*
+ * Whether the task is of its service's current version. In a scheduled job, one that was placed in the latest run is,
+ * whatever its version.
+ */
 bool task_is_current(const struct task_info *task);
 typedef ARRAY(const struct slot *) slot_array;

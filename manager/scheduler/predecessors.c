@@ -44,9 +44,8 @@ static const char *what_it_holds(const struct task_info *task)
 	const struct service_spec *spec = &task->profile->spec;
 	if (task_writes_volume(task, NULL))
 		return "volume";
-	ARRAY_EACH(port, &spec->ports)
-		if (!port->is_ingress && port->published != 0)
-			return "host port";
+	if (ports_have_host_port(&spec->ports))
+		return "host port";
 	return spec->exclusive_cpus > 0                                  ? "exclusive CPUs"
 	       : spec->devices.count + spec->generic_resources.count > 0 ? "devices"
 									 : NULL;

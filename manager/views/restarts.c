@@ -48,8 +48,7 @@ static struct progress given_up(const struct task *old)
 {
 	const char *why = "its restart was cancelled";
 	ARRAY_EACH(event, &old->events)
-		if (strncmp(event->message, NOT_RESTARTED, strlen(NOT_RESTARTED)) == 0)
-			why = event->message + strlen(NOT_RESTARTED);
+		why = text_after(event->message, NOT_RESTARTED) ?: why;
 	return (struct progress){ .phase = PROGRESS_FAILED, .message = xasprintf("it runs on, since %s", why) };
 }
 

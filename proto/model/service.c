@@ -517,6 +517,14 @@ uint32_t port_address(const struct port *port)
 	return port->host_ip && ipv4_parse(port->host_ip, &address) ? address : 0;
 }
 
+bool ports_have_host_port(const port_array *ports)
+{
+	ARRAY_EACH(port, ports)
+		if (!port->is_ingress && port->published != 0)
+			return true;
+	return false;
+}
+
 bool ports_clash(const struct port *a, const struct port *b)
 {
 	return ports_share_number(a, b) &&

@@ -260,6 +260,7 @@ int ports_parse(const char *text, port_array *ports, struct error *err);
 bool ports_share_number(const struct port *a, const struct port *b);
 /* Whether they share a number and an address too. */
 bool ports_clash(const struct port *a, const struct port *b);
+bool ports_have_host_port(const port_array *ports);
 /* The address that it is published on, or 0 for every address. */
 uint32_t port_address(const struct port *port);
 /* Such as "80/tcp" or "192.0.2.1:53/udp". */

@@ -51,6 +51,9 @@ void apply_fold_failure(struct applying *applying, const char *service);
 void apply_new_version(struct applying *applying, struct service_info *service, struct service_version version);
 void apply_resume_update(struct applying *applying, struct service_info *service);
 void apply_verdict(struct applying *applying, const struct verdict *verdict);
+/* Whether a task that has ended by itself should not have, and did so before it had run for the monitor time. */
+bool apply_ended_too_soon(const struct state *state, const struct task *ended, const struct restart_policy *restart,
+			  uint64_t monitor_ms);
 /* Counts a task that has ended by itself against the service's update, if that is watching it. */
 void apply_task_failure(struct applying *applying, struct service_info *service, const struct task *ended,
 			const char *name);

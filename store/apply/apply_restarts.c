@@ -117,11 +117,8 @@ void apply_judge_successor(struct applying *applying, const struct task_info *en
 	const struct task *task = &ended->task;
 	const struct service *service = &ended->service->service;
 	const struct service_spec *spec = &service_current(service)->spec;
-	bool is_early = task->ready_ms == 0 || task->ended_ms <= task->ready_ms + spec->update.monitor_ms;
-	bool is_wrong = task_has_failed(task) ||
-			(spec->restart.condition == RESTART_ANY && !restart_is_periodic(&spec->restart));
-	if (mode_is_job(service->mode) || task->replaces == 0 || !is_early || !is_wrong ||
-	    spec->update.failure_action == FAILURE_CONTINUE)
+	if (mode_is_job(service->mode) || task->replaces == 0 || spec->update.failure_action == FAILURE_CONTINUE ||
+	    !apply_ended_too_soon(applying->state, task, &spec->restart, spec->update.monitor_ms))
 		return;
 	AUTO_FREE char *name = task_name(ended);
 	AUTO_FREE char *why = xasprintf("the new %s did not stay up: %s", name, text_or(task->message, "it ended"));

@@ -110,17 +110,18 @@ static void update_service(struct applying *applying, struct service_info *info,
 				     current->number, service->name));
 	if (!differs && !definition->forced)
 		move_labels(applying, &info->service, definition->label_sets, change);
-	struct service_version next = { .spec = definition->spec,
-					.cause = cause,
-					.forced = definition->forced,
-					.label_sets = definition->label_sets };
-	next.image_digest = (char *)apply_next_digest(applying->state, service, &next, definition);
-	if (resumes)
+	if (resumes) {
 		apply_resume_update(applying, info);
-	else if (differs || definition->forced)
+	} else if (differs || definition->forced) {
+		struct service_version next = { .spec = definition->spec,
+						.cause = cause,
+						.forced = definition->forced,
+						.label_sets = definition->label_sets };
+		next.image_digest = (char *)apply_next_digest(applying->state, service, &next, definition);
 		apply_new_version(applying, info, next);
-	else
+	} else {
 		return;
+	}
 	change->action = ACTION_UPDATED;
 	free(change->detail);
 	change->detail = xasprintf("version %u%s", service_current(service)->number, resumes ? " is resumed" : "");

@@ -288,15 +288,22 @@ static void note_failure(struct rollout *rollout, char *message)
 	rollout->failures++;
 }
 
+bool apply_ended_too_soon(const struct state *state, const struct task *ended, const struct restart_policy *restart,
+			  uint64_t monitor_ms)
+{
+	bool is_periodic = cluster_is_at(state, CLUSTER_1_1) && restart_is_periodic(restart);
+	bool is_wrong = task_has_failed(ended) || (restart->condition == RESTART_ANY && !is_periodic);
+	return is_wrong && (ended->ready_ms == 0 || ended->ended_ms <= ended->ready_ms + monitor_ms);
+}
+
 void apply_task_failure(struct applying *applying, struct service_info *info, const struct task *ended,
 			const char *name)
 {
 	struct rollout *rollout = &info->service.rollout;
 	const struct service_version *current = current_of(info);
-	bool is_watched = ended->version == current->number && ended->created_ms >= current->created_ms &&
-			  (ended->ready_ms == 0 || ended->ended_ms <= ended->ready_ms + rollout->policy.monitor_ms);
-	bool is_periodic = cluster_is_at(applying->state, CLUSTER_1_1) && restart_is_periodic(&current->spec.restart);
-	bool is_wrong = task_has_failed(ended) || (current->spec.restart.condition == RESTART_ANY && !is_periodic);
+	bool is_watched = ended->version == current->number && ended->created_ms >= current->created_ms;
+	bool is_wrong =
+		apply_ended_too_soon(applying->state, ended, &current->spec.restart, rollout->policy.monitor_ms);
 	bool is_first_in_slot = ended->streak == 0 || rollout->failures == 0;
 	if (rollout->state != ROLLOUT_UPDATING || !is_watched || !is_wrong || !is_first_in_slot)
 		return;
