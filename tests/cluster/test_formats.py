@@ -4,7 +4,7 @@ import os
 import tarfile
 
 import pytest
-from helpers import running
+from helpers import running, tasks
 
 from tools.rig.cluster import wait_for
 from tools.rig.formats import archive_of
@@ -15,15 +15,19 @@ def snapshot_format(request):
     return request.param
 
 
-@pytest.fixture
-def unpacked(cluster, snapshot_format):
-    with tarfile.open(archive_of(snapshot_format)) as archive:
+def unpack(cluster, path):
+    with tarfile.open(path) as archive:
         # These are our own archives, and their modes matter. Debian 12's Python has no `filter` argument.
         archive.extraction_filter = lambda entry, path: entry
         for entry in archive:
             entry.uid, entry.gid = os.geteuid(), os.getegid()
             archive.extract(entry, cluster.root)
     return cluster
+
+
+@pytest.fixture
+def unpacked(cluster, snapshot_format):
+    return unpack(cluster, archive_of(snapshot_format))
 
 
 def assert_objects_of_format_2(cluster):
@@ -75,3 +79,38 @@ def test_a_backup(unpacked, snapshot_format):
     used = unpacked.run("ctl", "--context", unpacked.root / "context", "--managers", manager.address, "service", "ls")
     # A context lasts ten years at most, and says so only once its file has been read.
     assert "greeter" in used.stdout or "the context viewer expired" in used.stderr
+
+
+def assert_rotated_state_is_whole(cluster):
+    teams = [(row["name"], row["stacks"], row["quota"], row["grants"]) for row in cluster.json("team", "ls")]
+    assert teams == [("speech", [], {}, []), ("vision", ["train"], {"tasks": 9}, ["binds"])]
+    [ranks] = cluster.json("service", "inspect", "train_ranks")
+    assert ranks["spec"]["gang"] == {"name": "train", "min": 0, "within": "rack"}
+    assert cluster.json("cluster", "status")["settings"]["protected_labels"] == ["pci"]
+    assert [row["encrypted"] for row in cluster.json("network", "ls")] == [True]
+    assert [(row["role"], row["team"]) for row in cluster.json("context", "ls")] == [("deployer", "vision")]
+    rotation = cluster.json("cluster", "rotation")
+    assert (rotation["subject"], rotation["step"]) == ("ca", "done")
+    assert [row["object"] for row in cluster.json("cluster", "audit") if row["action"] == "team-put"] == [
+        "vision", "speech"]
+
+
+def assert_agent_returns_and_gets_the_secret(cluster):
+    [node], [old] = cluster.json("node", "ls"), tasks(cluster, "train_reader", "--all")
+    cluster.add_agent()
+    assert [now["id"] for now in cluster.json("node", "ls")] == [node["id"]]
+    [new] = wait_for(lambda: [task for task in running(cluster, "train_reader") if task["id"] != old["id"]])
+    wait_for(lambda: cluster.ctl("task", "logs", "--raw", new["id"]) == "sesame\n", "the secret")
+
+
+def test_directories_after_a_rotation(cluster):
+    unpack(cluster, archive_of(2, "rotated")).start_manager(cluster.new_lone_manager())
+    assert_rotated_state_is_whole(cluster)
+    assert_agent_returns_and_gets_the_secret(cluster)
+
+
+def test_a_backup_after_a_rotation(cluster):
+    manager = unpack(cluster, archive_of(2, "rotated")).new_lone_manager("--restore", cluster.root / "backup")
+    manager.directory = cluster.root / "empty"
+    cluster.start_manager(manager)
+    assert_rotated_state_is_whole(cluster)

@@ -1,11 +1,12 @@
 """Records what this build leaves on disk as tests/data/format-N, for the tests of later releases to open.
 
-Run `make && python3 -m tools.rig.formats` once for each new snapshot format. It never replaces an archive.
+Run `make && python3 -m tools.rig.formats` once for each new snapshot format. It writes the archives that are
+missing, and never replaces one.
 """
 
 import signal
-import sys
 import tarfile
+from contextlib import closing
 from pathlib import Path
 from typing import Optional
 
@@ -32,10 +33,24 @@ secrets: {word: {file: word}}
 configs: {page: {content: hello}}
 networks: {default: {labels: {kind: inner}}}
 """
+TEAM_STACK = """
+services:
+  ranks:
+    image: box
+    secrets: [word]
+    deploy: {replicas: 2, placement: {constraints: [node.labels.pci==true]}}
+    x-paddock: {gang: {name: train, within: rack}, devices: {acme.io/gpu: 1}}
+  reader:
+    runtime: process
+    command: [sh, -c, 'cat "$$PADDOCK_SECRETS/word"; echo; exec sleep 600']
+    secrets: [word]
+secrets: {word: {file: word}}
+networks: {default: {driver_opts: {encrypted: ""}}}
+"""
 
 
-def archive_of(snapshot_format: int) -> Path:
-    return Path(__file__).parents[2] / f"tests/data/format-{snapshot_format}/cluster.tar.xz"
+def archive_of(snapshot_format: int, scene: str = "cluster") -> Path:
+    return Path(__file__).parents[2] / f"tests/data/format-{snapshot_format}/{scene}.tar.xz"
 
 
 def written_format(cluster: Cluster) -> int:
@@ -62,10 +77,23 @@ def populate(cluster: Cluster) -> None:
     cluster.ctl("service", "create", "--name", "idle", "--replicas", 0, "--process", "--", "true")
     cluster.ctl("secret", "create", "loose", cluster.root / "word")
     cluster.ctl("context", "create", "viewer", "--expiry", "87600h", "--output", cluster.root / "context")
-    cluster.ctl("cluster", "backup", cluster.root / "backup")
-    for daemon in (agent, manager):
-        daemon.stop(signal.SIGTERM)
-    cluster.stop_tasks()
+
+
+def populate_rotated(cluster: Cluster) -> None:
+    """Leaves teams, a gang and an audit trail under rotated keys. The rotation makes the snapshot."""
+    cluster.ctl("cluster", "update", "--protected-label", "pci", "--encrypt-networks", "true")
+    cluster.ctl("team", "create", "vision", "--quota", "tasks=9", "--grant", "binds")
+    (cluster.root / "word").write_text("sesame")
+    (cluster.root / "train.yml").write_text(TEAM_STACK)
+    cluster.ctl("stack", "deploy", "--detach", "--team", "vision", "-c", cluster.root / "train.yml", "train")
+    wait_for(lambda: "sesame" in cluster.ctl("service", "logs", "train_reader"), "the task's output")
+    cluster.ctl("cluster", "rotate", "ca")
+    cluster.ctl("team", "create", "speech")
+    cluster.ctl("context", "create", "ci", "--role", "deployer", "--team", "vision", "--expiry", "87600h",
+                "--output", cluster.root / "context")
+
+
+SCENES = {"cluster": populate, "rotated": populate_rotated}
 
 
 def anonymous(entry: tarfile.TarInfo) -> Optional[tarfile.TarInfo]:
@@ -74,19 +102,26 @@ def anonymous(entry: tarfile.TarInfo) -> Optional[tarfile.TarInfo]:
     return entry if entry.isfile() or entry.isdir() else None
 
 
+def record(cluster: Cluster, path: Path) -> None:
+    cluster.ctl("cluster", "backup", cluster.root / "backup")
+    for daemon in cluster.agents + cluster.managers:
+        daemon.stop(signal.SIGTERM)
+    cluster.stop_tasks()
+    path.parent.mkdir(exist_ok=True)
+    with tarfile.open(path, "x:xz") as archive:
+        for name in ("m1", "a1", "backup", "backup.key", "context"):
+            archive.add(cluster.root / name, name, filter=anonymous)
+
+
 def main() -> None:
-    cluster = Cluster()
-    try:
-        path = archive_of(written_format(cluster))
-        if path.exists():
-            sys.exit(f"{path} exists, and is never replaced: later releases must go on opening it")
-        populate(cluster.grow(managers=1, agents=1))
-        path.parent.mkdir(exist_ok=True)
-        with tarfile.open(path, "x:xz") as archive:
-            for name in ("m1", "a1", "backup", "backup.key", "context"):
-                archive.add(cluster.root / name, name, filter=anonymous)
-    finally:
-        cluster.close()
+    for scene, populate_scene in SCENES.items():
+        with closing(Cluster()) as cluster:
+            path = archive_of(written_format(cluster), scene)
+            if path.exists():
+                print(f"{path} exists, and is never replaced: later releases must go on opening it")
+                continue
+            populate_scene(cluster.grow(managers=1, agents=1))
+            record(cluster, path)
 
 
 if __name__ == "__main__":
