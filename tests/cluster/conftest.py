@@ -8,7 +8,8 @@ import pytest
 from hosts import Namespace
 
 from tools.rig import releases
-from tools.rig.cluster import BIN, Cluster
+from tools.rig.checked import checked_cluster
+from tools.rig.cluster import BIN
 
 # A shell starts background jobs with SIGINT ignored, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -32,17 +33,8 @@ def own_network(request):
 @pytest.fixture
 def clusters():
     """Makes clusters, and afterwards stops their daemons and tasks whatever became of the test."""
-    said = []
     with ExitStack() as closers:
-        def make(programs=BIN):
-            made = Cluster(programs)
-            closers.callback(lambda: said.append(made.close()))
-            return made
-
-        yield make
-    logs = "".join(said)
-    print(logs)
-    assert "Sanitizer" not in logs and "runtime error" not in logs and "Assertion" not in logs
+        yield lambda programs=BIN: closers.enter_context(checked_cluster(programs))
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ import json
 import socket
 import ssl
 import tarfile
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import pytest
 
-from tools.rig.cluster import PATIENCE_S, Cluster
+from tools.rig.cluster import PATIENCE_S
 from tools.rig.docker_api import Api, client_program
 
 # The source of a task's mount of docker.sock. If a fault made that a plain bind, no test would reach a real engine.
@@ -26,17 +26,6 @@ needs_traefik = needs_program("traefik")
 needs_prometheus = needs_program("prometheus")
 needs_ansible = needs_program("ansible-playbook")
 needs_docker_py = pytest.mark.skipif(not importlib.util.find_spec("docker"), reason="python3-docker is not installed")
-
-
-@contextmanager
-def shared_cluster():
-    """An empty cluster, for a fixture that several tests use."""
-    cluster = Cluster()
-    try:
-        yield cluster
-    finally:
-        logs = cluster.close()
-    assert "Sanitizer" not in logs and "runtime error" not in logs and "Assertion" not in logs, logs
 
 
 def assert_refused(answer, status, words=""):

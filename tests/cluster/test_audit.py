@@ -8,13 +8,14 @@ import subprocess
 
 import pytest
 import wire
-from docker_clients import NO_ENGINE, Context, add_manager_with_port, assert_refused, shared_cluster
+from docker_clients import NO_ENGINE, Context, add_manager_with_port, assert_refused
 from helpers import assert_sentence, create, running
 from images import needs_containers, write_layout
 from mixed import NEW, wait_for_version
 from pulling import QUICKLY, root_of
 from wire import Connection
 
+from tools.rig.checked import checked_cluster
 from tools.rig.cluster import BIN, wait_for
 from tools.rig.docker_api import Api
 
@@ -23,7 +24,7 @@ SECRET = "hunter2-in-the-clear"
 
 @pytest.fixture(scope="module")
 def shared(own_network):
-    with shared_cluster() as made:
+    with checked_cluster() as made:
         add_manager_with_port(made)
         yield made.grow(managers=0, agents=1)
 

@@ -6,11 +6,12 @@ import time
 
 import pytest
 import wire
-from docker_clients import NO_ENGINE, Context, add_manager_with_port, assert_refused, needs_docker_cli, shared_cluster
+from docker_clients import NO_ENGINE, Context, add_manager_with_port, assert_refused, needs_docker_cli
 from helpers import assert_sentence, output, running
 from images import needs_containers
 from pulling import push, root_of
 
+from tools.rig.checked import checked_cluster
 from tools.rig.cluster import wait_for
 from tools.rig.docker_api import Api
 from tools.rig.layered import FakeRegistry
@@ -58,7 +59,7 @@ def stack_file(cluster, name, **keys):
 @pytest.fixture(scope="module")
 def cluster(own_network):
     """The team red has the stack `shop`, and the team blue has `bank`."""
-    with FakeRegistry() as registry, shared_cluster() as made:
+    with FakeRegistry() as registry, checked_cluster() as made:
         add_manager_with_port(made)
         made.add_agent()
         made.image = push(registry, "web", "one")

@@ -9,7 +9,8 @@ import pytest
 from docker_clients import needs_ansible, needs_docker_cli, needs_docker_py, needs_prometheus, needs_traefik
 from images import Registry, needs_containers
 
-from tools.rig.cluster import PATIENCE_S, Cluster, wait_for
+from tools.rig.checked import checked_cluster
+from tools.rig.cluster import PATIENCE_S, wait_for
 from tools.rig.docker_api import Api, client_program
 
 pytestmark = [needs_containers, needs_docker_cli]
@@ -81,15 +82,10 @@ class Site(Api):
 
 @pytest.fixture(scope="module")
 def site(own_network):
-    cluster = Cluster()
-    try:
-        with Registry() as registry:
-            made = Site(cluster.grow(managers=1, agents=1), registry.push_busybox())
-            made.deploy("shop", made.shop)
-            yield made
-    finally:
-        logs = cluster.close()
-    assert "Sanitizer" not in logs and "runtime error" not in logs, logs
+    with checked_cluster() as cluster, Registry() as registry:
+        made = Site(cluster.grow(managers=1, agents=1), registry.push_busybox())
+        made.deploy("shop", made.shop)
+        yield made
 
 
 @pytest.fixture

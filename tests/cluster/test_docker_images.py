@@ -4,11 +4,12 @@ import base64
 import json
 
 import pytest
-from docker_clients import assert_refused, needs_docker_cli, shared_cluster
+from docker_clients import assert_refused, needs_docker_cli
 from helpers import output, running, write_stack
 from images import needs_containers
 from pulling import base, push, seen, start
 
+from tools.rig.checked import checked_cluster
 from tools.rig.cluster import wait_for
 from tools.rig.docker_api import Api
 from tools.rig.layered import FakeRegistry
@@ -19,7 +20,7 @@ pytestmark = needs_containers
 
 @pytest.fixture(scope="module")
 def shared(own_network):
-    with shared_cluster() as cluster:
+    with checked_cluster() as cluster:
         yield cluster.grow(managers=1, agents=1)
 
 

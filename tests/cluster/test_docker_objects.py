@@ -4,9 +4,10 @@ import base64
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from docker_clients import assert_refused, needs_docker_cli, shared_cluster
+from docker_clients import assert_refused, needs_docker_cli
 from helpers import create, output
 
+from tools.rig.checked import checked_cluster
 from tools.rig.docker_api import Api
 
 STACK = "com.docker.stack.namespace"
@@ -15,7 +16,7 @@ MTU = "com.docker.network.driver.mtu"
 
 @pytest.fixture(scope="module")
 def cluster():
-    with shared_cluster() as made:
+    with checked_cluster() as made:
         made.add_manager()
         made.add_agent("--label", "rack=7")
         yield made

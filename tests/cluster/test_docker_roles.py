@@ -5,11 +5,12 @@ import re
 import time
 
 import pytest
-from docker_clients import NO_ENGINE, Context, add_manager_with_port, shared_cluster
+from docker_clients import NO_ENGINE, Context, add_manager_with_port
 from helpers import REPOSITORY, create, output, running
 from images import needs_containers, write_layout
 from pulling import QUICKLY, root_of
 
+from tools.rig.checked import checked_cluster
 from tools.rig.docker_api import Api
 
 LEVELS = DISCOVERY, READ_ONLY, DEPLOYER, ADMIN = "discovery", "read-only", "deployer", "admin"
@@ -81,7 +82,7 @@ def test_the_table_has_every_route_and_so_has_the_manual():
 @pytest.fixture(scope="module")
 def cluster(own_network):
     """It has one object of each kind, named `known`, and things in them that not everyone may see."""
-    with shared_cluster() as made:
+    with checked_cluster() as made:
         api = Api.of(add_manager_with_port(made))
         made.add_agent()
         made.ctl("team", "create", "red")

@@ -11,16 +11,17 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
-from docker_clients import add_large_configs, assert_refused, read_to_end, shared_cluster
+from docker_clients import add_large_configs, assert_refused, read_to_end
 from helpers import NOBODY, needs_root
 
+from tools.rig.checked import checked_cluster
 from tools.rig.cluster import proc_field, wait_for
 from tools.rig.docker_api import Api
 
 
 @pytest.fixture(scope="module")
 def manager():
-    with shared_cluster() as cluster:
+    with checked_cluster() as cluster:
         yield cluster.add_manager()
 
 

@@ -12,11 +12,12 @@ from contextlib import ExitStack, closing, suppress
 
 import pytest
 import wire
-from docker_clients import NO_ENGINE, Context, add_manager_with_port, assert_refused, needs_docker_cli, shared_cluster
+from docker_clients import NO_ENGINE, Context, add_manager_with_port, assert_refused, needs_docker_cli
 from helpers import assert_sentence, output, running, write_stack
 from images import needs_containers, write_layout
 from pulling import QUICKLY, push, root_of
 
+from tools.rig.checked import checked_cluster
 from tools.rig.cluster import is_alive, proc_field, wait_for
 from tools.rig.docker_api import Api
 from tools.rig.layered import FakeRegistry
@@ -34,7 +35,7 @@ def image(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def shared(own_network):
-    with shared_cluster() as cluster:
+    with checked_cluster() as cluster:
         add_manager_with_port(cluster)
         yield cluster.grow(managers=2, agents=1)
 

@@ -8,9 +8,10 @@ import struct
 import time
 
 import pytest
-from docker_clients import needs_docker_cli, shared_cluster
+from docker_clients import needs_docker_cli
 from helpers import create, output, running, write_stack
 
+from tools.rig.checked import checked_cluster
 from tools.rig.cluster import wait_for
 from tools.rig.docker_api import Api
 
@@ -19,7 +20,7 @@ BOTH = {"stdout": "1", "stderr": "1"}
 
 @pytest.fixture(scope="module")
 def shared():
-    with shared_cluster() as cluster:
+    with checked_cluster() as cluster:
         yield cluster.grow(managers=1, agents=2)
 
 

@@ -14,16 +14,17 @@ from contextlib import ExitStack, suppress
 import pytest
 import wire
 from docker_clients import (Context, add_large_configs, add_manager_with_port, assert_refused, needs_docker_cli,
-                            needs_docker_py, read_to_end, shared_cluster)
+                            needs_docker_py, read_to_end)
 from helpers import assert_sentence
 
+from tools.rig.checked import checked_cluster
 from tools.rig.cluster import BIN, wait_for
 from tools.rig.docker_api import Api, client_program
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    with shared_cluster() as made:
+    with checked_cluster() as made:
         add_manager_with_port(made)
         made.add_agent()
         yield made

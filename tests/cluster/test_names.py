@@ -9,12 +9,13 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
+from background import beside
 from helpers import assert_sentence, running, tasks
 from hosts import Hosts
 from images import needs_containers, write_layout
 from names import (AAAA, GATEWAY, LARGE_COUNT, LOOPBACK, MX, NXDOMAIN, PTR, SERVFAIL, TCP, UDP, Upstream, answers, ask,
                    ask_at_once, connect, inside, name_servers, query, receive, send)
-from test_networks import addresses, beside, deploying, shell
+from test_networks import addresses, deploying, shell
 
 from tools.rig.cluster import BIN, proc_field, wait_for
 

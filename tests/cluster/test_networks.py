@@ -2,12 +2,12 @@
 
 import json
 import socket
-import threading
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from subprocess import check_output
 
 import pytest
+from background import beside
 from helpers import add_unprivileged_agent, assert_sentence, cgroups_of, running, tasks, write_stack
 from hosts import Hosts
 from images import Registry, needs_containers, write_layout
@@ -17,7 +17,6 @@ from tools.rig.cluster import wait_for
 
 pytestmark = needs_containers
 UPSTREAM = ("192.0.2.1", 5353)
-MOST_REQUESTS = 20000
 SHOP = """
 services:
   web:
@@ -59,26 +58,6 @@ def registries(namespaces):
         for other in others:
             (other.root / "data").symlink_to(first.root / "data")
         yield images
-
-
-@contextmanager
-def beside(namespace, step):
-    """Repeats `step` in the background, there."""
-    done = threading.Event()
-
-    def repeat():
-        for _ in range(MOST_REQUESTS):
-            if not done.wait(0.01):
-                step()
-
-    with namespace.entered():
-        thread = threading.Thread(target=repeat)
-        thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
 
 
 @contextmanager

@@ -4,12 +4,12 @@ import errno
 import os
 import signal
 import socket
-import threading
 from contextlib import closing, contextmanager
 from pathlib import Path
 from subprocess import Popen, check_output
 
 import pytest
+from background import repeating
 from helpers import assert_sentence, cpus_of, create, needs_two_cpus, running, tasks
 from hosts import Hosts, Namespace, entered
 from images import needs_containers, write_layout
@@ -99,18 +99,9 @@ def never_free(hosts, *ports):
     def try_all():
         tries.extend((number, port, is_taken(host, "", *port)) for number, host in enumerate(hosts) for port in ports)
 
-    def keep_trying():
-        while not done.wait(0.002):
-            try_all()
-
-    tries, done = [], threading.Event()
-    thread = threading.Thread(target=keep_trying)
-    thread.start()
-    try:
+    tries = []
+    with repeating(try_all, every_s=0.002):
         yield
-    finally:
-        done.set()
-        thread.join()
     assert tries and not {(number, *port) for number, port, taken in tries if not taken}
 
 

@@ -1,16 +1,17 @@
 """`ctl cluster rotate`: what it leaves on the disks, whom it locks out, and what it survives."""
 
 import http.client
+import itertools
 import json
 import shutil
 import signal
 import ssl
 import subprocess
-import threading
 from contextlib import contextmanager
 
 import pytest
 import wire
+from background import repeating
 from docker_clients import Context, add_manager_with_port, assert_refused
 from helpers import assert_sentence, create, node_states, output, pids, running
 from mixed import NEW, Shop, wait_for_version
@@ -250,24 +251,11 @@ def unable_to_save(manager):
         obstacle.rmdir()
 
 
-@contextmanager
 def deploying_again_and_again(shop):
     """Deploys the unchanged stack, with its secret and config, through each manager in turn."""
-    cluster, done = shop.cluster, threading.Event()
-
-    def deploy():
-        while not done.is_set():
-            for manager in cluster.managers:
-                cluster.try_ctl("stack", "deploy", "--detach", "-c", shop.file, "shop", via=manager)
-                done.wait(0.05)
-
-    thread = threading.Thread(target=deploy)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
+    managers = itertools.cycle(shop.cluster.managers)
+    return repeating(lambda: shop.cluster.try_ctl("stack", "deploy", "--detach", "-c", shop.file, "shop",
+                                                  via=next(managers)), every_s=0.05)
 
 
 def kill_the_leader(cluster):

@@ -5,12 +5,12 @@ import subprocess
 from contextlib import closing
 
 import pytest
+from background import beside
 from helpers import assert_sentence, pids, running
 from hosts import Hosts
 from images import needs_containers
 from overlay import (Container, address_of, deploy, deploying, in_router, inside, ip, page, service, socket_in,
                      virtual_ips, wait_for_rotation)
-from test_networks import beside
 
 from tools.rig.cluster import wait_for
 

@@ -7,11 +7,11 @@ import struct
 import subprocess
 import sys
 import termios
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from background import repeating
 from helpers import assert_sentence, create, create_arguments, output, running, tasks, write_stack
 
 from tools.rig.cluster import BIN, wait_for
@@ -46,19 +46,12 @@ def ask(note):
 @contextmanager
 def polling(notes):
     """Yields a list with each round's answers. Oldest first, so that a round cannot fall between two servers."""
-    rounds, done = [], threading.Event()
-
     def poll():
-        while not done.wait(0.01):
-            rounds.append({ask(note) for note in sorted(notes.iterdir(), key=os.path.getmtime)} - {None, ""})
+        rounds.append({ask(note) for note in sorted(notes.iterdir(), key=os.path.getmtime)} - {None, ""})
 
-    with ThreadPoolExecutor() as pool:
-        poller = pool.submit(poll)
-        try:
-            yield rounds
-        finally:
-            done.set()
-        poller.result()
+    rounds = []
+    with repeating(poll):
+        yield rounds
 
 
 def test_a_client_sees_no_gap_through_an_update_a_new_leader_and_a_drain(cluster):

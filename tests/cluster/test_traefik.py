@@ -1,9 +1,9 @@
 """Traefik as a service, which finds an application through its docker.sock, as a client outside sees it."""
 
 import http.client
-import threading
 from contextlib import closing
 
+from background import beside
 from docker_clients import NO_ENGINE, needs_traefik
 from helpers import running, write_stack
 from hosts import Hosts
@@ -91,21 +91,17 @@ def test_traefik_fails_no_request_through_updates(cluster):
         wait_for(lambda: set(replies[since:][-24:]) == wanted, f"answers from {wanted}")
 
     def ask():
-        while not stopping.wait(0.01):
-            replies.append(get(hosts.addresses[cluster.agents[1]], ("direct", "vip")[len(replies) % 2]))
+        replies.append(get(hosts.addresses[cluster.agents[1]], ("direct", "vip")[len(replies) % 2]))
 
     images = {"traefik": write_layout(cluster.root / "traefik", [client_program("traefik")], Entrypoint=["traefik"]),
               "app": write_layout(cluster.root / "app", files={"serve": SERVE}, Cmd=["/serve"])}
-    replies, stopping = [], threading.Event()
+    replies = []
     with closing(Hosts(cluster)) as hosts:
         hosts.grow(managers=1, agents=2)
         deploy(1, 1, "-d")
         wait_for(lambda: running(cluster, "s_traefik"), "Traefik's large image", every_s=0.5, patience_s=300)
         deploy(1, 1)
-        client = threading.Thread(target=ask)
-        with hosts.namespaces[cluster.managers[0]].entered():
-            client.start()
-        try:
+        with beside(hosts.namespaces[cluster.managers[0]], ask):
             wait_for_answers(1)
             began, [proxy] = len(replies), running(cluster, "s_traefik")
             with hosts.namespaces[cluster.agents[0]].entered():
@@ -116,7 +112,4 @@ def test_traefik_fails_no_request_through_updates(cluster):
             deploy(2, 2)
             wait_for_answers(2)
             assert running(cluster, "s_traefik")[0]["id"] != proxy["id"]
-        finally:
-            stopping.set()
-            client.join()
     assert [reply for reply in replies[began:] if reply[0] != 200] == []

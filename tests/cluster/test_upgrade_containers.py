@@ -3,11 +3,12 @@
 from contextlib import closing
 
 import pytest
+from background import beside
 from helpers import running
 from hosts import Hosts
 from images import needs_containers, write_layout
 from mixed import NEW
-from test_networks import addresses, beside, deploying, exchange, footprint, resolve, shell
+from test_networks import addresses, deploying, exchange, footprint, resolve, shell
 
 from tools.rig.cluster import start_time, wait_for
 

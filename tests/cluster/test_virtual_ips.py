@@ -11,13 +11,14 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
+from background import beside
 from helpers import node_states, running, tasks
 from hosts import Hosts
 from images import needs_containers
 from names import NXDOMAIN, ask
 from overlay import (Container, address_of, deploy, in_router, inside, page, pages, service, socket_in, virtual_ips,
                      wait_for_rotation)
-from test_networks import beside, resolve, shell
+from test_networks import resolve, shell
 
 from tools.rig.cluster import is_alive, wait_for
 

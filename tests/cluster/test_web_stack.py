@@ -10,10 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import pytest
+from background import beside
 from helpers import node_states, running, tasks
 from hosts import Hosts
 from images import needs_containers, write_layout
-from test_networks import beside, deploying, shell
+from test_networks import deploying, shell
 
 from tools.rig.cluster import start_time, wait_for
 

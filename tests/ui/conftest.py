@@ -1,26 +1,16 @@
 """One browser for all tests, and one cluster for those that leave its managers alone."""
 
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
 
 from tools.rig.browser import Browser, serving
-from tools.rig.cluster import Cluster
+from tools.rig.checked import checked_cluster
 from tools.rig.fleet import start_fleet, write_machine
 
 NIC = {"resource": "acme.io/nic", "address": "0000:3b:00.1", "numa": 0}
 # Or a machine that is short of disk or memory would give the overview something that needs attention.
 NO_CONDITIONS = ("--min-free-disk", "0", "--min-free-memory", "0")
-
-
-@contextmanager
-def checked_cluster():
-    cluster = Cluster()
-    try:
-        yield cluster
-    finally:
-        logs = cluster.close()
-    assert "Sanitizer" not in logs and "runtime error" not in logs and "Assertion" not in logs, logs
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from repeating import pytest_runtest_protocol  # noqa: F401
 
+from tools.rig.checked import check_logs
 from tools.rig.cluster import wait_for
 from tools.vm.kernel import STOCK
 from tools.vm.lab import AGENT_FLAGS, Lab
@@ -33,8 +34,7 @@ def open_lab(closers, files=None, kind=Lab, **options):
 
 def close_lab(lab):
     open_labs.remove(lab)
-    logs = lab.close()
-    assert "Sanitizer" not in logs and "runtime error" not in logs and "Assertion" not in logs, logs
+    check_logs(lab.close())
 
 
 @pytest.fixture
