@@ -8,18 +8,18 @@ from statistics import median
 from tools.bench.comparison import cell, print_table
 from tools.bench.figures import cpu_s, kib
 from tools.bench.regions import deploy_s, service, simulated_cluster
-from tools.bench.scale import SERVICES
 from tools.bench.throughput import ALIGNED, UNBATCHED, batch_rate, unbatched_rate, workloads
 from tools.rig import releases
 from tools.rig.cluster import BIN
 
+SERVICES = 100  # of one task on every node
 LEAST_NODES = 50  # so that the residents reach each of their regions
 CPU = "CPU seconds of the managers, for all of the above"
 MEMORY = "Anonymous memory of the largest manager at the end, MiB"
 
 
 def measure(programs: Path, nodes: int) -> dict[str, float]:
-    """One run of each workload of throughput.py on a new cluster, and then the fill of scale.py. Most are rates."""
+    """One run of each workload of throughput.py on a new cluster, and then a fill as in scale.py. Most are rates."""
     with simulated_cluster(nodes, programs) as cluster:
         pids = [manager.pid for manager in cluster.managers]
         idle_s = sum(map(cpu_s, pids))
