@@ -131,11 +131,34 @@ static void write_images(const struct services_put *request, struct buffer *out)
 	}
 }
 
-static void write_json(const struct schema *schema, const void *request, struct buffer *out)
+static void write_compact(const json_t *json, struct buffer *out)
 {
-	json_auto_t *json = schema_to_brief_json(schema, request);
 	AUTO_FREE char *text = must_have(json_dumps(json, JSON_COMPACT));
 	buffer_add_text(out, text);
+}
+
+/* Some fields are named after their flags, for the version gate's messages. A record has the name without dashes. */
+static json_t *request_json(const struct schema *schema, const void *request)
+{
+	json_auto_t *fields = schema_to_brief_json(schema, request);
+	json_t *value, *json = json_object();
+	const char *name;
+	json_object_foreach(fields, name, value)
+		json_object_set(json, text_after(name, "--") ?: name, value);
+	return json;
+}
+
+static void write_json(const struct schema *schema, const void *request, struct buffer *out)
+{
+	json_auto_t *json = request_json(schema, request);
+	write_compact(json, out);
+}
+
+/* Brief JSON leaves out what is zero, such as the availability `active`, though the request sets it. */
+static void show_choice(json_t *json, const char *flag, const char *name, const char *value)
+{
+	if (json_object_del(json, flag) == 0)
+		json_object_set_new(json, name, json_string(value));
 }
 
 /* An edit of labels alone is the commonest small write, and making JSON would be much of its cost. */
@@ -153,7 +176,10 @@ static void write_node_update(const struct node_update *request, struct buffer *
 	if (schema_is_zero(&node_update_schema, &rest))
 		return;
 	buffer_separate(out, ", ");
-	write_json(&node_update_schema, &rest, out);
+	json_auto_t *json = request_json(&node_update_schema, &rest);
+	show_choice(json, "sets_availability", "availability", enum_name(availability_names, rest.availability));
+	show_choice(json, "sets_role", "role", enum_name(node_role_names, rest.role));
+	write_compact(json, out);
 }
 
 static void write_detail(const struct schema *schema, const void *request, struct buffer *out)

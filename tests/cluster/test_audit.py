@@ -177,6 +177,16 @@ def test_polls_for_the_tokens_have_one_record(shared, trail):
     assert trail.brief("actor", "action", "object", "outcome") == [("portal", "GET /swarm", "cluster", "ok")]
 
 
+def test_details_have_plain_names_and_the_values_that_were_set(shared, trail):
+    shared.ctl("team", "create", "red")
+    trail.news()
+    shared.ctl("context", "create", "red-ci", "--role", "deployer", "--team", "red", "--output", shared.root / "red-ci")
+    shared.ctl("node", "update", "a1", "--availability", "active", "--role", "worker")
+    created, updated = (json.loads(detail) for detail, in trail.brief("detail"))
+    assert created == {"name": "red-ci", "role": "deployer", "life_ms": "8760h0m0s", "team": "red"}
+    assert updated == {"availability": "active", "role": "worker"}
+
+
 def test_settings_and_rotations_are_named(shared, trail):
     shared.ctl("cluster", "update", "--encrypt-networks", "false")
     assert trail.brief("action", "object", "detail") == [("cluster-update", "cluster", '{"encrypt_networks":"false"}')]
