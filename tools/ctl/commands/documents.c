@@ -3,6 +3,7 @@
 
 #include "proto/base/files.h"
 #include "proto/base/text.h"
+#include "tools/ctl/flags/flag_parts.h"
 #include "tools/ctl/output/output.h"
 
 static int kind_of(const struct ctl *ctl)
@@ -23,9 +24,7 @@ static int put_document(struct ctl *ctl, bool replaces)
 	*ARRAY_ADD(&put.documents) = (struct document){ .kind = kind_of(ctl),
 							.name = xstrdup(ctl->operands.items[0]),
 							.content = buffer_take(&content) };
-	ARRAY_EACH(use, &ctl->options.used)
-		if (text_equal(use->row->name, "label"))
-			labels_set_text(&put.documents.items[0].labels, use->value);
+	flag_labels_read(&ctl->options, "label", &put.documents.items[0].labels);
 	return ctl_change(ctl, METHOD_SERVICES_PUT, &put, AWAIT_SERVICES);
 }
 

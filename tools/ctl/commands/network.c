@@ -2,6 +2,7 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/stack/networks.h"
+#include "tools/ctl/flags/flag_parts.h"
 #include "tools/ctl/output/output.h"
 
 static int read_driver_option(const char *text, struct network *network, struct error *err)
@@ -28,10 +29,9 @@ static int create(struct ctl *ctl)
 	*network = (struct network){ .name = xstrdup(ctl->operands.items[0]),
 				     .subnet = subnet ? xstrdup(subnet) : NULL,
 				     .internal = option_given(&ctl->options, "internal") };
+	flag_labels_read(&ctl->options, "label", &network->labels);
 	ARRAY_EACH(use, &ctl->options.used)
-		if (text_equal(use->row->name, "label"))
-			labels_set_text(&network->labels, use->value);
-		else if (text_equal(use->row->name, "opt") && read_driver_option(use->value, network, &ctl->err) < 0)
+		if (text_equal(use->row->name, "opt") && read_driver_option(use->value, network, &ctl->err) < 0)
 			return -EINVAL;
 	if (driver && !text_equal(driver, "overlay") && !text_equal(driver, "bridge"))
 		return error_set(&ctl->err, -EINVAL, "--driver: expected overlay or bridge, not \"%.80s\"", driver);

@@ -1,6 +1,7 @@
 /* The commands of the noun `node`. */
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "tools/ctl/flags/flag_parts.h"
 #include "tools/ctl/output/output.h"
 #include "tools/ctl/output/usage_cells.h"
 
@@ -96,9 +97,7 @@ static int update(struct ctl *ctl)
 	request.sets_role = role != NULL;
 	if (role && enum_parse(node_role_names, role, &request.role, &ctl->err) < 0)
 		return error_prefix(&ctl->err, -EINVAL, "--role");
-	ARRAY_EACH(use, &ctl->options.used)
-		if (text_equal(use->row->name, "label-add"))
-			labels_set_text(&request.add_labels, use->value);
+	flag_labels_read(&ctl->options, "label-add", &request.add_labels);
 	option_values(&ctl->options, "label-rm", &request.remove_labels);
 	if (read_taints(ctl, "taint-add", false, &request.add_taints) < 0 ||
 	    read_taints(ctl, "taint-rm", true, &request.remove_taints) < 0)

@@ -3,6 +3,7 @@
 
 #include "proto/base/text.h"
 #include "tools/ctl/calls/fallbacks.h"
+#include "tools/ctl/flags/flag_parts.h"
 #include "tools/ctl/output/output.h"
 
 #define NODE_OPTION                                                                                                    \
@@ -40,9 +41,7 @@ static int create(struct ctl *ctl)
 			&ctl->err, -EINVAL,
 			"expected --node NODE; a volume that may be anywhere is made when it is first mounted");
 	AUTO(labels_clear) label_array labels = { 0 };
-	ARRAY_EACH(use, &ctl->options.used)
-		if (text_equal(use->row->name, "label"))
-			labels_set_text(&labels, use->value);
+	flag_labels_read(&ctl->options, "label", &labels);
 	request.labels = labels;
 	return ctl_change(ctl, METHOD_VOLUME_UPDATE, &request, AWAIT_NOTHING);
 }

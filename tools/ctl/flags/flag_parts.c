@@ -34,3 +34,10 @@ const char *flag_part(const label_array *parts, const char *key, const char *fal
 	const char *value = labels_get(parts, key);
 	return value ? value : fallback;
 }
+
+void flag_labels_read(const struct options *options, const char *name, label_array *labels)
+{
+	ARRAY_EACH(use, &options->used)
+		if (text_equal(use->row->name, name))
+			labels_set_text(labels, use->value);
+}

@@ -1,11 +1,15 @@
-/* Parses a flag's value that has several parts, separated by commas. */
+/* Parses flags of KEY=VALUE pairs: several in one value, separated by commas, or one in each use of the flag. */
 #pragma once
 
+#include "proto/base/options.h"
 #include "proto/schema/labels.h"
 
 /* Reads "VALUE,KEY=VALUE,SWITCH". `keys` ends with NULL, and a leading bare value is the first key's. */
 int flag_parts_read(const char *text, const char *const *keys, label_array *ret, struct error *err);
-/* Returns one part's value, or `fallback` if it was not given. */
 /* The same for parts that are split already. It cuts each at its `=`. */
 int flag_parts_read_list(const string_array *texts, const char *const *keys, label_array *ret, struct error *err);
+/* Returns one part's value, or `fallback` if it was not given. */
 const char *flag_part(const label_array *parts, const char *key, const char *fallback);
+
+/* Sets a label for each KEY=VALUE that the option `name` was given. */
+void flag_labels_read(const struct options *options, const char *name, label_array *labels);
