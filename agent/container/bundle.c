@@ -197,7 +197,7 @@ int bundle_launch_args(const struct launch *launch, struct launch_plan *plan, st
 	    bundle_add_security(&bundle, err) || write_config(&bundle, err))
 		return -EINVAL;
 	write_args(&bundle, runtime, plan);
-	plan->stop_signal = xstrdup(text_or(json_text(bundle.of_image, "StopSignal"), ""));
+	plan->stop_signal = xstrdup(text_or(member_text(bundle.of_image, "StopSignal"), ""));
 	plan->context.health = bundle_health_check(&bundle);
 	ARRAY_EACH(group, &spec->container->group_add)
 		ARRAY_PUSH(&plan->context.group_add, xstrdup(*group));

@@ -3,6 +3,7 @@
 
 #include "agent/launch/account.h"
 #include "agent/launch/launch.h"
+#include "proto/base/json.h"
 
 #define BUNDLE_DIRECTORY "bundle"
 #define RUNTIME_CGROUPS_FILE "runtime-cgroups"
@@ -59,11 +60,6 @@ void bundle_add_end_hooks(const struct bundle *bundle, struct buffer *args);
 int bundle_add_security(struct bundle *bundle, struct error *err);
 /* Adds the seccomp filter for a container with these capabilities (seccomp.c). */
 int bundle_add_seccomp(struct bundle *bundle, const json_t *capabilities, struct error *err);
-
-static inline const char *json_text(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key));
-}
 
 /* Splits the text at blanks, and returns a JSON array of the words. */
 json_t *json_words(const char *text);

@@ -13,7 +13,7 @@
 static void remove_where(json_t *list, const char *key, const char *value)
 {
 	for (size_t i = json_array_size(list); i-- > 0;)
-		if (text_equal(json_text(json_array_get(list, i), key), value))
+		if (text_equal(member_text(json_array_get(list, i), key), value))
 			json_array_remove(list, i);
 }
 
@@ -175,6 +175,6 @@ void bundle_add_end_hooks(const struct bundle *bundle, struct buffer *args)
 		add_hook_parts(args, HOOK_VARIABLE, json_object_get(hook, "env"));
 		add_hook_part(args, HOOK_INPUT, text_or(input, ""));
 		add_hook_part(args, HOOK_TIMEOUT, timeout);
-		add_hook_part(args, HOOK_PATH, json_text(hook, "path"));
+		add_hook_part(args, HOOK_PATH, member_text(hook, "path"));
 	}
 }

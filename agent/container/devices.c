@@ -20,7 +20,7 @@ static void grant(struct grants *grants, const struct stat *status, const char *
 	size_t index;
 	json_t *earlier;
 	json_array_foreach(grants->nodes, index, earlier)
-		if (text_equal(json_text(earlier, "path"), target))
+		if (text_equal(member_text(earlier, "path"), target))
 			return;
 	const char *type = S_ISBLK(status->st_mode) ? "b" : "c";
 	json_int_t big = major(status->st_rdev), small = minor(status->st_rdev);

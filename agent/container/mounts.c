@@ -23,7 +23,8 @@ json_t *bundle_add_mount(struct bundle *bundle, const char *type, const char *so
 			 const char *options)
 {
 	size_t at = json_array_size(bundle->mounts);
-	while (at > 0 && depth_of(json_text(json_array_get(bundle->mounts, at - 1), "destination")) > depth_of(target))
+	while (at > 0 &&
+	       depth_of(member_text(json_array_get(bundle->mounts, at - 1), "destination")) > depth_of(target))
 		at--;
 	json_t *words = json_words(options);
 	json_array_insert_new(bundle->mounts, at,

@@ -107,7 +107,7 @@ int bundle_add_process(struct bundle *bundle, struct error *err)
 	ARRAY_EACH(group, &bundle->account.groups)
 		json_array_append_new(groups, json_integer(*group));
 	const char *directory =
-		text_or(bundle->spec->working_dir, text_or(json_text(bundle->of_image, "WorkingDir"), "/"));
+		text_or(bundle->spec->working_dir, text_or(member_text(bundle->of_image, "WorkingDir"), "/"));
 	json_object_update_new(bundle->process,
 			       json_pack("{s:{s:I,s:I,s:o},s:s+,s:o,s:o}", "user", "uid",
 					 (json_int_t)bundle->account.uid, "gid", (json_int_t)bundle->account.gid,

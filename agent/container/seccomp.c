@@ -60,7 +60,7 @@ static void add_profile_rule(json_t *rules, json_t *rule, const json_t *withheld
 	json_array_foreach(all, index, name)
 		if (!list_has(withheld, json_string_value(name)))
 			json_array_append(names, name);
-	if (!text_is_empty(json_text(rule, "name")))
+	if (!text_is_empty(member_text(rule, "name")))
 		json_array_append(names, json_object_get(rule, "name"));
 	json_t *arguments = json_object_get(rule, "args");
 	json_auto_t *kept =

@@ -88,6 +88,6 @@ int container_find_account(int root, const char *user, const string_array *group
 
 int bundle_find_account(struct bundle *bundle, struct error *err)
 {
-	const char *user = text_or(bundle->spec->user, text_or(json_text(bundle->of_image, "User"), "0"));
+	const char *user = text_or(bundle->spec->user, text_or(member_text(bundle->of_image, "User"), "0"));
 	return container_find_account(bundle->image_root, user, &bundle->container->group_add, &bundle->account, err);
 }

@@ -5,6 +5,7 @@
 #include "manager/docker/input.h"
 #include "manager/docker/routes.h"
 #include "proto/base/id.h"
+#include "proto/base/json.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
@@ -14,14 +15,9 @@ static json_t *extras_of(const struct network *network)
 	return json_loads(text_or(network->docker_extras, "{}"), 0, NULL);
 }
 
-static const char *extra_text(const json_t *extras, const char *key)
-{
-	return json_string_value(json_object_get(extras, key));
-}
-
 static const char *driver_of(const json_t *extras)
 {
-	return text_or(extra_text(extras, "Driver"), "overlay");
+	return text_or(member_text(extras, "Driver"), "overlay");
 }
 
 static void emit_options(struct buffer *out, const struct network *network, const json_t *extras)
@@ -33,7 +29,7 @@ static void emit_options(struct buffer *out, const struct network *network, cons
 		if (!text_equal(key, ENCRYPTED_OPTION))
 			emit_pair(out, key, json_string_value(value));
 	/* It is shown as it was given, unless a deploy has changed it since. */
-	const char *encrypted = extra_text(json_object_get(extras, "Options"), ENCRYPTED_OPTION);
+	const char *encrypted = member_text(json_object_get(extras, "Options"), ENCRYPTED_OPTION);
 	if (encrypted && encrypted_option_is_on(encrypted) == network->encrypted)
 		emit_pair(out, ENCRYPTED_OPTION, encrypted);
 	else if (network->encrypted)
@@ -53,14 +49,14 @@ static void emit_network(struct buffer *out, const char *id, const struct networ
 	emit_text(out, "Driver", driver_of(extras));
 	emit_bool(out, "EnableIPv6", false);
 	emit_object(out, "IPAM");
-	emit_text(out, "Driver", text_or(extra_text(extras, "IPAM.Driver"), "default"));
+	emit_text(out, "Driver", text_or(member_text(extras, "IPAM.Driver"), "default"));
 	emit_tree(out, "Options", json_object_get(extras, "IPAM.Options"));
 	emit_array(out, "Config");
 	if (network->subnet) {
 		emit_object(out, NULL);
 		emit_text(out, "Subnet", network->subnet);
-		emit_text_if_any(out, "IPRange", extra_text(extras, "IPRange"));
-		emit_text_if_any(out, "Gateway", extra_text(extras, "Gateway"));
+		emit_text_if_any(out, "IPRange", member_text(extras, "IPRange"));
+		emit_text_if_any(out, "Gateway", member_text(extras, "Gateway"));
 		if (json_object_get(extras, "AuxiliaryAddresses"))
 			emit_tree(out, "AuxiliaryAddresses", json_object_get(extras, "AuxiliaryAddresses"));
 		emit_object_end(out);

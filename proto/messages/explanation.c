@@ -114,7 +114,7 @@ static const struct field preview_fields[] = {
 };
 const struct schema preview_schema = SCHEMA(preview, preview_fields);
 
-static char *json_text(const json_t *json)
+static char *encode_value(const json_t *json)
 {
 	return json && !json_is_null(json) ? must_have(json_dumps(json, JSON_ENCODE_ANY | JSON_COMPACT)) : NULL;
 }
@@ -124,7 +124,8 @@ static void add_differences(json_t *from, json_t *to, struct buffer *path, field
 	if (json_equal(from, to))
 		return;
 	if (!json_is_object(from ? from : to) || !json_is_object(to ? to : from)) {
-		*ARRAY_ADD(ret) = (struct field_change){ xstrdup(buffer_text(path)), json_text(from), json_text(to) };
+		*ARRAY_ADD(ret) =
+			(struct field_change){ xstrdup(buffer_text(path)), encode_value(from), encode_value(to) };
 		return;
 	}
 	json_auto_t *both = json_object();

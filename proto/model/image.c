@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <openssl/evp.h>
 
+#include "proto/base/json.h"
 #include "proto/base/text.h"
 
 static const struct enum_name fetch_state_names[] = {
@@ -122,7 +123,7 @@ const char *logins_find(json_t *logins, const char *image)
 
 static const char *member(const json_t *entry, const char *key)
 {
-	return text_or(json_string_value(json_object_get(entry, key)), NULL);
+	return text_or(member_text(entry, key), NULL);
 }
 
 json_t *login_normalize(const json_t *entry)

@@ -24,11 +24,6 @@ const struct yaml_node *node_under(const struct yaml_node *node, const char *nam
 	return NULL;
 }
 
-const char *member_text(const json_t *object, const char *name)
-{
-	return json_string_value(json_object_get(object, name));
-}
-
 json_t *member_object(json_t *object, const char *name)
 {
 	if (!json_object_get(object, name))

@@ -1,6 +1,7 @@
 /* Converts a YAML tree to Compose's long forms as JSON, guided by the tables of keys. For this folder only. */
 #pragma once
 
+#include "proto/base/json.h"
 #include "proto/base/yaml_tree.h"
 #include "proto/stack/stack.h"
 
@@ -59,10 +60,9 @@ json_t *convert_file(struct stack *stack, const char *file, const struct yaml_no
 
 /* convert.c: walks mappings and lists, and reports errors */
 converter as_mapping, as_anything;
-/* These three return NULL for what is missing or null. */
+/* These two return NULL for what is missing or null. */
 const struct key *key_named(const struct key *keys, const char *name);
 const struct yaml_node *node_under(const struct yaml_node *node, const char *name);
-const char *member_text(const json_t *object, const char *name);
 /* Returns the object of this name, and adds an empty one if there is none. */
 json_t *member_object(json_t *object, const char *name);
 void reader_warn(struct reader *reader, const struct yaml_node *node, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -4,6 +4,7 @@
 
 #include "agent/container/images.h"
 #include "proto/base/files.h"
+#include "proto/base/json.h"
 #include "proto/base/text.h"
 
 /* The overlay's options must fit a page. Docker stops at 125 layers. */
@@ -24,7 +25,7 @@ static const struct machine {
 
 static const char *text_at(const json_t *object, const char *key)
 {
-	return text_or(json_string_value(json_object_get(object, key)), "");
+	return text_or(member_text(object, key), "");
 }
 
 void layers_clear(layer_array *layers)

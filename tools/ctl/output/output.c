@@ -4,13 +4,14 @@
 #include <stdarg.h>
 #include <unistd.h>
 
+#include "proto/base/json.h"
 #include "proto/base/text.h"
 #include "proto/stack/yaml_print.h"
 #include "tools/ctl/output/readable.h"
 
 const char *row_text(json_t *row, const char *field)
 {
-	return text_or(json_string_value(json_object_get(row, field)), "");
+	return text_or(member_text(row, field), "");
 }
 
 json_int_t row_number(json_t *row, const char *field)
