@@ -192,7 +192,7 @@ static void list_task_stats(struct manager *manager, struct call *call, const st
 						      .slot = task->slot,
 						      .node = (char *)view_node_name(manager->state, task),
 						      .state = task->state,
-						      .cpus = task->held.cpus,
+						      .cpus = task_held(task)->cpus,
 						      .limits = info->profile ? info->profile->spec.limits
 									      : (struct resources){ 0 },
 						      .usage = (struct resources *)usage });

@@ -99,7 +99,7 @@ static struct task_launch *launch_of(const struct state *state, const struct tas
 	struct task_launch borrowed = { .service = task_origin(task).name,
 					.slot = task_origin(task).slot,
 					.is_one_off = task->service->service.origin != NULL,
-					.held = task->task.held,
+					.held = *task_held(&task->task),
 					.spec = task->profile->spec };
 	schema_copy(&task_launch_schema, launch, &borrowed);
 	launch->network = task_network_of(state, task);

@@ -18,11 +18,11 @@ static int compare_claims(const void *left, const void *right)
 static bool keeps_its_room(const struct task_info *task)
 {
 	const struct node_info *node = task->node;
-	if (schema_is_zero(&holdings_schema, &task->task.held) && !room_is_overcommitted(node))
+	if (!task->task.held && !room_is_overcommitted(node))
 		return true;
 	AUTO(allocations_clear) struct allocations kept;
 	allocations_init(&kept);
-	if (!room_has_holdings(node, &kept, &task->profile->spec, &task->task.held))
+	if (!room_has_holdings(node, &kept, &task->profile->spec, task_held(&task->task)))
 		return false;
 	if (!room_is_overcommitted(node))
 		return true;
@@ -33,7 +33,8 @@ static bool keeps_its_room(const struct task_info *task)
 	ARRAY_SORT(&claims, compare_claims);
 	ARRAY_EACH(claim, &claims) {
 		const struct service_spec *spec = &(*claim)->profile->spec;
-		bool fits = room_fits(node, &kept, spec) && room_has_holdings(node, &kept, spec, &(*claim)->task.held);
+		bool fits = room_fits(node, &kept, spec) &&
+			    room_has_holdings(node, &kept, spec, task_held(&(*claim)->task));
 		if (*claim == task)
 			return fits;
 		if (fits)

@@ -100,7 +100,7 @@ static bool simulate(struct dry_run *dry_run)
 {
 	stop_taint_timers(&dry_run->after);
 	stop_schedules(&dry_run->after);
-	TABLE_EACH(task, dry_run->after.tasks)
+	STATE_TASKS_EACH(task, &dry_run->after)
 		ARRAY_PUSH(&dry_run->touched, task->task.id);
 	for (unsigned rounds = 0; rounds < MOST_ROUNDS; rounds++) {
 		simulate_agents(dry_run);

@@ -98,7 +98,7 @@ void promise_places(struct round *round, const binding_array *places)
 {
 	ARRAY_EACH(place, places)
 		round_promise(round, round_candidate(round, place->node),
-			      &(struct task){ .state = TASK_ASSIGNED, .held = place->held },
+			      &(struct task){ .state = TASK_ASSIGNED, .held = &place->held },
 			      service_profile(state_task(round->state, place->task)->service));
 }
 

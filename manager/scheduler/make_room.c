@@ -330,7 +330,7 @@ static void list_waiting(struct room_goal *goal, const struct service_info *serv
 
 static void list_others(struct room_goal *goal, const struct service_info *service)
 {
-	TABLE_EACH(info, goal->state->tasks) {
+	STATE_TASKS_EACH(info, goal->state) {
 		const struct task *task = &info->task;
 		if (task_holds(task) && !task_is_active(task) && !task_is_stuck(task) && !task_is_on_down_node(info))
 			ARRAY_PUSH(&goal->stopping, info);

@@ -62,13 +62,13 @@ static int compare_movable(const void *left, const void *right)
 	int order = strverscmp(a->node->node.name, b->node->node.name)
 			    ?: COMPARE(a->profile->spec.priority, b->profile->spec.priority);
 	order = order ?: COMPARE(b->service->order, a->service->order);
-	order = order ?: strcmp(text_or(a->task.held.mems, ""), text_or(b->task.held.mems, ""));
+	order = order ?: strcmp(text_or(task_held(&a->task)->mems, ""), text_or(task_held(&b->task)->mems, ""));
 	return order ?: COMPARE(b->order, a->order);
 }
 
 bool tasks_move_alike(const struct task_info *a, const struct task_info *b)
 {
-	const struct holdings *ours = &a->task.held, *theirs = &b->task.held;
+	const struct holdings *ours = task_held(&a->task), *theirs = task_held(&b->task);
 	/* Where the CPUs and devices of a task lie is known only if it is aligned with one NUMA node. */
 	bool is_placed_alike = ours->mems ? text_equal(ours->mems, theirs->mems) && !strpbrk(ours->mems, ",-")
 					  : !theirs->mems && !ours->cpus && ours->devices.count == 0;

@@ -386,7 +386,7 @@ static struct task pick_holdings(const struct placer *placer, const struct candi
 {
 	*ret = (struct binding){ task->id, candidate->id };
 	placer_pick_holdings(placer, candidate, &ret->held);
-	return (struct task){ .state = TASK_ASSIGNED, .held = ret->held };
+	return (struct task){ .state = TASK_ASSIGNED, .held = &ret->held };
 }
 
 /* Moves a node that has just got a task to its new class. No other node's traits or figures have changed. */

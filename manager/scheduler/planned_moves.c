@@ -27,7 +27,8 @@ static void bind_as_planned(struct round *round, const struct task_info *task, c
 	    !room_has_holdings(candidate->info, candidate->allocated, spec, &move->held) ||
 	    !team_admits_task(task->service->team, spec, &move->held))
 		return;
-	round_book(round, candidate, &(struct task){ .state = TASK_ASSIGNED, .held = move->held }, task->profile, +1);
+	round_book(round, candidate, &(struct task){ .state = TASK_ASSIGNED, .held = (struct holdings *)&move->held },
+		   task->profile, +1);
 	schema_copy(&binding_schema, ARRAY_ADD(&plan->bindings),
 		    &(struct binding){ task->task.id, move->node, move->held });
 }

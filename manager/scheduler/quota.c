@@ -35,7 +35,7 @@ void quota_book(struct round *round, const struct candidate_node *candidate, con
 		change->of = of;
 		HASH_ADD_PTR(round->quota_changes, of, change);
 	}
-	amounts_add_tasks(&change->amounts, &profile->spec, &task->held, delta);
+	amounts_add_tasks(&change->amounts, &profile->spec, task_held(task), delta);
 }
 
 void quota_clear(struct round *round)

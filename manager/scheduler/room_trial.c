@@ -131,7 +131,7 @@ static bool find_place(struct relocation *relocation, const struct task_info *ta
 static void book_successor(struct relocation *relocation, const struct planned_move *move,
 			   const struct profile *profile, int delta)
 {
-	struct task successor = { .state = TASK_ASSIGNED, .held = move->held };
+	struct task successor = { .state = TASK_ASSIGNED, .held = (struct holdings *)&move->held };
 	struct round *rounds[] = { &relocation->during, &relocation->trial->after };
 	for (size_t i = 0; i < COUNT_OF(rounds); i++)
 		round_book(rounds[i], round_candidate(rounds[i], move->node), &successor, profile, delta);

@@ -214,7 +214,7 @@ struct task_counts round_promise(struct round *round, struct candidate_node *can
 	round_book(round, candidate, &inactive, profile, +1);
 	allocations_of_version(&candidate->planned, profile)->promised++;
 	ARRAY_PUSH(&round->promises, ((struct promise){ candidate, profile }));
-	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(task->held.cpus);
+	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(task_held(task)->cpus);
 	if (!candidate->promised_cpus)
 		candidate->promised_cpus = cpuset_new();
 	hwloc_bitmap_or(candidate->promised_cpus, candidate->promised_cpus, cpus);

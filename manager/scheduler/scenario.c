@@ -121,7 +121,9 @@ static int stage_placed(struct state *state, struct scenario_task *given, uint64
 	task.version = profile->version;
 	if (profile->spec.gang && !given->stopping)
 		task.slot = ++state_service(state, profile->service)->service.replicas;
-	schema_copy(&holdings_schema, &task.held, &given->held);
+	SCOPED(holdings, held);
+	schema_copy(&holdings_schema, &held, &given->held);
+	task_take_holdings(&task, &held);
 	tables_add_task(state, &task);
 	return 0;
 }
@@ -295,7 +297,7 @@ static void capture_task(const struct service *service, const struct profile *pr
 					  .version = profile->version,
 					  .spec = profile->spec,
 					  .stopping = task->desired != DESIRED_RUNNING,
-					  .held = task->held };
+					  .held = *task_held(task) };
 	schema_copy(&scenario_task_schema, ret, &borrowed);
 	ARRAY_EACH(port, &profile->spec.ports)
 		if (port->published != 0)
@@ -365,7 +367,7 @@ void scenario_capture_places(const struct state *state, const binding_array *pla
 {
 	ARRAY_EACH(place, places) {
 		const struct task_info *task = state_task(state, place->task);
-		capture_task(&task->service->service, task->profile, &(struct task){ .held = place->held },
+		capture_task(&task->service->service, task->profile, &(struct task){ .held = &place->held },
 			     state_node(state, place->node), ARRAY_ADD(&ret->placed));
 	}
 }
@@ -397,7 +399,7 @@ void scenario_capture(const struct state *state, const struct service_info *serv
 		}
 		schema_copy(&scenario_node_schema, ARRAY_ADD(&ret->nodes), &borrowed);
 	}
-	TABLE_EACH(task, state->tasks) {
+	STATE_TASKS_EACH(task, state) {
 		if (!task_holds(&task->task))
 			continue;
 		struct scenario_task *placed = ARRAY_ADD(&ret->placed);

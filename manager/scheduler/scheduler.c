@@ -140,7 +140,7 @@ uint64_t schedule(const struct state *state, struct sweep *sweep, uint64_t wall_
 
 bool schedule_may_be_long(const struct state *state)
 {
-	if (HASH_COUNT(state->tasks) + HASH_COUNT(state->nodes) < LARGE_CLUSTER)
+	if (state->tasks.count + HASH_COUNT(state->nodes) < LARGE_CLUSTER)
 		return false;
 	int32_t least = INT32_MAX, most_waiting = INT32_MIN;
 	TABLE_EACH(service, state->services) {

@@ -158,7 +158,7 @@ void trial_book(struct trial *trial, struct trial_member *member, struct candida
 void trial_unbook(struct trial *trial, struct trial_member *member)
 {
 	struct placer *placer = &member->part->placer;
-	placer_book(placer, TAKE(member->candidate), &(struct task){ .state = TASK_ASSIGNED, .held = member->held },
+	placer_book(placer, TAKE(member->candidate), &(struct task){ .state = TASK_ASSIGNED, .held = &member->held },
 		    placer->batch.profile, -1);
 	schema_clear(&holdings_schema, &member->held);
 	trial->booked--;

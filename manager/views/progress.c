@@ -36,11 +36,12 @@ bool task_counts_as_completed(const struct task_info *task)
 
 uint32_t service_completed(const struct service_info *service)
 {
+	const struct service_version *current = service_current(&service->service);
 	uint32_t completed = 0;
-	if (service->tasks_by_state[TASK_COMPLETE] == 0)
-		return 0;
-	SERVICE_TASKS_EACH(task, service)
-		completed += task_counts_as_completed(task);
+	ARRAY_EACH(each, &service->completions)
+		if (current->spec.schedule ? each->run == service->service.run.number
+					   : each->version == current->number)
+			completed += each->count;
 	return completed;
 }
 
@@ -414,7 +415,7 @@ struct drain_tally {
 
 static void count_successors(const struct state *state, uint64_t node, struct drain_tally *tally)
 {
-	TABLE_EACH(info, state->tasks) {
+	STATE_TASKS_EACH(info, state) {
 		const struct task *task = &info->task;
 		const struct task_info *newer = info->next_in_service;
 		/* Count an outgoing task that has ended as starting, if its successor has yet to be made. */

@@ -112,10 +112,10 @@ void view_task(const struct state *state, const struct task_info *info, struct t
 			    .state = task->state,
 			    .desired = task->desired,
 			    .message = unheard ? "its node is down" : (char *)task_message(info),
-			    .named_resources = task->held.named_resources,
+			    .named_resources = task_held(task)->named_resources,
 			    .pid = task->pid,
-			    .cpus = task->held.cpus,
-			    .mems = task->held.mems,
+			    .cpus = task_held(task)->cpus,
+			    .mems = task_held(task)->mems,
 			    .version = task->version,
 			    .exit_code = task->exit_code,
 			    .created_ms = task->created_ms,
@@ -125,7 +125,7 @@ void view_task(const struct state *state, const struct task_info *info, struct t
 			    .reason = (char *)task_reason_word(state, info, clock_wall_ms()),
 			    .image_digest = (char *)version_digest(&info->service->service, task->version),
 		    });
-	holdings_addresses(&task->held, &ret->devices);
+	holdings_addresses(task_held(task), &ret->devices);
 	ret->core_sched = view_cookie(state, info);
 	if (ret->core_sched && ret->core_sched->unprotected && task->state == TASK_RUNNING &&
 	    text_is_empty(ret->message)) {
@@ -155,7 +155,7 @@ void view_timeline(const struct task_info *info, task_event_array *ret)
 	if (task->assigned_ms != 0)
 		add_event(ret, task->assigned_ms,
 			  xasprintf("assigned to %s%s%s", info->node ? info->node->node.name : "a node that is gone",
-				    task->held.cpus ? ", on the CPUs " : "", text_or(task->held.cpus, "")));
+				    task_held(task)->cpus ? ", on the CPUs " : "", text_or(task_held(task)->cpus, "")));
 	if (task->started_ms != 0)
 		add_event(ret, task->started_ms, xasprintf("started as process %u", task->pid));
 	ARRAY_EACH(event, &task->events)
@@ -207,7 +207,7 @@ static void view_memory(const struct node_info *info, struct node_view *view)
 
 static void view_holder(const struct task_info *task, struct node_view *view)
 {
-	const struct holdings *held = &task->task.held;
+	const struct holdings *held = task_held(&task->task);
 	if (!held->cpus && !held->mems && held->devices.count == 0)
 		return;
 	struct holder_view *holder = ARRAY_ADD(&view->holders);

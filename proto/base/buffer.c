@@ -4,17 +4,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-void buffer_add(struct buffer *buffer, const void *data, size_t size)
+void buffer_grow(struct buffer *buffer, size_t more)
 {
-	size_t needed = buffer->size + size + 1;
-	if (needed > buffer->capacity) {
-		buffer->capacity = MAX(needed, MAX(buffer->capacity * 2, 64));
-		buffer->data = xrealloc(buffer->data, buffer->capacity);
-	}
-	if (size > 0)
-		memcpy(buffer->data + buffer->size, data, size);
-	buffer->size += size;
-	buffer->data[buffer->size] = 0;
+	buffer->capacity = MAX(buffer->size + more + 1, MAX(buffer->capacity * 2, 64));
+	buffer->data = xrealloc(buffer->data, buffer->capacity);
 }
 
 void buffer_add_text(struct buffer *buffer, const char *text)

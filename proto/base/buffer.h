@@ -17,7 +17,20 @@ struct buffer {
 
 #define AUTO_BUFFER AUTO(buffer_clear)
 
-void buffer_add(struct buffer *buffer, const void *data, size_t size);
+/* Makes room for at least `more` bytes after those that it has. */
+void buffer_grow(struct buffer *buffer, size_t more);
+
+static inline void buffer_add(struct buffer *buffer, const void *data, size_t size)
+{
+	if (buffer->size + size >= buffer->capacity)
+		buffer_grow(buffer, size);
+	uint8_t *end = buffer->data + buffer->size;
+	buffer->size += size;
+	if (size > 0)
+		memcpy(end, data, size);
+	end[size] = 0;
+}
+
 void buffer_add_text(struct buffer *buffer, const char *text);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Adds `separator` unless the buffer is empty. */

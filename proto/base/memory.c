@@ -72,6 +72,17 @@ void *array_add(void *array, size_t item_size)
 	return memset((char *)a->items + a->count++ * item_size, 0, item_size);
 }
 
+void array_reserve(void *array, size_t count, size_t item_size)
+{
+	any_array *a = array;
+	assert(a->count == 0);
+	size_t capacity = 1;
+	while (capacity < count)
+		capacity *= 2;
+	if (count > 0)
+		a->items = xrealloc(a->items, capacity * item_size);
+}
+
 void array_remove(void *array, void *item, size_t item_size)
 {
 	any_array *a = array;

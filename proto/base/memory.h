@@ -70,6 +70,8 @@ typedef ARRAY(uint64_t) id_array;
 #define AUTO_ARRAY AUTO(array_clear)
 
 void *array_add(void *array, size_t item_size) NEVER_NULL;
+/* Makes room in an empty array for that many items, which the caller then writes and counts. */
+void array_reserve(void *array, size_t count, size_t item_size);
 void array_remove(void *array, void *item, size_t item_size);
 void array_sort(void *array, size_t item_size, int (*compare)(const void *, const void *));
 /* Frees the array's own storage, not what its items point to. */

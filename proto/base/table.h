@@ -4,6 +4,20 @@
 #include "proto/base/memory.h"
 
 #define uthash_fatal(message) must_have(NULL)
+/* Most keys are ids, for which one multiplication does as well as uthash's own function. */
+#define HASH_FUNCTION(key, size, hash)                                                                                 \
+	do {                                                                                                           \
+		if ((size) == sizeof(uint64_t))                                                                        \
+			(hash) = table_hash_id(key);                                                                   \
+		else                                                                                                   \
+			HASH_JEN(key, size, hash);                                                                     \
+	} while (0)
+static inline unsigned table_hash_id(const void *key)
+{
+	uint64_t id;
+	memcpy(&id, key, sizeof(id));
+	return (unsigned)(((id ^ id >> 32) * UINT64_C(0x9e3779b97f4a7c15)) >> 32);
+}
 #include <uthash.h>
 #include <utlist.h>
 /* Grow a table when a bucket has 6 items, not uthash's 10, since each item in a chain costs a cache miss. */

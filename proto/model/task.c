@@ -52,7 +52,7 @@ static const struct field task_fields[] = {
 	FIELD(task, 7, desired, KIND_ENUM, .names = desired_state_names),
 	FIELD(task, 8, state, KIND_ENUM, .names = task_state_names),
 	FIELD(task, 9, message, KIND_STRING, .optional = true),
-	FIELD(task, 10, held, KIND_STRUCT, .schema = &holdings_schema),
+	FIELD(task, 10, held, KIND_STRUCT, .optional = true, .schema = &holdings_schema),
 	FIELD(task, 11, pid, KIND_U32),
 	FIELD(task, 12, exit_code, KIND_I32),
 	FIELD(task, 13, created_ms, KIND_TIME),
@@ -103,44 +103,19 @@ static const struct field task_status_fields[] = {
 };
 const struct schema task_status_schema = SCHEMA(task_status, task_status_fields);
 
-bool task_state_is_final(int state)
+const struct holdings *task_held(const struct task *task)
 {
-	return state > TASK_RUNNING;
+	static const struct holdings nothing;
+	return task->held ?: &nothing;
 }
 
-bool task_has_ended(const struct task *task)
+void task_take_holdings(struct task *task, struct holdings *held)
 {
-	return task_state_is_final(task->state);
-}
-
-bool task_is_active(const struct task *task)
-{
-	return task->desired == DESIRED_RUNNING && !task_has_ended(task);
-}
-
-bool task_holds(const struct task *task)
-{
-	return task->state >= TASK_ASSIGNED && !task_has_ended(task);
-}
-
-bool task_is_staying(const struct task *task)
-{
-	return task_is_active(task) && !task->is_outgoing;
-}
-
-bool task_is_in_rotation(const struct task *task)
-{
-	return task->state == TASK_RUNNING && task->desired == DESIRED_RUNNING && task->fault == REASON_NONE;
-}
-
-bool task_is_stuck(const struct task *task)
-{
-	return task->fault == REASON_STUCK && task_holds(task);
-}
-
-bool task_has_failed(const struct task *task)
-{
-	return task->state == TASK_FAILED || task->state == TASK_REJECTED;
+	schema_free(&holdings_schema, TAKE(task->held));
+	if (schema_is_zero(&holdings_schema, held))
+		return;
+	task->held = xmemdup(held, sizeof(*held));
+	*held = (struct holdings){ 0 };
 }
 
 bool task_has_only_started(const struct task *task)

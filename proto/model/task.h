@@ -52,20 +52,25 @@ enum task_reason {
 };
 extern const struct enum_name task_reason_names[];
 
+/*
+ * There are millions of these, so each byte counts (see "A task costs" in docs/architecture.md). What walks over many
+ * tasks read comes first.
+ */
 struct task {
 	uint64_t id;
-	uint64_t service;
-	uint32_t version;
-	uint32_t slot;        /* 0 in a global service */
 	uint64_t pinned_node; /* a global service's slot */
-	uint32_t run;         /* of a scheduled job */
-	uint64_t node;
+	uint32_t slot;        /* 0 in a global service */
+	uint32_t version;
 	int desired;
 	int state;
+	int fault;        /* REASON_UNHEALTHY or REASON_STUCK, as its agent said; it only rises */
+	bool is_outgoing; /* it has a successor, or is stopping for one */
+	uint64_t node;
+	struct holdings *held; /* NULL if it holds nothing; read it through task_held() */
+	uint64_t service;
+	uint32_t run; /* of a scheduled job */
+	int reason;   /* enum task_reason, for its message; read it through task_reason() */
 	char *message;
-	int reason; /* enum task_reason, for its message; read it through task_reason() */
-	int fault;  /* REASON_UNHEALTHY or REASON_STUCK, as its agent said; it only rises */
-	struct holdings held;
 	struct cookie_status *cookie; /* as its agent last said */
 	struct health_status *health; /* as its agent last said */
 	uint64_t nominated_node;      /* while it is pending: the node on which room is held for it */
@@ -84,7 +89,6 @@ struct task {
 	uint32_t attempts;           /* restarts that count towards max_attempts */
 	ARRAY(uint64_t) attempts_ms; /* their times, if the policy has a window */
 	/* An update, a drain or a rebalance puts a successor in its slot. */
-	bool is_outgoing;             /* it has a successor, or is stopping for one */
 	uint64_t replaces;            /* the task that it is the successor of */
 	uint64_t left_node;           /* the node of the task that it replaces, unless that node was down */
 	uint64_t moves_to;            /* the node that a rebalance has chosen, for it or its successor */
@@ -114,19 +118,54 @@ struct task_status {
 
 extern const struct schema task_schema, task_status_schema;
 
-bool task_state_is_final(int state);
-bool task_has_ended(const struct task *task);
+static inline bool task_state_is_final(int state)
+{
+	return state > TASK_RUNNING;
+}
+
+static inline bool task_has_ended(const struct task *task)
+{
+	return task_state_is_final(task->state);
+}
+
 /* Whether it is meant to run and has not ended. */
-bool task_is_active(const struct task *task);
+static inline bool task_is_active(const struct task *task)
+{
+	return task->desired == DESIRED_RUNNING && !task_has_ended(task);
+}
+
 /* Whether its reservations, CPUs and ports are taken: it is on a node, and has not been seen to end. */
-bool task_holds(const struct task *task);
+static inline bool task_holds(const struct task *task)
+{
+	return task->state >= TASK_ASSIGNED && !task_has_ended(task);
+}
+
 /* Whether it is active and not about to give way to a successor. Spread and affinity count these tasks. */
-bool task_is_staying(const struct task *task);
+static inline bool task_is_staying(const struct task *task)
+{
+	return task_is_active(task) && !task->is_outgoing;
+}
+
 /* Whether it is meant to run, is running, and has no fault. Its node may be down. */
-bool task_is_in_rotation(const struct task *task);
+static inline bool task_is_in_rotation(const struct task *task)
+{
+	return task->state == TASK_RUNNING && task->desired == DESIRED_RUNNING && task->fault == REASON_NONE;
+}
+
 /* Whether it has yet to end, and its agent cannot kill it. */
-bool task_is_stuck(const struct task *task);
-bool task_has_failed(const struct task *task);
+static inline bool task_is_stuck(const struct task *task)
+{
+	return task->fault == REASON_STUCK && task_holds(task);
+}
+
+static inline bool task_has_failed(const struct task *task)
+{
+	return task->state == TASK_FAILED || task->state == TASK_REJECTED;
+}
+
 /* Whether the task's latest change was only a step of its start, which is the one change that placement cannot see. */
 bool task_has_only_started(const struct task *task);
+const struct holdings *task_held(const struct task *task);
+/* Takes over what `held` owns. */
+void task_take_holdings(struct task *task, struct holdings *held);
 void task_add_event(struct task *task, uint64_t time_ms, const char *format, ...) PRINTF_LIKE(3, 4);

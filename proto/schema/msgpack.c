@@ -3,9 +3,17 @@
 #include <msgpack.h>
 
 #include "proto/base/text.h"
+#include "proto/schema/index.h"
 #include "proto/schema/members.h"
 
-static void pack_struct(msgpack_packer *packer, uint32_t version, const struct schema *schema, const void *object);
+static inline int write_to_buffer(void *buffer, const char *data, size_t size)
+{
+	buffer_add(buffer, data, size);
+	return 0;
+}
+#define PACKER(out) (&(msgpack_packer){ (out), write_to_buffer })
+
+static void pack_struct(struct buffer *out, uint32_t version, const struct schema *schema, const void *object);
 
 static int enum_value_for(const struct enum_name *names, int value, uint32_t version)
 {
@@ -14,36 +22,39 @@ static int enum_value_for(const struct enum_name *names, int value, uint32_t ver
 								     : value;
 }
 
-static void pack_value(msgpack_packer *packer, uint32_t version, const struct field *field, const void *value)
+static void pack_value(struct buffer *out, uint32_t version, const struct field *field, const void *value)
 {
 	switch (field->kind) {
 	case KIND_BOOL:
-		(*(const bool *)value ? msgpack_pack_true : msgpack_pack_false)(packer);
+		if (*(const bool *)value)
+			msgpack_pack_true(PACKER(out));
+		else
+			msgpack_pack_false(PACKER(out));
 		break;
 	case KIND_U32:
-		msgpack_pack_uint32(packer, *(const uint32_t *)value);
+		msgpack_pack_uint32(PACKER(out), *(const uint32_t *)value);
 		break;
 	case KIND_I32:
-		msgpack_pack_int32(packer, *(const int32_t *)value);
+		msgpack_pack_int32(PACKER(out), *(const int32_t *)value);
 		break;
 	case KIND_ENUM:
-		msgpack_pack_int32(packer, enum_value_for(field->names, *(const int32_t *)value, version));
+		msgpack_pack_int32(PACKER(out), enum_value_for(field->names, *(const int32_t *)value, version));
 		break;
 	case KIND_STRING: {
 		const char *text = text_or(*(char *const *)value, "");
-		msgpack_pack_str_with_body(packer, text, strlen(text));
+		msgpack_pack_str_with_body(PACKER(out), text, strlen(text));
 		break;
 	}
 	case KIND_BYTES: {
 		const struct bytes *bytes = value;
-		msgpack_pack_bin_with_body(packer, bytes->data, bytes->size);
+		msgpack_pack_bin_with_body(PACKER(out), bytes->data, bytes->size);
 		break;
 	}
 	case KIND_STRUCT:
-		pack_struct(packer, version, field->schema, field_struct(field, value));
+		pack_struct(out, version, field->schema, field_struct(field, value));
 		break;
 	default:
-		msgpack_pack_uint64(packer, *(const uint64_t *)value);
+		msgpack_pack_uint64(PACKER(out), *(const uint64_t *)value);
 	}
 }
 
@@ -59,47 +70,46 @@ static inline bool is_packed(const struct field *field, uint32_t version, const 
 
 static bool has_packed_field(const struct schema *schema, uint32_t version, const void *object)
 {
-	for (size_t i = 0; i < schema->count; i++)
-		if (is_packed(&schema->fields[i], version, object))
+	FIELDS_EACH(field, schema, fields_maybe_set(schema, object))
+		if (is_packed(field, version, object))
 			return true;
 	return false;
 }
 
-static void pack_struct(msgpack_packer *packer, uint32_t version, const struct schema *schema, const void *object)
+/* With all calls inlined, a number is written straight into the buffer, and not through the packer's callback. */
+static __attribute__((flatten)) void pack_struct(struct buffer *out, uint32_t version, const struct schema *schema,
+						 const void *object)
 {
 	uint64_t present = 0;
-	assert(schema->count <= 64);
-	for (size_t i = 0; i < schema->count; i++)
-		present |= (uint64_t)is_packed(&schema->fields[i], version, object) << i;
-	msgpack_pack_map(packer, (size_t)__builtin_popcountll(present));
-	for (; present; present &= present - 1) {
-		const struct field *field = &schema->fields[__builtin_ctzll(present)];
-		struct field_values values = field_values(field, object);
-		msgpack_pack_uint32(packer, field->tag);
-		if (field->array)
-			msgpack_pack_array(packer, values.count);
-		for (size_t i = 0; i < values.count; i++)
-			pack_value(packer, version, field, values.first + i * values.stride);
+	size_t count = 0;
+	FIELDS_EACH(field, schema, fields_maybe_set(schema, object)) {
+		if (is_packed(field, version, object)) {
+			present |= field_bit(schema, field);
+			count++;
+		}
 	}
-}
-
-static int write_to_buffer(void *buffer, const char *data, size_t size)
-{
-	buffer_add(buffer, data, size);
-	return 0;
+	msgpack_pack_map(PACKER(out), count);
+	FIELDS_EACH(field, schema, present) {
+		struct field_values values = field_values(field, object);
+		msgpack_pack_uint32(PACKER(out), field->tag);
+		if (field->array)
+			msgpack_pack_array(PACKER(out), values.count);
+		for (size_t i = 0; i < values.count; i++)
+			pack_value(out, version, field, values.first + i * values.stride);
+	}
 }
 
 void schema_pack_for(const struct schema *schema, const void *object, uint32_t version, struct buffer *out)
 {
-	msgpack_packer packer;
-	msgpack_packer_init(&packer, out, write_to_buffer);
-	pack_struct(&packer, version, schema, object);
+	pack_struct(out, version, schema, object);
 }
 
 void schema_pack(const struct schema *schema, const void *object, struct buffer *out)
 {
 	schema_pack_for(schema, object, CLUSTER_VERSION, out);
 }
+
+enum { ZONE_BYTES_A_BYTE = sizeof(msgpack_object), LARGEST_ZONE_CHUNK = 65536 };
 
 struct unpacking {
 	uint32_t strict_version; /* content that this version lacks is an error; with 0, unknown tags are skipped */
@@ -190,33 +200,14 @@ static int unpack_field(const struct unpacking *unpacking, const struct field *f
 	if (packed->type != MSGPACK_OBJECT_ARRAY)
 		return error_set(unpacking->err, -EINVAL, "%s is not an array", field->name);
 	int r = 0;
-	for (size_t i = 0; r == 0 && i < packed->via.array.size; i++)
-		r = unpack_value(unpacking, field, &packed->via.array.ptr[i],
-				 array_add(member, field_value_size(field)));
+	size_t size = field_value_size(field);
+	any_array *array = member;
+	array_reserve(array, packed->via.array.size, size);
+	for (size_t i = 0; r == 0 && i < packed->via.array.size; i++) {
+		void *item = memset((char *)array->items + array->count++ * size, 0, size);
+		r = unpack_value(unpacking, field, &packed->via.array.ptr[i], item);
+	}
 	return r;
-}
-
-static uint64_t tag_bit(uint64_t tag)
-{
-	return UINT64_C(1) << tag % 64;
-}
-
-/* A tag whose bit is clear is not in the map, which saves a search for each field that was left out. */
-static uint64_t tag_filter(const msgpack_object_map *map)
-{
-	uint64_t bits = 0;
-	for (size_t i = 0; i < map->size; i++)
-		if (map->ptr[i].key.type == MSGPACK_OBJECT_POSITIVE_INTEGER)
-			bits |= tag_bit(map->ptr[i].key.via.u64);
-	return bits;
-}
-
-static const msgpack_object *find_tag(const msgpack_object_map *map, uint32_t tag)
-{
-	for (size_t i = 0; i < map->size; i++)
-		if (map->ptr[i].key.type == MSGPACK_OBJECT_POSITIVE_INTEGER && map->ptr[i].key.via.u64 == tag)
-			return &map->ptr[i].val;
-	return NULL;
 }
 
 /* For a map of which not every key was read. */
@@ -242,10 +233,20 @@ static int unpack_struct(const struct unpacking *unpacking, const struct schema 
 	if (packed->type != MSGPACK_OBJECT_MAP)
 		return error_set(unpacking->err, -EINVAL, "%s is not a map", schema->name);
 	const msgpack_object_map *map = &packed->via.map;
+	const msgpack_object *values[MOST_FIELDS];
+	uint64_t given = 0;
+	for (size_t i = map->size; i-- > 0;) { /* backwards, so that the first of a repeated tag counts */
+		const msgpack_object *key = &map->ptr[i].key;
+		const struct field *field =
+			key->type == MSGPACK_OBJECT_POSITIVE_INTEGER ? field_with_tag(schema, key->via.u64) : NULL;
+		if (field) {
+			given |= field_bit(schema, field);
+			values[field - schema->fields] = &map->ptr[i].val;
+		}
+	}
 	uint32_t known = 0;
-	uint64_t tags = tag_filter(map);
-	for (const struct field *field = schema->fields; field < schema->fields + schema->count; field++) {
-		const msgpack_object *value = tags & tag_bit(field->tag) ? find_tag(map, field->tag) : NULL;
+	FIELDS_EACH(field, schema, given | fields_maybe_filled_in(schema)) {
+		const msgpack_object *value = given & field_bit(schema, field) ? values[field - schema->fields] : NULL;
 		if (!value && !field_is_filled_in(field))
 			continue;
 		known += value && field->since <= unpacking->strict_version;
@@ -303,19 +304,22 @@ int schema_unpack_strictly(const struct schema *schema, struct bytes packed, uin
 			   struct error *err)
 {
 	memset(ret, 0, schema->size);
-	msgpack_unpacked unpacked;
-	msgpack_unpacked_init(&unpacked);
+	/* The library's own first chunk is 8 KiB, which is slow to get for the many messages of a few bytes. */
+	msgpack_zone zone;
+	if (!msgpack_zone_init(&zone, MIN(ZONE_BYTES_A_BYTE * (packed.size + 1), LARGEST_ZONE_CHUNK)))
+		must_have(NULL);
+	msgpack_object tree;
 	size_t used = 0;
 	int r;
-	int parsed = claims_fit(packed) ? msgpack_unpack_next(&unpacked, (const char *)packed.data, packed.size, &used)
+	int parsed = claims_fit(packed) ? msgpack_unpack((const char *)packed.data, packed.size, &used, &zone, &tree)
 					: MSGPACK_UNPACK_PARSE_ERROR;
 	if (parsed == MSGPACK_UNPACK_NOMEM_ERROR) /* which is how msgpack-c says that its fixed stack is full */
 		r = error_set(err, -EINVAL, "nested more than 32 levels deep");
 	else if (parsed != MSGPACK_UNPACK_SUCCESS || used != packed.size)
 		r = error_set(err, -EINVAL, "not msgpack");
 	else
-		r = unpack_struct(&(struct unpacking){ version, err }, schema, &unpacked.data, ret);
-	msgpack_unpacked_destroy(&unpacked);
+		r = unpack_struct(&(struct unpacking){ version, err }, schema, &tree, ret);
+	msgpack_zone_destroy(&zone);
 	if (r < 0)
 		schema_clear(schema, ret);
 	return r == -EINVAL ? error_prefix(err, r, "malformed %s", schema->name) : r;

@@ -1,6 +1,7 @@
 #include "proto/schema/needs.h"
 
 #include "proto/base/version.h"
+#include "proto/schema/index.h"
 
 void version_needs_raise(struct version_needs *needs, struct version_need need, bool of_agents)
 {
@@ -26,15 +27,15 @@ static void add_struct(struct version_needs *needs, const struct schema *schema,
 {
 	if (schema->add_needs)
 		schema->add_needs(object, needs);
-	for (const struct field *field = schema->fields; field < schema->fields + schema->count; field++) {
-		if (field->advisory)
+	FIELDS_EACH(field, schema, fields_maybe_set(schema, object)) {
+		if (field->advisory || field_is_zero(field, object))
 			continue;
 		if (field->kind == KIND_STRUCT || field->kind == KIND_ENUM) {
 			struct field_values values = field_values(field, object);
 			for (size_t i = 0; i < values.count; i++)
 				add_value(needs, field, values.first + i * values.stride);
 		}
-		if (field->since > CLUSTER_1_0 && !field_is_zero(field, object))
+		if (field->since > CLUSTER_1_0)
 			version_needs_raise(needs, (struct version_need){ field->since, field->name },
 					    field->needs_agents);
 	}

@@ -1,41 +1,8 @@
 #include "proto/schema/schema.h"
 
 #include "proto/base/text.h"
+#include "proto/schema/index.h"
 #include "proto/schema/members.h"
-
-size_t field_value_size(const struct field *field)
-{
-	switch (field->kind) {
-	case KIND_BOOL:
-		return sizeof(bool);
-	case KIND_U32:
-	case KIND_I32:
-	case KIND_ENUM:
-		return sizeof(uint32_t);
-	case KIND_STRING:
-		return sizeof(char *);
-	case KIND_BYTES:
-		return sizeof(struct bytes);
-	case KIND_STRUCT:
-		return field->optional ? sizeof(void *) : field->schema->size;
-	default:
-		return sizeof(uint64_t);
-	}
-}
-
-struct field_values field_values(const struct field *field, const void *object)
-{
-	char *member = (char *)object + field->offset;
-	if (!field->array)
-		return (struct field_values){ member, 1, field->size };
-	const any_array *array = (const void *)member;
-	return (struct field_values){ array->items, array->count, field_value_size(field) };
-}
-
-void *field_struct(const struct field *field, const void *value)
-{
-	return field->optional ? *(void *const *)value : (void *)value;
-}
 
 bool field_is_zero(const struct field *field, const void *object)
 {
@@ -45,8 +12,8 @@ bool field_is_zero(const struct field *field, const void *object)
 
 bool schema_is_zero(const struct schema *schema, const void *object)
 {
-	for (size_t i = 0; i < schema->count; i++)
-		if (!field_is_zero(&schema->fields[i], object))
+	FIELDS_EACH(field, schema, fields_maybe_set(schema, object))
+		if (!field_is_zero(field, object))
 			return false;
 	return true;
 }
@@ -70,7 +37,7 @@ static void copy_value(const struct field *field, void *to, const void *from)
 void schema_copy(const struct schema *schema, void *to, const void *from)
 {
 	memset(to, 0, schema->size);
-	for (const struct field *field = schema->fields; field < schema->fields + schema->count; field++) {
+	FIELDS_EACH(field, schema, fields_maybe_set(schema, from) | fields_maybe_filled_in(schema)) {
 		if (!field_is_filled_in(field) && member_is_zero(field, (const char *)from + field->offset))
 			continue;
 		struct field_values values = field_values(field, from);
@@ -81,6 +48,8 @@ void schema_copy(const struct schema *schema, void *to, const void *from)
 	}
 }
 
+static void free_members(const struct schema *schema, void *object);
+
 static void clear_value(const struct field *field, void *value)
 {
 	if (field->kind == KIND_STRING)
@@ -90,7 +59,7 @@ static void clear_value(const struct field *field, void *value)
 	else if (field->kind == KIND_STRUCT && field->optional)
 		schema_free(field->schema, *(void **)value);
 	else if (field->kind == KIND_STRUCT)
-		schema_clear(field->schema, value);
+		free_members(field->schema, value);
 }
 
 static bool may_own_memory(const struct field *field, const void *member)
@@ -104,9 +73,9 @@ static bool may_own_memory(const struct field *field, const void *member)
 	return (field->kind == KIND_STRING || field->kind == KIND_STRUCT) && *(void *const *)member;
 }
 
-void schema_clear(const struct schema *schema, void *object)
+static void free_members(const struct schema *schema, void *object)
 {
-	for (const struct field *field = schema->fields; field < schema->fields + schema->count; field++) {
+	FIELDS_EACH(field, schema, fields_maybe_set(schema, object) & fields_maybe_owning(schema)) {
 		if (!may_own_memory(field, (char *)object + field->offset))
 			continue;
 		struct field_values values = field_values(field, object);
@@ -115,13 +84,18 @@ void schema_clear(const struct schema *schema, void *object)
 		if (field->array)
 			free(values.first);
 	}
+}
+
+void schema_clear(const struct schema *schema, void *object)
+{
+	free_members(schema, object);
 	memset(object, 0, schema->size);
 }
 
 void schema_free(const struct schema *schema, void *object)
 {
 	if (object)
-		schema_clear(schema, object);
+		free_members(schema, object);
 	free(object);
 }
 
@@ -145,7 +119,7 @@ static bool values_equal(const struct field *field, const void *a, const void *b
 
 bool schema_equal(const struct schema *schema, const void *a, const void *b)
 {
-	for (const struct field *field = schema->fields; field < schema->fields + schema->count; field++) {
+	FIELDS_EACH(field, schema, fields_maybe_set(schema, a) | fields_maybe_set(schema, b)) {
 		struct field_values left = field_values(field, a), right = field_values(field, b);
 		if (left.count != right.count)
 			return false;

@@ -65,6 +65,7 @@ int flaw_in(struct flaw *flaw, const char *member, const char *format, ...) PRIN
 int flaw_tell(const struct flaw *flaw, struct error *err);
 void flaw_clear(struct flaw *flaw);
 
+struct schema_index;
 struct version_needs;
 
 struct schema {
@@ -76,7 +77,8 @@ struct schema {
 	int (*check)(const void *object, struct flaw *flaw);
 	/* For what needs a newer version although every field is old. See needs.h. */
 	void (*add_needs)(const void *object, struct version_needs *needs);
-	const char *unsupported; /* blank-separated keys that others know, to be refused as such */
+	const char *unsupported;     /* blank-separated keys that others know, to be refused as such */
+	struct schema_index **index; /* where its index is kept from its first use on; see index.h */
 };
 
 #define FIELD_AS(type, tag_, member, name_, ...)                                                                       \
@@ -85,10 +87,11 @@ struct schema {
 		.size = sizeof(((struct type *)0)->member), .kind = __VA_ARGS__                                        \
 	}
 #define FIELD(type, tag, member, ...) FIELD_AS(type, tag, member, #member, __VA_ARGS__)
+/* For use outside functions only. */
 #define SCHEMA(type, fields_, ...)                                                                                     \
 	{                                                                                                              \
 		.name = #type, .size = sizeof(struct type), .fields = (fields_), .count = COUNT_OF(fields_),           \
-		__VA_ARGS__                                                                                            \
+		.index = &(struct schema_index *){ NULL }, __VA_ARGS__                                                 \
 	}
 
 /* Appends to `out`. */
@@ -137,8 +140,39 @@ struct field_values {
 	size_t count;
 	size_t stride;
 };
-struct field_values field_values(const struct field *field, const void *object);
-size_t field_value_size(const struct field *field);
-/* The struct that a KIND_STRUCT value holds or points to. */
-void *field_struct(const struct field *field, const void *value);
 bool field_is_zero(const struct field *field, const void *object);
+
+static inline size_t field_value_size(const struct field *field)
+{
+	switch (field->kind) {
+	case KIND_BOOL:
+		return sizeof(bool);
+	case KIND_U32:
+	case KIND_I32:
+	case KIND_ENUM:
+		return sizeof(uint32_t);
+	case KIND_STRING:
+		return sizeof(char *);
+	case KIND_BYTES:
+		return sizeof(struct bytes);
+	case KIND_STRUCT:
+		return field->optional ? sizeof(void *) : field->schema->size;
+	default:
+		return sizeof(uint64_t);
+	}
+}
+
+static inline struct field_values field_values(const struct field *field, const void *object)
+{
+	char *member = (char *)object + field->offset;
+	if (!field->array)
+		return (struct field_values){ member, 1, field->size };
+	const any_array *array = (const void *)member;
+	return (struct field_values){ array->items, array->count, field_value_size(field) };
+}
+
+/* The struct that a KIND_STRUCT value holds or points to. */
+static inline void *field_struct(const struct field *field, const void *value)
+{
+	return field->optional ? *(void *const *)value : (void *)value;
+}

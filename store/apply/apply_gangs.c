@@ -166,7 +166,8 @@ static bool are_enough(const struct gang_survey *gang, const task_array *tasks)
 static void count_as_bound(struct state *state, const struct task_info *task, const struct binding *binding, int delta)
 {
 	allocations_count(&state_node(state, binding->node)->allocated,
-			  &(struct task){ .state = TASK_ASSIGNED, .held = binding->held }, task->profile, delta);
+			  &(struct task){ .state = TASK_ASSIGNED, .held = (struct holdings *)&binding->held },
+			  task->profile, delta);
 }
 
 /* A gang's services are of one stack, and so of one team. */

@@ -7,9 +7,10 @@ static char *describe_move(const struct task_info *task, const struct planned_mo
 {
 	if (task->node != to)
 		return xasprintf("from %s to %s", task->node->node.name, to->node.name);
-	if (!task->task.held.mems || !move->held.mems)
+	if (!task_held(&task->task)->mems || !move->held.mems)
 		return xasprintf("within %s", to->node.name);
-	return xasprintf("within %s, from NUMA node %s to %s", to->node.name, task->task.held.mems, move->held.mems);
+	return xasprintf("within %s, from NUMA node %s to %s", to->node.name, task_held(&task->task)->mems,
+			 move->held.mems);
 }
 
 static void collect_moved(const struct state *state, const struct room_plan *plan, service_list *ret)

@@ -188,6 +188,7 @@ void apply_task_status(struct applying *applying, struct node_info *node, const 
 	note_start_warning(applying, info, status);
 	if (ends)
 		release_predecessor(applying, info, status->message);
+	info->is_reporting_start = status->state == TASK_STARTING || status->state == TASK_RUNNING;
 	tables_begin_task_change(info);
 	note_start(applying, task, status);
 	task->state = status->state;
@@ -199,7 +200,6 @@ void apply_task_status(struct applying *applying, struct node_info *node, const 
 	}
 	if (task_has_failed(task) && task->pinned_node == 0)
 		note_failure(&node->node, task, applying->now_ms);
-	info->is_reporting_start = status->state == TASK_STARTING || status->state == TASK_RUNNING;
 	tables_end_task_change(applying->state, info);
 	if (was_wanted && (status->state == TASK_COMPLETE || task_has_failed(task)))
 		note_own_end(applying, info);
@@ -305,9 +305,7 @@ void apply_bind(struct applying *applying, struct task_info *task, struct node_i
 	task->task.moves_to = 0;
 	if (task_message(task))
 		task_add_event(&task->task, task->task.created_ms, "waited: %s", task_message(task));
-	schema_clear(&holdings_schema, &task->task.held);
-	task->task.held = binding->held;
-	binding->held = (struct holdings){ 0 };
+	task_take_holdings(&task->task, &binding->held);
 	nominate(&task->task, 0, &(id_array){ 0 });
 	set_message(&task->task, NULL);
 	tables_end_task_change(applying->state, task);

@@ -39,7 +39,7 @@ static struct regained *sum_by_team(const struct node_info *node)
 			sum->team = team;
 			HASH_ADD_PTR(all, team, sum);
 		}
-		amounts_add_tasks(&sum->amounts, &task->profile->spec, &task->task.held, 1);
+		amounts_add_tasks(&sum->amounts, &task->profile->spec, task_held(&task->task), 1);
 	}
 	return all;
 }

@@ -90,8 +90,8 @@ void apply_task_goes_on(struct applying *applying, struct task_info *task)
 	const struct resources *had = &task->profile->spec.reservations, *has = &current->spec.reservations;
 	bool is_resized = had->nano_cpus != has->nano_cpus || had->memory_bytes != has->memory_bytes;
 	tables_begin_task_change(task);
-	if (is_resized)
-		holdings_resize(&task->task.held, has);
+	if (is_resized && task->task.held)
+		holdings_resize(task->task.held, has);
 	task->task.version = current->version;
 	task->task.moves_to = 0;
 	task->profile = current;

@@ -37,7 +37,7 @@ static void migrate_to_1_1(struct applying *applying)
 	struct state *state = applying->state;
 	TABLE_EACH(service, state->services)
 		complete_service(applying, &service->service);
-	TABLE_EACH(task, state->tasks)
+	STATE_TASKS_EACH(task, state)
 		task->task.reason = legacy_reason_of(task->task.message);
 	TABLE_EACH(node, state->nodes)
 		apply_stamp_new(applying, &node->node.header); /* when it joined was not recorded */

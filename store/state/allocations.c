@@ -14,6 +14,7 @@ void allocations_copy(struct allocations *to, const struct allocations *from)
 				    .shared_tasks = from->shared_tasks,
 				    .shared_nano_cpus = from->shared_nano_cpus,
 				    .memory_bytes = from->memory_bytes,
+				    .has_exclusive_cpus = from->has_exclusive_cpus,
 				    .exclusive_cpus = cpuset_copy(from->exclusive_cpus) };
 	ARRAY_EACH(port, &from->ports)
 		ARRAY_PUSH(&to->ports, *port);
@@ -143,6 +144,7 @@ static void count_share(struct allocations *allocated, const struct numa_share *
 void allocations_merge(struct allocations *to, const struct allocations *other)
 {
 	hwloc_bitmap_or(to->exclusive_cpus, to->exclusive_cpus, other->exclusive_cpus);
+	to->has_exclusive_cpus |= other->has_exclusive_cpus;
 	ARRAY_EACH(key, &other->devices)
 		ARRAY_PUSH(&to->devices, *key);
 	ARRAY_EACH(name, &other->named)
@@ -208,13 +210,14 @@ void allocations_count(struct allocations *allocated, const struct task *task, c
 	if (!task_holds(task))
 		return;
 	const struct service_spec *spec = &profile->spec;
+	const struct holdings *held = task_held(task);
 	count_version(allocated, task, profile, delta);
 	count_resources(allocated, &spec->generic_resources, delta);
-	ARRAY_EACH(of_kind, &task->held.named_resources)
+	ARRAY_EACH(of_kind, &held->named_resources)
 		count_ids(allocated, of_kind, delta);
 	count_ports(allocated, &spec->ports, delta);
-	count_devices(allocated, &task->held, delta);
-	ARRAY_EACH(share, &task->held.shares)
+	count_devices(allocated, held, delta);
+	ARRAY_EACH(share, &held->shares)
 		count_share(allocated, share, delta);
 	ARRAY_EACH(pages, &spec->hugepages)
 		count_share(allocated,
@@ -224,15 +227,16 @@ void allocations_count(struct allocations *allocated, const struct task *task, c
 						  .amount = pages->count },
 			    delta);
 	allocated->memory_bytes += spec->reservations.memory_bytes * (uint64_t)delta;
-	if (text_is_empty(task->held.cpus)) {
+	if (text_is_empty(held->cpus)) {
 		allocated->shared_tasks += (uint32_t)delta;
 		allocated->shared_nano_cpus += spec->reservations.nano_cpus * (uint64_t)delta;
 		return;
 	}
 	if (spec->uses_shared_cpus)
 		allocated->shared_tasks += (uint32_t)delta;
-	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(task->held.cpus);
+	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(held->cpus);
 	(delta > 0 ? hwloc_bitmap_or : hwloc_bitmap_andnot)(allocated->exclusive_cpus, allocated->exclusive_cpus, cpus);
+	allocated->has_exclusive_cpus = !hwloc_bitmap_iszero(allocated->exclusive_cpus);
 }
 
 uint32_t allocations_active_of(const struct allocations *allocated, uint64_t service)

@@ -31,6 +31,7 @@ struct allocations {
 	uint32_t shared_tasks; /* tasks that hold room here and have no CPUs of their own */
 	uint64_t shared_nano_cpus;
 	uint64_t memory_bytes;
+	bool has_exclusive_cpus; /* saves a look at the set, which lies elsewhere in memory */
 	hwloc_bitmap_t exclusive_cpus;
 	port_array ports;
 	ARRAY(struct version_count) versions;

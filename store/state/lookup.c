@@ -204,8 +204,7 @@ int lookup_task(const struct state *state, const char *name, struct task_info **
 	struct search search =
 		search_for("task", name, id_parse(name, &id) ? state_task(state, id) : task_named(state, name));
 	if (!search.found && is_short_id(name))
-		TABLE_EACH(task, state->tasks)
-			consider(&search, task, task->task.id, NULL);
+		search.matches = task_index_find_prefix(&state->tasks, name, (struct task_info **)&search.found);
 	return conclude(&search, ret, err);
 }
 

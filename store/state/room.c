@@ -17,6 +17,8 @@ uint64_t room_memory(const struct node_info *node, const struct allocations *all
 static uint32_t room_shared_pool(const struct node_info *node, const struct allocations *allocated)
 {
 	uint32_t pool = node->layout.general_count;
+	if (!allocated->has_exclusive_cpus)
+		return pool;
 	CPUS_EACH(cpu, allocated->exclusive_cpus)
 		pool -= hwloc_bitmap_isset(node->layout.pools[CPU_GENERAL], (unsigned)cpu) != 0;
 	return pool;
@@ -49,10 +51,9 @@ uint32_t room_spare_cpus_on(const struct allocations *allocated, uint32_t numa, 
 static uint32_t shared_cpus_on(const struct node_info *node, const struct allocations *allocated, uint32_t numa)
 {
 	uint32_t count = 0;
-	bool has_held = !hwloc_bitmap_iszero(allocated->exclusive_cpus);
 	ARRAY_EACH(cpu, &node->layout.cpus)
 		count += cpu->numa == numa && cpu->pool == CPU_GENERAL &&
-			 !(has_held && hwloc_bitmap_isset(allocated->exclusive_cpus, cpu->index));
+			 !(allocated->has_exclusive_cpus && hwloc_bitmap_isset(allocated->exclusive_cpus, cpu->index));
 	return count;
 }
 

@@ -29,7 +29,9 @@ struct task_size task_assigned_size(const struct task_info *task)
 static struct resources growth_of(const struct task_info *task, const struct task_size *size)
 {
 	const struct resources *now = &task->profile->spec.reservations, *next = &size->reservations;
-	return (struct resources){ task->task.held.cpus ? 0 : next->nano_cpus - MIN(next->nano_cpus, now->nano_cpus),
+	return (struct resources){ task_held(&task->task)->cpus
+					   ? 0
+					   : next->nano_cpus - MIN(next->nano_cpus, now->nano_cpus),
 				   next->memory_bytes - MIN(next->memory_bytes, now->memory_bytes) };
 }
 
@@ -48,7 +50,7 @@ static int only_numa_node(const struct holdings *held)
 
 static bool fits_its_numa_nodes(const struct task_info *task, const struct task_size *size)
 {
-	const struct holdings *held = &task->task.held;
+	const struct holdings *held = task_held(&task->task);
 	if (!held->mems || schema_equal(&resources_schema, &task->profile->spec.reservations, &size->reservations))
 		return true;
 	/* A task that spans NUMA nodes may need other ones at its new size, which only the scheduler can tell. */
@@ -76,7 +78,7 @@ bool task_may_resize(const struct task_info *task, const struct task_size *size)
 	    size->qos_class != task->profile->spec.qos)
 		return false;
 	if (node->node.description.enforcement == ENFORCEMENT_AFFINITY &&
-	    limits_need_cgroups(&size->limits, task->task.held.cpus != NULL))
+	    limits_need_cgroups(&size->limits, task_held(&task->task)->cpus != NULL))
 		return false;
 	struct resources growth = growth_of(task, size);
 	return growth.memory_bytes <= room_memory(node, &node->allocated) &&

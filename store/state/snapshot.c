@@ -220,6 +220,26 @@ static void save_head_and_objects(const struct saver *saver, const struct state 
 	save_objects(saver, RECORD_VOLUME, &state->volumes);
 }
 
+static int compare_ages(const void *a, const void *b)
+{
+	return COMPARE((*(const struct task_info *const *)a)->order, (*(const struct task_info *const *)b)->order);
+}
+
+/* Format 1 has the oldest task first, so that its snapshots are the same as release 1.0.0's. */
+static void save_tasks(const struct saver *saver, const struct state *state)
+{
+	AUTO_ARRAY task_array tasks = { 0 };
+	STATE_TASKS_EACH(task, state) {
+		if (cluster_is_at(state, CLUSTER_1_1))
+			save_record(saver, RECORD_TASK, &task->task);
+		else
+			ARRAY_PUSH(&tasks, task);
+	}
+	ARRAY_SORT(&tasks, compare_ages);
+	ARRAY_EACH(task, &tasks)
+		save_record(saver, RECORD_TASK, &(*task)->task);
+}
+
 /* What a record refers to is written before it. */
 static void save_records(const struct saver *saver, const struct state *state)
 {
@@ -228,8 +248,7 @@ static void save_records(const struct saver *saver, const struct state *state)
 		save_record(saver, RECORD_NODE, &node->node);
 	TABLE_EACH(service, state->services)
 		save_record(saver, RECORD_SERVICE, &service->service);
-	TABLE_EACH(task, state->tasks)
-		save_record(saver, RECORD_TASK, &task->task);
+	save_tasks(saver, state);
 	TABLE_EACH(receipt, state->receipts)
 		save_record(saver, RECORD_RECEIPT, receipt);
 }

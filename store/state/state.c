@@ -28,7 +28,14 @@ struct service_info *state_service_named(const struct state *state, const char *
 
 struct task_info *state_task(const struct state *state, uint64_t id)
 {
-	return TABLE_FIND_ID(state->tasks, id);
+	return id != 0 ? task_index_find(&state->tasks, id) : NULL;
+}
+
+struct task_info *first_task_from(const struct service_info *service)
+{
+	while (service && !service->tasks)
+		service = service->hh.next;
+	return service ? service->tasks : NULL;
 }
 
 struct manager_record *state_manager(const struct state *state, uint64_t id)

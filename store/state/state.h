@@ -13,23 +13,24 @@
 #include "store/state/leases.h"
 #include "store/state/objects.h"
 #include "store/state/subnet_map.h"
+#include "store/state/task_index.h"
 
 #define FAILURE_WINDOW_MS (UINT64_C(5) * 60 * 1000)
 
 /* How far a task that lost its slot on a down node is from losing its traffic too. See stranded.h. */
 enum handover { HANDOVER_NONE, HANDOVER_PENDING, HANDOVER_DONE };
 
-/* A hash handle comes just before its key, so that a look-up in a large table costs one cache miss less. */
 struct task_info {
-	UT_hash_handle hh;
-	struct task task;
+	struct task_info *next_in_service;
 	struct service_info *service;
 	const struct profile *profile; /* NULL once the task has ended */
 	struct node_info *node;        /* NULL until it is bound, and after its node is removed */
-	enum handover handover;
-	bool is_reporting_start; /* only while the observer is told that its agent has started it, and nothing else */
-	uint32_t order; /* rises with each task of its service, which `created_ms` does not if a clock is set back */
-	struct task_info *prev_in_service, *next_in_service;
+	struct task task;
+	uint64_t
+		order : 56; /* rises with each task that is added, which `created_ms` does not if a clock is set back */
+	enum handover handover : 2;
+	bool is_reporting_start : 1; /* only during a change in which its agent has started it, and nothing else */
+	struct task_info *prev_in_service;
 	struct task_info *prev_on_node, *next_on_node;
 };
 
@@ -43,13 +44,18 @@ struct service_network {
 	uint32_t version; /* whose aliases the observer was last told of */
 };
 
+/* How many of a service's tasks of one version and run have completed, and still stand for their slots. */
+struct completions {
+	uint32_t version, run;
+	uint32_t count;
+};
+
 struct service_info {
 	struct service service;
 	ARRAY(struct profile *) profiles; /* one for each version */
 	struct task_info *tasks;          /* oldest first */
 	struct team_info *team;           /* NULL if it has none */
 	uint32_t records;                 /* the length of that list, ended tasks included */
-	uint32_t tasks_added;
 	uint32_t serving;
 	uint32_t tasks_by_state[TASK_ORPHANED + 1];
 	uint32_t nominated;          /* waiting tasks that have room held for them */
@@ -59,7 +65,8 @@ struct service_info {
 	uint64_t revision;           /* the state's, when this service or one of its tasks may last have changed */
 	string_array reference_keys; /* its keys in the state's `references` */
 	ARRAY(const struct task_info *) stuck; /* its tasks that cannot be killed */
-	char *gang_key;                        /* its key in the state's `gangs`, or NULL */
+	ARRAY(struct completions) completions;
+	char *gang_key; /* its key in the state's `gangs`, or NULL */
 	ARRAY(struct service_network) networks;
 	uint32_t ingress_version; /* whose ports its lease on NETWORK_OF_INGRESS stands for, or 0 */
 	UT_hash_handle hh, by_name;
@@ -67,12 +74,12 @@ struct service_info {
 
 /* A node with what its tasks hold. That follows from the records alone, so it is the same on every manager. */
 struct node_info {
-	UT_hash_handle hh;
+	UT_hash_handle hh; /* just before its key, so that a look-up costs one cache miss less */
 	struct node node;
-	struct allocations allocated;
-	struct layout layout;
 	struct task_info *tasks;
 	bool counts_as_down; /* whether its tasks are left out of their services' `serving` */
+	struct allocations allocated;
+	struct layout layout;
 	UT_hash_handle by_name;
 };
 
@@ -105,7 +112,7 @@ struct state {
 	id_array removed_managers;
 	struct node_info *nodes, *nodes_by_name;
 	struct service_info *services, *services_by_name; /* removed services have no name */
-	struct task_info *tasks;
+	struct task_index tasks;
 	struct receipt *receipts;
 	struct team_info *teams;                                            /* by name; see teams.h */
 	struct object_table stacks, documents, networks, volumes, contexts; /* stacks, from cluster version 2 */
@@ -123,7 +130,7 @@ struct state {
 	struct name_index handovers;                       /* stranded.c */
 	uint32_t erasing_volumes;
 	uint32_t encrypted_networks; /* those that ask for it themselves; see encryption.h */
-	uint64_t services_added;
+	uint64_t services_added, tasks_added;
 	id_array loose_documents; /* versions that may have lost their last use, while an entry is applied */
 
 	/* These belong to the manager, and outlast a snapshot. */
@@ -137,6 +144,12 @@ struct state {
 	uint64_t revision, common_revision;
 };
 
+/* Service by service. The body must not delete a task. */
+#define STATE_TASKS_EACH(task, state)                                                                                  \
+	for (struct task_info *task = first_task_from((state)->services); task;                                        \
+	     task = task->next_in_service ?: first_task_from(task->service->hh.next))
+/* The oldest task of this service, or else of the next that has any. Takes and returns NULL. */
+struct task_info *first_task_from(const struct service_info *service);
 #define SERVICE_TASKS_EACH(task, service)                                                                              \
 	for (struct task_info *task = (service)->tasks; task; task = task->next_in_service)
 /* The order differs between managers, since a snapshot does not keep it, so nothing in `apply` may depend on it. */

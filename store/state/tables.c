@@ -136,6 +136,7 @@ static void free_service(struct state *state, struct service_info *service)
 	array_clear(&service->profiles);
 	array_clear(&service->networks);
 	array_clear(&service->stuck);
+	array_clear(&service->completions);
 	free(service->gang_key);
 	schema_clear(&service_schema, &service->service);
 	free(service);
@@ -170,18 +171,36 @@ static void count_stuck(const struct task_info *task, int delta)
 			ARRAY_REMOVE(&service->stuck, &service->stuck.items[i]);
 }
 
+static void count_completion(const struct task_info *task, int delta)
+{
+	struct completions *found = NULL;
+	ARRAY_EACH(each, &task->service->completions)
+		if (each->version == task->task.version && each->run == task->task.run)
+			found = each;
+	if (!found) {
+		found = ARRAY_ADD(&task->service->completions);
+		*found = (struct completions){ task->task.version, task->task.run };
+	}
+	found->count += (uint32_t)delta;
+	if (found->count == 0)
+		ARRAY_REMOVE(&task->service->completions, found);
+}
+
 static void count_task(struct task_info *task, int delta)
 {
 	count_if_up(task, delta);
 	if (task_is_stuck(&task->task))
 		count_stuck(task, delta);
+	if (task->task.state == TASK_COMPLETE && task->task.desired == DESIRED_RUNNING)
+		count_completion(task, delta);
 	task->service->tasks_by_state[task->task.state] += (uint32_t)delta;
 	task->service->restarts_waiting += task_awaits_restart(&task->task) ? (uint32_t)delta : 0;
 	if (task->task.state == TASK_PENDING) {
 		task->service->waiting += (uint32_t)delta;
 		task->service->nominated += task->task.nominated_node != 0 ? (uint32_t)delta : 0;
 	}
-	if (task->node)
+	/* A start changes nothing that the task holds. */
+	if (task->node && !task->is_reporting_start)
 		allocations_count(&task->node->allocated, &task->task, task->profile, delta);
 }
 
@@ -204,11 +223,11 @@ struct task_info *tables_add_task(struct state *state, struct task *task)
 	ARRAY_EACH(profile, &info->service->profiles)
 		if ((*profile)->version == info->task.version && !task_has_ended(&info->task))
 			info->profile = *profile;
-	TABLE_ADD_ID(state->tasks, task.id, info);
+	task_index_add(&state->tasks, info->task.id, info);
 	DL_APPEND2(info->service->tasks, info, prev_in_service, next_in_service);
 	info->service->records++;
 	tables_touch_service(state, info->service);
-	info->order = info->service->tasks_added++;
+	info->order = state->tasks_added++;
 	tables_set_task_node(info, state_node(state, info->task.node));
 	count_task(info, +1);
 	networks_follow_task(state, info);
@@ -217,9 +236,8 @@ struct task_info *tables_add_task(struct state *state, struct task *task)
 	return info;
 }
 
-static void free_task(struct state *state, struct task_info *task)
+static void free_task(struct task_info *task)
 {
-	TABLE_DELETE(state->tasks, task);
 	schema_clear(&task_schema, &task->task);
 	free(task);
 }
@@ -249,7 +267,8 @@ void tables_end_task_change(struct state *state, struct task_info *task)
 	DL_DELETE2(service->tasks, task, prev_in_service, next_in_service);
 	service->records--;
 	service->tasks_by_state[task->task.state]--;
-	free_task(state, task);
+	task_index_remove(&state->tasks, task->task.id);
+	free_task(task);
 	delete_if_finished(state, service);
 }
 
@@ -332,11 +351,15 @@ void state_clear(struct state *state)
 	leases_clear(&state->leases);
 	name_index_clear(&state->handovers);
 	name_index_clear(&state->gangs);
-	TABLE_EACH(task, state->tasks)
-		free_task(state, task);
+	task_index_clear(&state->tasks);
 	HASH_CLEAR(by_name, state->services_by_name);
-	TABLE_EACH(service, state->services)
+	TABLE_EACH(service, state->services) {
+		struct task_info *task, *next;
+		DL_FOREACH_SAFE2(service->tasks, task, next, next_in_service)
+			free_task(task);
+		service->tasks = NULL;
 		free_service(state, service);
+	}
 	TABLE_EACH(node, state->nodes)
 		free_node(state, node);
 	TABLE_EACH(receipt, state->receipts)

@@ -31,7 +31,7 @@ void teams_delete(struct state *state, struct team_info *team)
 void team_count_task(const struct task_info *task, int delta)
 {
 	if (task_holds(&task->task) && task->node && !task->node->counts_as_down)
-		amounts_add_tasks(&task->service->team->held, &task->profile->spec, &task->task.held, delta);
+		amounts_add_tasks(&task->service->team->held, &task->profile->spec, task_held(&task->task), delta);
 }
 
 static void count_service(const struct service_info *service, int delta)

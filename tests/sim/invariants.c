@@ -83,10 +83,11 @@ uint64_t invariants_check_digest(struct sim *sim, const struct state *state)
 static void check_holdings(struct sim *sim, const struct state *state, uint64_t node)
 {
 	AUTO(string_array_clear) string_array held = { 0 };
-	TABLE_EACH(info, state->tasks) {
+	STATE_TASKS_EACH(info, state) {
 		const struct task *task = &info->task;
 		if (task->node == node && task_holds(task))
-			workload_holdings(service_spec_of(&info->service->service, task->version), &task->held, &held);
+			workload_holdings(service_spec_of(&info->service->service, task->version), task_held(task),
+					  &held);
 	}
 	for (size_t i = 0; i < held.count; i++)
 		if (text_listed(&(string_array){ held.items, i }, held.items[i]))
@@ -126,7 +127,7 @@ static void check_tasks(struct sim *sim, const struct state *state)
 	check_reservations(sim, state);
 	check_counts(sim, state);
 	teams_check_sums(sim, state);
-	TABLE_EACH(info, state->tasks) {
+	STATE_TASKS_EACH(info, state) {
 		const struct task *task = &info->task;
 		struct task_mark *mark = TABLE_FIND_ID(sim->task_marks, task->id);
 		if (!mark) {

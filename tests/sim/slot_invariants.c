@@ -84,7 +84,7 @@ void slot_invariants_check(struct sim *sim, const struct state *state)
 	if (state->index == sim->newest_index + 1)
 		check_last_plan(sim, state);
 	sim->owed_their_slots.count = sim->needless_stand_ins.count = 0;
-	TABLE_EACH(task, state->tasks) {
+	STATE_TASKS_EACH(task, state) {
 		if (is_owed_its_slot(task))
 			ARRAY_PUSH(&sim->owed_their_slots, task->task.id);
 		if (is_needless_stand_in(state, &task->task))

@@ -64,7 +64,7 @@ static uint64_t held_by(const struct task_info *info, const char *key)
 	if (text_equal(key, QUOTA_TASKS) || text_equal(key, QUOTA_MEMORY))
 		return text_equal(key, QUOTA_TASKS) ? 1 : spec->reservations.memory_bytes;
 	AUTO(string_array_clear) string_array things = { 0 };
-	workload_holdings(spec, &info->task.held, &things);
+	workload_holdings(spec, task_held(&info->task), &things);
 	uint64_t count = 0;
 	ARRAY_EACH(thing, &things)
 		count += text_after(*thing, text_equal(key, QUOTA_EXCLUSIVE_CPUS) ? "CPU" : key) != NULL;
@@ -74,7 +74,7 @@ static uint64_t held_by(const struct task_info *info, const char *key)
 static uint64_t held_by_team(const struct state *state, const char *team, const char *key)
 {
 	uint64_t sum = 0;
-	TABLE_EACH(task, state->tasks)
+	STATE_TASKS_EACH(task, state)
 		if (text_equal(task->service->service.team, team) && task_holds(&task->task) &&
 		    !task_is_on_down_node(task))
 			sum += held_by(task, key);
@@ -96,7 +96,7 @@ static void charge(struct sim *sim, const struct task_info *task)
  */
 void teams_note_tasks(struct sim *sim, const struct state *state)
 {
-	TABLE_EACH(task, state->tasks)
+	STATE_TASKS_EACH(task, state)
 		if (sim->has_teams && task_holds(&task->task))
 			charge(sim, task);
 }

@@ -61,7 +61,7 @@ void remove_service(const char *name)
 size_t stopped_for(enum task_reason reason)
 {
 	size_t count = 0;
-	TABLE_EACH(task, world.state.tasks)
+	STATE_TASKS_EACH(task, &world.state)
 		count += task->task.desired != DESIRED_RUNNING && task->task.reason == (int)reason;
 	return count;
 }

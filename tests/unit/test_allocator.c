@@ -47,7 +47,7 @@ static void count_residents(int numa, struct stock *stock, hwloc_bitmap_t held)
 {
 	RESIDENTS_EACH(each) {
 		const struct service_spec *spec = &each->profile.spec;
-		AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(each->task.held.cpus);
+		AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(task_held(&each->task)->cpus);
 		hwloc_bitmap_or(held, held, cpus);
 		if (numa == ANY_NODE) {
 			stock->memory -= (int64_t)spec->reservations.memory_bytes;
@@ -55,7 +55,7 @@ static void count_residents(int numa, struct stock *stock, hwloc_bitmap_t held)
 			stock->nano_cpus -= (int64_t)spec->reservations.nano_cpus;
 			stock->keeps_one |= spec->exclusive_cpus == 0;
 		}
-		ARRAY_EACH(share, &each->task.held.shares) {
+		ARRAY_EACH(share, &task_held(&each->task)->shares) {
 			if ((int)share->numa != numa)
 				continue;
 			*(share->kind == SHARE_MEMORY      ? &stock->memory
@@ -69,7 +69,7 @@ static void count_residents(int numa, struct stock *stock, hwloc_bitmap_t held)
 static bool device_is_free(const struct device *device)
 {
 	RESIDENTS_EACH(each)
-		if (strstr(text_or(labels_get(&each->task.held.devices, "nic"), ""), device->address))
+		if (strstr(text_or(labels_get(&task_held(&each->task)->devices, "nic"), ""), device->address))
 			return false;
 	return true;
 }
@@ -427,7 +427,7 @@ static void judge_holdings(const struct service_spec *spec, const struct holding
 				      : cpuset_count(cpus) == spec->exclusive_cpus);
 	assert_int_equal(cpuset_count(mems), aligned_on);
 	RESIDENTS_EACH(each) {
-		AUTO_CPUSET hwloc_bitmap_t theirs = cpuset_of(each->task.held.cpus);
+		AUTO_CPUSET hwloc_bitmap_t theirs = cpuset_of(task_held(&each->task)->cpus);
 		assert_false(hwloc_bitmap_intersects(cpus, theirs));
 	}
 	ARRAY_EACH(cpu, &machine->cpus) {
@@ -497,14 +497,15 @@ static void try_to_place(struct resident *newcomer)
 	seen.refused += !answer;
 	if (!answer)
 		return;
-	allocate(node, &node->allocated, spec, &newcomer->task.held);
-	judge_holdings(spec, &newcomer->task.held, aligned_on);
-	AUTO_CPUSET hwloc_bitmap_t mems = cpuset_of(newcomer->task.held.mems);
+	newcomer->task.held = NEW(struct holdings);
+	allocate(node, &node->allocated, spec, newcomer->task.held);
+	judge_holdings(spec, task_held(&newcomer->task), aligned_on);
+	AUTO_CPUSET hwloc_bitmap_t mems = cpuset_of(task_held(&newcomer->task)->mems);
 	if (aligned_on > 0)
-		judge_nearness(spec, &newcomer->task.held, set_of(mems));
+		judge_nearness(spec, task_held(&newcomer->task), set_of(mems));
 	else if (spec->exclusive_cpus > 0)
-		judge_unaligned_cpus(spec, &newcomer->task.held);
-	assert_true(room_has_holdings(node, &node->allocated, spec, &newcomer->task.held));
+		judge_unaligned_cpus(spec, task_held(&newcomer->task));
+	assert_true(room_has_holdings(node, &node->allocated, spec, task_held(&newcomer->task)));
 	newcomer->task.state = TASK_RUNNING;
 	allocations_count(&node->allocated, &newcomer->task, &newcomer->profile, +1);
 	judge_nothing_is_promised_twice();

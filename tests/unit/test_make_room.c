@@ -60,7 +60,7 @@ static void a_task_moves_between_the_numa_nodes_of_one_machine(void **unused)
 	assert_layout("large", "0");
 	assert_int_equal(make_room("large"), 1);
 	assert_layout("large", "1");
-	assert_string_equal(task_in("small", 1)->task.held.mems, task_in("small", 2)->task.held.mems);
+	assert_string_equal(task_held(&task_in("small", 1)->task)->mems, task_held(&task_in("small", 2)->task)->mems);
 }
 
 static void exclusive_cpus_are_defragmented_too(void **unused)
@@ -287,12 +287,12 @@ static void try_every_way(struct model *model, unsigned task)
 
 static void read_model(struct model *model)
 {
-	TABLE_EACH(info, world.state.tasks) {
+	STATE_TASKS_EACH(info, &world.state) {
 		if (!task_holds(&info->task))
 			continue;
 		unsigned node = (unsigned)(info->node->node.name[1] - '1'),
 			 size = info->profile->spec.devices.items->count;
-		unsigned bin = model->by_numa ? 2 * node + (unsigned)(*info->task.held.mems - '0') : node;
+		unsigned bin = model->by_numa ? 2 * node + (unsigned)(*task_held(&info->task)->mems - '0') : node;
 		model->held[bin] += size;
 		if (info->service == service_named("large") && info->service->waiting == 0)
 			continue;

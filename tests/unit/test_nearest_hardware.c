@@ -8,7 +8,8 @@
 #include "tools/fleet/simulate.h"
 
 #define OURS(keys) "x-paddock: {" keys "}"
-#define assert_holds(service, what, text) assert_string_equal(text_or(task_in(service, 1)->task.held.what, ""), text)
+#define assert_holds(service, what, text)                                                                              \
+	assert_string_equal(text_or(task_held(&task_in(service, 1)->task)->what, ""), text)
 
 /* What the next node becomes. */
 static struct node_description next_machine;
@@ -65,7 +66,7 @@ static void add_device(const char *resource, const char *address, int32_t numa, 
 
 static const char *held(const char *service, const char *resource)
 {
-	return text_or(labels_get(&task_in(service, 1)->task.held.devices, resource), "");
+	return text_or(labels_get(&task_held(&task_in(service, 1)->task)->devices, resource), "");
 }
 
 /* Saves the service's case and gives it to `simulate`. Returns the CPUs and devices of its answer, and the notes. */

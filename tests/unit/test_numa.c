@@ -7,9 +7,9 @@
 #define OURS(keys) "x-paddock: {" keys "}"
 #define PINNED(count, keys) OURS("cpus: {exclusive: " count "}, " keys)
 #define assert_holds(service, slot, what, text)                                                                        \
-	assert_string_equal(text_or(task_in(service, slot)->task.held.what, ""), text)
+	assert_string_equal(text_or(task_held(&task_in(service, slot)->task)->what, ""), text)
 #define assert_devices(service, slot, text)                                                                            \
-	assert_string_equal(text_or(labels_get(&task_in(service, slot)->task.held.devices, "nic"), ""), text)
+	assert_string_equal(text_or(labels_get(&task_held(&task_in(service, slot)->task)->devices, "nic"), ""), text)
 
 static void two_single_tasks_take_a_numa_node_each(void **state)
 {
@@ -162,12 +162,12 @@ static void preemption_frees_an_aligned_set(void **state)
 	assert_int_equal(victims->count, 2);
 	const struct task_info *first = state_task(&world.state, victims->items[0]),
 			       *second = state_task(&world.state, victims->items[1]);
-	assert_string_equal(first->task.held.mems, second->task.held.mems);
+	assert_string_equal(task_held(&first->task)->mems, task_held(&second->task)->mems);
 	end_task(first, TASK_SHUTDOWN);
 	assert_int_equal(task_in("high", 1)->task.state, TASK_PENDING);
 	end_task(second, TASK_SHUTDOWN);
 	assert_layout("high", "1");
-	assert_string_equal(task_in("high", 1)->task.held.mems, second->task.held.mems);
+	assert_string_equal(task_held(&task_in("high", 1)->task)->mems, task_held(&second->task)->mems);
 }
 
 static void whole_cores_are_never_shared(void **state)

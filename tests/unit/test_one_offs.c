@@ -82,7 +82,7 @@ static void it_is_not_run_again_when_its_node_is_lost(void **unused)
 	uint64_t id = start("a", true);
 	add_new_agent("n2");
 	lose_node("n1");
-	assert_int_equal(HASH_COUNT(world.state.tasks), 1);
+	assert_int_equal(world.state.tasks.count, 1);
 	regain_node("n1");
 	assert_gone(id);
 }

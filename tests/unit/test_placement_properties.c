@@ -38,7 +38,7 @@ static bool is_usable(const struct node_info *node, const struct service_spec *s
 
 /* Loops over the tasks that hold room on a ready node, except `unbound`: those that the plan binds later. */
 #define RESIDENTS_EACH(each, unbound)                                                                                  \
-	TABLE_EACH(each, world.state.tasks)                                                                            \
+	STATE_TASKS_EACH(each, &world.state)                                                                           \
 		if (task_holds(&each->task) && !task_is_on_down_node(each) && !id_array_has(unbound, each->task.id))
 
 static bool avoids(const struct service_spec *spec, const char *service, const struct node_info *here,
@@ -183,7 +183,7 @@ static void deploy_at_random(void)
 /* Checks that the scheduler and a recount agree on how many nodes fit, and that no task that fits is left waiting. */
 static void judge_waiting(bool at_rest)
 {
-	TABLE_EACH(task, world.state.tasks) {
+	STATE_TASKS_EACH(task, &world.state) {
 		if (task->task.state != TASK_PENDING || task->task.not_before_ms > world.now_ms)
 			continue;
 		unsigned fitting = 0;
@@ -236,7 +236,7 @@ static void equal_states_give_equal_plans(void **state)
 				change_leader(); /* a restored state lists a node's tasks in another order */
 			pass_ms(1000);
 		}
-		TABLE_EACH(task, world.state.tasks)
+		STATE_TASKS_EACH(task, &world.state)
 			buffer_printf(run_number == 0 ? &first : &second, "%s.%u@%s ", task->service->service.name,
 				      task->task.slot, task->node ? task->node->node.name : "");
 	}

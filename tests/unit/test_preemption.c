@@ -15,7 +15,7 @@
 static size_t evictions(void)
 {
 	size_t count = 0;
-	TABLE_EACH(task, world.state.tasks)
+	STATE_TASKS_EACH(task, &world.state)
 		count += text_after(text_or(task->task.message, ""), "evicted for") != NULL;
 	return count;
 }

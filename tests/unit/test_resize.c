@@ -40,7 +40,7 @@ static void answer(uint32_t slot, uint32_t version, const char *refusal)
 static uint64_t held_of_numa(int kind)
 {
 	const struct task_info *task = task_in("a", 1);
-	uint32_t numa = (uint32_t)strtoul(task->task.held.mems, NULL, 10);
+	uint32_t numa = (uint32_t)strtoul(task_held(&task->task)->mems, NULL, 10);
 	return allocations_share(&task->node->allocated, (struct numa_share){ numa, kind }).share.amount;
 }
 
@@ -88,7 +88,7 @@ static void another_class_or_other_cpus_replace_it(void **state)
 	deploy_sized(1, "limits: {cpus: 1}", "");
 	assert_replaced("limits: {cpus: 2}", "qos: best-effort");
 	assert_replaced("limits: {cpus: 10}", "qos: best-effort, cpus: {exclusive: 10}");
-	assert_string_equal(task_in("a", 1)->task.held.mems, "0-1");
+	assert_string_equal(task_held(&task_in("a", 1)->task)->mems, "0-1");
 	assert_replaced("reservations: {memory: 1G}", "qos: best-effort, cpus: {exclusive: 10}");
 }
 

@@ -214,7 +214,7 @@ static void offer(const char *ids, uint32_t licences, uint64_t memory_gib)
 	"resources: {reservations: {generic_resources: [{discrete_resource_spec: {kind: " kind ", value: " count "}}]" \
 	"}}"
 #define assert_gpus(service, slot, ids)                                                                                \
-	assert_string_equal(labels_get(&task_in(service, slot)->task.held.named_resources, "gpu"), ids)
+	assert_string_equal(labels_get(&task_held(&task_in(service, slot)->task)->named_resources, "gpu"), ids)
 
 static void named_resources_stay_with_their_tasks_across_leaders(void **state)
 {

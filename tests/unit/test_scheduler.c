@@ -213,12 +213,12 @@ static void exclusive_cpus_fill_numa_nodes_and_whole_cores(void **state)
 	add_node("n1", "");
 	deploy("a: {deploy: {replicas: 2}, x-paddock: {cpus: {exclusive: 8}}}, b: {x-paddock: {cpus: {exclusive: 3}}}, "
 	       "c: {}");
-	assert_string_equal(task_in("a", 1)->task.held.cpus, "0-3,8-11");
-	assert_string_equal(task_in("a", 2)->task.held.cpus, "4-7,12-15");
+	assert_string_equal(task_held(&task_in("a", 1)->task)->cpus, "0-3,8-11");
+	assert_string_equal(task_held(&task_in("a", 2)->task)->cpus, "4-7,12-15");
 	assert_waits("b", 1, "needs 3 exclusive CPUs, and n1 has 0 free");
 	assert_waits("c", 1, "needs a shared CPU");
 	scale("a", 1);
-	assert_string_equal(task_in("b", 1)->task.held.cpus, "4-5,12");
+	assert_string_equal(task_held(&task_in("b", 1)->task)->cpus, "4-5,12");
 }
 
 static void the_shared_pool_keeps_its_reservations(void **state)

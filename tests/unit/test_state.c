@@ -95,7 +95,7 @@ static void check_against_recount(const struct node_info *node)
 	uint32_t active = 0, cpus = 0;
 	uint64_t memory = 0, nano = 0;
 	size_t ports = 0;
-	TABLE_EACH(task, world.state.tasks) {
+	STATE_TASKS_EACH(task, &world.state) {
 		if (task->task.node != node->node.id || task_has_ended(&task->task))
 			continue;
 		const struct service_spec *spec = &task->profile->spec;
@@ -156,7 +156,7 @@ static void node_info_equals_a_recount_and_survives_snapshots(void **state)
 	size_t most_tasks = 0;
 	for (uint64_t seed = 1, steps = 0; steps < 1500; steps++) {
 		change_at_random(&seed);
-		most_tasks = MAX(most_tasks, HASH_COUNT(world.state.tasks));
+		most_tasks = MAX(most_tasks, world.state.tasks.count);
 		if (steps % 50 == 0) {
 			AUTO_BUFFER struct buffer before = { 0 };
 			AUTO_BUFFER struct buffer after = { 0 };

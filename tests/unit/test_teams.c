@@ -307,7 +307,7 @@ static void a_stack_keeps_its_team_until_it_is_given_another(void **unused)
 	assert_int_equal(run(OP_TEAMS_REMOVE, &team_b), 0);
 	change_leader();
 	settle();
-	assert_null(world.state.tasks);
+	assert_int_equal(world.state.tasks.count, 0);
 }
 
 static void freed_room_goes_to_the_team_with_the_smaller_share(void **unused)

@@ -123,7 +123,7 @@ static void modes_and_defaults_restart_nothing(void **unused)
 	assert_string_equal(world.outcome.changes.items[0].detail, "endpoint mode dnsrr");
 	assert_int_equal(vip_of("vip", "s_default"), 0);
 	pass_ms(60000);
-	assert_int_equal(HASH_COUNT(world.state.tasks), 3);
+	assert_int_equal(world.state.tasks.count, 3);
 	assert_int_equal(service_current(&service_named("vip")->service)->number, 1);
 }
 

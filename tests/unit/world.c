@@ -87,7 +87,7 @@ int run_as(uint64_t id, enum op op, const void *payload)
 {
 	static unsigned digested;
 	const struct state *state = &world.state;
-	bool is_small = HASH_COUNT(state->tasks) + HASH_COUNT(state->services) <= MOST_RECORDS_DIGESTED;
+	bool is_small = state->tasks.count + HASH_COUNT(state->services) <= MOST_RECORDS_DIGESTED;
 	bool digests_it = is_small && (op == OP_PLAN || op == OP_NODE_REPORT) && digested++ < MOST_COMMANDS_DIGESTED;
 	AUTO_ARRAY id_array ids = { 0 };
 	AUTO_ARRAY id_array digests = { 0 };

@@ -84,7 +84,8 @@ static void churn(struct node_info *node)
 	schema_clear(&task_schema, &tasks[at]);
 	schema_clear(&service_spec_schema, &profiles[at].spec);
 	make_spec(&profiles[at].spec, NUMA_SINGLE, 1);
-	if (below(2) && place(node, &profiles[at].spec, &tasks[at].held))
+	tasks[at].held = NEW(struct holdings);
+	if (below(2) && place(node, &profiles[at].spec, tasks[at].held))
 		tasks[at].state = TASK_RUNNING;
 	allocations_count(&node->allocated, &tasks[at], &profiles[at], +1);
 }
