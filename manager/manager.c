@@ -289,7 +289,13 @@ static void on_signal(uv_signal_t *handle, int number)
 
 static int start_replica(struct manager *manager, struct error *err)
 {
+	/* Tests rule out the timeout as the cause of an election by making it longer than they run. */
+	const char *timeout = getenv("PADDOCK_TEST_ELECTION_TIMEOUT_MS");
+	uint32_t timeout_ms = 0;
+	if (timeout && count_parse(timeout, ELECTION_TIMEOUT_MS, 1000 * ELECTION_TIMEOUT_MS, &timeout_ms, err) < 0)
+		return error_prefix(err, -EINVAL, "PADDOCK_TEST_ELECTION_TIMEOUT_MS");
 	struct consensus_options options = { .id = manager->id,
+					     .election_timeout_ms = timeout_ms,
 					     .address = manager->identity.address,
 					     .disk = manager->disk,
 					     .seed = id_random(),

@@ -192,7 +192,7 @@ void links_tick(struct manager *manager)
 		if (replica_has_expelled(manager->replica, link->id))
 			drop_expelled(manager, link);
 		else if (rpc_is_ready(link->out) && !tls_still_accepts(manager->tls, rpc_peer(link->out)))
-			stream_close(rpc_stream(link->out), -ECONNABORTED, AUTHORITY_REPLACED);
+			rpc_refuse(link->out, -EAGAIN, AUTHORITY_REPLACED);
 		else if (!link->out && manager_now(manager) >= link->dialled_ms + REDIAL_MS)
 			dial(link);
 	}
@@ -245,13 +245,16 @@ int links_accept(struct manager *manager, struct rpc *rpc, struct error *err)
 	return 0;
 }
 
-void links_lost(struct manager *manager, const struct rpc *rpc)
+void links_lost(struct manager *manager, struct rpc *rpc)
 {
 	struct link *link = TABLE_FIND_ID(manager->links, rpc_peer(rpc)->id);
-	if (link && link->in == rpc) {
-		link->in = NULL;
-		link->heard_ms = 0;
-	}
+	if (!link || link->in != rpc)
+		return;
+	link->in = NULL;
+	link->heard_ms = 0;
+	/* A manager that closes its links to all the others on purpose sends a refusal first, so this is not it. */
+	if (stream_was_cut(rpc_stream(rpc)))
+		consensus_peer_hung_up(replica_consensus(manager->replica), link->id);
 }
 
 const char *links_take_new_address(struct manager *manager, uint64_t peer)

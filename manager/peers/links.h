@@ -20,7 +20,7 @@ const struct release *links_release(const struct manager *manager, uint64_t peer
 
 /* For connections that other managers dial. */
 int links_accept(struct manager *manager, struct rpc *rpc, struct error *err);
-void links_lost(struct manager *manager, const struct rpc *rpc);
+void links_lost(struct manager *manager, struct rpc *rpc);
 /* The address that a manager gave in its hello. It is returned once for each connection, and is NULL after that. */
 const char *links_take_new_address(struct manager *manager, uint64_t peer);
 bool links_heard_within(const struct manager *manager, uint64_t peer, uint64_t ms);

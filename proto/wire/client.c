@@ -211,7 +211,9 @@ int client_call(struct client *client, const struct client_call *call, void *rep
 		}
 		if (search_until_ms != 0 && clock_monotonic_ms() + RETRY_MS >= search_until_ms)
 			return -EAGAIN;
-		uv_sleep(RETRY_MS);
+		/* The first try was cut short by its manager's end, and the next manager may answer at once. */
+		if (!first)
+			uv_sleep(RETRY_MS);
 	}
 }
 

@@ -36,7 +36,7 @@ struct stream {
 	SSL *session;
 	struct tls_result handshake;
 	struct buffer output;
-	bool open, is_paused, finishing, closing;
+	bool open, is_paused, finishing, closing, was_cut;
 	int close_code;
 	char *close_reason;
 };
@@ -86,12 +86,18 @@ void stream_close(struct stream *stream, int code, const char *reason)
 
 static void close_for(struct stream *stream, int uv_error)
 {
+	stream->was_cut |= !stream_is_closing(stream);
 	stream_close(stream, -EAGAIN, uv_error == UV_EOF ? "it closed the connection" : uv_strerror(uv_error));
 }
 
 bool stream_is_closing(const struct stream *stream)
 {
 	return stream->closing || stream->finishing;
+}
+
+bool stream_was_cut(const struct stream *stream)
+{
+	return stream->was_cut;
 }
 
 static void on_deadline(uv_timer_t *timer)

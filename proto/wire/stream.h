@@ -40,6 +40,8 @@ void stream_close(struct stream *stream, int code, const char *reason);
 /* Closes once the peer has read what we wrote; a plain close may reset the connection and lose it. */
 void stream_finish(struct stream *stream, int code, const char *reason);
 bool stream_is_closing(const struct stream *stream);
+/* Whether the connection ended before this side chose to close it, as it does when the peer's process dies. */
+bool stream_was_cut(const struct stream *stream);
 
 bool stream_is_tcp(const struct stream *stream);
 char *stream_local_host(const struct stream *stream);

@@ -96,7 +96,7 @@ static int open_libraft(struct consensus *consensus, struct error *err)
 	assert(r == 0);
 	libraft_configure(raft);
 	raft_set_pre_vote(raft, true);
-	raft_set_election_timeout(raft, ELECTION_TIMEOUT_MS);
+	raft_set_election_timeout(raft, consensus->options.election_timeout_ms);
 	raft_set_heartbeat_timeout(raft, HEARTBEAT_MS);
 	raft_set_install_snapshot_timeout(raft, OFFER_AGAIN_MS);
 	raft_set_snapshot_threshold(raft, 1); /* libraft always asks, and compaction.c decides */
@@ -132,6 +132,7 @@ int consensus_start(const struct consensus_options *options, const struct consen
 	consensus->options.compact_after = options->compact_after > 0 ? options->compact_after : DEFAULT_COMPACT_AFTER;
 	consensus->options.entries_kept = options->entries_kept > 0 ? options->entries_kept : MOST_ENTRIES_KEPT;
 	consensus->options.chunk_size = options->chunk_size > 0 ? options->chunk_size : DEFAULT_CHUNK_SIZE;
+	consensus->options.election_timeout_ms = options->election_timeout_ms ?: ELECTION_TIMEOUT_MS;
 	consensus->options.guards_off |= libraft_needless_guards;
 	consensus->host = *host;
 	int r = open_libraft(consensus, err);
@@ -191,6 +192,24 @@ struct peer *consensus_peer(struct consensus *consensus, uint64_t id)
 	return added;
 }
 
+static void tick_libraft(struct consensus *consensus)
+{
+	if (guard_is_on(consensus, GUARD_PRE_VOTE_AGAIN))
+		libraft_pre_vote_if_timed_out(&consensus->raft);
+	consensus->tick(&consensus->io);
+	raft_set_heartbeat_timeout(&consensus->raft, HEARTBEAT_MS); /* after libraft_make_heartbeat_due */
+}
+
+static void deliver_next(struct consensus *consensus)
+{
+	struct inbound *inbound = take_inbound(consensus);
+	if (inbound->is_hang_up)
+		failover_begin(consensus, inbound->from);
+	else if (failover_admits(consensus, inbound->from, &inbound->message))
+		guards_deliver(consensus, inbound->from, &inbound->message);
+	inbound_free(inbound);
+}
+
 void consensus_settle(struct consensus *consensus)
 {
 	while (!consensus->halted) {
@@ -198,11 +217,14 @@ void consensus_settle(struct consensus *consensus)
 		if (io_run_deferred(consensus))
 			continue;
 		/* A held message blocks all those behind it, which keeps each link's order. */
-		if (!consensus->inbox || guards_must_hold(consensus, &consensus->inbox->message))
+		if (consensus->inbox && !guards_must_hold(consensus, &consensus->inbox->message)) {
+			deliver_next(consensus);
+		} else if (failover_takes_turn(consensus)) {
+			libraft_expire_election_timer(&consensus->raft);
+			tick_libraft(consensus);
+		} else {
 			return;
-		struct inbound *inbound = take_inbound(consensus);
-		guards_deliver(consensus, inbound->from, &inbound->message);
-		inbound_free(inbound);
+		}
 	}
 }
 
@@ -210,12 +232,9 @@ void consensus_tick(struct consensus *consensus)
 {
 	space_check(consensus);
 	fetch_tick(consensus);
-	if (guards_allow_tick(consensus)) {
-		if (guard_is_on(consensus, GUARD_PRE_VOTE_AGAIN))
-			libraft_pre_vote_if_timed_out(&consensus->raft);
-		consensus->tick(&consensus->io);
-		raft_set_heartbeat_timeout(&consensus->raft, HEARTBEAT_MS); /* after libraft_make_heartbeat_due */
-	}
+	if (guards_allow_tick(consensus))
+		tick_libraft(consensus);
+	consensus->failover.wants_to_stand = true; /* while one is under way, it tries again at every tick */
 	consensus_settle(consensus);
 }
 
@@ -228,14 +247,26 @@ void consensus_stage(struct consensus *consensus, struct staging_job job)
 	consensus->options.disk->submit_staging(consensus->options.disk, &consensus->staging);
 }
 
-void consensus_enqueue(struct consensus *consensus, uint64_t from, struct peer_message *message, size_t size)
+static void add_inbound(struct consensus *consensus, const struct inbound *added)
 {
-	struct inbound *inbound = NEW(struct inbound);
-	*inbound = (struct inbound){ from, sizeof(*inbound) + size, *message };
-	*message = (struct peer_message){ 0 };
+	struct inbound *inbound = xmemdup(added, sizeof(*added));
+	inbound->size += sizeof(*inbound);
 	consensus->inbox_size += inbound->size;
 	DL_APPEND(consensus->inbox, inbound);
 	consensus_settle(consensus);
+}
+
+void consensus_enqueue(struct consensus *consensus, uint64_t from, struct peer_message *message, size_t size)
+{
+	struct inbound inbound = { from, size, *message };
+	*message = (struct peer_message){ 0 };
+	add_inbound(consensus, &inbound);
+}
+
+/* It waits behind the peer's held messages, which would otherwise make it our leader again. */
+void consensus_peer_hung_up(struct consensus *consensus, uint64_t peer)
+{
+	add_inbound(consensus, &(struct inbound){ peer, .is_hang_up = true });
 }
 
 int consensus_receive(struct consensus *consensus, uint64_t from, struct bytes message, struct error *err)

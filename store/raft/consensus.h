@@ -66,9 +66,10 @@ struct consensus_options {
 	const char *address;
 	struct disk *disk;
 	uint64_t seed;
-	size_t compact_after;  /* bytes of log, or the last snapshot's size if that is more; 0 is the default */
-	unsigned entries_kept; /* the most to keep behind a snapshot for slow followers; 0 is the default */
-	size_t chunk_size;     /* of a snapshot, and of the entries in a message; 0 is the default */
+	size_t compact_after;         /* bytes of log, or the last snapshot's size if that is more; 0 is the default */
+	unsigned entries_kept;        /* the most to keep behind a snapshot for slow followers; 0 is the default */
+	size_t chunk_size;            /* of a snapshot, and of the entries in a message; 0 is the default */
+	unsigned election_timeout_ms; /* 0 is ELECTION_TIMEOUT_MS */
 	unsigned guards_off;
 	struct consensus_timings *timings; /* may be NULL */
 };
@@ -114,6 +115,11 @@ void consensus_free(struct consensus *consensus);
 void consensus_tick(struct consensus *consensus);
 /* Handles a message. `from` must be authenticated. An error means that the message was malformed, and ignored. */
 int consensus_receive(struct consensus *consensus, uint64_t from, struct bytes message, struct error *err);
+/*
+ * Reports that a peer's connection has closed from its side, after the last message that came by it. If that is the
+ * leader, an election may begin at once. A false report is safe.
+ */
+void consensus_peer_hung_up(struct consensus *consensus, uint64_t peer);
 /* Tells followers of commits that no proposal has carried to them. Call it when there is nothing to propose. */
 void consensus_announce(struct consensus *consensus);
 struct consensus_status consensus_status(struct consensus *consensus);

@@ -188,6 +188,7 @@ static void deliver_from_leader(struct consensus *consensus, uint64_t from, stru
 	else if (!offer_is_ready(consensus, from, message))
 		return;
 	consensus->leader_heard_ms = consensus_now_ms(consensus);
+	failover_end(consensus);
 	consensus->proving = message->index + message->entries.count;
 	pass_on(consensus, from, message);
 	consensus->proving = 0;
@@ -206,7 +207,7 @@ static void deliver_vote_request(struct consensus *consensus, uint64_t from, str
 		return;
 	}
 	/* Guard 9: answer as a voter, since whoever asks for our vote knows of a promotion that we may have missed. */
-	if (consensus_now_ms(consensus) - consensus->leader_heard_ms >= ELECTION_TIMEOUT_MS)
+	if (consensus_now_ms(consensus) - consensus->leader_heard_ms >= consensus->options.election_timeout_ms)
 		libraft_forget_leader(raft);
 	int role = libraft_role_of(raft, consensus->options.id);
 	libraft_set_own_role(raft, RAFT_VOTER);

@@ -142,6 +142,7 @@ static int io_send(struct raft_io *io, struct raft_io_send *request, const struc
 		guards_correct_outbound(consensus, &ours);
 		io_transmit(consensus, message->server_id, &ours);
 		guards_accompany(consensus, message->server_id, &ours);
+		failover_note_sent(consensus, &ours);
 		if (ours.kind == MESSAGE_APPEND) {
 			/*
 			 * Report a shortened message as failed, which makes libraft go on from the follower's answer.

@@ -42,6 +42,11 @@ void libraft_forget_leader(struct raft *raft)
 		raft->follower_state.current_leader.id = 0;
 }
 
+void libraft_expire_election_timer(struct raft *raft)
+{
+	raft->election_timer_start = 0;
+}
+
 void libraft_pre_vote_if_timed_out(struct raft *raft)
 {
 	if (raft->state == RAFT_CANDIDATE &&

@@ -18,6 +18,8 @@ int libraft_role_of(const struct raft *raft, uint64_t id);
 void libraft_set_own_role(struct raft *raft, int role);
 void libraft_set_address(struct raft *raft, uint64_t id, const char *address);
 void libraft_forget_leader(struct raft *raft);
+/* Makes the next tick begin an election, as if the timeout had passed. */
+void libraft_expire_election_timer(struct raft *raft);
 /* Makes a candidate that has timed out begin its next attempt with a pre-vote. Call it just before a tick. */
 void libraft_pre_vote_if_timed_out(struct raft *raft);
 void libraft_forget_uncommitted_change(struct raft *raft);

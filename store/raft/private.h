@@ -13,6 +13,7 @@ struct inbound {
 	uint64_t from;
 	size_t size;
 	struct peer_message message;
+	bool is_hang_up; /* in place of a message: the sender's connection closed here */
 	struct inbound *prev, *next;
 };
 
@@ -49,6 +50,12 @@ struct fetch {
 	uint64_t offered_ms, asked_ms, not_before_ms;
 };
 
+struct failover {
+	uint64_t until_ms;
+	uint64_t ballot_until_ms; /* an election, ours or a rival's, is left to run until then */
+	bool wants_to_stand;
+};
+
 struct consensus {
 	struct raft raft;
 	struct raft_io io;
@@ -76,6 +83,8 @@ struct consensus {
 	struct fetch fetch;
 	struct staging_job staging; /* used by the compaction or the fetch, never both */
 	bool is_staging;
+
+	struct failover failover;
 
 	/* space.c */
 	bool is_short_of_space;
@@ -144,6 +153,16 @@ void fetch_take_chunk(struct consensus *consensus, struct peer_message *message)
 void fetch_serve(struct consensus *consensus, uint64_t to, struct peer_message *wanted);
 void fetch_tick(struct consensus *consensus);
 void fetch_end(struct consensus *consensus);
+
+/* failover.c */
+/* Does nothing unless it is our leader that has hung up. */
+void failover_begin(struct consensus *consensus, uint64_t hung_up);
+void failover_end(struct consensus *consensus);
+/* Returns true, once, when it is time to ask for pre-votes. */
+bool failover_takes_turn(struct consensus *consensus);
+/* Whether libraft may see this message. */
+bool failover_admits(struct consensus *consensus, uint64_t from, const struct peer_message *message);
+void failover_note_sent(struct consensus *consensus, const struct peer_message *message);
 
 /* space.c */
 void space_check(struct consensus *consensus);

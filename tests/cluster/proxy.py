@@ -28,11 +28,19 @@ class Proxy:
         self.address = f"{host}:{self.listener.getsockname()[1]}"
         self.target = (host, target_port)
         self.cut_from = None
+        self.clients = {}
         threading.Thread(target=self.accept, daemon=True).start()
 
     def close(self):
         self.listener.shutdown(socket.SHUT_RDWR)
         self.listener.close()
+
+    def hang_up_on(self, pid):
+        """Ends the connections that the process has dialled, and returns how many there were."""
+        owned = [client for client, ends in self.clients.copy().items() if owns_connection(pid, *ends)]
+        for client in owned:
+            client.shutdown(socket.SHUT_RDWR)
+        return len(owned)
 
     def accept(self):
         try:
@@ -43,6 +51,7 @@ class Proxy:
 
     def relay(self, client, source):
         is_cut = None
+        self.clients[client] = (source, client.getsockname())
         try:
             with client, socket.create_connection(self.target) as server:
                 for end in (client, server):
@@ -58,3 +67,5 @@ class Proxy:
                             (server if end is client else client).sendall(data)
         except OSError:
             pass
+        finally:
+            del self.clients[client]

@@ -14,6 +14,7 @@
 	EACH(free)                                                                                                     \
 	EACH(tick)                                                                                                     \
 	EACH(receive)                                                                                                  \
+	EACH(peer_hung_up)                                                                                             \
 	EACH(announce)                                                                                                 \
 	EACH(status)                                                                                                   \
 	EACH(member)                                                                                                   \
@@ -85,6 +86,11 @@ void consensus_tick(struct consensus *consensus)
 int consensus_receive(struct consensus *consensus, uint64_t from, struct bytes message, struct error *err)
 {
 	return FORWARD(receive, from, message, err);
+}
+
+void consensus_peer_hung_up(struct consensus *consensus, uint64_t peer)
+{
+	FORWARD(peer_hung_up, peer);
 }
 
 void consensus_announce(struct consensus *consensus)

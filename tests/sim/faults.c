@@ -55,17 +55,36 @@ static void drop_connection(struct sim *sim)
 	network_lose(sim, from, to);
 }
 
+/* Each of these followers takes its leader for dead. */
+static void reset_connections(struct sim *sim)
+{
+	size_t from = victim_of(sim)->id - 1;
+	uint64_t side = sim_below(sim, 2) == 0 ? UINT64_C(1) << sim_below(sim, sim->servers_used)
+					       : sim_below(sim, 1 << SERVERS);
+	for (size_t to = 0; to < sim->servers_used; to++)
+		if (side >> to & 1)
+			network_reset(sim, from, to);
+}
+
 static void slow_host(struct sim *sim)
 {
 	size_t host = sim_below(sim, HOSTS);
 	sim->network.latency_ms[host] = sim_below(sim, 2) == 0 ? 10 : sim_below(sim, 300);
 }
 
+static void kill_or_crash(struct server *server)
+{
+	if (sim_below(server->sim, 2) == 0)
+		server_kill(server);
+	else
+		server_crash(server);
+}
+
 static void crash(struct sim *sim)
 {
 	struct server *victim = victim_of(sim);
 	sim->report.crashes += victim->replica != NULL;
-	server_crash(victim);
+	kill_or_crash(victim);
 }
 
 static void crash_in_a_write(struct sim *sim)
@@ -73,7 +92,7 @@ static void crash_in_a_write(struct sim *sim)
 	struct server *victim = victim_of(sim);
 	if (victim->disk.pending || victim->disk.staging_job) {
 		sim->report.crashes++;
-		server_crash(victim);
+		kill_or_crash(victim);
 	}
 }
 
@@ -85,7 +104,7 @@ static void crash_leader_behind_follower(struct sim *sim)
 	if (!leader || model_disk_last_index(&other->disk) <= model_disk_last_index(&leader->disk))
 		return;
 	leader->disk.is_cut_off = true;
-	server_crash(leader);
+	kill_or_crash(leader);
 }
 
 static void isolate_leader_in_a_change(struct sim *sim)
@@ -219,6 +238,7 @@ static const struct fault {
 	FAULT(split, 6000),
 	FAULT(cut_one_link, 6000),
 	FAULT(drop_connection, 500),
+	FAULT(reset_connections, 4000),
 	FAULT(slow_host, 4000),
 	FAULT(crash, 4000),
 	FAULT(crash_in_a_write, 1500),

@@ -56,6 +56,13 @@ void network_lose(struct sim *sim, size_t from, size_t to)
 		packet_free(&(struct packet *){ take_first(&sim->network.links[to][from]) });
 }
 
+void network_reset(struct sim *sim, size_t from, size_t to)
+{
+	network_lose(sim, from, to);
+	if (from != to)
+		network_send(sim, from, to, PACKET_HANG_UP, 0, (struct bytes){ 0 });
+}
+
 struct packet *network_receive(struct sim *sim, size_t host)
 {
 	struct wires *network = &sim->network;

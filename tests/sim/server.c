@@ -176,6 +176,18 @@ void server_crash(struct server *server)
 	server->restart_ms = sim->now_ms + sim_below(sim, sim_below(sim, 2) == 0 ? 100 : 4000);
 }
 
+void server_kill(struct server *killed)
+{
+	if (!killed->replica)
+		return;
+	killed->has_failed = false; /* its kernel still speaks */
+	EACH_SERVER(server, killed->sim)
+		if (server != killed)
+			network_send(killed->sim, killed->id - 1, server->id - 1, PACKET_HANG_UP, 0,
+				     (struct bytes){ 0 });
+	server_crash(killed);
+}
+
 void server_submit(struct server *server, enum op op, const void *payload)
 {
 	replica_submit(server->replica, 0, op, payload, COMMAND_TIMEOUT_MS, NULL, NULL);
@@ -201,9 +213,13 @@ static void receive_packets(struct server *server)
 		struct error err;
 		if (!packet)
 			return;
-		if (!server->replica)
+		/* Release 1.0.0 makes nothing of a closed connection. */
+		if (!server->replica ||
+		    (packet->kind == PACKET_HANG_UP && server->version < server->sim->final_version))
 			continue;
-		if (packet->kind != PACKET_REPLICATE)
+		if (packet->kind == PACKET_HANG_UP)
+			consensus_peer_hung_up(replica_consensus(server->replica), packet->from + 1);
+		else if (packet->kind != PACKET_REPLICATE)
 			dispatch_receive(server, packet);
 		else if (replica_receive(server->replica, packet->from + 1, packet->bytes, &err) < 0)
 			SIM_BREAK(server->sim, "%s", err.message);
@@ -266,5 +282,5 @@ void server_run(struct server *server)
 	if (may_go_on(server) && server->has_work)
 		step(server);
 	if (server->has_failed)
-		server_crash(server);
+		server_kill(server);
 }

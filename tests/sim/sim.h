@@ -15,6 +15,7 @@ enum { COMMAND_TIMEOUT_MS = 8000 };
 
 enum packet_kind {
 	PACKET_REPLICATE,
+	PACKET_HANG_UP, /* the end of the connection that brought those */
 	PACKET_NODES_HEARD,
 	PACKET_LEADER_ANSWERS,
 	/* Within an agent's connection. */
@@ -161,6 +162,7 @@ uint64_t sim_below(struct sim *sim, uint64_t limit);
 /* True about once in `ms`, if it is asked at every step. */
 bool sim_every(struct sim *sim, uint64_t ms);
 void sim_trace(const struct sim *sim, const char *format, ...) PRINTF_LIKE(2, 3);
+void sim_pass_time(struct sim *sim, uint64_t ms);
 struct server *sim_leader(struct sim *sim);
 /* One that runs, or NULL. */
 struct server *sim_any_server(struct sim *sim);
@@ -173,15 +175,24 @@ void network_send_object(struct sim *sim, size_t from, size_t to, enum packet_ki
 /* The next that has arrived, or NULL. */
 struct packet *network_receive(struct sim *sim, size_t host);
 void network_lose(struct sim *sim, size_t from, size_t to);
+/* Breaks one manager's connection to another, which then learns of it. */
+void network_reset(struct sim *sim, size_t from, size_t to);
 void network_heal(struct sim *sim);
 void packet_free(struct packet **packet);
 void packet_unpack(const struct packet *packet, const struct schema *schema, void *ret);
+
+/* failover.c: these need a calm cluster. */
+void failover_check_false_signal(struct sim *sim, struct server *leader);
+void failover_check_death(struct sim *sim, struct server *leader);
 
 /* server.c */
 struct consensus_status server_status(const struct server *server);
 struct manager_record server_record(const struct server *server);
 void server_run(struct server *server);
+/* Its machine stops, and nobody is told. */
 void server_crash(struct server *server);
+/* Only its process ends, so its connections close. */
+void server_kill(struct server *server);
 void server_submit(struct server *server, enum op op, const void *payload);
 
 /* dispatch.c: the managers' side of agents' connections */

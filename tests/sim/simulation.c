@@ -1,4 +1,4 @@
-/* The course of a run: a storm of faults, the loss of a minority, a steady load, and then calm. */
+/* The course of a run: a storm of faults, the loss of a minority, calm, a steady load, and a failover. */
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -75,7 +75,7 @@ static void step(struct sim *sim)
 	sim->now_ms += STEP_MS;
 }
 
-static void pass_time(struct sim *sim, uint64_t ms)
+void sim_pass_time(struct sim *sim, uint64_t ms)
 {
 	for (uint64_t until_ms = sim->now_ms + ms; sim->now_ms < until_ms && sim_is_sound(sim);)
 		step(sim);
@@ -148,14 +148,14 @@ static void lose_minority(struct sim *sim)
 	EACH_SERVER(server, sim) {
 		bool is_lost = server == leader || (server == other && (!leader || leader->checked.member_count >= 5));
 		if (is_lost)
-			server_crash(server);
+			(sim_below(sim, 2) == 0 ? server_kill : server_crash)(server);
 		server->restart_ms = is_lost ? NEVER : 0;
 	}
 	step(sim);
 	for (uint64_t until_ms = sim->now_ms + MOST_ELECTION_MS; sim_is_sound(sim) && awaits_election(sim);) {
 		if (sim->now_ms >= until_ms)
 			SIM_BREAK(sim, "a majority that could talk elected no leader");
-		pass_time(sim, LOOK_EVERY_MS);
+		sim_pass_time(sim, LOOK_EVERY_MS);
 	}
 	EACH_SERVER(server, sim)
 		server->restart_ms = 0;
@@ -196,7 +196,7 @@ static struct server *converge(struct sim *sim)
 			SIM_BREAK(sim, "the cluster did not converge once the faults stopped: %s", why.message);
 		if (leader)
 			workload_calm(sim, leader);
-		pass_time(sim, LOOK_EVERY_MS);
+		sim_pass_time(sim, LOOK_EVERY_MS);
 	}
 	return NULL;
 }
@@ -286,6 +286,10 @@ struct simulation_report simulate(uint64_t seed, struct simulation_options optio
 	}
 	if (leader) {
 		bear_load(sim, leader);
+		leader = converge(sim);
+	}
+	if (leader) {
+		(seed / BARE_SEED_EVERY % 2 == 0 ? failover_check_death : failover_check_false_signal)(sim, leader);
 		leader = converge(sim);
 	}
 	if (leader)

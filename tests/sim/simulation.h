@@ -28,6 +28,7 @@
 	EACH(tasks_kept)                                                                                               \
 	EACH(virtual_ips)                                                                                              \
 	EACH(crashes)                                                                                                  \
+	EACH(failovers)                                                                                                \
 	EACH(disk_errors)                                                                                              \
 	EACH(five_voters)                                                                                              \
 	EACH(back_to_one)                                                                                              \

@@ -61,15 +61,15 @@ static const struct needed_guard {
 	uint64_t first_seed;
 	unsigned also_off; /* what makes its fault too rare to meet */
 } needed_guards[] = {
-	{ "0.15", GUARD_VERIFIED_ACKS, 108 },
+	{ "0.15", GUARD_VERIFIED_ACKS, 116 },
 	{ "0.15", GUARD_BARRIER_FIRST, 48 },
-	{ "0.15", GUARD_SOLE_VOTER, 196 },
-	{ "0.15", GUARD_PROVEN_COMMIT, 832 },
+	{ "0.15", GUARD_SOLE_VOTER, 268 },
+	{ "0.15", GUARD_PROVEN_COMMIT, 880 },
 	{ "0.15", GUARD_ONE_IN_FLIGHT, 4 },
-	{ "0.15", GUARD_SKIP_COMPACTED, 220 },
-	{ "0.15", GUARD_OWN_ROLLBACK, 936 },
+	{ "0.15", GUARD_SKIP_COMPACTED, 228 },
+	{ "0.15", GUARD_OWN_ROLLBACK, 968 },
 	{ "0.15", GUARD_MISSED_PROMOTION, 64 },
-	{ "0.15", GUARD_REFUSAL_TERM, 1024, GUARD_PRE_VOTE_AGAIN },
+	{ "0.15", GUARD_REFUSAL_TERM, 3960, GUARD_PRE_VOTE_AGAIN },
 	/* test_guards.c has the others that either version needs. */
 	{ "0.22", GUARD_SOLE_VOTER, 40 },
 	{ "0.22", GUARD_SKIP_COMPACTED, 188 },
