@@ -178,10 +178,12 @@ static const struct service *user_of(const struct state *state, const struct net
 	if (user)
 		return &user->service;
 	const struct network_leases *on_network = leases_on(&state->leases, network->id);
+	/* The oldest, since the order of the leases differs between managers. */
 	for (const struct lease *lease = on_network ? on_network->leases : NULL; lease; lease = lease->next)
-		if (lease->task && !lease->task->service->service.removed && task_is_active(&lease->task->task))
-			return &lease->task->service->service;
-	return NULL;
+		if (lease->task && !lease->task->service->service.removed && task_is_active(&lease->task->task) &&
+		    (!user || lease->task->service->order < user->order))
+			user = lease->task->service;
+	return user ? &user->service : NULL;
 }
 
 static void remove_network(struct applying *applying, struct network *network)

@@ -8,8 +8,13 @@
 static void remove_node(struct applying *applying, struct node_info *node)
 {
 	apply_capacity_lost(applying, node, true);
-	while (node->tasks)
-		apply_task_orphaned(applying, node->tasks);
+	AUTO_ARRAY ARRAY(struct task_info *) tasks = { 0 };
+	NODE_TASKS_EACH(task, node)
+		ARRAY_PUSH(&tasks, task);
+	/* Of several moves that fail here, a service remembers the last. */
+	ARRAY_SORT(&tasks, tasks_compare_order);
+	ARRAY_EACH(task, &tasks)
+		apply_task_orphaned(applying, *task);
 	tables_delete_node(applying->state, node);
 }
 

@@ -223,3 +223,10 @@ int lookup_stack(const struct state *state, const char *name, struct error *err)
 			suggestion_offer(&search.suggestion, stack->name);
 	return conclude(&search, &search.found, err);
 }
+
+int tasks_compare_order(const void *left, const void *right)
+{
+	const struct task_info *a = *(const struct task_info *const *)left,
+			       *b = *(const struct task_info *const *)right;
+	return COMPARE(a->service->order, b->service->order) ?: COMPARE((uint64_t)a->order, (uint64_t)b->order);
+}

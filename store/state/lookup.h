@@ -18,3 +18,6 @@ int resolve_node(const struct state *state, const char *name, struct node_info *
 int resolve_document(const struct state *state, int kind, const char *name, struct document **ret, struct error *err);
 /* The slot's newest active task, or else its newest. So a failed successor does not hide the task that still runs. */
 struct task_info *newest_in_slot(const struct service_info *service, uint32_t slot, uint64_t pinned_node);
+
+/* For ARRAY_SORT of a task_array: an order that is the same on every manager, as that of a node's tasks is not. */
+int tasks_compare_order(const void *left, const void *right);

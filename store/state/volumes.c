@@ -5,6 +5,7 @@
 
 #include "proto/base/text.h"
 #include "proto/model/template.h"
+#include "store/state/lookup.h"
 #include "store/state/references.h"
 
 /* The keys of `volume_keys`. Only the last part of a key can have a blank in it, so no two meanings share one. */
@@ -281,16 +282,22 @@ bool task_writes_volume(const struct task_info *task, const char *source)
 	return false;
 }
 
+static bool comes_before(const struct task_info *a, const struct task_info *b)
+{
+	bool is_one_off = a->service->service.origin;
+	return is_one_off != (b->service->service.origin != NULL) ? is_one_off : tasks_compare_order(&a, &b) < 0;
+}
+
 const struct task_info *volume_user(const struct state *state, const struct volume *volume)
 {
 	const struct node_info *node = state_node(state, volume->node);
+	const struct task_info *first = NULL;
 	for (const struct task_info *task = node ? node->tasks : NULL; task; task = task->next_on_node) {
 		AUTO_ARRAY volume_list mounted = { 0 };
-		if (task_holds(&task->task))
+		if (task_holds(&task->task) && (!first || comes_before(task, first)))
 			add_mounted(state, task, node, &mounted);
 		ARRAY_EACH(each, &mounted)
-			if (*each == volume)
-				return task;
+			first = *each == volume ? task : first;
 	}
-	return NULL;
+	return first;
 }

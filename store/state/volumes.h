@@ -21,7 +21,7 @@ char *volume_explain_wait(const struct state *state, const struct volume *home, 
 char *task_volume_name(const struct task_info *task, const struct container_mount *mount);
 /* Whether the task can write to the named volume `source`, or with NULL to any. */
 bool task_writes_volume(const struct task_info *task, const char *source);
-/* A task that has the volume mounted, or NULL. */
+/* A task that has the volume mounted, or NULL. It is a one-off if there is one, and the same on every manager. */
 const struct task_info *volume_user(const struct state *state, const struct volume *volume);
 typedef ARRAY(const struct volume *) volume_list;
 /* Appends those that the node's tasks have mounted, perhaps more than once. */
