@@ -58,6 +58,13 @@ static void on_applied(void *data, const struct outcome *outcome)
 	struct model_session *session = submitter->session;
 	if (session->connection != submitter->connection)
 		return;
+	if (session->is_claiming) {
+		/* A claim that was granted lets the agent in when it calls again. */
+		if (outcome->status == STATUS_UNAVAILABLE)
+			ARRAY_PUSH(&session->server->nodes_heard, session->feed.node);
+		end_session(session, outcome->status == STATUS_REMOVED ? PACKET_NODE_REMOVED : PACKET_CLOSE);
+		return;
+	}
 	session->order.outstanding--;
 	session->is_queued |= is_unrecorded(session);
 	if (outcome->status != STATUS_OK)
@@ -103,11 +110,18 @@ static void handle_report(struct model_session *session, const struct packet *pa
 	packet_unpack(packet, &node_report_schema, &report);
 	if (packet->kind == PACKET_SESSION) {
 		session->feed = (struct feed){ report.node, .needs_everything = true };
+		if (node_of(session) && node_has_other_instance(node_of(session), report.instance)) {
+			struct node_claim claim = { report.node, report.instance, report.description->address };
+			submit(session, PACKET_SESSION, OP_NODE_CLAIM, &claim);
+			session->is_claiming = true;
+			return;
+		}
 		struct sim *sim = session->server->sim;
 		session->order = (struct report_order){
 			.session = id_next(&sim->random),
 			.previous_session = node_of(session) ? node_of(session)->session : 0,
-			.agent = release_of_hello(sim->agents[agent_host(session) - SERVERS].version, NULL)
+			.agent = release_of_hello(sim->agents[agent_host(session) - SERVERS].version, NULL),
+			.instance = report.instance
 		};
 		ARRAY_PUSH(&session->server->nodes_heard, report.node);
 	}
@@ -134,6 +148,12 @@ static void receive_from_agent(struct server *server, const struct packet *packe
 		return;
 	if (packet->kind == PACKET_CLOSE || is_leaderless(server)) {
 		end_session(session, PACKET_CLOSE);
+	} else if (session->is_claiming) {
+		return;
+	} else if (packet->kind == PACKET_CHALLENGE) {
+		SCOPED(node_defence, defence);
+		packet_unpack(packet, &node_defence_schema, &defence);
+		server_submit(server, OP_NODE_DEFENCE, &defence);
 	} else if (packet->kind == PACKET_HEARTBEAT) {
 		handle_heartbeat(session);
 	} else if (packet->kind == PACKET_JOIN) {
@@ -186,6 +206,19 @@ void dispatch_tick(struct server *server)
 		dispatch_close_all(server);
 }
 
+/* As manager/dispatcher/claims.c does. */
+static void challenge(const struct model_session *session, const struct node *node)
+{
+	SCOPED(node_defence, defence);
+	defence = (struct node_defence){ node->id, node->instance };
+	ARRAY_EACH(rival, &node->rivals)
+		if (!rival->is_clone)
+			ARRAY_PUSH(&defence.rivals, rival->instance);
+	if (defence.rivals.count > 0)
+		network_send_object(session->server->sim, session->server->id - 1, agent_host(session),
+				    PACKET_CHALLENGE, session->connection, &node_defence_schema, &defence);
+}
+
 static void feed_session(struct model_session *session)
 {
 	struct server *server = session->server;
@@ -195,6 +228,11 @@ static void feed_session(struct model_session *session)
 		end_session(session, PACKET_NODE_REMOVED);
 		return;
 	}
+	if (node_has_other_instance(node_of(session), session->order.instance)) {
+		end_session(session, PACKET_CLOSE);
+		return;
+	}
+	challenge(session, node_of(session));
 	if (is_unrecorded(session))
 		submit_empty_report(session);
 	for (bool more = true; more;) {
@@ -212,8 +250,21 @@ void dispatch_step(struct server *server)
 			feed_session(session);
 }
 
+void dispatch_lease_changed(struct server *server, uint64_t network, uint64_t key)
+{
+	EACH_SESSION(session, server)
+		session->is_queued |= endpoint_feed_note(&session->feed.endpoints, network, key);
+}
+
+static void addresses_changed(struct server *server, const struct task *task)
+{
+	ARRAY_EACH(address, &task->addresses)
+		dispatch_lease_changed(server, address->network, lease_key(task->id, address));
+}
+
 void dispatch_task_changed(struct server *server, const struct task_info *task)
 {
+	addresses_changed(server, &task->task);
 	EACH_SESSION(session, server) {
 		if (feed_is_news(task) && session->feed.node == task->task.node) {
 			feed_task_changed(&session->feed, task->task.id);
@@ -224,6 +275,10 @@ void dispatch_task_changed(struct server *server, const struct task_info *task)
 
 void dispatch_node_changed(struct server *server, const struct node_info *node)
 {
+	if (node)
+		NODE_TASKS_EACH(task, node)
+			if (task_holds(&task->task))
+				addresses_changed(server, &task->task);
 	EACH_SESSION(session, server) {
 		session->feed.needs_everything |= !node;
 		session->is_queued |= !node || node->node.id == session->feed.node;

@@ -1,14 +1,19 @@
 /* Gangs that compete for the same few resources, and the invariant that none is ever partly bound or evicted. */
-#include <inttypes.h>
-
 #include "proto/base/text.h"
 #include "tests/sim/sim.h"
 
-enum { DEPLOY_EVERY_MS = 900, SCALE_EVERY_MS = 3000, RESTART_EVERY_MS = 4000, REMOVE_EVERY_MS = 8000, MOST_EACH = 2 };
+enum { GANGS = 3, MOST_EACH = 2 };
 
 /* Each is a stack whose services are one gang. The last has the higher priority. */
 static const char *const stacks[GANGS] = { "gang0", "gang1", "gang2" };
 static const char *const parts[] = { "a", "b" };
+
+/* A gang as the last state that was checked had it. The feature's notes are one of these for each gang. */
+struct gang_note {
+	id_array pending, bound;
+	uint32_t size, min;
+	bool is_on_one_node;
+};
 
 static char *any_service(struct sim *sim)
 {
@@ -22,6 +27,7 @@ static void deploy_gang(struct sim *sim, struct server *through)
 	bool has_min = sim_below(sim, 3) == 0, is_on_one_node = sim_below(sim, 4) == 0,
 	     preempts = sim_below(sim, 3) > 0;
 	AUTO_BUFFER struct buffer text = { 0 };
+	buffer_add_text(&text, "services: {");
 	for (size_t i = 0; i < COUNT_OF(parts); i++) {
 		uint64_t replicas = 1 + sim_below(sim, MOST_EACH);
 		buffer_printf(&text,
@@ -35,41 +41,29 @@ static void deploy_gang(struct sim *sim, struct server *through)
 			      preempts ? "true" : "false", has_min ? ", min: 2" : "",
 			      is_on_one_node ? ", within: node" : "");
 	}
+	buffer_add_text(&text, "}");
 	SCOPED(services_put, put);
-	workload_parse_stack(stacks[number], buffer_text(&text), &put);
-	put.client_version = CLUSTER_VERSION;
+	operator_read_file(stacks[number], buffer_text(&text), &put);
 	put.team = teams_any(sim, replica_state(through->replica));
-	server_submit(through, OP_SERVICES_PUT, &put);
+	operator_submit(through, OP_SERVICES_PUT, &put);
 }
 
 static void scale_member(struct sim *sim, struct server *through)
 {
 	AUTO_FREE char *name = any_service(sim);
-	struct service_scale one = { name, (uint32_t)sim_below(sim, MOST_EACH + 2) };
-	server_submit(through, OP_SERVICES_SCALE, &(struct services_scale){ { &one, 1 } });
+	operator_scale(through, name, sim_below(sim, MOST_EACH + 2));
 }
 
 static void restart_member(struct sim *sim, struct server *through)
 {
-	AUTO_FREE char *service = any_service(sim);
-	AUTO_FREE char *name = xasprintf("%s.1", service);
-	server_submit(through, OP_TASKS_RESTART, &(struct tasks_restart){ { &name, 1 } });
+	AUTO_FREE char *name = any_service(sim);
+	operator_restart(through, name, 1);
 }
 
 static void remove_member(struct sim *sim, struct server *through)
 {
 	AUTO_FREE char *name = any_service(sim);
-	server_submit(through, OP_SERVICES_REMOVE, &(struct removal){ { &name, 1 } });
-}
-
-void gangs_submit(struct sim *sim)
-{
-	static const struct workload_change changes[] = { { DEPLOY_EVERY_MS, deploy_gang },
-							  { SCALE_EVERY_MS, scale_member },
-							  { RESTART_EVERY_MS, restart_member },
-							  { REMOVE_EVERY_MS, remove_member } };
-	if (sim->has_gangs)
-		workload_submit_due(sim, changes, COUNT_OF(changes));
+	operator_remove(through, OP_SERVICES_REMOVE, name);
 }
 
 /* It is worked out from the records here, and not by the code that is under test. */
@@ -79,7 +73,7 @@ static void take_note(const struct state *state, const char *stack, struct gang_
 	note->size = note->min = 0;
 	TABLE_EACH(info, state->services) {
 		const struct service *service = &info->service;
-		if (service->removed || !text_equal(service->stack, stack))
+		if (service->removed || service->origin || !text_equal(service->stack, stack))
 			continue;
 		const struct gang *terms = service_current(service)->spec.gang;
 		note->size += service->replicas;
@@ -125,12 +119,12 @@ static void check_entry(struct sim *sim, const struct state *state, const char *
 	sim->report.gangs_evicted += evicted > 1;
 }
 
-void gangs_check(struct sim *sim, const struct state *state)
+static void check(struct sim *sim, const struct state *state)
 {
 	size_t holders = 0;
-	for (size_t i = 0; sim->has_gangs && i < GANGS; i++) {
-		struct gang_note *note = &sim->gang_notes[i];
-		if (state->index == sim->newest_index + 1)
+	for (size_t i = 0; i < GANGS; i++) {
+		struct gang_note *note = (struct gang_note *)sim->notes[FEATURE_GANGS] + i;
+		if (sim_is_next_state(sim, state))
 			check_entry(sim, state, stacks[i], note);
 		take_note(state, stacks[i], note);
 		size_t nominated = 0;
@@ -143,7 +137,7 @@ void gangs_check(struct sim *sim, const struct state *state)
 }
 
 /* Each gang runs with enough members, or has none and would not fit in what is free. */
-bool gangs_have_converged(const struct state *state, struct error *why)
+static bool has_converged(struct sim *sim, const struct state *state, struct error *why)
 {
 	uint32_t free_in_all = 0, free_on_one = 0;
 	TABLE_EACH(node, state->nodes) {
@@ -166,10 +160,20 @@ bool gangs_have_converged(const struct state *state, struct error *why)
 	return is_right;
 }
 
-void gangs_clear(struct sim *sim)
+static void clear_notes(void *notes)
 {
-	for (size_t i = 0; i < GANGS; i++) {
-		array_clear(&sim->gang_notes[i].pending);
-		array_clear(&sim->gang_notes[i].bound);
+	for (struct gang_note *note = notes; note < (struct gang_note *)notes + GANGS; note++) {
+		array_clear(&note->pending);
+		array_clear(&note->bound);
 	}
 }
+
+static const struct workload_change changes[] = {
+	{ 900, deploy_gang }, { 3000, scale_member }, { 4000, restart_member }, { 8000, remove_member }, { 0 },
+};
+
+const struct feature gangs_feature = { .changes = changes,
+				       .notes_size = GANGS * sizeof(struct gang_note),
+				       .clear_notes = clear_notes,
+				       .check = check,
+				       .has_converged = has_converged };

@@ -126,7 +126,6 @@ static void check_tasks(struct sim *sim, const struct state *state)
 {
 	check_reservations(sim, state);
 	check_counts(sim, state);
-	teams_check_sums(sim, state);
 	STATE_TASKS_EACH(info, state) {
 		const struct task *task = &info->task;
 		struct task_mark *mark = TABLE_FIND_ID(sim->task_marks, task->id);
@@ -143,6 +142,8 @@ static void check_tasks(struct sim *sim, const struct state *state)
 		if (mark->node == 0 && task->node != 0) {
 			mark->node = task->node;
 			check_holdings(sim, state, task->node);
+			if (sim_is_next_state(sim, state))
+				features_check_binding(sim, info);
 		}
 		mark->state = task->state;
 		mark->desired = task->desired;
@@ -160,9 +161,7 @@ static void check_state(struct server *server, bool is_from_snapshot)
 	if (state->index > sim->newest_index) {
 		check_tasks(sim, state);
 		slot_invariants_check(sim, state);
-		gangs_check(sim, state);
-		room_check(sim, state);
-		teams_note_tasks(sim, state);
+		features_check(sim, state);
 		releases_check(server, state);
 	}
 	sim->newest_index = MAX(sim->newest_index, state->index);
@@ -212,8 +211,6 @@ void invariants_clear(struct sim *sim)
 	array_clear(&sim->digest_at_index);
 	array_clear(&sim->tasks_started);
 	TABLE_FREE(sim->task_marks);
-	teams_clear(sim);
-	gangs_clear(sim);
 	array_clear(&sim->owed_their_slots);
 	array_clear(&sim->needless_stand_ins);
 	array_clear(&sim->owed_successors);

@@ -3,6 +3,7 @@
 
 #include "proto/base/id.h"
 #include "proto/base/text.h"
+#include "proto/model/instance_id.h"
 #include "tests/sim/sim.h"
 
 enum { REDIAL_MS = 200, MOST_START_MS = 200, MOST_STOP_MS = 1000, MOST_FETCH_MS = 1000, FETCHES_PER_FAILURE = 8 };
@@ -26,7 +27,7 @@ static void become_new_node(struct model_agent *agent)
 
 void model_agent_init(struct model_agent *agent, struct sim *sim, size_t number)
 {
-	*agent = (struct model_agent){ sim, SERVERS + number };
+	*agent = (struct model_agent){ sim, SERVERS + number, .instance = instance_id_make(0, 0) };
 	snprintf(agent->name, sizeof(agent->name), "n%zu", number + 1);
 	become_new_node(agent);
 }
@@ -63,7 +64,11 @@ static void report(struct model_agent *agent, bool opens)
 	ARRAY_EACH(task, &agent->tasks) {
 		if ((opens || !task->is_reported) && task->state > TASK_ASSIGNED) {
 			struct task_status *status = ARRAY_ADD(&news.statuses);
-			*status = (struct task_status){ task->id, task->state, .fault = task->fault };
+			*status = (struct task_status){ task->id, task->state, .pid = task->has_started,
+							.fault = task->fault };
+			if (task->has_health_check && (task->state == TASK_RUNNING || task->fault == REASON_UNHEALTHY))
+				*(status->health = NEW(struct health_status)) =
+					(struct health_status){ .passed = task->fault != REASON_UNHEALTHY };
 			if (task->fetch.state != FETCH_RUNNING)
 				*(status->fetch = NEW(struct image_fetch)) = task->fetch;
 			if (task->shrink.version != 0 && agent->version >= CLUSTER_1_1)
@@ -72,6 +77,8 @@ static void report(struct model_agent *agent, bool opens)
 		}
 		task->is_reported = true;
 	}
+	if (opens && agent->version >= CLUSTER_1_1)
+		news.instance = agent->instance;
 	if (opens)
 		workload_describe_machine(news.description = NEW(struct node_description));
 	if (opens || news.statuses.count > 0) {
@@ -130,7 +137,9 @@ static struct agent_task *add_task(struct model_agent *agent, const struct assig
 	*task = (struct agent_task){ assignment->id, TASK_ASSIGNED };
 	task->act_ms = assignment->launch ? agent->sim->now_ms + sim_below(agent->sim, MOST_START_MS) : NEVER;
 	const struct task_launch *launch = assignment->launch;
-	task->completes = launch && text_equal(launch->spec.command.items[0], "job");
+	task->completes = launch && (launch->is_one_off || text_equal(launch->spec.command.items[0], "job"));
+	task->has_health_check = launch && launch->spec.health && !launch->spec.health->disabled;
+	task->is_sick = task->has_health_check && text_equal(launch->spec.command.items[0], SICK_COMMAND);
 	task->size = launch ? spec_size(&launch->spec) : task->size;
 	if (launch)
 		workload_holdings(&launch->spec, &launch->held, &task->holdings);
@@ -182,6 +191,7 @@ static bool take_assignments(struct model_agent *agent, const struct packet *pac
 	if (told.index < agent->seen_index)
 		return false;
 	agent->seen_index = told.index;
+	features_agent_told(agent, &told);
 	array_clear(&agent->managers);
 	ARRAY_EACH(address, &told.managers)
 		ARRAY_PUSH(&agent->managers, strtoull(*address, NULL, 10));
@@ -210,12 +220,35 @@ static bool take_assignments(struct model_agent *agent, const struct packet *pac
 static void receive(struct model_agent *agent, const struct packet *packet)
 {
 	agent->heard_ms = agent->sim->now_ms;
+	if (packet->kind == PACKET_CHALLENGE) {
+		network_send(agent->sim, agent->host, agent->manager_host, packet->kind, agent->connection,
+			     packet->bytes);
+		return;
+	}
 	if (packet->kind == PACKET_HEARTBEAT || (packet->kind == PACKET_ASSIGNMENTS && take_assignments(agent, packet)))
 		return;
 	model_agent_hang_up(agent);
 	agent->has_joined |= packet->kind == PACKET_JOINED;
 	if (packet->kind == PACKET_NODE_REMOVED)
 		become_new_node(agent);
+}
+
+/* It runs once it has passed its first health check, if it has one. */
+static void advance_start(struct model_agent *agent, struct agent_task *task)
+{
+	struct sim *sim = agent->sim;
+	bool awaits_check = task->has_health_check && !task->has_started;
+	if (!task->has_started)
+		invariants_task_starts(sim, agent, task);
+	task->has_started = true;
+	task->is_reported = false;
+	task->state = awaits_check || task->is_sick ? TASK_STARTING : TASK_RUNNING;
+	if (task->is_sick && !awaits_check) {
+		task->fault = REASON_UNHEALTHY;
+		task->is_stopping = true;
+	}
+	bool acts_again = task->completes || task->state == TASK_STARTING;
+	task->act_ms = acts_again ? sim->now_ms + sim_below(sim, MOST_STOP_MS) : NEVER;
 }
 
 static void run_tasks(struct model_agent *agent)
@@ -226,12 +259,8 @@ static void run_tasks(struct model_agent *agent)
 		bool is_due = agent->sim->now_ms >= task->act_ms;
 		if (is_due && task->is_stopping) {
 			model_agent_end_task(task, task->fault != REASON_NONE ? TASK_FAILED : TASK_SHUTDOWN);
-		} else if (is_due && task->state == TASK_ASSIGNED) {
-			invariants_task_starts(agent->sim, agent, task);
-			task->state = TASK_RUNNING;
-			task->is_reported = false;
-			task->act_ms =
-				task->completes ? agent->sim->now_ms + sim_below(agent->sim, MOST_STOP_MS) : NEVER;
+		} else if (is_due && task->state < TASK_RUNNING) {
+			advance_start(agent, task);
 		} else if (is_due) {
 			model_agent_end_task(task, TASK_COMPLETE);
 		}

@@ -2,11 +2,9 @@
  * A rolling upgrade in the middle of the faults. A mixed run begins at cluster version 1, with managers and agents of
  * the old release. An old manager is the real code, told to understand version 1 only, so it stops on anything newer.
  */
-#include <inttypes.h>
-
 #include "tests/sim/sim.h"
 
-enum { UPGRADE_EVERY_MS = 1500, NEW_SETTING_EVERY_MS = 1500 };
+enum { UPGRADE_EVERY_MS = 1500, NEW_SETTING_EVERY_MS = 1500, REMOVAL_EVERY_MS = 1000 };
 
 /* Bare runs stay at the first version, so that a new field changes no byte of them, and each still catches its guard.
  */
@@ -58,6 +56,50 @@ static void ask_for_new_setting(struct sim *sim)
 	through->has_work = true;
 }
 
+/* Counts those of the state, and finds one of them. */
+static size_t count_old_managers(const struct sim *sim, const struct state *state, const struct manager_record **ret)
+{
+	size_t count = 0;
+	ARRAY_EACH(manager, &state->managers) {
+		if (sim->servers[manager->id - 1].version < sim->final_version) {
+			*ret = manager;
+			count++;
+		}
+	}
+	return count;
+}
+
+/* The operator removes it instead of upgrading it, at a moment when Raft is busy with another member. */
+static void remove_last_old_manager(struct sim *sim)
+{
+	struct server *leader = sim_leader(sim);
+	if (!leader || sim->now_ms < leader->frozen_until_ms)
+		return;
+	const struct state *state = replica_state(leader->replica);
+	const struct manager_record *old = NULL;
+	if (count_old_managers(sim, state, &old) != 1)
+		return;
+	ARRAY_EACH(manager, &state->managers) {
+		const struct member *member = consensus_member(&leader->checked, manager->id);
+		if (manager != old && (!member || member->role != MANAGER_VOTER)) {
+			server_submit(leader, OP_MANAGER_REMOVE, &(struct name_request){ old->name });
+			return;
+		}
+	}
+}
+
+void releases_note_plan(struct server *leader)
+{
+	struct sim *sim = leader->sim;
+	const struct state *state = replica_state(leader->replica);
+	const struct manager_record *old;
+	if (state->cluster.version == sim->final_version || count_old_managers(sim, state, &old) > 0)
+		return;
+	struct consensus_status status = server_status(leader);
+	for (size_t i = 0; i < status.member_count; i++)
+		sim->report.versions_held |= sim->servers[status.members[i].id - 1].version < sim->final_version;
+}
+
 void releases_upgrade(struct sim *sim)
 {
 	if (!sim->is_mixed)
@@ -68,6 +110,8 @@ void releases_upgrade(struct sim *sim)
 		upgrade_agent(&sim->agents[sim_below(sim, AGENTS)]);
 	if (sim_every(sim, NEW_SETTING_EVERY_MS))
 		ask_for_new_setting(sim);
+	if (sim_every(sim, REMOVAL_EVERY_MS))
+		remove_last_old_manager(sim);
 }
 
 void releases_finish(struct sim *sim)

@@ -25,10 +25,14 @@ static uint64_t host_now_ms(void *data)
 	return server->sim->now_ms;
 }
 
+uint64_t server_wall_ms(const struct server *server)
+{
+	return WALL_ORIGIN_MS + server->sim->now_ms + server->wall_offset_ms;
+}
+
 static uint64_t host_wall_ms(void *data)
 {
-	const struct server *server = data;
-	return WALL_ORIGIN_MS + server->sim->now_ms + server->wall_offset_ms;
+	return server_wall_ms(data);
 }
 
 static bool host_can_send(void *data, uint64_t peer)
@@ -57,6 +61,7 @@ static bool host_plan(void *data, struct plan *plan)
 	planner_set_term(&server->planner, server_status(server).term);
 	planner_plan(&server->planner, replica_state(server->replica), host_now_ms(server), host_wall_ms(server), plan);
 	server->sim->report.nodes_down += plan->down_nodes.count;
+	releases_note_plan(server);
 	return true;
 }
 
@@ -97,6 +102,11 @@ static void on_room_changed(void *data)
 	planner_room_changed(&server->planner);
 }
 
+static void on_lease_changed(void *data, uint64_t network, uint64_t key)
+{
+	dispatch_lease_changed(data, network, key);
+}
+
 static void on_all_changed(void *data)
 {
 	struct server *server = data;
@@ -135,6 +145,7 @@ static void start(struct server *server)
 						   .service_changed = on_service_changed,
 						   .node_changed = on_node_changed,
 						   .room_changed = on_room_changed,
+						   .lease_changed = on_lease_changed,
 						   .cluster_changed = on_all_changed,
 						   .replaced = on_replaced },
 				     .fail = host_fail,

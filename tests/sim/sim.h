@@ -1,11 +1,14 @@
 /* Shared by the parts of the simulation. */
 #pragma once
 
+#include <inttypes.h>
+
 #include "manager/dispatcher/feed.h"
 #include "manager/dispatcher/report_order.h"
 #include "manager/orchestrator/orchestrator.h"
 #include "manager/plan/planner.h"
 #include "store/replica/replica.h"
+#include "tests/sim/features.h"
 #include "tests/sim/history.h"
 #include "tests/sim/model_disk.h"
 #include "tests/sim/simulation.h"
@@ -25,6 +28,7 @@ enum packet_kind {
 	PACKET_REPORT,
 	PACKET_HEARTBEAT,
 	PACKET_ASSIGNMENTS,
+	PACKET_CHALLENGE, /* the agent sends it back, to show that it runs */
 	PACKET_CLOSE,
 	PACKET_NODE_REMOVED,
 };
@@ -53,6 +57,7 @@ struct model_session {
 	struct feed feed;
 	struct report_order order;
 	bool is_open, is_queued;
+	bool is_claiming; /* its agent is another instance than the node's */
 };
 
 struct server {
@@ -80,6 +85,7 @@ struct agent_task {
 	int state, fault;
 	bool is_stopping, is_forgotten, is_reported;
 	bool completes; /* by itself, as a job does */
+	bool has_started, has_health_check, is_sick;
 	uint64_t act_ms;
 	string_array holdings;
 	struct image_fetch fetch; /* of its successor's image */
@@ -94,6 +100,7 @@ struct model_agent {
 	char name[8];
 	uint32_t version; /* as a server's */
 	uint64_t node;
+	uint64_t instance;
 	bool has_joined;
 	ARRAY(struct agent_task) tasks;
 	id_array managers;
@@ -105,17 +112,24 @@ struct model_agent {
 
 /* Every node has GANG_ROOM of a resource that only the gangs ask for. */
 #define GANG_RESOURCE "tpu"
-enum { GANGS = 3, GANG_ROOM = 2 };
+enum { GANG_ROOM = 2 };
 /* And ROOM_A_NODE of one that only the services of room.c ask for. */
 #define ROOM_RESOURCE "bay"
 enum { ROOM_A_NODE = 2 };
+/* And SEATS_A_NODE of one that only the services of preemption.c ask for. */
+#define SEAT_RESOURCE "seat"
+enum { SEATS_A_NODE = 1 };
+/* Every agent gives its node this label, with the value "yes". */
+#define CLAIMED_LABEL "trusted"
+/* A task with this command never passes its health check. */
+#define SICK_COMMAND "sick"
+/* Its networks are so small that a service may go without a virtual IP. */
+#define CRAMPED_STACK "lan"
 
-/* A gang as the last state that was checked had it. */
-struct gang_note {
-	id_array pending, bound;
-	uint32_t size, min;
-	bool is_on_one_node;
-};
+/* Parts of stack files. The last is for `deploy`, and leaves no update waiting for its operator. */
+#define PROCESS "runtime: process, command: [serve]"
+#define CONTAINER "image: app, command: [serve]"
+#define QUICKLY "restart_policy: {delay: 100ms}, update_config: {monitor: 200ms, failure_action: continue}"
 
 struct sim {
 	uint64_t random, now_ms;
@@ -126,8 +140,9 @@ struct sim {
 	struct server servers[SERVERS];
 	unsigned servers_used;
 	struct model_agent agents[AGENTS];
-	bool has_workload, is_mixed, has_gangs;
-	bool has_resizes, has_teams;
+	bool has_workload, is_mixed, has_resizes;
+	unsigned features; /* a bit for each enum feature_id */
+	void *notes[FEATURES];
 	uint32_t final_version; /* of the cluster, once all is upgraded */
 	uint64_t connections;
 	ARRAY(void *) garbage; /* freed at the end, as a crashed replica makes no last call */
@@ -135,10 +150,6 @@ struct sim {
 	uint64_t fault_every_ms[FAULT_KINDS];
 	size_t managers_wanted;
 	uint64_t storm_ends_ms;
-	/* teams.c */
-	struct charged_task *charged_tasks;
-	/* gangs.c */
-	struct gang_note gang_notes[GANGS];
 	/* clients.c */
 	ARRAY(struct client_call *) calls;
 	unsigned calls_open;
@@ -154,6 +165,7 @@ struct sim {
 #define EACH_SERVER(server, sim)                                                                                       \
 	for (struct server *server = (sim)->servers; server < (sim)->servers + (sim)->servers_used; server++)
 #define EACH_AGENT(agent, sim) for (struct model_agent *agent = (sim)->agents; agent < (sim)->agents + AGENTS; agent++)
+#define SIM_PICK(sim, array) ((array)[sim_below(sim, COUNT_OF(array))])
 #define SIM_BREAK(sim, ...) (sim_is_sound(sim) ? error_format(&(sim)->report.broken, __VA_ARGS__) : (void)0)
 
 /* simulation.c */
@@ -163,6 +175,8 @@ uint64_t sim_below(struct sim *sim, uint64_t limit);
 bool sim_every(struct sim *sim, uint64_t ms);
 void sim_trace(const struct sim *sim, const char *format, ...) PRINTF_LIKE(2, 3);
 void sim_pass_time(struct sim *sim, uint64_t ms);
+/* Whether the state is one entry after the newest that was checked. */
+bool sim_is_next_state(const struct sim *sim, const struct state *state);
 struct server *sim_leader(struct sim *sim);
 /* One that runs, or NULL. */
 struct server *sim_any_server(struct sim *sim);
@@ -188,6 +202,7 @@ void failover_check_death(struct sim *sim, struct server *leader);
 /* server.c */
 struct consensus_status server_status(const struct server *server);
 struct manager_record server_record(const struct server *server);
+uint64_t server_wall_ms(const struct server *server);
 void server_run(struct server *server);
 /* Its machine stops, and nobody is told. */
 void server_crash(struct server *server);
@@ -201,6 +216,7 @@ void dispatch_tick(struct server *server);
 void dispatch_step(struct server *server);
 void dispatch_close_all(struct server *server);
 void dispatch_task_changed(struct server *server, const struct task_info *task);
+void dispatch_lease_changed(struct server *server, uint64_t network, uint64_t key);
 /* With NULL, all of the state has. */
 void dispatch_node_changed(struct server *server, const struct node_info *node);
 
@@ -215,41 +231,45 @@ void model_agent_clear(struct model_agent *agent);
 void workload_describe_machine(struct node_description *ret);
 /* One name for each thing that no two tasks of a node may share. */
 void workload_holdings(const struct service_spec *spec, const struct holdings *held, string_array *ret);
-/* `services` is the inside of a stack file's mapping of them. */
-void workload_parse_stack(const char *stack_name, const char *services, struct services_put *ret);
-struct workload_change {
-	uint64_t every_ms;
-	void (*make)(struct sim *sim, struct server *through);
-};
-void workload_submit_due(struct sim *sim, const struct workload_change *changes, size_t count);
+void workload_submit_due(struct sim *sim, const struct workload_change *changes);
 void workload_submit(struct sim *sim);
 /* Takes a step towards nodes that all take tasks. */
 void workload_calm(struct sim *sim, struct server *leader);
 /* Says in `why` what is not as it was asked for. */
 bool workload_has_converged(struct sim *sim, const struct state *state, struct error *why);
+/* Whether the service, if it exists, has all its replicas at its current version. */
+bool workload_service_runs(const struct state *state, const char *name, struct error *why);
+
+/* operator.c */
+void operator_read_file(const char *stack_name, const char *text, struct services_put *ret);
+/* With a record for the audit trail, in runs that keep one. */
+void operator_submit(struct server *through, enum op op, const void *payload);
+/* Deploys the stack file that `format` gives. */
+void operator_deploy(struct server *through, const char *stack, const char *format, ...) PRINTF_LIKE(3, 4);
+/* `op` is any that takes a `struct removal`. */
+void operator_remove(struct server *through, enum op op, const char *name);
+void operator_scale(struct server *through, const char *service, uint64_t replicas);
+void operator_restart(struct server *through, const char *service, uint64_t slot);
 
 /* teams.c */
 /* Returns a copy of a team's name for a deploy, or NULL. */
 char *teams_any(struct sim *sim, const struct state *state);
-void teams_submit(struct sim *sim);
-/* Lifts every quota. */
-void teams_calm(struct server *leader);
-void teams_note_tasks(struct sim *sim, const struct state *state);
 /* Call it with each change to a task, since a quota may be lowered in the same entry as a binding. */
 void teams_check_task(struct sim *sim, const struct state *state, const struct task_info *task);
-void teams_check_sums(struct sim *sim, const struct state *state);
-void teams_clear(struct sim *sim);
 
-/* gangs.c */
-void gangs_submit(struct sim *sim);
-void gangs_check(struct sim *sim, const struct state *state);
-bool gangs_have_converged(const struct state *state, struct error *why);
-void gangs_clear(struct sim *sim);
+/* documents.c */
+/* Stands in for what a cluster key has sealed. */
+struct sealed {
+	uint64_t key, value;
+};
+/* It borrows. */
+struct bytes sealed_bytes(const struct sealed *sealed);
+struct sealed sealed_read(struct bytes bytes);
 
-/* room.c */
-void room_submit(struct sim *sim);
-void room_check(struct sim *sim, const struct state *state);
-bool room_has_converged(const struct state *state, struct error *why);
+/* audit.c */
+/* Submits a command with a record that has this action and object. */
+void audit_submit(struct server *through, struct submitted submitted, const char *action, uint64_t object);
+audit_record_refs audit_records_after(const struct state *state, uint64_t number);
 
 /* clients.c */
 void clients_submit(struct sim *sim);
@@ -270,6 +290,8 @@ void releases_choose(struct sim *sim, uint64_t seed);
 void releases_upgrade(struct sim *sim);
 /* Upgrades whatever is still old. */
 void releases_finish(struct sim *sim);
+/* Call it when the leader plans. */
+void releases_note_plan(struct server *leader);
 void releases_check(struct server *server, const struct state *state);
 bool releases_have_converged(const struct sim *sim, const struct state *state, struct error *why);
 
@@ -281,3 +303,5 @@ void invariants_task_starts(struct sim *sim, const struct model_agent *agent, co
 void invariants_clear(struct sim *sim);
 /* slot_invariants.c: call it for each state that is newer than all before. */
 void slot_invariants_check(struct sim *sim, const struct state *state);
+/* For a feature's check: the next entry must not stop this task for a successor that has yet to run. */
+void slot_invariants_expect_successor(struct sim *sim, const struct task_info *info);

@@ -43,6 +43,11 @@ void sim_trace(const struct sim *sim, const char *format, ...)
 	va_end(arguments);
 }
 
+bool sim_is_next_state(const struct sim *sim, const struct state *state)
+{
+	return state->index == sim->newest_index + 1;
+}
+
 struct server *sim_leader(struct sim *sim)
 {
 	struct server *latest = NULL;
@@ -242,8 +247,7 @@ static struct sim *sim_new(uint64_t seed, struct simulation_options options)
 	for (size_t i = 0; i < AGENTS; i++)
 		model_agent_init(&sim->agents[i], sim, i);
 	sim->has_resizes = seed % RESIZING_SEED_EVERY >= 2;
-	sim->has_teams = seed % TEAMS_SEED_EVERY == 2;
-	sim->has_gangs = seed % GANG_SEED_EVERY == 2;
+	features_choose(sim, seed);
 	releases_choose(sim, seed);
 	SCOPED(cluster_init, init);
 	init = (struct cluster_init){
@@ -270,6 +274,7 @@ static void sim_free(struct sim *sim)
 		free(*block);
 	array_clear(&sim->garbage);
 	clients_clear(sim);
+	features_clear(sim);
 	invariants_clear(sim);
 	free(sim);
 }

@@ -40,6 +40,24 @@
 	EACH(gangs_started)                                                                                            \
 	EACH(gangs_evicted)                                                                                            \
 	EACH(room_made)                                                                                                \
+	EACH(documents_sent)                                                                                           \
+	EACH(keys_rotated)                                                                                             \
+	EACH(cas_rotated)                                                                                              \
+	EACH(networks_filled)                                                                                          \
+	EACH(ingress_ports)                                                                                            \
+	EACH(volumes_regained)                                                                                         \
+	EACH(volumes_erased)                                                                                           \
+	EACH(scheduled_runs)                                                                                           \
+	EACH(one_offs)                                                                                                 \
+	EACH(audit_records)                                                                                            \
+	EACH(deployers_allowed)                                                                                        \
+	EACH(deployers_denied)                                                                                         \
+	EACH(labels_ignored)                                                                                           \
+	EACH(clones_refused)                                                                                           \
+	EACH(contests_won)                                                                                             \
+	EACH(preemptions)                                                                                              \
+	EACH(unhealthy_tasks)                                                                                          \
+	EACH(versions_held)                                                                                            \
 	EACH(nodes_down)                                                                                               \
 	EACH(mixed_states)                                                                                             \
 	EACH(gate_refusals)                                                                                            \

@@ -1,6 +1,5 @@
 /* What must hold of slots while their nodes come and go, and of services' virtual IPs. */
-#include <inttypes.h>
-
+#include "proto/base/text.h"
 #include "store/state/networks.h"
 #include "store/state/service_leases.h"
 #include "store/state/stranded.h"
@@ -16,7 +15,7 @@ static bool is_owed_its_slot(const struct task_info *info)
 {
 	const struct task *task = &info->task;
 	if (!task_is_active(task) || !task_is_on_down_node(info) || info->service->gang_key || task->pinned_node != 0 ||
-	    task->moves_to != 0 || task->fault != REASON_NONE ||
+	    task->moves_to != 0 || task->fault != REASON_NONE || task->run != info->service->service.run.number ||
 	    task->version != service_current(&info->service->service)->number)
 		return false;
 	bool is_later = false;
@@ -35,6 +34,18 @@ static bool is_needless_stand_in(const struct state *state, const struct task *t
 	return task->state == TASK_PENDING && old && task_is_active(&old->task) && !task_is_on_down_node(old);
 }
 
+void slot_invariants_expect_successor(struct sim *sim, const struct task_info *info)
+{
+	/* Nothing else may give the leader a reason to stop it. */
+	if (!task_is_serving(info) || info->node->node.availability != AVAILABILITY_ACTIVE ||
+	    info->task.slot > info->service->service.replicas)
+		return;
+	SERVICE_TASKS_EACH(other, info->service)
+		if (share_slot(&info->task, &other->task) && other->task.state == TASK_RUNNING)
+			return;
+	ARRAY_PUSH(&sim->owed_successors, info->task.id);
+}
+
 /* A plan is made from the state after the entry before it, so these compare only states that follow each other. */
 static void check_last_plan(struct sim *sim, const struct state *state)
 {
@@ -43,6 +54,11 @@ static void check_last_plan(struct sim *sim, const struct state *state)
 		if (task && task->task.desired == DESIRED_SHUTDOWN)
 			SIM_BREAK(sim, "a task lost a slot that nobody had taken at index %" PRIu64, state->index);
 		sim->report.tasks_kept += task && task_is_serving(task) && task->task.is_outgoing;
+	}
+	ARRAY_EACH(id, &sim->owed_successors) {
+		const struct task_info *task = state_task(state, *id);
+		if (task && task->task.desired == DESIRED_SHUTDOWN && !task_has_ended(&task->task))
+			SIM_BREAK(sim, "a task was stopped before its successor ran at index %" PRIu64, state->index);
 	}
 	ARRAY_EACH(id, &sim->needless_stand_ins)
 		if (state_task(state, *id) && state_task(state, *id)->node)
@@ -67,7 +83,10 @@ static void check_virtual_ips(struct sim *sim, const struct state *state, const 
 	const struct service *service = &info->service;
 	const struct networking *networking = service_current(service)->spec.networking;
 	bool wants = networking && !service->removed && service_wants_virtual_ips(service, &state->cluster.settings);
-	if (service->virtual_ips.count != (wants ? networking->attachments.count : 0))
+	size_t wanted = wants ? networking->attachments.count : 0;
+	/* There a service may find no address to spare, or keep one on a network that it is leaving. */
+	bool may_differ = wants && text_equal(service->stack, CRAMPED_STACK);
+	if (service->virtual_ips.count != wanted && !may_differ)
 		SIM_BREAK(sim, "%s has %zu virtual IPs at index %" PRIu64, service->name, service->virtual_ips.count,
 			  state->index);
 	ARRAY_EACH(address, &service->virtual_ips) {
@@ -81,9 +100,9 @@ static void check_virtual_ips(struct sim *sim, const struct state *state, const 
 
 void slot_invariants_check(struct sim *sim, const struct state *state)
 {
-	if (state->index == sim->newest_index + 1)
+	if (sim_is_next_state(sim, state))
 		check_last_plan(sim, state);
-	sim->owed_their_slots.count = sim->needless_stand_ins.count = 0;
+	sim->owed_their_slots.count = sim->needless_stand_ins.count = sim->owed_successors.count = 0;
 	STATE_TASKS_EACH(task, state) {
 		if (is_owed_its_slot(task))
 			ARRAY_PUSH(&sim->owed_their_slots, task->task.id);

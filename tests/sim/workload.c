@@ -1,13 +1,11 @@
 /* What operators ask of the cluster, and what it must come to. A new kind of service or of change is one row. */
 #include "manager/scheduler/rebalance.h"
 #include "manager/views/progress.h"
-#include "proto/base/log.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
-#include "proto/stack/stack.h"
 #include "tests/sim/sim.h"
 
-enum { CPUS = 5, RIVALS = 2, MOST_ASKED = 4, UNLIMITED = 100, RESIZE_EVERY_MS = 400 };
+enum { CPUS = 5, RIVALS = 2, MOST_ASKED = 4, UNLIMITED = 100 };
 #define LARGE_RESERVATION (300 * MIB)
 
 /* Each kind is a stack of RIVALS services that compete for one thing, of which a node has enough for `room` tasks. */
@@ -60,6 +58,9 @@ void workload_describe_machine(struct node_description *ret)
 	text_split("a,b", ",", &gpus->ids);
 	*ARRAY_ADD(&ret->resources) = (struct offered_resource){ .kind = xstrdup(GANG_RESOURCE), .count = GANG_ROOM };
 	*ARRAY_ADD(&ret->resources) = (struct offered_resource){ .kind = xstrdup(ROOM_RESOURCE), .count = ROOM_A_NODE };
+	*ARRAY_ADD(&ret->resources) =
+		(struct offered_resource){ .kind = xstrdup(SEAT_RESOURCE), .count = SEATS_A_NODE };
+	labels_set(&ret->labels, CLAIMED_LABEL, "yes");
 }
 
 static void add_named(const label_array *named, string_array *ret)
@@ -78,19 +79,10 @@ void workload_holdings(const struct service_spec *spec, const struct holdings *h
 	CPUS_EACH(cpu, cpus)
 		ARRAY_PUSH(ret, xasprintf("CPU %d", cpu));
 	ARRAY_EACH(port, &spec->ports)
-		ARRAY_PUSH(ret, xasprintf("port %u/%d", port->published, port->protocol));
+		if (!port->is_ingress)
+			ARRAY_PUSH(ret, xasprintf("port %u/%d", port->published, port->protocol));
 	add_named(&held->named_resources, ret);
 	add_named(&held->devices, ret);
-}
-
-void workload_parse_stack(const char *stack_name, const char *services, struct services_put *ret)
-{
-	AUTO_FREE char *text = xasprintf("services: {%s}", services);
-	AUTO(stack_clear) struct stack stack = { 0 };
-	struct error err;
-	if (stack_add(&stack, "workload", (struct bytes){ (uint8_t *)text, strlen(text) }, &err) < 0 ||
-	    stack_to_services(&stack, stack_name, ret, &err) < 0)
-		log_fatal("%s", err.message);
 }
 
 static const struct kind *any_kind(struct sim *sim)
@@ -125,14 +117,14 @@ static void deploy_stack(struct sim *sim, struct server *through)
 	AUTO_FREE char *count = kind->is_global ? xstrdup("") : xasprintf("replicas: %" PRIu64 ",", replicas);
 	AUTO_FREE char *policy = kind->is_job ? xstrdup("") : any_update_policy(sim);
 	AUTO_FREE char *text =
-		xasprintf("s%" PRIu64 ": {%s, command: [%s, v%d], %s labels: {tier: %s}, deploy: {%s %s %s "
-			  "restart_policy: {delay: 100ms, max_attempts: 0}}}",
+		xasprintf("services: {s%" PRIu64 ": {%s, command: [%s, v%d], %s labels: {tier: %s}, deploy: {%s %s %s "
+			  "restart_policy: {delay: 100ms, max_attempts: 0}}}}",
 			  rival, kind->is_container ? "image: app" : "runtime: process", kind->is_job ? "job" : "serve",
 			  sim_below(sim, 4) == 0, kind->keys, kind->name, kind->deploy_keys, count, policy);
 	SCOPED(services_put, put);
-	workload_parse_stack(kind->name, text, &put);
+	operator_read_file(kind->name, text, &put);
 	put.team = teams_any(sim, replica_state(through->replica));
-	server_submit(through, OP_SERVICES_PUT, &put);
+	operator_submit(through, OP_SERVICES_PUT, &put);
 }
 
 /* It borrows from the service. */
@@ -147,14 +139,13 @@ static struct service_definition definition_of(const struct service *service)
 static void scale_service(struct sim *sim, struct server *through)
 {
 	AUTO_FREE char *name = any_service(sim);
-	struct service_scale one = { name, (uint32_t)sim_below(sim, MOST_ASKED + 1) };
-	server_submit(through, OP_SERVICES_SCALE, &(struct services_scale){ { &one, 1 } });
+	operator_scale(through, name, sim_below(sim, MOST_ASKED + 1));
 }
 
 static void roll_back(struct sim *sim, struct server *through)
 {
 	AUTO_FREE char *name = any_service(sim);
-	server_submit(through, OP_SERVICE_ROLLBACK, &(struct service_rollback){ name });
+	operator_submit(through, OP_SERVICE_ROLLBACK, &(struct service_rollback){ name });
 }
 
 /* A node has room for every task at the smaller reservation, and for few at the larger. */
@@ -167,8 +158,8 @@ static void resize_service(struct sim *sim, struct server *through)
 	struct service_definition resized = definition_of(&info->service);
 	resized.spec.limits.memory_bytes = sim_below(sim, 4) * 512 * MIB;
 	resized.spec.reservations.memory_bytes = sim_below(sim, 3) == 0 ? LARGE_RESERVATION : sim_below(sim, 3) * MIB;
-	server_submit(through, OP_SERVICES_PUT,
-		      &(struct services_put){ "", .services = { &resized, 1 }, .is_update = true });
+	operator_submit(through, OP_SERVICES_PUT,
+			&(struct services_put){ "", .services = { &resized, 1 }, .is_update = true });
 }
 
 static void rebalance(struct sim *sim, struct server *through)
@@ -178,20 +169,19 @@ static void rebalance(struct sim *sim, struct server *through)
 	const struct service_info *service = state_service_named(state, name);
 	SCOPED(rebalance, moves);
 	if (service && rebalance_plan(state, service, sim->now_ms, &moves, &(struct error){ 0 }) == 0)
-		server_submit(through, OP_SERVICE_REBALANCE, &moves);
+		operator_submit(through, OP_SERVICE_REBALANCE, &moves);
 }
 
 static void restart_task(struct sim *sim, struct server *through)
 {
 	AUTO_FREE char *service = any_service(sim);
-	AUTO_FREE char *name = xasprintf("%s.%" PRIu64, service, 1 + sim_below(sim, MOST_ASKED));
-	server_submit(through, OP_TASKS_RESTART, &(struct tasks_restart){ { &name, 1 } });
+	operator_restart(through, service, 1 + sim_below(sim, MOST_ASKED));
 }
 
 static void remove_service(struct sim *sim, struct server *through)
 {
 	AUTO_FREE char *name = any_service(sim);
-	server_submit(through, OP_SERVICES_REMOVE, &(struct removal){ { &name, 1 } });
+	operator_remove(through, OP_SERVICES_REMOVE, name);
 }
 
 static void set_availability(struct sim *sim, struct server *through)
@@ -199,42 +189,41 @@ static void set_availability(struct sim *sim, struct server *through)
 	struct node_update update = { sim->agents[sim_below(sim, AGENTS)].name, true };
 	update.availability =
 		sim_below(sim, 2) == 0 ? AVAILABILITY_ACTIVE : (int)sim_below(sim, AVAILABILITY_DRAIN + 1);
-	server_submit(through, OP_NODE_UPDATE, &update);
+	operator_submit(through, OP_NODE_UPDATE, &update);
 }
 
 static void remove_node(struct sim *sim, struct server *through)
 {
 	char *name = sim->agents[sim_below(sim, AGENTS)].name;
-	server_submit(through, OP_NODES_REMOVE, &(struct removal){ { &name, 1 }, true });
+	operator_submit(through, OP_NODES_REMOVE, &(struct removal){ { &name, 1 }, true });
 }
 
-void workload_submit_due(struct sim *sim, const struct workload_change *changes, size_t count)
+void workload_submit_due(struct sim *sim, const struct workload_change *changes)
 {
-	for (size_t i = 0; i < count; i++) {
-		struct server *through = sim_every(sim, changes[i].every_ms) ? sim_any_server(sim) : NULL;
+	for (const struct workload_change *change = changes; change->make; change++) {
+		struct server *through = sim_every(sim, change->every_ms) ? sim_any_server(sim) : NULL;
 		if (through)
-			changes[i].make(sim, through);
+			change->make(sim, through);
 	}
 }
 
 void workload_submit(struct sim *sim)
 {
 	static const struct workload_change changes[] = {
-		{ 1200, deploy_stack }, { 3000, scale_service }, { 6000, remove_service }, { 8000, set_availability },
-		{ 40000, remove_node }, { 5000, roll_back },     { 3000, rebalance },      { 1500, restart_task },
+		{ 1200, deploy_stack },     { 3000, scale_service }, { 6000, remove_service },
+		{ 8000, set_availability }, { 40000, remove_node },  { 5000, roll_back },
+		{ 3000, rebalance },        { 1500, restart_task },  { 0 },
 	};
-	workload_submit_due(sim, changes, COUNT_OF(changes));
-	struct server *through = sim->has_resizes && sim_every(sim, RESIZE_EVERY_MS) ? sim_any_server(sim) : NULL;
-	if (through)
-		resize_service(sim, through);
-	teams_submit(sim);
-	gangs_submit(sim);
-	room_submit(sim);
+	static const struct workload_change resizes[] = { { 400, resize_service }, { 0 } };
+	workload_submit_due(sim, changes);
+	if (sim->has_resizes)
+		workload_submit_due(sim, resizes);
+	features_submit(sim);
 }
 
 void workload_calm(struct sim *sim, struct server *leader)
 {
-	teams_calm(leader);
+	features_calm(sim, leader);
 	TABLE_EACH(node, replica_state(leader->replica)->nodes)
 		if (node->node.availability != AVAILABILITY_ACTIVE)
 			server_submit(leader, OP_NODE_UPDATE,
@@ -246,10 +235,24 @@ void workload_calm(struct sim *sim, struct server *leader)
 		/* The operator also gives up large reservations, so that memory keeps no task waiting. */
 		bool is_large = same.spec.reservations.memory_bytes == LARGE_RESERVATION;
 		same.spec.reservations.memory_bytes = is_large ? 0 : same.spec.reservations.memory_bytes;
-		if (!service->removed && (service->rollout.state == ROLLOUT_PAUSED || is_large))
+		if (!service->removed && !service->origin && (service->rollout.state == ROLLOUT_PAUSED || is_large))
 			server_submit(leader, OP_SERVICES_PUT,
-				      &(struct services_put){ "", .services = { &same, 1 }, .is_update = true });
+				      &(struct services_put){ "", .services = { &same, 1 }, .is_update = true,
+							      .client_version = CLUSTER_VERSION });
 	}
+}
+
+bool workload_service_runs(const struct state *state, const char *name, struct error *why)
+{
+	const struct service_info *info = state_service_named(state, name);
+	if (!info)
+		return true;
+	uint32_t current = 0;
+	SERVICE_TASKS_EACH(task, info)
+		current += task_is_serving(task) && task->task.version == service_current(&info->service)->number;
+	return (current == info->service.replicas && current == info->serving) ||
+	       error_set(why, false, "%s runs %u tasks, %u of them current, and asks for %u", name, info->serving,
+			 current, info->service.replicas);
 }
 
 static bool kind_has_converged(const struct kind *kind, const struct state *state, struct error *why)
@@ -314,5 +317,5 @@ bool workload_has_converged(struct sim *sim, const struct state *state, struct e
 	for (size_t i = 0; i < COUNT_OF(kinds); i++)
 		if (!kind_has_converged(&kinds[i], state, why))
 			return false;
-	return gangs_have_converged(state, why) && room_has_converged(state, why);
+	return features_have_converged(sim, state, why);
 }
