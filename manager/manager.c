@@ -244,9 +244,8 @@ static void on_tick(uv_timer_t *timer)
 	manager->recheck_is_due |= ++shell->ticks % TICKS_A_RECHECK == 0;
 }
 
-static void prepare_to_exit(struct shell *shell)
+static void remove_sockets(struct shell *shell)
 {
-	docker_server_drop_cache(&shell->manager);
 	unlink(shell->socket_path);
 	unlink(shell->docker_socket_path);
 }
@@ -272,7 +271,7 @@ static void on_step(uv_prepare_t *handle)
 	sessions_step(manager);
 	waiting_step(manager, manager->was_removed);
 	if (manager->was_removed) {
-		prepare_to_exit(shell);
+		remove_sockets(shell);
 		log_fatal("%s", manager->is_outdated ? MANAGER_OUTDATED : MANAGER_REMOVED);
 	}
 }
@@ -283,7 +282,7 @@ static void on_signal(uv_signal_t *handle, int number)
 	struct shell *shell = handle->data;
 	audit_backlog_close(&shell->manager);
 	log_info("stopping on %s", signal_text(number).text);
-	prepare_to_exit(shell);
+	remove_sockets(shell);
 	exit(0);
 }
 

@@ -1,9 +1,9 @@
 /* Records the requests to Docker's API that make no call: those that are refused first, and those for the tokens. */
-#include "manager/docker/auditing.h"
 
 #include "manager/audit/audit.h"
 #include "manager/docker/private.h"
 #include "manager/docker/routes.h"
+#include "proto/base/json.h"
 #include "proto/base/text.h"
 
 struct call_source exchange_source(const struct exchange *exchange)
@@ -28,15 +28,14 @@ void exchange_audit_failure(const struct exchange *exchange, unsigned status, co
 	struct principal caller = exchange_principal(exchange);
 	struct call_source source = exchange_source(exchange);
 	audit_refusal(shared->manager,
-		      &(struct early_refusal){
-			      .caller = &caller,
-			      .source = &source,
-			      .action = action,
-			      .object = shared->name ?: json_string_value(json_object_get(shared->body, "Name")),
-			      .code = status == HTTP_FORBIDDEN   ? -EACCES
-				      : status == HTTP_NOT_FOUND ? -ENOENT
-								 : -EINVAL,
-			      .message = message });
+		      &(struct early_refusal){ .caller = &caller,
+					       .source = &source,
+					       .action = action,
+					       .object = shared->name ?: member_text(shared->body, "Name"),
+					       .code = status == HTTP_FORBIDDEN   ? -EACCES
+						       : status == HTTP_NOT_FOUND ? -ENOENT
+										  : -EINVAL,
+					       .message = message });
 }
 
 void docker_audit_tokens(struct docker_exchange *exchange)

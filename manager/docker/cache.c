@@ -7,9 +7,12 @@
 #include "store/raft/consensus.h"
 
 #define ARENA_SIZE ((size_t)16 * MIB)
-/* Prometheus asks once a minute. */
+/* The cache is freed after this long without a listing. It outlasts Prometheus's polls, which come once a minute. */
 enum { IDLE_TICKS = 120000 / CONSENSUS_TICK_MS };
-/* A full arena begins anew to lose its dead texts. It waits, or a listing that is too large would never get a hit. */
+/*
+ * A full arena is emptied after this long, to get rid of outdated texts. If it were emptied at once, a listing that is
+ * larger than the arena would never get a hit.
+ */
 enum { FULL_TICKS = 60000 / CONSENSUS_TICK_MS };
 /* Room is given in these steps, so that a text which changes a little keeps its place. */
 enum { ROOM_STEP = 64 };
@@ -71,6 +74,7 @@ static struct cached_text *add_text(struct json_cache *cache, struct cache_key k
 	cache->used += sizeof(*text) + room;
 	*text = (struct cached_text){ .key = key, .room = room };
 	HASH_ADD_BYHASHVALUE(hh, cache->texts, key, sizeof(key), hash_of(&key), text);
+	cache->table = text->hh.tbl;
 	return text;
 }
 

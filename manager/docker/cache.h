@@ -16,13 +16,17 @@ struct cache_key {
 /* Zero is empty. */
 struct json_cache {
 	struct cached_text *texts;
+	/* Otherwise only the texts would point to their table, and leak checkers do not look into the arena. */
+	const UT_hash_table *table;
 	uint8_t *arena; /* holds the texts; it is one mapping, so that all of it goes back to the kernel */
 	size_t used;
 	uint64_t common_revision; /* the state's, when the arena was begun */
 	unsigned idle_ticks, full_ticks;
 };
 
-/* Adds the text to `out`, as emit.h would, and returns true. Or else the caller writes it, and calls json_cache_keep.
+/*
+ * Adds the cached text to `out`, after a comma if one is due. If it returns false there is none, and the caller writes
+ * the text and calls json_cache_keep.
  */
 bool json_cache_emit(struct json_cache *cache, const struct state *state, const struct service_info *service,
 		     struct cache_key key, struct buffer *out);

@@ -52,7 +52,7 @@ static void disconnect(struct call *call, int code, const char *reason)
 	exchange_cut_off(((struct exchange_call *)call)->exchange);
 }
 
-/* Copies by way of the wire's form, since handlers count on what decoding checks and fills in. */
+/* Copies the request by packing and unpacking it, since handlers rely on what unpacking checks and fills in. */
 static int copy_request(struct call *call, const void *request, struct error *err)
 {
 	const struct schema *schema = method_find(call->method)->request;

@@ -9,7 +9,8 @@ struct docker_connection {
 	uint64_t fd;
 	struct docker_caller caller;
 	bool is_open, is_counted;
-	unsigned exchanges; /* they keep it counted after it has closed, so that hanging up gains a flood nothing */
+	/* A closed connection counts until its exchanges end, so that a client cannot pass its limit by hanging up. */
+	unsigned exchanges;
 	uint64_t idle_since_ms;
 	UT_hash_handle hh;
 	struct docker_connection *prev, *next; /* among those that are counted */

@@ -12,7 +12,7 @@ const struct service_info *service_ref_follow(struct service_ref *ref, const str
 	return ref->info;
 }
 
-/* Whether `next` may be used. It is NULL at the start. */
+/* Whether the pointer `next` is still valid. At the start it is NULL, which is valid too. */
 static bool is_fresh(const struct cursor *cursor, const struct state *state)
 {
 	return !cursor->next || cursor->revision == state->revision;

@@ -1,6 +1,7 @@
 /*
  * Places in the services, and in one service's tasks, that stay valid while the state changes. With them a walk takes
- * many turns and needs no list of ids. Zero is the start. The order serves if the next item is gone by its turn.
+ * many turns and needs no list of ids. A zeroed cursor is at the start. If the next item has been removed,
+ * the walk goes on from that item's place in the order.
  */
 #pragma once
 

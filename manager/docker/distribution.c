@@ -45,17 +45,12 @@ static void on_failure(struct docker_exchange *exchange, int code, const char *m
 	docker_refuse(exchange, code == -ENOENT ? -EAGAIN : code, message);
 }
 
-/* Returns the client's login as JSON, or NULL. Like Docker, this takes a header that it cannot read for none. */
+/* Returns the client's login as JSON, or NULL. As in Docker, a header that cannot be read counts as none. */
 static char *read_login(const struct docker_exchange *exchange)
 {
-	AUTO_BUFFER struct buffer text = { 0 };
-	if (!base64_decode(text_or(http_header(exchange->http, "X-Registry-Auth"), ""), &text))
-		return NULL;
-	json_auto_t *given = json_loadb(buffer_text(&text), text.size, 0, NULL);
-	json_auto_t *entry = json_pack("{s:O*,s:O*,s:O*,s:O*}", "auth", input_member(given, "auth"), "username",
-				       input_member(given, "username"), "password", input_member(given, "password"),
-				       "identitytoken", input_member(given, "identitytoken"));
-	json_auto_t *login = login_normalize(entry);
+	json_auto_t *login = NULL;
+	struct error ignored;
+	input_registry_auth(text_or(http_header(exchange->http, "X-Registry-Auth"), ""), &login, &ignored);
 	return login ? must_have(json_dumps(login, JSON_COMPACT)) : NULL;
 }
 

@@ -5,23 +5,11 @@
 #include "proto/base/id.h"
 #include "proto/base/text.h"
 
-/* The usual case of buffer_add, where the compiler can inline it. A listing adds millions of small pieces. */
-static inline void put(struct buffer *out, const void *data, size_t size)
-{
-	if (out->size + size >= out->capacity) {
-		buffer_add(out, data, size);
-		return;
-	}
-	memcpy(out->data + out->size, data, size);
-	out->size += size;
-	out->data[out->size] = 0;
-}
-
 static void add_comma(struct buffer *out)
 {
 	uint8_t last = out->size > 0 ? out->data[out->size - 1] : '\n';
 	if (last != '{' && last != '[' && last != ':' && last != '\n')
-		put(out, ",", 1);
+		buffer_add(out, ",", 1);
 }
 
 static void begin_value(struct buffer *out, const char *key)
@@ -29,48 +17,48 @@ static void begin_value(struct buffer *out, const char *key)
 	add_comma(out);
 	if (!key)
 		return;
-	put(out, "\"", 1);
-	put(out, key, strlen(key));
-	put(out, "\":", 2);
+	buffer_add(out, "\"", 1);
+	buffer_add(out, key, strlen(key));
+	buffer_add(out, "\":", 2);
 }
 
 void emit_raw(struct buffer *out, const char *key, const char *json)
 {
 	begin_value(out, key);
-	put(out, json, strlen(json));
+	buffer_add(out, json, strlen(json));
 }
 
 void emit_written(struct buffer *out, struct bytes written)
 {
 	add_comma(out);
-	put(out, written.data, written.size);
+	buffer_add(out, written.data, written.size);
 }
 
 void emit_object(struct buffer *out, const char *key)
 {
 	begin_value(out, key);
-	put(out, "{", 1);
+	buffer_add(out, "{", 1);
 }
 
 void emit_object_end(struct buffer *out)
 {
-	put(out, "}", 1);
+	buffer_add(out, "}", 1);
 }
 
 void emit_array(struct buffer *out, const char *key)
 {
 	begin_value(out, key);
-	put(out, "[", 1);
+	buffer_add(out, "[", 1);
 }
 
 void emit_array_end(struct buffer *out)
 {
-	put(out, "]", 1);
+	buffer_add(out, "]", 1);
 }
 
 static void add_quoted(struct buffer *out, const char *text)
 {
-	put(out, "\"", 1);
+	buffer_add(out, "\"", 1);
 	size_t begins_at = out->size;
 	uint8_t all_bits = 0;
 	for (const char *at = text;; at++) {
@@ -78,7 +66,7 @@ static void add_quoted(struct buffer *out, const char *text)
 		all_bits |= byte;
 		if (byte >= ' ' && byte != '"' && byte != '\\')
 			continue;
-		put(out, text, (size_t)(at - text));
+		buffer_add(out, text, (size_t)(at - text));
 		if (byte == 0)
 			break;
 		buffer_printf(out, byte < ' ' ? "\\u%04x" : "\\%c", byte);
@@ -86,7 +74,7 @@ static void add_quoted(struct buffer *out, const char *text)
 	}
 	if (all_bits & 0x80)
 		text_mend_utf8((char *)out->data + begins_at);
-	put(out, "\"", 1);
+	buffer_add(out, "\"", 1);
 }
 
 void emit_text(struct buffer *out, const char *key, const char *text)
@@ -129,9 +117,9 @@ void emit_bool(struct buffer *out, const char *key, bool value)
 static void emit_plain_text(struct buffer *out, const char *key, const char *text)
 {
 	begin_value(out, key);
-	put(out, "\"", 1);
-	put(out, text, strlen(text));
-	put(out, "\"", 1);
+	buffer_add(out, "\"", 1);
+	buffer_add(out, text, strlen(text));
+	buffer_add(out, "\"", 1);
 }
 
 void emit_id(struct buffer *out, const char *key, uint64_t id)
@@ -176,7 +164,7 @@ void emit_strings(struct buffer *out, const char *key, const string_array *strin
 void emit_pair(struct buffer *out, const char *key, const char *text)
 {
 	emit_text(out, NULL, key);
-	put(out, ":", 1);
+	buffer_add(out, ":", 1);
 	emit_text(out, NULL, text);
 }
 
@@ -202,7 +190,7 @@ void emit_object_labels(struct buffer *out, const char *key, const struct object
 
 static int add_dumped(const char *text, size_t size, void *out)
 {
-	put(out, text, size);
+	buffer_add(out, text, size);
 	return 0;
 }
 

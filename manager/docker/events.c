@@ -2,7 +2,6 @@
 #include "manager/docker/emit.h"
 #include "manager/docker/filters.h"
 #include "manager/docker/routes.h"
-#include "manager/docker/times.h"
 #include "manager/peers/contact.h"
 #include "proto/base/id.h"
 #include "proto/base/text.h"

@@ -4,36 +4,6 @@
 #include "manager/docker/private.h"
 #include "proto/base/text.h"
 
-#define JSON_TYPE "application/json"
-/* A listing's turn ends after this many bytes. Filters may be slow and let nothing through, so it has a time too. */
-enum { SLICE_SIZE = 65536, SLICE_NS = 1000000, EMPTY_STEPS_A_LOOK_AT_THE_CLOCK = 16 };
-
-const char *docker_argument(const struct docker_exchange *exchange, const char *name)
-{
-	return text_or(http_argument(exchange->http, name), NULL);
-}
-
-bool docker_flag(const struct docker_exchange *exchange, const char *name)
-{
-	static const char *const falsehoods[] = { "0", "no", "false", "none" };
-	const char *text = docker_argument(exchange, name);
-	for (size_t i = 0; text && i < COUNT_OF(falsehoods); i++)
-		if (strcasecmp(text, falsehoods[i]) == 0)
-			return false;
-	return text != NULL;
-}
-
-int docker_version_argument(const struct docker_exchange *exchange, uint64_t *ret, struct error *err)
-{
-	const char *text = text_or(docker_argument(exchange, "version"), "");
-	errno = 0;
-	uint64_t version = strtoull(text, NULL, 10);
-	if (!*text || text[strspn(text, "0123456789")] || errno != 0)
-		return error_set(err, -EINVAL, "invalid version '%.40s': expected the object's Version.Index", text);
-	*ret = version;
-	return 0;
-}
-
 static void mark_ended(struct exchange *exchange)
 {
 	assert(!exchange->is_ended);
@@ -155,17 +125,6 @@ bool docker_lookup_failed(struct docker_exchange *exchange, const char *kind, in
 	return true;
 }
 
-bool docker_is_stale(struct docker_exchange *exchange, uint64_t index)
-{
-	uint64_t version = 0;
-	struct error err;
-	if (docker_failed(exchange, docker_version_argument(exchange, &version, &err), &err))
-		return true;
-	if (version != index)
-		docker_fail(exchange, HTTP_SERVER_ERROR, DOCKER_OUT_OF_SEQUENCE);
-	return version != index;
-}
-
 bool docker_denied(struct docker_exchange *exchange, enum docker_access needed)
 {
 	if (exchange->caller.access >= needed)
@@ -189,7 +148,7 @@ const struct team *docker_team(const struct docker_exchange *exchange)
 	return caller->access == DOCKER_DISCOVERY ? discovery_team(exchange->manager->state, caller->task) : NULL;
 }
 
-static void begin_stream(struct exchange *exchange, const char *content_type)
+void exchange_begin_stream(struct exchange *exchange, const char *content_type)
 {
 	exchange->is_streaming = true;
 	http_stream(exchange->shared.http, HTTP_OK,
@@ -209,7 +168,7 @@ void exchange_flush(struct exchange *exchange)
 
 void docker_stream(struct docker_exchange *exchange, const char *content_type, docker_handler *pump)
 {
-	begin_stream(exchange_of(exchange), content_type);
+	exchange_begin_stream(exchange_of(exchange), content_type);
 	exchange_of(exchange)->pump = pump;
 	docker_wake(exchange);
 }
@@ -230,77 +189,4 @@ void docker_end(struct docker_exchange *exchange)
 	http_write(exchange->http, buffer_view(&exchange->out));
 	http_end(exchange->http);
 	mark_ended(exchange_of(exchange));
-}
-
-/* A listing that fits in one slice is sent whole, with its length. */
-static void emit_slice(struct docker_exchange *shared)
-{
-	struct exchange *exchange = exchange_of(shared);
-	uint64_t until_ns = uv_hrtime() + SLICE_NS;
-	bool has_more = true;
-	for (size_t steps = 1; has_more && shared->out.size < SLICE_SIZE; steps++) {
-		size_t size = shared->out.size;
-		has_more = exchange->list.step(shared);
-		if ((shared->out.size > size || steps % EMPTY_STEPS_A_LOOK_AT_THE_CLOCK == 0) &&
-		    uv_hrtime() >= until_ns)
-			break;
-	}
-	if (!has_more) {
-		buffer_printf(&shared->out, "]%s\n", exchange->list.tail);
-		if (exchange->is_streaming)
-			docker_end(shared);
-		else
-			docker_reply_as(shared, HTTP_OK, JSON_TYPE);
-		return;
-	}
-	if (!exchange->is_streaming && shared->out.size >= SLICE_SIZE)
-		begin_stream(exchange, JSON_TYPE);
-	turns_queue(exchange);
-}
-
-static void begin_list(struct exchange *exchange, docker_list_step *step, const char *tail)
-{
-	exchange->list.step = step;
-	exchange->list.tail = tail;
-	exchange->pump = emit_slice;
-	buffer_add_text(&exchange->shared.out, "[");
-	emit_slice(&exchange->shared);
-	exchange_flush(exchange);
-}
-
-void docker_list_by_steps(struct docker_exchange *exchange, docker_list_step *step)
-{
-	begin_list(exchange_of(exchange), step, "");
-}
-
-static bool emit_next_id(struct docker_exchange *shared)
-{
-	struct exchange *exchange = exchange_of(shared);
-	if (exchange->list.done == exchange->list.ids.count)
-		return false;
-	exchange->list.emit(shared, exchange->list.ids.items[exchange->list.done++]);
-	return true;
-}
-
-void docker_list_within(struct docker_exchange *shared, id_array *ids, docker_item_emitter *emit, const char *tail)
-{
-	struct exchange *exchange = exchange_of(shared);
-	exchange->list.ids = *ids;
-	*ids = (id_array){ 0 };
-	exchange->list.emit = emit;
-	begin_list(exchange, emit_next_id, tail);
-}
-
-void docker_list(struct docker_exchange *exchange, id_array *ids, docker_item_emitter *emit)
-{
-	docker_list_within(exchange, ids, emit, "");
-}
-
-const filter_array *docker_filters(struct docker_exchange *exchange, const char *known)
-{
-	struct error err;
-	exchange->data = NEW(filter_array);
-	exchange->free_data = filters_free;
-	int r = filters_parse(docker_argument(exchange, "filters"), known, exchange->data, &err);
-	return docker_failed(exchange, r, &err) ? NULL : exchange->data;
 }

@@ -36,7 +36,7 @@ struct docker_exchange {
 	struct docker_caller caller;
 	unsigned api_minor; /* 44 for /v1.44, and for a path without a version */
 	char *name;         /* what the `*` of the route's path stood for, or NULL */
-	int kind;           /* the route's */
+	int kind;           /* from the route: DOCUMENT_SECRET or DOCUMENT_CONFIG, for a handler that serves both */
 	json_t *body;       /* an object, which is empty if no body was sent */
 	struct buffer out;  /* the answer is written here, with emit.h */
 	/* The handler's own state, for its callbacks. */
@@ -48,12 +48,12 @@ struct docker_exchange {
 const char *docker_argument(const struct docker_exchange *exchange, const char *name);
 /* As in Docker, all but "", "0", "no", "false" and "none" is true. */
 bool docker_flag(const struct docker_exchange *exchange, const char *name);
-/* Reads `?version=`, which every update must have. */
-int docker_version_argument(const struct docker_exchange *exchange, uint64_t *ret, struct error *err);
+/* Reads a time such as `since`, given as SECONDS[.FRACTION] since 1970. It gives 0 if there is none. */
+int docker_time_argument(const struct docker_exchange *exchange, const char *name, uint64_t *ret_ns, struct error *err);
 /* Docker's words for an update whose version is stale. They go with status 500, and clients retry on them. */
 #define DOCKER_OUT_OF_SEQUENCE "rpc error: code = Unknown desc = update out of sequence"
 
-/* Refuses, and returns true, unless `?version=` is `index`. */
+/* Refuses, and returns true, unless `?version=`, which every update must have, is `index`. */
 bool docker_is_stale(struct docker_exchange *exchange, uint64_t index);
 /* Reads `?filters=` into the exchange's `data`, as filters_parse does. If that fails, it refuses and returns NULL. */
 const filter_array *docker_filters(struct docker_exchange *exchange, const char *known);
@@ -73,6 +73,8 @@ bool docker_failed(struct docker_exchange *exchange, int code, const struct erro
 bool docker_lookup_failed(struct docker_exchange *exchange, const char *kind, int code, const struct error *err);
 /* If the caller has less than `needed`, refuses with what it would take, and returns true. */
 bool docker_denied(struct docker_exchange *exchange, enum docker_access needed);
+/* Records in the audit trail that the caller is being shown the join tokens. */
+void docker_audit_tokens(struct docker_exchange *exchange);
 /* The team that confines the caller, or NULL. A handler that reads the state shows only what is that team's. */
 const struct team *docker_team(const struct docker_exchange *exchange);
 

@@ -5,7 +5,9 @@
 #include <stdarg.h>
 
 #include "manager/docker/emit.h"
+#include "proto/base/json.h"
 #include "proto/base/text.h"
+#include "proto/model/image.h"
 
 void input_fail(struct input *in, const char *format, ...)
 {
@@ -78,13 +80,6 @@ static const char *item_text(struct input *in, const char *key, const json_t *it
 	return text_or(json_string_value(item), "");
 }
 
-void input_strings(struct input *in, const json_t *object, const char *key, string_array *ret)
-{
-	const json_t *array = input_array(in, object, key);
-	for (size_t i = 0; i < json_array_size(array); i++)
-		ARRAY_PUSH(ret, xstrdup(item_text(in, key, json_array_get(array, i))));
-}
-
 void input_labels(struct input *in, const json_t *object, const char *key, label_array *ret)
 {
 	json_t *labels = input_object(in, object, key), *value;
@@ -102,7 +97,7 @@ void input_labels(struct input *in, const json_t *object, const char *key, label
 const char *input_object_labels(struct input *in, const json_t *object, label_array *ret)
 {
 	input_labels(in, object, "Labels", ret);
-	const char *stack = json_string_value(json_object_get(input_member(object, "Labels"), DOCKER_STACK_LABEL));
+	const char *stack = member_text(input_member(object, "Labels"), DOCKER_STACK_LABEL);
 	if (!text_is_empty(stack))
 		labels_remove(ret, DOCKER_STACK_LABEL);
 	return text_or(stack, "");
@@ -128,4 +123,19 @@ void input_base64(struct input *in, const json_t *object, const char *key, struc
 {
 	if (!base64_decode(text_or(input_text(in, object, key), ""), ret))
 		input_fail(in, "%s: expected base64", key);
+}
+
+int input_registry_auth(const char *header, json_t **ret, struct error *err)
+{
+	static const char *const keys[] = { "auth", "username", "password", "identitytoken" };
+	AUTO_BUFFER struct buffer text = { 0 };
+	json_auto_t *given =
+		base64_decode(header, &text) ? json_loads(buffer_text(&text), JSON_DECODE_ANY, NULL) : NULL;
+	if (!given)
+		return error_set(err, -EINVAL, "X-Registry-Auth: expected JSON in base64");
+	json_auto_t *entry = json_object();
+	for (size_t i = 0; i < COUNT_OF(keys); i++)
+		json_object_set(entry, keys[i], input_member(given, keys[i]));
+	*ret = login_normalize(entry);
+	return 0;
 }

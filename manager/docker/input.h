@@ -26,8 +26,7 @@ const char *input_text(struct input *in, const json_t *object, const char *key);
 bool input_bool(struct input *in, const json_t *object, const char *key);
 int64_t input_signed(struct input *in, const json_t *object, const char *key);
 uint64_t input_number(struct input *in, const json_t *object, const char *key, uint64_t most);
-/* These three add to `ret`, which the caller owns. */
-void input_strings(struct input *in, const json_t *object, const char *key, string_array *ret);
+/* These two add to `ret`, which the caller owns. */
 void input_labels(struct input *in, const json_t *object, const char *key, label_array *ret);
 void input_base64(struct input *in, const json_t *object, const char *key, struct buffer *ret);
 
@@ -36,3 +35,6 @@ const char *input_object_labels(struct input *in, const json_t *object, label_ar
 
 /* Decodes either alphabet of base64, with or without padding. */
 bool base64_decode(const char *text, struct buffer *ret);
+
+/* Reads the header X-Registry-Auth. `*ret` is NULL if it holds no login. */
+int input_registry_auth(const char *header, json_t **ret, struct error *err);

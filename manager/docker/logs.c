@@ -1,9 +1,9 @@
 /* GET /services/ID/logs and /tasks/ID/logs: pages of merged lines, asked for only as fast as the client reads. */
 #include <time.h>
 
+#include "manager/docker/emit.h"
 #include "manager/docker/routes.h"
 #include "manager/docker/services.h"
-#include "manager/docker/times.h"
 #include "proto/base/id.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
@@ -280,12 +280,9 @@ void docker_service_logs(struct docker_exchange *exchange)
 		stream_logs(exchange, &service->service, NULL);
 }
 
-static void stream_task_logs(struct docker_exchange *exchange, const struct task_info *task)
-{
-	stream_logs(exchange, &task->service->service, &task->task);
-}
-
 void docker_task_logs(struct docker_exchange *exchange)
 {
-	docker_with_named_task(exchange, stream_task_logs);
+	const struct task_info *task = docker_named_task(exchange);
+	if (task)
+		stream_logs(exchange, &task->service->service, &task->task);
 }

@@ -175,7 +175,7 @@ static void read_options(struct network_reading *reading, const json_t *body, st
 		json_object_set(reading->extras, "Options", kept);
 }
 
-/* It is checked although it has no effect, since new clients parse what is shown back strictly. */
+/* Checks an address although it has no effect, since newer clients refuse a malformed one that is shown back. */
 static void read_ignored_address(struct network_reading *reading, const json_t *pool, const char *key, bool has_prefix)
 {
 	const char *text = input_text(&reading->in, pool, key);

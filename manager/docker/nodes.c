@@ -8,6 +8,7 @@
 #include "proto/base/host_port.h"
 #include "proto/base/id.h"
 #include "proto/base/text.h"
+#include "proto/base/units.h"
 #include "proto/messages/messages.h"
 #include "store/state/lookup.h"
 
@@ -110,7 +111,7 @@ static void emit_description(struct buffer *out, const struct node *node)
 	emit_text(out, "OS", text_or(description->os, "linux"));
 	emit_object_end(out);
 	emit_object(out, "Resources");
-	emit_number(out, "NanoCPUs", description->cpus.count * UINT64_C(1000000000) - description->withheld_nano_cpus);
+	emit_number(out, "NanoCPUs", description->cpus.count * NANO_PER_CPU - description->withheld_nano_cpus);
 	emit_number(out, "MemoryBytes", description->memory_bytes);
 	if (description->resources.count > 0)
 		emit_generic_resources(out, &description->resources);
@@ -227,11 +228,11 @@ static void read_update(struct input *in, const json_t *spec, const struct node 
 static bool refuse_protected(struct docker_exchange *exchange, const struct node *node, const label_array *wanted)
 {
 	ARRAY_EACH(key, &exchange->manager->state->cluster.protected_labels) {
-		const char *old = labels_get(&node->labels, *key), *new = labels_get(wanted, *key);
-		if (!old == !new &&text_equal(old, new))
+		const char *had = labels_get(&node->labels, *key), *value = labels_get(wanted, *key);
+		if (!had == !value && text_equal(had, value))
 			continue;
 		docker_fail(exchange, HTTP_FORBIDDEN, "the label %s is protected; use `ctl node update %s %s%s %s`",
-			    *key, new ? "--label-add" : "--label-rm", *key, new ? "=VALUE" : "", node->name);
+			    *key, value ? "--label-add" : "--label-rm", *key, value ? "=VALUE" : "", node->name);
 		return true;
 	}
 	return false;

@@ -1,9 +1,10 @@
-/* What server.c, turns.c, exchange.c and calls.c share. Handlers see only exchange.h. */
+/* What the files that serve and answer exchanges share. The handlers of routes see only exchange.h. */
 #pragma once
 
 #include "manager/docker/connections.h"
 #include "manager/docker/exchange.h"
 
+#define JSON_TYPE "application/json"
 /* The headers of every answer, for an array of names and values. */
 #define DOCKER_HEADERS                                                                                                 \
 	"Api-Version", DOCKER_API_VERSION, "Ostype", "linux", "Docker-Experimental", "false", "Swarm",                 \
@@ -27,7 +28,7 @@ struct exchange {
 	const struct docker_route *route;
 	docker_handler *begin; /* runs at its next turn, once */
 	docker_handler *pump;  /* runs at each later turn */
-	unsigned waits;        /* for the read barrier and for calls; it is not freed or pumped meanwhile */
+	unsigned waits; /* the read barriers and calls that are under way; it is not freed or pumped until they end */
 	bool is_streaming, is_ended, is_queued;
 	bool is_audited; /* a call of its own has failed, and has been recorded if that is due */
 	struct {
@@ -61,6 +62,7 @@ void exchange_audit_failure(const struct exchange *exchange, unsigned status, co
 struct principal exchange_principal(const struct exchange *exchange);
 
 /* exchange.c */
+void exchange_begin_stream(struct exchange *exchange, const char *content_type);
 void exchange_flush(struct exchange *exchange);
-/* Ends it without a word to the client. */
+/* Ends the exchange by closing its connection, with no answer. */
 void exchange_cut_off(struct exchange *exchange);

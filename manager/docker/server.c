@@ -179,9 +179,3 @@ void docker_server_tick(struct manager *manager)
 	turns_tick(manager->docker);
 	json_cache_tick(&manager->docker->cache);
 }
-
-void docker_server_drop_cache(struct manager *manager)
-{
-	if (manager->docker)
-		json_cache_clear(&manager->docker->cache);
-}

@@ -10,5 +10,3 @@
 void docker_server_adopt(struct manager *manager, int fd, const struct docker_caller *caller);
 /* Call it at every tick. */
 void docker_server_tick(struct manager *manager);
-/* Call it before the exit. A leak checker does not look into the cache's mapping, and would report its table. */
-void docker_server_drop_cache(struct manager *manager);

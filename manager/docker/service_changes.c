@@ -91,7 +91,7 @@ void docker_service_create(struct docker_exchange *exchange)
 	post_spec(exchange, NULL);
 }
 
-/* The spec that comes with the request means nothing. */
+/* A rollback ignores the spec that comes with the request. */
 static void roll_back(struct docker_exchange *exchange, const struct service *service)
 {
 	const struct service_version *previous = docker_previous_version(service);

@@ -32,13 +32,13 @@ const struct service_info *docker_named_service(struct docker_exchange *exchange
 	return docker_failed(exchange, docker_service_find(exchange, exchange->name, &info, &err), &err) ? NULL : info;
 }
 
-/* Swarm returns to the previous spec whether it worked or not, so that one will do if none has proved good. */
+/* If no version has proved good, take the one before the current, as Swarm always does. */
 const struct service_version *docker_previous_version(const struct service *service)
 {
 	return service_last_good(service) ?: service->versions.count > 1 ? service_current(service) - 1 : NULL;
 }
 
-bool docker_hides_secrets(const struct docker_exchange *exchange, const struct service *service)
+bool docker_hides_secrets(const struct docker_exchange *exchange)
 {
 	return exchange->caller.access < DOCKER_READ_ONLY;
 }
@@ -47,7 +47,7 @@ struct spec_view docker_spec_view(const struct docker_exchange *exchange, const 
 				  const struct service_version *version)
 {
 	return (struct spec_view){ exchange->manager->state, service, version,
-				   .hides_secrets = docker_hides_secrets(exchange, service) };
+				   .hides_secrets = docker_hides_secrets(exchange) };
 }
 
 void emit_job_iteration(struct buffer *out, const struct service *service, const struct task *task)
@@ -123,7 +123,7 @@ static void emit_update_status(struct buffer *out, const struct rollout *rollout
 	emit_object_end(out);
 }
 
-/* What a job desires is the tasks that are to run now. */
+/* For a job, DesiredTasks counts only the tasks that are to run now. */
 static void emit_counts(struct buffer *out, const struct state *state, const struct service_info *info,
 			uint32_t completed)
 {
@@ -209,7 +209,7 @@ static bool is_wanted(const filter_array *filters, const struct service *service
 /* Leaves the object open. */
 static void emit_listed_service(struct docker_exchange *exchange, const struct service_info *info)
 {
-	struct cache_key key = { info->service.id, .hides_secrets = docker_hides_secrets(exchange, &info->service) };
+	struct cache_key key = { info->service.id, .hides_secrets = docker_hides_secrets(exchange) };
 	size_t from = exchange->out.size;
 	if (json_cache_emit(exchange->cache, exchange->manager->state, info, key, &exchange->out))
 		return;
@@ -226,7 +226,7 @@ static void emit_item(struct docker_exchange *exchange, const struct service_inf
 }
 
 /* A job may have a million tasks, so those that have completed are counted in steps, before it is written. */
-static void count_on(struct docker_exchange *exchange, const struct service_info *job)
+static void count_completed_step(struct docker_exchange *exchange, const struct service_info *job)
 {
 	struct job_count *count = &((struct listing *)exchange->data)->count;
 	for (int i = 0; i < TASKS_COUNTED_A_STEP; i++) {
@@ -246,7 +246,7 @@ static bool emit_next(struct docker_exchange *exchange)
 	struct listing *listing = exchange->data;
 	const struct service_info *job = service_ref_follow(&listing->count.job, state);
 	if (job && service_is_listed(&job->service) && team_owns_service(docker_team(exchange), &job->service)) {
-		count_on(exchange, job);
+		count_completed_step(exchange, job);
 		return true;
 	}
 	const struct service_info *info = cursor_next_service(&listing->cursor, state);

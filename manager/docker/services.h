@@ -12,15 +12,14 @@ const struct service_info *docker_named_service(struct docker_exchange *exchange
 /* The version that a rollback would return to, or NULL. */
 const struct service_version *docker_previous_version(const struct service *service);
 /* Whether the caller sees only what discovery needs. Cached texts differ by this, and by nothing else of the caller. */
-bool docker_hides_secrets(const struct docker_exchange *exchange, const struct service *service);
+bool docker_hides_secrets(const struct docker_exchange *exchange);
 /* The version as the caller may see it. */
 struct spec_view docker_spec_view(const struct docker_exchange *exchange, const struct service *service,
 				  const struct service_version *version);
 /*
- * Finds the task that the path names, perhaps over several turns, and hands it to `then`. If there is none, it fails
- * the exchange. The exchange's `data` must be unused, and is so again when `then` runs.
+ * The task that the path names by its id, the start of that, or a name that ends with it.
+ * If there is none, it fails the exchange and returns NULL.
  */
-typedef void docker_task_handler(struct docker_exchange *exchange, const struct task_info *task);
-void docker_with_named_task(struct docker_exchange *exchange, docker_task_handler *then);
-/* Which of a job's runs it is at. A task that is up to date has the same. */
+const struct task_info *docker_named_task(struct docker_exchange *exchange);
+/* Writes the number of the job's current run or, unless `task` is NULL, of the run that the task belongs to. */
 void emit_job_iteration(struct buffer *out, const struct service *service, const struct task *task);

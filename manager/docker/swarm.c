@@ -1,7 +1,6 @@
 #include "manager/docker/swarm.h"
 
 #include "manager/ca/authority.h"
-#include "manager/docker/auditing.h"
 #include "manager/docker/emit.h"
 #include "manager/docker/input.h"
 #include "manager/docker/nodes.h"
@@ -9,8 +8,6 @@
 #include "proto/base/text.h"
 #include "proto/messages/views.h"
 #include "proto/model/network.h"
-
-enum { NS_A_MS = 1000000 };
 
 static void emit_setting(struct buffer *out, const char *group, const char *key, uint64_t value)
 {
@@ -31,8 +28,8 @@ static void emit_cluster_members(struct buffer *out, const struct manager *manag
 	emit_raw(out, "Labels", "{}");
 	emit_setting(out, "Orchestration", "TaskHistoryRetentionLimit", cluster->settings.task_history);
 	emit_raw(out, "Raft", "{\"ElectionTick\":0,\"HeartbeatTick\":0}");
-	emit_setting(out, "Dispatcher", "HeartbeatPeriod", settings_heartbeat_ms(&cluster->settings) * NS_A_MS);
-	emit_setting(out, "CAConfig", "NodeCertExpiry", cluster->settings.certificate_life_ms * NS_A_MS);
+	emit_setting(out, "Dispatcher", "HeartbeatPeriod", settings_heartbeat_ms(&cluster->settings) * NS_PER_MS);
+	emit_setting(out, "CAConfig", "NodeCertExpiry", cluster->settings.certificate_life_ms * NS_PER_MS);
 	emit_raw(out, "TaskDefaults", "{}");
 	emit_raw(out, "EncryptionConfig", "{\"AutoLockManagers\":false}");
 	emit_object_end(out);
@@ -75,7 +72,7 @@ void docker_swarm_inspect(struct docker_exchange *exchange)
 {
 	const struct manager *manager = exchange->manager;
 	struct buffer *out = &exchange->out;
-	/* It would put the new join secrets together with the old CA, in tokens that open nothing. */
+	/* A manager that lacks the new keys would make useless tokens, of the new join secrets and the old CA. */
 	if (exchange->caller.access == DOCKER_ADMIN && !manager_has_keys(manager)) {
 		docker_refuse(exchange, -EAGAIN, KEYS_AWAITED);
 		return;
@@ -124,7 +121,7 @@ static void refuse_the_rest(struct input *in, const json_t *spec, const struct c
 {
 	const json_t *authority = input_object(in, spec, "CAConfig"), *raft = input_object(in, spec, "Raft");
 	uint64_t heartbeat_ns = input_number(in, input_object(in, spec, "Dispatcher"), "HeartbeatPeriod", INT64_MAX);
-	if (heartbeat_ns != 0 && heartbeat_ns != settings_heartbeat_ms(now) * NS_A_MS)
+	if (heartbeat_ns != 0 && heartbeat_ns != settings_heartbeat_ms(now) * NS_PER_MS)
 		input_fail(in, "HeartbeatPeriod follows from the node timeout; set that with `ctl cluster update "
 			       "--node-timeout`");
 	if (input_bool(in, input_object(in, spec, "EncryptionConfig"), "AutoLockManagers"))
@@ -150,7 +147,7 @@ static void read_settings(struct input *in, const json_t *spec, const struct clu
 	const json_t *orchestration = input_object(in, spec, "Orchestration");
 	uint64_t history = input_number(in, orchestration, "TaskHistoryRetentionLimit", MOST_TASK_HISTORY),
 		 life_ns = input_number(in, input_object(in, spec, "CAConfig"), "NodeCertExpiry", INT64_MAX),
-		 life_ms = (life_ns + NS_A_MS - 1) / NS_A_MS;
+		 life_ms = (life_ns + NS_PER_MS - 1) / NS_PER_MS;
 	if (history == 0 && input_member(orchestration, "TaskHistoryRetentionLimit"))
 		input_fail(in, "TaskHistoryRetentionLimit: expected at least 1, since the live task counts");
 	ret->task_history = history != now->task_history ? (uint32_t)history : 0;

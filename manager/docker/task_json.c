@@ -6,7 +6,7 @@
 #include "proto/base/text.h"
 #include "store/state/networks.h"
 
-/* Clients take a task that is desired to run for its slot's live one, so one that has ended must not be. */
+/* Clients take the task that is desired to run for its slot's live one, so an ended task is shown as "shutdown". */
 const char *docker_desired_state(const struct task_info *info)
 {
 	const struct task *task = &info->task;
@@ -59,7 +59,9 @@ static void emit_host_ports(struct buffer *out, const struct task_info *info)
 	emit_object_end(out);
 }
 
-/* The CLI shows Err beside a slot, so the reason for waiting goes there. A message may quote a command, or its output.
+/*
+ * The CLI shows Err beside a slot, so the reason for waiting goes there. A message may quote a command or its output,
+ * so it counts as a secret.
  */
 static void emit_status(struct buffer *out, const struct task_info *info, bool hides_secrets)
 {
@@ -139,7 +141,7 @@ static void emit_spec(struct docker_exchange *exchange, const struct task_info *
 static void emit_cached(struct docker_exchange *exchange, const struct task_info *info, struct cache_key key,
 			void (*emit)(struct docker_exchange *exchange, const struct task_info *info))
 {
-	key.hides_secrets = docker_hides_secrets(exchange, &info->service->service);
+	key.hides_secrets = docker_hides_secrets(exchange);
 	size_t from = exchange->out.size;
 	if (json_cache_emit(exchange->cache, exchange->manager->state, info->service, key, &exchange->out))
 		return;
@@ -166,7 +168,7 @@ void emit_task(struct docker_exchange *exchange, const struct task_info *info)
 		emit_number(out, "Slot", docker_task_slot(info));
 	if (docker_task_node(task) != 0)
 		emit_id(out, "NodeID", docker_task_node(task));
-	emit_status(out, info, docker_hides_secrets(exchange, service));
+	emit_status(out, info, docker_hides_secrets(exchange));
 	emit_text(out, "DesiredState", docker_desired_state(info));
 	if (task->addresses.count > 0 && !task_has_ended(task))
 		emit_attachments(out, exchange->manager->state, &task->addresses);

@@ -11,16 +11,12 @@
 #include "proto/base/text.h"
 #include "store/state/lookup.h"
 
-enum { SEARCH_STEPS_A_TURN = 4096 };
-
 struct listing {
 	filter_array filters;
 	id_array services, nodes; /* those that the filters name, sorted; none is any */
 	size_t services_done;     /* of those that are named */
 	struct cursor among_services, among_tasks;
 	struct service_ref service; /* whose tasks are being walked, or none */
-	uint64_t found;             /* in a search by the start of an id */
-	docker_task_handler *on_found;
 };
 
 static void listing_free(void *data)
@@ -30,12 +26,6 @@ static void listing_free(void *data)
 	array_clear(&listing->services);
 	array_clear(&listing->nodes);
 	free(listing);
-}
-
-static struct listing *listing_begin(struct docker_exchange *exchange)
-{
-	exchange->free_data = listing_free;
-	return exchange->data = NEW(struct listing);
 }
 
 /* A task's name is SERVICE.SLOT.ID, or SERVICE.NODE.ID in a global service. */
@@ -170,66 +160,43 @@ static int normalize_states(const filter_array *filters, struct error *err)
 void docker_task_list(struct docker_exchange *exchange)
 {
 	static const char keys[] = "_up-to-date desired-state id label name node runtime service";
-	filter_array *filters = &listing_begin(exchange)->filters;
+	struct listing *listing = exchange->data = NEW(struct listing);
+	exchange->free_data = listing_free;
+	filter_array *filters = &listing->filters;
 	struct error err;
 	int r = filters_parse(docker_argument(exchange, "filters"), keys, filters, &err);
 	if (!docker_failed(exchange, r ?: normalize_states(filters, &err), &err))
 		select_next(exchange);
 }
 
-static void hand_over(struct docker_exchange *exchange, uint64_t id, docker_task_handler *then)
+const struct task_info *docker_named_task(struct docker_exchange *exchange)
 {
-	const struct task_info *info = state_task(exchange->manager->state, id);
-	if (exchange->free_data)
-		TAKE(exchange->free_data)(TAKE(exchange->data));
-	struct error err;
-	int r = info ? team_check_task(docker_team(exchange), info, &err) : -ENOENT;
-	if (!docker_lookup_failed(exchange, "task", r, &err))
-		then(exchange, info);
-}
-
-/* The CLI shows only the start of a task's id, and finding that takes a walk of them all. */
-static void search_on(struct docker_exchange *exchange)
-{
-	struct listing *listing = exchange->data;
-	for (int steps = 0; steps < SEARCH_STEPS_A_TURN; steps++) {
-		const struct task_info *info;
-		if (!take_step(listing, exchange->manager->state, &info)) {
-			hand_over(exchange, listing->found, listing->on_found);
-			return;
-		}
-		if (!info || !id_has_prefix(info->task.id, exchange->name))
-			continue;
-		if (listing->found != 0) {
+	const struct state *state = exchange->manager->state;
+	const char *dot = strrchr(exchange->name, '.');
+	struct task_info *info = NULL;
+	uint64_t id;
+	if (id_parse(dot ? dot + 1 : exchange->name, &id)) {
+		info = state_task(state, id);
+	} else if (id_may_begin_with(exchange->name)) {
+		if (task_index_find_prefix(&state->tasks, exchange->name, &info) > 1) {
 			docker_fail(exchange, HTTP_BAD_REQUEST, "task %s is ambiguous; give more of its id",
 				    exchange->name);
-			return;
+			return NULL;
 		}
-		listing->found = info->task.id;
+		/* A one-off's task is in no listing, so only its whole id finds it. */
+		if (info && info->service->service.origin)
+			info = NULL;
 	}
-	docker_continue(exchange, search_on);
-}
-
-/* A task is named by its id, by the start of it, or by a name that ends with its id. */
-void docker_with_named_task(struct docker_exchange *exchange, docker_task_handler *then)
-{
-	const char *dot = strrchr(exchange->name, '.');
-	uint64_t id = 0;
-	if (id_parse(dot ? dot + 1 : exchange->name, &id) || !id_may_begin_with(exchange->name)) {
-		hand_over(exchange, id, then);
-		return;
-	}
-	listing_begin(exchange)->on_found = then;
-	search_on(exchange);
-}
-
-static void reply_with_task(struct docker_exchange *exchange, const struct task_info *task)
-{
-	emit_task(exchange, task);
-	docker_reply(exchange, HTTP_OK);
+	struct error err;
+	int r = info ? team_check_task(docker_team(exchange), info, &err) : -ENOENT;
+	return docker_lookup_failed(exchange, "task", r, &err) ? NULL : info;
 }
 
 void docker_task_inspect(struct docker_exchange *exchange)
 {
-	docker_with_named_task(exchange, reply_with_task);
+	const struct task_info *task = docker_named_task(exchange);
+	if (!task)
+		return;
+	emit_task(exchange, task);
+	docker_reply(exchange, HTTP_OK);
 }

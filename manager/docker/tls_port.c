@@ -33,8 +33,8 @@ struct bridge {
 
 /*
  * Docker's clients check the host's name, which a manager's own certificate lacks. So each connection gets a
- * certificate for the name that it asked for and for our addresses. Only a manager has the CA's key, so that proves as
- * much as the other does.
+ * certificate for the name that it asked for and for our addresses. Only a manager has the CA's key, so such a
+ * certificate proves as much as the manager's own.
  */
 static int certify(SSL *session, void *data)
 {

@@ -2,7 +2,7 @@
 #include "manager/docker/private.h"
 
 enum { SHARE_OF_AN_ITERATION_NS = 4000000 };
-/* One step may walk a million tasks. After one this slow we rest as long, since a commit takes several iterations. */
+/* After an iteration this slow, the exchanges rest for as long again, since a commit needs several iterations. */
 enum { SLOW_ITERATION_MS = 20, LONGEST_REST_MS = 500 };
 /* A stream gets no turn while its client has this much left to read. */
 enum { PAUSE_ABOVE = 32768 };

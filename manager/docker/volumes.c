@@ -76,7 +76,7 @@ static void emit_if_wanted(struct docker_exchange *exchange, uint64_t at)
 	const struct volume_listing *listing = exchange->data;
 	const filter_array *filters = &listing->filters;
 	const struct volume_view *first = &listing->views.items[at], *end = end_of_name(listing, first);
-	/* Scripts remove what dangles, so a volume that a slot would come back to does not. */
+	/* Scripts remove dangling volumes, so one that a slot would come back to must not count as dangling. */
 	bool dangles = true;
 	for (const struct volume_view *view = first; view < end; view++)
 		dangles &= view->slots.count == 0 && !view->storage && !text_equal(view->state, "in-use");

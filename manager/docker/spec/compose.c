@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "manager/docker/emit.h"
 #include "manager/docker/spec/view.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
@@ -187,7 +188,6 @@ static json_t *as_port(json_t *port)
 	return translate_into(json_object(), port, table);
 }
 
-#define CONTAINER "TaskTemplate.ContainerSpec."
 #define TASK "TaskTemplate."
 static const struct translation service_table[] = {
 	{ CONTAINER "Command", "entrypoint", as_entrypoint },

@@ -3,6 +3,9 @@
 
 #include <jansson.h>
 
+/* The start of the dotted path of a member of ContainerSpec. */
+#define CONTAINER "TaskTemplate.ContainerSpec."
+
 /*
  * Fills `service` from a normalized spec, and declares its volumes in `volumes`. Labels, the mode, networks, secrets,
  * configs and a seccomp profile are left out, since Compose gives those by other means.

@@ -42,7 +42,7 @@ static void emit_flag(struct buffer *out, const char *key, bool is_set)
 		emit_bool(out, key, true);
 }
 
-/* Defines the writer of a member that is one of ours as it is. */
+/* Defines the writer of a member that is one of our fields, unchanged. */
 #define PLAIN(name, emit, value)                                                                                       \
 	static void name(struct buffer *out, const char *key, const struct spec_view *view)                            \
 	{                                                                                                              \

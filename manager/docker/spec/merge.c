@@ -59,7 +59,10 @@ void labels_merge(label_array *labels, const label_array *shown, const label_arr
 	}
 }
 
-/* What was shown may be spelt otherwise in ours: a capability without its prefix, or an option with another value. */
+/*
+ * Whether an entry of our spec is the one that the client was shown. They may differ in a capability's prefix and case,
+ * or in an option's value.
+ */
 static bool is_same_entry(const char *ours, const char *shown)
 {
 	size_t name = strcspn(shown, "=");

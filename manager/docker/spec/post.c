@@ -7,6 +7,7 @@
 #include "manager/docker/spec/shape.h"
 #include "manager/docker/spec/write.h"
 #include "proto/base/id.h"
+#include "proto/base/json.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/stack/service_source.h"
@@ -138,21 +139,6 @@ static int make_edit(const struct spec_post *post, struct service_definition *po
 	return 0;
 }
 
-static int decode_login(const char *header, json_t **ret, struct error *err)
-{
-	static const char *const keys[] = { "auth", "username", "password", "identitytoken" };
-	AUTO_BUFFER struct buffer text = { 0 };
-	json_auto_t *given =
-		base64_decode(header, &text) ? json_loads(buffer_text(&text), JSON_DECODE_ANY, NULL) : NULL;
-	if (!given)
-		return error_set(err, -EINVAL, "X-Registry-Auth: expected JSON in base64");
-	json_auto_t *entry = json_object();
-	for (size_t i = 0; i < COUNT_OF(keys); i++)
-		json_object_set(entry, keys[i], input_member(given, keys[i]));
-	*ret = login_normalize(entry);
-	return 0;
-}
-
 /* Stores the login as `ctl --with-registry-auth` does. A secret that the service has named for itself stays. */
 static int add_login(const struct spec_post *post, struct services_put *put, struct error *err)
 {
@@ -160,7 +146,7 @@ static int add_login(const struct spec_post *post, struct services_put *put, str
 	json_auto_t *login = NULL;
 	if (text_is_empty(post->registry_auth) || !spec_takes_sent_login(&definition->spec))
 		return 0;
-	if (decode_login(post->registry_auth, &login, err) < 0)
+	if (input_registry_auth(post->registry_auth, &login, err) < 0)
 		return -EINVAL;
 	if (!login)
 		return 0;
@@ -197,7 +183,7 @@ static int record_posted(const struct spec_post *post, json_t *spec, struct serv
 /* A new service joins the stack that its label names, and stays there. */
 static char *choose_stack(const struct service *service, json_t *spec, string_array *warnings)
 {
-	const char *named = json_string_value(json_object_get(value_at(spec, "Labels"), DOCKER_STACK_LABEL));
+	const char *named = member_text(value_at(spec, "Labels"), DOCKER_STACK_LABEL);
 	struct error ignored;
 	const char *stack = service ? service->stack : name_check("stack", named, &ignored) == 0 ? named : NULL;
 	if (!text_equal(stack, named) && stack)
@@ -213,7 +199,7 @@ static char *choose_stack(const struct service *service, json_t *spec, string_ar
 /* Only a label that is new or changed counts, so that a later post does not undo `ctl stack deploy --team`. */
 static char *choose_team(const label_array *before, json_t *spec)
 {
-	const char *named = json_string_value(json_object_get(value_at(spec, "Labels"), TEAM_LABEL));
+	const char *named = member_text(value_at(spec, "Labels"), TEAM_LABEL);
 	return named && !text_equal(named, labels_get(before, TEAM_LABEL)) ? xstrdup(named) : NULL;
 }
 

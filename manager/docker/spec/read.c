@@ -13,8 +13,6 @@
 #include "store/state/documents.h"
 #include "store/state/networks.h"
 
-#define CONTAINER "TaskTemplate.ContainerSpec."
-
 static void warn(const struct spec_reader *reader, const char *sentence)
 {
 	if (!text_listed(reader->warnings, sentence))

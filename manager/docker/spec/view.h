@@ -7,7 +7,6 @@
 #define PROCESS_IMAGE "(process)"
 #define HOST_NETWORK "host"
 #define NO_NETWORK "none"
-#define NS_PER_MS UINT64_C(1000000)
 
 struct spec_view {
 	const struct state *state;

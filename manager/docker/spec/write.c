@@ -26,7 +26,7 @@ static uint64_t fingerprint_of(const struct member *member, const struct spec_vi
 	return XXH3_64bits(scratch->data + start, scratch->size - start);
 }
 
-/* `out` is left as it was. */
+/* Returns the member as the client posted it, if that still holds. It uses `out` for scratch, and restores it. */
 static const struct posted_member *posted_form(const struct member *member, const struct spec_view *view,
 					       struct buffer *out)
 {
@@ -55,7 +55,7 @@ static json_t *our_form(const struct member *member, const struct spec_view *vie
 	return json_incref(json_object_get(object, member->name));
 }
 
-static char *member_text(const json_t *value)
+static char *dump_member(const json_t *value)
 {
 	return must_have(json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)));
 }
@@ -68,7 +68,7 @@ static void write_with_defaults(struct buffer *out, const struct member *member,
 	json_auto_t *posted = posted_text ? json_loads(posted_text, JSON_DECODE_ANY, NULL) : NULL;
 	if (json_is_object(posted))
 		json_object_update_missing(posted, ours);
-	AUTO_FREE char *text = member_text(posted ?: ours);
+	AUTO_FREE char *text = dump_member(posted ?: ours);
 	emit_raw(out, member->name, text);
 }
 
@@ -129,7 +129,7 @@ static void record_members(const struct member *members, const struct spec_view 
 		AUTO_BUFFER struct buffer scratch = { 0 };
 		*ARRAY_ADD(&record->members) = (struct posted_member){
 			xstrdup(member->recorded_as ?: member->name),
-			posted ? member_text(posted) : NULL,
+			posted ? dump_member(posted) : NULL,
 			fingerprint_of(member, view, &scratch),
 		};
 	}
