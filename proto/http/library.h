@@ -12,8 +12,8 @@
 #define EACH_MHD_FUNCTION(DO) \
 	DO(start_daemon) DO(stop_daemon) DO(get_daemon_info) DO(run) DO(get_timeout) DO(add_connection) \
 	DO(get_connection_info) DO(lookup_connection_value) DO(suspend_connection) DO(resume_connection) \
-	DO(create_response_from_buffer) DO(create_response_from_callback) DO(create_response_for_upgrade) \
-	DO(add_response_header) DO(queue_response) DO(destroy_response) DO(upgrade_action)
+	DO(create_response_from_buffer) DO(create_response_from_callback) \
+	DO(add_response_header) DO(queue_response) DO(destroy_response)
 /* clang-format on */
 #define DECLARE_MHD_FUNCTION(name) typeof(MHD_##name) *name;
 

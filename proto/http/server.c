@@ -40,9 +40,6 @@ struct http_request {
 	size_t unsent_from;
 	void (*notify)(void *data);
 	void *notify_data;
-	http_upgraded *on_upgraded; /* until it has been called */
-	void *upgrade_data;
-	struct MHD_UpgradeResponseHandle *upgraded;
 
 	struct http_request *prev, *next;
 };
@@ -150,14 +147,6 @@ static void let_go(struct http_request *request)
 	request->owner_holds = false;
 	resume(request);
 	free_if_unused(request);
-}
-
-static void close_upgraded(struct http_request *request)
-{
-	if (!request->upgraded)
-		return;
-	mhd.upgrade_action(TAKE(request->upgraded), MHD_UPGRADE_ACTION_CLOSE);
-	run_soon(request->server);
 }
 
 static void set_response(struct http_request *request, unsigned status, const char *const *headers,
@@ -272,35 +261,10 @@ void http_write(struct http_request *request, struct bytes data)
 	resume(request);
 }
 
-static void on_upgrade(void *data, struct MHD_Connection *connection, void *state, const char *early, size_t early_size,
-		       MHD_socket fd, struct MHD_UpgradeResponseHandle *handle)
-{
-	struct http_request *request = data;
-	request->upgraded = handle;
-	/* The library closes its own descriptor, so the owner gets a copy that it can give to libuv. */
-	http_upgraded *on_upgraded = TAKE(request->on_upgraded);
-	on_upgraded(request->upgrade_data, request, fcntl(fd, F_DUPFD_CLOEXEC, 0),
-		    (struct bytes){ (uint8_t *)early, early_size });
-}
-
-void http_upgrade(struct http_request *request, const char *protocol, http_upgraded *on_upgraded, void *data)
-{
-	if (!request->connection) {
-		on_upgraded(data, request, -1, (struct bytes){ 0 });
-		return;
-	}
-	request->on_upgraded = on_upgraded;
-	request->upgrade_data = data;
-	set_response(request, MHD_HTTP_SWITCHING_PROTOCOLS, (const char *[]){ "Upgrade", protocol, NULL },
-		     mhd.create_response_for_upgrade(on_upgrade, request));
-}
-
 void http_end(struct http_request *request)
 {
-	assert(!request->on_upgraded);
 	if (request->status == 0)
 		http_disconnect(request);
-	close_upgraded(request);
 	let_go(request);
 }
 
@@ -393,13 +357,8 @@ static void on_completed(void *data, struct MHD_Connection *connection, void **s
 		uv_close((uv_handle_t *)TAKE(request->hangup), free_handle);
 	DL_DELETE(server->requests, request);
 	request->connection = NULL;
-	request->upgraded = NULL;
 	notify_owner(request);
-	http_upgraded *on_upgraded = TAKE(request->on_upgraded);
-	if (on_upgraded)
-		on_upgraded(request->upgrade_data, request, -1, (struct bytes){ 0 });
-	else
-		free_if_unused(request);
+	free_if_unused(request);
 }
 
 static void on_connection_event(void *data, struct MHD_Connection *connection, void **state,
@@ -428,7 +387,7 @@ int http_server_start(uv_loop_t *loop, int listener, const struct http_options *
 		return r;
 	AUTO_FREE struct http_server *server = NEW(struct http_server);
 	server->options = *options;
-	unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_ALLOW_UPGRADE;
+	unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME;
 	/* Without a listener, the array ends before its first option. */
 	struct MHD_OptionItem listening[] = { { fd < 0 ? MHD_OPTION_END : MHD_OPTION_LISTEN_SOCKET, fd },
 					      { MHD_OPTION_END } };
@@ -460,12 +419,10 @@ static void on_handle_closed(uv_handle_t *handle)
 
 void http_server_stop(struct http_server *server)
 {
-	/* The library refuses to stop while a connection is suspended or upgraded. */
+	/* The library refuses to stop while a connection is suspended. */
 	struct http_request *request;
-	DL_FOREACH(server->requests, request) {
+	DL_FOREACH(server->requests, request)
 		http_disconnect(request);
-		close_upgraded(request);
-	}
 	uv_close((uv_handle_t *)&server->poll, on_handle_closed);
 	uv_close((uv_handle_t *)&server->timer, on_handle_closed);
 	uv_close((uv_handle_t *)&server->runner, on_handle_closed);

@@ -1,11 +1,10 @@
 /*
  * An HTTP/1.1 server on a libuv loop, without threads. A process may have several.
  *
- * The owner answers each request in one of three ways, at once or later:
+ * The owner answers each request in one of two ways, at once or later:
  *
  *   http_reply                                  a whole body
  *   http_stream, http_write..., http_end        a body in pieces
- *   http_upgrade, http_end                      another protocol on the same connection (status 101)
  *
  * A request stays valid until http_reply or http_end, even if its client has gone or its server has stopped.
  */
@@ -80,14 +79,7 @@ size_t http_backlog(const struct http_request *request);
 /* Until the request is ended, calls `notify` when the backlog empties or the client goes. That must not call us. */
 void http_watch(struct http_request *request, void (*notify)(void *data), void *data);
 
-/*
- * Receives the connection's socket, which it must close, and the bytes that the client sent after its request. If the
- * client went away first, `fd` is -1. It is called exactly once, and http_end must follow when the socket is done with.
- */
-typedef void http_upgraded(void *data, struct http_request *request, int fd, struct bytes early);
-void http_upgrade(struct http_request *request, const char *protocol, http_upgraded *on_upgraded, void *data);
-
-/* Ends a stream once all of it is sent, or an upgraded connection. A request with no answer is cut off. */
+/* Ends a stream once all of it is sent. A request with no answer is cut off. */
 void http_end(struct http_request *request);
 /* Cuts the client off, so that it cannot take a partial body for a whole one. The request must still be ended. */
 void http_disconnect(struct http_request *request);

@@ -12,7 +12,6 @@
 enum { PATIENCE_MS = 30000, LARGEST_BODY = 16 };
 #define GET(path) "GET " path " HTTP/1.1\r\nHost: here\r\n\r\n"
 #define POST(header) "POST /in HTTP/1.1\r\nHost: here\r\n" header "\r\n\r\n"
-#define UPGRADE "GET /raw HTTP/1.1\r\nHost: here\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n"
 #define LAST_CHUNK "\r\n0\r\n\r\n"
 #define HTTP_TEST(test) cmocka_unit_test_setup_teardown(test, start_first, stop_first)
 
@@ -34,11 +33,6 @@ struct client {
 	bool is_closed;
 };
 #define AUTO_CLIENT AUTO(client_close)
-
-struct upgrade {
-	int calls, fd;
-	struct buffer early;
-};
 
 static struct service first;
 
@@ -247,46 +241,6 @@ static void a_reader_that_is_cut_off_sees_no_proper_end(void **unused)
 	assert_false(has_received(&client, LAST_CHUNK));
 }
 
-static void on_upgraded(void *data, struct http_request *request, int fd, struct bytes early)
-{
-	struct upgrade *upgrade = data;
-	upgrade->calls++;
-	upgrade->fd = fd;
-	if (early.size > 0)
-		buffer_add(&upgrade->early, early.data, early.size);
-}
-
-static void an_upgrade_hands_over_the_socket(void **unused)
-{
-	AUTO_CLIENT struct client client = ask(&first, UPGRADE "early");
-	struct http_request *request = next_request();
-	struct upgrade upgrade = { 0 };
-	http_upgrade(request, "tcp", on_upgraded, &upgrade);
-	RUN_UNTIL(upgrade.calls > 0 && has_received(&client, "Upgrade: tcp"));
-	assert_contains(buffer_text(&client.received), "HTTP/1.1 101 ");
-	struct client ours = { .fd = upgrade.fd, .received = upgrade.early };
-	say(&client, " and late");
-	RUN_UNTIL(has_received(&ours, "early and late"));
-	say(&ours, "raw bytes");
-	RUN_UNTIL(has_received(&client, "\r\n\r\nraw bytes"));
-	client_close(&ours);
-	http_end(request);
-	RUN_UNTIL(receive(&client));
-	assert_int_equal(upgrade.calls, 1);
-}
-
-static void an_upgrade_of_a_client_that_has_gone_gets_no_socket(void **unused)
-{
-	AUTO_CLIENT struct client client = ask(&first, UPGRADE);
-	struct http_request *request = next_request();
-	struct upgrade upgrade = { 0 };
-	http_disconnect(request);
-	http_upgrade(request, "tcp", on_upgraded, &upgrade);
-	RUN_UNTIL(upgrade.calls > 0);
-	assert_int_equal(upgrade.fd, -1);
-	http_end(request);
-}
-
 static void a_body_above_the_limit_never_reaches_the_owner(void **unused)
 {
 	AUTO_CLIENT struct client announced = ask(&first, POST("Content-Length: 17"));
@@ -301,18 +255,10 @@ static void stopping_closes_open_requests_and_leaves_them_valid(void **unused)
 {
 	AUTO_CLIENT struct client waiter = ask(&first, GET("/later"));
 	struct http_request *deferred = next_request();
-	AUTO_CLIENT struct client upgrader = ask(&first, UPGRADE);
-	struct http_request *upgraded = next_request();
-	struct upgrade upgrade = { 0 };
-	http_upgrade(upgraded, "tcp", on_upgraded, &upgrade);
-	RUN_UNTIL(upgrade.calls > 0);
 	http_server_stop(TAKE(first.server));
-	RUN_UNTIL(receive(&waiter) && receive(&upgrader));
-	assert_true(http_is_gone(deferred) && http_is_gone(upgraded));
+	RUN_UNTIL(receive(&waiter));
+	assert_true(http_is_gone(deferred));
 	reply(deferred, "too late");
-	close(upgrade.fd);
-	buffer_clear(&upgrade.early);
-	http_end(upgraded);
 }
 
 int main(void)
@@ -324,8 +270,6 @@ int main(void)
 		HTTP_TEST(a_stream_arrives_piece_by_piece),
 		HTTP_TEST(a_slow_reader_builds_a_backlog_and_loses_nothing),
 		HTTP_TEST(a_reader_that_is_cut_off_sees_no_proper_end),
-		HTTP_TEST(an_upgrade_hands_over_the_socket),
-		HTTP_TEST(an_upgrade_of_a_client_that_has_gone_gets_no_socket),
 		HTTP_TEST(a_body_above_the_limit_never_reaches_the_owner),
 		HTTP_TEST(stopping_closes_open_requests_and_leaves_them_valid),
 	};
