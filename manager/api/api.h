@@ -17,7 +17,10 @@ bool api_has_route(uint32_t method);
 typedef void outcome_handler(struct manager *manager, struct call *call, const struct outcome *outcome);
 void api_submit(struct manager *manager, struct call *call, enum op op, const void *payload, outcome_handler *next);
 outcome_handler api_reply_with_outcome;
-/* Answers a repeated request from its receipt, if it has one. Planning moves again would find them under way. */
+/*
+ * Answers a repeated request from its receipt, and returns whether it had one. It is for handlers that plan moves,
+ * since planning again would find the first plan's moves under way.
+ */
 bool api_repeats_reply(const struct manager *manager, struct call *call);
 /* The read barrier: runs `next` once our state holds all that was committed before the call. */
 void api_catch_up(struct manager *manager, struct call *call, call_handler *next);
@@ -38,8 +41,7 @@ void api_reply_with_certificate(struct manager *manager, struct call *call, EVP_
 /* Checks a request before it is routed, so that bad input never enters the log. */
 typedef int request_check(const void *request, struct error *err);
 request_check check_services_put, check_services_scale, check_node_update, check_cluster_update, check_context_create,
-	check_document_relabel;
-request_check check_team_put;
+	check_document_relabel, check_team_put;
 
 call_handler handle_join, handle_renew, handle_token_rotate, handle_context_create, handle_context_list;
 call_handler handle_renew_key, handle_rotation_watch;

@@ -35,7 +35,7 @@ void handle_audit_list(struct manager *manager, struct call *call)
 		reply_with_page(manager, call);
 		return;
 	}
-	/* Whoever has just been refused expects to find that here. */
+	/* Commit the waiting records first, so that a refusal of a moment ago is listed. */
 	audit_backlog_flush(manager);
 	api_catch_up(manager, call, reply_with_page);
 }

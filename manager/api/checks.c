@@ -150,3 +150,8 @@ int check_cluster_update(const void *request, struct error *err)
 		return error_set(err, -EINVAL, "expected a task history of at most %d", MOST_TASK_HISTORY);
 	return 0;
 }
+
+int check_team_put(const void *request, struct error *err)
+{
+	return team_put_check(request, err);
+}

@@ -4,24 +4,16 @@
 #include "manager/audit/audit.h"
 #include "manager/peers/contact.h"
 #include "manager/peers/links.h"
+#include "manager/views/settings.h"
 #include "proto/base/text.h"
-#include "proto/messages/explanation.h"
 #include "proto/messages/views.h"
 #include "store/apply/apply.h"
 #include "store/state/lookup.h"
-#include "store/state/networks.h"
-#include "store/state/service_leases.h"
 
 static enum manager_role role_of(const struct consensus_status *status, uint64_t id)
 {
 	const struct member *member = consensus_member(status, id);
 	return member ? member->role : MANAGER_SPARE;
-}
-
-static char *release_of(const struct manager *manager, uint64_t id)
-{
-	const struct release *release = links_release(manager, id);
-	return id == manager->id ? PADDOCK_VERSION : release ? (char *)release->name : NULL;
 }
 
 void handle_cluster_status(struct manager *manager, struct call *call)
@@ -31,29 +23,26 @@ void handle_cluster_status(struct manager *manager, struct call *call)
 	const struct manager_record *leader = state_manager(state, status.leader);
 	struct cluster_view view = { .id = state->cluster.id,
 				     .leader = leader ? leader->name : NULL,
-				     .settings = state->cluster.settings,
+				     .settings = settings_in_effect(state->cluster.settings),
 				     .term = status.term,
 				     .index = status.applied_index,
 				     .snapshot_index = status.snapshot_index,
 				     .version = state->cluster.version };
 	view.settings.protected_labels = state->cluster.protected_labels;
-	qos_settings_update(&view.settings.qos, &(struct qos_settings){ 0 });
-	view.settings.defaults = settings_defaults(&view.settings);
-	view.settings.packing = view.settings.packing ?: PACKING_SPREAD;
-	view.settings.encrypt_networks = view.settings.encrypt_networks ?: ENCRYPT_WHERE_ASKED;
 	ARRAY_EACH(record, &state->managers)
-		*ARRAY_ADD(&view.managers) = (struct manager_view){ .id = record->id,
-								    .name = record->name,
-								    .address = record->address,
-								    .role = role_of(&status, record->id),
-								    .reachable = contact_reaches(manager, record->id),
-								    .leader = record == leader,
-								    .release = release_of(manager, record->id) };
+		*ARRAY_ADD(&view.managers) =
+			(struct manager_view){ .id = record->id,
+					       .name = record->name,
+					       .address = record->address,
+					       .role = role_of(&status, record->id),
+					       .reachable = contact_reaches(manager, record->id),
+					       .leader = record == leader,
+					       .release = (char *)links_release_name(manager, record->id) };
 	call_reply(call, &view);
 	array_clear(&view.managers);
 }
 
-/* Asking for the defaults that hold already needs no upgrade of anything. */
+/* Stating the defaults needs cluster version 2, so drop a request for those that are in effect already. */
 static void drop_unchanged_defaults(const struct state *state, struct cluster_settings *wanted)
 {
 	if (wanted->defaults == (int)settings_defaults(&state->cluster.settings))
@@ -75,130 +64,9 @@ void handle_cluster_update(struct manager *manager, struct call *call)
 		api_catch_up(manager, call, submit_settings);
 }
 
-static json_t *settings_json(struct cluster_settings settings)
-{
-	qos_settings_update(&settings.qos, &(struct qos_settings){ 0 });
-	settings.defaults = settings_defaults(&settings);
-	settings.packing = settings.packing ?: PACKING_SPREAD;
-	settings.encrypt_networks = settings.encrypt_networks ?: ENCRYPT_WHERE_ASKED;
-	return schema_to_json(&cluster_settings_schema, &settings);
-}
-
-/* Adds a change for each service and network where the name would give something else under the new settings. */
-static void add_endpoint_changes(const struct state *state, const struct cluster_settings *after,
-				 field_change_array *ret)
-{
-	AUTO(virtual_ip_budget_clear) struct virtual_ip_budget budget = { 0 };
-	TABLE_EACH(info, state->services) {
-		const struct service *service = &info->service;
-		bool wants = service_wants_virtual_ips(service, after);
-		if (wants == service_wants_virtual_ips(service, &state->cluster.settings))
-			continue;
-		ARRAY_EACH(joined, &info->networks) {
-			const struct network *network = state_network(state, joined->network);
-			if (wants ? network->removed || !networking_attachment(service_profile(info)->spec.networking,
-									       network->name)
-				  : !key_is_address(joined->key))
-				continue;
-			const char *to = !wants ? "its tasks"
-					 : virtual_ip_budget_take(&budget, state, network)
-						 ? "a virtual IP"
-						 : "its tasks, since the network has no address to spare";
-			*ARRAY_ADD(ret) = (struct field_change){
-				xasprintf("the name %s on %s", service->name, network->name),
-				xstrdup(wants ? "its tasks" : ipv4_text((uint32_t)joined->key).text), xstrdup(to)
-			};
-		}
-	}
-}
-
-/* The cluster keeps no stack files, so it cannot say which services have these keys. */
-static void add_key_change(const struct cluster_settings *before, const struct cluster_settings *after,
-			   field_change_array *ret)
-{
-	bool honours = settings_defaults(after) >= DEFAULTS_1_1;
-	if (settings_defaults(before) != settings_defaults(after))
-		*ARRAY_ADD(ret) =
-			(struct field_change){ xstrdup("restart, tty, links and logging, at a stack's next deploy"),
-					       xstrdup(honours ? "ignored" : "honoured"),
-					       xstrdup(honours ? "honoured" : "ignored") };
-}
-
-static void add_hold_change(const struct cluster_settings *before, const struct cluster_settings *after,
-			    field_change_array *ret)
-{
-	bool holds = settings_defaults(after) >= DEFAULTS_1_1;
-	if (settings_defaults(before) != settings_defaults(after))
-		*ARRAY_ADD(ret) = (struct field_change){ xstrdup("room for a waiting task that cannot evict"),
-							 xstrdup(holds ? "not held" : "held"),
-							 xstrdup(holds ? "held" : "not held") };
-}
-
-/* The defaults give a secret its mode when its service is deployed, and the spec does not say whether they did. */
-static void add_secret_changes(const struct state *state, const struct cluster_settings *after, field_change_array *ret)
-{
-	if (settings_defaults(after) == settings_defaults(&state->cluster.settings))
-		return;
-	uint32_t narrow = DEFAULT_DOCUMENT_MODE(DOCUMENT_SECRET);
-	bool widens = settings_defaults(after) >= DEFAULTS_1_1;
-	uint32_t from = widens ? narrow : CONTAINER_SECRET_MODE, to = widens ? CONTAINER_SECRET_MODE : narrow;
-	TABLE_EACH(info, state->services) {
-		const struct service_spec *spec = &service_profile(info)->spec;
-		ARRAY_EACH(use, &spec->documents)
-			if (spec->container && service_is_listed(&info->service) && use->kind == DOCUMENT_SECRET &&
-			    use->mode == from)
-				*ARRAY_ADD(ret) = (struct field_change){
-					xasprintf("the mode of the secret %s in %s", use->name, info->service.name),
-					xasprintf("0%o", from),
-					xasprintf("0%o from its next deploy, unless it states a mode", to)
-				};
-	}
-}
-
-/* The same holds for a mount of docker.sock. */
-static void add_socket_changes(const struct state *state, const struct cluster_settings *after, field_change_array *ret)
-{
-	if (settings_defaults(after) == settings_defaults(&state->cluster.settings))
-		return;
-	bool serves = settings_defaults(after) >= DEFAULTS_1_1;
-	TABLE_EACH(info, state->services) {
-		const struct container *container = service_profile(info)->spec.container;
-		if (service_is_listed(&info->service) && container_mounts_docker_socket(container) &&
-		    container->docker_api == (serves ? DOCKER_API_DEFAULT : DOCKER_API_DISCOVERY))
-			*ARRAY_ADD(ret) =
-				(struct field_change){ xasprintf("docker_api of %s", info->service.name),
-						       xstrdup(serves ? "host" : "discovery"),
-						       xasprintf("%s from its next deploy, unless it states one",
-								 serves ? "discovery" : "host") };
-	}
-}
-
-/* Lists the keys that change, and each node on which a label would begin or cease to count. */
-static void add_label_changes(const struct state *state, const string_array *keys, bool protects,
-			      field_change_array *ret)
-{
-	ARRAY_EACH(key, keys) {
-		if (text_listed(&state->cluster.protected_labels, *key) == protects)
-			continue;
-		*ARRAY_ADD(ret) = (struct field_change){ xasprintf("the label %s", *key),
-							 xstrdup(protects ? "not protected" : "protected"),
-							 xstrdup(protects ? "protected" : "not protected") };
-		TABLE_EACH(info, state->nodes) {
-			const struct node *node = &info->node;
-			const char *value =
-				labels_get(protects ? &node->description.labels : &node->ignored_labels, *key);
-			if (value && !labels_get(&node->labels, *key))
-				*ARRAY_ADD(ret) = (struct field_change){ xasprintf("%s=%s from the agent of %s", *key,
-										   value, node->name),
-									 xstrdup(protects ? "counts" : "ignored"),
-									 xstrdup(protects ? "ignored" : "counts") };
-		}
-	}
-}
-
 void handle_cluster_preview(struct manager *manager, struct call *call)
 {
-	struct cluster_settings *wanted = call->request, after = manager->state->cluster.settings;
+	struct cluster_settings *wanted = call->request;
 	struct error err;
 	drop_unchanged_defaults(manager->state, wanted);
 	if (replica_check_version(manager->replica, OP_CLUSTER_UPDATE, wanted, &err) < 0) {
@@ -207,17 +75,8 @@ void handle_cluster_preview(struct manager *manager, struct call *call)
 	}
 	if (api_failed(call, apply_check_protected_labels(&manager->state->cluster, wanted, &err), &err))
 		return;
-	settings_update(&after, wanted);
-	json_auto_t *from = settings_json(manager->state->cluster.settings), *to = settings_json(after);
 	field_change_array changes = { 0 };
-	field_changes_add(from, to, &changes);
-	add_endpoint_changes(manager->state, &after, &changes);
-	add_key_change(&manager->state->cluster.settings, &after, &changes);
-	add_hold_change(&manager->state->cluster.settings, &after, &changes);
-	add_secret_changes(manager->state, &after, &changes);
-	add_socket_changes(manager->state, &after, &changes);
-	add_label_changes(manager->state, &wanted->protected_labels, true, &changes);
-	add_label_changes(manager->state, &wanted->unprotected_labels, false, &changes);
+	settings_preview(manager->state, wanted, &changes);
 	ARRAY_EACH(change, &changes) {
 		call_item(call, change);
 		schema_clear(&field_change_schema, change);

@@ -137,7 +137,10 @@ static int admit_image_resolve(const struct admission *admission, void *request)
 		       : team_refuse(admission->team, "secret", login, admission->err);
 }
 
-/* `secret create`, `network create` and `service update --with-registry-auth` name no stack, but STACK_NAME does. */
+/*
+ * `secret create`, `network create` and `service update --with-registry-auth` name no stack. For a deployer, an object
+ * named STACK_NAME goes into that stack.
+ */
 static void choose_stack(const struct admission *admission, struct services_put *put)
 {
 	const char *name = put->documents.count > 0  ? put->documents.items[0].name

@@ -17,7 +17,7 @@ struct dry_run {
 	const struct schema *schema;
 	dry_run_work *work;
 	dry_run_done *done;
-	bool is_in_line;      /* of those that are, only the oldest has a child */
+	bool is_in_line;      /* it came by dry_run_queue; of those, only the oldest has a child */
 	struct buffer answer; /* an enum status in one byte; then the packed answer, or the message */
 	struct dry_run *prev, *next;
 };

@@ -214,7 +214,7 @@ static void ask_to_look_up(struct manager *manager, struct call *call, const str
 			.method = METHOD_RESOLVE_IMAGE, .body = lookup, .on_answer = relay_end_call, .data = call });
 }
 
-/* Swarm asks the registry from a manager, so a node with that role comes first, and gets the caller's login. */
+/* Has a node ask the registry, with the caller's login. One with the role manager is preferred, as in Swarm. */
 static void describe_image(struct manager *manager, struct call *call)
 {
 	const char *image = ((const struct image_lookup *)call->request)->image;

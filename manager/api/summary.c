@@ -28,7 +28,7 @@ static void add_node(struct cluster_summary *summary, const struct node_info *in
 			    &(struct troubled_node){ node->name, node->state, node->description.conditions });
 }
 
-/* A pending task may have a reason of its own, such as a restart delay. Those that wait are mostly the newest. */
+/* A pending task may have a reason of its own, such as a restart delay. Only the newest are searched. */
 static const struct task_info *recent_pending_task(const struct service_info *service)
 {
 	const struct task_info *task = service->tasks;

@@ -7,11 +7,6 @@
 #include "store/state/lookup.h"
 #include "store/state/references.h"
 
-int check_team_put(const void *request, struct error *err)
-{
-	return team_put_check(request, err);
-}
-
 static char *warn_of_unknown_key(const char *key, const amount_array *offered)
 {
 	static const char *const built_in[] = { QUOTA_CPUS, QUOTA_MEMORY, QUOTA_EXCLUSIVE_CPUS, QUOTA_TASKS };

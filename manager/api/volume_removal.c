@@ -67,7 +67,7 @@ static void forget(struct volume_removal *removal)
 		finish(removal, 0, NULL);
 }
 
-/* Marks are counted, so another removal's stays. */
+/* Marks are counted, so the volume stays marked if another removal is under way. */
 static void on_unmarked(void *data, const struct outcome *outcome)
 {
 	struct volume_removal *removal = data;

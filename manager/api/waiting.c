@@ -30,7 +30,7 @@ static bool is_over(struct manager *manager, struct waiting *waiting, bool is_ti
 	}
 	uint64_t begun_ns = uv_hrtime();
 	bool is_unchanged = waiting->checked_index == manager->state->index;
-	/* One that is done and unchanged only looks at the clock, so it needs no pause. */
+	/* A wait that is only settling, on an unchanged state, just reads the clock. So it needs no pause. */
 	bool is_paused = begun_ns < waiting->paused_until_ns && !(is_unchanged && waiting->done_ms != 0);
 	if ((is_unchanged && !is_tick) || is_paused)
 		return false;

@@ -51,7 +51,6 @@ static bool find_by_id(const struct manager *manager, uint64_t id, struct shown_
 			if (text_equal(each->name, info->node.name))
 				ret->manager = each;
 	} else if (record) {
-		const struct release *release = links_release(manager, id);
 		*ret = (struct shown_node){ .manager = record };
 		ret->node.id = id;
 		ret->node.name = record->name;
@@ -59,7 +58,7 @@ static bool find_by_id(const struct manager *manager, uint64_t id, struct shown_
 		ret->node.role = NODE_MANAGER;
 		ret->node.state = contact_reaches(manager, id) ? NODE_READY : NODE_DOWN;
 		ret->node.availability = AVAILABILITY_DRAIN;
-		ret->node.release = id == manager->id ? PADDOCK_VERSION : release ? (char *)release->name : NULL;
+		ret->node.release = (char *)links_release_name(manager, id);
 	}
 	return info || record;
 }

@@ -70,7 +70,7 @@ int monitor_start(struct manager *manager, const char *address, struct error *er
 			     err);
 }
 
-/* This measures the plan and not its `apply`, which every manager runs, and runs again at each start. */
+/* This measures the plan and not its `apply`, since every manager runs that, and replays it at each start. */
 void monitor_note_plan(struct monitor *monitor, const struct state *state, const struct plan *plan)
 {
 	uint64_t wall_ms = clock_wall_ms();

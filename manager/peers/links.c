@@ -219,6 +219,12 @@ const struct release *links_release(const struct manager *manager, uint64_t peer
 	return link && link->release.version != 0 ? &link->release : NULL;
 }
 
+const char *links_release_name(const struct manager *manager, uint64_t id)
+{
+	const struct release *release = links_release(manager, id);
+	return id == manager->id ? PADDOCK_VERSION : release ? release->name : NULL;
+}
+
 int links_accept(struct manager *manager, struct rpc *rpc, struct error *err)
 {
 	uint64_t id = rpc_peer(rpc)->id;

@@ -17,6 +17,8 @@ bool links_can_send(const struct manager *manager, uint64_t peer);
 /* What a manager said in the hello of the present connection to it, or else of the last; NULL if there has been none.
  */
 const struct release *links_release(const struct manager *manager, uint64_t peer);
+/* The name of that release, or NULL. `id` may be this manager's own. */
+const char *links_release_name(const struct manager *manager, uint64_t id);
 
 /* For connections that other managers dial. */
 int links_accept(struct manager *manager, struct rpc *rpc, struct error *err);

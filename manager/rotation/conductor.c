@@ -110,7 +110,7 @@ static bool reseal_documents(struct manager *manager)
 	return !document && reseal.documents.count == 0;
 }
 
-/* Makes what the step begins with. */
+/* Puts into the command the keys, certificates and secrets that the next step needs. */
 static int fill_in(const struct manager *manager, struct rotation_advance *advance, struct error *err)
 {
 	const struct cluster *cluster = &manager->state->cluster;

@@ -1,4 +1,4 @@
-/* Says where a request's `endpoint_mode: vip` cannot be honoured. It is pure. */
+/* Warns where a deploy's `endpoint_mode: vip`, or a network's MTU, cannot be honoured. */
 #pragma once
 
 #include "store/state/state.h"

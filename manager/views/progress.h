@@ -1,4 +1,4 @@
-/* Reports how far a deploy, an update or a drain has come, for clients that wait on it. */
+/* Reports how far a deploy, an update or a removal has come, for clients that wait on it. */
 #pragma once
 
 #include "proto/messages/views.h"
@@ -18,4 +18,9 @@ struct progress service_progress(const struct state *state, uint64_t id, uint32_
  * too. With NEVER, every failure is excused.
  */
 struct progress service_progress_since(const struct state *state, uint64_t id, uint32_t version, uint64_t since_ms);
-struct progress drain_progress(const struct state *state, uint64_t id);
+
+struct slot;
+/* Returns why it is no use to wait longer for the slot's newest task, or NULL. */
+const char *slot_why_hopeless(const struct state *state, const struct slot *slot);
+/* Appends "; " and what holds up a task that has a node and does not serve yet. */
+void progress_write_starting(const struct task_info *info, struct buffer *text);

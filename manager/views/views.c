@@ -15,7 +15,7 @@ struct service_view view_service(const struct state *state, const struct service
 	/* The first cluster version records neither a service's own labels nor when it was created. */
 	bool has_header = cluster_is_at(state, CLUSTER_1_1);
 	uint64_t next_run_ms = 0;
-	struct error ignored; /* the last run has the leader's fault */
+	struct error ignored; /* the leader records such a fault in the job's run, which the view shows */
 	if (current->spec.schedule)
 		schedule_next(current->spec.schedule, service->run.handled_ms, &next_run_ms, &ignored);
 	bool has_run = current->spec.schedule && (service->run.number > 0 || service->run.fault);

@@ -2,6 +2,7 @@
 
 #include "manager/orchestrator/dependencies.h"
 #include "manager/orchestrator/orchestrator.h"
+#include "manager/views/drain.h"
 #include "manager/views/progress.h"
 #include "manager/views/restarts.h"
 

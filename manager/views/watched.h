@@ -1,4 +1,4 @@
-/* The progress of all that one change is waited for. */
+/* The progress of everything that a client waits for after one change: services, drains and restarts. */
 #pragma once
 
 #include "proto/messages/views.h"

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "manager/scheduler/rebalance.h"
+#include "manager/views/drain.h"
 #include "manager/views/progress.h"
 #include "proto/base/id.h"
 #include "proto/base/text.h"
