@@ -110,12 +110,11 @@ int ctl_rotation(struct ctl *ctl);
 extern const struct option_row backup_options[];
 int ctl_backup(struct ctl *ctl);
 
-/* context.c: points the client at a socket or a context, as the options and the environment say. */
-int ctl_choose_manager(struct ctl *ctl);
-
 /* explain.c */
 extern const struct option_row explain_options[];
 int ctl_explain(struct ctl *ctl);
+
+/* preview.c */
 int ctl_preview(struct ctl *ctl, const struct services_put *put);
 
 /* verify.c, topology.c */

@@ -7,6 +7,7 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 #include "proto/base/version.h"
+#include "tools/ctl/calls/connect.h"
 #include "tools/ctl/ctl.h"
 #include "tools/ctl/flags/docker_spellings.h"
 

@@ -8,6 +8,7 @@
 #include "agent/isolate/hierarchy.h"
 #include "agent/node/discover.h"
 #include "proto/base/files.h"
+#include "proto/base/json.h"
 #include "proto/base/text.h"
 #include "tools/paddock/offer.h"
 #include "tools/paddock/paddock.h"
@@ -102,9 +103,7 @@ static void print_table(const json_t *rows)
 	printf(line, "CHECK", "STATE", "MESSAGE");
 	for (size_t i = 0; i < json_array_size(rows); i++) {
 		const json_t *row = json_array_get(rows, i), *advice = json_object_get(row, "advice");
-		printf(line, json_string_value(json_object_get(row, "name")),
-		       json_string_value(json_object_get(row, "state")),
-		       json_string_value(json_object_get(row, "message")));
+		printf(line, member_text(row, "name"), member_text(row, "state"), member_text(row, "message"));
 		if (json_is_string(advice))
 			printf(line, "", "     ->", json_string_value(advice));
 	}

@@ -4,7 +4,7 @@
 #include "proto/base/text.h"
 #include "proto/messages/images.h"
 #include "tools/ctl/calls/user_logins.h"
-#include "tools/ctl/flags/service_flags.h"
+#include "tools/ctl/flags/flag_parts.h"
 
 /* Longer than a node waits for a silent registry, so that its own reason is the one that the user sees. */
 enum { LOOKUP_PATIENCE_MS = 3 * 60 * 1000 };

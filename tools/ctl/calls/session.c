@@ -14,6 +14,7 @@
 #include "proto/base/log.h"
 #include "proto/base/text.h"
 #include "proto/messages/exec.h"
+#include "tools/ctl/calls/connect.h"
 #include "tools/ctl/output/output.h"
 
 enum { FIRST_RETRY_MS = 10, RETRY_MS = 200, INPUT_CHUNK = 65536 };

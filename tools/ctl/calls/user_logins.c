@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "proto/base/files.h"
+#include "proto/base/json.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
@@ -68,8 +69,8 @@ static int ask_helper(const char *helper, const char *server, json_t **ret, stru
 	if (status < 0 || (status > 0 && strstr(buffer_text(&output), "credentials not found")))
 		return MIN(status, 0);
 	json_auto_t *answer = status == 0 ? json_loads(buffer_text(&output), 0, NULL) : NULL;
-	const char *user = json_string_value(json_object_get(answer, "Username"));
-	const char *secret = json_string_value(json_object_get(answer, "Secret"));
+	const char *user = member_text(answer, "Username");
+	const char *secret = member_text(answer, "Secret");
 	if (!user || !secret)
 		return error_set(err, -EIO, "%.100s gave no login for %.100s", program, server);
 	json_auto_t *entry = text_equal(user, "<token>") ? json_pack("{s:s}", "identitytoken", secret)

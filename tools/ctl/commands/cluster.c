@@ -167,15 +167,12 @@ static int update(struct ctl *ctl)
 	ARRAY_EACH(use, &ctl->options.used)
 		if (text_equal(use->row->name, "qos") && read_class(use->value, &settings.qos, &ctl->err) < 0)
 			return error_prefix(&ctl->err, -EINVAL, "--qos");
-	const char *defaults = option_value(&ctl->options, "defaults");
-	if (defaults && enum_parse(defaults_names + 1, defaults, &settings.defaults, &ctl->err) < 0)
-		return error_prefix(&ctl->err, -EINVAL, "--defaults");
-	const char *packing = option_value(&ctl->options, "packing");
-	if (packing && enum_parse(packing_names + 1, packing, &settings.packing, &ctl->err) < 0)
-		return error_prefix(&ctl->err, -EINVAL, "--packing");
-	const char *encrypts = option_value(&ctl->options, "encrypt-networks");
-	if (encrypts && enum_parse(cluster_encryption_names + 1, encrypts, &settings.encrypt_networks, &ctl->err) < 0)
-		return error_prefix(&ctl->err, -EINVAL, "--encrypt-networks");
+	/* The first name of each table stands for "not stated", which a user cannot give. */
+	if (option_choice(&ctl->options, "defaults", defaults_names + 1, &settings.defaults, &ctl->err) < 0 ||
+	    option_choice(&ctl->options, "packing", packing_names + 1, &settings.packing, &ctl->err) < 0 ||
+	    option_choice(&ctl->options, "encrypt-networks", cluster_encryption_names + 1, &settings.encrypt_networks,
+			  &ctl->err) < 0)
+		return -EINVAL;
 	if (schema_equal(&cluster_settings_schema, &settings, &(struct cluster_settings){ 0 }))
 		return error_set(&ctl->err, -EINVAL,
 				 "expected --node-timeout, --task-history-limit, --cert-expiry, --qos, "

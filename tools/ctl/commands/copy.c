@@ -43,19 +43,19 @@ static int run_with_child(struct ctl *ctl, struct session *session, const char *
 			  int *ret_status)
 {
 	const struct copy_request *request = session->start.copy;
-	int ends[2], ending = 0, childs = request->is_into_task;
+	int ends[2], ending = 0, childs_end = request->is_into_task ? 1 : 0;
 	pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
 	if (child < 0)
 		return error_errno(&ctl->err, "cannot fork");
 	if (child == 0) {
-		close(ends[!childs]);
-		local->code = copy_here(request, path, ends[childs], &local->err);
+		close(ends[!childs_end]);
+		local->code = copy_here(request, path, ends[childs_end], &local->err);
 		_exit(0);
 	}
-	close(ends[childs]);
-	*(request->is_into_task ? &session->input : &session->output) = ends[!childs];
+	close(ends[childs_end]);
+	*(request->is_into_task ? &session->input : &session->output) = ends[!childs_end];
 	int r = session_run(ctl, session, ret_status);
-	close(ends[!childs]);
+	close(ends[!childs_end]);
 	if (waitpid(child, &ending, 0) < 0 || ending != 0)
 		local->code = error_set(&local->err, -EIO, "the copy was interrupted");
 	return r;

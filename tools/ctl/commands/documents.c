@@ -38,20 +38,11 @@ static int update(struct ctl *ctl)
 	return put_document(ctl, true);
 }
 
-static void write_services(json_t *row, struct buffer *cell)
-{
-	write_texts(json_object_get(row, "services"), ",", cell);
-}
-
 static int list(struct ctl *ctl)
 {
 	static const struct column columns[] = {
-		{ "ID", "id" },
-		{ "NAME", "name" },
-		{ "VERSION", "version" },
-		{ "CREATED", "created" },
-		{ "SERVICES", .write = write_services },
-		{ 0 },
+		{ "ID", "id" },           { "NAME", "name" },         { "VERSION", "version" },
+		{ "CREATED", "created" }, { "SERVICES", "services" }, { 0 },
 	};
 	return print_listing(ctl, METHOD_DOCUMENT_LIST, &(struct document_request){ kind_of(ctl) }, columns);
 }

@@ -1,9 +1,9 @@
-/* Prints the answers to `service explain` and `stack deploy --dry-run`. */
-#include "proto/base/log.h"
+/* `service explain`. */
 #include "proto/base/text.h"
 #include "proto/messages/explanation.h"
 #include "proto/messages/messages.h"
 #include "tools/ctl/output/output.h"
+#include "tools/ctl/output/shares.h"
 
 const struct option_row explain_options[] = {
 	{ "save", "FILE", "also write the case as a scenario for `paddock simulate`" }, { 0 }
@@ -36,23 +36,6 @@ static void print_section(struct ctl *ctl, const char *title, json_t *rows, cons
 		printf("\n%s:\n", title);
 		print_rows(ctl, rows, columns);
 	}
-}
-
-static void print_shares(const char *verb, const node_share_array *shares)
-{
-	enum { NODES_NAMED = 12 };
-	AUTO_BUFFER struct buffer places = { 0 };
-	uint32_t tasks = 0;
-	for (size_t i = 0; i < shares->count; i++) {
-		tasks += shares->items[i].tasks;
-		if (i < NODES_NAMED)
-			buffer_printf(&places, "%s%u on %s", i > 0 ? ", " : "", shares->items[i].tasks,
-				      shares->items[i].node);
-	}
-	if (shares->count > NODES_NAMED)
-		buffer_printf(&places, ", and on %zu more nodes", shares->count - NODES_NAMED);
-	if (tasks > 0)
-		print_line("  would %s %u task%s: %s", verb, tasks, plural(tasks), buffer_text(&places));
 }
 
 static void print_gang(const struct explanation *explanation)
@@ -143,39 +126,4 @@ int ctl_explain(struct ctl *ctl)
 	else
 		print_explanation(ctl, &explanation, json);
 	return path ? save(path, &scenario, &ctl->err) : 0;
-}
-
-static void print_service_preview(const struct service_preview *service)
-{
-	print_line("%s: %s%s", service->name, service->action == ACTION_UNCHANGED ? "" : "would be ",
-		   enum_name(change_action_names, service->action));
-	ARRAY_EACH(change, &service->fields)
-		print_field_change(change->field, change->from, change->to);
-	print_shares("resize", &service->resizes);
-	print_shares("stop", &service->stops);
-	print_shares("start", &service->starts);
-	if (service->waiting > 0)
-		print_line("  %u task%s would wait: %s", service->waiting, plural(service->waiting),
-			   text_or(service->reason, ""));
-	else if (service->reason)
-		print_line("  would run nowhere: %s", service->reason);
-}
-
-int ctl_preview(struct ctl *ctl, const struct services_put *put)
-{
-	SCOPED(preview, preview);
-	int r = ctl_call(ctl, METHOD_SERVICES_PREVIEW, put, &preview);
-	if (r < 0)
-		return r;
-	ARRAY_EACH(warning, &preview.warnings)
-		log_complain("warning: %s", *warning);
-	json_auto_t *json = schema_to_json(&preview_schema, &preview);
-	if (ctl->json) {
-		print_document(ctl, json_object_get(json, "services"));
-		return 0;
-	}
-	ARRAY_EACH(service, &preview.services)
-		print_service_preview(service);
-	print_line("To deploy only if nobody changes these services meanwhile, add --if-index %" PRIu64, preview.index);
-	return 0;
 }

@@ -7,11 +7,6 @@
 
 typedef ARRAY(json_t *) row_array;
 
-static void write_names(json_t *image, struct buffer *cell)
-{
-	write_texts(json_object_get(image, "names"), ",", cell);
-}
-
 static void write_digest(json_t *image, struct buffer *cell)
 {
 	buffer_printf(cell, "%.12s", text_or(text_after(row_text(image, "digest"), DIGEST_PREFIX), ""));
@@ -21,11 +16,6 @@ static void write_size(json_t *image, struct buffer *cell)
 {
 	if (row_number(image, "size_bytes") > 0)
 		buffer_add_text(cell, size_text((uint64_t)row_number(image, "size_bytes")).text);
-}
-
-static void write_services(json_t *image, struct buffer *cell)
-{
-	write_texts(json_object_get(image, "services"), ",", cell);
 }
 
 static const char *first_name(json_t *image)
@@ -55,11 +45,11 @@ static void take_list(json_t *list, row_array *images)
 static int list(struct ctl *ctl)
 {
 	static const struct column columns[] = { { "NODE", "node" },
-						 { "IMAGE", .write = write_names },
+						 { "IMAGE", "names" },
 						 { "DIGEST", .write = write_digest },
 						 { "SIZE", .write = write_size },
 						 { "LAST USED", "last_used" },
-						 { "SERVICES", .write = write_services },
+						 { "SERVICES", "services" },
 						 { 0 } };
 	json_auto_t *lists = NULL;
 	int r = ctl_list(ctl, METHOD_IMAGE_LIST, &(struct query){ .node = (char *)option_value(&ctl->options, "node") },

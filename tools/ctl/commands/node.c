@@ -89,14 +89,11 @@ static int update(struct ctl *ctl)
 {
 	SCOPED(node_update, request);
 	request.node = xstrdup(ctl->operands.items[0]);
-	const char *availability = option_value(&ctl->options, "availability");
-	request.sets_availability = availability != NULL;
-	if (availability && enum_parse(availability_names, availability, &request.availability, &ctl->err) < 0)
-		return error_prefix(&ctl->err, -EINVAL, "--availability");
-	const char *role = option_value(&ctl->options, "role");
-	request.sets_role = role != NULL;
-	if (role && enum_parse(node_role_names, role, &request.role, &ctl->err) < 0)
-		return error_prefix(&ctl->err, -EINVAL, "--role");
+	request.sets_availability = option_given(&ctl->options, "availability");
+	request.sets_role = option_given(&ctl->options, "role");
+	if (option_choice(&ctl->options, "availability", availability_names, &request.availability, &ctl->err) < 0 ||
+	    option_choice(&ctl->options, "role", node_role_names, &request.role, &ctl->err) < 0)
+		return -EINVAL;
 	flag_labels_read(&ctl->options, "label-add", &request.add_labels);
 	option_values(&ctl->options, "label-rm", &request.remove_labels);
 	if (read_taints(ctl, "taint-add", false, &request.add_taints) < 0 ||

@@ -91,7 +91,7 @@ static int await_start(struct ctl *ctl, struct session *session)
 	}
 }
 
-/* The cluster does this by itself if we fail, so errors are ignored. */
+/* Sees the one-off removed. Errors are ignored, since the cluster removes it by itself if we fail. */
 static void clear_up(struct ctl *ctl, const struct change *one_off, const struct session *session, bool has_run)
 {
 	struct error failure = ctl->err;

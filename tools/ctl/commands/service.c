@@ -4,6 +4,7 @@
 #include "proto/messages/messages.h"
 #include "tools/ctl/calls/images.h"
 #include "tools/ctl/flags/container_flags.h"
+#include "tools/ctl/flags/flag_parts.h"
 #include "tools/ctl/flags/service_flags.h"
 #include "tools/ctl/flags/service_options.h"
 #include "tools/ctl/output/output.h"

@@ -1,4 +1,5 @@
 /* The commands that make or list a service's versions: `service update`, `history` and `rollback`. */
+#include "proto/base/json.h"
 #include "proto/base/text.h"
 #include "proto/messages/messages.h"
 #include "tools/ctl/calls/images.h"
@@ -105,8 +106,7 @@ static void print_version(json_t *row)
 	size_t index;
 	json_t *change, *changes = json_object_get(row, "fields");
 	json_array_foreach(changes, index, change) {
-		print_field_change(row_text(change, "field"), json_string_value(json_object_get(change, "from")),
-				   json_string_value(json_object_get(change, "to")));
+		print_field_change(row_text(change, "field"), member_text(change, "from"), member_text(change, "to"));
 	}
 }
 

@@ -16,19 +16,12 @@ static struct volume_request request_for(const struct ctl *ctl, enum volume_acti
 	return (struct volume_request){ (int)action, name, (char *)option_value(&ctl->options, "node") };
 }
 
-static void write_slots(json_t *volume, struct buffer *cell)
-{
-	write_texts(json_object_get(volume, "slots"), ",", cell);
-}
-
 static int list(struct ctl *ctl)
 {
-	static const struct column columns[] = { { "NAME", "name" },
-						 { "NODE", "node" },
-						 { "NODE STATE", "node_state" },
-						 { "STATE", "state" },
-						 { "SLOTS", .write = write_slots },
-						 { 0 } };
+	static const struct column columns[] = {
+		{ "NAME", "name" },   { "NODE", "node" },   { "NODE STATE", "node_state" },
+		{ "STATE", "state" }, { "SLOTS", "slots" }, { 0 }
+	};
 	struct query query = { ctl->operands, .node = (char *)option_value(&ctl->options, "node") };
 	return print_listing(ctl, METHOD_VOLUME_LIST, &query, ctl->operands.count > 0 ? NULL : columns);
 }

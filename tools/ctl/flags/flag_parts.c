@@ -41,3 +41,10 @@ void flag_labels_read(const struct options *options, const char *name, label_arr
 		if (text_equal(use->row->name, name))
 			labels_set_text(labels, use->value);
 }
+
+int option_choice(const struct options *options, const char *name, const struct enum_name *names, int *ret,
+		  struct error *err)
+{
+	const char *value = option_value(options, name);
+	return value && enum_parse(names, value, ret, err) < 0 ? error_prefix(err, -EINVAL, "--%s", name) : 0;
+}

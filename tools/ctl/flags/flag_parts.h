@@ -1,4 +1,4 @@
-/* Parses flags of KEY=VALUE pairs: several in one value, separated by commas, or one in each use of the flag. */
+/* Parses the values that many flags share: KEY=VALUE pairs, in one value or one in each use, and a choice of names. */
 #pragma once
 
 #include "proto/base/options.h"
@@ -13,3 +13,7 @@ const char *flag_part(const label_array *parts, const char *key, const char *fal
 
 /* Sets a label for each KEY=VALUE that the option `name` was given. */
 void flag_labels_read(const struct options *options, const char *name, label_array *labels);
+
+/* Reads an option whose value is one of `names`. It leaves `*ret` alone if the option was not given. */
+int option_choice(const struct options *options, const char *name, const struct enum_name *names, int *ret,
+		  struct error *err);

@@ -3,16 +3,10 @@
 #include "proto/base/text.h"
 #include "proto/stack/networks.h"
 #include "tools/ctl/flags/container_flags.h"
+#include "tools/ctl/flags/flag_parts.h"
 #include "tools/ctl/flags/logging_flags.h"
 #include "tools/ctl/flags/network_flags.h"
 #include "tools/ctl/flags/setting_flags.h"
-
-int option_choice(const struct options *options, const char *name, const struct enum_name *names, int *ret,
-		  struct error *err)
-{
-	const char *value = option_value(options, name);
-	return value && enum_parse(names, value, ret, err) < 0 ? error_prefix(err, -EINVAL, "--%s", name) : 0;
-}
 
 static int read_health(const struct options *options, struct service_spec *spec, struct error *err)
 {
@@ -89,9 +83,7 @@ int service_apply_flags(const struct options *options, string_array command, str
 			  err) < 0 ||
 	    network_flags_apply(options, spec, err) < 0 || spec_apply_list_flags(options, spec, err) < 0 ||
 	    read_labels(options, service, err) < 0 || apply_settings(options, spec, err) < 0 ||
-	    container_flags_apply(options, spec, err) < 0)
-		return -EINVAL;
-	if (logging_flags_apply(options, spec, err) < 0)
+	    container_flags_apply(options, spec, err) < 0 || logging_flags_apply(options, spec, err) < 0)
 		return -EINVAL;
 	if (platform_check(option_value(options, "platform"), err) < 0)
 		return error_prefix(err, -EINVAL, "platform");

@@ -11,5 +11,3 @@
 int service_apply_flags(const struct options *options, string_array command, struct service_definition *service,
 			struct error *err);
 int spec_apply_list_flags(const struct options *options, struct service_spec *spec, struct error *err);
-int option_choice(const struct options *options, const char *name, const struct enum_name *names, int *ret,
-		  struct error *err);

@@ -72,7 +72,7 @@ void print_line(const char *format, ...)
 	puts(buffer_text(&line));
 }
 
-static void write_field(const json_t *value, struct buffer *cell)
+static void write_field(json_t *value, struct buffer *cell)
 {
 	if (json_is_string(value))
 		buffer_add_text(cell, json_string_value(value));
@@ -80,6 +80,8 @@ static void write_field(const json_t *value, struct buffer *cell)
 		buffer_printf(cell, "%lld", json_integer_value(value));
 	else if (json_is_boolean(value))
 		buffer_add_text(cell, json_is_true(value) ? "yes" : "no");
+	else if (json_is_array(value))
+		write_texts(value, ",", cell);
 }
 
 static void write_cell(json_t *row, const struct column *column, struct buffer *cell)

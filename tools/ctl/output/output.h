@@ -5,8 +5,8 @@
 #include "tools/ctl/ctl.h"
 
 struct column {
-	const char *title; /* NULL ends a table */
-	const char *field;
+	const char *title;                               /* NULL ends a table */
+	const char *field;                               /* a string, a number, a truth value or a list of strings */
 	void (*write)(json_t *row, struct buffer *cell); /* in place of `field` */
 };
 
