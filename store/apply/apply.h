@@ -74,7 +74,7 @@ void apply_stack_changed(struct applying *applying, const char *name);
 /* apply_services.c: fails if the service has changed since that index, unless it is 0. */
 int apply_check_index(const struct service *service, uint64_t if_index, struct error *err);
 
-/* apply_room.c */
+/* apply_moves.c */
 /* Checks that the moves can still be made, and describes them. It changes nothing. */
 int apply_foresee_room(const struct state *state, const struct room_plan *plan, struct outcome *ret, struct error *err);
 /* Drops the service's planned moves that are over. */
@@ -172,16 +172,24 @@ int apply_refuse_one_off(const struct service *service, struct error *err);
 /* Call it before a task is told to be removed. If the task is a one-off's, the one-off goes with it. */
 void apply_retire_one_off(struct applying *applying, struct service_info *service);
 
-/* apply_requests.c */
+/* apply_defaults.c */
 /* Gives the secrets whose mode was not stated the one that the cluster's defaults have. */
 void apply_default_modes(const struct state *state, struct service_spec *spec);
-/* An edit of the spec `edited`, which may be NULL, keeps a bind from the defaults of 1.0, or it would restart tasks. */
+/*
+ * Makes a mount of docker.sock lead to the cluster's API, if the defaults say so. `edited` is the spec that this one
+ * edits, or NULL. If that binds the node's own socket, the bind stays, since a change would restart the tasks.
+ */
 void apply_default_docker_api(const struct state *state, const struct service_spec *edited, struct service_spec *spec);
+
+/* apply_mounts.c */
+/* Takes the labels out of the spec's mounts. */
 volume_labels_array apply_take_volume_labels(struct service_spec *spec);
 /* Takes over `given`. An edit keeps the labels of the volumes that it gives none. */
 void apply_volume_labels(struct applying *applying, struct service_info *service, volume_labels_array given,
 			 bool is_edit);
-void apply_check_namesakes(struct applying *applying, const struct service_info *service);
+/* Adds the labels that a bound task's service has for its volumes. */
+void apply_label_volumes(struct applying *applying, const struct task_info *task);
+void apply_warn_of_namesakes(struct applying *applying, const struct service_info *service);
 
 /* apply_labels.c */
 /* The sets for a service's next labels: a copy of `given`, or else `before` with the edits made in it. May be NULL. */
@@ -214,8 +222,6 @@ void apply_remove_stack_documents(struct applying *applying, const char *stack, 
 
 /* apply_volumes.c: call it when a task has been bound, and when its agent has changed its state. */
 void apply_task_volumes(struct applying *applying, const struct task_info *task);
-/* Adds the labels that a bound task's service has for its volumes. */
-void apply_label_volumes(struct applying *applying, const struct task_info *task);
 
 /* apply_gangs.c. The checks look at the gangs as the request would leave them. */
 int apply_check_gangs(const struct state *state, const struct services_put *put, struct error *err);
@@ -264,7 +270,6 @@ void apply_remove_stack_networks(struct applying *applying, const char *stack, c
 const struct service_version *apply_rollback_target(const struct service_info *info, uint32_t number);
 
 /* apply_owners.c */
-
 /* These two return a copy of a team's name, or NULL. `maker` is the team of whoever makes the volume. */
 char *apply_new_volume_team(const struct state *state, const char *name, const char *maker);
 char *apply_event_team(const struct state *state, const char *kind, const char *name);

@@ -25,7 +25,7 @@ static void remove_rival(struct node *node, struct node_rival *rival)
 	ARRAY_REMOVE(&node->rivals, rival);
 }
 
-/* A verdict goes once it is old, or sooner if its room is needed. That clone is then judged again, if it still asks. */
+/* Forgets clones that were judged long ago, or to make room for a new rival. One that still asks is judged again. */
 static void forget_verdicts(const struct state *state, struct node *node, bool needs_room)
 {
 	for (size_t i = node->rivals.count; i-- > 0;) {
@@ -46,7 +46,8 @@ static void hand_over(struct state *state, struct node_info *info, uint64_t inst
 
 /*
  * A closed session does not show that the recorded agent is gone, since it may be restarting or looking for a manager.
- * Another boot at its own address does, unless two machines share that, and then a connected agent answers in time.
+ * A new boot at the node's own address does show it, so that wait is short. If two machines share the address, the
+ * recorded agent still answers in time, as long as it is connected.
  */
 static uint64_t contest_ms(const struct node *node, const struct node_claim *claim)
 {

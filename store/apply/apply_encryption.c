@@ -5,13 +5,13 @@
 #include "store/state/encryption.h"
 #include "store/state/networks.h"
 
-/* The first by name, so that every manager gives the same answer. */
+/* Returns the node that is first by name, so that every manager gives the same answer. */
 static const struct node *first_of(const struct node *a, const struct node *b)
 {
 	return !a || strcmp(b->name, a->name) < 0 ? b : a;
 }
 
-/* Such a node's tasks would be cut off, and then evicted. */
+/* Refuses if a node that cannot encrypt has tasks on the network, since they would be cut off and then evicted. */
 static int check_nodes_of(const struct state *state, const struct network *network, struct error *err)
 {
 	const struct network_leases *on_network = leases_on(&state->leases, network->id);

@@ -128,7 +128,7 @@ static void change_mtu(struct applying *applying, struct network *network, uint3
 			     network->name));
 }
 
-/* A network that comes or goes with services is not among the outcome's changes, which are what makes other events. */
+/* Most events are made from the outcome's changes. A network that comes or goes with a stack is not among those. */
 static void add_event(struct applying *applying, const struct network *network, enum event_action action)
 {
 	if (!cluster_is_at(applying->state, CLUSTER_1_1))

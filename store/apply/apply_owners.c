@@ -42,7 +42,7 @@ static bool is_used_only_by(const struct state *state, const struct volume *volu
 void apply_hand_over_volumes(struct applying *applying, const struct stack_record *stack, const char *team)
 {
 	struct state *state = applying->state;
-	/* A deployer must not come by the data that another's stack of the same name has left. */
+	/* A deployer must not inherit the data that another team's stack of the same name has left. */
 	if (applying->deployer)
 		return;
 	AUTO(name_index_clear) struct name_index shared = { 0 };

@@ -11,7 +11,7 @@ struct holder {
 	const struct port *port;
 };
 
-/* Those that have one number of one protocol, each on another address or in another mode. */
+/* The holders of one port number of one protocol. Each has it on another address, or in another mode. */
 struct number {
 	uint64_t key;
 	ARRAY(struct holder) holders;
@@ -128,8 +128,8 @@ static int check_holder(const struct state *state, const char *service, const st
 }
 
 /*
- * Release 1.0.0 took such a port, and a manager may also have joined since. The service can still be deployed and
- * updated, since agents leave the port to the manager and report that.
+ * Whether the service already publishes this port on a manager's own. Release 1.0.0 allowed that, and the manager may
+ * have joined later. Such a service can still be updated, since agents leave the port to the manager and report it.
  */
 static bool was_in_managers_way(const struct state *state, const char *service, const struct port *port)
 {

@@ -25,7 +25,7 @@ static bool fits(const struct state *state, struct resizing *resizing, const str
 	       !(task_would_grow(task, &size) && has_room_held(state, resizing, task->node));
 }
 
-/* Has the task's agent sent its assignment again. */
+/* Marks the task as changed, so that its agent is sent the assignment again. */
 static void announce(struct applying *applying, struct task_info *task)
 {
 	tables_begin_task_change(task);

@@ -29,7 +29,7 @@ static int check_client(const struct state *state, const struct service *existin
 {
 	struct service_spec spec = service_current(existing)->spec;
 	struct container container = spec.container ? *spec.container : (struct container){ 0 };
-	/* What the defaults gave, they will give again. */
+	/* A value that came from the defaults is not lost, since the defaults will fill it in again. */
 	if (container.docker_api == DOCKER_API_DISCOVERY &&
 	    settings_defaults(&state->cluster.settings) >= DEFAULTS_1_1) {
 		container.docker_api = DOCKER_API_DEFAULT;
@@ -384,7 +384,7 @@ int apply_services_put(struct applying *applying, void *payload, struct error *e
 	allot_virtual_ips(applying, put);
 	ARRAY_EACH(definition, &put->services) {
 		warn_of_cpu_choices(applying, definition->name, &definition->spec);
-		apply_check_namesakes(applying, state_service_named(applying->state, definition->name));
+		apply_warn_of_namesakes(applying, state_service_named(applying->state, definition->name));
 		warn_of_missing_peers(applying, definition->name, "is to be near", &definition->spec.placement.near);
 		warn_of_missing_peers(applying, definition->name, "avoids", &definition->spec.placement.avoid);
 	}
@@ -449,30 +449,5 @@ int apply_stacks_remove(struct applying *applying, void *payload, struct error *
 		apply_remove_stack_networks(applying, *name, NULL);
 	ARRAY_EACH(name, &removal->names)
 		set_stack_removed(applying->state, *name, true);
-	return 0;
-}
-
-int apply_service_rebalance(struct applying *applying, void *payload, struct error *err)
-{
-	const struct rebalance *rebalance = payload;
-	struct service_info *service = state_service(applying->state, rebalance->service);
-	if (!service || service->service.removed)
-		return error_set(err, -ENOENT, "the service was removed");
-	uint32_t count = 0;
-	free(TAKE(service->service.move_failure));
-	apply_forget_moves(applying->state, &service->service);
-	ARRAY_EACH(move, &rebalance->moves) {
-		struct task_info *task = state_task(applying->state, move->task);
-		if (!task || task->service != service || !task_is_staying(&task->task))
-			continue;
-		tables_begin_task_change(task);
-		task->task.moves_to = move->node;
-		tables_end_task_change(applying->state, task);
-		count++;
-	}
-	struct change *change = outcome_add(applying->outcome, rebalance->service, service->service.name,
-					    count > 0 ? ACTION_REBALANCED : ACTION_UNCHANGED);
-	change->detail =
-		count > 0 ? xasprintf("%u task%s to move", count, plural(count)) : xstrdup("no move would even it out");
 	return 0;
 }

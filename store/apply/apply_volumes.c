@@ -65,23 +65,6 @@ static void let_go(struct state *state, const struct task_info *task, const stru
 		volumes_delete(state, volume);
 }
 
-void apply_label_volumes(struct applying *applying, const struct task_info *task)
-{
-	const struct container *container = task->profile->spec.container;
-	for (size_t i = 0; container && i < container->mounts.count; i++) {
-		const struct container_mount *mount = &container->mounts.items[i];
-		const label_array *given = volume_labels_find(&task->service->service.volume_labels, mount->source);
-		AUTO_FREE char *name = given && mount_is_node_volume(mount) ? task_volume_name(task, mount) : NULL;
-		struct volume *volume = name ? state_volume(applying->state, name, task->task.node) : NULL;
-		if (!volume)
-			continue;
-		AUTO(labels_clear) label_array labels = { 0 };
-		labels_set_all(&labels, &volume->labels);
-		labels_set_all(&labels, given);
-		apply_set_labels(applying, &volume->header, &labels);
-	}
-}
-
 void apply_task_volumes(struct applying *applying, const struct task_info *task)
 {
 	const struct container *container = task->profile->spec.container;

@@ -109,7 +109,7 @@ struct op_row {
 	bool (*is_stale)(const struct state *state, const void *payload);
 	bool repeatable;   /* a second application does no harm, so it needs no receipt */
 	bool leader_only;  /* it holds only for the state that the leader made it from, so it is never forwarded */
-	bool is_routine;   /* it touches each service that it changes, and so need not raise `common_revision` */
+	bool is_routine;   /* it raises the revision of each service that it changes, and not `common_revision` */
 	uint32_t since;    /* the cluster version that brought it; 0 is the first */
 	bool needs_agents; /* it works only if every agent is of that version */
 };

@@ -1,29 +1,12 @@
 /*
- * What a request leaves to the cluster's defaults, and what it carries in a spec that the spec does not keep. Release
- * 1.0.0 dropped the latter, so keeping it would make a new version of a file that has not changed.
+ * What a service's mounts say of its volumes: their labels, and a warning of one name for two kinds of storage.
+ *
+ * A request has the labels in its spec, and they are moved to the service. Release 1.0.0 dropped them, so keeping them
+ * in the spec would make a new version of a file that has not changed.
  */
 #include "proto/base/text.h"
 #include "store/apply/apply.h"
 #include "store/state/volumes.h"
-
-void apply_default_modes(const struct state *state, struct service_spec *spec)
-{
-	bool widens = spec->container && settings_defaults(&state->cluster.settings) >= DEFAULTS_1_1;
-	ARRAY_EACH(use, &spec->documents) {
-		if (use->has_default_mode && widens)
-			use->mode = CONTAINER_SECRET_MODE;
-		use->has_default_mode = false;
-	}
-}
-
-void apply_default_docker_api(const struct state *state, const struct service_spec *edited, struct service_spec *spec)
-{
-	bool keeps_bind = edited && container_mounts_docker_socket(edited->container) &&
-			  edited->container->docker_api == DOCKER_API_DEFAULT;
-	if (settings_defaults(&state->cluster.settings) >= DEFAULTS_1_1 && !keeps_bind &&
-	    container_mounts_docker_socket(spec->container) && spec->container->docker_api == DOCKER_API_DEFAULT)
-		spec->container->docker_api = DOCKER_API_DISCOVERY;
-}
 
 static struct container_mount *mount_of(const struct service_spec *spec, const char *source)
 {
@@ -64,7 +47,7 @@ static void warn_of_namesakes(struct applying *applying, const struct service_in
 	}
 }
 
-void apply_check_namesakes(struct applying *applying, const struct service_info *info)
+void apply_warn_of_namesakes(struct applying *applying, const struct service_info *info)
 {
 	const struct container *container = service_profile(info)->spec.container;
 	for (size_t i = 0; container && i < container->mounts.count; i++)
@@ -87,4 +70,21 @@ void apply_volume_labels(struct applying *applying, struct service_info *info, v
 		SERVICE_TASKS_EACH(task, info)
 			if (task_holds(&task->task))
 				apply_label_volumes(applying, task);
+}
+
+void apply_label_volumes(struct applying *applying, const struct task_info *task)
+{
+	const struct container *container = task->profile->spec.container;
+	for (size_t i = 0; container && i < container->mounts.count; i++) {
+		const struct container_mount *mount = &container->mounts.items[i];
+		const label_array *given = volume_labels_find(&task->service->service.volume_labels, mount->source);
+		AUTO_FREE char *name = given && mount_is_node_volume(mount) ? task_volume_name(task, mount) : NULL;
+		struct volume *volume = name ? state_volume(applying->state, name, task->task.node) : NULL;
+		if (!volume)
+			continue;
+		AUTO(labels_clear) label_array labels = { 0 };
+		labels_set_all(&labels, &volume->labels);
+		labels_set_all(&labels, given);
+		apply_set_labels(applying, &volume->header, &labels);
+	}
 }

@@ -1,4 +1,4 @@
-/* `service make-room`: the moves that a manager has planned become moves as in a rebalance. */
+/* `service rebalance` and `service make-room`. A manager plans the moves, and these mark the tasks that are to move. */
 #include "proto/base/text.h"
 #include "proto/placement/suitability.h"
 #include "store/apply/apply.h"
@@ -20,7 +20,7 @@ static void collect_moved(const struct state *state, const struct room_plan *pla
 	service_list_make_set(ret);
 }
 
-/* `ctl` waits for the changes that have no kind, so a service that will still lack tasks is given one. */
+/* `ctl` waits only for changes without a `kind`. So set one for each service that will still lack tasks afterwards. */
 static void describe_services(const struct state *state, const struct room_plan *plan,
 			      const struct service_info *waiter, struct outcome *ret)
 {
@@ -53,7 +53,7 @@ static bool could_take_room(const struct state *state, const struct room_plan *p
 	return false;
 }
 
-/* Held room yields to a higher priority. */
+/* Warns if a waiting service of a higher priority could take the room, since holding it does not stop that one. */
 static void warn_of_rival(const struct state *state, const struct room_plan *plan, const struct service_info *waiter,
 			  struct outcome *ret)
 {
@@ -167,5 +167,30 @@ int apply_make_room(struct applying *applying, void *payload, struct error *err)
 		tables_end_task_change(applying->state, task);
 	}
 	hold_places(applying->state, plan);
+	return 0;
+}
+
+int apply_service_rebalance(struct applying *applying, void *payload, struct error *err)
+{
+	const struct rebalance *rebalance = payload;
+	struct service_info *service = state_service(applying->state, rebalance->service);
+	if (!service || service->service.removed)
+		return error_set(err, -ENOENT, "the service was removed");
+	uint32_t count = 0;
+	free(TAKE(service->service.move_failure));
+	apply_forget_moves(applying->state, &service->service);
+	ARRAY_EACH(move, &rebalance->moves) {
+		struct task_info *task = state_task(applying->state, move->task);
+		if (!task || task->service != service || !task_is_staying(&task->task))
+			continue;
+		tables_begin_task_change(task);
+		task->task.moves_to = move->node;
+		tables_end_task_change(applying->state, task);
+		count++;
+	}
+	struct change *change = outcome_add(applying->outcome, rebalance->service, service->service.name,
+					    count > 0 ? ACTION_REBALANCED : ACTION_UNCHANGED);
+	change->detail =
+		count > 0 ? xasprintf("%u task%s to move", count, plural(count)) : xstrdup("no move would even it out");
 	return 0;
 }
