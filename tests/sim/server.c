@@ -133,6 +133,7 @@ static void start(struct server *server)
 					     .guards_off = sim->options.guards_off };
 	options.entries_kept = 1 + (unsigned)sim_below(sim, 8);
 	options.chunk_size = sim_below(sim, 2) == 0 ? 64 + sim_below(sim, 200) : 4096;
+	options.chunk_size *= sim->has_workload && options.chunk_size < 4096 ? 4 : 1; /* as its state is larger */
 	struct replica_host host = { .data = server,
 				     .now_ms = host_now_ms,
 				     .wall_ms = host_wall_ms,

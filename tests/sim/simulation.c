@@ -192,14 +192,15 @@ static struct server *converge(struct sim *sim)
 	struct error why = { "" };
 	for (uint64_t until_ms = sim->now_ms + MOST_CALM_MS; sim_is_sound(sim);) {
 		struct server *leader = sim_leader(sim);
-		if (managers_have_converged(sim, leader, &why) &&
-		    releases_have_converged(sim, replica_state(leader->replica), &why) &&
+		bool managers_agree = managers_have_converged(sim, leader, &why);
+		if (managers_agree && releases_have_converged(sim, replica_state(leader->replica), &why) &&
 		    (!sim->has_workload || workload_has_converged(sim, replica_state(leader->replica), &why)) &&
 		    (sim->calls_open == 0 || error_set(&why, false, "a client has no answer")))
 			return leader;
 		if (sim->now_ms >= until_ms)
 			SIM_BREAK(sim, "the cluster did not converge once the faults stopped: %s", why.message);
-		if (leader)
+		/* With the tiny chunks of some runs, a follower could not catch up with an operator who never rests. */
+		if (managers_agree)
 			workload_calm(sim, leader);
 		sim_pass_time(sim, LOOK_EVERY_MS);
 	}
