@@ -1,6 +1,5 @@
 """`ctl ui` and a headless Chromium to look at it with, for the web view's tests and its benchmark."""
 
-import base64
 import json
 import os
 import select
@@ -8,7 +7,6 @@ import signal
 import subprocess
 import tempfile
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, Iterator
 from urllib.request import ProxyHandler, build_opener
 
@@ -176,6 +174,3 @@ class Browser:
             for kind in ("keyDown", "keyUp"):
                 self.call("Input.dispatchKeyEvent", type=kind, key=key, windowsVirtualKeyCode=KEY_CODES.get(key, 0),
                           text=text if kind == "keyDown" else "")
-
-    def screenshot(self, path: Path) -> None:
-        path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Optional
 from urllib.parse import urlencode
 
 from tools.rig.cluster import PATIENCE_S, Daemon
+from tools.rig.sockets import short_path
 
 
 def client_program(name: str) -> Optional[str]:
@@ -40,16 +41,13 @@ class Api:
         return cls(manager.directory / "docker.sock")
 
     def connect(self) -> socket.socket:
-        """Connects by way of the folder, since the path may be too long for a socket's address."""
-        folder = os.open(self.path.parent, os.O_PATH)
         peer = socket.socket(socket.AF_UNIX)
         try:
-            peer.connect(f"/proc/self/fd/{folder}/{self.path.name}")
+            with short_path(self.path) as address:
+                peer.connect(address)
         except OSError:
             peer.close()
             raise
-        finally:
-            os.close(folder)
         peer.settimeout(PATIENCE_S)
         return peer
 

@@ -4,17 +4,15 @@ Takes requests for a guest from other processes. Each is a line of JSON, [VERB, 
 """
 
 import json
-import os
 import select
 import socket
 import threading
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from queue import Queue
-from typing import Iterator
 
+from tools.rig.sockets import short_path
 from tools.vm.errors import LabError
 from tools.vm.guest import Guest
 
@@ -30,16 +28,6 @@ class PowerRequest:
     guest: Guest
     verb: str
     done: "Future[None]" = field(default_factory=Future)
-
-
-@contextmanager
-def short_path(path: Path) -> Iterator[str]:
-    """The address of a Unix socket holds only 107 bytes."""
-    directory = os.open(path.parent, os.O_PATH | os.O_DIRECTORY)
-    try:
-        yield f"/proc/self/fd/{directory}/{path.name}"
-    finally:
-        os.close(directory)
 
 
 def run_for(connection: socket.socket, guest: Guest, command: str) -> tuple[int, str, str]:

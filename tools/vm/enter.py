@@ -10,7 +10,8 @@ import termios
 import tty
 from pathlib import Path
 
-from tools.vm.command_server import COMMAND_SOCKET, short_path
+from tools.rig.sockets import short_path
+from tools.vm.command_server import COMMAND_SOCKET
 from tools.vm.guest import SHELL_SOCKET
 
 LEAVE = b"\x1d"
