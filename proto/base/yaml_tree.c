@@ -6,7 +6,7 @@
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
-enum { DEEPEST = 48, NODE_WEIGHT = 32 };
+enum { DEEPEST = 48, NODE_WEIGHT = 32, MOST_KEYS_UNINDEXED = 16 };
 #define HEAVIEST (64 * MIB)
 
 struct builder {
@@ -15,8 +15,10 @@ struct builder {
 	yaml_parser_t parser;
 	yaml_event_t event;
 	struct yaml_tree *tree;
-	json_t *anchors; /* maps a name to an index in the tree's nodes */
-	size_t merged;   /* items that merge keys have copied */
+	ARRAY(const struct yaml_node *) anchored;
+	json_t *anchors;     /* maps a name to an index in `anchored` */
+	struct buffer items; /* of the lists and mappings that are being read, the innermost last */
+	size_t merged;       /* items that merge keys have copied */
 	struct error *err;
 };
 
@@ -70,9 +72,19 @@ static unsigned line_now(const struct builder *builder)
 	return (unsigned)builder->event.start_mark.line + 1;
 }
 
-static int add_item(const struct builder *builder, struct yaml_node *node, struct yaml_item item)
+/* The items so far of the innermost list or mapping that is being read. */
+static const struct yaml_item *open_items(const struct builder *builder, const struct yaml_node *node)
 {
-	ARRAY_PUSH(&node->items, item);
+	return node->items.count > 0
+		       ? (const struct yaml_item *)(builder->items.data + builder->items.size) - node->items.count
+		       : NULL;
+}
+
+static int add_item(struct builder *builder, struct yaml_node *node, struct yaml_item item)
+{
+	buffer_add(&builder->items, &item, sizeof(item));
+	node->items.count++;
+	node->holds_reset |= item.value->holds_reset || item.value->tag == YAML_RESET;
 	node->weight += item.value->weight + (item.key ? item.key->weight : 0);
 	node->height = MAX(node->height, item.value->height + 1);
 	if (node->weight > HEAVIEST)
@@ -81,44 +93,71 @@ static int add_item(const struct builder *builder, struct yaml_node *node, struc
 	return node->height > DEEPEST ? REFUSE(builder, line_now(builder), "nested more than %d deep", DEEPEST) : 0;
 }
 
-static int merge_map(struct builder *builder, struct yaml_node *map, json_t *seen, const struct yaml_node *from,
-		     unsigned line)
+/* A mapping that is being read. */
+struct open_map {
+	struct yaml_node *node;
+	struct yaml_item merged; /* its `<<` key, if it has one */
+	json_t *index;           /* maps a key to its position; NULL while there are few */
+};
+
+static void open_map_clear(struct open_map *map)
+{
+	json_decref(map->index);
+}
+
+/* Returns the mapping's key with that text, or NULL. */
+static const struct yaml_node *find_key(const struct builder *builder, struct open_map *map, const char *text)
+{
+	if (map->merged.key && strcmp(text, "<<") == 0)
+		return map->merged.key;
+	const struct yaml_item *items = open_items(builder, map->node);
+	size_t count = map->node->items.count;
+	if (count <= MOST_KEYS_UNINDEXED) {
+		for (size_t i = 0; i < count; i++)
+			if (strcmp(items[i].key->text, text) == 0)
+				return items[i].key;
+		return NULL;
+	}
+	map->index = map->index ?: json_object();
+	for (size_t i = json_object_size(map->index); i < count; i++)
+		json_object_set_new(map->index, items[i].key->text, json_integer((json_int_t)i));
+	const json_t *position = json_object_get(map->index, text);
+	return position ? items[json_integer_value(position)].key : NULL;
+}
+
+static int merge_map(struct builder *builder, struct open_map *map, const struct yaml_node *from, unsigned line)
 {
 	if (from->kind != YAML_MAP)
 		return REFUSE(builder, line, "expected << to merge a mapping, or a list of them");
 	builder->merged += from->items.count;
 	if (builder->merged > HEAVIEST / NODE_WEIGHT)
 		return REFUSE(builder, line, "its merge keys expand to more than %s", size_text(HEAVIEST).text);
-	ARRAY_EACH(item, &from->items) {
-		if (json_object_get(seen, item->key->text))
-			continue;
-		json_object_set_new(seen, item->key->text, json_true());
-		if (add_item(builder, map, *item) < 0)
+	ARRAY_EACH(item, &from->items)
+		if (!find_key(builder, map, item->key->text) && add_item(builder, map->node, *item) < 0)
 			return -EINVAL;
-	}
 	return 0;
 }
 
 /* Applies a `<<` merge key. The mapping's own keys win, and then those that were merged earlier. */
-static int merge(struct builder *builder, struct yaml_node *map, json_t *seen, struct yaml_item merged)
+static int merge(struct builder *builder, struct open_map *map)
 {
+	struct yaml_item merged = map->merged;
 	if (merged.value->kind != YAML_LIST)
-		return merge_map(builder, map, seen, merged.value, merged.key->line);
+		return merge_map(builder, map, merged.value, merged.key->line);
 	ARRAY_EACH(item, &merged.value->items)
-		if (merge_map(builder, map, seen, item->value, merged.key->line) < 0)
+		if (merge_map(builder, map, item->value, merged.key->line) < 0)
 			return -EINVAL;
 	return 0;
 }
 
 static int read_node(struct builder *builder, unsigned depth, const struct yaml_node **ret);
 
-static int read_map(struct builder *builder, unsigned depth, struct yaml_node *map)
+static int read_map(struct builder *builder, unsigned depth, struct yaml_node *node)
 {
-	json_auto_t *seen = json_object();
-	struct yaml_item merged = { 0 };
+	AUTO(open_map_clear) struct open_map map = { node };
 	while (advance(builder) == 0) {
 		if (builder->event.type == YAML_MAPPING_END_EVENT)
-			return merged.key ? merge(builder, map, seen, merged) : 0;
+			return map.merged.key ? merge(builder, &map) : 0;
 		struct yaml_item item;
 		if (read_node(builder, depth + 1, &item.key) < 0 || advance(builder) < 0 ||
 		    read_node(builder, depth + 1, &item.value) < 0)
@@ -126,14 +165,13 @@ static int read_map(struct builder *builder, unsigned depth, struct yaml_node *m
 		if (!item.key->text)
 			return REFUSE(builder, item.key->line,
 				      "expected a key; text that begins with { or [ needs quotes");
-		const json_t *first = json_object_get(seen, item.key->text);
+		const struct yaml_node *first = find_key(builder, &map, item.key->text);
 		if (first)
-			return REFUSE(builder, item.key->line, "the key \"%.80s\" was given on line %d already",
-				      item.key->text, (int)json_integer_value(first));
-		json_object_set_new(seen, item.key->text, json_integer(item.key->line));
+			return REFUSE(builder, item.key->line, "the key \"%.80s\" was given on line %u already",
+				      item.key->text, first->line);
 		if (item.key->is_plain && text_equal(item.key->text, "<<"))
-			merged = item;
-		else if (add_item(builder, map, item) < 0)
+			map.merged = item;
+		else if (add_item(builder, node, item) < 0)
 			break;
 	}
 	return -EINVAL;
@@ -151,19 +189,23 @@ static int read_list(struct builder *builder, unsigned depth, struct yaml_node *
 	return -EINVAL;
 }
 
+static bool means_null(const char *text)
+{
+	return !*text || strcmp(text, "~") == 0 || strcmp(text, "null") == 0 || strcmp(text, "Null") == 0 ||
+	       strcmp(text, "NULL") == 0;
+}
+
 static int read_scalar(const struct builder *builder, struct yaml_node *node)
 {
 	const char *text = (const char *)builder->event.data.scalar.value;
 	size_t length = builder->event.data.scalar.length;
 	if (!text_is_utf8(text, length))
 		return REFUSE(builder, node->line, "expected text without NUL characters");
-	node->text = xstrndup(text, length);
+	node->text = arena_copy(&builder->tree->arena, text, length + 1);
 	node->is_plain = builder->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
 			 (!builder->event.data.scalar.tag || node->tag);
 	node->weight += length;
-	bool is_null = length == 0 || text_equal(text, "~") || text_equal(text, "null") || text_equal(text, "Null") ||
-		       text_equal(text, "NULL");
-	node->kind = node->is_plain && is_null ? YAML_NULL : YAML_SCALAR;
+	node->kind = node->is_plain && means_null(text) ? YAML_NULL : YAML_SCALAR;
 	return 0;
 }
 
@@ -173,7 +215,18 @@ static int read_alias(const struct builder *builder, const struct yaml_node **re
 	const json_t *index = json_object_get(builder->anchors, name);
 	if (!index)
 		return REFUSE(builder, line_now(builder), "there is no anchor &%.80s before this alias", name);
-	*ret = builder->tree->nodes.items[json_integer_value(index)];
+	*ret = builder->anchored.items[json_integer_value(index)];
+	return 0;
+}
+
+static int read_collection(struct builder *builder, unsigned depth, struct yaml_node *node)
+{
+	size_t outer_size = builder->items.size;
+	if ((node->kind == YAML_MAP ? read_map : read_list)(builder, depth, node) < 0)
+		return -EINVAL;
+	node->items.items =
+		arena_copy(&builder->tree->arena, open_items(builder, node), builder->items.size - outer_size);
+	buffer_truncate(&builder->items, outer_size);
 	return 0;
 }
 
@@ -186,31 +239,32 @@ static int read_node(struct builder *builder, unsigned depth, const struct yaml_
 		return REFUSE(builder, line_now(builder), "nested more than %d deep", DEEPEST);
 	/* Scalars, sequences and mappings all begin with an anchor and a tag. */
 	const char *tag = (const char *)builder->event.data.scalar.tag;
-	enum yaml_tag ours = text_equal(tag, "!reset")      ? YAML_RESET
+	enum yaml_tag ours = !tag                           ? YAML_UNTAGGED
+			     : text_equal(tag, "!reset")    ? YAML_RESET
 			     : text_equal(tag, "!override") ? YAML_OVERRIDE
 							    : YAML_UNTAGGED;
 	if (tag && !ours && !text_after(tag, "tag:yaml.org,2002:"))
 		return REFUSE(builder, line_now(builder),
 			      "the tag %.80s is not supported; text that begins with ! needs quotes", tag);
-	AUTO_FREE char *anchor = xstrdup(text_or((const char *)builder->event.data.scalar.anchor, ""));
+	const char *anchor_name = (const char *)builder->event.data.scalar.anchor;
+	AUTO_FREE char *anchor = anchor_name ? xstrdup(anchor_name) : NULL;
 
-	size_t index = builder->tree->nodes.count;
-	struct yaml_node *node = NEW(struct yaml_node);
+	struct yaml_node *node = arena_take(&builder->tree->arena, sizeof(*node));
 	*node = (struct yaml_node){ .kind = type == YAML_MAPPING_START_EVENT ? YAML_MAP : YAML_LIST,
 				    .line = line_now(builder),
 				    .tag = ours,
 				    .weight = NODE_WEIGHT };
-	ARRAY_PUSH(&builder->tree->nodes, node);
 	*ret = node;
-	int r = type == YAML_SCALAR_EVENT ? read_scalar(builder, node)
-					  : (node->kind == YAML_MAP ? read_map : read_list)(builder, depth, node);
+	int r = type == YAML_SCALAR_EVENT ? read_scalar(builder, node) : read_collection(builder, depth, node);
 	if (ours == YAML_RESET) {
 		node->kind = YAML_NULL;
-		array_clear(&node->items);
+		node->items.count = 0;
 	}
 	/* The anchor is defined only once its node is complete, so that no node can contain itself. */
-	if (*anchor)
-		json_object_set_new(builder->anchors, anchor, json_integer((json_int_t)index));
+	if (anchor) {
+		json_object_set_new(builder->anchors, anchor, json_integer((json_int_t)builder->anchored.count));
+		ARRAY_PUSH(&builder->anchored, node);
+	}
 	return r;
 }
 
@@ -246,15 +300,12 @@ int yaml_tree_parse(const char *name, struct bytes content, struct yaml_tree *re
 	yaml_event_delete(&builder.event);
 	yaml_parser_delete(&builder.parser);
 	json_decref(builder.anchors);
+	array_clear(&builder.anchored);
+	buffer_clear(&builder.items);
 	return r;
 }
 
 void yaml_tree_clear(struct yaml_tree *tree)
 {
-	ARRAY_EACH(node, &tree->nodes) {
-		free((*node)->text);
-		array_clear(&(*node)->items);
-		free(*node);
-	}
-	array_clear(&tree->nodes);
+	arena_clear(&tree->arena);
 }

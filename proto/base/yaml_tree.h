@@ -1,6 +1,7 @@
 /* Parses YAML or JSON into a tree with line numbers. Aliases and merge keys are resolved, and the size is bounded. */
 #pragma once
 
+#include "proto/base/arena.h"
 #include "proto/base/buffer.h"
 #include "proto/base/error.h"
 
@@ -18,7 +19,8 @@ struct yaml_node {
 	enum yaml_kind kind;
 	unsigned line;
 	char *text;
-	bool is_plain; /* not quoted */
+	bool is_plain;    /* not quoted */
+	bool holds_reset; /* some value beneath it is tagged !reset */
 	enum yaml_tag tag;
 	ARRAY(struct yaml_item) items;
 	size_t weight; /* its size with aliases expanded: bytes of text, and a fixed amount for each node */
@@ -27,7 +29,7 @@ struct yaml_node {
 
 struct yaml_tree {
 	const struct yaml_node *root; /* NULL for an empty file */
-	ARRAY(struct yaml_node *) nodes;
+	struct arena arena;           /* holds the nodes, with their texts and items */
 };
 
 /* Errors begin with "NAME:LINE: ". */

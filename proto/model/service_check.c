@@ -72,7 +72,7 @@ static int check_working_dir(const struct service_definition *service, struct er
 static int check_stop_signal(const struct service_definition *service, struct error *err)
 {
 	int number;
-	return signal_parse(text_or(service->spec.stop_signal, "TERM"), &number, err);
+	return text_is_empty(service->spec.stop_signal) ? 0 : signal_parse(service->spec.stop_signal, &number, err);
 }
 
 static int check_forward(const struct port *port, const struct networking *networking, struct error *err)

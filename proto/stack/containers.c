@@ -208,14 +208,21 @@ static void review_namespaces(const struct service_source *source)
 		note_refused(source, "userns_mode", "expected host; a container has no user namespace of its own");
 }
 
-static void review_process(const struct service_source *source)
+static const string_array *all_container_keys(void)
 {
-	AUTO_ARRAY string_array keys = { 0 };
+	static string_array keys;
+	if (keys.count > 0)
+		return &keys;
 	add_setting_keys(&container_schema, &keys);
 	for (size_t i = 0; i < COUNT_OF(container_keys); i++)
 		ARRAY_PUSH(&keys, (char *)container_keys[i]);
 	ARRAY_SORT(&keys, compare_texts);
-	ARRAY_EACH(key, &keys)
+	return &keys;
+}
+
+static void review_process(const struct service_source *source)
+{
+	ARRAY_EACH(key, all_container_keys())
 		if (value_at(source->service, *key) && !text_equal(*key, "init") && !text_equal(*key, "cap_add"))
 			note_refused(source, *key,
 				     "only a container can have this key, and ignoring it would change what runs");

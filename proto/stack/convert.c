@@ -3,6 +3,7 @@
 #include <stdarg.h>
 
 #include "proto/base/text.h"
+#include "proto/stack/places.h"
 #include "proto/stack/words.h"
 
 #define LONGEST_KEY 1024 /* bounds memory, since the path of every value beneath a key repeats it */
@@ -10,7 +11,7 @@
 const struct key *key_named(const struct key *keys, const char *name)
 {
 	for (const struct key *key = keys; key->name; key++)
-		if (text_equal(key->name, name))
+		if (*key->name == *name && strcmp(key->name, name) == 0)
 			return key;
 	return NULL;
 }
@@ -83,7 +84,7 @@ char *reader_text(struct reader *reader, const struct yaml_node *node, const cha
 		reader_refuse_kind(reader, node, expected);
 		return NULL;
 	}
-	if (reader->stack->is_literal)
+	if (reader->stack->is_literal || !strchr(node->text, '$'))
 		return xstrdup(node->text);
 	if (interpolate(&(struct scope){ reader->stack, .warnings = &warnings }, node->text, &text, reader->err) < 0) {
 		reader_pass_error(reader, node);
@@ -149,8 +150,8 @@ json_t *reader_map(struct reader *reader, const struct yaml_node *node, const st
 
 void reader_note_place(struct reader *reader, const struct yaml_node *node)
 {
-	json_object_set_new(reader->stack->places, buffer_text(&reader->path),
-			    json_sprintf("%s:%u", reader->file, node->line));
+	if (!reader->stack->is_literal)
+		places_add(reader->stack->places, buffer_text(&reader->path), reader->file, node->line);
 }
 
 static json_t *scalar_as_anything(struct reader *reader, const struct yaml_node *node)

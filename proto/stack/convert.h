@@ -35,6 +35,7 @@ struct key {
 	const char *const *honoured_members; /* of a mapping that is otherwise ignored; NULL ends them */
 	const struct enum_name *names;       /* for `as_choice` */
 	uint32_t least, most;                /* for `as_count` */
+	const struct spec_setting *setting;  /* the one that it gives, if any */
 	bool is_required;
 	bool is_by_name; /* it maps names of the user's choice to mappings, and `keys` describes each of those */
 	bool keeps_zero; /* false, 0 or empty is not the same as leaving it out */

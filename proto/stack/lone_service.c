@@ -5,33 +5,38 @@
 
 #define NAME "s"
 
-static const struct yaml_node *add_scalar(struct yaml_tree *tree, char *text)
+static const struct yaml_node *add_node(struct yaml_tree *tree, struct yaml_node node)
 {
-	struct yaml_node *node = NEW(struct yaml_node);
-	*node = (struct yaml_node){ YAML_SCALAR, .text = text };
-	ARRAY_PUSH(&tree->nodes, node);
-	return node;
+	return arena_copy(&tree->arena, &node, sizeof(node));
+}
+
+static const struct yaml_node *add_scalar(struct yaml_tree *tree, const char *text)
+{
+	return add_node(tree,
+			(struct yaml_node){ YAML_SCALAR, .text = arena_copy(&tree->arena, text, strlen(text) + 1) });
 }
 
 /* Builds the tree directly, since libyaml does not take all the text that JSON can hold. */
 static const struct yaml_node *add_value(struct yaml_tree *tree, json_t *value)
 {
 	if (json_is_string(value))
-		return add_scalar(tree, xstrdup(json_string_value(value)));
-	if (json_is_number(value) || json_is_boolean(value))
-		return add_scalar(tree, must_have(json_dumps(value, JSON_ENCODE_ANY)));
-	struct yaml_node *node = NEW(struct yaml_node);
-	node->kind = json_is_object(value) ? YAML_MAP : json_is_array(value) ? YAML_LIST : YAML_NULL;
-	ARRAY_PUSH(&tree->nodes, node);
+		return add_scalar(tree, json_string_value(value));
+	if (json_is_number(value) || json_is_boolean(value)) {
+		AUTO_FREE char *text = must_have(json_dumps(value, JSON_ENCODE_ANY));
+		return add_scalar(tree, text);
+	}
+	struct yaml_node node = { json_is_object(value) ? YAML_MAP : json_is_array(value) ? YAML_LIST : YAML_NULL };
+	node.items.items =
+		arena_take(&tree->arena, (json_array_size(value) + json_object_size(value)) * sizeof(struct yaml_item));
 	size_t index;
 	const char *key;
 	json_t *member;
 	json_array_foreach(value, index, member)
-		ARRAY_PUSH(&node->items, ((struct yaml_item){ NULL, add_value(tree, member) }));
+		node.items.items[node.items.count++] = (struct yaml_item){ NULL, add_value(tree, member) };
 	json_object_foreach(value, key, member)
-		ARRAY_PUSH(&node->items,
-			   ((struct yaml_item){ add_scalar(tree, xstrdup(key)), add_value(tree, member) }));
-	return node;
+		node.items.items[node.items.count++] =
+			(struct yaml_item){ add_scalar(tree, key), add_value(tree, member) };
+	return add_node(tree, node);
 }
 
 static char *without_service(const char *sentence)

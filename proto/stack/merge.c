@@ -9,7 +9,7 @@ static bool is_command(const char *key)
 
 static void apply_tags(json_t *base, json_t *over, const struct yaml_node *node)
 {
-	if (node->kind != YAML_MAP)
+	if (node->kind != YAML_MAP || (!base && !node->holds_reset))
 		return;
 	ARRAY_EACH(item, &node->items) {
 		const char *key = item->key->text;

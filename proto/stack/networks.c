@@ -60,8 +60,9 @@ static int compare_attachments(const void *a, const void *b)
 
 static int refuse_own_resolver(const struct service_source *source, struct error *err)
 {
-	AUTO_ARRAY string_array keys = { 0 };
-	add_setting_keys(&networking_schema, &keys);
+	static string_array keys;
+	if (keys.count == 0)
+		add_setting_keys(&networking_schema, &keys);
 	ARRAY_EACH(key, &keys)
 		if (value_at(source->service, *key))
 			return source_refuse(source, *key, "a process has the node's resolver and hosts", err);

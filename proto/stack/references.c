@@ -4,14 +4,20 @@
 
 static const char *const sections[] = { "networks", "volumes", "secrets", "configs" };
 
-/* Maps each name that a service uses from a top-level section to the rest of the key path where it does so. */
+/*
+ * Maps each name that a service uses from a top-level section to the rest of the key path where it does so, or to null
+ * if the name is itself the key. It may return NULL if there are none.
+ */
 static json_t *names_used(const struct stack *stack, json_t *service, const char *section)
 {
-	json_t *names = json_object(), *uses = json_object_get(service, section), *use;
+	json_t *uses = json_object_get(service, section), *use;
+	if (!uses && !text_equal(section, "secrets"))
+		return NULL;
+	json_t *names = json_object();
 	const char *name;
 	size_t index;
 	json_object_foreach(uses, name, use)
-		json_object_set_new(names, name, json_sprintf(".%s", name));
+		json_object_set_new(names, name, json_null());
 	json_array_foreach(uses, index, use)
 		if (member_text(use, "source") && text_equal(text_or(member_text(use, "type"), "volume"), "volume"))
 			json_object_set_new(names, member_text(use, "source"), json_sprintf("[%zu]", index));
@@ -55,10 +61,13 @@ static int resolve_section(struct stack *stack, const char *section, struct erro
 	json_object_foreach(services, service_name, service) {
 		json_auto_t *names = names_used(stack, service, section);
 		json_object_foreach(names, name, where) {
+			if (json_object_get(used, name))
+				continue;
 			json_t *declaration = json_object_get(declared, name);
 			if (!declaration) {
 				AUTO_FREE char *path =
-					xasprintf("services.%s.%s%s", service_name, section, json_string_value(where));
+					xasprintf("services.%s.%s%s%s", service_name, section,
+						  json_is_null(where) ? "." : "", json_string_value(where) ?: name);
 				return stack_refuse(stack, path, err, "\"%.80s\" is not declared in the top-level %s",
 						    name, section);
 			}

@@ -4,8 +4,8 @@
 
 json_t *value_at(json_t *json, const char *path)
 {
-	while (*path) {
-		size_t length = strcspn(path, ".");
+	while (json && *path) {
+		size_t length = (size_t)(strchrnul(path, '.') - path);
 		json = json_object_getn(json, path, length);
 		path += length + (path[length] == '.');
 	}
@@ -29,8 +29,11 @@ uint32_t count_at(json_t *json, const char *path)
 
 void choice_at(json_t *json, const char *path, const struct enum_name *names, int *ret)
 {
-	struct error ignored;
-	enum_parse(names, text_or(text_at(json, path), ""), ret, &ignored);
+	const char *text = text_or(text_at(json, path), "");
+	while (names->name && !text_equal(names->name, text))
+		names++;
+	if (names->name)
+		*ret = names->value;
 }
 
 void add_strings(json_t *list, string_array *strings)

@@ -47,6 +47,8 @@ static void read_pod_rules(json_t *ours, struct pod_rules *ret)
 	for (size_t i = 0; i < pod_rules_schema.count; i++)
 		json_object_set(given, pod_rules_schema.fields[i].name,
 				json_object_get(ours, pod_rules_schema.fields[i].name));
+	if (json_object_size(given) == 0)
+		return;
 	AUTO(flaw_clear) struct flaw flaw = { 0 };
 	int r = schema_from_json(&pod_rules_schema, given, ret, &flaw);
 	assert(r == 0); /* each file's rules were checked, and merging replaces their lists whole */
@@ -178,8 +180,11 @@ static void read_labels(json_t *service, struct service_definition *definition)
 	label_sets_merge(sets, &definition->spec.labels);
 }
 
-/* Compose has some settings both under `deploy` and beside it. Moves the second kind to the first, in a copy. */
-static int move_under_deploy(const struct service_source *source, json_t *copy, struct error *err)
+/*
+ * Compose has some settings both under `deploy` and beside it. If the service has any of the second kind, replaces
+ * `*service` by a copy that has them under `deploy`.
+ */
+static int move_under_deploy(const struct service_source *source, json_t **service, struct error *err)
 {
 	static const struct {
 		const char *key, *twin;
@@ -188,9 +193,14 @@ static int move_under_deploy(const struct service_source *source, json_t *copy, 
 		      { "mem_reservation", "deploy.resources.reservations.memory" },
 		      { "scale", "deploy.replicas" } };
 	for (size_t i = 0; i < COUNT_OF(twins); i++) {
-		json_t *value = value_at(copy, twins[i].key), *other = value_at(copy, twins[i].twin), *parent = copy;
+		json_t *value = value_at(source->service, twins[i].key);
 		if (!value)
 			continue;
+		if (*service == source->service) {
+			json_decref(*service);
+			*service = json_deep_copy(source->service);
+		}
+		json_t *other = value_at(*service, twins[i].twin), *parent = *service;
 		if (other && !json_equal(value, other)) {
 			AUTO_FREE char *sentence =
 				xasprintf("%s has another value; keep one of the two", twins[i].twin);
@@ -208,9 +218,9 @@ static int move_under_deploy(const struct service_source *source, json_t *copy, 
 static int read_definition(const struct service_source *source, struct service_definition *definition,
 			   struct error *err)
 {
-	json_auto_t *service = json_deep_copy(source->service);
+	json_auto_t *service = json_incref(source->service);
 	service_definition_init(definition);
-	if (move_under_deploy(source, service, err) < 0)
+	if (move_under_deploy(source, &service, err) < 0)
 		return -EINVAL;
 	definition->name = source_full_name(source, source->name);
 	choice_at(service, "deploy.mode", service_mode_names, &definition->mode);
@@ -302,8 +312,7 @@ static int read_services(struct stack *stack, const char *stack_name, struct ser
 		return -EINVAL;
 	json_t *services = value_at(stack->config, "services"), *service;
 	if (json_object_size(services) == 0)
-		return error_set(err, -EINVAL, "%s: services: expected at least one service",
-				 json_string_value(json_object_get(stack->places, "")));
+		return stack_refuse(stack, "services", err, "expected at least one service");
 	const char *name;
 	json_object_foreach(services, name, service) {
 		struct service_source source = {

@@ -42,7 +42,7 @@ static json_t *convert_label(const struct label *label, struct error *err)
 	}
 	AUTO(string_array_clear) string_array names = { 0 };
 	text_split(label->key, ".", &names);
-	AUTO(stack_clear) struct stack literal = { .is_literal = true, .places = json_object() };
+	AUTO(stack_clear) struct stack literal = { .is_literal = true };
 	struct reader reader = { &literal, "", .err = err };
 	json_t *service = convert_beneath(&reader, names.items, names.count, tree.root ?: &text);
 	buffer_clear(&reader.path);

@@ -72,6 +72,8 @@ static void add_setting_key(struct key *service, const struct spec_setting *sett
 		key->use = KEY_HONOURED;
 	}
 	const struct setting_row *row = setting->field->setting;
+	assert(!key->setting);
+	key->setting = setting;
 	key->keeps_zero |= row->keeps_zero || row->is_inverted;
 	if (key->convert && key->convert != as_anything)
 		return;
@@ -114,15 +116,25 @@ static void read_setting(const struct spec_setting *setting, json_t *value, void
 	}
 }
 
+/* It follows the keys that the file has, which are few beside all the settings that there are. */
+static void read_settings_beneath(json_t *mapping, const struct key *keys, struct service_spec *spec)
+{
+	const char *name;
+	json_t *value;
+	json_object_foreach(mapping, name, value) {
+		const struct key *key = key_named(keys, name);
+		struct error ignored;
+		void *member = key && key->setting ? spec_setting_member(key->setting, spec, &ignored) : NULL;
+		if (member)
+			read_setting(key->setting, value, member);
+		if (key && key->keys)
+			read_settings_beneath(value, key->keys, spec);
+	}
+}
+
 void read_spec_settings(json_t *service, struct service_spec *spec)
 {
-	ARRAY_EACH(setting, spec_settings()) {
-		struct error ignored;
-		json_t *value = setting->key ? value_at(service, setting->key) : NULL;
-		void *member = value ? spec_setting_member(setting, spec, &ignored) : NULL;
-		if (member)
-			read_setting(setting, value, member);
-	}
+	read_settings_beneath(service, key_named(file_keys(), "services")->keys, spec);
 }
 
 void add_setting_keys(const struct schema *parent, string_array *keys)

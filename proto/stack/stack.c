@@ -9,6 +9,7 @@
 #include "proto/stack/env_file.h"
 #include "proto/stack/files.h"
 #include "proto/stack/merge.h"
+#include "proto/stack/places.h"
 #include "proto/stack/words.h"
 
 #define PROJECT_VARIABLE "COMPOSE_PROJECT_NAME"
@@ -48,7 +49,7 @@ static void begin(struct stack *stack)
 	if (stack->config)
 		return;
 	stack->config = json_object();
-	stack->places = json_object();
+	stack->places = places_new();
 	stack->variables = json_object();
 	stack->unset = json_object();
 }
@@ -97,10 +98,10 @@ static int add_included(struct stack *stack, json_t *include, struct error *err)
 	begin(&part);
 	json_object_update(part.variables, stack->variables);
 	if (read_included(&part, include, err) < 0) /* an error inside the file has its line already */
-		return json_object_size(part.places) > 0 ? -EINVAL
-							 : stack_refuse(stack, "include", err, "%s", err->message);
+		return places_find(part.places, "", 0) ? -EINVAL
+						       : stack_refuse(stack, "include", err, "%s", err->message);
 	stack->expanded = part.expanded;
-	json_object_update_missing(stack->places, part.places);
+	places_add_missing(stack->places, part.places);
 	ARRAY_EACH(warning, &part.warnings)
 		ARRAY_PUSH(&stack->warnings, xstrdup(*warning));
 	for (const struct key *section = file_keys(); section->name; section++) {
@@ -171,7 +172,7 @@ void stack_clear(struct stack *stack)
 	json_decref(stack->variables);
 	json_decref(stack->unset);
 	json_decref(stack->config);
-	json_decref(stack->places);
+	places_free(stack->places);
 	string_array_clear(&stack->warnings);
 	string_array_clear(&stack->ignored);
 	string_array_clear(&stack->refused);
@@ -180,13 +181,12 @@ void stack_clear(struct stack *stack)
 
 char *stack_sentence_about(const struct stack *stack, const char *path, const char *sentence)
 {
-	if (stack->is_literal)
-		return xasprintf("%s: %s", path, sentence);
-	size_t length = strlen(path);
-	while (length > 0 && !(strchr(".[", path[length]) && json_object_getn(stack->places, path, length)))
-		length--;
-	return xasprintf("%s: %s: %s", json_string_value(json_object_getn(stack->places, path, length)), path,
-			 sentence);
+	const struct place *place = NULL;
+	for (size_t length = strlen(path) + 1; !stack->is_literal && !place && length-- > 0;)
+		if (length == 0 || strchr(".[", path[length]))
+			place = places_find(stack->places, path, length);
+	return place ? xasprintf("%s:%u: %s: %s", place->file, place->line, path, sentence)
+		     : xasprintf("%s: %s", path, sentence);
 }
 
 int stack_refuse(const struct stack *stack, const char *path, struct error *err, const char *format, ...)

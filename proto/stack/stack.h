@@ -15,8 +15,8 @@ struct stack {
 	/* A program made it: it has no variables, nothing to merge, and no lines for messages to name. */
 	bool is_literal;
 
-	json_t *config; /* merged, interpolated and in long forms; final once `stack_complete` has run */
-	json_t *places; /* maps a key's path to its "FILE:LINE" */
+	json_t *config;        /* merged, interpolated and in long forms; final once `stack_complete` has run */
+	struct places *places; /* where each key is in the files */
 	string_array warnings;
 	/* Messages about keys that are valid Compose and that we do not honour. Only `deploy` shows them. */
 	string_array ignored, refused;

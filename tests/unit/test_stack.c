@@ -70,6 +70,32 @@ static void variables_are_interpolated_as_text(void **state)
 	assert_long_form("deploy", "\n      replicas: ${UNSET:-4}", "{'replicas':4}");
 }
 
+/* A mapping's keys are searched in one way while they are few, and in another after that. */
+static void keys_are_told_apart_in_mappings_of_any_size(void **state)
+{
+	AUTO_BUFFER struct buffer keys = { 0 };
+	for (unsigned count = 1; count < 40; count++) {
+		buffer_printf(&keys, "      K%u: own\n", count);
+		AUTO(stack_clear) struct stack merged = { 0 }, repeated = { 0 };
+		AUTO_FREE char *merging = xasprintf(HEAD "    environment:\n%s      <<: [{K%u: a, NEW: a}, {NEW: b}]\n",
+						    buffer_text(&keys), count);
+		assert_works(add(&merged, merging, &err));
+		json_t *environment = json_object_get(
+			json_object_get(json_object_get(merged.config, "services"), "web"), "environment");
+		AUTO_FREE char *last = xasprintf("K%u", count);
+		assert_string_equal(json_string_value(json_object_get(environment, last)), "own");
+		assert_string_equal(json_string_value(json_object_get(environment, "NEW")), "a");
+
+		AUTO_FREE char *repeating =
+			xasprintf(HEAD "    environment:\n%s      %s: again\n", buffer_text(&keys), last);
+		AUTO_FREE char *expected =
+			xasprintf("f.yml:%u: the key \"%s\" was given on line %u already", count + 6, last, count + 5);
+		struct error err;
+		assert_int_equal(add(&repeated, repeating, &err), -EINVAL);
+		assert_string_equal(err.message, expected);
+	}
+}
+
 static void anchors_merge_keys_and_several_files(void **state)
 {
 	AUTO(stack_clear) struct stack stack = { 0 };
@@ -324,6 +350,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(short_forms_become_long),
 		cmocka_unit_test(variables_are_interpolated_as_text),
+		cmocka_unit_test(keys_are_told_apart_in_mappings_of_any_size),
 		cmocka_unit_test(anchors_merge_keys_and_several_files),
 		cmocka_unit_test(a_file_becomes_definitions),
 		cmocka_unit_test(errors_give_file_line_key_and_expectation),

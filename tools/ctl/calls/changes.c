@@ -206,8 +206,8 @@ int ctl_follow_change(struct ctl *ctl, enum method method, const struct outcome 
 	if (option_given(&ctl->options, "detach"))
 		ARRAY_EACH(obstacle, &outcome->obstacles)
 			log_complain("warning: %s", *obstacle);
-	json_auto_t *json = schema_to_json(&outcome_schema, outcome);
-	if (ctl->json)
+	json_auto_t *json = ctl->json ? schema_to_json(&outcome_schema, outcome) : NULL;
+	if (json)
 		print_document(ctl, json_object_get(json, "changes"));
 	else
 		ARRAY_EACH(change, &outcome->changes)

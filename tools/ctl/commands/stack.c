@@ -54,8 +54,10 @@ static int follow_defaults(struct ctl *ctl, struct stack *stack, struct services
 static int deploy(struct ctl *ctl)
 {
 	const char *name = ctl->operands.items[0];
-	AUTO(stack_clear) struct stack stack = { .name = xstrdup(name) };
-	SCOPED(services_put, put);
+	/* These are left for the exit to free, which is much quicker with thousands of services. */
+	static struct stack stack;
+	static struct services_put put;
+	stack.name = xstrdup(name);
 	if (read_stack(ctl, &stack) < 0)
 		return -EINVAL;
 	/* Print the warnings even if the file is refused, since an unset variable is often the cause. */
