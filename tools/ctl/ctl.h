@@ -40,6 +40,7 @@ struct ctl_command {
 	bool operands_are_a_command;
 	const struct option_row *more_options; /* a second table, for when one is shared with another command */
 	bool shows_progress;                   /* takes --quiet */
+	void (*fill_options)(void);            /* for tables that take work to make, which other commands are spared */
 };
 
 extern const struct ctl_command stack_commands[], service_commands[], task_commands[], node_commands[],

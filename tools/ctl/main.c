@@ -121,6 +121,8 @@ static void print_command(const struct noun *noun, const struct ctl_command *com
 
 static void list_command(const struct noun *noun, const struct ctl_command *command)
 {
+	if (command->fill_options)
+		command->fill_options();
 	const struct option_row *tables[] = { kind_options[command->kind], output_options(command), command->options,
 					      command->more_options, NULL };
 	command_list_print(command_name(noun, command).text, command->usage, command->summary, tables,
@@ -194,6 +196,8 @@ static int run_command(struct ctl *ctl, const struct noun *noun, int argc, char 
 	const struct ctl_command *command = noun->commands;
 	if (has_verbs(noun) && find_verb(noun, argv[0], &command, &ctl->err) < 0)
 		return -EINVAL;
+	if (command->fill_options)
+		command->fill_options();
 	AUTO_FREE struct option_row *dockers = docker_flags_of(noun->name, command->verb);
 	const struct option_row *tables[] = { common_options,
 					      kind_options[command->kind],

@@ -112,9 +112,10 @@ static void fill_table(struct option_row *table, const option_row_array *rows)
 			*table++ = *row;
 }
 
-/* This is a constructor because the command tables, which are constant, point to the two arrays. */
-__attribute__((constructor)) static void fill_tables(void)
+void service_options_fill(void)
 {
+	if (service_options->name)
+		return;
 	AUTO_ARRAY option_row_array shared = { 0 };
 	AUTO_ARRAY option_row_array of_update = { 0 };
 	for (size_t i = 0; i < COUNT_OF(shared_rows); i++)
