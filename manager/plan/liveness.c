@@ -45,17 +45,22 @@ void liveness_heard(struct liveness *liveness, uint64_t node, uint64_t now_ms)
 	heard->at_ms = now_ms;
 }
 
-static void tidy(struct liveness *liveness, const struct state *state, uint64_t now_ms)
+/* If this manager itself stalled, that time does not count as the nodes' silence. */
+static void excuse_stall(struct liveness *liveness, uint64_t now_ms)
 {
-	/* If this manager itself stalled, that time does not count as the nodes' silence. */
 	uint64_t gap_ms = now_ms - liveness->checked_ms;
+	if (gap_ms > STALL_MS)
+		TABLE_EACH(heard, liveness->heard)
+			heard->at_ms = MIN(heard->at_ms + gap_ms, now_ms);
+}
+
+static void forget_lost_nodes(struct liveness *liveness, const struct state *state)
+{
 	TABLE_EACH(heard, liveness->heard) {
 		const struct node_info *node = state_node(state, heard->node);
 		if (!node || node->node.state == NODE_DOWN) {
 			TABLE_DELETE(liveness->heard, heard);
 			free(heard);
-		} else if (gap_ms > STALL_MS) {
-			heard->at_ms = MIN(heard->at_ms + gap_ms, now_ms);
 		}
 	}
 }
@@ -64,7 +69,7 @@ void liveness_check(struct liveness *liveness, const struct state *state, uint64
 {
 	if (now_ms < liveness->checked_ms + CHECK_EVERY_MS)
 		return;
-	tidy(liveness, state, now_ms);
+	excuse_stall(liveness, now_ms);
 	liveness->checked_ms = now_ms;
 
 	uint64_t timeout_ms = state->cluster.settings.node_timeout_ms;
@@ -74,11 +79,12 @@ void liveness_check(struct liveness *liveness, const struct state *state, uint64
 	liveness->returns = 0;
 	uint64_t grace_ms = now_ms < liveness->wave_until_ms ? WAVE_GRACE_MS : 0;
 	AUTO_ARRAY id_array overdue = { 0 };
-	size_t ready = 0, quiet = 0;
+	size_t entries_used = 0, ready = 0, quiet = 0;
 	TABLE_EACH(node, state->nodes) {
 		if (node->node.state != NODE_READY)
 			continue;
 		uint64_t silence_ms = now_ms - heard_of(liveness, node->node.id, now_ms)->at_ms;
+		entries_used++;
 		if (node->node.owes_report && silence_ms < RECOVERY_GRACE_MS)
 			continue;
 		ready++;
@@ -86,6 +92,8 @@ void liveness_check(struct liveness *liveness, const struct state *state, uint64
 		if (silence_ms >= timeout_ms + grace_ms)
 			ARRAY_PUSH(&overdue, node->node.id);
 	}
+	if (HASH_COUNT(liveness->heard) > entries_used)
+		forget_lost_nodes(liveness, state);
 	if (overdue.count > 0 && quiet >= MASS_SILENCE_FROM && quiet > ready / 2) {
 		if (now_ms < liveness->throttled_until_ms)
 			return;
