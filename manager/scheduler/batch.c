@@ -380,6 +380,7 @@ void batch_schedule(struct scheduling *all, const struct service_info *service, 
 		all->checks += sweep_note(all->sweep, service->service.id,
 					  run.is_left_waiting && !scheduling_is_full(all), run.failed_checks);
 	placer_close(&run.placer);
+	groupings_trim(&all->round);
 	writers_clear(&run.writers);
 	free(run.why_nothing_fits);
 }

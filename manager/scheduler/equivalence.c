@@ -26,7 +26,12 @@ static bool is_better(const struct ranked *a, const struct ranked *b)
 	return (ranked_compare_penalties(a, b) ?: ranked_compare_load(a, b)) < 0;
 }
 
-void ranked_heap_push(ranked_array *all, struct ranked ranked)
+bool ranked_beats(const struct ranked *a, const struct ranked *best)
+{
+	return !best->candidate || is_better(a, best);
+}
+
+static void heap_push(ranked_array *all, struct ranked ranked)
 {
 	ARRAY_PUSH(all, ranked);
 	struct ranked *heap = all->items;
@@ -36,9 +41,9 @@ void ranked_heap_push(ranked_array *all, struct ranked ranked)
 	heap[at] = ranked;
 }
 
-struct ranked ranked_heap_pop(ranked_array *all)
+static void heap_pop(ranked_array *all)
 {
-	struct ranked *heap = all->items, best = heap[0], last = heap[--all->count];
+	struct ranked *heap = all->items, last = heap[--all->count];
 	size_t at = 0;
 	for (size_t child; (child = 2 * at + 1) < all->count; at = child) {
 		child += child + 1 < all->count && is_better(&heap[child + 1], &heap[child]);
@@ -47,7 +52,6 @@ struct ranked ranked_heap_pop(ranked_array *all)
 		heap[at] = heap[child];
 	}
 	heap[at] = last;
-	return best;
 }
 
 void classes_add(struct equivalence_class **classes, const trait_array *traits, struct ranked ranked)
@@ -62,12 +66,12 @@ void classes_add(struct equivalence_class **classes, const trait_array *traits, 
 			memcpy(group->traits, traits->items, size);
 		HASH_ADD_KEYPTR(hh, *classes, group->traits, size, group);
 	}
-	ranked_heap_push(&group->members, ranked);
+	heap_push(&group->members, ranked);
 }
 
 void classes_remove_best(struct equivalence_class **classes, struct equivalence_class *group)
 {
-	ranked_heap_pop(&group->members);
+	heap_pop(&group->members);
 	if (group->members.count > 0)
 		return;
 	HASH_DEL(*classes, group);

@@ -16,13 +16,9 @@ struct ranked {
 	uint32_t tasks;
 	uint32_t drawback;
 	int64_t score;
-	uint64_t fullness; /* zero unless the task packs; `before` and `after` in one number, for a quick comparison */
+	uint64_t fullness; /* from fullness_rank(); zero unless the task packs */
 };
 typedef ARRAY(struct ranked) ranked_array;
-
-/* These keep an array as a heap, with the best by penalties and load first. */
-void ranked_heap_push(ranked_array *all, struct ranked ranked);
-struct ranked ranked_heap_pop(ranked_array *all);
 
 struct equivalence_class {
 	ranked_array members; /* a heap with the best on top; never empty */
@@ -42,3 +38,5 @@ void classes_clear(struct equivalence_class **classes);
  */
 int ranked_compare_penalties(const struct ranked *a, const struct ranked *b);
 int ranked_compare_load(const struct ranked *a, const struct ranked *b);
+/* Whether `a` is the better by those two steps, or `best` has no node. */
+bool ranked_beats(const struct ranked *a, const struct ranked *best);

@@ -63,5 +63,17 @@ struct fullness fullness_of(const struct candidate_node *candidate, const struct
 		return (struct fullness){ 0 };
 	double held = scarcest.total - scarcest.free;
 	return (struct fullness){ (uint32_t)(WHOLLY_FULL * held / scarcest.total),
-				  (uint32_t)(WHOLLY_FULL * MIN((held + scarcest.asked) / scarcest.total, 1)) };
+				  (uint32_t)(WHOLLY_FULL * MIN((held + scarcest.asked) / scarcest.total, 1)),
+				  scarcest.free < scarcest.asked };
+}
+
+void fullness_write_key(const struct service_spec *spec, struct buffer *out)
+{
+	struct service_spec asked = { .reservations = spec->reservations,
+				      .exclusive_cpus = spec->exclusive_cpus,
+				      .cpu_pool = spec->cpu_pool,
+				      .generic_resources = spec->generic_resources,
+				      .hugepages = spec->hugepages,
+				      .devices = spec->devices };
+	schema_pack(&service_spec_schema, &asked, out);
 }

@@ -1,11 +1,12 @@
 #include "manager/scheduler/placer.h"
 
+#include "manager/scheduler/shortlist.h"
 #include "manager/scheduler/topology/allocate.h"
 
-/* Ruling nodes out by their load, or putting their tests off, costs about one check for this many. */
-enum { SKIPS_A_CHECK = 16, DEFERRALS_A_CHECK = 4 };
-/* A service that has waiting tasks for more than this part of the nodes has all nodes tested at once. */
-enum { NODES_A_TASK_TO_DEFER = 8 };
+/* Ruling nodes out by their load costs about one check for this many. */
+enum { SKIPS_A_CHECK = 16 };
+/* A service that has waiting tasks for more than this part of the nodes gets no shortlists. */
+enum { NODES_A_TASK_TO_SHORTLIST = 8 };
 
 /*
  * The order matters: a refusal is explained by the first rule that refuses, and a tie is broken by the first that can.
@@ -65,11 +66,9 @@ void placer_open(struct placer *placer, struct round *round, const struct profil
 			continue;
 		*ARRAY_ADD(&placer->rules) = (struct prepared){ rules[i], self };
 		assert(rules[i]->add_traits || !(rules[i]->tasks_changed || rules[i]->score || rules[i]->compare));
+		assert(rules[i]->split || !rules[i]->tasks_changed);
 		placer->tells_tasks_apart |= rules[i]->begin_task != NULL;
-		if (rules[i]->score && !placer->scores) {
-			placer->scored.items = xcalloc(round->candidates.count, sizeof(struct candidate_node *));
-			placer->scores = xcalloc(round->candidates.count, sizeof(int64_t));
-		}
+		placer->has_scores |= rules[i]->score != NULL;
 		placer->ranks_by_load &= !rules[i]->score && !rules[i]->compare;
 	}
 	placer->may_scan = placer->ranks_by_load;
@@ -82,11 +81,10 @@ void placer_close(struct placer *placer)
 			prepared->rule->release(prepared->self);
 	array_clear(&placer->rules);
 	classes_clear(&placer->classes);
-	array_clear(&placer->untested);
 	array_clear(&placer->traits);
 	array_clear(&placer->finalists);
 	array_clear(&placer->scored);
-	free(placer->scores);
+	array_clear(&placer->scores);
 }
 
 bool placer_begin_task(struct placer *placer, const struct task_info *task)
@@ -111,8 +109,7 @@ const struct prepared *placer_refusal(struct placer *placer, const struct candid
 	return NULL;
 }
 
-/* Applies either the filters that depend on other nodes' tasks, or those that read this node alone. */
-static bool passes(const struct placer *placer, const struct candidate_node *candidate, bool across_nodes)
+bool placer_passes(const struct placer *placer, const struct candidate_node *candidate, bool across_nodes)
 {
 	ARRAY_EACH(prepared, &placer->rules)
 		if (prepared->rule->filter && (prepared->rule->tasks_changed != NULL) == across_nodes &&
@@ -121,21 +118,18 @@ static bool passes(const struct placer *placer, const struct candidate_node *can
 	return true;
 }
 
-/* Returns the best rank that the node could have. It asks no rule, and the node need not pass. */
-static inline struct ranked rank_at_best(const struct placer *placer, struct candidate_node *candidate)
+struct ranked placer_rank_at_best(const struct placer *placer, struct candidate_node *candidate)
 {
 	struct ranked ranked = { .candidate = candidate,
 				 .service_tasks =
 					 allocations_active_of(candidate->allocated, placer->batch.profile->service),
 				 .tasks = candidate->allocated->active };
-	if (placer->packs) {
-		struct fullness fullness = fullness_of(candidate, placer->batch.spec, NULL);
-		ranked.fullness = (uint64_t)fullness.before << 32 | fullness.after;
-	}
+	if (placer->packs)
+		ranked.fullness = fullness_rank(fullness_of(candidate, placer->batch.spec, NULL));
 	return ranked;
 }
 
-static inline void add_penalties(const struct placer *placer, struct ranked *ranked)
+void placer_add_penalties(const struct placer *placer, struct ranked *ranked)
 {
 	const struct profile *profile = placer->batch.profile;
 	ranked->failures = node_recent_failures(ranked->candidate->node, profile->service, profile->version,
@@ -145,10 +139,10 @@ static inline void add_penalties(const struct placer *placer, struct ranked *ran
 			ranked->drawback += prepared->rule->drawback(prepared->self, ranked->candidate);
 }
 
-static struct ranked rank(const struct placer *placer, struct candidate_node *candidate)
+struct ranked placer_rank(const struct placer *placer, struct candidate_node *candidate)
 {
-	struct ranked ranked = rank_at_best(placer, candidate);
-	add_penalties(placer, &ranked);
+	struct ranked ranked = placer_rank_at_best(placer, candidate);
+	placer_add_penalties(placer, &ranked);
 	return ranked;
 }
 
@@ -175,17 +169,21 @@ int placer_compare(const struct placer *placer, const struct ranked *a, const st
 
 static void add_scores(struct placer *placer, ranked_array *feasible)
 {
-	if (!placer->scores)
+	if (!placer->has_scores)
 		return;
-	placer->scored.count = 0;
-	ARRAY_EACH(ranked, feasible)
-		placer->scored.items[placer->scored.count++] = ranked->candidate;
+	while (placer->scores.count < feasible->count) {
+		ARRAY_ADD(&placer->scores);
+		ARRAY_ADD(&placer->scored);
+	}
+	const candidate_array scored = { placer->scored.items, feasible->count };
+	for (size_t i = 0; i < feasible->count; i++)
+		scored.items[i] = feasible->items[i].candidate;
 	ARRAY_EACH(prepared, &placer->rules) {
 		if (!prepared->rule->score)
 			continue;
-		prepared->rule->score(prepared->self, &placer->scored, placer->scores);
+		prepared->rule->score(prepared->self, &scored, placer->scores.items);
 		for (size_t i = 0; i < feasible->count; i++)
-			feasible->items[i].score += placer->scores[i] * prepared->rule->weight;
+			feasible->items[i].score += placer->scores.items[i] * prepared->rule->weight;
 	}
 }
 
@@ -194,7 +192,7 @@ void placer_score_all(struct placer *placer, ranked_array *ret)
 	ARRAY_EACH(candidate, &placer->batch.round->candidates) {
 		candidate->class_size = 1;
 		if (!placer_refusal(placer, candidate))
-			ARRAY_PUSH(ret, rank(placer, candidate));
+			ARRAY_PUSH(ret, placer_rank(placer, candidate));
 	}
 	add_scores(placer, ret);
 }
@@ -204,9 +202,9 @@ bool placer_is_as_good(struct placer *placer, struct candidate_node *candidate, 
 	if (placer_refusal(placer, candidate))
 		return false;
 	AUTO_ARRAY ranked_array all = { 0 };
-	struct ranked ours = rank(placer, candidate), theirs = rank(placer, best);
+	struct ranked ours = placer_rank(placer, candidate), theirs = placer_rank(placer, best);
 	/* A score is relative to those of all the nodes that pass. */
-	if (placer->scores)
+	if (placer->has_scores)
 		placer_score_all(placer, &all);
 	ARRAY_EACH(ranked, &all) {
 		ours = ranked->candidate == candidate ? *ranked : ours;
@@ -218,13 +216,13 @@ bool placer_is_as_good(struct placer *placer, struct candidate_node *candidate, 
 static void add_if_fitting(struct placer *placer, struct candidate_node *candidate)
 {
 	placer->checks++;
-	if (!passes(placer, candidate, false))
+	if (!placer_passes(placer, candidate, false))
 		return;
 	placer->traits.count = 0;
 	ARRAY_EACH(prepared, &placer->rules)
 		if (prepared->rule->add_traits)
 			prepared->rule->add_traits(prepared->self, candidate, &placer->traits);
-	classes_add(&placer->classes, &placer->traits, rank(placer, candidate));
+	classes_add(&placer->classes, &placer->traits, placer_rank(placer, candidate));
 }
 
 static struct candidate_node *next_node(const struct placer *placer, struct candidate_node *after)
@@ -237,7 +235,7 @@ static struct candidate_node *next_node(const struct placer *placer, struct cand
 }
 
 /*
- * Chooses a node in one scan, without building classes, which would be wasted on the many batches of one task. The
+ * Chooses a node in one scan, without building classes, which would be wasted on a batch of one task. The
  * rules are asked only about a node whose load lets it beat the best so far. No rule may score.
  */
 static struct candidate_node *choose_by_scan(struct placer *placer, node_test *accepts, void *data)
@@ -248,14 +246,14 @@ static struct candidate_node *choose_by_scan(struct placer *placer, node_test *a
 	ARRAY_EACH(candidate, &placer->batch.round->candidates) {
 		if (candidate->allocated->active >= task_limit)
 			continue;
-		struct ranked ranked = rank_at_best(placer, candidate);
+		struct ranked ranked = placer_rank_at_best(placer, candidate);
 		if (best.candidate && placer_compare(placer, &ranked, &best) > 0) {
 			placer->checks += placer->packs;
 			continue;
 		}
 		if (placer_refusal(placer, candidate))
 			continue;
-		add_penalties(placer, &ranked);
+		placer_add_penalties(placer, &ranked);
 		if ((best.candidate && placer_compare(placer, &ranked, &best) > 0) ||
 		    (accepts && !accepts(data, candidate)))
 			continue;
@@ -272,7 +270,7 @@ static struct candidate_node *choose_by_scan(struct placer *placer, node_test *a
 
 struct candidate_node *placer_choose_among(struct placer *placer, node_test *accepts, void *data)
 {
-	if (!placer->scores)
+	if (!placer->has_scores)
 		return choose_by_scan(placer, accepts, data);
 	AUTO_ARRAY ranked_array all = { 0 };
 	placer_score_all(placer, &all);
@@ -283,60 +281,58 @@ struct candidate_node *placer_choose_among(struct placer *placer, node_test *acc
 	return best ? best->candidate : NULL;
 }
 
-/* A few tasks need only a few of the nodes, so for them a node's test is put off until it could be the best. */
 static void begin_classes(struct placer *placer)
 {
-	const struct round *round = placer->batch.round;
-	const struct service_info *service = state_service(round->state, placer->batch.profile->service);
-	bool defers = placer->ranks_by_load && !placer->only_nodes && !placer->packs && service &&
-		      service->waiting <= round->candidates.count / NODES_A_TASK_TO_DEFER;
 	classes_clear(&placer->classes);
-	placer->untested.count = 0;
-	for (struct candidate_node *candidate = NULL; (candidate = next_node(placer, candidate));) {
-		if (defers)
-			ranked_heap_push(&placer->untested, rank_at_best(placer, candidate));
-		else
-			add_if_fitting(placer, candidate);
-	}
-	placer->checks += placer->untested.count / DEFERRALS_A_CHECK;
+	for (struct candidate_node *candidate = NULL; (candidate = next_node(placer, candidate));)
+		add_if_fitting(placer, candidate);
 	placer->has_classes = true;
 }
 
-static const struct ranked *best_of_classes(struct placer *placer)
+static void list_best_of_classes(struct placer *placer)
 {
 	placer->finalists.count = 0;
 	TABLE_EACH(each, placer->classes) {
 		const struct ranked *first = each->members.items;
 		placer->checks++;
 		first->candidate->class_size = each->members.count;
-		if (passes(placer, first->candidate, true))
+		if (placer_passes(placer, first->candidate, true))
 			ARRAY_PUSH(&placer->finalists, *first);
 	}
+}
+
+static struct candidate_node *best_finalist(struct placer *placer)
+{
 	add_scores(placer, &placer->finalists);
 	const struct ranked *best = NULL;
 	ARRAY_EACH(ranked, &placer->finalists)
 		if (!best || placer_compare(placer, ranked, best) < 0)
 			best = ranked;
-	return best;
+	return best ? best->candidate : NULL;
+}
+
+/* Classes take a check of every node. A small batch makes a shortlist for each task, until those have cost as much. */
+static bool prefers_shortlist(const struct placer *placer)
+{
+	const struct round *round = placer->batch.round;
+	if (placer->has_classes || placer->only_nodes || placer->shortlist_checks > round->candidates.count)
+		return false;
+	const struct service_info *service = state_service(round->state, placer->batch.profile->service);
+	return service && service->waiting <= round->candidates.count / NODES_A_TASK_TO_SHORTLIST;
 }
 
 struct candidate_node *placer_choose(struct placer *placer)
 {
-	if (placer->may_scan && !placer->only_nodes) {
-		placer->may_scan = false;
+	bool may_scan = placer->may_scan && !placer->only_nodes;
+	placer->may_scan &= !may_scan;
+	if (prefers_shortlist(placer) && shortlist_make(placer))
+		return best_finalist(placer);
+	if (may_scan)
 		return choose_by_scan(placer, NULL, NULL);
-	}
 	if (!placer->has_classes)
 		begin_classes(placer);
-	ranked_array *untested = &placer->untested;
-	/* Each pass tests twice as many nodes, so that there are few passes even if most nodes are refused. */
-	for (size_t count = 1;; count *= 2) {
-		const struct ranked *best = best_of_classes(placer);
-		if (untested->count == 0 || (best && placer_compare(placer, best, untested->items) < 0))
-			return best ? best->candidate : NULL;
-		for (size_t i = 0; i < count && untested->count > 0; i++)
-			add_if_fitting(placer, ranked_heap_pop(untested).candidate);
-	}
+	list_best_of_classes(placer);
+	return best_finalist(placer);
 }
 
 static void tell_rules(struct placer *placer, const struct candidate_node *candidate, const struct profile *profile,

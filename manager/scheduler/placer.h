@@ -18,19 +18,20 @@ struct placer {
 	hwloc_const_bitmap_t only_nodes; /* the candidates that placer_choose() considers; NULL for all */
 	struct placer *sibling; /* the next in a ring of placers that are told of each other's bookings; or NULL */
 	bool tells_tasks_apart; /* some rule has `begin_task` */
+	bool has_scores;        /* some rule has `score` */
 	bool has_classes;
 	bool packs;
 	struct service_spec packing_spec;  /* then the batch's: a borrowed copy that says `pack`, for the allocator */
 	bool ranks_by_load;                /* no rule scores or compares nodes */
 	bool may_scan;                     /* the next choice is the first, and may use a plain scan */
 	struct equivalence_class *classes; /* of the nodes that pass every rule that reads one node alone */
-	ranked_array untested; /* a heap of the nodes that are yet to be sorted into those, ranked at their best */
+	size_t shortlist_checks;           /* the part of `checks` that went into shortlists */
 	/* Scratch space, kept between choices to save allocating it again. */
 	trait_array traits;
 	ranked_array finalists;
 	candidate_array scored;
-	int64_t *scores; /* this and `scored` have room for every node; NULL if no rule scores */
-	size_t checks;   /* of nodes against the rules: a measure of the work done */
+	ARRAY(int64_t) scores; /* this and `scored` only grow */
+	size_t checks;         /* of nodes against the rules: a measure of the work done */
 };
 
 void placer_open(struct placer *placer, struct round *round, const struct profile *profile);
@@ -40,6 +41,14 @@ bool placer_begin_task(struct placer *placer, const struct task_info *task);
 
 /* Returns the first rule that refuses the node, or NULL. */
 const struct prepared *placer_refusal(struct placer *placer, const struct candidate_node *candidate);
+/* Applies either the filters that depend on other nodes' tasks, or those that read this node alone. */
+bool placer_passes(const struct placer *placer, const struct candidate_node *candidate, bool across_nodes);
+/* Returns the best rank that the node could have. It asks no rule, and the node need not pass. */
+struct ranked placer_rank_at_best(const struct placer *placer, struct candidate_node *candidate);
+/* Completes that for a node that passes, but for its score. */
+void placer_add_penalties(const struct placer *placer, struct ranked *ranked);
+/* Does both. */
+struct ranked placer_rank(const struct placer *placer, struct candidate_node *candidate);
 /* Returns the best node that passes, or NULL. */
 struct candidate_node *placer_choose(struct placer *placer);
 typedef bool node_test(void *data, const struct candidate_node *candidate);

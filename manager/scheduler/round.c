@@ -1,5 +1,6 @@
 #include "manager/scheduler/round.h"
 
+#include "manager/scheduler/groups.h"
 #include "manager/scheduler/quota.h"
 
 struct round round_begin(const struct state *state, uint64_t wall_ms)
@@ -12,7 +13,8 @@ struct round round_begin(const struct state *state, uint64_t wall_ms)
 									.node = &info->node,
 									.allocated = &info->allocated }));
 	ARRAY_EACH(candidate, &round.candidates)
-		round.has_taints |= candidate->node->taints.count > 0;
+		ARRAY_EACH(taint, &candidate->node->taints)
+			round.has_soft_taints |= taint->effect == EFFECT_PREFER_NO_SCHEDULE;
 	TABLE_EACH(service, state->services) {
 		ARRAY_EACH(profile, &service->profiles) {
 			round.has_peer_rules |= (*profile)->peers.count > 0;
@@ -22,10 +24,13 @@ struct round round_begin(const struct state *state, uint64_t wall_ms)
 	return round;
 }
 
-void domains_clear(struct domains *domains)
+static void domains_clear(struct domains **table)
 {
-	free(domains->of_candidate);
-	array_clear(&domains->names);
+	TABLE_EACH(domains, *table) {
+		free(domains->of_candidate);
+		array_clear(&domains->names);
+	}
+	TABLE_FREE(*table);
 }
 
 bool domains_are_nodes(const struct domains *domains)
@@ -39,10 +44,12 @@ void round_end(struct round *round)
 		allocations_clear(&candidate->planned);
 		cpuset_free(&candidate->promised_cpus);
 	}
-	TABLE_EACH(domains, round->domains)
-		domains_clear(domains);
-
-	TABLE_FREE(round->domains);
+	groupings_clear(round);
+	domains_clear(&round->domains);
+	domains_clear(&round->preference_domains);
+	ARRAY_EACH(spare, &round->spare_sums)
+		free(spare->items);
+	array_clear(&round->spare_sums);
 	version_index_clear(&round->versions);
 	array_clear(&round->candidates);
 	array_clear(&round->by_id);
@@ -86,8 +93,9 @@ struct known_domain {
 	UT_hash_handle hh;
 };
 
-void domains_group(struct domains *domains, const struct round *round,
-		   const char *(*value_of)(const char *key, const struct node *node))
+typedef const char *domain_namer(const char *key, const struct node *node);
+
+static void domains_group(struct domains *domains, const struct round *round, domain_namer *value_of)
 {
 	struct known_domain *known = NULL, *domain;
 	AUTO_FREE struct known_domain *pool = xcalloc(round->candidates.count, sizeof(*pool));
@@ -115,17 +123,28 @@ static const char *label_of(const char *key, const struct node *node)
 	return node_label(node, key);
 }
 
-const struct domains *round_domains(struct round *round, const char *key)
+static const struct domains *find_domains(const struct round *round, struct domains **table, const char *key,
+					  domain_namer *value_of)
 {
 	struct domains *domains;
-	HASH_FIND_STR(round->domains, key, domains);
+	HASH_FIND_STR(*table, key, domains);
 	if (!domains) {
 		domains = NEW(struct domains);
 		domains->key = key;
-		domains_group(domains, round, label_of);
-		HASH_ADD_KEYPTR(hh, round->domains, key, strlen(key), domains);
+		domains_group(domains, round, value_of);
+		HASH_ADD_KEYPTR(hh, *table, key, strlen(key), domains);
 	}
 	return domains;
+}
+
+const struct domains *round_domains(struct round *round, const char *key)
+{
+	return find_domains(round, &round->domains, key, label_of);
+}
+
+const struct domains *round_preference_domains(struct round *round, const char *preference)
+{
+	return find_domains(round, &round->preference_domains, preference, preference_value);
 }
 
 struct version_index *round_versions(struct round *round)
@@ -195,6 +214,8 @@ struct task_counts round_book(struct round *round, struct candidate_node *candid
 		allocations_copy(&candidate->planned, candidate->allocated);
 	candidate->allocated = &candidate->planned;
 	candidate->bookings++;
+	if (round->nodes_grouped > 0)
+		ARRAY_PUSH(&round->booked, candidate);
 	allocations_count(&candidate->planned, task, profile, delta);
 	if (round->state->teams)
 		quota_book(round, candidate, task, profile, delta);

@@ -20,6 +20,7 @@ struct candidate_node {
 	hwloc_bitmap_t promised_cpus; /* held for waiting tasks; their victims may still have them */
 	uint32_t bookings;            /* rises with each change to `planned` */
 	size_t class_size;            /* while it is scored: the size of the equivalence class that it stands for */
+	uint64_t singled_out_in;      /* the number of the last shortlist that took it apart from its group */
 };
 typedef ARRAY(struct candidate_node *) candidate_array;
 
@@ -53,24 +54,38 @@ struct node_rooms {
 	} * of_candidate;
 };
 
+/* The storage of a rule's sums. See sums.h. */
+struct sum_table {
+	struct domain_sum *items;
+	size_t count;
+};
+
 struct round {
 	const struct state *state;
 	uint64_t wall_ms;
 	ARRAY(struct candidate_node) candidates; /* in the order that the nodes joined */
 	bool has_peer_rules;                     /* some spec version has affinity or anti-affinity */
-	bool has_taints;                         /* some node has a taint */
+	bool has_soft_taints;                    /* some node has a PreferNoSchedule taint */
 	int32_t least_priority;
 	id_array victims; /* the tasks that this round has told to stop, sorted */
 	ARRAY(struct promise) promises;
 	struct quota_change *quota_changes; /* see quota.h */
 	bool ignores_quotas;
 	/* These are built when they are first asked for. */
-	struct domains *domains;
+	struct domains *domains, *preference_domains;
 	struct version_index versions;
 	bool has_versions;
 	candidate_array by_id;
 	hwloc_bitmap_t erasing_nodes;
 	ARRAY(struct node_rooms) rooms;
+	ARRAY(struct sum_table) spare_sums; /* all zero */
+	/* See groups.h. */
+	struct shared_grouping *groupings;
+	struct grouping *all_nodes;
+	size_t nodes_grouped;   /* the nodes, once for each grouping and load order that the round has */
+	size_t nodes_reordered; /* how many times a load order has caught up with a booking */
+	candidate_array booked; /* the node of each booking since the first grouping */
+	uint64_t shortlists;
 };
 
 struct round round_begin(const struct state *state, uint64_t wall_ms);
@@ -79,10 +94,8 @@ struct candidate_node *round_candidate(struct round *round, uint64_t node);
 struct candidate_node *round_next_candidate(const struct round *round, hwloc_const_bitmap_t set,
 					    const struct candidate_node *after);
 const struct domains *round_domains(struct round *round, const char *key);
-/* Groups the nodes by a computed value instead of a label. The caller frees the result with domains_clear(). */
-void domains_group(struct domains *domains, const struct round *round,
-		   const char *(*value_of)(const char *key, const struct node *node));
-void domains_clear(struct domains *domains);
+/* The same by a placement preference, such as "node.labels.zone". */
+const struct domains *round_preference_domains(struct round *round, const char *preference);
 /* Whether every node is a domain by itself, as when they are grouped by host name. */
 bool domains_are_nodes(const struct domains *domains);
 struct version_index *round_versions(struct round *round);

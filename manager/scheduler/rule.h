@@ -1,7 +1,8 @@
 /* The interface of a placement rule. A rule is a file in rules/, and a row in the table in placer.c. */
 #pragma once
 
-#include "manager/scheduler/round.h"
+#include "manager/scheduler/groups.h"
+#include "manager/scheduler/sums.h"
 
 #define TOP_SCORE 100
 /* The drawback of a node that would evict the task after a time. It is worse than spanning any number of NUMA nodes. */
@@ -18,6 +19,14 @@ struct batch {
 };
 
 typedef ARRAY(int64_t) trait_array;
+
+/* The nodes in groups that the rules cannot tell apart just now. See shortlist.h. */
+struct split {
+	struct round *round;
+	struct grouping *grouping;
+	candidate_array singled_out; /* those that may differ from the rest of their group; one may be listed twice */
+	bool is_incomplete;          /* some rule's answers depend on more than that */
+};
 
 /* Every member but `name` and `prepare` may be NULL. `self` is what `prepare` returned. */
 struct rule {
@@ -61,6 +70,11 @@ struct rule {
 	 * the batch must change the traits of its own node alone.
 	 */
 	void (*add_traits)(const void *self, const struct candidate_node *candidate, trait_array *traits);
+	/*
+	 * Splits the groups until the nodes of each have equal traits, or singles nodes out. It is required with
+	 * `tasks_changed`. The traits of a rule without it must follow from `struct node_traits`.
+	 */
+	void (*split)(const void *self, struct split *split);
 };
 
 extern const struct rule readiness_rule, availability_rule, taints_rule, taint_score_rule, constraints_rule,
@@ -80,6 +94,15 @@ static inline void traits_add_domain(trait_array *traits, const struct domains *
 {
 	int domain = domains->of_candidate[candidate->index];
 	ARRAY_PUSH(traits, domain == NO_DOMAIN ? INT64_MIN : domains_are_nodes(domains) ? count : domain);
+}
+
+/* The split that goes with that trait. */
+static inline void split_by_domain(struct split *split, const struct domains *domains, const struct sums *counts)
+{
+	split->grouping = grouping_split(split->round, split->grouping, domains);
+	if (domains_are_nodes(domains))
+		ARRAY_EACH(candidate, &counts->touched)
+			ARRAY_PUSH(&split->singled_out, *candidate);
 }
 
 /* Scales raw scores so that the highest is TOP_SCORE, as Kubernetes does. */

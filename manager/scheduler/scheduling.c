@@ -6,13 +6,16 @@
 
 /* A check is one test of one node against the rules. */
 enum { DESIRES_A_ROUND = 4096, CHECKS_A_ROUND = 400000 };
+/* The largest clusters get more, or each round would end before it had used the groupings that it made. */
+enum { LEAST_CHECKS_A_NODE = 40 };
 #define HOLDINGS_A_ROUND (3 * MIB)
 
 bool scheduling_is_full(const struct scheduling *all)
 {
+	size_t most_checks = MAX(CHECKS_A_ROUND, LEAST_CHECKS_A_NODE * all->round.candidates.count);
 	return all->plan->bindings.count >= plan_batch_size(all->round.state) ||
 	       all->plan->desires.count >= DESIRES_A_ROUND ||
-	       all->checks >= CHECKS_A_ROUND + CHECKS_A_BINDING * all->plan->bindings.count ||
+	       all->checks >= most_checks + CHECKS_A_BINDING * all->plan->bindings.count ||
 	       all->holdings.size >= HOLDINGS_A_ROUND;
 }
 

@@ -1,9 +1,14 @@
 #include "manager/scheduler/version_index.h"
 
+struct posted_version {
+	struct placed_version *version;
+	struct posted_version *prev, *next;
+};
+
 /* The versions that are filed under one label. */
 struct posting {
 	uint64_t label; /* a hash; a collision only makes a search return more */
-	placed_version_array versions;
+	struct posted_version *versions;
 	UT_hash_handle hh;
 };
 
@@ -15,16 +20,17 @@ static uint64_t hash_label(const char *key, const char *value)
 	return (uint64_t)of_key << 32 | of_value;
 }
 
-static void post(struct posting **postings, const char *key, const char *value, struct placed_version *version)
+static void post(struct arena *arena, struct posting **postings, const char *key, const char *value,
+		 struct placed_version *version)
 {
 	uint64_t label = hash_label(key, value);
 	struct posting *posting = TABLE_FIND_ID(*postings, label);
 	if (!posting) {
-		posting = NEW(struct posting);
-		posting->label = label;
+		posting = arena_copy(arena, &(struct posting){ label }, sizeof(*posting));
 		TABLE_ADD_ID(*postings, label, posting);
 	}
-	ARRAY_PUSH(&posting->versions, version);
+	struct posted_version *posted = arena_copy(arena, &(struct posted_version){ version }, sizeof(*posted));
+	DL_APPEND(posting->versions, posted);
 }
 
 /*
@@ -43,14 +49,14 @@ static const struct requirement *indexed_requirement(const struct matcher *match
 static void index_version(struct version_index *index, struct placed_version *version)
 {
 	ARRAY_EACH(label, &version->profile->labels)
-		post(&index->by_label, label->key, label->value, version);
+		post(&index->arena, &index->by_label, label->key, label->value, version);
 	ARRAY_EACH(term, &version->profile->peers) {
 		const struct requirement *indexed = indexed_requirement(&term->matcher);
 		if (!indexed)
 			ARRAY_PUSH(&index->wanting_any_label, version);
 		else
 			ARRAY_EACH(value, &indexed->values)
-				post(&index->by_wanted_label, indexed->key, *value, version);
+				post(&index->arena, &index->by_wanted_label, indexed->key, *value, version);
 	}
 }
 
@@ -59,7 +65,7 @@ void version_index_add(struct version_index *index, const struct profile *profil
 	struct placed_version *version;
 	HASH_FIND_PTR(index->all, &profile, version);
 	if (!version) {
-		version = NEW(struct placed_version);
+		version = arena_take(&index->arena, sizeof(*version));
 		*version = (struct placed_version){ profile, cpuset_new() };
 		HASH_ADD_PTR(index->all, profile, version);
 		index_version(index, version);
@@ -67,20 +73,14 @@ void version_index_add(struct version_index *index, const struct profile *profil
 	hwloc_bitmap_set(version->candidates, (unsigned)candidate);
 }
 
-static void clear_postings(struct posting **postings)
-{
-	TABLE_EACH(posting, *postings)
-		array_clear(&posting->versions);
-	TABLE_FREE(*postings);
-}
-
 void version_index_clear(struct version_index *index)
 {
 	TABLE_EACH(version, index->all)
 		cpuset_free(&version->candidates);
-	TABLE_FREE(index->all);
-	clear_postings(&index->by_label);
-	clear_postings(&index->by_wanted_label);
+	HASH_CLEAR(hh, index->all);
+	HASH_CLEAR(hh, index->by_label);
+	HASH_CLEAR(hh, index->by_wanted_label);
+	arena_clear(&index->arena);
 	array_clear(&index->wanting_any_label);
 }
 
@@ -96,9 +96,8 @@ static void find_posted(const struct version_index *index, struct posting *posti
 {
 	uint64_t label = hash_label(key, value);
 	const struct posting *posting = TABLE_FIND_ID(postings, label);
-	if (posting)
-		ARRAY_EACH(version, &posting->versions)
-			find(index, *version, ret);
+	for (const struct posted_version *each = posting ? posting->versions : NULL; each; each = each->next)
+		find(index, each->version, ret);
 }
 
 static void find_matched(const struct version_index *index, const struct matcher *matcher, placed_version_array *ret)
@@ -116,6 +115,13 @@ void version_index_find_matched(struct version_index *index, const struct matche
 {
 	index->searches++;
 	find_matched(index, matcher, ret);
+}
+
+void version_index_find_labelled(struct version_index *index, const char *key, const char *value,
+				 placed_version_array *ret)
+{
+	index->searches++;
+	find_posted(index, index->by_label, key, value, ret);
 }
 
 void version_index_find_related(struct version_index *index, const struct profile *profile, placed_version_array *ret)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "proto/base/arena.h"
 #include "proto/base/cpuset.h"
 #include "proto/base/table.h"
 #include "proto/placement/profile.h"
@@ -21,6 +22,7 @@ struct version_index {
 	struct posting *by_label, *by_wanted_label; /* by their own labels, and by those that their terms require */
 	placed_version_array wanting_any_label;     /* those with a term that requires no particular label */
 	uint64_t searches;
+	struct arena arena; /* holds the versions and the postings */
 };
 
 void version_index_add(struct version_index *index, const struct profile *profile, size_t candidate);
@@ -28,5 +30,8 @@ void version_index_clear(struct version_index *index);
 
 /* Appends the versions that the matcher may match, each once. The caller must still test each of them. */
 void version_index_find_matched(struct version_index *index, const struct matcher *matcher, placed_version_array *ret);
+/* The same for the versions that may have the label. */
+void version_index_find_labelled(struct version_index *index, const char *key, const char *value,
+				 placed_version_array *ret);
 /* The same for the versions that the profile's affinity terms may match, or whose terms may match it. */
 void version_index_find_related(struct version_index *index, const struct profile *profile, placed_version_array *ret);

@@ -106,6 +106,21 @@ bool node_is_selected(const struct profile *profile, const struct node *node)
 	       privileges_fit(profile, node) && quiet_fits(profile, node);
 }
 
+void suitability_write_key(const struct profile *profile, struct buffer *out)
+{
+	const struct placement *all = &profile->spec.placement;
+	struct placement of_nodes = { .constraints = all->constraints,
+				      .platform = all->platform,
+				      .rules = { .node_selector = all->rules.node_selector,
+						 .affinity.node = all->rules.affinity.node,
+						 .tolerations = all->rules.tolerations } };
+	schema_pack(&placement_schema, &of_nodes, out);
+	const bool needs[] = { profile->spec.networking != NULL, profile->needs_encryption, profile->spec.quiet_cpus,
+			       container_privilege(profile->spec.container) != NULL };
+	buffer_add(out, needs, sizeof(needs));
+	buffer_add_u32(out, profile->agent_need.version);
+}
+
 static const struct toleration *toleration_of(const struct profile *profile, const struct taint *taint)
 {
 	ARRAY_EACH(toleration, &profile->spec.placement.rules.tolerations)

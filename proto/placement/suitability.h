@@ -37,3 +37,9 @@ bool availability_allows(const struct profile *profile, const struct node *node)
 
 /* Whether the node is ready, available, selected, and free of taints that keep the task off. */
 bool node_suits(const struct profile *profile, const struct node *node);
+
+/*
+ * Writes all that the functions above read of a profile, and its preferred node affinity. The scheduler takes profiles
+ * with equal keys to get equal answers, so whatever they come to read must be added to the key.
+ */
+void suitability_write_key(const struct profile *profile, struct buffer *out);

@@ -51,36 +51,24 @@ const struct rule node_affinity_rule = {
 	.name = "node-affinity", .prepare = prepare, .filter = filter, .explain = explain
 };
 
-/* Returns each node's sum of weights. Placing tasks does not change it, so it is computed once. */
 static void *prepare_score(struct batch *batch)
 {
 	const struct node_affinity *affinity = &batch->spec->placement.rules.affinity.node;
-	if (affinity->preferred.count == 0)
-		return NULL;
-	int64_t *weights = xcalloc(batch->round->candidates.count, sizeof(*weights));
-	ARRAY_EACH(candidate, &batch->round->candidates)
-		ARRAY_EACH(preference, &affinity->preferred)
-			weights[candidate->index] +=
-				node_term_matches(&preference->preference, candidate->node) ? preference->weight : 0;
-	return weights;
+	return affinity->preferred.count > 0 ? grouping_for(batch->round, batch->profile) : NULL;
 }
 
 static void score(const void *self, const candidate_array *feasible, int64_t *scores)
 {
-	const int64_t *weights = self;
 	for (size_t i = 0; i < feasible->count; i++)
-		scores[i] = weights[feasible->items[i]->index];
+		scores[i] = grouping_at(self, feasible->items[i])->traits.preferred_weight;
 	scores_normalise(scores, feasible->count, false);
 }
 
 static void add_traits(const void *self, const struct candidate_node *candidate, trait_array *traits)
 {
-	ARRAY_PUSH(traits, ((const int64_t *)self)[candidate->index]);
+	ARRAY_PUSH(traits, grouping_at(self, candidate)->traits.preferred_weight);
 }
 
-const struct rule node_affinity_score_rule = { .name = "NodeAffinity",
-					       .prepare = prepare_score,
-					       .score = score,
-					       .weight = 2,
-					       .release = free,
-					       .add_traits = add_traits };
+const struct rule node_affinity_score_rule = {
+	.name = "NodeAffinity", .prepare = prepare_score, .score = score, .weight = 2, .add_traits = add_traits
+};

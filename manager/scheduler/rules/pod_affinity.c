@@ -17,7 +17,7 @@ struct tally {
 	enum kind kind;
 	const struct peer_term *term; /* our term; NULL for BARRING and SCORING, which have one tally for each key */
 	const struct domains *domains;
-	int64_t *in_domain;
+	struct sums in_domain;
 	int64_t total;
 };
 
@@ -46,7 +46,8 @@ static size_t tally_for(struct affinity_state *self, enum kind kind, const struc
 	*ARRAY_ADD(&self->tallies) = (struct tally){ .kind = kind,
 						     .term = own,
 						     .domains = domains,
-						     .in_domain = xcalloc(domains->names.count, sizeof(int64_t)) };
+						     .in_domain = sums_open(self->batch->round, domains->of_candidate,
+									    domains->names.count) };
 	return self->tallies.count - 1;
 }
 
@@ -101,7 +102,7 @@ static void tasks_changed(void *data, const struct candidate_node *candidate, co
 		int domain = tally->domains->of_candidate[candidate->index];
 		int64_t amount = effect->amount * (effect->while_stopping ? change.holding : change.active);
 		if (domain != NO_DOMAIN) {
-			tally->in_domain[domain] += amount;
+			sums_add(&tally->in_domain, candidate, amount);
 			tally->total += amount;
 		}
 	}
@@ -111,7 +112,7 @@ static void release(void *data)
 {
 	struct affinity_state *self = data;
 	ARRAY_EACH(tally, &self->tallies)
-		free(tally->in_domain);
+		sums_close(self->batch->round, &tally->in_domain);
 	array_clear(&self->tallies);
 	array_clear(&self->effects);
 	free(self);
@@ -145,8 +146,7 @@ static void *prepare(struct batch *batch, unsigned kinds)
 
 static int64_t tally_at(const struct tally *tally, const struct candidate_node *candidate)
 {
-	int domain = tally->domains->of_candidate[candidate->index];
-	return domain == NO_DOMAIN ? 0 : tally->in_domain[domain];
+	return sums_at(&tally->in_domain, candidate);
 }
 
 static void add_traits(const void *data, const struct candidate_node *candidate, trait_array *traits)
@@ -154,6 +154,13 @@ static void add_traits(const void *data, const struct candidate_node *candidate,
 	const struct affinity_state *self = data;
 	ARRAY_EACH(tally, &self->tallies)
 		traits_add_domain(traits, tally->domains, candidate, tally_at(tally, candidate));
+}
+
+static void split_groups(const void *data, struct split *split)
+{
+	const struct affinity_state *self = data;
+	ARRAY_EACH(tally, &self->tallies)
+		split_by_domain(split, tally->domains, &tally->in_domain);
 }
 
 static const char *domain_word(const struct tally *tally)
@@ -209,7 +216,8 @@ const struct rule affinity_rule = { .name = "affinity",
 				    .explain = explain_unmet,
 				    .tasks_changed = tasks_changed,
 				    .release = release,
-				    .add_traits = add_traits };
+				    .add_traits = add_traits,
+				    .split = split_groups };
 
 static void *prepare_repelling(struct batch *batch)
 {
@@ -272,7 +280,8 @@ const struct rule anti_affinity_rule = { .name = "anti-affinity",
 					 .explain = explain_broken,
 					 .tasks_changed = tasks_changed,
 					 .release = release,
-					 .add_traits = add_traits };
+					 .add_traits = add_traits,
+					 .split = split_groups };
 
 static void *prepare_scoring(struct batch *batch)
 {
@@ -302,4 +311,5 @@ const struct rule affinity_score_rule = { .name = "InterPodAffinity",
 					  .weight = 2,
 					  .tasks_changed = tasks_changed,
 					  .release = release,
-					  .add_traits = add_traits };
+					  .add_traits = add_traits,
+					  .split = split_groups };

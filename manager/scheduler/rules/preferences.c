@@ -1,64 +1,54 @@
 /* Swarm's placement preferences. The nodes form a tree with a level for each label, and the emptiest branch wins. */
 #include "manager/scheduler/rule.h"
 
+/* A branch is one of the level's values beneath a branch of the level above. */
 struct level {
-	struct domains domains;
-	size_t *branch_of; /* for each candidate; a branch is one value beneath a branch of the level above */
-	int *load;         /* for each branch: the service's tasks, even on nodes that now refuse it */
+	const struct domains *domains;
+	struct sums load; /* for each branch: the service's tasks, even on nodes that now refuse it */
 };
 
 struct tree {
+	struct round *round;
 	uint64_t service;
 	ARRAY(struct level) levels;
 };
 
-struct branch {
-	uint64_t key;
-	size_t index;
-	UT_hash_handle hh;
-};
-
-static void number_branches(struct level *level, const struct level *above, size_t candidates)
-{
-	struct branch *known = NULL;
-	AUTO_FREE struct branch *pool = xcalloc(candidates, sizeof(*pool));
-	for (size_t candidate = 0; candidate < candidates; candidate++) {
-		uint64_t key = (uint64_t)(above ? above->branch_of[candidate] : 0) << 32 |
-			       (uint32_t)level->domains.of_candidate[candidate];
-		struct branch *branch = TABLE_FIND_ID(known, key);
-		if (!branch) {
-			branch = &pool[candidate];
-			*branch = (struct branch){ key, candidate };
-			TABLE_ADD_ID(known, key, branch);
-		}
-		level->branch_of[candidate] = branch->index;
-	}
-	HASH_CLEAR(hh, known);
-}
-
 static void add_load(const struct tree *tree, const struct candidate_node *candidate, int tasks)
 {
 	ARRAY_EACH(level, &tree->levels)
-		level->load[level->branch_of[candidate->index]] += tasks;
+		sums_add(&level->load, candidate, tasks);
+}
+
+static void count_placed_tasks(const struct tree *tree, const char *service)
+{
+	AUTO_ARRAY placed_version_array versions = { 0 };
+	version_index_find_labelled(round_versions(tree->round), SERVICE_LABEL, service, &versions);
+	ARRAY_EACH(version, &versions) {
+		if ((*version)->profile->service != tree->service)
+			continue;
+		CANDIDATES_EACH(candidate, tree->round, (*version)->candidates) {
+			const struct version_count *counts =
+				allocations_of_version(candidate->allocated, (*version)->profile);
+			add_load(tree, candidate, counts ? (int)(counts->active + counts->promised) : 0);
+		}
+	}
 }
 
 static void *prepare(struct batch *batch)
 {
 	if (batch->spec->placement.preferences.count == 0)
 		return NULL;
-	size_t candidates = batch->round->candidates.count;
+	struct round *round = batch->round;
 	struct tree *tree = NEW(struct tree);
-	tree->service = batch->profile->service;
+	*tree = (struct tree){ round, batch->profile->service };
+	struct grouping *branches = grouping_of_all(round);
 	ARRAY_EACH(preference, &batch->spec->placement.preferences) {
-		struct level *level = ARRAY_ADD(&tree->levels);
-		*level = (struct level){ { *preference },
-					 xcalloc(candidates, sizeof(size_t)),
-					 xcalloc(candidates, sizeof(int)) };
-		domains_group(&level->domains, batch->round, preference_value);
-		number_branches(level, level == tree->levels.items ? NULL : level - 1, candidates);
+		const struct domains *domains = round_preference_domains(round, *preference);
+		branches = grouping_split_fully(round, branches, domains);
+		*ARRAY_ADD(&tree->levels) =
+			(struct level){ domains, sums_open(round, branches->group_of, branches->groups.count) };
 	}
-	ARRAY_EACH(candidate, &batch->round->candidates)
-		add_load(tree, candidate, (int)allocations_active_of(candidate->allocated, tree->service));
+	count_placed_tasks(tree, labels_get(&batch->profile->labels, SERVICE_LABEL));
 	return tree;
 }
 
@@ -67,11 +57,10 @@ static int compare(const void *self, const struct candidate_node *a, const struc
 {
 	const struct tree *tree = self;
 	ARRAY_EACH(level, &tree->levels) {
-		int order = COMPARE(level->domains.of_candidate[a->index] == NO_DOMAIN,
-				    level->domains.of_candidate[b->index] == NO_DOMAIN);
+		int order = COMPARE(level->domains->of_candidate[a->index] == NO_DOMAIN,
+				    level->domains->of_candidate[b->index] == NO_DOMAIN);
 		if (order == 0)
-			order = COMPARE(level->load[level->branch_of[a->index]],
-					level->load[level->branch_of[b->index]]);
+			order = COMPARE(sums_at(&level->load, a), sums_at(&level->load, b));
 		if (order != 0)
 			return order;
 	}
@@ -82,13 +71,13 @@ static void remark(const void *self, const struct candidate_node *candidate, str
 {
 	const struct tree *tree = self;
 	ARRAY_EACH(level, &tree->levels) {
-		int domain = level->domains.of_candidate[candidate->index];
+		int domain = level->domains->of_candidate[candidate->index];
 		buffer_separate(out, ", ");
 		if (domain == NO_DOMAIN)
-			buffer_printf(out, "no label %s", preference_label(level->domains.key));
+			buffer_printf(out, "no label %s", preference_label(level->domains->key));
 		else
-			buffer_printf(out, "%d in %s %s", level->load[level->branch_of[candidate->index]],
-				      preference_label(level->domains.key), level->domains.names.items[domain]);
+			buffer_printf(out, "%d in %s %s", (int)sums_at(&level->load, candidate),
+				      preference_label(level->domains->key), level->domains->names.items[domain]);
 	}
 }
 
@@ -104,17 +93,21 @@ static void add_traits(const void *self, const struct candidate_node *candidate,
 {
 	const struct tree *tree = self;
 	ARRAY_EACH(level, &tree->levels)
-		traits_add_domain(traits, &level->domains, candidate, level->load[level->branch_of[candidate->index]]);
+		traits_add_domain(traits, level->domains, candidate, sums_at(&level->load, candidate));
+}
+
+static void split_groups(const void *self, struct split *split)
+{
+	const struct tree *tree = self;
+	ARRAY_EACH(level, &tree->levels)
+		split_by_domain(split, level->domains, &level->load);
 }
 
 static void release(void *self)
 {
 	struct tree *tree = self;
-	ARRAY_EACH(level, &tree->levels) {
-		domains_clear(&level->domains);
-		free(level->branch_of);
-		free(level->load);
-	}
+	ARRAY_EACH(level, &tree->levels)
+		sums_close(tree->round, &level->load);
 	array_clear(&tree->levels);
 	free(tree);
 }
@@ -125,4 +118,5 @@ const struct rule preferences_rule = { .name = "preferences",
 				       .remark = remark,
 				       .tasks_changed = tasks_changed,
 				       .release = release,
-				       .add_traits = add_traits };
+				       .add_traits = add_traits,
+				       .split = split_groups };

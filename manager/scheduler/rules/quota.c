@@ -36,12 +36,22 @@ static void tasks_changed(void *self, const struct candidate_node *candidate, co
 {
 }
 
+static bool depends_on_node(const struct batch *batch)
+{
+	return batch->spec->whole_cores || batch->spec->devices.count > 0;
+}
+
 static void add_traits(const void *self, const struct candidate_node *candidate, trait_array *traits)
 {
 	const struct batch *batch = self;
-	if (batch->spec->whole_cores || batch->spec->devices.count > 0)
+	if (depends_on_node(batch))
 		ARRAY_EACH(bound, &team_of(batch)->team.quota)
 			ARRAY_PUSH(traits, (int64_t)spec_asks_for(batch->spec, candidate->info, bound->key));
+}
+
+static void split_groups(const void *self, struct split *split)
+{
+	split->is_incomplete |= depends_on_node(self);
 }
 
 const struct rule quota_rule = { .name = "quota",
@@ -49,4 +59,5 @@ const struct rule quota_rule = { .name = "quota",
 				 .filter = filter,
 				 .explain = explain,
 				 .tasks_changed = tasks_changed,
-				 .add_traits = add_traits };
+				 .add_traits = add_traits,
+				 .split = split_groups };

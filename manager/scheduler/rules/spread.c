@@ -3,16 +3,14 @@
 
 #include "manager/scheduler/rule.h"
 #include "proto/base/text.h"
-#include "proto/placement/suitability.h"
 
 struct spread {
 	const struct spread_term *term;
 	const struct domains *domains;
 	bool matches_us, counts_us;
-	bool *is_counted;  /* for each candidate: whether the inclusion policies let it count */
-	bool *is_eligible; /* for each domain: whether one of its nodes counts */
-	int *active, *promised;
-	uint32_t eligible;
+	bool *is_counted; /* for each group of nodes: whether the inclusion policies let them count */
+	struct sums active, promised;
+	uint32_t eligible; /* how many domains have a node that counts */
 	int least;         /* the fewest active tasks in any eligible domain */
 	uint32_t at_least; /* how many eligible domains have exactly that many */
 };
@@ -20,6 +18,7 @@ struct spread {
 struct spreads {
 	struct batch *batch;
 	ARRAY(struct spread) all;
+	struct grouping *grouping; /* split by every spread's domains */
 };
 
 static int domain_of(const struct spread *spread, const struct candidate_node *candidate)
@@ -35,52 +34,63 @@ static const struct spread *first_missing_label(const struct spreads *self, cons
 	return NULL;
 }
 
-/* Whether the node counts for the spread. As in Kubernetes, being down or drained is a taint that nothing tolerates. */
-static bool is_included(const struct spread_term *term, const struct profile *profile, const struct node *node)
+static bool is_included(const struct spread_term *term, const struct node_traits *traits)
 {
-	bool is_tainted =
-		node->state != NODE_READY || node->availability == AVAILABILITY_DRAIN || barring_taint(profile, node);
-	return !(term->honours_taints && is_tainted) && !(term->honours_affinity && !node_is_selected(profile, node)) &&
-	       !(term->skips_paused && !availability_allows(profile, node));
+	return !(term->honours_taints && traits->is_tainted) && !(term->honours_affinity && !traits->is_selected) &&
+	       !(term->skips_paused && !traits->is_available);
+}
+
+static bool is_counted(const struct spreads *self, const struct spread *spread, const struct candidate_node *candidate)
+{
+	return spread->is_counted[self->grouping->group_of[candidate->index]];
 }
 
 static void find_least(struct spread *spread)
 {
-	spread->least = spread->eligible < spread->term->min_domains ? 0 : INT32_MAX;
-	spread->at_least = 0;
-	for (size_t domain = 0; domain < spread->domains->names.count; domain++) {
-		if (!spread->is_eligible[domain] || spread->active[domain] > spread->least)
+	/* Only eligible domains are added to, so the others of those are empty. */
+	spread->at_least = spread->eligible - (uint32_t)spread->active.touched.count;
+	spread->least = spread->at_least > 0 || spread->eligible < spread->term->min_domains ? 0 : INT32_MAX;
+	ARRAY_EACH(candidate, &spread->active.touched) {
+		int active = (int)sums_at(&spread->active, *candidate);
+		if (active > spread->least)
 			continue;
-		spread->at_least = spread->active[domain] < spread->least ? 1 : spread->at_least + 1;
-		spread->least = spread->active[domain];
+		spread->at_least = active < spread->least ? 1 : spread->at_least + 1;
+		spread->least = active;
 	}
 }
 
 static void add_tasks(struct spread *spread, const struct candidate_node *candidate, struct task_counts change)
 {
-	if (spread->is_counted[candidate->index]) {
-		spread->active[domain_of(spread, candidate)] += change.active;
-		spread->promised[domain_of(spread, candidate)] += change.promised;
+	sums_add(&spread->active, candidate, change.active);
+	sums_add(&spread->promised, candidate, change.promised);
+}
+
+static void find_eligible(const struct spreads *self, struct spread *spread)
+{
+	spread->is_counted = xcalloc(self->grouping->groups.count, sizeof(bool));
+	AUTO_FREE bool *seen =
+		domains_are_nodes(spread->domains) ? NULL : xcalloc(spread->domains->names.count, sizeof(bool));
+	ARRAY_EACH(group, &self->grouping->groups) {
+		if (first_missing_label(self, group->first) || !is_included(spread->term, &group->traits))
+			continue;
+		spread->is_counted[group - self->grouping->groups.items] = true;
+		spread->eligible += seen ? !seen[domain_of(spread, group->first)] : (uint32_t)group->size;
+		if (seen)
+			seen[domain_of(spread, group->first)] = true;
 	}
 }
 
 static void count_placed_tasks(const struct spreads *self, struct spread *spread)
 {
 	struct round *round = self->batch->round;
-	ARRAY_EACH(candidate, &round->candidates) {
-		if (first_missing_label(self, candidate) ||
-		    !is_included(spread->term, self->batch->profile, candidate->node))
-			continue;
-		spread->is_counted[candidate->index] = true;
-		spread->eligible += !spread->is_eligible[domain_of(spread, candidate)];
-		spread->is_eligible[domain_of(spread, candidate)] = true;
-	}
 	AUTO_ARRAY placed_version_array versions = { 0 };
 	version_index_find_matched(round_versions(round), &spread->term->matcher, &versions);
 	ARRAY_EACH(version, &versions)
 		if (spread_counts(spread->term, (*version)->profile))
 			CANDIDATES_EACH(candidate, round, (*version)->candidates)
-				add_tasks(spread, candidate, candidate_task_counts(candidate, (*version)->profile));
+				if (is_counted(self, spread, candidate))
+					add_tasks(spread, candidate,
+						  candidate_task_counts(candidate, (*version)->profile));
 	find_least(spread);
 }
 
@@ -97,13 +107,15 @@ static void *prepare(struct batch *batch, bool soft)
 					 .domains = domains,
 					 .matches_us = matcher_matches(&term->matcher, batch->profile),
 					 .counts_us = spread_counts(term, batch->profile),
-					 .is_counted = xcalloc(batch->round->candidates.count, sizeof(bool)),
-					 .is_eligible = xcalloc(count, sizeof(bool)),
-					 .active = xcalloc(count, sizeof(int)),
-					 .promised = xcalloc(count, sizeof(int)) };
+					 .active = sums_open(batch->round, domains->of_candidate, count),
+					 .promised = sums_open(batch->round, domains->of_candidate, count) };
+		self.grouping = grouping_split(batch->round,
+					       self.grouping ?: grouping_for(batch->round, batch->profile), domains);
 	}
-	ARRAY_EACH(spread, &self.all)
+	ARRAY_EACH(spread, &self.all) {
+		find_eligible(&self, spread);
 		count_placed_tasks(&self, spread);
+	}
 	return self.all.count > 0 ? xmemdup(&self, sizeof(self)) : NULL;
 }
 
@@ -112,12 +124,12 @@ static void tasks_changed(void *data, const struct candidate_node *candidate, co
 {
 	struct spreads *self = data;
 	ARRAY_EACH(spread, &self->all) {
-		if (!spread->is_counted[candidate->index] ||
+		if (!is_counted(self, spread, candidate) ||
 		    !(profile == self->batch->profile ? spread->counts_us : spread_counts(spread->term, profile)))
 			continue;
-		spread->at_least -= spread->active[domain_of(spread, candidate)] == spread->least;
+		spread->at_least -= sums_at(&spread->active, candidate) == spread->least;
 		add_tasks(spread, candidate, change);
-		int active = spread->active[domain_of(spread, candidate)];
+		int64_t active = sums_at(&spread->active, candidate);
 		spread->at_least += active == spread->least;
 		if (active < spread->least || (spread->at_least == 0 && spread->eligible >= spread->term->min_domains))
 			find_least(spread);
@@ -129,9 +141,8 @@ static void release(void *data)
 	struct spreads *self = data;
 	ARRAY_EACH(spread, &self->all) {
 		free(spread->is_counted);
-		free(spread->is_eligible);
-		free(spread->active);
-		free(spread->promised);
+		sums_close(self->batch->round, &spread->active);
+		sums_close(self->batch->round, &spread->promised);
 	}
 	array_clear(&self->all);
 	free(self);
@@ -143,15 +154,27 @@ static void release(void *data)
  */
 static int tasks_at(const struct spread *spread, const struct candidate_node *candidate)
 {
-	return spread->active[domain_of(spread, candidate)] + spread->promised[domain_of(spread, candidate)];
+	return (int)(sums_at(&spread->active, candidate) + sums_at(&spread->promised, candidate));
 }
 
 static void add_traits(const void *data, const struct candidate_node *candidate, trait_array *traits)
 {
 	const struct spreads *self = data;
 	ARRAY_EACH(spread, &self->all)
-		traits_add_domain(traits, spread->domains, candidate,
-				  domain_of(spread, candidate) == NO_DOMAIN ? 0 : tasks_at(spread, candidate));
+		traits_add_domain(traits, spread->domains, candidate, tasks_at(spread, candidate));
+}
+
+static void split_groups(const void *data, struct split *split)
+{
+	const struct spreads *self = data;
+	ARRAY_EACH(spread, &self->all) {
+		split_by_domain(split, spread->domains, &spread->active);
+		split_by_domain(split, spread->domains, &spread->promised);
+		/* A task then weighs by how many nodes pass, which only a test of them all can tell. See weight_of().
+		 */
+		split->is_incomplete |= spread->term->soft && domains_are_nodes(spread->domains) &&
+					spread->active.touched.count + spread->promised.touched.count > 0;
+	}
 }
 
 static void *prepare_hard(struct batch *batch)
@@ -213,7 +236,8 @@ const struct rule spread_rule = { .name = "spread",
 				  .explain = explain,
 				  .tasks_changed = tasks_changed,
 				  .release = release,
-				  .add_traits = add_traits };
+				  .add_traits = add_traits,
+				  .split = split_groups };
 
 static void *prepare_soft(struct batch *batch)
 {
@@ -269,4 +293,5 @@ const struct rule spread_score_rule = { .name = "PodTopologySpread",
 					.compare = compare,
 					.tasks_changed = tasks_changed,
 					.release = release,
-					.add_traits = add_traits };
+					.add_traits = add_traits,
+					.split = split_groups };

@@ -50,18 +50,19 @@ const struct rule taints_rule = { .name = "taints",
 				  .drawback = drawback,
 				  .remark = remark };
 
-static uint32_t soft_taints(const struct batch *batch, const struct candidate_node *candidate)
+static uint32_t soft_taints(const struct grouping *grouping, const struct candidate_node *candidate)
 {
-	return untolerated_taints(batch->profile, candidate->node, EFFECT_PREFER_NO_SCHEDULE, NULL);
+	return grouping_at(grouping, candidate)->traits.soft_taints;
 }
 
 static void *prepare_score(struct batch *batch)
 {
-	if (!batch->round->has_taints)
+	if (!batch->round->has_soft_taints)
 		return NULL;
-	ARRAY_EACH(candidate, &batch->round->candidates)
-		if (candidate->node->taints.count > 0 && soft_taints(batch, candidate) > 0)
-			return batch;
+	struct grouping *grouping = grouping_for(batch->round, batch->profile);
+	ARRAY_EACH(group, &grouping->groups)
+		if (group->traits.soft_taints > 0)
+			return grouping;
 	return NULL;
 }
 
