@@ -81,13 +81,18 @@ def running(cluster: Cluster, count: int, *only: str) -> list[Json]:
     return tasks
 
 
+def await_s(cluster: Cluster, replicas: dict[str, int]) -> float:
+    """This changes nothing, so it returns as soon as all run. A deploy would watch them for another 200 ms."""
+    scales = [f"s_{name}={count}" for name, count in replicas.items()]
+    return seconds(lambda: ctl_patiently(cluster, "service", "scale", *scales))
+
+
 def batch_rate(cluster: Cluster, nodes: int, workload: Workload) -> float:
     count = TASKS_A_NODE * nodes
     resident = service(nodes // 5, {"nodeSelector": {"half": "low"}, **workload.resident})
     deploy_s(cluster, {"resident": resident, "web": service(0, workload.web)})
     taken_s = deploy_s(cluster, {"resident": resident, "web": service(count, workload.web)}, "--detach")
-    # This changes nothing, so it returns as soon as all run. The deploy itself would watch them for another 200 ms.
-    taken_s += seconds(lambda: ctl_patiently(cluster, "service", "scale", f"s_web={count}"))
+    taken_s += await_s(cluster, {"web": count})
     if not workload.is_right(running(cluster, count, "--service", "s_web")):
         raise RuntimeError(f"the tasks of \"{workload.name}\" are not where their rules want them")
     ctl_patiently(cluster, "stack", "rm", "s")
@@ -95,8 +100,9 @@ def batch_rate(cluster: Cluster, nodes: int, workload: Workload) -> float:
 
 
 def unbatched_rate(cluster: Cluster, count: int) -> float:
-    taken_s = deploy_s(cluster, {f"a{number}": {**service(1, {"avoid": [f"a{number ^ 1}"]}),
-                                                "labels": {"app": f"a{number}"}} for number in range(count)})
+    services = {f"a{number}": {**service(1, {"avoid": [f"a{number ^ 1}"]}), "labels": {"app": f"a{number}"}}
+                for number in range(count)}
+    taken_s = deploy_s(cluster, services, "--detach") + await_s(cluster, {name: 1 for name in services})
     homes = {task["service"]: task["node"] for task in running(cluster, count)}
     if any(homes[f"s_a{number}"] == homes[f"s_a{number ^ 1}"] for number in range(count)):
         raise RuntimeError("two services that avoid each other share a node")
@@ -130,19 +136,19 @@ def main() -> None:
     ours, theirs = measure_paddock(options.nodes), measure_kube(options.nodes)
     medians = {name: statistics.median(rates) for name, rates in ours.items()}
 
-    def print_row(name: str, peer: Optional[float], ratio: str, target: str) -> None:
+    def print_row(name: str, peer: Optional[float], ratio: str) -> None:
         print(f"| {name} | {medians[name]:,.0f} | {min(ours[name]):,.0f}-{max(ours[name]):,.0f} | "
-              f"{f'{peer:.0f}' if peer else ''} | {ratio} | {target} |")
+              f"{f'{peer:.0f}' if peer else ''} | {ratio} |")
 
-    print(f"| Tasks a second, on {options.nodes:,} nodes | Paddock | Range | kube-scheduler | Ratio | Target |")
-    print("|---|---|---|---|---|---|")
-    rows = [(workload.name, theirs.get(workload.kube_case), 100) for workload in workloads()]
-    rows.append((UNBATCHED, theirs.get("anti-hard"), 20))
-    for name, peer, target in rows:
-        print_row(name, peer, f"{medians[name] / peer:.0f}" if peer else "", str(target))
-    print_row(ALIGNED.name, None, f"{medians[ALIGNED.name] / medians[PLAIN.name]:.2f} of plain", "0.5")
+    print(f"| Tasks a second, on {options.nodes:,} nodes | Paddock | Range | kube-scheduler | Ratio |")
+    print("|---|---|---|---|---|")
+    rows = [(workload.name, theirs.get(workload.kube_case)) for workload in workloads()]
+    rows.append((UNBATCHED, theirs.get("anti-hard")))
+    for name, peer in rows:
+        print_row(name, peer, f"{medians[name] / peer:.0f}" if peer else "")
+    print_row(ALIGNED.name, None, f"{medians[ALIGNED.name] / medians[PLAIN.name]:.2f} of plain")
     chart.draw(options.chart, f"Placement on {options.nodes:,} simulated nodes",
-               [(name, medians[name], peer) for name, peer, _ in rows])
+               [(name, medians[name], peer) for name, peer in rows])
     print(f"\nThe chart is {options.chart}.")
 
 
