@@ -286,6 +286,28 @@ static void on_signal(uv_signal_t *handle, int number)
 	exit(0);
 }
 
+static void watch_signals(struct shell *shell)
+{
+	for (size_t i = 0; i < COUNT_OF(shell->signals); i++) {
+		uv_signal_init(shell->manager.loop, &shell->signals[i]);
+		shell->signals[i].data = shell;
+		uv_signal_start(&shell->signals[i], on_signal, i == 0 ? SIGINT : SIGTERM);
+	}
+}
+
+static uint64_t thread_cpu_ns(void)
+{
+	struct timespec used;
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	return (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
+}
+
+/* The loop has only the signals and the monitor yet. */
+static void serve_while_loading(void)
+{
+	uv_run(uv_default_loop(), UV_RUN_NOWAIT);
+}
+
 static int start_replica(struct manager *manager, struct error *err)
 {
 	/* Tests rule out the timeout as the cause of an election by making it longer than they run. */
@@ -298,7 +320,9 @@ static int start_replica(struct manager *manager, struct error *err)
 					     .address = manager->identity.address,
 					     .disk = manager->disk,
 					     .seed = id_random(),
-					     .timings = manager->monitor ? &manager->monitor->raft : NULL };
+					     .timings = manager->monitor ? &manager->monitor->raft : NULL,
+					     .cpu_ns = thread_cpu_ns,
+					     .while_loading = serve_while_loading };
 	struct replica_host host = { .data = manager,
 				     .now_ms = host_now_ms,
 				     .wall_ms = host_wall_ms,
@@ -320,6 +344,8 @@ static int start_replica(struct manager *manager, struct error *err)
 	if (r < 0)
 		return r;
 	manager->state = replica_state(manager->replica);
+	uv_update_time(manager->loop);
+	manager->leader_heard_ms = manager_now(manager);
 	if (manager->monitor)
 		waits_start_over(&manager->monitor->waits, manager->state);
 	return 0;
@@ -346,11 +372,6 @@ static int start_handles(struct shell *shell, int port_fd, struct error *err)
 		return error_errno(err, "cannot listen");
 	uv_timer_start(&shell->ticker, on_tick, 0, CONSENSUS_TICK_MS);
 	uv_prepare_start(&shell->stepper, on_step);
-	for (size_t i = 0; i < COUNT_OF(shell->signals); i++) {
-		uv_signal_init(loop, &shell->signals[i]);
-		shell->signals[i].data = shell;
-		uv_signal_start(&shell->signals[i], on_signal, i == 0 ? SIGINT : SIGTERM);
-	}
 	return 0;
 }
 
@@ -391,7 +412,7 @@ int manager_run(const struct manager_options *options, struct error *err)
 	manager->id = manager->tls->self.id;
 	log_set_name(manager->identity.name);
 	uv_update_time(manager->loop);
-	manager->leader_heard_ms = manager_now(manager);
+	watch_signals(&shell);
 	conductor_start(manager);
 	links_add_seeds(manager, &options->join);
 	r = start_replica(manager, err);

@@ -20,6 +20,8 @@ static bool has_leader(const struct manager *manager)
 static const char *find_trouble(void *data)
 {
 	const struct manager *manager = data;
+	if (manager->id != 0 && !manager->replica)
+		return "this manager is loading the cluster's state from its disk";
 	if (!has_state(manager))
 		return "this manager does not have the cluster's state yet";
 	if (!has_leader(manager))

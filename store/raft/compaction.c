@@ -6,12 +6,47 @@
 #define MOST_BYTES_KEPT (4 * MIB)
 enum { LEAST_PAUSE_MS = 2000, PAUSE_FACTOR = 10, SERVING_MS = 2000 };
 enum { ENTRY_OVERHEAD = 128 }; /* what an entry costs in memory besides its data */
+/* The replay of a log may take this long, or about as long as it takes to write the snapshot that would save it. */
+#define LEAST_REPLAY_NS UINT64_C(2000000000)
+enum { REPLAY_NS_A_SNAPSHOT_BYTE = 8 };
+enum { KEPT_FRACTION = 8 }; /* of a large snapshot's size */
 
-void compaction_note_applied(struct consensus *consensus, uint64_t index, size_t size)
+void compaction_note_applied(struct consensus *consensus, struct applied_command command)
 {
 	struct compaction *compaction = &consensus->compaction;
-	compaction->log_size += size + ENTRY_OVERHEAD;
-	compaction->recent[index % MOST_ENTRIES_KEPT] = (struct applied_command){ index, size };
+	compaction->log_size += command.size + ENTRY_OVERHEAD;
+	compaction->replay_ns += command.cost_ns;
+	ARRAY_PUSH(&compaction->applied, command);
+}
+
+/* Begins to count from a new snapshot, behind which the log keeps the entries from `first_kept` on. */
+static void count_anew(struct compaction *compaction, uint64_t first_kept)
+{
+	compaction->log_size = compaction->replay_ns = 0;
+	size_t kept = 0;
+	ARRAY_EACH(command, &compaction->applied)
+		if (command->index >= first_kept)
+			compaction->applied.items[kept++] = *command;
+	compaction->applied.count = kept;
+}
+
+void compaction_note_restored(struct consensus *consensus)
+{
+	count_anew(&consensus->compaction, UINT64_MAX);
+}
+
+static uint64_t longest_replay_ns(const struct consensus *consensus)
+{
+	return MAX(LEAST_REPLAY_NS, REPLAY_NS_A_SNAPSHOT_BYTE * consensus->snapshot.digest.size);
+}
+
+/* Small entries can be dear to apply. Such snapshots may come too often for a follower to catch up, so they wait. */
+static bool replay_is_long(const struct consensus *consensus)
+{
+	const struct compaction *compaction = &consensus->compaction;
+	bool is_awaited = compaction->catching_up_ms != 0 &&
+			  consensus_now_ms(consensus) < compaction->catching_up_ms + SERVING_MS;
+	return compaction->replay_ns >= longest_replay_ns(consensus) && !is_awaited;
 }
 
 /* Whether libraft would record the right members in a snapshot at the applied index. */
@@ -37,7 +72,7 @@ bool compaction_is_due(struct consensus *consensus)
 	bool has_paused = now >= compaction->pause_until_ms;
 	/* When space is short, take one early: after objects are removed, only a snapshot gives their space back. */
 	bool is_urgent = compaction->is_wanted || (consensus->is_short_of_space && compaction->log_size > 0);
-	bool is_wanted = is_urgent ? has_paused : compaction->log_size >= enough;
+	bool is_wanted = is_urgent ? has_paused : compaction->log_size >= enough || replay_is_long(consensus);
 	return is_wanted && !consensus->is_staging && !fetch_is_under_way(consensus) &&
 	       applied >= consensus->host_index && members_are_settled(consensus);
 }
@@ -48,15 +83,22 @@ void consensus_compact_through(struct consensus *consensus, uint64_t index)
 	consensus->compaction.is_wanted = true;
 }
 
+/* A large snapshot is dear to fetch, so more stays behind it: enough for a follower that was only restarted. */
 unsigned compaction_entries_kept(struct consensus *consensus)
 {
-	uint64_t applied = raft_last_applied(&consensus->raft);
+	const struct compaction *compaction = &consensus->compaction;
+	uint64_t applied = raft_last_applied(&consensus->raft), size = 0, cost_ns = 0;
+	size_t unseen = compaction->applied.count;
 	unsigned kept = 1; /* libraft takes 0 to mean an install */
-	for (size_t size = 0; kept < MIN(consensus->options.entries_kept, applied); kept++) {
-		const struct applied_command *command =
-			&consensus->compaction.recent[(applied - kept) % MOST_ENTRIES_KEPT];
-		size += command->index == applied - kept ? command->size : 0;
-		if (size > MOST_BYTES_KEPT || applied - kept <= consensus->compaction.drop_through)
+	for (; kept < applied && applied - kept > compaction->drop_through; kept++) {
+		for (; unseen > 0 && compaction->applied.items[unseen - 1].index >= applied - kept; unseen--) {
+			size += compaction->applied.items[unseen - 1].size + ENTRY_OVERHEAD;
+			cost_ns += compaction->applied.items[unseen - 1].cost_ns;
+		}
+		bool is_few = kept < consensus->options.entries_kept && size <= MOST_BYTES_KEPT;
+		bool is_cheap = unseen > 0 && size <= consensus->snapshot.digest.size / KEPT_FRACTION &&
+				cost_ns <= longest_replay_ns(consensus);
+		if (!is_few && !is_cheap)
 			break;
 	}
 	return kept;
@@ -71,6 +113,7 @@ static void save_state(void *data, chunk_sink *sink, void *sink_data)
 void compaction_cancel(struct consensus *consensus)
 {
 	struct raft_io_snapshot_put *put = TAKE(consensus->compaction.put);
+	consensus->compaction.is_under_way = false;
 	stored_snapshot_clear(&consensus->compaction.snapshot);
 	if (put)
 		libraft_cancel_snapshot(&consensus->raft, put);
@@ -105,7 +148,8 @@ void compaction_begin(struct consensus *consensus, unsigned kept, struct stored_
 	compaction->snapshot = *snapshot;
 	*snapshot = (struct stored_snapshot){ 0 };
 	compaction->put = put;
-	compaction->log_size = 0;
+	compaction->is_under_way = true;
+	count_anew(compaction, compaction->first_kept);
 	compaction->begun_ms = consensus_now_ms(consensus);
 	consensus_stage(consensus, (struct staging_job){ .source = save_state, .done = on_staged });
 }

@@ -140,6 +140,7 @@ int consensus_start(const struct consensus_options *options, const struct consen
 		consensus_free(consensus);
 		return r;
 	}
+	consensus->has_started = true;
 	*ret = consensus;
 	space_check(consensus);
 	consensus_settle(consensus);
@@ -179,6 +180,7 @@ void consensus_free(struct consensus *consensus)
 	fetch_end(consensus);
 	stored_snapshot_clear(&consensus->snapshot);
 	array_clear(&consensus->peers);
+	array_clear(&consensus->compaction.applied);
 	free(consensus);
 }
 
@@ -275,12 +277,13 @@ int consensus_receive(struct consensus *consensus, uint64_t from, struct bytes m
 	int r = message_decode(message, &decoded, err);
 	if (r < 0)
 		return r;
+	size_t size = message.size - back_pressure_correct_inbound(consensus, from, &decoded);
 	/* Chunks never reach libraft, so they bypass the inbox. */
 	if (decoded.kind == MESSAGE_CHUNK_WANTED)
 		fetch_serve(consensus, from, &decoded);
 	else if (decoded.kind == MESSAGE_CHUNK)
 		fetch_take_chunk(consensus, &decoded);
 	else if (consensus->inbox_size <= LARGEST_INBOX)
-		consensus_enqueue(consensus, from, &decoded, message.size);
+		consensus_enqueue(consensus, from, &decoded, size);
 	return 0;
 }

@@ -66,12 +66,16 @@ struct consensus_options {
 	const char *address;
 	struct disk *disk;
 	uint64_t seed;
-	size_t compact_after;         /* bytes of log, or the last snapshot's size if that is more; 0 is the default */
-	unsigned entries_kept;        /* the most to keep behind a snapshot for slow followers; 0 is the default */
-	size_t chunk_size;            /* of a snapshot, and of the entries in a message; 0 is the default */
+	size_t compact_after;  /* bytes of log, or the last snapshot's size if that is more; 0 is the default */
+	unsigned entries_kept; /* the most to keep behind a small snapshot for slow followers; 0 is the default */
+	size_t chunk_size;     /* of a snapshot, and of the entries in a message; 0 is the default */
 	unsigned election_timeout_ms; /* 0 is ELECTION_TIMEOUT_MS */
 	unsigned guards_off;
 	struct consensus_timings *timings; /* may be NULL */
+	/* The thread's CPU time, by which a log that is dear to replay is compacted early. May be NULL. */
+	uint64_t (*cpu_ns)(void);
+	/* Called between the steps of `consensus_start`, so that the host can do other work. May be NULL. */
+	void (*while_loading)(void);
 };
 
 struct member {
@@ -102,7 +106,10 @@ int consensus_reset(struct disk *disk, uint64_t id, const char *address, uint64_
 		    void *data, struct error *err);
 /* Whether the host proposed the entry, as opposed to a barrier or a change of membership. */
 bool consensus_entry_is_hosts(const struct log_entry *entry);
-/* Loads the disk and starts Raft. Later storage errors are fatal, since libraft cannot recover from them. */
+/*
+ * Loads the snapshot, applies the entries that are known to be committed, and starts Raft. Later storage errors are
+ * fatal, since libraft cannot recover from them.
+ */
 int consensus_start(const struct consensus_options *options, const struct consensus_host *host, struct consensus **ret,
 		    struct error *err);
 /*

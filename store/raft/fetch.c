@@ -143,7 +143,7 @@ void fetch_serve(struct consensus *consensus, uint64_t to, struct peer_message *
 		consensus->compaction.is_wanted = true;
 		return;
 	}
-	consensus->compaction.served_ms = consensus_now_ms(consensus);
+	consensus->compaction.served_ms = consensus->compaction.catching_up_ms = consensus_now_ms(consensus);
 	wanted->kind = MESSAGE_CHUNK;
 	io_transmit(consensus, to, wanted);
 }

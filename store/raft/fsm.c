@@ -1,16 +1,37 @@
-/* libraft's `raft_fsm`. A rebuilt libraft replays its log, and this keeps the host from seeing any entry twice. */
+/* libraft's `raft_fsm`. libraft replays its log at every start, and this keeps the host from seeing any entry twice. */
 #include "store/raft/private.h"
+
+static uint64_t cpu_ns(const struct consensus *consensus)
+{
+	return consensus->options.cpu_ns ? consensus->options.cpu_ns() : 0;
+}
+
+void fsm_apply_if_new(struct consensus *consensus, uint64_t index, struct bytes entry)
+{
+	if (index <= consensus->host_index)
+		return;
+	consensus->host_index = index;
+	uint64_t begun_ns = cpu_ns(consensus);
+	consensus->host.apply(consensus->host.data, index, entry);
+	compaction_note_applied(consensus, (struct applied_command){ index, entry.size, cpu_ns(consensus) - begun_ns });
+}
+
+void fsm_adopt_if_newer(struct consensus *consensus, uint64_t snapshot_index)
+{
+	if (snapshot_index <= consensus->host_index)
+		return;
+	consensus->host_index = snapshot_index;
+	compaction_note_restored(consensus);
+	consensus->host.adopt(consensus->host.data, snapshot_index);
+	fetch_end(consensus);
+}
 
 static int fsm_apply(struct raft_fsm *fsm, const struct raft_buffer *entry, void **ret_result)
 {
 	struct consensus *consensus = fsm->data;
 	uint64_t index = raft_last_applied(&consensus->raft) + 1; /* libraft advances it only after we return */
 	*ret_result = NULL;
-	if (index > consensus->host_index) {
-		consensus->host_index = index;
-		compaction_note_applied(consensus, index, entry->len);
-		consensus->host.apply(consensus->host.data, index, (struct bytes){ entry->base, entry->len });
-	}
+	fsm_apply_if_new(consensus, index, (struct bytes){ entry->base, entry->len });
 	return 0; /* guard 13: apply never fails */
 }
 
@@ -29,12 +50,7 @@ static int fsm_snapshot(struct raft_fsm *fsm, struct raft_buffer **ret_buffers, 
 static int fsm_restore(struct raft_fsm *fsm, struct raft_buffer *token)
 {
 	struct consensus *consensus = fsm->data;
-	if (consensus->snapshot.index > consensus->host_index) {
-		consensus->host_index = consensus->snapshot.index;
-		consensus->compaction.log_size = 0;
-		consensus->host.adopt(consensus->host.data, consensus->host_index);
-		fetch_end(consensus);
-	}
+	fsm_adopt_if_newer(consensus, consensus->snapshot.index);
 	raft_free(token->base);
 	return 0;
 }

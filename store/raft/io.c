@@ -20,6 +20,7 @@ struct io_job {
 	struct consensus *consensus;
 	struct raft_io_append *append;
 	struct raft_io_snapshot_put *put;
+	size_t entries_size;
 	double submitted_s;
 };
 
@@ -67,9 +68,7 @@ static int io_load(struct raft_io *io, raft_term *ret_term, raft_id *ret_vote, s
 	struct disk *disk = consensus->options.disk;
 	AUTO(disk_image_clear) struct disk_image image = { 0 };
 	struct error *err = &consensus->load_error;
-	if (disk->load(disk, &image, err) < 0 ||
-	    (image.snapshot.index > consensus->host_index &&
-	     disk_read_snapshot(disk, &image.snapshot, consensus->host.load, consensus->host.data, err) < 0) ||
+	if (disk->load(disk, &image, err) < 0 || (!consensus->has_started && loading_run(consensus, &image, err) < 0) ||
 	    guards_correct_loaded(consensus, &image, err) < 0)
 		return RAFT_IOERR;
 	*ret_term = consensus->term_on_disk = image.term;
@@ -139,6 +138,7 @@ static int io_send(struct raft_io *io, struct raft_io_send *request, const struc
 		if (ours.kind == MESSAGE_SNAPSHOT)
 			ours.digest = consensus->snapshot.digest;
 		space_tell(consensus, &ours);
+		back_pressure_correct_outbound(consensus, message->server_id, &ours);
 		guards_correct_outbound(consensus, &ours);
 		io_transmit(consensus, message->server_id, &ours);
 		guards_accompany(consensus, message->server_id, &ours);
@@ -148,6 +148,8 @@ static int io_send(struct raft_io *io, struct raft_io_send *request, const struc
 			 * Report a shortened message as failed, which makes libraft go on from the follower's answer.
 			 */
 			whole = ours.entries.count == message->append_entries.n_entries;
+			if (!whole && ours.entries.count > 0)
+				consensus->compaction.catching_up_ms = consensus_now_ms(consensus);
 			consensus_peer(consensus, message->server_id)->commit_told =
 				MIN(ours.commit, libraft_match_index(&consensus->raft, message->server_id));
 		}
@@ -169,6 +171,7 @@ static void on_job_done(struct disk_job *done, int code, const struct error *err
 	struct consensus *consensus = job->consensus;
 	io_fail_on_error(consensus, code, err);
 	consensus->jobs_pending--;
+	consensus->unstored_size -= job->entries_size;
 	struct consensus_timings *timings = consensus->options.timings;
 	if (job->append && timings)
 		histogram_add(&timings->sync, timings->now_s() - job->submitted_s);
@@ -176,6 +179,7 @@ static void on_job_done(struct disk_job *done, int code, const struct error *err
 		job->append->cb(job->append, 0);
 	if (job->put) {
 		note_snapshot(consensus, &done->snapshot);
+		consensus->compaction.is_under_way = false;
 		if (done->kind == JOB_INSTALL && consensus->halted)
 			libraft_discard_install(job->put, consensus->installed_buffers);
 		else
@@ -196,6 +200,9 @@ static int submit(struct consensus *consensus, struct io_job job)
 	job.job.done = on_job_done;
 	job.submitted_s = consensus->options.timings ? consensus->options.timings->now_s() : 0;
 	consensus->jobs_pending++;
+	ARRAY_EACH(entry, &job.job.entries)
+		job.entries_size += entry->data.size;
+	consensus->unstored_size += job.entries_size;
 	consensus->options.disk->submit(consensus->options.disk, xmemdup(&job, sizeof(job)));
 	return 0;
 }

@@ -48,13 +48,14 @@ const struct member *consensus_member(const struct consensus_status *status, uin
 
 /*
  * Guard 5: only one entry is in flight. We also stop proposing while a message is held, since it waits for the disk to
- * fall idle.
+ * fall idle, and while our own disk is too far behind.
  */
 bool consensus_is_idle(struct consensus *consensus)
 {
 	struct raft *raft = &consensus->raft;
 	bool in_flight = raft_last_applied(raft) < raft_last_index(raft) && guard_is_on(consensus, GUARD_ONE_IN_FLIGHT);
-	return leads(consensus) && !in_flight && !libraft_counters(raft).transferring && !consensus->inbox;
+	return leads(consensus) && !in_flight && !libraft_counters(raft).transferring && !consensus->inbox &&
+	       !back_pressure_is_full(consensus);
 }
 
 static bool settle_after(struct consensus *consensus, int result)

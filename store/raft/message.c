@@ -33,6 +33,7 @@ static const struct field peer_message_fields[] = {
 	FIELD(peer_message, 17, digest.chunks, KIND_U64),
 	FIELD(peer_message, 18, digest.checksum, KIND_U64),
 	FIELD(peer_message, 19, short_of_space, KIND_ID),
+	FIELD(peer_message, 25, is_full, KIND_BOOL, .since = CLUSTER_1_1),
 };
 const struct schema peer_message_schema = SCHEMA(peer_message, peer_message_fields);
 

@@ -27,6 +27,7 @@ struct peer_message {
 	log_entry_array entries;
 	uint64_t rejected;
 	bool is_committed_standby;
+	bool is_full; /* the follower takes no entries for now */
 	bool pre_vote;
 	bool disrupts_leader;
 	bool granted;

@@ -23,19 +23,25 @@ struct peer {
 	uint64_t heartbeat_ms; /* when one last went with an offer */
 	bool is_committed_standby;
 	bool is_short_of_space;
+	bool is_full; /* it has asked for no entries for now */
+};
+
+struct applied_command {
+	uint64_t index;
+	size_t size;
+	uint64_t cost_ns;
 };
 
 struct compaction {
-	size_t log_size;       /* bytes applied since the last snapshot */
+	size_t log_size;       /* bytes applied since the last snapshot began */
+	uint64_t replay_ns;    /* what applying them has cost */
+	bool is_under_way;     /* a snapshot has begun, and has yet to take the place of its entries */
 	bool is_wanted;        /* a snapshot is wanted, whatever that size is */
 	uint64_t drop_through; /* no entry up to this index is kept behind a snapshot */
 	uint64_t begun_ms, pause_until_ms;
-	uint64_t served_ms; /* when a follower last fetched a chunk */
-	/* The commands that were applied last, each at its index modulo the length. */
-	struct applied_command {
-		uint64_t index;
-		size_t size;
-	} recent[MOST_ENTRIES_KEPT];
+	uint64_t served_ms;                    /* when a follower last fetched a chunk */
+	uint64_t catching_up_ms;               /* when one last did that, or lacked more entries than a message holds */
+	ARRAY(struct applied_command) applied; /* those that are still in the log, in order */
 	/* These are set while the snapshot is being staged. */
 	struct raft_io_snapshot_put *put;
 	struct stored_snapshot snapshot;
@@ -62,7 +68,7 @@ struct consensus {
 	struct raft_fsm fsm;
 	struct consensus_options options;
 	struct consensus_host host;
-	bool halted;
+	bool has_started, halted;
 
 	/* io.c */
 	raft_io_tick_cb tick;
@@ -72,6 +78,7 @@ struct consensus {
 	uint64_t term_on_disk;
 	uint64_t next_index;
 	unsigned jobs_pending;
+	size_t unstored_size; /* of the entries in those jobs */
 	bool installing;
 	struct raft_buffer *installed_buffers;
 	struct stored_snapshot snapshot; /* the one on the disk */
@@ -136,7 +143,9 @@ void io_adopt_staged(struct consensus *consensus, enum disk_job_kind kind, uint6
 		     struct stored_snapshot *snapshot, struct raft_io_snapshot_put *put);
 
 /* compaction.c */
-void compaction_note_applied(struct consensus *consensus, uint64_t index, size_t size);
+void compaction_note_applied(struct consensus *consensus, struct applied_command command);
+/* Notes that the host's state was replaced by a snapshot's. */
+void compaction_note_restored(struct consensus *consensus);
 bool compaction_is_due(struct consensus *consensus);
 /* Returns how many entries to keep behind a snapshot that is taken now. */
 unsigned compaction_entries_kept(struct consensus *consensus);
@@ -171,6 +180,18 @@ void space_hear(struct consensus *consensus, uint64_t from, const struct peer_me
 
 /* fsm.c */
 void fsm_attach(struct consensus *consensus);
+/* These two do nothing if the host's state has reached that index. The snapshot must have been loaded. */
+void fsm_apply_if_new(struct consensus *consensus, uint64_t index, struct bytes entry);
+void fsm_adopt_if_newer(struct consensus *consensus, uint64_t snapshot_index);
+
+/* loading.c */
+int loading_run(struct consensus *consensus, const struct disk_image *image, struct error *err);
+
+/* back_pressure.c */
+bool back_pressure_is_full(const struct consensus *consensus);
+void back_pressure_correct_outbound(struct consensus *consensus, uint64_t to, struct peer_message *message);
+/* Returns how many bytes of the message it has dropped. */
+size_t back_pressure_correct_inbound(struct consensus *consensus, uint64_t from, struct peer_message *message);
 
 /* guards.c */
 bool guards_allow_tick(struct consensus *consensus);

@@ -218,6 +218,9 @@ static void bear_load(struct sim *sim, struct server *leader)
 			before = leader->checked.commit_index;
 		if (!leader->checked.leads || !leader->checked.members_settled)
 			return; /* a command from the storm has only now got through */
+		/* A slow snapshot rightly holds back writes, and here it could outlast the load. */
+		for (size_t i = 0; i < COUNT_OF(sim->servers); i++)
+			sim->servers[i].staging_due_ms = MIN(sim->servers[i].staging_due_ms, sim->now_ms);
 		server_submit(leader, OP_BARRIER, NULL);
 		step(sim);
 	}

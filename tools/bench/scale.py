@@ -22,6 +22,7 @@ IDLE_S = 10
 # Long enough for a node that does not come back to be marked down.
 ABSENCE_S = 25
 PATIENCE_S = 600
+TASKS_A_ROUND, LEAST_ROUNDS = 30000, 10
 
 
 def row(what: str, measured: str) -> None:
@@ -88,12 +89,13 @@ def fresh_read_s(cluster: Cluster, manager: Daemon) -> float:
 
 
 def churn(cluster: Cluster, via: Daemon, nodes: int, services: int, stop: threading.Event) -> None:
-    """Replaces a tenth of the tasks at a time, so that the log grows and the state does not."""
-    for tenth in itertools.cycle(range(min(10, services))):
+    """Replaces the tasks of a few services at a time, so that the log grows and the state does not."""
+    rounds = min(services, max(LEAST_ROUNDS, services * nodes // TASKS_A_ROUND))
+    for first in itertools.cycle(range(rounds)):
         if stop.is_set():
             return
         for replicas in 0, nodes:
-            sizes = (f"s_a{number}={replicas}" for number in range(tenth, services, 10))
+            sizes = (f"s_a{number}={replicas}" for number in range(first, services, rounds))
             ctl_patiently(cluster, "--socket", str(cluster.socket(via)), "service", "scale", *sizes)
 
 

@@ -27,7 +27,7 @@ $(BUILD)/obj/store/raft/libraft_0_22.o $(BUILD)/tidy/store/raft/libraft_0_22.ok:
 	private LANGUAGE += -DLIBRAFT_VERSION='"$(LIBRAFT_VERSION)"'
 
 # This file changes when libraft does. `struct raft` then has another layout, and make does not track system headers.
-$(call objects,$(LIBRAFT_USERS) tests/fuzz/fuzz_raft_message.c tests/sim/test_guards.c): $(BUILD)/libraft-version
+$(call objects,$(LIBRAFT_USERS) tests/fuzz/fuzz_raft_message.c tests/sim/test_guards.c tests/sim/test_log_bounds.c): $(BUILD)/libraft-version
 $(BUILD)/libraft-version: check-libraries
 	@mkdir -p $(@D)
 	@version='$(LIBRAFT_VERSION) $(LIBRAFT_ROOT)'; echo "$$version" | cmp -s - $@ || echo "$$version" >$@
@@ -40,7 +40,7 @@ $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter-out $(LIBRAFT_SOURCE),$(wildcard stor
 COWSQL_ROOT ?= $(BUILD)/libraft-0.22.1
 COWSQL_BUILD := $(BUILD)/cowsql
 COWSQL_OBJECTS := $(patsubst %.c,$(COWSQL_BUILD)/%.o,$(filter store/raft/%,$(LIBRARY_SOURCES)) store/raft/libraft_0_22.c)
-LIBRAFT_TESTS := test_guards test_simulation mixed_simulation
+LIBRAFT_TESTS := test_guards test_log_bounds test_simulation mixed_simulation
 
 $(COWSQL_ROOT)/usr/include/raft.h:
 	@tools/make/unpack.sh bookworm-backports "$$(dpkg --print-architecture)" $(COWSQL_ROOT) libraft-dev
