@@ -206,7 +206,7 @@ void api_handle(struct manager *manager, struct call *call)
 {
 	audit_watch(manager, call);
 	struct error err;
-	if (api_failed(call, check_call(call, &err), &err))
+	if (api_failed(call, check_call(call, &err), &err) || connections_turn_away(manager, call))
 		return;
 	/* A token or a context may have been revoked a moment ago, so joins and changes are judged on fresh state. */
 	bool is_context = principal_is_context(&call->caller);

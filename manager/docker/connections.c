@@ -11,10 +11,21 @@ static const struct {
 	     [CALLER_TASK] = { 64, MOST_CONNECTIONS_OF_TASKS } };
 /* A younger connection may have a request on its way, so it is not ended to make room. */
 enum { IDLE_AFTER_MS = 1000 };
+enum { KEPT_FROM_FOLLOWERS = 8 }; /* one connection in so many */
 
 static enum caller_kind kind_of(const struct docker_caller *caller)
 {
 	return caller->task != 0 ? CALLER_TASK : caller->context.id != 0 ? CALLER_CONTEXT : CALLER_OWNER;
+}
+
+static bool is_same_caller(const struct docker_caller *a, const struct docker_caller *b)
+{
+	return a->task == b->task && a->context.id == b->context.id;
+}
+
+static const char *name_of_callers(enum caller_kind kind, bool is_one)
+{
+	return is_one ? "one caller" : kind == CALLER_TASK ? "all tasks" : "all contexts";
 }
 
 static void stop_counting(struct docker_connections *all, struct docker_connection *connection)
@@ -46,7 +57,7 @@ static int make_room(struct docker_connections *all, const struct docker_caller 
 		if (kind_of(&each->caller) != kind)
 			continue;
 		tally_add(&alike, each, now_ms);
-		if (each->caller.task == caller->task && each->caller.context.id == caller->context.id)
+		if (is_same_caller(&each->caller, caller))
 			tally_add(&own, each, now_ms);
 	}
 	const struct tally *full = own.count >= most[kind].of_one     ? &own
@@ -56,9 +67,7 @@ static int make_room(struct docker_connections *all, const struct docker_caller 
 		return 0;
 	if (!full->longest_idle)
 		return error_set(err, -EAGAIN, "too many connections: this manager takes %u from %s", full->count,
-				 full == &own          ? "one caller"
-				 : kind == CALLER_TASK ? "all tasks"
-						       : "all contexts");
+				 name_of_callers(kind, full == &own));
 	shutdown((int)full->longest_idle->fd, SHUT_RDWR);
 	stop_counting(all, full->longest_idle);
 	return 0;
@@ -76,6 +85,31 @@ int docker_connections_add(struct docker_connections *all, int fd, const struct 
 	};
 	TABLE_ADD_ID(all->open, fd, connection);
 	DL_APPEND(all->counted, connection);
+	return 0;
+}
+
+static bool leaves_no_room(unsigned followers, unsigned connections)
+{
+	return followers >= connections - connections / KEPT_FROM_FOLLOWERS;
+}
+
+int docker_connections_follow(struct docker_connections *all, struct docker_connection *connection, struct error *err)
+{
+	enum caller_kind kind = kind_of(&connection->caller);
+	unsigned own = 0, alike = 0;
+	for (const struct docker_connection *each = all->counted; each; each = each->next) {
+		if (!each->is_following || kind_of(&each->caller) != kind)
+			continue;
+		alike++;
+		own += is_same_caller(&each->caller, &connection->caller);
+	}
+	bool has_most = leaves_no_room(own, most[kind].of_one);
+	if (has_most || leaves_no_room(alike, most[kind].of_all))
+		return error_set(err, -EAGAIN,
+				 "too many followers of logs and events: this manager takes %u from %s, and keeps the "
+				 "other connections for requests that end",
+				 has_most ? own : alike, name_of_callers(kind, has_most));
+	connection->is_following = true;
 	return 0;
 }
 
@@ -105,6 +139,7 @@ void docker_connections_closing(struct docker_connections *all, int fd)
 void docker_connections_release(struct docker_connections *all, struct docker_connection *connection, uint64_t now_ms)
 {
 	connection->exchanges--;
+	connection->is_following &= connection->exchanges > 0;
 	connection->idle_since_ms = now_ms;
 	free_if_unused(all, connection);
 }

@@ -9,6 +9,7 @@ struct docker_connection {
 	uint64_t fd;
 	struct docker_caller caller;
 	bool is_open, is_counted;
+	bool is_following; /* its answer may go on for ever */
 	/* A closed connection counts until its exchanges end, so that a client cannot pass its limit by hanging up. */
 	unsigned exchanges;
 	uint64_t idle_since_ms;
@@ -24,6 +25,8 @@ struct docker_connections {
 /* Makes room by ending an idle connection of the same caller if need be, and fails if there is none. */
 int docker_connections_add(struct docker_connections *all, int fd, const struct docker_caller *caller, uint64_t now_ms,
 			   struct error *err);
+/* Notes that a connection's answer may go on for ever, or fails if too few would be left for other requests. */
+int docker_connections_follow(struct docker_connections *all, struct docker_connection *connection, struct error *err);
 struct docker_connection *docker_connections_find(const struct docker_connections *all, int fd);
 void docker_connections_closing(struct docker_connections *all, int fd);
 /* Notes the end of one of its exchanges. */

@@ -120,6 +120,8 @@ void docker_events(struct docker_exchange *exchange)
 		return;
 	subscription->since_ms = since_ns / NS_PER_MS;
 	subscription->until_ms = until_ns > 0 ? until_ns / NS_PER_MS : UINT64_MAX;
+	if (subscription->until_ms > clock_wall_ms() && docker_refuses_follower(exchange))
+		return;
 	const typeof(exchange->manager->state->events) *events = &exchange->manager->state->events;
 	if (!docker_argument(exchange, "since") && until_ns == 0 && events->count > 0)
 		subscription->last = events->items[events->count - 1].number;

@@ -173,6 +173,14 @@ void docker_stream(struct docker_exchange *exchange, const char *content_type, d
 	docker_wake(exchange);
 }
 
+bool docker_refuses_follower(struct docker_exchange *shared)
+{
+	struct exchange *exchange = exchange_of(shared);
+	struct error err;
+	return docker_failed(
+		shared, docker_connections_follow(&exchange->server->connections, exchange->connection, &err), &err);
+}
+
 void docker_wake(struct docker_exchange *exchange)
 {
 	turns_queue(exchange_of(exchange));

@@ -99,6 +99,8 @@ void docker_continue(struct docker_exchange *exchange, docker_handler *next);
  * short.
  */
 void docker_stream(struct docker_exchange *exchange, const char *content_type, docker_handler *pump);
+/* Call it before a stream that may never end. If the caller has too many of those, it refuses, and returns true. */
+bool docker_refuses_follower(struct docker_exchange *exchange);
 /* Has `pump` run again without waiting for a tick. */
 void docker_wake(struct docker_exchange *exchange);
 /* Sends what is left in `out`, and ends the stream. */

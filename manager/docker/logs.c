@@ -252,7 +252,8 @@ static void stream_logs(struct docker_exchange *exchange, const struct service *
 	struct log_reader *reader = exchange->data = NEW(struct log_reader);
 	exchange->free_data = reader_free;
 	struct error err;
-	if (docker_failed(exchange, read_arguments(exchange, reader, &err), &err))
+	if (docker_failed(exchange, read_arguments(exchange, reader, &err), &err) ||
+	    (reader->follows && docker_refuses_follower(exchange)))
 		return;
 	reader->service = service->id;
 	reader->task = task ? task->id : 0;

@@ -2,6 +2,7 @@
 
 #include "proto/base/clock.h"
 #include "proto/base/units.h"
+#include "proto/messages/exec.h"
 
 enum { MOST_UNAUTHENTICATED = 1024, MOST_OF_A_NODE = 8, MOST_OF_A_USER = 256 };
 /* A dialler gives up after this long, so an older unauthenticated connection only takes up room. */
@@ -10,10 +11,18 @@ enum { HANDSHAKE_MS = 2000 };
 enum { UNKNOWN_CONTEXT_MS = 2 * LEADER_SEARCH_MS };
 #define MOST_UNREAD (1024 * MIB)
 
+/*
+ * What a connection is for. It begins as a command's, until it makes a call of a kind that can go on for hours. Each
+ * use has a limit of its own, so those cannot lock out commands, or each other.
+ */
+enum use { USE_COMMAND, USE_WAIT, USE_EXEC, USE_FOLLOWING, USE_BRIEF_READING, USE_END };
+/* A follower asks as one who reads once does, only for longer. So when there are too many, a few may read briefly. */
+enum { MOST_BRIEF_READERS = 32, BRIEF_READING_MS = 5000 };
+
 /* All the connections of one identity. */
 struct peer_count {
 	uint64_t id;
-	unsigned count;
+	unsigned count, of_use[USE_END];
 	UT_hash_handle hh;
 };
 
@@ -22,6 +31,8 @@ struct connection {
 	struct rpc *rpc;
 	uint64_t since_ms;
 	struct peer_count *peer_count;
+	enum use use;
+	uint64_t used_since_ms;
 	bool is_unauthenticated; /* has not shown a certificate of ours */
 	bool was_known;          /* its context has been in our state */
 	UT_hash_handle hh, among_unauthenticated;
@@ -94,7 +105,7 @@ int connections_admit(struct manager *manager, struct rpc *rpc, struct error *er
 	leave_unauthenticated(manager, connection);
 	struct peer_count *peer_count = TABLE_FIND_ID(manager->peer_counts, peer->id);
 	unsigned most = peer->role & ANY_USER ? MOST_OF_A_USER : MOST_OF_A_NODE;
-	if (peer_count && peer_count->count >= most)
+	if (peer_count && peer_count->of_use[USE_COMMAND] >= most)
 		return error_set(err, -EAGAIN, "this identity has %u connections to this manager, which is the most",
 				 most);
 	if (!peer_count) {
@@ -103,9 +114,95 @@ int connections_admit(struct manager *manager, struct rpc *rpc, struct error *er
 		TABLE_ADD_ID(manager->peer_counts, id, peer_count);
 	}
 	peer_count->count++;
+	peer_count->of_use[USE_COMMAND]++;
 	connection->peer_count = peer_count;
 	connection->was_known = state_context(manager->state, peer->id) != NULL;
 	return 0;
+}
+
+static bool change_use(const struct manager *manager, struct connection *connection, enum use use, unsigned most)
+{
+	unsigned *of_use = connection->peer_count->of_use;
+	if (connection->use == use)
+		return true;
+	if (of_use[use] >= most)
+		return false;
+	of_use[connection->use]--;
+	of_use[use]++;
+	connection->use = use;
+	connection->used_since_ms = manager_now(manager);
+	return true;
+}
+
+static int admit_reader(const struct manager *manager, struct connection *connection, struct error *err)
+{
+	if (change_use(manager, connection, USE_FOLLOWING, MOST_OF_A_USER) ||
+	    (change_use(manager, connection, USE_BRIEF_READING, MOST_BRIEF_READERS) &&
+	     manager_now(manager) < connection->used_since_ms + BRIEF_READING_MS))
+		return 0;
+	return error_set(
+		err, -EBUSY,
+		"this identity has %d followers of logs, events or the audit trail on this manager, which is the "
+		"most; end some, or use another manager or context",
+		MOST_OF_A_USER);
+}
+
+static int admit_wait(const struct manager *manager, struct connection *connection, struct error *err)
+{
+	if (change_use(manager, connection, USE_WAIT, MOST_OF_A_USER))
+		return 0;
+	return error_set(err, -EBUSY,
+			 "the change goes on, but cannot be waited for: this identity has %d commands waiting on this "
+			 "manager, which is the most; end some, or use --detach",
+			 MOST_OF_A_USER);
+}
+
+static int admit_exec(const struct manager *manager, struct connection *connection, const struct exec_request *request,
+		      struct error *err)
+{
+	/* A session that has begun needs a second connection for its input, and must not be left without one. */
+	bool is_new = request->step == EXEC_START || request->step == EXEC_ATTACH;
+	if (change_use(manager, connection, USE_EXEC, is_new ? MOST_OF_A_USER : 2 * MOST_OF_A_USER))
+		return 0;
+	return error_set(
+		err, -EBUSY,
+		"this identity has %d connections to commands in tasks on this manager, which is the most; end "
+		"some, or use another manager or context",
+		MOST_OF_A_USER);
+}
+
+static int admit_call(const struct manager *manager, struct connection *connection, const struct call *call,
+		      struct error *err)
+{
+	bool is_command = connection->use == USE_COMMAND;
+	switch (call->method) {
+	case METHOD_WATCH:
+	case METHOD_ROTATION_WATCH:
+		return is_command ? admit_wait(manager, connection, err) : 0;
+	case METHOD_TASK_EXEC:
+		return is_command ? admit_exec(manager, connection, call->request, err) : 0;
+	case METHOD_TASK_LOG:
+	case METHOD_LOG_PAGE:
+	case METHOD_EVENT_LIST:
+	case METHOD_AUDIT_LIST:
+		return is_command || connection->use == USE_BRIEF_READING ? admit_reader(manager, connection, err) : 0;
+	default:
+		return 0;
+	}
+}
+
+bool connections_turn_away(struct manager *manager, struct call *call)
+{
+	struct rpc *rpc = rpc_of_call(call);
+	struct error err;
+	int r = rpc && (call->caller.role & ANY_USER) ? admit_call(manager, connection_of(manager, rpc), call, &err)
+						      : 0;
+	if (r == 0)
+		return false;
+	call_fail(call, r, "%s", err.message);
+	/* A caller that goes on asking must not keep a command's place. */
+	rpc_refuse(rpc, r, err.message);
+	return true;
 }
 
 void connections_lost(struct manager *manager, const struct rpc *rpc)
@@ -113,6 +210,8 @@ void connections_lost(struct manager *manager, const struct rpc *rpc)
 	AUTO_FREE struct connection *connection = connection_of(manager, rpc);
 	assert(connection);
 	leave_unauthenticated(manager, connection);
+	if (connection->peer_count)
+		connection->peer_count->of_use[connection->use]--;
 	if (connection->peer_count && --connection->peer_count->count == 0) {
 		TABLE_DELETE(manager->peer_counts, connection->peer_count);
 		free(connection->peer_count);

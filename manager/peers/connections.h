@@ -8,6 +8,9 @@ void connections_add(struct manager *manager, struct rpc *rpc);
 int connections_admit(struct manager *manager, struct rpc *rpc, struct error *err);
 void connections_lost(struct manager *manager, const struct rpc *rpc);
 
+/* Ends a call and its connection, and returns true, if it may last long and its user has too many of its kind. */
+bool connections_turn_away(struct manager *manager, struct call *call);
+
 /*
  * Closes the connections of revoked contexts and of a retired CA, and the one with the most unread output if all
  * together have too much.

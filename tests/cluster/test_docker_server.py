@@ -118,6 +118,21 @@ def test_idle_connections_give_way_to_new_ones(api):
         assert read_to_end(idle[0]) == b""
 
 
+def test_followers_leave_room_for_other_requests(api):
+    with ExitStack() as peers:
+        followers = [peers.enter_context(api.open("GET", "/events")) for _ in range(224)]
+        assert {follower.status for follower in followers} == {200}
+        refused = api.ask("GET", "/events")
+        assert refused.status == 503 and "takes 224 from one caller" in refused.json["message"]
+        assert api.ask("GET", "/events", until=1).status == api.ask("GET", "/nodes").status == 200
+
+    def is_followed():
+        with api.open("GET", "/events") as follower:
+            return follower.status == 200
+
+    wait_for(is_followed, "room")
+
+
 def test_slow_readers_take_little_memory_and_are_limited(api, manager):
     def open_files():
         return len(os.listdir(f"/proc/{manager.pid}/fd"))

@@ -50,6 +50,53 @@ def test_sizes_and_counts(small):
     create(small, "web")
 
 
+def occupy(connections, connect, method, body, count):
+    """Makes a call on each of so many connections, and returns the headers of their first answers."""
+    def one():
+        connection = connect().greeted()
+        connections.callback(connection.stream.close)
+        connections.callback(connection.file.close)
+        request(connection, method, body)
+        return connection
+
+    return [connection.receive()[0] for connection in [one() for _ in range(count)]]
+
+
+def is_turned_away(header):
+    return "which is the most" in header.get(wire.MESSAGE, "")
+
+
+def test_callers_that_stay_leave_room_for_commands(small):
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    if hard < 2048:
+        pytest.skip("the limit on open files is below 2048")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    [manager] = small.managers
+    create(small, "web", script="echo hello; exec sleep 600")
+    credentials = wire.new_context(small, "remote", "admin")
+    with ExitStack() as connections:
+        def on_socket(method, body, count=256):
+            return occupy(connections, lambda: Connection.over_socket(manager), method, body, count)
+
+        assert not any(map(is_turned_away, on_socket("log-page", {})))
+        wait_for(lambda: "hello" in small.try_ctl("service", "logs", "web").stdout, "a brief read")
+        assert_sentence(small.try_ctl("cluster", "events", "--follow"), 1, "256 followers")
+        assert any(map(is_turned_away, on_socket("audit-list", {}, 33)))
+        small.ctl("service", "scale", "web=2")
+        assert small.ctl("task", "exec", "web", "--", "echo", "here") == "here\n"
+
+        on_socket("task-exec", {})
+        assert_sentence(small.try_ctl("task", "exec", "web", "--", "true"), 1, "256 connections to commands")
+        on_socket("watch", {})
+        assert_sentence(small.try_ctl("service", "scale", "web=3"), 1, "the change goes on", "256 commands waiting")
+        small.ctl("service", "scale", "--detach", "web=4")
+
+        remote = occupy(connections, lambda: Connection.over_tls(manager, credentials), "event-list", {}, 256 + 33)
+        assert sum(map(is_turned_away, remote)) == 1
+        assert small.run("ctl", "--context", small.root / "remote", "node", "ls").returncode == 0
+    wait_for(lambda: small.try_ctl("service", "scale", "web=1").returncode == 0, "room")
+
+
 def test_a_caller_that_does_not_read_is_cut_off(cluster):
     manager = cluster.add_manager()
     create(cluster, "big", "--replicas", 0, command=["x" * 100000] * 4)
