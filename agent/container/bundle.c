@@ -123,7 +123,6 @@ static int write_config(const struct bundle *bundle, struct error *err)
 
 static void write_args(const struct bundle *bundle, const char *runtime, struct launch_plan *plan)
 {
-	const struct launch *launch = bundle->launch;
 	struct buffer *args = &plan->args;
 	args_add(args, ARG_DIRECTORY, bundle->directory);
 	args_add(args, ARG_ENVIRONMENT, "PATH=" DEFAULT_PATH);
@@ -131,19 +130,8 @@ static void write_args(const struct bundle *bundle, const char *runtime, struct 
 	plan->context.args = bytes_copy(buffer_view(args));
 
 	buffer_add(args, bundle->mount_args.data, bundle->mount_args.size);
-	args_add(args, ARG_COMMAND, "create");
-	args_add(args, ARG_COMMAND, "--pid-file=" CONTAINER_PID_FILE);
-	if (bundle->container->tty) {
-		args_add(args, ARG_COMMAND, "--console-socket=" CONSOLE_SOCKET);
-		args_add(args, ARG_CONSOLE, "");
-	}
-	args_add(args, ARG_COMMAND, id_text(launch->id).text);
-	runtime_add_command(args, ARG_START_COMMAND, runtime, bundle->directory);
-	args_add(args, ARG_START_COMMAND, "start");
-	args_add(args, ARG_START_COMMAND, id_text(launch->id).text);
+	runtime_add_start(args, runtime, bundle->directory, bundle->launch);
 	bundle_add_end_hooks(bundle, args);
-	args_add_affinity(args, launch->isolation.confinement->cpus);
-	args_add_affinity(args, launch->isolation.agent_cpus);
 }
 
 static int provide_root(const struct bundle *bundle, struct launch_plan *plan, struct error *err)

@@ -1,11 +1,19 @@
 #include "agent/container/runtime.h"
 
+#include <unistd.h>
+
 #include "agent/container/bundle.h"
 #include "agent/isolate/hierarchy.h"
 #include "agent/launch/shims.h"
+#include "proto/base/cpuset.h"
 #include "proto/base/files.h"
 #include "proto/base/id.h"
 #include "proto/base/text.h"
+
+static bool is_runc(const char *runtime)
+{
+	return text_equal(strrchr(runtime, '/'), "/runc");
+}
 
 void runtime_add_command(struct buffer *args, enum shim_arg kind, const char *runtime, const char *bundle)
 {
@@ -13,8 +21,46 @@ void runtime_add_command(struct buffer *args, enum shim_arg kind, const char *ru
 	args_add(args, kind, runtime);
 	args_add(args, kind, state);
 	/* Keep runc's warnings out of the task's output. It still prints a fatal error, in plain text. */
-	if (text_equal(strrchr(runtime, '/'), "/runc"))
+	if (is_runc(runtime))
 		args_add(args, kind, "--log=/dev/null");
+}
+
+/*
+ * The shim has work between creating a container and starting it if the container has a terminal or a real-time policy,
+ * or if the runtime is kept off some CPU, since the container inherits that affinity.
+ */
+static bool needs_two_steps(const struct launch *launch)
+{
+	const struct service_spec *spec = &launch->task->spec;
+	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(launch->isolation.confinement->cpus);
+	return spec->container->tty || spec->realtime || hwloc_bitmap_weight(cpus) < sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+void runtime_add_start(struct buffer *args, const char *runtime, const char *bundle, const struct launch *launch)
+{
+	/* Each run of runc costs some milliseconds before it does anything. One more of crun costs too little to save. */
+	bool is_one_step = is_runc(runtime) && !needs_two_steps(launch);
+	if (is_runc(runtime)) {
+		/* It works on one thread and is soon gone, so Go's other threads and its collector only cost time. */
+		args_add(args, ARG_ENVIRONMENT, "GOMAXPROCS=1");
+		args_add(args, ARG_ENVIRONMENT, "GOGC=400");
+	}
+	args_add(args, ARG_COMMAND, is_one_step ? "run" : "create");
+	if (is_one_step)
+		args_add(args, ARG_COMMAND, "--detach");
+	args_add(args, ARG_COMMAND, "--pid-file=" CONTAINER_PID_FILE);
+	if (launch->task->spec.container->tty) {
+		args_add(args, ARG_COMMAND, "--console-socket=" CONSOLE_SOCKET);
+		args_add(args, ARG_CONSOLE, "");
+	}
+	args_add(args, ARG_COMMAND, id_text(launch->id).text);
+	if (is_one_step)
+		return;
+	runtime_add_command(args, ARG_START_COMMAND, runtime, bundle);
+	args_add(args, ARG_START_COMMAND, "start");
+	args_add(args, ARG_START_COMMAND, id_text(launch->id).text);
+	args_add_affinity(args, launch->isolation.confinement->cpus);
+	args_add_affinity(args, launch->isolation.agent_cpus);
 }
 
 /*
@@ -44,11 +90,10 @@ static void list_hierarchies(const char *name, struct buffer *paths)
 	static const char *const controllers[] = { "devices", "pids",         "freezer",  "cpuacct",    "blkio",
 						   "hugetlb", "net_cls",      "net_prio", "perf_event", "rdma",
 						   "misc",    "name=systemd", NULL };
-	for (size_t i = 0; i < COUNT_OF(controllers); i++) {
-		AUTO_FREE char *own = own_cgroup_directory(controllers[i]);
-		if (own)
-			buffer_printf(paths, "%s/%s\n", own, name);
-	}
+	AUTO(string_array_clear) string_array own = { 0 };
+	own_cgroup_directories(controllers, COUNT_OF(controllers), &own);
+	ARRAY_EACH(directory, &own)
+		buffer_printf(paths, "%s/%s\n", *directory, name);
 }
 
 int runtime_make_cgroups(const struct launch *launch, char **ret_path, struct error *err)

@@ -8,6 +8,8 @@
 
 /* Adds the runtime's path and global options, as the first words of the command that `kind` holds. */
 void runtime_add_command(struct buffer *args, enum shim_arg kind, const char *runtime, const char *bundle);
+/* Completes ARG_COMMAND so that it starts the container, or only creates it and leaves that to ARG_START_COMMAND. */
+void runtime_add_start(struct buffer *args, const char *runtime, const char *bundle, const struct launch *launch);
 /* Serialises a configuration for the runtime. */
 char *runtime_json(const json_t *json);
 /* Makes the cgroups that only the runtime uses, and sets `*ret_path` to the configuration's cgroupsPath. */

@@ -19,12 +19,11 @@ static bool names(const char *comma_list, const char *controller)
 }
 
 /* Lines are ID:CONTROLLERS:PATH, with no controllers for v2. */
-static char *own_path(const char *controller)
+static char *own_path(const string_array *lines, const char *controller)
 {
-	AUTO(string_array_clear) string_array lines = { 0 };
-	read_lines("/proc/self/cgroup", &lines);
-	ARRAY_EACH(line, &lines) {
-		char *rest = *line;
+	ARRAY_EACH(line, lines) {
+		AUTO_FREE char *copy = xstrdup(*line);
+		char *rest = copy;
 		strsep(&rest, ":");
 		const char *controllers = strsep(&rest, ":");
 		if (rest && (controller ? names(controllers, controller) : *controllers == '\0'))
@@ -34,12 +33,12 @@ static char *own_path(const char *controller)
 }
 
 /* Lines of mountinfo are ID PARENT DEVICE ROOT MOUNT_POINT ... - TYPE SOURCE OPTIONS. */
-static char *directory_of(const char *controller, const char *path)
+static char *directory_in(const string_array *lines, const char *controller, const char *path)
 {
-	AUTO(string_array_clear) string_array lines = { 0 };
-	read_lines("/proc/self/mountinfo", &lines);
 	char *found = NULL;
-	ARRAY_EACH(line, &lines) {
+	ARRAY_EACH(line, lines) {
+		if (!strstr(*line, " - cgroup") || (controller && !strstr(*line, controller)))
+			continue;
 		AUTO(string_array_clear) string_array words = { 0 };
 		text_split(*line, " ", &words);
 		if (!path || words.count < 9 ||
@@ -55,10 +54,33 @@ static char *directory_of(const char *controller, const char *path)
 	return found;
 }
 
+static char *directory_of(const char *controller, const char *path)
+{
+	AUTO(string_array_clear) string_array mounts = { 0 };
+	read_lines("/proc/self/mountinfo", &mounts);
+	return directory_in(&mounts, controller, path);
+}
+
+void own_cgroup_directories(const char *const *controllers, size_t count, string_array *ret)
+{
+	AUTO(string_array_clear) string_array memberships = { 0 };
+	AUTO(string_array_clear) string_array mounts = { 0 };
+	read_lines("/proc/self/cgroup", &memberships);
+	read_lines("/proc/self/mountinfo", &mounts);
+	for (size_t i = 0; i < count; i++) {
+		AUTO_FREE char *path = !controllers[i] && chosen_parent ? xstrdup(chosen_parent)
+									: own_path(&memberships, controllers[i]);
+		char *directory = directory_in(&mounts, controllers[i], path);
+		if (directory)
+			ARRAY_PUSH(ret, directory);
+	}
+}
+
 char *own_cgroup_directory(const char *controller)
 {
-	AUTO_FREE char *path = !controller && chosen_parent ? xstrdup(chosen_parent) : own_path(controller);
-	return directory_of(controller, path);
+	AUTO_ARRAY string_array found = { 0 };
+	own_cgroup_directories(&controller, 1, &found);
+	return found.count > 0 ? found.items[0] : NULL;
 }
 
 char *cpuset_directory(const char *cgroup)

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "proto/base/error.h"
+#include "proto/base/memory.h"
 
 /*
  * Returns the directory of our cgroup in the v1 hierarchy of `controller`, or in the v2 hierarchy if `controller` is
  * NULL. Returns NULL if there is no such hierarchy.
  */
 char *own_cgroup_directory(const char *controller);
+/* Adds that directory for each controller that has one. It reads the table of mounts, which is dear, only once. */
+void own_cgroup_directories(const char *const *controllers, size_t count, string_array *ret);
 /* Returns the directory of any cgroup, given as /proc/PID/cpuset has it, in the hierarchy with cpusets. May be NULL. */
 char *cpuset_directory(const char *cgroup);
 

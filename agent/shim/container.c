@@ -19,7 +19,7 @@ enum { MOST_CPUS = 8192 };
 
 static void report_failure(int errors, struct shim_status *status)
 {
-	static const char *const preambles[] = { "runc create failed: ", "unable to start container process: ",
+	static const char *const preambles[] = { "runc create failed: ", "runc run failed: ", "unable to start container process: ",
 						 "error during container init: " };
 	char text[4096];
 	ssize_t size = read(errors, text, sizeof(text) - 1);
@@ -70,6 +70,19 @@ static void add_dockers_files(void)
 	close(etc);
 }
 
+static bool start_created(const struct shim_args *args, pid_t first, const int outputs[2], int errors,
+			  struct shim_status *status)
+{
+	/* Reset the affinity that the process inherited from the runtime, which would go on narrowing its cpuset. */
+	cpu_set_t all[MOST_CPUS / CPU_SETSIZE];
+	memset(all, 0xff, sizeof(all));
+	if (sched_setaffinity(first, sizeof(all), all) < 0)
+		return shim_status_fail(status, "move to", "its CPUs");
+	if (!realtime_give(args, first))
+		return shim_status_fail(status, "take", "its real-time policy");
+	return run_runtime(args, ARG_START_COMMAND, outputs, errors, status);
+}
+
 bool container_start(const struct shim_args *args, const int outputs[2], const int read_ends[2],
 		     struct shim_status *status)
 {
@@ -91,17 +104,7 @@ bool container_start(const struct shim_args *args, const int outputs[2], const i
 		return shim_status_fail(status, "set up", "its terminal");
 	if (!process_read(read_pid(), &first) || chdir("/") < 0)
 		return shim_status_fail(status, "find", "its container");
-	/*
-	 * Reset the affinity that the process inherited from the runtime, which would go on narrowing its cpuset. This
-	 * is why the container is created and started by two commands.
-	 */
-	cpu_set_t all[MOST_CPUS / CPU_SETSIZE];
-	memset(all, 0xff, sizeof(all));
-	if (sched_setaffinity(first.id.pid, sizeof(all), all) < 0)
-		return shim_status_fail(status, "move to", "its CPUs");
-	if (!realtime_give(args, first.id.pid))
-		return shim_status_fail(status, "take", "its real-time policy");
-	if (!run_runtime(args, ARG_START_COMMAND, outputs, errors, status))
+	if (args_next(args, ARG_START_COMMAND, NULL) && !start_created(args, first.id.pid, outputs, errors, status))
 		return false;
 	status->task = first.id;
 	return true;

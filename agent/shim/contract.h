@@ -57,7 +57,7 @@ enum shim_arg {
 	ARG_TERMINAL = 'T', /* standard input is to be its controlling terminal */
 	/* For a container, ARG_COMMAND creates it, and writes its pid to CONTAINER_PID_FILE in ARG_DIRECTORY. */
 	ARG_OVERLAY = 'o',       /* the options of the overlay on `rootfs` in ARG_DIRECTORY */
-	ARG_START_COMMAND = 'R', /* one word of the command that starts the created container */
+	ARG_START_COMMAND = 'R', /* one word of the command that starts the container, if the first only made it */
 	ARG_CONSOLE = 'C',       /* ARG_COMMAND sends the container's terminal to CONSOLE_SOCKET in ARG_DIRECTORY */
 	/*
 	 * The task gets the shim's standard streams instead of a log, and is stopped when the agent closes the output.
