@@ -425,7 +425,8 @@ static int add_member(struct net *net, uint64_t task, const struct task_network 
 	int r = directory_make(net->directory, err);
 	if (r == 0)
 		r = open_ports_claim(&net->host.ports, &network->ports, net->conditions, err);
-	if (r < 0 || (r = record_file_save(record, NET_FORMAT, &task_network_schema, network, err)) < 0)
+	/* The record is read only while the task's namespace exists, which is made after it and ends at a reboot. */
+	if (r < 0 || (r = record_file_save_unsynced(record, NET_FORMAT, &task_network_schema, network, err)) < 0)
 		return r;
 	*ret = net_state_add_member(&net->state, task, network);
 	(*ret)->attach_change = ++net->last_change;

@@ -103,6 +103,8 @@ bool file_exists(const char *path)
 
 int directory_make(const char *path, struct error *err)
 {
+	if (mkdir(path, 0700) == 0 || errno == EEXIST)
+		return 0;
 	AUTO_FREE char *copy = xstrdup(path);
 	for (char *slash = strchr(copy, '/'); slash && slash[strspn(slash, "/")]; slash = strchr(slash + 1, '/')) {
 		*slash = '\0';

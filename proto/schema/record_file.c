@@ -1,5 +1,6 @@
 #include "proto/schema/record_file.h"
 
+#include <fcntl.h>
 #include <xxhash.h>
 
 #include "proto/base/files.h"
@@ -22,17 +23,33 @@ int format_check(const char *what, uint32_t found, uint32_t newest, struct error
 			 newest);
 }
 
-int record_file_save(const char *path, uint32_t format, const struct schema *schema, const void *object,
-		     struct error *err)
+static struct buffer encode(uint32_t format, const struct schema *schema, const void *object)
 {
 	uint8_t header[BODY_AT] = { 0 };
 	memcpy(header, magic, FORMAT_AT);
 	store_u32(header + FORMAT_AT, format);
-	AUTO_BUFFER struct buffer file = { 0 };
+	struct buffer file = { 0 };
 	buffer_add(&file, header, sizeof(header));
 	schema_pack(schema, object, &file);
 	store_u64(file.data + CHECKSUM_AT, checksum(&file));
+	return file;
+}
+
+int record_file_save(const char *path, uint32_t format, const struct schema *schema, const void *object,
+		     struct error *err)
+{
+	AUTO_BUFFER struct buffer file = encode(format, schema, object);
 	return file_replace(path, buffer_view(&file), err);
+}
+
+int record_file_save_unsynced(const char *path, uint32_t format, const struct schema *schema, const void *object,
+			      struct error *err)
+{
+	AUTO_BUFFER struct buffer file = encode(format, schema, object);
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	if (fd < 0 || file_write_all(fd, file.data, file.size) < 0)
+		return error_errno(err, "cannot write %s", path);
+	return 0;
 }
 
 int record_file_load(const char *path, uint32_t format, const struct schema *schema, void *ret, struct error *err)
