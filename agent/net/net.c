@@ -3,9 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "agent/net/dns/answers.h"
 #include "agent/net/dns/child.h"
-#include "agent/net/dns/etc_files.h"
 #include "agent/net/namespace.h"
 #include "agent/net/netfilter.h"
 #include "proto/base/files.h"
@@ -17,20 +15,18 @@
 
 /* D/net holds the saved view, this file, and for each task a record named ID and a namespace named ID.ns. */
 #define ROUTER_FILE "router.ns"
-enum { RETRY_MS = 2000, DRAIN_MS = NAME_TTL_S * 1000 + 1000 };
+enum { RETRY_MS = 2000 };
 #define ROUTER_CONDITION "networks"
 #define ENCRYPTION_CONDITION "encryption"
 
-static char *path_of(const struct net *net, const char *name, const char *suffix)
+char *net_record_path(const struct net *net, uint64_t task)
 {
-	return xasprintf("%s/%s%s", net->directory, name, suffix);
+	return xasprintf("%s/%s", net->directory, id_text(task).text);
 }
 
-void sandbox_clear(struct sandbox *sandbox)
+char *net_namespace_path(const struct net *net, uint64_t task)
 {
-	free(sandbox->namespace_path);
-	free(sandbox->resolv_conf);
-	free(sandbox->hosts);
+	return xasprintf("%s/%s.ns", net->directory, id_text(task).text);
 }
 
 int net_probe(struct error *err)
@@ -99,8 +95,8 @@ static void on_endpoint_changed(void *data, const struct endpoint *before, const
 
 static int load_member(struct net *net, uint64_t task, struct error *err)
 {
-	AUTO_FREE char *record = path_of(net, id_text(task).text, "");
-	AUTO_FREE char *namespace = path_of(net, id_text(task).text, ".ns");
+	AUTO_FREE char *record = net_record_path(net, task);
+	AUTO_FREE char *namespace = net_namespace_path(net, task);
 	SCOPED(task_network, network);
 	int r = namespace_is_kept(namespace) ? record_file_load(record, NET_FORMAT, &task_network_schema, &network, err)
 					     : -ENOENT;
@@ -122,7 +118,7 @@ int net_open(struct net *net, uv_loop_t *loop, const char *data_dir, uint64_t no
 			     .resolvers = resolvers,
 			     .directory = xasprintf("%s/net", data_dir),
 			     .state = { .endpoint_changed = on_endpoint_changed, .data = net } };
-	router_init(&net->router, &net->state, node, path_of(net, ROUTER_FILE, ""));
+	router_init(&net->router, &net->state, node, xasprintf("%s/" ROUTER_FILE, net->directory));
 	net->has_remnants = file_exists(net->router.path);
 	host_side_open(&net->host, loop, net->directory, address);
 	net->host.is_active = net->has_remnants;
@@ -172,9 +168,9 @@ void net_leave(struct net *net)
 	net_learn(net, &(struct network_news){ net->state.router, .begins = true, .completes = true });
 }
 
-static int plug(struct net *net, const struct member *member, struct error *err)
+int net_plug(struct net *net, const struct member *member, struct error *err)
 {
-	AUTO_FREE char *path = path_of(net, id_text(member->task).text, ".ns");
+	AUTO_FREE char *path = net_namespace_path(net, member->task);
 	AUTO_CLOSE int namespace = namespace_keep(path, err);
 	return namespace < 0 ? namespace : router_plug(&net->router, member, namespace, err);
 }
@@ -198,7 +194,7 @@ static int build(struct net *net, struct error *err)
 	if (r < 0 || (r = router_build(&net->router, err)) < 0)
 		return r;
 	TABLE_EACH(member, net->state.members)
-		if (plug(net, member, err) < 0)
+		if (net_plug(net, member, err) < 0)
 			log_warning("task %s has lost its network: %s", id_text(member->task).text, err->message);
 	net->host.is_written = false;
 	net->rules.host_link = net->router.host_link;
@@ -305,7 +301,7 @@ static void reconcile(struct net *net)
 	net->retry_ms = uv_now(net->loop) + RETRY_MS;
 }
 
-static uint64_t settled_change(const struct net *net)
+uint64_t net_settled_change(const struct net *net)
 {
 	return MAX(net->written_change, net->failed_change);
 }
@@ -346,7 +342,7 @@ static uint64_t step_encryption(struct net *net)
 
 static void tell_late_names(struct net *net)
 {
-	while (net->late_names.count > 0 && net->late_names.items[0].change <= settled_change(net)) {
+	while (net->late_names.count > 0 && net->late_names.items[0].change <= net_settled_change(net)) {
 		name_server_change_endpoint(&net->names, NULL,
 					    net_state_endpoint(&net->state, net->late_names.items[0].key));
 		ARRAY_REMOVE(&net->late_names, net->late_names.items);
@@ -355,7 +351,7 @@ static void tell_late_names(struct net *net)
 
 uint64_t net_step(struct net *net)
 {
-	uint64_t now_ms = uv_now(net->loop), settled = settled_change(net);
+	uint64_t now_ms = uv_now(net->loop), settled = net_settled_change(net);
 	uint64_t save_ms = saved_view_step(&net->view, net->loop, net->directory, &net->state);
 	uint64_t ping_ms = watch_peers(net);
 	reconcile(net);
@@ -364,7 +360,7 @@ uint64_t net_step(struct net *net)
 	uint64_t names_ms = name_server_step(&net->names, net->is_built ? net->router.namespace : -1);
 	/* Step again at once for the tasks that wait for a change which has just ended. */
 	bool must_write = net->is_built && !net->rules.is_written && rule_writer_is_idle(&net->writer);
-	if (settled_change(net) != settled || must_write)
+	if (net_settled_change(net) != settled || must_write)
 		return 0;
 	uint64_t retry_ms = net->retry_ms > 0 ? net->retry_ms - now_ms : STEP_NEVER;
 	return MIN(MIN(MIN(ping_ms, host_ms), MIN(names_ms, key_ms)), MIN(save_ms, retry_ms));
@@ -407,121 +403,4 @@ void net_check(struct net *net)
 		log_warning("our link to the host, its address or its route was removed; restoring it");
 		net->is_built = false;
 	}
-}
-
-void net_release_ports(struct net *net, uint64_t task, const struct service_spec *spec)
-{
-	if (!spec->networking)
-		open_ports_cede(&net->host.ports, &net->state.ports, task, &spec->ports);
-	if (net->host.ports.all)
-		open_ports_follow(&net->host.ports, &net->state.ports, false, net->conditions);
-}
-
-static int add_member(struct net *net, uint64_t task, const struct task_network *network, struct member **ret,
-		      struct error *err)
-{
-	net_detach(net, task);
-	AUTO_FREE char *record = path_of(net, id_text(task).text, "");
-	int r = directory_make(net->directory, err);
-	if (r == 0)
-		r = open_ports_claim(&net->host.ports, &network->ports, net->conditions, err);
-	/* The record is read only while the task's namespace exists, which is made after it and ends at a reboot. */
-	if (r < 0 || (r = record_file_save_unsynced(record, NET_FORMAT, &task_network_schema, network, err)) < 0)
-		return r;
-	*ret = net_state_add_member(&net->state, task, network);
-	(*ret)->attach_change = ++net->last_change;
-	net->members_have_changed = true;
-	reconcile(net);
-	step_host(net);
-	return 0;
-}
-
-static int plug_when_ready(struct net *net, const struct member *member, struct error *err)
-{
-	if (member->network.attachments.count == 0)
-		return plug(net, member, err);
-	if (member->encrypted != 0 && *net->router.encryption.fault.message)
-		return error_set(err, -EIO, "%s", net->router.encryption.fault.message);
-	if (net->written_change >= member->attach_change && net->is_started)
-		return host_side_is_settled(&net->host) ? plug(net, member, err) : -EINPROGRESS;
-	if (net->failed_change >= member->attach_change)
-		return error_set(err, -EIO, "%s", net->failure.message);
-	return -EINPROGRESS;
-}
-
-int net_attach(struct net *net, uint64_t task, const struct task_network *network, const char *hostname,
-	       struct sandbox *ret, struct error *err)
-{
-	struct member *member = TABLE_FIND_ID(net->state.members, task);
-	int r = member && member->attach_change != 0 ? 0 : add_member(net, task, network, &member, err);
-	if (r == 0)
-		r = plug_when_ready(net, member, err);
-	if (r == 0)
-		r = name_server_add_task(&net->names, member, net->router.namespace, err);
-	if (r == -EINPROGRESS)
-		return r;
-	if (r < 0) {
-		net_detach(net, task);
-		return error_prefix(err, r, "setting up its network");
-	}
-	*ret = (struct sandbox){ path_of(net, id_text(task).text, ".ns"), task_resolv_conf(network),
-				 task_hosts(member, hostname, net->router.host_link.host_end) };
-	return 0;
-}
-
-/* Whether another task serves under this one's name. If none does, draining would only lengthen the outage. */
-static bool has_other_replica(const struct net_state *state, const struct member *member)
-{
-	ARRAY_EACH(attachment, &member->network.attachments) {
-		const struct endpoint *own = net_state_endpoint(state, attachment->address);
-		if (own && (own->lingers || net_state_has_other_replica(state, own, true)))
-			return true;
-	}
-	return false;
-}
-
-uint64_t net_drain(struct net *net, uint64_t task)
-{
-	struct member *member = TABLE_FIND_ID(net->state.members, task);
-	if (!member)
-		return 0;
-	uint64_t now_ms = uv_now(net->loop);
-	if (member->drained_ms == 0)
-		member->drained_ms = now_ms + (has_other_replica(&net->state, member) ? DRAIN_MS : 0);
-	bool is_draining = now_ms < member->drained_ms;
-	if (is_draining != member->is_draining)
-		net_state_member_changed(&net->state, member);
-	member->is_draining = is_draining;
-	if (is_draining)
-		return member->drained_ms - now_ms;
-	net_set_serving(net, task, false);
-	return settled_change(net) >= member->withdraw_change ? 0 : STEP_NEVER;
-}
-
-void net_set_serving(struct net *net, uint64_t task, bool is_serving)
-{
-	struct member *member = TABLE_FIND_ID(net->state.members, task);
-	if (!member || member->is_withdrawn != is_serving)
-		return;
-	member->is_withdrawn = !is_serving;
-	member->withdraw_change = ++net->last_change;
-	net_state_member_changed(&net->state, member);
-	name_server_change_task(&net->names, member);
-}
-
-void net_detach(struct net *net, uint64_t task)
-{
-	open_ports_take_back(&net->host.ports, task);
-	struct member *member = TABLE_FIND_ID(net->state.members, task);
-	if (!member)
-		return;
-	if (net->is_built)
-		router_unplug(&net->router, member);
-	name_server_remove_task(&net->names, task);
-	net_state_remove_member(&net->state, member);
-	net->members_have_changed = true;
-	AUTO_FREE char *namespace = path_of(net, id_text(task).text, ".ns");
-	AUTO_FREE char *record = path_of(net, id_text(task).text, "");
-	namespace_drop(namespace);
-	unlink(record);
 }

@@ -1,6 +1,6 @@
 /*
- * The networks of this node: keeps the kernel in line with what the managers have said, and gives tasks their
- * namespaces. It touches nothing on the host until a task is on a network or the cluster has an ingress port.
+ * The networks of this node: keeps the kernel in line with what the managers have said, and with the tasks that are
+ * attached (attach.h). It touches nothing on the host until a task is on a network or the cluster has an ingress port.
  */
 #pragma once
 
@@ -44,14 +44,6 @@ struct net {
 	ARRAY(struct late_name) late_names; /* oldest first */
 };
 
-/* The network namespace and the files that a container is started with. */
-struct sandbox {
-	char *namespace_path;
-	char *resolv_conf;
-	char *hosts;
-};
-void sandbox_clear(struct sandbox *sandbox);
-
 /* Checks that this node can run networks. It experiments in a new namespace, not on the host. */
 int net_probe(struct error *err);
 
@@ -74,20 +66,11 @@ void net_bind_helpers(const struct net *net, hwloc_const_bitmap_t cpus);
 /* Whether no change to the kernel is under way. */
 bool net_is_idle(const struct net *net);
 
-/* Lets go now, and not at the next step, of the ports that would be in the way of a task that is about to start. */
-void net_release_ports(struct net *net, uint64_t task, const struct service_spec *spec);
-/*
- * Begins or continues to give a task its network namespace. Returns -EINPROGRESS until its links, routes and rules are
- * all in place; call it again at each step until then.
- */
-int net_attach(struct net *net, uint64_t task, const struct task_network *network, const char *hostname,
-	       struct sandbox *ret, struct error *err);
-/*
- * Begins or continues to drain a task that is to be stopped. Returns how many ms to wait before stopping it, so that
- * the other nodes stop sending it traffic first, or STEP_NEVER while it is being taken out of this node's rules.
- */
-uint64_t net_drain(struct net *net, uint64_t task);
-/* Takes a task of this node out of rotation at once, or lets it back in. It needs no manager. */
-void net_set_serving(struct net *net, uint64_t task, bool is_serving);
-/* Removes a task's namespace. Like `net_drain`, it does nothing for a task that is not attached. */
-void net_detach(struct net *net, uint64_t task);
+/* The number of the last change that is in the kernel, or was given up on. */
+uint64_t net_settled_change(const struct net *net);
+
+/* The files that hold a task's place on its networks, and its namespace. */
+char *net_record_path(const struct net *net, uint64_t task);
+char *net_namespace_path(const struct net *net, uint64_t task);
+/* Makes the task's namespace if it has none, and connects that to the router. It can be repeated. */
+int net_plug(struct net *net, const struct member *member, struct error *err);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/launch/launch.h"
+#include "agent/net/attach.h"
 #include "agent/task/runner.h"
 
 /* Detaches the tasks that an earlier run attached, but of which the agent has no record. */

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "agent/net/net.h"
+#include "agent/net/attach.h"
 #include "tests/check.h"
 
 enum { AGENTS = 3, SHOP = 10, OTHER = 11, SEALED = 12 };
