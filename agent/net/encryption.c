@@ -71,21 +71,16 @@ static int compare_keys(const void *a, const void *b)
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static void build_peers(struct encryption *encryption)
+/* Removes the peers that are no longer wanted, and schedules our key if the kernel has another. */
+static void review_peers(struct encryption *encryption)
 {
 	AUTO(wireguard_status_clear) struct wireguard_status present = wireguard_read(&encryption->wireguard);
 	if (!text_equal(present.key, encryption->key.public_key))
 		schedule_key(encryption);
 	AUTO_ARRAY string_array wanted = { 0 };
-	TABLE_EACH(known, encryption->state->endpoints) {
-		if (is_peer(encryption, &known->endpoint)) {
-			add_peer(encryption, &known->endpoint);
-			ARRAY_PUSH(&wanted, known->endpoint.network_key);
-		}
-	}
 	TABLE_EACH(known, encryption->state->endpoints)
-		if (is_encrypted_task(&known->endpoint))
-			add_task(encryption, &known->endpoint);
+		if (is_peer(encryption, &known->endpoint))
+			ARRAY_PUSH(&wanted, known->endpoint.network_key);
 	ARRAY_SORT(&wanted, compare_keys);
 	ARRAY_EACH(peer, &present.peers)
 		if (wanted.count == 0 || !bsearch(peer, wanted.items, wanted.count, sizeof(*peer), compare_keys))
@@ -127,9 +122,20 @@ void encryption_build(struct encryption *encryption, int namespace, uint32_t mtu
 		link_delete(&router, ENCRYPTED_LINK);
 		netlink_finish(&router, &encryption->fault);
 	} else if (build_link(encryption, &router, namespace, mtu, &encryption->fault) == 0) {
-		build_peers(encryption);
+		review_peers(encryption);
 		note_failure(encryption);
 	}
+}
+
+void encryption_add_endpoint(struct encryption *encryption, const struct endpoint *endpoint)
+{
+	if (encryption->link == 0)
+		return;
+	if (is_peer(encryption, endpoint))
+		add_peer(encryption, endpoint);
+	if (is_encrypted_task(endpoint))
+		add_task(encryption, endpoint);
+	note_failure(encryption);
 }
 
 bool encryption_may_recover(struct encryption *encryption, int namespace)

@@ -26,8 +26,10 @@ struct encryption {
 /* Checks that this node can encrypt. It experiments in a new namespace, not on the host. */
 int encryption_probe(struct error *err);
 
-/* Makes what is missing of the link and its peers, or removes it. Sessions that are in order go on. */
+/* Makes what is missing of the link, or removes it. Sessions that are in order go on. */
 void encryption_build(struct encryption *encryption, int namespace, uint32_t mtu);
+/* After a build, call it for each router in `state`, and then for the other endpoints. `endpoint` may be NULL. */
+void encryption_add_endpoint(struct encryption *encryption, const struct endpoint *endpoint);
 /* Whether a build could now mend the fault. */
 bool encryption_may_recover(struct encryption *encryption, int namespace);
 /* Follows a change that `state` does not have yet. `before` or `after` may be NULL. */

@@ -15,7 +15,7 @@
 
 /* D/net holds the saved view, this file, and for each task a record named ID and a namespace named ID.ns. */
 #define ROUTER_FILE "router.ns"
-enum { RETRY_MS = 2000 };
+enum { RETRY_MS = 2000, CROWDED_REST_MS = 250 };
 #define ROUTER_CONDITION "networks"
 #define ENCRYPTION_CONDITION "encryption"
 
@@ -182,6 +182,8 @@ static void write_rules(struct net *net)
 	rules_update(&net->rules, &net->state, net->members_have_changed, &scripts);
 	net->members_have_changed = false;
 	net->sent_change = net->last_change;
+	if (scripts.router.size > 0)
+		net->script_ms = uv_now(net->loop);
 	rule_writer_start(&net->writer, net->loop, net->router.namespace, &scripts, is_whole);
 }
 
@@ -233,6 +235,17 @@ static int dismantle(struct net *net, struct error *err)
 	return r;
 }
 
+/*
+ * Returns for how long changes are still to gather. Each container that starts changes the rules of every node on its
+ * network, and a run of `nft` for each would slow the others down. A change that a task waits for is never put off.
+ */
+static uint64_t gathering_ms(const struct net *net)
+{
+	uint64_t now_ms = uv_now(net->loop), until_ms = net->script_ms + CROWDED_REST_MS;
+	bool may_wait = net->is_crowded && net->rules.is_written && net->last_change == net->sent_change;
+	return may_wait && now_ms < until_ms ? until_ms - now_ms : 0;
+}
+
 /* Starts the next change to the kernel. The one before must have ended. */
 static int begin_change(struct net *net, struct error *err)
 {
@@ -244,10 +257,12 @@ static int begin_change(struct net *net, struct error *err)
 	}
 	if (net->state.router == 0)
 		return error_set(err, -EAGAIN, "the managers have given this node no router address");
-	int r = net->is_built ? netlink_finish(&net->router.netlink, err) : build(net, err);
-	if (r == 0)
+	int r = net->is_built ? 0 : build(net, err);
+	if (r < 0 || (r = router_add_endpoints(&net->router, err)) < 0)
+		return r;
+	if (gathering_ms(net) == 0)
 		write_rules(net);
-	return r;
+	return 0;
 }
 
 /* Returns -EINPROGRESS until the change that was begun last has ended, and then its result. */
@@ -260,7 +275,7 @@ static int finish_change(struct net *net, struct error *err)
 		net->sent_change = net->written_change;
 		return 0;
 	}
-	if (r == 0 && net->is_built && !net->is_started)
+	if (r == 0 && net->is_built && net->rules.is_written && !net->is_started)
 		net->is_started = (r = start(net, err)) == 0;
 	if (r == 0)
 		net->written_change = net->sent_change;
@@ -363,7 +378,8 @@ uint64_t net_step(struct net *net)
 	if (net_settled_change(net) != settled || must_write)
 		return 0;
 	uint64_t retry_ms = net->retry_ms > 0 ? net->retry_ms - now_ms : STEP_NEVER;
-	return MIN(MIN(MIN(ping_ms, host_ms), MIN(names_ms, key_ms)), MIN(save_ms, retry_ms));
+	uint64_t rules_ms = MIN(retry_ms, gathering_ms(net) ?: STEP_NEVER);
+	return MIN(MIN(MIN(ping_ms, host_ms), MIN(names_ms, key_ms)), MIN(save_ms, rules_ms));
 }
 
 bool net_is_idle(const struct net *net)

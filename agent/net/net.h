@@ -30,11 +30,13 @@ struct net {
 	struct rules rules;
 	struct rule_writer writer;
 	struct name_server names;
-	bool is_built;     /* the kernel has the router and every route in `state` */
+	bool is_built;     /* the kernel has the router, and its routes follow `state` */
 	bool has_remnants; /* the kernel may have parts of the router */
 	bool is_started;   /* its rules are in place too, and it forwards */
 	bool members_have_changed, is_leaving;
+	bool is_crowded; /* the owner sets it while many tasks are starting */
 	uint64_t retry_ms;
+	uint64_t script_ms; /* when `nft` was last started */
 	/*
 	 * Changes that a task waits for are numbered. These are the last one made, the last in the scripts that `nft`
 	 * was given, the last that is in the kernel, and the last that was given up on.

@@ -16,7 +16,7 @@
 
 /* The link to the host takes one pair of link-local addresses, between 169.254.64.0 and 169.254.127.255. */
 #define FIRST_PAIR UINT32_C(0xa9fe4000)
-enum { ADDRESS_PAIRS = 8192 };
+enum { ADDRESS_PAIRS = 8192, ENDPOINTS_PER_STEP = 200 };
 
 void router_init(struct router *router, const struct net_state *state, uint64_t node, char *path)
 {
@@ -132,8 +132,46 @@ static void build_routes(struct router *router)
 	ARRAY_EACH(route, &present)
 		if (!is_route_wanted(router, route))
 			retire_route(router, *route);
+	/* Routers go first, since WireGuard must know a peer before its tasks. */
 	TABLE_EACH(known, router->state->endpoints)
-		router_change_endpoint(router, NULL, &known->endpoint);
+		if (known->endpoint.network == NETWORK_OF_ROUTERS)
+			ARRAY_PUSH(&router->backlog, known->endpoint.key);
+	TABLE_EACH(known, router->state->endpoints)
+		if (known->endpoint.network != NETWORK_OF_ROUTERS)
+			ARRAY_PUSH(&router->backlog, known->endpoint.key);
+}
+
+static void add_route(struct router *router, const struct endpoint *endpoint)
+{
+	if (!is_remote(router, endpoint))
+		return;
+	if (endpoint->network == NETWORK_OF_ROUTERS)
+		tunnel_set(&router->netlink, router->mesh, endpoint->router, endpoint->node, endpoint->host);
+	if (route_to(router, endpoint).link != 0)
+		route_set(&router->netlink, route_to(router, endpoint));
+}
+
+static void clear_backlog(struct router *router)
+{
+	array_clear(&router->backlog);
+	router->backlog_done = 0;
+}
+
+int router_add_endpoints(struct router *router, struct error *err)
+{
+	if (router->backlog.count == 0)
+		return netlink_finish(&router->netlink, err);
+	OWN_CHANGES(router);
+	size_t end = MIN(router->backlog_done + ENDPOINTS_PER_STEP, router->backlog.count);
+	while (router->backlog_done < end) {
+		const struct endpoint *endpoint =
+			net_state_endpoint(router->state, router->backlog.items[router->backlog_done++]);
+		encryption_add_endpoint(&router->encryption, endpoint);
+		add_route(router, endpoint);
+	}
+	if (end == router->backlog.count)
+		clear_backlog(router);
+	return netlink_finish(&router->netlink, err) ?: router->backlog.count > 0 ? -EINPROGRESS : 0;
 }
 
 static void delete_old_routes(struct router *router)
@@ -222,6 +260,7 @@ void router_close(struct router *router)
 {
 	router_watch_close(router);
 	array_clear(&router->old_routes);
+	clear_backlog(router);
 	netlink_close(&router->netlink);
 	encryption_close(&router->encryption);
 	if (router->namespace >= 0)
@@ -265,12 +304,10 @@ void router_change_endpoint(struct router *router, const struct endpoint *before
 		/* Our rules may still name the task, and its node may be passing connections on in its name. */
 		retire_route(router, route_to(router, before));
 	}
-	if (is_remote(router, after)) {
-		if (after->network == NETWORK_OF_ROUTERS)
-			tunnel_set(netlink, router->mesh, after->router, after->node, after->host);
-		if (route_to(router, after).link != 0)
-			route_set(netlink, route_to(router, after));
-	}
+	add_route(router, after);
+	/* WireGuard may not know its node yet. */
+	if (after && router->backlog.count > 0)
+		ARRAY_PUSH(&router->backlog, after->key);
 }
 
 struct short_text router_link_of(const struct member *member)

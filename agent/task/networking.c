@@ -3,6 +3,8 @@
 #include "agent/net/dns/etc_files.h"
 #include "proto/model/host_name.h"
 
+enum { CROWD = 8 };
+
 void networking_open(struct runner *runner)
 {
 	TABLE_EACH(member, runner->net->state.members)
@@ -43,4 +45,13 @@ uint64_t networking_step(struct runner *runner, struct local_task *task)
 	task->is_leaving = false;
 	local_task_stop(task);
 	return STEP_NEVER;
+}
+
+uint64_t networking_step_node(struct runner *runner)
+{
+	unsigned starting = 0;
+	TABLE_EACH(task, runner->tasks)
+		starting += task->start_watch != NULL;
+	runner->net->is_crowded = starting >= CROWD;
+	return net_step(runner->net);
 }

@@ -14,3 +14,5 @@ void networking_open(struct runner *runner);
 int networking_attach(struct runner *runner, struct launch *launch, struct sandbox *sandbox, struct error *err);
 /* The step function of a task's networks. It stops a task that has drained, and detaches one that has ended. */
 uint64_t networking_step(struct runner *runner, struct local_task *task);
+/* The step function of the node's networks. Call it after the tasks' steps. */
+uint64_t networking_step_node(struct runner *runner);

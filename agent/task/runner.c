@@ -324,7 +324,7 @@ uint64_t runner_step(struct runner *runner)
 		bool must_yield = launches >= LAUNCHES_PER_STEP || clock_monotonic_ms() >= until_ms;
 		launches += must_yield || start(runner, task);
 	}
-	uint64_t net_ms = net_step(runner->net);
+	uint64_t net_ms = networking_step_node(runner);
 	return launches > 0 ? 0 : MIN(wake_ms, net_ms);
 }
 

@@ -7,6 +7,7 @@
 
 #include "agent/net/namespace.h"
 #include "agent/net/netfilter.h"
+#include "proto/base/files.h"
 #include "tests/unit/net_lab.h"
 
 static const struct forward published = {
@@ -256,6 +257,63 @@ static void thousands_of_virtual_ips_come_and_go_at_once(void **unused)
 	array_clear(&go.gone);
 }
 
+static size_t count_mesh_routes(struct net *net)
+{
+	AUTO_ARRAY route_array routes = { 0 };
+	route_list(&net->router.netlink, net->router.mesh, &routes);
+	return routes.count;
+}
+
+static bool is_forwarding(const struct net *net)
+{
+	INSIDE(net->router.namespace);
+	AUTO_FREE char *value = file_read_trimmed("/proc/sys/net/ipv4/ip_forward");
+	return strcmp(value, "1") == 0;
+}
+
+static void a_router_gets_its_routes_in_steps_and_forwards_only_with_its_rules(void **unused)
+{
+	need_namespaces();
+	enum { TASKS = 1000, OTHER_ROUTERS = AGENTS - 1 };
+	struct net *net = &lab.nets[0];
+	INSIDE(lab.hosts[0]);
+	lab.tasks[3] = (struct task){ 2, SHOP };
+	struct endpoint endpoint = endpoint_of(3, false);
+	struct network_news news = { ROUTER_OF(0), .endpoints = { &endpoint, 1 } };
+	for (endpoint.key = TASK_ADDRESS(256, 0); endpoint.key < TASK_ADDRESS(256, TASKS); endpoint.key++)
+		net_learn(net, &news);
+	struct task_attachment attachment = { .network = SHOP, .address = TASK_ADDRESS(SHOP, 2), .prefix_length = 24 };
+	struct task_network wanted = { { &attachment, 1 } };
+	assert_int_equal(net_attach(net, 2, &wanted, "box", &(struct sandbox){ 0 }, &(struct error){ 0 }), -EINPROGRESS);
+	for (int step = 0; step < 2; step++) {
+		assert_int_equal(net_step(net), 0);
+		assert_in_range(count_mesh_routes(net), 1, TASKS - 1);
+		assert_false(is_forwarding(net));
+	}
+	/* Meanwhile one task comes, and one goes whose turn has not come. */
+	news.gone = (id_array){ &(uint64_t){ TASK_ADDRESS(256, TASKS - 1) }, 1 };
+	net_learn(net, &news);
+	lab_settle(net);
+	assert_int_equal(count_mesh_routes(net), TASKS + OTHER_ROUTERS);
+	assert_true(is_forwarding(net));
+	assert_false(lab_check(0));
+}
+
+static void a_crowded_node_gathers_changes_unless_a_task_waits_for_one(void **unused)
+{
+	need_namespaces();
+	lab_tell_of_virtual_ip(SHOP);
+	int client = lab_start(2, 0, SHOP, NULL);
+	lab_start_replica(3, 0, SHOP);
+	lab.nets[0].is_crowded = true;
+	/* This keeps the rest from ending by itself, however slow the machine is. */
+	lab.nets[0].script_ms = uv_now(&lab.loop) + PATIENCE_MS;
+	lab_start_replica(4, 2, SHOP);
+	assert_int_equal(who_serves(client, VIRTUAL_IP(SHOP)), 3);
+	lab_set_serving(3, false);
+	assert_int_equal(who_serves(client, VIRTUAL_IP(SHOP)), 4);
+}
+
 static void await_silence(unsigned agent, unsigned peer, bool is_silent)
 {
 	INSIDE(lab.hosts[HOST_OF(agent)]);
@@ -478,6 +536,8 @@ int main(void)
 		LAB_TEST(a_udp_flow_to_a_virtual_ip_follows_the_replicas),
 		LAB_TEST(a_replicas_node_passes_on_what_a_node_with_late_news_sends),
 		LAB_TEST(thousands_of_virtual_ips_come_and_go_at_once),
+		LAB_TEST(a_router_gets_its_routes_in_steps_and_forwards_only_with_its_rules),
+		LAB_TEST(a_crowded_node_gathers_changes_unless_a_task_waits_for_one),
 		LAB_TEST(a_node_that_does_not_answer_is_passed_over_while_another_does),
 		LAB_TEST(the_mtu_follows_the_link_even_where_nodes_differ),
 		LAB_TEST(what_is_undone_inside_the_router_is_put_back),
