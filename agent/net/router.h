@@ -33,8 +33,8 @@ struct router {
 /* Takes ownership of `path`. */
 void router_init(struct router *router, const struct net_state *state, uint64_t node, char *path);
 /*
- * Makes whatever is missing of the router, except its routes to other nodes, and disturbs nothing that is in order. A new
- * router forwards no packet before `router_start`. From here on it is watched for changes by others.
+ * Makes whatever is missing of the router, except its routes to other nodes, and disturbs nothing that is in order. A
+ * new router forwards no packet before `router_start`. From here on it is watched for changes by others.
  */
 int router_build(struct router *router, struct error *err);
 /*

@@ -19,7 +19,8 @@ enum { MOST_CPUS = 8192 };
 
 static void report_failure(int errors, struct shim_status *status)
 {
-	static const char *const preambles[] = { "runc create failed: ", "runc run failed: ", "unable to start container process: ",
+	static const char *const preambles[] = { "runc create failed: ", "runc run failed: ",
+						 "unable to start container process: ",
 						 "error during container init: " };
 	char text[4096];
 	ssize_t size = read(errors, text, sizeof(text) - 1);

@@ -284,7 +284,8 @@ static void a_router_gets_its_routes_in_steps_and_forwards_only_with_its_rules(v
 		net_learn(net, &news);
 	struct task_attachment attachment = { .network = SHOP, .address = TASK_ADDRESS(SHOP, 2), .prefix_length = 24 };
 	struct task_network wanted = { { &attachment, 1 } };
-	assert_int_equal(net_attach(net, 2, &wanted, "box", &(struct sandbox){ 0 }, &(struct error){ 0 }), -EINPROGRESS);
+	assert_int_equal(net_attach(net, 2, &wanted, "box", &(struct sandbox){ 0 }, &(struct error){ 0 }),
+			 -EINPROGRESS);
 	for (int step = 0; step < 2; step++) {
 		assert_int_equal(net_step(net), 0);
 		assert_in_range(count_mesh_routes(net), 1, TASKS - 1);

@@ -38,7 +38,8 @@ LIMITS = [
     Limit("shared_syncs", "Three bare processes each sync a commit's pages at once, ms"),
     Limit("ctl_returns", "Command to 100 running processes, until `ctl` returns, s", 1),
     Limit("bare_start", "A shell starts 100 bare processes, s"),
-    Limit("containers", "Command to 100 running containers, s", 5),
+    Limit("containers", "Command to 100 running containers on a network, s"),
+    Limit("bare_containers", "The bare OCI runtime starts the same 100, s"),
     Limit("idle_cpu", "Idle agent with 100 tasks and their shims, % of a core", 0.5),
     Limit("failover", "Leader kill to next accepted write, s", 2),
 ]

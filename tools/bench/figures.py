@@ -214,7 +214,7 @@ def main() -> None:
         if "containers" in parts and os.geteuid() != 0:
             print("Skipped the containers, which need root.")
         elif "containers" in parts:
-            results[PADDOCK]["containers"] = containers.starts_s(CROWD, CONTAINER_RUNS)
+            results[PADDOCK] |= containers.measure(CROWD, CONTAINER_RUNS)
         for peer in [PEERS[name] for name in options.peers if parts & PEER_PARTS]:
             if reason := peer.why_unavailable():
                 print(f"Skipped {peer.name}: {reason}.")
