@@ -7,6 +7,7 @@
 #include "proto/base/text.h"
 #include "proto/wire/address.h"
 #include "proto/wire/methods.h"
+#include "proto/wire/tls_buffers.h"
 
 enum { READ_SIZE = 65536, ENCRYPT_SIZE = 262144, FINISH_MS = 2000, UNACKNOWLEDGED_MS = 8000, KEEPALIVE_S = 30 };
 /*
@@ -34,6 +35,7 @@ struct stream {
 	const struct stream_events *events;
 	void *owner;
 	SSL *session;
+	struct tls_buffers encrypted;
 	struct tls_result handshake;
 	struct buffer output;
 	bool open, is_paused, finishing, closing, was_cut;
@@ -54,6 +56,7 @@ static void release(struct stream *stream)
 	stream->events->on_close(stream->owner, stream->close_code, stream->close_reason);
 	uv_freeaddrinfo(stream->addresses);
 	SSL_free(stream->session);
+	tls_buffers_clear(&stream->encrypted);
 	buffer_clear(&stream->output);
 	free(stream->close_reason);
 	free(stream);
@@ -168,13 +171,8 @@ static void send_raw(struct stream *stream, const void *data, size_t size)
 
 static void send_encrypted(struct stream *stream)
 {
-	BIO *encrypted = SSL_get_wbio(stream->session);
-	char *data;
-	long size = BIO_get_mem_data(encrypted, &data);
-	if (size > 0) {
-		send_raw(stream, data, (size_t)size);
-		(void)BIO_reset(encrypted);
-	}
+	send_raw(stream, stream->encrypted.to_send.data, stream->encrypted.to_send.size);
+	buffer_clear(&stream->encrypted.to_send);
 }
 
 struct buffer *stream_output(struct stream *stream)
@@ -251,6 +249,9 @@ static void run_tls(struct stream *stream)
 			stream->events->on_data(stream->owner, (struct bytes){ plain, (size_t)r });
 		else
 			become_open(stream);
+		/* Even a read that finds nothing allocates a buffer for a whole record. */
+		if (stream->encrypted.received.size == 0 && !SSL_has_pending(stream->session))
+			return;
 	}
 }
 
@@ -268,10 +269,9 @@ static void step_handshake(uv_idle_t *handshaker)
 
 static void receive_encrypted(struct stream *stream, const char *data, size_t size)
 {
-	BIO *encrypted = SSL_get_rbio(stream->session);
-	openssl_must(BIO_write(encrypted, data, (int)size));
+	buffer_add(&stream->encrypted.received, data, size);
 	/* A handshake with a full buffer runs at once, so that a waiting peer cannot make us keep more. */
-	if (stream->open || BIO_ctrl_pending(encrypted) >= READ_SIZE) {
+	if (stream->open || stream->encrypted.received.size >= READ_SIZE) {
 		uv_idle_stop(&stream->handshaker);
 		run_tls(stream);
 	} else {
@@ -329,6 +329,12 @@ void stream_set_patience(struct stream *stream, unsigned ms)
 	int fd = -1;
 	uv_fileno(&stream->socket.handle, &fd);
 	setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &ms, sizeof(ms));
+}
+
+static void begin_tls(struct stream *stream, const struct tls *tls, bool is_server)
+{
+	stream->session = tls_session(tls, is_server, &stream->handshake);
+	tls_buffers_attach(&stream->encrypted, stream->session);
 }
 
 static void begin_tcp(struct stream *stream)
@@ -400,7 +406,7 @@ void stream_dial(struct stream *stream, const char *address, const struct tls *t
 		stream_close(stream, -EINVAL, err.message);
 		return;
 	}
-	stream->session = tls_session(tls, false, &stream->handshake);
+	begin_tls(stream, tls, false);
 	struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST };
 	if (getaddrinfo(parsed.host, parsed.port, &hints, &stream->addresses) == 0) {
 		stream->next_address = stream->addresses;
@@ -430,7 +436,7 @@ void stream_accept(struct stream *stream, uv_stream_t *listener, const struct tl
 	if (r < 0) {
 		close_for(stream, r);
 	} else if (is_tcp) {
-		stream->session = tls_session(tls, true, &stream->handshake);
+		begin_tls(stream, tls, true);
 		begin_tcp(stream);
 	} else if (peer_is_our_user(stream)) {
 		stream->handshake.peer.role = ROLE_ADMIN;

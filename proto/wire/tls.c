@@ -225,7 +225,6 @@ void tls_free(struct tls **tls)
 SSL *tls_session(const struct tls *tls, bool is_server, struct tls_result *handshake)
 {
 	SSL *session = must_have(SSL_new(tls->context));
-	SSL_set_bio(session, must_have(BIO_new(BIO_s_mem())), must_have(BIO_new(BIO_s_mem())));
 	SSL_set_app_data(session, handshake);
 	if (!is_server && tls->authority) {
 		AUTO_FREE char *name = server_name_of(tls);

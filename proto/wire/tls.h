@@ -39,5 +39,5 @@ struct tls_result {
 	char reason[200];
 };
 
-/* Makes a session over memory BIOs. It writes to `handshake`, which must outlive it. */
+/* Makes a session that has yet to get its buffers. It writes to `handshake`, which must outlive it. */
 SSL *tls_session(const struct tls *tls, bool is_server, struct tls_result *handshake);
