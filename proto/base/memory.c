@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+enum { LARGEST_CACHED_BLOCK = 1032 };
+
 void *must_have(void *allocated)
 {
 	if (!allocated) {
@@ -15,7 +17,13 @@ void *must_have(void *allocated)
 
 void *xcalloc(size_t count, size_t size)
 {
-	return must_have(calloc(MAX(count, 1), MAX(size, 1)));
+	size_t total;
+	if (__builtin_mul_overflow(count, size, &total) || total > LARGEST_CACHED_BLOCK)
+		return must_have(calloc(count, size));
+	/* glibc's calloc passes over the thread's cache. The compiler would turn malloc and memset back into it. */
+	void *block = must_have(malloc(MAX(total, 1)));
+	explicit_bzero(block, total);
+	return block;
 }
 
 void *xrealloc(void *block, size_t size)

@@ -50,6 +50,19 @@ static uint64_t all_fields(const struct schema *schema)
 	return schema->count == MOST_FIELDS ? UINT64_MAX : (UINT64_C(1) << schema->count) - 1;
 }
 
+static uint64_t word_at(const void *object, size_t number)
+{
+	uint64_t word;
+	memcpy(&word, (const char *)object + number * WORD, WORD);
+	return word;
+}
+
+/* It has no branch, since one would often be mispredicted. */
+static uint64_t unless_zero(uint64_t word, uint64_t fields)
+{
+	return fields & -(uint64_t)(word != 0);
+}
+
 uint64_t fields_maybe_set(const struct schema *schema, const void *object)
 {
 	if (!schema->index)
@@ -57,11 +70,16 @@ uint64_t fields_maybe_set(const struct schema *schema, const void *object)
 	const uint64_t *in_word = index_of(schema)->in_word;
 	size_t words = schema->size / WORD;
 	uint64_t set = in_word[words];
-	for (size_t i = 0; i < words; i++) {
-		uint64_t word;
-		memcpy(&word, (const char *)object + i * WORD, WORD);
-		set |= in_word[i] & -(uint64_t)(word != 0); /* a branch here would often be mispredicted */
+	size_t i = 0;
+	for (; i + 4 <= words; i += 4) {
+		uint64_t a = word_at(object, i), b = word_at(object, i + 1), c = word_at(object, i + 2),
+			 d = word_at(object, i + 3);
+		if ((a | b | c | d) != 0)
+			set |= unless_zero(a, in_word[i]) | unless_zero(b, in_word[i + 1]) |
+			       unless_zero(c, in_word[i + 2]) | unless_zero(d, in_word[i + 3]);
 	}
+	for (; i < words; i++)
+		set |= unless_zero(word_at(object, i), in_word[i]);
 	return set;
 }
 
