@@ -18,8 +18,9 @@ void allocations_copy(struct allocations *to, const struct allocations *from)
 				    .exclusive_cpus = cpuset_copy(from->exclusive_cpus) };
 	ARRAY_EACH(port, &from->ports)
 		ARRAY_PUSH(&to->ports, *port);
-	ARRAY_EACH(counts, &from->versions)
-		ARRAY_PUSH(&to->versions, *counts);
+	to->versions.count = from->versions.count;
+	if (from->versions.count > 0)
+		to->versions.items = xmemdup(from->versions.items, from->versions.count * sizeof(struct version_count));
 	ARRAY_EACH(resource, &from->resources)
 		schema_copy(&resource_count_schema, ARRAY_ADD(&to->resources), resource);
 	ARRAY_EACH(name, &from->named)
@@ -193,8 +194,11 @@ static void count_version(struct allocations *allocated, const struct task *task
 {
 	struct version_count *counts = allocations_of_version(allocated, profile);
 	if (!counts) {
-		counts = ARRAY_ADD(&allocated->versions);
-		counts->profile = profile;
+		/* Not ARRAY_ADD: with one of these for nearly every task, its spare room would be a large cost. */
+		size_t count = ++allocated->versions.count;
+		allocated->versions.items = xrealloc(allocated->versions.items, count * sizeof(*counts));
+		counts = &allocated->versions.items[count - 1];
+		*counts = (struct version_count){ profile };
 	}
 	uint32_t active = task_is_staying(task) ? (uint32_t)delta : 0;
 	counts->outgoing += task_is_active(task) && task->is_outgoing ? (uint32_t)delta : 0;

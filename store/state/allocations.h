@@ -34,7 +34,7 @@ struct allocations {
 	bool has_exclusive_cpus; /* saves a look at the set, which lies elsewhere in memory */
 	hwloc_bitmap_t exclusive_cpus;
 	port_array ports;
-	ARRAY(struct version_count) versions;
+	ARRAY(struct version_count) versions; /* it has no spare room, so ARRAY_ADD must not be used on it */
 	resource_count_array resources;
 	string_array named; /* the named generic resources that are held, as "KIND=ID" */
 	ARRAY(struct held_share) shares;
