@@ -2,10 +2,13 @@
 
 #include "manager/orchestrator/dependencies.h"
 #include "manager/orchestrator/orchestrator.h"
+#include "manager/orchestrator/slots.h"
 #include "manager/scheduler/scheduler.h"
 
 /* Reconciling walks all of a service's tasks, so routine changes gather for 1 ms for each 500 tasks first. */
 enum { TASKS_A_MS_DEFERRED = 500 };
+/* Plain starts gather for longer, since a pass finds nothing to do about them. */
+enum { STARTS_GATHER_MS = 1000 };
 /* A plan reconciles about this many tasks at most, since one node's change can concern thousands of services. */
 enum { TASKS_SEEN_A_PLAN = 100000 };
 
@@ -23,6 +26,7 @@ void planner_set_term(struct planner *planner, uint64_t term)
 	array_clear(&planner->changed_services);
 	array_clear(&planner->due_services);
 	array_clear(&planner->deferred_services);
+	array_clear(&planner->starting_services);
 	sweep_clear(&planner->sweep);
 	array_clear(&planner->dependents);
 	TABLE_FREE(planner->timers);
@@ -47,10 +51,28 @@ static bool goes_as_planned(const struct task *task)
 				    : task->desired == DESIRED_REMOVE && task_has_ended(task);
 }
 
+/* Whether the task was just bound or started, and neither an update, a move nor an eviction follows from that. */
+static bool starts_plainly(const struct task_info *info)
+{
+	const struct task *task = &info->task;
+	const struct service *service = &info->service->service;
+	if (!task_is_staying(task) || !(task->state == TASK_ASSIGNED || info->is_reporting_start))
+		return false;
+	bool is_in_a_move = task->replaces != 0 || task->left_node != 0 || task->restart_asked_ms != 0;
+	return !is_in_a_move && task->streak == 0 && task_is_current(info) && !info->service->gang_key &&
+	       service->rollout.state != ROLLOUT_UPDATING && info->node &&
+	       info->node->node.availability == AVAILABILITY_ACTIVE && info->node->node.taints.count == 0;
+}
+
 void planner_task_changed(struct planner *planner, const struct task_info *task)
 {
-	bool can_wait = task->service->records >= TASKS_A_MS_DEFERRED && goes_as_planned(&task->task);
-	note_service(planner, can_wait ? &planner->deferred_services : &planner->changed_services, task->service);
+	if (planner->term == 0)
+		return;
+	id_array *services = &planner->changed_services;
+	if (task->service->records >= TASKS_A_MS_DEFERRED && goes_as_planned(&task->task))
+		services = starts_plainly(task) && planner->dependents.count == 0 ? &planner->starting_services
+										  : &planner->deferred_services;
+	note_service(planner, services, task->service);
 	planner->may_place |= !task_has_only_started(&task->task);
 }
 
@@ -97,9 +119,10 @@ static void expire_timers(struct planner *planner, uint64_t wall_ms)
 	}
 }
 
-static void set_deferred_timers(struct planner *planner, const struct state *state, uint64_t wall_ms)
+/* Empties the list into timers, which are later than `wall_ms` by the size of each service. */
+static void defer(struct planner *planner, const struct state *state, id_array *services, uint64_t wall_ms)
 {
-	ARRAY_EACH(id, &planner->deferred_services) {
+	ARRAY_EACH(id, services) {
 		const struct service_info *service = state_service(state, *id);
 		const struct service_timer *timer = TABLE_FIND_ID(planner->timers, *id);
 		if (service)
@@ -107,7 +130,7 @@ static void set_deferred_timers(struct planner *planner, const struct state *sta
 				planner, *id,
 				MIN(timer ? timer->wall_ms : NEVER, wall_ms + service->records / TASKS_A_MS_DEFERRED));
 	}
-	array_clear(&planner->deferred_services);
+	array_clear(services);
 }
 
 /* Begins a cycle with the services that have changed, or whose timer has expired. */
@@ -118,7 +141,8 @@ static void gather_due(struct planner *planner, const struct state *state, uint6
 		TABLE_EACH(service, state->services)
 			if (planner->all_changed || mode_is_global(service->service.mode))
 				ARRAY_PUSH(changed, service->service.id);
-	set_deferred_timers(planner, state, wall_ms);
+	defer(planner, state, &planner->deferred_services, wall_ms);
+	defer(planner, state, &planner->starting_services, wall_ms + STARTS_GATHER_MS);
 	if (wall_ms >= planner->first_timer_ms)
 		expire_timers(planner, wall_ms);
 	if (changed->count > 0 || planner->nodes_changed) {
@@ -183,7 +207,8 @@ static bool plan_placement(struct planner *planner, const struct state *state, u
 
 bool planner_is_at_rest(const struct planner *planner, uint64_t wall_ms)
 {
-	return planner->due_services.count + planner->changed_services.count + planner->deferred_services.count == 0 &&
+	return planner->due_services.count + planner->changed_services.count == 0 &&
+	       planner->deferred_services.count + planner->starting_services.count == 0 &&
 	       !placement_is_due(planner, wall_ms);
 }
 

@@ -13,6 +13,7 @@ struct planner {
 	id_array changed_services;
 	id_array due_services;      /* the current cycle: each is reconciled before any is reconciled again */
 	id_array deferred_services; /* large ones whose tasks only advanced as planned; they can wait briefly */
+	id_array starting_services; /* large ones whose tasks only took first steps that leave nothing to decide */
 	id_array dependents;        /* services that wait for others to start */
 	bool all_changed, nodes_changed;
 	struct service_timer *timers;

@@ -8,6 +8,9 @@
 #include "store/state/volumes.h"
 
 enum { FAILURES_KEPT = 64 };
+/* No plan has this many, and a few bytes of a damaged one must not take all our memory. */
+enum { MOST_TASKS_IN_RANGES = 1 << 17 };
+enum { BINDINGS_FETCHED_TOGETHER = 16 };
 
 static void set_message(struct task *task, const char *message)
 {
@@ -262,6 +265,17 @@ static void apply_new_task(struct applying *applying, struct task *task)
 	tables_add_task(applying->state, task);
 }
 
+static void apply_new_ranges(struct applying *applying, const struct plan *plan)
+{
+	size_t made = 0;
+	ARRAY_EACH(range, &plan->new_ranges) {
+		for (uint32_t i = 0; i < range->count && made < MOST_TASKS_IN_RANGES; i++, made++) {
+			struct task task = slot_range_task(range, range->first + i);
+			apply_new_task(applying, &task);
+		}
+	}
+}
+
 /* Checks a binding without trusting the scheduler, so that nothing is given out twice or past a quota. */
 static bool may_bind(const struct task_info *task, const struct node_info *node, const struct binding *binding)
 {
@@ -311,10 +325,31 @@ void apply_bind(struct applying *applying, struct task_info *task, struct node_i
 	tables_end_task_change(applying->state, task);
 }
 
+/* Binding mostly waits for memory. Asking for several bindings' records at once lets those waits overlap. */
+static void prefetch_bindings(const struct state *state, const struct binding *bindings, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		const struct task_info *task = state_task(state, bindings[i].task);
+		const struct node_info *node = state_node(state, bindings[i].node);
+		if (!task || !node)
+			continue;
+		__builtin_prefetch(&task->task.state);
+		__builtin_prefetch(&task->prev_on_node);
+		__builtin_prefetch(&node->node.description.memory_bytes);
+		__builtin_prefetch(&node->layout.general_count);
+		__builtin_prefetch(node->allocated.versions.items);
+		if (node->tasks)
+			__builtin_prefetch(&node->tasks->prev_on_node);
+	}
+}
+
 static void apply_bindings(struct applying *applying, binding_array *bindings)
 {
 	for (size_t i = 0, taken; i < bindings->count; i += taken) {
 		struct binding *binding = &bindings->items[i];
+		if (i % BINDINGS_FETCHED_TOGETHER == 0)
+			prefetch_bindings(applying->state, binding,
+					  MIN(BINDINGS_FETCHED_TOGETHER, bindings->count - i));
 		struct task_info *task = state_task(applying->state, binding->task);
 		struct node_info *node = state_node(applying->state, binding->node);
 		taken = 1;
@@ -371,6 +406,7 @@ int apply_plan(struct applying *applying, void *payload, struct error *err)
 		apply_desire(applying, desire);
 	ARRAY_EACH(task, &plan->new_tasks)
 		apply_new_task(applying, task);
+	apply_new_ranges(applying, plan);
 	apply_bindings(applying, &plan->bindings);
 	ARRAY_EACH(note, &plan->notes)
 		apply_note(applying, note);

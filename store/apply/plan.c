@@ -74,6 +74,15 @@ static const struct field task_note_fields[] = {
 };
 const struct schema task_note_schema = SCHEMA(task_note, task_note_fields);
 
+static const struct field slot_range_fields[] = {
+	FIELD(slot_range, 1, service, KIND_ID, .since = CLUSTER_1_1),
+	FIELD(slot_range, 2, version, KIND_U32, .since = CLUSTER_1_1),
+	FIELD(slot_range, 3, run, KIND_U32, .since = CLUSTER_1_1),
+	FIELD(slot_range, 4, first, KIND_U32, .since = CLUSTER_1_1),
+	FIELD(slot_range, 5, count, KIND_U32, .since = CLUSTER_1_1),
+};
+static const struct schema slot_range_schema = SCHEMA(slot_range, slot_range_fields);
+
 static const struct field plan_fields[] = {
 	FIELD(plan, 1, down_nodes, KIND_ID, .array = true),
 	FIELD(plan, 2, desires, KIND_STRUCT, .array = true, .schema = &desire_schema),
@@ -85,11 +94,44 @@ static const struct field plan_fields[] = {
 	FIELD(plan, 8, news, KIND_STRING, .optional = true),
 	FIELD(plan, 20, fetches, KIND_ID, .array = true, .since = CLUSTER_1_1),
 	FIELD(plan, 12, run_steps, KIND_STRUCT, .array = true, .schema = &run_step_schema, .since = CLUSTER_1_1),
+	FIELD(plan, 21, new_ranges, KIND_STRUCT, .array = true, .schema = &slot_range_schema, .since = CLUSTER_1_1),
 };
 const struct schema plan_schema = SCHEMA(plan, plan_fields);
 
 size_t plan_size(const struct plan *plan)
 {
 	return plan->down_nodes.count + plan->desires.count + plan->new_tasks.count + plan->bindings.count +
-	       plan->notes.count + plan->verdicts.count + plan->fetches.count + plan->run_steps.count;
+	       plan->notes.count + plan->verdicts.count + plan->fetches.count + plan->run_steps.count +
+	       plan->new_ranges.count;
+}
+
+struct task slot_range_task(const struct slot_range *range, uint32_t slot)
+{
+	return (struct task){ .service = range->service, .version = range->version, .run = range->run, .slot = slot };
+}
+
+static bool range_continues(const struct slot_range *range, const struct slot_range *next)
+{
+	return next->service == range->service && next->version == range->version && next->run == range->run &&
+	       next->first == range->first + range->count;
+}
+
+void plan_fold_new_tasks(struct plan *plan)
+{
+	struct slot_range *last = NULL;
+	size_t kept = 0;
+	ARRAY_EACH(task, &plan->new_tasks) {
+		struct slot_range alone = { task->service, task->version, task->run, task->slot, 1 };
+		struct task plain = slot_range_task(&alone, task->slot);
+		if (!schema_equal(&task_schema, task, &plain)) {
+			plan->new_tasks.items[kept++] = *task;
+			continue;
+		}
+		schema_clear(&task_schema, task);
+		if (last && range_continues(last, &alone))
+			last->count++;
+		else
+			*(last = ARRAY_ADD(&plan->new_ranges)) = alone;
+	}
+	plan->new_tasks.count = kept;
 }

@@ -70,6 +70,13 @@ struct task_note {
 	int reason; /* enum task_reason */
 };
 
+/* New tasks for consecutive slots, which carry nothing over from earlier tasks. */
+struct slot_range {
+	uint64_t service;
+	uint32_t version, run;
+	uint32_t first, count;
+};
+
 /* What the leader decided on its own. */
 struct plan {
 	id_array down_nodes;
@@ -80,8 +87,9 @@ struct plan {
 	uint64_t generation; /* of the state that the scheduler read; 0 in a plan without placements */
 	ARRAY(struct verdict) verdicts;
 	ARRAY(struct run_step) run_steps;
-	char *news;       /* for the cluster's events */
-	id_array fetches; /* the tasks whose nodes are to fetch their successors' image */
+	char *news;                          /* for the cluster's events */
+	id_array fetches;                    /* the tasks whose nodes are to fetch their successors' image */
+	ARRAY(struct slot_range) new_ranges; /* only in the log; see plan_fold_new_tasks() */
 };
 
 extern const struct schema desire_schema, verdict_schema, move_schema, rebalance_schema, room_plan_schema,
@@ -89,3 +97,7 @@ extern const struct schema desire_schema, verdict_schema, move_schema, rebalance
 
 /* The number of decisions in it. An empty plan is not proposed. */
 size_t plan_size(const struct plan *plan);
+/* Moves the new tasks that fit into `new_ranges`, which takes cluster version 2. */
+void plan_fold_new_tasks(struct plan *plan);
+/* The new task of one of the range's slots. It owns nothing. */
+struct task slot_range_task(const struct slot_range *range, uint32_t slot);

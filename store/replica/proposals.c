@@ -59,7 +59,9 @@ static bool add_plan(struct replica *replica, struct entry *entry)
 		return false;
 	if (plan_size(&plan) == 0)
 		return true;
-	if (!cluster_is_at(&replica->state, CLUSTER_1_1)) {
+	if (cluster_is_at(&replica->state, CLUSTER_1_1)) {
+		plan_fold_new_tasks(&plan);
+	} else {
 		ARRAY_EACH(desire, &plan.desires)
 			legacy_reason_mark(&desire->message, desire->reason);
 		ARRAY_EACH(note, &plan.notes)

@@ -159,6 +159,59 @@ static void nodes_are_not_down_while_the_queue_that_they_are_in_moves(void **sta
 	assert_int_equal(nodes_down_after(&liveness, &now_ms, first_silent), 50);
 }
 
+/* Reconciles `a`, and gives its new tasks as they would be listed after the plan. */
+static char *tasks_made(bool folds, size_t *ret_packed_size)
+{
+	SCOPED(plan, plan);
+	planner_plan(&world.planner, &world.state, world.now_ms, world.now_ms, &plan);
+	if (folds)
+		plan_fold_new_tasks(&plan);
+	AUTO_BUFFER struct buffer packed = { 0 };
+	schema_pack(&plan_schema, &plan, &packed);
+	*ret_packed_size = packed.size;
+	assert_int_equal(run(OP_PLAN, &plan), 0);
+	struct buffer list = { 0 };
+	for (uint32_t slot = 1; slot <= service_named("a")->service.replicas; slot++) {
+		const struct task *task = &task_in("a", slot)->task;
+		buffer_printf(&list, "%u %u %d %u; ", task->slot, task->version, task->state, task->streak);
+	}
+	buffer_printf(&list, "%zu", records_of("a"));
+	return buffer_take_text(&list);
+}
+
+static void a_folded_plan_is_small_and_makes_the_same_tasks(void **state)
+{
+	char *made[2];
+	size_t sizes[2];
+	for (int folds = 0; folds < 2; folds++) {
+		world_teardown(NULL);
+		world_setup(NULL);
+		add_nodes(1);
+		assert_int_equal(deploy("a: {deploy: {replicas: 3}}"), 0);
+		world.agents_start = false;
+		const struct task_info *failing = task_in("a", 2);
+		struct task_status status = { failing->task.id, TASK_FAILED };
+		run(OP_NODE_REPORT, &(struct node_report){ .node = failing->task.node, .statuses = { &status, 1 } });
+		run(OP_SERVICES_SCALE, &(struct services_scale){ { &(struct service_scale){ "s_a", 200 }, 1 } });
+		made[folds] = tasks_made(folds, &sizes[folds]);
+	}
+	assert_contains(made[0], "2 1 0 1; 3 1 50 0; 4 1 0 0; ");
+	assert_string_equal(made[1], made[0]);
+	assert_true(sizes[1] < sizes[0] / 20);
+	free(made[0]);
+	free(made[1]);
+}
+
+static void starts_gather_unless_a_service_waits_for_them(void **state)
+{
+	add_nodes(2);
+	assert_int_equal(deploy("a: {deploy: {replicas: 600}}"), 0);
+	assert_true(world.planner.first_timer_ms >= world.now_ms + 1000);
+	assert_int_equal(deploy("b: {deploy: {replicas: 600}}, c: {depends_on: [b]}"), 0);
+	pass_ms(10);
+	assert_int_equal(service_named("c")->serving, 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -167,6 +220,8 @@ int main(void)
 		WORLD_TEST(room_that_comes_up_behind_a_sweep_is_found_by_the_next),
 		WORLD_TEST(room_is_held_through_a_restart_delay_in_every_round_of_a_sweep),
 		WORLD_TEST(a_large_service_is_updated_and_mended),
+		WORLD_TEST(a_folded_plan_is_small_and_makes_the_same_tasks),
+		WORLD_TEST(starts_gather_unless_a_service_waits_for_them),
 		WORLD_TEST(more_waiting_tasks_than_a_plan_holds_are_removed_at_once),
 		WORLD_TEST(a_lost_node_reaches_more_services_than_one_plan_reconciles),
 		WORLD_TEST(nodes_are_not_down_while_the_queue_that_they_are_in_moves),
