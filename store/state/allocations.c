@@ -8,6 +8,14 @@ void allocations_init(struct allocations *allocated)
 	*allocated = (struct allocations){ .exclusive_cpus = cpuset_new() };
 }
 
+/* A node may have a count for nearly every task, so ARRAY_ADD's doubling would be a large part of a task's cost. */
+static void size_versions(struct allocations *allocated, size_t count)
+{
+	size_t step = count < 32 ? 4 : 32;
+	allocated->versions.items =
+		xrealloc(allocated->versions.items, roundup(count, step) * sizeof(struct version_count));
+}
+
 void allocations_copy(struct allocations *to, const struct allocations *from)
 {
 	*to = (struct allocations){ .active = from->active,
@@ -18,9 +26,11 @@ void allocations_copy(struct allocations *to, const struct allocations *from)
 				    .exclusive_cpus = cpuset_copy(from->exclusive_cpus) };
 	ARRAY_EACH(port, &from->ports)
 		ARRAY_PUSH(&to->ports, *port);
-	to->versions.count = from->versions.count;
-	if (from->versions.count > 0)
-		to->versions.items = xmemdup(from->versions.items, from->versions.count * sizeof(struct version_count));
+	if (from->versions.count > 0) {
+		size_versions(to, from->versions.count + 1); /* a copy is made to book a task into */
+		to->versions.count = from->versions.count;
+		memcpy(to->versions.items, from->versions.items, to->versions.count * sizeof(struct version_count));
+	}
 	ARRAY_EACH(resource, &from->resources)
 		schema_copy(&resource_count_schema, ARRAY_ADD(&to->resources), resource);
 	ARRAY_EACH(name, &from->named)
@@ -194,10 +204,8 @@ static void count_version(struct allocations *allocated, const struct task *task
 {
 	struct version_count *counts = allocations_of_version(allocated, profile);
 	if (!counts) {
-		/* Not ARRAY_ADD: with one of these for nearly every task, its spare room would be a large cost. */
-		size_t count = ++allocated->versions.count;
-		allocated->versions.items = xrealloc(allocated->versions.items, count * sizeof(*counts));
-		counts = &allocated->versions.items[count - 1];
+		size_versions(allocated, allocated->versions.count + 1);
+		counts = &allocated->versions.items[allocated->versions.count++];
 		*counts = (struct version_count){ profile };
 	}
 	uint32_t active = task_is_staying(task) ? (uint32_t)delta : 0;
