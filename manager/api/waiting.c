@@ -51,6 +51,7 @@ void waiting_step(struct manager *manager, bool is_tick)
 		DL_DELETE(manager->waiting, waiting);
 		schema_clear(&outcome_schema, &waiting->outcome);
 		string_array_clear(&waiting->last_sent);
+		watch_memory_clear(&waiting->watch);
 		free(waiting);
 	}
 }

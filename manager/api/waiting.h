@@ -2,6 +2,7 @@
 #pragma once
 
 #include "manager/server.h"
+#include "manager/views/watched.h"
 
 struct waiting {
 	struct call *call;
@@ -17,7 +18,8 @@ struct waiting {
 	string_array last_sent;
 	size_t services_complete;
 	int last_step;
-	uint64_t keep_alive_ms, done_ms, changed_by_ms;
+	uint64_t keep_alive_ms, done_ms;
+	struct watch_memory watch;
 	struct waiting *prev, *next;
 };
 

@@ -10,7 +10,7 @@ enum { KEEP_ALIVE_MS = 500 };
 static enum progress_phase report(const struct manager *manager, struct waiting *waiting)
 {
 	AUTO(progress_array_clear)
-	progress_array all = watched_progress(manager->state, waiting->call->request, &waiting->changed_by_ms);
+	progress_array all = watched_progress(manager->state, waiting->call->request, &waiting->watch);
 	bool all_done = true, any_failed = false;
 	for (size_t i = 0; i < all.count; i++) {
 		const struct progress *progress = &all.items[i];

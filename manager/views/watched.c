@@ -6,6 +6,8 @@
 #include "manager/views/progress.h"
 #include "manager/views/restarts.h"
 
+enum { LARGE_SERVICE = 500 };
+
 /* A service that waits for a dependency is judged with the unchanged ones, since it may be waiting for one of them. */
 static bool is_judged_later(const struct state *state, const struct watch_request *request, uint64_t id)
 {
@@ -31,7 +33,37 @@ static uint32_t version_at(const struct watch_request *request, size_t index)
 	return index < request->versions.count ? request->versions.items[index] : 0;
 }
 
-progress_array watched_progress(const struct state *state, const struct watch_request *request, uint64_t *changed_by_ms)
+void watch_memory_clear(struct watch_memory *memory)
+{
+	ARRAY_EACH(done, &memory->done)
+		schema_clear(&progress_schema, &done->progress);
+	array_clear(&memory->done);
+	memory->changed_by_ms = 0;
+}
+
+static struct progress progress_at(const struct state *state, const struct watch_request *request, size_t index,
+				   uint64_t since_ms, struct watch_memory *memory)
+{
+	uint64_t id = request->services.items[index];
+	const struct service_info *service = state_service(state, id);
+	if (!service || service->serving < LARGE_SERVICE || service->service.mode != MODE_REPLICATED)
+		return service_progress_since(state, id, version_at(request, index), since_ms);
+	while (memory->done.count <= index)
+		ARRAY_ADD(&memory->done);
+	struct done_service *kept = &memory->done.items[index];
+	if (kept->serving != service->serving || kept->revision != service->revision) {
+		schema_clear(&progress_schema, &kept->progress);
+		kept->progress = service_progress_since(state, id, version_at(request, index), since_ms);
+		kept->revision = service->revision;
+		kept->serving = kept->progress.phase == PROGRESS_DONE ? service->serving : 0;
+	}
+	struct progress progress;
+	schema_copy(&progress_schema, &progress, &kept->progress);
+	return progress;
+}
+
+progress_array watched_progress(const struct state *state, const struct watch_request *request,
+				struct watch_memory *memory)
 {
 	progress_array all = { 0 };
 	AUTO_ARRAY ARRAY(size_t) later = { 0 };
@@ -43,16 +75,15 @@ progress_array watched_progress(const struct state *state, const struct watch_re
 			ARRAY_PUSH(&later, i);
 			continue;
 		}
-		*progress = service_progress(state, ids[i], version_at(request, i));
+		*progress = progress_at(state, request, i, 0, memory);
 		is_changing |= progress->phase != PROGRESS_DONE;
 	}
 	if (is_changing || later.count == 0)
-		*changed_by_ms = 0;
-	else if (*changed_by_ms == 0)
-		*changed_by_ms = latest_task_time(state, &request->services);
+		memory->changed_by_ms = 0;
+	else if (memory->changed_by_ms == 0)
+		memory->changed_by_ms = latest_task_time(state, &request->services);
 	ARRAY_EACH(i, &later)
-		all.items[*i] =
-			service_progress_since(state, ids[*i], version_at(request, *i), *changed_by_ms ?: NEVER);
+		all.items[*i] = progress_at(state, request, *i, memory->changed_by_ms ?: NEVER, memory);
 	ARRAY_EACH(node, &request->nodes)
 		ARRAY_PUSH(&all, drain_progress(state, *node));
 	ARRAY_EACH(restart, &request->restarts)

@@ -121,7 +121,7 @@ static void services_with_all_their_replicas_are_skipped(void **unused)
 	assert_int_equal(watched_skip_complete(&world.state, &request, 2), 4);
 }
 
-static uint64_t changed_by_ms;
+static struct watch_memory memory;
 
 /* Checks the phase of `app`, in a deploy that changed only `db`. */
 static void assert_neighbour(enum progress_phase phase)
@@ -130,13 +130,13 @@ static void assert_neighbour(enum progress_phase phase)
 	struct watch_request request = { .services = { ids, 2 },
 					 .versions = { (uint32_t[]){ 1, 2 }, 2 },
 					 .unchanged = { ids, 1 } };
-	AUTO(progress_array_clear) progress_array all = watched_progress(&world.state, &request, &changed_by_ms);
+	AUTO(progress_array_clear) progress_array all = watched_progress(&world.state, &request, &memory);
 	assert_int_equal(all.items[0].phase, phase);
 }
 
 static void mend_db_while_app_crashes(void)
 {
-	changed_by_ms = 0;
+	watch_memory_clear(&memory);
 	add_node("n1", "");
 	deploy("app: {}, db: {}");
 	for (int crash = 0; crash < 3; crash++) {
@@ -215,6 +215,33 @@ static void an_update_fails_behind_a_task_whose_agent_reports_nothing(void **unu
 	assert_progress("a", PROGRESS_FAILED, "s_a.1 on n1 has not stopped 1m0s after its stop grace period");
 }
 
+static void assert_watched(const char *service, int phase, const char *message)
+{
+	struct watch_request request = { .services = { &service_named(service)->service.id, 1 } };
+	AUTO(progress_array_clear) progress_array all = watched_progress(&world.state, &request, &memory);
+	assert_int_equal(all.items[0].phase, phase);
+	assert_contains(all.items[0].message, message);
+}
+
+static void a_large_service_that_was_done_is_judged_again_after_a_change(void **state)
+{
+	watch_memory_clear(&memory);
+	add_node("n1", "");
+	add_node("n2", "");
+	deploy("a: {deploy: {replicas: 1000}}");
+	assert_watched("a", PROGRESS_DONE, "1000 of 1000 running");
+	assert_watched("a", PROGRESS_DONE, "1000 of 1000 running");
+	/* This changes none of the service's records. */
+	run(OP_PLAN, &(struct plan){ .down_nodes = { &node_named("n2")->node.id, 1 } });
+	assert_watched("a", PROGRESS_WAITING, "500 of 1000 running");
+	regain_node("n2");
+	assert_watched("a", PROGRESS_DONE, "1000 of 1000 running");
+	/* This leaves as many serving. */
+	run(OP_SERVICES_SCALE, &(struct services_scale){ { &(struct service_scale){ "s_a", 1001 }, 1 } });
+	assert_watched("a", PROGRESS_WAITING, "1000 of 1001 running");
+	watch_memory_clear(&memory);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -225,6 +252,7 @@ int main(void)
 		WORLD_TEST(a_start_first_update_during_a_run_completes),
 		WORLD_TEST(a_periodic_task_that_fails_pauses_an_update),
 		WORLD_TEST(only_a_shorter_delay_ends_the_wait_for_the_next_run),
+		WORLD_TEST(a_large_service_that_was_done_is_judged_again_after_a_change),
 		WORLD_TEST(services_with_all_their_replicas_are_skipped),
 		WORLD_TEST(a_neighbour_that_recovers_is_not_blamed_for_old_crashes),
 		WORLD_TEST(a_neighbour_that_crashes_after_the_change_fails_the_deploy),
