@@ -81,6 +81,11 @@ static void on_woken(uv_timer_t *waker)
 {
 }
 
+static void host_wake(void *shell, uint64_t ms)
+{
+	uv_timer_start(&((struct shell *)shell)->waker, on_woken, ms, 0);
+}
+
 static void set_planner_term(struct shell *shell, uint64_t term)
 {
 	if (term != shell->manager.planner.term)
@@ -104,7 +109,7 @@ static bool host_plan(void *data, struct plan *plan)
 		monitor_note_plan(manager->monitor, manager->state, plan);
 	/* The planner has more to do, and no other event may come to wake the loop. */
 	if (plan_size(plan) == 0 && !planner_is_at_rest(&manager->planner, clock_wall_ms()))
-		uv_timer_start(&shell->waker, on_woken, 1, 0);
+		host_wake(shell, 1);
 	return true;
 }
 
@@ -334,6 +339,7 @@ static int start_replica(struct manager *manager, struct error *err)
 				     .peer_version = host_peer_version,
 				     .plan = host_plan,
 				     .will_change = host_will_change,
+				     .wake = host_wake,
 				     .observer = { .data = manager,
 						   .task_changed = on_task_changed,
 						   .service_changed = on_service_changed,

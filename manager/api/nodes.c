@@ -4,14 +4,15 @@
 
 static void reply_with_pinned(struct manager *manager, struct call *call, const struct outcome *outcome)
 {
-	SCOPED(outcome, reply);
-	schema_copy(&outcome_schema, &reply, outcome);
+	AUTO(string_array_clear) string_array obstacles = { 0 };
 	ARRAY_EACH(change, &outcome->changes) {
 		const struct node_info *node = state_node(manager->state, change->id);
 		char *pinned = node ? pinned_explain(manager->state, node, &(uint32_t){ 0 }) : NULL;
 		if (pinned)
-			ARRAY_PUSH(&reply.obstacles, pinned);
+			ARRAY_PUSH(&obstacles, pinned);
 	}
+	struct outcome reply = *outcome;
+	reply.obstacles = obstacles;
 	call_reply(call, &reply);
 }
 

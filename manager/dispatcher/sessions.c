@@ -23,6 +23,8 @@ struct session {
 	bool open; /* its first report is applied, so our state is as new as anything that the agent has seen */
 	bool queued;
 	bool lost_description; /* part of it was left out of the log, since the cluster's version was too old */
+	bool asked_all_clear;  /* as in the last assignments that were sent */
+	uint64_t told_authority;
 	struct resources usage;
 	uint64_t usage_until_ms;
 };
@@ -231,6 +233,14 @@ void handle_report(struct manager *manager, struct call *call)
 	call_reply(call, NULL);
 }
 
+/* Most changes to a node, such as to its labels, are nothing to its agent. */
+static bool has_news(const struct session *session, const struct assignments *message)
+{
+	return message->complete || message->changed.count > 0 || message->forgotten.count > 0 || message->networks ||
+	       message->wants_all_clear || session->asked_all_clear ||
+	       message->next_authority != session->told_authority;
+}
+
 static void feed_session(struct manager *manager, struct session *session)
 {
 	session->queued = false;
@@ -254,6 +264,10 @@ static void feed_session(struct manager *manager, struct session *session)
 	for (bool more = true; more;) {
 		SCOPED(assignments, message);
 		more = feed_next(&session->feed, manager->state, &message);
+		if (!has_news(session, &message))
+			continue;
+		session->asked_all_clear = message.wants_all_clear;
+		session->told_authority = message.next_authority;
 		ARRAY_EACH(assignment, &message.changed) {
 			if (assignment->launch)
 				documents_unseal(&manager->identity, &assignment->launch->spec.documents);

@@ -277,18 +277,17 @@ static int receive_frame(struct rpc *rpc, const struct frame_header *header, str
 	return r;
 }
 
-static void on_data(void *owner, struct bytes data)
+/* Handles the whole frames at the start of `input`, and returns their size. */
+static size_t receive_frames(struct rpc *rpc, struct bytes input)
 {
-	struct rpc *rpc = owner;
-	buffer_add(&rpc->input, data.data, data.size);
 	size_t used = 0;
 	while (!stream_is_closing(rpc->stream)) {
 		size_t limit = rpc->ready && rpc->peer.role != ROLE_JOINER ? LARGEST_FRAME : LARGEST_UNTRUSTED_FRAME;
 		SCOPED(frame_header, header);
 		struct bytes body;
 		struct error err;
-		ssize_t size = frame_read((struct bytes){ rpc->input.data + used, rpc->input.size - used }, limit,
-					  &header, &body, &err);
+		ssize_t size =
+			frame_read((struct bytes){ input.data + used, input.size - used }, limit, &header, &body, &err);
 		if (size == 0)
 			break;
 		int r = size < 0 ? (int)size : receive_frame(rpc, &header, body, &err);
@@ -297,6 +296,20 @@ static void on_data(void *owner, struct bytes data)
 		else
 			used += (size_t)size;
 	}
+	return used;
+}
+
+static void on_data(void *owner, struct bytes data)
+{
+	struct rpc *rpc = owner;
+	if (rpc->input.size == 0) {
+		size_t used = receive_frames(rpc, data);
+		if (used < data.size)
+			buffer_add(&rpc->input, data.data + used, data.size - used);
+		return;
+	}
+	buffer_add(&rpc->input, data.data, data.size);
+	size_t used = receive_frames(rpc, buffer_view(&rpc->input));
 	if (used == rpc->input.size)
 		buffer_clear(&rpc->input);
 	else

@@ -9,7 +9,9 @@ enum { EVENTS_KEPT = 1000, DROPPED_AT_ONCE = 100, FOLD_WITHIN_MS = 10 * 60 * 100
 
 static bool is_routine(const struct event *event)
 {
-	return text_equal(event->kind, "task") || text_equal(event->kind, EVENT_OF_RUN);
+	/* Every drop asks this of all the events, and the first letter rules out most. */
+	const char *kind = event->kind;
+	return (*kind == 't' && text_equal(kind, "task")) || (*kind == *EVENT_OF_RUN && text_equal(kind, EVENT_OF_RUN));
 }
 
 /* Drops the oldest events. Routine ones go first while they are the majority, so that they crowd out no others. */

@@ -239,7 +239,9 @@ int apply_node_update(struct applying *applying, void *payload, struct error *er
 			    .stops_pinned = node->node.stops_pinned,
 			    .taints = node->node.taints };
 	SCOPED(node, edited);
-	schema_copy(&node_schema, &edited, &old);
+	edited.availability = old.availability;
+	ARRAY_EACH(taint, &old.taints)
+		schema_copy(&taint_schema, ARRAY_ADD(&edited.taints), taint);
 	r = check_label_edits(&node->node, update, err) ?: edit_taints(&edited, update, applying->now_ms, err);
 	if (r < 0)
 		return r;

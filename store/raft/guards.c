@@ -172,6 +172,22 @@ static bool offer_is_ready(struct consensus *consensus, uint64_t from, const str
 	       libraft_term_at(raft, offer->index) == offer->index_term || fetch_take_offer(consensus, from, offer);
 }
 
+/*
+ * 0.15.0 applies what an append commits only once it has stored the append's entries, and answers after that. This has
+ * it apply them while the disk works, by a heartbeat that the leader could have sent just before, and that is not
+ * answered.
+ */
+static void commit_ahead(struct consensus *consensus, uint64_t from, const struct peer_message *append)
+{
+	struct peer_message heartbeat = { MESSAGE_APPEND, append->term, append->index, append->index_term,
+					  .commit = MIN(append->commit, append->index) };
+	if (append->entries.count == 0 || heartbeat.commit <= libraft_counters(&consensus->raft).commit_index)
+		return;
+	consensus->is_muted = true;
+	pass_on(consensus, from, &heartbeat);
+	consensus->is_muted = false;
+}
+
 static void deliver_from_leader(struct consensus *consensus, uint64_t from, struct peer_message *message)
 {
 	if (contradicts_committed(&consensus->raft, message)) {
@@ -192,6 +208,7 @@ static void deliver_from_leader(struct consensus *consensus, uint64_t from, stru
 	consensus->proving = message->index + message->entries.count;
 	pass_on(consensus, from, message);
 	consensus->proving = 0;
+	commit_ahead(consensus, from, message);
 }
 
 static void deliver_vote_request(struct consensus *consensus, uint64_t from, struct peer_message *message)

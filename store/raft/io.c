@@ -132,7 +132,8 @@ static int io_send(struct raft_io *io, struct raft_io_send *request, const struc
 {
 	struct consensus *consensus = io->impl;
 	/* libraft addresses an answer to 0 if it has forgotten the leader meanwhile. Such an answer is dropped. */
-	bool whole = message->server_id != 0 && consensus->host.can_send(consensus->host.data, message->server_id);
+	bool whole = message->server_id != 0 && !consensus->is_muted &&
+		     consensus->host.can_send(consensus->host.data, message->server_id);
 	if (whole) {
 		struct peer_message ours = message_from_raft(message, consensus->options.chunk_size);
 		if (ours.kind == MESSAGE_SNAPSHOT)

@@ -102,6 +102,7 @@ struct consensus {
 	size_t inbox_size;
 	uint64_t verified; /* our log is known to match this term's leader's up to here */
 	uint64_t proving;  /* what the message being delivered will prove, if libraft accepts it */
+	bool is_muted;     /* what libraft sends is dropped */
 	uint64_t leader_heard_ms;
 	uint64_t barrier_term;
 	uint64_t barrier_index;

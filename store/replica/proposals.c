@@ -10,34 +10,74 @@ enum { TRANSFER_PAUSE_MS = 300, TRANSFER_RETRY_MS = 1000 };
 
 /* A command that the leader has yet to propose. */
 struct queued {
-	struct command command;
+	struct command command; /* only its id if it is our own, since its submission has the rest */
+	bool is_own;
+	size_t size;
 	UT_hash_handle hh;
 };
 
-static struct command dequeue(struct replica *replica)
+static struct queued *dequeue(struct replica *replica)
 {
-	AUTO_FREE struct queued *first = replica->queue;
+	struct queued *first = replica->queue;
 	TABLE_DELETE(replica->queue, first);
-	replica->queue_size -= sizeof(*first) + command_size(&first->command);
-	return first->command;
+	replica->queue_size -= sizeof(*first) + first->size;
+	return first;
 }
 
 void proposals_clear(struct replica *replica)
 {
 	while (replica->queue) {
-		struct command command = dequeue(replica);
-		schema_clear(&command_schema, &command);
+		AUTO_FREE struct queued *queued = dequeue(replica);
+		schema_clear(&command_schema, &queued->command);
 	}
 }
 
-void proposals_enqueue(struct replica *replica, const struct command *command)
+/* Returns the command's place in the queue, or NULL if it has one already or there is no room. */
+static struct queued *enqueue(struct replica *replica, const struct command *command)
 {
 	if (replica->queue_size > LARGEST_QUEUE || TABLE_FIND_ID(replica->queue, command->id))
-		return;
+		return NULL;
 	struct queued *queued = NEW(struct queued);
-	schema_copy(&command_schema, &queued->command, command);
+	queued->command.id = command->id;
+	queued->size = command_size(command);
 	TABLE_ADD_ID(replica->queue, command.id, queued);
-	replica->queue_size += sizeof(*queued) + command_size(command);
+	replica->queue_size += sizeof(*queued) + queued->size;
+	gathering_note_queued(replica, command);
+	return queued;
+}
+
+void proposals_enqueue_own(struct replica *replica, const struct command *submitted)
+{
+	struct queued *queued = enqueue(replica, submitted);
+	if (queued)
+		queued->is_own = true;
+}
+
+void proposals_enqueue_forwarded(struct replica *replica, struct command *command)
+{
+	struct queued *queued = enqueue(replica, command);
+	if (!queued)
+		return;
+	queued->command = *command;
+	*command = (struct command){ 0 };
+}
+
+/* The next entry while it is put together. Its commands are borrowed, from a submission or from `owned`. */
+struct draft {
+	struct entry entry;
+	struct entry owned;
+};
+
+static void draft_clear(struct draft *draft)
+{
+	array_clear(&draft->entry.commands);
+	schema_clear(&entry_schema, &draft->owned);
+}
+
+static void draft_take(struct draft *draft, struct command command)
+{
+	ARRAY_PUSH(&draft->owned.commands, command);
+	ARRAY_PUSH(&draft->entry.commands, command);
 }
 
 void proposals_begin_transfer(struct replica *replica, uint64_t target)
@@ -52,7 +92,7 @@ void proposals_begin_transfer(struct replica *replica, uint64_t target)
 }
 
 /* Returns false if the plan is not ready. */
-static bool add_plan(struct replica *replica, struct entry *entry)
+static bool add_plan(struct replica *replica, struct draft *draft)
 {
 	SCOPED(plan, plan);
 	if (!replica->host.plan(replica->host.data, &plan))
@@ -67,21 +107,45 @@ static bool add_plan(struct replica *replica, struct entry *entry)
 		ARRAY_EACH(note, &plan.notes)
 			legacy_reason_mark(&note->message, note->reason);
 	}
-	ARRAY_PUSH(&entry->commands, command_make_for(0, OP_PLAN, &plan, replica->state.cluster.version));
+	draft_take(draft, command_make_for(0, OP_PLAN, &plan, replica->state.cluster.version));
 	return true;
 }
 
-static void add_queued(struct replica *replica, struct entry *entry)
+static void add_fitted(struct replica *replica, struct draft *draft, struct command command)
+{
+	if (replica_fit_command(replica, &command, replica->state.cluster.version)) {
+		draft_take(draft, command);
+		return;
+	}
+	log_warning("command %u is too new for the cluster's version, so it does not enter the log", command.op);
+	schema_clear(&command_schema, &command);
+}
+
+/* Returns the command's size, or 0 if it has been applied or has timed out while it was queued. */
+static size_t add_own(struct replica *replica, struct draft *draft, uint64_t id)
+{
+	const struct command *submitted = submissions_find(replica, id);
+	if (!submitted)
+		return 0;
+	if (replica->state.cluster.version >= state_release_version(&replica->state)) {
+		ARRAY_PUSH(&draft->entry.commands, *submitted);
+	} else {
+		struct command copy; /* since fitting it drops fields */
+		schema_copy(&command_schema, &copy, submitted);
+		add_fitted(replica, draft, copy);
+	}
+	return command_size(submitted);
+}
+
+static void add_queued(struct replica *replica, struct draft *draft)
 {
 	for (size_t size = 0; replica->queue && size < ENTRY_SIZE;) {
-		struct command command = dequeue(replica);
-		size += command_size(&command);
-		if (replica_fit_command(replica, &command, replica->state.cluster.version)) {
-			ARRAY_PUSH(&entry->commands, command);
+		AUTO_FREE struct queued *queued = dequeue(replica);
+		if (queued->is_own) {
+			size += add_own(replica, draft, queued->command.id);
 		} else {
-			log_warning("command %u is too new for the cluster's version, so it does not enter the log",
-				    command.op);
-			schema_clear(&command_schema, &command);
+			size += queued->size;
+			add_fitted(replica, draft, queued->command);
 		}
 	}
 }
@@ -92,7 +156,8 @@ static void add_queued(struct replica *replica, struct entry *entry)
  */
 static void propose(struct replica *replica)
 {
-	SCOPED(entry, entry);
+	AUTO(draft_clear) struct draft draft = { 0 };
+	struct entry *entry = &draft.entry;
 	struct gate gate = replica_gate(replica);
 	uint32_t version = replica->state.cluster.version;
 	/* An old manager that is being removed would stop at the rise, while its vote may still be needed. */
@@ -100,20 +165,21 @@ static void propose(struct replica *replica)
 			!membership_has_leavers(replica->consensus, &replica->state);
 	uint32_t common = may_rise ? gate_common_version(&gate) : version;
 	if (common > version)
-		ARRAY_PUSH(&entry.commands, command_make(0, OP_VERSION_RAISE, &(struct version_raise){ common }));
-	else if (add_plan(replica, &entry))
-		add_queued(replica, &entry);
-	if (entry.commands.count == 0)
+		draft_take(&draft, command_make(0, OP_VERSION_RAISE, &(struct version_raise){ common }));
+	else if (add_plan(replica, &draft))
+		add_queued(replica, &draft);
+	if (entry->commands.count == 0)
 		return;
-	entry.format = entry_format_for(MAX(version, common));
-	entry.time_ms = replica->host.wall_ms(replica->host.data);
-	entry.seed = id_next(&replica->seed);
+	gathering_note_proposed(replica, entry);
+	entry->format = entry_format_for(MAX(version, common));
+	entry->time_ms = replica->host.wall_ms(replica->host.data);
+	entry->seed = id_next(&replica->seed);
 	uint64_t term = consensus_status(replica->consensus).term, now = replica_now_ms(replica);
-	entry.elapsed_ms = term == replica->proposed_term ? now - replica->proposed_ms : 0;
+	entry->elapsed_ms = term == replica->proposed_term ? now - replica->proposed_ms : 0;
 	replica->proposed_term = term;
 	replica->proposed_ms = now;
 	struct buffer packed = { 0 };
-	schema_pack_for(&entry_schema, &entry, MAX(version, common), &packed);
+	schema_pack_for(&entry_schema, entry, MAX(version, common), &packed);
 	if (replica->timings) {
 		replica->timed_index = consensus_status(replica->consensus).applied_index + 1;
 		replica->timed_since_s = replica->timings->now_s();
@@ -123,7 +189,8 @@ static void propose(struct replica *replica)
 
 void proposals_step(struct replica *replica)
 {
-	if (membership_step(replica->consensus, &replica->state))
+	gathering_begin(replica);
+	if (gathering_is_under_way(replica) || membership_step(replica->consensus, &replica->state))
 		return;
 	if (!state_manager(&replica->state, replica->id))
 		proposals_begin_transfer(replica, 0);

@@ -194,7 +194,7 @@ int replica_receive(struct replica *replica, uint64_t from, struct bytes message
 		const struct op_row *op = op_find(command->op, state_release_version(&replica->state));
 		/* An error here would close the link, which Raft needs too. */
 		if (op && !op->leader_only)
-			proposals_enqueue(replica, command);
+			proposals_enqueue_forwarded(replica, command);
 		else
 			log_warning("a manager forwarded command %u, which cannot enter the log", command->op);
 	}
@@ -222,7 +222,9 @@ void replica_step(struct replica *replica)
 	submissions_send(replica, &status);
 	if (consensus_is_idle(replica->consensus))
 		proposals_step(replica);
-	consensus_announce(replica->consensus);
+	/* Unless a follower waits for the news of the commit, the entry that is being gathered will bring it. */
+	if (!gathering_is_under_way(replica) || replica->gathering.has_forwarded)
+		consensus_announce(replica->consensus);
 }
 
 const struct state *replica_state(const struct replica *replica)

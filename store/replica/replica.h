@@ -27,6 +27,8 @@ struct replica_host {
 	bool (*plan)(void *data, struct plan *plan);
 	/* Called before each change to the state, so that the host can stop reading it elsewhere. It may be NULL. */
 	void (*will_change)(void *data);
+	/* Asks for a replica_step in `ms`, even if nothing happens. If it is NULL, no entry is ever held back. */
+	void (*wake)(void *data, uint64_t ms);
 	struct state_observer observer;
 	/* Runs long work on another thread. If it is NULL, the work is done on the spot. */
 	void (*run_aside)(void *data, void (*work)(void *argument), void *argument);

@@ -223,7 +223,7 @@ void submissions_send(struct replica *replica, const struct consensus_status *st
 		submission->sent_term = status->term;
 		submission->sent_ms = now;
 		if (status->leader == replica->id) {
-			proposals_enqueue(replica, &submission->command);
+			proposals_enqueue_own(replica, &submission->command);
 			continue;
 		}
 		SCOPED(command, copy);
@@ -240,6 +240,12 @@ void submissions_send(struct replica *replica, const struct consensus_status *st
 		}
 	}
 	forward(replica, status->leader, &batch);
+}
+
+const struct command *submissions_find(const struct replica *replica, uint64_t id)
+{
+	const struct submission *submission = TABLE_FIND_ID(replica->submissions, id);
+	return submission && submission->sent_term != 0 ? &submission->command : NULL;
 }
 
 void submissions_deliver(struct replica *replica)

@@ -65,6 +65,13 @@ static bool host_plan(void *data, struct plan *plan)
 	return true;
 }
 
+static void host_wake(void *data, uint64_t ms)
+{
+	struct server *server = data;
+	server->step_due_ms = server->sim->now_ms + ms;
+	server->sim->report.gatherings++;
+}
+
 static void host_fail(void *data, const char *reason)
 {
 	struct server *server = data;
@@ -141,6 +148,7 @@ static void start(struct server *server)
 				     .send = host_send,
 				     .peer_version = host_peer_version,
 				     .plan = host_plan,
+				     .wake = host_wake,
 				     .observer = { .data = server,
 						   .task_changed = on_task_changed,
 						   .service_changed = on_service_changed,
@@ -290,6 +298,10 @@ void server_run(struct server *server)
 		replica_tick(server->replica);
 		dispatch_tick(server);
 		after_event(server);
+	}
+	if (server->step_due_ms != 0 && sim->now_ms >= server->step_due_ms) {
+		server->step_due_ms = 0;
+		server->has_work = true;
 	}
 	if (may_go_on(server) && server->has_work)
 		step(server);

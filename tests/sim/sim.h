@@ -71,7 +71,7 @@ struct server {
 	struct model_session sessions[AGENTS];
 	id_array nodes_heard;
 	uint64_t leader_heard_ms, next_relay_ms;
-	uint64_t tick_due_ms, restart_ms, frozen_until_ms;
+	uint64_t tick_due_ms, step_due_ms, restart_ms, frozen_until_ms;
 	uint64_t disk_latency_ms, disk_due_ms, staging_due_ms;
 	uint64_t wall_offset_ms;
 	bool has_work;

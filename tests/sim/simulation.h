@@ -22,6 +22,7 @@
 	EACH(writes)                                                                                                   \
 	EACH(reads)                                                                                                    \
 	EACH(refusals)                                                                                                 \
+	EACH(gatherings)                                                                                               \
 	EACH(terms)                                                                                                    \
 	EACH(snapshots)                                                                                                \
 	EACH(installs)                                                                                                 \

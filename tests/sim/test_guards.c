@@ -61,11 +61,16 @@ static void host_fail(void *data, const char *reason)
 	error_format(&follower->failure, "%s", reason);
 }
 
-static void deliver(struct follower *follower, struct peer_message message)
+static void receive(struct follower *follower, struct peer_message message)
 {
 	AUTO_BUFFER struct buffer packed = { 0 };
 	schema_pack(&peer_message_schema, &message, &packed);
 	assert_works(consensus_receive(follower->consensus, LEADER, buffer_view(&packed), &err));
+}
+
+static void deliver(struct follower *follower, struct peer_message message)
+{
+	receive(follower, message);
 	while (follower->disk.pending)
 		model_disk_finish(&follower->disk);
 }
@@ -130,8 +135,8 @@ static void follower_start_with_snapshot(struct follower *follower, unsigned gua
 	follower->compact_after = follower->entries_kept = 1;
 	follower_open(follower, guards_off);
 	struct log_entry barrier = { TERM, RAFT_BARRIER, { (uint8_t[8]){ 0 }, 8 } };
-	deliver(follower, (struct peer_message){ MESSAGE_APPEND, TERM, ENTRIES, TERM, .commit = ENTRIES + 1,
-						 .entries = { &barrier, 1 } });
+	deliver(follower, (struct peer_message){ MESSAGE_APPEND, TERM, ENTRIES, TERM, .entries = { &barrier, 1 } });
+	deliver(follower, (struct peer_message){ MESSAGE_APPEND, TERM, ENTRIES + 1, TERM, .commit = ENTRIES + 1 });
 	while (!follower->disk.staging_job && follower->now_ms++ < 10)
 		consensus_tick(follower->consensus);
 	model_disk_finish_staging(&follower->disk);
@@ -362,6 +367,21 @@ static void a_vote_that_is_asked_for_twice_stays_stored(void **state)
 	follower_stop(&follower);
 }
 
+static void a_follower_applies_what_is_committed_while_it_stores_the_next_entry(void **state)
+{
+	struct follower follower;
+	follower_start(&follower, 0);
+	schema_clear(&peer_message_schema, &follower.sent);
+	struct log_entry entry = { TERM, RAFT_COMMAND, { (uint8_t *)"x", 1 } };
+	receive(&follower, (struct peer_message){ MESSAGE_APPEND, TERM, ENTRIES, TERM, .commit = ENTRIES,
+						  .entries = { &entry, 1 } });
+	assert_int_equal(consensus_status(follower.consensus).applied_index, ENTRIES);
+	assert_int_equal(follower.sent.kind, 0);
+	model_disk_finish(&follower.disk);
+	assert_int_equal(follower.sent.index, ENTRIES + 1);
+	follower_stop(&follower);
+}
+
 int main(void)
 {
 	log_silence();
@@ -376,6 +396,7 @@ int main(void)
 		cmocka_unit_test(a_late_pre_vote_raises_no_term),
 		cmocka_unit_test(a_follower_that_fetches_a_snapshot_gets_heartbeats),
 		cmocka_unit_test(a_vote_that_is_asked_for_twice_stays_stored),
+		cmocka_unit_test(a_follower_applies_what_is_committed_while_it_stores_the_next_entry),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

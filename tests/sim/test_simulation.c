@@ -76,13 +76,13 @@ static const struct needed_guard {
 	uint64_t first_seed;
 	unsigned also_off; /* what makes its fault too rare to meet */
 } needed_guards[] = {
-	{ "0.15", GUARD_VERIFIED_ACKS, 116 },
-	{ "0.15", GUARD_BARRIER_FIRST, 48 },
+	{ "0.15", GUARD_VERIFIED_ACKS, 184 },
+	{ "0.15", GUARD_BARRIER_FIRST, 228 },
 	{ "0.15", GUARD_SOLE_VOTER, 268 },
-	{ "0.15", GUARD_PROVEN_COMMIT, 880 },
+	{ "0.15", GUARD_PROVEN_COMMIT, 884 },
 	{ "0.15", GUARD_ONE_IN_FLIGHT, 4 },
-	{ "0.15", GUARD_SKIP_COMPACTED, 228 },
-	{ "0.15", GUARD_OWN_ROLLBACK, 968 },
+	{ "0.15", GUARD_SKIP_COMPACTED, 352 },
+	{ "0.15", GUARD_OWN_ROLLBACK, 976 },
 	{ "0.15", GUARD_MISSED_PROMOTION, 64 },
 	{ "0.15", GUARD_REFUSAL_TERM, 3960, GUARD_PRE_VOTE_AGAIN },
 	/* test_guards.c has the others that either version needs. */
