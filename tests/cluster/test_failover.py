@@ -65,3 +65,12 @@ def test_a_leader_that_only_one_follower_has_lost_keeps_its_term(cluster):
 
         assert [leadership(cluster, manager) for manager in cluster.managers] == [before] * 3
         assert before[0] == leader.name
+
+
+def test_links_that_a_rotation_closes_are_no_signal(cluster):
+    cluster.grow(managers=3, agents=0)
+    before = leadership(cluster, cluster.managers[0])
+    cluster.ctl("cluster", "rotate", "ca")
+    for manager in cluster.managers:
+        cluster.wait_until_answering(manager)
+        assert leadership(cluster, manager) == before
