@@ -86,14 +86,14 @@ static const struct needed_guard {
 	{ "0.15", GUARD_MISSED_PROMOTION, 64 },
 	{ "0.15", GUARD_REFUSAL_TERM, 3960, GUARD_PRE_VOTE_AGAIN },
 	/* test_guards.c has the others that either version needs. */
-	{ "0.22", GUARD_SOLE_VOTER, 40 },
-	{ "0.22", GUARD_SKIP_COMPACTED, 188 },
-	{ "0.22", GUARD_MISSED_PROMOTION, 68 },
-	{ "0.22", GUARD_CHANGE_FIRST, 540 },
-	{ "0.22", GUARD_NOTED_CHANGE, 276 },
+	{ "0.22", GUARD_SOLE_VOTER, 124 },
+	{ "0.22", GUARD_SKIP_COMPACTED, 576 },
+	{ "0.22", GUARD_MISSED_PROMOTION, 88 },
+	{ "0.22", GUARD_CHANGE_FIRST, 1220 },
+	{ "0.22", GUARD_NOTED_CHANGE, 292 },
 	/* One fault that only 0.15 has and one that only 0.22 has, which shows that a mixed cluster runs both. */
 	{ "mixed", GUARD_ONE_IN_FLIGHT, 4 },
-	{ "mixed", GUARD_CHANGE_FIRST, 268 },
+	{ "mixed", GUARD_CHANGE_FIRST, 748 },
 };
 
 static void assert_caught(const struct needed_guard *needed)
