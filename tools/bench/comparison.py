@@ -1,4 +1,4 @@
-"""The small cluster's figures as Markdown tables, with their targets."""
+"""Benchmarks' figures as Markdown tables."""
 
 from statistics import median
 from typing import NamedTuple, Optional
@@ -24,24 +24,24 @@ class Limit(NamedTuple):
 
 CONTESTS = [
     Contest("writes_one", "Small writes a second, 1 client", EITHER, more_is_better=True),
-    Contest("writes_many", "Small writes a second, 64 clients", ("Nomad",), 10, more_is_better=True),
+    Contest("writes_many", "Small writes a second, 64 clients", ("Nomad",), more_is_better=True),
     Contest("write_latency", "A lone write's median, ms", EITHER),
-    Contest("start_one", "Command to 1 running process, ms", EITHER, 10),
-    Contest("start_crowd", "Command to 100 running processes, s", EITHER, 50),
-    Contest("manager_rss", "Idle manager, RSS in MiB", ("Nomad",), 7),
-    Contest("agent_rss", "Idle agent, RSS in MiB", ("Nomad",), 7),
-    Contest("task_pss", "Supervising processes, PSS a task in KiB", ("Swarm",), 10),
+    Contest("start_one", "Command to 1 running process, ms", EITHER),
+    Contest("start_crowd", "Command to 100 running processes, s", EITHER),
+    Contest("manager_rss", "Idle manager, RSS in MiB", ("Nomad",)),
+    Contest("agent_rss", "Idle agent, RSS in MiB", ("Nomad",)),
+    Contest("task_pss", "Supervising processes, PSS a task in KiB", ("Swarm",)),
 ]
 LIMITS = [
     Limit("two_syncs", "Two syncs of the disk, back to back, ms"),
-    Limit("write_in_syncs", "A lone write's median, times those two syncs", 3),
+    Limit("write_in_syncs", "A lone write's median, times those two syncs"),
     Limit("shared_syncs", "Three bare processes each sync a commit's pages at once, ms"),
-    Limit("ctl_returns", "Command to 100 running processes, until `ctl` returns, s", 1),
+    Limit("ctl_returns", "Command to 100 running processes, until `ctl` returns, s"),
     Limit("bare_start", "A shell starts 100 bare processes, s"),
     Limit("containers", "Command to 100 running containers on a network, s"),
     Limit("bare_containers", "The bare OCI runtime starts the same 100, s"),
-    Limit("idle_cpu", "Idle agent with 100 tasks and their shims, % of a core", 0.5),
-    Limit("failover", "Leader kill to next accepted write, s", 2),
+    Limit("idle_cpu", "Idle agent with 100 tasks and their shims, % of a core"),
+    Limit("failover", "Leader kill to next accepted write, s"),
 ]
 
 
@@ -86,7 +86,7 @@ def print_tables(results: dict[str, Figures]) -> None:
     ours = dict(results[PADDOCK])
     if "two_syncs" in ours:
         ours["write_in_syncs"] = [median(ours["write_latency"]) / median(ours["two_syncs"])]
-    print_table(["Median (range)", *results, "Times better", "Target"],
-                [contest_row(contest, results) for contest in CONTESTS if contest.key in ours])
-    print_table(["Median (range)", PADDOCK, "At most"],
-                [limit_row(limit, ours[limit.key]) for limit in LIMITS if limit.key in ours])
+    print_table(["Median (range)", *results, "Times better"],
+                [contest_row(contest, results)[:-1] for contest in CONTESTS if contest.key in ours])
+    print_table(["Median (range)", PADDOCK],
+                [[limit.title, cell(ours[limit.key])] for limit in LIMITS if limit.key in ours])
