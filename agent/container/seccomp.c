@@ -1,5 +1,6 @@
 /* A container's seccomp filter: the service's own profile, or the system's, amended to agree with Docker's. */
 #include <sched.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include "agent/container/bundle.h"
@@ -126,13 +127,28 @@ static json_t *rules_of(const json_t *profile, bool is_amended, const json_t *ca
 	return rules;
 }
 
+/* Parses the system's profile only when its file has changed. Launches never overlap, so they can share it. */
+static json_t *load_system_profile(json_error_t *why)
+{
+	static json_t *profile;
+	static struct stat loaded;
+	struct stat now = { 0 };
+	if (stat(SECCOMP_PROFILE, &now) < 0 || !profile || now.st_ino != loaded.st_ino ||
+	    now.st_size != loaded.st_size || memcmp(&now.st_ctim, &loaded.st_ctim, sizeof(now.st_ctim)) != 0) {
+		json_decref(profile);
+		profile = json_load_file(SECCOMP_PROFILE, 0, why);
+		loaded = now;
+	}
+	return json_incref(profile);
+}
+
 int bundle_add_seccomp(struct bundle *bundle, const json_t *capabilities, struct error *err)
 {
 	const char *own = security_option(bundle->container, "seccomp");
 	if (own ? text_equal(own, UNCONFINED) : bundle->container->privileged)
 		return 0;
 	json_error_t why;
-	json_auto_t *profile = own ? json_loads(own, 0, &why) : json_load_file(SECCOMP_PROFILE, 0, &why);
+	json_auto_t *profile = own ? json_loads(own, 0, &why) : load_system_profile(&why);
 	if (!profile)
 		return error_set(err, -EIO, "cannot read %s: %s", own ? "its seccomp profile" : SECCOMP_PROFILE,
 				 why.text);

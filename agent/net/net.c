@@ -15,7 +15,7 @@
 
 /* D/net holds the saved view, this file, and for each task a record named ID and a namespace named ID.ns. */
 #define ROUTER_FILE "router.ns"
-enum { RETRY_MS = 2000, CROWDED_REST_MS = 250 };
+enum { RETRY_MS = 2000, CROWDED_REST_MS = 500 };
 #define ROUTER_CONDITION "networks"
 #define ENCRYPTION_CONDITION "encryption"
 
@@ -195,9 +195,12 @@ static int build(struct net *net, struct error *err)
 	int r = directory_make(net->directory, err);
 	if (r < 0 || (r = router_build(&net->router, err)) < 0)
 		return r;
-	TABLE_EACH(member, net->state.members)
-		if (net_plug(net, member, err) < 0)
+	TABLE_EACH(member, net->state.members) {
+		/* A task without a namespace is still being attached, and is plugged in just before it starts. */
+		AUTO_FREE char *namespace = net_namespace_path(net, member->task);
+		if (namespace_is_kept(namespace) && net_plug(net, member, err) < 0)
 			log_warning("task %s has lost its network: %s", id_text(member->task).text, err->message);
+	}
 	net->host.is_written = false;
 	net->rules.host_link = net->router.host_link;
 	net->rules.is_written = false;
@@ -323,6 +326,7 @@ uint64_t net_settled_change(const struct net *net)
 
 static void on_silence_changed(struct net *net, const id_array *sorted_routers)
 {
+	net->script_ms = 0; /* connections fail until the rules follow, so this change does not gather */
 	virtual_ips_mark_routers(&net->state.virtual_ips, sorted_routers);
 	port_index_mark_routers(&net->state.ports, sorted_routers);
 	ARRAY_EACH(router, sorted_routers) {

@@ -3,6 +3,7 @@
 #include "agent/net/dns/etc_files.h"
 #include "proto/model/host_name.h"
 
+/* A node is crowded from when so many tasks are starting at once, until none is. */
 enum { CROWD = 8 };
 
 void networking_open(struct runner *runner)
@@ -51,7 +52,7 @@ uint64_t networking_step_node(struct runner *runner)
 {
 	unsigned starting = 0;
 	TABLE_EACH(task, runner->tasks)
-		starting += task->start_watch != NULL;
-	runner->net->is_crowded = starting >= CROWD;
+		starting += task->start_watch || (task->phase == PHASE_QUEUED && task->is_prepared);
+	runner->net->is_crowded = starting >= (runner->net->is_crowded ? 1 : CROWD);
 	return net_step(runner->net);
 }
