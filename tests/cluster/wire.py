@@ -54,7 +54,9 @@ def self_signed(cluster, role):
 
 def dial(manager):
     host, port = manager.address.split(":")
-    return socket.create_connection((host, int(port)), timeout=30)
+    stream = socket.create_connection((host, int(port)), timeout=30)
+    stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each hello waits for a delayed acknowledgement
+    return stream
 
 
 class Connection:
