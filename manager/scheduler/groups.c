@@ -128,7 +128,7 @@ struct grouping *grouping_of_all(struct round *round)
 
 static struct grouping *split(struct round *round, struct grouping *parent, const struct domains *domains, bool fully)
 {
-	for (const struct grouping *each = parent; each; each = each->parent)
+	for (const struct grouping *each = parent; each->parent; each = each->parent)
 		if (each->split_by == domains && each->is_split_fully == fully)
 			return parent;
 	ARRAY_EACH(child, &parent->children)

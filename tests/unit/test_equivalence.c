@@ -161,6 +161,17 @@ static void deploy_with_selectors(const char *name, bool only_hard_rules)
 	assert_int_equal(deploy(text), 0);
 }
 
+/* These differ in nothing but what they reserve, so each must get a load order for that. */
+static void deploy_packing(const char *name)
+{
+	static const char *const asks[] = { "", "cpus: {exclusive: 2}", "cpus: {exclusive: 5}" };
+	unsigned replicas = below(8), memory = 100 + 900 * (below(4) == 0), ask = below(COUNT_OF(asks));
+	AUTO_FREE char *text = xasprintf("%s: {deploy: {replicas: %u, resources: {reservations: {memory: %uM}}}, "
+					 "x-paddock: {packing: pack, %s}}",
+					 name, replicas, memory, asks[ask]);
+	assert_int_equal(deploy(text), 0);
+}
+
 struct booking {
 	struct candidate_node *candidate;
 	const struct profile *profile;
@@ -244,7 +255,10 @@ static void shortlists_choose_as_a_scan_of_every_node_does(void **state)
 			taint_node("n3", "u:PreferNoSchedule");
 		for (unsigned i = 0; i < SERVICES; i++) {
 			AUTO_FREE char *name = xasprintf("a%u", i);
-			deploy_with_selectors(name, step % 3 == 0);
+			if (step % 10 == 1)
+				deploy_packing(name);
+			else
+				deploy_with_selectors(name, step % 3 == 0);
 		}
 		place_small_batches(&counts);
 	}
