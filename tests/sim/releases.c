@@ -4,7 +4,7 @@
  */
 #include "tests/sim/sim.h"
 
-enum { UPGRADE_EVERY_MS = 1500, NEW_SETTING_EVERY_MS = 1500, REMOVAL_EVERY_MS = 1000 };
+enum { UPGRADE_EVERY_MS = 1500, NEW_SETTING_EVERY_MS = 1500, REMOVAL_EVERY_MS = 20, STALL_MS = 1000 };
 
 /* Bare runs stay at the first version, so that a new field changes no byte of them, and each still catches its guard.
  */
@@ -69,32 +69,34 @@ static size_t count_old_managers(const struct sim *sim, const struct state *stat
 	return count;
 }
 
-/* The operator removes it instead of upgrading it, at a moment when Raft is busy with another member. */
+/* The operator removes it instead of upgrading it, while a slow newcomer keeps Raft from letting it go. */
 static void remove_last_old_manager(struct sim *sim)
 {
 	struct server *leader = sim_leader(sim);
-	if (!leader || sim->now_ms < leader->frozen_until_ms)
+	if (!leader || leader->version < sim->final_version || sim->now_ms < leader->frozen_until_ms)
 		return;
 	const struct state *state = replica_state(leader->replica);
 	const struct manager_record *old = NULL;
-	if (count_old_managers(sim, state, &old) != 1)
+	struct server *newest = &sim->servers[sim->servers_used - 1];
+	const struct member *member = consensus_member(&leader->checked, newest->id);
+	if (count_old_managers(sim, state, &old) != 1 || old->id == newest->id || !member ||
+	    member->role == MANAGER_VOTER)
 		return;
-	ARRAY_EACH(manager, &state->managers) {
-		const struct member *member = consensus_member(&leader->checked, manager->id);
-		if (manager != old && (!member || member->role != MANAGER_VOTER)) {
-			server_submit(leader, OP_MANAGER_REMOVE, &(struct name_request){ old->name });
-			return;
-		}
-	}
+	newest->disk_due_ms = sim->now_ms + STALL_MS;
+	server_submit(leader, OP_MANAGER_REMOVE, &(struct name_request){ old->name });
 }
 
+/* Counts the runs in which the version is kept down only by an old manager that Raft has yet to let go. */
 void releases_note_plan(struct server *leader)
 {
 	struct sim *sim = leader->sim;
 	const struct state *state = replica_state(leader->replica);
 	const struct manager_record *old;
-	if (state->cluster.version == sim->final_version || count_old_managers(sim, state, &old) > 0)
+	if (state->cluster.version == leader->version || count_old_managers(sim, state, &old) > 0)
 		return;
+	ARRAY_EACH(manager, &state->managers)
+		if (!sim->servers[manager->id - 1].replica)
+			return;
 	struct consensus_status status = server_status(leader);
 	for (size_t i = 0; i < status.member_count; i++)
 		sim->report.versions_held |= sim->servers[status.members[i].id - 1].version < sim->final_version;

@@ -235,7 +235,9 @@ void workload_calm(struct sim *sim, struct server *leader)
 		/* The operator also gives up large reservations, so that memory keeps no task waiting. */
 		bool is_large = same.spec.reservations.memory_bytes == LARGE_RESERVATION;
 		same.spec.reservations.memory_bytes = is_large ? 0 : same.spec.reservations.memory_bytes;
-		if (!service->removed && !service->origin && (service->rollout.state == ROLLOUT_PAUSED || is_large))
+		bool may_resume =
+			service->rollout.state == ROLLOUT_PAUSED && service->waiting_reason != REASON_NEVER_FITS;
+		if (!service->removed && !service->origin && (may_resume || is_large))
 			server_submit(leader, OP_SERVICES_PUT,
 				      &(struct services_put){ "", .services = { &same, 1 }, .is_update = true,
 							      .client_version = CLUSTER_VERSION });
