@@ -1,5 +1,6 @@
 /* Swarm's placement constraints, and matching them against a node. */
 #include "proto/model/constraint.h"
+#include "tests/fuzz/examples.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/world.h"
 
@@ -23,7 +24,7 @@ void fuzz_begin(void)
 					       "node.ip==10.0.0.0/8",      "node.ip!=fe80::1/64",
 					       "node.hostname==n1",        "engine.labels.a==b",
 					       "node.platform.arch==amd64" };
-	fuzz_populate_world();
+	examples_populate_world();
 	for (size_t i = 0; i < COUNT_OF(samples); i++)
 		fuzz_seed_text(samples[i]);
 }

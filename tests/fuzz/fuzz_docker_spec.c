@@ -1,6 +1,7 @@
 /* Specs that Docker's clients post. What is accepted must be valid, and must come back unchanged from a round trip. */
 #include "manager/docker/spec/post.h"
 #include "manager/docker/spec/write.h"
+#include "tests/fuzz/examples.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/world.h"
 
@@ -43,42 +44,40 @@ void fuzz_one(struct bytes input)
 	}
 }
 
-static void seed(const char *single_quoted)
-{
-	AUTO_FREE char *text = xstrdup(single_quoted);
-	for (char *at = text; (at = strchr(at, '\''));)
-		*at = '"';
-	fuzz_seed_text(text);
-}
-
 void fuzz_begin(void)
 {
-	fuzz_populate_world();
-	seed("{'TaskTemplate':{'ContainerSpec':{'Image':'(process)','Args':['a'],'Env':['B=1','A'],'Ulimits':[{'Name':'"
-	     "core','Soft':1,'Hard':-1}],"
-	     "'CapabilityAdd':['CAP_KILL']}},'Labels':{'x-paddock.cpus':'{exclusive: "
-	     "1}','x-paddock.near':'[a]','com.docker.stack.namespace':'s'}}");
-	seed("{'Name':'j','Mode':{'ReplicatedJob':{'MaxConcurrent':1,'TotalCompletions':2}},'Labels':{'x-paddock."
-	     "schedule.cron':'@daily'},"
-	     "'TaskTemplate':{'ContainerSpec':{'Image':'a:1'},'Networks':[{'Target':'host'}],'LogDriver':{'Name':'"
-	     "syslog','Options':{'tag':'t'}}}}");
-	seed("{'TaskTemplate':{'ContainerSpec':{'Image':'a','Command':[''],'Hosts':['::1 a "
-	     "b'],'DNSConfig':{'Search':['s']},'StopGracePeriod':1,"
-	     "'Healthcheck':{'Test':['CMD-SHELL','x'],'Interval':5},'Privileges':{'Seccomp':{'Mode':'custom','Profile':"
-	     "'eyJkZWZhdWx0QWN0aW9uIjoiYSJ9'}},"
-	     "'Secrets':[{'SecretName':'s','File':{'Name':'f','UID':'1','Mode':292}}],'Mounts':[{'Source':'/"
-	     "a','Target':'/a','BindOptions':{'Propagation':'rslave'}},"
-	     "{'Type':'tmpfs','Target':'/"
-	     "t','TmpfsOptions':{'SizeBytes':9,'Mode':448,'Options':[['noexec']]}},{'Type':'volume','Source':'v','"
-	     "Target':'/v',"
-	     "'VolumeOptions':{'Labels':{'a':'b'},'DriverConfig':{'Options':{'type':'cifs','device':'//h/"
-	     "s','o':'password=p'}}}}]}}}");
-	seed("{'TaskTemplate':{'ContainerSpec':{'Image':'a'},'Resources':{'Limits':{'NanoCPUs':500000000,'Pids':3},'"
-	     "Reservations':{'GenericResources':"
-	     "[{'DiscreteResourceSpec':{'Kind':'k','Value':1}}]}},'RestartPolicy':{'Condition':'none','Window':1},'"
-	     "ForceUpdate':1,"
-	     "'Placement':{'Constraints':['node.role==worker'],'Platforms':[{'OS':'linux'}],'Preferences':[{'Spread':{'"
-	     "SpreadDescriptor':'node.labels.z'}}]},"
-	     "'Networks':[{'Target':'n','Aliases':['x']}]},'UpdateConfig':{'MaxFailureRatio':0.5},'EndpointSpec':{'"
-	     "Mode':'dnsrr','Ports':[{'TargetPort':80}]}}");
+	examples_populate_world();
+	fuzz_seed_json("{'TaskTemplate':{'ContainerSpec':{'Image':'(process)','Args':['a'],'Env':['B=1','A'],'Ulimits':"
+		       "[{'Name':'"
+		       "core','Soft':1,'Hard':-1}],"
+		       "'CapabilityAdd':['CAP_KILL']}},'Labels':{'x-paddock.cpus':'{exclusive: "
+		       "1}','x-paddock.near':'[a]','com.docker.stack.namespace':'s'}}");
+	fuzz_seed_json(
+		"{'Name':'j','Mode':{'ReplicatedJob':{'MaxConcurrent':1,'TotalCompletions':2}},'Labels':{'x-paddock."
+		"schedule.cron':'@daily'},"
+		"'TaskTemplate':{'ContainerSpec':{'Image':'a:1'},'Networks':[{'Target':'host'}],'LogDriver':{'Name':'"
+		"syslog','Options':{'tag':'t'}}}}");
+	fuzz_seed_json(
+		"{'TaskTemplate':{'ContainerSpec':{'Image':'a','Command':[''],'Hosts':['::1 a "
+		"b'],'DNSConfig':{'Search':['s']},'StopGracePeriod':1,"
+		"'Healthcheck':{'Test':['CMD-SHELL','x'],'Interval':5},'Privileges':{'Seccomp':{'Mode':'custom','"
+		"Profile':"
+		"'eyJkZWZhdWx0QWN0aW9uIjoiYSJ9'}},"
+		"'Secrets':[{'SecretName':'s','File':{'Name':'f','UID':'1','Mode':292}}],'Mounts':[{'Source':'/"
+		"a','Target':'/a','BindOptions':{'Propagation':'rslave'}},"
+		"{'Type':'tmpfs','Target':'/"
+		"t','TmpfsOptions':{'SizeBytes':9,'Mode':448,'Options':[['noexec']]}},{'Type':'volume','Source':'v','"
+		"Target':'/v',"
+		"'VolumeOptions':{'Labels':{'a':'b'},'DriverConfig':{'Options':{'type':'cifs','device':'//h/"
+		"s','o':'password=p'}}}}]}}}");
+	fuzz_seed_json(
+		"{'TaskTemplate':{'ContainerSpec':{'Image':'a'},'Resources':{'Limits':{'NanoCPUs':500000000,'Pids':3},'"
+		"Reservations':{'GenericResources':"
+		"[{'DiscreteResourceSpec':{'Kind':'k','Value':1}}]}},'RestartPolicy':{'Condition':'none','Window':1},'"
+		"ForceUpdate':1,"
+		"'Placement':{'Constraints':['node.role==worker'],'Platforms':[{'OS':'linux'}],'Preferences':[{'Spread'"
+		":{'"
+		"SpreadDescriptor':'node.labels.z'}}]},"
+		"'Networks':[{'Target':'n','Aliases':['x']}]},'UpdateConfig':{'MaxFailureRatio':0.5},'EndpointSpec':{'"
+		"Mode':'dnsrr','Ports':[{'TargetPort':80}]}}");
 }

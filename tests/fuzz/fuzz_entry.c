@@ -1,25 +1,25 @@
 /* Log entries, applied to a live state. Whatever they leave must survive a snapshot. */
-#include "manager/api/api.h"
+#include "store/apply/rotation_commands.h"
 #include "store/state/snapshot.h"
+#include "tests/fuzz/examples.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/world.h"
+
+enum { ENTRY_INDEX = 1000 };
 
 static struct buffer base;
 
 /* A manager checks these before they enter the log, and `apply` relies on that. */
 static bool would_be_refused(const struct command *command)
 {
-	SCOPED(services_put, put);
-	SCOPED(node, node);
-	SCOPED(node_report, report);
-	struct error err;
-	if (command->op == OP_SERVICES_PUT && schema_unpack(&services_put_schema, command->payload, &put, &err) == 0)
-		return check_services_put(&put, &err) < 0;
-	if (command->op == OP_NODE_JOIN && schema_unpack(&node_schema, command->payload, &node, &err) == 0)
-		return node_description_check(&node.description, &err) < 0;
-	if (command->op == OP_NODE_REPORT && schema_unpack(&node_report_schema, command->payload, &report, &err) == 0)
-		return report.description && node_description_check(report.description, &err) < 0;
-	return false;
+	const struct op_row *op = op_find(command->op, CLUSTER_VERSION);
+	if (!op || !op->payload)
+		return false;
+	void *payload = xcalloc(1, op->payload->size);
+	bool is_refused = schema_unpack(op->payload, command->payload, payload, &(struct error){ 0 }) == 0 &&
+			  fuzz_check_request(op->payload, payload) < 0;
+	schema_free(op->payload, payload);
+	return is_refused;
 }
 
 void fuzz_one(struct bytes input)
@@ -32,26 +32,49 @@ void fuzz_one(struct bytes input)
 		if (would_be_refused(command))
 			return;
 	AUTO(state_clear) struct state state = { 0 };
-	int r = state_restore(&state, 1, buffer_view(&base), &err);
+	int r = state_restore(&state, ENTRY_INDEX - 1, buffer_view(&base), &err);
 	assert(r == 0);
-	if (state_apply(&state, 2, input, NULL, NULL, &err) < 0)
+	if (state_apply(&state, ENTRY_INDEX, input, NULL, NULL, &err) < 0)
 		return;
 	AUTO_BUFFER struct buffer before = { 0 };
 	AUTO_BUFFER struct buffer after = { 0 };
 	state_save(&state, &before);
-	r = state_restore(&state, 2, buffer_view(&before), &err);
+	r = state_restore(&state, ENTRY_INDEX, buffer_view(&before), &err);
 	state_save(&state, &after);
 	assert(r == 0 && bytes_equal(buffer_view(&before), buffer_view(&after)));
 }
 
+static void seed_entry(const struct entry *entry)
+{
+	AUTO_BUFFER struct buffer packed = { 0 };
+	schema_pack(&entry_schema, entry, &packed);
+	fuzz_seed(buffer_view(&packed));
+}
+
+/* Each command comes from an admin, and then from a deployer, with a record for the audit trail. */
 static void seed(enum op op, const void *payload)
 {
 	SCOPED(entry, entry);
 	entry = (struct entry){ ENTRY_FORMAT, world.now_ms, 1 };
 	ARRAY_PUSH(&entry.commands, command_make(op + 1, op, payload));
-	AUTO_BUFFER struct buffer packed = { 0 };
-	schema_pack(&entry_schema, &entry, &packed);
-	fuzz_seed(buffer_view(&packed));
+	seed_entry(&entry);
+	entry.commands.items[0].deployer = EXAMPLE_DEPLOYER;
+	entry.commands.items[0].record = NEW(struct audit_record);
+	seed_entry(&entry);
+}
+
+/* A step is refused unless those before it were taken, so they all share an entry. */
+static void seed_rotation(void)
+{
+	SCOPED(entry, entry);
+	entry = (struct entry){ ENTRY_FORMAT, world.now_ms, 1 };
+	ARRAY_PUSH(&entry.commands, command_make(1, OP_ROTATION_BEGIN, &(struct rotation_request){ ROTATE_CA }));
+	for (int step = ROTATION_SHARE_KEY; step <= ROTATION_RETIRE; step++) {
+		/* Each step stamps the cluster with the entry's index. */
+		struct rotation_advance advance = { ENTRY_INDEX, step, .ca_certificate = "new" };
+		ARRAY_PUSH(&entry.commands, command_make(1 + step, OP_ROTATION_ADVANCE, &advance));
+	}
+	seed_entry(&entry);
 }
 
 static void seed_plan(const struct plan *plan)
@@ -62,29 +85,12 @@ static void seed_plan(const struct plan *plan)
 
 void fuzz_begin(void)
 {
-	fuzz_populate_world();
+	examples_populate_world();
 	state_save(&world.state, &base);
-	struct node *node = &node_named("n1")->node;
-	const struct task *task = &node_named("n1")->tasks->task;
-	struct service_definition service = { .name = "s_web",
-					      .spec = service_current(&service_named("fast")->service)->spec };
-	struct binding binding = { task_in("web", 3)->task.id, node->id, { "1-2" } };
-	seed(OP_SERVICES_PUT, &(struct services_put){ "s", true, { &service, 1 } });
-	seed(OP_SERVICES_SCALE, &(struct services_scale){ { &(struct service_scale){ "s_web", 1 }, 1 } });
-	seed(OP_SERVICES_REMOVE, &(struct removal){ { (char *[]){ "s_web" }, 1 } });
-	seed(OP_STACKS_REMOVE, &(struct removal){ { (char *[]){ "s" }, 1 } });
-	seed(OP_NODES_REMOVE, &(struct removal){ { (char *[]){ "n1" }, 1 }, true });
-	seed(OP_NODE_JOIN, &(struct node){ .id = 7, .name = "n3", .description = node->description });
-	seed(OP_NODE_UPDATE, &(struct node_update){ .node = "n1",
-						    .sets_availability = true,
-						    .availability = AVAILABILITY_DRAIN,
-						    .add_labels = node->description.labels });
-	seed(OP_NODE_REPORT, &(struct node_report){ node->id,
-						    &node->description,
-						    { &(struct task_status){ task->id, TASK_FAILED }, 1 } });
-	seed(OP_MANAGER_ADD, &(struct manager_record){ .id = 2, .name = "m2", .address = "m2:1" });
-	seed(OP_PLAN, &(struct plan){ .bindings = { &binding, 1 }, .generation = world.state.generation });
+	examples_each_command(seed);
+	seed_rotation();
 	world.before_plan = seed_plan;
+	pass_ms(DAY_MS);
 	lose_node("n2");
 	scale("fast", 2);
 }

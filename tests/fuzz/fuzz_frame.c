@@ -1,39 +1,42 @@
 /* Frames as a peer sends them, with the body of every method, and the checks that a manager runs on a request. */
-#include "manager/api/api.h"
+#include "manager/dispatcher/feed.h"
 #include "proto/wire/frame.h"
+#include "proto/wire/methods.h"
+#include "tests/fuzz/examples.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/unit/sample.h"
 #include "tests/unit/world.h"
 
-static void check_request(uint32_t method, const void *request)
+static const struct schema *body_schema(uint32_t number, int kind)
 {
-	struct error err;
-	const struct node_report *report = request;
-	if (method == METHOD_SERVICES_PUT)
-		check_services_put(request, &err);
-	else if (method == METHOD_NODE_UPDATE)
-		check_node_update(request, &err);
-	else if (method == METHOD_SESSION && report->description)
-		node_description_check(report->description, &err);
+	const struct method_row *method = method_find(number);
+	if (!method)
+		return NULL;
+	return kind == FRAME_REQUEST ? method->request : kind == FRAME_ITEM ? method->item : method->reply;
+}
+
+/* The web view takes its requests as JSON. */
+static void read_as_json(const struct schema *schema, const void *object)
+{
+	json_auto_t *json = schema_to_json(schema, object);
+	AUTO(flaw_clear) struct flaw flaw = { 0 };
+	void *again = xcalloc(1, schema->size);
+	schema_from_json(schema, json, again, &flaw);
+	schema_free(schema, again);
 }
 
 static void read_body(const struct frame_header *header, struct bytes body)
 {
-	const struct method_row *method = method_find(header->method);
-	if (!method)
-		return;
-	bool is_request = header->kind == FRAME_REQUEST;
-	const struct schema *schema = is_request                   ? method->request
-				      : header->kind == FRAME_ITEM ? method->item
-								   : method->reply;
+	const struct schema *schema = body_schema(header->method, header->kind);
 	if (!schema)
 		return;
 	void *object = xcalloc(1, schema->size);
 	struct error err;
 	if (schema_unpack(schema, body, object, &err) == 0) {
 		fuzz_check_round_trip(schema, object);
-		json_decref(schema_to_json(schema, object));
-		if (is_request)
-			check_request(header->method, object);
+		read_as_json(schema, object);
+		if (header->kind == FRAME_REQUEST)
+			fuzz_check_request(schema, object);
 	}
 	schema_free(schema, object);
 }
@@ -64,18 +67,36 @@ static void seed(enum method method, enum frame_kind kind, const struct schema *
 	fuzz_seed(buffer_view(&frame));
 }
 
+static void seed_sample(enum method method, enum frame_kind kind)
+{
+	const struct schema *schema = body_schema(method, kind);
+	if (!schema)
+		return;
+	void *body = xcalloc(1, schema->size);
+	sample_fill(schema, body, &(uint64_t){ method });
+	seed(method, kind, schema, body);
+	schema_free(schema, body);
+}
+
+static void seed_requests_for(enum op op, const void *payload)
+{
+	const struct schema *schema = op_find(op, CLUSTER_VERSION)->payload;
+	for (uint32_t method = 1; schema && method < METHOD_END; method++)
+		if (body_schema(method, FRAME_REQUEST) == schema)
+			seed(method, FRAME_REQUEST, schema, payload);
+}
+
 void fuzz_begin(void)
 {
-	fuzz_populate_world();
+	examples_populate_world();
 	for (uint32_t method = 1; method < METHOD_END; method++)
 		for (enum frame_kind kind = FRAME_REQUEST; kind <= FRAME_REPLY; kind++)
-			seed(method, kind, &frame_header_schema, &(struct frame_header){ 0 });
-	TABLE_EACH(info, world.state.services) {
-		struct service_definition service = { .name = info->service.name,
-						      .spec = service_current(&info->service)->spec };
-		seed(METHOD_SERVICES_PUT, FRAME_REQUEST, &services_put_schema,
-		     &(struct services_put){ "s", .services = { &service, 1 } });
+			seed_sample(method, kind);
+	examples_each_command(seed_requests_for);
+	TABLE_EACH(node, world.state.nodes) {
+		AUTO(feed_clear) struct feed feed = { node->node.id, .needs_everything = true };
+		SCOPED(assignments, assignments);
+		feed_next(&feed, &world.state, &assignments);
+		seed(METHOD_SESSION, FRAME_ITEM, &assignments_schema, &assignments);
 	}
-	seed(METHOD_SESSION, FRAME_REQUEST, &node_report_schema,
-	     &(struct node_report){ .description = &node_named("n1")->node.description });
 }

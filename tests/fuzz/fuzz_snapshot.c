@@ -1,5 +1,6 @@
 /* Snapshots, whole and in pieces. */
 #include "store/state/snapshot.h"
+#include "tests/fuzz/examples.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/world.h"
 
@@ -25,10 +26,27 @@ void fuzz_one(struct bytes input)
 	assert(bytes_equal(buffer_view(&first), buffer_view(&second)));
 }
 
+static void seed(const struct state *state)
+{
+	AUTO_BUFFER struct buffer saved = { 0 };
+	state_save(state, &saved);
+	fuzz_seed(buffer_view(&saved));
+}
+
+static void seed_state_after(enum op op, const void *payload)
+{
+	AUTO_BUFFER struct buffer saved = { 0 };
+	AUTO(state_clear) struct state state = { 0 };
+	state_save(&world.state, &saved);
+	assert_works(state_restore(&state, world.state.index, buffer_view(&saved), &err));
+	state_run(&state, op + 1, op, payload, world.now_ms, NULL);
+	seed(&state);
+}
+
 void fuzz_begin(void)
 {
-	fuzz_populate_world();
-	AUTO_BUFFER struct buffer saved = { 0 };
-	state_save(&world.state, &saved);
-	fuzz_seed(buffer_view(&saved));
+	examples_populate_world();
+	examples_each_command(seed_state_after);
+	world.state.cluster.version = CLUSTER_1_0;
+	seed(&world.state);
 }

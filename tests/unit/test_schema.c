@@ -2,6 +2,7 @@
 #include "proto/model/service.h"
 #include "proto/wire/frame.h"
 #include "tests/check.h"
+#include "tests/unit/sample.h"
 
 #define EACH_SCHEMA(name) extern const struct schema name;
 #include "all_schemas.inc"
@@ -10,36 +11,6 @@
 static const struct schema *const schemas[] = {
 #include "all_schemas.inc"
 };
-
-static void fill(const struct schema *schema, void *object, uint64_t *seed);
-
-static void fill_value(const struct field *field, void *value, uint64_t *seed)
-{
-	uint64_t random = id_next(seed), number = random >> random % 64;
-	if (field->kind == KIND_STRUCT && field->optional)
-		*(void **)value = xcalloc(1, field->schema->size);
-	if (field->kind == KIND_STRUCT)
-		fill(field->schema, field_struct(field, value), seed);
-	else if (field->kind == KIND_STRING)
-		*(char **)value = xasprintf("é\n\"%u", (unsigned)number);
-	else if (field->kind == KIND_BYTES)
-		*(struct bytes *)value = bytes_copy((struct bytes){ (uint8_t *)&random, random % 9 });
-	else if (field->kind == KIND_ENUM)
-		*(int *)value = field->names[random % 2 && field->names[1].name].value;
-	else if (field->kind == KIND_BOOL)
-		*(bool *)value = true;
-	else
-		memcpy(value, &number, field_value_size(field));
-}
-
-static void fill(const struct schema *schema, void *object, uint64_t *seed)
-{
-	for (const struct field *field = schema->fields; field < schema->fields + schema->count; field++) {
-		void *member = (char *)object + field->offset;
-		for (uint64_t count = field->array ? id_next(seed) % 3 : id_next(seed) % 4 != 0; count > 0; count--)
-			fill_value(field, field->array ? array_add(member, field_value_size(field)) : member, seed);
-	}
-}
 
 static void every_row_matches_its_member(void **state)
 {
@@ -61,7 +32,7 @@ static void round_trip(const struct schema *schema, uint64_t seed)
 {
 	void *original = xcalloc(1, schema->size), *unpacked = xcalloc(1, schema->size),
 	     *copy = xcalloc(1, schema->size);
-	fill(schema, original, &seed);
+	sample_fill(schema, original, &seed);
 	AUTO_BUFFER struct buffer packed = { 0 };
 	schema_pack(schema, original, &packed);
 	assert_int_equal(schema_equal(schema, original, copy), packed.size == 1);

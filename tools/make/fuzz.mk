@@ -14,7 +14,7 @@ fuzz:
 	@$(MAKE) $(JOBS) CC=clang BUILD=$(FUZZ_BUILD) CFLAGS='$(FUZZ_CFLAGS)' SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' fuzzers
 	@set -e; for target in $(FUZZ); do \
 		corpus=$(FUZZ_BUILD)/corpus/$$target; mkdir -p $$corpus; echo "Fuzzing $$target"; \
-		FUZZ_CORPUS=$$corpus $(FUZZ_BUILD)/fuzz_$$target $$corpus -max_total_time=$(FUZZ_SECONDS) -max_len=8192 \
+		FUZZ_CORPUS=$$corpus $(FUZZ_BUILD)/fuzz_$$target $$corpus -max_total_time=$(FUZZ_SECONDS) -max_len=16384 \
 			-timeout=10 -malloc_limit_mb=256 -artifact_prefix=$$corpus- 2>$$corpus.log || \
 			{ tail -n 60 $$corpus.log; exit 1; }; \
 		tail -n 2 $$corpus.log; done
@@ -23,5 +23,6 @@ fuzzers: $(FUZZ:%=$(BUILD)/fuzz_%)
 	@:
 
 $(BUILD)/fuzz_%: private LIBS += -fsanitize=fuzzer -lcmocka
-$(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(call objects,tests/fuzz/fuzz.c tests/unit/world.c) $(LIBRARY)
+$(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(call objects,tests/fuzz/fuzz.c tests/fuzz/examples.c \
+		tests/unit/world.c tests/unit/sample.c tests/sim/model_disk.c) $(LIBRARY)
 	$(link)
