@@ -53,15 +53,19 @@ static void check(struct sim *sim, const struct state *state)
 static bool has_converged(struct sim *sim, const struct state *state, struct error *why)
 {
 	uint32_t asked = 0, serving = 0;
+	const struct rank *should_evict = NULL;
 	for (const struct rank *rank = ranks; rank < ranks + COUNT_OF(ranks); rank++) {
 		const struct service_info *info = state_service_named(state, rank->service);
 		if (!info)
 			continue;
-		if (rank->preempts && info->serving < info->service.replicas && serving > 0)
-			return error_set(why, false, "%s waits while a lower priority runs", rank->service);
+		/* Only the highest that waits may evict, since what is freed is held for that one. */
+		if (info->serving < info->service.replicas)
+			should_evict = rank->preempts && serving > 0 ? rank : NULL;
 		asked += info->service.replicas;
 		serving += info->serving;
 	}
+	if (should_evict)
+		return error_set(why, false, "%s waits while a lower priority runs", should_evict->service);
 	return serving == MIN(asked, AGENTS * SEATS_A_NODE) ||
 	       error_set(why, false, "%u tasks have a seat, and %u ask for one", serving, asked);
 }
