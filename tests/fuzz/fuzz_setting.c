@@ -120,11 +120,10 @@ void fuzz_begin(void)
 		"*/15 0-6/2 1,29 feb-Dec mon-7\nAustralia/Lord_Howe",
 		"@every 1h30m",
 		"@weekly",
-		"a{{.Service.Name}}{{ .Task.Slot }}{{index .Service.Labels "
-		"\"a\"}}{{.Service.Labels.a}}{{\"{{\"}}{{.Node.Platform.OS}}",
+		"a{{.Service.Name}}{{ .Task.Slot }}{{index .Service.Labels \"a\"}}",
+		"{{.Service.Labels.a}}{{\"{{\"}}{{.Node.Platform.OS}}",
 		"{{.Name}}/{{.ImageName}}",
-		"registry.example:5000/team/"
-		"app:1@sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef",
+		"host:5000/a/b:1@sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef",
 		"secret:team-*",
 		"tcp://[::1]:514",
 		"type=nfs\ndevice=:/export\no=addr=server,ro,vers=4.1",
