@@ -47,19 +47,22 @@ void guards_check_role(struct consensus *consensus)
 	}
 }
 
-static bool differs_from_committed(struct raft *raft, uint64_t index, uint64_t term)
+static bool differs_from_committed(struct consensus *consensus, uint64_t index, uint64_t term)
 {
-	uint64_t ours = index <= libraft_counters(raft).commit_index ? libraft_term_at(raft, index) : 0;
+	struct raft *raft = &consensus->raft;
+	/* After a start or a rebuild, the host has applied entries that libraft does not yet know to be committed. */
+	uint64_t committed = MAX(libraft_counters(raft).commit_index, consensus->host_index);
+	uint64_t ours = index <= committed ? libraft_term_at(raft, index) : 0;
 	return ours != 0 && ours != term;
 }
 
 /* Guard 13: whether a leader's message has another term for an entry that we know to be committed. */
-static bool contradicts_committed(struct raft *raft, const struct peer_message *message)
+static bool contradicts_committed(struct consensus *consensus, const struct peer_message *message)
 {
 	for (size_t i = 0; i < message->entries.count; i++)
-		if (differs_from_committed(raft, message->index + 1 + i, message->entries.items[i].term))
+		if (differs_from_committed(consensus, message->index + 1 + i, message->entries.items[i].term))
 			return true;
-	return differs_from_committed(raft, message->index, message->index_term);
+	return differs_from_committed(consensus, message->index, message->index_term);
 }
 
 /* Returns the index at which this message would truncate our log, or 0. */
@@ -190,7 +193,7 @@ static void commit_ahead(struct consensus *consensus, uint64_t from, const struc
 
 static void deliver_from_leader(struct consensus *consensus, uint64_t from, struct peer_message *message)
 {
-	if (contradicts_committed(&consensus->raft, message)) {
+	if (contradicts_committed(consensus, message)) {
 		fail_on_contradiction(consensus);
 		return;
 	}

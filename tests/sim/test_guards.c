@@ -258,8 +258,7 @@ static void a_candidate_that_nobody_answers_keeps_its_term(void **state)
 	assert_int_equal(term_after_lost_elections(GUARD_PRE_VOTE_AGAIN), TERM + 3);
 }
 
-/* Guard 13. */
-static void a_leader_that_contradicts_a_committed_entry_stops_the_follower(void **state)
+static void assert_contradictions_are_fatal(bool restarts)
 {
 	static const struct {
 		uint64_t after, after_term;
@@ -270,6 +269,10 @@ static void a_leader_that_contradicts_a_committed_entry_stops_the_follower(void 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
 		struct follower follower;
 		follower_start(&follower, 0);
+		if (restarts) {
+			consensus_free(follower.consensus);
+			follower_open(&follower, 0);
+		}
 		append(&follower, TERM + 1, cases[i].after, cases[i].after_term);
 		if (cases[i].is_fatal)
 			assert_contains(follower.failure.message, "contradicts the leader's");
@@ -279,6 +282,18 @@ static void a_leader_that_contradicts_a_committed_entry_stops_the_follower(void 
 		assert_int_equal(model_disk_term_at(&follower.disk, ENTRIES), cases[i].is_fatal ? TERM : TERM + 1);
 		follower_stop(&follower);
 	}
+}
+
+/* Guard 13. */
+static void a_leader_that_contradicts_a_committed_entry_stops_the_follower(void **state)
+{
+	assert_contradictions_are_fatal(false);
+}
+
+/* The host has applied the entry at its start, and libraft does not know that it is committed. */
+static void a_contradiction_stops_a_follower_that_has_just_restarted(void **state)
+{
+	assert_contradictions_are_fatal(true);
 }
 
 static uint64_t index_in_refusal_of_stale_term(unsigned guards_off)
@@ -392,6 +407,7 @@ int main(void)
 		cmocka_unit_test(a_refused_pre_vote_tells_the_later_term),
 		cmocka_unit_test(a_candidate_that_nobody_answers_keeps_its_term),
 		cmocka_unit_test(a_leader_that_contradicts_a_committed_entry_stops_the_follower),
+		cmocka_unit_test(a_contradiction_stops_a_follower_that_has_just_restarted),
 		cmocka_unit_test(a_refusal_of_a_stale_term_names_the_last_entry),
 		cmocka_unit_test(a_late_pre_vote_raises_no_term),
 		cmocka_unit_test(a_follower_that_fetches_a_snapshot_gets_heartbeats),
