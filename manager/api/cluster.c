@@ -21,11 +21,12 @@ void handle_cluster_status(struct manager *manager, struct call *call)
 	const struct state *state = manager->state;
 	struct consensus_status status = manager_status(manager);
 	const struct manager_record *leader = state_manager(state, status.leader);
+	/* After a start, the state is ahead of Raft's applied index until there is a leader. */
 	struct cluster_view view = { .id = state->cluster.id,
 				     .leader = leader ? leader->name : NULL,
 				     .settings = settings_in_effect(state->cluster.settings),
 				     .term = status.term,
-				     .index = status.applied_index,
+				     .index = MAX(status.applied_index, state->index),
 				     .snapshot_index = status.snapshot_index,
 				     .version = state->cluster.version };
 	view.settings.protected_labels = state->cluster.protected_labels;

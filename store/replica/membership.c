@@ -2,7 +2,7 @@
 
 #include "proto/base/text.h"
 
-/* A restarted manager has no state until it has a leader, so Raft's own record must say where the others are. */
+/* A restarted manager dials the others by Raft's own record, since its state may lack the last change. */
 static bool follow_moves(struct consensus *consensus, const struct consensus_status *status, const struct state *state)
 {
 	AUTO_ARRAY ARRAY(struct member) moved = { 0 };

@@ -192,3 +192,16 @@ def test_long_reasons_for_many_tasks_do_not_overflow_an_entry(cluster):
     cluster.ctl(*create_arguments("big", "-d", "--replicas", 4096, "--constraint", "node.labels.x==" + "y" * 5000))
     wait_for(lambda: cluster.json("task", "inspect", "big.4096")[0]["message"].endswith("yyy..."))
     assert cluster.json("cluster", "status")["term"] == term
+
+
+def test_a_manager_that_restarts_without_a_quorum_shows_what_it_has_replayed(cluster):
+    first, second = cluster.grow(managers=2, agents=0).managers
+    index = cluster.json("cluster", "status")["index"]
+    cluster.ctl(*create_arguments("web", "--replicas", 0))
+    cluster.ctl("service", "ls")  # its barrier becomes the last entry, which is not replayed
+    first.stop()
+    second.stop()
+    first.start()
+    wait_for(lambda: cluster.try_ctl("--stale", "cluster", "status").returncode == 0, "a stale read")
+    assert "web" in [service["name"] for service in cluster.json("--stale", "service", "ls")]
+    assert cluster.json("--stale", "cluster", "status")["index"] > index
