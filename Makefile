@@ -2,6 +2,7 @@
 # make demo     runs a cluster on loopback and shows what it does
 # make install  into PREFIX; there are also `make uninstall`, `make deb` and `make dist`
 # make test     unit, simulation and cluster tests, under ASan and UBSan
+# make test-slow  the other cluster tests: those that take long, or need other releases or large programs
 # make test-libraft  the simulator and real managers on libraft 0.22.1, alone and beside 0.15.0
 # make test-ui  the web view in headless Chromium
 # make test-vm  the tests that need real NUMA, SMT and core scheduling, in the guests of `make lab`
@@ -29,6 +30,10 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 # ARRAY() types are all handled as one.
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -fno-strict-aliasing
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZED := BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)'
+# `make test-libraft` runs the test that is left out here.
+CLUSTER_TESTS = PADDOCK_BIN=$(BUILD)/sanitized/bin $(PYTHON) -m pytest -q -n 3 $(PYTEST_FLAGS) tests/cluster \
+	--ignore tests/cluster/test_mixed_libraft.py
 # msgpack-c 6 renamed its library. It is linked statically, so that one package suits systems with either name.
 MSGPACK = $(shell $(PKG_CONFIG) --exists msgpack-c && echo msgpack-c || echo msgpackc)
 LIBS = -Wl,--as-needed -l:libraft.a -llmdb -luv -lssl -lcrypto -l:lib$(MSGPACK).a -ljansson -lyaml -lhwloc -lxxhash -lsmartcols -lmnl -lldns -lm
@@ -44,7 +49,7 @@ C_FILES := $(C_SOURCES) $(shell find proto store manager agent tools tests -name
 PROGRAMS := $(addprefix $(BUILD)/bin/,paddock ctl paddock-shim)
 LIBRARY := $(BUILD)/libpaddock.a
 
-.PHONY: all programs test-programs demo test bench lint tidy format clean check-libraries
+.PHONY: all programs test-programs run-test-programs demo test test-slow bench lint tidy format clean check-libraries
 
 all:
 	@$(MAKE) $(JOBS) programs
@@ -110,13 +115,24 @@ demo:
 	@$(MAKE) all
 	@tools/demo.sh $(BUILD)/bin
 
+# Each program is a target, so that they run side by side.
+run-test-programs: $(TEST_PROGRAMS:%=%.run)
+	@:
+
+$(BUILD)/tests/%.run: $(BUILD)/tests/%
+	@$<
+
 test:
+	@$(PROVIDE) build demo test faults containers
+	@$(MAKE) $(JOBS) $(SANITIZED) --output-sync programs run-test-programs
+	$(CLUSTER_TESTS) -m 'not slow'
+
+test-slow:
 	@$(PROVIDE) build demo test faults containers resolvers clients
-	@$(MAKE) $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' programs test-programs
+	@$(MAKE) $(JOBS) $(SANITIZED) programs
 	@$(MAKE) all
-	@set -e; for program in $(TEST_PROGRAMS:$(BUILD)/%=$(BUILD)/sanitized/%); do $$program; done
 	$(PYTHON) -m tools.rig.releases
-	PADDOCK_BIN=$(BUILD)/sanitized/bin $(PYTHON) -m pytest -q -n 3 tests/cluster
+	$(CLUSTER_TESTS) -m slow
 
 bench:
 	@$(PROVIDE) build demo test faults containers browser bench

@@ -15,6 +15,14 @@ from tools.rig.cluster import BIN
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Building another release takes minutes, so every test that needs one is slow."""
+    for item in items:
+        if {"old", "future"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="module", autouse=True)
 def own_network(request):
     """Runs container tests in a new network namespace, so that agents never change the machine's links or rules."""

@@ -81,8 +81,7 @@ test-libraft:
 	@$(PROVIDE) build test
 	@[ "$$($(PKG_CONFIG) --modversion $(LIBRAFT_PACKAGE))" = 0.15.0 ] || { echo "This compares libraft 0.15.0 with 0.22.1, \
 	so run it on Debian 12; \`make test\` runs the simulator on this machine's libraft." >&2; exit 1; }
-	@$(MAKE) $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' COWSQL_ROOT=$(COWSQL_ROOT) \
-		programs cowsql-programs
+	@$(MAKE) $(JOBS) $(SANITIZED) COWSQL_ROOT=$(COWSQL_ROOT) programs cowsql-programs
 	@set -e; for program in $(LIBRAFT_TESTS); do $(BUILD)/sanitized/cowsql/$$program; done
 	PADDOCK_BIN=$(BUILD)/sanitized/bin PADDOCK_COWSQL_BIN=$(BUILD)/sanitized/cowsql \
 		$(PYTHON) -m pytest -q tests/cluster/test_mixed_libraft.py

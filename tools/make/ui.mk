@@ -19,7 +19,7 @@ $(BUILD)/bin/ctl: $(BUILD)/ui_assets.o
 
 test-ui:
 	@$(PROVIDE) build demo test browser
-	@$(MAKE) $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' programs
+	@$(MAKE) $(JOBS) $(SANITIZED) programs
 	PADDOCK_BIN=$(BUILD)/sanitized/bin $(PYTHON) -m pytest -q $(PYTEST_FLAGS) tests/ui
 
 # Only Debian's own build of Node looks for Debian's modules by itself.
