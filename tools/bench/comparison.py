@@ -1,7 +1,7 @@
 """Benchmarks' figures as Markdown tables."""
 
 from statistics import median
-from typing import NamedTuple, Optional
+from typing import NamedTuple
 
 Figures = dict[str, list[float]]  # the runs of each measure
 PADDOCK = "Paddock"
@@ -12,14 +12,7 @@ class Contest(NamedTuple):
     key: str
     title: str
     rivals: tuple[str, ...]  # the ratio is to the best of these
-    least_ratio: Optional[float] = None
     more_is_better: bool = False
-
-
-class Limit(NamedTuple):
-    key: str
-    title: str
-    most: Optional[float] = None
 
 
 CONTESTS = [
@@ -32,17 +25,18 @@ CONTESTS = [
     Contest("agent_rss", "Idle agent, RSS in MiB", ("Nomad",)),
     Contest("task_pss", "Supervising processes, PSS a task in KiB", ("Swarm",)),
 ]
-LIMITS = [
-    Limit("two_syncs", "Two syncs of the disk, back to back, ms"),
-    Limit("write_in_syncs", "A lone write's median, times those two syncs"),
-    Limit("shared_syncs", "Three bare processes each sync a commit's pages at once, ms"),
-    Limit("ctl_returns", "Command to 100 running processes, until `ctl` returns, s"),
-    Limit("bare_start", "A shell starts 100 bare processes, s"),
-    Limit("containers", "Command to 100 running containers on a network, s"),
-    Limit("bare_containers", "The bare OCI runtime starts the same 100, s"),
-    Limit("idle_cpu", "Idle agent with 100 tasks and their shims, % of a core"),
-    Limit("failover", "Leader kill to next accepted write, s"),
-]
+# What is measured for Paddock alone, by key.
+TITLES = {
+    "two_syncs": "Two syncs of the disk, back to back, ms",
+    "write_in_syncs": "A lone write's median, times those two syncs",
+    "shared_syncs": "Three bare processes each sync a commit's pages at once, ms",
+    "ctl_returns": "Command to 100 running processes, until `ctl` returns, s",
+    "bare_start": "A shell starts 100 bare processes, s",
+    "containers": "Command to 100 running containers on a network, s",
+    "bare_containers": "The bare OCI runtime starts the same 100, s",
+    "idle_cpu": "Idle agent with 100 tasks and their shims, % of a core",
+    "failover": "Leader kill to next accepted write, s",
+}
 
 
 def number(value: float) -> str:
@@ -54,25 +48,15 @@ def cell(runs: list[float]) -> str:
     return number(median(runs)) + ("" if least == most else f" ({least}-{most})")
 
 
-def verdict(is_met: bool) -> str:
-    return "met" if is_met else "**missed**"
-
-
 def contest_row(contest: Contest, results: dict[str, Figures]) -> list[str]:
     ours = median(results[PADDOCK][contest.key])
     theirs = {name: median(results[name][contest.key]) for name in contest.rivals if name in results}
     ratios = {name: ours / value if contest.more_is_better else value / ours for name, value in theirs.items()}
-    ratio, target = "", f"{contest.least_ratio:g} times" if contest.least_ratio else ""
+    ratio = ""
     if ratios:
         best = min(ratios, key=lambda name: ratios[name])
         ratio = f"{number(ratios[best])} ({best})"
-        if contest.least_ratio:
-            target += f": {verdict(ratios[best] >= contest.least_ratio)}"
-    return [contest.title, *(cell(figures[contest.key]) for figures in results.values()), ratio, target]
-
-
-def limit_row(limit: Limit, runs: list[float]) -> list[str]:
-    return [limit.title, cell(runs), f"{limit.most:g}: {verdict(median(runs) <= limit.most)}" if limit.most else ""]
+    return [contest.title, *(cell(figures[contest.key]) for figures in results.values()), ratio]
 
 
 def print_table(head: list[str], rows: list[list[str]]) -> None:
@@ -87,6 +71,6 @@ def print_tables(results: dict[str, Figures]) -> None:
     if "two_syncs" in ours:
         ours["write_in_syncs"] = [median(ours["write_latency"]) / median(ours["two_syncs"])]
     print_table(["Median (range)", *results, "Times better"],
-                [contest_row(contest, results)[:-1] for contest in CONTESTS if contest.key in ours])
+                [contest_row(contest, results) for contest in CONTESTS if contest.key in ours])
     print_table(["Median (range)", PADDOCK],
-                [[limit.title, cell(ours[limit.key])] for limit in LIMITS if limit.key in ours])
+                [[title, cell(ours[key])] for key, title in TITLES.items() if key in ours])

@@ -28,12 +28,12 @@ POLLERS = 64
 SETTLE_S = 5
 SERVICES = "/services?status=true"
 CONTESTS = [
-    Contest("service_ls", "`docker service ls`, ms", ("Swarm",), 5),
+    Contest("service_ls", "`docker service ls`, ms", ("Swarm",)),
     Contest("service_ls_replayed", "The same from a server that only replays the answer, ms", ("Swarm",)),
     Contest("cli_floor", "`docker version`, which is the CLI's own start, ms", ("Swarm",)),
     Contest("services", f"`GET {SERVICES}`, the request behind `service ls`, ms", ("Swarm",)),
     Contest("services_changed", "The same just after a write, ms", ("Swarm",)),
-    Contest("tasks", "`GET /tasks`, ms", ("Swarm",), 5),
+    Contest("tasks", "`GET /tasks`, ms", ("Swarm",)),
     Contest("tasks_changed", "The same just after a write, ms", ("Swarm",)),
     Contest("tasks_replayed", "The same from a server that only replays the answer, ms", ("Swarm",)),
     Contest("tasks_size", "The size of that answer, KiB", ("Swarm",)),
@@ -178,7 +178,7 @@ def main() -> None:
         with Swarm.cluster() as swarm:
             print(f"Swarm is version {swarm.version()}.", flush=True)
             results[Swarm.name] = measure(Api(Path(swarm.lab.directory, f"{swarm.leader()}.sock")), options.services)
-    print_table([f"With {options.services:,} services: median (range)", *results, "Times better", "Target"],
+    print_table([f"With {options.services:,} services: median (range)", *results, "Times better"],
                 [contest_row(contest, results) for contest in CONTESTS])
 
 

@@ -55,13 +55,13 @@ def main() -> None:
         large_s, _ = start(cluster, 1, options.large, {"devices": {DEVICE: 1}, "gang": True})
         elections = term(cluster) - first_term
     plain = statistics.median(rates["one plain service"])
-    print(f"| {count:,} tasks on {options.nodes:,} nodes, as | Tasks a second | Range | Of plain | Target |")
-    print("|---|---|---|---|---|")
+    print(f"| {count:,} tasks on {options.nodes:,} nodes, as | Tasks a second | Range | Of plain |")
+    print("|---|---|---|---|")
     for name, found in rates.items():
         print(f"| {name} | {statistics.median(found):,.0f} | {min(found):,.0f}-{max(found):,.0f} | "
-              f"{statistics.median(found) / plain:.2f} | {'0.5' if 'gangs' in name else ''} |")
+              f"{statistics.median(found) / plain:.2f} |")
     print(f"\nOne gang of {options.large:,} tasks with devices ran after {large_s:.1f} s. "
-          f"Elections: {elections}, and the target is 0.")
+          f"Elections: {elections}.")
 
 
 if __name__ == "__main__":

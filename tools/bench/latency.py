@@ -12,7 +12,7 @@ from statistics import median
 from typing import Union
 
 from tools.bench import chart
-from tools.bench.comparison import Figures, cell, number, print_table, verdict
+from tools.bench.comparison import Figures, cell, print_table
 from tools.bench.launch import arguments_of
 from tools.bench.peers.lone import RESERVED_CPUS, WAKER, LoneNomad, LoneSwarm
 from tools.rig.cgroups import HostCgroup
@@ -130,16 +130,7 @@ def print_results(bench: Bench) -> None:
     print_table(["Median (range)", "CPUs", *COLUMNS.values()],
                 [[case, bench.cpus[case], *(cell(figures[key]) for key in COLUMNS)]
                  for case, figures in bench.results.items()])
-    delays = {case: median(figures["delay"]) for case, figures in bench.results.items()}
-    quiet, share, rows = delays[QUIET], median(bench.of_reservation), []
-    if peers := [delay for case, delay in delays.items() if is_peers(case)]:
-        rows.append(["A quiet task's run delay is at most a tenth of the better peer's",
-                     f"{number(quiet)}% against {number(min(peers))}%", verdict(10 * quiet <= min(peers))])
-    rows.append(["It is within twice the idle machine's, or 0.1% of the time",
-                 f"{number(quiet)}% against {number(delays[IDLE])}%", verdict(quiet <= max(2 * delays[IDLE], 0.1))])
-    rows.append([f"A busy task that reserves {RESERVED_CPUS} CPUs gets 95% of that", f"{cell(bench.of_reservation)}%",
-                 verdict(share >= 95)])
-    print_table(["Target", "Measured", ""], rows)
+    print(f"\nA busy task that reserves {RESERVED_CPUS} CPUs gets {cell(bench.of_reservation)}% of that.")
 
 
 def draw_chart(bench: Bench, path: Path) -> None:

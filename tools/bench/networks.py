@@ -18,7 +18,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any, Iterator, Optional
 
-from tools.bench.comparison import Limit, cell, limit_row, print_table, verdict
+from tools.bench.comparison import cell, print_table
 from tools.bench.figures import cpu_s, seconds
 from tools.bench.peers.host import lacking
 from tools.bench.regions import Json, ctl_patiently
@@ -34,7 +34,6 @@ FIRST_PUBLISHED_PORT = 10000
 PORT_SERVICES = 4
 TRAFFIC_RUNS = 45  # many short runs, so that both of a pair meet the same noise
 TRAFFIC_MS = 30
-LEAST_RATIO = 0.9
 ADDED_REPLICAS = 6
 CUT_RUNS = 3
 REQUEST_EVERY_S = 0.02
@@ -141,8 +140,7 @@ def traffic_rows(lab: Lab, services: int) -> list[Row]:
                                str(port), str(TRAFFIC_MS)]
                     rates[side].append(float(subprocess.check_output(command)) / unit)
             ratio = median(virtual / straight for straight, virtual in zip(*rates))
-            rows.append([f"{title}, {where}", f"{services:,}", *map(cell, rates), f"{ratio:.2f}",
-                         f"{LEAST_RATIO:g}: {verdict(ratio >= LEAST_RATIO)}"])
+            rows.append([f"{title}, {where}", f"{services:,}", *map(cell, rates), f"{ratio:.2f}"])
     return rows
 
 
@@ -212,7 +210,7 @@ def outage_s(lab: Lab, address: str) -> float:
 def cut_rows(lab: Lab) -> list[Row]:
     lab.deploy("cut", {"web": lab.web_service("!=a1", mode="global")})
     runs = [outage_s(lab, lab.virtual_ip("cut_web")) for _ in range(CUT_RUNS)]
-    return [limit_row(Limit("cut", "A machine is cut off, until the last request that fails, s", 3), runs)]
+    return [["A machine is cut off, until the last request that fails, s", cell(runs)]]
 
 
 @contextmanager
@@ -256,11 +254,11 @@ def port_rows(lab: Lab, count: int) -> list[Row]:
             if {get(address, port, timeout_s=5) for port in own} != {task["id"] for task in lab.tasks(f"ports_{name}")}:
                 raise RuntimeError(f"not every port of {name} leads to its task")
     title = f"{PORT_SERVICES} services with {count:,} ports each, from the command until they answer, s"
-    return [limit_row(Limit("ports", title), [open_s]),
-            limit_row(Limit("stall", "The longest stall of the agent's loop meanwhile, ms"), [1000 * max(waits_s)])]
+    return [[title, cell([open_s])],
+            ["The longest stall of the agent's loop meanwhile, ms", cell([1000 * max(waits_s)])]]
 
 
-def measure_services(services: int, traffic: list[Row], limits: list[Row]) -> None:
+def measure_services(services: int, traffic: list[Row], others: list[Row]) -> None:
     with new_lab() as lab:
         lab.deploy("server", {"one": lab.service("==a1")})
         traffic += traffic_rows(lab, 1)
@@ -270,7 +268,7 @@ def measure_services(services: int, traffic: list[Row], limits: list[Row]) -> No
         lab.deploy("changing", {"web": lab.web_service("==a2")})
         add_crowd(lab, services - 2)
         title = f"One replica's change on a node that knows {services:,} services, ms of CPU"
-        limits.append(limit_row(Limit("change", title, 20), [change_ms(lab)]))
+        others.append([title, cell([change_ms(lab)])])
         traffic += traffic_rows(lab, services)
 
 
@@ -289,19 +287,19 @@ def main() -> None:
         return
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the clusters are removed
     traffic: list[Row] = []
-    limits: list[Row] = []
+    others: list[Row] = []
     try:
         if "traffic" in options.only:
-            measure_services(options.services, traffic, limits)
+            measure_services(options.services, traffic, others)
         if "cut" in options.only:
             with new_lab() as lab:
-                limits += cut_rows(lab)
+                others += cut_rows(lab)
         if "ports" in options.only:
             with new_lab() as lab:
-                limits += port_rows(lab, options.ports)
+                others += port_rows(lab, options.ports)
     finally:
-        print_table(["Median (range)", "Services", "To the task", "To its virtual IP", "Ratio", "At least"], traffic)
-        print_table(["Median (range)", "Paddock", "At most"], limits)
+        print_table(["Median (range)", "Services", "To the task", "To its virtual IP", "Ratio"], traffic)
+        print_table(["Median (range)", "Paddock"], others)
 
 
 if __name__ == "__main__":

@@ -66,8 +66,7 @@ def main() -> None:
         cluster.ctl("service", "create", "-d", "--name", "stuck", "--reserve-memory", "1000G",
                     "--process", "--", "true")
         with closing(Browser()) as browser, serving(cluster, "--socket", cluster.socket()) as (url, _):
-            print(f"{options.nodes:,} nodes and {SERVICES * replicas:,} tasks. "
-                  "The targets are 2 s for the overview, and 5% of a core added.\n")
+            print(f"{options.nodes:,} nodes and {SERVICES * replicas:,} tasks.\n")
             print("| Page | First drawn in | Median | Busiest manager, idle | Most added to a manager |\n"
                   "|---|---|---|---|---|")
             measure(cluster, browser, url, options.seconds)
