@@ -32,23 +32,26 @@ static void set_taint(taint_array *taints, const struct taint *wanted, uint64_t 
 	taint->added_ms = now_ms;
 }
 
-static int edit_taints(struct node *node, const struct node_update *update, uint64_t now_ms, struct error *err)
+static int edit_taints(const struct applying *applying, const char *name, taint_array *taints,
+		       const struct node_update *update, struct error *err)
 {
 	ARRAY_EACH(unwanted, &update->remove_taints) {
-		size_t before = node->taints.count;
+		size_t before = taints->count;
 		for (size_t i = before; i-- > 0;) {
-			struct taint *taint = &node->taints.items[i];
+			struct taint *taint = &taints->items[i];
 			if (text_equal(taint->key, unwanted->key) &&
 			    (unwanted->effect == 0 || unwanted->effect == taint->effect)) {
 				schema_clear(&taint_schema, taint);
-				ARRAY_REMOVE(&node->taints, taint);
+				ARRAY_REMOVE(taints, taint);
 			}
 		}
-		if (node->taints.count == before)
-			return error_set(err, -ENOENT, "%s has no such taint %.80s", node->name, unwanted->key);
+		/* Release 1.0.0 leaves the name out, and its managers must store the same answer. */
+		if (taints->count == before)
+			return error_set(err, -ENOENT, "%s has no such taint %.80s",
+					 cluster_is_at(applying->state, CLUSTER_1_1) ? name : "", unwanted->key);
 	}
 	ARRAY_EACH(taint, &update->add_taints)
-		set_taint(&node->taints, taint, now_ms);
+		set_taint(taints, taint, applying->now_ms);
 	return 0;
 }
 
@@ -242,7 +245,8 @@ int apply_node_update(struct applying *applying, void *payload, struct error *er
 	edited.availability = old.availability;
 	ARRAY_EACH(taint, &old.taints)
 		schema_copy(&taint_schema, ARRAY_ADD(&edited.taints), taint);
-	r = check_label_edits(&node->node, update, err) ?: edit_taints(&edited, update, applying->now_ms, err);
+	r = check_label_edits(&node->node, update, err)
+		    ?: edit_taints(applying, node->node.name, &edited.taints, update, err);
 	if (r < 0)
 		return r;
 	if (update->sets_availability)

@@ -81,6 +81,7 @@ def test_explain_gives_counts_misses_scores_and_a_scenario_that_answers_alike(cl
     assert "spread by zone would put 4 in a against 2" in cluster.ctl("service", "explain", "shop_web")
 
     cluster.ctl("node", "update", "n4", "--taint-rm", "gpu")
+    assert_sentence(cluster.try_ctl("node", "update", "n4", "--taint-rm", "gpu"), 1, "n4 has no such taint gpu")
     wait_for(lambda: len(running(cluster, "shop_web")) == 6, "the waiting task to be tried again")
 
 
