@@ -127,6 +127,7 @@ void net_detach(struct net *net, uint64_t task)
 	name_server_remove_task(&net->names, task);
 	net_state_remove_member(&net->state, member);
 	net->members_have_changed = true;
+	net_hurry_rules(net);
 	AUTO_FREE char *namespace = net_namespace_path(net, task);
 	AUTO_FREE char *record = net_record_path(net, task);
 	namespace_drop(namespace);

@@ -72,6 +72,18 @@ static bool switches_encryption(const struct net *net, const struct endpoint *be
 	return !before->network_key != !after->network_key || before->is_encrypted != after->is_encrypted;
 }
 
+/* Whether the change is to an endpoint that the rules lead traffic to already. */
+static bool outdates_rules(const struct endpoint *before, const struct endpoint *after)
+{
+	bool is_in_use = before && (before->serving || before->lingers || before->is_virtual);
+	return is_in_use && !(after && schema_equal(&endpoint_schema, before, after));
+}
+
+void net_hurry_rules(struct net *net)
+{
+	net->script_ms = 0;
+}
+
 static void on_endpoint_changed(void *data, const struct endpoint *before, const struct endpoint *after)
 {
 	struct net *net = data;
@@ -80,6 +92,8 @@ static void on_endpoint_changed(void *data, const struct endpoint *before, const
 		ARRAY_PUSH(&net->late_names, ((struct late_name){ after->key, ++net->last_change }));
 	else
 		name_server_change_endpoint(&net->names, before, after);
+	if (outdates_rules(before, after))
+		net_hurry_rules(net);
 	/* If we are killed, the next agent lets go of the ports that the view lacks. */
 	if (after && after->is_virtual && after->ports.count > 0)
 		saved_view_hurry(&net->view, uv_now(net->loop));
@@ -240,7 +254,7 @@ static int dismantle(struct net *net, struct error *err)
 
 /*
  * Returns for how long changes are still to gather. Each container that starts changes the rules of every node on its
- * network, and a run of `nft` for each would slow the others down. A change that a task waits for is never put off.
+ * network, and a run of `nft` for each would slow the others down. Only additions that no task waits for are put off.
  */
 static uint64_t gathering_ms(const struct net *net)
 {
@@ -326,7 +340,7 @@ uint64_t net_settled_change(const struct net *net)
 
 static void on_silence_changed(struct net *net, const id_array *sorted_routers)
 {
-	net->script_ms = 0; /* connections fail until the rules follow, so this change does not gather */
+	net_hurry_rules(net);
 	virtual_ips_mark_routers(&net->state.virtual_ips, sorted_routers);
 	port_index_mark_routers(&net->state.ports, sorted_routers);
 	ARRAY_EACH(router, sorted_routers) {

@@ -68,6 +68,8 @@ void net_bind_helpers(const struct net *net, hwloc_const_bitmap_t cpus);
 /* Whether no change to the kernel is under way. */
 bool net_is_idle(const struct net *net);
 
+/* Keeps the last change from gathering with later ones, since connections may fail until the rules follow it. */
+void net_hurry_rules(struct net *net);
 /* The number of the last change that is in the kernel, or was given up on. */
 uint64_t net_settled_change(const struct net *net);
 

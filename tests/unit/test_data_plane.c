@@ -300,19 +300,45 @@ static void a_router_gets_its_routes_in_steps_and_forwards_only_with_its_rules(v
 	assert_false(lab_check(0));
 }
 
+/* The rest between two runs of `nft` does not end by itself, however slow the machine is. */
+static void crowd(unsigned agent)
+{
+	lab.nets[agent].is_crowded = true;
+	lab.nets[agent].script_ms = uv_now(&lab.loop) + PATIENCE_MS;
+}
+
 static void a_crowded_node_gathers_changes_unless_a_task_waits_for_one(void **unused)
 {
 	need_namespaces();
 	lab_tell_of_virtual_ip(SHOP);
 	int client = lab_start(2, 0, SHOP, NULL);
 	lab_start_replica(3, 0, SHOP);
-	lab.nets[0].is_crowded = true;
-	/* This keeps the rest from ending by itself, however slow the machine is. */
-	lab.nets[0].script_ms = uv_now(&lab.loop) + PATIENCE_MS;
 	lab_start_replica(4, 2, SHOP);
+	lab_tell(0, endpoint_of(4, false));
+	crowd(0);
+	lab_tell(0, endpoint_of(4, true));
 	assert_int_equal(who_serves(client, VIRTUAL_IP(SHOP)), 3);
 	lab_set_serving(3, false);
 	assert_int_equal(who_serves(client, VIRTUAL_IP(SHOP)), 4);
+}
+
+static void a_crowded_node_takes_a_replica_out_at_once(void **unused)
+{
+	need_namespaces();
+	lab_tell_of_virtual_ip(SHOP);
+	int client = lab_start(2, 0, SHOP, NULL);
+	lab_start_replica(3, 0, SHOP);
+	lab_start_replica(4, 2, SHOP);
+	lab_start_replica(5, 2, SHOP);
+	crowd(0);
+	lab_tell(0, endpoint_of(4, false));
+	assert_int_equal(who_serves(client, VIRTUAL_IP(SHOP)), 35);
+	/* A task that crashes is detached without having been withdrawn. */
+	crowd(0);
+	INSIDE(lab.hosts[0]);
+	net_detach(&lab.nets[0], 3);
+	lab_settle(&lab.nets[0]);
+	assert_int_equal(who_serves(client, VIRTUAL_IP(SHOP)), 5);
 }
 
 static void await_silence(unsigned agent, unsigned peer, bool is_silent)
@@ -539,6 +565,7 @@ int main(void)
 		LAB_TEST(thousands_of_virtual_ips_come_and_go_at_once),
 		LAB_TEST(a_router_gets_its_routes_in_steps_and_forwards_only_with_its_rules),
 		LAB_TEST(a_crowded_node_gathers_changes_unless_a_task_waits_for_one),
+		LAB_TEST(a_crowded_node_takes_a_replica_out_at_once),
 		LAB_TEST(a_node_that_does_not_answer_is_passed_over_while_another_does),
 		LAB_TEST(the_mtu_follows_the_link_even_where_nodes_differ),
 		LAB_TEST(what_is_undone_inside_the_router_is_put_back),
