@@ -135,7 +135,10 @@ def test_every_other_kind_of_edit_is_made(cluster, image):
     stages = ["prestart", "createRuntime", "createContainer", "poststart", "poststop"]
     hooks = [{"hookName": stage, "path": "/bin/sh", "env": [f"STAGE={stage}"], "timeout": 50,
               "args": ["sh", "-c", f'read -r state; echo "$STAGE $state" >>{log}']} for stage in stages]
-    hooks.append({"hookName": "startContainer", "path": "/bin/sh", "args": ["sh", "-c", "echo inside >/scratch/hook"]})
+    # The variables that tune runc must not show in a hook that has none of its own, in the task or in an exec.
+    hooks.append({"hookName": "startContainer", "path": "/bin/sh",
+                  "args": ["sh", "-c", "echo inside$GOGC$GOMAXPROCS >/scratch/hook"]})
+    hooks.append({"hookName": "createRuntime", "path": "/bin/sh", "args": ["sh", "-c", 'test -z "$GOGC$GOMAXPROCS"']})
     hooks.append({"hookName": "poststop", "path": "/bin/sleep", "args": ["sleep", "600"], "timeout": 1})
     ip("link", "add", "card0", "type", "veth", "peer", "name", "card0-peer")
     start(cluster, {"acme.json": acme_file(
@@ -152,6 +155,8 @@ def test_every_other_kind_of_edit_is_made(cluster, image):
     said = shell(cluster, task["id"], "echo $CARD; id -G; cat /scratch/hook; stat -c '%F %u:%g %a' /dev/card/*")
     assert said.splitlines() == ["a=b", "1001 44", "inside", "block special file 5:6 640", "fifo 1000:1001 666",
                                  "character special file 1000:1001 666"]
+    variables = Path(f"/proc/{task['pid']}/environ").read_text() + shell(cluster, task["id"], "env")
+    assert "GOGC=" not in variables and "GOMAXPROCS=" not in variables
     assert ALLOWED in shell(cluster, task["id"], "cat /dev/card/ro")
     assert DENIED in shell(cluster, task["id"], "echo >/dev/card/ro")
     as_root = cluster.try_ctl("task", "exec", "-u", "0", task["id"], "--", "sh", "-c",

@@ -3,6 +3,7 @@
 #include <netinet/tcp.h>
 #include <netinet/udp.h>
 #include <poll.h>
+#include <sys/mount.h>
 #include <unistd.h>
 
 #include "agent/net/namespace.h"
@@ -550,6 +551,20 @@ static void a_restart_restores_what_was_removed_meanwhile(void **unused)
 	assert_int_equal(lab_call(lab.hosts[0], HOST_ADDRESS(1), 8080), 3);
 }
 
+static void a_record_that_a_power_cut_tore_is_dropped(void **unused)
+{
+	need_namespaces();
+	lab_start(2, 0, SHOP, NULL);
+	AUTO_FREE char *record = net_record_path(&lab.nets[0], 2);
+	AUTO_FREE char *namespace = net_namespace_path(&lab.nets[0], 2);
+	net_close(&lab.nets[0]);
+	assert_int_equal(umount2(namespace, MNT_DETACH), 0);
+	assert_int_equal(truncate(record, 5), 0);
+	lab_open_agent(0);
+	assert_null(lab.nets[0].state.members);
+	assert_false(file_exists(record) || file_exists(namespace));
+}
+
 int main(void)
 {
 	lab_enter();
@@ -575,6 +590,7 @@ int main(void)
 		LAB_TEST(a_udp_flow_moves_on_from_a_task_that_has_left),
 		LAB_TEST(a_port_that_goes_while_the_host_is_set_up_is_no_fault),
 		LAB_TEST(a_restart_restores_what_was_removed_meanwhile),
+		LAB_TEST(a_record_that_a_power_cut_tore_is_dropped),
 	};
 	return cmocka_run_group_tests_name("data plane", tests, NULL, NULL);
 }
