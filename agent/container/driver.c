@@ -110,7 +110,7 @@ static void collect(const char *data_dir, struct job **jobs, const string_array 
 static bool clear(const char *data_dir, uint64_t task)
 {
 	AUTO_FREE char *directory = task_directory(data_dir, task);
-	AUTO_FREE char *listed = small_file_read(directory, RUNTIME_CGROUPS_FILE);
+	AUTO_FREE char *listed = file_read_trimmed_in(directory, RUNTIME_CGROUPS_FILE);
 	AUTO(string_array_clear) string_array cgroups = { 0 };
 	text_split(text_or(listed, ""), "\n", &cgroups);
 	if (!cgroup_destroy(&cgroups))

@@ -63,7 +63,7 @@ static int copy_restrictions(const char *from, const char *to, struct error *err
 	ARRAY_EACH(id, &needed)
 		if (!id_array_has(&present, *id) && attach_device_filter(target, (uint32_t)*id) < 0)
 			return error_errno(err, "cannot give %s a device filter", to);
-	AUTO_FREE char *most_pids = cgroup_read(from, "pids.max");
+	AUTO_FREE char *most_pids = file_read_trimmed_in(from, "pids.max");
 	return most_pids ? cgroup_write(to, "pids.max", most_pids, err) : 0;
 }
 

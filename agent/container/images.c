@@ -219,7 +219,7 @@ static void describe(const char *directory, struct image_view *view)
 	AUTO(string_array_clear) string_array files = { 0 };
 	directory_list(names, &files);
 	ARRAY_EACH(file, &files) {
-		AUTO_FREE char *name = small_file_read(names, *file);
+		AUTO_FREE char *name = file_read_trimmed_in(names, *file);
 		if (!text_is_empty(name) && text_is_utf8(name, strlen(name)))
 			ARRAY_PUSH(&view->names, TAKE(name));
 	}
@@ -228,7 +228,7 @@ static void describe(const char *directory, struct image_view *view)
 	view->used_ms = modified_ms(directory, ".");
 	for (uint32_t i = 0; i < view->layers; i++) {
 		AUTO_FREE char *file = xasprintf("%u/../" LAYER_SIZE_FILE, i);
-		AUTO_FREE char *size = small_file_read(directory, file);
+		AUTO_FREE char *size = file_read_trimmed_in(directory, file);
 		view->size_bytes += strtoull(text_or(size, "0"), NULL, 10);
 	}
 }

@@ -43,7 +43,7 @@ int link_lend(const struct launch *launch, const char *host_name, const char *na
 	unsigned link = link_index(&netlink, host_name);
 	if (link == 0)
 		return netlink_finish(&netlink, err) ?: error_set(err, -ENOENT, "this node has no link %s", host_name);
-	AUTO_FREE char *before = small_file_read(launch->directory, LIST_FILE);
+	AUTO_FREE char *before = file_read_trimmed_in(launch->directory, LIST_FILE);
 	AUTO_FREE char *list = xasprintf("%s\n%u %s", text_or(before, ""), link, host_name);
 	if (keep_namespace(launch, err) < 0 || small_file_write_text(launch->directory, LIST_FILE, list, err) < 0)
 		return -EIO;
@@ -75,7 +75,7 @@ void links_take_back(const char *task_directory)
 	AUTO_FREE char *path = xasprintf("%s/" NAMESPACE_FILE, task_directory);
 	if (!namespace_is_kept(path))
 		return;
-	AUTO_FREE char *list = small_file_read(task_directory, LIST_FILE);
+	AUTO_FREE char *list = file_read_trimmed_in(task_directory, LIST_FILE);
 	AUTO(string_array_clear) string_array lines = { 0 };
 	text_split(text_or(list, ""), "\n", &lines);
 	take_back(path, &lines);

@@ -38,8 +38,7 @@ static bool needs_two_steps(const struct launch *launch)
 
 void runtime_add_start(struct buffer *args, const char *runtime, const char *bundle, const struct launch *launch)
 {
-	/* Each run of runc costs some milliseconds before it does anything. One more of crun costs too little to save.
-	 */
+	/* Each run of runc costs some milliseconds before it does anything. One of crun costs next to nothing. */
 	bool is_one_step = is_runc(runtime) && !needs_two_steps(launch);
 	if (is_runc(runtime)) {
 		/* It works on one thread and is soon gone, so Go's other threads and its collector only cost time. */

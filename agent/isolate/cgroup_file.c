@@ -17,12 +17,6 @@ int cgroup_write(const char *directory, const char *file, const char *value, str
 	return 0;
 }
 
-char *cgroup_read(const char *directory, const char *file)
-{
-	AUTO_FREE char *path = xasprintf("%s/%s", directory, file);
-	return file_read_trimmed(path);
-}
-
 void cgroup_children(const char *directory, string_array *ret)
 {
 	DIR *listing = opendir(directory);
@@ -41,7 +35,8 @@ id_array cgroup_threads_beneath(const char *directory)
 	ARRAY_PUSH(&directories, xstrdup(directory));
 	for (size_t i = 0; i < directories.count; i++) {
 		const char *cgroup = directories.items[i];
-		AUTO_FREE char *members = cgroup_read(cgroup, "cgroup.threads") ?: cgroup_read(cgroup, "tasks");
+		AUTO_FREE char *members =
+			file_read_trimmed_in(cgroup, "cgroup.threads") ?: file_read_trimmed_in(cgroup, "tasks");
 		for (char *rest = members, *line; (line = strsep(&rest, "\n")) && *line;)
 			ARRAY_PUSH(&threads, strtoull(line, NULL, 10));
 		cgroup_children(cgroup, &directories);
@@ -52,7 +47,7 @@ id_array cgroup_threads_beneath(const char *directory)
 
 bool cgroup_read_field(const char *directory, const char *file, const char *key, uint64_t *ret)
 {
-	AUTO_FREE char *content = cgroup_read(directory, file);
+	AUTO_FREE char *content = file_read_trimmed_in(directory, file);
 	for (char *rest = content, *line; (line = strsep(&rest, "\n"));) {
 		const char *value = text_after(line, key);
 		if (value && *value == ' ') {
@@ -65,7 +60,7 @@ bool cgroup_read_field(const char *directory, const char *file, const char *key,
 
 bool cgroup_read_number(const char *directory, const char *file, uint64_t *ret)
 {
-	AUTO_FREE char *content = cgroup_read(directory, file);
+	AUTO_FREE char *content = file_read_trimmed_in(directory, file);
 	if (content)
 		*ret = strtoull(content, NULL, 10);
 	return content != NULL;
@@ -73,7 +68,7 @@ bool cgroup_read_number(const char *directory, const char *file, uint64_t *ret)
 
 void cgroup_set(const char *directory, const char *file, const char *value)
 {
-	AUTO_FREE char *found = cgroup_read(directory, file);
+	AUTO_FREE char *found = file_read_trimmed_in(directory, file);
 	struct error ignored;
 	if (found && !text_equal(found, value))
 		cgroup_write(directory, file, value, &ignored);

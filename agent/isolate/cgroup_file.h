@@ -9,8 +9,6 @@ void cgroup_children(const char *directory, string_array *ret);
 id_array cgroup_threads_beneath(const char *directory);
 
 int cgroup_write(const char *directory, const char *file, const char *value, struct error *err);
-/* Returns the file's content without surrounding blanks, or NULL if there is no such file. */
-char *cgroup_read(const char *directory, const char *file);
 /* Reads the number after `key` in a file whose lines are "KEY NUMBER". */
 bool cgroup_read_field(const char *directory, const char *file, const char *key, uint64_t *ret);
 /* Reads a file that holds one number. */

@@ -34,8 +34,8 @@ static int inherit_cpuset(const char *root, struct error *err)
 						{ "../cpuset.effective_cpus", "cpuset.cpus" } };
 	int r = 0;
 	for (size_t i = 0; r == 0 && i < COUNT_OF(files); i++) {
-		AUTO_FREE char *above = cgroup_read(root, files[i][0]);
-		AUTO_FREE char *ours = cgroup_read(root, files[i][1]);
+		AUTO_FREE char *above = file_read_trimmed_in(root, files[i][0]);
+		AUTO_FREE char *ours = file_read_trimmed_in(root, files[i][1]);
 		if (!above)
 			return error_set(err, -ENOENT, "our own cpuset cannot be read");
 		r = text_equal(ours, above) ? 0 : cgroup_write(root, files[i][1], above, err);
@@ -90,10 +90,10 @@ static int open_v1(struct cgroups *cgroups, const char *name, struct error *err)
  */
 static int hand_down_controllers(const char *own, const char *root, struct error *err)
 {
-	AUTO_FREE char *type = cgroup_read(own, "cgroup.type");
+	AUTO_FREE char *type = file_read_trimmed_in(own, "cgroup.type");
 	if (!type || cgroup_parent_is_chosen())
 		return cgroup_write(own, "cgroup.subtree_control", CONTROLLERS, err);
-	AUTO_FREE char *members = cgroup_read(own, "cgroup.procs");
+	AUTO_FREE char *members = file_read_trimmed_in(own, "cgroup.procs");
 	if (strchr(text_or(members, ""), '\n'))
 		return error_set(
 			err, -EBUSY,
@@ -120,7 +120,7 @@ static int open_v2(struct cgroups *cgroups, const char *name, struct error *err)
 	if (at && text_equal(at, leaf))
 		*at = '\0';
 	ARRAY_PUSH(&cgroups->roots, xasprintf("%s/%s", own, name));
-	AUTO_FREE char *cpus = cgroup_read(own, "cpuset.cpus.effective");
+	AUTO_FREE char *cpus = file_read_trimmed_in(own, "cpuset.cpus.effective");
 	cgroups->enforcement = ENFORCEMENT_CGROUP_V2;
 	if (!cpus)
 		return error_set(err, -EACCES, "the cpuset controller is not delegated to %s", own);
@@ -208,7 +208,7 @@ char *cgroup_entry_file(const struct cgroups *cgroups, const char *path)
 
 static void add_members(const char *path, id_array *pids)
 {
-	AUTO_FREE char *members = cgroup_read(path, "cgroup.procs");
+	AUTO_FREE char *members = file_read_trimmed_in(path, "cgroup.procs");
 	struct error ignored;
 	uint32_t pid;
 	for (char *rest = members, *line; (line = strsep(&rest, "\n"));)

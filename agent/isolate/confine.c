@@ -5,6 +5,7 @@
 
 #include "agent/isolate/cgroup_file.h"
 #include "agent/isolate/weights.h"
+#include "proto/base/files.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
@@ -55,7 +56,7 @@ static void add_cpu_time(struct controls *controls, const struct confinement *wa
 	struct control *idle = add(controls, V1_CPU, "cpu.idle", xasprintf("%d", wanted->is_idle));
 	idle->may_be_missing = true;
 	/* The kernel takes no weight for an idle cgroup. Before Linux 5.15, the least weight has to do instead. */
-	AUTO_FREE char *can_idle = wanted->is_idle ? cgroup_read(idle->directory, "cpu.idle") : NULL;
+	AUTO_FREE char *can_idle = wanted->is_idle ? file_read_trimmed_in(idle->directory, "cpu.idle") : NULL;
 	uint32_t weight = wanted->is_idle ? LEAST_CPU_SHARES : wanted->cpu_weight;
 	if (!can_idle && (weight != USUAL_CPU_SHARES || controls->resets))
 		add(controls, V1_CPU, cpu_weight_file(is_v2), cpu_weight_text(weight, is_v2));
@@ -160,7 +161,7 @@ static struct controls controls_of(const string_array *paths, const struct confi
 
 static bool differs(const struct control *control, string_array *differences)
 {
-	AUTO_FREE char *found = cgroup_read(control->directory, control->file.text);
+	AUTO_FREE char *found = file_read_trimmed_in(control->directory, control->file.text);
 	if (found ? text_equal(found, control->value) : control->may_be_missing)
 		return false;
 	if (differences)

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "agent/isolate/cgroup_file.h"
+#include "proto/base/files.h"
 #include "proto/base/text.h"
 
 #define SCORE_FILE "oom_score_adj"
@@ -53,7 +54,7 @@ uint64_t cgroups_memory_limit(const struct cgroups *cgroups)
 
 static int own_score(void)
 {
-	AUTO_FREE char *text = cgroup_read("/proc/self", SCORE_FILE);
+	AUTO_FREE char *text = file_read_trimmed_in("/proc/self", SCORE_FILE);
 	return (int)strtol(text_or(text, "0"), NULL, 10);
 }
 
@@ -80,7 +81,7 @@ bool oom_score_set(pid_t pid, int score)
 {
 	AUTO_FREE char *directory = xasprintf("/proc/%d", pid);
 	AUTO_FREE char *wanted = xasprintf("%d", score);
-	AUTO_FREE char *found = cgroup_read(directory, SCORE_FILE);
+	AUTO_FREE char *found = file_read_trimmed_in(directory, SCORE_FILE);
 	struct error ignored;
 	return found && !text_equal(found, wanted) && cgroup_write(directory, SCORE_FILE, wanted, &ignored) == 0;
 }

@@ -1,10 +1,11 @@
 #include "agent/isolate/pins.h"
 
 #include "agent/isolate/cgroup_file.h"
+#include "proto/base/files.h"
 
 void pins_save(const char *cgroup, pin_array *ret)
 {
-	AUTO_FREE char *list = cgroup_read(cgroup, "cpuset.cpus");
+	AUTO_FREE char *list = file_read_trimmed_in(cgroup, "cpuset.cpus");
 	AUTO_CPUSET hwloc_bitmap_t whole = cpuset_of(list);
 	AUTO_ARRAY id_array threads = cgroup_threads_beneath(cgroup);
 	ARRAY_EACH(tid, &threads) {

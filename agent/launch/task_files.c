@@ -47,12 +47,6 @@ int small_file_write_text(const char *directory, const char *name, const char *t
 	return small_file_write(directory, name, (struct bytes){ (uint8_t *)text, strlen(text) }, err);
 }
 
-char *small_file_read(const char *directory, const char *name)
-{
-	AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
-	return file_read_trimmed(path);
-}
-
 char *task_directory(const char *data_dir, uint64_t task)
 {
 	return xasprintf("%s/" TASKS_DIRECTORY "/%s", data_dir, id_text(task).text);

@@ -27,5 +27,3 @@ int exec_context_load(const char *directory, struct exec_context *ret, struct er
 #define IMAGE_FILE "image"
 int small_file_write(const char *directory, const char *name, struct bytes content, struct error *err);
 int small_file_write_text(const char *directory, const char *name, const char *text, struct error *err);
-/* Returns the file's content without surrounding blanks, or NULL if there is no such file. */
-char *small_file_read(const char *directory, const char *name);

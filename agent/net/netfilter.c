@@ -145,7 +145,12 @@ static int forget_if_stale(const struct nlmsghdr *flow, void *data)
 	return MNL_CB_OK;
 }
 
-void conntrack_forget(int namespace, const id_array *sorted_addresses)
+/*
+ * Deletes the tracked flows that these addresses answer, if they are UDP or have had no reply. A UDP flow has no end,
+ * so it would otherwise go to an address that is gone for as long as its client kept sending, as would a repeated SYN.
+ * It blocks for a walk of the kernel's whole table.
+ */
+static void conntrack_forget(int namespace, const id_array *sorted_addresses)
 {
 	AUTO(netfilter_close) struct mnl_socket *lister = netfilter_open(namespace);
 	AUTO(netfilter_close) struct mnl_socket *deleter = netfilter_open(namespace);

@@ -29,14 +29,7 @@ int nft_job_finish(struct nft_job *job, struct error *err);
 /* Waits for a run that is under way, and discards its result. */
 void nft_job_close(struct nft_job *job);
 
-/*
- * Deletes the tracked flows that these addresses answer, if they are UDP or have had no reply. A UDP flow has no end,
- * so it would otherwise go to an address that is gone for as long as its client kept sending, as would a repeated SYN.
- * It blocks for a walk of the kernel's whole table.
- */
-void conntrack_forget(int namespace, const id_array *sorted_addresses);
-
-/* Runs `conntrack_forget` off the event loop, one walk at a time. Zeroed, it is idle. */
+/* Deletes the flows to addresses that have gone, off the event loop, one walk at a time. Zeroed, it is idle. */
 struct conntrack_job {
 	id_array waiting;         /* the caller adds addresses here */
 	id_array waiting_for_udp; /* or here, and then they cause a walk only if they are among the UDP_TARGETS */

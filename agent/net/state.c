@@ -170,19 +170,6 @@ void net_state_remove_member(struct net_state *state, struct member *member)
 	free(member);
 }
 
-const struct member *net_state_member_at(const struct net_state *state, uint32_t address)
-{
-	/*
-	 * Take the newest match, since a task that the cluster has forgotten may still be stopping with this address.
-	 */
-	const struct member *found = NULL;
-	TABLE_EACH(member, state->members)
-		ARRAY_EACH(attachment, &member->network.attachments)
-			if (attachment->address == address)
-				found = member;
-	return found;
-}
-
 const struct task_attachment *member_main_attachment(const struct member *member)
 {
 	ARRAY_EACH(attachment, &member->network.attachments)

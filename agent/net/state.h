@@ -50,7 +50,6 @@ bool net_state_note_encryption(struct net_state *state, const struct endpoint *e
 bool member_encrypts(const struct member *member, const struct task_attachment *attachment);
 void net_state_member_changed(struct net_state *state, const struct member *member);
 void net_state_remove_member(struct net_state *state, struct member *member);
-const struct member *net_state_member_at(const struct net_state *state, uint32_t address);
 /*
  * Returns the attachment that the task uses for outside traffic: the first on a network that is not internal, or else
  * the first. Returns NULL if it has none.

@@ -91,7 +91,8 @@ static void find_neighbours(struct search *search, const struct local_task *task
 static hwloc_bitmap_t interrupt_cpus(const char *irq, const char *file)
 {
 	AUTO_FREE char *directory = xasprintf("/proc/irq/%s", irq);
-	AUTO_FREE char *list = cgroup_read(directory, file) ?: cgroup_read(directory, "smp_affinity_list");
+	AUTO_FREE char *list =
+		file_read_trimmed_in(directory, file) ?: file_read_trimmed_in(directory, "smp_affinity_list");
 	return cpuset_of(list);
 }
 
@@ -120,7 +121,7 @@ static uint64_t count_at_start(const char *counts, const char *irq)
 
 static void find_interrupts(struct search *search, const struct local_task *task)
 {
-	AUTO_FREE char *saved = small_file_read(task->directory, INTERRUPTS_FILE);
+	AUTO_FREE char *saved = file_read_trimmed_in(task->directory, INTERRUPTS_FILE);
 	AUTO_FREE char *counts = xasprintf("\n%s", text_or(saved, ""));
 	search->found->since_boot = saved == NULL;
 	AUTO(interrupts_clear) interrupt_array interrupts = interrupts_read(search->cpus);

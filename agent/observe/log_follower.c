@@ -3,6 +3,7 @@
 #include "agent/base/clocks.h"
 #include "agent/launch/task_files.h"
 #include "agent/observe/logs.h"
+#include "proto/base/files.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
 
@@ -27,7 +28,7 @@ struct log_follower {
 struct log_follower *log_follower_new(uv_loop_t *loop, const char *directory)
 {
 	struct log_follower *follower = NEW(struct log_follower);
-	AUTO_FREE char *saved = small_file_read(directory, CURSOR_FILE);
+	AUTO_FREE char *saved = file_read_trimmed_in(directory, CURSOR_FILE);
 	uint64_t cursor = strtoull(text_or(saved, ""), NULL, 10) ?: FIRST_CURSOR;
 	*follower = (struct log_follower){
 		.directory = directory, .has_news = true, .chunk.cursor = cursor, .saved_cursor = cursor

@@ -126,7 +126,7 @@ static void notice_start(struct local_task *task)
 	struct error ignored; /* without the file, the task has no health check */
 	exec_context_load(task->directory, &context, &ignored);
 	task->check = TAKE(context.health);
-	AUTO_FREE char *has_passed = task->check ? small_file_read(task->directory, HEALTHY_FILE) : NULL;
+	AUTO_FREE char *has_passed = task->check ? file_read_trimmed_in(task->directory, HEALTHY_FILE) : NULL;
 	task->status.state = task->check && !has_passed ? TASK_STARTING : TASK_RUNNING;
 	task->status.pid = (uint32_t)task->shim.task.pid;
 	task->status.start_warning = shim_warning(task);
@@ -200,9 +200,9 @@ bool local_task_adopt(struct local_task *task, const struct driver *const driver
 		      const char *boot_id)
 {
 	task->is_recorded = true;
-	task->image = small_file_read(task->directory, IMAGE_FILE);
+	task->image = file_read_trimmed_in(task->directory, IMAGE_FILE);
 	task->driver = drivers[task->image ? DRIVER_CONTAINER : DRIVER_PROCESS];
-	task->unhealthy = small_file_read(task->directory, UNHEALTHY_FILE);
+	task->unhealthy = file_read_trimmed_in(task->directory, UNHEALTHY_FILE);
 	task->stop_wanted = task->unhealthy != NULL;
 	if (task->unhealthy)
 		local_task_set_fault(task, REASON_UNHEALTHY, task->unhealthy);

@@ -1,11 +1,11 @@
 #include "agent/tune/cpu_files.h"
 
-#include "agent/isolate/cgroup_file.h"
 #include "proto/base/buffer.h"
+#include "proto/base/files.h"
 
 hwloc_bitmap_t cpus_that_are(const char *name)
 {
-	AUTO_FREE char *list = cgroup_read("/sys/devices/system/cpu", name);
+	AUTO_FREE char *list = file_read_trimmed_in("/sys/devices/system/cpu", name);
 	return cpuset_of(list);
 }
 
@@ -32,5 +32,6 @@ char *cpu_mask_text(hwloc_const_bitmap_t cpus)
 
 char *cpuset_effective(const char *directory)
 {
-	return cgroup_read(directory, "cpuset.cpus.effective") ?: cgroup_read(directory, "cpuset.effective_cpus");
+	return file_read_trimmed_in(directory, "cpuset.cpus.effective")
+		       ?: file_read_trimmed_in(directory, "cpuset.effective_cpus");
 }

@@ -4,7 +4,6 @@
 
 #include "agent/base/clocks.h"
 #include "agent/base/step.h"
-#include "agent/isolate/cgroup_file.h"
 #include "agent/isolate/hierarchy.h"
 #include "agent/tune/change.h"
 #include "agent/tune/cpu_files.h"
@@ -23,10 +22,10 @@ static int parse_cgroup(const char *path, struct tuning_scope *ret, struct error
 {
 	AUTO_FREE char *given = text_after(path, "/sys/fs/cgroup/") ? xstrdup(path) : cpuset_directory(path);
 	AUTO_FREE char *directory = given ? realpath(given, NULL) : NULL;
-	AUTO_FREE char *members = directory ? cgroup_read(directory, "cgroup.procs") : NULL;
+	AUTO_FREE char *members = directory ? file_read_trimmed_in(directory, "cgroup.procs") : NULL;
 	if (!members)
 		return error_set(err, -EINVAL, "there is no cgroup %.200s", text_or(given, path));
-	AUTO_FREE char *above = cgroup_read(directory, "../cgroup.procs");
+	AUTO_FREE char *above = file_read_trimmed_in(directory, "../cgroup.procs");
 	if (!above)
 		return error_set(err, -EINVAL, "%.200s is the top cgroup; give no value to tune the whole host", path);
 	*ret = (struct tuning_scope){ QUIET_CGROUP, TAKE(directory) };

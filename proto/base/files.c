@@ -47,6 +47,12 @@ char *file_read_trimmed(const char *path)
 	return text_trimmed(buffer_text(&content), content.size);
 }
 
+char *file_read_trimmed_in(const char *directory, const char *name)
+{
+	AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
+	return file_read_trimmed(path);
+}
+
 int file_write_all(int fd, const void *data, size_t size)
 {
 	for (size_t done = 0; done < size;) {

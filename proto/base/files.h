@@ -9,6 +9,7 @@ int file_read(const char *path, size_t limit, struct buffer *out, struct error *
 int file_read_fd(int fd, const char *name, size_t limit, struct buffer *out, struct error *err);
 /* Returns the content of a small file without its surrounding blanks, or NULL if it cannot be read. */
 char *file_read_trimmed(const char *path);
+char *file_read_trimmed_in(const char *directory, const char *name);
 int file_write_all(int fd, const void *data, size_t size);
 /* Replaces a file atomically and durably, so a crash leaves the old content or the new. Its mode is 0600. */
 int file_replace(const char *path, struct bytes content, struct error *err);

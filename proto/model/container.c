@@ -148,7 +148,7 @@ bool container_has_own_socket(const struct container *container)
 	       container_mounts_docker_socket(container);
 }
 
-int subpath_check(const char *subpath, struct error *err)
+static int subpath_check(const char *subpath, struct error *err)
 {
 	AUTO(string_array_clear) string_array parts = { 0 };
 	text_split(subpath, "/", &parts);

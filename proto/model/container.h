@@ -100,7 +100,6 @@ bool mount_is_docker_socket(const struct container_mount *mount);
 bool container_mounts_docker_socket(const struct container *container);
 /* Whether such a mount gives it a socket of its own, and not the node's file. Takes NULL. */
 bool container_has_own_socket(const struct container *container);
-int subpath_check(const char *subpath, struct error *err);
 
 /* Adds or replaces a limit. The list stays sorted, so that another order does not make a new version. */
 void ulimits_set(ulimit_array *limits, const char *name, uint64_t soft, uint64_t hard);

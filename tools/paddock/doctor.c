@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "agent/isolate/cgroup_file.h"
 #include "agent/isolate/hierarchy.h"
 #include "agent/node/discover.h"
 #include "proto/base/files.h"
@@ -19,7 +18,7 @@ static const struct enum_name finding_state_names[] = {
 
 static bool reads_as_v2(const char *root, struct host *host)
 {
-	AUTO_FREE char *listed = cgroup_read(root, "cgroup.controllers");
+	AUTO_FREE char *listed = file_read_trimmed_in(root, "cgroup.controllers");
 	AUTO(string_array_clear) string_array has = { 0 };
 	text_split(text_or(listed, ""), " ", &has);
 	if (!text_listed(&has, "cpuset") || !text_listed(&has, "cpu") || !text_listed(&has, "memory"))
@@ -48,7 +47,7 @@ static void look_at_cgroups(struct host *host)
 {
 	AUTO_FREE char *v1 = own_cgroup_directory("cpuset");
 	AUTO_FREE char *v2 = v1 ? NULL : own_cgroup_directory(NULL);
-	AUTO_FREE char *type = v2 ? cgroup_read(v2, "cgroup.type") : NULL;
+	AUTO_FREE char *type = v2 ? file_read_trimmed_in(v2, "cgroup.type") : NULL;
 	host->has_cgroup_v1 = v1 != NULL;
 	/*
 	 * In the top cgroup of v2, only read. A trial there would enable controllers for the whole machine, which can

@@ -20,7 +20,7 @@
 
 #define MEDIA_TYPE "application/vnd.oci.image."
 
-char *layer_directory(const char *data_dir, const struct layer *layer)
+static char *layer_directory(const char *data_dir, const struct layer *layer)
 {
 	return xasprintf("%s/" LAYERS_DIRECTORY "/%s", data_dir, layer->id);
 }

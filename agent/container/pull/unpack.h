@@ -12,7 +12,6 @@ struct unpacking {
 	const char *diff_id; /* the digest that the archive must have once it is decompressed */
 };
 
-char *layer_directory(const char *data_dir, const struct layer *layer);
 bool layer_exists(const char *data_dir, const struct layer *layer);
 /* It may move the job's thread into a mount namespace of its own. */
 int layer_unpack(struct job *job, const struct unpacking *unpacking);

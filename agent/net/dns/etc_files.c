@@ -64,7 +64,15 @@ char *resolv_conf_text(const struct networking *settings, enum network_mode mode
 	return buffer_take_text(&out);
 }
 
-char *hosts_text(const struct hosts_file *file)
+struct hosts_file {
+	const struct networking *settings;
+	const char *node_hosts; /* the node's own file, on the host's network; otherwise NULL */
+	const char *full_name;  /* the host name, with the domain name after it if there is one */
+	uint32_t address;       /* the container's own */
+	uint32_t host_gateway;
+};
+
+static char *hosts_text(const struct hosts_file *file)
 {
 	struct buffer out = { 0 };
 	buffer_add_text(&out, file->node_hosts ? "" : USUAL_HOSTS);

@@ -9,15 +9,6 @@ enum network_mode { ON_NETWORKS, ON_NO_NETWORK, ON_HOST_NETWORK };
 /* `node` is the node's own resolv.conf. Each of the service's settings replaces that part of it. */
 char *resolv_conf_text(const struct networking *settings, enum network_mode mode, const struct resolvers *node);
 
-struct hosts_file {
-	const struct networking *settings;
-	const char *node_hosts; /* the node's own file, on the host's network; otherwise NULL */
-	const char *full_name;  /* the host name, with the domain name after it if there is one */
-	uint32_t address;       /* the container's own */
-	uint32_t host_gateway;
-};
-char *hosts_text(const struct hosts_file *file);
-
 /* The rest read the node's own files. These two are for a task with a network namespace. */
 char *task_resolv_conf(const struct task_network *network);
 char *task_hosts(const struct member *member, const char *full_name, uint32_t host_gateway);
