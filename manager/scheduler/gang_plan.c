@@ -61,3 +61,30 @@ bool gang_add_to_plan(const struct round *round, struct gang_decision *decision,
 	}
 	return decision->verdict != GANG_WAITS || clear_own_notes(round, decision, most_notes, plan);
 }
+
+static bool goes_on_running(const struct round *round, const struct service_info *service)
+{
+	AUTO(gang_survey_clear) struct gang_survey gang;
+	gang_survey(round->state, service, &gang);
+	return gang_is_running(&gang) && !task_is_stopping(round, gang.leader);
+}
+
+void gang_release_others(const struct round *round, const struct service_info *nominee, struct plan *plan)
+{
+	AUTO_ARRAY id_array decided = { 0 };
+	ARRAY_EACH(binding, &plan->bindings)
+		ARRAY_PUSH(&decided, binding->task);
+	ARRAY_EACH(note, &plan->notes)
+		ARRAY_PUSH(&decided, note->id);
+	id_array_make_set(&decided);
+	TABLE_EACH(service, round->state->services) {
+		if (service->nominated == 0 || !service->gang_key || services_share_gang(service, nominee) ||
+		    goes_on_running(round, service))
+			continue;
+		SERVICE_TASKS_EACH(info, service) {
+			const struct task *task = &info->task;
+			if (task->state == TASK_PENDING && task->nominated_node != 0 && !id_set_has(&decided, task->id))
+				ARRAY_ADD(&plan->notes)->id = task->id;
+		}
+	}
+}

@@ -21,8 +21,10 @@ static bool schedule_gang(struct scheduling *all, const struct service_info *ser
 	if (decision.verdict == GANG_IS_RUNNING)
 		return false;
 	ARRAY_PUSH(&all->decided_gangs, oldest->service.id);
-	if (decision.verdict == GANG_EVICTS || decision.verdict == GANG_KEEPS_ROOM)
+	if (decision.verdict == GANG_EVICTS || decision.verdict == GANG_KEEPS_ROOM) {
 		all->gang_with_room = decision.gang.name;
+		all->nominee = service;
+	}
 	if (decision.wants_room && !all->gang_with_room && scheduling_may_hold(all, service) &&
 	    gang_find_hold(&all->sweep->hold, &all->round, service, &decision))
 		all->hold_stage = HOLD_IS_FOUND;
@@ -119,6 +121,8 @@ uint64_t schedule(const struct state *state, struct sweep *sweep, uint64_t wall_
 	ARRAY_EACH(queued, &queue)
 		if (!scheduling_is_full(&all) && fair_share_begin_turn(&all.fair, queued->service))
 			take_turn(&all, queued->service, queued->of_nominated);
+	if (all.nominee)
+		gang_release_others(&all.round, all.nominee, plan);
 	if (plan_size(plan) > 0) {
 		plan->generation = state->generation;
 		/*

@@ -17,8 +17,9 @@ struct scheduling {
 	uint64_t wake_ms;
 	/* The sweep's hold takes effect only once the round has come to lower priorities. */
 	enum { HOLD_IS_OPEN, HOLD_IS_FOUND, HOLD_IS_IN_FORCE } hold_stage;
-	const char *gang_with_room; /* the name of the one gang that room is held for, or NULL */
-	id_array decided_gangs;     /* each by its oldest service */
+	const char *gang_with_room;         /* the name of the one gang that room is held for, or NULL */
+	const struct service_info *nominee; /* one of that gang's services, if its members are nominated */
+	id_array decided_gangs;             /* each by its oldest service */
 };
 
 /*

@@ -12,6 +12,7 @@ static const char *const parts[] = { "a", "b" };
 struct gang_note {
 	id_array pending, bound;
 	uint32_t size, min;
+	size_t nominated;
 	bool is_on_one_node;
 };
 
@@ -119,9 +120,14 @@ static void check_entry(struct sim *sim, const struct state *state, const char *
 	sim->report.gangs_evicted += evicted > 1;
 }
 
+/*
+ * A running gang's spare members are nominated like any tasks, and stay so for one round if the gang then stops. So two
+ * holders are a fault only in an entry that nominates for one of them.
+ */
 static void check(struct sim *sim, const struct state *state)
 {
 	size_t holders = 0;
+	bool has_nominated = false;
 	for (size_t i = 0; i < GANGS; i++) {
 		struct gang_note *note = (struct gang_note *)sim->notes[FEATURE_GANGS] + i;
 		if (sim_is_next_state(sim, state))
@@ -130,9 +136,12 @@ static void check(struct sim *sim, const struct state *state)
 		size_t nominated = 0;
 		ARRAY_EACH(id, &note->pending)
 			nominated += state_task(state, *id)->task.nominated_node != 0;
-		holders += nominated > 1 && note->bound.count == 0;
+		bool holds = nominated > 1 && note->bound.count == 0;
+		holders += holds;
+		has_nominated |= holds && nominated > note->nominated;
+		note->nominated = nominated;
 	}
-	if (holders > 1)
+	if (holders > 1 && has_nominated && sim_is_next_state(sim, state))
 		SIM_BREAK(sim, "room is held for two gangs at index %" PRIu64, state->index);
 }
 

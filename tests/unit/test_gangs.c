@@ -113,6 +113,29 @@ static void a_gang_evicts_the_least_once_and_holds_the_room(void **state)
 	assert_int_equal(stopped_for(REASON_PREEMPTED), 5);
 }
 
+/* The scheduler can run between a change to a gang and the orchestrator's answer to it. */
+static void a_gang_in_mid_change_gives_up_its_room_when_another_evicts(void **state)
+{
+	add_listed_nodes("4 4 4 4");
+	deploy("low: " GPUS(4, 4, ""));
+	world.agents_stop = false;
+	deploy("a: " GPUS(2, 4, "priority: 9, gang: true"));
+	deploy("b: " GPUS(2, 4, "priority: 9, gang: true"));
+	assert_int_equal(service_named("a")->nominated, 2);
+	assert_int_equal(service_named("b")->nominated, 0);
+
+	run(OP_SERVICES_SCALE, &(struct services_scale){ { &(struct service_scale){ "s_a", 3 }, 1 } });
+	AUTO(sweep_clear) struct sweep sweep = { 0 };
+	SCOPED(plan, plan);
+	schedule(&world.state, &sweep, world.now_ms, &plan);
+	assert_int_equal(run(OP_PLAN, &plan), 0);
+	assert_int_equal(service_named("b")->nominated, 2);
+	assert_int_equal(service_named("a")->nominated, 0);
+	settle();
+	assert_waits("a", 1, "room is held for the gang s_b first");
+	assert_int_equal(stopped_for(REASON_PREEMPTED), 2);
+}
+
 static void check_evicted_whole(const struct plan *plan)
 {
 	assert_true(service_named("g")->serving % 3 == 0);
@@ -351,6 +374,7 @@ int main(void)
 		GPU_TEST(min_allows_fewer),
 		GPU_TEST(members_see_each_others_rules),
 		GPU_TEST(a_gang_evicts_the_least_once_and_holds_the_room),
+		GPU_TEST(a_gang_in_mid_change_gives_up_its_room_when_another_evicts),
 		GPU_TEST(a_gang_is_evicted_whole_and_last),
 		GPU_TEST(a_gang_that_makes_no_sense_is_refused),
 		GPU_TEST(apply_binds_all_or_none),
