@@ -219,9 +219,11 @@ struct task_counts round_book(struct round *round, struct candidate_node *candid
 	allocations_count(&candidate->planned, task, profile, delta);
 	if (round->state->teams)
 		quota_book(round, candidate, task, profile, delta);
-	if (candidate->promised_cpus)
+	if (candidate->promised_cpus) {
 		hwloc_bitmap_or(candidate->planned.exclusive_cpus, candidate->planned.exclusive_cpus,
 				candidate->promised_cpus);
+		candidate->planned.has_exclusive_cpus |= !hwloc_bitmap_iszero(candidate->promised_cpus);
+	}
 	if (round->has_versions && delta > 0)
 		version_index_add(&round->versions, profile, candidate->index);
 	return (struct task_counts){ task_is_staying(task) ? delta : 0, delta };

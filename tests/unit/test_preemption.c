@@ -1,5 +1,6 @@
 /* Priorities: which tasks are evicted, and how their room is held. */
 #include "manager/scheduler/explain.h"
+#include "store/state/room.h"
 #include "tests/unit/world.h"
 
 #define TAKES(memory, priority)                                                                                        \
@@ -177,6 +178,20 @@ static void twins_each_get_their_own_cpus(void **state)
 	assert_int_equal(evictions(), 2);
 }
 
+static void promised_cpus_stay_out_of_the_shared_pool_without_their_victim(void **state)
+{
+	add_node("n1", "");
+	deploy("low: {x-paddock: {cpus: {exclusive: 4}}}");
+	const struct task_info *victim = task_in("low", 1);
+	uint64_t shared = room_nano_cpus(victim->node, &victim->node->allocated);
+	AUTO(round_end) struct round round = round_begin(&world.state, world.now_ms);
+	struct candidate_node *candidate = round.candidates.items;
+	round_promise(&round, candidate, &(struct task){ .state = TASK_ASSIGNED, .held = victim->task.held },
+		      victim->profile);
+	round_book(&round, candidate, &victim->task, victim->profile, -1);
+	assert_int_equal(room_nano_cpus(victim->node, candidate->allocated), shared);
+}
+
 static void a_stopping_task_is_waited_for_rather_than_another_evicted(void **state)
 {
 	add_node("n1", "");
@@ -231,6 +246,7 @@ int main(void)
 		WORLD_TEST(a_second_eviction_keeps_the_first_victims_on_the_list),
 		WORLD_TEST(explain_names_the_victims),
 		WORLD_TEST(twins_each_get_their_own_cpus),
+		WORLD_TEST(promised_cpus_stay_out_of_the_shared_pool_without_their_victim),
 		WORLD_TEST(a_stopping_task_is_waited_for_rather_than_another_evicted),
 		WORLD_TEST(losing_the_node_frees_the_task_to_look_again),
 		WORLD_TEST(restarts_and_updates_evict_nobody_again),
