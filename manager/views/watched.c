@@ -51,10 +51,11 @@ static struct progress progress_at(const struct state *state, const struct watch
 	while (memory->done.count <= index)
 		ARRAY_ADD(&memory->done);
 	struct done_service *kept = &memory->done.items[index];
-	if (kept->serving != service->serving || kept->revision != service->revision) {
+	uint64_t revision = MAX(service->revision, state->common_revision);
+	if (kept->serving != service->serving || kept->revision != revision) {
 		schema_clear(&progress_schema, &kept->progress);
 		kept->progress = service_progress_since(state, id, version_at(request, index), since_ms);
-		kept->revision = service->revision;
+		kept->revision = revision;
 		kept->serving = kept->progress.phase == PROGRESS_DONE ? service->serving : 0;
 	}
 	struct progress progress;

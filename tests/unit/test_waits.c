@@ -239,6 +239,14 @@ static void a_large_service_that_was_done_is_judged_again_after_a_change(void **
 	/* This leaves as many serving. */
 	run(OP_SERVICES_SCALE, &(struct services_scale){ { &(struct service_scale){ "s_a", 1001 }, 1 } });
 	assert_watched("a", PROGRESS_WAITING, "1000 of 1001 running");
+
+	/* A snapshot gives every service the same revision, whatever has changed since the one before. */
+	scale("a", 1000);
+	change_leader();
+	assert_watched("a", PROGRESS_DONE, "1000 of 1000 running");
+	run(OP_SERVICES_SCALE, &(struct services_scale){ { &(struct service_scale){ "s_a", 1001 }, 1 } });
+	change_leader();
+	assert_watched("a", PROGRESS_WAITING, "1000 of 1001 running");
 	watch_memory_clear(&memory);
 }
 
