@@ -24,7 +24,6 @@
 #include "manager/rotation/conductor.h"
 #include "manager/rotation/keeper.h"
 #include "manager/round_thread.h"
-#include "manager/spare_memory.h"
 #include "proto/base/files.h"
 #include "proto/base/id.h"
 #include "proto/base/log.h"
@@ -43,7 +42,6 @@ struct shell {
 	uv_prepare_t stepper;
 	uv_signal_t signals[2];
 	struct round_thread rounds;
-	struct spare_memory spare_memory;
 	uint64_t logged_leader;
 	unsigned ticks;
 };
@@ -247,7 +245,6 @@ static void on_tick(uv_timer_t *timer)
 	dry_runs_tick(manager);
 	docker_server_tick(manager);
 	audit_backlog_tick(manager);
-	spare_memory_tick(&shell->spare_memory, manager->state->index, manager_now(manager));
 	manager->renewals_this_tick = 0;
 	manager->recheck_is_due |= ++shell->ticks % TICKS_A_RECHECK == 0;
 }
