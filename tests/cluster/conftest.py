@@ -14,12 +14,18 @@ from tools.rig.cluster import BIN
 # A shell starts background jobs with SIGINT ignored, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# These take a long time, or need large programs.
+SLOW_FILES = {f"test_{name}.py" for name in """
+    clones digests docker_clients docker_roles docker_socket docker_tls faults gpus install limits log_drivers logins
+    mounts names ports postgres pulls quiet renewal reservations rotate rotation rotation_traffic router service_run
+    storage traefik trouble usage virtual_ips""".split()}
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Building another release takes minutes, so every test that needs one is slow."""
+    """Marks tests for `make test-slow`. Building another release takes minutes, so a test that needs one is slow."""
     for item in items:
-        if {"old", "future"} & set(item.fixturenames):
+        if item.path.name in SLOW_FILES or {"old", "future"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 

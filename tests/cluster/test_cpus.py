@@ -82,6 +82,7 @@ def test_wrong_requests_are_refused_with_their_place(cluster, ours, reason):
 
 
 @needs_two_cpus
+@pytest.mark.slow
 def test_exclusive_sets_never_overlap_while_the_agent_is_killed_at_random(small):
     [agent], everything, choose = small.agents, cpus_of(0), random.Random(1)
     create(small, "pinned", "--exclusive-cpus", 1, "--stop-signal", "KILL")

@@ -66,6 +66,7 @@ def run_console(page, environment, directory):
 
 
 @needs_two_cpus
+@pytest.mark.slow
 def test_the_readme(cluster):
     [commands] = blocks(README, "sh")
     demo, test = commands.splitlines()

@@ -93,7 +93,8 @@ fi
 for step in "$@"; do
 	case $step in
 	archive | package) "prove_$step" ;;
-	*) inside make "$step" ;;
+	demo) inside make demo ;;
+	test) inside make test test-slow ;;
 	esac
 	echo "Debian 13: $step passed."
 done

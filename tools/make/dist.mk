@@ -1,6 +1,6 @@
 # make dist           portable archives and their SHA256SUMS, into build/; DIST_ARCHITECTURES=arm64 makes only that one
 # make test-dist      the tests of those archives
-# make test-debian13  the archive, the package, `make demo` and `make test` in a root of Debian 13; STEPS='demo' picks some
+# make test-debian13  the archive, the package, the demo and the tests in a root of Debian 13; STEPS='demo' picks some
 
 DIST_ARCHITECTURES ?= amd64 arm64
 DIST_DIR ?= $(BUILD)
