@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tools.rig.cluster import wait_for
 from tools.vm.errors import EmulatorFault, LabError
 from tools.vm.guest import MOST_BOOT_CRASHES, Guest
 from tools.vm.kernel import Kernel
@@ -51,6 +52,14 @@ def test_a_boot_that_the_emulator_spoils_is_repeated(guest_with, fault, cause):
     with pytest.warns(UserWarning, match=cause) as warnings:
         guest.wait_until_booted()
     assert guest.is_on and [each.category for each in warnings] == [UserWarning]
+
+
+def test_a_boot_that_hangs_in_silence_is_repeated(guest_with):
+    guest = guest_with(STAY, *[f"{READY}; {STAY}"] * MOST_BOOT_CRASHES)
+    wait_for((guest.directory / "boots").exists, "the first boot")
+    with pytest.warns(UserWarning, match="nothing happened"):
+        guest.wait_until_booted(silent_s=0.5)
+    assert guest.is_on
 
 
 @pytest.mark.filterwarnings("ignore:g1")

@@ -22,6 +22,8 @@ from tools.vm.network import Network
 from tools.vm.switch import drain
 
 BOOT_PATIENCE_S = 300
+# A boot takes some seconds, and now and then one hangs without a word on the console.
+SILENT_BOOT_S = 120
 MOST_BOOT_CRASHES = 2
 SHELL_SOCKET, DISK, CONSOLE = "shell.sock", "disk.img", "console.log"
 
@@ -82,17 +84,19 @@ class Guest:
             return "QEMU ran kernel code that had been replaced (int3)"
         return None
 
-    def wait_until_booted(self) -> None:
-        deadline, crashes = time.monotonic() + BOOT_PATIENCE_S, 0
+    def wait_until_booted(self, silent_s: float = SILENT_BOOT_S) -> None:
+        began, crashes = time.monotonic(), 0
         while not self.channel.is_ready:
-            was_on, fault = self.is_on, self.emulator_fault()
+            was_on, fault, waited_s = self.is_on, self.emulator_fault(), time.monotonic() - began
+            if was_on and waited_s > silent_s and not self.console_since_boot():
+                fault = f"nothing happened for {silent_s:g} s"
             if fault and crashes < MOST_BOOT_CRASHES:
-                deadline, crashes = time.monotonic() + BOOT_PATIENCE_S, crashes + 1
+                began, crashes = time.monotonic(), crashes + 1
                 warnings.warn(f"{fault} while {self.name} booted, so it boots again")
                 self.end_emulator()
                 self.power_on()
                 continue
-            if not was_on or time.monotonic() > deadline:
+            if not was_on or waited_s > BOOT_PATIENCE_S:
                 raise LabError(f"{self.name} did not boot (QEMU's status: {self.process.poll()}):\n{self.console()}")
             time.sleep(0.02)
 
