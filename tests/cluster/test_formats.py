@@ -30,6 +30,13 @@ def unpacked(cluster, snapshot_format):
     return unpack(cluster, archive_of(snapshot_format))
 
 
+def restore(cluster):
+    manager = cluster.new_lone_manager("--restore", cluster.root / "backup")
+    manager.directory = cluster.root / "empty"
+    cluster.start_manager(manager)
+    return manager
+
+
 def assert_objects_of_format_2(cluster):
     for noun, names in [("stack", ["shop"]), ("secret", ["loose", "shop_word"]), ("config", ["shop_page"]),
                         ("network", ["shop_default"]), ("volume", ["data", "shop_shared"])]:
@@ -72,9 +79,7 @@ def test_a_managers_and_an_agents_directory(unpacked, snapshot_format):
 
 
 def test_a_backup(unpacked, snapshot_format):
-    manager = unpacked.new_lone_manager("--restore", unpacked.root / "backup")
-    manager.directory = unpacked.root / "empty"
-    unpacked.start_manager(manager)
+    manager = restore(unpacked)
     assert_state_is_whole(unpacked, snapshot_format)
     used = unpacked.run("ctl", "--context", unpacked.root / "context", "--managers", manager.address, "service", "ls")
     # A context lasts ten years at most, and says so only once its file has been read.
@@ -110,7 +115,5 @@ def test_directories_after_a_rotation(cluster):
 
 
 def test_a_backup_after_a_rotation(cluster):
-    manager = unpack(cluster, archive_of(2, "rotated")).new_lone_manager("--restore", cluster.root / "backup")
-    manager.directory = cluster.root / "empty"
-    cluster.start_manager(manager)
+    restore(unpack(cluster, archive_of(2, "rotated")))
     assert_rotated_state_is_whole(cluster)
