@@ -82,7 +82,7 @@ static bool returns_in_time(pthread_t thread)
 	return pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &until) == 0;
 }
 
-/* Takes ownership of the reader's path. */
+/* Takes ownership of the reader's path. `ret` is NULL for the root directory, which has no content. */
 static int read_in_thread(struct reader wanted, struct buffer *ret)
 {
 	struct reader *reader = xmemdup(&wanted, sizeof(wanted));
@@ -95,7 +95,7 @@ static int read_in_thread(struct reader wanted, struct buffer *ret)
 		return -ETIMEDOUT;
 	}
 	int result = reader->result;
-	if (reader->content.size > 0)
+	if (ret)
 		buffer_add(ret, reader->content.data, reader->content.size);
 	reader_free(reader);
 	return result;
