@@ -12,7 +12,8 @@ static void *allocate_block(long size)
 	return xrealloc(NULL, (size_t)size);
 }
 
-void *arena_take(struct arena *arena, size_t size)
+/* glibc's obstack macros align an address by adding it to NULL, which clang's sanitizer would report. */
+__attribute__((no_sanitize("pointer-overflow"))) void *arena_take(struct arena *arena, size_t size)
 {
 	/* An obstack counts in ints. */
 	must_have(size < INT32_MAX / 2 ? arena : NULL);
