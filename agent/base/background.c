@@ -49,11 +49,6 @@ bool background_has_returned(const struct background *background)
 	return background->has_returned;
 }
 
-static void on_closed(uv_handle_t *handle)
-{
-	free(handle);
-}
-
 int background_finish(struct background **background, struct error *err)
 {
 	struct background *finished = TAKE(*background);
@@ -61,6 +56,6 @@ int background_finish(struct background **background, struct error *err)
 		pthread_join(finished->thread, NULL);
 	if (finished->code < 0)
 		*err = finished->err;
-	uv_close((uv_handle_t *)&finished->waker, on_closed);
+	uv_close((uv_handle_t *)&finished->waker, free_handle);
 	return finished->code;
 }

@@ -5,8 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define NS_PER_SECOND UINT64_C(1000000000)
-#define NS_PER_MS UINT64_C(1000000)
+#include "proto/base/units.h"
 
 static inline uint64_t clock_ns(clockid_t clock)
 {

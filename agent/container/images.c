@@ -11,6 +11,7 @@
 #include "agent/launch/task_files.h"
 #include "proto/base/files.h"
 #include "proto/base/text.h"
+#include "proto/base/units.h"
 
 #define IMAGE_LINK "image"
 #define NAMES_DIRECTORY "names"
@@ -181,7 +182,7 @@ static uint64_t modified_ms(const char *directory, const char *name)
 	struct stat status;
 	if (stat(path, &status) < 0)
 		return 0;
-	return (uint64_t)status.st_mtim.tv_sec * 1000 + (uint64_t)status.st_mtim.tv_nsec / 1000000;
+	return (uint64_t)status.st_mtim.tv_sec * 1000 + (uint64_t)status.st_mtim.tv_nsec / NS_PER_MS;
 }
 
 static void list_complete(const char *data_dir, string_array *digests)

@@ -1,5 +1,4 @@
 /* The process that a container runs. Each setting comes from the service if it has one, and else from the image. */
-#include <ctype.h>
 #include <fcntl.h>
 #include <sys/resource.h>
 
@@ -7,8 +6,7 @@
 #include "agent/launch/environment.h"
 #include "proto/base/files.h"
 #include "proto/base/text.h"
-
-enum { NS_PER_MS = 1000000 };
+#include "proto/base/units.h"
 
 static void add_image_words(const json_t *list, size_t first, string_array *words)
 {
@@ -90,8 +88,7 @@ static json_t *limits_of(const struct container *container)
 	ARRAY_EACH(limit, &container->ulimits) {
 		limits_files |= text_equal(limit->name, "nofile");
 		AUTO_FREE char *type = xasprintf("RLIMIT_%s", limit->name);
-		for (char *at = type; *at; at++)
-			*at = (char)toupper((unsigned char)*at);
+		text_to_upper(type);
 		add_limit(list, type, limit->soft, limit->hard);
 	}
 	/* Images count on Docker's high limit, where systemd gives a service a soft limit of 1024. */

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "agent/base/clocks.h"
 #include "agent/exec/exec.h"
 #include "agent/launch/task_files.h"
 #include "proto/base/log.h"
@@ -25,11 +26,8 @@ struct checker {
 
 static bool is_in_start_period(const struct local_task *task)
 {
-	struct timespec now;
-	clock_gettime(CLOCK_BOOTTIME, &now);
-	uint64_t now_ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-	uint64_t started_ms = task->shim.task.start_time * 1000 / (uint64_t)sysconf(_SC_CLK_TCK);
-	return task->status.state == TASK_STARTING && now_ms < started_ms + task->check->start_period_ms;
+	uint64_t ends_ms = ticks_to_ns(task->shim.task.start_time) / NS_PER_MS + task->check->start_period_ms;
+	return task->status.state == TASK_STARTING && clock_ns(CLOCK_BOOTTIME) / NS_PER_MS < ends_ms;
 }
 
 static void schedule(struct local_task *task)

@@ -1,7 +1,5 @@
 #include "agent/launch/environment.h"
 
-#include <ctype.h>
-
 #include "proto/base/id.h"
 #include "proto/base/text.h"
 
@@ -11,8 +9,7 @@ static void add_resource_variables(label_array *variables, const struct task_lau
 	ARRAY_EACH(resource, &task->spec.generic_resources) {
 		AUTO_FREE char *name = xasprintf("DOCKER_RESOURCE_%s", resource->kind);
 		AUTO_FREE char *count = xasprintf("%u", resource->count);
-		for (char *at = name; *at; at++)
-			*at = (char)toupper((unsigned char)*at);
+		text_to_upper(name);
 		labels_set(variables, name, text_or(labels_get(&task->held.named_resources, resource->kind), count));
 	}
 }

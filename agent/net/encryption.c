@@ -25,8 +25,8 @@ int encryption_probe(struct error *err)
 /* WireGuard binds its port on every address, so agents that share a loopback each need their own. */
 static uint16_t port_of(const struct endpoint *router)
 {
-	bool is_on_loopback = router->host >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-	return is_on_loopback ? (uint16_t)(FIRST_LOOPBACK_PORT + router->node % LOOPBACK_PORTS) : WIREGUARD_PORT;
+	return ipv4_is_loopback(router->host) ? (uint16_t)(FIRST_LOOPBACK_PORT + router->node % LOOPBACK_PORTS)
+					      : WIREGUARD_PORT;
 }
 
 static bool is_peer(const struct encryption *encryption, const struct endpoint *endpoint)
@@ -66,11 +66,6 @@ static void schedule_key(struct encryption *encryption)
 	encryption->key_due_ms = clock_monotonic_ms() + LEAST_KEY_DELAY_MS + id_random() % KEY_DELAY_SPREAD_MS;
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 /* Removes the peers that are no longer wanted, and schedules our key if the kernel has another. */
 static void review_peers(struct encryption *encryption)
 {
@@ -81,9 +76,9 @@ static void review_peers(struct encryption *encryption)
 	TABLE_EACH(known, encryption->state->endpoints)
 		if (is_peer(encryption, &known->endpoint))
 			ARRAY_PUSH(&wanted, known->endpoint.network_key);
-	ARRAY_SORT(&wanted, compare_keys);
+	ARRAY_SORT(&wanted, compare_texts);
 	ARRAY_EACH(peer, &present.peers)
-		if (wanted.count == 0 || !bsearch(peer, wanted.items, wanted.count, sizeof(*peer), compare_keys))
+		if (wanted.count == 0 || !bsearch(peer, wanted.items, wanted.count, sizeof(*peer), compare_texts))
 			wireguard_remove_peer(&encryption->wireguard, *peer);
 }
 

@@ -7,6 +7,7 @@
 #include "agent/net/namespace.h"
 #include "agent/net/netfilter.h"
 #include "proto/base/files.h"
+#include "proto/base/id.h"
 #include "proto/base/log.h"
 #include "proto/base/text.h"
 
@@ -55,7 +56,7 @@ static bool host_forwards(void)
 /* Names this boot and this namespace. The sysctl lasts no longer than they do. */
 static char *lifetime_text(void)
 {
-	AUTO_FREE char *boot = file_read_trimmed("/proc/sys/kernel/random/boot_id");
+	AUTO_FREE char *boot = file_read_trimmed(BOOT_ID_FILE);
 	struct stat namespace = { 0 };
 	stat("/proc/thread-self/ns/net", &namespace);
 	return xasprintf("%s %ju", text_or(boot, "-"), (uintmax_t) namespace.st_ino);

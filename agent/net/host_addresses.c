@@ -3,6 +3,8 @@
 #include <ifaddrs.h>
 #include <netinet/in.h>
 
+#include "proto/model/network.h"
+
 static uint32_t ipv4_of(const struct sockaddr *address)
 {
 	return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr);
@@ -15,7 +17,7 @@ static const struct in6_addr *ipv6_of(const struct sockaddr *address)
 
 static bool is_always_local(uint32_t address)
 {
-	return address == INADDR_ANY || address >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+	return address == INADDR_ANY || ipv4_is_loopback(address);
 }
 
 void host_addresses_list(id_array *ret)

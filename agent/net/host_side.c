@@ -38,7 +38,7 @@ void host_side_open(struct host_side *host, uv_loop_t *loop, const char *directo
 	*host = (struct host_side){ .loop = loop, .directory = directory };
 	open_ports_init(&host->ports, loop, directory);
 	uint32_t own;
-	if (ipv4_parse(address, &own) && own >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET)
+	if (ipv4_parse(address, &own) && ipv4_is_loopback(own))
 		host->ports.only_address = own;
 }
 

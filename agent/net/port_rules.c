@@ -91,11 +91,6 @@ static void delete_unused_chains(struct port_index *index, struct buffer *out)
 	}
 }
 
-static int compare_choices(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* Takes one `choice` out of a sorted list in which it may repeat, by marking its place in `is_taken`. */
 static bool take(const id_array *sorted, bool *is_taken, uint64_t choice)
 {
@@ -246,8 +241,8 @@ static void choose(const struct net_state *state, const struct known_port *port,
 	if (ret->is_ingress && ret->local_choices.count == 0)
 		ARRAY_EACH(choice, &draining)
 			ARRAY_PUSH(&ret->local_choices, *choice);
-	ARRAY_SORT(&ret->choices, compare_choices);
-	ARRAY_SORT(&ret->local_choices, compare_choices);
+	ARRAY_SORT(&ret->choices, id_compare);
+	ARRAY_SORT(&ret->local_choices, id_compare);
 }
 
 /* With no backend, conntrack records the router's own addresses as the ones that answer. */

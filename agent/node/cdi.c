@@ -6,11 +6,6 @@
 #include "proto/base/files.h"
 #include "proto/base/text.h"
 
-static int compare_paths(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static void list_files(const struct cdi *cdi, string_array *ret)
 {
 	static char *usual[] = { "/etc/cdi", "/var/run/cdi" };
@@ -19,7 +14,7 @@ static void list_files(const struct cdi *cdi, string_array *ret)
 	ARRAY_EACH(directory, &directories) {
 		AUTO(string_array_clear) string_array names = { 0 };
 		directory_list(*directory, &names);
-		ARRAY_SORT(&names, compare_paths);
+		ARRAY_SORT(&names, compare_texts);
 		ARRAY_EACH(name, &names) {
 			const char *extension = strrchr(*name, '.');
 			AUTO_FREE char *path = xasprintf("%s/%s", *directory, *name);

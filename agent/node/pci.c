@@ -151,8 +151,7 @@ static int parse_match(const char *text, struct match *ret, struct error *err)
 			"expected a PCI address such as 0000:3b:00.1, VENDOR:DEVICE such as 8086:154c, or vfs:ADDRESS");
 	ret->kind = of_function ? MATCH_FUNCTIONS_OF : is_address ? MATCH_ADDRESS : MATCH_ID;
 	snprintf(ret->value.text, sizeof(ret->value.text), "%s%s", is_short ? "0000:" : "", value);
-	for (char *at = ret->value.text; *at; at++)
-		*at = (char)tolower((unsigned char)*at);
+	text_to_lower(ret->value.text);
 	return 0;
 }
 

@@ -37,16 +37,11 @@ struct log_follower *log_follower_new(uv_loop_t *loop, const char *directory)
 	return follower;
 }
 
-static void on_closed(uv_handle_t *handle)
-{
-	free(handle);
-}
-
 void log_follower_free(struct log_follower *follower)
 {
 	schema_clear(&log_chunk_schema, &follower->chunk);
 	log_joiner_clear(&follower->joiner);
-	uv_close((uv_handle_t *)&follower->watcher, on_closed);
+	uv_close((uv_handle_t *)&follower->watcher, free_handle);
 }
 
 bool log_follower_has_news(const struct log_follower *follower)

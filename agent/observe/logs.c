@@ -63,7 +63,7 @@ static struct position before_last_lines(const char *directory, uint32_t first, 
 
 static uint64_t stamp_ms(const void *line)
 {
-	return strtoull(line, NULL, 10) / 1000000;
+	return strtoull(line, NULL, 10) / NS_PER_MS;
 }
 
 /* Searches from the newest file backwards, since most readers want recent lines. */

@@ -55,7 +55,7 @@ int runner_open(struct runner *runner, struct error *err)
 	runner->groups_have_changed = true;
 	reservations_open(runner);
 	runner->shim_program = program_beside_us(SHIM_PROGRAM);
-	runner->boot_id = file_read_trimmed("/proc/sys/kernel/random/boot_id");
+	runner->boot_id = file_read_trimmed(BOOT_ID_FILE);
 	if (!file_exists(runner->shim_program))
 		return error_set(err, -ENOENT, "%s is missing; it belongs beside paddock", runner->shim_program);
 	SCOPED(agent_records, loaded);

@@ -4,10 +4,9 @@
 
 #include "proto/base/files.h"
 #include "proto/base/formats.h"
+#include "proto/base/id.h"
 #include "proto/base/text.h"
 #include "proto/schema/record_file.h"
-
-#define BOOT_ID "/proc/sys/kernel/random/boot_id"
 
 static const struct enum_name affinity_kind_names[] = {
 	{ AFFINITY_CPUSET, "cpuset" },       { AFFINITY_EXCLUSIVE, "exclusive" }, { AFFINITY_MASK, "mask" },
@@ -53,7 +52,7 @@ void tuning_record_clear(struct tuning_record *record)
 int tuning_record_load(const char *data_dir, struct tuning_record *ret, struct error *err)
 {
 	AUTO_FREE char *path = xasprintf("%s/tuning", data_dir);
-	AUTO_FREE char *boot_id = file_read_trimmed(BOOT_ID);
+	AUTO_FREE char *boot_id = file_read_trimmed(BOOT_ID_FILE);
 	int r = record_file_load(path, TUNING_FORMAT, &tuning_record_schema, ret, err);
 	if (r == -EBADMSG) {
 		struct error damage = *err;
@@ -73,6 +72,6 @@ int tuning_record_save(const char *data_dir, struct tuning_record *record, struc
 	if (text_is_empty(record->cpus))
 		return unlink(path) < 0 && errno != ENOENT ? error_errno(err, "cannot remove %s", path) : 0;
 	if (!record->boot_id)
-		record->boot_id = file_read_trimmed(BOOT_ID);
+		record->boot_id = file_read_trimmed(BOOT_ID_FILE);
 	return record_file_save(path, TUNING_FORMAT, &tuning_record_schema, record, err);
 }

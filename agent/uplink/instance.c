@@ -53,7 +53,7 @@ int instance_open(struct instance *ret, const char *data_dir, struct error *err)
 	struct stat directory;
 	if (stat(data_dir, &directory) < 0)
 		return error_errno(err, "cannot use %s", data_dir);
-	AUTO_FREE char *boot = file_read_trimmed("/proc/sys/kernel/random/boot_id");
+	AUTO_FREE char *boot = file_read_trimmed(BOOT_ID_FILE);
 	snprintf(ret->boot, sizeof(ret->boot), "%s", text_or(boot, "unknown"));
 	ret->id = make_id(ret->boot, &directory);
 	AUTO_FREE char *path = xasprintf("%s/" INSTANCE_FILE, data_dir);

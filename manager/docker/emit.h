@@ -6,11 +6,8 @@
 
 #include <jansson.h>
 
+#include "proto/base/units.h"
 #include "proto/model/object.h"
-
-/* Docker gives durations, and some times, in nanoseconds. */
-#define NS_PER_MS UINT64_C(1000000)
-#define NS_PER_SECOND UINT64_C(1000000000)
 
 void emit_object(struct buffer *out, const char *key);
 void emit_object_end(struct buffer *out);

@@ -5,11 +5,6 @@
 #include "manager/docker/server.h"
 #include "proto/wire/address.h"
 
-static void free_handle(uv_handle_t *handle)
-{
-	free(handle);
-}
-
 /* libuv does the accepting, since it copes with running out of descriptors. It closes its own, so we keep a copy. */
 static void on_connection(uv_stream_t *listener, int status)
 {

@@ -5,6 +5,9 @@
 
 #include "proto/base/clock.h"
 
+/* The kernel's id of this boot. */
+#define BOOT_ID_FILE "/proc/sys/kernel/random/boot_id"
+
 uint64_t id_random(void);
 /* Returns the next id of a repeatable sequence, so that deterministic code can make ids from a seed. */
 uint64_t id_next(uint64_t *seed);

@@ -64,6 +64,11 @@ void free_pointed_to(void *pointer_to_pointer)
 	free(*(void **)pointer_to_pointer);
 }
 
+void free_handle(struct uv_handle_s *handle)
+{
+	free(handle);
+}
+
 void close_pointed_to(int *fd)
 {
 	if (*fd >= 0)
@@ -127,14 +132,14 @@ bool id_array_has(const id_array *ids, uint64_t id)
 	return false;
 }
 
-static int compare_ids(const void *a, const void *b)
+int id_compare(const void *a, const void *b)
 {
 	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 void id_array_make_set(id_array *ids)
 {
-	ARRAY_SORT(ids, compare_ids);
+	ARRAY_SORT(ids, id_compare);
 	size_t kept = 0;
 	ARRAY_EACH(id, ids)
 		if (kept == 0 || ids->items[kept - 1] != *id)
@@ -144,5 +149,5 @@ void id_array_make_set(id_array *ids)
 
 bool id_set_has(const id_array *sorted, uint64_t id)
 {
-	return sorted->count > 0 && bsearch(&id, sorted->items, sorted->count, sizeof(id), compare_ids);
+	return sorted->count > 0 && bsearch(&id, sorted->items, sorted->count, sizeof(id), id_compare);
 }

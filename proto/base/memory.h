@@ -45,6 +45,9 @@ void *must_have(void *allocated) NEVER_NULL;
 
 void free_pointed_to(void *pointer_to_pointer);
 void close_pointed_to(int *fd);
+/* A callback for uv_close, for a handle that is at the start of its allocation. */
+struct uv_handle_s;
+void free_handle(struct uv_handle_s *handle);
 
 /* A growable array. Its capacity follows from its count, so that field tables can describe it. Zeroed, it is empty. */
 #define ARRAY(type)                                                                                                    \
@@ -78,6 +81,8 @@ void array_sort(void *array, size_t item_size, int (*compare)(const void *, cons
 void array_clear(void *array);
 void string_array_clear(string_array *strings);
 bool id_array_has(const id_array *ids, uint64_t id);
+/* Orders the items of an id_array. */
+int id_compare(const void *a, const void *b);
 /* Sorts the ids and drops repeats, as `id_set_has` requires. */
 void id_array_make_set(id_array *ids);
 bool id_set_has(const id_array *sorted, uint64_t id);

@@ -58,6 +58,11 @@ bool text_listed(const string_array *list, const char *text)
 	return false;
 }
 
+int compare_texts(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
 const char *plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";
@@ -188,4 +193,11 @@ void text_to_lower(char *text)
 	for (; *text; text++)
 		if (*text >= 'A' && *text <= 'Z')
 			*text += 'a' - 'A';
+}
+
+void text_to_upper(char *text)
+{
+	for (; *text; text++)
+		if (*text >= 'a' && *text <= 'z')
+			*text -= 'a' - 'A';
 }

@@ -17,6 +17,8 @@ char *text_trimmed(const char *text, size_t length);
 /* Appends the parts of `text` between any of `separators`, leaving out empty ones. */
 void text_split(const char *text, const char *separators, string_array *parts);
 bool text_listed(const string_array *list, const char *text);
+/* Orders the items of a string_array, for sorting and searching. */
+int compare_texts(const void *a, const void *b);
 const char *plural(uint64_t count);
 /* Cuts UTF-8 text down to `most` bytes, in place, and marks the cut. Returns it. */
 char *text_shorten(char *text, size_t most);
@@ -36,5 +38,6 @@ struct suggestion {
 };
 void suggestion_offer(struct suggestion *suggestion, const char *candidate);
 bool suggestion_is_close(const struct suggestion *suggestion);
-/* Changes only the letters of ASCII. */
+/* These change only the letters of ASCII. */
 void text_to_lower(char *text);
+void text_to_upper(char *text);

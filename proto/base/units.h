@@ -7,6 +7,8 @@
 #include "proto/base/error.h"
 
 #define NANO_PER_CPU UINT64_C(1000000000)
+#define NS_PER_SECOND UINT64_C(1000000000)
+#define NS_PER_MS UINT64_C(1000000)
 #define KIB UINT64_C(1024)
 #define MIB (KIB * KIB)
 

@@ -83,11 +83,6 @@ static void on_readable(uv_poll_t *poll, int status, int events)
 	run(poll->data);
 }
 
-static void free_handle(uv_handle_t *handle)
-{
-	free(handle);
-}
-
 static void on_hangup(uv_poll_t *poll, int status, int events)
 {
 	http_disconnect(poll->data);

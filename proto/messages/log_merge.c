@@ -1,10 +1,11 @@
 #include "proto/messages/log_merge.h"
 
 #include "proto/base/table.h"
+#include "proto/base/units.h"
 #include "proto/messages/log_lines.h"
 
 /* LINE_OVERHEAD is counted for each line, so that a page of short lines is no more work than one of long lines. */
-enum { MOST_OUTSTANDING = 16, LINE_OVERHEAD = 64, NS_PER_MS = 1000000 };
+enum { MOST_OUTSTANDING = 16, LINE_OVERHEAD = 64 };
 
 /* One task's log. `position` is kept true after every line, so the lines that are held can be dropped at any time. */
 struct source {

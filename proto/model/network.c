@@ -98,6 +98,11 @@ bool ipv4_parse(const char *text, uint32_t *ret)
 	return true;
 }
 
+bool ipv4_is_loopback(uint32_t address)
+{
+	return address >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
 struct short_text ipv4_text(uint32_t address)
 {
 	struct short_text out;

@@ -82,6 +82,7 @@ extern const struct schema network_schema, attachment_schema, networking_schema,
 
 bool ipv4_parse(const char *text, uint32_t *ret);
 struct short_text ipv4_text(uint32_t address);
+bool ipv4_is_loopback(uint32_t address);
 
 /* Also refuses a subnet that is too large, too small or reserved. */
 int subnet_parse(const char *text, struct subnet *ret, struct error *err);

@@ -42,11 +42,6 @@ void add_strings(json_t *list, string_array *strings)
 		ARRAY_PUSH(strings, xstrdup(json_string_value(json_array_get(list, i))));
 }
 
-int compare_texts(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 void add_pairs(json_t *object, label_array *pairs)
 {
 	const char *key;

@@ -20,8 +20,6 @@ uint32_t count_at(json_t *json, const char *path);
 void choice_at(json_t *json, const char *path, const struct enum_name *names, int *ret);
 void add_strings(json_t *list, string_array *strings);
 void add_pairs(json_t *object, label_array *pairs);
-/* For sorting a string_array. */
-int compare_texts(const void *a, const void *b);
 
 /* Sets the error, or adds a warning, with the file and line of one of the service's keys. The first returns -EINVAL. */
 int source_refuse(const struct service_source *source, const char *key, const char *sentence, struct error *err);

@@ -1,6 +1,5 @@
 #include "agent/container/pull/skopeo.h"
 
-#include <arpa/inet.h>
 #include <sys/stat.h>
 
 #include "agent/base/programs.h"
@@ -8,6 +7,7 @@
 #include "proto/base/files.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "proto/model/network.h"
 
 /* A file shows no progress while skopeo decompresses or searches it, so it gets one long deadline. */
 enum { DEFAULT_TIMEOUT_MS = 60 * 1000, FILE_TIMEOUT_MS = 3600 * 1000 };
@@ -29,10 +29,9 @@ void skopeo_set_timeout(uint64_t ms)
 static bool is_on_loopback(const char *image)
 {
 	AUTO_FREE char *host = xstrndup(image, strcspn(image, ":/"));
-	struct in_addr address;
-	return strchr(image, '/') &&
-	       (text_equal(host, "localhost") || text_after(image, "[::1]") ||
-		(inet_pton(AF_INET, host, &address) == 1 && ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET));
+	uint32_t address;
+	return strchr(image, '/') && (text_equal(host, "localhost") || text_after(image, "[::1]") ||
+				      (ipv4_parse(host, &address) && ipv4_is_loopback(address)));
 }
 
 /* Returns the image's name as skopeo takes it. An image in a file cannot be selected by digest. */

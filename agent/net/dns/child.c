@@ -211,11 +211,6 @@ pid_t dns_child_pid(const struct dns_child *child)
 	return child ? child->pid : 0;
 }
 
-static void on_closed(uv_handle_t *handle)
-{
-	free(handle);
-}
-
 void dns_child_leave_running(struct dns_child *child)
 {
 	if (!child)
@@ -223,7 +218,7 @@ void dns_child_leave_running(struct dns_child *child)
 	while (child->queue)
 		drop_first(child);
 	free(child->data_dir);
-	uv_close((uv_handle_t *)&child->poll, on_closed);
+	uv_close((uv_handle_t *)&child->poll, free_handle);
 	close(child->feed);
 }
 

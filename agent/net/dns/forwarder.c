@@ -31,11 +31,6 @@ struct lookup {
 	struct lookup *prev, *next, *prev_waiting, *next_waiting;
 };
 
-static void free_handle(uv_handle_t *handle)
-{
-	free(handle);
-}
-
 static uint32_t ipv4_of(const union socket_address *server)
 {
 	return server->any.sa_family == AF_INET ? ntohl(server->v4.sin_addr.s_addr) : 0;
@@ -44,7 +39,7 @@ static uint32_t ipv4_of(const union socket_address *server)
 static bool is_inside(const struct task_network *network, const union socket_address *server)
 {
 	uint32_t address = ipv4_of(server);
-	return address >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET || attachments_cover(network, address);
+	return ipv4_is_loopback(address) || attachments_cover(network, address);
 }
 
 /* Our own addresses are left out, since a query sent there would come straight back. */

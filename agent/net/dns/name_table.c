@@ -1,7 +1,5 @@
 #include "agent/net/dns/name_table.h"
 
-#include <ctype.h>
-
 #include "agent/net/standing.h"
 #include "proto/base/id.h"
 #include "proto/base/text.h"
@@ -34,8 +32,7 @@ struct known_name {
 static char *name_key(uint64_t network, const char *name)
 {
 	char *key = xasprintf("%s %s", id_text(network).text, name);
-	for (char *at = key; *at; at++)
-		*at = (char)tolower((unsigned char)*at);
+	text_to_lower(key);
 	return key;
 }
 

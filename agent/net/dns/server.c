@@ -228,11 +228,6 @@ static void listener_update(struct listener *listener)
 		      is_stream ? on_connections : on_datagrams);
 }
 
-static void free_handle(uv_handle_t *handle)
-{
-	free(handle);
-}
-
 static void listener_close(struct listener *listener)
 {
 	if (!listener)

@@ -2,7 +2,6 @@
  * Writes the members of ContainerSpec. What the advertised API lacks is left out, such as a volume's subpath: clients
  * would drop it from a spec that they post back, and so seem to remove it.
  */
-#include <ctype.h>
 
 #include "manager/docker/emit.h"
 #include "manager/docker/spec/members.h"
@@ -278,8 +277,7 @@ static void emit_capabilities(struct buffer *out, const char *key, const string_
 	ARRAY_EACH(name, names) {
 		bool is_whole = strncasecmp(*name, "CAP_", 4) == 0 || strcasecmp(*name, "ALL") == 0;
 		char *text = xasprintf("%s%s", is_whole ? "" : "CAP_", *name);
-		for (char *at = text; *at; at++)
-			*at = (char)toupper((unsigned char)*at);
+		text_to_upper(text);
 		ARRAY_PUSH(&spelt, text);
 	}
 	emit_strings_if_any(out, key, &spelt);

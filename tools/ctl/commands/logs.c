@@ -12,7 +12,7 @@
 #include "tools/ctl/flags/since.h"
 #include "tools/ctl/output/output.h"
 
-enum { FOLLOW_EVERY_MS = 200, NS_PER_MS = 1000000 };
+enum { FOLLOW_EVERY_MS = 200 };
 /* More than a node keeps of a log. Only a task that is followed, and never ends its line, reaches it. */
 #define LONGEST_LINE (16 * MIB)
 
