@@ -83,11 +83,6 @@ static int watch_deadline(void *data, struct error *err)
 			 deadline->timeout_ms / 1000);
 }
 
-int program_run(const char *const *arguments, struct bytes input, struct buffer *output, struct error *err)
-{
-	return program_run_within(-1, arguments, input, output, err);
-}
-
 int program_run_within(int timeout_ms, const char *const *arguments, struct bytes input, struct buffer *output,
 		       struct error *err)
 {

@@ -11,9 +11,8 @@ char *program_find(const char *name);
 /*
  * Runs a program and blocks until it exits, so run a slow one from a job. `input` is its standard input, and `output`
  * may be NULL. On failure, `err` holds the program's own error message. The program is killed if the agent dies.
+ * It is also killed after `timeout_ms`, unless that is negative, and the result is then -ETIMEDOUT.
  */
-int program_run(const char *const *arguments, struct bytes input, struct buffer *output, struct error *err);
-/* The same, but kills the program and returns -ETIMEDOUT after `timeout_ms`, unless that is negative. */
 int program_run_within(int timeout_ms, const char *const *arguments, struct bytes input, struct buffer *output,
 		       struct error *err);
 /* Is called ten times a second while a program runs. A result below 0 kills the program, and is passed on. */

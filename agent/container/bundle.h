@@ -34,6 +34,8 @@ int bundle_find_account(struct bundle *bundle, struct error *err);
 /* Looks USER[:GROUP] and further groups up beneath the root of a running container (users.c). */
 int container_find_account(int root, const char *user, const string_array *group_add, struct account *ret,
 			   struct error *err);
+/* Returns the "user" of an OCI process (users.c). */
+json_t *account_to_json(const struct account *account);
 /* Adds the command, environment, user and rlimits (process.c). */
 int bundle_add_process(struct bundle *bundle, struct error *err);
 /* Returns the service's health check completed from the image's, or NULL if there is none (process.c). */
@@ -65,5 +67,5 @@ int bundle_add_seccomp(struct bundle *bundle, const json_t *capabilities, struct
 json_t *json_words(const char *text);
 /* Appends the strings to a JSON array, and returns it. */
 json_t *json_add_strings(json_t *list, const string_array *strings);
-/* Says which volumes the container mounts from a server. Returns NULL if there are none. */
+/* Says which volumes the container mounts from a server, or returns NULL if there are none (volume_mounts.c). */
 char *mounting_message(const struct container *container);

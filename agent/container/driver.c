@@ -100,10 +100,7 @@ static void prepare(struct preparation *preparation)
 static void collect(const char *data_dir, struct job **jobs, const string_array *used)
 {
 	images_collect(data_dir, *jobs, used);
-	AUTO_FREE char *trash = xasprintf("%s/" TRASH_DIRECTORY, data_dir);
-	AUTO(string_array_clear) string_array names = { 0 };
-	directory_list(trash, &names);
-	if (names.count > 0)
+	if (!trash_is_empty(data_dir))
 		job_await(jobs, &(struct job){ .key = "trash", .work = trash_empty, .data_dir = (char *)data_dir });
 }
 

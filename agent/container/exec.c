@@ -26,12 +26,7 @@ static int set_user(json_t *process, const struct exec_launch *exec, struct erro
 	if (container_find_account(root, exec->overrides->user, &exec->context->group_add, &account, err) < 0 ||
 	    container_find_account(root, tasks_uid, &(string_array){ 0 }, &tasks, err) < 0)
 		return -ENOENT;
-	json_t *groups = json_array();
-	ARRAY_EACH(group, &account.groups)
-		json_array_append_new(groups, json_integer(*group));
-	json_object_set_new(process, "user",
-			    json_pack("{s:I,s:I,s:o}", "uid", (json_int_t)account.uid, "gid", (json_int_t)account.gid,
-				      "additionalGids", groups));
+	json_object_set_new(process, "user", account_to_json(&account));
 	process_set_variable(process, "HOME", account.home, tasks.home);
 	json_t *sets = json_object_get(process, "capabilities");
 	json_auto_t *held = account.uid == 0 ? json_incref(json_object_get(sets, "bounding")) : json_array();
@@ -43,10 +38,7 @@ static int set_user(json_t *process, const struct exec_launch *exec, struct erro
 static int complete_process(json_t *process, const struct exec_launch *exec, struct error *err)
 {
 	const struct exec_overrides *overrides = exec->overrides;
-	json_t *arguments = json_array();
-	ARRAY_EACH(word, exec->command)
-		json_array_append_new(arguments, json_string(*word));
-	if (json_object_set_new(process, "args", arguments) < 0)
+	if (json_object_set_new(process, "args", json_add_strings(json_array(), exec->command)) < 0)
 		return error_set(err, -EIO, "its directory on the node is damaged");
 	json_object_del(process, "consoleSize");
 	json_object_set_new(process, "terminal", json_boolean(exec->terminal));

@@ -90,14 +90,6 @@ static bool has_expired(const char *all, const struct unused *image)
 	return image->idle_s > KEPT_UNUSED_S && (image->idle_s > KEPT_SCHEDULED_S || !file_exists(mark));
 }
 
-static bool trash_is_empty(const char *data_dir)
-{
-	AUTO_FREE char *trash = xasprintf("%s/" TRASH_DIRECTORY, data_dir);
-	AUTO(string_array_clear) string_array names = { 0 };
-	directory_list(trash, &names);
-	return names.count == 0;
-}
-
 /* Returns how many of the unused images are to go for the sake of room, and releases the pulls that wait for it. */
 static size_t count_in_the_way(const char *data_dir, struct job *jobs, const unused_array *unused)
 {

@@ -134,8 +134,7 @@ static int add_asked(struct bundle *bundle, const struct container_mount *mount,
 		return add_volume(bundle, mount, err);
 	json_t *options = bundle_add_mount(bundle, "tmpfs", "tmpfs", mount->target,
 					   mount->read_only ? "nosuid noexec nodev ro" : "nosuid noexec nodev");
-	ARRAY_EACH(option, &mount->options)
-		json_array_append_new(options, json_string(*option));
+	json_add_strings(options, &mount->options);
 	add_tmpfs_mode(bundle, mount, options);
 	return 0;
 }

@@ -100,16 +100,12 @@ static json_t *limits_of(const struct container *container)
 
 int bundle_add_process(struct bundle *bundle, struct error *err)
 {
-	json_t *groups = json_array();
-	ARRAY_EACH(group, &bundle->account.groups)
-		json_array_append_new(groups, json_integer(*group));
 	const char *directory =
 		text_or(bundle->spec->working_dir, text_or(member_text(bundle->of_image, "WorkingDir"), "/"));
 	json_object_update_new(bundle->process,
-			       json_pack("{s:{s:I,s:I,s:o},s:s+,s:o,s:o}", "user", "uid",
-					 (json_int_t)bundle->account.uid, "gid", (json_int_t)bundle->account.gid,
-					 "additionalGids", groups, "cwd", directory[0] == '/' ? "" : "/", directory,
-					 "env", environment_of(bundle), "rlimits", limits_of(bundle->container)));
+			       json_pack("{s:o,s:s+,s:o,s:o}", "user", account_to_json(&bundle->account), "cwd",
+					 directory[0] == '/' ? "" : "/", directory, "env", environment_of(bundle),
+					 "rlimits", limits_of(bundle->container)));
 	json_object_set_new(bundle->process, "terminal", json_boolean(bundle->container->tty));
 	const struct task_streams *streams = bundle->launch->streams;
 	if (streams && streams->terminal && streams->rows > 0)

@@ -37,6 +37,14 @@ int trash_put(const char *data_dir, const char *path, struct error *err)
 	return rename(path, place) < 0 ? error_errno(err, "cannot remove %s", path) : 0;
 }
 
+bool trash_is_empty(const char *data_dir)
+{
+	AUTO_FREE char *trash = xasprintf("%s/" TRASH_DIRECTORY, data_dir);
+	AUTO(string_array_clear) string_array names = { 0 };
+	directory_list(trash, &names);
+	return names.count == 0;
+}
+
 int trash_empty(struct job *job)
 {
 	AUTO_FREE char *trash = xasprintf("%s/" TRASH_DIRECTORY, job->data_dir);

@@ -14,5 +14,6 @@ int scratch_make(const char *data_dir, char **ret, struct error *err);
 int scratch_publish(const char *scratch, const char *path, struct error *err);
 /* Moves `path` into the trash. It is no error if `path` does not exist. */
 int trash_put(const char *data_dir, const char *path, struct error *err);
+bool trash_is_empty(const char *data_dir);
 /* Deletes what is in the trash. It runs as a job. */
 int trash_empty(struct job *job);

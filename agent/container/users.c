@@ -91,3 +91,12 @@ int bundle_find_account(struct bundle *bundle, struct error *err)
 	const char *user = text_or(bundle->spec->user, text_or(member_text(bundle->of_image, "User"), "0"));
 	return container_find_account(bundle->image_root, user, &bundle->container->group_add, &bundle->account, err);
 }
+
+json_t *account_to_json(const struct account *account)
+{
+	json_t *groups = json_array();
+	ARRAY_EACH(group, &account->groups)
+		json_array_append_new(groups, json_integer(*group));
+	return json_pack("{s:I,s:I,s:o}", "uid", (json_int_t)account->uid, "gid", (json_int_t)account->gid,
+			 "additionalGids", groups);
+}

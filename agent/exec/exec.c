@@ -68,7 +68,7 @@ static void on_shim_gone(uv_poll_t *poll, int status, int events)
 	struct exec *exec = poll->data;
 	int ending = 0;
 	waitpid(exec->shim, &ending, 0);
-	exec->exit_code = WIFEXITED(ending) ? WEXITSTATUS(ending) : 128 + WTERMSIG(ending);
+	exec->exit_code = exit_code_of(ending);
 	watch_stop(&exec->shim_watch);
 	exec_kill(exec);
 	id_array *exec_shims = &TAKE(exec->task)->exec_shims;

@@ -27,7 +27,7 @@ struct exec_command {
 
 int exec_start(struct runner *runner, struct local_task *task, const struct exec_command *wanted, struct exec **ret,
 	       struct error *err);
-/* An exec has ended only when every process that it started is gone. */
+/* Whether its shim has exited. In a container, what the command left in the background may still run. */
 bool exec_has_ended(const struct exec *exec);
 void exec_kill(struct exec *exec);
 /* Kills the exec, frees it once it has ended, and sets `*exec` to NULL. Does nothing if that is NULL already. */

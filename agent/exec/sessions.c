@@ -12,7 +12,7 @@
 #include "proto/base/clock.h"
 #include "proto/messages/exec.h"
 
-enum { MOST_SESSIONS = 256, STEP_MS = 250, EXIT_CANNOT_RUN = 127 };
+enum { MOST_SESSIONS = 256, STEP_MS = 250 };
 
 struct channel {
 	struct watch *watch; /* NULL once the stream is closed */
@@ -271,7 +271,7 @@ static void describe_end(const struct local_task *task, struct exec_reply *reply
 		reply->message = "the task was stopped before it finished; `ctl cluster events` says why";
 		return;
 	}
-	reply->exit_code = task->shim.phase == SHIM_NOT_STARTED ? EXIT_CANNOT_RUN : ending->exit_code;
+	reply->exit_code = task->shim.phase == SHIM_NOT_STARTED ? EXIT_NOT_STARTED : ending->exit_code;
 	if (ending->exit_code == NO_EXIT_CODE || ending->reason != REASON_NONE)
 		reply->message = ending->message;
 }

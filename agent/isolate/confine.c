@@ -75,7 +75,7 @@ static void add_swap(struct controls *controls, const struct task_size *size)
 	bool is_moot = bytes == NO_LIMIT || (sysinfo(&machine) == 0 && machine.totalswap == 0);
 	if (controls->is_v2 && bytes != NO_LIMIT)
 		bytes -= MIN(bytes, size->limits.memory_bytes);
-	/* Tasks with a memory limit alone have always run on such kernels, so only `memswap_limit` insists. */
+	/* A memory limit alone works on such a kernel, so only `memswap_limit` needs the file. */
 	add(controls, V1_MEMORY, controls->is_v2 ? "memory.swap.max" : "memory.memsw.limit_in_bytes",
 	    limit_text(controls, bytes))
 		->may_be_missing = is_moot || size->memswap_bytes == 0;

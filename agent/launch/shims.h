@@ -37,7 +37,7 @@ struct shim_call {
 };
 int shim_spawn(const struct shim_call *call, pid_t *ret, struct error *err);
 
-/* A shim may spend half as much again as its task's CPU limit on the output. This is that, as ARG_LOG_CPU. */
+/* Returns the value of ARG_LOG_CPU: a shim may spend half of its task's CPU limit on the output. */
 int shim_log_cpu(uint64_t limit_nano_cpus);
 /* Tells a running shim of a new limit. */
 void shim_set_log_cpu(int pidfd, uint64_t limit_nano_cpus);

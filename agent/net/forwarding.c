@@ -37,18 +37,13 @@ static void list_links(string_array *ret)
 	directory_list("/proc/sys/net/ipv4/conf", ret);
 }
 
-static bool has_prefix(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 /* A host can be a router by the settings of single links, with ip_forward off. */
 static bool host_forwards(void)
 {
 	AUTO(string_array_clear) string_array links = { 0 };
 	list_links(&links);
 	ARRAY_EACH(link, &links)
-		if (!has_prefix(*link, HOST_LINK_PREFIX) && is_on_for_link(*link, "forwarding"))
+		if (!text_after(*link, HOST_LINK_PREFIX) && is_on_for_link(*link, "forwarding"))
 			return true;
 	return false;
 }
@@ -105,9 +100,9 @@ bool forwarding_release(const char *directory, const struct host_link *host_link
 	AUTO(string_array_clear) string_array links = { 0 };
 	list_links(&links);
 	ARRAY_EACH(link, &links) {
-		is_ours &= !has_prefix(*link, HOST_LINK_PREFIX) || text_equal(*link, host_link->name.text);
+		is_ours &= !text_after(*link, HOST_LINK_PREFIX) || text_equal(*link, host_link->name.text);
 		for (const char *const *prefix = other_engines_links; *prefix; prefix++)
-			has_engine |= has_prefix(*link, *prefix);
+			has_engine |= text_after(*link, *prefix) != NULL;
 	}
 	/* Another engine relies on forwarding by now. The table stays too, or the host would become a router. */
 	if (!is_ours || has_engine)

@@ -1,4 +1,4 @@
-/* Gathers changes to the elements of one nftables map. `nft` takes far longer over a command for each element. */
+/* Gathers changes to the elements of one nftables map or set. A command for each would take `nft` far longer. */
 #pragma once
 
 #include "proto/base/buffer.h"

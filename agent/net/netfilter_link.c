@@ -41,24 +41,9 @@ bool netfilter_ask(struct mnl_socket *socket, const struct nlmsghdr *message, mn
 	return r == MNL_CB_STOP;
 }
 
-static const struct nlattr *attribute_among(const void *first, const void *end, uint16_t type)
-{
-	for (const struct nlattr *at = first; mnl_attr_ok(at, (int)((const char *)end - (const char *)at));
-	     at = mnl_attr_next(at))
-		if (mnl_attr_get_type(at) == type)
-			return at;
-	return NULL;
-}
-
-const struct nlattr *attribute_in(const struct nlattr *nest, uint16_t type)
-{
-	return nest ? attribute_among(mnl_attr_get_payload(nest), mnl_attr_next(nest), type) : NULL;
-}
-
 const struct nlattr *attribute_of(const struct nlmsghdr *message, uint16_t type)
 {
-	return attribute_among(mnl_nlmsg_get_payload_offset(message, sizeof(struct nfgenmsg)),
-			       mnl_nlmsg_get_payload_tail(message), type);
+	return netlink_attribute(message, sizeof(struct nfgenmsg), type);
 }
 
 void conntrack_delete(struct mnl_socket *socket, const struct nlattr *reply)

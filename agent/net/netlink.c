@@ -52,14 +52,24 @@ int netlink_finish(struct netlink *netlink, struct error *err)
 	return code;
 }
 
-const struct nlattr *netlink_attribute(const struct nlmsghdr *message, size_t head_size, uint16_t type)
+static const struct nlattr *attribute_among(const void *first, const void *end, uint16_t type)
 {
-	const char *end = mnl_nlmsg_get_payload_tail(message);
-	for (const struct nlattr *at = mnl_nlmsg_get_payload_offset(message, head_size);
-	     mnl_attr_ok(at, (int)(end - (const char *)at)); at = mnl_attr_next(at))
+	for (const struct nlattr *at = first; mnl_attr_ok(at, (int)((const char *)end - (const char *)at));
+	     at = mnl_attr_next(at))
 		if (mnl_attr_get_type(at) == type)
 			return at;
 	return NULL;
+}
+
+const struct nlattr *netlink_attribute(const struct nlmsghdr *message, size_t head_size, uint16_t type)
+{
+	return attribute_among(mnl_nlmsg_get_payload_offset(message, head_size), mnl_nlmsg_get_payload_tail(message),
+			       type);
+}
+
+const struct nlattr *attribute_in(const struct nlattr *nest, uint16_t type)
+{
+	return nest ? attribute_among(mnl_attr_get_payload(nest), mnl_attr_next(nest), type) : NULL;
 }
 
 static uint32_t number_in(const struct nlmsghdr *message, size_t head_size, uint16_t type)

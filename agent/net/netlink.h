@@ -28,6 +28,8 @@ typedef ARRAY(struct route) route_array;
 struct nlmsghdr;
 /* Finds an attribute of a message whose fixed part has `head_size` bytes. Returns NULL if there is none. */
 const struct nlattr *netlink_attribute(const struct nlmsghdr *message, size_t head_size, uint16_t type);
+/* The same within an attribute, which may be NULL. */
+const struct nlattr *attribute_in(const struct nlattr *nest, uint16_t type);
 
 void netlink_open(struct netlink *netlink, int namespace);
 /* The same, for another protocol than routing. */

@@ -1,5 +1,6 @@
 #include "agent/net/virtual_rules.h"
 
+#include "agent/net/map_edit.h"
 #include "agent/net/standing.h"
 
 /* The tag is a DSCP value from the pool that RFC 2474 keeps for local use. */
@@ -156,41 +157,36 @@ static const char *const set_names[SETS] = {
 
 /* The parts of a script. All deletions come first, since an address may move from one virtual IP to another. */
 struct edits {
-	struct buffer deleted[SETS], chains, added[SETS];
+	struct map_edit deleted[SETS], added[SETS];
+	struct buffer chains;
 };
-
-/* Returns the buffer for the text of one more element. */
-static struct buffer *edit(struct edits *edits, enum set set, bool adds)
-{
-	struct buffer *list = adds ? &edits->added[set] : &edits->deleted[set];
-	buffer_separate(list, ", ");
-	return list;
-}
 
 /* Adds, or deletes, the elements that `these` has and `others` lacks. */
 static void edit_difference(struct edits *edits, uint32_t address, const struct virtual_elements *these,
 			    const struct virtual_elements *others, bool adds)
 {
+	struct map_edit *sets = adds ? edits->added : edits->deleted;
+	typeof(map_edit_add) *edit = adds ? map_edit_add : map_edit_delete;
 	struct short_text ip = ipv4_text(address);
 	if (these->exists && !others->exists)
-		buffer_add_text(edit(edits, VIRTUAL_IPS, adds), ip.text);
+		edit(&sets[VIRTUAL_IPS], "%s", ip.text);
 	if (these->slots.count > 1 && others->slots.count <= 1)
-		buffer_printf(edit(edits, TURNS, adds), "%s : jump turn_%x", ip.text, address);
+		edit(&sets[TURNS], "%s : jump turn_%x", ip.text, address);
 	for (size_t i = 0; i < these->slots.count; i++)
 		if (i >= others->slots.count || these->slots.items[i] != others->slots.items[i])
-			buffer_printf(edit(edits, REPLICAS, adds), "%s . %zu : %s", ip.text, i,
-				      ipv4_text((uint32_t)these->slots.items[i]).text);
+			edit(&sets[REPLICAS], "%s . %zu : %s", ip.text, i,
+			     ipv4_text((uint32_t)these->slots.items[i]).text);
 	ARRAY_EACH(local, &these->local)
 		if (!id_set_has(&others->local, *local))
-			buffer_printf(edit(edits, HAIRPINS, adds), "%s . %s", ipv4_text((uint32_t)*local).text,
-				      ipv4_text((uint32_t)*local).text);
+			edit(&sets[HAIRPINS], "%s . %s", ipv4_text((uint32_t)*local).text,
+			     ipv4_text((uint32_t)*local).text);
 	ARRAY_EACH(withdrawn, &these->withdrawn)
 		if (!id_set_has(&others->withdrawn, *withdrawn))
-			buffer_add_text(edit(edits, WITHDRAWN, adds), ipv4_text((uint32_t)*withdrawn).text);
+			edit(&sets[WITHDRAWN], "%s", ipv4_text((uint32_t)*withdrawn).text);
 	ARRAY_EACH(pair, &these->substitutes)
 		if (!id_set_has(&others->substitutes, *pair))
-			buffer_printf(edit(edits, SUBSTITUTES, adds), "%s : %s",
-				      ipv4_text((uint32_t)(*pair >> 32)).text, ipv4_text((uint32_t)*pair).text);
+			edit(&sets[SUBSTITUTES], "%s : %s", ipv4_text((uint32_t)(*pair >> 32)).text,
+			     ipv4_text((uint32_t)*pair).text);
 }
 
 static void edit_chain(struct buffer *out, uint32_t address, size_t turns_before, size_t turns)
@@ -249,16 +245,6 @@ static void update_ip(struct net_state *state, struct virtual_ip *ip, bool is_wh
 	virtual_ips_drop_if_unused(&state->virtual_ips, ip);
 }
 
-static void write_elements(const char *verb, struct buffer lists[SETS], struct buffer *out)
-{
-	for (size_t set = 0; set < SETS; set++) {
-		if (lists[set].size > 0)
-			buffer_printf(out, "%s element " ROUTER_TABLE " %s { %s }\n", verb, set_names[set],
-				      buffer_text(&lists[set]));
-		buffer_clear(&lists[set]);
-	}
-}
-
 void virtual_rules_update(struct net_state *state, bool is_whole, struct scripts *ret)
 {
 	struct virtual_ips *ips = &state->virtual_ips;
@@ -266,14 +252,18 @@ void virtual_rules_update(struct net_state *state, bool is_whole, struct scripts
 		TABLE_EACH(ip, ips->all)
 			virtual_ips_mark_changed(ips, (uint32_t)ip->address);
 	struct edits edits = { 0 };
+	for (size_t set = 0; set < SETS; set++)
+		edits.deleted[set] = edits.added[set] = (struct map_edit){ ROUTER_TABLE, set_names[set] };
 	ARRAY_EACH(address, &ips->changed) {
 		struct virtual_ip *ip = TABLE_FIND_ID(ips->all, *address);
 		if (ip)
 			update_ip(state, ip, is_whole, &edits, ret);
 	}
 	array_clear(&ips->changed);
-	write_elements("delete", edits.deleted, &ret->router);
+	for (size_t set = 0; set < SETS; set++)
+		map_edit_finish(&edits.deleted[set], &ret->router);
 	buffer_add_text(&ret->router, buffer_text(&edits.chains));
 	buffer_clear(&edits.chains);
-	write_elements("add", edits.added, &ret->router);
+	for (size_t set = 0; set < SETS; set++)
+		map_edit_finish(&edits.added[set], &ret->router);
 }

@@ -6,8 +6,6 @@
 #include <linux/wireguard.h>
 #include <openssl/evp.h>
 
-#include "agent/net/netfilter_link.h"
-
 enum { REQUEST_SIZE = 512, KEY_TEXT_LENGTH = 44 };
 
 struct request {

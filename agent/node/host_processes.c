@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "agent/isolate/tree.h"
+#include "agent/shim/port_holder.h"
 #include "proto/base/files.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
@@ -23,7 +24,7 @@ static bool is_the_hosts(pid_t pid, const char *name)
 	size_t second = strlen(buffer_text(&arguments)) + 1;
 	bool is_agent = text_equal(name, "paddock") && second < arguments.size &&
 			text_equal(buffer_text(&arguments) + second, "agent");
-	bool is_helper = text_equal(name, "paddock-dns") || text_equal(name, "paddock-ports");
+	bool is_helper = text_equal(name, "paddock-dns") || text_equal(name, PORT_HOLDER_NAME);
 	return arguments.size > 0 && !is_agent && !is_helper;
 }
 
@@ -32,7 +33,7 @@ static id_array shims_and_tasks(const process_array *processes)
 	id_array pids = { 0 };
 	ARRAY_EACH(process, processes) {
 		AUTO_FREE char *name = name_of(process->id.pid);
-		if (!text_equal(name, "paddock-shim"))
+		if (!text_equal(name, SHIM_PROGRAM))
 			continue;
 		ARRAY_PUSH(&pids, (uint64_t)process->id.pid);
 		AUTO_ARRAY process_array tree = tree_processes(processes, process->id.pid, &(id_array){ 0 });

@@ -7,7 +7,7 @@
 
 /*
  * Lists the devices that match `offers`, each of which is RESOURCE=MATCH. For an offer whose devices may yet come, it
- * appends a sentence to `missing`. With `is_lenient`, so it does for one that is wrong.
+ * appends a sentence to `missing`. With `is_lenient`, it does the same for an offer that is wrong.
  */
 int pci_offer(const char *directory, const string_array *offers, bool is_lenient, device_array *ret,
 	      struct buffer *missing, struct error *err);

@@ -15,8 +15,6 @@
 #include "agent/shim/process.h"
 #include "agent/shim/start.h"
 
-enum { MOST_CPUS = 8192 };
-
 static void report_failure(int errors, struct shim_status *status)
 {
 	static const char *const preambles[] = { "runc create failed: ", "runc run failed: ",
@@ -44,17 +42,6 @@ static bool run_runtime(const struct shim_args *args, enum shim_arg kind, const 
 	else if (waitpid(runtime.task.pid, &ending, 0) < 0 || ending != 0)
 		report_failure(errors, status);
 	return ending == 0;
-}
-
-static pid_t read_pid(void)
-{
-	char text[32] = "";
-	int fd = open(CONTAINER_PID_FILE, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return 0;
-	ssize_t size = read(fd, text, sizeof(text) - 1);
-	close(fd);
-	return size > 0 ? (pid_t)strtol(text, NULL, 10) : 0;
 }
 
 /*
@@ -103,7 +90,7 @@ bool container_start(const struct shim_args *args, const int outputs[2], const i
 	if (has_console && !(args_next(args, ARG_ATTACHED, NULL) ? console_pass_on(console, STDOUT_FILENO)
 								 : console_take(console, read_ends[0])))
 		return shim_status_fail(status, "set up", "its terminal");
-	if (!process_read(read_pid(), &first) || chdir("/") < 0)
+	if (!process_read(pid_file_read(CONTAINER_PID_FILE), &first) || chdir("/") < 0)
 		return shim_status_fail(status, "find", "its container");
 	if (args_next(args, ARG_START_COMMAND, NULL) && !start_created(args, first.id.pid, outputs, errors, status))
 		return false;

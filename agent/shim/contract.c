@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* Each line of the status file has this many numbers, beginning with the format, and then a tab and the reason. */
@@ -70,6 +71,11 @@ bool shim_status_fail(struct shim_status *status, const char *action, const char
 {
 	snprintf(status->reason, sizeof(status->reason), "cannot %s %.250s: %s", action, object, strerror(errno));
 	return false;
+}
+
+int exit_code_of(int wait_status)
+{
+	return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
 }
 
 int shim_memory_mount(void)

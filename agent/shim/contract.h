@@ -55,7 +55,7 @@ enum shim_arg {
 	ARG_PID_FILE = 'P', /* an exec's ARG_COMMAND starts the command, and writes its pid there in ARG_DIRECTORY */
 	ARG_JOIN = 'j',     /* the file of a namespace to enter */
 	ARG_TERMINAL = 'T', /* standard input is to be its controlling terminal */
-	/* For a container, ARG_COMMAND creates it, and writes its pid to CONTAINER_PID_FILE in ARG_DIRECTORY. */
+	/* ARG_COMMAND creates or runs a container, and writes its pid to CONTAINER_PID_FILE in ARG_DIRECTORY. */
 	ARG_OVERLAY = 'o',       /* the options of the overlay on `rootfs` in ARG_DIRECTORY */
 	ARG_START_COMMAND = 'R', /* one word of the command that starts the container, if the first only made it */
 	ARG_CONSOLE = 'C',       /* ARG_COMMAND sends the container's terminal to CONSOLE_SOCKET in ARG_DIRECTORY */
@@ -128,5 +128,8 @@ int shim_status_read(int directory, struct shim_status *ret);
 /* Sets the reason to "cannot ACTION OBJECT: " and errno's text. Returns false. */
 bool shim_status_fail(struct shim_status *status, const char *action, const char *object);
 
+/* An exit status as a shell gives it, and the one for a command that could not be run. */
+int exit_code_of(int wait_status);
+enum { EXIT_NOT_STARTED = 127 };
 /* Returns the descriptor of a new tmpfs that is not mounted anywhere, or -1 with errno set. */
 int shim_memory_mount(void);

@@ -1,6 +1,5 @@
 #include "agent/shim/exec.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -14,8 +13,6 @@
 #include "agent/shim/process.h"
 #include "agent/shim/reaper.h"
 #include "agent/shim/start.h"
-
-enum { EXIT_NOT_STARTED = 127 };
 
 /* The `await` functions return false if the agent asks for the command to be killed, or dies. */
 static bool await_signal(int signals)
@@ -45,24 +42,15 @@ static void kill_group_of_child(void *command, const struct process *process)
 		kill(-process->id.pid, SIGKILL);
 }
 
-static int exit_code_of(int wait_status)
-{
-	return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
-}
-
 /* Reads and removes the file in which the runtime has left the command's pid. Returns 0 if there is none. */
 static pid_t take_pid(const struct shim_args *args)
 {
-	char path[PATH_MAX], text[32] = "";
+	char path[PATH_MAX];
 	snprintf(path, sizeof(path), "%s/%s", args_next(args, ARG_DIRECTORY, NULL),
 		 args_next(args, ARG_PID_FILE, NULL));
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return 0;
-	ssize_t size = read(fd, text, sizeof(text) - 1);
-	close(fd);
+	pid_t pid = pid_file_read(path);
 	unlink(path);
-	return size > 0 ? (pid_t)strtol(text, NULL, 10) : 0;
+	return pid;
 }
 
 /* Waits for the runtime alone, without reaping: a quick command may exit first, and its status must stay to be read. */

@@ -1,4 +1,4 @@
-/* What the child that prepares a container's mounts is made of. It tells the shim of each step through a pipe. */
+/* The parts of the child that prepares a container's mounts. It tells the shim of each step through a pipe. */
 #pragma once
 
 #include <stddef.h>

@@ -141,3 +141,14 @@ void processes_for_each(void (*callback)(void *data, const struct process *proce
 	}
 	closedir(proc);
 }
+
+pid_t pid_file_read(const char *path)
+{
+	char text[32] = "";
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return 0;
+	ssize_t size = read(fd, text, sizeof(text) - 1);
+	close(fd);
+	return size > 0 ? (pid_t)strtol(text, NULL, 10) : 0;
+}

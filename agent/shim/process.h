@@ -32,3 +32,5 @@ bool process_has_ended(const struct process *process);
 int process_open_root(struct process_id id);
 /* Reads each as process_read_status does. */
 void processes_for_each(void (*callback)(void *data, const struct process *process), void *data);
+/* Returns the pid that an OCI runtime has left in a file, or 0. */
+pid_t pid_file_read(const char *path);

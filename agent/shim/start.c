@@ -21,8 +21,6 @@
 #include "agent/shim/attributes.h"
 #include "agent/shim/process.h"
 
-enum { MOST_CPUS = 8192 };
-
 static int reasons_fd;
 
 __attribute__((noreturn)) static void give_up(const char *action, const char *object)

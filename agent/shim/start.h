@@ -3,6 +3,9 @@
 
 #include "agent/shim/args.h"
 
+/* The size of an affinity mask. */
+enum { MOST_CPUS = 8192 };
+
 /*
  * Runs the command in the arguments of `kind`, with `outputs` as its standard output and error. Sets the status's task,
  * or its reason on failure.

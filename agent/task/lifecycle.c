@@ -102,7 +102,7 @@ static void end_as_exited(struct local_task *task)
 		       task->unhealthy ?: message);
 	task->ending.reason = out_of_memory && task->ending.state == TASK_FAILED ? REASON_OUT_OF_MEMORY : REASON_NONE;
 	task->ending.start_warning = shim_warning(task);
-	task->ending.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+	task->ending.exit_code = exit_code_of(status);
 }
 
 /* Ends the task as its status file says. If the shim recorded no end, it uses `lost_state` and the message `lost`. */

@@ -292,7 +292,8 @@ void assert_nobody_serves(int client, uint32_t address)
 void run_in(int namespace, const char *command)
 {
 	INSIDE(namespace);
-	assert_works(program_run((const char *[]){ "sh", "-ec", command, NULL }, (struct bytes){ 0 }, NULL, &err));
+	assert_works(program_run_within(-1, (const char *[]){ "sh", "-ec", command, NULL }, (struct bytes){ 0 }, NULL,
+					&err));
 }
 
 bool lab_check(unsigned agent)

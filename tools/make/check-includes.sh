@@ -57,7 +57,7 @@ for pure in store/state store/apply manager/scheduler manager/orchestrator manag
 	may_include $pure 'proto/(base|schema|model|placement|messages)|store/(state|apply)|manager'
 done
 may_include agent/shim 'agent/shim'
-# Only agent.c knows the drivers; the code that runs tasks reaches them through agent/launch/driver.h.
+# Only the top of agent/ knows the drivers; the code that runs tasks reaches them through agent/launch/driver.h.
 for generic in agent/task agent/exec agent/observe; do
 	may_include $generic 'proto|agent/(shim|base|isolate|tune|node|net|launch|task|exec|uplink|observe)'
 done
