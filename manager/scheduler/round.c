@@ -219,11 +219,9 @@ struct task_counts round_book(struct round *round, struct candidate_node *candid
 	allocations_count(&candidate->planned, task, profile, delta);
 	if (round->state->teams)
 		quota_book(round, candidate, task, profile, delta);
-	if (candidate->promised_cpus) {
-		hwloc_bitmap_or(candidate->planned.exclusive_cpus, candidate->planned.exclusive_cpus,
-				candidate->promised_cpus);
-		candidate->planned.has_exclusive_cpus |= !hwloc_bitmap_iszero(candidate->promised_cpus);
-	}
+	/* Counting a victim out frees its CPUs, and they may have been promised since. */
+	if (candidate->promised_cpus)
+		allocations_hold_cpus(&candidate->planned, candidate->promised_cpus);
 	if (round->has_versions && delta > 0)
 		version_index_add(&round->versions, profile, candidate->index);
 	return (struct task_counts){ task_is_staying(task) ? delta : 0, delta };
@@ -235,7 +233,7 @@ struct task_counts round_promise(struct round *round, struct candidate_node *can
 	struct task inactive = *task;
 	inactive.desired = DESIRED_SHUTDOWN;
 	round_book(round, candidate, &inactive, profile, +1);
-	allocations_of_version(&candidate->planned, profile)->promised++;
+	allocations_promise(&candidate->planned, profile);
 	ARRAY_PUSH(&round->promises, ((struct promise){ candidate, profile }));
 	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(task_held(task)->cpus);
 	if (!candidate->promised_cpus)

@@ -9,11 +9,24 @@ void allocations_init(struct allocations *allocated)
 }
 
 /* A node may have a count for nearly every task, so ARRAY_ADD's doubling would be a large part of a task's cost. */
-static void size_versions(struct allocations *allocated, size_t count)
+static struct version_count *size_versions(struct allocations *allocated, size_t count)
 {
 	size_t step = count < 32 ? 4 : 32;
-	allocated->versions.items =
-		xrealloc(allocated->versions.items, roundup(count, step) * sizeof(struct version_count));
+	struct version_count *items = xrealloc((void *)allocated->versions.items, roundup(count, step) * sizeof(*items));
+	allocated->versions.items = items;
+	return items;
+}
+
+static void count_cpus(struct allocations *allocated, hwloc_const_bitmap_t cpus, int delta)
+{
+	hwloc_bitmap_t held = (hwloc_bitmap_t)allocated->exclusive_cpus;
+	(delta > 0 ? hwloc_bitmap_or : hwloc_bitmap_andnot)(held, held, cpus);
+	allocated->has_exclusive_cpus = !hwloc_bitmap_iszero(held);
+}
+
+void allocations_hold_cpus(struct allocations *allocated, hwloc_const_bitmap_t cpus)
+{
+	count_cpus(allocated, cpus, +1);
 }
 
 void allocations_copy(struct allocations *to, const struct allocations *from)
@@ -27,9 +40,10 @@ void allocations_copy(struct allocations *to, const struct allocations *from)
 	ARRAY_EACH(port, &from->ports)
 		ARRAY_PUSH(&to->ports, *port);
 	if (from->versions.count > 0) {
-		size_versions(to, from->versions.count + 1); /* a copy is made to book a task into */
+		/* A copy is made to book a task into. */
+		struct version_count *items = size_versions(to, from->versions.count + 1);
 		to->versions.count = from->versions.count;
-		memcpy(to->versions.items, from->versions.items, to->versions.count * sizeof(struct version_count));
+		memcpy(items, from->versions.items, to->versions.count * sizeof(*items));
 	}
 	ARRAY_EACH(resource, &from->resources)
 		schema_copy(&resource_count_schema, ARRAY_ADD(&to->resources), resource);
@@ -43,7 +57,7 @@ void allocations_copy(struct allocations *to, const struct allocations *from)
 
 void allocations_clear(struct allocations *allocated)
 {
-	cpuset_free(&allocated->exclusive_cpus);
+	hwloc_bitmap_free((hwloc_bitmap_t)TAKE(allocated->exclusive_cpus));
 	array_clear(&allocated->ports);
 	array_clear(&allocated->versions);
 	ARRAY_EACH(resource, &allocated->resources)
@@ -76,7 +90,7 @@ static void count_ports(struct allocations *allocated, const port_array *ports, 
 	}
 }
 
-static struct resource_count *find_resource(const struct allocations *allocated, const char *kind)
+static struct resource_count *find_count(const struct allocations *allocated, const char *kind)
 {
 	ARRAY_EACH(resource, &allocated->resources)
 		if (text_equal(resource->kind, kind))
@@ -96,7 +110,7 @@ static char **find_id(const struct allocations *allocated, const char *kind, con
 static void count_resources(struct allocations *allocated, const resource_count_array *wanted, int delta)
 {
 	ARRAY_EACH(resource, wanted) {
-		struct resource_count *held = find_resource(allocated, resource->kind);
+		struct resource_count *held = find_count(allocated, resource->kind);
 		if (!held) {
 			held = ARRAY_ADD(&allocated->resources);
 			held->kind = xstrdup(resource->kind);
@@ -154,8 +168,7 @@ static void count_share(struct allocations *allocated, const struct numa_share *
 
 void allocations_merge(struct allocations *to, const struct allocations *other)
 {
-	hwloc_bitmap_or(to->exclusive_cpus, to->exclusive_cpus, other->exclusive_cpus);
-	to->has_exclusive_cpus |= other->has_exclusive_cpus;
+	count_cpus(to, other->exclusive_cpus, +1);
 	ARRAY_EACH(key, &other->devices)
 		ARRAY_PUSH(&to->devices, *key);
 	ARRAY_EACH(name, &other->named)
@@ -191,7 +204,7 @@ static void count_devices(struct allocations *allocated, const struct holdings *
 	}
 }
 
-struct version_count *allocations_of_version(const struct allocations *allocated, const struct profile *profile)
+const struct version_count *allocations_of_version(const struct allocations *allocated, const struct profile *profile)
 {
 	ARRAY_EACH(counts, &allocated->versions)
 		if (counts->profile == profile)
@@ -199,13 +212,18 @@ struct version_count *allocations_of_version(const struct allocations *allocated
 	return NULL;
 }
 
+void allocations_promise(struct allocations *allocated, const struct profile *profile)
+{
+	((struct version_count *)allocations_of_version(allocated, profile))->promised++;
+}
+
 static void count_version(struct allocations *allocated, const struct task *task, const struct profile *profile,
 			  int delta)
 {
-	struct version_count *counts = allocations_of_version(allocated, profile);
+	struct version_count *counts = (struct version_count *)allocations_of_version(allocated, profile);
 	if (!counts) {
-		size_versions(allocated, allocated->versions.count + 1);
-		counts = &allocated->versions.items[allocated->versions.count++];
+		size_t at = allocated->versions.count++;
+		counts = &size_versions(allocated, at + 1)[at];
 		*counts = (struct version_count){ profile };
 	}
 	uint32_t active = task_is_staying(task) ? (uint32_t)delta : 0;
@@ -247,8 +265,7 @@ void allocations_count(struct allocations *allocated, const struct task *task, c
 	if (spec->uses_shared_cpus)
 		allocated->shared_tasks += (uint32_t)delta;
 	AUTO_CPUSET hwloc_bitmap_t cpus = cpuset_of(held->cpus);
-	(delta > 0 ? hwloc_bitmap_or : hwloc_bitmap_andnot)(allocated->exclusive_cpus, allocated->exclusive_cpus, cpus);
-	allocated->has_exclusive_cpus = !hwloc_bitmap_iszero(allocated->exclusive_cpus);
+	count_cpus(allocated, cpus, delta);
 }
 
 uint32_t allocations_active_of(const struct allocations *allocated, uint64_t service)
@@ -269,7 +286,7 @@ uint32_t allocations_outgoing_of(const struct allocations *allocated, uint64_t s
 
 uint32_t allocations_resource_held(const struct allocations *allocated, const char *kind)
 {
-	const struct resource_count *held = find_resource(allocated, kind);
+	const struct resource_count *held = find_count(allocated, kind);
 	return held ? held->count : 0;
 }
 

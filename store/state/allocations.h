@@ -26,15 +26,16 @@ struct held_share {
 	uint32_t tasks;
 };
 
+/* The members that point to const are changed only by allocations.c, which keeps their flag and their capacity. */
 struct allocations {
 	uint32_t active;
 	uint32_t shared_tasks; /* tasks that hold room here and have no CPUs of their own */
 	uint64_t shared_nano_cpus;
 	uint64_t memory_bytes;
-	bool has_exclusive_cpus; /* saves a look at the set, which lies elsewhere in memory */
-	hwloc_bitmap_t exclusive_cpus;
+	bool has_exclusive_cpus; /* saves a cache miss in each check of a node */
+	hwloc_const_bitmap_t exclusive_cpus;
 	port_array ports;
-	ARRAY(struct version_count) versions; /* it has no spare room, so ARRAY_ADD must not be used on it */
+	ARRAY(const struct version_count) versions;
 	resource_count_array resources;
 	string_array named; /* the named generic resources that are held, as "KIND=ID" */
 	ARRAY(struct held_share) shares;
@@ -50,7 +51,10 @@ void allocations_clear(struct allocations *allocated);
 void allocations_count(struct allocations *allocated, const struct task *task, const struct profile *profile,
 		       int delta);
 
-struct version_count *allocations_of_version(const struct allocations *allocated, const struct profile *profile);
+/* Marks one task of the version, which has been counted in already, as promised. */
+void allocations_promise(struct allocations *allocated, const struct profile *profile);
+void allocations_hold_cpus(struct allocations *allocated, hwloc_const_bitmap_t cpus);
+const struct version_count *allocations_of_version(const struct allocations *allocated, const struct profile *profile);
 /* Counts the service's active and promised tasks, of any version. */
 uint32_t allocations_active_of(const struct allocations *allocated, uint64_t service);
 uint32_t allocations_outgoing_of(const struct allocations *allocated, uint64_t service);

@@ -69,7 +69,7 @@ uint32_t inventory_most_cpus(const struct node_info *node, const struct allocati
 static void count_shared_cpus(struct inventory *inventory)
 {
 	hwloc_const_bitmap_t held = inventory->allocated->exclusive_cpus;
-	bool has_held = !hwloc_bitmap_iszero(held);
+	bool has_held = inventory->allocated->has_exclusive_cpus;
 	ARRAY_EACH(cpu, &inventory->node->layout.cpus)
 		inventory->shared_cpus[cpu->position] +=
 			cpu->pool == CPU_GENERAL && !(has_held && hwloc_bitmap_isset(held, cpu->index));
