@@ -9,27 +9,32 @@ enum { EVENTS_KEPT = 1000, DROPPED_AT_ONCE = 100, FOLD_WITHIN_MS = 10 * 60 * 100
 
 static bool is_routine(const struct event *event)
 {
-	/* Every drop asks this of all the events, and the first letter rules out most. */
-	const char *kind = event->kind;
-	return (*kind == 't' && text_equal(kind, "task")) || (*kind == *EVENT_OF_RUN && text_equal(kind, EVENT_OF_RUN));
+	return text_equal(event->kind, "task") || text_equal(event->kind, EVENT_OF_RUN);
+}
+
+/* Whether more than half of EVENTS_KEPT are routine. It reads only as many events as it takes to know. */
+static bool routine_prevails(const struct state *state)
+{
+	size_t routine = 0, unread = state->events.count;
+	while (routine <= EVENTS_KEPT / 2 && routine + unread > EVENTS_KEPT / 2)
+		routine += is_routine(&state->events.items[--unread]);
+	return routine > EVENTS_KEPT / 2;
 }
 
 /* Drops the oldest events. Routine ones go first while they are the majority, so that they crowd out no others. */
 static void drop_oldest(struct state *state)
 {
-	size_t routine = 0, dropped = 0, kept = 0;
-	ARRAY_EACH(event, &state->events)
-		routine += is_routine(event);
-	bool spares_others = cluster_is_at(state, CLUSTER_1_1) && routine > EVENTS_KEPT / 2;
-	ARRAY_EACH(event, &state->events) {
-		if (dropped < DROPPED_AT_ONCE && (!spares_others || is_routine(event))) {
-			schema_clear(&event_schema, event);
-			dropped++;
-		} else {
-			state->events.items[kept++] = *event;
-		}
+	bool spares_others = cluster_is_at(state, CLUSTER_1_1) && routine_prevails(state);
+	struct event *events = state->events.items;
+	size_t seen = 0, kept = 0;
+	for (; seen - kept < DROPPED_AT_ONCE; seen++) {
+		if (spares_others && !is_routine(&events[seen]))
+			events[kept++] = events[seen];
+		else
+			schema_clear(&event_schema, &events[seen]);
 	}
-	state->events.count = kept;
+	memmove(events + kept, events + seen, (state->events.count - seen) * sizeof(*events));
+	state->events.count -= DROPPED_AT_ONCE;
 }
 
 void apply_event(struct applying *applying, const char *kind, const char *name, const char *format, ...)

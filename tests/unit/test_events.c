@@ -1,5 +1,6 @@
 /* Tasks that keep failing must not crowd the other events out. */
 #include "proto/base/text.h"
+#include "store/apply/apply.h"
 #include "tests/unit/world.h"
 
 static size_t events_of(const char *kind)
@@ -61,11 +62,37 @@ static void failures_that_all_differ_push_out_only_each_other(void **state)
 	assert_int_equal(world.state.events.count - events_of("task"), others);
 }
 
+/* Fills the list to its bound of 1,100, with the routine events last, and returns how many outlast the next drop. */
+static size_t routine_left_of(size_t routine)
+{
+	struct applying applying = { &world.state };
+	while (world.state.events.count < 1100)
+		apply_event(&applying, world.state.events.count < 1100 - routine ? "cluster" : "task", "a", "changed");
+	apply_event(&applying, "cluster", "a", "changed");
+	assert_int_equal(world.state.events.count, 1001);
+	assert_int_equal(last_event()->number, 1101);
+	for (size_t i = 1; i < world.state.events.count; i++)
+		assert_true(world.state.events.items[i - 1].number < world.state.events.items[i].number);
+	return events_of("task");
+}
+
+static void the_oldest_go_first_while_500_are_routine(void **state)
+{
+	assert_int_equal(routine_left_of(500), 500);
+}
+
+static void routine_events_go_first_once_501_are(void **state)
+{
+	assert_int_equal(routine_left_of(501), 401);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		WORLD_TEST(a_crash_loop_of_200_tasks_is_folded),
 		WORLD_TEST(failures_that_all_differ_push_out_only_each_other),
+		WORLD_TEST(the_oldest_go_first_while_500_are_routine),
+		WORLD_TEST(routine_events_go_first_once_501_are),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
