@@ -23,13 +23,13 @@ static int compare_nodes(const void *a, const void *b)
 	return strverscmp((*(struct node_info *const *)a)->node.name, (*(struct node_info *const *)b)->node.name);
 }
 
-void services_sort(service_array *services)
+void services_sort(service_list *services)
 {
 	ARRAY_SORT(services, compare_services);
 }
 
 int select_services(const struct state *state, const struct team *team, const string_array *names, const char *stack,
-		    service_array *ret, struct error *err)
+		    service_list *ret, struct error *err)
 {
 	ARRAY_EACH(name, names) {
 		struct service_info **found = ARRAY_ADD(ret);
@@ -49,7 +49,7 @@ int select_services(const struct state *state, const struct team *team, const st
 void handle_service_list(struct manager *manager, struct call *call)
 {
 	const struct query *query = call->request;
-	AUTO_ARRAY service_array services = { 0 };
+	AUTO_ARRAY service_list services = { 0 };
 	struct error err;
 	if (api_failed(call,
 		       select_services(manager->state, api_team(manager, call), &query->names, query->stack, &services,
@@ -78,7 +78,7 @@ static bool owns_more_than_services(const struct state *state, const struct stac
 void handle_stack_list(struct manager *manager, struct call *call)
 {
 	const struct state *state = manager->state;
-	AUTO_ARRAY service_array services = { 0 };
+	AUTO_ARRAY service_list services = { 0 };
 	const struct team *team = api_team(manager, call);
 	AUTO(stack_totals_clear) struct stack_total *totals = NULL;
 	struct error err;

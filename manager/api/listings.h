@@ -3,14 +3,15 @@
 
 #include "proto/messages/views.h"
 #include "store/state/state.h"
+#include "store/state/references.h"
 
-typedef ARRAY(struct service_info *) service_array;
+
 typedef ARRAY(struct task_info *) task_info_array;
 
-void services_sort(service_array *services);
+void services_sort(service_list *services);
 /* Selects the named services. With no names it selects those of `stack`, or all if that is NULL, sorted by name. */
 int select_services(const struct state *state, const struct team *team, const string_array *names, const char *stack,
-		    service_array *ret, struct error *err);
+		    service_list *ret, struct error *err);
 
 enum { MOST_SELECTED_TASKS = 100000 };
 /* Selects tasks as a listing does, and in its order. It stops after one more than MOST_SELECTED_TASKS. */

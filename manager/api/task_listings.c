@@ -47,7 +47,7 @@ static int selection_begin(const struct state *state, const struct team *team, c
 {
 	*ret = (struct selection){ query };
 	AUTO_ARRAY task_info_array named = { 0 };
-	AUTO_ARRAY service_array services = { 0 };
+	AUTO_ARRAY service_list services = { 0 };
 	struct node_info *node = NULL;
 	int r = query->names.count > 0 ? 0
 				       : select_services(state, team, &query->services, query->stack, &services, err);

@@ -171,7 +171,7 @@ static bool stop_predecessor(struct batch_run *run, const struct task *task)
 	struct round *round = &run->all->round;
 	const struct task_info *old = task->moves_to == 0 ? state_task(round->state, task->replaces) : NULL;
 	struct candidate_node *candidate = old && task_is_active(&old->task) && !task_is_on_down_node(old) &&
-							   !id_array_has(&round->victims, old->task.id)
+							   !id_set_has(&round->victims, old->task.id)
 						   ? round_candidate(round, old->task.node)
 						   : NULL;
 	if (!candidate)

@@ -9,6 +9,7 @@ int ranked_compare_penalties(const struct ranked *a, const struct ranked *b)
 	return COMPARE(a->drawback, b->drawback);
 }
 
+/* comes_first() in load_order.c must keep to this order. */
 int ranked_compare_load(const struct ranked *a, const struct ranked *b)
 {
 	if (a->fullness != b->fullness)

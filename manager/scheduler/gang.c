@@ -6,6 +6,7 @@
 #include "manager/scheduler/hold.h"
 #include "manager/scheduler/planned_moves.h"
 #include "manager/scheduler/predecessors.h"
+#include "manager/scheduler/quota.h"
 #include "manager/scheduler/writers.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
@@ -196,7 +197,7 @@ static bool is_admitted(const struct round *round, const task_array *ready, stru
 	/* A task that moves out of its way counts twice meanwhile. The rule `quota` still tests each member. */
 	struct quota_excess excess = round->ignores_quotas || decision->moving.count > 0
 					     ? (struct quota_excess){ 0 }
-					     : gang_quota_test(round, ready, gang->needed);
+					     : quota_test_tasks(round, ready, gang->needed);
 	if (excess.bound) {
 		struct buffer text = { 0 };
 		buffer_printf(&text, "%s: the gang %s ", explain_heading(REASON_OVER_QUOTA), gang->name);

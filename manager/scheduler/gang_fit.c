@@ -17,28 +17,6 @@ struct fitting {
 	bool is_cut_short; /* a way that was not tried might have fitted */
 };
 
-void gang_pending_tasks(const struct gang_survey *gang, task_array *ret)
-{
-	ARRAY_EACH(service, &gang->services)
-		SERVICE_TASKS_EACH(task, *service)
-			if (task->task.state == TASK_PENDING && task->profile == service_profile(*service) &&
-			    task->task.slot <= (*service)->service.replicas)
-				ARRAY_PUSH(ret, task);
-}
-
-struct quota_excess gang_quota_test(const struct round *round, const task_array *tasks, size_t needed)
-{
-	AUTO_ARRAY ARRAY(struct quota_ask) asks = { 0 };
-	ARRAY_EACH(task, tasks) {
-		if (task == tasks->items || task[-1]->service != (*task)->service)
-			ARRAY_ADD(&asks)->profile = (*task)->profile;
-		asks.items[asks.count - 1].count++;
-	}
-	ARRAY_EACH(ask, &asks)
-		ask->count -= (uint32_t)MIN(ask->count, tasks->count - needed);
-	return quota_test(round, asks.items, asks.count, NULL);
-}
-
 static bool are_alike(const struct trial_member *a, const struct trial_member *b)
 {
 	return a->part == b->part && a->only_node == 0 && b->only_node == 0 && !a->part->placer.tells_tasks_apart;

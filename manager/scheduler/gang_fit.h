@@ -1,17 +1,8 @@
 /* Finds out whether a gang's waiting members fit together, and where. */
 #pragma once
 
-#include "manager/scheduler/quota.h"
 #include "manager/scheduler/trial.h"
 #include "store/state/gangs.h"
-
-/* Appends the gang's pending members, service by service. */
-void gang_pending_tasks(const struct gang_survey *gang, task_array *ret);
-/*
- * Tests `needed` of the tasks against their team's quota, before any is booked. Of unlike tasks it counts only those
- * that no choice could leave out, and the rule `quota` does the rest.
- */
-struct quota_excess gang_quota_test(const struct round *round, const task_array *tasks, size_t needed);
 
 /*
  * Books at least the needed members, in the tightest domain that takes them all or else in the roomiest that takes

@@ -23,7 +23,7 @@ static void add_successors(const struct service_info *service, task_copies *ret)
 	}
 }
 
-static int compare_services(const void *a, const void *b)
+static int compare_members(const void *a, const void *b)
 {
 	const struct task_info *left = *(const struct task_info *const *)a,
 			       *right = *(const struct task_info *const *)b;
@@ -46,7 +46,7 @@ bool gang_find_hold(struct hold *hold, struct round *round, const struct service
 	ARRAY_EACH(successor, &successors)
 		ARRAY_PUSH(&tasks, successor);
 	if (successors.count > 0)
-		ARRAY_SORT(&tasks, compare_services);
+		ARRAY_SORT(&tasks, compare_members);
 	struct claim claim = { service, &tasks, MIN(gang->needed, tasks.count), gang->name, successors.count > 0 };
 	return tasks.count > 0 && hold_find(hold, round, &claim, &decision->checks);
 }

@@ -1,7 +1,7 @@
 #include "manager/scheduler/hold.h"
 
 #include "manager/scheduler/clearing.h"
-#include "manager/scheduler/gang_fit.h"
+#include "manager/scheduler/quota.h"
 #include "proto/base/text.h"
 #include "proto/placement/suitability.h"
 
@@ -19,7 +19,7 @@ void hold_clear(struct hold *hold)
 bool hold_is_allowed(const struct round *round, const struct service_spec *spec)
 {
 	return spec->priority > round->least_priority &&
-	       settings_defaults(&round->state->cluster.settings) == DEFAULTS_1_1;
+	       settings_defaults(&round->state->cluster.settings) >= DEFAULTS_1_1;
 }
 
 /* A member of a gang that has been stopped stands for its successor. */
@@ -62,7 +62,7 @@ static struct clearing find_clearing(struct round *round, const struct claim *cl
 bool hold_find(struct hold *hold, struct round *round, const struct claim *claim, size_t *checks)
 {
 	const struct service_info *service = claim->service;
-	if (service->team && !claim->is_restart && gang_quota_test(round, claim->tasks, claim->needed).bound)
+	if (service->team && !claim->is_restart && quota_test_tasks(round, claim->tasks, claim->needed).bound)
 		return false;
 	if (round->wall_ms < hold->until_ms && hold->places.count == claim->needed &&
 	    hold_is_for(hold, round->state, service))

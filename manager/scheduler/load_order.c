@@ -1,6 +1,9 @@
 #include "manager/scheduler/load_order.h"
 
-/* A node's load when it was last looked at. */
+/*
+ * A node's load when it was last looked at. Unlike the heaps of equivalence.c, these outlast a batch and move any node
+ * in place, so their entries are small and their positions are recorded.
+ */
 struct load {
 	uint64_t fullness;
 	uint32_t tasks;

@@ -9,7 +9,7 @@ static bool is_repelled(struct placer *placer, const struct task_info *task)
 	struct candidate_node *candidate = round_candidate(placer->batch.round, task->task.node);
 	bool is_refused = false;
 	ARRAY_EACH(prepared, &placer->rules) {
-		if (prepared->rule != &anti_affinity_rule || id_array_has(&placer->batch.round->victims, task->task.id))
+		if (prepared->rule != &anti_affinity_rule || id_set_has(&placer->batch.round->victims, task->task.id))
 			continue;
 		placer_book(placer, candidate, &task->task, task->profile, -1);
 		is_refused = !prepared->rule->filter(prepared->self, candidate);

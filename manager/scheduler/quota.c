@@ -72,6 +72,19 @@ struct quota_excess quota_test(const struct round *round, const struct quota_ask
 	return (struct quota_excess){ team };
 }
 
+struct quota_excess quota_test_tasks(const struct round *round, const task_array *tasks, size_t needed)
+{
+	AUTO_ARRAY ARRAY(struct quota_ask) asks = { 0 };
+	ARRAY_EACH(task, tasks) {
+		if (task == tasks->items || task[-1]->service != (*task)->service)
+			ARRAY_ADD(&asks)->profile = (*task)->profile;
+		asks.items[asks.count - 1].count++;
+	}
+	ARRAY_EACH(ask, &asks)
+		ask->count -= (uint32_t)MIN(ask->count, tasks->count - needed);
+	return quota_test(round, asks.items, asks.count, NULL);
+}
+
 void quota_excess_write(const struct quota_excess *excess, struct buffer *out)
 {
 	const char *key = excess->bound->key;

@@ -36,5 +36,10 @@ struct quota_excess {
  */
 struct quota_excess quota_test(const struct round *round, const struct quota_ask *asks, size_t count,
 			       const struct node_info *node);
+/*
+ * Tests `needed` of the tasks against their team's quota, before any is booked. Of unlike tasks it counts only those
+ * that no choice could leave out, and the rule `quota` does the rest.
+ */
+struct quota_excess quota_test_tasks(const struct round *round, const task_array *tasks, size_t needed);
 /* Writes, for example, "needs 4 of gpu, and team a holds 14 of its 16". */
 void quota_excess_write(const struct quota_excess *excess, struct buffer *out);

@@ -6,8 +6,6 @@
 /* A budget, so that a request never holds up Raft. Another request finds the moves that are left. */
 enum { CHECKS_A_REBALANCE = 8000000 };
 
-typedef ARRAY(const struct task_info *) movable_array; /* the newest last */
-
 bool service_is_moving(const struct service_info *service)
 {
 	SERVICE_TASKS_EACH(task, service)
@@ -95,7 +93,7 @@ int rebalance_plan(const struct state *state, const struct service_info *service
 	AUTO(round_end) struct round round = round_begin(state, wall_ms);
 	AUTO(placer_close) struct placer placer;
 	placer_open(&placer, &round, service_profile(service));
-	AUTO_FREE movable_array *sources = xcalloc(round.candidates.count, sizeof(*sources));
+	AUTO_FREE task_array *sources = xcalloc(round.candidates.count, sizeof(*sources)); /* the newest last */
 	AUTO_FREE bool *is_settled = xcalloc(round.candidates.count, sizeof(bool));
 	SERVICE_TASKS_EACH(task, service)
 		if (task_is_serving(task) && !volume_home(state, task))
@@ -109,7 +107,7 @@ int rebalance_plan(const struct state *state, const struct service_info *service
 				fullest = candidate;
 		if (!fullest)
 			break;
-		movable_array *tasks = &sources[fullest->index];
+		task_array *tasks = &sources[fullest->index];
 		is_settled[fullest->index] = !try_move(&placer, fullest, tasks->items[tasks->count - 1], ret);
 		if (!is_settled[fullest->index]) {
 			tasks->count--;

@@ -82,8 +82,7 @@ extern const struct rule readiness_rule, availability_rule, taints_rule, taint_s
 	privileges_rule, volumes_rule, enforcement_rule, memory_rule, shared_cpus_rule, exclusive_cpus_rule,
 	hugepages_rule, devices_rule, numa_rule, core_sched_rule, generic_resources_rule, networks_rule,
 	host_ports_rule, max_replicas_rule, anti_affinity_rule, affinity_rule, affinity_score_rule, spread_rule,
-	held_room_rule, spread_score_rule, preferences_rule;
-extern const struct rule conditions_rule, quiet_rule, quota_rule, gang_rule;
+	held_room_rule, spread_score_rule, preferences_rule, conditions_rule, quiet_rule, quota_rule, gang_rule;
 
 /*
  * Adds the trait of a rule that keeps a count for each domain. The trait is the domain or, where every node is a domain

@@ -1,10 +1,10 @@
 #include "manager/scheduler/scenario.h"
 
 #include "manager/scheduler/fullness.h"
-#include "manager/scheduler/gang_fit.h"
 #include "proto/base/id.h"
 #include "proto/base/text.h"
 #include "proto/base/units.h"
+#include "store/state/gangs.h"
 #include "store/state/networks.h"
 #include "store/state/tables.h"
 #include "store/state/teams.h"

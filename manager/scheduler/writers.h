@@ -8,7 +8,7 @@
 
 /* The stopping tasks that write to the volumes of one service's current version. */
 struct writers {
-	ARRAY(const struct task_info *) by_slot;
+	task_array by_slot;
 	const struct task_info *of_all_slots; /* one of a removed service, on a volume that every slot mounts */
 };
 

@@ -169,6 +169,15 @@ void gang_placed_tasks(const struct state *state, const struct service_info *ser
 				ARRAY_PUSH(ret, task);
 }
 
+void gang_pending_tasks(const struct gang_survey *gang, task_array *ret)
+{
+	ARRAY_EACH(service, &gang->services)
+		SERVICE_TASKS_EACH(task, *service)
+			if (task->task.state == TASK_PENDING && task->profile == service_profile(*service) &&
+			    task->task.slot <= (*service)->service.replicas)
+				ARRAY_PUSH(ret, task);
+}
+
 const char *gang_lacking_network(const struct state *state, const task_array *tasks)
 {
 	AUTO_ARRAY id_array wanted = { 0 }, networks = { 0 };

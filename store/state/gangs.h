@@ -46,6 +46,8 @@ bool gang_member_is_done(const struct task_info *task);
 bool services_share_gang(const struct service_info *a, const struct service_info *b);
 /* Appends the active tasks that the gang has on nodes. */
 void gang_placed_tasks(const struct state *state, const struct service_info *service, task_array *ret);
+/* Appends the gang's pending members, service by service. */
+void gang_pending_tasks(const struct gang_survey *gang, task_array *ret);
 /* Returns the first network that has too few free addresses for all these tasks, or NULL. */
 const char *gang_lacking_network(const struct state *state, const task_array *tasks);
 
