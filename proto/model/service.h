@@ -13,6 +13,7 @@
 #include "proto/model/machine.h"
 #include "proto/model/network.h"
 #include "proto/model/object.h"
+#include "proto/model/port.h"
 #include "proto/model/process.h"
 #include "proto/model/qos.h"
 #include "proto/model/rollout.h"
@@ -31,10 +32,9 @@
 
 enum runtime { RUNTIME_PROCESS, RUNTIME_CONTAINER };
 enum service_mode { MODE_REPLICATED, MODE_GLOBAL, MODE_REPLICATED_JOB, MODE_GLOBAL_JOB };
-enum protocol { PROTOCOL_TCP, PROTOCOL_UDP, PROTOCOL_SCTP };
 enum restart_condition { RESTART_ANY, RESTART_ON_FAILURE, RESTART_NONE };
 enum numa_policy { NUMA_PREFER, NUMA_NONE, NUMA_RESTRICTED, NUMA_SINGLE };
-extern const struct enum_name runtime_names[], service_mode_names[], protocol_names[], restart_condition_names[],
+extern const struct enum_name runtime_names[], service_mode_names[], restart_condition_names[],
 	numa_policy_names[];
 /* What a service's name gives. A service that states no mode follows the cluster's defaults. */
 enum endpoint_mode {
@@ -43,27 +43,11 @@ enum endpoint_mode {
 	ENDPOINT_VIP,
 	ENDPOINT_DNSRR,
 };
-extern const struct enum_name port_mode_names[], endpoint_mode_names[];
+extern const struct enum_name endpoint_mode_names[];
 /* A warning. It takes the service's name. */
 #define VIP_NEEDS_UPGRADE                                                                                              \
 	"%s gets no virtual IP yet, so its name gives its tasks; upgrade every manager to Paddock 1.1.0, and ask "     \
 	"again"
-
-/* The range from which a published port is chosen when the user names none. */
-#define LEAST_CHOSEN_PORT 30000
-#define MOST_CHOSEN_PORT 32767
-
-/* On the host's network a task binds its ports itself, and Paddock only keeps two tasks that want one port apart. */
-struct port {
-	uint32_t target;
-	uint32_t published; /* the node's port; 0 if it is not published */
-	int protocol;
-	/* The rest are for a container with a network stack of its own. */
-	bool is_ingress; /* every node forwards it, and no task holds it */
-	char *host_ip;
-	uint32_t least_choice, most_choice; /* the range from which `apply` chooses `published` */
-};
-typedef ARRAY(struct port) port_array;
 
 struct resources {
 	uint64_t nano_cpus;
@@ -244,7 +228,7 @@ struct service {
 	struct origin *origin;   /* set in a one-off: the unlisted job that holds the task of a `service run` */
 };
 
-extern const struct schema port_schema, resources_schema, resource_count_schema, hugepage_count_schema,
+extern const struct schema resources_schema, resource_count_schema, hugepage_count_schema,
 	restart_policy_schema, spread_rule_schema, peer_rule_schema, placement_schema, service_spec_schema,
 	label_sets_schema, service_definition_schema, service_version_schema, origin_schema, planned_move_schema,
 	service_schema;
@@ -289,14 +273,3 @@ void spec_set_registry_auth(struct service_spec *spec, const char *secret);
 /* The environment variable that lists a task's devices of one kind, such as PCIDEVICE_ACME_IO_NIC for acme.io/nic. */
 char *device_variable(const char *resource);
 
-/* Appends the ports of "80", "8080:80/udp" or "8000-8002:8000-8002". */
-int ports_parse(const char *text, port_array *ports, struct error *err);
-/* Whether both are published with one number and protocol. Release 1.0.0 tells ports apart by nothing else. */
-bool ports_share_number(const struct port *a, const struct port *b);
-/* Whether they share a number and an address too. */
-bool ports_clash(const struct port *a, const struct port *b);
-bool ports_have_host_port(const port_array *ports);
-/* The address that it is published on, or 0 for every address. */
-uint32_t port_address(const struct port *port);
-/* Such as "80/tcp" or "192.0.2.1:53/udp". */
-struct short_text port_text(const struct port *port);

@@ -24,7 +24,7 @@ NEXT_EDITS = [
     ("proto/base/version.h", r'#define PADDOCK_VERSION ".*?"', f'#define PADDOCK_VERSION "{NEXT_RELEASE}"'),
     ("proto/base/version.c", r"(releases\[CLUSTER_VERSION \+ 1\] = \{)", rf'\1 [CLUSTER_NEXT] = "{NEXT_RELEASE}",'),
     ("proto/model/service.h", r"(\nstruct service_spec \{.*?)\n\};", r"\1\nuint32_t trial;\n};"),
-    ("proto/model/service.c", r"(service_spec_fields\[\] = \{.*?)\n\};",
+    ("proto/model/service_spec.c", r"(service_spec_fields\[\] = \{.*?)\n\};",
      r"""\1 FIELD(service_spec, 999, trial, KIND_U32, .since = CLUSTER_NEXT,
                   SETTING(.key = "x-paddock.trial", .flag = { "trial", .help = "a trial" }, .most = 100)),\n};"""),
 ]
