@@ -3,7 +3,6 @@
 #include "manager/scheduler/preempt.h"
 #include "manager/scheduler/topology/allocate.h"
 #include "proto/base/text.h"
-#include "proto/model/privileges.h"
 #include "proto/placement/scenario.h"
 #include "proto/placement/suitability.h"
 
@@ -76,13 +75,20 @@ static struct scenario_task shape_of(const struct profile *profile)
 	return task;
 }
 
+static bool suit_the_same_nodes(const struct profile *a, const struct profile *b)
+{
+	AUTO_BUFFER struct buffer left = { 0 };
+	AUTO_BUFFER struct buffer right = { 0 };
+	suitability_write_key(a, &left);
+	suitability_write_key(b, &right);
+	return bytes_equal(buffer_view(&left), buffer_view(&right));
+}
+
 static bool have_one_shape(const struct profile *a, const struct profile *b)
 {
 	struct scenario_task left = shape_of(a), right = shape_of(b);
-	return a->agent_need.version == b->agent_need.version &&
-	       ports_have_host_port(&a->spec.ports) == ports_have_host_port(&b->spec.ports) &&
-	       !container_privilege(a->spec.container) == !container_privilege(b->spec.container) &&
-	       schema_equal(&scenario_task_schema, &left, &right);
+	return ports_have_host_port(&a->spec.ports) == ports_have_host_port(&b->spec.ports) &&
+	       schema_equal(&scenario_task_schema, &left, &right) && suit_the_same_nodes(a, b);
 }
 
 /* Returns what the round knows of the profile's shape, or NULL where the answer depends on more than that. */

@@ -296,6 +296,16 @@ static void a_gang_needs_addresses_for_all_of_it(void **state)
 	assert_layout("a", "2 2");
 }
 
+static void an_encrypted_gang_that_fits_nowhere_keeps_no_plain_one_waiting(void **state)
+{
+	add_container_nodes();
+	deploy("a: {runtime: runc, image: app, networks: [secret], x-paddock: {gang: true}}, "
+	       "b: {runtime: runc, image: app, networks: [plain], x-paddock: {gang: true}}}\n"
+	       "networks: {plain: {}, secret: {driver_opts: {encrypted: ''}}");
+	assert_waits("a", 1, "no nodes could ever fit it");
+	assert_layout("b", "1 0");
+}
+
 static void gangs_of_one_round_see_each_others_room(void **state)
 {
 	add_listed_nodes("4,rack=a 4,rack=a 6,rack=b 6,rack=b");
@@ -382,6 +392,7 @@ int main(void)
 		GPU_TEST(apply_holds_a_gang_to_its_quota),
 		GPU_TEST(services_that_share_a_volume_share_its_node),
 		GPU_TEST(a_gang_needs_addresses_for_all_of_it),
+		GPU_TEST(an_encrypted_gang_that_fits_nowhere_keeps_no_plain_one_waiting),
 		GPU_TEST(gangs_of_one_round_see_each_others_room),
 		GPU_TEST(nothing_waits_for_a_victim_that_cannot_be_killed),
 		GPU_TEST(a_spare_member_does_not_keep_other_gangs_from_evicting),
