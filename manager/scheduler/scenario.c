@@ -366,8 +366,9 @@ static void capture_gang(const struct state *state, const struct service_info *s
 void scenario_capture_places(const struct state *state, const binding_array *places, struct scenario *ret)
 {
 	ARRAY_EACH(place, places) {
-		const struct task_info *task = state_task(state, place->task);
-		capture_task(&task->service->service, task->profile, &(struct task){ .held = &place->held },
+		/* A stopped member of a gang stands for its successor, and has no profile once it has ended. */
+		const struct service_info *service = state_task(state, place->task)->service;
+		capture_task(&service->service, service_profile(service), &(struct task){ .held = &place->held },
 			     state_node(state, place->node), ARRAY_ADD(&ret->placed));
 	}
 }

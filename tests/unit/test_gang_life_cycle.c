@@ -1,4 +1,5 @@
 /* What failures, updates and scaling do to a gang that has been placed. */
+#include "manager/scheduler/explain.h"
 #include "store/state/gangs.h"
 #include "tests/unit/gpu_world.h"
 
@@ -169,6 +170,24 @@ static void a_gang_keeps_its_room_while_its_members_exit_one_by_one(void **state
 	assert_layout("g", "1 1 1");
 }
 
+static void a_saved_case_has_the_room_that_is_held_for_members_that_have_exited(void **state)
+{
+	add_listed_nodes("4 4 4");
+	deploy("g: " GPU_KEYS("3", "4", QUICK, "priority: 1, preempt: false, gang: true") ", low: " GPUS(1, 1, ""));
+	world.agents_stop = false;
+	const struct task_info *first = task_in("g", 1), *second = task_in("g", 2);
+	end_task(task_in("g", 3), TASK_FAILED);
+	report_task(first, TASK_SHUTDOWN, REASON_NONE);
+	settle();
+	/* The orchestrator has yet to give this one a successor. */
+	report_task(second, TASK_SHUTDOWN, REASON_NONE);
+	SCOPED(scenario, saved);
+	explain_capture(&world.state, service_named("low"), world.now_ms, &saved);
+	assert_int_equal(saved.placed.count, 3);
+	ARRAY_EACH(placed, &saved.placed)
+		assert_string_equal(placed->service, "s_g");
+}
+
 static void a_deploy_is_done_once_the_min_runs_and_no_more_fit(void **state)
 {
 	add_listed_nodes("4 4");
@@ -225,6 +244,7 @@ int main(void)
 		GPU_TEST(a_scheduled_gang_runs_again_after_a_failed_run),
 		GPU_TEST(an_update_allows_for_members_that_are_slow_to_stop),
 		GPU_TEST(a_gang_keeps_its_room_while_its_members_exit_one_by_one),
+		GPU_TEST(a_saved_case_has_the_room_that_is_held_for_members_that_have_exited),
 		GPU_TEST(a_deploy_is_done_once_the_min_runs_and_no_more_fit),
 		GPU_TEST(a_change_to_one_job_runs_the_completed_ones_again),
 	};
