@@ -2,9 +2,8 @@
 #pragma once
 
 #include "proto/messages/views.h"
-#include "store/state/state.h"
 #include "store/state/references.h"
-
+#include "store/state/state.h"
 
 typedef ARRAY(struct task_info *) task_info_array;
 

@@ -1,7 +1,7 @@
 /* The ports that a service publishes, and when two of them clash. */
 #pragma once
 
-#include "proto/base/units.h"
+#include "proto/base/clock.h"
 #include "proto/schema/schema.h"
 
 enum protocol { PROTOCOL_TCP, PROTOCOL_UDP, PROTOCOL_SCTP };

@@ -151,4 +151,3 @@ const struct service_version *service_last_good(const struct service *service)
 			return version;
 	return NULL;
 }
-

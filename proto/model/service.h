@@ -34,8 +34,7 @@ enum runtime { RUNTIME_PROCESS, RUNTIME_CONTAINER };
 enum service_mode { MODE_REPLICATED, MODE_GLOBAL, MODE_REPLICATED_JOB, MODE_GLOBAL_JOB };
 enum restart_condition { RESTART_ANY, RESTART_ON_FAILURE, RESTART_NONE };
 enum numa_policy { NUMA_PREFER, NUMA_NONE, NUMA_RESTRICTED, NUMA_SINGLE };
-extern const struct enum_name runtime_names[], service_mode_names[], restart_condition_names[],
-	numa_policy_names[];
+extern const struct enum_name runtime_names[], service_mode_names[], restart_condition_names[], numa_policy_names[];
 /* What a service's name gives. A service that states no mode follows the cluster's defaults. */
 enum endpoint_mode {
 	ENDPOINT_UNSTATED, /* in a definition: an existing service keeps its mode */
@@ -228,10 +227,9 @@ struct service {
 	struct origin *origin;   /* set in a one-off: the unlisted job that holds the task of a `service run` */
 };
 
-extern const struct schema resources_schema, resource_count_schema, hugepage_count_schema,
-	restart_policy_schema, spread_rule_schema, peer_rule_schema, placement_schema, service_spec_schema,
-	label_sets_schema, service_definition_schema, service_version_schema, origin_schema, planned_move_schema,
-	service_schema;
+extern const struct schema resources_schema, resource_count_schema, hugepage_count_schema, restart_policy_schema,
+	spread_rule_schema, peer_rule_schema, placement_schema, service_spec_schema, label_sets_schema,
+	service_definition_schema, service_version_schema, origin_schema, planned_move_schema, service_schema;
 
 /* Sets every default. */
 void service_definition_init(struct service_definition *definition);
@@ -272,4 +270,3 @@ int spec_set_cpuset(struct service_spec *spec, const char *list, struct error *e
 void spec_set_registry_auth(struct service_spec *spec, const char *secret);
 /* The environment variable that lists a task's devices of one kind, such as PCIDEVICE_ACME_IO_NIC for acme.io/nic. */
 char *device_variable(const char *resource);
-

@@ -360,4 +360,3 @@ char *device_variable(const char *resource)
 		*at = isascii(*at) && isalnum(*at) ? (char)toupper(*at) : '_';
 	return name;
 }
-

@@ -12,7 +12,8 @@ void allocations_init(struct allocations *allocated)
 static struct version_count *size_versions(struct allocations *allocated, size_t count)
 {
 	size_t step = count < 32 ? 4 : 32;
-	struct version_count *items = xrealloc((void *)allocated->versions.items, roundup(count, step) * sizeof(*items));
+	struct version_count *items =
+		xrealloc((void *)allocated->versions.items, roundup(count, step) * sizeof(*items));
 	allocated->versions.items = items;
 	return items;
 }

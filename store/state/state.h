@@ -64,7 +64,7 @@ struct service_info {
 	uint64_t order;              /* rises with each service that is added */
 	uint64_t revision;           /* the state's, when this service or one of its tasks may last have changed */
 	string_array reference_keys; /* its keys in the state's `references` */
-	task_array stuck; /* its tasks that cannot be killed */
+	task_array stuck;            /* its tasks that cannot be killed */
 	ARRAY(struct completions) completions;
 	char *gang_key; /* its key in the state's `gangs`, or NULL */
 	ARRAY(struct service_network) networks;
