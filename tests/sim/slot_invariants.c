@@ -34,6 +34,12 @@ static bool is_needless_stand_in(const struct state *state, const struct task *t
 	return task->state == TASK_PENDING && old && task_is_active(&old->task) && !task_is_on_down_node(old);
 }
 
+/* A stand-in that was bound while the task's node was down keeps the slot, even if the node returns at once. */
+static bool has_lost_slot_to(const struct task *task, const struct task *other)
+{
+	return task_is_stand_in(other) && other->replaces == task->id && other->assigned_ms != 0;
+}
+
 void slot_invariants_expect_successor(struct sim *sim, const struct task_info *info)
 {
 	/* Nothing else may give the leader a reason to stop it. */
@@ -41,7 +47,8 @@ void slot_invariants_expect_successor(struct sim *sim, const struct task_info *i
 	    info->task.slot > info->service->service.replicas)
 		return;
 	SERVICE_TASKS_EACH(other, info->service)
-		if (share_slot(&info->task, &other->task) && other->task.state == TASK_RUNNING)
+		if ((share_slot(&info->task, &other->task) && other->task.state == TASK_RUNNING) ||
+		    has_lost_slot_to(&info->task, &other->task))
 			return;
 	ARRAY_PUSH(&sim->owed_successors, info->task.id);
 }
