@@ -23,7 +23,7 @@ enum record_kind {
 	RECORD_CONTEXT = 11,
 	RECORD_TEAM = 12,
 };
-enum { FORMAT_SIZE = 4, RECORD_HEAD_SIZE = 5 };
+enum { FORMAT_SIZE = 4, RECORD_HEAD_SIZE = 5, RECORDS_A_BATCH = 32 };
 
 /* A snapshot's first record: all of the state that has no record of its own. */
 static const struct field state_fields[] = {
@@ -272,7 +272,26 @@ void state_save_chunks(const struct state *state, size_t chunk_size, void (*sink
 		sink(data, buffer_view(&rest));
 }
 
-static int restore_record(struct state *state, uint8_t kind, struct bytes packed, struct error *err)
+struct unpacked {
+	enum record_kind kind;
+	void *record;
+};
+
+/* Restoring tasks mostly waits for memory. Asking for what several records need at once lets those waits overlap. */
+struct batch {
+	struct unpacked items[RECORDS_A_BATCH];
+	size_t count;
+};
+
+static void batch_clear(struct batch *batch)
+{
+	ARRAY_EACH(each, batch)
+		schema_free(kinds[each->kind].schema, each->record);
+	batch->count = 0;
+}
+
+static int unpack_record(const struct state *state, uint8_t kind, struct bytes packed, struct batch *batch,
+			 struct error *err)
 {
 	if (kind == 0 || kind >= COUNT_OF(kinds))
 		return error_set(err, -EPROTONOSUPPORT,
@@ -280,10 +299,37 @@ static int restore_record(struct state *state, uint8_t kind, struct bytes packed
 	if (kind != RECORD_HEAD && kind != RECORD_FORMAT_1_HEAD && state->cluster.id == 0)
 		return error_set(err, -EBADMSG, "it has an unexpected record of kind %u", kind);
 	void *record = xcalloc(1, kinds[kind].schema->size);
-	int r = schema_unpack_strictly(kinds[kind].schema, packed, state_release_version(state), record, err);
-	if (r == 0)
-		r = kinds[kind].restore(state, record, err);
-	schema_free(kinds[kind].schema, record);
+	batch->items[batch->count++] = (struct unpacked){ kind, record };
+	return schema_unpack_strictly(kinds[kind].schema, packed, state_release_version(state), record, err);
+}
+
+static void prefetch_for_tasks(const struct state *state, const struct batch *batch)
+{
+	const struct node_info *nodes[RECORDS_A_BATCH];
+	size_t count = 0;
+	ARRAY_EACH(each, batch) {
+		if (each->kind != RECORD_TASK)
+			continue;
+		const struct task *task = each->record;
+		task_index_prefetch(&state->tasks, task->id);
+		if ((nodes[count] = state_node(state, task->node)))
+			__builtin_prefetch(&nodes[count++]->allocated);
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (nodes[i]->tasks)
+			__builtin_prefetch(&nodes[i]->tasks->prev_on_node);
+		if (nodes[i]->allocated.versions.count > 0)
+			__builtin_prefetch(&nodes[i]->allocated.versions.items[nodes[i]->allocated.versions.count - 1]);
+	}
+}
+
+static int restore_batch(struct state *state, struct batch *batch, struct error *err)
+{
+	prefetch_for_tasks(state, batch);
+	int r = 0;
+	for (size_t i = 0; r == 0 && i < batch->count; i++)
+		r = kinds[batch->items[i].kind].restore(state, batch->items[i].record, err);
+	batch_clear(batch);
 	return r;
 }
 
@@ -300,16 +346,20 @@ static ssize_t restore_records(struct state_loader *loader, struct bytes input, 
 		loader->has_format = true;
 		at = FORMAT_SIZE;
 	}
-	while (input.size - at >= RECORD_HEAD_SIZE) {
+	AUTO(batch_clear) struct batch batch = { 0 };
+	int r = 0;
+	while (r == 0 && input.size - at >= RECORD_HEAD_SIZE) {
+		uint8_t kind = input.data[at];
 		struct bytes packed = { input.data + at + RECORD_HEAD_SIZE, load_u32(input.data + at + 1) };
 		if (packed.size > input.size - at - RECORD_HEAD_SIZE)
 			break;
-		int r = restore_record(&loader->state, input.data[at], packed, err);
-		if (r < 0)
-			return error_prefix(err, r, "the snapshot cannot be read");
+		r = unpack_record(&loader->state, kind, packed, &batch, err);
+		if (r == 0 && (kind != RECORD_TASK || batch.count == RECORDS_A_BATCH))
+			r = restore_batch(&loader->state, &batch, err);
 		at += RECORD_HEAD_SIZE + packed.size;
 	}
-	return (ssize_t)at;
+	r = r ?: restore_batch(&loader->state, &batch, err);
+	return r < 0 ? error_prefix(err, r, "the snapshot cannot be read") : (ssize_t)at;
 }
 
 int state_loader_add(struct state_loader *loader, struct bytes piece, bool is_last, struct error *err)

@@ -46,6 +46,13 @@ struct task_info *task_index_find(const struct task_index *index, uint64_t id)
 	return shard && shard->count > 0 ? probe(shard, id)->task : NULL;
 }
 
+void task_index_prefetch(const struct task_index *index, uint64_t id)
+{
+	const struct task_shard *shard = index->shards ? &index->shards[id >> SHARD_SHIFT] : NULL;
+	if (shard && shard->count > 0)
+		__builtin_prefetch(&shard->entries[home_of(shard, id)]);
+}
+
 size_t task_index_find_prefix(const struct task_index *index, const char *digits, struct task_info **ret)
 {
 	size_t open_bits = 64 - 4 * strlen(digits), matches = 0;

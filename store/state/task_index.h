@@ -14,6 +14,8 @@ struct task_index {
 };
 
 struct task_info *task_index_find(const struct task_index *index, uint64_t id);
+/* Asks the processor for the memory that finding or adding this id will read. */
+void task_index_prefetch(const struct task_index *index, uint64_t id);
 /* Counts the tasks whose id begins with those 1 to 16 hexadecimal digits, and gives one of them. */
 size_t task_index_find_prefix(const struct task_index *index, const char *digits, struct task_info **ret);
 void task_index_add(struct task_index *index, uint64_t id, struct task_info *task);
