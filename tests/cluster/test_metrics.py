@@ -2,11 +2,13 @@
 
 import json
 import re
+import shutil
 import signal
 import socket
 import subprocess
 from collections import Counter
 
+import pytest
 from helpers import REPOSITORY, assert_sentence, create, create_arguments, tasks, write_stack
 from images import Registry, needs_containers
 from scraping import assert_promtool_accepts, counts, fetch, needs_promtool, scrape
@@ -204,6 +206,29 @@ def test_a_daemon_that_has_yet_to_join_is_not_healthy(cluster):
         daemon.start()
         wait_for(lambda: trouble in fetch(daemon, "/healthz")[1], trouble)
         assert (fetch(daemon, "/healthz")[0], fetch(daemon, "/metrics")[0]) == (503, 200)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("strace"), reason="strace draws the loading out")
+def test_a_loading_manager_says_so_and_can_be_stopped(cluster):
+    [manager] = add_managers(cluster, 1)
+    for _ in range(200):
+        cluster.ctl("service", "ls")  # its barrier is an entry of the log
+    manager.stop()
+    # The loop turns once for each entry, so the loading would now last a minute. LeakSanitizer refuses a tracer.
+    with manager.log_path.open("ab") as log:
+        manager.process = subprocess.Popen(
+            ["strace", "-D", "-o", "/dev/null", "-e", "inject=/epoll_p?wait:delay_enter=300ms",
+             cluster.programs / "paddock", "manager", "--data-dir", manager.directory, *manager.arguments],
+            stdout=log, stderr=log, env={**cluster.environment, "ASAN_OPTIONS": "detect_leaks=0"})
+    loading = (503, "this manager is loading the cluster's state from its disk\n")
+    wait_for(lambda: fetch(manager, "/healthz") == loading, "the manager to be loading")
+    assert fetch(manager, "/metrics") == (200, "")
+    manager.process.terminate()
+    assert manager.wait() == 0
+    assert manager.log().count("manager of cluster") == 1, "it finished loading first"
+    manager.start()
+    wait_for(lambda: fetch(manager, "/healthz") == HEALTHY, "the manager to be healthy")
 
 
 def test_bad_requests_and_a_taken_address(cluster):
