@@ -13,11 +13,17 @@
 #define LONGEST_DURATION_MS (UINT64_C(3650) * 24 * 3600 * 1000)
 #define MOST_CPUS 65536
 
+bool digits_parse(const char *text, uint64_t *ret)
+{
+	errno = 0;
+	*ret = strtoull(text, NULL, 10);
+	return *text && !text[strspn(text, DIGITS)] && errno == 0;
+}
+
 int count_parse(const char *text, uint32_t least, uint32_t most, uint32_t *ret, struct error *err)
 {
-	size_t digits = strspn(text, DIGITS);
-	unsigned long long value = strtoull(text, NULL, 10);
-	if (digits == 0 || text[digits] != '\0' || value < least || value > most)
+	uint64_t value;
+	if (!digits_parse(text, &value) || value < least || value > most)
 		return error_set(err, -EINVAL, "expected a whole number from %u to %u, not \"%.80s\"", least, most,
 				 text);
 	*ret = (uint32_t)value;

@@ -12,6 +12,8 @@
 #define KIB UINT64_C(1024)
 #define MIB (KIB * KIB)
 
+/* Whether the text is only decimal digits, and fits. The caller says what was expected. */
+bool digits_parse(const char *text, uint64_t *ret);
 int count_parse(const char *text, uint32_t least, uint32_t most, uint32_t *ret, struct error *err);
 int integer_parse(const char *text, int32_t *ret, struct error *err);
 /* Parses 512mb, 1.5G, 2Gi or plain bytes. All units are powers of 1024, as in Docker. */

@@ -248,6 +248,16 @@ int networking_check(const struct networking *networking, struct flaw *flaw)
 	return check_attachments(networking, flaw);
 }
 
+static int compare_attachments(const void *a, const void *b)
+{
+	return strcmp(((const struct attachment *)a)->network, ((const struct attachment *)b)->network);
+}
+
+void networking_sort_attachments(struct networking *networking)
+{
+	ARRAY_SORT(&networking->attachments, compare_attachments);
+}
+
 const struct attachment *networking_attachment(const struct networking *networking, const char *network)
 {
 	if (networking)

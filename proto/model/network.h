@@ -100,3 +100,4 @@ int network_check(const struct network *network, struct error *err);
 int networking_check(const struct networking *networking, struct flaw *flaw);
 /* The attachment to that network, or NULL. `networking` may be NULL. */
 const struct attachment *networking_attachment(const struct networking *networking, const char *network);
+void networking_sort_attachments(struct networking *networking);

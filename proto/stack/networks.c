@@ -53,11 +53,6 @@ static void read_attachment(const struct service_source *source, const char *key
 	add_strings(value_at(given, "aliases"), &ret->aliases);
 }
 
-static int compare_attachments(const void *a, const void *b)
-{
-	return strcmp(((const struct attachment *)a)->network, ((const struct attachment *)b)->network);
-}
-
 static int refuse_own_resolver(const struct service_source *source, struct error *err)
 {
 	static string_array keys;
@@ -116,7 +111,7 @@ int read_networking(const struct service_source *source, struct service_spec *sp
 	json_object_foreach(networks, key, given)
 		if (!text_equal(network_name(source->stack, key), "none"))
 			read_attachment(source, key, given, ARRAY_ADD(&networking->attachments));
-	ARRAY_SORT(&networking->attachments, compare_attachments);
+	networking_sort_attachments(networking);
 	return 0;
 }
 

@@ -7,7 +7,7 @@
 enum { LEAST_PAUSE_MS = 2000, PAUSE_FACTOR = 10, SERVING_MS = 2000 };
 enum { ENTRY_OVERHEAD = 128 }; /* what an entry costs in memory besides its data */
 /* The replay of a log may take this long, or about as long as it takes to write the snapshot that would save it. */
-#define LEAST_REPLAY_NS UINT64_C(2000000000)
+#define LEAST_REPLAY_NS (2 * NS_PER_SECOND)
 enum { REPLAY_NS_A_SNAPSHOT_BYTE = 8 };
 enum { KEPT_FRACTION = 8 }; /* of a large snapshot's size */
 

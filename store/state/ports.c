@@ -1,14 +1,12 @@
 #include "store/state/ports.h"
 
-#include <netinet/in.h>
-
 #include "proto/base/text.h"
 
 static bool is_beside(const struct node *node, const struct manager_record *manager, uint32_t address)
 {
 	uint32_t own;
 	/* A manager that goes by a host name, an IPv6 address or the loopback may be on any node's host. */
-	return address == 0 || address >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET || text_equal(node->name, manager->name) ||
+	return address == 0 || ipv4_is_loopback(address) || text_equal(node->name, manager->name) ||
 	       (ipv4_parse(node->description.address, &own) && own == address);
 }
 

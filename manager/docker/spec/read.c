@@ -55,11 +55,6 @@ static int translate_network_mode(json_t *spec, json_t *service, struct error *e
 	return 0;
 }
 
-static int compare_attachments(const void *a, const void *b)
-{
-	return strcmp(((const struct attachment *)a)->network, ((const struct attachment *)b)->network);
-}
-
 static void read_attachments(const struct spec_reader *reader, json_t *networks, struct networking *networking)
 {
 	ARRAY_EACH(attachment, &networking->attachments)
@@ -82,7 +77,7 @@ static void read_attachments(const struct spec_reader *reader, json_t *networks,
 		if (value_at(given, "DriverOpts"))
 			warn(reader, "networks: driver_opts: this key is ignored");
 	}
-	ARRAY_SORT(&networking->attachments, compare_attachments);
+	networking_sort_attachments(networking);
 }
 
 static int read_documents(const struct spec_reader *reader, json_t *spec, int kind, document_use_array *uses,

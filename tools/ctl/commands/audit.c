@@ -125,9 +125,7 @@ static int follow(struct ctl *ctl, struct reader *reader)
 
 static int number_parse(const char *text, uint64_t *ret, struct error *err)
 {
-	errno = 0;
-	*ret = strtoull(text, NULL, 10);
-	if (!*text || text[strspn(text, "0123456789")] || errno != 0)
+	if (!digits_parse(text, ret))
 		return error_set(err, -EINVAL, "expected a record's number, not \"%.40s\"", text);
 	return 0;
 }

@@ -2,6 +2,7 @@
 #include "proto/stack/stack.h"
 #include "proto/base/log.h"
 #include "proto/base/text.h"
+#include "proto/base/units.h"
 #include "tools/ctl/calls/fallbacks.h"
 #include "tools/ctl/calls/images.h"
 #include "tools/ctl/output/output.h"
@@ -35,9 +36,7 @@ static void print_warnings(const struct stack *stack)
 
 static int index_parse(const char *text, uint64_t *ret, struct error *err)
 {
-	char *end;
-	*ret = strtoull(text, &end, 10);
-	return *text >= '1' && *text <= '9' && !*end
+	return digits_parse(text, ret) && *ret > 0
 		       ? 0
 		       : error_set(err, -EINVAL, "expected the number that --dry-run printed, not \"%.80s\"", text);
 }

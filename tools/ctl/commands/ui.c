@@ -4,6 +4,7 @@
 
 #include "proto/base/log.h"
 #include "proto/base/text.h"
+#include "proto/model/network.h"
 #include "proto/wire/address.h"
 #include "tools/ctl/ui/site.h"
 
@@ -19,7 +20,7 @@ static bool is_loopback(const struct sockaddr_storage *address)
 {
 	if (address->ss_family == AF_INET6)
 		return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
-	return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+	return ipv4_is_loopback(ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr));
 }
 
 /* Port 0 lets the kernel choose. */
