@@ -102,9 +102,11 @@ static struct version_need agent_need_of(struct service_spec spec)
 
 struct profile *profile_new(const struct service *service, const struct service_version *version)
 {
+	static _Atomic uint64_t made;
 	struct profile *profile = NEW(struct profile);
 	*profile = (struct profile){ .service = service->id,
 				     .version = version->number,
+				     .serial = ++made,
 				     .spec = version->spec,
 				     .constraints = constraints_of(&version->spec),
 				     .agent_need = agent_need_of(version->spec) };

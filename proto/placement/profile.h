@@ -38,6 +38,7 @@ struct spread_term {
 struct profile {
 	uint64_t service;
 	uint32_t version;
+	uint64_t serial;          /* higher in a profile that this process made later */
 	struct service_spec spec; /* its members are borrowed from the service */
 	label_array labels;
 	constraint_array constraints;

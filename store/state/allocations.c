@@ -36,6 +36,7 @@ void allocations_copy(struct allocations *to, const struct allocations *from)
 				    .shared_tasks = from->shared_tasks,
 				    .shared_nano_cpus = from->shared_nano_cpus,
 				    .memory_bytes = from->memory_bytes,
+				    .newest_serial = from->newest_serial,
 				    .has_exclusive_cpus = from->has_exclusive_cpus,
 				    .exclusive_cpus = cpuset_copy(from->exclusive_cpus) };
 	ARRAY_EACH(port, &from->ports)
@@ -207,9 +208,12 @@ static void count_devices(struct allocations *allocated, const struct holdings *
 
 const struct version_count *allocations_of_version(const struct allocations *allocated, const struct profile *profile)
 {
-	ARRAY_EACH(counts, &allocated->versions)
-		if (counts->profile == profile)
-			return counts;
+	/* Deploys and snapshots bring the newest version, which then costs no walk over the others. */
+	if (profile->serial > allocated->newest_serial)
+		return NULL;
+	for (size_t i = allocated->versions.count; i-- > 0;)
+		if (allocated->versions.items[i].profile == profile)
+			return &allocated->versions.items[i];
 	return NULL;
 }
 
@@ -226,6 +230,7 @@ static void count_version(struct allocations *allocated, const struct task *task
 		size_t at = allocated->versions.count++;
 		counts = &size_versions(allocated, at + 1)[at];
 		*counts = (struct version_count){ profile };
+		allocated->newest_serial = MAX(allocated->newest_serial, profile->serial);
 	}
 	uint32_t active = task_is_staying(task) ? (uint32_t)delta : 0;
 	counts->outgoing += task_is_active(task) && task->is_outgoing ? (uint32_t)delta : 0;

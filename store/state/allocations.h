@@ -36,6 +36,7 @@ struct allocations {
 	hwloc_const_bitmap_t exclusive_cpus;
 	port_array ports;
 	ARRAY(const struct version_count) versions;
+	uint64_t newest_serial; /* no profile in `versions` has a higher one */
 	resource_count_array resources;
 	string_array named; /* the named generic resources that are held, as "KIND=ID" */
 	ARRAY(struct held_share) shares;
