@@ -283,13 +283,6 @@ struct batch {
 	size_t count;
 };
 
-static void batch_clear(struct batch *batch)
-{
-	ARRAY_EACH(each, batch)
-		schema_free(kinds[each->kind].schema, each->record);
-	batch->count = 0;
-}
-
 static int unpack_record(const struct state *state, uint8_t kind, struct bytes packed, struct batch *batch,
 			 struct error *err)
 {
@@ -299,8 +292,12 @@ static int unpack_record(const struct state *state, uint8_t kind, struct bytes p
 	if (kind != RECORD_HEAD && kind != RECORD_FORMAT_1_HEAD && state->cluster.id == 0)
 		return error_set(err, -EBADMSG, "it has an unexpected record of kind %u", kind);
 	void *record = xcalloc(1, kinds[kind].schema->size);
-	batch->items[batch->count++] = (struct unpacked){ kind, record };
-	return schema_unpack_strictly(kinds[kind].schema, packed, state_release_version(state), record, err);
+	int r = schema_unpack_strictly(kinds[kind].schema, packed, state_release_version(state), record, err);
+	if (r == 0)
+		batch->items[batch->count++] = (struct unpacked){ kind, record };
+	else
+		schema_free(kinds[kind].schema, record);
+	return r;
 }
 
 static void prefetch_for_tasks(const struct state *state, const struct batch *batch)
@@ -327,9 +324,11 @@ static int restore_batch(struct state *state, struct batch *batch, struct error 
 {
 	prefetch_for_tasks(state, batch);
 	int r = 0;
-	for (size_t i = 0; r == 0 && i < batch->count; i++)
-		r = kinds[batch->items[i].kind].restore(state, batch->items[i].record, err);
-	batch_clear(batch);
+	ARRAY_EACH(each, batch) {
+		r = r ?: kinds[each->kind].restore(state, each->record, err);
+		schema_free(kinds[each->kind].schema, each->record);
+	}
+	batch->count = 0;
 	return r;
 }
 
@@ -346,7 +345,7 @@ static ssize_t restore_records(struct state_loader *loader, struct bytes input, 
 		loader->has_format = true;
 		at = FORMAT_SIZE;
 	}
-	AUTO(batch_clear) struct batch batch = { 0 };
+	struct batch batch = { 0 };
 	int r = 0;
 	while (r == 0 && input.size - at >= RECORD_HEAD_SIZE) {
 		uint8_t kind = input.data[at];
@@ -358,7 +357,8 @@ static ssize_t restore_records(struct state_loader *loader, struct bytes input, 
 			r = restore_batch(&loader->state, &batch, err);
 		at += RECORD_HEAD_SIZE + packed.size;
 	}
-	r = r ?: restore_batch(&loader->state, &batch, err);
+	/* The batch precedes a record that could not be unpacked, so a fault in it is the one to name. */
+	r = restore_batch(&loader->state, &batch, err) ?: r;
 	return r < 0 ? error_prefix(err, r, "the snapshot cannot be read") : (ssize_t)at;
 }
 

@@ -76,6 +76,16 @@ static void a_snapshot_that_stops_within_a_record_is_refused(void **state)
 	assert_refused(state_restore(&world.state, 9, (struct bytes){ saved.data, 3 }, &err), "cut short");
 }
 
+static void the_first_of_a_snapshots_faults_is_named(void **state)
+{
+	AUTO_BUFFER struct buffer saved = { 0 };
+	state_save(&world.state, &saved);
+	struct bytes empty_task = BYTES("\x04\0\0\0\x01\x80"), unknown_record = BYTES("\x63\0\0\0\0");
+	buffer_add(&saved, empty_task.data, empty_task.size);
+	buffer_add(&saved, unknown_record.data, unknown_record.size);
+	assert_refused(state_restore(&world.state, 9, buffer_view(&saved), &err), "a task has no spec");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -83,6 +93,7 @@ int main(void)
 		cmocka_unit_test(an_unknown_tag_is_skipped_whatever_its_type),
 		WORLD_TEST(a_snapshot_that_apply_could_not_have_made_is_refused),
 		WORLD_TEST(a_snapshot_that_stops_within_a_record_is_refused),
+		WORLD_TEST(the_first_of_a_snapshots_faults_is_named),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
