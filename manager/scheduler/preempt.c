@@ -1,5 +1,6 @@
 #include "manager/scheduler/preempt.h"
 
+#include "manager/scheduler/quota.h"
 #include "proto/base/units.h"
 #include "store/state/gangs.h"
 
@@ -216,6 +217,8 @@ bool preempt_may_displace(const struct service_info *service, const struct profi
 			  const struct task_info *task, bool only_waits)
 {
 	if (task->service == service || services_share_gang(service, task->service) || task_is_stuck(&task->task))
+		return false;
+	if (!only_waits && quota_is_freed_by(service, task))
 		return false;
 	/* A global service's task never leaves its node. */
 	return only_waits ? task->service->service.mode != MODE_GLOBAL : priority_of(task) < profile->spec.priority;

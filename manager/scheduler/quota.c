@@ -21,14 +21,24 @@ static const amount_array *change_of(const struct round *round, const void *of)
 	return change ? &change->amounts : &nothing;
 }
 
+static bool is_counted_twice(const struct task *task)
+{
+	return task->moves_to != 0 && task->is_outgoing;
+}
+
+bool quota_is_freed_by(const struct service_info *service, const struct task_info *other)
+{
+	const struct team_info *team = service->team;
+	return team && team->team.quota.count > 0 && team == other->service->team && is_counted_twice(&other->task);
+}
+
 void quota_book(struct round *round, const struct candidate_node *candidate, const struct task *task,
 		const struct profile *profile, int delta)
 {
 	const struct service_info *service = state_service(round->state, profile->service);
 	if (!service || !task_holds(task) || candidate->info->counts_as_down)
 		return;
-	bool is_counted_twice = task->moves_to != 0 && task->is_outgoing;
-	const void *of = task->node == 0 || is_counted_twice ? (const void *)service->team : service;
+	const void *of = task->node == 0 || is_counted_twice(task) ? (const void *)service->team : service;
 	struct quota_change *change = find_change(round, of);
 	if (!change) {
 		change = NEW(struct quota_change);

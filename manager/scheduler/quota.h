@@ -2,8 +2,8 @@
  * Quotas as a round sees them: what each team holds in the state, and what the round has bound or promised since.
  *
  * A task that is counted out, as a victim is, frees quota only for tasks of its own service. So a successor can take
- * its predecessor's part, and no task ever evicts its way under a quota. The exception is one that is being
- * moved, since its successor counts as well.
+ * its predecessor's part, and no task ever evicts its way under a quota. One that is being moved frees it
+ * for the whole team, since its successor counts as well, so that team may not evict it.
  */
 #pragma once
 
@@ -13,6 +13,8 @@
 /* round_book() calls this in a cluster that has teams. A task that has no node yet is one that the round adds. */
 void quota_book(struct round *round, const struct candidate_node *candidate, const struct task *task,
 		const struct profile *profile, int delta);
+/* Whether counting out this task of another service would leave `service` more of its quota. */
+bool quota_is_freed_by(const struct service_info *service, const struct task_info *other);
 void quota_clear(struct round *round);
 /* Returns what the round has added to a team, or with NULL to the services that have none. */
 const amount_array *quota_added(const struct round *round, const struct team_info *team);

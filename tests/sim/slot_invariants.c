@@ -64,8 +64,7 @@ static void check_last_plan(struct sim *sim, const struct state *state)
 	}
 	ARRAY_EACH(id, &sim->owed_successors) {
 		const struct task_info *task = state_task(state, *id);
-		if (task && task->task.desired == DESIRED_SHUTDOWN && !task_has_ended(&task->task) &&
-		    task->task.reason != REASON_PREEMPTED)
+		if (task && task->task.desired == DESIRED_SHUTDOWN && !task_has_ended(&task->task))
 			SIM_BREAK(sim, "a task was stopped before its successor ran at index %" PRIu64, state->index);
 	}
 	ARRAY_EACH(id, &sim->needless_stand_ins)

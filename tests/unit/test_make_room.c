@@ -179,6 +179,31 @@ static void the_room_stays_held_while_a_move_takes_the_quota(void **unused)
 	}
 }
 
+static void a_task_over_its_quota_evicts_none_that_is_being_moved(void **unused)
+{
+	static const char *const kinds[] = { "priority: 5", "priority: 5, gang: true" };
+	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+		world_teardown(NULL);
+		gpu_world_setup(NULL);
+		add_gpu_nodes(2, 4);
+		run(OP_TEAM_PUT, &(struct team_put){ "t", false, { &(struct amount){ QUOTA_TASKS, 3 }, 1 } });
+		world.team = "t";
+		deploy_gpus("small", 2, 1, "");
+		deploy_gpus("large", 1, 4, "");
+		world.agents_start = false;
+		begin_moves("large");
+		settle();
+		deploy_gpus("urgent", 1, 1, kinds[i]);
+		assert_int_equal(service_named("small")->serving, 2);
+		assert_layout("urgent", "0 0");
+		world.agents_start = true;
+		settle();
+		pass_ms(5000);
+		assert_int_equal(service_named("urgent")->serving, 1);
+		assert_int_equal(service_named("small")->serving, 2);
+	}
+}
+
 static void a_move_that_fails_gives_the_room_up_and_ends_the_wait(void **unused)
 {
 	add_gpu_nodes(2, 4);
@@ -373,6 +398,7 @@ int main(void)
 		WORLD_TEST(moves_get_past_room_that_is_held_for_the_waiting_task),
 		WORLD_TEST(the_room_is_not_taken_by_an_older_service_or_a_new_one),
 		WORLD_TEST(the_room_stays_held_while_a_move_takes_the_quota),
+		WORLD_TEST(a_task_over_its_quota_evicts_none_that_is_being_moved),
 		WORLD_TEST(a_move_that_fails_gives_the_room_up_and_ends_the_wait),
 		WORLD_TEST(a_higher_priority_takes_the_room_after_a_warning),
 		WORLD_TEST(a_plan_that_is_out_of_date_moves_nothing),
